@@ -22,8 +22,7 @@ own_etcd() {
 }
 
 setup_file() {
-	need etcd
-	need curl
+	type etcd curl >/dev/null 2>&1 || return 0 # bats cannot skip here
 	prepare_job
 	isolate
 	export MEMBER
@@ -36,6 +35,8 @@ teardown_file() {
 }
 
 setup() {
+	need etcd
+	need curl
 	setup_job
 	unset PS_ETCD_USER
 	NAME=/tests/$BATS_TEST_NUMBER
