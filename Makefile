@@ -44,7 +44,7 @@ in-order:
 else
 
 # Of libcurl the build needs only the headers: lib/io/curl.c loads it at first use.
-PACKAGES = nanomsg zlib libzstd liblz4 libxxhash jansson expat libsodium
+PACKAGES = nanomsg zlib libzstd liblz4 libxxhash jansson expat libsodium libutf8proc
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 # No contraction into fused multiply-adds: every vector unit must round alike.
 PS_CFLAGS = -std=c11 -pthread -fPIC -fvisibility=hidden -ffp-contract=off -fno-math-errno \
@@ -65,7 +65,7 @@ endif
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 programs = $(patsubst $(1)/%.c,$(BUILD)/$(2)/%,$(wildcard $(1)/*.c))
-LIB_OBJECTS = $(call objects,lib/*/*.c)
+LIB_OBJECTS = $(call objects,lib/*/*.c lib/*/*/*.c)
 COMMON_OBJECTS = $(call objects,cmd/common/*.c)
 PROGRAMS = $(call programs,cmd,bin)
 EXAMPLES = $(call programs,examples,examples)
@@ -76,7 +76,7 @@ SHARED = libps.so.$(VERSION)
 
 HEADERS = $(wildcard include/ps/*.h)
 PAGES = $(wildcard man/*.[1-8])
-DOCUMENTS = README LICENSE contrib/plot-log.gp $(wildcard formats/*.md)
+DOCUMENTS = README CHANGELOG LICENSE contrib/plot-log.gp $(wildcard formats/*.md)
 SAMPLES = $(wildcard examples/*.* examples/*/*.*)
 C_FILES = $(sort $(shell find cmd examples include lib test -name '*.[ch]'))
 C_SOURCES = $(filter %.c,$(C_FILES))
@@ -244,7 +244,7 @@ uninstall:
 	    [ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder"; done
 
 TARBALL ?= ps-$(VERSION).tar.gz
-DIST = Makefile README LICENSE cmd contrib examples formats include lib man test \
+DIST = Makefile README CHANGELOG LICENSE cmd contrib examples formats include lib man test \
 	.ci .clang-format .clang-tidy .gitignore .ruff.toml
 
 dist:

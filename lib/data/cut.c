@@ -68,7 +68,7 @@ find_row(struct ps_sheet *sheet, struct ps_parser *p, uint64_t *offset, struct p
 	}
 	if (status < 0)
 		return -1;
-	if (!in.odd && (in.has_row ? !out.odd : out.odd || has_short_line))
+	if (!p->is_sampling && !in.odd && (in.has_row ? !out.odd : out.odd || has_short_line))
 		return count_from_body(sheet, p, offset, err);
 	*offset = in.odd || !in.has_row ? out.row : in.row;
 	return 0;

@@ -23,6 +23,7 @@ struct ps_parser {
 	struct ps_spool *labels; /* --label-file, if that is a pipe */
 	struct ps_lines lines;
 	uint64_t line;           /* where the present row starts, as lines.number counts */
+	bool is_sampling;        /* so a doubt about where a row starts is not worth a search */
 	bool is_lost;            /* the rows after a bad one cannot be told apart */
 	struct ps_buffer clean;  /* for ps_clean_line */
 	struct ps_buffer folded; /* for ps_add_words */

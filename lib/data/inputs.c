@@ -121,6 +121,12 @@ ps_inputs_are_followed(const struct ps_inputs *inputs)
 	return inputs->is_followed;
 }
 
+void
+ps_inputs_limit_pause(struct ps_inputs *inputs)
+{
+	inputs->limits_pause = true;
+}
+
 bool
 ps_inputs_include(const struct ps_inputs *inputs, const char *path)
 {

@@ -31,6 +31,10 @@ bool ps_inputs_is_pipe(const struct ps_inputs *inputs);
 void ps_inputs_follow(struct ps_inputs *inputs, int64_t sample_us, int64_t batch_us);
 bool ps_inputs_are_followed(const struct ps_inputs *inputs);
 
+/* Let the profile make do with what a pipe has given when it pauses.  Otherwise it waits, so that
+ * nothing depends on when rows came. */
+void ps_inputs_limit_pause(struct ps_inputs *inputs);
+
 /* Whether writing to path would replace one of the files. */
 bool ps_inputs_include(const struct ps_inputs *inputs, const char *path);
 
