@@ -63,12 +63,12 @@ write_frame(struct ps_output *out, enum kind kind, uint64_t rows, struct ps_byte
 }
 
 int
-ps_write_header(struct ps_output *out, struct ps_bytes schema, struct ps_error *err)
+ps_write_header(struct ps_output *out, struct ps_stream_header header, struct ps_error *err)
 {
 	struct ps_buffer body = { 0 };
 	int status;
 
-	ps_encode_header(&body, schema);
+	ps_encode_header(&body, header);
 	status = body.failed ? ps_fail_memory(err)
 	                     : write_frame(out, HEADER, 0, ps_buffer_bytes(&body), err);
 	ps_buffer_free(&body);
@@ -172,13 +172,14 @@ decode_body(struct ps_frames *f, const struct head *h, struct ps_error *err)
 		return ps_fail(err, "damaged: a block does not match its checksum");
 	f->inside = h->kind != END;
 	if (h->kind != BLOCK) {
-		struct ps_bytes schema;
+		struct ps_stream_header header;
 
 		f->rows = 0;
-		if (ps_decode_header(body, &schema, err) < 0)
+		if (ps_decode_header(body, &header, err) < 0)
 			return -1;
-		return h->kind == HEADER && f->expected ? ps_schema_admit(f->expected, schema, err)
-		                                        : 0;
+		return h->kind == HEADER && f->expected
+		           ? ps_schema_admit(f->expected, header.schema, err)
+		           : 0;
 	}
 	if (ps_decode_block(&f->packed, &f->keys, err) < 0)
 		return -1;
@@ -223,17 +224,22 @@ ps_frames_wait(struct ps_frames *f, int64_t until_us, struct ps_error *err)
 }
 
 int
-ps_frames_schema(struct ps_stream *stream, struct ps_schema *schema, struct ps_error *err)
+ps_frames_header(struct ps_stream *stream, struct ps_schema *schema, struct ps_buffer *profile,
+                 struct ps_error *err)
 {
 	struct ps_frames f = { .stream = stream };
-	struct ps_bytes encoded;
+	struct ps_stream_header header;
 	struct head h;
 	int status = read_head(&f, &h, err) < 0 ? -1 : read_body(&f, h.size, err);
 
 	if (status == 0 && (decode_body(&f, &h, err) < 0 ||
-	                    ps_decode_header(ps_buffer_bytes(&f.packed.bytes), &encoded, err) < 0 ||
-	                    ps_schema_decode(schema, encoded, err) < 0))
+	                    ps_decode_header(ps_buffer_bytes(&f.packed.bytes), &header, err) < 0 ||
+	                    (schema && ps_schema_decode(schema, header.schema, err) < 0)))
 		status = place(&f, 0, err);
+	if (status == 0 && profile) {
+		ps_buffer_set(profile, header.profile.data, header.profile.size);
+		status = profile->failed ? ps_fail_memory(err) : 0;
+	}
 	ps_frames_free(&f);
 	return status;
 }

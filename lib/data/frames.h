@@ -12,7 +12,7 @@
 bool ps_is_records(struct ps_bytes head);
 
 /* rows counts the stream's rows before this frame. */
-int ps_write_header(struct ps_output *out, struct ps_bytes schema, struct ps_error *err);
+int ps_write_header(struct ps_output *out, struct ps_stream_header header, struct ps_error *err);
 int ps_write_block(struct ps_output *out, uint64_t rows, const struct ps_packed *block,
                    struct ps_error *err);
 int ps_write_end(struct ps_output *out, uint64_t rows, struct ps_error *err);
@@ -36,8 +36,9 @@ int ps_frames_start(struct ps_frames *f, struct ps_stream *stream, uint64_t star
 /* Return 1 with the next block in f->packed, or 0 at the end. */
 int ps_frames_next(struct ps_frames *f, struct ps_error *err);
 
-/* Read the schema from the header that starts a stream. */
-int ps_frames_schema(struct ps_stream *stream, struct ps_schema *schema, struct ps_error *err);
+/* Read the header that starts a stream.  schema or profile may be NULL. */
+int ps_frames_header(struct ps_stream *stream, struct ps_schema *schema, struct ps_buffer *profile,
+                     struct ps_error *err);
 
 /* Return 1 if the next block has begun to come by this time, or else 0. */
 int ps_frames_wait(struct ps_frames *f, int64_t until_us, struct ps_error *err);

@@ -12,7 +12,7 @@
 static const uint32_t block_tags[PS_SECTIONS] = {
 	1, 2, 3, 4, 5, 6, 7, 8, MAY_IGNORE + 1, MAY_IGNORE + 2, MAY_IGNORE + 3
 };
-static const uint32_t schema_tag = 1;
+static const uint32_t header_tags[] = { 1, MAY_IGNORE + 1 };
 
 static bool
 is_narrow(const struct ps_block *b)
@@ -306,18 +306,25 @@ ps_decode_block(struct ps_packed *p, struct ps_buffer *scratch, struct ps_error 
 }
 
 void
-ps_encode_header(struct ps_buffer *body, struct ps_bytes schema)
+ps_encode_header(struct ps_buffer *body, struct ps_stream_header header)
 {
-	if (schema.size == 0)
-		return;
-	ps_put_u32(body, schema_tag);
-	ps_put_blob(body, schema.data, schema.size);
-	ps_put_padding(body);
+	const struct ps_bytes sections[] = { header.schema, header.profile };
+
+	for (size_t i = 0; i < PS_COUNT(sections); i++) {
+		if (sections[i].size == 0)
+			continue;
+		ps_put_u32(body, header_tags[i]);
+		ps_put_blob(body, sections[i].data, sections[i].size);
+		ps_put_padding(body);
+	}
 }
 
 int
-ps_decode_header(struct ps_bytes body, struct ps_bytes *schema, struct ps_error *err)
+ps_decode_header(struct ps_bytes body, struct ps_stream_header *header, struct ps_error *err)
 {
-	*schema = ps_bytes_of(NULL, 0);
-	return find_sections(&body, &schema_tag, 1, schema, err);
+	struct ps_bytes found[] = { ps_bytes_of(NULL, 0), ps_bytes_of(NULL, 0) };
+	int status = find_sections(&body, header_tags, PS_COUNT(found), found, err);
+
+	*header = (struct ps_stream_header){ found[0], found[1] };
+	return status;
 }

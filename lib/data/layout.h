@@ -41,8 +41,12 @@ int ps_layout_block(struct ps_packed *p, struct ps_sections *sections, struct ps
  * The block's keys, in the order of its positions, are left at the start of scratch. */
 int ps_decode_block(struct ps_packed *p, struct ps_buffer *scratch, struct ps_error *err);
 
-/* The body of a stream's header or end marker, which holds an encoded schema unless it is empty. */
-void ps_encode_header(struct ps_buffer *body, struct ps_bytes schema);
-int ps_decode_header(struct ps_bytes body, struct ps_bytes *schema, struct ps_error *err);
+/* The body of a stream's header or end marker: an encoded schema and profile, or empty bytes. */
+struct ps_stream_header {
+	struct ps_bytes schema, profile;
+};
+
+void ps_encode_header(struct ps_buffer *body, struct ps_stream_header header);
+int ps_decode_header(struct ps_bytes body, struct ps_stream_header *header, struct ps_error *err);
 
 #endif

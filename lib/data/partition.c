@@ -138,7 +138,10 @@ write_headers(struct work *w, struct ps_inputs *inputs, struct ps_error *err)
 	struct ps_error later, *to = status < 0 ? &later : err;
 
 	for (uint32_t i = 0; i < w->count; i++)
-		if (ps_write_header(w->parts[i].out, ps_inputs_encoded_schema(inputs), to) < 0)
+		if (ps_write_header(
+		        w->parts[i].out,
+		        (struct ps_stream_header){ .schema = ps_inputs_encoded_schema(inputs) },
+		        to) < 0)
 			return -1;
 	return w->standard && ps_output_sync(w->standard, to) < 0 ? -1 : status;
 }

@@ -31,7 +31,7 @@ fit_options(struct ps_inputs *in, const struct ps_text_format *format, const cha
 static int
 probe_records(struct ps_inputs *in, struct ps_stream *stream, struct ps_error *err)
 {
-	if (!in->is_adopted && ps_frames_schema(stream, &in->schema, err) < 0)
+	if (!in->is_adopted && ps_frames_header(stream, &in->schema, NULL, err) < 0)
 		return -1;
 	return fit_options(in, in->text.format, ps_stream_name(stream), err) < 0 ? -1 : 1;
 }
