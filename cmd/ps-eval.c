@@ -107,12 +107,17 @@ print_figures(const struct ps_eval_options *options, struct ps_error *error)
 		return status;
 	if (figures.one_class)
 		warnx("AUC is undefined: it compares the two classes, and every row is of one");
+	if (figures.unknown_rows)
+		warnx("%" PRIu64 " row%s left out, with labels that the model never saw: %s",
+		      figures.unknown_rows, figures.unknown_rows == 1 ? "" : "s",
+		      figures.unknown_labels);
 	printf("rows\t%" PRIu64 "\n", figures.rows);
 	print_figure("logloss", figures.logloss);
 	print_figure("auc", figures.auc);
 	print_figure("accuracy", figures.accuracy);
 	print_figure("rmse", figures.rmse);
 	print_figure("calibration", figures.calibration);
+	print_figure("unseen", figures.unseen);
 	return 0;
 }
 

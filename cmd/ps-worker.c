@@ -37,6 +37,8 @@ enum {
 	NO_BIAS,
 	NO_SCALING,
 	PASSES,
+	VALIDATE,
+	PATIENCE,
 	BATCH,
 	SHUFFLE,
 	STALENESS,
@@ -75,6 +77,8 @@ static const struct option long_options[] = {
 	{ "no-bias", no_argument, NULL, NO_BIAS },
 	{ "no-scaling", no_argument, NULL, NO_SCALING },
 	{ "passes", required_argument, NULL, PASSES },
+	{ "validate", required_argument, NULL, VALIDATE },
+	{ "patience", required_argument, NULL, PATIENCE },
 	{ "batch", required_argument, NULL, BATCH },
 	{ "shuffle", no_argument, NULL, SHUFFLE },
 	{ "staleness", required_argument, NULL, STALENESS },
@@ -119,9 +123,12 @@ static const struct program program = {
 	    "  --no-bias            learn no constant term\n"
 	    "  --no-scaling         take values as they are, however large or small\n"
 	    "  --init MODEL         go on from this model\n"
-	    "  --passes N           over the input (1; lda: 200; block, lbfgs: at most 10000)\n"
+	    "  --passes N           over the input (1 if it is large, else to convergence)\n"
+	    "  --validate INPUT     score this after each pass, and write the best\n"
+	    "  --patience N         passes to wait for a better one (3)\n"
 	    "  --batch N            rows in a step (growing to 4096)\n"
 	    "  --shuffle            take the rows in a new order on each pass\n"
+	    "  --no-shuffle         keep their order, even if they are sorted by label\n"
 	    "  --seed N             for that order, or a sketch's hash (0)\n"
 	    "  --lanes N            shares of the input (one for each worker)\n"
 	    "  --staleness N|inf    steps by which a lane may run ahead (0)\n"
@@ -210,6 +217,10 @@ schedule_option(struct ps_train_options *o, int code)
 {
 	if (code == PASSES)
 		o->passes = (uint32_t)integer_argument(1, 1000000);
+	else if (code == VALIDATE)
+		o->validation = optarg;
+	else if (code == PATIENCE)
+		o->patience = (uint32_t)integer_argument(1, 1000000);
 	else if (code == BATCH)
 		o->batch = (uint32_t)integer_argument(1, 1000000);
 	else if (code == SHUFFLE)

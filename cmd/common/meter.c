@@ -26,8 +26,9 @@ erase_bar(struct meter *meter)
 }
 
 static void
-introduce(const struct ps_notes *notes)
+introduce(const struct ps_progress *now)
 {
+	const struct ps_notes *notes = now->notes;
 	char classes[32] = "", rate[32] = "";
 
 	if (ps_notes_are_sketch(notes)) {
@@ -41,6 +42,16 @@ introduce(const struct ps_notes *notes)
 	}
 	if (notes->classes.count)
 		snprintf(classes, sizeof classes, ", %u classes", notes->classes.count);
+	if (notes->job.is_fitted && now->penalty > 0) {
+		warnx("%s model, %s loss%s; learned to convergence with l2 %g",
+		      notes->learner->name, notes->loss->name, classes, now->penalty);
+		return;
+	}
+	if (notes->job.is_grouped)
+		warnx("the rows are grouped by label, so they are shuffled");
+	if (notes->job.passes)
+		warnx("%u pass%s did best on held-out rows", notes->job.passes,
+		      notes->job.passes == 1 ? "" : "es");
 	if (!notes->solver->method)
 		snprintf(rate, sizeof rate, "rate %g, ", notes->tuning.rate);
 	warnx("%s model, %s loss%s; %s with %sl1 %g, l2 %g", notes->learner->name,
@@ -147,7 +158,7 @@ show_progress(struct meter *meter, const struct ps_progress *now)
 	if (!meter->begun) {
 		if (now->schema)
 			show_schema(now->schema);
-		introduce(now->notes);
+		introduce(now);
 		meter->begun = true;
 		meter->on_terminal = isatty(STDERR_FILENO);
 		meter->first = *now;
@@ -168,6 +179,8 @@ show_progress(struct meter *meter, const struct ps_progress *now)
 		erase_bar(meter);
 		warnx("learned from %" PRIu64 " rows, loss %.6g; %.2f s, %.0f rows/s", now->rows,
 		      now->loss / now->weight, now->seconds, now->rows_per_second);
+		if (now->best_pass)
+			warnx("the model is that of pass %u, which validated best", now->best_pass);
 		return;
 	}
 	if (now->rows >= FIRST_LINE_ROWS && passed_power_of_two(meter->line.rows, now->rows))

@@ -105,10 +105,6 @@ network_option(struct ps_plan *plan, int code)
 		plan->schedule = parse_schedule();
 	else if (code == NETWORK_NO_SHUFFLE)
 		plan->no_shuffle = true;
-	else if (code == NETWORK_VALIDATE)
-		plan->validation = optarg;
-	else if (code == NETWORK_PATIENCE)
-		plan->patience = (uint32_t)integer_argument(1, 1000000);
 	else if (code == NETWORK_DEVICE)
 		plan->device = parse_device();
 }

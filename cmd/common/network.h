@@ -13,8 +13,6 @@ enum {
 	NETWORK_LOCAL_STEPS,
 	NETWORK_SCHEDULE,
 	NETWORK_NO_SHUFFLE,
-	NETWORK_VALIDATE,
-	NETWORK_PATIENCE,
 	NETWORK_DEVICE
 };
 
@@ -27,8 +25,6 @@ enum {
 	{ "local-steps", required_argument, NULL, NETWORK_LOCAL_STEPS }, \
 	{ "schedule", required_argument, NULL, NETWORK_SCHEDULE }, \
 	{ "no-shuffle", no_argument, NULL, NETWORK_NO_SHUFFLE }, \
-	{ "validate", required_argument, NULL, NETWORK_VALIDATE }, \
-	{ "patience", required_argument, NULL, NETWORK_PATIENCE }, \
 	{ "device", required_argument, NULL, NETWORK_DEVICE }
 /* clang-format on */
 
@@ -41,9 +37,6 @@ enum {
 	"                       (gradient)\n"                                                      \
 	"  --local-steps N      steps between pushes, unless they are gradients (16)\n"            \
 	"  --schedule KIND:N    lower the rate over N steps: linear or inverse (constant)\n"       \
-	"  --no-shuffle         take the rows in the order of the input\n"                         \
-	"  --validate INPUT     score this after each pass, and stop when it gets no better\n"     \
-	"  --patience N         passes to wait for that (3)\n"                                     \
 	"  --device NAME        cpu, cuda or auto (cpu)\n"
 
 /* Take the present option, if it is one of these. */

@@ -122,3 +122,19 @@ ps_sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows,
 	}
 	return distinct;
 }
+
+const uint64_t *
+ps_find_u64(const uint64_t *sorted, size_t count, uint64_t wanted)
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (sorted[middle] < wanted)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < count && sorted[low] == wanted ? sorted + low : NULL;
+}

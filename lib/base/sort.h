@@ -17,6 +17,9 @@ void ps_sort(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t co
 /* The same by insertion, for items that each lie near their place. */
 void ps_sort_nearly_sorted(struct ps_sort_item *items, size_t count);
 
+/* The place of a number among ascending ones, or NULL. */
+const uint64_t *ps_find_u64(const uint64_t *sorted, size_t count, uint64_t wanted);
+
 /* For sorted items whose indices pick rows of width floats: give each distinct key once, with the
  * sum of its rows, added in the items' order.  Return how many keys. */
 size_t ps_sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows,

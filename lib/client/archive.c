@@ -41,13 +41,15 @@ save_rows(void *context, const uint64_t *keys, size_t count, const float *states
 }
 
 static int
-save_table(struct ps_client *client, int table, struct saving *saving)
+save_table(struct ps_client *client, int table, int source, struct saving *saving)
 {
 	if (table < 0 || ps_table_describe(client, table, &saving->spec, saving->err) < 0 ||
 	    ps_model_add_table(saving->writer, &saving->spec, saving->err) < 0)
 		return -1;
-	return ps_scan_states(client, table, 0, UINT64_MAX, save_rows, saving, saving->err) ? -1
-	                                                                                    : 0;
+	return ps_scan_states(client, source ? source : table, 0, UINT64_MAX, save_rows, saving,
+	                      saving->err)
+	           ? -1
+	           : 0;
 }
 
 static int
@@ -58,7 +60,7 @@ save_every_table(struct ps_client *client, struct saving *saving)
 	if (count < 0)
 		return -1;
 	for (int i = 0; i < count && result == 0; i++)
-		result = save_table(client, tables[i], saving);
+		result = save_table(client, tables[i], 0, saving);
 	free(tables);
 	return result;
 }
@@ -74,7 +76,7 @@ ps_archive_save(struct ps_client *client, const struct ps_save_request *request,
 		result = save_every_table(client, &saving);
 	for (size_t i = 0; result == 0 && request->tables && i < request->table_count; i++)
 		result = save_table(client, ps_table_open(client, request->tables[i], NULL, err),
-		                    &saving);
+		                    request->sources ? request->sources[i] : 0, &saving);
 	if (result == 0)
 		result = ps_model_commit(saving.writer, err);
 	ps_model_writer_free(saving.writer);

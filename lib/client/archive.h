@@ -11,7 +11,8 @@ struct ps_save_request {
 	struct ps_bytes notes;     /* not those that ps_notes_get lends: copy them first */
 	const char *const *tables; /* names, in the file's order; NULL: every table, by name */
 	size_t table_count;
-	bool finite_only; /* fail at the first number that is not finite */
+	const int *sources; /* NULL, or for each name the table whose rows stand for its states */
+	bool finite_only;   /* fail at the first number that is not finite */
 };
 
 /* Write the model.  After a failure the file is as it was. */

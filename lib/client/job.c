@@ -77,7 +77,7 @@ take_place(struct ps_client *c, struct ps_bytes answer, struct ps_error *err)
 	struct ps_membership *member = &c->member;
 	uint32_t job = ps_get_u32(&answer);
 
-	member->place = ps_get_u32(&answer);
+	member->info.place = member->place = ps_get_u32(&answer);
 	member->info.part = ps_get_u32(&answer);
 	member->info.parts = ps_get_u32(&answer);
 	member->info.started = ps_get_u8(&answer);

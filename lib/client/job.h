@@ -38,6 +38,7 @@ struct ps_job_info {
 	uint32_t filters;      /* those in use; with PS_FILTER_DEFAULT, more to other hosts */
 	bool started;          /* set-up is over: this worker came late, or the job resumed */
 	bool leader;           /* true for one worker: it prepares the tables and shows progress */
+	uint32_t place;        /* among all the workers */
 	uint32_t part, parts;  /* during set-up, its place among the workers with the same inputs */
 	struct ps_bytes notes; /* once started, what the leader gave to ps_job_start */
 	double totals[PS_FIGURES]; /* over all workers: this one's fresh, the others' up to 0.1 s

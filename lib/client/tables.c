@@ -82,6 +82,13 @@ ps_table_define(struct ps_client *client, const struct ps_table_spec *spec, bool
 	return number_of(client, spec->name, NULL, err);
 }
 
+int
+ps_table_drop(struct ps_client *client, int table, struct ps_error *err)
+{
+	return ask_for(client, PS_TABLE_DROP, &(struct ps_table_entry){ .id = (uint32_t)table },
+	               err);
+}
+
 /* Only the manager knows what the name stands for. */
 static int
 create_by_short_name(struct ps_client *c, const char *name, uint32_t width, const char *rule,

@@ -13,6 +13,8 @@ bool ps_client_embedded(const struct ps_client *client);
 int ps_table_define(struct ps_client *client, const struct ps_table_spec *spec, bool replace,
                     struct ps_error *err);
 
+int ps_table_drop(struct ps_client *client, int table, struct ps_error *err);
+
 /* Fail if some shard lacks the spec's rule. */
 int ps_table_check(struct ps_client *client, const struct ps_table_spec *spec,
                    struct ps_error *err);

@@ -29,13 +29,17 @@ open_pass(struct ps_batcher *b, struct ps_error *err)
 		                            .parts = o->parts,
 		                            .keep = b->pass + 1 < o->passes,
 		                            .tally = b->pass == o->start_pass,
-		                            .scatter = o->shuffle,
+		                            .interleave = o->is_grouped,
+		                            .scatter = o->shuffle && !o->is_grouped,
 		                            .seed = ps_hash(draw, sizeof draw, 0),
 		                            .cancel = b->cancel };
 
 	b->row = 0;
 	b->window.rows.wants = wants(b);
-	ps_window_start(&b->window, ps_hash(draw, sizeof draw, 1));
+	b->window.spills = o->is_grouped;
+	b->window.spill_seed = ps_hash(draw, 2 * sizeof *draw, 2);
+	if (ps_window_start(&b->window, ps_hash(draw, sizeof draw, 1), err) < 0)
+		return -1;
 	return ps_share_open(&b->share, b->inputs, &options, err);
 }
 
@@ -158,11 +162,9 @@ loosen(struct ps_bench *bench, const struct ps_tray *tray, struct ps_error *err)
 		return ps_fail_memory(err);
 	for (uint32_t i = 0; i < block->keys; i++)
 		keys[i] = ps_key(block->positions[i]);
-	for (uint32_t row = 0; row < block->rows; row++) {
-		if (ps_sparse_expand_row(&bench->rows, block, keys, row, err) < 0)
-			return -1;
-		bench->rows.origins[row] = tray->origins[row];
-	}
+	if (ps_sparse_expand_block(&bench->rows, block, keys, err) < 0)
+		return -1;
+	memcpy(bench->rows.origins, tray->origins, block->rows * sizeof *tray->origins);
 	return 0;
 }
 

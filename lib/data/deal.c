@@ -10,7 +10,8 @@
 
 enum {
 	SHORT_STRETCH = 256 << 10, /* so that a shuffle's window draws on dozens of places */
-	MOST_STRETCHES = 1 << 16
+	MOST_STRETCHES = 1 << 16,
+	INTERLEAVED = 64 /* pieces for each part */
 };
 
 static bool
@@ -73,32 +74,39 @@ boundary(uint64_t total, uint32_t part, uint32_t parts)
 	return (uint64_t)((unsigned __int128)total * part / parts);
 }
 
+static bool
+can_cut(const struct ps_files *files, uint32_t input, bool may_cut)
+{
+	return may_cut && is_plain(&files->items[input]);
+}
+
 /* Cut the plain files, laid end to end, into equal stretches; take turns at the others. */
 static int
 deal_cut(struct ps_pieces *pieces, const struct ps_files *files, bool may_cut, uint32_t part,
-         uint32_t parts)
+         uint32_t parts, uint32_t rounds)
 {
-	uint64_t total = 0, base = 0, from, to;
+	uint64_t total = 0, base = 0;
 
-	for (size_t i = 0; i < files->count; i++)
-		total += may_cut && is_plain(&files->items[i]) ? files->items[i].size : 0;
-	from = boundary(total, part, parts);
-	to = boundary(total, part + 1, parts);
+	for (uint32_t i = 0; i < files->count; i++)
+		total += can_cut(files, i, may_cut) ? files->items[i].size : 0;
 	for (uint32_t i = 0; i < files->count; i++) {
+		uint64_t end = base + (can_cut(files, i, may_cut) ? files->items[i].size : 0);
 		struct ps_piece piece = PS_WHOLE(i);
 
-		if (may_cut && is_plain(&files->items[i])) {
-			uint64_t end = base + files->items[i].size;
+		for (uint32_t k = part; end > base && k < rounds * parts; k += parts) {
+			uint64_t from = boundary(total, k, rounds * parts);
+			uint64_t to = boundary(total, k + 1, rounds * parts);
 
 			piece.start = PS_MIN(PS_MAX(from, base), end) - base;
 			piece.stop = PS_MIN(PS_MAX(to, base), end) - base;
-			base = end;
-		} else {
-			/* Each file starts with another part, or short ones would all go to one. */
-			piece.turn = (uint32_t)(((uint64_t)part + parts - i % parts) % parts);
-			piece.turns = parts;
+			if (piece.start < piece.stop && add(pieces, piece) < 0)
+				return -1;
 		}
-		if (piece.start < piece.stop && add(pieces, piece) < 0)
+		base = end;
+		/* Each file starts with another part, or short ones would all go to one. */
+		piece.turn = (uint32_t)(((uint64_t)part + parts - i % parts) % parts);
+		piece.turns = parts;
+		if (!can_cut(files, i, may_cut) && add(pieces, piece) < 0)
 			return -1;
 	}
 	return 0;
@@ -115,9 +123,19 @@ ps_deal(struct ps_pieces *pieces, const struct ps_files *files, bool may_cut, ui
 	status = files->count >= parts ? deal_whole(pieces, files, part, parts) : 0;
 	if (status == 0) {
 		pieces->count = 0;
-		status = deal_cut(pieces, files, may_cut, part, parts);
+		status = deal_cut(pieces, files, may_cut, part, parts, 1);
 	}
 	return status < 0 ? ps_fail_memory(err) : 0;
+}
+
+int
+ps_deal_interleaved(struct ps_pieces *pieces, const struct ps_files *files, bool may_cut,
+                    uint32_t part, uint32_t parts, struct ps_error *err)
+{
+	if (parts < 2 || files->count / parts >= INTERLEAVED / 8)
+		return ps_deal(pieces, files, may_cut, part, parts, err);
+	return deal_cut(pieces, files, may_cut, part, parts, INTERLEAVED) < 0 ? ps_fail_memory(err)
+	                                                                      : 0;
 }
 
 /* Keep the first stretch of the piece at index in its place, and append the others. */

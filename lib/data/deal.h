@@ -15,6 +15,10 @@ struct ps_pieces {
 int ps_deal(struct ps_pieces *pieces, const struct ps_files *files, bool may_cut, uint32_t part,
             uint32_t parts, struct ps_error *err);
 
+/* The same, but each part gets pieces from all over the files. */
+int ps_deal_interleaved(struct ps_pieces *pieces, const struct ps_files *files, bool may_cut,
+                        uint32_t part, uint32_t parts, struct ps_error *err);
+
 /* Cut the pieces of plain files short, and put all in an order that depends on the seed. */
 int ps_deal_scatter(struct ps_pieces *pieces, const struct ps_files *files, bool may_cut,
                     uint64_t seed, struct ps_error *err);

@@ -18,6 +18,7 @@ struct ps_feed_options {
 	uint32_t part, parts; /* which share of the inputs; parts is at least 1 */
 	uint64_t passes;      /* the feed runs from start_pass to passes - 1 */
 	bool shuffle;         /* in an order that depends on (seed, lane, pass); not if followed */
+	bool is_grouped;      /* by label: shares are interleaved, and a shuffle mixes all rows */
 	uint64_t seed, lane;
 	unsigned cores; /* that the lane may use; with three, reading and building overlap */
 	unsigned wants, wants_once; /* of enum ps_want; the latter, in pass 0 alone */

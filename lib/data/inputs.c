@@ -211,13 +211,16 @@ ps_inputs_scan(struct ps_inputs *inputs, const struct ps_scan *scan, struct ps_e
 	for (uint64_t left = scan->most ? scan->most : all; status > 0 && left > 0;
 	     left -= rows.rows) {
 		struct ps_error later;
+		int visited = 0;
 
 		ps_sparse_clear(&rows);
 		limit.rows = PS_MIN(limit.rows, left);
 		status = ps_share_read(share, &rows, limit, &later);
 		/* The rows before a fault come first, and may have one of their own. */
-		if (rows.rows > 0 && !rows.failed && scan->visit(scan->context, &rows, err) < 0)
-			status = -1;
+		if (rows.rows > 0 && !rows.failed)
+			visited = scan->visit(scan->context, &rows, err);
+		if (visited != 0)
+			status = PS_MIN(visited, 0);
 		else if (status < 0)
 			*err = later;
 		else if (status > 0 && left > rows.rows)

@@ -62,7 +62,7 @@ int ps_inputs_adopt(struct ps_inputs *inputs, struct ps_bytes schema, bool is_mo
 const struct ps_schema *ps_inputs_schema(const struct ps_inputs *inputs);
 struct ps_bytes ps_inputs_encoded_schema(const struct ps_inputs *inputs);
 
-/* Sees some rows.  It returns 0, or -1 to fail the scan with err as it is. */
+/* Sees some rows.  It returns 0; 1 to end the scan; or -1 to fail it with err as it is. */
 typedef int ps_row_visitor(void *context, const struct ps_sparse *rows, struct ps_error *err);
 
 struct ps_scan {

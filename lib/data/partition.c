@@ -5,6 +5,7 @@
 
 #include "base/util.h"
 #include "data/build.h"
+#include "data/profile/sampling.h"
 #include "data/share.h"
 #include "io/folder.h"
 
@@ -27,7 +28,7 @@ struct work {
 	uint32_t count, turn;
 	struct ps_sparse rows;
 	struct ps_packed packed;
-	struct ps_buffer scratch;
+	struct ps_buffer scratch, profile;
 	struct ps_partition_summary summary;
 };
 
@@ -130,18 +131,32 @@ open_parts(struct work *w, const char *folder, struct ps_error *err)
 	return 0;
 }
 
+/* A small input is profiled whole by whoever reads it. */
+static int
+take_profile(struct ps_inputs *inputs, struct ps_buffer *profile, struct ps_error *err)
+{
+	struct ps_input_sample sample = { 0 };
+	int status = ps_inputs_sample(inputs, &sample, err);
+
+	if (status == 0 && !sample.is_small) {
+		*profile = sample.profile;
+		sample.profile = (struct ps_buffer){ 0 };
+	}
+	ps_input_sample_free(&sample);
+	return status;
+}
+
 /* Even a failure must leave a truncated stream: an empty file would pass for empty text. */
 static int
 write_headers(struct work *w, struct ps_inputs *inputs, struct ps_error *err)
 {
-	int status = ps_inputs_settle(inputs, err);
+	int status = take_profile(inputs, &w->profile, err);
+	struct ps_stream_header header = { ps_inputs_encoded_schema(inputs),
+		                           ps_buffer_bytes(&w->profile) };
 	struct ps_error later, *to = status < 0 ? &later : err;
 
 	for (uint32_t i = 0; i < w->count; i++)
-		if (ps_write_header(
-		        w->parts[i].out,
-		        (struct ps_stream_header){ .schema = ps_inputs_encoded_schema(inputs) },
-		        to) < 0)
+		if (ps_write_header(w->parts[i].out, header, to) < 0)
 			return -1;
 	return w->standard && ps_output_sync(w->standard, to) < 0 ? -1 : status;
 }
@@ -189,6 +204,7 @@ free_work(struct work *w)
 	ps_sparse_free(&w->rows);
 	ps_buffer_free(&w->packed.bytes);
 	ps_buffer_free(&w->scratch);
+	ps_buffer_free(&w->profile);
 }
 
 int

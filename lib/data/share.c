@@ -57,7 +57,8 @@ ps_share_open(struct ps_share **out, struct ps_inputs *inputs,
 	s->scanner.excuse = excuse;
 	s->scanner.context = s;
 	if (ps_inputs_probe(inputs, options->cancel, err) < 0 ||
-	    ps_deal(&s->pieces, files, inputs->may_cut, options->part, options->parts, err) < 0 ||
+	    (options->interleave ? ps_deal_interleaved : ps_deal)(
+	        &s->pieces, files, inputs->may_cut, options->part, options->parts, err) < 0 ||
 	    (options->scatter &&
 	     ps_deal_scatter(&s->pieces, files, inputs->may_cut, options->seed, err) < 0)) {
 		ps_share_close(s);

@@ -37,9 +37,10 @@ int ps_inputs_stream(struct ps_inputs *inputs, uint32_t input, bool keep,
 
 struct ps_share_options {
 	uint32_t part, parts;
-	bool keep;    /* pipes will be read again */
-	bool tally;   /* add the bad rows to the inputs' count */
-	bool scatter; /* visit short stretches in an order drawn from the seed */
+	bool keep;       /* pipes will be read again */
+	bool tally;      /* add the bad rows to the inputs' count */
+	bool interleave; /* every part gets rows from all over the inputs */
+	bool scatter;    /* visit short stretches in an order drawn from the seed */
 	uint64_t seed;
 	const struct ps_cancel *cancel; /* borrowed, or NULL */
 };

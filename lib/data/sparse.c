@@ -258,3 +258,13 @@ ps_sparse_expand_row(struct ps_sparse *s, const struct ps_block *b, const uint64
 	              ps_string_at(b->ids, row));
 	return ps_sparse_check(s, err);
 }
+
+int
+ps_sparse_expand_block(struct ps_sparse *s, const struct ps_block *block, const uint64_t *keys,
+                       struct ps_error *err)
+{
+	for (uint32_t row = 0; row < block->rows; row++)
+		if (ps_sparse_expand_row(s, block, keys, row, err) < 0)
+			return -1;
+	return 0;
+}

@@ -104,4 +104,8 @@ int ps_sparse_copy_row(struct ps_sparse *s, const struct ps_sparse *from, size_t
 int ps_sparse_expand_row(struct ps_sparse *s, const struct ps_block *block, const uint64_t *keys,
                          uint32_t row, struct ps_error *err);
 
+/* Append all of them. */
+int ps_sparse_expand_block(struct ps_sparse *s, const struct ps_block *block, const uint64_t *keys,
+                           struct ps_error *err);
+
 #endif

@@ -9,25 +9,29 @@
 enum {
 	MOST_ROWS = 1 << 16,
 	MOST_ENTRIES = 1 << 22,
+	CHUNKS = 256, /* of a spilled run */
 	OFFSET_BITS = 40,
 	LOOK_AHEAD = 4,
 	FETCHED_ENTRIES = 64,
 	CACHE_LINE = 64
 };
 
-void
-ps_window_start(struct ps_window *w, uint64_t seed)
+static const struct ps_limit capacity = { MOST_ROWS, MOST_ENTRIES, 0 };
+
+int
+ps_window_start(struct ps_window *w, uint64_t seed, struct ps_error *err)
 {
 	w->random = seed;
 	w->left = 0;
 	w->from = w->to = 0;
+	return w->spill ? ps_spill_rewind(w->spill, seed, err) : 0;
 }
 
 static void
-shuffle(struct ps_window *w)
+shuffle(struct ps_window *w, uint64_t *random)
 {
 	for (size_t left = w->left; left > 1; left--) {
-		struct ps_sort_item *drawn = &w->order[ps_scale(ps_random(&w->random), left)];
+		struct ps_sort_item *drawn = &w->order[ps_scale(ps_random(random), left)];
 		uint32_t row = drawn->index;
 
 		drawn->index = w->order[left - 1].index;
@@ -58,15 +62,11 @@ prefetch(const struct ps_window *w)
 	}
 }
 
-/* The rows are first put back in the inputs' order.  Inputs that fit in one window are then
- * shuffled alike as text, records or gzip, though their stretches differ. */
+/* Rows of stretches are first put back in the inputs' order.  Inputs that fit in one window are
+ * then shuffled alike as text, records or gzip, though their stretches differ. */
 static int
-fill(struct ps_window *w, struct ps_share *share, struct ps_error *err)
+draw_order(struct ps_window *w, uint64_t *random, struct ps_error *err)
 {
-	ps_sparse_clear(&w->rows);
-	if (ps_share_read(share, &w->rows, (struct ps_limit){ MOST_ROWS, MOST_ENTRIES, 0 }, err) <
-	    0)
-		return -1;
 	if (PS_RESERVE(w->order, w->order_room, 2 * w->rows.rows + 1) < 0)
 		return ps_fail_memory(err);
 	w->left = w->rows.rows;
@@ -76,11 +76,77 @@ fill(struct ps_window *w, struct ps_share *share, struct ps_error *err)
 		w->order[row].key = ((uint64_t)origin->input << OFFSET_BITS) + origin->byte;
 		w->order[row].index = row;
 	}
-	ps_sort(w->order, w->order + w->left, w->left);
-	shuffle(w);
-	w->from = w->to;
-	w->to = ps_share_fraction(share);
+	if (!w->spills)
+		ps_sort(w->order, w->order + w->left, w->left);
+	shuffle(w, random);
 	return 0;
+}
+
+static int
+give_row(struct ps_window *w, struct ps_sparse *rows, struct ps_error *err)
+{
+	prefetch(w);
+	return ps_sparse_copy_row(rows, &w->rows, w->order[--w->left].index, err);
+}
+
+static int
+spill_run(struct ps_window *w, uint64_t *random, struct ps_sparse *chunk, struct ps_error *err)
+{
+	double rows = (double)w->rows.rows;
+	size_t size = PS_MAX(w->rows.rows / CHUNKS, 1);
+
+	if (draw_order(w, random, err) < 0)
+		return -1;
+	while (w->left > 0) {
+		double to = (double)w->left / rows;
+
+		for (ps_sparse_clear(chunk); w->left > 0 && chunk->rows < size;)
+			if (give_row(w, chunk, err) < 0)
+				return -1;
+		if (ps_spill_write(w->spill, chunk, (double)w->left / rows, to, err) < 0)
+			return -1;
+	}
+	ps_sparse_clear(&w->rows);
+	return 0;
+}
+
+/* The window holds the share's first rows. */
+static int
+spill_share(struct ps_window *w, struct ps_share *share, struct ps_error *err)
+{
+	struct ps_sparse chunk = { .wants = w->rows.wants };
+	uint64_t random = w->spill_seed;
+	int status = ps_spill_open(&w->spill, err);
+
+	while (status >= 0 && w->rows.rows > 0)
+		if ((status = spill_run(w, &random, &chunk, err)) == 0)
+			status = ps_share_read(share, &w->rows, capacity, err);
+	ps_sparse_free(&chunk);
+	return status < 0 ? -1 : ps_spill_rewind(w->spill, w->random, err);
+}
+
+/* Names take room only in some passes, and the order must not depend on that. */
+static bool
+is_full(const struct ps_sparse *rows)
+{
+	return rows->rows >= MOST_ROWS || rows->entries + rows->cells.size >= MOST_ENTRIES;
+}
+
+static int
+fill(struct ps_window *w, struct ps_share *share, struct ps_error *err)
+{
+	int status = 1;
+
+	ps_sparse_clear(&w->rows);
+	if (!w->spill && (status = ps_share_read(share, &w->rows, capacity, err)) > 0 && w->spills)
+		status = spill_share(w, share, err) < 0 ? -1 : 1;
+	while (w->spill && status > 0 && !is_full(&w->rows))
+		status = ps_spill_read(w->spill, &w->rows, err);
+	if (status < 0)
+		return -1;
+	w->from = w->to;
+	w->to = w->spill ? ps_spill_fraction(w->spill) : ps_share_fraction(share);
+	return draw_order(w, &w->random, err);
 }
 
 int
@@ -92,8 +158,7 @@ ps_window_read(struct ps_window *w, struct ps_share *share, struct ps_sparse *ro
 			return -1;
 		if (w->left == 0)
 			return 0;
-		prefetch(w);
-		if (ps_sparse_copy_row(rows, &w->rows, w->order[--w->left].index, err) < 0)
+		if (give_row(w, rows, err) < 0)
 			return -1;
 	}
 	return 1;
@@ -112,4 +177,5 @@ ps_window_free(struct ps_window *w)
 {
 	ps_sparse_free(&w->rows);
 	free(w->order);
+	ps_spill_free(w->spill);
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/util.h"
 #include "io/codec.h"
 #include "io/descriptor.h"
 
@@ -111,8 +112,8 @@ list_file(const char *path, struct ps_files *files, struct ps_error *err)
 	struct ps_channel *c;
 	ssize_t got;
 
-	if (!realpath(path, full))
-		return ps_fail_errno(err, "%s", path);
+	if (!realpath(path, full)) /* a file in memory has no other name */
+		PS_SET_TEXT(full, path);
 	if (open_local(&c, path, err) < 0)
 		return -1;
 	file.size = c->size;

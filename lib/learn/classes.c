@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "data/token.h"
+#include "data/unicode.h"
 
 struct ps_label
 ps_class_label(const struct ps_classes *classes, uint32_t index)
@@ -59,6 +60,17 @@ ps_classes_find(const struct ps_classes *classes, struct ps_label label)
 	return rank < classes->count && strcmp(ps_class_label(classes, rank).word, label.word) == 0
 	           ? (int)rank
 	           : -1;
+}
+
+int
+ps_classes_match(const struct ps_classes *classes, struct ps_label label)
+{
+	int index = ps_classes_find(classes, label);
+
+	for (uint32_t i = classes->numbers; index < 0 && label.word[0] && i < classes->count; i++)
+		if (ps_same_word(ps_class_label(classes, i).word, label.word))
+			index = (int)i;
+	return index;
 }
 
 static bool

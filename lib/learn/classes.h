@@ -26,6 +26,9 @@ struct ps_label ps_class_label(const struct ps_classes *classes, uint32_t index)
 /* The label's index, or -1. */
 int ps_classes_find(const struct ps_classes *classes, struct ps_label label);
 
+/* The same, but a word may be spelled in another case. */
+int ps_classes_match(const struct ps_classes *classes, struct ps_label label);
+
 /* Add a label unless it is there.  Return false if there is no room for it. */
 bool ps_classes_add(struct ps_classes *classes, struct ps_label label);
 

@@ -23,6 +23,9 @@ struct evaluation {
 	struct ps_metrics *metrics; /* either this, */
 	FILE *predictions;          /* or these two */
 	double *probabilities;
+	uint64_t entries, unseen, unknown_rows;
+	struct ps_classes unknown;
+	struct ps_origin first_unknown;
 	struct ps_estimator estimator;
 	struct ps_completion completion;
 };
@@ -76,25 +79,47 @@ estimate_batch(struct evaluation *e, const struct ps_block *block, struct ps_err
 }
 
 static int
+measure_rows(struct evaluation *e, const struct ps_batch *batch, struct ps_error *err)
+{
+	const struct ps_notes *notes = &e->scorer.blueprint.notes;
+	const struct ps_work *work = &e->scorer.work;
+	int64_t unseen = ps_scorer_count_unseen(&e->scorer);
+
+	if (unseen < 0)
+		return ps_fail_memory(err);
+	e->unseen += (uint64_t)unseen;
+	e->entries += batch->block.entries;
+	for (uint32_t r = 0; r < batch->block.rows; r++) {
+		if (notes->classes.count && work->targets[r] < 0) {
+			ps_classes_add(&e->unknown, ps_block_label(&batch->block, r));
+			if (e->unknown_rows++ == 0)
+				e->first_unknown = batch->origins[r];
+		} else if (ps_metrics_add(e->metrics,
+		                          work->operands.scores + (size_t)r * ps_notes_width(notes),
+		                          work->targets[r], ps_block_weight(&batch->block, r),
+		                          err) < 0) {
+			return -1;
+		}
+	}
+	return 0;
+}
+
+static int
 score_batch(struct evaluation *e, const struct ps_batch *batch, struct ps_error *err)
 {
 	struct ps_work *work = &e->scorer.work;
 	size_t width = ps_notes_width(&e->scorer.blueprint.notes);
 
+	work->allows_unknown = true;
 	if (ps_scorer_fetch(&e->scorer, &batch->block, err) < 0)
 		return -1;
 	if ((e->metrics && ps_work_aim(work, err) < 0) || ps_work_score(work, err) < 0)
 		return ps_inputs_blame(e->inputs, &batch->origins[work->bad_row], err);
+	if (e->metrics)
+		return measure_rows(e, batch, err);
 	for (size_t r = 0; r < batch->block.rows; r++) {
-		const float *scores = work->operands.scores + r * width;
-
-		if (!e->metrics) {
-			print_prediction(e, scores);
-			end_prediction(e, ps_string_at(batch->block.ids, r));
-		} else if (ps_metrics_add(e->metrics, scores, work->targets[r],
-		                          ps_block_weight(&batch->block, (uint32_t)r), err) < 0) {
-			return -1;
-		}
+		print_prediction(e, work->operands.scores + r * width);
+		end_prediction(e, ps_string_at(batch->block.ids, r));
 	}
 	return 0;
 }
@@ -204,6 +229,8 @@ run(struct evaluation *e, const struct ps_eval_options *o, FILE *out, struct ps_
 	const struct ps_notes *notes = &e->scorer.blueprint.notes;
 	struct ps_text_options text = o->text;
 
+	for (size_t t = 0; t < PS_MOST_TABLES; t++)
+		e->scorer.weights[t].lists_zeros = !e->predictions && !o->top;
 	text.any_label = e->predictions != NULL || o->top;
 	if (ps_inputs_open(&e->inputs, o->inputs, o->input_count, &text, err) < 0)
 		return -1;
@@ -244,6 +271,29 @@ release(struct evaluation *e, struct ps_skipped *skipped)
 	free(e->probabilities);
 }
 
+static int
+sum_up(struct evaluation *e, struct ps_figures *figures, struct ps_error *err)
+{
+	const struct ps_notes *notes = &e->scorer.blueprint.notes;
+	char known[PS_CLASSES_TEXT];
+
+	*figures = ps_metrics_figures(e->metrics);
+	/* The shards cannot tell an unseen key from one whose weight l1 has taken away. */
+	if (!(e->scorer.client && notes->tuning.l1 > 0))
+		figures->unseen = e->entries ? (double)e->unseen / (double)e->entries : 0;
+	figures->unknown_rows = e->unknown_rows;
+	ps_classes_text(&e->unknown, figures->unknown_labels);
+	if (figures->rows == 0) {
+		ps_error_set(err, PS_ERROR_FAILURE, 0,
+		             "no label is one of the model's classes (%s); the rows have %s",
+		             ps_classes_text(&notes->classes, known), figures->unknown_labels);
+		return ps_inputs_blame(e->inputs, &e->first_unknown, err);
+	}
+	if (isnan(figures->accuracy) && isnan(figures->rmse))
+		return ps_fail(err, "%s: every row has weight 0", ps_inputs_name(e->inputs));
+	return 0;
+}
+
 int
 ps_evaluate(const struct ps_eval_options *options, struct ps_figures *figures, FILE *out,
             struct ps_error *err)
@@ -252,9 +302,7 @@ ps_evaluate(const struct ps_eval_options *options, struct ps_figures *figures, F
 	int status = run(&e, options, out, err);
 
 	if (status == 0)
-		*figures = ps_metrics_figures(e.metrics);
-	if (status == 0 && isnan(figures->accuracy) && isnan(figures->rmse))
-		status = ps_fail(err, "%s: every row has weight 0", ps_inputs_name(e.inputs));
+		status = sum_up(&e, figures, err);
 	release(&e, options->skipped);
 	return status;
 }

@@ -10,16 +10,7 @@
 #include "learn/trainer.h"
 
 enum {
-	MF_PASSES = 20,
-	GLANCE = 64 /* rows that tell how many features a row has */
-};
-
-/* The first rows' labels, and their features, each counted as its square but as no more than 1. */
-struct survey {
-	double rows, features;
-	double labels, mean, squares, last;
-	bool rises, falls;
-	uint8_t has_field[PS_MOST_FIELDS / CHAR_BIT];
+	MF_PASSES = 20
 };
 
 static int
@@ -63,7 +54,7 @@ ps_factoring_settle(struct ps_train_options *o, struct ps_error *err)
 {
 	if (o->learner == &ps_mf_learner && !o->init) {
 		o->text.only_categorical = true;
-		if (!o->passes && !(o->endless.save_every_us && reads_pipe(o)))
+		if (!o->passes && !o->validation && !(o->endless.save_every_us && reads_pipe(o)))
 			o->passes = MF_PASSES;
 		if (!o->loss)
 			o->loss = ps_loss_named(o->classes.count ? "logistic" : "squared");
@@ -108,86 +99,24 @@ require_user_and_item(const struct ps_trainer *t, struct ps_error *err)
 	                     ps_inputs_name(t->inputs));
 }
 
-static void
-note_label(struct survey *s, double label)
+void
+ps_scale_labels(const struct ps_input_profile *p, bool has_bias, float *centre, float *scale)
 {
-	double off = label - s->mean;
+	struct ps_moments m = p->labels;
+	double spread = sqrt(m.variance + (has_bias ? 0 : m.mean * m.mean / 16));
 
-	s->rises |= s->labels > 0 && label > s->last;
-	s->falls |= s->labels > 0 && label < s->last;
-	s->last = label;
-	s->mean += off / ++s->labels;
-	s->squares += off * (label - s->mean);
-}
-
-static int
-note_rows(void *context, const struct ps_sparse *rows, struct ps_error *err)
-{
-	struct survey *s = context;
-
-	(void)err;
-	s->rows += (double)rows->rows;
-	for (size_t at = 0; at < rows->entries; at++) {
-		uint16_t field = (uint16_t)ps_sparse_marks(rows, at).field;
-
-		s->features += fmin((double)rows->values[at] * rows->values[at], 1);
-		s->has_field[field / CHAR_BIT] |= 1U << field % CHAR_BIT;
-	}
-	for (size_t row = 0; row < rows->rows; row++)
-		if (!isnan(rows->labels[row]))
-			note_label(s, rows->labels[row]);
-	return 0;
-}
-
-/* That of the first worker that has rows. */
-static int
-take_survey(struct ps_trainer *t, uint64_t rows, struct survey *s, struct ps_error *err)
-{
-	struct ps_scan scan = { .most = rows, .visit = note_rows, .context = s };
-	struct ps_buffer mine = { 0 };
-	struct ps_bytes first;
-
-	memset(s, 0, sizeof *s);
-	if (ps_inputs_scan(t->inputs, &scan, err) < 0)
-		return -1;
-	if (s->rows > 0)
-		ps_put(&mine, s, sizeof *s);
-	if (ps_trainer_gather_first(t, &mine, &first, err) < 0)
-		return -1;
-	if (first.size == sizeof *s)
-		memcpy(s, first.data, sizeof *s);
-	return 0;
-}
-
-/* Sorted labels say little of their spread. */
-static void
-scale_labels(const struct survey *s, bool has_bias, float *centre, float *scale)
-{
-	double spread = sqrt(s->squares / s->labels + (has_bias ? 0 : s->mean * s->mean / 16));
-
-	if (!s->rises || !s->falls)
-		spread = fmax(1, fabs(s->mean) / 4);
-	*centre = has_bias ? (float)fmin(fmax(s->mean, -1e30), 1e30) : 0;
+	if (m.least == m.most)
+		spread = fmax(1, fabs(m.mean) / 4);
+	*centre = has_bias ? (float)fmin(fmax(m.mean, -1e30), 1e30) : 0;
 	*scale = (float)fmin(fmax(spread, 1e-30), 1e30);
-}
-
-int
-ps_factoring_scale_labels(struct ps_trainer *t, float *centre, float *scale, struct ps_error *err)
-{
-	struct survey survey;
-
-	if (take_survey(t, PS_BLOCK_ROWS, &survey, err) < 0)
-		return -1;
-	scale_labels(&survey, true, centre, scale);
-	return 0;
 }
 
 /* In FM a step moves every pair of a row, so many features want smaller pair terms.  In MF the
  * start is tiny: strong factors then grow to their size in the passes that weak ones stay small. */
 static struct ps_factors
-usual_factors(const struct ps_learner *learner, const struct survey *s)
+usual_factors(const struct ps_learner *learner, const struct ps_input_profile *p)
 {
-	double features = s->rows > 0 ? s->features / s->rows : 0;
+	double features = round(p->features / p->rows); /* alike for any sample */
 
 	if (learner == &ps_mf_learner)
 		return (struct ps_factors){ learner->factors, .scale = 1, .pair_scale = 2,
@@ -197,16 +126,15 @@ usual_factors(const struct ps_learner *learner, const struct survey *s)
 		                    .decay = 0.03F, .init = 0.04F };
 }
 
-/* A table's fields are its columns, whether or not the first rows fill them. */
+/* A table's fields are its columns, whether or not any rows fill them. */
 static int
-choose_fields(const struct ps_trainer *t, const struct survey *s, struct ps_notes *notes,
-              struct ps_error *err)
+choose_fields(const struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err)
 {
 	size_t columns = ps_inputs_schema(t->inputs)->fields;
 	struct ps_factors *f = &notes->factors;
 
 	for (uint32_t field = 0; field < PS_MOST_FIELDS && f->field_count < PS_MOST_SLOTS; field++)
-		if (field < columns || s->has_field[field / CHAR_BIT] >> field % CHAR_BIT & 1)
+		if (field < columns || ps_profile_has_field(&t->profile, field))
 			f->fields[f->field_count++] = (uint16_t)field;
 	if (ps_factors_inputs(notes) <= PS_MOST_UNITS)
 		return 0;
@@ -220,25 +148,19 @@ int
 ps_factoring_draw(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err)
 {
 	const struct ps_train_options *o = t->options;
-	bool is_mf = notes->learner == &ps_mf_learner, has_classes = notes->classes.count > 0;
-	bool scales_labels = !has_classes && !o->no_scaling;
-	struct survey survey;
-	float unused;
 
-	if ((is_mf && require_user_and_item(t, err) < 0) ||
-	    (!is_mf && !o->no_scaling && ps_trainer_gauge(t, has_classes, &unused, err) < 0) ||
-	    take_survey(t, scales_labels || notes->learner->is_network ? PS_BLOCK_ROWS : GLANCE,
-	                &survey, err) < 0)
+	if (notes->learner == &ps_mf_learner
+	        ? require_user_and_item(t, err) < 0
+	        : !o->no_scaling && ps_trainer_choose_scales(t, notes, err) < 0)
 		return -1;
-	notes->factors = usual_factors(notes->learner, &survey);
+	notes->factors = usual_factors(notes->learner, &t->profile);
 	notes->factors.seed = o->seed;
 	if (o->factoring.factors)
 		notes->factors.count = o->factoring.factors;
-	if (scales_labels)
-		scale_labels(&survey, !o->no_bias, &notes->factors.centre, &notes->factors.scale);
-	notes->schema = ps_inputs_encoded_schema(t->inputs);
-	notes->scales = ps_buffer_bytes(&t->scales);
-	return notes->learner->is_network ? choose_fields(t, &survey, notes, err) : 0;
+	if (!notes->classes.count && !o->no_scaling)
+		ps_scale_labels(&t->profile, !o->no_bias, &notes->factors.centre,
+		                &notes->factors.scale);
+	return notes->learner->is_network ? choose_fields(t, notes, err) : 0;
 }
 
 void

@@ -12,6 +12,7 @@ struct ps_factoring {
 	float decay;
 };
 
+struct ps_input_profile;
 struct ps_train_options;
 struct ps_trainer;
 
@@ -25,12 +26,11 @@ int ps_factoring_check(const struct ps_train_options *o, const struct ps_notes *
 /* Print those that were given, as a job's settings. */
 void ps_factoring_print(const struct ps_factoring *factoring, FILE *out);
 
-/* Describe a new model, and scale its input.  Every worker calls it, and gets the same. */
+/* Describe a new model, and scale its input. */
 int ps_factoring_draw(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err);
 
-/* The mean and the spread of the first rows' labels, which a perceptron takes too. */
-int ps_factoring_scale_labels(struct ps_trainer *t, float *centre, float *scale,
-                              struct ps_error *err);
+/* The mean and the spread of the labels, which a perceptron takes too. */
+void ps_scale_labels(const struct ps_input_profile *p, bool has_bias, float *centre, float *scale);
 
 /* Take the options' decay; and their solver, with its defaults, unless the notes have it. */
 void ps_factoring_apply(const struct ps_train_options *o, struct ps_notes *notes);

@@ -11,7 +11,7 @@
 #include "client/tables.h"
 #include "io/output.h"
 #include "io/source.h"
-#include "learn/ledger.h"
+#include "learn/train/validation.h"
 
 static int
 check_writable(const struct ps_inputs *inputs, const char *path, struct ps_error *err)
@@ -96,6 +96,11 @@ print_settings(FILE *out, const struct ps_train_options *o)
 		        o->depth ? o->depth : PS_SKETCH_DEPTH);
 	ps_factoring_print(&o->factoring, out);
 	ps_plan_print(&o->plan, out);
+	if (o->validation)
+		fprintf(out, "--validate %016" PRIx64 "\n",
+		        ps_hash(o->validation, strlen(o->validation), 0));
+	if (o->patience)
+		fprintf(out, "--patience %" PRIu32 "\n", o->patience);
 	if (o->no_scaling)
 		fputs("--no-scaling on\n", out);
 	if (o->filters & PS_FILTERS_LOSSY)
@@ -187,13 +192,15 @@ ps_trainer_join(struct ps_trainer *t, struct ps_error *err)
 		return -1;
 	if (ps_endless_follows(o))
 		ps_inputs_follow(t->inputs, PS_SET_UP_PATIENCE_US, PS_BATCH_PATIENCE_US);
+	if (o->checkpoint_steps) /* which cannot be taken before set-up is over */
+		ps_inputs_limit_pause(t->inputs);
 	if (alone && o->lanes > 1 && ps_inputs_is_pipe(t->inputs))
 		return ps_fail_usage(
 		    err, "--lanes %u: a pipe is one lane; ps-partition can split it", o->lanes);
 	if (check_writable(t->inputs, o->output, err) < 0 ||
 	    check_writable(t->inputs, o->report, err) < 0 ||
 	    check_writable(t->inputs, o->log, err) < 0 ||
-	    check_writable(t->inputs, o->trace, err) < 0 || ps_ledger_check_validation(t, err) < 0)
+	    check_writable(t->inputs, o->trace, err) < 0 || ps_validation_check(t, err) < 0)
 		return -1;
 	if (o->log || o->trace)
 		ps_job_record(t->client, o->trace != NULL);

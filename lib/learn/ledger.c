@@ -1,13 +1,9 @@
 #include "learn/ledger.h"
 
-#include "base/util.h"
 #include "client/tables.h"
-#include "io/source.h"
-#include "learn/eval.h"
 
 enum {
 	PUSH_MODULUS = 1 << 20,
-	USUAL_PATIENCE = 3,
 	WIDTH = sizeof(struct ps_ledger) / sizeof(float)
 };
 
@@ -62,92 +58,16 @@ ps_ledger_pushes_between(const struct ps_ledger *before, const struct ps_ledger 
 	return (uint32_t)llrintf(after->pushes - before->pushes) % PUSH_MODULUS;
 }
 
-/* The model says how its text is read; a label file belongs to the training input alone. */
-static struct ps_eval_options
-validation_of(const struct ps_trainer *t)
-{
-	struct ps_eval_options options = { .client = t->client,
-		                           .text = t->options->text,
-		                           .inputs = &t->options->plan.validation,
-		                           .input_count = 1 };
-
-	options.text.label_file = NULL;
-	return options;
-}
-
 int
-ps_ledger_check_validation(const struct ps_trainer *t, struct ps_error *err)
+ps_ledger_sum_up(struct ps_trainer *t, struct ps_ledger *ledger, struct ps_summary *summary,
+                 struct ps_error *err)
 {
-	struct ps_eval_options o = validation_of(t);
-	const char *outputs[] = { t->options->output, t->options->report, t->options->log,
-		                  t->options->trace };
-	struct ps_inputs *inputs;
-	int status = 0;
-
-	if (!t->options->plan.validation)
-		return 0;
-	if (ps_inputs_open(&inputs, o.inputs, 1, &o.text, err) < 0)
-		return ps_fail_at(err, "--validate");
-	if (ps_inputs_is_pipe(inputs))
-		status = ps_fail_usage(err, "--validate: a pipe cannot be read after each pass");
-	for (size_t i = 0; status == 0 && i < PS_COUNT(outputs); i++)
-		if (outputs[i] && ps_inputs_include(inputs, outputs[i]))
-			status = ps_fail_usage(
-			    err, "--validate: %s is an input, and would be overwritten",
-			    ps_path_name(outputs[i]));
-	ps_inputs_free(inputs);
-	return status;
-}
-
-static int
-measure(struct ps_trainer *t, uint64_t passes, double *loss, struct ps_error *err)
-{
-	struct ps_eval_options options = validation_of(t);
-	struct ps_figures figures;
-
-	if (ps_evaluate(&options, &figures, NULL, err) < 0)
-		return ps_fail_at(err, "--validate");
-	if (!isnan(figures.logloss))
-		*loss = figures.logloss;
-	else
-		*loss = isnan(figures.rmse) ? 1 - figures.accuracy : figures.rmse;
-	if (t->hooks->validated)
-		t->hooks->validated(t->hooks->context, passes, &figures);
-	return 0;
-}
-
-int
-ps_ledger_validate(struct ps_trainer *t, uint64_t passes, const struct ps_ledger *pulled,
-                   struct ps_ledger *entry, struct ps_error *err)
-{
-	uint32_t patience = t->options->plan.patience ? t->options->plan.patience : USUAL_PATIENCE;
-	double loss;
-
-	if (measure(t, passes, &loss, err) < 0)
-		return -1;
-	if (pulled->best_pass == 0 || (float)loss < pulled->best) {
-		entry->best = (float)loss - pulled->best;
-		entry->best_pass = (float)passes - pulled->best_pass;
-	} else if ((float)passes >= pulled->best_pass + (float)patience) {
-		entry->last_pass = (float)passes;
-	}
-	return 0;
-}
-
-int
-ps_ledger_sum_up(struct ps_trainer *t, struct ps_summary *summary, struct ps_error *err)
-{
-	int table = ps_ledger_open(t->client, err);
-	struct ps_ledger all;
-
-	if (table < 0 ||
-	    ps_wait(t->client, ps_pull(t->client, table, &key_and_position, 1, (void *)&all, err),
+	if (ps_wait(t->client,
+	            ps_pull(t->client, t->ledger, &key_and_position, 1, (void *)ledger, err),
 	            err) < 0)
 		return -1;
-	summary->passes = all.last_pass > 0 ? (uint32_t)all.last_pass : t->options->passes;
-	summary->distance = all.looks > 0 ? all.distance / all.looks : 0;
-	summary->validation_loss = NAN;
-	if (!t->options->plan.validation)
-		return 0;
-	return measure(t, summary->passes, &summary->validation_loss, err);
+	if (ledger->last_pass > 0)
+		summary->passes = (uint32_t)ledger->last_pass;
+	summary->distance = ledger->looks > 0 ? ledger->distance / ledger->looks : 0;
+	return 0;
 }

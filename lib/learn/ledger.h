@@ -1,5 +1,5 @@
 /*
- * The one row through which a network's lanes count pushes, measure staleness and stop early.
+ * The one row through which lanes count pushes, measure staleness and stop early.
  * It travels with every pull and push, so it is in checkpoints and outlives any worker.
  */
 #ifndef PS_LEARN_LEDGER_H
@@ -26,19 +26,13 @@ uint32_t ps_ledger_pushes_between(const struct ps_ledger *before, const struct p
 /* Whether the push that bears this entry may be rounded: so long as the entry is empty. */
 bool ps_ledger_may_round(const struct ps_ledger *entry);
 
-/* Fail now if the validation input cannot be read, or an output would replace it. */
-int ps_ledger_check_validation(const struct ps_trainer *t, struct ps_error *err);
-
-/* Score the shards' model after so many passes, and enter what follows from that. */
-int ps_ledger_validate(struct ps_trainer *t, uint64_t passes, const struct ps_ledger *pulled,
-                       struct ps_ledger *entry, struct ps_error *err);
-
 /* Once the lanes have ended. */
 struct ps_summary {
-	uint32_t passes;
+	uint32_t passes, best_pass;
 	double distance, validation_loss; /* NaN without a validation input */
 };
 
-int ps_ledger_sum_up(struct ps_trainer *t, struct ps_summary *summary, struct ps_error *err);
+int ps_ledger_sum_up(struct ps_trainer *t, struct ps_ledger *ledger, struct ps_summary *summary,
+                     struct ps_error *err);
 
 #endif

@@ -114,7 +114,7 @@ area_under_curve(struct ranked_row *rows, size_t count)
 struct ps_figures
 ps_metrics_figures(struct ps_metrics *m)
 {
-	struct ps_figures figures = { m->rows, NAN, NAN, NAN, NAN, NAN, false };
+	struct ps_figures figures = { m->rows, NAN, NAN, NAN, NAN, NAN, .unseen = NAN };
 
 	if (m->importance <= 0)
 		return figures;
@@ -131,4 +131,12 @@ ps_metrics_figures(struct ps_metrics *m)
 		figures.one_class = isnan(figures.auc);
 	}
 	return figures;
+}
+
+double
+ps_validation_loss(const struct ps_figures *figures)
+{
+	if (!isnan(figures->logloss))
+		return figures->logloss;
+	return isnan(figures->rmse) ? 1 - figures->accuracy : figures->rmse;
 }

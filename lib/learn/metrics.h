@@ -5,15 +5,22 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "learn/classes.h"
 #include "learn/loss.h"
 
 /* A figure that does not apply is NaN. */
 struct ps_figures {
 	uint64_t rows;
 	double logloss, auc, accuracy, rmse;
-	double calibration; /* the mean prediction over the mean label */
-	bool one_class;     /* AUC applies, but is undefined */
+	double calibration;    /* the mean prediction over the mean label */
+	double unseen;         /* the share of entries whose key the model never saw */
+	uint64_t unknown_rows; /* left out, for the model has no such class */
+	char unknown_labels[PS_CLASSES_TEXT];
+	bool one_class; /* AUC applies, but is undefined */
 };
+
+/* The figure by which models are compared; less is better. */
+double ps_validation_loss(const struct ps_figures *figures);
 
 struct ps_metrics;
 

@@ -23,11 +23,13 @@ enum tag {
 	TAG_NETWORK,
 	TAG_LDA,
 	TAG_FACTORS = 12,
+	TAG_LIMIT,
 	FIRST_OPTIONAL_TAG = 0x8000 /* a reader may skip these, but must understand those below */
 };
 
 enum {
-	TAG_BOUNDS = FIRST_OPTIONAL_TAG + 1
+	TAG_BOUNDS = FIRST_OPTIONAL_TAG + 1,
+	TAG_JOB
 };
 
 /* Return where the field's length goes. */
@@ -97,6 +99,31 @@ put_sketch(struct ps_buffer *out, const struct ps_sketch *sketch)
 	end_field(out, field);
 }
 
+static void
+put_job(struct ps_buffer *out, const struct ps_job_config *job)
+{
+	size_t field;
+
+	if (!job->passes && !job->is_fitted && !job->is_grouped && job->weight_unit == 0)
+		return;
+	field = begin_field(out, TAG_JOB);
+	ps_put_u32(out, job->passes);
+	ps_put_u8(out, job->is_fitted);
+	ps_put_u8(out, job->is_grouped);
+	ps_put_f32(out, job->weight_unit);
+	end_field(out, field);
+}
+
+static void
+get_job(struct ps_bytes *in, struct ps_job_config *job)
+{
+	job->passes = ps_get_u32(in);
+	job->is_fitted = ps_get_u8(in);
+	job->is_grouped = ps_get_u8(in);
+	job->weight_unit = ps_get_f32(in);
+	in->failed |= !(job->weight_unit >= 0 && isfinite(job->weight_unit));
+}
+
 int
 ps_notes_encode(const struct ps_notes *notes, struct ps_buffer *out, struct ps_error *err)
 {
@@ -127,11 +154,14 @@ ps_notes_encode(const struct ps_notes *notes, struct ps_buffer *out, struct ps_e
 		ps_factors_encode(&notes->factors, out);
 		end_field(out, field);
 	}
+	if (notes->limit > 0)
+		put_bytes(out, TAG_LIMIT, ps_bytes_of(&notes->limit, sizeof notes->limit));
 	if (ps_is_bounded(notes->bounds)) {
 		field = begin_field(out, TAG_BOUNDS);
 		ps_bounds_put(out, notes->bounds);
 		end_field(out, field);
 	}
+	put_job(out, &notes->job);
 	return out->failed ? ps_fail_memory(err) : 0;
 }
 
@@ -173,6 +203,13 @@ decode_field(struct ps_notes *notes, uint32_t tag, struct ps_bytes *in, char nam
 		return true;
 	case TAG_BOUNDS:
 		notes->bounds = ps_bounds_get(in);
+		return true;
+	case TAG_LIMIT:
+		notes->limit = ps_get_f32(in);
+		in->failed |= !(notes->limit > 0 && isfinite(notes->limit));
+		return true;
+	case TAG_JOB:
+		get_job(in, &notes->job);
 		return true;
 	case TAG_NO_BIAS:
 		notes->has_bias = false;

@@ -13,6 +13,14 @@
 
 struct ps_learner;
 
+/* What set-up chose for the last job, which its late and resumed workers must follow. */
+struct ps_job_config {
+	uint32_t passes;   /* unless that is 0, or --passes is given */
+	bool is_fitted;    /* set-up found the optimum, and the first pass only scores the rows */
+	bool is_grouped;   /* the rows lie by label */
+	float weight_unit; /* the mean weight of a row, or 0 for 1 */
+};
+
 struct ps_notes {
 	const struct ps_learner *learner;
 	const struct ps_loss *loss;
@@ -23,6 +31,8 @@ struct ps_notes {
 	struct ps_classes classes; /* none if the target is a number */
 	struct ps_bytes schema;    /* these two are borrowed from what was decoded */
 	struct ps_bytes scales;
+	float limit; /* for keys without a scale, as a scale has it */
+	struct ps_job_config job;
 	struct ps_factors factors;
 	struct ps_lda lda; /* with topics, there is no loss and no solver */
 	struct ps_mlp mlp;

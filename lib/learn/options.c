@@ -8,7 +8,8 @@
 #include "learn/course.h"
 
 enum {
-	USUAL_CAP = 10000 /* on the passes of a solver that stops by itself */
+	USUAL_CAP = 10000, /* on the passes of a solver that stops by itself */
+	VALIDATED_CAP = 1000
 };
 
 static int
@@ -34,6 +35,8 @@ misfit_option(const struct ps_train_options *o, const struct ps_method *method)
 		return "a filter that rounds or holds back gradients";
 	if (!isnan(o->tuning.rate))
 		return "--rate";
+	if (o->patience)
+		return "--patience";
 	if (o->batch || o->shuffle)
 		return o->batch ? "--batch" : "--shuffle";
 	return method == &ps_lbfgs_method && o->staleness ? "--staleness above 0" : NULL;
@@ -88,6 +91,15 @@ check_outputs(const struct ps_train_options *o, struct ps_error *err)
 	return 0;
 }
 
+bool
+ps_train_is_automatic(const struct ps_train_options *o)
+{
+	return o->has_usual_passes && !o->solver && isnan(o->tuning.rate) && isnan(o->tuning.l1) &&
+	       !o->batch && !o->shuffle && !o->plan.no_shuffle && !o->staleness &&
+	       !(o->filters & PS_FILTERS_LOSSY) && !ps_is_bounded(o->endless.bounds) &&
+	       !o->plan.update && o->plan.schedule.kind == PS_CONSTANT;
+}
+
 int
 ps_train_settle(struct ps_train_options *o, struct ps_error *err)
 {
@@ -104,6 +116,8 @@ ps_train_settle(struct ps_train_options *o, struct ps_error *err)
 		return -1;
 	if (ps_plan_check(o, NULL, err) < 0 || ps_endless_check(o, err) < 0)
 		return -1;
+	if (o->patience && !o->validation)
+		return ps_fail_usage(err, "--patience needs --validate");
 	if ((misfit = misfit_option(o, method)))
 		return ps_fail_usage(err, "%s does not apply to %s%s", misfit,
 		                     o->solver ? "--solver " : "the default solver",
@@ -112,7 +126,7 @@ ps_train_settle(struct ps_train_options *o, struct ps_error *err)
 		return -1;
 	ps_lda_choose_passes(o);
 	if (!o->passes)
-		o->passes = method ? USUAL_CAP : 1;
+		o->passes = method ? USUAL_CAP : o->validation ? VALIDATED_CAP : 1;
 	if (o->solver && o->loss && ps_solver_check_loss(o->solver, o->loss, err) < 0)
 		return -1;
 	return check_target(o, err);

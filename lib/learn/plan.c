@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/hash.h"
 #include "base/util.h"
 #include "learn/scales.h"
 #include "learn/trainer.h"
@@ -98,8 +97,6 @@ ps_plan_check(const struct ps_train_options *o, const struct ps_notes *notes, st
 	if (o->no_bias || !isnan(o->tuning.l1))
 		return ps_fail_usage(err, "%s does not apply to --model %s",
 		                     o->no_bias ? "--no-bias" : "--l1", learner->name);
-	if (plan->patience && !plan->validation)
-		return ps_fail_usage(err, "--patience needs --validate");
 	if (notes && check_against_model(plan, &notes->mlp, err) < 0)
 		return -1;
 	if (!update)
@@ -126,46 +123,11 @@ ps_plan_print(const struct ps_plan *plan, FILE *out)
 		        plan->schedule.steps);
 	if (plan->no_shuffle)
 		fputs("--no-shuffle on\n", out);
-	if (plan->validation)
-		fprintf(out, "--validate %016" PRIx64 "\n",
-		        ps_hash(plan->validation, strlen(plan->validation), 0));
-	if (plan->patience)
-		fprintf(out, "--patience %" PRIu32 "\n", plan->patience);
-}
-
-static int
-note_shape(void *context, const struct ps_sparse *rows, struct ps_error *err)
-{
-	(void)err;
-	ps_put_u32(context, rows->shape.width);
-	ps_put_u32(context, rows->shape.cell_size);
-	return 0;
-}
-
-/* That of the first worker's first row. */
-static int
-find_shape(struct ps_trainer *t, struct ps_shape *shape, struct ps_error *err)
-{
-	struct ps_buffer mine = { 0 };
-	struct ps_scan scan = {
-		.most = 1, .wants = PS_WANT_MATRIX, .visit = note_shape, .context = &mine
-	};
-	struct ps_bytes first;
-
-	if (ps_inputs_scan(t->inputs, &scan, err) < 0) {
-		ps_buffer_free(&mine);
-		return -1;
-	}
-	if (ps_trainer_gather_first(t, &mine, &first, err) < 0)
-		return -1;
-	shape->width = ps_get_u32(&first);
-	shape->cell_size = ps_get_u32(&first);
-	return 0;
 }
 
 /* The range of a byte is known without reading any, and an image's pixels should share a scale. */
 static int
-scale_bytes(struct ps_trainer *t, uint32_t width, struct ps_error *err)
+scale_bytes(struct ps_trainer *t, uint32_t width, struct ps_notes *notes, struct ps_error *err)
 {
 	struct ps_span span = { 0 };
 	int status = ps_span_set(&span, 1, width);
@@ -175,6 +137,7 @@ scale_bytes(struct ps_trainer *t, uint32_t width, struct ps_error *err)
 		ps_put(&t->scales, &(struct ps_scale){ span.positions[i], .spread = BYTE_SPREAD },
 		       sizeof(struct ps_scale));
 	ps_span_free(&span);
+	notes->scales = ps_buffer_bytes(&t->scales);
 	return status < 0 || t->scales.failed ? ps_fail_memory(err) : 0;
 }
 
@@ -192,10 +155,8 @@ int
 ps_plan_draw(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err)
 {
 	const struct ps_train_options *o = t->options;
-	bool has_classes = notes->classes.count > 0, has_bytes;
 	struct ps_mlp *mlp = &notes->mlp;
-	struct ps_shape shape;
-	float unused;
+	struct ps_shape shape = t->profile.shape;
 
 	*mlp = (struct ps_mlp){ 1, { USUAL_UNITS }, .score_scale = 1, .seed = o->seed };
 	if (o->plan.depth) {
@@ -208,19 +169,14 @@ ps_plan_draw(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err)
 		mlp->first_init = notes->factors.init;
 		return 0;
 	}
-	if (find_shape(t, &shape, err) < 0)
-		return -1;
 	mlp->first_init = sqrtf(3 / (float)count_inputs(t, shape));
-	has_bytes = shape.width && shape.cell_size == 1;
-	if (!o->no_scaling && (has_bytes ? scale_bytes(t, shape.width, err)
-	                                 : ps_trainer_gauge(t, has_classes, &unused, err)) < 0)
-		return -1;
-	if (!o->no_scaling && !has_classes &&
-	    ps_factoring_scale_labels(t, &mlp->centre, &mlp->score_scale, err) < 0)
-		return -1;
-	notes->schema = ps_inputs_encoded_schema(t->inputs);
-	notes->scales = ps_buffer_bytes(&t->scales);
-	return 0;
+	if (o->no_scaling)
+		return 0;
+	if (!notes->classes.count)
+		ps_scale_labels(&t->profile, true, &mlp->centre, &mlp->score_scale);
+	if (!shape.width || shape.cell_size != 1)
+		return ps_trainer_choose_scales(t, notes, err);
+	return scale_bytes(t, shape.width, notes, err);
 }
 
 void

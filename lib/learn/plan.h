@@ -16,9 +16,8 @@ struct ps_plan {
 	bool has_dropout, no_shuffle;
 	float dropout;
 	const struct ps_update_rule *update;
-	uint32_t local_steps, patience, threads;
+	uint32_t local_steps, threads;
 	struct ps_schedule schedule;
-	char *validation;
 	enum ps_device_choice device;
 };
 
@@ -33,7 +32,7 @@ int ps_plan_check(const struct ps_train_options *o, const struct ps_notes *notes
 /* Print those that were given and that change the result, as a job's settings. */
 void ps_plan_print(const struct ps_plan *plan, FILE *out);
 
-/* Describe a new network, and scale its input.  Every worker calls it, and gets the same. */
+/* Describe a new network, and scale its input. */
 int ps_plan_draw(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err);
 
 /* Before the notes take the options' solver: take their update rule and dropout, and choose the

@@ -8,8 +8,7 @@
 #include "io/output.h"
 #include "learn/board.h"
 #include "learn/footprint.h"
-#include "learn/ledger.h"
-#include "learn/trainer.h"
+#include "learn/train/validation.h"
 
 /* What a stage of the job took. */
 struct cost {
@@ -36,6 +35,7 @@ ps_trainer_progress(const struct ps_trainer *t)
 		.loss = job->totals[PS_FIGURE_LOSS],
 		.weight = job->totals[PS_FIGURE_WEIGHT],
 		.seconds = seconds,
+		.penalty = t->penalty,
 		.rows_per_second = ratio(job->totals[PS_FIGURE_ROWS], seconds),
 		.fraction = ps_inputs_is_pipe(t->inputs) ? -1 : PS_MIN(fraction, 1),
 	};
@@ -50,6 +50,7 @@ ps_trainer_write_model(struct ps_trainer *t, struct ps_error *err)
 		.notes = ps_buffer_bytes(&t->notes),
 		.tables = names,
 		.table_count = t->blueprint.table_count,
+		.sources = t->writes_best ? t->best_tables : NULL,
 		.finite_only = true,
 	};
 
@@ -86,8 +87,8 @@ print_figures(FILE *out, const struct ps_trainer *t, const struct ps_progress *e
 	fprintf(out, "wait_fraction\t%.6f\nmax_staleness\t%.0f\nsteps\t%.0f\n",
 	        ratio(sum[PS_FIGURE_WAIT_SECONDS], sum[PS_FIGURE_SECONDS]),
 	        sum[PS_FIGURE_MAX_STALENESS], sum[PS_FIGURE_STEPS]);
-	fprintf(out, "passes\t%.0f\nlanes\t%u\nworkers\t%u\nshards\t%u\n",
-	        verdict ? verdict->passes : summary->passes, job->lanes, job->workers, job->shards);
+	fprintf(out, "passes\t%u\nlanes\t%u\nworkers\t%u\nshards\t%u\n", summary->passes,
+	        job->lanes, job->workers, job->shards);
 	if (verdict)
 		fprintf(out, "objective\t%.12g\nnonzeros\t%.0f\nconverged\t%d\nset_aside\t%.6f\n",
 		        verdict->objective, verdict->nonzeros, verdict->converged != 0,
@@ -96,8 +97,9 @@ print_figures(FILE *out, const struct ps_trainer *t, const struct ps_progress *e
 		fprintf(out, "tokens\t%.0f\nlog_likelihood\t%.12g\n", end->weight, -end->loss);
 	if (t->tutor)
 		fprintf(out, "mean_distance\t%.6g\n", summary->distance);
-	if (t->options->plan.validation)
-		fprintf(out, "validation_loss\t%.9g\n", summary->validation_loss);
+	if (t->options->validation)
+		fprintf(out, "validation_loss\t%.9g\nbest_pass\t%u\n", summary->validation_loss,
+		        summary->best_pass);
 	for (const struct ps_filter_entry *f = ps_filter_table;
 	     f < ps_filter_table + PS_FILTER_COUNT; f++)
 		fprintf(out, "saved_by_%s\t%.0f\n", f->name, sum[f->figure]);
@@ -140,18 +142,17 @@ ps_trainer_tell_verdict(const struct ps_trainer *t, const struct ps_verdict *ver
 
 static int
 conclude(struct ps_trainer *t, const struct ps_cursor *total, const struct ps_summary *summary,
-         const struct cost *saving, struct ps_error *err)
+         const struct ps_verdict *verdict, const struct cost *saving, struct ps_error *err)
 {
 	struct ps_progress end = ps_trainer_progress(t);
-	struct ps_verdict verdict;
 
 	end.rows = total->rows;
 	end.loss = total->loss;
 	end.weight = total->weight;
 	end.final = true;
-	end.verdict = ps_notes_method(&t->blueprint.notes) ? &verdict : NULL;
-	if ((end.verdict && ps_board_last_verdict(t->client, &verdict, err) < 0) ||
-	    (t->options->report && write_report(t, &end, summary, saving, err) < 0))
+	end.best_pass = summary->best_pass;
+	end.verdict = verdict;
+	if (t->options->report && write_report(t, &end, summary, saving, err) < 0)
 		return -1;
 	if (t->hooks->progress && ps_job_info(t->client)->leader)
 		t->hooks->progress(t->hooks->context, &end);
@@ -162,7 +163,10 @@ int
 ps_trainer_write(struct ps_trainer *t, const struct ps_cursor *total, struct ps_error *err)
 {
 	bool sketch = ps_notes_are_sketch(&t->blueprint.notes);
-	struct ps_summary summary = { .passes = t->options->passes };
+	struct ps_summary summary = { .passes = t->passes };
+	bool has_verdict = ps_notes_method(&t->blueprint.notes);
+	struct ps_ledger ledger = { 0 };
+	struct ps_verdict verdict;
 	struct cost saving = { 0 };
 	struct ps_cursor sum = *total;
 
@@ -174,10 +178,16 @@ ps_trainer_write(struct ps_trainer *t, const struct ps_cursor *total, struct ps_
 		return -1;
 	if (!sketch && total->weight == 0)
 		return ps_fail(err, "%s: every row has weight 0", ps_inputs_name(t->inputs));
+	if ((has_verdict && ps_board_last_verdict(t->client, &verdict, err) < 0) ||
+	    (t->ledger && ps_ledger_sum_up(t, &ledger, &summary, err) < 0))
+		return -1;
+	if (has_verdict)
+		summary.passes = (uint32_t)verdict.passes;
 	/* A validation that fails must leave the old model. */
-	if (t->tutor && ps_ledger_sum_up(t, &summary, err) < 0)
+	if (t->options->validation && (ps_validation_conclude(t, &ledger, &summary, err) < 0 ||
+	                               ps_validation_restore(t, err) < 0))
 		return -1;
 	if (t->options->output && write_last_model(t, &saving, err) < 0)
 		return -1;
-	return conclude(t, &sum, &summary, &saving, err);
+	return conclude(t, &sum, &summary, has_verdict ? &verdict : NULL, &saving, err);
 }

@@ -10,6 +10,7 @@
 #include "learn/driver.h"
 #include "learn/items.h"
 #include "learn/mf.h"
+#include "learn/train/validation.h"
 #include "learn/tutor.h"
 
 enum {
@@ -54,13 +55,20 @@ struct ps_runner {
 	double pass_fraction;
 };
 
+static bool
+only_scores(const struct ps_runner *r, uint64_t pass)
+{
+	return pass == 0 && r->trainer->blueprint.notes.job.is_fitted;
+}
+
 static uint32_t
 batch_rows(void *context, uint64_t pass, uint64_t row, uint64_t rows)
 {
 	const struct ps_runner *r = context;
 	const struct ps_train_options *o = r->trainer->options;
 
-	(void)pass;
+	if (only_scores(r, pass))
+		return PS_LATE_BLOCK_ROWS;
 	if (r->trainer->tutor)
 		return ps_plan_batch(o) * ps_plan_steps(o, &r->trainer->blueprint.notes);
 	return o->batch ? o->batch : ps_growing_batch(row, rows);
@@ -122,7 +130,7 @@ find_stage(const struct ps_runner *r, enum stage stage)
 static bool
 is_last(const struct ps_runner *r, const struct slot *slot)
 {
-	return !slot->batch && slot->pass + 1 >= r->trainer->options->passes;
+	return !slot->batch && slot->pass + 1 >= r->trainer->passes;
 }
 
 /* Give a slot the next clock.  In step, every pass starts at a clock of its own, so that the
@@ -131,7 +139,7 @@ static void
 schedule(struct ps_runner *r, struct slot *slot)
 {
 	const struct ps_train_options *o = r->trainer->options;
-	bool leaps = !slot->batch && o->staleness == 0 && slot->pass < o->passes;
+	bool leaps = !slot->batch && o->staleness == 0 && slot->pass < r->trainer->passes;
 
 	slot->stage = slot->batch ? TAKEN : COMPUTED;
 	slot->clock = r->clock;
@@ -173,7 +181,7 @@ shuffles(const struct ps_runner *r)
 {
 	const struct ps_trainer *t = r->trainer;
 
-	if (t->tutor || (is_mf(r) && !ps_inputs_are_followed(t->inputs)))
+	if (t->tutor || is_mf(r) || t->blueprint.notes.job.is_grouped)
 		return !t->options->plan.no_shuffle;
 	return t->options->shuffle;
 }
@@ -200,8 +208,9 @@ open_feed(struct ps_runner *r, const struct ps_event *grant, struct ps_error *er
 	struct ps_feed_options options = {
 		.part = grant->part,
 		.parts = grant->parts,
-		.passes = o->passes,
+		.passes = r->trainer->passes,
 		.shuffle = shuffles(r),
+		.is_grouped = r->trainer->blueprint.notes.job.is_grouped,
 		.wants = wants(r),
 		.wants_once = names_items(r, 0) ? PS_WANT_NAMES : 0,
 		.seed = o->seed,
@@ -222,7 +231,7 @@ open_feed(struct ps_runner *r, const struct ps_event *grant, struct ps_error *er
 	r->row = grant->cursor.row;
 	r->exhausted = false;
 	/* A pipe that has been learned to the end is read once more, to check it. */
-	options.passes += r->pass == o->passes && ps_inputs_is_pipe(r->trainer->inputs);
+	options.passes += r->pass == r->trainer->passes && ps_inputs_is_pipe(r->trainer->inputs);
 	if (r->pass < options.passes)
 		return ps_feed_open(&r->feed, r->trainer->inputs, &options, err);
 	append(r, NULL);
@@ -262,7 +271,7 @@ fill_window(struct ps_runner *r, struct ps_error *err)
 		if (status == PS_FEED_NOT_YET)
 			break;
 		atomic_store(&r->hungry, false);
-		if (r->pass >= r->trainer->options->passes) {
+		if (r->pass >= r->trainer->passes) {
 			ps_feed_release(r->feed, batch);
 			batch = NULL;
 		}
@@ -285,8 +294,8 @@ list_accesses(const struct ps_runner *r, const struct ps_work *work, float *cons
 			.values = values[t],
 			.as_pulled = values == work->operands.gradients,
 		};
-	if (r->trainer->tutor)
-		accesses[count++] = ps_tutor_ledger(r->trainer->tutor, ledger);
+	if (r->trainer->ledger)
+		accesses[count++] = ps_ledger_access(r->trainer->ledger, ledger);
 	return count;
 }
 
@@ -297,7 +306,7 @@ move_cursor(struct ps_runner *r, const struct slot *slot)
 	uint32_t rows = slot->batch ? slot->batch->block.rows : 0;
 
 	if (!slot->batch) {
-		cursor->pass += slot->pass < r->trainer->options->passes;
+		cursor->pass += slot->pass < r->trainer->passes;
 		cursor->row = 0;
 		r->pass_fraction = 0;
 		return;
@@ -337,7 +346,7 @@ add_push(struct ps_runner *r, struct slot *slot, struct ps_step *step, struct ps
 	step->next_clock = slot->next_clock;
 	step->cursor = r->cursor;
 	step->push = accesses;
-	if (!slot->batch || r->stopped)
+	if (!slot->batch || r->stopped || only_scores(r, slot->pass))
 		return 0;
 	step->push_count =
 	    list_accesses(r, work, work->operands.gradients, &slot->turn.entry, accesses);
@@ -435,9 +444,6 @@ teach(struct ps_runner *r, struct slot *slot, struct ps_error *err)
 {
 	uint64_t rows = r->cursor.rows;
 
-	slot->stage = COMPUTED;
-	if (comes_too_late(slot))
-		return 0;
 	slot->turn.clock = slot->clock;
 	if (ps_tutor_teach(r->trainer->tutor, &r->pupil, slot->batch, rows, &slot->work,
 	                   &slot->turn, &slot->loss, err) < 0)
@@ -455,6 +461,13 @@ compute(void *lane, struct ps_error *err)
 
 	if (ps_work_aim(&slot->work, err) < 0)
 		return ps_trainer_blame_label(r->trainer, slot->batch, slot->work.bad_row, err);
+	slot->stage = COMPUTED;
+	slot->turn.entry = (struct ps_ledger){ 0 };
+	if (comes_too_late(slot))
+		return 0;
+	if (r->trainer->options->validation && r->lane == 0 && slot->pass > 0 && slot->row == 0 &&
+	    ps_validate(r->trainer, slot->pass, &slot->turn.pulled, &slot->turn.entry, err) < 0)
+		return -1;
 	if (r->trainer->tutor)
 		return teach(r, slot, err);
 	slot->work.operands.learns = true;
@@ -462,7 +475,6 @@ compute(void *lane, struct ps_error *err)
 	    ps_work_derive(&slot->work, &slot->loss, err) < 0)
 		return ps_trainer_blame(r->trainer, slot->batch, slot->work.bad_row,
 		                        PS_DIVERGED_ADVICE, err);
-	slot->stage = COMPUTED;
 	return 0;
 }
 
@@ -471,7 +483,7 @@ fraction(const void *lane)
 {
 	const struct ps_runner *r = lane;
 
-	return ((double)r->cursor.pass + r->pass_fraction) / r->trainer->options->passes;
+	return ((double)r->cursor.pass + r->pass_fraction) / r->trainer->passes;
 }
 
 const struct ps_driver ps_batch_driver = { open_runner, close_runner, seek,    advance,

@@ -1,5 +1,6 @@
 #include "learn/scales.h"
 
+#include <float.h>
 #include <math.h>
 
 #define TAME_FROM 4.0F
@@ -27,7 +28,7 @@ ps_scales_are_sound(struct ps_bytes scales)
 	for (size_t i = 0; i < count_of(scales); i++) {
 		struct ps_scale s = scale_at(scales, i);
 
-		if (!isfinite(s.centre) || !isnormal(s.spread) || s.spread < 0 || s.zero ||
+		if (!isfinite(s.centre) || !isnormal(s.spread) || s.spread < 0 || !(s.limit >= 0) ||
 		    s.flags > (PS_SCALE_LOG | PS_SCALE_TAME) ||
 		    (i > 0 && s.position <= scale_at(scales, i - 1).position))
 			return false;
@@ -63,15 +64,21 @@ ps_scales_find(struct ps_bytes scales, uint64_t position, struct ps_scale *scale
 	return true;
 }
 
+static float
+limited(float value, float limit)
+{
+	if (limit == 0 || !(fabsf(value) > limit))
+		return value;
+	return copysignf(limit + logf(1 + fminf(fabsf(value) - limit, FLT_MAX)), value);
+}
+
 float
 ps_scale_value(const struct ps_scale *s, float value)
 {
 	if (s->flags & PS_SCALE_LOG)
 		value = copysignf(logf(1 + fabsf(value)), value);
-	value = (value - s->centre) / s->spread;
-	if (s->flags & PS_SCALE_TAME && fabsf(value) > TAME_FROM)
-		value = copysignf(TAME_FROM + logf(1 + (fabsf(value) - TAME_FROM)), value);
-	return value;
+	return limited((value - s->centre) / s->spread,
+	               s->flags & PS_SCALE_TAME ? TAME_FROM : s->limit);
 }
 
 /* Give each of the block's keys its scale's number plus 1, or 0. */
@@ -96,11 +103,11 @@ match_keys(struct ps_bytes scales, const struct ps_block *block, float *numbers)
 }
 
 bool
-ps_scales_apply(struct ps_bytes scales, const struct ps_block *block, float *values)
+ps_scales_apply(struct ps_bytes scales, float limit, const struct ps_block *block, float *values)
 {
 	float *numbers = values + block->entries;
 
-	if (!match_keys(scales, block, numbers))
+	if (!match_keys(scales, block, numbers) && !(limit > 0 && block->values))
 		return false;
 	for (uint32_t i = 0; i < block->entries; i++) {
 		uint32_t number;
@@ -111,6 +118,8 @@ ps_scales_apply(struct ps_bytes scales, const struct ps_block *block, float *val
 			struct ps_scale scale = scale_at(scales, number - 1);
 
 			values[i] = ps_scale_value(&scale, values[i]);
+		} else {
+			values[i] = limited(values[i], limit);
 		}
 	}
 	return true;

@@ -8,13 +8,14 @@
 
 enum ps_scale_flag {
 	PS_SCALE_LOG = 1,
-	PS_SCALE_TAME = 2 /* results far from 0 grow only as their logarithm */
+	PS_SCALE_TAME = 2 /* a limit of 4 */
 };
 
 struct ps_scale {
 	uint64_t position;
 	float centre, spread;
-	uint32_t flags, zero;
+	uint32_t flags;
+	float limit; /* 0, or the size from which a result grows only as its logarithm */
 };
 
 /* Scales as the notes hold them: in strictly ascending order of position, and not aligned. */
@@ -26,7 +27,8 @@ bool ps_scales_find(struct ps_bytes scales, uint64_t position, struct ps_scale *
 float ps_scale_value(const struct ps_scale *scale, float value);
 
 /* Set the block's scaled values, with room for one more number for each of its keys after them.
- * Return false, and set nothing, if none of its keys has a scale. */
-bool ps_scales_apply(struct ps_bytes scales, const struct ps_block *block, float *values);
+ * The limit is for keys without a scale.  Return false, and set nothing, if no value can change. */
+bool ps_scales_apply(struct ps_bytes scales, float limit, const struct ps_block *block,
+                     float *values);
 
 #endif

@@ -149,3 +149,27 @@ ps_scorer_fetch(struct ps_scorer *s, const struct ps_block *block, struct ps_err
 {
 	return ps_scorer_fill(s, &s->work, block, err);
 }
+
+/* Scoring has zeroed the rows that were never learned.  A value of 0 counts for nothing anyway. */
+int64_t
+ps_scorer_count_unseen(const struct ps_scorer *s)
+{
+	const struct ps_block *block = s->work.block;
+	const float *values = s->work.operands.x.values;
+	bool *is_unseen = malloc(block->keys + 1);
+	size_t table = 0, width;
+	int64_t count = 0;
+
+	if (!is_unseen)
+		return -1;
+	while (!s->blueprint.shapes[table].by_feature)
+		table++;
+	width = s->blueprint.shapes[table].width;
+	for (size_t k = 0; k < block->keys; k++)
+		is_unseen[k] = ps_row_is_zero(s->work.operands.weights[table] + k * width, width) &&
+		               !ps_weights_list_as_zero(&s->weights[table], block->positions[k]);
+	for (uint32_t i = 0; i < block->entries; i++)
+		count += is_unseen[ps_block_index(block, i)] && (!values || values[i] != 0);
+	free(is_unseen);
+	return count;
+}

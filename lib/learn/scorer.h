@@ -33,4 +33,9 @@ int ps_scorer_fetch(struct ps_scorer *scorer, const struct ps_block *block, stru
 int ps_scorer_fill(const struct ps_scorer *scorer, struct ps_work *work,
                    const struct ps_block *block, struct ps_error *err);
 
+/* After ps_work_score: how many of the block's entries have a key that the model never saw.  A file
+ * tells those from the weights that are 0, if its tables list them.  Return -1 when memory runs
+ * out. */
+int64_t ps_scorer_count_unseen(const struct ps_scorer *scorer);
+
 #endif

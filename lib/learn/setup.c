@@ -4,12 +4,12 @@
 #include "data/format.h"
 #include "io/source.h"
 #include "learn/course.h"
-#include "learn/ledger.h"
+#include "learn/train/validation.h"
 
 enum {
 	FEW_COLUMNS = 10,
 	FAR_LABELS = 8, /* deviations from 0 */
-	MOST_BIAS_FLOATS = 16
+	PLAIN_LABELS = 16
 };
 
 int
@@ -21,19 +21,6 @@ ps_trainer_gather(struct ps_trainer *t, struct ps_buffer *mine, struct ps_bytes 
 
 	ps_buffer_free(mine);
 	return status;
-}
-
-int
-ps_trainer_gather_first(struct ps_trainer *t, struct ps_buffer *mine, struct ps_bytes *first,
-                        struct ps_error *err)
-{
-	struct ps_bytes all;
-
-	if (ps_trainer_gather(t, mine, &all, err) < 0)
-		return -1;
-	for (*first = ps_bytes_of(NULL, 0); !all.failed && all.at < all.size && first->size == 0;)
-		*first = ps_get_blob(&all);
-	return 0;
 }
 
 /* Workers may have different inputs; the first that has rows decides for all. */
@@ -96,63 +83,60 @@ wants_scaling(const struct ps_trainer *t)
 	return !o->no_scaling && !(o->solver && o->solver->method && !is_table(t));
 }
 
-/* Steps that could reach labels far from 0 would be too coarse for their spread, so the bias starts
- * among them. */
+/* How many times larger than usual the labels are.  Steps that could reach labels far from 0 would
+ * be too coarse for their spread, so the bias then starts among them. */
+static float
+label_scale(const struct ps_trainer *t, bool *is_far)
+{
+	double size = ps_root_mean_square(t->profile.labels);
+	float scale = size > PLAIN_LABELS ? ps_power_of_two(size / PLAIN_LABELS) : 1, centre,
+	      spread;
+
+	ps_scale_labels(&t->profile, true, &centre, &spread);
+	*is_far = scale > 1 && !t->options->no_bias && fabsf(centre) > FAR_LABELS * spread;
+	return *is_far ? fmaxf(1, scale * FAR_LABELS * spread / fabsf(centre)) : scale;
+}
+
 static int
-find_first_bias(struct ps_trainer *t, float *label_scale, struct ps_error *err)
+describe_linear(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err)
 {
 	const struct ps_train_options *o = t->options;
-	float centre, spread;
+	bool is_far = false;
+	float scale = notes->classes.count || !wants_scaling(t) ? 1 : label_scale(t, &is_far);
 
-	if (*label_scale == 1 || o->no_bias || (o->solver && o->solver->method))
-		return 0;
-	if (ps_factoring_scale_labels(t, &centre, &spread, err) < 0)
-		return -1;
-	if (fabsf(centre) > FAR_LABELS * spread) {
-		t->first_bias = centre;
-		*label_scale = fmaxf(1, *label_scale * FAR_LABELS * spread / fabsf(centre));
-	}
-	return 0;
+	choose_solver(notes, o->solver ? o->solver : ps_solver_named("ftrl"));
+	if (notes->solver->steps_by_rate)
+		notes->tuning.rate *= scale;
+	if (!notes->solver->method)
+		notes->tuning.rate *= column_scale(ps_inputs_schema(t->inputs));
+	t->first_bias = is_far ? (float)t->profile.labels.mean : 0;
+	return wants_scaling(t) ? ps_trainer_choose_scales(t, notes, err) : 0;
+}
+
+static bool
+has_loss(const struct ps_notes *notes)
+{
+	return notes->learner != &ps_sketch_learner && notes->learner != &ps_lda_learner;
 }
 
 static int
 notes_from_data(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err)
 {
 	const struct ps_train_options *o = t->options;
-	bool has_classes = !o->loss || o->loss->target != PS_TARGET_NUMBER;
-	float label_scale = 1;
 
 	notes->learner = o->learner ? o->learner : &ps_linear_learner;
-	notes->has_bias = true;
-	notes->classes = o->classes;
-	if (share_schema(t, err) < 0)
+	notes->has_bias = !o->no_bias;
+	if (share_schema(t, err) < 0 || (has_loss(notes) && ps_trainer_profile(t, err) < 0))
 		return -1;
-	if (notes->learner == &ps_sketch_learner || notes->learner == &ps_lda_learner) {
-		notes->schema = ps_inputs_encoded_schema(t->inputs);
+	notes->schema = ps_inputs_encoded_schema(t->inputs);
+	if (!has_loss(notes) || (t->is_small && !ps_job_info(t->client)->leader))
 		return 0;
-	}
-	if (has_classes && !o->classes.count &&
-	    ps_trainer_settle_classes(t, &notes->classes, err) < 0)
-		return -1;
-	notes->loss =
-	    o->loss ? o->loss : ps_loss_named(notes->classes.count > 2 ? "softmax" : "logistic");
-	if (notes->learner->factors && ps_factoring_draw(t, notes, err) < 0)
+	if (ps_trainer_choose_loss(t, notes, err) < 0 ||
+	    (notes->learner->factors && ps_factoring_draw(t, notes, err) < 0))
 		return -1;
 	if (notes->learner->is_network)
 		return ps_plan_draw(t, notes, err);
-	if (notes->learner->factors)
-		return 0;
-	if (wants_scaling(t) && (ps_trainer_gauge(t, has_classes, &label_scale, err) < 0 ||
-	                         find_first_bias(t, &label_scale, err) < 0))
-		return -1;
-	notes->schema = ps_inputs_encoded_schema(t->inputs);
-	notes->scales = ps_buffer_bytes(&t->scales);
-	choose_solver(notes, o->solver ? o->solver : ps_solver_named("ftrl"));
-	if (notes->solver->steps_by_rate)
-		notes->tuning.rate *= label_scale;
-	if (!notes->solver->method)
-		notes->tuning.rate *= column_scale(ps_inputs_schema(t->inputs));
-	return 0;
+	return notes->learner->factors ? 0 : describe_linear(t, notes, err);
 }
 
 static int
@@ -183,6 +167,36 @@ notes_from_model(const struct ps_train_options *o, const struct ps_model_reader 
 		    err, "--classes: those of %s are %s", name,
 		    notes->classes.count ? ps_classes_text(&notes->classes, classes) : "none");
 	return ps_factoring_check(o, notes, err) < 0 ? -1 : ps_plan_check(o, notes, err);
+}
+
+/* The leader has the model.  A pipe that is followed may be silent for long, and is not waited for.
+ */
+static int
+meet_new_data(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err)
+{
+	struct ps_buffer mine = { 0 };
+	struct ps_bytes all;
+
+	if (ps_job_info(t->client)->leader && has_loss(notes) &&
+	    !ps_inputs_are_followed(t->inputs)) {
+		if (ps_inputs_extend(t->inputs, notes->schema, err) < 0)
+			return -1;
+		notes->schema = ps_inputs_encoded_schema(t->inputs);
+		ps_put_blob(&mine, notes->schema.data, notes->schema.size);
+	}
+	if (ps_trainer_gather(t, &mine, &all, err) < 0)
+		return -1;
+	while (!all.failed && all.at < all.size) {
+		struct ps_bytes in = ps_get_blob(&all);
+
+		if (in.size == 0)
+			continue;
+		if (!ps_job_info(t->client)->leader &&
+		    ps_inputs_adopt(t->inputs, ps_get_blob(&in), true, err) < 0)
+			return -1;
+		return ps_trainer_profile(t, err);
+	}
+	return 0;
 }
 
 static void
@@ -240,99 +254,139 @@ make_spec(struct ps_table_spec *spec, const struct ps_table_shape *shape,
 	return 0;
 }
 
+static bool
+has_ledger(const struct ps_trainer *t)
+{
+	const struct ps_notes *notes = &t->blueprint.notes;
+
+	return notes->mlp.depth || (t->options->validation && !ps_notes_method(notes));
+}
+
 /* Replace the tables with empty ones, or with the model's. */
 static int
-prepare_tables(struct ps_client *client, const struct ps_notes *notes, struct ps_schedule schedule,
-               struct ps_model_reader *model, struct ps_error *err)
+prepare_tables(struct ps_trainer *t, struct ps_model_reader *model, struct ps_error *err)
 {
-	struct ps_table_shape shapes[PS_MOST_TABLES];
+	const struct ps_notes *notes = &t->blueprint.notes;
+	struct ps_table_shape *shapes = t->blueprint.shapes;
 	struct ps_table_spec specs[PS_MOST_TABLES];
-	size_t count = notes->learner->tables(notes, shapes);
+	size_t count = t->blueprint.table_count = notes->learner->tables(notes, shapes);
+	struct ps_client *client = t->client;
 
 	if ((notes->solver && ps_solver_check_loss(notes->solver, notes->loss, err) < 0) ||
 	    (ps_notes_method(notes) && ps_board_define(client, notes, err) < 0) ||
-	    (notes->mlp.depth && ps_ledger_define(client, err) < 0))
+	    (has_ledger(t) && ps_ledger_define(client, err) < 0))
 		return -1;
 	for (size_t i = 0; i < count; i++)
-		if (make_spec(&specs[i], &shapes[i], notes, schedule, err) < 0 ||
+		if (make_spec(&specs[i], &shapes[i], notes, t->options->plan.schedule, err) < 0 ||
 		    (!model && ps_table_define(client, &specs[i], true, err) < 0))
 			return -1;
-	return model ? ps_archive_load_into(client, model, specs, count, err) : 0;
-}
-
-static int
-set_first_bias(const struct ps_trainer *t, const struct ps_notes *notes, struct ps_error *err)
-{
-	const struct ps_table_shape shape = { .name = "bias", .width = 1 };
-	int table = ps_table_open(t->client, shape.name, &(uint32_t){ 0 }, err);
-	float state[MOST_BIAS_FLOATS];
-	struct ps_table_spec spec;
-	const uint64_t key = 0;
-
-	if (table < 0 || make_spec(&spec, &shape, notes, t->options->plan.schedule, err) < 0)
+	if ((model && ps_archive_load_into(client, model, specs, count, err) < 0) ||
+	    ps_blueprint_open_tables(&t->blueprint, client, err) < 0)
 		return -1;
-	ps_state_from_weights(&spec, &t->first_bias, 1, state);
-	return ps_wait(t->client, ps_put_states(t->client, table, &key, 1, state, err), err);
+	return t->options->validation && has_ledger(t) ? ps_validation_prepare(t, err) : 0;
 }
 
 static int
-lead(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err)
+scale_new_keys(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err)
+{
+	size_t table = 0;
+
+	if (!wants_scaling(t) || notes->learner == &ps_mf_learner || t->profile.shape.width)
+		return 0;
+	while (!t->blueprint.shapes[table].by_feature)
+		table++;
+	return ps_trainer_extend_scales(t, t->blueprint.tables[table], notes, err);
+}
+
+/* Effort follows size.  A solver of all the rows minimises the objective as it is stated. */
+static int
+plan_job(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err)
 {
 	const struct ps_train_options *o = t->options;
-	struct ps_model_reader *model = NULL;
+	bool is_automatic = t->is_small && ps_train_is_automatic(o);
+	float unit = (float)t->profile.weights.mean;
+	int is_fitted;
+
+	if (o->init && scale_new_keys(t, notes, err) < 0)
+		return -1;
+	notes->job = (struct ps_job_config){ 0 };
+	if (notes->solver->method)
+		return 0;
+	if ((!o->init && notes->has_bias && !notes->mlp.depth &&
+	     ps_trainer_set_first_bias(t, notes, err) < 0) ||
+	    (is_fitted = is_automatic ? ps_trainer_fit(t, err) : 0) < 0)
+		return -1;
+	notes->job.is_fitted = is_fitted;
+	if (is_fitted && !o->validation)
+		return 0;
+	notes->job.is_grouped = t->profile.flags & PS_PROFILE_GROUPED && !o->plan.no_shuffle &&
+	                        !ps_inputs_are_followed(t->inputs);
+	notes->job.weight_unit = unit == 1 ? 0 : unit;
+	if (!is_automatic || o->validation || o->init)
+		return 0;
+	return ps_trainer_choose_passes(t, &notes->job.passes, err);
+}
+
+static int
+lead(struct ps_trainer *t, struct ps_model_reader *model, struct ps_error *err)
+{
+	const struct ps_train_options *o = t->options;
+	struct ps_notes *notes = &t->blueprint.notes;
 	int status = 0;
 
-	if (o->init && ps_model_open(&model, o->init, err) < 0)
-		return -1;
-	if (model)
-		status = notes_from_model(o, model, notes, err);
-	if (status == 0 && notes->learner == &ps_sketch_learner)
+	notes->job = (struct ps_job_config){ .weight_unit = notes->job.weight_unit };
+	if (notes->learner == &ps_sketch_learner)
 		status = ps_sketch_settle(t, &notes->sketch, err);
-	else if (status == 0 && notes->learner == &ps_lda_learner)
+	else if (notes->learner == &ps_lda_learner)
 		status = ps_lda_settle(o, &notes->lda, err);
-	else if (status == 0)
+	else
 		apply_options(notes, o);
-	if (status == 0)
-		status = ps_endless_apply(&o->endless, notes, err);
-	if (status == 0)
-		status = prepare_tables(t->client, notes, o->plan.schedule, model, err);
-	if (status == 0 && t->first_bias != 0)
-		status = set_first_bias(t, notes, err);
-	if (status == 0 && notes->lda.topics)
-		status = ps_lda_prepare(t, &notes->lda, err);
-	if (status == 0)
-		status = ps_notes_encode(notes, &t->notes, err);
-	ps_model_reader_free(model);
-	return status;
+	if (status < 0 || ps_endless_apply(&o->endless, notes, err) < 0 ||
+	    prepare_tables(t, model, err) < 0 ||
+	    (t->profile.rows > 0 && plan_job(t, notes, err) < 0) ||
+	    (notes->lda.topics && ps_lda_prepare(t, &notes->lda, err) < 0))
+		return -1;
+	return ps_notes_encode(notes, &t->notes, err);
 }
 
 static int
 start(struct ps_trainer *t, struct ps_error *err)
 {
+	const struct ps_train_options *o = t->options;
 	struct ps_notes *notes = &t->blueprint.notes;
+	bool leads = ps_job_info(t->client)->leader, failed;
+	struct ps_model_reader *model = NULL;
 
-	if (!t->options->init && notes_from_data(t, notes, err) < 0)
-		return -1;
-	if (ps_job_info(t->client)->leader && lead(t, notes, err) < 0)
-		return -1;
-	return ps_job_start(t->client, ps_buffer_bytes(&t->notes), err);
+	failed = (o->init && leads &&
+	          (ps_model_open(&model, o->init, err) < 0 ||
+	           notes_from_model(o, model, notes, err) < 0)) ||
+	         (o->init ? meet_new_data : notes_from_data)(t, notes, err) < 0 ||
+	         (leads && lead(t, model, err) < 0);
+	ps_model_reader_free(model);
+	ps_input_profile_free(&t->profile);
+	ps_sparse_free(&t->sample);
+	ps_buffer_free(&t->scales);
+	return failed ? -1 : ps_job_start(t->client, ps_buffer_bytes(&t->notes), err);
 }
 
 int
 ps_trainer_set_up(struct ps_trainer *t, struct ps_error *err)
 {
-	struct ps_bytes notes;
+	const struct ps_notes *notes = &t->blueprint.notes;
+	const struct ps_train_options *o = t->options;
+	struct ps_bytes encoded;
 
 	if (!ps_job_info(t->client)->started && start(t, err) < 0)
 		return -1;
-	notes = ps_job_info(t->client)->notes;
-	ps_buffer_set(&t->notes, notes.data, notes.size);
+	encoded = ps_job_info(t->client)->notes;
+	ps_buffer_set(&t->notes, encoded.data, encoded.size);
 	if (t->notes.failed)
 		return ps_fail_memory(err);
 	if (ps_blueprint_read(&t->blueprint, ps_buffer_bytes(&t->notes), err) < 0 ||
-	    ps_inputs_adopt(t->inputs, t->blueprint.notes.schema, t->options->init != NULL, err) <
-	        0 ||
-	    (t->blueprint.notes.schema.size && ps_inputs_settle(t->inputs, err) < 0))
+	    ps_inputs_adopt(t->inputs, notes->schema, o->init != NULL, err) < 0 ||
+	    (notes->schema.size && ps_inputs_settle(t->inputs, err) < 0) ||
+	    (has_ledger(t) && (t->ledger = ps_ledger_open(t->client, err)) < 0))
 		return -1;
+	t->passes = o->has_usual_passes && notes->job.passes ? notes->job.passes : o->passes;
 	return ps_blueprint_open_tables(&t->blueprint, t->client, err);
 }

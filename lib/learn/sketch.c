@@ -36,6 +36,7 @@ ps_option_for_gradients(const struct ps_train_options *o)
 		{ o->no_bias, "--no-bias" },
 		{ o->no_scaling, "--no-scaling" },
 		{ o->shuffle, "--shuffle" },
+		{ o->validation, "--validate" },
 		{ o->filters & PS_FILTERS_LOSSY_PUSH, "a filter that rounds or holds back pushes" },
 	};
 

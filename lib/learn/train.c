@@ -181,8 +181,9 @@ drive(struct loop *l, struct ps_error *err)
 	    ps_tutor_open(&l->trainer.tutor, &l->trainer, err) < 0)
 		return -1;
 	l->driver = driver_for(&l->trainer.blueprint.notes);
-	l->trainer.batch_grows =
-	    l->driver == &ps_batch_driver && !l->trainer.tutor && !l->trainer.options->batch;
+	l->trainer.batch_grows = l->driver == &ps_batch_driver && !l->trainer.tutor &&
+	                         !l->trainer.options->batch &&
+	                         !l->trainer.blueprint.notes.job.is_fitted;
 	if (l->trainer.hooks->started)
 		l->trainer.hooks->started(l->trainer.hooks->context);
 	do {
@@ -214,7 +215,6 @@ ps_train(struct ps_client *client, const struct ps_train_options *options,
 	if (options->skipped && l.trainer.inputs)
 		ps_inputs_skipped(l.trainer.inputs, options->skipped);
 	ps_inputs_free(l.trainer.inputs);
-	ps_buffer_free(&l.trainer.scales);
 	ps_buffer_free(&l.trainer.notes);
 	return status;
 }

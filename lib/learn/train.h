@@ -24,7 +24,8 @@ struct ps_train_options {
 	struct ps_factoring factoring;
 	struct ps_plan plan;
 	bool no_bias, no_scaling, shuffle, resume;
-	uint32_t passes, batch, staleness, lanes, filters;
+	char *validation;
+	uint32_t passes, patience, batch, staleness, lanes, filters;
 	double tolerance;
 	uint32_t width, depth; /* of a sketch */
 	struct ps_lda lda;
@@ -53,6 +54,8 @@ struct ps_progress {
 	double seconds, rows_per_second;
 	double fraction; /* of the work that is done; negative if a pipe hides it */
 	const struct ps_verdict *verdict; /* a whole-data solver's, after a pass and at the end */
+	double penalty;                   /* that set-up chose for a fit, or 0 */
+	uint32_t best_pass;               /* at the end, under --validate */
 	bool final;                       /* the results are written */
 };
 
@@ -78,6 +81,9 @@ struct ps_train_hooks {
 /* Fill in the defaults that follow from other options, and refuse those that contradict each other,
  * as a usage error.  This comes before ps_train. */
 int ps_train_settle(struct ps_train_options *options, struct ps_error *err);
+
+/* Whether no option says how to step, so that small inputs may be learned in the best way. */
+bool ps_train_is_automatic(const struct ps_train_options *options);
 
 /* Join a job and return when its results are in place.  A failure ends the whole job. */
 int ps_train(struct ps_client *client, const struct ps_train_options *options,

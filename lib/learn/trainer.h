@@ -4,6 +4,7 @@
 
 #include "client/job.h"
 #include "data/feed.h"
+#include "data/profile/profile.h"
 #include "learn/train.h"
 #include "learn/work.h"
 
@@ -15,10 +16,21 @@ struct ps_trainer {
 	const struct ps_train_hooks *hooks;
 	struct ps_inputs *inputs;
 	struct ps_blueprint blueprint;
-	struct ps_tutor *tutor;  /* NULL unless the model is a network */
-	struct ps_buffer notes;  /* the blueprint's, encoded */
-	struct ps_buffer scales; /* during set-up */
-	float first_bias;        /* likewise */
+	struct ps_tutor *tutor; /* NULL unless the model is a network */
+	struct ps_buffer notes; /* the blueprint's, encoded */
+	uint32_t passes;
+	int ledger;       /* its table, or 0 if the lanes have none */
+	bool writes_best; /* an earlier pass, from these: */
+	int best_tables[PS_MOST_TABLES];
+
+	/* During set-up. */
+	struct ps_input_profile profile;
+	bool is_small;
+	struct ps_sparse sample; /* then, in the leader, all of them */
+	struct ps_buffer scales;
+	float first_bias;
+	double penalty; /* that a fit chose */
+
 	int64_t started_us, save_due_us;
 	bool batch_grows;
 	double saved_steps;
@@ -39,18 +51,37 @@ int ps_trainer_set_up(struct ps_trainer *t, struct ps_error *err);
 int ps_trainer_gather(struct ps_trainer *t, struct ps_buffer *mine, struct ps_bytes *all,
                       struct ps_error *err);
 
-/* setup.c: the same, but give only the first that is not empty. */
-int ps_trainer_gather_first(struct ps_trainer *t, struct ps_buffer *mine, struct ps_bytes *first,
-                            struct ps_error *err);
+/* train/profiling.c: fill in the profile, is_small and the rows.  Every worker calls it. */
+int ps_trainer_profile(struct ps_trainer *t, struct ps_error *err);
 
-/* gauge.c: fill t->scales, and say how many times larger than usual the labels are.  Every worker
- * calls it, and gets the same. */
-int ps_trainer_gauge(struct ps_trainer *t, bool has_classes, float *label_scale,
-                     struct ps_error *err);
+/* train/gather-rows.c: append the others' rows to the leader's.  Every worker calls it. */
+int ps_trainer_gather_rows(struct ps_trainer *t, struct ps_sparse *rows, struct ps_error *err);
 
-/* settle.c: find the classes in the labels.  Every worker calls it, and gets the same. */
-int ps_trainer_settle_classes(struct ps_trainer *t, struct ps_classes *classes,
+/* Every worker calls these two and gets the same; but for small inputs, only the leader. */
+
+/* train/labels.c: set the loss and the classes. */
+int ps_trainer_choose_loss(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err);
+
+/* train/scaler.c: set the scales and the limit. */
+int ps_trainer_choose_scales(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err);
+
+/* train/scaler.c: scale the profile's keys from which this table has yet to learn. */
+int ps_trainer_extend_scales(struct ps_trainer *t, int table, struct ps_notes *notes,
+                             struct ps_error *err);
+
+/* train/scaler.c: the least that is no smaller. */
+float ps_power_of_two(double size);
+
+/* train/first-bias.c: t->first_bias for a quantity, or the odds of rare classes. */
+int ps_trainer_set_first_bias(const struct ps_trainer *t, const struct ps_notes *notes,
                               struct ps_error *err);
+
+/* train/fit.c: put the optimum for the rows in the tables and return 1; or 0 if that is not to be
+ * had for this model. */
+int ps_trainer_fit(struct ps_trainer *t, struct ps_error *err);
+
+/* train/early-stopping.c: set *passes to the best number, or leave it 0. */
+int ps_trainer_choose_passes(struct ps_trainer *t, uint32_t *passes, struct ps_error *err);
 
 /* sketch.c: refuse a sketch's options for another learner, and the reverse; give a sketch its
  * shape, or check that of --init; and fail if, with what this job added, it has counted too much.

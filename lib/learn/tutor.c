@@ -20,7 +20,6 @@ struct ps_tutor {
 	const struct ps_notes *notes;
 	struct ps_device *device;
 	struct ps_network *network;
-	int ledger;
 	uint32_t lanes;
 	float *by_row, *factors;
 	size_t row_capacity, factor_capacity, factor_count;
@@ -49,8 +48,7 @@ ps_tutor_open(struct ps_tutor **out, struct ps_trainer *t, struct ps_error *err)
 	tutor->trainer = t;
 	tutor->notes = &t->blueprint.notes;
 	tutor->lanes = ps_job_info(t->client)->lanes;
-	if ((tutor->ledger = ps_ledger_open(t->client, err)) < 0 ||
-	    ps_device_open(&tutor->device, plan->device, plan->threads, err) < 0)
+	if (ps_device_open(&tutor->device, plan->device, plan->threads, err) < 0)
 		return -1;
 	introduce(tutor);
 	if (tutor->notes->mlp.update->keeps_own)
@@ -70,12 +68,6 @@ ps_tutor_free(struct ps_tutor *tutor)
 	free(tutor->by_row);
 	free(tutor->factors);
 	free(tutor);
-}
-
-struct ps_access
-ps_tutor_ledger(const struct ps_tutor *tutor, struct ps_ledger *ledger)
-{
-	return ps_ledger_access(tutor->ledger, ledger);
 }
 
 static bool
@@ -293,11 +285,7 @@ ps_tutor_teach(struct ps_tutor *tutor, struct ps_pupil *pupil, const struct ps_b
 	struct ps_lesson lesson = { .seed = ps_hash(draw, sizeof draw, 2),
 		                    .steps_taken = rows_before / ps_plan_batch(t->options) };
 
-	turn->entry = (struct ps_ledger){ 0 };
 	turn->looks = wants_look(tutor, lesson.steps_taken);
-	if (t->options->plan.validation && pupil->lane == 0 && batch->pass > 0 && batch->row == 0 &&
-	    ps_ledger_validate(t, batch->pass, &turn->pulled, &turn->entry, err) < 0)
-		return -1;
 	if ((tutor->notes->mlp.update->keeps_own && !pupil->keep &&
 	     !(pupil->keep = ps_keep_new(&t->blueprint))) ||
 	    lay_out(tutor, work, turn) < 0 || set_examples(tutor, work, &lesson) < 0)

@@ -26,8 +26,6 @@ struct ps_turn {
 int ps_tutor_open(struct ps_tutor **out, struct ps_trainer *trainer, struct ps_error *err);
 void ps_tutor_free(struct ps_tutor *tutor);
 
-struct ps_access ps_tutor_ledger(const struct ps_tutor *tutor, struct ps_ledger *ledger);
-
 /* A lane, as a tutor knows it.  Its keep is NULL to start, and is the lane's to free. */
 struct ps_pupil {
 	uint32_t lane;

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "base/sort.h"
 
 bool
 ps_row_is_zero(const float *row, size_t width)
@@ -29,8 +30,14 @@ add_rows(struct ps_weights *w, const struct ps_table_spec *spec, const uint64_t 
 	for (size_t i = 0; i < count; i++) {
 		const float *row = w->values + (first + i) * width;
 
-		if (ps_row_is_zero(row, width))
+		if (ps_row_is_zero(row, width)) {
+			if (w->lists_zeros &&
+			    PS_RESERVE(w->zeros, w->zero_capacity, w->zero_count + 1) < 0)
+				return ps_fail_memory(err);
+			if (w->lists_zeros)
+				w->zeros[w->zero_count++] = keys[i];
 			continue;
+		}
 		memmove(w->values + w->count * width, row, width * sizeof *row);
 		w->positions[w->count++] = ps_position(keys[i]);
 	}
@@ -75,7 +82,14 @@ ps_weights_free(struct ps_weights *w)
 	free(w->positions);
 	free(w->values);
 	free(w->index);
+	free(w->zeros);
 	*w = (struct ps_weights){ 0 };
+}
+
+bool
+ps_weights_list_as_zero(const struct ps_weights *w, uint64_t position)
+{
+	return ps_find_u64(w->zeros, w->zero_count, ps_key(position)) != NULL;
 }
 
 void

@@ -35,7 +35,9 @@ lay_out(struct ps_work *work, struct ps_error *err)
 {
 	size_t tables = work->blueprint->table_count;
 	struct ps_bytes scales = work->blueprint->notes.scales;
-	size_t scaled = scales.size ? (size_t)work->block->entries + work->block->keys : 0;
+	float limit = work->block->values ? work->blueprint->notes.limit : 0;
+	size_t scaled =
+	    scales.size || limit > 0 ? (size_t)work->block->entries + work->block->keys : 0;
 	size_t total = work->block->rows + 2 * score_count(work) + scaled;
 	float *memory;
 
@@ -53,7 +55,7 @@ lay_out(struct ps_work *work, struct ps_error *err)
 		if (work->blueprint->shapes[t].rows)
 			work->operands.spare = carve(&memory, 2 * ps_work_floats(work, t));
 	}
-	if (scaled && ps_scales_apply(scales, work->block, memory))
+	if (scaled && ps_scales_apply(scales, limit, work->block, memory))
 		work->operands.x.values = memory;
 	return 0;
 }
@@ -130,7 +132,7 @@ refuse_class(const struct ps_work *work, struct ps_error *err)
 	for (uint32_t r = work->bad_row; r < work->block->rows; r++) {
 		struct ps_label label = ps_block_label(work->block, r);
 
-		if (ps_classes_find(classes, label) < 0 && (!isnan(label.number) || label.word[0]))
+		if (ps_classes_match(classes, label) < 0 && (!isnan(label.number) || label.word[0]))
 			ps_classes_add(&strangers, label);
 		if (r == work->bad_row)
 			ps_classes_text(&strangers, first);
@@ -150,7 +152,7 @@ ps_work_aim(struct ps_work *work, struct ps_error *err)
 
 	for (uint32_t r = 0; r < work->block->rows; r++) {
 		struct ps_label label = ps_block_label(work->block, r);
-		int index = ps_classes_find(classes, label);
+		int index = ps_classes_match(classes, label);
 
 		work->targets[r] = classes->count ? (float)index : (float)label.number;
 		if (classes->count ? index >= 0 : !isnan(label.number))
@@ -158,6 +160,8 @@ ps_work_aim(struct ps_work *work, struct ps_error *err)
 		work->bad_row = r;
 		if (ps_require_label(label, err) < 0)
 			return -1;
+		if (classes->count && work->allows_unknown)
+			continue;
 		if (classes->count)
 			return refuse_class(work, err);
 		return ps_fail_token(err, "label", ps_line_of(label.word),
@@ -188,6 +192,7 @@ derive_loss(struct ps_work *work, double *loss, struct ps_error *err)
 	const struct ps_notes *notes = &work->blueprint->notes;
 	const struct ps_operands *o = &work->operands;
 	uint32_t width = ps_notes_width(notes), rows = work->block->rows;
+	float divisor = notes->solver->takes_mean ? (float)work->weight : notes->job.weight_unit;
 	double sum = 0;
 
 	for (uint32_t r = 0; r < rows; r++) {
@@ -203,9 +208,8 @@ derive_loss(struct ps_work *work, double *loss, struct ps_error *err)
 			return ps_fail(err, "the loss on this row is not finite");
 		}
 	}
-	if (notes->solver->takes_mean && work->weight > 0)
-		for (size_t i = 0; i < score_count(work); i++)
-			o->slopes[i] /= (float)work->weight;
+	for (size_t i = 0; divisor > 0 && i < score_count(work); i++)
+		o->slopes[i] /= divisor;
 	*loss = sum;
 	return 0;
 }

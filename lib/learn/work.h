@@ -17,7 +17,8 @@ struct ps_work {
 	double weight; /* of all the rows */
 	float *memory;
 	size_t capacity;
-	uint32_t bad_row; /* what an error is about */
+	bool allows_unknown; /* labels outside the classes, whose targets are then -1 */
+	uint32_t bad_row;    /* what an error is about */
 };
 
 void ps_work_free(struct ps_work *work);

@@ -65,7 +65,11 @@ ps_handle_table(struct ps_manager *m, struct ps_query *q)
 		              m->awaited_shards);
 		return 0;
 	}
-	if (mode == PS_TABLE_FIND)
+	if (mode == PS_TABLE_DROP && ps_view_table(&m->view, wanted.id)) {
+		remove_table(&m->view, ps_view_table(&m->view, wanted.id));
+		ps_manager_changed(m);
+	}
+	if (mode == PS_TABLE_FIND || mode == PS_TABLE_DROP)
 		return 1;
 	result = ps_rules_settle(m, &wanted, &q->error);
 	if (result <= 0 || mode == PS_TABLE_CHECK)

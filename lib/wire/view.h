@@ -10,6 +10,7 @@
 
 /* A further enum ps_table_mode: fail if the table could not be defined, and change nothing. */
 #define PS_TABLE_CHECK 3
+#define PS_TABLE_DROP 4 /* the table whose id is given, if it is still there */
 
 /* In a shard's report, in place of a range's number: the rest of it is offers of rules. */
 #define PS_OFFERS_MARK UINT32_MAX

@@ -1,0 +1,35 @@
+/* Choosing the rows that the inputs' profile is made of. */
+#ifndef PS_DATA_PROFILE_SAMPLING_H
+#define PS_DATA_PROFILE_SAMPLING_H
+
+#include "data/inputs.h"
+
+/* Inputs are small if they have no more than this. */
+#define PS_SMALL_ROWS (1U << 18)
+#define PS_SMALL_ENTRIES (1U << 21)
+
+static inline bool
+ps_is_small(uint64_t rows, uint64_t entries)
+{
+	return rows <= PS_SMALL_ROWS && entries <= PS_SMALL_ENTRIES;
+}
+
+/* Zero it to start. */
+struct ps_input_sample {
+	struct ps_sparse
+	    rows;      /* in the inputs' order; perhaps none, if records brought a profile */
+	bool is_small; /* and these are all their rows */
+	struct ps_buffer profile; /* encoded */
+};
+
+/* Records bring the profile of their text, so both give one model.  No row of a pipe is lost. */
+int ps_inputs_sample(struct ps_inputs *inputs, struct ps_input_sample *sample,
+                     struct ps_error *err);
+
+void ps_input_sample_free(struct ps_input_sample *sample);
+
+/* Set *sorted, which is zeroed, to the rows in an order that depends on nothing but what they are.
+ */
+int ps_sort_rows(struct ps_sparse *sorted, const struct ps_sparse *rows, struct ps_error *err);
+
+#endif

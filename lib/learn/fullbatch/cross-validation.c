@@ -1,0 +1,168 @@
+#include "learn/fullbatch/cross-validation.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/team.h"
+#include "base/util.h"
+
+enum {
+	FOLDS = 5,
+	LEAST_ROWS = 4 * FOLDS,
+	ENOUGH_HELD_OUT = 8000, /* rows; further folds are not fitted */
+	SWEEPS_A_FIT = 150,
+	COST_A_WEIGHT = 8
+};
+
+#define TOLERANCE 1e-3
+#define BUDGET 2e9      /* multiplications, after which the best so far is taken */
+#define LEAST_GAIN 2e-4 /* of the held-out loss, for which the search goes on */
+#define LEAST_PENALTY 0x1p-14
+#define MOST_PENALTY 0x1p16
+#define STRIDE 4.0
+
+struct fold {
+	struct ps_newton solver;
+	float *held_out;
+	double *best; /* the weights under the best penalties so far */
+	double loss;
+};
+
+struct search {
+	struct ps_penalised_problem *problem;
+	struct fold folds[FOLDS];
+	size_t fold_count;
+	struct ps_team *team;
+	double cost, spent, best;
+};
+
+double
+ps_sweep_cost(double entries, double columns, double width)
+{
+	return (entries + COST_A_WEIGHT * columns) * width;
+}
+
+void
+ps_set_penalties(const struct ps_penalised_problem *p, struct ps_newton *n)
+{
+	n->centre = p->centre;
+	for (size_t i = 0; i < ps_design_weights(&p->x); i++)
+		n->precision[i] = p->prior[i] + p->penalties[p->groups[i / p->x.width]];
+}
+
+static int
+open_fold(const struct ps_penalised_problem *p, size_t number, struct fold *f)
+{
+	size_t count = ps_design_weights(&p->x);
+
+	f->held_out = calloc(p->x.rows, sizeof *f->held_out);
+	f->best = malloc(count * sizeof *f->best);
+	if (ps_newton_open(&f->solver, &p->x) < 0 || !f->held_out || !f->best)
+		return -1;
+	memcpy(f->best, p->centre, count * sizeof *f->best);
+	for (size_t row = 0; row < p->x.rows; row++)
+		(row % FOLDS == number ? f->held_out : f->solver.importance)[row] =
+		    p->importance[row];
+	return 0;
+}
+
+static void
+fit_fold(void *context, size_t number)
+{
+	struct search *s = context;
+	struct fold *f = &s->folds[number];
+
+	memcpy(f->solver.weights, f->best, ps_design_weights(f->solver.x) * sizeof *f->best);
+	ps_set_penalties(s->problem, &f->solver);
+	f->solver.sweeps = 0;
+	ps_newton_solve(&f->solver, TOLERANCE, (uint64_t)fmin(SWEEPS_A_FIT, BUDGET / 2 / s->cost));
+	f->loss = ps_newton_loss(&f->solver, f->held_out);
+}
+
+/* Return 1 if the problem's penalties are the best so far. */
+static int
+try_penalties(struct search *s, struct ps_error *err)
+{
+	double loss = 0;
+
+	ps_team_run(s->team, fit_fold, s, s->fold_count);
+	for (struct fold *f = s->folds; f < s->folds + s->fold_count; f++) {
+		loss += f->loss;
+		s->spent += s->cost * (double)f->solver.sweeps;
+	}
+	if (s->problem->check(s->problem->context, err) < 0)
+		return -1;
+	if (!(loss < s->best * (1 - LEAST_GAIN)))
+		return 0;
+	s->best = loss;
+	for (struct fold *f = s->folds; f < s->folds + s->fold_count; f++)
+		memcpy(f->best, f->solver.weights,
+		       ps_design_weights(f->solver.x) * sizeof *f->best);
+	return 1;
+}
+
+/* Multiply a penalty by the factor for as long as that helps.  Return 1 if it did at all. */
+static int
+walk(struct search *s, double *penalty, double factor, struct ps_error *err)
+{
+	int moved = 0, better = 1;
+
+	while (better > 0 && s->spent < BUDGET && *penalty * factor >= LEAST_PENALTY &&
+	       *penalty * factor <= MOST_PENALTY) {
+		*penalty *= factor;
+		better = try_penalties(s, err);
+		*penalty /= better ? 1 : factor;
+		moved |= better;
+	}
+	return better < 0 ? -1 : moved;
+}
+
+/* One group at a time, in long strides until none moves, and then in short ones. */
+static int
+descend(struct search *s, struct ps_error *err)
+{
+	struct ps_penalised_problem *p = s->problem;
+	const double strides[] = { STRIDE, STRIDE, sqrt(STRIDE) };
+
+	if (try_penalties(s, err) < 0)
+		return -1;
+	for (size_t round = 0; round < PS_COUNT(strides); round++)
+		for (int group = PS_GROUP_BIAS; group-- > 0;) {
+			int moved;
+
+			if (!memchr(p->groups, group, p->x.columns))
+				continue;
+			moved = walk(s, &p->penalties[group], strides[round], err);
+			if (moved < 0 ||
+			    (!moved && walk(s, &p->penalties[group], 1 / strides[round], err) < 0))
+				return -1;
+		}
+	return 0;
+}
+
+int
+ps_cross_validate(struct ps_penalised_problem *p, double *weights, struct ps_error *err)
+{
+	const struct ps_design_matrix *x = &p->x;
+	struct search s = { .problem = p, .best = INFINITY };
+	int status = 0;
+
+	if (x->rows < LEAST_ROWS)
+		return 0;
+	s.cost = ps_sweep_cost(x->starts[x->rows], x->columns, x->width);
+	s.fold_count = (size_t)fmin(fmin(FOLDS, ceil((double)FOLDS * ENOUGH_HELD_OUT / x->rows)),
+	                            ceil(BUDGET / 500 / s.cost));
+	s.team = ps_team_new(PS_MIN(p->threads, s.fold_count));
+	for (size_t i = 0; i < s.fold_count && status == 0; i++)
+		status = open_fold(p, i, &s.folds[i]) < 0 ? ps_fail_memory(err) : 0;
+	if (status == 0 && (status = descend(&s, err)) == 0)
+		memcpy(weights, s.folds[0].best, ps_design_weights(x) * sizeof *weights);
+	for (struct fold *f = s.folds; f < s.folds + s.fold_count; f++) {
+		ps_newton_free(&f->solver);
+		free(f->held_out);
+		free(f->best);
+	}
+	ps_team_free(s.team);
+	return status;
+}

@@ -1,0 +1,177 @@
+/* Choosing the passes over small inputs: the leader trains a model of its own on nine rows in ten,
+ * until the tenth stop gaining. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/util.h"
+#include "client/embedded.h"
+#include "data/build.h"
+#include "data/frames.h"
+#include "learn/trainer.h"
+
+enum {
+	HELD_OUT = 10, /* one row in so many */
+	LEAST_ROWS = 5 * HELD_OUT,
+	MOST_LANES = 8,
+	LEAST_PASSES = 4,
+	MOST_PASSES = 200,
+	PATIENT_ROWS = 8192, /* learned from without a gain, before the trial stops */
+	LEAST_PATIENCE = 2,
+	MOST_PATIENCE = 20,
+	PATH_ROOM = 40
+};
+
+#define BUDGET 3e7 /* entries over all passes */
+
+struct trial {
+	struct ps_trainer *trainer;
+	int files[2]; /* in memory: the rows to learn from, and those held out */
+	char paths[2][PATH_ROOM];
+	struct ps_train_options options;
+	struct ps_packed packed;
+	struct ps_sparse rows;
+	struct ps_buffer scratch;
+	double best;
+	uint32_t best_passes;
+	bool has_failed; /* the job itself */
+	struct ps_error failure;
+};
+
+static int
+write_blocks(struct trial *trial, bool held_out, struct ps_output *out, struct ps_error *err)
+{
+	const struct ps_sparse *all = &trial->trainer->sample;
+	struct ps_sparse *rows = &trial->rows;
+	uint64_t written = 0;
+
+	for (size_t row = 0; row < all->rows; row++) {
+		if ((row % HELD_OUT == 0) == held_out &&
+		    ps_sparse_copy_row(rows, all, row, err) < 0)
+			return -1;
+		if (rows->rows == 0 || (rows->rows < PS_BLOCK_ROWS && row + 1 < all->rows))
+			continue;
+		if (ps_build_block(&trial->packed, rows, &trial->scratch, err) < 0 ||
+		    ps_write_block(out, written, &trial->packed, err) < 0)
+			return -1;
+		written += rows->rows;
+		ps_sparse_clear(rows);
+	}
+	return ps_write_end(out, written, err);
+}
+
+/* An input named /dev/fd/N would be read as a pipe. */
+static int
+write_records(struct trial *trial, bool held_out, struct ps_error *err)
+{
+	struct ps_stream_header header = { .schema =
+		                               ps_inputs_encoded_schema(trial->trainer->inputs) };
+	int file = trial->files[held_out] = memfd_create("rows", MFD_CLOEXEC);
+	char *path = trial->paths[held_out];
+	struct ps_output *out = NULL;
+	bool failed;
+
+	if (file < 0)
+		return ps_fail_errno(err, "cannot hold rows out");
+	snprintf(path, PATH_ROOM, "/dev/fd/%d", file);
+	failed = ps_output_open(&out, path, err) < 0 || ps_write_header(out, header, err) < 0 ||
+	         write_blocks(trial, held_out, out, err) < 0 || ps_output_commit(out, err) < 0;
+	ps_output_free(out);
+	snprintf(path, PATH_ROOM, "/proc/thread-self/fd/%d", file);
+	return failed ? -1 : 0;
+}
+
+static void
+note_pass(void *context, uint64_t passes, const struct ps_figures *figures)
+{
+	struct trial *trial = context;
+
+	if (ps_validation_loss(figures) < trial->best) {
+		trial->best = ps_validation_loss(figures);
+		trial->best_passes = (uint32_t)passes;
+	}
+}
+
+static bool
+job_has_failed(void *context)
+{
+	struct trial *trial = context;
+
+	trial->has_failed = ps_job_check(trial->trainer->client, &trial->failure) < 0;
+	return trial->has_failed;
+}
+
+/* The model's options stay, and those of the job go. */
+static void
+set_options(struct trial *trial, char *const *input)
+{
+	const struct ps_trainer *t = trial->trainer;
+	struct ps_train_options *o = &trial->options;
+	double passes = BUDGET / (double)(t->sample.entries + t->sample.rows) /
+	                sqrt(ps_notes_width(&t->blueprint.notes));
+
+	*o = *t->options;
+	o->loss = t->blueprint.notes.loss;
+	o->classes = t->blueprint.notes.classes;
+	o->passes = (uint32_t)fmin(fmax(passes, LEAST_PASSES), MOST_PASSES);
+	o->has_usual_passes = o->resume = false;
+	o->lanes = PS_MIN(ps_job_info(t->client)->lanes, MOST_LANES);
+	o->validation = trial->paths[true];
+	o->patience = PS_MIN(LEAST_PATIENCE + PATIENT_ROWS / t->sample.rows, MOST_PATIENCE);
+	o->job = o->state = o->output = o->report = o->log = o->trace = o->text.label_file = NULL;
+	o->checkpoint_steps = 0;
+	o->endless.save_every_us = 0;
+	o->inputs = input;
+	o->input_count = 1;
+	o->skipped = NULL;
+}
+
+static int
+run(struct trial *trial, struct ps_error *err)
+{
+	const struct ps_train_hooks hooks = { .stop_wanted = job_has_failed,
+		                              .validated = note_pass,
+		                              .context = trial };
+	char *input = trial->paths[false];
+	struct ps_client *client;
+	int status;
+
+	set_options(trial, &input);
+	if (write_records(trial, false, err) < 0 || write_records(trial, true, err) < 0 ||
+	    ps_embedded_open(&client, trial->options.plan.threads, err) < 0)
+		return -1;
+	/* Whatever stops the trial will stop the job too, which can say at which row. */
+	(void)ps_train(client, &trial->options, &hooks, err);
+	ps_disconnect(client);
+	status = trial->has_failed ? -1 : 0;
+	if (status < 0)
+		*err = trial->failure;
+	return status;
+}
+
+int
+ps_trainer_choose_passes(struct ps_trainer *t, uint32_t *passes, struct ps_error *err)
+{
+	struct trial *trial;
+	int status;
+
+	if (t->sample.rows < LEAST_ROWS)
+		return 0;
+	if (!(trial = calloc(1, sizeof *trial)))
+		return ps_fail_memory(err);
+	trial->trainer = t;
+	trial->files[0] = trial->files[1] = -1;
+	trial->best = INFINITY;
+	status = run(trial, err);
+	*passes = trial->best_passes;
+	for (size_t i = 0; i < PS_COUNT(trial->files); i++)
+		if (trial->files[i] >= 0)
+			close(trial->files[i]);
+	ps_buffer_free(&trial->packed.bytes);
+	ps_sparse_free(&trial->rows);
+	ps_buffer_free(&trial->scratch);
+	free(trial);
+	return status;
+}
