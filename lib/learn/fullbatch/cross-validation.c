@@ -76,7 +76,7 @@ fit_fold(void *context, size_t number)
 	memcpy(f->solver.weights, f->best, ps_design_weights(f->solver.x) * sizeof *f->best);
 	ps_set_penalties(s->problem, &f->solver);
 	f->solver.sweeps = 0;
-	ps_newton_solve(&f->solver, TOLERANCE, (uint64_t)fmin(SWEEPS_A_FIT, BUDGET / 2 / s->cost));
+	ps_newton_solve(&f->solver, TOLERANCE, SWEEPS_A_FIT);
 	f->loss = ps_newton_loss(&f->solver, f->held_out);
 }
 

@@ -12,7 +12,8 @@ enum {
 	MOST_HALVINGS = 20
 };
 
-#define FORCING 0.1 /* how exactly a step is solved for */
+#define FORCING 0.4 /* how exactly a step is solved for: loosely, but for a quadratic loss */
+#define QUADRATIC_FORCING 0.1
 #define SUFFICIENT_DECREASE 1e-4
 
 int
@@ -233,6 +234,7 @@ static void
 find_step(struct ps_newton *n, uint64_t last_sweep)
 {
 	size_t count = ps_design_weights(n->x);
+	double forcing = n->x->loss->target == PS_TARGET_NUMBER ? QUADRATIC_FORCING : FORCING;
 	double square, first, fall = 0, turn = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -253,7 +255,7 @@ find_step(struct ps_newton *n, uint64_t last_sweep)
 		square = advance(n, length, count);
 		turn = square / last;
 		if (++n->sweeps >= last_sweep ||
-		    (square <= FORCING * FORCING * first && inner * gain <= FORCING * fall))
+		    (square <= forcing * forcing * first && inner * gain <= forcing * fall))
 			return;
 	}
 }

@@ -10,14 +10,13 @@
 #include "learn/fullbatch/cross-validation.h"
 #include "learn/trainer.h"
 
-#define MOST_COST 0x1p26 /* of a sweep */
+#define MOST_COST 0x1p23 /* of a sweep */
 #define FINAL_BUDGET 2e9 /* multiplications */
-#define TOLERANCE 1e-7
+#define TOLERANCE 1e-6
 #define BIAS_PENALTY 1e-4 /* which keeps that of a class without rows finite */
 #define FIRST_PENALTY 4.0
 
 enum {
-	LEAST_SWEEPS = 60,
 	MOST_SWEEPS = 5000
 };
 
@@ -241,7 +240,7 @@ solve(struct fit *f, double cost, struct ps_error *err)
 	struct ps_penalised_problem *p = &f->problem;
 	bool is_given = !isnan(f->trainer->options->tuning.l2) ||
 	                notes->tuning.l2 != notes->solver->for_classes.l2;
-	double sweeps = fmin(fmax(FINAL_BUDGET / cost, LEAST_SWEEPS), MOST_SWEEPS);
+	double sweeps = fmin(FINAL_BUDGET / cost, MOST_SWEEPS);
 
 	for (int group = 0; group < PS_GROUP_BIAS; group++)
 		p->penalties[group] = fmax(notes->tuning.l2, BIAS_PENALTY * BIAS_PENALTY);

@@ -15,6 +15,7 @@ enum {
 };
 
 #define HUGE_VALUE 1024.0
+#define USUAL_VALUE 4.0
 #define SKEWED 2.0
 #define HEADROOM 4.0 /* of a limit, over the largest value that was seen */
 
@@ -63,18 +64,29 @@ standardise(const struct ps_key_profile *key, const struct ps_notes *notes)
 	return scale;
 }
 
-/* A key that is no column is only divided, which keeps its zeros. */
+/* A key that is no column is only divided, which keeps its zeros.  For classes its usual size
+ * counts, and not its outliers: a word's count is large in a few documents alone. */
+static struct ps_scale
+divide(const struct ps_key_profile *key, const struct ps_notes *notes)
+{
+	double size = ps_root_mean_square(key->values);
+	bool tames = notes->classes.count > 0 && largest(key->values) > PS_PLAIN_VALUE;
+
+	if (tames)
+		size = expm1(ps_root_mean_square(key->logarithms));
+	return (struct ps_scale){ key->position,
+		                  .spread = tames && size < USUAL_VALUE ? 1 : ps_power_of_two(size),
+		                  .flags = tames ? PS_SCALE_TAME : 0 };
+}
+
 static struct ps_scale
 scale_for(const struct ps_trainer *t, const struct ps_key_profile *key,
           const struct ps_notes *notes)
 {
-	struct ps_scale scale = { key->position,
-		                  .spread = ps_power_of_two(ps_root_mean_square(key->values)) };
-	double reach;
+	bool is_column = ps_schema_find(ps_inputs_schema(t->inputs), ps_key(key->position));
+	struct ps_scale scale = is_column ? standardise(key, notes) : divide(key, notes);
+	double reach = fmax(key->values.most - scale.centre, scale.centre - key->values.least);
 
-	if (ps_schema_find(ps_inputs_schema(t->inputs), ps_key(key->position)))
-		scale = standardise(key, notes);
-	reach = fmax(key->values.most - scale.centre, scale.centre - key->values.least);
 	if (!t->is_small && !(scale.flags & PS_SCALE_TAME))
 		scale.limit =
 		    ps_power_of_two(fmax(HEADROOM * reach / scale.spread, PS_PLAIN_VALUE));
@@ -140,7 +152,7 @@ widen(void *context, const struct ps_sparse *rows, struct ps_error *err)
 			continue;
 		ps_scales_find(ps_bytes_of(s->scales, s->sorted * sizeof scale), scale.position,
 		               &scale);
-		if (size > scale.spread &&
+		if (size > scale.spread && !scale.flags &&
 		    add(s, (struct ps_scale){ scale.position, .spread = ps_power_of_two(size) },
 		        err) < 0)
 			return -1;
