@@ -18,15 +18,20 @@ delimiter_argument(void)
 	static const struct {
 		const char *name;
 		char value;
-	} spellings[] = { { "tab", '\t' }, { "\\t", '\t' }, { "\\x01", '\1' }, { "\\001", '\1' } };
+	} spellings[] = { { "tab", '\t' },
+		          { "\\t", '\t' },
+		          { "\\x01", '\1' },
+		          { "\\001", '\1' },
+		          { "::", PS_TWO_COLONS } };
 
 	for (size_t i = 0; i < PS_COUNT(spellings); i++)
 		if (strcmp(optarg, spellings[i].name) == 0)
 			return spellings[i].value;
 	if (strlen(optarg) != 1 || strchr("\"\r\n", optarg[0]) || optarg[0] & 0x80)
-		bad_usage("--delimiter \"%s\": expected tab, \\x01, or one ASCII character that is "
-		          "not a quote or a line end",
-		          optarg);
+		bad_usage(
+		    "--delimiter \"%s\": expected tab, \\x01, ::, or one ASCII character that is "
+		    "not a quote or a line end",
+		    optarg);
 	return optarg[0];
 }
 
@@ -47,6 +52,8 @@ text_option(struct ps_text_options *text, int code)
 		return false;
 	if (code == OPTION_FORMAT && ps_text_set_format(text, optarg, &error) < 0)
 		die(&error);
+	else if (code == OPTION_ENCODING)
+		text->encoding = optarg;
 	else if (code == OPTION_DELIMITER)
 		text->delimiter = delimiter_argument();
 	else if (code == OPTION_HEADER || code == OPTION_NO_HEADER)
@@ -84,16 +91,17 @@ compare_numbers(const void *a, const void *b)
 }
 
 static void
-show_kind(const struct ps_column *columns, size_t count, enum ps_kind kind)
+show_kind(const struct ps_column *columns, size_t count, enum ps_kind kind, bool has_categories)
 {
 	size_t shown = 0;
 
 	for (const struct ps_column *c = columns; c < columns + count; c++) {
-		if (c->kind != kind || shown++ >= SHOWN_COLUMNS)
+		if (c->kind != kind || c->has_categories != has_categories ||
+		    shown++ >= SHOWN_COLUMNS)
 			continue;
 		if (shown == 1)
 			fprintf(stderr, "%s:   %s:", program_invocation_short_name,
-			        ps_kind_name(kind));
+			        has_categories ? "numbers and categories" : ps_kind_name(kind));
 		fprintf(stderr, "%s %s", shown > 1 ? "," : "", ps_show(ps_line_of(c->name)).text);
 	}
 	if (shown > SHOWN_COLUMNS)
@@ -105,20 +113,27 @@ show_kind(const struct ps_column *columns, size_t count, enum ps_kind kind)
 static void
 show_table(const struct ps_schema *s)
 {
-	const struct ps_dialect *seen = &s->seen;
+	const struct ps_dialect *seen = &s->dialect;
 
 	fprintf(stderr, "%s: a table of %zu columns, %s a header", program_invocation_short_name,
 	        ps_schema_width(s), s->has_header ? "with" : "without");
 	if (seen->delimiter == '\t')
 		fputs(", parted by tabs", stderr);
+	else if (seen->delimiter == PS_TWO_COLONS)
+		fputs(", parted by \"::\"", stderr);
 	else if (seen->delimiter)
 		fprintf(stderr, ", parted by \"%s\"",
 		        ps_show((struct ps_line){ &seen->delimiter, &seen->delimiter + 1 }).text);
-	if (seen->has_decimal_commas)
+	if (seen->decimals == PS_DECIMAL_COMMA)
 		fputs(", with decimal commas", stderr);
-	if (seen->titles)
-		fprintf(stderr, "; %" PRIu64 " line%s above it passed over", seen->titles,
-		        seen->titles == 1 ? "" : "s");
+	if (seen->day_order)
+		fprintf(stderr, ", with the %s first",
+		        seen->day_order == PS_DAY_FIRST ? "day" : "month");
+	if (seen->has_plain_quotes)
+		fputs(", with quotes as plain text", stderr);
+	if (s->titles)
+		fprintf(stderr, "; %" PRIu64 " line%s above it passed over", s->titles,
+		        s->titles == 1 ? "" : "s");
 	fputc('\n', stderr);
 }
 
@@ -141,6 +156,7 @@ show_schema(const struct ps_schema *s)
 	ps_copy(in_order, s->columns, s->count * sizeof *in_order);
 	qsort(in_order, s->count, sizeof *in_order, compare_numbers);
 	for (int kind = PS_NUMBER; kind < PS_KINDS; kind++)
-		show_kind(in_order, s->count, kind);
+		for (int both = 0; both < 2; both++)
+			show_kind(in_order, s->count, kind, both);
 	free(in_order);
 }

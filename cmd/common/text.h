@@ -7,6 +7,7 @@
 
 enum {
 	OPTION_FORMAT = 0x8000,
+	OPTION_ENCODING,
 	OPTION_DELIMITER,
 	OPTION_HEADER,
 	OPTION_NO_HEADER,
@@ -21,6 +22,7 @@ enum {
 /* clang-format off */
 #define TEXT_OPTIONS \
 	{ "format", required_argument, NULL, OPTION_FORMAT }, \
+	{ "encoding", required_argument, NULL, OPTION_ENCODING }, \
 	{ "label", required_argument, NULL, OPTION_COLUMNS + PS_LABEL }, \
 	{ "weight", required_argument, NULL, OPTION_COLUMNS + PS_WEIGHT }, \
 	{ "id", required_argument, NULL, OPTION_COLUMNS + PS_ID }, \
@@ -28,6 +30,8 @@ enum {
 	{ "categorical", required_argument, NULL, OPTION_COLUMNS + PS_CATEGORY }, \
 	{ "numeric", required_argument, NULL, OPTION_COLUMNS + PS_NUMBER }, \
 	{ "words", required_argument, NULL, OPTION_COLUMNS + PS_WORDS }, \
+	{ "lists", required_argument, NULL, OPTION_COLUMNS + PS_LIST }, \
+	{ "times", required_argument, NULL, OPTION_COLUMNS + PS_TIME }, \
 	{ "cross", required_argument, NULL, OPTION_COLUMNS + PS_CROSS }, \
 	{ "delimiter", required_argument, NULL, OPTION_DELIMITER }, \
 	{ "header", no_argument, NULL, OPTION_HEADER }, \
@@ -39,13 +43,16 @@ enum {
 
 #define TEXT_HELP \
 	"How text is read (a COLUMN is a name, or a number from 1; see ps-formats(7)):\n" \
-	"  --format NAME        libsvm, csv, tsv, vw, ffm, idx, docword, ldac or text (recognised)\n" \
+	"  --format NAME        libsvm, csv, tsv, vw, ffm, idx, docword, ldac, fasttext or text\n" \
+	"                       (recognised)\n" \
+	"  --encoding NAME      of the text, as iconv names it (UTF-8)\n" \
 	"  --label COLUMN       what to predict (one named label, target, class or y)\n" \
 	"  --weight COLUMN      how much each row counts (1)\n" \
 	"  --id COLUMN          what to print beside each prediction\n" \
 	"  --ignore COLUMNS     columns to leave out, with commas between\n" \
-	"  --categorical COLUMNS, --numeric COLUMNS, --words COLUMNS\n" \
-	"                       what columns hold (numbers or categories, by the first rows)\n" \
+	"  --categorical COLUMNS, --numeric COLUMNS, --words COLUMNS,\n" \
+	"  --lists COLUMNS, --times COLUMNS\n" \
+	"                       what columns hold (recognised)\n" \
 	"  --cross A:B,...      add a category for each combination of these\n" \
 	"  --delimiter C        what lies between cells (recognised)\n" \
 	"  --header, --no-header\n" \

@@ -17,6 +17,24 @@ enum {
 _Static_assert(STRIDE <= PS_LINE_SLACK, "the last stride runs past the line");
 
 void
+ps_cells_set_delimiter(struct ps_cells *c, char delimiter, const struct ps_parser *p)
+{
+	const struct ps_schema *schema = p->schema;
+	const struct ps_file_votes none = { 0 };
+
+	c->delimiter = delimiter;
+	c->quoted = delimiter != '\1' && delimiter != PS_TWO_COLONS && !p->options->no_quotes;
+	if (!schema)
+		return;
+	c->is_v1 = schema->is_v1;
+	c->quoted &=
+	    !schema->no_quotes &&
+	    !ps_dialect_of(delimiter, &(schema->votes ? &schema->votes[p->input] : &none)->votes,
+	                   &schema->dialect)
+	         .has_plain_quotes;
+}
+
+void
 ps_cells_free(struct ps_cells *c)
 {
 	free(c->items);
@@ -41,23 +59,105 @@ starts_cell(const char *line, const char *at, char delimiter)
 	return at == line || at[-1] == delimiter;
 }
 
-bool
-ps_ends_in_quotes(struct ps_line line, char delimiter, bool inside, bool *odd)
+/* Whether a backslash in a cell that starts at from escapes the quote. */
+static bool
+is_escaped(const char *from, const char *quote)
 {
+	const char *at = quote;
+
+	while (at > from && at[-1] == '\\')
+		at--;
+	return (quote - at) % 2;
+}
+
+/* Where a line leaves the quotes. */
+struct quoting {
+	bool inside, odd;
+	bool has_escapes; /* a quote comes after a backslash */
+};
+
+static struct quoting
+follow_quotes(struct ps_line line, char delimiter, bool inside, bool backslashes)
+{
+	struct quoting q = { .inside = inside };
+
 	for (struct ps_line rest = line; (rest.text = ps_find(rest, '"')); rest.text++) {
 		const char *after = skip_padding(rest.text + 1, line.end, delimiter);
+		bool escaped = q.inside && is_escaped(line.text, rest.text);
 
-		if (!inside) {
-			inside = starts_cell(line.text, rest.text, delimiter);
-			*odd |= !inside;
+		q.has_escapes |= escaped;
+		if (escaped && backslashes)
+			continue;
+		if (!q.inside) {
+			q.inside = starts_cell(line.text, rest.text, delimiter);
+			q.odd |= !q.inside;
 		} else if (rest.text + 1 < line.end && rest.text[1] == '"') {
 			rest.text++;
 		} else {
-			inside = false;
-			*odd |= after < line.end && *after != delimiter;
+			q.inside = false;
+			q.odd |= after < line.end && *after != delimiter;
 		}
 	}
-	return inside;
+	return q;
+}
+
+/* Backslashes escape, as Spark has it, only where the line then reads better.  has_escapes says so.
+ */
+static struct quoting
+read_quotes(struct ps_line line, char delimiter, bool inside)
+{
+	struct quoting plain = follow_quotes(line, delimiter, inside, false), escaped;
+
+	if (plain.has_escapes && (plain.odd || plain.inside)) {
+		escaped = follow_quotes(line, delimiter, inside, true);
+		if (!escaped.odd && (plain.odd || !escaped.inside))
+			return escaped;
+	}
+	plain.has_escapes = false;
+	return plain;
+}
+
+bool
+ps_ends_in_quotes(struct ps_line line, char delimiter, bool inside, bool *odd)
+{
+	struct quoting q = read_quotes(line, delimiter, inside);
+
+	*odd |= q.odd;
+	return q.inside;
+}
+
+bool
+ps_has_stray_quotes(const struct ps_cells *c, struct ps_line row)
+{
+	return c->quoted && read_quotes(row, c->delimiter, false).odd;
+}
+
+bool
+ps_cells_swallow_rows(const struct ps_cells *c, struct ps_line row, size_t width)
+{
+	size_t cells = 1;
+
+	if (width < 2 || !ps_find(row, '\n'))
+		return false;
+	for (const char *at = row.text; at <= row.end; at++) {
+		if (at < row.end && *at != '\n') {
+			cells += *at == c->delimiter;
+			continue;
+		}
+		if (cells != width && (at == row.text || at[-1] != '\n'))
+			return false;
+		cells = 1;
+	}
+	return true;
+}
+
+bool
+ps_cells_are_misquoted(struct ps_cells *c, struct ps_line row, size_t width)
+{
+	struct ps_error ignored;
+
+	return ps_cells_swallow_rows(c, row, width) ||
+	       (ps_cells_split(c, row, &ignored) < 0 && ps_check_utf8(row, &ignored) == 0);
 }
 
 static int
@@ -155,10 +255,12 @@ split_plain(struct ps_cells *c, struct ps_line row, struct ps_error *err)
 
 /* Copy the cell that starts after a quote to *to.  Return what follows it, or NULL. */
 static const char *
-unquote(const char *at, const char *end, char **to)
+unquote(const char *at, const char *end, bool backslashes, char **to)
 {
 	for (; at < end; *(*to)++ = *at++)
-		if (*at == '"' && (++at == end || *at != '"'))
+		if (backslashes && *at == '\\' && at + 1 < end && (at[1] == '"' || at[1] == '\\'))
+			at++;
+		else if (*at == '"' && (++at == end || *at != '"'))
 			return at;
 	return NULL;
 }
@@ -166,6 +268,7 @@ unquote(const char *at, const char *end, char **to)
 static int
 split_quoted(struct ps_cells *c, struct ps_line row, struct ps_error *err)
 {
+	bool backslashes = ps_find(row, '\\') && read_quotes(row, c->delimiter, false).has_escapes;
 	char *to;
 
 	ps_buffer_clear(&c->unquoted);
@@ -175,7 +278,7 @@ split_quoted(struct ps_cells *c, struct ps_line row, struct ps_error *err)
 
 		if (rest.text < rest.end && *rest.text == '"') {
 			cell.text = to;
-			at = unquote(rest.text + 1, row.end, &to);
+			at = unquote(rest.text + 1, row.end, backslashes, &to);
 			cell.end = to;
 			at = at ? skip_padding(at, row.end, c->delimiter) : NULL;
 			if (!at || (at < row.end && *at != c->delimiter))
@@ -198,6 +301,18 @@ split_quoted(struct ps_cells *c, struct ps_line row, struct ps_error *err)
 	return 0;
 }
 
+static int
+split_at_colons(struct ps_cells *c, struct ps_line row, struct ps_error *err)
+{
+	for (const char *end = row.text; end; row.text = end ? end + 2 : NULL) {
+		if (make_room(c, 1, err) < 0)
+			return -1;
+		end = ps_contains(row, "::");
+		c->items[c->count++] = ps_trim((struct ps_line){ row.text, end ? end : row.end });
+	}
+	return 0;
+}
+
 /* Spaces also line columns up, so a run of them is one delimiter.  A quoted cell lies elsewhere
  * than in the row, and stays. */
 static void
@@ -216,8 +331,10 @@ int
 ps_cells_split(struct ps_cells *c, struct ps_line row, struct ps_error *err)
 {
 	c->count = 0;
-	if (ps_clean_line(&row, &c->clean, err) < 0 ||
-	    (c->quoted && ps_find(row, '"') ? split_quoted : split_plain)(c, row, err) < 0)
+	if (ps_clean_line(&row, c->is_v1, &c->clean, err) < 0 ||
+	    (c->delimiter == PS_TWO_COLONS    ? split_at_colons
+	     : c->quoted && ps_find(row, '"') ? split_quoted
+	                                      : split_plain)(c, row, err) < 0)
 		return -1;
 	if (c->delimiter == ' ')
 		drop_gaps(c, row);

@@ -1,5 +1,6 @@
 /* Cutting delimited text into rows and cells, as RFC 4180 has it.  A quote counts only at the start
- * of a cell, and blanks around a cell do not count. */
+ * of a cell, may be escaped with a backslash where that alone makes sense of the row, and blanks
+ * around a cell do not count. */
 #ifndef PS_DATA_CELLS_H
 #define PS_DATA_CELLS_H
 
@@ -8,15 +9,18 @@
 #define PS_QUOTES_ADVICE                                                                           \
 	"if quotes are plain text here, give --no-quotes; for documents, --format text"
 
-/* Set the first two members, and zero the rest. */
+/* Zero it, and set the delimiter. */
 struct ps_cells {
 	char delimiter;
-	bool quoted;
+	bool quoted, is_v1;
 	bool is_open; /* the last row ended within quotes, since the lines ran out */
 	struct ps_line *items;
 	size_t count, room;
 	struct ps_buffer joined, clean, unquoted;
 };
+
+/* Whether quotes enclose cells follows from the delimiter, the options and the schema. */
+void ps_cells_set_delimiter(struct ps_cells *c, char delimiter, const struct ps_parser *p);
 
 void ps_cells_free(struct ps_cells *c);
 
@@ -32,5 +36,14 @@ size_t ps_cells_filled(const struct ps_cells *c, size_t from);
 
 /* Whether a line ends within quotes, given how it starts.  A misplaced quote sets *odd. */
 bool ps_ends_in_quotes(struct ps_line line, char delimiter, bool inside, bool *odd);
+
+/* Whether a row has a misplaced quote, even one within a cell. */
+bool ps_has_stray_quotes(const struct ps_cells *c, struct ps_line row);
+
+/* Whether quotes join lines of which each has so many cells, as a whole row would. */
+bool ps_cells_swallow_rows(const struct ps_cells *c, struct ps_line row, size_t width);
+
+/* That, or a cell's opening quote has no closing one at its end. */
+bool ps_cells_are_misquoted(struct ps_cells *c, struct ps_line row, size_t width);
 
 #endif

@@ -102,7 +102,7 @@ static int
 choose(const struct ps_schema *s, enum ps_kind kind, struct ps_line item, struct choice *choice,
        struct ps_error *err)
 {
-	*choice = (struct choice){ .named = ps_schema_find(s, ps_column_key(item)) };
+	*choice = (struct choice){ .named = ps_schema_find(s, ps_column_key(s, item)) };
 	if (choice->named ||
 	    (read_numbers(item, choice) && choice->first >= 1 && choice->first <= choice->last &&
 	     choice->last <= ps_schema_width(s) &&
@@ -150,6 +150,23 @@ ps_columns_assign(struct ps_schema *s, const struct ps_text_options *options, en
 	return 0;
 }
 
+bool *
+ps_columns_named(const struct ps_schema *s, const struct ps_text_options *options,
+                 enum ps_kind kind)
+{
+	bool *named = calloc(s->count + 1, sizeof *named);
+	struct ps_error ignored;
+	struct choice choice;
+
+	for (struct ps_line rest = list_of(options, kind), item;
+	     named && next_item(&rest, kind == PS_CROSS ? ",:" : ",", &item);) {
+		choose(s, kind, item, &choice, &ignored);
+		for (size_t i = 0; i < s->count; i++)
+			named[i] |= is_chosen(&choice, &s->columns[i]);
+	}
+	return named;
+}
+
 int
 ps_columns_check_names(const struct ps_schema *s, struct ps_error *err)
 {
@@ -175,10 +192,17 @@ ps_columns_check_names(const struct ps_schema *s, struct ps_error *err)
 static int
 move_column(struct ps_schema *to, struct ps_column *column, struct ps_error *err)
 {
-	enum ps_kind kind = column->kind;
+	char *name;
 
+	if (!column->kind)
+		return 0;
+	if (ps_schema_add(to, ps_line_of(column->name), 0, 0, err) < 0)
+		return -1;
+	name = to->columns[to->count - 1].name;
+	to->columns[to->count - 1] = *column;
+	to->columns[to->count - 1].name = name;
 	column->kind = 0;
-	return kind ? ps_schema_add(to, ps_line_of(column->name), kind, column->number, err) : 0;
+	return 0;
 }
 
 /* The --categorical columns in the order given; then by key, so that the file's order is nothing.
@@ -258,12 +282,11 @@ add_cross(struct ps_schema *schema, const struct ps_schema *names, struct ps_lin
 	return 0;
 }
 
-int
-ps_columns_arrange(struct ps_schema *schema, struct ps_schema *columns,
-                   const struct ps_text_options *options, struct ps_error *err)
+static int
+arrange(struct ps_schema *schema, struct ps_schema *columns, const struct ps_text_options *options,
+        struct ps_error *err)
 {
-	if (ps_columns_check_names(columns, err) < 0 ||
-	    move_features(schema, columns, options, err) < 0)
+	if (move_features(schema, columns, options, err) < 0)
 		return -1;
 	for (struct ps_line rest = list_of(options, PS_CROSS), item; next_item(&rest, ",", &item);)
 		if (add_cross(schema, columns, item, err) < 0)
@@ -274,6 +297,19 @@ ps_columns_arrange(struct ps_schema *schema, struct ps_schema *columns,
 	return ps_schema_index(schema, err);
 }
 
+int
+ps_columns_arrange(struct ps_schema *schema, const struct ps_text_options *options,
+                   struct ps_error *err)
+{
+	struct ps_schema columns = { 0 };
+	int status;
+
+	ps_schema_swap_columns(schema, &columns);
+	status = arrange(schema, &columns, options, err);
+	ps_schema_free(&columns);
+	return status;
+}
+
 static int
 agree_on_cross(const struct ps_schema *s, struct ps_line item, struct ps_error *err)
 {
@@ -281,7 +317,7 @@ agree_on_cross(const struct ps_schema *s, struct ps_line item, struct ps_error *
 	struct ps_buffer name = { 0 };
 	int status = read_cross(s, s, item, &cross, &name, err);
 
-	if (status == 0 && !ps_schema_find(s, ps_column_key(ps_line_of((char *)name.data))))
+	if (status == 0 && !ps_schema_find(s, ps_column_key(s, ps_line_of((char *)name.data))))
 		status =
 		    ps_fail_usage(err, "--cross %s: the model or the records have no such cross",
 		                  ps_show(item).text);

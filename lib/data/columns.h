@@ -14,9 +14,13 @@ bool ps_is_usual_label(const char *name);
 int ps_columns_assign(struct ps_schema *columns, const struct ps_text_options *options,
                       enum ps_kind kind, bool strict, struct ps_error *err);
 
-/* Fill a schema with columns that all have kinds, in the order of their fields, and the crosses. */
-int ps_columns_arrange(struct ps_schema *schema, struct ps_schema *columns,
-                       const struct ps_text_options *options, struct ps_error *err);
+/* For each column, whether the option of this kind lists it; or NULL.  The caller frees it. */
+bool *ps_columns_named(const struct ps_schema *schema, const struct ps_text_options *options,
+                       enum ps_kind kind);
+
+/* Put columns that all have kinds in the order of their fields, and add the crosses. */
+int ps_columns_arrange(struct ps_schema *schema, const struct ps_text_options *options,
+                       struct ps_error *err);
 
 /* Fail if two columns that are in use have one name. */
 int ps_columns_check_names(const struct ps_schema *columns, struct ps_error *err);

@@ -113,8 +113,7 @@ add_row(struct ps_parser *p, struct ps_line line, size_t cut, struct ps_sparse *
 
 		if (ps_line_size(cell) >= 2 && *cell.text == '"' && cell.end[-1] == '"')
 			cell = (struct ps_line){ cell.text + 1, cell.end - 1 };
-		if ((layout->kinds[i] ? ps_cell_role(p, layout->kinds[i], cell, PS_DECIMAL_POINT,
-		                                     &head, rows, err)
+		if ((layout->kinds[i] ? ps_cell_role(p, layout->kinds[i], cell, &head, rows, err)
 		                      : ps_add_words(p, cell, 0, 0, rows, &count, err)) < 0)
 			return ps_fail_at(err, "column %zu", i + 1);
 		line.text = end ? end + 1 : line.end;
@@ -131,7 +130,7 @@ parse_line(struct ps_parser *p, struct ps_line line, struct ps_sparse *rows, str
 	const struct layout *layout = p->state;
 	size_t cells;
 
-	if (ps_clean_line(&line, &p->clean, err) < 0)
+	if (ps_clean_line(&line, p->schema->is_v1, &p->clean, err) < 0)
 		return -1;
 	if (p->options->header == PS_HEADER_PRESENT && p->lines.first == 0 && p->line == 1)
 		return 0;

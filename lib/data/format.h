@@ -22,12 +22,14 @@ struct ps_parser {
 	const struct ps_text_options *options;
 	struct ps_spool *labels; /* --label-file, if that is a pipe */
 	struct ps_lines lines;
-	uint64_t line;           /* where the present row starts, as lines.number counts */
-	bool is_sampling;        /* so a doubt about where a row starts is not worth a search */
-	bool is_lost;            /* the rows after a bad one cannot be told apart */
-	struct ps_buffer clean;  /* for ps_clean_line */
-	struct ps_buffer folded; /* for ps_add_words */
-	void *state;             /* the format's own; it lasts while the input is the same */
+	uint64_t line;          /* where the present row starts, as lines.number counts */
+	bool is_sampling;       /* so a doubt about where a row starts is not worth a search */
+	bool is_lost;           /* the rows after a bad one cannot be told apart */
+	struct ps_buffer clean; /* for ps_clean_line */
+	struct ps_buffer folded, words; /* for respelling a cell, and for ps_add_words */
+	uint32_t input;                 /* whose votes the schema may have */
+	struct ps_dialect dialect;      /* a table's */
+	void *state;                    /* the format's own; it lasts while the input is the same */
 };
 
 /* All but name, family and parse may be NULL. */
@@ -55,7 +57,19 @@ struct ps_text_format {
 
 extern const struct ps_text_format ps_libsvm_format, ps_ffm_format, ps_ldac_format,
     ps_docword_format, ps_csv_format, ps_tsv_format, ps_vw_format, ps_document_format,
-    ps_idx_format;
+    ps_idx_format, ps_fasttext_format, ps_weighted_libsvm_format;
+
+#define PS_FASTTEXT_LABEL "__label__"
+#define PS_SEVERAL_LABELS                                                                          \
+	"several labels on a row are not supported; keep one, or train a model for each"
+
+/* Whether the first three bytes are an IDX file's. */
+static inline bool
+ps_is_idx(struct ps_bytes head)
+{
+	return head.size >= 3 && !head.data[0] && !head.data[1] && head.data[2] >= 8 &&
+	       head.data[2] < 0x10;
+}
 
 /* NULL for an unknown name. */
 const struct ps_text_format *ps_format_named(const char *name);
@@ -70,6 +84,10 @@ ps_sample_wait(struct ps_lines *lines, const struct ps_text_options *options, st
 /* Tell the format from the first lines, and rewind.  NULL if there is nothing but comments. */
 int ps_recognise(struct ps_lines *lines, const struct ps_text_options *options,
                  const struct ps_text_format **format, struct ps_error *err);
+
+/* Return whether LIBSVM text starts its lines with LABEL:WEIGHT, and rewind. */
+int ps_has_label_weights(struct ps_lines *lines, const struct ps_text_options *options,
+                         struct ps_error *err);
 
 /* Drop the state; the rest of the memory is kept. */
 void ps_parser_forget(struct ps_parser *p);

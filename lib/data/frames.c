@@ -163,6 +163,27 @@ read_body(struct ps_frames *f, size_t size, struct ps_error *err)
 	return 0;
 }
 
+/* Whoever starts in the middle of a file goes by its first header, so a reader that leaves the rest
+ * to others must see that this is right. */
+static int
+admit(struct ps_frames *f, struct ps_bytes schema, struct ps_error *err)
+{
+	if (ps_adapter_start(&f->adapter, schema, err) < 0)
+		return -1;
+	if (f->offset == 0) {
+		ps_buffer_set(&f->first, schema.data, schema.size);
+		f->first_is_adapted = f->adapter.is_needed;
+		return f->first.failed ? ps_fail_memory(err) : 0;
+	}
+	if (f->stop == UINT64_MAX || (!f->first_is_adapted && !f->adapter.is_needed) ||
+	    (f->first.size == schema.size &&
+	     memcmp(ps_buffer_bytes(&f->first).data, schema.data, schema.size) == 0))
+		return 0;
+	return ps_fail(err,
+	               "streams that were converted apart cannot be read in parts from one file; "
+	               "give them as separate files, or pass this one through ps-partition");
+}
+
 static int
 decode_body(struct ps_frames *f, const struct head *h, struct ps_error *err)
 {
@@ -177,9 +198,7 @@ decode_body(struct ps_frames *f, const struct head *h, struct ps_error *err)
 		f->rows = 0;
 		if (ps_decode_header(body, &header, err) < 0)
 			return -1;
-		return h->kind == HEADER && f->expected
-		           ? ps_schema_admit(f->expected, header.schema, err)
-		           : 0;
+		return h->kind == HEADER && f->adapter.wanted ? admit(f, header.schema, err) : 0;
 	}
 	if (ps_decode_block(&f->packed, &f->keys, err) < 0)
 		return -1;
@@ -284,6 +303,21 @@ find_frame(struct ps_frames *f, struct ps_error *err)
 	return 0;
 }
 
+/* Only a table's rows may need adapting. */
+static int
+recall_header(struct ps_frames *f, struct ps_error *err)
+{
+	struct head h;
+
+	if (!f->adapter.wanted || f->adapter.wanted->fields == 0)
+		return 0;
+	if (f->first.size > 0)
+		return ps_adapter_start(&f->adapter, ps_buffer_bytes(&f->first), err);
+	if (read_head(f, &h, err) < 0 || read_body(f, h.size, err) < 0)
+		return -1;
+	return decode_body(f, &h, err) < 0 ? place(f, 0, err) : 0;
+}
+
 int
 ps_frames_start(struct ps_frames *f, struct ps_stream *stream, uint64_t start, uint64_t stop,
                 struct ps_error *err)
@@ -292,6 +326,8 @@ ps_frames_start(struct ps_frames *f, struct ps_stream *stream, uint64_t start, u
 	f->stop = stop;
 	f->inside = false;
 	f->rows = 0;
+	if (start > 0 && recall_header(f, err) < 0)
+		return -1;
 	f->offset = (start + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 	return start > 0 ? find_frame(f, err) : 0;
 }
@@ -301,4 +337,6 @@ ps_frames_free(struct ps_frames *f)
 {
 	ps_buffer_free(&f->packed.bytes);
 	ps_buffer_free(&f->keys);
+	ps_buffer_free(&f->first);
+	ps_adapter_free(&f->adapter);
 }

@@ -3,7 +3,7 @@
 #define PS_DATA_FRAMES_H
 
 #include "data/layout.h"
-#include "data/schema.h"
+#include "data/record/adapter.h"
 #include "io/output.h"
 #include "io/stream.h"
 
@@ -20,7 +20,9 @@ int ps_write_end(struct ps_output *out, uint64_t rows, struct ps_error *err);
 /* Zero it to start; it keeps its memory from one stream to the next. */
 struct ps_frames {
 	struct ps_stream *stream;
-	const struct ps_schema *expected; /* what each header must agree with, or NULL */
+	struct ps_adapter adapter; /* to the schema that is wanted, if one is set */
+	struct ps_buffer first;    /* the file's first schema; clear it for another file */
+	bool first_is_adapted;
 	uint64_t stop;
 	bool inside;             /* a header has been read, and no end marker since */
 	uint64_t rows;           /* since that header */

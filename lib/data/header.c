@@ -1,10 +1,14 @@
 /* Finding a table's header, or that it has none, below whatever titles there are. */
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/util.h"
 #include "data/columns.h"
+#include "data/csv/date.h"
+#include "data/profile/column.h"
 #include "data/sample.h"
 #include "data/token.h"
+#include "data/unicode.h"
 
 /* A file that is one column short lacks the label. */
 int64_t
@@ -55,8 +59,10 @@ is_title(const struct ps_cells *cells, size_t width)
 }
 
 static bool
-may_be_top(const struct ps_cells *cells, size_t width)
+may_be_top(const struct ps_sample *s, size_t width)
 {
+	const struct ps_cells *cells = &s->sheet->cells;
+
 	if (cells->count < width || ps_cells_filled(cells, width) > 0)
 		return false;
 	return width == 1 || ps_cells_filled(cells, 1) > 0 ||
@@ -72,13 +78,17 @@ find_top(struct ps_sample *s, size_t width, struct above *above, struct ps_error
 	bool only_titles = true;
 	int status;
 
-	while ((status = ps_sample_next(s, err)) > 0 && !may_be_top(cells, width)) {
+	while ((status = ps_sample_next(s, err)) > 0 && !may_be_top(s, width)) {
+		if (cells->count == 0 && !s->p->options->most_bad && ps_check_utf8(s->row, err) < 0)
+			return ps_parser_blame(s->p, err);
 		if (!above->data_line && cells->count > 1 &&
 		    2 * count_looks(cells, true) > cells->count)
 			above->data_line = s->p->line;
 		above->is_short_header = width > 2 && cells->count + 1 == width &&
 		                         count_looks(cells, false) == cells->count;
-		only_titles &= is_title(cells, width);
+		/* A row to predict that has the table's width is not passed over as a title. */
+		only_titles &=
+		    is_title(cells, width) && !(s->p->options->any_label && cells->count == width);
 		if (only_titles) {
 			s->sheet->body = s->p->lines.offset;
 			s->sheet->body_line = s->p->lines.number;
@@ -109,35 +119,81 @@ judge_alone(const struct evidence *e, const struct ps_parser *p, struct ps_error
 	return ps_parser_blame(p, err);
 }
 
+/* A column, from the top row down. */
+struct below {
+	struct ps_column_stats stats; /* without the top row */
+	uint64_t first, second;       /* hashes of cells */
+	bool first_recurs, second_recurs;
+};
+
+static int
+note_cell(struct below *b, const struct ps_sample *s, struct ps_line cell, struct ps_error *err)
+{
+	uint64_t hash = ps_hash(cell.text, ps_line_size(cell), 0);
+
+	b->first_recurs |= s->taken > 1 && hash == b->first && !ps_cell_is_missing(cell);
+	b->second_recurs |= s->taken > 2 && hash == b->second;
+	if (s->taken <= 2)
+		*(s->taken == 1 ? &b->first : &b->second) = hash;
+	if (s->taken == 1)
+		return 0;
+	return ps_column_stats_add(&b->stats, cell, &s->sheet->dialect, &s->p->folded, err);
+}
+
+static int
+look_below(struct ps_sheet *sheet, struct ps_parser *p, struct below *columns, struct ps_error *err)
+{
+	struct ps_sample s = ps_sample_open(sheet, p, PS_SURVEYED_ROWS);
+	size_t width = sheet->columns.count;
+	int status;
+
+	while ((status = ps_sample_next(&s, err)) > 0)
+		for (size_t i = 0; sheet->cells.count >= width && i < width; i++)
+			if (note_cell(&columns[i], &s, sheet->cells.items[i], err) < 0)
+				return -1;
+	return status;
+}
+
+/* Above times, a time counts as a number above numbers does. */
+static void
+weigh(struct evidence *e, const struct ps_column *column, const struct below *below)
+{
+	const struct ps_column_stats *stats = &below->stats;
+	struct ps_line name = ps_line_of(column->name);
+	enum ps_looks looks = column->kind ? PS_LOOKS_MISSING : ps_cell_looks(name);
+	struct ps_date date;
+
+	if (ps_column_holds_times(stats) && ps_read_date(name, PS_DAY_FIRST, &date))
+		looks = PS_LOOKS_NUMBER;
+	if (ps_column_holds_numbers(stats) || ps_column_holds_times(stats) ||
+	    (looks == PS_LOOKS_NUMBER && stats->numbers == stats->cells)) {
+		e->words += looks == PS_LOOKS_TEXT;
+		e->numbers += looks == PS_LOOKS_NUMBER;
+	}
+	e->known += ps_is_usual_label(column->name);
+	e->recurring += below->first_recurs;
+	e->others_recurring += below->second_recurs;
+}
+
 static int
 guess_header(struct ps_sheet *sheet, struct ps_parser *p, uint64_t top, struct ps_error *err)
 {
 	uint64_t body = sheet->body, line = p->line;
-	struct ps_profile *profiles;
+	struct below *columns = calloc(sheet->columns.count + 1, sizeof *columns);
 	struct evidence e = { 0 };
 	int status;
 
+	if (!columns)
+		return ps_fail_memory(err);
 	sheet->body = top;
-	status = ps_sheet_profile(sheet, p, PS_SURVEYED_ROWS, &profiles, err);
+	status = look_below(sheet, p, columns, err);
 	sheet->body = body;
 	p->line = line;
-	for (size_t i = 0; status == 0 && i < sheet->columns.count; i++) {
-		const struct ps_column *column = &sheet->columns.columns[i];
-		enum ps_looks looks =
-		    column->kind ? PS_LOOKS_MISSING : ps_cell_looks(ps_line_of(column->name));
-		struct ps_profile *below = &profiles[i];
-
-		below->texts -= looks == PS_LOOKS_TEXT;
-		below->numbers -= looks > PS_LOOKS_TEXT;
-		if (ps_profile_is_numeric(below) || (looks > PS_LOOKS_TEXT && below->texts == 0)) {
-			e.words += looks == PS_LOOKS_TEXT;
-			e.numbers += looks > PS_LOOKS_TEXT;
-		}
-		e.known += ps_is_usual_label(column->name);
-		e.recurring += below->first_recurs;
-		e.others_recurring += below->second_recurs;
+	for (size_t i = 0; i < sheet->columns.count; i++) {
+		weigh(&e, &sheet->columns.columns[i], &columns[i]);
+		ps_column_stats_free(&columns[i].stats);
 	}
-	free(profiles);
+	free(columns);
 	return status < 0 ? -1 : judge_alone(&e, p, err);
 }
 
@@ -175,6 +231,7 @@ static int
 list_columns(struct ps_sheet *sheet, size_t width, bool named, struct ps_error *err)
 {
 	ps_schema_free(&sheet->columns);
+	sheet->columns.is_v1 = sheet->cells.is_v1;
 	for (uint32_t i = 0; i < width; i++) {
 		struct ps_line name = named ? sheet->cells.items[i] : ps_line_of("");
 

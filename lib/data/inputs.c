@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "data/share.h"
+#include "io/codec/iconv.h"
 
 enum {
 	MOST_SAMPLED = 1 << 16 /* rows of a pipe that is followed */
@@ -21,8 +22,9 @@ list_inputs(struct ps_inputs *in, char *const paths[], size_t count, struct ps_e
 	if (!in->spools)
 		return ps_fail_memory(err);
 	for (size_t i = 0; i < in->files.count; i++) {
-		const struct ps_file *file = &in->files.items[i];
+		struct ps_file *file = &in->files.items[i];
 
+		file->is_compressed |= in->text.encoding != NULL;
 		in->is_pipe |= file->is_pipe;
 		if (file->is_pipe && ps_spool_create(&in->spools[i], file->path, err) < 0)
 			return -1;
@@ -65,6 +67,7 @@ ps_inputs_open(struct ps_inputs **out, char *const paths[], size_t count,
 	if (text)
 		in->text = *text;
 	if ((in->text.format && ps_text_check(&in->text, in->text.format, err) < 0) ||
+	    (in->text.encoding && ps_iconv_check(in->text.encoding, err) < 0) ||
 	    list_inputs(in, count ? paths : standard, count ? count : 1, err) < 0 ||
 	    list_labels(in, err) < 0) {
 		ps_inputs_free(in);
@@ -162,6 +165,22 @@ open_channel(struct ps_inputs *inputs, uint32_t input, bool keep, struct ps_chan
 	return ps_fail(err, "%s: its size changed while it was being read", file->path);
 }
 
+/* Records, models and IDX files are not text.  A pipe's first line may be shorter than a magic
+ * number. */
+static int
+convert_text(struct ps_stream *stream, const char *encoding, struct ps_error *err)
+{
+	struct ps_bytes head;
+
+	if (ps_stream_peek(stream, 1, &head, err) < 0 ||
+	    (head.size == 1 && (head.data[0] == 0 || head.data[0] == 0x89) &&
+	     ps_stream_peek(stream, 3, &head, err) < 0))
+		return -1;
+	if (ps_is_idx(head) || (head.size == 3 && memcmp(head.data, "\x89PS", 3) == 0))
+		return 0;
+	return ps_stream_convert(stream, encoding, err);
+}
+
 int
 ps_inputs_stream(struct ps_inputs *inputs, uint32_t input, bool keep,
                  const struct ps_cancel *cancel, struct ps_stream **out, struct ps_error *err)
@@ -169,9 +188,14 @@ ps_inputs_stream(struct ps_inputs *inputs, uint32_t input, bool keep,
 	struct ps_channel *channel;
 
 	*out = NULL;
-	if (open_channel(inputs, input, keep, &channel, err) < 0)
+	if (open_channel(inputs, input, keep, &channel, err) < 0 ||
+	    ps_stream_start(out, inputs->files.items[input].path, channel, cancel, err) < 0)
 		return -1;
-	return ps_stream_start(out, inputs->files.items[input].path, channel, cancel, err);
+	if (!inputs->text.encoding || convert_text(*out, inputs->text.encoding, err) == 0)
+		return 0;
+	ps_stream_close(*out);
+	*out = NULL;
+	return -1;
 }
 
 int

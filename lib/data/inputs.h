@@ -58,6 +58,10 @@ int ps_inputs_settle(struct ps_inputs *inputs, struct ps_error *err);
 int ps_inputs_adopt(struct ps_inputs *inputs, struct ps_bytes schema, bool is_models,
                     struct ps_error *err);
 
+/* Adopt a model's schema and, if it is a table's, settle: the input's new columns become new fields
+ * after the model's, and the model's open columns take the kinds that they now show. */
+int ps_inputs_extend(struct ps_inputs *inputs, struct ps_bytes models_schema, struct ps_error *err);
+
 /* Once it is settled. */
 const struct ps_schema *ps_inputs_schema(const struct ps_inputs *inputs);
 struct ps_bytes ps_inputs_encoded_schema(const struct ps_inputs *inputs);

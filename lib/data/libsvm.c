@@ -1,10 +1,11 @@
-/* LIBSVM text: LABEL [qid:N] INDEX:VALUE ... [# comment] */
+/* LIBSVM text: LABEL[:WEIGHT] [qid:N] INDEX:VALUE ... [# comment] */
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/number.h"
 #include "data/format.h"
 #include "data/token.h"
+#include "data/unicode.h"
 
 static bool
 ends_token(const char *at, const char *end)
@@ -43,12 +44,17 @@ refuse_label(const char *token, const char *end, struct ps_error *err)
 	const char *why = "expected a finite number";
 
 	if (memchr(token, '\0', rest))
-		why = "this is binary data, not text or records";
+		why =
+		    "this is binary data, not text or records; if it is text, " PS_ENCODING_ADVICE;
+	else if (ps_is_label_list((struct ps_line){ token, token + size }) &&
+	         memchr(token, ':', rest))
+		why = PS_SEVERAL_LABELS;
 	else if ((memchr(token, ',', size) || memchr(token, ';', size)) &&
 	         !memchr(token, ':', rest))
 		why = "expected a number; this looks like CSV, not LIBSVM text: try --format csv";
 	else if (memchr(token, ':', size))
-		why = "expected a number before the first feature";
+		why = "expected a number before the first feature; if this is LABEL:WEIGHT, write "
+		      "the first line's so too, and with a sign, as in +1:2";
 	else if (memchr(token, '|', rest))
 		why = "expected a finite number; for Vowpal Wabbit text, give --format vw";
 	else if (size < rest && !memchr(token, ':', rest))
@@ -138,6 +144,18 @@ parse_features(const char *at, const char *end, double label, struct ps_sparse *
 	return ps_sparse_order_row(rows, err);
 }
 
+/* What follows the label. */
+static inline int
+parse_rest(const char *at, const char *end, double label, struct ps_sparse *rows,
+           struct ps_error *err)
+{
+	/* An entry takes four bytes or more. */
+	if (ps_sparse_reserve(rows, 1, (size_t)(end - at) / 4 + 1, err) < 0)
+		return -1;
+	label += 0.0; /* -0 and 0 are one class */
+	return parse_features(skip_query(skip_blanks(at), end), end, label, rows, err);
+}
+
 static int
 parse_line(struct ps_parser *p, struct ps_line line, struct ps_sparse *rows, struct ps_error *err)
 {
@@ -153,11 +171,28 @@ parse_line(struct ps_parser *p, struct ps_line line, struct ps_sparse *rows, str
 	} else if (!at || !ends_token(at, line.end)) {
 		return refuse_label(token, line.end, err);
 	}
-	/* An entry takes four bytes or more. */
-	if (ps_sparse_reserve(rows, 1, (size_t)(line.end - at) / 4 + 1, err) < 0)
+	return parse_rest(at, line.end, label, rows, err);
+}
+
+static int
+parse_weighted(struct ps_parser *p, struct ps_line line, struct ps_sparse *rows,
+               struct ps_error *err)
+{
+	const char *token = skip_blanks(line.text), *at;
+	double label;
+	float weight;
+
+	at = ps_parse_double(token, line.end, &label);
+	if (!at || *at != ':')
+		return parse_line(p, line, rows, err);
+	at = ps_parse_float(at + 1, line.end, &weight);
+	if (!at || !ends_token(at, line.end) || weight < 0)
+		return refuse("label", token, line.end,
+		              "expected a weight after the colon: a finite number, 0 or more", err);
+	if (parse_rest(at, line.end, label, rows, err) < 0)
 		return -1;
-	label += 0.0; /* -0 and 0 are one class */
-	return parse_features(skip_query(skip_blanks(at), line.end), line.end, label, rows, err);
+	rows->row_marks[rows->rows - 1].weight = weight;
+	return 0;
 }
 
 /* LDA-C: a LIBSVM line whose first number counts its pairs. */
@@ -189,4 +224,6 @@ parse_counted(struct ps_parser *p, struct ps_line line, struct ps_sparse *rows,
 }
 
 const struct ps_text_format ps_libsvm_format = { .name = "libsvm", .parse = parse_line };
+const struct ps_text_format ps_weighted_libsvm_format = { .name = "libsvm",
+	                                                  .parse = parse_weighted };
 const struct ps_text_format ps_ldac_format = { .name = "ldac", .parse = parse_counted };

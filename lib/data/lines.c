@@ -48,31 +48,6 @@ chunk_size(const struct ps_lines *l)
 	return PS_MIN(wanted, CHUNK) + PS_STREAM_PEEK;
 }
 
-/* Give at most size bytes, and none only at the end. */
-static ssize_t
-read_utf16(struct ps_lines *l, char *space, size_t size, struct ps_error *err)
-{
-	struct ps_buffer *raw = &l->raw;
-	char *to = space;
-
-	while (to == space) {
-		size_t waiting = raw->size, taken;
-		void *fresh = ps_put_space(raw, size / 2);
-		ssize_t got = fresh ? ps_stream_read_some(l->stream, fresh, size / 2, err)
-		                    : ps_fail_memory(err);
-
-		if (got == 0 && waiting > 0)
-			return ps_fail(err, "%s: truncated: UTF-16 text ends within a character",
-			               ps_stream_name(l->stream));
-		raw->size = waiting + (size_t)PS_MAX(got, 0);
-		if (got <= 0)
-			return got;
-		taken = ps_utf16_to_utf8(raw->data, raw->size, l->encoding == PS_UTF16_BIG, &to);
-		memmove(raw->data, raw->data + taken, raw->size -= taken);
-	}
-	return to - space;
-}
-
 static int
 refill(struct ps_lines *l, struct ps_error *err)
 {
@@ -89,8 +64,7 @@ refill(struct ps_lines *l, struct ps_error *err)
 	if (!space)
 		return ps_fail_memory(err);
 	l->buffer.size -= size + PS_LINE_SLACK;
-	got = l->encoding ? read_utf16(l, (char *)space, size, err)
-	                  : ps_stream_read_some(l->stream, space, size, err);
+	got = ps_stream_read_some(l->stream, space, size, err);
 	if (got < 0)
 		return -1;
 	l->ended = got == 0;
@@ -154,47 +128,23 @@ ps_lines_wait(struct ps_lines *l, int64_t until_us, struct ps_error *err)
 static void
 reset(struct ps_lines *l, struct ps_stream *stream, uint64_t stop)
 {
-	*l =
-	    (struct ps_lines){ .stream = stream, .stop = stop, .buffer = l->buffer, .raw = l->raw };
+	*l = (struct ps_lines){ .stream = stream, .stop = stop, .buffer = l->buffer };
 	ps_buffer_clear(&l->buffer);
-	ps_buffer_clear(&l->raw);
 }
 
-/* Without a mark, two ASCII characters give it away. */
-static enum ps_encoding
-encoding_of(struct ps_bytes head)
-{
-	const unsigned char *b = head.data;
-
-	if (head.size >= 2 && b[0] + b[1] == 0xff + 0xfe)
-		return b[0] == 0xff ? PS_UTF16_LITTLE : PS_UTF16_BIG;
-	if (head.size >= 4 && b[0] && !b[1] && b[2] && !b[3])
-		return PS_UTF16_LITTLE;
-	return head.size >= 4 && !b[0] && b[1] && !b[2] && b[3] ? PS_UTF16_BIG : PS_BYTES;
-}
-
-/* A pipe's first line may be shorter than the four bytes that tell every encoding. */
-static int
-peek_encoding(struct ps_stream *stream, struct ps_bytes *head, struct ps_error *err)
-{
-	if (ps_stream_peek(stream, 1, head, err) < 0)
-		return -1;
-	if (head->size == 1 && head->data[0] == '\n' && !ps_stream_has_more(stream, 1))
-		return 0;
-	if (ps_stream_peek(stream, 2, head, err) < 0)
-		return -1;
-	return memchr(head->data, 0, head->size) ? ps_stream_peek(stream, 4, head, err) : 0;
-}
-
+/* The byte-order marks of UTF-16 start with bytes that UTF-8 never has. */
 int
 ps_lines_open(struct ps_lines *l, struct ps_stream *stream, struct ps_error *err)
 {
 	struct ps_bytes head;
 
 	reset(l, stream, UINT64_MAX);
-	if (peek_encoding(stream, &head, err) < 0)
+	if (ps_stream_peek(stream, 1, &head, err) < 0)
 		return -1;
-	l->encoding = encoding_of(head);
+	if (head.size == 1 && head.data[0] >= 0xfe)
+		return ps_fail(
+		    err, "%s: byte 0: this is not UTF-8; " PS_ENCODING_ADVICE ", such as UTF-16",
+		    ps_stream_name(stream));
 	return 0;
 }
 
@@ -246,7 +196,6 @@ void
 ps_lines_free(struct ps_lines *lines)
 {
 	ps_buffer_free(&lines->buffer);
-	ps_buffer_free(&lines->raw);
 }
 
 static int

@@ -1,4 +1,4 @@
-/* Cutting a stream into lines, which end in LF, CR LF or CR.  UTF-16 comes out as UTF-8. */
+/* Cutting a stream into lines, which end in LF, CR LF or CR. */
 #ifndef PS_DATA_LINES_H
 #define PS_DATA_LINES_H
 
@@ -26,25 +26,17 @@ ps_line_of(const char *text)
 	return (struct ps_line){ text, text + strlen(text) };
 }
 
-enum ps_encoding {
-	PS_BYTES,
-	PS_UTF16_LITTLE,
-	PS_UTF16_BIG
-};
-
 /* Zero it to start; it keeps its memory from one stream to the next. */
 struct ps_lines {
 	struct ps_stream *stream;
-	enum ps_encoding encoding;
 	uint64_t offset, stop; /* of the next line; and the first at which no line may start */
 	uint64_t first;        /* the offset of the first line */
 	uint64_t number;       /* of the last line, counting that one as 1 */
 	bool hold;             /* keep what is read, for ps_lines_rewind */
 	struct ps_buffer buffer;
-	struct ps_buffer raw; /* UTF-16 that waits to be converted */
-	size_t at;            /* the next line in the buffer */
-	size_t searched;      /* there is no LF from at to here */
-	size_t settled;       /* lone CRs before here have been made LFs */
+	size_t at;       /* the next line in the buffer */
+	size_t searched; /* there is no LF from at to here */
+	size_t settled;  /* lone CRs before here have been made LFs */
 	bool ended;
 };
 
@@ -61,7 +53,7 @@ ps_lines_name(const struct ps_lines *lines)
 	return lines->stream ? ps_stream_name(lines->stream) : "row";
 }
 
-/* Go to the lines whose first byte lies from start to before stop; the encoding is PS_BYTES. */
+/* Go to the lines whose first byte lies from start to before stop. */
 int ps_lines_seek(struct ps_lines *lines, uint64_t start, uint64_t stop, struct ps_error *err);
 
 /* Go back to the beginning, if hold has been set since then. */

@@ -4,31 +4,95 @@
 #include "data/columns.h"
 #include "data/table.h"
 
+#define NO_COLUMN "no column is named \"%s\", as in the model or the first input; "
+
 static void
 bind(struct ps_text_table *t, size_t place, const struct ps_schema *schema,
      const struct ps_column *column)
 {
 	uint32_t field = (uint32_t)(column - schema->columns);
 
-	t->slots[place] = (struct ps_slot){ column->kind, field, column->key };
+	t->slots[place] = (struct ps_slot){ .kind = column->kind,
+		                            .field = field,
+		                            .key = column->key,
+		                            .is_bound = true,
+		                            .has_categories = column->has_categories,
+		                            .has_offset = column->offset != 0 };
 	t->places[field] = (uint32_t)place + 1;
 }
 
-static int
-match_by_position(struct ps_text_table *t, const struct ps_parser *p, struct ps_error *err)
+static void
+drop(struct ps_text_table *t, size_t place)
 {
-	const struct ps_column *label = ps_schema_role(p->schema, PS_LABEL);
-	size_t width = t->sheet.columns.count, numbered = ps_schema_width(p->schema);
+	t->places[t->slots[place].field] = 0;
+	t->slots[place].kind = PS_IGNORED;
+}
 
-	if (width != numbered && !(label && width + 1 == numbered && p->options->any_label))
-		return ps_fail(err, "%zu column%s, but the model or the first input has %zu", width,
-		               width == 1 ? "" : "s", numbered);
-	for (size_t i = 0; i < p->schema->count; i++) {
-		int64_t place = ps_sheet_place(&p->schema->columns[i], label, numbered, width);
+int
+ps_refuse_width(size_t width, size_t wanted, struct ps_error *err)
+{
+	return ps_fail(err, "%zu column%s, but the model or the first input has %zu", width,
+	               width == 1 ? "" : "s", wanted);
+}
 
-		if (place >= 0)
-			bind(t, (size_t)place, p->schema, &p->schema->columns[i]);
+/* Which of the schema's columns a file without names lacks. */
+struct absent {
+	bool label, dropped;
+};
+
+/* Rows to predict may lack the label, unless they may as well be from before a column was added. */
+static int
+find_absent(const struct ps_parser *p, const bool *is_dropped, size_t width, struct absent *absent,
+            struct ps_error *err)
+{
+	size_t numbered = ps_schema_width(p->schema), dropped = 0;
+	bool may_lack_label = p->options->any_label && ps_schema_role(p->schema, PS_LABEL);
+
+	for (size_t i = 0; i < p->schema->fields; i++)
+		dropped += is_dropped[i] && p->schema->columns[i].kind != PS_CROSS;
+	absent->dropped = dropped > 0 && (width + dropped == numbered ||
+	                                  (may_lack_label && width + dropped + 1 == numbered));
+	absent->label = may_lack_label && width + (absent->dropped ? dropped : 0) + 1 == numbered;
+	if (may_lack_label && width + 1 == numbered &&
+	    (dropped == 1 || ps_schema_is_extended(p->schema)))
+		return ps_fail(
+		    err,
+		    "%zu columns of %zu: these rows may lack the label or another column; "
+		    "give them a header",
+		    width, numbered);
+	return width == numbered || absent->label || absent->dropped
+	           ? 0
+	           : ps_refuse_width(width, numbered, err);
+}
+
+static int
+match_by_position(struct ps_text_table *t, const struct ps_parser *p, const bool *is_dropped,
+                  struct ps_error *err)
+{
+	const struct ps_schema *s = p->schema;
+	size_t width = t->sheet.columns.count, place = 0;
+	uint32_t *by_number; /* the index of each column, plus 1 */
+	struct absent absent;
+
+	if (find_absent(p, is_dropped, width, &absent, err) < 0)
+		return -1;
+	if (!(by_number = calloc(s->count + 1, sizeof *by_number)))
+		return ps_fail_memory(err);
+	for (uint32_t i = 0; i < s->count; i++)
+		if (s->columns[i].number <= s->count)
+			by_number[s->columns[i].number] = i + 1;
+	for (size_t number = 1; number <= s->count && place < width; number++) {
+		size_t i = (size_t)by_number[number] - 1;
+
+		if (!by_number[number] || (absent.label && s->columns[i].kind == PS_LABEL) ||
+		    (absent.dropped && is_dropped[i]))
+			continue;
+		bind(t, place, s, &s->columns[i]);
+		if (is_dropped[i])
+			drop(t, place);
+		place++;
 	}
+	free(by_number);
 	return 0;
 }
 
@@ -47,16 +111,17 @@ match_by_name(struct ps_text_table *t, const struct ps_schema *schema)
 	for (size_t i = 0; i < own->count; i++) {
 		const struct ps_column *its = ps_schema_find(schema, own->columns[i].key);
 
-		if (its && its->kind != PS_CROSS && !t->slots[i].kind &&
+		if (its && its->kind != PS_CROSS && !t->slots[i].is_bound &&
 		    !t->places[its - schema->columns])
 			bind(t, i, schema, its);
 	}
 }
 
-/* The options decide on columns that the schema lacks; with new data, on all but its features. */
+/* The options decide on columns that the schema lacks; with new data, on all but its features,
+ * which they can only leave out. */
 static int
 apply_role(struct ps_text_table *t, const struct ps_parser *p, enum ps_kind kind,
-           struct ps_error *err)
+           const bool *is_named, struct ps_error *err)
 {
 	struct ps_schema *own = &t->sheet.columns;
 	bool is_new = p->options->is_new_data;
@@ -71,6 +136,9 @@ apply_role(struct ps_text_table *t, const struct ps_parser *p, enum ps_kind kind
 			continue;
 		if (kind == PS_ID && (is_new || !slot->kind))
 			t->id = i + 1;
+		if (kind == PS_IGNORED && is_new && t->sheet.has_header && slot->kind &&
+		    slot->kind < PS_CROSS && is_named[i])
+			drop(t, i);
 		if (slot->kind && (!is_new || slot->kind <= PS_CROSS))
 			continue;
 		for (size_t other = 0; kind != PS_IGNORED && other < own->count; other++)
@@ -82,7 +150,8 @@ apply_role(struct ps_text_table *t, const struct ps_parser *p, enum ps_kind kind
 }
 
 static int
-check_match(const struct ps_text_table *t, const struct ps_parser *p, struct ps_error *err)
+check_match(struct ps_text_table *t, const struct ps_parser *p, const bool *may_be_absent,
+            struct ps_error *err)
 {
 	const struct ps_column *label = ps_schema_role(p->schema, PS_LABEL);
 	const struct ps_column *lacking = p->options->any_label ? NULL : label;
@@ -90,15 +159,19 @@ check_match(const struct ps_text_table *t, const struct ps_parser *p, struct ps_
 
 	for (size_t i = 0; i < own->count; i++)
 		lacking = t->slots[i].kind == PS_LABEL ? NULL : lacking;
-	for (size_t field = 0; field < t->first_cross; field++)
-		lacking = t->places[field] ? lacking : &p->schema->columns[field];
 	if (lacking)
-		return ps_fail(
-		    err, "no column is named \"%s\", as in the model or the first input; %s",
-		    lacking->name,
-		    lacking == label ? "name the label with --label" : "the headers must agree");
+		return ps_fail(err, NO_COLUMN "name the label with --label", lacking->name);
+	for (size_t field = 0; field < p->schema->fields; field++) {
+		const struct ps_column *c = &p->schema->columns[field];
+
+		if (c->kind != PS_CROSS && !may_be_absent[field])
+			return ps_fail(err, NO_COLUMN "to do without it, give --ignore '%s'",
+			               c->name, c->name);
+	}
 	for (size_t i = 0; i < own->count; i++)
-		if (!t->slots[i].kind)
+		if (!t->slots[i].kind && p->options->only_categorical)
+			t->slots[i].kind = PS_IGNORED;
+		else if (!t->slots[i].kind)
 			return ps_fail(err,
 			               "column \"%s\" is not in the model or the first input; give "
 			               "--ignore '%s'",
@@ -106,24 +179,49 @@ check_match(const struct ps_text_table *t, const struct ps_parser *p, struct ps_
 	return 0;
 }
 
-int
-ps_text_table_match(struct ps_text_table *t, const struct ps_parser *p, struct ps_error *err)
+/* may_be_absent starts as the features that --ignore names in the schema. */
+static int
+match(struct ps_text_table *t, const struct ps_parser *p, bool is_strict, bool *may_be_absent,
+      struct ps_error *err)
 {
-	const struct ps_column *cross = ps_schema_role(p->schema, PS_CROSS);
+	bool *is_ignored;
+	int status = 0;
 
-	t->first_cross = cross ? (size_t)(cross - p->schema->columns) : p->schema->fields;
-	t->slots = calloc(t->sheet.columns.count + 1, sizeof *t->slots);
-	t->places = calloc(p->schema->count + 1, sizeof *t->places);
-	if (!t->slots || !t->places)
-		return ps_fail_memory(err);
-	if (t->sheet.is_blank)
-		return 0;
 	if (t->sheet.has_header && p->schema->has_header)
 		match_by_name(t, p->schema);
-	else if (match_by_position(t, p, err) < 0)
+	else if (match_by_position(t, p, may_be_absent, err) < 0)
 		return -1;
-	for (int kind = PS_LABEL; kind < PS_KINDS; kind++)
-		if (apply_role(t, p, kind, err) < 0)
-			return -1;
-	return check_match(t, p, err);
+	if (!is_strict)
+		return 0;
+	for (uint32_t field = 0; field < p->schema->fields; field++) {
+		if (p->schema->columns[field].kind == PS_CROSS && !may_be_absent[field])
+			t->crosses[t->cross_count++] = field;
+		may_be_absent[field] |= t->places[field] != 0;
+	}
+	if (!(is_ignored = ps_columns_named(&t->sheet.columns, p->options, PS_IGNORED)))
+		return ps_fail_memory(err);
+	for (int kind = PS_LABEL; status == 0 && kind < PS_KINDS; kind++)
+		status = apply_role(t, p, kind, is_ignored, err);
+	free(is_ignored);
+	return status < 0 ? -1 : check_match(t, p, may_be_absent, err);
+}
+
+int
+ps_text_table_match(struct ps_text_table *t, const struct ps_parser *p, bool is_strict,
+                    struct ps_error *err)
+{
+	const struct ps_schema *s = p->schema;
+	bool *is_dropped = ps_columns_named(s, p->options, PS_IGNORED);
+	int status;
+
+	t->slots = calloc(t->sheet.columns.count + 1, sizeof *t->slots);
+	t->places = calloc(s->count + 1, sizeof *t->places);
+	t->crosses = calloc(s->fields + 1, sizeof *t->crosses);
+	status = t->slots && t->places && t->crosses && is_dropped ? 0 : ps_fail_memory(err);
+	for (size_t i = 0; status == 0 && i < s->count; i++)
+		is_dropped[i] &= p->options->is_new_data && i < s->fields;
+	if (status == 0 && !t->sheet.is_blank)
+		status = match(t, p, is_strict, is_dropped, err);
+	free(is_dropped);
+	return status;
 }

@@ -92,13 +92,14 @@ ps_print_escaped(const char *text, FILE *out)
 }
 
 bool
-ps_print_name(const struct ps_schema *schema, uint32_t field, const char *text, FILE *out)
+ps_print_name(const struct ps_schema *schema, uint64_t key, uint32_t field, const char *text,
+              FILE *out)
 {
 	const struct ps_column *column = field < schema->fields ? &schema->columns[field] : NULL;
 
 	if (column) {
 		ps_print_escaped(column->name, out);
-		fputs(column->kind == PS_NUMBER ? "" : "=", out);
+		fputs(column->key == key ? "" : "=", out);
 	}
 	ps_print_escaped(text, out);
 	return column || text[0];
@@ -112,7 +113,8 @@ ps_names_print(const struct ps_names *names, const struct ps_schema *schema, uin
 	const struct ps_name *slot = names->size ? probe(names, key) : NULL;
 
 	if (column && column->kind == PS_NUMBER)
-		return ps_print_name(schema, (uint32_t)(column - schema->columns), "", out);
+		return ps_print_name(schema, key, (uint32_t)(column - schema->columns), "", out);
 	return slot && slot->text &&
-	       ps_print_name(schema, slot->field, (char *)names->text.data + slot->text - 1, out);
+	       ps_print_name(schema, key, slot->field, (char *)names->text.data + slot->text - 1,
+	                     out);
 }

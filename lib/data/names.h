@@ -20,7 +20,8 @@ bool ps_names_print(const struct ps_names *names, const struct ps_schema *schema
 void ps_names_free(struct ps_names *names);
 
 /* The same for one entry. */
-bool ps_print_name(const struct ps_schema *schema, uint32_t field, const char *text, FILE *out);
+bool ps_print_name(const struct ps_schema *schema, uint64_t key, uint32_t field, const char *text,
+                   FILE *out);
 
 /* Text on one line: \t, \n and \\ stand for themselves, as in C. */
 void ps_print_escaped(const char *text, FILE *out);

@@ -50,8 +50,8 @@ print_named(const struct printer *p, const struct ps_sparse *rows, size_t row)
 		struct ps_entry_marks marks = ps_sparse_marks(rows, i);
 
 		putc('\t', p->out);
-		if (!ps_print_name(p->schema, marks.field, ps_sparse_string(rows, marks.name),
-		                   p->out)) {
+		if (!ps_print_name(p->schema, rows->keys[i], marks.field,
+		                   ps_sparse_string(rows, marks.name), p->out)) {
 			if (i < rows->marked)
 				fprintf(p->out, "%u:", marks.field);
 			fwrite(text, 1, ps_format_u64(text, rows->keys[i]), p->out);

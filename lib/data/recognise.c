@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "data/format.h"
 #include "data/token.h"
+#include "data/unicode.h"
 
 enum {
 	MOST_LINES = 32,
@@ -12,7 +13,7 @@ enum {
 
 /* Of the lines so far, how many have each look. */
 struct tally {
-	size_t lines, paired, counted, barred, delimited, lone;
+	size_t lines, paired, counted, barred, delimited, lone, prefixed;
 	bool has_fields, counts_differ, is_docword, is_json, is_arff;
 	uint64_t count;
 	uint64_t binary_line; /* the first with a NUL, or 0 */
@@ -28,12 +29,13 @@ note_pairs(struct tally *t, struct ps_line line)
 	double number;
 
 	line = ps_without_comment(line);
-	if (!ps_next_token(&line, &label) || ps_find(line, '|'))
+	if (!ps_next_token(&line, &label) || ps_find(line, '|') || ps_contains(label, "::"))
 		return false;
 	if (ps_find(label, ':') && strspn(label.text, "0123456789:.eE+-") >= ps_line_size(label) &&
 	    !ps_find(line, ','))
 		line.text = label.text;
-	else if (!ps_read_double(label, &number))
+	else if (!ps_read_double(label, &number) &&
+	         !(ps_is_label_list(label) && ps_find(line, ':') && !ps_find(line, ',')))
 		return false;
 	for (; ps_next_token(&line, &token); pairs++) {
 		if (!(token.text = ps_find(token, ':')))
@@ -59,11 +61,16 @@ is_barred(struct ps_line line)
 	struct ps_line head = { line.text, bar }, first;
 	double number;
 
-	if (!bar || ps_find(head, ',') || ps_find(head, ';') || ps_find(head, '\t'))
+	if (!bar || ps_find(head, ';') ||
+	    (ps_find(head, '\t') && !ps_is_blank(bar[-1]) && !ps_find(head, '\'')))
 		return false;
-	if (!ps_next_token(&head, &first) || *first.text == '\'')
+	if (!ps_next_token(&head, &first))
 		return true;
-	return first.end < bar && ps_read_double(first, &number);
+	if (ps_find(head, ','))
+		return false;
+	if (*first.text == '\'')
+		return !ps_find(first, ',') && !ps_find(head, '\t');
+	return first.end < bar && (ps_read_double(first, &number) || ps_is_label_list(first));
 }
 
 static bool
@@ -94,6 +101,8 @@ note_line(struct tally *t, struct ps_line line)
 	              strchr("{}[],", line.end[-1]);
 	t->is_arff |= starts_relation(line);
 	t->lines++;
+	if (ps_starts_with(line, PS_FASTTEXT_LABEL) || ps_contains(line, " " PS_FASTTEXT_LABEL))
+		t->prefixed++;
 	if (note_pairs(t, line))
 		return;
 	if (is_barred(line)) {
@@ -105,6 +114,7 @@ note_line(struct tally *t, struct ps_line line)
 			t->delimited++;
 			return;
 		}
+	t->delimited += ps_contains(line, "::") != NULL;
 }
 
 /* A pipe's first line may be all that there is for a long time. */
@@ -120,6 +130,8 @@ judge(const struct tally *t, const struct ps_text_options *options)
 {
 	if (t->is_docword)
 		return &ps_docword_format;
+	if (2 * t->prefixed > t->lines && !options->columns[PS_LABEL] && !options->delimiter)
+		return &ps_fasttext_format;
 	if (t->counted == t->lines && t->counted >= LEAST_COUNTED && t->counts_differ)
 		return &ps_ldac_format;
 	if (t->paired > 0 && t->paired >= t->delimited && t->paired >= t->barred)
@@ -146,8 +158,7 @@ refuse_others(const struct tally *t, bool is_strict_table, const char *name, str
 		               "sed '1,/^@data/Id'",
 		               name);
 	if (t->binary_line && is_strict_table)
-		return ps_fail(err, "%s:%" PRIu64 ": a NUL byte: this is binary data, not text",
-		               name, t->binary_line);
+		return ps_fail(err, "%s:%" PRIu64 ": " PS_NUL_BYTE, name, t->binary_line);
 	return 0;
 }
 
@@ -164,7 +175,7 @@ ps_recognise(struct ps_lines *lines, const struct ps_text_options *options,
 	    ps_stream_peek(lines->stream, 3, &head, err) < 0)
 		return -1;
 	*format = &ps_idx_format;
-	if (status < 0 || (head.size == 3 && !head.data[0] && !head.data[1] && head.data[2] >= 8))
+	if (status < 0 || ps_is_idx(head))
 		return PS_MIN(status, 0);
 	lines->hold = true;
 	while (!is_enough(&t) && (status = ps_lines_next(lines, &line, err)) > 0) {

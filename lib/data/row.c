@@ -1,8 +1,9 @@
 #include "data/row.h"
 
+#include <math.h>
+
 #include "compute/finite.h"
 #include "data/build.h"
-#include "data/table.h"
 #include "data/token.h"
 
 static const struct ps_text_options options = { .header = PS_HEADER_ABSENT,
@@ -44,44 +45,33 @@ format_of(const struct ps_schema *schema, struct ps_line line)
 }
 
 static int
-parse(struct ps_row_reader *r, struct ps_line text, struct ps_error *err)
+read_line(struct ps_row_reader *r, const struct ps_text_format *format, struct ps_error *err)
 {
-	const struct ps_text_format *format = format_of(r->schema, text);
 	struct ps_parser *p = &r->parser;
 	struct ps_line line;
-	int status;
 
-	ps_sparse_clear(&r->row);
-	if (ps_lines_of_text(&p->lines, text, err) < 0 ||
-	    (format->start && !p->state && format->start(p, 0, UINT64_MAX, err) < 0))
+	if (format->start && !p->state && format->start(p, 0, UINT64_MAX, err) < 0)
 		return -1;
-	ps_lines_rewind(&p->lines); /* a survey may have taken the row for a title */
-	status = format->next ? format->next(p, &line, err) : ps_lines_next(&p->lines, &line, err);
-	if (status < 0 || (status > 0 && format->parse(p, line, &r->row, err) < 0))
-		return -1;
-	if (ps_lines_next(&p->lines, &line, err) != 0)
-		return ps_fail(err, "expected one row, and found more lines");
-	return r->row.rows == 1 ? 0
-	                        : ps_fail(err, "expected a row, and found a blank or a comment");
+	return ps_lines_next(&p->lines, &line, err) < 0 ? -1 : format->parse(p, line, &r->row, err);
 }
 
-/* Surveying a table's row takes far longer than parsing it, so the last row's layout is tried. */
 static int
 read_text(struct ps_row_reader *r, struct ps_line text, struct ps_error *err)
 {
+	const struct ps_text_format *format = format_of(r->schema, text);
 	struct ps_parser *p = &r->parser;
 
-	if (p->state && parse(r, text, err) == 0 &&
-	    (r->schema->format->family != PS_FAMILY_TABLE ||
-	     ps_sheet_suits(&((struct ps_text_table *)p->state)->sheet, r->schema, text)))
-		return 0;
 	p->schema = r->schema;
 	p->options = &options;
-	ps_parser_forget(p);
-	if (parse(r, text, err) == 0)
-		return 0;
-	ps_parser_forget(p);
-	return -1;
+	if (ps_lines_of_text(&p->lines, text, err) < 0 ||
+	    (format->family == PS_FAMILY_TABLE
+	         ? ps_table_read_lone(p, r->is_label, r->context, &r->row, err)
+	         : read_line(r, format, err)) < 0)
+		return -1;
+	if (ps_lines_next(&p->lines, &text, err) != 0)
+		return ps_fail(err, "expected one row, and found more lines");
+	return r->row.rows == 1 ? 0
+	                        : ps_fail(err, "expected a row, and found a blank or a comment");
 }
 
 int

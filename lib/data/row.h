@@ -2,13 +2,16 @@
 #ifndef PS_DATA_ROW_H
 #define PS_DATA_ROW_H
 
-#include "data/format.h"
+#include "data/csv/lone.h"
 #include "data/layout.h"
 
-/* Set schema, which is borrowed, and zero the rest.  How a row is read depends on no earlier one.
+/* Set the first three members, which are borrowed, and zero the rest.  How a row is read depends on
+ * no earlier one.
  */
 struct ps_row_reader {
 	const struct ps_schema *schema;
+	ps_label_test *is_label; /* or NULL */
+	const void *context;
 	struct ps_parser parser;
 	struct ps_sparse row;
 	struct ps_packed packed;

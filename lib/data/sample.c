@@ -1,13 +1,8 @@
 #include "data/sample.h"
 
-#include <stdlib.h>
-
-#include "base/hash.h"
-
 enum {
 	BYTES_PER_ROW = 1024, /* a sample ends early if its rows are longer than this on average */
-	LEAST_ROWS = 16,
-	LEAST_CODE = 6 /* the length of ids that are not numbers, though most may look so */
+	LEAST_ROWS = 16
 };
 
 struct ps_sample
@@ -51,54 +46,4 @@ ps_sample_next(struct ps_sample *s, struct ps_error *err)
 		return 1;
 	}
 	return 0;
-}
-
-static void
-note_cell(struct ps_profile *profile, struct ps_line cell, uint32_t row)
-{
-	enum ps_looks looks = ps_cell_looks(cell);
-	uint64_t hash = ps_hash(cell.text, ps_line_size(cell), 0);
-
-	profile->first_recurs |= row > 1 && hash == profile->first && looks != PS_LOOKS_MISSING;
-	profile->second_recurs |= row > 2 && hash == profile->second;
-	if (row <= 2)
-		*(row == 1 ? &profile->first : &profile->second) = hash;
-	if (looks == PS_LOOKS_MISSING)
-		return;
-	profile->length = !profile->length || profile->length == ps_line_size(cell)
-	                      ? ps_line_size(cell)
-	                      : SIZE_MAX;
-	profile->texts += looks == PS_LOOKS_TEXT;
-	profile->numbers += looks != PS_LOOKS_TEXT;
-}
-
-int
-ps_sheet_profile(struct ps_sheet *sheet, struct ps_parser *p, uint32_t rows,
-                 struct ps_profile **profiles, struct ps_error *err)
-{
-	struct ps_sample sample = ps_sample_open(sheet, p, rows);
-	size_t width = sheet->columns.count;
-	int status;
-
-	*profiles = calloc(width + 1, sizeof **profiles);
-	if (!*profiles)
-		return ps_fail_memory(err);
-	while ((status = ps_sample_next(&sample, err)) > 0) {
-		bool repeats_header = ps_sheet_repeats_header(sheet, sample.row);
-
-		for (size_t i = 0; !repeats_header && sheet->cells.count >= width && i < width; i++)
-			note_cell(&(*profiles)[i], sheet->cells.items[i], sample.taken);
-	}
-	return status;
-}
-
-/* A few words among many numbers are mistakes, to be reported, and not categories. */
-bool
-ps_profile_is_numeric(const struct ps_profile *p)
-{
-	if (p->texts == 0)
-		return p->numbers > 0;
-	if (p->length >= LEAST_CODE && p->length != SIZE_MAX)
-		return false;
-	return p->numbers >= 9 * p->texts || (p->texts == 1 && p->numbers >= 3);
 }

@@ -23,21 +23,4 @@ struct ps_sample ps_sample_open(struct ps_sheet *sheet, struct ps_parser *p, uin
  * cannot be split has none: it is refused in its turn. */
 int ps_sample_next(struct ps_sample *s, struct ps_error *err);
 
-/* What the cells of a column look like. */
-struct ps_profile {
-	uint32_t numbers, texts;
-	size_t length;     /* of those cells, or SIZE_MAX if they differ */
-	uint64_t first;    /* the hash of the first row's cell */
-	bool first_recurs; /* in a later row */
-	uint64_t second;
-	bool second_recurs;
-};
-
-/* Look at so many rows of data.  The caller frees *profiles, which has one for each column. */
-int ps_sheet_profile(struct ps_sheet *sheet, struct ps_parser *p, uint32_t rows,
-                     struct ps_profile **profiles, struct ps_error *err);
-
-/* Whether the column should be read as numbers. */
-bool ps_profile_is_numeric(const struct ps_profile *profile);
-
 #endif

@@ -52,7 +52,7 @@ start_text(struct ps_scanner *s, struct ps_stream *stream, struct ps_error *err)
 		return -1;
 	s->is_empty = head.size == 0 || !p->schema->format;
 	/* What cannot be cut falls to the piece that has its start. */
-	if (s->format->is_whole || p->lines.encoding) {
+	if (s->format->is_whole) {
 		s->is_empty |= start > 0;
 		stop = UINT64_MAX;
 	}
@@ -70,12 +70,16 @@ ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_piece
 	const struct ps_schema *schema = s->parser.schema;
 	int is_records = ps_scanner_peek(stream, err);
 
-	if (piece.input != s->piece.input)
+	if (piece.input != s->piece.input) {
 		ps_parser_forget(&s->parser);
+		ps_buffer_clear(&s->frames.first);
+	}
+	s->parser.input = piece.input;
 	s->piece = piece;
 	s->seen = s->left = s->is_empty = 0;
 	s->format = is_records ? NULL : schema->format ? schema->format : &ps_libsvm_format;
-	s->frames.expected = schema;
+	s->frames.adapter.wanted = schema;
+	s->frames.adapter.options = s->parser.options;
 	if (is_records)
 		return is_records < 0
 		           ? -1
@@ -153,6 +157,12 @@ read_stored_row(struct ps_scanner *s, struct ps_sparse *rows, struct ps_error *e
 		if (ps_sparse_expand_row(rows, block, keys, row, err) < 0)
 			return -1;
 		rows->origins[rows->rows - 1] = stored_origin(s, row);
+		if (s->frames.adapter.is_needed &&
+		    ps_adapt_row(&s->frames.adapter, rows, err) < 0) {
+			ps_sparse_truncate(rows, rows->rows - 1);
+			return ps_origin_blame(ps_stream_name(s->frames.stream),
+			                       &rows->origins[rows->rows], err);
+		}
 	}
 	s->left--;
 	s->seen++;
@@ -193,7 +203,7 @@ ps_scanner_take_block(struct ps_scanner *s, size_t most, bool as_part, unsigned 
 	uint32_t first = stored->block.rows - s->left, count = (uint32_t)PS_MIN(s->left, most);
 	bool is_whole = count == stored->block.rows;
 
-	if (status <= 0 || (count < most && !as_part))
+	if (status <= 0 || (count < most && !as_part) || s->frames.adapter.is_needed)
 		return PS_MIN(status, 0);
 	if (!ps_can_excerpt(&stored->block, wants) &&
 	    !(is_whole && !as_part && (!stored->block.cells || wants & PS_WANT_MATRIX)))

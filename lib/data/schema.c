@@ -1,5 +1,6 @@
 #include "data/schema.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -7,13 +8,27 @@
 #include "base/number.h"
 #include "base/util.h"
 #include "data/format.h"
-#include "data/unicode.h"
+#include "data/text/version1.h"
 
 enum {
 	HAS_HEADER = 1,
 	NO_QUOTES = 2,
+	HAS_VERSION = 4, /* and all that came with version 2 */
+	PLAIN_QUOTES = 8,
+	VERSION = 2,
 	LEAST_COLUMN_SIZE = 10
 };
+
+enum {
+	HAS_CATEGORIES = 1,
+	IS_EMPTY = 2,
+	IS_ADDED = 4
+};
+
+/* By the numbers that stand for them. */
+static const enum ps_kind stored_kinds[PS_KINDS] = { 0,          PS_NUMBER, PS_CATEGORY, PS_WORDS,
+	                                             PS_CROSS,   PS_LABEL,  PS_WEIGHT,   PS_ID,
+	                                             PS_IGNORED, PS_LIST,   PS_TIME,     PS_OPEN };
 
 void
 ps_schema_free(struct ps_schema *schema)
@@ -22,17 +37,22 @@ ps_schema_free(struct ps_schema *schema)
 		free(schema->columns[i].name);
 	free(schema->columns);
 	free(schema->by_key);
+	free(schema->votes);
 	*schema = (struct ps_schema){ 0 };
 }
 
 uint64_t
-ps_column_key(struct ps_line name)
+ps_column_key(const struct ps_schema *schema, struct ps_line name)
 {
 	char folded[PS_LONGEST_NAME + PS_UTF8_ROOM], *to = folded;
+	int32_t room[PS_LONGEST_NAME];
 
+	if (!schema->is_v1 && !ps_is_ascii(name))
+		name = ps_fold_short(name, room, PS_COUNT(room));
 	for (const char *at = name.text; at < name.end && to < folded + PS_LONGEST_NAME;) {
-		uint32_t c = ps_fold(ps_utf8_take(&at, name.end));
+		uint32_t c = ps_utf8_take(&at, name.end);
 
+		c = schema->is_v1 || c < 0x80 ? ps_v1_fold(c) : c;
 		if (c != ' ' && c != '_' && c != '\t' && c != '\n')
 			to = ps_utf8_put(to, c);
 		else if (to == folded || to[-1] != '_')
@@ -58,9 +78,23 @@ ps_schema_add(struct ps_schema *schema, struct ps_line name, enum ps_kind kind, 
 	if (PS_RESERVE(schema->columns, schema->room, schema->count + 1) < 0 ||
 	    !(column.name = strndup(name.text, ps_line_size(name))))
 		return ps_fail_memory(err);
-	column.key = ps_column_key(name);
+	column.key = ps_column_key(schema, name);
 	schema->columns[schema->count++] = column;
 	return 0;
+}
+
+void
+ps_schema_swap_columns(struct ps_schema *a, struct ps_schema *b)
+{
+	struct ps_schema *const to[] = { a, b }, from[] = { *b, *a };
+
+	for (size_t i = 0; i < PS_COUNT(to); i++) {
+		to[i]->columns = from[i].columns;
+		to[i]->count = from[i].count;
+		to[i]->room = from[i].room;
+		to[i]->fields = from[i].fields;
+		to[i]->by_key = from[i].by_key;
+	}
 }
 
 int
@@ -107,6 +141,15 @@ ps_schema_width(const struct ps_schema *schema)
 	return width;
 }
 
+bool
+ps_schema_is_extended(const struct ps_schema *schema)
+{
+	for (size_t i = 0; i < schema->fields; i++)
+		if (schema->columns[i].is_added)
+			return true;
+	return false;
+}
+
 const struct ps_column *
 ps_schema_role(const struct ps_schema *schema, enum ps_kind kind)
 {
@@ -116,32 +159,64 @@ ps_schema_role(const struct ps_schema *schema, enum ps_kind kind)
 	return NULL;
 }
 
+/* The keys of the other formats have never changed. */
+static bool
+has_versions(const struct ps_text_format *format)
+{
+	return format->family == PS_FAMILY_TABLE || format->family == PS_FAMILY_DOCUMENT;
+}
+
+static void
+encode_column(const struct ps_column *c, bool is_versioned, struct ps_buffer *out)
+{
+	uint8_t kind = 0;
+
+	while (stored_kinds[kind] != c->kind)
+		kind++;
+	ps_put_text(out, c->name);
+	ps_put_u8(out, kind);
+	ps_put_u32(out, c->number);
+	ps_put_u8(out, (uint8_t)c->member_count);
+	ps_put(out, c->members, c->member_count * sizeof *c->members);
+	if (!is_versioned)
+		return;
+	ps_put_u8(out, (c->has_categories ? HAS_CATEGORIES : 0) | (c->is_empty ? IS_EMPTY : 0) |
+	                   (c->is_added ? IS_ADDED : 0));
+	ps_put_f64(out, c->offset);
+}
+
 void
 ps_schema_encode(const struct ps_schema *s, struct ps_buffer *out)
 {
+	bool is_versioned;
+
 	if (!s->format || s->format->family == PS_FAMILY_INDEX)
 		return;
+	is_versioned = has_versions(s->format) && (!s->is_v1 || ps_schema_is_extended(s));
 	ps_put_text(out, s->format->name);
 	ps_put_u8(out, (uint8_t)s->delimiter);
-	ps_put_u8(out, (s->has_header ? HAS_HEADER : 0) | (s->no_quotes ? NO_QUOTES : 0));
+	ps_put_u8(out, (s->has_header ? HAS_HEADER : 0) | (s->no_quotes ? NO_QUOTES : 0) |
+	                   (is_versioned ? HAS_VERSION : 0) |
+	                   (s->dialect.has_plain_quotes ? PLAIN_QUOTES : 0));
 	ps_put_u8(out, (uint8_t)s->ngrams);
 	ps_put_u32(out, s->width);
-	ps_put_u32(out, (uint32_t)s->count);
-	for (const struct ps_column *c = s->columns; s->count && c < s->columns + s->count; c++) {
-		ps_put_text(out, c->name);
-		ps_put_u8(out, c->kind);
-		ps_put_u32(out, c->number);
-		ps_put_u8(out, (uint8_t)c->member_count);
-		ps_put(out, c->members, c->member_count * sizeof *c->members);
+	if (is_versioned) {
+		ps_put_u8(out, s->is_v1 ? 1 : VERSION);
+		ps_put_u8(out, (uint8_t)s->dialect.delimiter);
+		ps_put_u8(out, s->dialect.decimals);
+		ps_put_u8(out, s->dialect.day_order);
 	}
+	ps_put_u32(out, (uint32_t)s->count);
+	for (size_t i = 0; i < s->count; i++)
+		encode_column(&s->columns[i], is_versioned, out);
 }
 
 /* Features come first, and a cross after the categories that it joins. */
 static bool
 fits_in(const struct ps_schema *s, const struct ps_column *c)
 {
-	if (c->kind < PS_NUMBER || c->kind >= PS_KINDS || c->number > PS_MOST_COLUMNS ||
-	    (c->kind <= PS_CROSS && c > s->columns && c[-1].kind > PS_MAX(c->kind, PS_WORDS)))
+	if (!c->kind || c->number > PS_MOST_COLUMNS || !isfinite(c->offset) ||
+	    (c->kind <= PS_CROSS && c > s->columns && c[-1].kind > PS_CROSS))
 		return false;
 	for (uint32_t i = 0; i < c->member_count; i++)
 		if (c->members[i] >= s->count || s->columns[c->members[i]].kind != PS_CATEGORY)
@@ -151,30 +226,52 @@ fits_in(const struct ps_schema *s, const struct ps_column *c)
 }
 
 static int
-decode_column(struct ps_schema *s, struct ps_bytes *in, struct ps_error *err)
+decode_column(struct ps_schema *s, bool is_versioned, struct ps_bytes *in, struct ps_error *err)
 {
 	char name[PS_LONGEST_NAME + 1] = "";
 	struct ps_column *c;
+	unsigned kind, flags;
 
 	ps_get_text(in, name, sizeof name);
 	if (ps_schema_add(s, ps_line_of(name), PS_IGNORED, 0, err) < 0)
 		return -1;
 	c = &s->columns[s->count - 1];
-	c->kind = ps_get_u8(in);
+	kind = ps_get_u8(in);
+	c->kind = stored_kinds[kind < PS_KINDS ? kind : 0];
 	c->number = ps_get_u32(in);
 	c->member_count = ps_get_u8(in);
 	in->failed |= c->member_count > PS_MOST_CROSSED;
 	for (uint32_t i = 0; i < c->member_count && !in->failed; i++)
 		c->members[i] = ps_get_u32(in);
-	in->failed = in->failed || !fits_in(s, c);
+	flags = is_versioned ? ps_get_u8(in) : 0;
+	c->has_categories = flags & HAS_CATEGORIES;
+	c->is_empty = flags & IS_EMPTY;
+	c->is_added = flags & IS_ADDED;
+	c->offset = is_versioned ? ps_get_f64(in) : 0;
+	in->failed = in->failed || flags >= 2 * IS_ADDED || !fits_in(s, c);
 	return 0;
+}
+
+/* Return the version. */
+static unsigned
+decode_dialect(struct ps_dialect *dialect, struct ps_bytes *in)
+{
+	unsigned version = ps_get_u8(in);
+
+	dialect->delimiter = (char)ps_get_u8(in);
+	dialect->decimals = ps_get_u8(in);
+	dialect->day_order = ps_get_u8(in);
+	in->failed |=
+	    version == 0 || (version <= VERSION && (dialect->decimals > PS_DECIMAL_COMMA ||
+	                                            dialect->day_order > PS_MONTH_FIRST));
+	return version;
 }
 
 int
 ps_schema_decode(struct ps_schema *s, struct ps_bytes in, struct ps_error *err)
 {
 	char name[32] = "";
-	unsigned flags;
+	unsigned flags, version;
 
 	ps_schema_free(s);
 	s->format = &ps_libsvm_format;
@@ -185,78 +282,20 @@ ps_schema_decode(struct ps_schema *s, struct ps_bytes in, struct ps_error *err)
 	flags = ps_get_u8(&in);
 	s->has_header = flags & HAS_HEADER;
 	s->no_quotes = flags & NO_QUOTES;
+	s->dialect.has_plain_quotes = flags & PLAIN_QUOTES;
 	s->ngrams = ps_get_u8(&in);
 	s->width = ps_get_u32(&in);
-	if (!in.failed && (!ps_format_named(name) || flags > (HAS_HEADER | NO_QUOTES)))
+	version = flags & HAS_VERSION ? decode_dialect(&s->dialect, &in) : 1;
+	if (!in.failed &&
+	    (!ps_format_named(name) || flags >= 2 * PLAIN_QUOTES || version > VERSION))
 		return ps_fail(err, "this schema of format %s needs a newer program", name);
+	s->is_v1 = version == 1;
 	for (uint32_t left = ps_get_count(&in, LEAST_COLUMN_SIZE); left > 0 && !in.failed; left--)
-		if (decode_column(s, &in, err) < 0)
+		if (decode_column(s, flags & HAS_VERSION, &in, err) < 0)
 			return -1;
 	if (!ps_bytes_done(&in) || s->ngrams > PS_MOST_NGRAMS)
 		return ps_fail(err, "damaged: the schema cannot be read");
 	s->format = ps_format_named(name);
+	s->is_v1 = s->is_v1 && has_versions(s->format);
 	return ps_schema_index(s, err);
-}
-
-#define ADVICE "convert all the text with the same options"
-
-/* Fail if a feature of a is not one of b's. */
-static int
-compare_columns(const struct ps_schema *a, const struct ps_schema *b, bool a_is_new,
-                struct ps_error *err)
-{
-	for (size_t i = 0; i < a->fields; i++) {
-		const struct ps_column *mine = &a->columns[i], *its = ps_schema_find(b, mine->key);
-
-		if (!its || its->kind > PS_CROSS)
-			return ps_fail(err,
-			               "these records %s the column \"%s\", unlike the model or "
-			               "the first input; " ADVICE,
-			               a_is_new ? "use" : "lack", mine->name);
-		if (its->kind != mine->kind && a_is_new)
-			return ps_fail(err,
-			               "column \"%s\" holds %s in these records, but %s in the "
-			               "model or the first input; convert with %s '%s'",
-			               mine->name, ps_kind_name(mine->kind),
-			               ps_kind_name(its->kind), ps_kind_option(its->kind),
-			               mine->name);
-	}
-	return 0;
-}
-
-static int
-compare(const struct ps_schema *old, const struct ps_schema *new, struct ps_error *err)
-{
-	if (old->format->family != new->format->family)
-		return ps_fail(err,
-		               "these records come from format %s, but the model or the first "
-		               "input from %s",
-		               new->format->name, old->format->name);
-	if (old->width != new->width)
-		return ps_fail(err,
-		               "these rows have %u cells, but those of the model or the first "
-		               "input have %u",
-		               new->width, old->width);
-	if (old->ngrams != new->ngrams)
-		return ps_fail(err, "these records have --ngrams %u, not %u; " ADVICE, new->ngrams,
-		               old->ngrams);
-	if (compare_columns(new, old, true, err) < 0 || compare_columns(old, new, false, err) < 0)
-		return -1;
-	for (size_t i = 0; i < PS_MIN(old->fields, new->fields); i++)
-		if (old->columns[i].key != new->columns[i].key)
-			return ps_fail(err, "these records were made with another --categorical or "
-			                    "--cross list; " ADVICE);
-	return 0;
-}
-
-int
-ps_schema_admit(const struct ps_schema *schema, struct ps_bytes other, struct ps_error *err)
-{
-	struct ps_schema decoded = { 0 };
-	int status = ps_schema_decode(&decoded, other, err);
-
-	if (status == 0 && schema->format)
-		status = compare(schema, &decoded, err);
-	ps_schema_free(&decoded);
-	return status;
 }

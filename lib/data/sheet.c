@@ -1,9 +1,6 @@
 #include "data/sheet.h"
 
 #include "data/sample.h"
-#include "data/token.h"
-
-#define USUAL_DELIMITERS '\1', '\t', ';', ',', '|'
 
 /* The most usual number of cells in a row, and how many rows have it. */
 struct width {
@@ -22,9 +19,7 @@ measure_width(struct ps_sheet *sheet, struct ps_parser *p, struct width *best, s
 	while ((status = ps_sample_next(&sample, err)) > 0) {
 		struct width width = { .cells = counts[sample.taken - 1] = sheet->cells.count };
 
-		if (sheet->cells.quoted)
-			ps_ends_in_quotes(sample.row, sheet->cells.delimiter, false,
-			                  &width.has_stray_quotes);
+		width.has_stray_quotes = ps_has_stray_quotes(&sheet->cells, sample.row);
 		for (size_t i = 0; i < sample.taken; i++)
 			width.rows += counts[i] == width.cells;
 		if (width.cells > 1 && (width.rows > best->rows ||
@@ -34,25 +29,25 @@ measure_width(struct ps_sheet *sheet, struct ps_parser *p, struct width *best, s
 	return status;
 }
 
-enum fit {
-	MISFIT,
-	STRAY_QUOTES,
-	LACKS_LABEL,
-	EXACT,
-	CERTAIN /* the delimiter was given in training, or is no character of a cell */
-};
+enum ps_fit
+ps_sheet_fit(const struct ps_schema *schema, char delimiter, size_t cells, bool has_stray_quotes)
+{
+	size_t width = schema ? ps_schema_width(schema) : 0;
 
-/* How well rows of so many cells, with this delimiter between, suit the schema. */
-static enum fit
+	if (!schema || cells < 2 || width - cells > 1)
+		return PS_MISFIT;
+	if (delimiter == schema->delimiter || delimiter == '\1' || delimiter == '\t' ||
+	    (delimiter == schema->dialect.delimiter && cells == width))
+		return PS_CERTAIN;
+	if (has_stray_quotes)
+		return PS_STRAY_QUOTES;
+	return cells == width ? PS_EXACT : PS_LACKS_LABEL;
+}
+
+static enum ps_fit
 fit_of(const struct ps_schema *schema, char delimiter, struct width width)
 {
-	if (!schema || width.rows == 0 || ps_schema_width(schema) - width.cells > 1)
-		return MISFIT;
-	if (delimiter == schema->delimiter || delimiter == '\1' || delimiter == '\t')
-		return CERTAIN;
-	if (width.has_stray_quotes)
-		return STRAY_QUOTES;
-	return width.cells == ps_schema_width(schema) ? EXACT : LACKS_LABEL;
+	return ps_sheet_fit(schema, delimiter, width.cells, width.has_stray_quotes);
 }
 
 /* The delimiter is the one that parts most rows alike.  A tie, which is likely among few rows, goes
@@ -62,16 +57,15 @@ static int
 choose_delimiter(struct ps_sheet *sheet, struct ps_parser *p, const struct ps_text_format *format,
                  size_t *width, struct ps_error *err)
 {
-	char usual[] = { p->schema ? p->schema->delimiter : 0, USUAL_DELIMITERS };
+	char usual[] = { p->schema ? p->schema->delimiter : 0, PS_USUAL_DELIMITERS };
 	const char *candidates = p->options->delimiter ? &p->options->delimiter : usual;
 	size_t count = p->options->delimiter ? 1 : format == &ps_tsv_format ? 3 : sizeof usual;
-	char chosen = candidates[count == sizeof usual ? count - 2 : count - 1];
+	char chosen = (char)(count == sizeof usual ? ',' : candidates[count - 1]);
 	struct width best = { .cells = 1 }, found;
 
 	for (size_t i = 0; i <= count; i++) {
-		sheet->cells.delimiter = i < count ? candidates[i] : chosen;
-		sheet->cells.quoted = sheet->cells.delimiter != '\1' && !p->options->no_quotes &&
-		                      !(p->schema && p->schema->no_quotes);
+		ps_cells_set_delimiter(&sheet->cells, (char)(i < count ? candidates[i] : chosen),
+		                       p);
 		if (i == count || !candidates[i])
 			continue;
 		if (measure_width(sheet, p, &found, err) < 0)
@@ -87,22 +81,21 @@ choose_delimiter(struct ps_sheet *sheet, struct ps_parser *p, const struct ps_te
 	return 0;
 }
 
+/* By what the profile saw of the file; or, if nothing, by its top. */
 static int
-choose_decimals(struct ps_sheet *sheet, struct ps_parser *p, struct ps_error *err)
+choose_dialect(struct ps_sheet *sheet, struct ps_parser *p, struct ps_error *err)
 {
 	struct ps_sample sample = ps_sample_open(sheet, p, PS_SURVEYED_ROWS);
-	size_t seen[PS_LOOKS_COMMAED + 1] = { 0 };
-	int status;
+	const struct ps_schema *schema = p->schema;
+	struct ps_file_votes file = { 0 };
+	int status = 0;
 
-	while ((status = ps_sample_next(&sample, err)) > 0)
-		for (const struct ps_line *c = sheet->cells.items;
-		     c < sheet->cells.items + sheet->cells.count; c++)
-			if (ps_find(*c, ',') || ps_find(*c, '.'))
-				seen[ps_cell_looks(*c)]++;
-	if (seen[PS_LOOKS_COMMAED] > seen[PS_LOOKS_POINTED])
-		sheet->decimals = PS_DECIMAL_COMMA;
-	else if (sheet->cells.delimiter == ';' && !seen[PS_LOOKS_POINTED])
-		sheet->decimals = PS_DECIMAL_EITHER;
+	if (schema && schema->votes && !schema->is_v1)
+		file = schema->votes[p->input];
+	while (!file.is_seen && (status = ps_sample_next(&sample, err)) > 0)
+		ps_dialect_vote(&file.votes, sheet->cells.items, sheet->cells.count);
+	sheet->dialect =
+	    ps_dialect_of(sheet->cells.delimiter, &file.votes, schema ? &schema->dialect : NULL);
 	return status;
 }
 
@@ -112,31 +105,9 @@ ps_sheet_survey(struct ps_sheet *sheet, struct ps_parser *p, struct ps_error *er
 	size_t width;
 
 	if (choose_delimiter(sheet, p, p->options->format, &width, err) < 0 ||
-	    choose_decimals(sheet, p, err) < 0)
+	    choose_dialect(sheet, p, err) < 0)
 		return -1;
 	return ps_sheet_find_header(sheet, p, width, err);
-}
-
-bool
-ps_sheet_suits(const struct ps_sheet *sheet, const struct ps_schema *schema, struct ps_line row)
-{
-	const char usual[] = { schema->delimiter, USUAL_DELIMITERS };
-	const struct ps_cells *cells = &sheet->cells;
-	struct width width = { cells->count, 1, cells->quoted && ps_find(row, '"') };
-	bool wins_ties = fit_of(schema, cells->delimiter, width) >= EXACT;
-
-	if (cells->count != sheet->columns.count || cells->count < 2 ||
-	    sheet->decimals != PS_DECIMAL_POINT)
-		return false;
-	for (size_t i = 0; i < sizeof usual && !(wins_ties && usual[i] == cells->delimiter); i++)
-		if (usual[i] && usual[i] != cells->delimiter && ps_find(row, usual[i]))
-			return false;
-	if (!ps_find(row, cells->delimiter == ',' ? '"' : ','))
-		return true;
-	for (size_t i = 0; i < cells->count; i++)
-		if (ps_find(cells->items[i], ',') && ps_cell_looks(cells->items[i]) > PS_LOOKS_TEXT)
-			return false;
-	return true;
 }
 
 void

@@ -5,10 +5,13 @@
 #include "data/cells.h"
 #include "data/value.h"
 
+/* In the order in which they win ties. */
+#define PS_USUAL_DELIMITERS '\1', '\t', ';', ',', '|', PS_TWO_COLONS
+
 /* Zero it to start. */
 struct ps_sheet {
 	struct ps_cells cells;
-	enum ps_decimals decimals;
+	struct ps_dialect dialect;
 	bool has_header, is_blank;
 	struct ps_buffer header;  /* its text */
 	struct ps_schema columns; /* in the file's order, of no kind yet */
@@ -27,10 +30,17 @@ ps_sheet_repeats_header(const struct ps_sheet *sheet, struct ps_line row)
 /* p->lines is at the start, and is left on hold.  Without p->schema the header is guessed. */
 int ps_sheet_survey(struct ps_sheet *sheet, struct ps_parser *p, struct ps_error *err);
 
-/* Whether a survey of this row alone, which has just been split, would read it as the sheet does.
- */
-bool ps_sheet_suits(const struct ps_sheet *sheet, const struct ps_schema *schema,
-                    struct ps_line row);
+enum ps_fit {
+	PS_MISFIT,
+	PS_STRAY_QUOTES,
+	PS_LACKS_LABEL,
+	PS_EXACT,
+	PS_CERTAIN /* the delimiter is that of training, or is no character of a cell */
+};
+
+/* How well rows of so many cells, with this delimiter between, suit the schema, if any. */
+enum ps_fit ps_sheet_fit(const struct ps_schema *schema, char delimiter, size_t cells,
+                         bool has_stray_quotes);
 
 /* header.c: the last step of a survey. */
 int ps_sheet_find_header(struct ps_sheet *sheet, struct ps_parser *p, size_t width,

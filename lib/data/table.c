@@ -1,15 +1,9 @@
-/* CSV, TSV and Hive's text: turning rows into features. */
+/* CSV, TSV and Hive's text. */
 #include <stdlib.h>
 
-#include "base/hash.h"
 #include "base/util.h"
-#include "data/table.h"
+#include "data/csv/features.h"
 #include "data/token.h"
-#include "data/words.h"
-
-enum {
-	EXACT_DIGITS = 7 /* of a whole number that a float holds */
-};
 
 static void
 free_table(void *state)
@@ -19,11 +13,12 @@ free_table(void *state)
 	ps_sheet_free(&t->sheet);
 	free(t->slots);
 	free(t->places);
+	free(t->crosses);
 	free(t);
 }
 
 static int
-survey(struct ps_parser *p, struct ps_error *err)
+survey(struct ps_parser *p, bool is_strict, struct ps_error *err)
 {
 	struct ps_text_table *t = p->state = calloc(1, sizeof *t);
 
@@ -33,18 +28,36 @@ survey(struct ps_parser *p, struct ps_error *err)
 		return -1;
 	ps_lines_rewind(&p->lines);
 	p->lines.hold = false;
-	return ps_text_table_match(t, p, err) < 0 ? ps_fail_at(err, "%s", ps_lines_name(&p->lines))
-	                                          : 0;
+	p->dialect = t->sheet.dialect;
+	return ps_text_table_match(t, p, is_strict, err) < 0
+	           ? ps_fail_at(err, "%s", ps_lines_name(&p->lines))
+	           : 0;
 }
 
-static int
-start(struct ps_parser *p, uint64_t from, uint64_t stop, struct ps_error *err)
+int
+ps_table_assume(struct ps_parser *p, struct ps_error *err)
+{
+	struct ps_text_table *t = p->state = calloc(1, sizeof *t);
+	int status = t ? 0 : ps_fail_memory(err);
+
+	for (size_t i = 0, width = ps_schema_width(p->schema); status == 0 && i < width; i++)
+		status = ps_schema_add(&t->sheet.columns, ps_line_of(""), 0, (uint32_t)i + 1, err);
+	if (status == 0 && ps_schema_index(&t->sheet.columns, err) == 0 &&
+	    ps_text_table_match(t, p, true, err) == 0)
+		return 0;
+	ps_parser_forget(p);
+	return -1;
+}
+
+int
+ps_table_start(struct ps_parser *p, uint64_t from, uint64_t stop, bool is_strict,
+               struct ps_error *err)
 {
 	struct ps_line title;
 	struct ps_text_table *t;
 	int status = 1;
 
-	if (!p->state && survey(p, err) < 0)
+	if (!p->state && survey(p, is_strict, err) < 0)
 		return -1;
 	t = p->state;
 	if (from > 0 || stop != UINT64_MAX)
@@ -52,6 +65,12 @@ start(struct ps_parser *p, uint64_t from, uint64_t stop, struct ps_error *err)
 	while (status > 0 && p->lines.number < t->sheet.body_line)
 		status = ps_lines_next(&p->lines, &title, err);
 	return PS_MIN(status, 0);
+}
+
+static int
+start(struct ps_parser *p, uint64_t from, uint64_t stop, struct ps_error *err)
+{
+	return ps_table_start(p, from, stop, true, err);
 }
 
 static int
@@ -70,121 +89,18 @@ next_row(struct ps_parser *p, struct ps_line *row, struct ps_error *err)
 	return ps_parser_blame(p, err);
 }
 
-/* A row's entries, as they are written. */
-struct entries {
-	struct ps_sparse *rows;
-	size_t count;
-};
-
-static inline void
-add_entry(struct entries *e, uint64_t key, float value, uint32_t field, uint32_t name)
+/* Spreadsheets write rows of empty cells, and nothing is learned from those; but where rows have no
+ * label, each is owed its prediction. */
+static bool
+is_passed_over(const struct ps_parser *p, const struct ps_sheet *sheet)
 {
-	size_t at = e->rows->entries + e->count++;
+	const struct ps_cells *cells = &sheet->cells;
 
-	e->rows->keys[at] = key;
-	e->rows->values[at] = value;
-	e->rows->marks[at] = (struct ps_entry_marks){ field, name };
-}
-
-static inline uint32_t
-keep_name(struct ps_sparse *rows, struct ps_line cell)
-{
-	return rows->wants & PS_WANT_NAMES ? ps_sparse_keep(rows, cell.text, ps_line_size(cell))
-	                                   : 0;
-}
-
-/* Counts are the usual numbers, and this reads one without a branch for each digit. */
-static inline bool
-read_count(struct ps_line cell, float *value)
-{
-	uint64_t count;
-
-	if (ps_line_size(cell) > EXACT_DIGITS ||
-	    ps_read_digits(cell.text, &count) != ps_line_size(cell))
+	if (cells->items[0].text < cells->items[0].end || ps_cells_filled(cells, 0) > 0)
 		return false;
-	*value = (float)(int32_t)count;
-	return true;
-}
-
-static int
-add_number(struct entries *e, const struct ps_text_table *t, size_t place, struct ps_error *err)
-{
-	struct ps_line cell = t->sheet.cells.items[place];
-	const struct ps_slot *slot = &t->slots[place];
-	const char *name = t->sheet.columns.columns[place].name;
-	float value;
-	int status =
-	    read_count(cell, &value) ? 1 : ps_cell_float(cell, t->sheet.decimals, &value, err);
-
-	if (status > 0)
-		add_entry(e, slot->key, value, slot->field, 0);
-	if (status < 0)
-		return ps_fail(err, "%s; for categories, give --categorical '%s'", err->text, name);
-	return 0;
-}
-
-static void
-add_cross(struct entries *e, const struct ps_text_table *t, const struct ps_schema *schema,
-          uint32_t field)
-{
-	const struct ps_column *cross = &schema->columns[field];
-	uint64_t key = cross->key;
-	uint32_t name = 0;
-
-	for (uint32_t i = 0; i < cross->member_count; i++) {
-		struct ps_line cell = t->sheet.cells.items[t->places[cross->members[i]] - 1];
-		uint32_t part;
-
-		if (ps_cell_is_null(cell))
-			return;
-		key = ps_hash(cell.text, ps_line_size(cell), key);
-		part = keep_name(e->rows, cell);
-		if (name && part)
-			e->rows->strings.data[part - 1] = ':';
-		name = name ? name : part;
-	}
-	add_entry(e, key, 1, field, name);
-}
-
-static inline int
-add_cell(struct ps_parser *p, const struct ps_text_table *t, size_t place, struct entries *e,
-         struct ps_row_head *head, struct ps_error *err)
-{
-	struct ps_line cell = t->sheet.cells.items[place];
-	const struct ps_slot *slot = &t->slots[place];
-
-	if (slot->kind > PS_CROSS)
-		return ps_cell_role(p, slot->kind, cell, t->sheet.decimals, head, e->rows, err);
-	if (ps_cell_is_null(cell))
-		return 0;
-	if (slot->kind == PS_NUMBER)
-		return add_number(e, t, place, err);
-	if (slot->kind == PS_WORDS)
-		return ps_add_words(p, cell, slot->key, slot->field, e->rows, &e->count, err);
-	add_entry(e, ps_hash(cell.text, ps_line_size(cell), slot->key), 1, slot->field,
-	          keep_name(e->rows, cell));
-	return 0;
-}
-
-static int
-add_row(struct ps_parser *p, const struct ps_text_table *t, struct ps_sparse *rows,
-        struct ps_error *err)
-{
-	struct ps_row_head head = PS_NO_HEAD;
-	struct entries e = { rows, 0 };
-
-	if (ps_sparse_reserve(rows, 1, p->schema->fields, err) < 0)
-		return -1;
-	for (size_t place = 0; place < t->sheet.columns.count; place++)
-		if (add_cell(p, t, place, &e, &head, err) < 0)
-			return ps_fail_at(err, t->sheet.has_header ? "column \"%s\"" : "column %s",
-			                  t->sheet.columns.columns[place].name);
-	for (size_t field = t->first_cross; field < p->schema->fields; field++)
-		add_cross(&e, t, p->schema, (uint32_t)field);
-	if (t->id)
-		ps_cell_role(p, PS_ID, t->sheet.cells.items[t->id - 1], t->sheet.decimals, &head,
-		             rows, err);
-	return ps_finish_row(rows, head, e.count, err);
+	if (cells->count == 1)
+		return !p->options->any_label || sheet->columns.count > 1 || sheet->is_blank;
+	return !p->options->any_label && ps_schema_role(p->schema, PS_LABEL);
 }
 
 static int
@@ -196,17 +112,23 @@ parse_row(struct ps_parser *p, struct ps_line row, struct ps_sparse *rows, struc
 
 	if (ps_sheet_repeats_header(&t->sheet, row))
 		return 0;
+	if (p->line < p->lines.number && cells->delimiter == '\t' &&
+	    ps_cells_swallow_rows(cells, row, width)) {
+		p->is_lost = true;
+		return ps_fail(err, "a quote opens in this row, and takes in lines that look like "
+		                    "rows; " PS_QUOTES_ADVICE);
+	}
 	if (ps_cells_split(cells, row, err) < 0) {
 		p->is_lost = p->line < p->lines.number;
 		return -1;
 	}
-	if (cells->items[0].text == cells->items[0].end && ps_cells_filled(cells, 0) == 0)
+	if (is_passed_over(p, &t->sheet))
 		return 0;
 	if (cells->count < width || ps_cells_filled(cells, width) > 0 || t->sheet.is_blank)
 		return ps_fail(
 		    err, "row \"%s\": expected %zu cells, and found %zu", ps_show(row).text,
 		    t->sheet.is_blank ? ps_schema_width(p->schema) : width, cells->count);
-	return add_row(p, t, rows, err);
+	return ps_table_add_row(p, t, rows, err);
 }
 
 #define TABLE_FORMAT(format_name)                                                                  \

@@ -9,20 +9,34 @@ struct ps_slot {
 	enum ps_kind kind;
 	uint32_t field;
 	uint64_t key;
+	bool is_bound; /* to the schema's column at field */
+	bool has_categories, has_offset;
 };
 
 struct ps_text_table {
 	struct ps_sheet sheet;
 	struct ps_slot *slots;
-	uint32_t *places; /* by field: the file's column */
-	size_t id;        /* a column that is the id, whatever else it is, from 1; or 0 */
-	size_t first_cross;
+	uint32_t *places;  /* by field: the file's column, from 1, or 0 */
+	size_t id;         /* a column that is the id, whatever else it is, from 1; or 0 */
+	uint32_t *crosses; /* their fields */
+	size_t cross_count;
 };
 
-/* kinds.c: a format's settle. */
+/* A format's start.  Unless is_strict, the file may lack columns and have others. */
+int ps_table_start(struct ps_parser *p, uint64_t from, uint64_t stop, bool is_strict,
+                   struct ps_error *err);
+
+/* Instead, take the columns to be all of the schema's, in their order. */
+int ps_table_assume(struct ps_parser *p, struct ps_error *err);
+
+/* kinds.c: a format's settle.  The columns stay in the file's order, and some are undecided. */
 int ps_text_table_settle(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err);
 
 /* match.c: fill in all that follows the sheet. */
-int ps_text_table_match(struct ps_text_table *t, const struct ps_parser *p, struct ps_error *err);
+int ps_text_table_match(struct ps_text_table *t, const struct ps_parser *p, bool is_strict,
+                        struct ps_error *err);
+
+/* Fail for rows without names that are not as wide as the schema's. */
+int ps_refuse_width(size_t width, size_t wanted, struct ps_error *err);
 
 #endif

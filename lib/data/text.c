@@ -6,20 +6,19 @@
 #include "data/format.h"
 
 static const struct ps_text_format *const formats[] = {
-	&ps_libsvm_format, &ps_csv_format,     &ps_tsv_format,  &ps_vw_format,       &ps_ffm_format,
-	&ps_idx_format,    &ps_docword_format, &ps_ldac_format, &ps_document_format,
+	&ps_libsvm_format,   &ps_csv_format,      &ps_tsv_format,     &ps_vw_format,
+	&ps_ffm_format,      &ps_idx_format,      &ps_docword_format, &ps_ldac_format,
+	&ps_document_format, &ps_fasttext_format,
 };
 
 static const struct {
 	const char *option, *name;
 } kinds[PS_KINDS] = {
-	[PS_NUMBER] = { "--numeric", "numbers" },
-	[PS_CATEGORY] = { "--categorical", "categories" },
-	[PS_WORDS] = { "--words", "words" },
-	[PS_CROSS] = { "--cross", "crosses" },
-	[PS_LABEL] = { "--label", "label" },
-	[PS_WEIGHT] = { "--weight", "weight" },
-	[PS_ID] = { "--id", "id" },
+	[PS_NUMBER] = { "--numeric", "numbers" }, [PS_CATEGORY] = { "--categorical", "categories" },
+	[PS_WORDS] = { "--words", "words" },      [PS_LIST] = { "--lists", "lists" },
+	[PS_TIME] = { "--times", "times" },       [PS_OPEN] = { NULL, "open" },
+	[PS_CROSS] = { "--cross", "crosses" },    [PS_LABEL] = { "--label", "label" },
+	[PS_WEIGHT] = { "--weight", "weight" },   [PS_ID] = { "--id", "id" },
 	[PS_IGNORED] = { "--ignore", "ignored" },
 };
 
@@ -57,16 +56,21 @@ ps_text_set_format(struct ps_text_options *options, const char *name, struct ps_
 }
 
 static const char *
-misplaced_option(const struct ps_text_options *o, enum ps_family family)
+misplaced_option(const struct ps_text_options *o, const struct ps_text_format *format)
 {
-	bool has_columns = family == PS_FAMILY_TABLE || family == PS_FAMILY_DOCUMENT;
+	enum ps_family family = format->family;
+	bool has_columns = family == PS_FAMILY_TABLE || format == &ps_document_format;
 
 	for (int kind = PS_NUMBER; kind < PS_KINDS; kind++)
 		if (o->columns[kind] &&
 		    (kind <= PS_CROSS ? family != PS_FAMILY_TABLE : !has_columns))
 			return kinds[kind].option;
-	if (!has_columns && (o->delimiter || o->ngrams))
-		return o->delimiter ? "--delimiter" : "--ngrams";
+	if (o->delimiter == PS_TWO_COLONS && family != PS_FAMILY_TABLE)
+		return "--delimiter ::";
+	if (!has_columns && o->delimiter)
+		return "--delimiter";
+	if (o->ngrams && family != PS_FAMILY_TABLE && family != PS_FAMILY_DOCUMENT)
+		return "--ngrams";
 	if (!has_columns && o->header)
 		return o->header == PS_HEADER_PRESENT ? "--header" : "--no-header";
 	if (family != PS_FAMILY_TABLE && o->no_quotes)
@@ -78,7 +82,7 @@ int
 ps_text_check(const struct ps_text_options *options, const struct ps_text_format *format,
               struct ps_error *err)
 {
-	const char *option = misplaced_option(options, format->family);
+	const char *option = misplaced_option(options, format);
 
 	return option ? ps_fail_usage(err, "%s does not apply to format %s%s", option, format->name,
 	                              options->format ? "" : "; if that is wrong, give --format")
@@ -100,6 +104,7 @@ ps_parser_free(struct ps_parser *p)
 	ps_lines_free(&p->lines);
 	ps_buffer_free(&p->clean);
 	ps_buffer_free(&p->folded);
+	ps_buffer_free(&p->words);
 }
 
 int

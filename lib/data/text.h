@@ -10,11 +10,14 @@
 
 struct ps_text_format;
 
-/* The numbers are stored in schemas.  Those up to PS_CROSS give features. */
+/* Those up to PS_CROSS give features. */
 enum ps_kind {
 	PS_NUMBER = 1,
 	PS_CATEGORY,
 	PS_WORDS,
+	PS_LIST,
+	PS_TIME,
+	PS_OPEN, /* the profile could not tell */
 	PS_CROSS,
 	PS_LABEL,
 	PS_WEIGHT,
@@ -36,6 +39,7 @@ struct ps_text_options {
 	const struct ps_text_format *format; /* NULL: recognised */
 	const char *columns[PS_KINDS]; /* lists with commas, by the kind that they are given */
 	const char *label_file;
+	const char *encoding; /* NULL: UTF-8 */
 	char delimiter;
 	enum ps_header header;
 	bool no_quotes;
@@ -50,7 +54,7 @@ struct ps_text_options {
 /* Choose a format by name; an unknown one is a usage error that lists the known. */
 int ps_text_set_format(struct ps_text_options *options, const char *name, struct ps_error *err);
 
-/* The option that gives columns this kind, and what messages call it. */
+/* The option that gives columns this kind, or NULL; and what messages call it. */
 const char *ps_kind_option(enum ps_kind kind);
 const char *ps_kind_name(enum ps_kind kind);
 

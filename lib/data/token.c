@@ -29,7 +29,7 @@ bool
 ps_is_word(struct ps_line text, const char *word)
 {
 	for (; text.text < text.end && *word; text.text++, word++)
-		if (ps_fold((unsigned char)*text.text) != ps_fold((unsigned char)*word))
+		if (ps_ascii_lower(*text.text) != ps_ascii_lower(*word))
 			return false;
 	return text.text == text.end && !*word;
 }

@@ -25,6 +25,18 @@ ps_is_digit(char c)
 	return c >= '0' && c <= '9';
 }
 
+static inline bool
+ps_is_letter(char c)
+{
+	return (c | ' ') >= 'a' && (c | ' ') <= 'z';
+}
+
+static inline char
+ps_ascii_lower(char c)
+{
+	return (char)(c >= 'A' && c <= 'Z' ? c | ' ' : c);
+}
+
 static inline struct ps_line
 ps_trim(struct ps_line text)
 {
@@ -54,6 +66,30 @@ static inline const char *
 ps_find(struct ps_line text, char c)
 {
 	return memchr(text.text, c, ps_line_size(text));
+}
+
+static inline bool
+ps_starts_with(struct ps_line text, const char *prefix)
+{
+	return ps_line_size(text) >= strlen(prefix) &&
+	       memcmp(text.text, prefix, strlen(prefix)) == 0;
+}
+
+static inline const char *
+ps_contains(struct ps_line text, const char *part)
+{
+	return memmem(text.text, ps_line_size(text), part, strlen(part));
+}
+
+/* Whole numbers with commas between, as the labels of one row are written. */
+static inline bool
+ps_is_label_list(struct ps_line token)
+{
+	const char *at = token.text;
+
+	while (at < token.end && (ps_is_digit(*at) || *at == ',' || *at == '-'))
+		at++;
+	return at == token.end && ps_find(token, ',') && *token.text != ',' && token.end[-1] != ',';
 }
 
 static inline struct ps_line

@@ -1,196 +1,190 @@
 #include "data/unicode.h"
 
-#include <uchar.h>
+#include <stdlib.h>
+#include <utf8proc.h>
+
+#include "data/text/version1.h"
+#include "data/token.h"
 
 enum {
 	NO_BREAK_SPACE = 0xa0,
+	FIRST_ACCENT = 0x300, /* text without a character from here on is composed */
 	NARROW_NO_BREAK_SPACE = 0x202f,
 	REPLACEMENT = 0xfffd,
-	LAST_CHARACTER = 0x10ffff
+	COMPOSED = UTF8PROC_COMPOSE | UTF8PROC_STABLE,
+	FOLDED = COMPOSED | UTF8PROC_CASEFOLD
 };
-
-/* Where Windows-1252 differs from Latin-1: bytes 0x80 to 0x9f. */
-static const uint16_t windows[32] = { 0x20ac, 0x0081, 0x201a, 0x0192, 0x201e, 0x2026, 0x2020,
-	                              0x2021, 0x02c6, 0x2030, 0x0160, 0x2039, 0x0152, 0x008d,
-	                              0x017d, 0x008f, 0x0090, 0x2018, 0x2019, 0x201c, 0x201d,
-	                              0x2022, 0x2013, 0x2014, 0x02dc, 0x2122, 0x0161, 0x203a,
-	                              0x0153, 0x009d, 0x017e, 0x0178 };
-
-static uint32_t
-from_windows(unsigned char byte)
-{
-	return byte >= 0x80 && byte < 0xa0 ? windows[byte - 0x80] : byte;
-}
-
-static bool
-is_surrogate(uint32_t c)
-{
-	return c >= 0xd800 && c < 0xe000;
-}
-
-/* Return the character's size, or 0 if it is not valid. */
-static size_t
-decode(const char *text, const char *end, uint32_t *c)
-{
-	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	const unsigned char *at = (const unsigned char *)text;
-	size_t size = at[0] < 0xc0 ? 0 : at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : at[0] < 0xf8 ? 4 : 0;
-
-	*c = at[0];
-	if (size == 0 || size > (size_t)(end - text))
-		return at[0] < 0x80;
-	*c &= 0x7fU >> size;
-	for (size_t i = 1; i < size; i++) {
-		if ((at[i] & 0xc0) != 0x80)
-			return 0;
-		*c = *c << 6 | (at[i] & 0x3f);
-	}
-	return *c >= least[size] && *c <= LAST_CHARACTER && !is_surrogate(*c) ? size : 0;
-}
 
 uint32_t
 ps_utf8_take(const char **at, const char *end)
 {
-	uint32_t c;
-	size_t size = decode(*at, end, &c);
+	int32_t c;
+	ssize_t size = utf8proc_iterate((const uint8_t *)*at, end - *at, &c);
 
-	if (size == 0)
-		return from_windows((unsigned char)*(*at)++);
-	*at += size;
-	return c;
+	*at += size > 0 ? size : 1;
+	return size > 0 ? (uint32_t)c : REPLACEMENT;
 }
 
 char *
 ps_utf8_put(char *to, uint32_t c)
 {
-	static const unsigned char leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	int more = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
-
-	*to++ = (char)(leads[more] | c >> 6 * more);
-	while (more-- > 0)
-		*to++ = (char)(0x80 | (c >> 6 * more & 0x3f));
-	return to;
+	return to + utf8proc_encode_char((int32_t)c, (uint8_t *)to);
 }
 
-uint32_t
-ps_fold(uint32_t c)
+bool
+ps_is_ascii(struct ps_line text)
 {
-	/* From first to last, every step-th character is a capital. */
-	static const struct {
-		uint16_t first, last, step;
-		int16_t shift;
-	} capitals[] = {
-		{ 0x41, 0x5a, 1, 32 },   { 0xc0, 0xd6, 1, 32 },     { 0xd8, 0xde, 1, 32 },
-		{ 0x100, 0x12e, 2, 1 },  { 0x132, 0x136, 2, 1 },    { 0x139, 0x147, 2, 1 },
-		{ 0x14a, 0x176, 2, 1 },  { 0x178, 0x178, 1, -121 }, { 0x179, 0x17d, 2, 1 },
-		{ 0x386, 0x386, 1, 38 }, { 0x388, 0x38a, 1, 37 },   { 0x38c, 0x38c, 1, 64 },
-		{ 0x38e, 0x38f, 1, 63 }, { 0x391, 0x3a1, 1, 32 },   { 0x3a3, 0x3ab, 1, 32 },
-		{ 0x3c2, 0x3c2, 1, 1 },  { 0x400, 0x40f, 1, 80 },   { 0x410, 0x42f, 1, 32 },
-	};
-
-	for (size_t i = 0; i < sizeof capitals / sizeof *capitals && c >= capitals[i].first; i++)
-		if (c <= capitals[i].last && (c - capitals[i].first) % capitals[i].step == 0)
-			return (uint32_t)((int)c + capitals[i].shift);
-	return c;
-}
-
-/* The one character, below U+0180, for a letter with a combining accent; or 0. */
-static uint32_t
-compose(char letter, uint32_t accent)
-{
-	static const struct {
-		uint32_t accent;
-		const char *letters;
-		const char16_t *composed;
-	} accents[] = {
-		{ 0x300, "AEIOUaeiou", u"ÀÈÌÒÙàèìòù" },
-		{ 0x301, "ACEILNORSUYZaceilnorsuyz", u"ÁĆÉÍĹŃÓŔŚÚÝŹáćéíĺńóŕśúýź" },
-		{ 0x302, "ACEGHIJOSUWYaceghijosuwy", u"ÂĈÊĜĤÎĴÔŜÛŴŶâĉêĝĥîĵôŝûŵŷ" },
-		{ 0x303, "AINOUainou", u"ÃĨÑÕŨãĩñõũ" },
-		{ 0x304, "AEIOUaeiou", u"ĀĒĪŌŪāēīōū" },
-		{ 0x306, "AEGIOUaegiou", u"ĂĔĞĬŎŬăĕğĭŏŭ" },
-		{ 0x307, "CEGIZcegz", u"ĊĖĠİŻċėġż" },
-		{ 0x308, "AEIOUYaeiouy", u"ÄËÏÖÜŸäëïöüÿ" },
-		{ 0x30a, "AUau", u"ÅŮåů" },
-		{ 0x30b, "OUou", u"ŐŰőű" },
-		{ 0x30c, "CDELNRSTZcdelnrstz", u"ČĎĚĽŇŘŠŤŽčďěľňřšťž" },
-		{ 0x327, "CGKLNRSTcgklnrst", u"ÇĢĶĻŅŖŞŢçģķļņŗşţ" },
-		{ 0x328, "AEIUaeiu", u"ĄĘĮŲąęįų" },
-	};
-
-	for (size_t i = 0; i < sizeof accents / sizeof *accents && accent >= accents[i].accent;
-	     i++) {
-		const char *found =
-		    accent == accents[i].accent ? strchr(accents[i].letters, letter) : NULL;
-
-		if (found)
-			return accents[i].composed[found - accents[i].letters];
-	}
-	return 0;
-}
-
-/* Whether every byte is from 1 to 127. */
-static bool
-is_plain(struct ps_line line)
-{
-	const char *at = line.text;
+	const char *at = text.text;
 	uint64_t seen = 0, word;
 
-	for (; at + sizeof word <= line.end; at += sizeof word) {
+	for (; at + sizeof word <= text.end; at += sizeof word) {
 		memcpy(&word, at, sizeof word);
 		seen |= word | (word - PS_EACH_BYTE(1));
 	}
-	for (; at < line.end; at++)
+	for (; at < text.end; at++)
 		seen |= (unsigned char)(*at | (*at - 1));
 	return !(seen & PS_EACH_BYTE(0x80));
 }
 
 int
-ps_clean_line(struct ps_line *line, struct ps_buffer *room, struct ps_error *err)
+ps_check_utf8(struct ps_line text, struct ps_error *err)
 {
-	char *to;
-
-	if (is_plain(*line))
-		return 0;
-	if (memchr(line->text, '\0', ps_line_size(*line)))
-		return ps_fail(err, "a NUL byte: this is binary data, not text");
-	ps_buffer_clear(room);
-	to = ps_put_space(room, 3 * ps_line_size(*line) + PS_LINE_SLACK);
-	if (!to)
-		return ps_fail_memory(err);
-	for (const char *at = line->text; at < line->end;) {
-		uint32_t c = ps_utf8_take(&at, line->end);
-		uint32_t composed = to > (char *)room->data ? compose(to[-1], c) : 0;
-
-		if (composed)
-			to = ps_utf8_put(to - 1, composed);
-		else
-			to = ps_utf8_put(to, c == NO_BREAK_SPACE || c == NARROW_NO_BREAK_SPACE ? ' '
-			                                                                       : c);
-	}
-	memset(to, '\n', PS_LINE_SLACK);
-	*line = (struct ps_line){ (char *)room->data, to };
+	if (ps_find(text, '\0'))
+		return ps_fail(err, PS_NUL_BYTE);
+	for (const char *at = text.text, *from; (from = at) < text.end;)
+		if (ps_utf8_take(&at, text.end) == REPLACEMENT && at == from + 1)
+			return ps_fail(err, "\"%s\": this is not UTF-8; " PS_ENCODING_ADVICE,
+			               ps_show((struct ps_line){ from, text.end }).text);
 	return 0;
 }
 
-size_t
-ps_utf16_to_utf8(const unsigned char *from, size_t size, bool big_endian, char **to)
+/* Return the words of room that it takes, or -1.  If there are so many, *text moves there. */
+static ssize_t
+map(struct ps_line *text, int options, int32_t *room, size_t words)
 {
-	size_t at = 0;
+	ssize_t count = utf8proc_decompose((const uint8_t *)text->text, text->end - text->text,
+	                                   room, (ssize_t)words, options);
 
-	for (; at + 2 <= size; at += 2) {
-		uint32_t c = (uint32_t)from[at + !big_endian] << 8 | from[at + big_endian], low;
+	if (count >= 0 && (size_t)count < words)
+		*text = (struct ps_line){ (char *)room,
+			                  (char *)room + utf8proc_reencode(room, count, options) };
+	return count < 0 ? -1 : count + 1;
+}
 
-		if (c >> 10 == 0xd800 >> 10) {
-			if (at + 4 > size)
-				break;
-			low = (uint32_t)from[at + 2 + !big_endian] << 8 | from[at + 2 + big_endian];
-			if (low >> 10 == 0xdc00 >> 10) {
-				c = 0x10000 + ((c & 0x3ff) << 10 | (low & 0x3ff));
-				at += 2;
-			}
-		}
-		*to = ps_utf8_put(*to, is_surrogate(c) ? REPLACEMENT : c);
+static int
+map_into(struct ps_line *text, int options, struct ps_buffer *room, struct ps_error *err)
+{
+	for (ssize_t words = 0, wanted = text->end - text->text + 1; wanted > words;) {
+		void *space;
+
+		words = wanted;
+		ps_buffer_clear(room);
+		space = ps_put_space(room, (size_t)words * sizeof(int32_t) + PS_LINE_SLACK);
+		if (!space)
+			return ps_fail_memory(err);
+		if ((wanted = map(text, options, space, (size_t)words)) < 0)
+			return ps_fail(err, "\"%s\": this is not UTF-8", ps_show(*text).text);
 	}
-	return at;
+	return 0;
+}
+
+static bool
+may_need_composing(struct ps_line text)
+{
+	while (text.text < text.end)
+		if (ps_utf8_take(&text.text, text.end) >= FIRST_ACCENT)
+			return true;
+	return false;
+}
+
+/* The text never grows, so to may be where it starts. */
+static char *
+copy_clean(struct ps_line text, bool is_v1, char *to)
+{
+	for (const char *first = to; text.text < text.end;) {
+		uint32_t c = ps_utf8_take(&text.text, text.end);
+		uint32_t composed = is_v1 && to > first ? ps_v1_compose(to[-1], c) : 0;
+
+		if (c == NO_BREAK_SPACE || c == NARROW_NO_BREAK_SPACE)
+			c = ' ';
+		to = composed ? ps_utf8_put(to - 1, composed) : ps_utf8_put(to, c);
+	}
+	return to;
+}
+
+int
+ps_clean_line(struct ps_line *line, bool is_v1, struct ps_buffer *room, struct ps_error *err)
+{
+	char *end;
+
+	if (ps_is_ascii(*line))
+		return 0;
+	if (ps_check_utf8(*line, err) < 0)
+		return -1;
+	ps_buffer_clear(room);
+	if (!is_v1 && may_need_composing(*line)) {
+		if (map_into(line, COMPOSED, room, err) < 0)
+			return -1;
+	} else if (!ps_put_space(room, ps_line_size(*line) + PS_LINE_SLACK)) {
+		return ps_fail_memory(err);
+	}
+	end = copy_clean(*line, is_v1, (char *)room->data);
+	memset(end, '\n', PS_LINE_SLACK);
+	*line = (struct ps_line){ (char *)room->data, end };
+	return 0;
+}
+
+int
+ps_fold_text(struct ps_line *text, struct ps_buffer *room, struct ps_error *err)
+{
+	size_t size = ps_line_size(*text);
+	char *to;
+
+	if (!ps_is_ascii(*text))
+		return map_into(text, FOLDED, room, err);
+	ps_buffer_clear(room);
+	if (!(to = ps_put_space(room, size + 1)))
+		return ps_fail_memory(err);
+	for (size_t i = 0; i < size; i++)
+		to[i] = ps_ascii_lower(text->text[i]);
+	*text = (struct ps_line){ to, to + size };
+	return 0;
+}
+
+struct ps_line
+ps_fold_short(struct ps_line text, int32_t *room, size_t words)
+{
+	map(&text, FOLDED, room, words);
+	return text;
+}
+
+bool
+ps_same_word(const char *a, const char *b)
+{
+	uint8_t *x = NULL, *y = NULL;
+	bool same = strcmp(a, b) == 0 ||
+	            (utf8proc_map((const uint8_t *)a, 0, &x, FOLDED | UTF8PROC_NULLTERM) >= 0 &&
+	             utf8proc_map((const uint8_t *)b, 0, &y, FOLDED | UTF8PROC_NULLTERM) >= 0 &&
+	             strcmp((char *)x, (char *)y) == 0);
+
+	free(x);
+	free(y);
+	return same;
+}
+
+/* Of the scripts with wide letters, only Hangul has spaces between its words. */
+enum ps_word_role
+ps_word_role(uint32_t c, enum ps_word_role before)
+{
+	const utf8proc_property_t *property = utf8proc_get_property((int32_t)c);
+	int category = property->category;
+
+	if (category == UTF8PROC_CATEGORY_SO ||
+	    (category == UTF8PROC_CATEGORY_LO && property->charwidth == 2 &&
+	     property->boundclass == UTF8PROC_BOUNDCLASS_OTHER))
+		return PS_ALONE;
+	if (category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ME)
+		return before == PS_LETTER ? PS_LETTER : PS_GAP;
+	return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO ? PS_LETTER
+	                                                                            : PS_GAP;
 }

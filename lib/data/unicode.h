@@ -1,26 +1,44 @@
-/* UTF-8, and the other encodings that spreadsheets write.  Nothing here depends on the locale. */
+/* UTF-8, through utf8proc.  Nothing here depends on the locale. */
 #ifndef PS_DATA_UNICODE_H
 #define PS_DATA_UNICODE_H
 
 #include "data/lines.h"
 
 #define PS_UTF8_ROOM 4
+#define PS_ENCODING_ADVICE "name the file's encoding with --encoding"
+#define PS_NUL_BYTE "a NUL byte: this is binary data, not text; if it is text, " PS_ENCODING_ADVICE
 
-/* Take a character.  A byte that does not start a valid one counts as Windows-1252. */
+/* Take a character.  A byte that does not start a valid one is taken alone, as U+FFFD. */
 uint32_t ps_utf8_take(const char **at, const char *end);
 
 /* Write a character, and return what follows it. */
 char *ps_utf8_put(char *to, uint32_t c);
 
-/* Lower case, for the Latin, Greek and Cyrillic alphabets.  It never grows in UTF-8. */
-uint32_t ps_fold(uint32_t c);
+/* Whether every byte is from 1 to 127. */
+bool ps_is_ascii(struct ps_line text);
 
-/* Make a line valid UTF-8 with plain spaces for no-break ones and Latin accents composed, in room
- * if it must change.  A NUL fails. */
-int ps_clean_line(struct ps_line *line, struct ps_buffer *room, struct ps_error *err);
+/* Fail unless the text is UTF-8 without a NUL. */
+int ps_check_utf8(struct ps_line text, struct ps_error *err);
 
-/* Convert the whole characters among size bytes, writing at most 3/2 as many to *to, which is
- * advanced.  Return how many bytes were taken. */
-size_t ps_utf16_to_utf8(const unsigned char *from, size_t size, bool big_endian, char **to);
+/* Check a line, compose it and make its no-break spaces plain, in room if it must change. */
+int ps_clean_line(struct ps_line *line, bool is_v1, struct ps_buffer *room, struct ps_error *err);
+
+/* Fold the case of valid text, and compose it, in room. */
+int ps_fold_text(struct ps_line *text, struct ps_buffer *room, struct ps_error *err);
+
+/* The same in so many words of room.  Text that is too long or not valid stays as it is. */
+struct ps_line ps_fold_short(struct ps_line text, int32_t *room, size_t words);
+
+/* Whether they are equal but for letter case and composition. */
+bool ps_same_word(const char *a, const char *b);
+
+/* What a character is to the words around it. */
+enum ps_word_role {
+	PS_GAP,
+	PS_LETTER,
+	PS_ALONE /* a word by itself: an ideograph, or a picture */
+};
+
+enum ps_word_role ps_word_role(uint32_t c, enum ps_word_role before);
 
 #endif

@@ -1,186 +1,130 @@
 #include "data/value.h"
 
-#include <math.h>
-
 #include "base/number.h"
 #include "base/util.h"
+#include "data/csv/numeral.h"
 #include "data/token.h"
 
 enum {
-	LONGEST_NUMBER = 127,
-	GROUP = 3,
-	MISSING_LABELS = 7
+	V1_MISSING_LABELS = 7,
+	MISSING_LABELS = 11,
+	LONGEST_MISSING = 19
 };
 
-#define MINUS_SIGN "\xe2\x88\x92"
-
 /* Only the first MISSING_LABELS can be no class's name. */
-static const char *const missing[] = { "",     "\\N",  "?",    "NA", "N/A", "NaN",
-	                               "null", "#N/A", "None", "-",  "." };
+static const char *const missing[] = {
+	"",       "\\N",     "?",       "NA",     "N/A",    "NaN",        "null",
+	"<NA>",   "NaT",     "#N/A",    "(null)", "None",   "nil",        "-",
+	"--",     ".",       "n.a.",    "#NA",    "-NaN",   "<null>",     "<nil>",
+	"#NULL!", "#DIV/0!", "#VALUE!", "\u2013", "\u2014", "0000-00-00", "0000-00-00 00:00:00",
+};
 
 static bool
 is_missing(struct ps_line cell, size_t spellings)
 {
-	for (size_t i = 0; i < spellings; i++)
-		if (ps_is_word(cell, missing[i]))
+	char first = (char)(cell.text < cell.end ? *cell.text | ' ' : ' ');
+
+	for (size_t i = 0; i < spellings && ps_line_size(cell) <= LONGEST_MISSING; i++)
+		if ((*missing[i] | ' ') == first && ps_is_word(cell, missing[i]))
 			return true;
 	return false;
 }
 
-static bool
-take_prefix(struct ps_line *text, const char *prefix)
+bool
+ps_cell_is_missing(struct ps_line cell)
 {
-	size_t size = strlen(prefix);
-	bool found = ps_line_size(*text) >= size && memcmp(text->text, prefix, size) == 0;
-
-	text->text += found ? size : 0;
-	return found;
-}
-
-static bool
-take_ornament(struct ps_line *text)
-{
-	static const char *const ornaments[] = { "+", "-",        MINUS_SIGN, " ",
-		                                 "(", ")",        "%",        "$",
-		                                 "'", "\xc2\xa3", "\xc2\xa5", "\xe2\x82\xac" };
-
-	for (size_t i = 0; i < PS_COUNT(ornaments); i++)
-		if (take_prefix(text, ornaments[i]))
-			return true;
-	return false;
-}
-
-static size_t
-take_digits(struct ps_line *text)
-{
-	const char *from = text->text;
-
-	while (text->text < text->end && ps_is_digit(*text->text))
-		text->text++;
-	return (size_t)(text->text - from);
-}
-
-/* Digits in groups, a fraction and an exponent, with signs and units around them.  *mark is set to
- * the decimal mark if there is no doubt of it, and *doubtful if it may as well part thousands. */
-static bool
-has_number_shape(struct ps_line text, char *mark, bool *doubtful)
-{
-	size_t digits, parts = 1;
-	bool can_group;
-	char last = 0;
-
-	while (take_ornament(&text))
-		continue;
-	can_group = text.text < text.end && *text.text != '0';
-	digits = take_digits(&text);
-	can_group &= digits > 0 && digits <= GROUP;
-	for (*mark = 0; !*mark && ps_line_size(text) > 1 && strchr("., '", *text.text) &&
-	                ps_is_digit(text.text[1]);
-	     parts++) {
-		char between = *text.text++;
-
-		digits = take_digits(&text);
-		if (digits != GROUP || !can_group || (last && between != last))
-			*mark = between;
-		last = between;
-	}
-	*doubtful = parts == 2 && !*mark;
-	if (digits > 0 && (take_prefix(&text, "e") || take_prefix(&text, "E"))) {
-		take_ornament(&text);
-		digits = take_digits(&text);
-	}
-	while (take_ornament(&text))
-		continue;
-	return digits > 0 && text.text == text.end && *mark != ' ' && *mark != '\'';
+	return is_missing(cell, PS_COUNT(missing));
 }
 
 enum ps_looks
 ps_cell_looks(struct ps_line cell)
 {
-	bool doubtful;
+	struct ps_numeral numeral;
 	double value;
-	char mark;
 
-	if (is_missing(cell, PS_COUNT(missing)))
+	if (ps_cell_is_missing(cell))
 		return PS_LOOKS_MISSING;
-	if (has_number_shape(cell, &mark, &doubtful))
-		return !mark ? PS_LOOKS_NUMBER : mark == '.' ? PS_LOOKS_POINTED : PS_LOOKS_COMMAED;
-	if (ps_read_double(cell, &value))
+	if (ps_read_numeral(cell, PS_DECIMAL_POINT, &numeral) || ps_read_double(cell, &value))
 		return PS_LOOKS_NUMBER;
-	take_ornament(&cell);
+	cell.text += *cell.text == '-' || *cell.text == '+';
 	return ps_is_word(cell, "inf") || ps_is_word(cell, "infinity") ? PS_LOOKS_NUMBER
 	                                                               : PS_LOOKS_TEXT;
 }
 
+/* Without an offset the text is rounded once, not twice. */
 static bool
-has_doubtful_point(struct ps_line cell)
+read_float(struct ps_line text, double offset, float *value)
 {
-	bool doubtful = false;
-	char mark;
+	double wide;
 
-	return ps_find(cell, '.') && has_number_shape(cell, &mark, &doubtful) && doubtful;
-}
-
-/* The cell with a decimal point and an ASCII minus, in room; or empty if it is in doubt. */
-static struct ps_line
-respell(struct ps_line cell, enum ps_decimals decimals, char room[LONGEST_NUMBER + 1])
-{
-	char *to = room;
-
-	if (decimals == PS_DECIMAL_COMMA && has_doubtful_point(cell))
-		return ps_line_of("");
-	if (ps_line_size(cell) > LONGEST_NUMBER)
-		return cell;
-	if (take_prefix(&cell, MINUS_SIGN))
-		*to++ = '-';
-	for (const char *at = cell.text; at < cell.end; at++)
-		*to++ = (char)(*at == ',' && decimals != PS_DECIMAL_POINT ? '.' : *at);
-	return (struct ps_line){ room, to };
+	if (offset == 0)
+		return ps_parse_float(text.text, text.end, value) == text.end;
+	return ps_read_double(text, &wide) && isfinite(*value = (float)(wide - offset));
 }
 
 static int
-refuse_number(struct ps_line cell, enum ps_decimals decimals, struct ps_error *err)
+check_doubt(const struct ps_parser *p, struct ps_line cell, const struct ps_numeral *n,
+            struct ps_error *err)
 {
-	const char *why =
-	    "expected a finite number, with no unit and nothing between its thousands";
-	double value;
-
-	if (ps_cell_looks(cell) == PS_LOOKS_TEXT)
-		why = "expected a number, as in the first rows";
-	else if (decimals == PS_DECIMAL_COMMA && has_doubtful_point(cell))
-		why = "among decimal commas, this point may part thousands; remove it, or make it "
-		      "a comma";
-	else if (ps_read_double(cell, &value))
-		why = "too large for a 32-bit float";
-	return ps_fail(err, "\"%s\": %s", ps_show(cell).text, why);
+	if (!n->is_doubtful || p->dialect.decimals != PS_DECIMAL_UNKNOWN || p->schema->is_v1)
+		return 0;
+	return ps_fail(err,
+	               "\"%s\": this mark may part thousands or start a fraction, and no other "
+	               "number shows which; remove it, or add a 0 to the fraction",
+	               ps_show(cell).text);
 }
 
 int
-ps_cell_float(struct ps_line cell, enum ps_decimals decimals, float *value, struct ps_error *err)
+ps_cell_float(const struct ps_parser *p, struct ps_line cell, double offset, float *value,
+              struct ps_error *err)
 {
-	char room[LONGEST_NUMBER + 1];
-	struct ps_line plain;
+	const char *why = "expected a number, as in the other rows";
+	struct ps_numeral n;
 
-	if (decimals != PS_DECIMAL_COMMA && ps_parse_float(cell.text, cell.end, value) == cell.end)
+	if (p->dialect.decimals == PS_DECIMAL_POINT && read_float(cell, offset, value))
 		return 1;
-	plain = respell(cell, decimals, room);
-	if (ps_parse_float(plain.text, plain.end, value) == plain.end)
+	if (ps_read_numeral(cell, p->dialect.decimals, &n)) {
+		if (read_float(ps_numeral_text(&n), offset, value))
+			return check_doubt(p, cell, &n, err) < 0 ? -1 : 1;
+		why = "too large for a 32-bit float";
+	} else if (read_float(cell, offset, value)) {
 		return 1;
-	return is_missing(cell, PS_COUNT(missing)) ? 0 : refuse_number(cell, decimals, err);
+	} else if (ps_cell_is_missing(cell)) {
+		return 0;
+	} else if (ps_cell_looks(cell) == PS_LOOKS_NUMBER) {
+		why = "expected a finite number";
+	}
+	return ps_fail(err, "\"%s\": %s", ps_show(cell).text, why);
+}
+
+/* Among decimal points 1,5 is a word.  In version 1, so are $5 and 1,500. */
+static bool
+read_numeric_label(const struct ps_parser *p, struct ps_line cell, struct ps_numeral *n,
+                   double *label)
+{
+	bool has_points = p->dialect.decimals == PS_DECIMAL_POINT;
+
+	n->is_doubtful = false;
+	if (has_points && ps_read_double(cell, label))
+		return true;
+	if (!ps_read_numeral(cell, p->dialect.decimals, n))
+		return ps_read_double(cell, label);
+	return !(has_points && n->mark == ',') && !(p->schema->is_v1 && n->is_ornate) &&
+	       ps_read_double(ps_numeral_text(n), label);
 }
 
 static int
-read_label(const struct ps_parser *p, struct ps_line cell, enum ps_decimals decimals,
-           struct ps_row_head *head, struct ps_sparse *rows, struct ps_error *err)
+read_label(const struct ps_parser *p, struct ps_line cell, struct ps_row_head *head,
+           struct ps_sparse *rows, struct ps_error *err)
 {
-	char room[LONGEST_NUMBER + 1];
+	struct ps_numeral n;
 
-	if (ps_read_double(respell(cell, decimals, room), &head->label)) {
+	if (read_numeric_label(p, cell, &n, &head->label)) {
 		head->label += 0.0; /* -0 and 0 are one class */
-		return 0;
+		return p->options->any_label ? 0 : check_doubt(p, cell, &n, err);
 	}
 	head->label = NAN;
-	if (is_missing(cell, MISSING_LABELS))
+	if (is_missing(cell, p->schema->is_v1 ? V1_MISSING_LABELS : MISSING_LABELS))
 		return p->options->any_label
 		           ? 0
 		           : ps_fail(err, "\"%s\": the label is missing", ps_show(cell).text);
@@ -190,16 +134,14 @@ read_label(const struct ps_parser *p, struct ps_line cell, enum ps_decimals deci
 
 int
 ps_cell_role(const struct ps_parser *p, enum ps_kind kind, struct ps_line cell,
-             enum ps_decimals decimals, struct ps_row_head *head, struct ps_sparse *rows,
-             struct ps_error *err)
+             struct ps_row_head *head, struct ps_sparse *rows, struct ps_error *err)
 {
 	if (kind == PS_LABEL)
-		return read_label(p, cell, decimals, head, rows, err);
+		return read_label(p, cell, head, rows, err);
 	if (kind == PS_ID)
 		head->marks.id = ps_sparse_keep(rows, cell.text, ps_line_size(cell));
 	if (kind == PS_WEIGHT && !p->options->any_label &&
-	    (ps_cell_float(cell, decimals, &head->marks.weight, err) <= 0 ||
-	     head->marks.weight < 0))
+	    (ps_cell_float(p, cell, 0, &head->marks.weight, err) <= 0 || head->marks.weight < 0))
 		return ps_fail(err, "\"%s\": expected a weight: a finite number, 0 or more",
 		               ps_show(cell).text);
 	return 0;

@@ -6,22 +6,16 @@
 
 #include "data/format.h"
 
-/* How a file writes fractions.  Where both are possible, 1.234 and 1,234 are the doubtful ones. */
-enum ps_decimals {
-	PS_DECIMAL_POINT,
-	PS_DECIMAL_EITHER,
-	PS_DECIMAL_COMMA
-};
-
 enum ps_looks {
 	PS_LOOKS_MISSING,
 	PS_LOOKS_TEXT,
-	PS_LOOKS_NUMBER,  /* though perhaps with a unit, or too large */
-	PS_LOOKS_POINTED, /* a number whose point can only be a decimal one */
-	PS_LOOKS_COMMAED
+	PS_LOOKS_NUMBER /* though perhaps too large */
 };
 
 enum ps_looks ps_cell_looks(struct ps_line cell);
+
+/* Empty, or one of the usual words for that. */
+bool ps_cell_is_missing(struct ps_line cell);
 
 /* Empty, or Hive's \N. */
 static inline bool
@@ -31,8 +25,8 @@ ps_cell_is_null(struct ps_line cell)
 	       (ps_line_size(cell) == 2 && cell.text[0] == '\\' && cell.text[1] == 'N');
 }
 
-/* Return 1, or 0 if the number is missing. */
-int ps_cell_float(struct ps_line cell, enum ps_decimals decimals, float *value,
+/* Return 1 with the number less the offset, or 0 if it is missing. */
+int ps_cell_float(const struct ps_parser *p, struct ps_line cell, double offset, float *value,
                   struct ps_error *err);
 
 /* What a row has besides its features. */
@@ -45,8 +39,7 @@ struct ps_row_head {
 
 /* Take a cell as the label, the weight or the id. */
 int ps_cell_role(const struct ps_parser *p, enum ps_kind kind, struct ps_line cell,
-                 enum ps_decimals decimals, struct ps_row_head *head, struct ps_sparse *rows,
-                 struct ps_error *err);
+                 struct ps_row_head *head, struct ps_sparse *rows, struct ps_error *err);
 
 /* End a row whose entries have marks, and put them in order. */
 int ps_finish_row(struct ps_sparse *rows, struct ps_row_head head, size_t entries,

@@ -12,6 +12,7 @@ struct namespace
 	struct ps_line name;
 	uint64_t seed;
 	float scale;
+	uint64_t unnamed; /* features so far, which VW numbers from 0 */
 };
 
 static bool
@@ -30,9 +31,11 @@ parse_label(struct ps_line token, struct ps_row_head *head, struct ps_sparse *ro
 		head->label += 0.0;
 		return 0;
 	}
-	if (ps_find(token, ':') || ps_find(token, ','))
+	if (ps_find(token, ':'))
 		return ps_fail_token(err, "label", token,
-		                     "costs and multiple labels are not supported");
+		                     "costs, and several labels on a row, are not supported");
+	if (ps_find(token, ','))
+		return ps_fail_token(err, "label", token, PS_SEVERAL_LABELS);
 	if (!starts_like_a_word(token))
 		return ps_fail_token(err, "label", token, "expected a finite number or a word");
 	head->label = NAN;
@@ -101,16 +104,17 @@ keep_name(struct ps_sparse *rows, struct ps_line space, struct ps_line feature)
 }
 
 static int
-add_feature(const struct namespace *space, struct ps_line token, struct ps_sparse *rows,
-            size_t entry, struct ps_error *err)
+add_feature(struct namespace *space, struct ps_line token, struct ps_sparse *rows, size_t entry,
+            struct ps_error *err)
 {
 	struct ps_line name = token;
+	char number[PS_NUMBER_ROOM];
 	float value;
 
 	if (take_value(&name, "feature", &value, err) < 0)
 		return -1;
 	if (name.text == name.end)
-		return ps_fail_token(err, "feature", token, "expected a name before the colon");
+		name = (struct ps_line){ number, number + ps_format_u64(number, space->unnamed++) };
 	if (!isfinite(value * space->scale))
 		return ps_fail_token(err, "feature", token,
 		                     "too large, with its namespace's scale");
@@ -147,7 +151,8 @@ parse_line(struct ps_parser *p, struct ps_line line, struct ps_sparse *rows, str
 	size_t count = 0;
 	const char *bar;
 
-	if (ps_clean_line(&line, &p->clean, err) < 0)
+	/* Its keys have only one version. */
+	if (ps_clean_line(&line, true, &p->clean, err) < 0)
 		return -1;
 	line = ps_trim(line);
 	if (line.text == line.end || *line.text == '#')

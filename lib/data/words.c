@@ -2,61 +2,53 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "data/unicode.h"
+#include "data/text/version1.h"
+#include "data/token.h"
 
-enum role {
-	GAP,
-	LETTER,
-	ALONE /* a word by itself: an ideograph, or a picture */
+enum {
+	MOST_FEATURES = 1 << 22,
+	COLUMN_FEATURES = 3 /* at most, of a column that holds neither words nor a list */
 };
 
-static enum role
-role_of(uint32_t c)
+int
+ps_reserve_features(const struct ps_parser *p, struct ps_sparse *rows, size_t count,
+                    struct ps_error *err)
 {
-	static const struct {
-		uint32_t first, last;
-		enum role role;
-	} ranges[] = {
-		{ 0x80, 0xbf, GAP },         { 0xd7, 0xd7, GAP },       { 0xf7, 0xf7, GAP },
-		{ 0x2000, 0x25ff, GAP },     { 0x2600, 0x27bf, ALONE }, { 0x3000, 0x303f, GAP },
-		{ 0x3040, 0x30ff, ALONE },   { 0x3400, 0x9fff, ALONE }, { 0xfe00, 0xfe6f, GAP },
-		{ 0xfeff, 0xff0f, GAP },     { 0xff1a, 0xff20, GAP },   { 0xfff0, 0xffff, GAP },
-		{ 0x1f000, 0x3ffff, ALONE },
-	};
-
-	if (c < 0x80)
-		return c - '0' < 10 || (c | ' ') - 'a' < 26 ? LETTER : GAP;
-	for (size_t i = 0; i < PS_COUNT(ranges) && c >= ranges[i].first; i++)
-		if (c <= ranges[i].last)
-			return ranges[i].role;
-	return LETTER;
+	if (count > MOST_FEATURES)
+		return ps_fail(err, "a row of more than %d words, n-grams and items",
+		               MOST_FEATURES);
+	return ps_sparse_reserve(rows, 1, count + COLUMN_FEATURES * p->schema->fields, err);
 }
 
-/* Write the words in lower case, each with a space after it.  Return how many there are. */
+/* Write the words, each with a space after it, and return how many there are.  What is not ASCII
+ * has been folded, except in version 1. */
 static size_t
-fold_words(struct ps_line text, char *to)
+cut_words(struct ps_line text, bool is_v1, char *to)
 {
-	enum role last = GAP;
+	enum ps_word_role last = PS_GAP, role;
 	size_t words = 0;
 
-	while (text.text < text.end) {
+	for (; text.text < text.end; last = role) {
 		uint32_t c = (unsigned char)*text.text;
-		enum role role;
 
-		c = c < 0x80 ? (text.text++, c) : ps_utf8_take(&text.text, text.end);
-		role = role_of(c);
-		if (last != GAP && (role != LETTER || last == ALONE)) {
+		if (c < 0x80) {
+			role = ps_is_digit((char)c) || ps_is_letter((char)c) ? PS_LETTER : PS_GAP;
+			text.text++;
+		} else {
+			c = ps_utf8_take(&text.text, text.end);
+			role = is_v1 ? ps_v1_word_role(c) : ps_word_role(c, last);
+		}
+		if (last != PS_GAP && (role != PS_LETTER || last == PS_ALONE)) {
 			*to++ = ' ';
 			words++;
 		}
-		if (role != GAP && c < 0x80)
+		if (role != PS_GAP && c < 0x80)
 			*to++ = (char)(c | ' ');
-		else if (role != GAP)
-			to = ps_utf8_put(to, ps_fold(c));
-		last = role;
+		else if (role != PS_GAP)
+			to = ps_utf8_put(to, is_v1 ? ps_v1_fold(c) : c);
 	}
 	*to = ' ';
-	return words + (last != GAP);
+	return words + (last != PS_GAP);
 }
 
 int
@@ -67,12 +59,14 @@ ps_add_words(struct ps_parser *p, struct ps_line text, uint64_t seed, uint32_t f
 	const char *starts[PS_MOST_NGRAMS];
 	char *at;
 
-	ps_buffer_clear(&p->folded);
-	at = ps_put_space(&p->folded, 2 * ps_line_size(text) + 1);
+	if (!p->schema->is_v1 && !ps_is_ascii(text) && ps_fold_text(&text, &p->folded, err) < 0)
+		return -1;
+	ps_buffer_clear(&p->words);
+	at = ps_put_space(&p->words, 2 * ps_line_size(text) + 1);
 	if (!at)
 		return ps_fail_memory(err);
-	words = fold_words(text, at);
-	if (ps_sparse_reserve(rows, 1, *count + words * longest + p->schema->count, err) < 0)
+	words = cut_words(text, p->schema->is_v1, at);
+	if (ps_reserve_features(p, rows, *count + words * longest, err) < 0)
 		return -1;
 	for (size_t word = 0; word < words; word++, at++) {
 		starts[word % PS_MOST_NGRAMS] = at;

@@ -102,8 +102,6 @@ static const struct format formats[] = {
 	{ "Hadoop's Snappy data", BY_HADOOP, MAGIC("\0"), .suffix = ".snappy" },
 	{ "Hadoop's Snappy data", BY_HADOOP, MAGIC("\0"), .test = is_snappy_block },
 	{ "zlib data", "pipe it through pigz -dz", MAGIC("\x78\x9c"), .test = is_binary },
-	{ "UTF-32 text", "pipe it through iconv -f UTF-32 -t UTF-8", MAGIC("\xff\xfe\0\0") },
-	{ "UTF-32 text", "pipe it through iconv -f UTF-32 -t UTF-8", MAGIC("\0\0\xfe\xff") },
 	{ "a web page", BY_FETCHING, MAGIC("<!DOCTYPE html") },
 	{ "a web page", BY_FETCHING, MAGIC("<!doctype html") },
 	{ "a Git LFS pointer", "fetch the file itself with git lfs pull",

@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "io/codec.h"
+#include "io/codec/iconv.h"
 #include "io/foreign.h"
 #include "io/pump.h"
 
@@ -133,6 +134,16 @@ ps_stream_open(struct ps_stream **out, const char *path, struct ps_error *err)
 	if (ps_channel_open(&channel, path, err) < 0)
 		return -1;
 	return ps_stream_start(out, path, channel, NULL, err);
+}
+
+int
+ps_stream_convert(struct ps_stream *s, const char *encoding, struct ps_error *err)
+{
+	if (ps_iconv_wrap(&s->channel, encoding, head_of(s), err) < 0)
+		return -1;
+	s->size = 0;
+	s->ended = false;
+	return 0;
 }
 
 void

@@ -15,6 +15,10 @@ struct ps_stream;
 /* "-" is standard input.  A pipe of no bytes is an error: its writer has failed. */
 int ps_stream_open(struct ps_stream **out, const char *path, struct ps_error *err);
 
+/* From here on give UTF-8 for text in this encoding, whose name is borrowed.  Nothing has been
+ * taken, and the stream can no longer seek. */
+int ps_stream_convert(struct ps_stream *s, const char *encoding, struct ps_error *err);
+
 /* NULL is allowed. */
 void ps_stream_close(struct ps_stream *s);
 

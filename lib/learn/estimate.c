@@ -129,7 +129,7 @@ ps_print_key(const struct ps_schema *schema, uint64_t position, uint32_t field, 
 	if (column && column->kind == PS_NUMBER)
 		ps_print_escaped(column->name, out);
 	else if (text[0])
-		ps_print_name(schema, field, text, out);
+		ps_print_name(schema, ps_key(position), field, text, out);
 	else
 		fprintf(out, "%" PRIu64, ps_key(position));
 }

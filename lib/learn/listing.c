@@ -30,12 +30,21 @@ print_float(FILE *out, const char *before, float value)
 static void
 print_name(const struct listing *l, uint64_t key, const struct ps_scale *scale)
 {
+	const struct ps_column *column = ps_schema_find(&l->schema, key);
+	double offset = column ? column->offset : 0;
+	bool is_log = scale->flags & PS_SCALE_LOG;
+	char text[PS_NUMBER_ROOM];
+
 	putc('\t', l->out);
 	ps_names_print(&l->names, &l->schema, key, l->out);
-	if (!(scale->flags & PS_SCALE_LOG) && scale->centre == 0 && scale->spread == 1)
+	if (!is_log && scale->centre == 0 && scale->spread == 1 && offset == 0)
 		return;
-	print_float(l->out, scale->flags & PS_SCALE_LOG ? "\t(log1p(x) - " : "\t(x - ",
-	            scale->centre);
+	fputs(is_log ? "\t(log1p(x" : "\t(x", l->out);
+	if (offset != 0) {
+		ps_format_double(text, offset);
+		fprintf(l->out, " - %s", text);
+	}
+	print_float(l->out, is_log ? ") - " : " - ", scale->centre);
 	print_float(l->out, ") / ", scale->spread);
 }
 

@@ -7,7 +7,10 @@
 #include "base/array.h"
 #include "base/number.h"
 #include "base/util.h"
+#include "data/csv/numeral.h"
 #include "data/row.h"
+#include "data/token.h"
+#include "data/value.h"
 #include "io/source.h"
 #include "learn/estimate.h"
 
@@ -93,6 +96,24 @@ ps_predictor_class(const struct ps_predictor *predictor, size_t index)
 	                                : ps_class_label(classes, (uint32_t)index).word;
 }
 
+/* The label of a row to predict may be missing. */
+static bool
+is_label(const void *context, struct ps_line cell)
+{
+	const struct ps_classes *classes = context;
+	struct ps_numeral numeral;
+	double number;
+
+	if (ps_read_numeral(cell, PS_DECIMAL_UNKNOWN, &numeral) &&
+	    ps_read_double(ps_numeral_text(&numeral), &number))
+		return classes->count == 0 ||
+		       ps_classes_find(classes, (struct ps_label){ number + 0.0, "" }) >= 0;
+	for (uint32_t i = classes->numbers; i < classes->count; i++)
+		if (ps_is_word(cell, ps_class_label(classes, i).word))
+			return true;
+	return ps_cell_is_missing(cell);
+}
+
 static struct desk *
 take_desk(struct ps_predictor *p)
 {
@@ -104,6 +125,8 @@ take_desk(struct ps_predictor *p)
 	pthread_mutex_unlock(&p->lock);
 	if (!desk && (desk = calloc(1, sizeof *desk))) {
 		desk->reader.schema = &p->schema;
+		desk->reader.is_label = is_label;
+		desk->reader.context = &p->scorer.blueprint.notes.classes;
 		desk->estimator.scorer = &p->scorer;
 	}
 	return desk;

@@ -7,9 +7,8 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/util.h"
+#include "data/csv/category.h"
 #include "data/names.h"
-#include "data/token.h"
-#include "data/unicode.h"
 #include "learn/items.h"
 #include "learn/mf.h"
 
@@ -174,20 +173,16 @@ note_ratings(void *context, const struct ps_sparse *rows, struct ps_error *err)
 static int
 name_user(struct recommender *r, const char *name, struct ps_error *err)
 {
-	struct ps_line cell = ps_trim(ps_line_of(name));
 	struct ps_schema schema = { 0 };
-	struct ps_buffer clean = { 0 };
+	uint64_t key;
 	int status = ps_schema_decode(&schema, r->notes->schema, err);
 
 	r->has_one_user = true;
 	if (status == 0 && schema.fields < PS_MF_FIELDS)
 		status = ps_fail(err, "the model's notes name no column of users");
-	if (status == 0 && (status = ps_clean_line(&cell, &clean, err)) == 0)
-		status = add_rating(
-		    r, ps_hash(cell.text, ps_line_size(cell), schema.columns[PS_USER_FIELD].key),
-		    name, (uint32_t)r->items.count, err);
+	if (status == 0 && (status = ps_category_key(&schema, PS_USER_FIELD, name, &key, err)) == 0)
+		status = add_rating(r, key, name, (uint32_t)r->items.count, err);
 	ps_schema_free(&schema);
-	ps_buffer_free(&clean);
 	return status;
 }
 

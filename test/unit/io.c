@@ -216,7 +216,6 @@ other_binary_formats_are_named_even_inside_gzip(void **state)
 		{ BYTES("\x93NUMPY\x01\0"), "NumPy array" },
 		{ BYTES("PK\x03\x04\x14\0xl/workbook.xml"), "Excel workbook" },
 		{ BYTES("PK\x03\x04\x14\0train.csv"), "unzip -p" },
-		{ BYTES("\xff\xfe\0\0y\0\0\0"), "iconv -f UTF-32" },
 		{ BYTES("<!DOCTYPE html>\n<p>a,b"), "the raw file" },
 		{ BYTES("version https://git-lfs.example/spec/v1\n"), "git lfs pull" },
 		{ BYTES("BZh91AY&SY\x17\0"), "bzip2 -dc" },
