@@ -27,6 +27,8 @@ CASES=(
 	'ps-worker --report=du' 'ps-worker --report=dull.txt'
 	'ps-eval my\ model.psm data/t' 'ps-eval my model.psm data/train.svm'
 	'ps-partition --format docw' 'ps-partition --format docword'
+	'ps-partition --format fast' 'ps-partition --format fasttext'
+	'ps-partition --lis' 'ps-partition --lists'
 	'ps-plan --deadl' 'ps-plan --deadline'
 	'ps-kv -c pull nor' 'ps-kv -c pull norms'
 	'ps-kv load my' 'ps-kv load my model.psm'

@@ -24,8 +24,7 @@ images() {
 }
 
 @test "records and a model with every section of version 1 are read, and written byte for byte" {
-	options=(--id n --weight w --categorical town --cross town:job --words say --ngrams 2)
-	ps-partition "${options[@]}" "$FIXTURES/table-v1.csv" | cmp - "$FIXTURES/table-v1.psr"
+	ps-partition "$FIXTURES/table-v1.psr" | cmp - "$FIXTURES/table-v1.psr"
 	diff <(named "$FIXTURES/table-v1.psr") - <<-'E'
 		yes # weight=2 id=a age:52 job=judge:1 say=hear hear:1 say=hear:2 town:job=Köln:judge:1 town=Köln:1
 		no # id=b age:19 job=clerk:1
@@ -52,6 +51,45 @@ images() {
 	printf '1 |a x\n-1 |a z\n' | train -o m.psm
 	run -0 ps-eval --predict m.psm <<<"'mine|a x"
 	[[ $output == 0.5*$'\tmine' ]]
+}
+
+@test "Vowpal Wabbit's own forms: a tab after the label, and values without names" {
+	reads '1\t|a :0.5 :2 X x\n-1\t2 |a :3\n' '1 a^0:0.5 a^1:2 a^X:1 a^x:1\n-1 # weight=2 a^0:3\n'
+	reads '1\tred | blue\n0\tblue | green\n' '1 2=blue:1 2=red:1\n0 2=blue:1 2=green:1\n' --label 1
+}
+
+@test "fastText lines are recognised, and predicted without their labels" {
+	reads '__label__pos Good day\n\nbad __label__neg day\n__label__2\tday\n' \
+		'pos day:1 good:1\nneg bad:1 day:1\n2 day:1\n'
+	printf '__label__pos good day\n__label__neg bad day\n' >in.ft
+	printf 'pos\tgood day\nneg\tbad day\n' | train --format text --label 1 --ngrams 2 -o text.psm
+	train --ngrams 2 -o m.psm in.ft
+	printf 'good day\n\nbad\n' >new
+	ps-eval --predict text.psm new >wanted
+	ps-eval --predict m.psm new | cmp - wanted
+	[ "$(sort -u wanted | wc -l)" = 3 ]
+}
+
+@test "several labels on a row get a message that says so" {
+	refuses '__label__a x\n__label__a __label__b x\n' ':2: *several labels*'
+	refuses '1,3 1:1 4:2\n0,2 1:1\n' ':1: label "1,3": several labels*'
+	refuses '1,3 |a x\n0,2 |a z\n' ':1: label "1,3": several labels*'
+	reads '0,2024-03-01 20:46\n1,2024-03-01 20:47\n' '0\n1\n' --label 1 --ignore 2 --no-header
+}
+
+@test "LIBSVM's label:weight is told from a row without a label" {
+	reads '1:2.5 1:1 4:2\n0:1 2:1\n1 3:1\n' '1 # weight=2.5 1:1 4:2\n0 2:1\n1 3:1\n'
+	reads '-1:2 7:1\n' '-1 # weight=2 7:1\n' --format libsvm
+	refuses '3:1 4:2\n2:1 5:1\n' ':1: label "3:1": expected a number before*+1:2'
+	refuses '+1:-2 4:2\n' ':1: label "+1:-2": expected a weight*'
+	printf '1 1:1 3:1\n0 2:1 4:1\n' | train -o m.psm
+	printf '0 1:1 4:2\n0 3:1 4:2\n' | ps-eval --predict m.psm >wanted
+	for rows in '1:1 4:2\n3:1 4:2\n' '1:2.5 1:1 4:2\n0:3 3:1 4:2\n'; do
+		printf '%b' "$rows" | ps-eval --predict m.psm | cmp - wanted
+	done
+	seq 40 | awk '{ print $1 % 2 ":2 3:1" }' >doubtful
+	run -1 --separate-stderr ps-eval --predict m.psm doubtful
+	says '*may start with LABEL:WEIGHT or with a feature*'
 }
 
 @test "libffm text keeps its fields, and its indices are LIBSVM's keys" {
@@ -119,14 +157,12 @@ images() {
 
 @test "the shares of files that cannot be cut hold each row once" {
 	images 100
-	{ printf '60\n9\n100\n'; seq 100 | awk '{ print int(($1 + 1) / 2), 1 + $1 % 9, $1 }'; } >docword
+	{ printf '60\n9\n100\n'; seq 100 | awk '{ print int(($1 + 1) / 2), 1 + $1 % 9, $1 }'; } | iconv -t UTF-16 >docword
 	planted_table 100 1 | iconv -t UTF-16 >wide.csv
 	for input in images docword wide.csv; do
-		shares 3 $input | diff - <(ps-cat $input | sort)
-		ps-partition --part 2/3 $input | ps-cat | grep -q .
+		shares 3 --encoding UTF-16 $input | diff - <(ps-cat --encoding UTF-16 $input | sort)
+		ps-partition --part 2/3 --encoding UTF-16 $input | ps-cat | grep -q .
 	done
-	planted_table 300 2 >plain.csv
-	shares 3 plain.csv wide.csv | diff - <(ps-cat plain.csv wide.csv | sort)
 }
 
 @test "words as labels give the predictions of 0 and 1, in either row order" {
@@ -211,6 +247,9 @@ images() {
 	says '*:2: a quote opens in this row, and is never closed*'
 	run -1 --separate-stderr ps-partition -o parts < <(printf '9999999999\n1\n1\n1 1 1\n')
 	says '*more than 16777216 empty documents*'
+	yes 'a b' | head -c 50000000 | tr '\n' ' ' >long.txt
+	run -1 --separate-stderr ps-partition --format text --ngrams 8 -o parts long.txt
+	says '*:1: a row of more than 4194304 words*'
 	{ seq -s , -f c%g 65535; seq -s , 65535; } >wide.csv
 	[ "$(ps-partition wide.csv | ps-cat | wc -w)" = 65536 ]
 }

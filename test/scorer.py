@@ -1,6 +1,7 @@
 """usage: scorer.py EXPORT DELIMITER <ROWS
 
 Predict a table's rows, which have no header, by formats/predict.md and the pages that it names.
+It knows numbers only in their plain spellings, and times only in ISO 8601.
 It shares nothing with the programs but the xxHash library.
 """
 
@@ -10,12 +11,18 @@ import math
 import re
 import struct
 import sys
+import unicodedata
+from datetime import datetime, time
+from decimal import Decimal
 from itertools import combinations
 
 xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
 xxh3.argtypes = (ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64)
 xxh3.restype = ctypes.c_uint64
-MISSING = {"?", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
+MISSING = {"", "\\n", "?", "na", "n/a", "nan", "null", "<na>", "nat", "#n/a", "(null)", "none", "nil"}
+MISSING |= {"-", "--", ".", "n.a.", "#na", "-nan", "<null>", "<nil>", "#null!", "#div/0!", "#value!"}
+MISSING |= {"\u2013", "\u2014", "0000-00-00", "0000-00-00 00:00:00"}
+NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)|[-+]?\d*\.\d*e[-+]?\d+|[1-9]e[1-9]?\d")
 
 
 def hashed(text, seed):
@@ -67,36 +74,67 @@ def read_model(path):
     return notes, tables
 
 
+def folded(text):
+    return unicodedata.normalize("NFC", text.casefold())
+
+
 def read_columns(schema):
-    """Return each column's key, kind, number and crossed fields; and the longest n-gram."""
+    """Return the longest n-gram, and each column's key, kind, number, members, flags and offset."""
     schema.blob()
-    _, _, longest, _, count = schema.take("BBBII")
+    _, flags, longest, _, version, _, _, _, count = schema.take("BBBIBBBBI")
+    assert flags & 4 and version == 2
     columns = []
     for _ in range(count):
-        key = hashed(re.sub(r"[ \t\n_]+", "_", schema.blob().decode().lower()), 0)
+        key = hashed(re.sub(r"[ \t\n_]+", "_", folded(schema.blob().decode())), 0)
         kind, number, crossed = schema.take("BIB")
-        columns.append((key, kind, number, schema.take(f"{crossed}I")))
+        columns.append((key, kind, number, schema.take(f"{crossed}I"), *schema.take("Bxd")))
     return columns, longest
+
+
+def spelled(cell):
+    """Return the cell's one spelling, or None if it is missing."""
+    cell = folded(cell.strip(" \t"))
+    if not NUMBER.fullmatch(cell):
+        return None if cell in MISSING else cell
+    digits = f"{Decimal(cell):f}"
+    return "0" if not Decimal(cell) else digits.rstrip("0").rstrip(".") if "." in digits else digits
+
+
+def texts(value, kind, flags, longest):
+    """Yield what is hashed, for a value that is not missing."""
+    is_number = NUMBER.fullmatch(value) and "e" not in value
+    if kind == 2 or ((kind == 11 or flags & 1) and not (is_number and "." in value)):
+        yield value
+    if kind == 3:
+        words = re.findall("[a-z0-9]+", value)
+        for n in range(1, longest + 1):
+            yield from (" ".join(words[i : i + n]) for i in range(len(words) - n + 1))
+    elif kind == 9:
+        items = (spelled(item.strip(" '\"")) for item in re.split("[|;,]", value.strip("[]")))
+        yield from filter(None, items)
+    elif kind == 10:
+        when = datetime.fromisoformat(value.upper())
+        yield from [f"hour {when.hour}"] * (when.time() != time())
+        yield from (f"weekday {when.isoweekday()}", f"month {when.month}")
+    elif kind == 11 and is_number and float(value):
+        size = math.log10(abs(float(value))) + 1e-7
+        power = math.floor(size) - 1
+        yield f"~{'-' * value.startswith('-')}{int(10 ** (size - power))}e{power}"
 
 
 def entries(row, columns, longest):
     """Yield each entry's key, field and value."""
-    cells = [row[number - 1].strip(" \t") for _, _, number, _ in columns]
-    cells = ["" if cell == "\\N" else cell for cell in cells]
-    for field, (cell, (key, kind, _, crossed)) in enumerate(zip(cells, columns, strict=True)):
-        if kind == 1 and cell and cell.lower() not in MISSING:
-            yield key, field, float(cell)
-        elif kind == 2 and cell:
-            yield hashed(cell, key), field, 1
-        elif kind == 3:
-            words = re.findall("[a-z0-9]+", cell.lower())
-            for n in range(1, longest + 1):
-                for i in range(len(words) - n + 1):
-                    yield hashed(" ".join(words[i : i + n]), key), field, 1
-        elif kind == 4 and all(cells[member] for member in crossed):
+    values = [spelled(row[column[2] - 1]) for column in columns]
+    for field, (key, kind, _, crossed, flags, offset) in enumerate(columns):
+        if kind == 4 and all(values[member] for member in crossed):
             for member in crossed:
-                key = hashed(cells[member], key)
+                key = hashed(values[member], key)
             yield key, field, 1
+        elif kind != 4 and values[field]:
+            if kind == 1:
+                yield key, field, float(values[field]) - offset
+            for text in texts(values[field], kind, flags, longest):
+                yield hashed(text, key), field, 1
 
 
 def scaled(value, centre=0, spread=1, flags=0):

@@ -53,6 +53,19 @@ is_scored_alike() {
 	done
 }
 
+@test "ids, lists, times, offsets and open columns are scored from formats/ alone" {
+	rows() {
+		seq "$1" | awk -v late="$2" 'BEGIN { print "y,shop,tags,seen,day,late" } {
+			printf "%d,%03d,T%d|t%d,2024-%02d-%02d %02d:00,%d,%s\n", $1 % 7 < 3, $1 % 7, $1 % 3, $1 % 5,
+				1 + $1 % 12, 1 + $1 % 28, $1 % 24, 20240101 + $1 % 27, late ? $1 / 4 : "" }'
+	}
+	rows 300 0 >train.csv
+	rows 60 1 >test.csv
+	tail -n +2 test.csv >rows.csv
+	ships --model linear
+	is_scored_alike
+}
+
 @test "mlp: the same" {
 	ships "${COLUMNS_ARE[@]}" --model mlp --hidden 3,20 --passes 3
 	is_scored_alike

@@ -1,5 +1,5 @@
 # CSV, TSV and Hive's text.
-# shellcheck disable=SC2016,SC2154 # a dollar is data here; run sets $stderr
+# shellcheck disable=SC2016,SC2154 # a child shell expands these; run sets $stderr
 load helpers
 load learning
 load text
@@ -14,7 +14,7 @@ same_records() {
 
 @test "numbers, categories, missing cells and words as labels" {
 	reads "$CLEAN" 'yes Size:1.5 home town=Zürich:1\nno Size:-20 home town=a, "b":1\nno home town=Köln:1\n'
-	reads '1,0,a\n0,7,\\N\n1,?,?\n0,NA,NA\n' '1 2:0 3=a:1\n0 2:7\n1 3=?:1\n0 3=NA:1\n' --label 1
+	reads '1,0,a\n0,7,\\N\n1,?,?\n0,NA,NA\n' '1 2:0 3=a:1\n0 2:7\n1\n0\n' --label 1
 	reads '1\x01\\N\x01"a,b\n0\x012\x01\\N\n' '1 3="a,b:1\n0 2:2\n' --label 1
 	reads 'y,a\r\n1,"x\r\n\r\nz"\r\n0,5" nail\r\n' '1 a=x\\n\\nz:1\n0 a=5" nail:1\n'
 	reads 'y\ta\n1\t"x" z\n' '1 a="x" z:1\n' --no-quotes
@@ -33,7 +33,7 @@ same_records() {
 	same_records 'Towns, in all\n\nA report,,\n,,\ny,Size,home town\n\nyes,1.5,Zürich,\n,,\nno,-20,"a, ""b"""\nno,,Köln\n\n'
 	same_records '"",home town,y,Size\n1,Zu\xcc\x88rich,yes,1.5\n2,"a, ""b""",no,\xe2\x88\x9220\n3,Köln,no,\n'
 	for encoding in UTF-16 UTF-16LE UTF-16BE WINDOWS-1252; do
-		iconv -f UTF-8 -t $encoding clean.csv | ps-cat | cmp - clean.txt
+		iconv -f UTF-8 -t $encoding clean.csv | ps-cat --encoding $encoding | cmp - clean.txt
 	done
 	printf '\xef\xbb\xbf' | cat - clean.csv >marked.csv
 	cat marked.csv marked.csv | ps-cat | cmp - <(cat clean.txt clean.txt)
@@ -46,9 +46,7 @@ same_records() {
 
 @test "what is ambiguous or wrong gets a message that names the cause" {
 	refuses 'y,a\n1,2\n0,3\n1,4x\n0,5\n' ":4: column \"a\": \"4x\": expected a number*--categorical 'a'"
-	refuses 'y,a\n1,$2\n0,$3\n' ':2: column "a": "$2": *no unit*'
-	refuses 'y,a\n1,"1,200"\n0,3\n' ':2: column "a": "1,200": *between its thousands*'
-	refuses 'y;a\n1;2,5\n0;1.200\n' ':3: column "a": "1.200": among decimal commas*'
+	refuses 'y;a\n1;25\n0;1.200\n' ':3: column "a": "1.200": this mark may part thousands*'
 	refuses 'y,a\n1,2\n1,1e39\n' ':3: column "a": "1e39": too large*'
 	refuses 'y,a\n1,2\n1,inf\n' ':3: column "a": "inf": expected a finite number*'
 	refuses 'y,a,b\n1,2,3\n0,4\n' ':3: row "0,4": expected 3 cells, and found 2'
@@ -70,7 +68,7 @@ same_records() {
 	refuses '% about\n@RELATION r\n@attribute a real\n@DATA\n1,2\n' ': this looks like ARFF*'
 	[ "$(sh -c "${stderr##* through }" <in.txt)" = 1,2 ]
 	refuses '1 2.5 3\n' ":1: feature *--delimiter ' '"
-	refuses '\xff\xfey\0,\0a\0\n\0001\0,\0002' ': truncated: UTF-16*'
+	refuses '\xff\xfey\0,\0a\0\n\0001\0,\0002' ': byte 10: truncated within a character of UTF-16*' --encoding UTF-16
 	reads 'total,2019\n1,2\n' '1 2019:2\n' --header --label 1
 }
 

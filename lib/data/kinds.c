@@ -29,7 +29,7 @@ give_kinds(struct ps_schema *columns, const struct ps_parser *p, struct ps_error
 	for (struct ps_column *c = columns->columns; c < columns->columns + columns->count; c++) {
 		if (!c->kind && p->options->only_categorical)
 			c->kind = PS_IGNORED;
-		c->is_undecided = c->kind <= PS_NUMBER;
+		c->is_undecided = c->kind <= PS_CATEGORY;
 	}
 	return p->schema ? 0 : ps_columns_check_names(columns, err);
 }

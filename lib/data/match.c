@@ -17,6 +17,7 @@ bind(struct ps_text_table *t, size_t place, const struct ps_schema *schema,
 		                            .key = column->key,
 		                            .is_bound = true,
 		                            .has_categories = column->has_categories,
+		                            .has_dates = column->has_dates && !schema->is_v1,
 		                            .has_offset = column->offset != 0 };
 	t->places[field] = (uint32_t)place + 1;
 }

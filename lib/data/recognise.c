@@ -53,6 +53,20 @@ note_pairs(struct tally *t, struct ps_line line)
 	return true;
 }
 
+/* Whether all that is left before the bar is a weight and a tag with its apostrophe. */
+static bool
+is_bare_head(struct ps_line head)
+{
+	struct ps_line token;
+	double number;
+
+	while (ps_next_token(&head, &token))
+		if (*token.text != '\'' &&
+		    (token.end == head.end || !ps_read_double(token, &number)))
+			return false;
+	return true;
+}
+
 /* Between bars a table has no features, and before one a label has a blank after it. */
 static bool
 is_barred(struct ps_line line)
@@ -61,15 +75,13 @@ is_barred(struct ps_line line)
 	struct ps_line head = { line.text, bar }, first;
 	double number;
 
-	if (!bar || ps_find(head, ';') ||
-	    (ps_find(head, '\t') && !ps_is_blank(bar[-1]) && !ps_find(head, '\'')))
-		return false;
-	if (!ps_next_token(&head, &first))
-		return true;
-	if (ps_find(head, ','))
+	if (!bar || !ps_next_token(&head, &first))
+		return bar != NULL;
+	if (ps_find(head, ',') || ps_find(head, ';') ||
+	    (ps_find(head, '\t') && !is_bare_head(head)))
 		return false;
 	if (*first.text == '\'')
-		return !ps_find(first, ',') && !ps_find(head, '\t');
+		return !ps_find(first, ',') && !ps_find(first, ';');
 	return first.end < bar && (ps_read_double(first, &number) || ps_is_label_list(first));
 }
 
@@ -137,12 +149,13 @@ judge(const struct tally *t, const struct ps_text_options *options)
 	if (t->paired > 0 && t->paired >= t->delimited && t->paired >= t->barred)
 		return t->has_fields ? &ps_ffm_format : &ps_libsvm_format;
 	if (options->delimiter || options->header ||
+	    (options->columns[PS_LABEL] && t->lone == t->lines) ||
 	    (options->columns[PS_LABEL] && t->barred > 0 && t->delimited > 0))
 		return &ps_csv_format;
 	if (t->barred > t->delimited)
 		return &ps_vw_format;
-	return t->delimited > 0 && 3 * t->delimited >= t->lines ? &ps_csv_format
-	                                                        : &ps_libsvm_format;
+	return t->delimited > 0 && 3 * t->delimited + t->lone >= t->lines ? &ps_csv_format
+	                                                                  : &ps_libsvm_format;
 }
 
 /* Binary data is full of delimiters, and would get a complaint about its header. */

@@ -20,10 +20,13 @@ struct ps_column {
 	uint32_t member_count;             /* a cross's */
 	uint32_t members[PS_MOST_CROSSED]; /* fields */
 	double offset;                     /* is taken from each number */
-	bool has_categories;               /* its whole numbers are categories too */
-	bool is_empty;                     /* it is open since the profile saw nothing in it */
-	bool is_added;                     /* to a model that had been trained without it */
-	bool is_undecided; /* the profile is yet to settle it; this is not encoded */
+	uint8_t
+	    code_length; /* of all the categories that the profile saw, if they are codes; or 0 */
+	bool has_categories; /* its whole numbers are categories too */
+	bool has_dates;      /* its categories are dates */
+	bool is_empty;       /* it is open since the profile saw nothing in it */
+	bool is_added;       /* to a model that had been trained without it */
+	bool is_undecided;   /* the profile is yet to settle it; this is not encoded */
 };
 
 /* Whether a whole number in it gives a category. */

@@ -10,7 +10,7 @@ struct ps_slot {
 	uint32_t field;
 	uint64_t key;
 	bool is_bound; /* to the schema's column at field */
-	bool has_categories, has_offset;
+	bool has_categories, has_offset, has_dates;
 };
 
 struct ps_text_table {

@@ -87,7 +87,7 @@ ps_is_label_list(struct ps_line token)
 {
 	const char *at = token.text;
 
-	while (at < token.end && (ps_is_digit(*at) || *at == ',' || *at == '-'))
+	while (at < token.end && (ps_is_digit(*at) || *at == ','))
 		at++;
 	return at == token.end && ps_find(token, ',') && *token.text != ',' && token.end[-1] != ',';
 }

@@ -22,6 +22,7 @@ static const struct target {
 	{ "csv", fuzz_text },
 	{ "tsv", fuzz_text },
 	{ "text", fuzz_text },
+	{ "fasttext", fuzz_text },
 	{ "idx", fuzz_text },
 	{ "docword", fuzz_text },
 	{ "ldac", fuzz_text },

@@ -156,8 +156,8 @@ choose_dialect(struct ps_text_options *options, unsigned bits)
 	options->delimiter = "\0;\1 "[bits >> 6];
 }
 
-/* The input is a byte each for the columns, the dialect, the number of parts and the size of a
- * label file; then that file, and the text. */
+/* The input is a byte each for the columns, the dialect, the number of parts with the encoding, and
+ * the size of a label file; then that file, and the text. */
 void
 fuzz_text(const char *name, struct ps_bytes input)
 {
@@ -168,7 +168,9 @@ fuzz_text(const char *name, struct ps_bytes input)
 
 	choose_columns(&options, ps_get_u8(&input));
 	choose_dialect(&options, ps_get_u8(&input));
-	parts = 2 + ps_get_u8(&input) % 6;
+	parts = ps_get_u8(&input);
+	options.encoding = parts < 0xf0 ? NULL : parts % 2 ? "UTF-16" : "CP1252";
+	parts = 2 + parts % 6;
 	size = ps_get_u8(&input);
 	labels = ps_get_array(&input, size, 1);
 	if (labels && size > 0)

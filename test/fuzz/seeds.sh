@@ -27,11 +27,16 @@ make_text() {
 	local plain='\0\0\0\0'
 	text libsvm "$plain" "$sparse"
 	text ffm "$plain" '1 0:3:1 1:7:0.5\n0 1:2:1\n'
-	text vw "$plain" "1 2 'tag|a x y:2 |b:3 7\n-1 | z\n"
+	text vw "$plain" "1 2 'tag|a x y:2 |b:3 7\n-1 | z :0.5\n"
 	text csv '\x02\0\0\0' "$table"
 	text csv '\x3d\0\x03\0' "$table"
-	text csv '\x01\0\0\0' '\xef\xbb\xbfA title\r\n\r\ny;a;b\r\n1; 2,5 ;caf\xe9\r\n0;1.000,5;x\r\n'
-	text csv '\x01\0\0\0' '\xff\xfey\0,\0a\0\n\0001\0,\0\x3d\xd8\0\xde\n\0'
+	text csv '\x01\0\0\0' '\xef\xbb\xbfA title\r\n\r\ny;a;b\r\n1; 2,5 ;caf\xc3\xa9\r\n0;1.000,5;x\r\n'
+	text csv "$plain" 'y,at,n,tags,id\n1,13/04/2024 2:05 PM,"\x241,234.50",a|b,007\n0,1 May 24,(5),"[""c""]",7e0\n'
+	text csv "$plain" 'y,at,n,say\n1,2024-03-01T10:00:00.5+02:00,20240131,"a \\"b\\", E\xcc\x81"\n0,NaT,20240133,\n'
+	text csv '\x05\0\0\0' '1::2::3\n0::4::5\n'
+	text tsv "$plain" 'y\tt\n1\t"open\n0\t32"\n'
+	text libsvm "$plain" '1:2.5 1:1 4:2\n-1:1 2:1\n'
+	text fasttext '\0\x08\0\0' '__label__a Good day\nbad __label__2\n'
 	text tsv '\x01\0\0\0' '1\t2\t\t68fd1e64\n0\t-1\t5\t80e26c9b\n'
 	text tsv '\x01\0\0\0' '1\x012\x01\\N\n0\x013\x01x\n'
 	text text '\x01\x08\0\0' "ham\tIt's 5 o'clock, Zo\xc3\xab\nspam\tWIN \xe4\xb8\xad\xe6\x96\x87\n"

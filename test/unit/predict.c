@@ -134,6 +134,50 @@ reads_each_row_of_a_table_by_itself(void **state)
 	ps_schema_free(&schema);
 }
 
+static struct ps_predictor *
+open_table(const char *classes, uint32_t label)
+{
+	struct ps_schema schema = { .format = &ps_csv_format,
+		                    .ngrams = 1,
+		                    .dialect.delimiter = ',' };
+	struct ps_predictor *p;
+
+	assert_int_equal(ps_schema_add(&schema, ps_line_of("n"), PS_NUMBER, 1 + (label == 1), &err),
+	                 0);
+	assert_int_equal(ps_schema_add(&schema, ps_line_of("m"), PS_NUMBER, 2 + (label == 1), &err),
+	                 0);
+	assert_int_equal(
+	    ps_schema_add(&schema, ps_line_of("c"), PS_CATEGORY, 3 + (label == 1), &err), 0);
+	assert_int_equal(ps_schema_add(&schema, ps_line_of("y"), PS_LABEL, label, &err), 0);
+	p = open_model(&schema, classes, ps_hash("n", 1, 0));
+	ps_schema_free(&schema);
+	return p;
+}
+
+static void
+never_shifts_a_row(void **state)
+{
+	struct ps_predictor *p = open_table(NULL, 1);
+
+	(void)state;
+	gives(p, "1,2,3,a;4;5;b", 4);
+	gives(p, "2,3,a\t4\t5\tb", 4);
+	gives(p, "1;2;3;a", 4);
+	gives(p, ",2,3,4", 4);
+	gives(p, ",\"$1,200\",,", 2400);
+	gives(p, ",,,", 0);
+	refuses(p, "1,2,3", "may lack its label or another cell");
+	refuses(p, "1,2", "2 columns");
+	ps_predictor_free(p);
+	p = open_table("no,yes", 1);
+	gives(p, "1,2,3", 1 / (1 + exp(-2)));
+	refuses(p, "Yes,2,3", "may lack its label or another cell");
+	ps_predictor_free(p);
+	p = open_table(NULL, 4);
+	gives(p, "1,2,3", 2);
+	ps_predictor_free(p);
+}
+
 static void
 reads_images_and_names_classes(void **state)
 {
@@ -159,6 +203,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(reads_indices),
 		cmocka_unit_test(reads_each_row_of_a_table_by_itself),
+		cmocka_unit_test(never_shifts_a_row),
 		cmocka_unit_test(reads_images_and_names_classes),
 	};
 

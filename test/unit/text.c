@@ -7,6 +7,7 @@
 #include "base/number.h"
 #include "data/feed.h"
 #include "data/partition.h"
+#include "data/unicode.h"
 
 enum {
 	MOST_ROWS = 20000,
@@ -38,8 +39,8 @@ below(size_t bound)
 static void
 draw_text(char *text, bool is_plain)
 {
-	static const char *const pieces[] = { "a",    "7", "é",  "\"",   "\n",
-		                              ",",    ";", "\t", "\"\"", "\n1,2,3,4,5\n",
+	static const char *const pieces[] = { "a",    "x7", "é",  "\"",   "\n",
+		                              ",",    ";",  "\t", "\"\"", "\n1,2,3,4,5\n",
 		                              "\",\"" };
 
 	text[0] = '\0';
@@ -60,7 +61,8 @@ draw_float(void)
 	float value;
 
 	memcpy(&value, &bits, sizeof value);
-	return isfinite(value) && below(2) ? value : (float)below(100000000);
+	/* Numbers that are all large and close would have an offset. */
+	return isfinite(value) && fabsf(value) < 1e7F && below(2) ? value : (float)below(10000000);
 }
 
 static void
@@ -216,6 +218,137 @@ line_breaks_may_first_come_late(void **state)
 	}
 }
 
+static void
+write_file(const char *path, const char *text)
+{
+	FILE *file = fopen(path, "w");
+
+	assert_non_null(file);
+	fputs(text, file);
+	assert_int_equal(fclose(file), 0);
+}
+
+/* The schema of some text, alone or as it extends another, whose bytes it replaces. */
+static struct ps_schema
+schema_of(const char *text, struct ps_text_options given, struct ps_buffer *bytes)
+{
+	struct ps_schema schema = { 0 };
+	struct ps_inputs *inputs;
+	struct ps_bytes encoded;
+
+	write_file("table", text);
+	assert_ok(ps_inputs_open(&inputs, (char *[]){ "table" }, 1, &given, &error));
+	assert_ok(bytes->size ? ps_inputs_extend(inputs, ps_buffer_bytes(bytes), &error)
+	                      : ps_inputs_settle(inputs, &error));
+	encoded = ps_inputs_encoded_schema(inputs);
+	ps_buffer_set(bytes, encoded.data, encoded.size);
+	ps_inputs_free(inputs);
+	assert_ok(ps_schema_decode(&schema, ps_buffer_bytes(bytes), &error));
+	return schema;
+}
+
+static const struct ps_column *
+column_of(const struct ps_schema *schema, const char *name)
+{
+	return ps_schema_find(schema, ps_hash(name, strlen(name), 0));
+}
+
+static void
+a_models_schema_is_extended(void **state)
+{
+	const char *day1 = "y,a,b,late\n1,p,u,\n0,q,v,\n";
+	const char *day2 = "new;y;late;b;a;skip\n20240131;1;2,5;u;p;1\n20240133;0;1;v;q;2\n";
+	struct ps_buffer bytes = { 0 }, first = { 0 };
+	struct ps_schema old = schema_of(
+	                     day1, (struct ps_text_options){ .columns[PS_CROSS] = "a:b" }, &bytes),
+	                 now;
+
+	(void)state;
+	ps_buffer_set(&first, bytes.data, bytes.size);
+	now = schema_of(day1, (struct ps_text_options){ 0 }, &bytes);
+	assert_int_equal(bytes.size, first.size);
+	assert_memory_equal(bytes.data, first.data, first.size);
+	ps_schema_free(&now);
+
+	now = schema_of(day2, (struct ps_text_options){ .columns[PS_IGNORED] = "skip" }, &bytes);
+	assert_int_equal(now.fields, old.fields + 1);
+	for (size_t field = 0; field < old.fields; field++)
+		assert_int_equal(now.columns[field].key, old.columns[field].key);
+	assert_int_equal(column_of(&old, "late")->kind, PS_OPEN);
+	assert_int_equal(column_of(&now, "late")->kind, PS_NUMBER);
+	assert_ptr_equal(column_of(&now, "new"), &now.columns[old.fields]);
+	assert_true(column_of(&now, "new")->offset == 20240130);
+	assert_int_equal(column_of(&now, "new")->number, 1);
+	assert_int_equal(column_of(&now, "y")->number, 2);
+	assert_int_equal(column_of(&now, "skip")->kind, PS_IGNORED);
+	ps_schema_free(&now);
+
+	now = schema_of(day2, (struct ps_text_options){ .only_categorical = true }, &first);
+	assert_int_equal(now.count, old.count);
+	ps_schema_free(&now);
+	ps_schema_free(&old);
+	ps_buffer_free(&bytes);
+	ps_buffer_free(&first);
+}
+
+static void
+records_and_version_1_are_extended_too(void **state)
+{
+	struct ps_partition_options to = { .parts = 1, .folder = "records", .files = 1 };
+	struct ps_buffer bytes = { 0 };
+	struct ps_schema schema =
+	    schema_of("y,a\n1,p\n0,q\n", (struct ps_text_options){ 0 }, &bytes);
+	struct ps_partition_summary summary;
+	struct ps_inputs *inputs;
+
+	(void)state;
+	write_file("wider", "y,b,a\n1,2.5,p\n0,3,q\n");
+	assert_ok(ps_inputs_open(&inputs, (char *[]){ "wider" }, 1, NULL, &error));
+	assert_ok(ps_partition(inputs, &to, &summary, &error));
+	ps_inputs_free(inputs);
+	assert_ok(ps_inputs_open(&inputs, (char *[]){ "records" }, 1, NULL, &error));
+	assert_ok(ps_inputs_extend(inputs, ps_buffer_bytes(&bytes), &error));
+	assert_string_equal(ps_inputs_schema(inputs)->columns[1].name, "b");
+	assert_int_equal(ps_inputs_schema(inputs)->columns[1].kind, PS_NUMBER);
+	ps_inputs_free(inputs);
+
+	schema.is_v1 = true;
+	ps_buffer_clear(&bytes);
+	ps_schema_encode(&schema, &bytes);
+	ps_schema_free(&schema);
+	schema = schema_of("y,b,a\n1,2.5,p\n0,3,q\n", (struct ps_text_options){ 0 }, &bytes);
+	assert_true(schema.is_v1);
+	assert_int_equal(schema.fields, 2);
+	ps_schema_free(&schema);
+	ps_buffer_free(&bytes);
+}
+
+/* The pipe is silent, and stays open. */
+static void
+a_schema_without_columns_waits_for_nothing(void **state)
+{
+	struct test_pipe silent = open_pipe("");
+	struct ps_inputs *inputs;
+
+	(void)state;
+	assert_ok(ps_inputs_open(&inputs, (char *[]){ silent.path }, 1, NULL, &error));
+	assert_ok(ps_inputs_extend(inputs, ps_bytes_of(NULL, 0), &error));
+	assert_int_equal(ps_inputs_encoded_schema(inputs).size, 0);
+	ps_inputs_free(inputs);
+	close(silent.ends[0]);
+	close(silent.ends[1]);
+}
+
+static void
+words_are_the_same_in_any_case_and_composition(void **state)
+{
+	(void)state;
+	assert_true(ps_same_word("STRASSE", "stra\u00dfe"));
+	assert_true(ps_same_word("E\u0301t\u00c9", "\u00e9te\u0301"));
+	assert_false(ps_same_word("ete", "\u00e9t\u00e9"));
+	assert_false(ps_same_word("\xff", "\xfe"));
+}
+
 int
 main(void)
 {
@@ -223,6 +356,10 @@ main(void)
 		scratch_test(records_keep_every_value),
 		scratch_test(any_split_gives_the_whole),
 		scratch_test(line_breaks_may_first_come_late),
+		scratch_test(a_models_schema_is_extended),
+		scratch_test(records_and_version_1_are_extended_too),
+		scratch_test(a_schema_without_columns_waits_for_nothing),
+		scratch_test(words_are_the_same_in_any_case_and_composition),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -182,11 +182,13 @@ set_day(struct ps_date *d, struct part year, struct part month, struct part day)
 	       d->day <= lengths[d->month - 1] - (d->month == 2 && !is_leap);
 }
 
-/* Two numbers and a year.  Nobody writes the month first with dots, but versions are so written. */
+/* Two numbers and a year.  With dots the day comes first, unless the file shows otherwise. */
 static bool
 set_ordered_day(struct ps_date *d, const struct part *p, enum ps_day_order order)
 {
-	if (p[0].after == '.' && p[2].digits == 2 && p[0].digits + p[1].digits < 4)
+	/* 24-03-01 may as well start with its year, and 1.2.10 is a version. */
+	if (p[2].digits == 2 &&
+	    (p[0].after == '-' || (p[0].after == '.' && p[0].digits + p[1].digits < 4)))
 		return false;
 	if (p[0].value > MONTHS || p[1].value > MONTHS)
 		order = d->shown = p[0].value > MONTHS ? PS_DAY_FIRST : PS_MONTH_FIRST;

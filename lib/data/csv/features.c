@@ -50,6 +50,32 @@ spell_category(struct ps_parser *p, struct ps_line *cell, struct ps_error *err)
 	return ps_is_plain_id(*cell) ? 1 : ps_respell(cell, &p->dialect, &p->folded, err);
 }
 
+static int
+check_day_order(const struct ps_parser *p, struct ps_line cell, const struct ps_date *date,
+                struct ps_error *err)
+{
+	enum ps_day_order order = p->dialect.day_order;
+
+	if (!date->is_doubtful && (!order || !date->shown || date->shown == order))
+		return 0;
+	return ps_fail(err,
+	               "\"%s\": %s; write dates as YYYY-MM-DD, or leave them out with --ignore",
+	               ps_show(cell).text,
+	               order ? "day and month stand in another order than in the other dates"
+	                     : "the day or the month may come first, and the other dates do not "
+	                       "settle which");
+}
+
+static int
+check_date(const struct ps_parser *p, struct ps_line cell, struct ps_error *err)
+{
+	struct ps_date date;
+
+	return ps_read_date(cell, p->dialect.day_order, &date)
+	           ? check_day_order(p, cell, &date, err)
+	           : 0;
+}
+
 static inline int
 add_category(struct entries *e, const struct ps_slot *slot, struct ps_line cell,
              struct ps_error *err)
@@ -59,7 +85,7 @@ add_category(struct entries *e, const struct ps_slot *slot, struct ps_line cell,
 
 	if (status > 0)
 		add_hashed(e, slot, value, cell);
-	return status;
+	return status > 0 && slot->has_dates ? check_date(e->parser, cell, err) : status;
 }
 
 static int
@@ -141,23 +167,18 @@ add_time_part(struct entries *e, const struct ps_slot *slot, const char *unit, i
 static int
 add_time(struct entries *e, const struct ps_slot *slot, struct ps_line cell, struct ps_error *err)
 {
-	enum ps_day_order order = e->parser->dialect.day_order;
-	const char *why = NULL;
+	const struct ps_parser *p = e->parser;
 	struct ps_date date;
 
 	if (ps_cell_is_missing(cell))
 		return 0;
-	if (!ps_read_date(cell, order, &date))
-		why = "expected a date or a time";
-	else if (date.is_doubtful)
-		why =
-		    "the day or the month may come first, and the other dates do not settle which";
-	else if (order && date.shown && date.shown != order)
-		why = "day and month stand in another order than in the other dates";
-	if (why)
+	if (!ps_read_date(cell, p->dialect.day_order, &date))
 		return ps_fail(
-		    err, "\"%s\": %s; write dates as YYYY-MM-DD, or give --categorical '%s'",
-		    ps_show(cell).text, why, e->parser->schema->columns[slot->field].name);
+		    err,
+		    "\"%s\": expected a date or a time; for categories, give --categorical '%s'",
+		    ps_show(cell).text, p->schema->columns[slot->field].name);
+	if (check_day_order(p, cell, &date, err) < 0)
+		return -1;
 	if (ps_date_has_clock(&date))
 		add_time_part(e, slot, "hour ", date.hour);
 	if (date.month) {

@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "data/csv/date.h"
 #include "data/csv/features.h"
+#include "data/csv/numeral.h"
 #include "data/token.h"
 
 static int
@@ -49,25 +50,39 @@ split_best(struct ps_parser *p, struct ps_line *row, struct ps_error *err)
 static bool
 suits(const struct ps_slot *slot, struct ps_line cell)
 {
+	struct ps_numeral numeral;
 	struct ps_date date;
 
 	if (slot->kind == PS_TIME)
 		return ps_cell_is_missing(cell) || ps_read_date(cell, PS_DAY_FIRST, &date);
-	return slot->kind != PS_NUMBER || ps_cell_looks(cell) != PS_LOOKS_TEXT;
+	return slot->kind != PS_NUMBER || ps_cell_is_missing(cell) ||
+	       (ps_read_numeral(cell, PS_DECIMAL_POINT, &numeral) && !numeral.may_be_hex);
+}
+
+/* Whether a cell, which may look like a number, has the length of the next column's codes. */
+static bool
+is_next_code(const struct ps_parser *p, size_t place)
+{
+	const struct ps_text_table *t = p->state;
+	size_t length = p->schema->columns[t->slots[place + 1].field].code_length;
+
+	return t->slots[place].kind == PS_NUMBER && length > 0 &&
+	       length == ps_line_size(t->sheet.cells.items[place]);
 }
 
 /* Whether the cells could as well be those of a row that has its label and has lost its end. */
 static bool
-may_be_cut_short(const struct ps_text_table *t, size_t label, ps_label_test *is_label,
+may_be_cut_short(const struct ps_parser *p, size_t label, ps_label_test *is_label,
                  const void *context)
 {
+	const struct ps_text_table *t = p->state;
 	const struct ps_cells *cells = &t->sheet.cells;
 
 	if (label == cells->count || cells->count == 1 ||
 	    (is_label && !is_label(context, cells->items[label])))
 		return false;
 	for (size_t i = label + 1; i < cells->count; i++)
-		if (!suits(&t->slots[i], cells->items[i]))
+		if (!suits(&t->slots[i], cells->items[i]) || is_next_code(p, i))
 			return false;
 	return true;
 }
@@ -85,7 +100,7 @@ restore_label(struct ps_parser *p, ps_label_test *is_label, const void *context,
 	if (place >= width || cells->count + 1 != width)
 		return ps_refuse_width(cells->count, width, err);
 	if (ps_schema_is_extended(p->schema) ||
-	    (!p->schema->is_v1 && may_be_cut_short(t, place, is_label, context)))
+	    (!p->schema->is_v1 && may_be_cut_short(p, place, is_label, context)))
 		return ps_fail(err,
 		               "%zu cells of %zu: the row may lack its label or another cell; give "
 		               "it an empty cell for the label",

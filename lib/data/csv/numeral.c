@@ -26,7 +26,7 @@ take_ornaments(struct ps_line *text, bool is_before, struct ornaments *o)
 		if (c - '0' < 10 || (c | ' ') - 'a' < 26)
 			return;
 		c = ps_utf8_take(&next, text->end);
-		if (is_before && (c == '+' || c == '-' || c == MINUS_SIGN || c == '(')) {
+		if (c == '-' || c == MINUS_SIGN || (is_before && (c == '+' || c == '('))) {
 			o->signs++;
 			o->minuses += c != '+';
 			o->opened += c == '(';
@@ -107,10 +107,10 @@ settle_doubt(struct ps_numeral *n, char mark, enum ps_decimals decimals)
 static bool
 copy_mantissa(struct ps_line *text, enum ps_decimals decimals, struct ps_numeral *n)
 {
-	size_t first = n->size, digits = copy_digits(text, n), groups = 0;
+	size_t digits = copy_digits(text, n), groups = 0;
 	char between = 0;
 
-	if (digits > 0 && digits <= GROUP && n->text[first] != '0')
+	if (digits > 0 && digits <= GROUP && n->text[0] != '0')
 		groups = copy_groups(text, n, &between);
 	n->is_ornate = groups > 0;
 	if (starts_with_any(*text, '.', ',') && *text->text != between) {
@@ -140,9 +140,8 @@ copy_exponent(struct ps_line *text, struct ps_numeral *n)
 		is_bare = false;
 	}
 	digits = copy_digits(text, n);
-	n->may_be_hex = is_bare && n->text[0] != '-' &&
-	                (before > 1 || n->text[0] == '0' || digits > 2 ||
-	                 (digits == 2 && n->text[n->size - 2] == '0'));
+	n->may_be_hex = is_bare && (before > 1 || n->text[0] == '0' || digits > 2 ||
+	                            (digits == 2 && n->text[n->size - 2] == '0'));
 	return digits > 0;
 }
 
@@ -150,17 +149,21 @@ bool
 ps_read_numeral(struct ps_line cell, enum ps_decimals decimals, struct ps_numeral *n)
 {
 	struct ornaments o = { 0 };
+	int signs;
 
 	memset(n, 0, offsetof(struct ps_numeral, text));
 	if (ps_line_size(cell) > PS_LONGEST_NUMERAL)
 		return false;
 	take_ornaments(&cell, true, &o);
-	if (o.minuses)
-		n->text[n->size++] = '-';
 	if (!copy_mantissa(&cell, decimals, n) || !copy_exponent(&cell, n))
 		return false;
+	signs = o.signs;
 	take_ornaments(&cell, false, &o);
-	n->is_ornate |= o.units || o.opened;
+	if (o.minuses) {
+		memmove(n->text + 1, n->text, n->size++);
+		n->text[0] = '-';
+	}
+	n->is_ornate |= o.units || o.opened || o.signs > signs;
 	return cell.text == cell.end && o.signs <= 1 && o.units <= 1 && o.opened == o.closed;
 }
 

@@ -11,14 +11,15 @@
 #include "data/value.h"
 
 enum {
-	LEAST_CODE = 6, /* the length of ids that are not numbers, though most may look so */
-	FEW = 32,       /* phrases */
-	ITEM_WORDS = 3, /* at most, on average */
+	LEAST_LONG_ID = 16, /* digits, which no amount has */
+	LEAST_CODE = 6,     /* the length of ids that are not numbers, though most may look so */
+	FEW = 32,           /* phrases */
+	ITEM_WORDS = 3,     /* at most, on average */
 	SENTENCE_WORDS = 5
 };
 
-#define LEAST_LONG_ID 1e15 /* no amount has so many digits */
 #define FLOAT_WHOLES 0x1p24
+#define DOUBLE_WHOLES 0x1p53
 #define CLOSE 1e-4 /* numbers whose range is this share of their size keep 3 digits in a float */
 
 static int
@@ -106,6 +107,9 @@ ps_column_stats_add(struct ps_column_stats *s, struct ps_line cell,
 	if (type <= 0)
 		return type;
 	s->length = !s->cells++ || s->length == ps_line_size(cell) ? ps_line_size(cell) : SIZE_MAX;
+	s->long_ids += ps_line_size(cell) >= LEAST_LONG_ID && type == PS_VALUE_WHOLE &&
+	               ps_line_size(value) >= LEAST_LONG_ID &&
+	               ps_line_size(value) <= ps_line_size(cell);
 	if (type == PS_VALUE_WHOLE || type == PS_VALUE_FRACTION)
 		note_number(s, value, type == PS_VALUE_WHOLE);
 	else if (type == PS_VALUE_DATE)
@@ -130,12 +134,16 @@ is_nearly_all(size_t some, size_t cells)
 	return some > 0 && (some >= 9 * (cells - some) || (some + 1 == cells && some >= 3));
 }
 
+static bool
+are_codes(const struct ps_column_stats *s)
+{
+	return s->numbers < s->cells && s->length >= LEAST_CODE && s->length <= UINT8_MAX;
+}
+
 bool
 ps_column_holds_numbers(const struct ps_column_stats *s)
 {
-	if (s->numbers < s->cells && s->length >= LEAST_CODE && s->length != SIZE_MAX)
-		return false;
-	return is_nearly_all(s->numbers, s->cells);
+	return !are_codes(s) && is_nearly_all(s->numbers, s->cells);
 }
 
 bool
@@ -180,9 +188,7 @@ kind_of(const struct ps_column_stats *s, bool is_whole)
 	if (s->cells == 0 || (!is_whole && s->cells > 1 && ps_distinct_count(&s->values) == 1))
 		return PS_OPEN;
 	if (ps_column_holds_numbers(s))
-		return s->wholes == s->numbers && PS_MAX(s->most, -s->least) >= LEAST_LONG_ID
-		           ? PS_CATEGORY
-		           : PS_NUMBER;
+		return 2 * s->long_ids > s->cells ? PS_CATEGORY : PS_NUMBER;
 	if (ps_column_holds_times(s))
 		return PS_TIME;
 	if (holds_lists(s))
@@ -197,7 +203,7 @@ offset_of(const struct ps_column_stats *s)
 	double nearest = s->least > 0 ? s->least : PS_MIN(s->most, 0), range = s->most - s->least;
 	double size = fabs(nearest), unit = 1;
 
-	if (!s->is_inexact || size >= LEAST_LONG_ID * 1e4 ||
+	if (!s->is_inexact || size >= DOUBLE_WHOLES ||
 	    (size < FLOAT_WHOLES && (range == 0 || range > size * CLOSE)))
 		return 0;
 	while (unit <= (range > 0 ? range : size * CLOSE))
@@ -215,6 +221,9 @@ ps_column_settle(struct ps_column *column, const struct ps_column_stats *s, bool
 		                         s->least < s->most && (s->least < 0 || s->most > 1) &&
 		                         repeats(&s->values, s->cells);
 	}
+	column->has_dates = column->kind == PS_CATEGORY && ps_column_holds_times(s);
+	if (column->kind == PS_CATEGORY && !column->has_dates && are_codes(s))
+		column->code_length = (uint8_t)s->length;
 	if (column->kind == PS_NUMBER)
 		column->offset = offset_of(s);
 }

@@ -11,7 +11,7 @@ struct ps_column_stats {
 	size_t length; /* of each cell, or SIZE_MAX if they differ */
 	struct ps_distinct values;
 
-	size_t wholes;
+	size_t wholes, long_ids;
 	double least, most;
 	bool is_inexact; /* some number is not a float */
 

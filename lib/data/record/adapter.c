@@ -180,10 +180,11 @@ put_whole(struct output *out, float stored, double number, struct ps_error *err)
 	size_t digits;
 
 	if (fabsf(stored) >= FLOAT_WHOLES || fabs(number) >= DOUBLE_WHOLES)
-		return ps_fail(err,
-		               "column \"%s\" is wanted as categories too, but these records have "
-		               "rounded its numbers; give their text instead",
-		               out->column->name);
+		return ps_fail(
+		    err,
+		    "column \"%s\" is wanted as categories too, but these records have "
+		    "rounded its numbers; give their text instead, or --categorical to all",
+		    out->column->name);
 	digits = ps_format_u64(text + 1, (uint64_t)fabs(number));
 	put_category(out, (struct ps_line){ text + (number >= 0), text + 1 + digits });
 	return 0;
