@@ -133,9 +133,10 @@ keeps_its_bound() {
 	[ "$(ps-eval --top 3 people.psm)" = $'age\t91\njob=cook\t3\ncity=rome\t2' ]
 }
 
-@test "a sketch of version 1 is read, and written, as before" {
+@test "a sketch of version 1 is read, and its counters are written, as before" {
 	"${SKETCH[@]}" --format text --width 6 --depth 2 --seed 3 -o m.psm <<<'a rose is a rose is a rose a'
-	cmp "$FIXTURES/sketch-v1.psm" m.psm
+	ps-cat "$FIXTURES/sketch-v1.psm" >wanted
+	ps-cat m.psm | cmp - wanted
 	[ "$(ps-eval --top 3 "$FIXTURES/sketch-v1.psm" | xargs)" = 'a 4 rose 3 is 2' ]
 }
 

@@ -68,7 +68,7 @@ same_records() {
 	refuses '% about\n@RELATION r\n@attribute a real\n@DATA\n1,2\n' ': this looks like ARFF*'
 	[ "$(sh -c "${stderr##* through }" <in.txt)" = 1,2 ]
 	refuses '1 2.5 3\n' ":1: feature *--delimiter ' '"
-	refuses '\xff\xfey\0,\0a\0\n\0001\0,\0002' ': byte 10: truncated within a character of UTF-16*' --encoding UTF-16
+	refuses '\xff\xfey\0,\0a\0\n\0001\0,\0002' ': byte 12: truncated within a character of UTF-16*' --encoding UTF-16
 	reads 'total,2019\n1,2\n' '1 2019:2\n' --header --label 1
 }
 

@@ -158,6 +158,12 @@ repeats(const struct ps_distinct *values, size_t count)
 	return 2 * ps_distinct_count(values) <= count;
 }
 
+static bool
+are_varied(const struct ps_column_stats *s)
+{
+	return ps_distinct_count(&s->values) > FEW && !repeats(&s->values, s->cells);
+}
+
 /* Commas and semicolons are also in names and sentences, whose parts do not recur. */
 static bool
 holds_lists(const struct ps_column_stats *s)
@@ -168,18 +174,16 @@ holds_lists(const struct ps_column_stats *s)
 		return true;
 	return 10 * s->separated >= s->cells &&
 	       (ps_distinct_count(&s->item_values) <= ps_distinct_count(&s->values) ||
-	        !repeats(&s->values, s->cells)) &&
+	        are_varied(s)) &&
 	       repeats(&s->item_values, s->items);
 }
 
 static bool
 holds_text(const struct ps_column_stats *s)
 {
-	bool are_few = ps_distinct_count(&s->values) <= FEW, repeat = repeats(&s->values, s->cells);
-
 	if (s->words >= SENTENCE_WORDS * s->cells)
-		return !are_few || !repeat;
-	return 2 * s->phrases > s->cells && !are_few && !repeat;
+		return ps_distinct_count(&s->values) > FEW || !repeats(&s->values, s->cells);
+	return 2 * s->phrases > s->cells && are_varied(s);
 }
 
 static enum ps_kind
