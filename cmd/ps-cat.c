@@ -75,7 +75,7 @@ print_next_file(struct arguments *a, struct ps_error *error)
 	a->count--;
 	if (ps_inputs_open(&file, a->files++, 1, &a->text, error) < 0)
 		return -1;
-	ps_inputs_limit_pause(file);
+	ps_inputs_limit_pause(file, PS_SHORT_PAUSE_US);
 	status = is_model(file, error);
 	if (status >= 0)
 		status = status ? print_model(a, file, error)

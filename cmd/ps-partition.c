@@ -142,7 +142,7 @@ main(int argc, char *argv[])
 	raise_file_limit();
 	if (ps_inputs_open(&inputs, argv + optind, (size_t)(argc - optind), &text, &error) < 0)
 		die(&error);
-	ps_inputs_limit_pause(inputs);
+	ps_inputs_limit_pause(inputs, PS_LONG_PAUSE_US);
 	status = ps_partition(inputs, &options, &summary, &error);
 	if (status == 0)
 		summarise(inputs, &summary, options.files);

@@ -125,9 +125,9 @@ ps_inputs_are_followed(const struct ps_inputs *inputs)
 }
 
 void
-ps_inputs_limit_pause(struct ps_inputs *inputs)
+ps_inputs_limit_pause(struct ps_inputs *inputs, int64_t pause_us)
 {
-	inputs->limits_pause = true;
+	inputs->pause_us = pause_us;
 }
 
 bool

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/time.h"
 #include "data/schema.h"
 #include "data/sparse.h"
 #include "io/stream.h"
@@ -31,9 +32,11 @@ bool ps_inputs_is_pipe(const struct ps_inputs *inputs);
 void ps_inputs_follow(struct ps_inputs *inputs, int64_t sample_us, int64_t batch_us);
 bool ps_inputs_are_followed(const struct ps_inputs *inputs);
 
-/* Let the profile make do with what a pipe has given when it pauses.  Otherwise it waits, so that
- * nothing depends on when rows came. */
-void ps_inputs_limit_pause(struct ps_inputs *inputs);
+#define PS_SHORT_PAUSE_US PS_SECOND
+#define PS_LONG_PAUSE_US (10 * PS_SECOND)
+
+/* Let the profile make do with what a pipe has given when it pauses for so long. */
+void ps_inputs_limit_pause(struct ps_inputs *inputs, int64_t pause_us);
 
 /* Whether writing to path would replace one of the files. */
 bool ps_inputs_include(const struct ps_inputs *inputs, const char *path);

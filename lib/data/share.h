@@ -16,7 +16,8 @@ struct ps_inputs {
 	struct ps_text_options text;
 	bool is_pipe, is_followed;
 	int64_t sample_us, batch_us; /* as ps_inputs_follow has them */
-	bool limits_pause;
+	int64_t pause_us;
+	bool has_paused;
 	char name[256];
 
 	pthread_mutex_t

@@ -192,8 +192,10 @@ ps_trainer_join(struct ps_trainer *t, struct ps_error *err)
 		return -1;
 	if (ps_endless_follows(o))
 		ps_inputs_follow(t->inputs, PS_SET_UP_PATIENCE_US, PS_BATCH_PATIENCE_US);
-	if (o->checkpoint_steps) /* which cannot be taken before set-up is over */
-		ps_inputs_limit_pause(t->inputs);
+	/* There is more to lose by a pause where the rows may turn out to be few. */
+	ps_inputs_limit_pause(t->inputs, ps_train_is_automatic(o) && !o->checkpoint_steps
+	                                     ? PS_LONG_PAUSE_US
+	                                     : PS_SHORT_PAUSE_US);
 	if (alone && o->lanes > 1 && ps_inputs_is_pipe(t->inputs))
 		return ps_fail_usage(
 		    err, "--lanes %u: a pipe is one lane; ps-partition can split it", o->lanes);

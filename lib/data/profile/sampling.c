@@ -116,7 +116,7 @@ read_stretches(struct ps_inputs *in, struct ps_input_sample *sample, struct ps_e
 	if (is_whole < 0)
 		return -1;
 	sample->is_small = is_whole && !s.has_gaps && ps_is_small(s.rows->rows, s.rows->entries);
-	if (sample->is_small || (!is_whole && in->is_pipe && in->limits_pause))
+	if (sample->is_small || (in->has_paused && s.rows->rows > 0))
 		return 0;
 	times = s.text_bytes ? PS_MAX(stored_bytes(in) / s.text_bytes / 2, 1) : 1;
 	return stored_bytes(in) <= SURELY_LARGE &&
@@ -199,8 +199,7 @@ take_profile(struct ps_inputs *in, struct ps_input_sample *s, struct ps_input_pr
 	if (ps_inputs_settle(in, err) < 0 || (is_stored = merge_stored(in, p, err)) < 0)
 		return -1;
 	if (is_stored)
-		may_be_small =
-		    stored_bytes(in) <= SURELY_LARGE && !(in->is_pipe && in->limits_pause);
+		may_be_small = stored_bytes(in) <= SURELY_LARGE;
 	else if (in->may_cut && !in->is_followed)
 		may_be_small = read_stretches(in, s, err);
 	if (may_be_small < 0 || (may_be_small && read_first_rows(in, s, err) < 0))

@@ -12,10 +12,8 @@ enum {
 	STRETCH = 64 << 10,
 	WHOLE = 2 * STRETCH, /* for each of its stretches, the bytes of a file that is seen whole */
 	HEAD = 8 * STRETCH,  /* and those that are kept of one that cannot seek */
-	STEADY = 256 << 10   /* a pipe that gives less in PAUSE_US has paused */
+	STEADY = 256 << 10   /* a pipe that gives less in a pause's time has paused */
 };
-
-#define PAUSE_US (2 * PS_SECOND)
 
 struct visit {
 	struct ps_inputs *inputs;
@@ -67,13 +65,13 @@ deadline(const struct ps_inputs *in)
 {
 	if (in->is_followed)
 		return in->text.sample_until_us;
-	return in->limits_pause ? ps_now_us() + PAUSE_US : 0;
+	return in->pause_us ? ps_now_us() + (in->has_paused ? 0 : in->pause_us) : 0;
 }
 
 /* Return 1 if the stream has no more. */
 static int
-take_bytes(const struct ps_inputs *in, struct ps_stream *stream, size_t most,
-           struct ps_buffer *bytes, struct ps_error *err)
+take_bytes(struct ps_inputs *in, struct ps_stream *stream, size_t most, struct ps_buffer *bytes,
+           struct ps_error *err)
 {
 	int64_t until_us = deadline(in);
 
@@ -84,8 +82,10 @@ take_bytes(const struct ps_inputs *in, struct ps_stream *stream, size_t most,
 		size_t had = bytes->size;
 		ssize_t got;
 
-		if (had > 0 && until_us && !ps_stream_wait(stream, until_us))
+		if (had > 0 && until_us && !ps_stream_wait(stream, until_us)) {
+			in->has_paused = true;
 			break;
+		}
 		got = ps_stream_read_some(stream, bytes->data + had, most - had, err);
 		if (got <= 0)
 			return got < 0 ? -1 : 1;

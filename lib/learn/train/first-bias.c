@@ -28,12 +28,13 @@ find_log_shares(const struct ps_trainer *t, const struct ps_classes *classes, fl
 	return has_rare && p->share_count > 0 && p->rows >= LEAST_ROWS;
 }
 
-/* The bias table is the first. */
+/* The bias table is the first, and in a network its row ends with the last layer's. */
 int
 ps_trainer_set_first_bias(const struct ps_trainer *t, const struct ps_notes *notes,
                           struct ps_error *err)
 {
-	float biases[PS_MOST_CLASSES] = { t->first_bias }, *state;
+	float biases[PS_MOST_CLASSES] = { t->first_bias }, *state, *weights;
+	size_t width = ps_notes_width(notes);
 	int table = t->blueprint.tables[0];
 	struct ps_table_spec spec;
 	const uint64_t key = 0;
@@ -46,9 +47,11 @@ ps_trainer_set_first_bias(const struct ps_trainer *t, const struct ps_notes *not
 		biases[0] = biases[1] - biases[0];
 	if (ps_table_describe(t->client, table, &spec, err) < 0)
 		return -1;
-	if (!(state = calloc(ps_state_width(&spec), sizeof *state)))
+	if (!(state = calloc(ps_state_width(&spec) + spec.width, sizeof *state)))
 		return ps_fail_memory(err);
-	ps_state_from_weights(&spec, biases, 1, state);
+	weights = state + ps_state_width(&spec);
+	memcpy(weights + spec.width - width, biases, width * sizeof *biases);
+	ps_state_from_weights(&spec, weights, 1, state);
 	ticket = ps_put_states(t->client, table, &key, 1, state, err);
 	free(state);
 	return ps_wait(t->client, ticket, err);

@@ -85,17 +85,21 @@ exchange(struct ps_trainer *t, const struct ps_input_sample *own, bool has_own,
 	return are_elsewhere;
 }
 
-/* The sums are then the same to the bit, however the rows were ordered or dealt. */
+/* What is then learned from the sample does not depend on how the rows were ordered or dealt. */
 static int
-profile_whole(struct ps_trainer *t, const struct ps_sparse *rows, struct ps_error *err)
+profile_whole(struct ps_trainer *t, struct ps_sparse *rows, struct ps_error *err)
 {
 	struct ps_shape shape = t->profile.shape;
 
 	ps_input_profile_free(&t->profile);
 	t->profile.shape = shape;
 	t->profile.flags = ps_labels_are_grouped(rows) ? PS_PROFILE_GROUPED : 0;
-	if (ps_sort_rows(&t->sample, rows, err) < 0)
+	if (!ps_train_is_automatic(t->options)) {
+		t->sample = *rows;
+		*rows = (struct ps_sparse){ 0 };
+	} else if (ps_sort_rows(&t->sample, rows, err) < 0) {
 		return -1;
+	}
 	return ps_profile_rows(&t->profile, &t->sample, ps_inputs_schema(t->inputs), err);
 }
 

@@ -64,19 +64,18 @@ standardise(const struct ps_key_profile *key, const struct ps_notes *notes)
 	return scale;
 }
 
-/* A key that is no column is only divided, which keeps its zeros.  For classes its usual size
- * counts, and not its outliers: a word's count is large in a few documents alone. */
+/* A key that is no column is only divided, which keeps its zeros.  A word's count is large in a few
+ * documents alone, and is best left as it is. */
 static struct ps_scale
-divide(const struct ps_key_profile *key, const struct ps_notes *notes)
+divide(const struct ps_key_profile *key)
 {
-	double size = ps_root_mean_square(key->values);
-	bool tames = notes->classes.count > 0 && largest(key->values) > PS_PLAIN_VALUE;
+	double most = largest(key->values), size = ps_root_mean_square(key->values);
 
-	if (tames)
-		size = expm1(ps_root_mean_square(key->logarithms));
-	return (struct ps_scale){ key->position,
-		                  .spread = tames && size < USUAL_VALUE ? 1 : ps_power_of_two(size),
-		                  .flags = tames ? PS_SCALE_TAME : 0 };
+	if (most >= HUGE_VALUE)
+		size = fmax(size, most / PS_PLAIN_VALUE);
+	else if (most > PS_PLAIN_VALUE && expm1(ps_root_mean_square(key->logarithms)) < USUAL_VALUE)
+		size = 1;
+	return (struct ps_scale){ key->position, .spread = ps_power_of_two(size) };
 }
 
 static struct ps_scale
@@ -84,7 +83,7 @@ scale_for(const struct ps_trainer *t, const struct ps_key_profile *key,
           const struct ps_notes *notes)
 {
 	bool is_column = ps_schema_find(ps_inputs_schema(t->inputs), ps_key(key->position));
-	struct ps_scale scale = is_column ? standardise(key, notes) : divide(key, notes);
+	struct ps_scale scale = is_column ? standardise(key, notes) : divide(key);
 	double reach = fmax(key->values.most - scale.centre, scale.centre - key->values.least);
 
 	if (!t->is_small && !(scale.flags & PS_SCALE_TAME))
@@ -152,7 +151,7 @@ widen(void *context, const struct ps_sparse *rows, struct ps_error *err)
 			continue;
 		ps_scales_find(ps_bytes_of(s->scales, s->sorted * sizeof scale), scale.position,
 		               &scale);
-		if (size > scale.spread && !scale.flags &&
+		if (size > scale.spread &&
 		    add(s, (struct ps_scale){ scale.position, .spread = ps_power_of_two(size) },
 		        err) < 0)
 			return -1;
@@ -215,7 +214,11 @@ ps_trainer_choose_scales(struct ps_trainer *t, struct ps_notes *notes, struct ps
 		status = add(&s, scale_for(t, &t->profile.keys[i], notes), err);
 	if (status == 0 && may_miss_huge_values(t))
 		status = widen_for_all_rows(&s, err);
-	notes->limit = t->is_small ? 0 : PS_PLAIN_VALUE;
+	/* Steps on classes always have one, so a pipe that pauses gives them what its file would.
+	 */
+	if (!t->is_small || (notes->classes.count && !ps_train_is_automatic(t->options) &&
+	                     !(t->options->solver && t->options->solver->method)))
+		notes->limit = PS_PLAIN_VALUE;
 	return finish(&s, status, notes, err);
 }
 
