@@ -1,5 +1,7 @@
 #include "learn/scorer.h"
 
+#include <stdlib.h>
+
 #include "client/fetch.h"
 #include "client/tables.h"
 #include "io/source.h"

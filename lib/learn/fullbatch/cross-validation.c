@@ -118,12 +118,14 @@ walk(struct search *s, double *penalty, double factor, struct ps_error *err)
 	return better < 0 ? -1 : moved;
 }
 
-/* One group at a time, in long strides until none moves, and then in short ones. */
+/* One group at a time, in long strides, again if another has moved since, and then in short ones.
+ */
 static int
 descend(struct search *s, struct ps_error *err)
 {
 	struct ps_penalised_problem *p = s->problem;
 	const double strides[] = { STRIDE, STRIDE, sqrt(STRIDE) };
+	double reached[PS_PENALTY_GROUPS] = { 0 };
 
 	if (try_penalties(s, err) < 0)
 		return -1;
@@ -131,12 +133,15 @@ descend(struct search *s, struct ps_error *err)
 		for (int group = PS_GROUP_BIAS; group-- > 0;) {
 			int moved;
 
-			if (!memchr(p->groups, group, p->x.columns))
+			if (!memchr(p->groups, group, p->x.columns) ||
+			    (round > 0 && strides[round] == strides[round - 1] &&
+			     s->best == reached[group]))
 				continue;
 			moved = walk(s, &p->penalties[group], strides[round], err);
 			if (moved < 0 ||
 			    (!moved && walk(s, &p->penalties[group], 1 / strides[round], err) < 0))
 				return -1;
+			reached[group] = s->best;
 		}
 	return 0;
 }

@@ -8,6 +8,7 @@
 
 enum {
 	VECTORS = 8,
+	LEAST_INNER = 3,
 	MOST_INNER = 200,
 	MOST_HALVINGS = 20
 };
@@ -89,35 +90,56 @@ curve_softmax(const float *slopes, size_t width, size_t target, double importanc
 	sums[target] += importance * (own - mean);
 }
 
-PS_KERNEL_INLINE void
-multiply_rows(const struct ps_newton *n, size_t width, double *sums)
+PS_KERNEL(multiply_wide, (const struct ps_newton *n), (n))
 {
 	const struct ps_design_matrix x = *n->x;
 
 	for (size_t row = 0; row < x.rows; row++) {
 		if (n->importance[row] == 0)
 			continue;
-		gather(&x, row, width, n->direction, sums);
-		if (width == 1)
-			*sums *= n->importance[row] * curvature(&x, n->slopes[row]);
-		else
-			curve_softmax(n->slopes + row * width, width, (size_t)x.targets[row],
-			              n->importance[row], sums);
-		scatter(&x, row, width, sums, false, n->product);
+		gather(&x, row, x.width, n->direction, n->sums);
+		curve_softmax(n->slopes + row * x.width, x.width, (size_t)x.targets[row],
+		              n->importance[row], n->sums);
+		scatter(&x, row, x.width, n->sums, false, n->product);
+	}
+}
+
+/* Rows are too short for the vector unit, but two sums at once keep the adder busy. */
+static void
+multiply_narrow(const struct ps_newton *n, const double *restrict direction,
+                double *restrict product)
+{
+	const struct ps_design_matrix x = *n->x;
+
+	for (size_t row = 0; row < x.rows; row++) {
+		size_t at = x.starts[row], end = x.starts[row + 1];
+		double sum = 0, other = 0;
+
+		if (n->importance[row] == 0)
+			continue;
+		for (; at + 1 < end; at += 2) {
+			sum += x.values[at] * direction[x.indices[at]];
+			other += x.values[at + 1] * direction[x.indices[at + 1]];
+		}
+		if (at < end)
+			sum += x.values[at] * direction[x.indices[at]];
+		sum = (sum + other) * (n->importance[row] * curvature(&x, n->slopes[row]));
+#pragma GCC unroll 2
+		for (at = x.starts[row]; at < end; at++)
+			product[x.indices[at]] += x.values[at] * sum;
 	}
 }
 
 /* The product of the Hessian and the direction. */
-PS_KERNEL(multiply, (const struct ps_newton *n), (n))
+static void
+multiply(const struct ps_newton *n)
 {
-	double sum;
-
 	for (size_t i = 0, count = ps_design_weights(n->x); i < count; i++)
 		n->product[i] = n->precision[i] * n->direction[i];
 	if (n->x->width == 1)
-		multiply_rows(n, 1, &sum);
+		multiply_narrow(n, n->direction, n->product);
 	else
-		multiply_rows(n, n->x->width, n->sums);
+		multiply_wide(n);
 }
 
 PS_KERNEL_INLINE void
@@ -229,9 +251,10 @@ advance(const struct ps_newton *n, double length, size_t count)
 	return square;
 }
 
-/* Stop when the residual is small, and the quadratic model has ceased to fall (Nash, 1990). */
+/* Stop when the quadratic model has ceased to fall (Nash, 1990): beside the gain that is worth
+ * having, or, once the residual is small, beside its fall so far. */
 static void
-find_step(struct ps_newton *n, uint64_t last_sweep)
+find_step(struct ps_newton *n, double least_gain, uint64_t last_sweep)
 {
 	size_t count = ps_design_weights(n->x);
 	double forcing = n->x->loss->target == PS_TARGET_NUMBER ? QUADRATIC_FORCING : FORCING;
@@ -255,6 +278,7 @@ find_step(struct ps_newton *n, uint64_t last_sweep)
 		square = advance(n, length, count);
 		turn = square / last;
 		if (++n->sweeps >= last_sweep ||
+		    (inner >= LEAST_INNER && inner * gain <= forcing * least_gain) ||
 		    (square <= forcing * forcing * first && inner * gain <= forcing * fall))
 			return;
 	}
@@ -297,7 +321,7 @@ ps_newton_solve(struct ps_newton *n, double tolerance, uint64_t most_sweeps)
 
 		derive(n);
 		n->sweeps++;
-		find_step(n, last_sweep);
+		find_step(n, tolerance * value, last_sweep);
 		value = search_line(n, before);
 		gain = before - value;
 	}
