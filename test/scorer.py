@@ -137,10 +137,11 @@ def entries(row, columns, longest):
                 yield hashed(text, key), field, 1
 
 
-def scaled(value, centre=0, spread=1, flags=0):
+def scaled(value, centre, spread, flags, limit):
     u = math.copysign(math.log1p(abs(value)), value) if flags & 1 else value
     z = (u - centre) / spread
-    return math.copysign(4 + math.log(abs(z) - 3), z) if flags & 2 and abs(z) > 4 else z
+    limit = 4 if flags & 2 else limit
+    return math.copysign(limit + math.log1p(abs(z) - limit), z) if 0 < limit < abs(z) else z
 
 
 def total(rows, width):
@@ -203,13 +204,14 @@ def main():
     kind, loss = Reader(notes[1]).blob(), Reader(notes[2]).blob()
     classes = sum(Reader(notes[tag]).take("I")[0] for tag in (3, 6) if tag in notes)
     columns, longest = read_columns(Reader(notes[7]))
-    scales = {at: scale for at, *scale, _ in struct.iter_unpack("<QffII", notes.get(8, b""))}
+    scales = {at: scale for at, *scale in struct.iter_unpack("<QffIf", notes.get(8, b""))}
+    plain = (0, 1, 0, *struct.unpack("<f", notes.get(13, bytes(4))))
     for row in csv.reader(sys.stdin, delimiter=sys.argv[2]):
         values, terms = {}, []
         for key, field, value in entries(row, columns, longest):
             values[key, field] = values.get((key, field), 0) + value
         for (key, field), value in values.items():
-            x = scaled(value, *scales.get(position(key), ()))
+            x = scaled(value, *scales.get(position(key), plain))
             if key in tables["w"]:
                 terms.append((field, [x * weight for weight in tables["w"][key]]))
         width = classes if loss == b"softmax" else 1

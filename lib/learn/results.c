@@ -111,6 +111,7 @@ print_circumstances(FILE *out, const struct ps_trainer *t, const struct cost *sa
 {
 	fprintf(out, "save_seconds\t%.6f\nsave_bytes\t%.0f\n", saving->seconds, saving->bytes);
 	fprintf(out, "growing_batch\t%d\nresumed\t%d\n", t->batch_grows, t->options->resume);
+	fprintf(out, "fitted\t%d\n", t->blueprint.notes.job.is_fitted);
 	ps_footprint_print(t->client, out);
 	fputs("version\t1\n", out);
 }

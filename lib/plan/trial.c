@@ -34,6 +34,7 @@ enum field {
 	REMOTE_SHARDS,
 	COMPACTED,
 	RESUMED,
+	FITTED,
 	FIELDS
 };
 
@@ -61,6 +62,7 @@ static const struct {
 	[REMOTE_SHARDS] = { "remote_shards", 0, true },
 	[COMPACTED] = { "saved_by_compact", -MOST, false },
 	[RESUMED] = { "resumed", 0, true },
+	[FITTED] = { "fitted", 0, true },
 };
 
 static bool
@@ -160,6 +162,8 @@ check_values(const double values[FIELDS], struct ps_error *err)
 	if (values[RESUMED] > 0)
 		return ps_fail(err,
 		               "the job was resumed, so its seconds leave out some of its rows");
+	if (values[FITTED] > 0)
+		return ps_fail(err, "this small input was not learned in steps, as a large one is; run it with --passes 1");
 	if (values[SAVE_SECONDS] >= values[SECONDS] ||
 	    values[SAVE_BYTES] > values[PUSHED] + values[PULLED])
 		return ps_fail(err, "saving the model took more than the whole job");
