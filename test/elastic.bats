@@ -70,7 +70,7 @@ join_job() {
 }
 
 @test "a job that outgrows the memory limit fails, and says so" {
-	run -1 ps-run -s 2 -w 2 --memory 100K ps-worker --quiet -o m.psm shared.svm
+	run -1 ps-run -s 2 -w 2 --memory 100K ps-worker --passes 1 --quiet -o m.psm shared.svm
 	[[ $output == *"memory limit"*"--memory"* ]]
 	[ ! -e m.psm ]
 }

@@ -100,7 +100,7 @@ best() {
 @test "a value too large for the pair terms stops the job with advice, and keeps the old model" {
 	echo old >m.psm
 	for case in {fm,deepfm}:{0,1}; do
-		run -1 ps-worker --model "${case%:*}" -o m.psm <<<"${case#*:} 1:3e19 2:80000"
+		run -1 ps-worker --model "${case%:*}" --no-scaling -o m.psm <<<"${case#*:} 1:3e19 2:80000"
 		[[ $output == *'not finite; try a smaller --rate, or scale the input'* ]]
 	done
 	[ "$(cat m.psm)" = old ]

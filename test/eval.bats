@@ -50,6 +50,19 @@ agree() {
 		bad { print first " is not " $0; exit 1 }'
 }
 
+# unseen_share: of test.svm's features, those that train.svm lacks.
+unseen_share() {
+	awk -F '[ :]' '
+		{ for (i = 2; i < NF; i += 2) if (NR == FNR) seen[$i]; else { all++; new += !($i in seen) } }
+		END { printf "unseen\t%.9g\n", new / all }' train.svm test.svm
+}
+
+# agree_on_figures WANTED GOT: the first lacks the last line.
+agree_on_figures() {
+	unseen_share >>"$1"
+	agree "$1" "$2"
+}
+
 # fit CLASSES OPTION...: make train.svm, test.svm, m.psm, and the test rows' scores.
 fit() {
 	planted 1000 1 "$1" >train.svm
@@ -63,7 +76,7 @@ fit() {
 	fit 2
 	two_class_figures <scores >wanted
 	ps-eval m.psm test.svm >got
-	agree wanted got
+	agree_on_figures wanted got
 	awk '{ printf "%.9g\n", 1 / (1 + exp(-$2)) }' scores >wanted
 	ps-eval --predict m.psm test.svm >got
 	agree wanted got
@@ -73,7 +86,7 @@ fit() {
 	fit 2 --loss hinge
 	two_class_figures <scores | grep -vE 'logloss|calibration' >wanted
 	ps-eval m.psm test.svm >got
-	agree wanted got
+	agree_on_figures wanted got
 	cut -d ' ' -f 2 scores >wanted
 	ps-eval --predict m.psm test.svm >got
 	agree wanted got
@@ -86,7 +99,7 @@ fit() {
 		END { printf "rows %d\nrmse %.9g\ncalibration %.9g\n", NR, sqrt(sum / NR), scores / labels }' \
 		scores >wanted
 	ps-eval m.psm test.svm >got
-	agree wanted got
+	agree_on_figures wanted got
 	cut -d ' ' -f 2 scores >wanted
 	ps-eval --predict m.psm test.svm >got
 	agree wanted got
@@ -105,7 +118,7 @@ fit() {
 		END { print "rows", NR; print "logloss", loss / NR; print "accuracy", right / NR }' \
 		scores >wanted
 	ps-eval m.psm test.svm >got
-	agree wanted got
+	agree_on_figures wanted got
 	ps-eval --predict m.psm test.svm >got
 	agree predictions got
 }
@@ -115,7 +128,7 @@ fit() {
 	awk '{ printf "%d %.9g\n", $1, $3 - $2 }' scores >margins
 	two_class_figures <margins >wanted
 	ps-eval m.psm test.svm >got
-	agree wanted got
+	agree_on_figures wanted got
 	awk '{ printf "%.9g\n", 1 / (1 + exp(-$2)) }' margins >wanted
 	ps-eval --predict m.psm test.svm >got
 	agree wanted got
@@ -140,7 +153,7 @@ fit() {
 @test "with one class, AUC is said to be undefined and the rest is printed" {
 	fit 2
 	run -0 --separate-stderr ps-eval m.psm < <(printf '0 1:1\n0 2:1\n')
-	[ "$(cut -f 1 <<<"$output" | xargs)" = "rows logloss accuracy" ]
+	[ "$(cut -f 1 <<<"$output" | xargs)" = "rows logloss accuracy unseen" ]
 	[[ $stderr == "ps-eval: AUC is undefined: "*"every row is of one" ]]
 }
 
@@ -153,10 +166,27 @@ refuses() {
 	[[ $stderr == ps-eval:\ $2 ]]
 }
 
+@test "rows of a label that training never saw are counted and named, and the rest are scored" {
+	fit 2
+	ps-eval m.psm test.svm | grep -v unseen >wanted
+	printf '7 1:1\n-1 1:1\n7 2:1\n' | cat test.svm - >more.svm
+	run -0 --separate-stderr ps-eval m.psm more.svm
+	[ "$stderr" = "ps-eval: 3 rows left out, with labels that the model never saw: -1,7" ]
+	grep -v unseen <<<"$output" | diff wanted -
+}
+
+@test "a key that l1 has set to 0 was seen, and so was every key of a model with embeddings" {
+	for options in '--l1 50' '--model fm --passes 1' '--model mlp --hidden 4 --passes 1'; do
+		# shellcheck disable=SC2086 # several words
+		fit 2 $options
+		near "$(scored unseen m.psm test.svm)" "$(unseen_share | figure unseen)"
+	done
+}
+
 @test "bad input gets no score" {
 	fit 2
-	printf '1 1:1\n-1 1:1\n' >other.svm
-	refuses 1 "other.svm:2: label -1 is not one of the model's classes (0,1)" m.psm other.svm
+	printf '7 1:1\n-1 1:1\n' >other.svm
+	refuses 1 "other.svm:1: no label is one of the model's classes (0,1); the rows have -1,7" m.psm other.svm
 	ps-partition train.svm | head -c -6 >cut.psr
 	refuses 1 "cut.psr: byte *" m.psm cut.psr
 	gzip <train.svm | head -c -6 >cut.gz

@@ -63,7 +63,7 @@ agree() {
 @test "a lossy filter learns nearly as well, and the same on any number of shards" {
 	gen-clicks 3000 1 >train.svm
 	gen-clicks 3000 2 >test.svm
-	options=(--staleness 0 --lanes 2 train.svm)
+	options=(--passes 1 --lanes 2 train.svm)
 	ps-worker -o exact.psm "${options[@]}"
 	exact=$(scored logloss exact.psm test.svm)
 	choices=(q16 topk 'threshold,q8')
@@ -142,6 +142,6 @@ on_link() {
 	agree "$(sum_in far bytes_pushed)" "$(on_link 10)" 0.015
 	holds "$(saved far compact) > 0 && $(saved far zeros) > 0"
 
-	on 1 ps-worker train.svm
+	on 1 ps-worker --passes 1 train.svm
 	[ "$(on 1 ps-stat --json | json-at bytes_saved.compact)" = 0 ]
 }

@@ -111,7 +111,7 @@ images() {
 	refuses 'spam\ta\nno tab\n' ':2: line "no tab": expected 2 columns*' --format text --label 1
 	{ printf 'kind\tmessage\n'; for _ in {1..30}; do printf 'spam\twin\nham\tlunch\n'; done; } >mail
 	run -1 --separate-stderr train --format text --label 1 mail
-	says '*mail:1: no other of the first rows has the label "kind"*--header*'
+	says '*mail:1: no other row has the label "kind"*--header*'
 	train --format text --label 1 --header -o m.psm mail
 	holds "$(ps-eval --predict m.psm <<<'WIN!') > 0.55 && $(ps-eval --predict m.psm <<<'Lunch?') < 0.45"
 	run -2 ps-eval --ngrams 2 m.psm mail
@@ -176,7 +176,7 @@ images() {
 	[ "$(ps-eval --predict m.psm in.csv | cut -f 1 | xargs)" = "owl cat emu" ]
 	train --passes 9 --classes 'owl, emu,cat' -o listed.psm in.csv
 	cmp m.psm listed.psm
-	for fault in 'no,p\nyes,q\nYes,q:"Yes" and "yes" may be one class' '0,p\n1,q\nl,q:but "l" is not'; do
+	for fault in 'no,p\nyes,q\nyes.,q:"yes" and "yes." may be one class' '0,p\n1,q\nl,q:but "l" is not'; do
 		run -1 --separate-stderr train < <(printf 'y,a\n%b' "${fault%:*}")
 		says "*${fault#*:}*--classes"
 	done
@@ -189,9 +189,10 @@ images() {
 @test "a weight of 3 counts as three rows, and one of 0 as none" {
 	printf '1 3 |a x\n-1 |a x z\n-1 0 |a x\n' >weighted
 	printf '1 |a x\n1 |a x\n1 |a x\n-1 |a x z\n' >repeated
-	for solver in ftrl sgd; do
+	for solver in lbfgs 'sgd --batch 4'; do
 		for input in weighted repeated; do
-			train --solver $solver --batch 4 --passes 3 --report $input.report -o $input.psm $input
+			# shellcheck disable=SC2086 # several words
+			train --solver $solver --passes 3 --report $input.report -o $input.psm $input
 		done
 		near "$(weight weighted.psm bias 0)" "$(weight repeated.psm bias 0)"
 		near "$(figure loss weighted.report)" "$(figure loss repeated.report)"
@@ -227,8 +228,8 @@ images() {
 @test "a column that is empty in the first rows is scaled too" {
 	seq 3000 | awk 'BEGIN { print "y,late" } { print $1 % 2 "," ($1 > 1100 ? ($1 % 2 ? 7e6 : -5e6) : "") }' >in.csv
 	train -o m.psm in.csv
-	# The least power of two by which 7e6 comes to 4 or less.
-	ps-cat --names m.psm | grep -q $'\tlate\t(x - 0) / 2097152$'
+	# The mean and the deviation of as many 7e6 as -5e6.
+	ps-cat --names m.psm | grep -qE $'\tlate\t\\(x - 1(000000|e\\+06)\\) / 6(000000|e\\+06)$'
 }
 
 @test "a regression on large numbers is linear beyond them" {

@@ -148,12 +148,13 @@ stored_at_least() {
 		rm -rf state
 		# shellcheck disable=SC2016
 		spawn ps-run -s 2 -w 2 --state state sh -c 'ps-worker "$@" $PS_RANK.in' - --quiet \
-			--loss squared --solver sgd --rate 1 --no-bias --batch 1 --format libsvm --no-scaling \
+			--loss squared --solver sgd --rate 1 --no-bias --batch 1 --no-scaling --no-shuffle \
 			--staleness $staleness --report report -o m.psm
 		{
-			# Let the fast lane run as far ahead as it may.
-			wait_until stored_at_least $((staleness ? staleness + 1 : 0))
-			for _ in $(seq 30); do
+			# One row makes the profile.  Then let the fast lane run as far ahead as it may.
+			echo '1e6 1:1e-6'
+			wait_until stored_at_least $((staleness + 2))
+			for _ in $(seq 29); do
 				echo '1e6 1:1e-6'
 				sleep 0.005
 			done

@@ -115,7 +115,7 @@ refuses() {
 
 @test "--shuffle depends on the seed, and mends sorted input" {
 	planted 3000 1 2 | sort -s -k 1,1 >in.svm
-	train -o sorted.psm in.svm
+	train --no-shuffle -o sorted.psm in.svm
 	train --shuffle -o a.psm in.svm
 	train --shuffle -o b.psm in.svm
 	train --shuffle --seed 1 -o c.psm in.svm
@@ -196,22 +196,22 @@ refuses() {
 	train -o file.psm in.svm
 	[ "$(weight file.psm bias 0 | wc -w)" -eq 3 ]
 	sed 1,1100d in.svm | train -o pipe.psm
-	run -1 ps-eval pipe.psm in.svm
-	[[ $output == *"classes (1,2)" ]]
+	run -0 ps-eval pipe.psm in.svm
+	[[ $output == *"1100 rows left out"*"never saw: 0"* ]]
 }
 
 @test "a label outside the classes names its line and --classes" {
 	planted 1100 1 2 >in.svm
 	echo '2 1:1' >>in.svm
-	refuses 1 "in.svm:1101: label 2 is not one of the model's classes (0,1)*--classes" in.svm
+	refuses 1 "in.svm:1101: label 2 is not one of the model's classes (0,1)*--classes" --classes 0,1 in.svm
 	train --classes 2,0,1 -o listed.psm in.svm
-	train --loss softmax -o scanned.psm in.svm
+	train -o scanned.psm in.svm
 	cmp listed.psm scanned.psm
 }
 
 @test "labels that do not suit the loss are refused, with the remedy" {
-	refuses 1 "*quantities; use --loss squared*" < <(planted 20 1 0)
-	refuses 1 "*:4097: more than 4096 different labels*--loss squared" < <(seq 5000)
+	refuses 1 "*30 whole numbers*--loss squared or --loss softmax" < <(seq 30; seq 30)
+	refuses 1 "*more than 4096 different labels*--loss squared" --loss softmax < <(seq 5000)
 	refuses 1 "*the labels are 0,1,2; try --loss softmax" --loss hinge < <(planted 50 1 3)
 	refuses 1 "*every label is 7; *--classes" <<<'7 1:1'
 }
@@ -246,10 +246,11 @@ refuses() {
 @test "a value that is not finite stops training, with what to try" {
 	planted 3000 1 0 >in.svm
 	refuses 1 "in.svm:*not finite; try a smaller --rate*" --loss squared --solver sgd --rate 1000 in.svm
-	refuses 1 "*:1: the gradient*not finite; try*" --loss squared <<<'1e30 1:1e30'
-	refuses 1 "*:1: the loss*not finite; try*" --loss squared <<<'1e300 1:1'
+	refuses 1 "*:1: the gradient*not finite; try*" --loss squared --no-scaling --passes 1 <<<'1e30 1:1e30'
+	refuses 1 "*:1: the loss*not finite; try*" --loss squared --passes 1 <<<'1e300 1:1'
+	refuses 1 "*the loss is not finite; scale*" --loss squared <<<'1e300 1:1'
 	# Only the last step overflows, so no row is ever scored with it.
-	refuses 1 "*not finite*try a smaller --rate*" <<<'1 1:3e20 2:80000'
+	refuses 1 "*not finite*try a smaller --rate*" --no-scaling --passes 1 <<<'1 1:3e20 2:80000'
 }
 
 @test "an output that cannot be written is found before any row is read" {
@@ -295,7 +296,7 @@ refuses() {
 @test "progress is the loss before learning, at doubling counts of rows" {
 	# No feature comes twice, so every row is scored 0.
 	seq 5000 | awk '{ print $1 % 2, $1 ":1" }' >in.svm
-	run -0 --separate-stderr ps-worker --no-bias in.svm
+	run -0 --separate-stderr ps-worker --no-bias --passes 1 in.svm
 	[ -z "$output" ]
 	[ "$(awk '/^ *[0-9]/ { print $1, $2, $3 }' <<<"$stderr")" = \
 		"$(printf '%s 0.693147 0.693147\n' 1024 2048 4096)" ]
@@ -308,7 +309,7 @@ refuses() {
 @test "a terminal gets a bar with the time left" {
 	need script
 	planted 3000 1 2 >in.svm
-	run -0 script -qec "ps-worker in.svm" /dev/null </dev/null
+	run -0 script -qec "ps-worker --passes 1 in.svm" /dev/null </dev/null
 	[[ $output == *"[#"*".]"*"%"*" left"*"learned from 3000 rows"* ]]
 }
 
@@ -318,13 +319,13 @@ refuses() {
 	mkfifo rows
 	spawn ps-worker --quiet --passes 2 rows
 	exec {rows}>rows
-	for copies in 300 900; do
+	for copies in 500 900; do
 		yes in.svm | head -n $copies | xargs cat >&$rows
 		peaks+=("$(awk '$1 == "VmHWM:" { print $2 }' "/proc/$spawned/status")")
 	done
 	exec {rows}>&-
 	wait "$spawned"
-	# The batch is full-grown after the first lot; the second is about 75 MB of text.
+	# The profile is over and the batch full-grown after the first lot; the second is about 75 MB of text.
 	holds "${peaks[1]} - ${peaks[0]} < 8192"
 }
 

@@ -222,7 +222,7 @@ doubts() {
 @test "a report tells the cluster's shape, keys and memory" {
 	gen-clicks 300 1 >train.svm
 	ps-worker --batch 100 --report alone train.svm
-	ps-run -s 2 -w 2 -r 1 ps-worker --report cluster -o m.psm train.svm
+	ps-run -s 2 -w 2 -r 1 ps-worker --passes 1 --report cluster -o m.psm train.svm
 	keys=$(($(grep -oE '[0-9]+:' train.svm | sort -u | wc -l) + 1)) # and the bias
 	names=(keys replicas remote_shards growing_batch resumed cores version)
 	[ "$(for name in "${names[@]}"; do figure "$name" alone; done | xargs)" = "$keys 0 0 0 0 $(nproc) 1" ]

@@ -60,7 +60,7 @@ start_thicket() {
 
 # bats test_tags=long
 @test "workers, shards and the manager may start in any order" {
-	ps-worker --staleness 0 --lanes 2 -o expected.psm train.svm
+	ps-worker --passes 1 --lanes 2 -o expected.psm train.svm
 	for order in 'worker worker shard manager' 'shard manager worker worker' \
 		'manager worker worker shard' 'worker shard worker manager'; do
 		name=${order// /-} rank=0 workers=()
@@ -70,7 +70,7 @@ start_thicket() {
 			manager) spawn ps-manager --state "$name" --listen "$PS_CLUSTER" -w 2 ;;
 			shard) spawn ps-shard ;;
 			worker)
-				PS_RANK=$((rank++)) spawn ps-worker --staleness 0 -o "$name.psm" train.svm
+				PS_RANK=$((rank++)) spawn ps-worker --passes 1 -o "$name.psm" train.svm
 				workers+=("$spawned")
 				;;
 			esac
@@ -149,8 +149,8 @@ start_thicket() {
 }
 
 @test "a job gives the same model over ipc and TCP" {
-	ps-run -s 2 -w 2 ps-worker --staleness 0 -o ipc.psm train.svm
-	ps-run -s 2 -w 2 --listen 127.0.0.1:0 ps-worker --staleness 0 -o tcp.psm train.svm
+	ps-run -s 2 -w 2 ps-worker --passes 1 -o ipc.psm train.svm
+	ps-run -s 2 -w 2 --listen 127.0.0.1:0 ps-worker --passes 1 -o tcp.psm train.svm
 	cmp ipc.psm tcp.psm
 }
 

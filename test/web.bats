@@ -69,10 +69,10 @@ setup() {
 	formats_are_read "$WEB/formats" "$SHARED/formats"
 }
 
-@test "a share of a large file costs little more than its own bytes" {
-	for _ in {1..16}; do cat "$SHARED/train.svm"; done >"$SHARED/large.svm"
-	ps-partition --part 40/64 "$WEB/large.svm" >share.psr
-	ps-partition --part 40/64 "$SHARED/large.svm" | cmp - share.psr
+@test "a share of a large file costs little more than its own bytes and the profile's" {
+	for _ in {1..64}; do cat "$SHARED/train.svm"; done >"$SHARED/large.svm"
+	ps-partition --part 40/256 "$WEB/large.svm" >share.psr
+	ps-partition --part 40/256 "$SHARED/large.svm" | cmp - share.psr
 	sent=$(awk '$1 == "/large.svm" { n += $2 } END { print n }' "$SHARED/access.log")
 	holds "$sent < $(stat -c %s "$SHARED/large.svm") / 10"
 }

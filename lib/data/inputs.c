@@ -118,6 +118,12 @@ ps_inputs_follow(struct ps_inputs *inputs, int64_t sample_us, int64_t batch_us)
 	inputs->batch_us = batch_us;
 }
 
+void
+ps_inputs_unfollow(struct ps_inputs *inputs)
+{
+	inputs->is_followed = false;
+}
+
 bool
 ps_inputs_are_followed(const struct ps_inputs *inputs)
 {
@@ -243,6 +249,8 @@ ps_inputs_scan(struct ps_inputs *inputs, const struct ps_scan *scan, struct ps_e
 		/* The rows before a fault come first, and may have one of their own. */
 		if (rows.rows > 0 && !rows.failed)
 			visited = scan->visit(scan->context, &rows, err);
+		if (scan->saw_all)
+			*scan->saw_all = status == 0 && visited == 0;
 		if (visited != 0)
 			status = PS_MIN(visited, 0);
 		else if (status < 0)

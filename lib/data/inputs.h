@@ -30,6 +30,7 @@ bool ps_inputs_is_pipe(const struct ps_inputs *inputs);
  * first rows waits for them until sample_us after the first byte, and no scan goes far beyond them;
  * a batch waits batch_us to fill.  Nothing has been read yet. */
 void ps_inputs_follow(struct ps_inputs *inputs, int64_t sample_us, int64_t batch_us);
+void ps_inputs_unfollow(struct ps_inputs *inputs);
 bool ps_inputs_are_followed(const struct ps_inputs *inputs);
 
 #define PS_SHORT_PAUSE_US PS_SECOND
@@ -79,6 +80,7 @@ struct ps_scan {
 	bool is_last;         /* nothing reads the inputs again, and the bad rows are counted */
 	ps_row_visitor *visit;
 	void *context;
+	bool *saw_all; /* set to whether the rows ran out, unless it is NULL */
 };
 
 int ps_inputs_scan(struct ps_inputs *inputs, const struct ps_scan *scan, struct ps_error *err);

@@ -72,6 +72,8 @@ static ssize_t
 jump(struct remote *r, const struct ps_cancel *cancel, struct ps_error *err)
 {
 	r->landed = r->held.start = r->held.stop = r->offset;
+	if (r->offset > 0 && r->channel.expected)
+		return fetch(r, PS_MIN(r->channel.expected, STRETCH), cancel, err);
 	return fetch(r, r->offset == 0 ? GLANCE : STRETCH, cancel, err);
 }
 

@@ -16,7 +16,8 @@ struct ps_channel {
 	/* As ps_stream_wait; NULL where a read waits for nobody's next write. */
 	bool (*wait)(struct ps_channel *c, int64_t until_us, const struct ps_cancel *cancel);
 	void (*close)(struct ps_channel *c);
-	uint64_t size; /* where there is a seek */
+	uint64_t size;   /* where there is a seek */
+	size_t expected; /* 0, or about how much the reader wants after each seek */
 };
 
 struct ps_file {

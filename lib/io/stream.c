@@ -16,10 +16,13 @@ struct ps_stream {
 	struct ps_channel *channel;
 	const struct ps_cancel *cancel;
 	const struct ps_channel *inflater; /* of the stored bytes, or NULL */
-	bool ended;
+	bool ended, has_failed;
+	struct ps_error failure;
 	uint64_t offset;
 	size_t at, size; /* of the bytes that wait in the buffer */
 	unsigned char buffer[PS_STREAM_PEEK];
+	unsigned char first[PS_STREAM_PEEK]; /* so that a look at the start costs no request */
+	size_t first_size;
 	char name[];
 };
 
@@ -29,7 +32,12 @@ read_channel(struct ps_stream *s, void *data, size_t size, struct ps_error *err)
 	ssize_t got = s->ended ? 0 : s->channel->read(s->channel, data, size, s->cancel, err);
 
 	s->ended = got == 0;
-	return got < 0 ? ps_fail_at(err, "%s", s->name) : got;
+	if (got < 0) {
+		ps_error_place(err, "%s", s->name);
+		s->failure = *err;
+		s->has_failed = true;
+	}
+	return got;
 }
 
 static int
@@ -121,6 +129,7 @@ ps_stream_start(struct ps_stream **out, const char *path, struct ps_channel *cha
 		ps_stream_close(s);
 		return -1;
 	}
+	ps_copy(s->first, s->buffer, s->first_size = s->size);
 	*out = s;
 	return 0;
 }
@@ -240,10 +249,26 @@ ps_stream_seek(struct ps_stream *s, uint64_t offset, struct ps_error *err)
 {
 	if (!s->channel->seek)
 		return ps_fail(err, "%s: cannot seek in a pipe or in compressed data", s->name);
-	if (s->channel->seek(s->channel, offset, err) < 0)
+	s->at = 0;
+	s->size = offset == 0 ? s->first_size : 0;
+	ps_copy(s->buffer, s->first, s->size);
+	if (s->channel->seek(s->channel, offset + s->size, err) < 0)
 		return ps_fail_at(err, "%s", s->name);
 	s->offset = offset;
-	s->size = 0;
 	s->ended = false;
 	return 0;
+}
+
+void
+ps_stream_expect(struct ps_stream *s, size_t size)
+{
+	s->channel->expected = size;
+}
+
+int
+ps_stream_check(const struct ps_stream *s, struct ps_error *err)
+{
+	if (s->has_failed)
+		*err = s->failure;
+	return s->has_failed ? -1 : 0;
 }

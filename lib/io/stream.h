@@ -49,4 +49,10 @@ uint64_t ps_stream_stored_offset(const struct ps_stream *s);
 /* Fails on a pipe and on a compressed file. */
 int ps_stream_seek(struct ps_stream *s, uint64_t offset, struct ps_error *err);
 
+/* Say that the reads after each seek will be of about so many bytes. */
+void ps_stream_expect(struct ps_stream *s, size_t size);
+
+/* Fail if a read has, even if its caller went on. */
+int ps_stream_check(const struct ps_stream *s, struct ps_error *err);
+
 #endif

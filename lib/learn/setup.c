@@ -348,6 +348,23 @@ lead(struct ps_trainer *t, struct ps_model_reader *model, struct ps_error *err)
 	return ps_notes_encode(notes, &t->notes, err);
 }
 
+/* If any worker writes one model at the end, that must not depend on when rows came. */
+static int
+agree_on_following(struct ps_trainer *t, struct ps_error *err)
+{
+	struct ps_buffer mine = { 0 };
+	struct ps_bytes all;
+
+	if (t->options->output && !t->options->endless.save_every_us)
+		ps_put_u8(&mine, true);
+	if (ps_trainer_gather(t, &mine, &all, err) < 0)
+		return -1;
+	while (!all.failed && all.at < all.size)
+		if (ps_get_blob(&all).size > 0)
+			ps_inputs_unfollow(t->inputs);
+	return 0;
+}
+
 static int
 start(struct ps_trainer *t, struct ps_error *err)
 {
@@ -356,7 +373,8 @@ start(struct ps_trainer *t, struct ps_error *err)
 	bool leads = ps_job_info(t->client)->leader, failed;
 	struct ps_model_reader *model = NULL;
 
-	failed = (o->init && leads &&
+	failed = agree_on_following(t, err) < 0 ||
+	         (o->init && leads &&
 	          (ps_model_open(&model, o->init, err) < 0 ||
 	           notes_from_model(o, model, notes, err) < 0)) ||
 	         (o->init ? meet_new_data : notes_from_data)(t, notes, err) < 0 ||

@@ -14,7 +14,12 @@ static const char head[] =
     "# Short runs on samples, and the plan that follows from them.  The arguments are the job's\n"
     "# options to ps-worker.  The samples are records, so the plan is for the whole as records.\n"
     "set -e\n"
-    "mkdir plan\n";
+    "mkdir plan\n"
+    "# A small sample would be learned to convergence, where the whole gets one pass.\n"
+    "case $* in\n"
+    "*--solver* | *--validate* | *--model[\\ =]lda* | *--model[\\ =]mf*) ;;\n"
+    "*) set -- --passes 1 \"$@\" ;;\n"
+    "esac\n";
 
 static void
 print_quoted(const char *word, FILE *out)

@@ -15,11 +15,14 @@ enum {
 	MOST_ENTRIES = 2 * PS_SMALL_ENTRIES
 };
 
+#define MARGIN 1.25 /* on an estimate of the size */
+
 struct sampling {
 	struct ps_sparse *rows;
 	struct ps_scanner scanner;
 	bool has_gaps;
-	uint64_t text_bytes; /* of the stretches that are less than a file */
+	uint64_t text_bytes; /* of the stretches that are less than a file, */
+	uint64_t reach;      /* and the furthest start of one */
 };
 
 void
@@ -46,10 +49,9 @@ static int
 read_first_rows(struct ps_inputs *in, struct ps_input_sample *s, struct ps_error *err)
 {
 	struct ps_sparse rows = { 0 }, spare = s->rows;
-	int status =
-	    ps_inputs_scan(in, &(struct ps_scan){ .visit = keep_rows, .context = &rows }, err);
+	struct ps_scan scan = { .visit = keep_rows, .context = &rows, .saw_all = &s->is_small };
+	int status = ps_inputs_scan(in, &scan, err);
 
-	s->is_small = !in->is_followed && ps_is_small(rows.rows, rows.entries);
 	if (s->is_small || s->rows.rows == 0) {
 		s->rows = rows;
 		rows = spare;
@@ -81,6 +83,7 @@ read_stretch(void *context, struct ps_stream *stream, struct ps_piece piece, str
 		piece.stop = UINT64_MAX;
 	}
 	s->text_bytes += piece.stop != UINT64_MAX ? piece.stop - piece.start : 0;
+	s->reach = PS_MAX(s->reach, piece.start);
 	status = ps_scanner_start(&s->scanner, stream, piece, &ignored);
 	if (status == 0)
 		status = ps_scanner_read(&s->scanner, s->rows, limit, &ignored);
@@ -105,7 +108,7 @@ static int
 read_stretches(struct ps_inputs *in, struct ps_input_sample *sample, struct ps_error *err)
 {
 	struct sampling s = { .rows = &sample->rows, .scanner.excuse = pass_over };
-	uint64_t times;
+	double times = 1;
 	int is_whole;
 
 	s.scanner.context = &s;
@@ -118,9 +121,11 @@ read_stretches(struct ps_inputs *in, struct ps_input_sample *sample, struct ps_e
 	sample->is_small = is_whole && !s.has_gaps && ps_is_small(s.rows->rows, s.rows->entries);
 	if (sample->is_small || (in->has_paused && s.rows->rows > 0))
 		return 0;
-	times = s.text_bytes ? PS_MAX(stored_bytes(in) / s.text_bytes / 2, 1) : 1;
+	if (s.text_bytes)
+		times = (double)PS_MAX(stored_bytes(in), s.reach) / (double)s.text_bytes / MARGIN;
 	return stored_bytes(in) <= SURELY_LARGE &&
-	       ps_is_small(times * s.rows->rows, times * s.rows->entries);
+	       ps_is_small((uint64_t)(times * (double)s.rows->rows),
+	                   (uint64_t)(times * (double)s.rows->entries));
 }
 
 /* Leave it empty unless the input is records that have one. */
@@ -202,7 +207,10 @@ take_profile(struct ps_inputs *in, struct ps_input_sample *s, struct ps_input_pr
 		may_be_small = stored_bytes(in) <= SURELY_LARGE;
 	else if (in->may_cut && !in->is_followed)
 		may_be_small = read_stretches(in, s, err);
-	if (may_be_small < 0 || (may_be_small && read_first_rows(in, s, err) < 0))
+	if (may_be_small < 0)
+		return -1;
+	if (may_be_small && (s->wants_rows || (!is_stored && s->rows.rows == 0)) &&
+	    read_first_rows(in, s, err) < 0)
 		return -1;
 	return is_stored ? 0 : summarise(in, s, p, err);
 }

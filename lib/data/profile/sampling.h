@@ -14,8 +14,9 @@ ps_is_small(uint64_t rows, uint64_t entries)
 	return rows <= PS_SMALL_ROWS && entries <= PS_SMALL_ENTRIES;
 }
 
-/* Zero it to start. */
+/* Set the first member, and zero the rest. */
 struct ps_input_sample {
+	bool wants_rows; /* of small inputs, even if the stretches leave some out */
 	struct ps_sparse
 	    rows;      /* in the inputs' order; perhaps none, if records brought a profile */
 	bool is_small; /* and these are all their rows */

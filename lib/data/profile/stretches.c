@@ -152,10 +152,14 @@ visit_file(struct visit *v, uint32_t input, uint64_t count, struct ps_error *err
 		status = v->visit(v->context, stream, PS_WHOLE(input), err);
 	for (uint64_t i = 0; status == 0 && size > count * WHOLE && i < count; i++) {
 		v->is_whole = false;
-		if ((status = ps_stream_seek(stream, 0, err)) == 0)
+		ps_stream_expect(stream, STRETCH + STRETCH / 8);
+		if ((status = ps_stream_check(stream, err)) == 0 &&
+		    (status = ps_stream_seek(stream, 0, err)) == 0)
 			status =
 			    v->visit(v->context, stream, stretch_of(input, size, i, count), err);
 	}
+	if (status == 0)
+		status = ps_stream_check(stream, err);
 	ps_stream_close(stream);
 	return status;
 }

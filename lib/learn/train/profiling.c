@@ -124,7 +124,7 @@ take_profile(struct ps_trainer *t, struct ps_input_sample *own, struct ps_error 
 int
 ps_trainer_profile(struct ps_trainer *t, struct ps_error *err)
 {
-	struct ps_input_sample own = { 0 };
+	struct ps_input_sample own = { .wants_rows = true };
 	int status = take_profile(t, &own, err);
 
 	ps_input_sample_free(&own);
