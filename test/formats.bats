@@ -180,6 +180,8 @@ images() {
 		run -1 --separate-stderr train < <(printf 'y,a\n%b' "${fault%:*}")
 		says "*${fault#*:}*--classes"
 	done
+	run -0 --separate-stderr ps-worker <<<$'y,a\nno,p\nyes,q\nYes,q'
+	says '*2 classes*'
 	run -1 --separate-stderr train --loss squared in.csv
 	says '*in.csv:2: label "owl": expected a number*'
 	run -1 --separate-stderr train <<<'1,2,3'
@@ -228,8 +230,8 @@ images() {
 @test "a column that is empty in the first rows is scaled too" {
 	seq 3000 | awk 'BEGIN { print "y,late" } { print $1 % 2 "," ($1 > 1100 ? ($1 % 2 ? 7e6 : -5e6) : "") }' >in.csv
 	train -o m.psm in.csv
-	# The mean and the deviation of as many 7e6 as -5e6.
-	ps-cat --names m.psm | grep -qE $'\tlate\t\\(x - 1(000000|e\\+06)\\) / 6(000000|e\\+06)$'
+	# The mean and the deviation of 7e6 and -5e6.
+	ps-cat --names m.psm | grep -q $'\tlate\t(x - 1000000) / 6000000$'
 }
 
 @test "a regression on large numbers is linear beyond them" {

@@ -19,9 +19,9 @@ from itertools import combinations
 xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
 xxh3.argtypes = (ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64)
 xxh3.restype = ctypes.c_uint64
-MISSING = {"", "\\n", "?", "na", "n/a", "nan", "null", "<na>", "nat", "#n/a", "(null)", "none", "nil"}
-MISSING |= {"-", "--", ".", "n.a.", "#na", "-nan", "<null>", "<nil>", "#null!", "#div/0!", "#value!"}
-MISSING |= {"\u2013", "\u2014", "0000-00-00", "0000-00-00 00:00:00"}
+MISSING = {"", "\\n", "?", "na", "n/a", "nan", "null", "<na>", "nat", "#n/a", "(null)", "none"}
+MISSING |= {"nil", "-", "--", ".", "n.a.", "#na", "-nan", "<null>", "<nil>", "#null!", "#div/0!"}
+MISSING |= {"#value!", "\u2013", "\u2014", "0000-00-00", "0000-00-00 00:00:00"}
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)|[-+]?\d*\.\d*e[-+]?\d+|[1-9]e[1-9]?\d")
 
 

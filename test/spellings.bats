@@ -100,7 +100,8 @@ amounts() {
 	printf 'u,i,y\nAnn,Tea,5\nAnn,Jam,1\n007,Tea,1\n007,Jam,5\n' >in.csv
 	train --model mf --categorical u,i --passes 20 -o m.psm in.csv
 	for pair in Ann:ANN 007:7.0; do
-		ps-eval --top 2 --user "${pair%:*}" m.psm | cut -f 2- >"${pair%:*}"
+		ps-eval --top 2 --user "${pair%:*}" m.psm >best
+		cut -f 2- best >"${pair%:*}"
 		ps-eval --top 2 --user "${pair#*:}" m.psm | cut -f 2- | cmp - "${pair%:*}"
 	done
 	grep -q Tea Ann

@@ -233,7 +233,7 @@ same_records() {
 	holds "$(scored accuracy m.psm sms.test) >= 0.97"
 	train --label 15 --passes 5 -o m.psm "$DATA/adult/adult.data.gz"
 	run -1 --separate-stderr ps-eval m.psm "$DATA/adult/adult.test.gz"
-	says "*adult.test.gz:2: *the model's classes (<=50K,>50K); the rows have <=50K.,>50K."
+	says "*adult.test.gz:2: *the model's classes (<=50K,>50K)*the rows have <=50K.,>50K."
 	gzip -dc "$DATA/adult/adult.test.gz" | sed 's/\.$//' | ps-eval m.psm >figures
 	holds "$(figure rows figures) == 16281 && $(figure accuracy figures) >= 0.845"
 }

@@ -331,7 +331,7 @@ int
 ps_cells_split(struct ps_cells *c, struct ps_line row, struct ps_error *err)
 {
 	c->count = 0;
-	if (ps_clean_line(&row, c->is_v1, &c->clean, err) < 0 ||
+	if ((!c->is_counting && ps_clean_line(&row, c->is_v1, &c->clean, err) < 0) ||
 	    (c->delimiter == PS_TWO_COLONS    ? split_at_colons
 	     : c->quoted && ps_find(row, '"') ? split_quoted
 	                                      : split_plain)(c, row, err) < 0)

@@ -13,7 +13,8 @@
 struct ps_cells {
 	char delimiter;
 	bool quoted, is_v1;
-	bool is_open; /* the last row ended within quotes, since the lines ran out */
+	bool is_counting; /* only the number of cells matters, so they are not cleaned */
+	bool is_open;     /* the last row ended within quotes, since the lines ran out */
 	struct ps_line *items;
 	size_t count, room;
 	struct ps_buffer joined, clean, unquoted;

@@ -16,6 +16,7 @@ measure_width(struct ps_sheet *sheet, struct ps_parser *p, struct width *best, s
 	int status;
 
 	*best = (struct width){ .cells = 1 };
+	sheet->cells.is_counting = true;
 	while ((status = ps_sample_next(&sample, err)) > 0) {
 		struct width width = { .cells = counts[sample.taken - 1] = sheet->cells.count };
 
@@ -26,6 +27,7 @@ measure_width(struct ps_sheet *sheet, struct ps_parser *p, struct width *best, s
 		                        (width.rows == best->rows && width.cells > best->cells)))
 			*best = width;
 	}
+	sheet->cells.is_counting = false;
 	return status;
 }
 

@@ -7,6 +7,7 @@
 #include "data/token.h"
 
 enum {
+	MOST_PARTS = 4, /* of a character */
 	NO_BREAK_SPACE = 0xa0,
 	FIRST_ACCENT = 0x300, /* text without a character from here on is composed */
 	NARROW_NO_BREAK_SPACE = 0x202f,
@@ -18,8 +19,8 @@ enum {
 uint32_t
 ps_utf8_take(const char **at, const char *end)
 {
-	int32_t c;
-	ssize_t size = utf8proc_iterate((const uint8_t *)*at, end - *at, &c);
+	int32_t c = (unsigned char)**at;
+	ssize_t size = c < 0x80 ? 1 : utf8proc_iterate((const uint8_t *)*at, end - *at, &c);
 
 	*at += size > 0 ? size : 1;
 	return size > 0 ? (uint32_t)c : REPLACEMENT;
@@ -89,11 +90,39 @@ map_into(struct ps_line *text, int options, struct ps_buffer *room, struct ps_er
 }
 
 static bool
+is_mark(const utf8proc_property_t *property)
+{
+	return property->category >= UTF8PROC_CATEGORY_MN &&
+	       property->category <= UTF8PROC_CATEGORY_ME;
+}
+
+/* Whether composing leaves it as it is, and joins it to nothing before it. */
+static bool
+is_stable(uint32_t c)
+{
+	const utf8proc_property_t *property = utf8proc_get_property((int32_t)c);
+	int32_t parts[MOST_PARTS];
+	ssize_t count;
+
+	if (is_mark(property) || property->boundclass == UTF8PROC_BOUNDCLASS_V ||
+	    property->boundclass == UTF8PROC_BOUNDCLASS_T)
+		return false;
+	if (property->decomp_seqindex == UINT16_MAX)
+		return true;
+	count = utf8proc_decompose_char((int32_t)c, parts, MOST_PARTS, COMPOSED, &(int){ 0 });
+	return count > 0 && count <= MOST_PARTS &&
+	       utf8proc_normalize_utf32(parts, count, COMPOSED) == 1 && parts[0] == (int32_t)c;
+}
+
+static bool
 may_need_composing(struct ps_line text)
 {
-	while (text.text < text.end)
-		if (ps_utf8_take(&text.text, text.end) >= FIRST_ACCENT)
+	while (text.text < text.end) {
+		uint32_t c = ps_utf8_take(&text.text, text.end);
+
+		if (c >= FIRST_ACCENT && !is_stable(c))
 			return true;
+	}
 	return false;
 }
 
@@ -183,7 +212,7 @@ ps_word_role(uint32_t c, enum ps_word_role before)
 	    (category == UTF8PROC_CATEGORY_LO && property->charwidth == 2 &&
 	     property->boundclass == UTF8PROC_BOUNDCLASS_OTHER))
 		return PS_ALONE;
-	if (category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ME)
+	if (is_mark(property))
 		return before == PS_LETTER ? PS_LETTER : PS_GAP;
 	return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO ? PS_LETTER
 	                                                                            : PS_GAP;

@@ -3,7 +3,6 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "data/text/version1.h"
-#include "data/token.h"
 
 enum {
 	MOST_FEATURES = 1 << 22,
@@ -32,7 +31,7 @@ cut_words(struct ps_line text, bool is_v1, char *to)
 		uint32_t c = (unsigned char)*text.text;
 
 		if (c < 0x80) {
-			role = ps_is_digit((char)c) || ps_is_letter((char)c) ? PS_LETTER : PS_GAP;
+			role = c - '0' < 10 || (c | ' ') - 'a' < 26 ? PS_LETTER : PS_GAP;
 			text.text++;
 		} else {
 			c = ps_utf8_take(&text.text, text.end);

@@ -173,7 +173,7 @@ holds_lists(const struct ps_column_stats *s)
 	if (10 * s->marked >= s->cells)
 		return true;
 	return 10 * s->separated >= s->cells &&
-	       (ps_distinct_count(&s->item_values) <= ps_distinct_count(&s->values) ||
+	       (ps_distinct_count(&s->item_values) < ps_distinct_count(&s->values) ||
 	        are_varied(s)) &&
 	       repeats(&s->item_values, s->items);
 }
