@@ -39,7 +39,7 @@ ps_schema_free(struct ps_schema *schema)
 	free(schema->columns);
 	free(schema->by_key);
 	free(schema->votes);
-	*schema = (struct ps_schema){ 0 };
+	memset(schema, 0, sizeof *schema);
 }
 
 uint64_t

@@ -11,10 +11,11 @@ enum {
 	NO_BREAK_SPACE = 0xa0,
 	FIRST_ACCENT = 0x300, /* text without a character from here on is composed */
 	NARROW_NO_BREAK_SPACE = 0x202f,
-	REPLACEMENT = 0xfffd,
-	COMPOSED = UTF8PROC_COMPOSE | UTF8PROC_STABLE,
-	FOLDED = COMPOSED | UTF8PROC_CASEFOLD
+	REPLACEMENT = 0xfffd
 };
+
+#define COMPOSED (UTF8PROC_COMPOSE | UTF8PROC_STABLE)
+#define FOLDED (COMPOSED | UTF8PROC_CASEFOLD)
 
 uint32_t
 ps_utf8_take(const char **at, const char *end)
@@ -163,13 +164,28 @@ ps_clean_line(struct ps_line *line, bool is_v1, struct ps_buffer *room, struct p
 	return 0;
 }
 
+/* A small letter may compose with a mark where its capital does not. */
+static bool
+folds_as_ascii(struct ps_line text)
+{
+	while (text.text < text.end) {
+		uint32_t c = ps_utf8_take(&text.text, text.end);
+		const utf8proc_property_t *property =
+		    c < 0x80 ? NULL : utf8proc_get_property((int32_t)c);
+
+		if (property && (property->casefold_seqindex != UINT16_MAX || is_mark(property)))
+			return false;
+	}
+	return true;
+}
+
 int
 ps_fold_text(struct ps_line *text, struct ps_buffer *room, struct ps_error *err)
 {
 	size_t size = ps_line_size(*text);
 	char *to;
 
-	if (!ps_is_ascii(*text))
+	if (!ps_is_ascii(*text) && !folds_as_ascii(*text))
 		return map_into(text, FOLDED, room, err);
 	ps_buffer_clear(room);
 	if (!(to = ps_put_space(room, size + 1)))

@@ -23,7 +23,7 @@ int ps_check_utf8(struct ps_line text, struct ps_error *err);
 /* Check a line, compose it and make its no-break spaces plain, in room if it must change. */
 int ps_clean_line(struct ps_line *line, bool is_v1, struct ps_buffer *room, struct ps_error *err);
 
-/* Fold the case of valid text, and compose it, in room. */
+/* Fold the case of clean text, in room. */
 int ps_fold_text(struct ps_line *text, struct ps_buffer *room, struct ps_error *err);
 
 /* The same in so many words of room.  Text that is too long or not valid stays as it is. */
