@@ -103,7 +103,7 @@ def spelled(cell):
 def texts(value, kind, flags, longest):
     """Yield what is hashed, for a value that is not missing."""
     is_number = NUMBER.fullmatch(value) and "e" not in value
-    if kind == 2 or ((kind == 11 or flags & 1) and not (is_number and "." in value)):
+    if kind == 2 or (flags & 16 and not is_number) or ((kind == 11 or flags & 1) and not (is_number and "." in value)):
         yield value
     if kind == 3:
         words = re.findall("[a-z0-9]+", value)
@@ -131,7 +131,7 @@ def entries(row, columns, longest):
                 key = hashed(values[member], key)
             yield key, field, 1
         elif kind != 4 and values[field]:
-            if kind == 1:
+            if kind == 1 and NUMBER.fullmatch(values[field]):
                 yield key, field, float(values[field]) - offset
             for text in texts(values[field], kind, flags, longest):
                 yield hashed(text, key), field, 1

@@ -23,7 +23,8 @@ enum {
 	HAS_CATEGORIES = 1,
 	IS_EMPTY = 2,
 	IS_ADDED = 4,
-	HAS_DATES = 8
+	HAS_DATES = 8,
+	HAS_WORDS = 16
 };
 
 /* By the numbers that stand for them. */
@@ -182,7 +183,8 @@ encode_column(const struct ps_column *c, bool is_versioned, struct ps_buffer *ou
 	if (!is_versioned)
 		return;
 	ps_put_u8(out, (c->has_categories ? HAS_CATEGORIES : 0) | (c->is_empty ? IS_EMPTY : 0) |
-	                   (c->is_added ? IS_ADDED : 0) | (c->has_dates ? HAS_DATES : 0));
+	                   (c->is_added ? IS_ADDED : 0) | (c->has_dates ? HAS_DATES : 0) |
+	                   (c->has_words ? HAS_WORDS : 0));
 	ps_put_u8(out, c->code_length);
 	ps_put_f64(out, c->offset);
 }
@@ -249,10 +251,11 @@ decode_column(struct ps_schema *s, bool is_versioned, struct ps_bytes *in, struc
 	c->has_categories = flags & HAS_CATEGORIES;
 	c->is_empty = flags & IS_EMPTY;
 	c->has_dates = flags & HAS_DATES;
+	c->has_words = flags & HAS_WORDS;
 	c->is_added = flags & IS_ADDED;
 	c->code_length = is_versioned ? ps_get_u8(in) : 0;
 	c->offset = is_versioned ? ps_get_f64(in) : 0;
-	in->failed = in->failed || flags >= 2 * HAS_DATES || !fits_in(s, c);
+	in->failed = in->failed || flags >= 2 * HAS_WORDS || !fits_in(s, c);
 	return 0;
 }
 

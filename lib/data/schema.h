@@ -23,6 +23,7 @@ struct ps_column {
 	uint8_t
 	    code_length; /* of all the categories that the profile saw, if they are codes; or 0 */
 	bool has_categories; /* its whole numbers are categories too */
+	bool has_words;      /* among its numbers, and they are categories */
 	bool has_dates;      /* its categories are dates */
 	bool is_empty;       /* it is open since the profile saw nothing in it */
 	bool is_added;       /* to a model that had been trained without it */

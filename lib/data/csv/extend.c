@@ -23,6 +23,7 @@ take_kind(struct ps_column *column, const struct ps_column *from)
 	column->kind = from->kind;
 	column->offset = from->offset;
 	column->has_categories = from->has_categories;
+	column->has_words = from->has_words;
 	column->has_dates = from->has_dates;
 	column->code_length = from->code_length;
 	column->is_empty = from->is_empty;

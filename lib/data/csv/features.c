@@ -98,6 +98,8 @@ add_spelled_number(struct entries *e, const struct ps_slot *slot, struct ps_line
 	float number;
 	int status = ps_cell_float(p, cell, column->offset, &number, err);
 
+	if (status < 0 && column->has_words && ps_cell_looks(cell) == PS_LOOKS_TEXT)
+		return add_category(e, slot, cell, err);
 	if (status < 0)
 		return ps_fail(err, "%s; for categories, give --categorical '%s'", err->text,
 		               column->name);

@@ -14,6 +14,8 @@ enum {
 	LEAST_LONG_ID = 16, /* digits, which no amount has */
 	LEAST_CODE = 6,     /* the length of ids that are not numbers, though most may look so */
 	FEW = 32,           /* phrases */
+	FEW_WORDS = 4,      /* among numbers, such as "unknown", */
+	LEAST_USES = 3,     /* that are no slips if each comes so often */
 	ITEM_WORDS = 3,     /* at most, on average */
 	SENTENCE_WORDS = 5
 };
@@ -39,6 +41,8 @@ note_number(struct ps_column_stats *s, struct ps_line value, bool is_whole)
 	s->least = s->numbers ? PS_MIN(s->least, number) : number;
 	s->most = s->numbers ? PS_MAX(s->most, number) : number;
 	s->is_inexact |= (double)(float)number != number;
+	s->rises += number > s->last;
+	s->last = number;
 	s->numbers++;
 	s->wholes += is_whole;
 }
@@ -116,7 +120,9 @@ ps_column_stats_add(struct ps_column_stats *s, struct ps_line cell,
 		s->times++;
 	else if (!is_plain)
 		note_text(s, cell);
-	if (add_value(&s->values, value, err) < 0)
+	if (add_value(&s->values, value, err) < 0 ||
+	    (type == PS_VALUE_TEXT && ps_distinct_count(&s->others) <= FEW_WORDS &&
+	     add_value(&s->others, value, err) < 0))
 		return -1;
 	if (is_plain) {
 		s->words++;
@@ -186,12 +192,31 @@ holds_text(const struct ps_column_stats *s)
 	return 2 * s->phrases > s->cells && are_varied(s);
 }
 
+static bool
+holds_numbers_and_words(const struct ps_column_stats *s)
+{
+	size_t words = ps_distinct_count(&s->others);
+
+	return words > 0 && words <= FEW_WORDS && s->cells - s->numbers >= LEAST_USES * words &&
+	       s->times == 0 && ps_distinct_count(&s->values) > FEW && !are_codes(s);
+}
+
+/* A sample of a large input seldom meets an id twice, so there only a serial number is not one. */
+static bool
+may_be_ids(const struct ps_column_stats *s, bool is_whole)
+{
+	if (s->wholes < s->numbers || s->least == s->most || (s->least >= 0 && s->most <= 1))
+		return false;
+	return 4 * ps_distinct_count(&s->values) <= 3 * s->cells ||
+	       (!is_whole && !is_nearly_all(s->rises, s->numbers));
+}
+
 static enum ps_kind
 kind_of(const struct ps_column_stats *s, bool is_whole)
 {
 	if (s->cells == 0 || (!is_whole && s->cells > 1 && ps_distinct_count(&s->values) == 1))
 		return PS_OPEN;
-	if (ps_column_holds_numbers(s))
+	if (ps_column_holds_numbers(s) || holds_numbers_and_words(s))
 		return 2 * s->long_ids > s->cells ? PS_CATEGORY : PS_NUMBER;
 	if (ps_column_holds_times(s))
 		return PS_TIME;
@@ -221,9 +246,8 @@ ps_column_settle(struct ps_column *column, const struct ps_column_stats *s, bool
 	if (!column->kind) {
 		column->kind = kind_of(s, is_whole);
 		column->is_empty = s->cells == 0;
-		column->has_categories = column->kind == PS_NUMBER && s->wholes == s->numbers &&
-		                         s->least < s->most && (s->least < 0 || s->most > 1) &&
-		                         repeats(&s->values, s->cells);
+		column->has_categories = column->kind == PS_NUMBER && may_be_ids(s, is_whole);
+		column->has_words = column->kind == PS_NUMBER && holds_numbers_and_words(s);
 	}
 	column->has_dates = column->kind == PS_CATEGORY && ps_column_holds_times(s);
 	if (column->kind == PS_CATEGORY && !column->has_dates && are_codes(s))
@@ -236,5 +260,6 @@ void
 ps_column_stats_free(struct ps_column_stats *s)
 {
 	free(s->values.smallest);
+	free(s->others.smallest);
 	free(s->item_values.smallest);
 }

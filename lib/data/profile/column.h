@@ -5,14 +5,16 @@
 #include "data/profile/distinct.h"
 #include "data/schema.h"
 
-/* Missing cells are not counted, and nothing depends on the cells' order.  Zero it to start. */
+/* Missing cells are not counted, and only `rises` depends on the cells' order.  Zero it to start.
+ */
 struct ps_column_stats {
 	size_t cells, numbers, times;
 	size_t length; /* of each cell, or SIZE_MAX if they differ */
 	struct ps_distinct values;
+	struct ps_distinct others; /* the values that are not numbers */
 
-	size_t wholes, long_ids;
-	double least, most;
+	size_t wholes, long_ids, rises;
+	double least, most, last;
 	bool is_inexact; /* some number is not a float */
 
 	size_t words, phrases;           /* phrases are cells of several words */

@@ -226,7 +226,7 @@ adapt_entry(const struct ps_adapter *a, struct output *out, size_t entry, struct
 		return refuse_kind(stored, out->column, err);
 	if (stored->kind == PS_NUMBER && rows->keys[entry] == stored->key)
 		return adapt_number(out, stored, rows->values[entry], err);
-	if (stored->kind != PS_NUMBER || ps_column_has_categories(out->column))
+	if (stored->kind != PS_NUMBER || ps_column_has_categories(out->column) || stored->has_words)
 		put(out, rows->keys[entry], rows->values[entry], marks.name);
 	return 0;
 }
