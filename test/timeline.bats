@@ -22,8 +22,11 @@ stretches() {
 }
 
 # The rows four times, with pauses that the log must show.
+# trickle: the profile ends in the first pause, and the log shows the others.
 trickle() {
-	for _ in 1 2 3 4; do
+	cat train.svm
+	wait_until grep -q 'linear model' progress
+	for _ in 2 3 4; do
 		cat train.svm
 		sleep 0.3
 	done
@@ -63,14 +66,15 @@ trickle() {
 @test "one process leaves them too, even when its job fails, and the model is the same" {
 	need jq
 	gen-clicks 1000 1 >train.svm
-	trickle | ps-worker --quiet --batch 100 --log log --trace trace -o traced.psm
+	touch progress
+	trickle | ps-worker --batch 100 --log log --trace trace -o traced.psm 2>progress
 	cat train.svm{,,,} | ps-worker --quiet --batch 100 -o plain.psm
 	cmp plain.psm traced.psm
 	[ "$(column rows log | tail -n 1)" = 4000 ]
 	holds "$(column rows log | wc -l) >= 2 && $(column reading log | sort -g | tail -n 1) > 0.2"
 	[ "$(stretches trace | grep -c computing)" -ge 2 ]
 
-	echo '1 1:x' | cat train.svm{,,,} - >bad.svm
+	echo '7 1:1' | cat train.svm{,,,} - >bad.svm
 	run -1 ps-worker --quiet --batch 100 --classes -1,1 --log failed --trace trace < <(cat bad.svm)
 	[[ $output == *':4001: '* ]]
 	holds "$(column rows failed | tail -n 1) > 0"

@@ -79,7 +79,7 @@ setup() {
 
 @test "a shuffle of records fetches few bytes twice" {
 	make_large
-	mv large.psr "$SHARED"
+	ps-partition large.psr >"$SHARED/large.psr" # as one stream, which has a profile
 	ps-worker --shuffle -o remote.psm "$WEB/large.psr"
 	ps-worker --shuffle -o local.psm "$SHARED/large.psr"
 	cmp remote.psm local.psm

@@ -237,7 +237,7 @@ hash_row(const struct ps_sparse *rows, size_t row)
 }
 
 int
-ps_sort_rows(struct ps_sparse *sorted, const struct ps_sparse *rows, struct ps_error *err)
+ps_shuffle_rows(struct ps_sparse *shuffled, const struct ps_sparse *rows, struct ps_error *err)
 {
 	struct ps_sort_item *items = calloc(2 * rows->rows + 1, sizeof *items);
 	int status = items ? 0 : ps_fail_memory(err);
@@ -252,9 +252,14 @@ ps_sort_rows(struct ps_sparse *sorted, const struct ps_sparse *rows, struct ps_e
 		for (size_t i = 0; i < rows->rows; i++)
 			items[i].key = hash_row(rows, items[i].index);
 		ps_sort(items, items + rows->rows, rows->rows);
+		/* Equal rows now lie together, and folds dealt in turn would share them too evenly.
+		 */
+		for (size_t i = 0; i < rows->rows; i++)
+			items[i].key = ps_position(i + 1);
+		ps_sort(items, items + rows->rows, rows->rows);
 	}
 	for (size_t i = 0; status == 0 && i < rows->rows; i++)
-		status = ps_sparse_copy_row(sorted, rows, items[i].index, err);
+		status = ps_sparse_copy_row(shuffled, rows, items[i].index, err);
 	free(items);
 	return status;
 }

@@ -29,8 +29,9 @@ int ps_inputs_sample(struct ps_inputs *inputs, struct ps_input_sample *sample,
 
 void ps_input_sample_free(struct ps_input_sample *sample);
 
-/* Set *sorted, which is zeroed, to the rows in an order that depends on nothing but what they are.
+/* Set *shuffled, which is zeroed, to the rows in a random order that depends on nothing but what
+ * they are.
  */
-int ps_sort_rows(struct ps_sparse *sorted, const struct ps_sparse *rows, struct ps_error *err);
+int ps_shuffle_rows(struct ps_sparse *shuffled, const struct ps_sparse *rows, struct ps_error *err);
 
 #endif

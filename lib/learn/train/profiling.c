@@ -97,7 +97,7 @@ profile_whole(struct ps_trainer *t, struct ps_sparse *rows, struct ps_error *err
 	if (!ps_train_is_automatic(t->options)) {
 		t->sample = *rows;
 		*rows = (struct ps_sparse){ 0 };
-	} else if (ps_sort_rows(&t->sample, rows, err) < 0) {
+	} else if (ps_shuffle_rows(&t->sample, rows, err) < 0) {
 		return -1;
 	}
 	return ps_profile_rows(&t->profile, &t->sample, ps_inputs_schema(t->inputs), err);

@@ -172,7 +172,7 @@ ps_validate(struct ps_trainer *t, uint64_t passes, const struct ps_ledger *pulle
 			entry->last_pass = (float)passes;
 		return 0;
 	}
-	if (o->has_usual_passes && pulled->best_pass > 0 && since == 1 &&
+	if (o->has_usual_passes && !o->patience && pulled->best_pass > 0 && since == 1 &&
 	    loss > (1 - LEAST_GAIN) * pulled->best)
 		entry->last_pass = (float)passes;
 	entry->best = (float)loss - pulled->best;
