@@ -10,7 +10,8 @@
 enum {
 	SURELY_LARGE = 128 << 20, /* bytes */
 	HEADERS_READ = 64,
-	STORED_ROWS = 256, /* from a stretch of records, whose blocks are longer than it */
+	STORED_STRIDE = 4, /* a stretch of records costs a whole block, so one in so many is read */
+	STORED_ROWS = 1024,
 	MOST_ROWS = 4 * PS_SMALL_ROWS, /* bounds on memory, which stretches seldom reach */
 	MOST_ENTRIES = 2 * PS_SMALL_ENTRIES
 };
@@ -21,6 +22,7 @@ struct sampling {
 	struct ps_sparse *rows;
 	struct ps_scanner scanner;
 	bool has_gaps;
+	size_t stored_stretches;
 	uint64_t text_bytes; /* of the stretches that are less than a file, */
 	uint64_t reach;      /* and the furthest start of one */
 };
@@ -79,6 +81,8 @@ read_stretch(void *context, struct ps_stream *stream, struct ps_piece piece, str
 	int status;
 
 	if (piece.stop != UINT64_MAX && ps_scanner_peek(stream, &ignored) > 0) {
+		if (s->stored_stretches++ % STORED_STRIDE)
+			return 0;
 		limit.rows = s->rows->rows + STORED_ROWS;
 		piece.stop = UINT64_MAX;
 	}
@@ -114,6 +118,9 @@ read_stretches(struct ps_inputs *in, struct ps_input_sample *sample, struct ps_e
 	s.scanner.context = &s;
 	s.scanner.parser =
 	    (struct ps_parser){ .schema = &in->schema, .options = &in->text, .is_sampling = true };
+	/* Room that stays unused costs nothing, where growing would copy. */
+	if (ps_sparse_reserve(s.rows, 0, PS_SMALL_ENTRIES / 2, err) < 0)
+		return -1;
 	is_whole = ps_visit_stretches(in, NULL, read_stretch, &s, err);
 	ps_scanner_free(&s.scanner);
 	if (is_whole < 0)
