@@ -103,7 +103,8 @@ def spelled(cell):
 def texts(value, kind, flags, longest):
     """Yield what is hashed, for a value that is not missing."""
     is_number = NUMBER.fullmatch(value) and "e" not in value
-    if kind == 2 or (flags & 16 and not is_number) or ((kind == 11 or flags & 1) and not (is_number and "." in value)):
+    is_exact = (kind == 11 or flags & 1) and not (is_number and "." in value)
+    if kind == 2 or is_exact or (flags & 16 and not is_number):
         yield value
     if kind == 3:
         words = re.findall("[a-z0-9]+", value)

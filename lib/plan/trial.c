@@ -163,7 +163,8 @@ check_values(const double values[FIELDS], struct ps_error *err)
 		return ps_fail(err,
 		               "the job was resumed, so its seconds leave out some of its rows");
 	if (values[FITTED] > 0)
-		return ps_fail(err, "this small input was not learned in steps, as a large one is; run it with --passes 1");
+		return ps_fail(err, "this small input was not learned in steps, as a large one is; "
+		                    "run it with --passes 1");
 	if (values[SAVE_SECONDS] >= values[SECONDS] ||
 	    values[SAVE_BYTES] > values[PUSHED] + values[PULLED])
 		return ps_fail(err, "saving the model took more than the whole job");

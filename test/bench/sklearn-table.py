@@ -1,7 +1,7 @@
 """usage: sklearn-table.py TRAIN TEST LABEL logloss|rmse [CATEGORY...]
 
 Fit scikit-learn's linear model to a CSV, with its penalty cross-validated, and print the figure.
-Numbers are filled in and standardised; text, and each CATEGORY, is one-hot, unless it seldom repeats.
+Numbers are filled in and standardised.  Text that repeats, and each CATEGORY, is one-hot.
 """
 
 import sys

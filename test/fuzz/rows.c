@@ -6,6 +6,8 @@
 #include "data/build.h"
 #include "data/format.h"
 #include "data/print.h"
+#include "data/profile/profile.h"
+#include "data/profile/sampling.h"
 #include "data/row.h"
 #include "fuzz.h"
 
@@ -111,6 +113,21 @@ check_lone_rows(const struct ps_schema *schema, struct ps_bytes file)
 	ps_row_reader_free(&used);
 }
 
+/* Whatever profile is taken, or found in records, can be read back. */
+static void
+check_profile(struct ps_inputs *inputs)
+{
+	struct ps_input_sample sample = { .wants_rows = true };
+	struct ps_input_profile profile = { 0 };
+	struct ps_error error;
+
+	if (checked(ps_inputs_sample(inputs, &sample, &error), &error) == 0 &&
+	    ps_profile_merge(&profile, ps_buffer_bytes(&sample.profile), &error) < 0)
+		violation("a new profile is refused: %s", error.text);
+	ps_input_profile_free(&profile);
+	ps_input_sample_free(&sample);
+}
+
 static void
 check_rows(struct ps_bytes file, const struct ps_text_options *options, uint32_t parts)
 {
@@ -124,6 +141,7 @@ check_rows(struct ps_bytes file, const struct ps_text_options *options, uint32_t
 	if (read_parts(inputs, 1, PS_WANT_NAMES, &whole, &error) == 0 && whole.rows < MOST_ROWS) {
 		check_schema(ps_inputs_encoded_schema(inputs));
 		check_lone_rows(ps_inputs_schema(inputs), file);
+		check_profile(inputs);
 		check_parts(inputs, parts, whole, memchr(file.data, '"', file.size));
 		checked(ps_print_rows(inputs, parts % 2, sink, &error), &error);
 	}
