@@ -170,6 +170,36 @@ loss_of() {
 	cmp text.psm records.psm
 }
 
+# bats test_tags=long
+@test "a large regression is right for labels of any size, and for rows in the order of a column" {
+	for unit in 1e-5 1e5; do
+		# The noise has a deviation of 0.289 units.
+		{ echo y,serial,amount; rows 270000 "a = int(90000 * random())
+			print $unit * (30 + a / 3000 + random()) \",\" i \",\" a"; } >in.csv
+		train -o m.psm in.csv
+		holds "$(scored rmse m.psm in.csv) < 0.3 * $unit"
+	done
+	rows 270000 'year = 1990 + int(30 * random()); print year - 1900 + random(), "1:" year' >in.svm
+	train -o m.psm in.svm
+	holds "$(scored rmse m.psm in.svm) < 0.3"
+}
+
+# bats test_tags=long
+@test "a column that grows only after 32 MiB of a pipe is learned as from a file" {
+	padding=$(printf '%0300d' 0 | tr 0 x)
+	late() {
+		echo y,x,padding
+		rows "$1" "x = (i < $2 ? 0.01 : 50) * random(); print x + random() \",\" x \",$padding\""
+	}
+	late 200000 120000 | train --passes 1 --ignore padding -o m.psm
+	holds "$(late 1000 0 | scored rmse m.psm -) < 0.3"
+}
+
+@test "several labels in a cell are refused" {
+	run -1 train <<<$'y,a\nred,1\n"red,blue",2\nblue,3'
+	[[ $output == *'"red,blue" looks like several labels'* ]]
+}
+
 @test "a word that recurs among numbers is a category, and the numbers stay numbers" {
 	{ echo y,x; rows 2000 'x = 20 + 60 * random(); print (i % 4 ? x : 500) "," (i % 4 ? x : "unknown")'; } >in.csv
 	train -o m.psm in.csv
@@ -219,7 +249,8 @@ loss_of() {
 	day 300 0 >constant.csv
 	day 300 '""' >empty.csv
 	cut -d , -f 1,2 constant.csv >absent.csv
-	for first in constant empty absent; do
+	day 300 'x / 1e9' >tiny.csv
+	for first in constant empty absent tiny; do
 		for options in '' '--passes 3' '--model fm --passes 3'; do
 			# shellcheck disable=SC2086 # several words
 			train $options -o m.psm $first.csv

@@ -19,7 +19,8 @@ list_inputs(struct ps_inputs *in, char *const paths[], size_t count, struct ps_e
 		if (ps_files_list(&in->files, paths[i], err) < 0)
 			return -1;
 	in->spools = calloc(in->files.count + 1, sizeof(struct ps_spool *));
-	if (!in->spools)
+	in->windows = calloc(in->files.count + 1, sizeof *in->windows);
+	if (!in->spools || !in->windows)
 		return ps_fail_memory(err);
 	for (size_t i = 0; i < in->files.count; i++) {
 		struct ps_file *file = &in->files.items[i];
@@ -84,7 +85,10 @@ ps_inputs_free(struct ps_inputs *inputs)
 		return;
 	for (size_t i = 0; inputs->spools && i < inputs->files.count; i++)
 		ps_spool_free(inputs->spools[i]);
+	for (size_t i = 0; inputs->windows && i < inputs->files.count; i++)
+		ps_buffer_free(&inputs->windows[i]);
 	free(inputs->spools);
+	free(inputs->windows);
 	ps_spool_free(inputs->label_spool);
 	ps_files_free(&inputs->labels);
 	ps_files_free(&inputs->files);

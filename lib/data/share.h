@@ -11,7 +11,9 @@
 struct ps_inputs {
 	struct ps_files files;
 	struct ps_spool **spools; /* for each file that is a pipe */
-	struct ps_files labels;   /* --label-file */
+	struct ps_buffer
+	    *windows; /* for each file: what the profile saw of a long, unseekable table */
+	struct ps_files labels; /* --label-file */
 	struct ps_spool *label_spool;
 	struct ps_text_options text;
 	bool is_pipe, is_followed;

@@ -48,7 +48,8 @@ print_name(const struct listing *l, uint64_t key, const struct ps_scale *scale)
 	print_float(l->out, ") / ", scale->spread);
 }
 
-/* A weight of an index is put in the input's units; one of a column is shown with its scale. */
+/* A weight of an index is put in the input's units; one of a column, or that is centred, is shown
+ * with its scale. */
 static void
 print_row(const struct listing *l, uint64_t key, const float *weights)
 {
@@ -57,7 +58,7 @@ print_row(const struct listing *l, uint64_t key, const float *weights)
 	float divisor = 1;
 
 	if (l->by_feature && ps_scales_find(l->blueprint.notes.scales, ps_position(key), &scale) &&
-	    !ps_schema_find(&l->schema, key)) {
+	    !ps_schema_find(&l->schema, key) && scale.centre == 0) {
 		divisor = scale.spread;
 		scale.spread = 1;
 	}

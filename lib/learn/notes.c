@@ -29,7 +29,8 @@ enum tag {
 
 enum {
 	TAG_BOUNDS = FIRST_OPTIONAL_TAG + 1,
-	TAG_JOB
+	TAG_JOB,
+	TAG_GRADIENT_UNIT
 };
 
 /* Return where the field's length goes. */
@@ -61,7 +62,7 @@ put_classes(struct ps_buffer *out, const struct ps_classes *classes, bool words)
 }
 
 static void
-put_bytes(struct ps_buffer *out, enum tag tag, struct ps_bytes bytes)
+put_bytes(struct ps_buffer *out, uint32_t tag, struct ps_bytes bytes)
 {
 	if (bytes.size == 0)
 		return;
@@ -114,6 +115,15 @@ put_job(struct ps_buffer *out, const struct ps_job_config *job)
 	end_field(out, field);
 }
 
+static float
+get_positive(struct ps_bytes *in)
+{
+	float value = ps_get_f32(in);
+
+	in->failed |= !(value > 0 && isfinite(value));
+	return value;
+}
+
 static void
 get_job(struct ps_bytes *in, struct ps_job_config *job)
 {
@@ -162,6 +172,9 @@ ps_notes_encode(const struct ps_notes *notes, struct ps_buffer *out, struct ps_e
 		end_field(out, field);
 	}
 	put_job(out, &notes->job);
+	if (notes->gradient_unit > 0)
+		put_bytes(out, TAG_GRADIENT_UNIT,
+		          ps_bytes_of(&notes->gradient_unit, sizeof(float)));
 	return out->failed ? ps_fail_memory(err) : 0;
 }
 
@@ -205,8 +218,10 @@ decode_field(struct ps_notes *notes, uint32_t tag, struct ps_bytes *in, char nam
 		notes->bounds = ps_bounds_get(in);
 		return true;
 	case TAG_LIMIT:
-		notes->limit = ps_get_f32(in);
-		in->failed |= !(notes->limit > 0 && isfinite(notes->limit));
+		notes->limit = get_positive(in);
+		return true;
+	case TAG_GRADIENT_UNIT:
+		notes->gradient_unit = get_positive(in);
 		return true;
 	case TAG_JOB:
 		get_job(in, &notes->job);

@@ -31,7 +31,8 @@ struct ps_notes {
 	struct ps_classes classes; /* none if the target is a number */
 	struct ps_bytes schema;    /* these two are borrowed from what was decoded */
 	struct ps_bytes scales;
-	float limit; /* for keys without a scale, as a scale has it */
+	float limit;         /* for keys without a scale, as a scale has it */
+	float gradient_unit; /* by which FTRL's gradients and penalties are divided, or 0 for 1 */
 	struct ps_job_config job;
 	struct ps_factors factors;
 	struct ps_lda lda; /* with topics, there is no loss and no solver */
@@ -51,6 +52,12 @@ static inline const struct ps_method *
 ps_notes_method(const struct ps_notes *notes)
 {
 	return notes->solver ? notes->solver->method : NULL;
+}
+
+static inline float
+ps_unit_or_one(float unit)
+{
+	return unit > 0 ? unit : 1;
 }
 
 /* How many scores a row gets. */

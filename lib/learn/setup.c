@@ -6,12 +6,6 @@
 #include "learn/course.h"
 #include "learn/train/validation.h"
 
-enum {
-	FEW_COLUMNS = 10,
-	FAR_LABELS = 8, /* deviations from 0 */
-	PLAIN_LABELS = 16
-};
-
 int
 ps_trainer_gather(struct ps_trainer *t, struct ps_buffer *mine, struct ps_bytes *all,
                   struct ps_error *err)
@@ -55,15 +49,9 @@ static void
 choose_solver(struct ps_notes *notes, const struct ps_solver *solver)
 {
 	notes->solver = solver;
+	notes->gradient_unit = 0;
 	notes->tuning =
 	    notes->loss->target == PS_TARGET_NUMBER ? solver->for_numbers : solver->for_classes;
-}
-
-/* Every column of a table moves the score at each step, so many columns want smaller steps. */
-static float
-column_scale(const struct ps_schema *schema)
-{
-	return schema->fields > FEW_COLUMNS ? sqrtf((float)FEW_COLUMNS / (float)schema->fields) : 1;
 }
 
 static bool
@@ -83,33 +71,12 @@ wants_scaling(const struct ps_trainer *t)
 	return !o->no_scaling && !(o->solver && o->solver->method && !is_table(t));
 }
 
-/* How many times larger than usual the labels are.  Steps that could reach labels far from 0 would
- * be too coarse for their spread, so the bias then starts among them. */
-static float
-label_scale(const struct ps_trainer *t, bool *is_far)
-{
-	double size = ps_root_mean_square(t->profile.labels);
-	float scale = size > PLAIN_LABELS ? ps_power_of_two(size / PLAIN_LABELS) : 1, centre,
-	      spread;
-
-	ps_scale_labels(&t->profile, true, &centre, &spread);
-	*is_far = scale > 1 && !t->options->no_bias && fabsf(centre) > FAR_LABELS * spread;
-	return *is_far ? fmaxf(1, scale * FAR_LABELS * spread / fabsf(centre)) : scale;
-}
-
 static int
 describe_linear(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err)
 {
-	const struct ps_train_options *o = t->options;
-	bool is_far = false;
-	float scale = notes->classes.count || !wants_scaling(t) ? 1 : label_scale(t, &is_far);
-
-	choose_solver(notes, o->solver ? o->solver : ps_solver_named("ftrl"));
-	if (notes->solver->steps_by_rate)
-		notes->tuning.rate *= scale;
+	choose_solver(notes, t->options->solver ? t->options->solver : ps_solver_named("ftrl"));
 	if (!notes->solver->method)
-		notes->tuning.rate *= column_scale(ps_inputs_schema(t->inputs));
-	t->first_bias = is_far ? (float)t->profile.labels.mean : 0;
+		ps_trainer_choose_rate(t, notes);
 	return wants_scaling(t) ? ps_trainer_choose_scales(t, notes, err) : 0;
 }
 
@@ -249,8 +216,8 @@ make_spec(struct ps_table_spec *spec, const struct ps_table_shape *shape,
 	spec->rate = notes->tuning.rate;
 	if (shape->by_feature && notes->learner == &ps_deepfm_learner)
 		spec->rate *= PS_EMBEDDING_PACE;
-	spec->l1 = shape->penalised ? notes->tuning.l1 : 0;
-	spec->l2 = shape->penalised ? notes->tuning.l2 : 0;
+	spec->l1 = shape->penalised ? notes->tuning.l1 / ps_unit_or_one(notes->gradient_unit) : 0;
+	spec->l2 = shape->penalised ? notes->tuning.l2 / ps_unit_or_one(notes->gradient_unit) : 0;
 	return 0;
 }
 

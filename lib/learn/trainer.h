@@ -65,12 +65,16 @@ int ps_trainer_choose_loss(struct ps_trainer *t, struct ps_notes *notes, struct 
 /* train/scaler.c: set the scales and the limit. */
 int ps_trainer_choose_scales(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err);
 
-/* train/scaler.c: scale the profile's keys from which this table has yet to learn. */
+/* train/scaler.c: scale the profile's keys from which this table has yet to learn, and start
+ * afresh those that have outgrown their scales. */
 int ps_trainer_extend_scales(struct ps_trainer *t, int table, struct ps_notes *notes,
                              struct ps_error *err);
 
 /* train/scaler.c: the least that is no smaller. */
 float ps_power_of_two(double size);
+
+/* train/rate.c: suit a linear model's default rate to the profile, and set t->first_bias. */
+void ps_trainer_choose_rate(struct ps_trainer *t, struct ps_notes *notes);
 
 /* train/first-bias.c: t->first_bias for a quantity, or the odds of rare classes. */
 int ps_trainer_set_first_bias(const struct ps_trainer *t, const struct ps_notes *notes,

@@ -192,7 +192,9 @@ derive_loss(struct ps_work *work, double *loss, struct ps_error *err)
 	const struct ps_notes *notes = &work->blueprint->notes;
 	const struct ps_operands *o = &work->operands;
 	uint32_t width = ps_notes_width(notes), rows = work->block->rows;
-	float divisor = notes->solver->takes_mean ? (float)work->weight : notes->job.weight_unit;
+	float divisor = notes->solver->takes_mean ? (float)work->weight
+	                                          : ps_unit_or_one(notes->job.weight_unit) *
+	                                                ps_unit_or_one(notes->gradient_unit);
 	double sum = 0;
 
 	for (uint32_t r = 0; r < rows; r++) {
@@ -208,7 +210,7 @@ derive_loss(struct ps_work *work, double *loss, struct ps_error *err)
 			return ps_fail(err, "the loss on this row is not finite");
 		}
 	}
-	for (size_t i = 0; divisor > 0 && i < score_count(work); i++)
+	for (size_t i = 0; divisor > 0 && divisor != 1 && i < score_count(work); i++)
 		o->slopes[i] /= divisor;
 	*loss = sum;
 	return 0;

@@ -21,7 +21,7 @@ enum {
 };
 
 #define FLOAT_WHOLES 0x1p24
-#define DOUBLE_WHOLES 0x1p53
+#define LARGEST_OFFSET 0x1p63
 #define CLOSE 1e-4 /* numbers whose range is this share of their size keep 3 digits in a float */
 
 static int
@@ -211,13 +211,23 @@ may_be_ids(const struct ps_column_stats *s, bool is_whole)
 	       (!is_whole && !is_nearly_all(s->rises, s->numbers));
 }
 
+/* No amount is so long, or has many codes among its values.  But ids that never repeat would give
+ * nothing, and may be times in nanoseconds. */
+static bool
+are_only_ids(const struct ps_column_stats *s, bool is_whole)
+{
+	if (2 * s->long_ids > s->cells)
+		return s->cells <= FEW || s->least == s->most || may_be_ids(s, is_whole);
+	return ps_distinct_count(&s->others) > FEW_WORDS && may_be_ids(s, is_whole);
+}
+
 static enum ps_kind
 kind_of(const struct ps_column_stats *s, bool is_whole)
 {
 	if (s->cells == 0 || (!is_whole && s->cells > 1 && ps_distinct_count(&s->values) == 1))
 		return PS_OPEN;
 	if (ps_column_holds_numbers(s) || holds_numbers_and_words(s))
-		return 2 * s->long_ids > s->cells ? PS_CATEGORY : PS_NUMBER;
+		return are_only_ids(s, is_whole) ? PS_CATEGORY : PS_NUMBER;
 	if (ps_column_holds_times(s))
 		return PS_TIME;
 	if (holds_lists(s))
@@ -232,7 +242,7 @@ offset_of(const struct ps_column_stats *s)
 	double nearest = s->least > 0 ? s->least : PS_MIN(s->most, 0), range = s->most - s->least;
 	double size = fabs(nearest), unit = 1;
 
-	if (!s->is_inexact || size >= DOUBLE_WHOLES ||
+	if (!s->is_inexact || size >= LARGEST_OFFSET ||
 	    (size < FLOAT_WHOLES && (range == 0 || range > size * CLOSE)))
 		return 0;
 	while (unit <= (range > 0 ? range : size * CLOSE))

@@ -12,8 +12,10 @@ enum {
 	BUCKETS = 64
 };
 
-#define LEAST_CORRELATION 0.05 /* within runs */
-#define LEAST_RATIO 5          /* of the mean squares, which chance seldom reaches */
+/* Of the labels within runs.  A quantity can be predicted far more finely than its spread. */
+#define CLASS_CORRELATION 0.05
+#define QUANTITY_CORRELATION 0.005
+#define SIGNIFICANT 4 /* deviations by which the ratio of mean squares passes that of chance */
 
 /* A label is a vector: its number, or a 1 in its class's bucket. */
 struct squares {
@@ -22,7 +24,7 @@ struct squares {
 };
 
 static bool
-runs_differ(const struct squares *s, double runs, double length)
+runs_differ(const struct squares *s, double runs, double length, double correlation)
 {
 	double correction = 0, between, within;
 
@@ -30,8 +32,8 @@ runs_differ(const struct squares *s, double runs, double length)
 		correction += s->total[i] * s->total[i] / (runs * length);
 	between = (s->runs - correction) / (runs - 1);
 	within = (s->all - s->runs) / (runs * (length - 1));
-	return between > LEAST_RATIO * within &&
-	       between - within > LEAST_CORRELATION * (between + (length - 1) * within);
+	return between > (1 + SIGNIFICANT * sqrt(2 / (runs - 1))) * within &&
+	       between - within > correlation * (between + (length - 1) * within);
 }
 
 static void
@@ -49,6 +51,7 @@ ps_labels_are_grouped(const struct ps_sparse *rows)
 	size_t length = PS_MIN(PS_MAX(rows->rows / LEAST_RUNS, SHORTEST_RUN), LONGEST_RUN);
 	size_t runs = rows->rows / length;
 	struct squares classes = { 0 }, numbers = { 0 };
+	size_t most_labels = 0;
 
 	/* The runs are spread so that the last ends with the rows. */
 	for (size_t run = 0; runs > 1 && run < runs; run++) {
@@ -63,9 +66,15 @@ ps_labels_are_grouped(const struct ps_sparse *rows)
 			sums[0] += isnan(number) ? 0 : number;
 			numbers.all += isnan(number) ? 0 : number * number;
 		}
+		for (size_t i = 0, labels = 0; i < BUCKETS; i++) {
+			labels += counts[i] > 0;
+			most_labels = PS_MAX(most_labels, labels);
+		}
 		add_run(&classes, counts, length);
 		add_run(&numbers, sums, length);
 	}
-	return runs > 1 && (runs_differ(&classes, (double)runs, (double)length) ||
-	                    runs_differ(&numbers, (double)runs, (double)length));
+	return runs > 1 &&
+	       (runs_differ(&classes, (double)runs, (double)length, CLASS_CORRELATION) ||
+	        runs_differ(&numbers, (double)runs, (double)length,
+	                    most_labels > 2 ? QUANTITY_CORRELATION : CLASS_CORRELATION));
 }

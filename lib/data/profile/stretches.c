@@ -12,7 +12,9 @@ enum {
 	STRETCH = 64 << 10,
 	WHOLE = 2 * STRETCH, /* for each of its stretches, the bytes of a file that is seen whole */
 	HEAD = 8 * STRETCH,  /* and those that are kept of one that cannot seek */
-	STEADY = 256 << 10   /* a pipe that gives less in a pause's time has paused */
+	WINDOW = STRETCH / 2, /* of each HEAD bytes of a longer table, */
+	MOST_HEADS = 4,       /* up to so many times as far */
+	STEADY = 256 << 10    /* a pipe that gives less in a pause's time has paused */
 };
 
 struct visit {
@@ -68,7 +70,7 @@ deadline(const struct ps_inputs *in)
 	return in->pause_us ? ps_now_us() + (in->has_paused ? 0 : in->pause_us) : 0;
 }
 
-/* Return 1 if the stream has no more. */
+/* Replace the bytes with the next.  Return 1 if the stream has no more. */
 static int
 take_bytes(struct ps_inputs *in, struct ps_stream *stream, size_t most, struct ps_buffer *bytes,
            struct ps_error *err)
@@ -82,7 +84,7 @@ take_bytes(struct ps_inputs *in, struct ps_stream *stream, size_t most, struct p
 		size_t had = bytes->size;
 		ssize_t got;
 
-		if (had > 0 && until_us && !ps_stream_wait(stream, until_us)) {
+		if (ps_stream_offset(stream) > 0 && until_us && !ps_stream_wait(stream, until_us)) {
 			in->has_paused = true;
 			break;
 		}
@@ -96,16 +98,74 @@ take_bytes(struct ps_inputs *in, struct ps_stream *stream, size_t most, struct p
 	return 0;
 }
 
-/* Replace the stream with one of its first bytes. */
+/* Append whole lines from the start of each HEAD bytes. */
+static void
+keep_windows(const struct ps_buffer *bytes, struct ps_buffer *windows)
+{
+	for (size_t at = 0; at + WINDOW <= bytes->size; at += HEAD) {
+		const unsigned char *start = bytes->data + at, *last = memrchr(start, '\n', WINDOW);
+
+		if (last && (at > 0 || windows->size > 0))
+			start = (const unsigned char *)memchr(start, '\n', WINDOW) + 1;
+		if (last)
+			ps_put(windows, start, (size_t)(last + 1 - start));
+	}
+}
+
+/* A table's columns may wake or grow late, so more of it is seen, thinly.  The bytes are its first,
+ * and are used up. */
+static int
+take_windows(struct ps_inputs *in, struct ps_stream *stream, struct ps_buffer *bytes,
+             struct ps_buffer *windows, struct ps_error *err)
+{
+	size_t most = bytes->size;
+	int ended = 0;
+
+	keep_windows(bytes, windows);
+	for (int i = 1; i < MOST_HEADS && ended == 0 && !in->has_paused; i++) {
+		ended = take_bytes(in, stream, most, bytes, err);
+		keep_windows(bytes, windows);
+	}
+	return ended >= 0 && windows->failed ? ps_fail_memory(err) : PS_MIN(ended, 0);
+}
+
+/* Short rows, since each window must have some. */
+static bool
+is_long_table(const struct ps_inputs *in, const struct ps_buffer *bytes, size_t most)
+{
+	return bytes->size == most && !in->is_followed && in->schema.format &&
+	       in->schema.format->family == PS_FAMILY_TABLE &&
+	       !ps_is_records(ps_buffer_bytes(bytes)) && memchr(bytes->data, '\n', WINDOW / 8);
+}
+
+/* Return 1 if the bytes are all of the input. */
+static int
+take_head(struct visit *v, uint32_t input, size_t most, struct ps_buffer *bytes,
+          struct ps_error *err)
+{
+	struct ps_buffer *windows = &v->inputs->windows[input];
+	struct ps_stream *stream = NULL;
+	int ended = 0;
+
+	if (windows->size == 0)
+		ended = ps_inputs_stream(v->inputs, input, true, v->cancel, &stream, err) < 0
+		            ? -1
+		            : take_bytes(v->inputs, stream, most, bytes, err);
+	if (ended == 0 && is_long_table(v->inputs, bytes, most))
+		ended = take_windows(v->inputs, stream, bytes, windows, err);
+	ps_stream_close(stream);
+	if (ended == 0 && windows->size > 0)
+		ps_buffer_set(bytes, windows->data, windows->size);
+	return bytes->failed ? ps_fail_memory(err) : ended;
+}
+
 static int
 open_head(struct visit *v, uint32_t input, size_t most, struct head *h, struct ps_stream **stream,
           struct ps_error *err)
 {
-	int ended = take_bytes(v->inputs, *stream, most, &h->bytes, err);
+	int ended = take_head(v, input, most, &h->bytes, err);
 	const unsigned char *last = NULL;
 
-	ps_stream_close(*stream);
-	*stream = NULL;
 	if (ended < 0) {
 		ps_buffer_free(&h->bytes);
 		return -1;
@@ -141,12 +201,14 @@ visit_file(struct visit *v, uint32_t input, uint64_t count, struct ps_error *err
 	const struct ps_file *file = &v->inputs->files.items[input];
 	uint64_t size = file->size;
 	struct head head = { 0 };
-	struct ps_stream *stream;
-	int status = ps_inputs_stream(v->inputs, input, true, v->cancel, &stream, err);
+	struct ps_stream *stream = NULL;
+	int status;
 
-	if (status == 0 && (file->is_pipe || file->is_compressed)) {
+	if (file->is_pipe || file->is_compressed) {
 		status = open_head(v, input, count * HEAD, &head, &stream, err);
 		size = head.channel.size;
+	} else {
+		status = ps_inputs_stream(v->inputs, input, true, v->cancel, &stream, err);
 	}
 	if (status == 0 && size <= count * WHOLE)
 		status = v->visit(v->context, stream, PS_WHOLE(input), err);

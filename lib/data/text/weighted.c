@@ -66,8 +66,10 @@ ps_has_label_weights(struct ps_lines *lines, const struct ps_text_options *optio
 	       (l.lines == 0 || (status = ps_sample_wait(lines, options, err)) > 0) &&
 	       (status = ps_lines_next(lines, &line, err)) > 0) {
 		line = ps_without_comment(line);
-		if (ps_next_token(&line, &lead) && !note_lead(&l, lead, line))
+		if (ps_next_token(&line, &lead) && !note_lead(&l, lead, line)) {
+			l.is_label |= l.lines > 0 && !options->any_label; /* this line has one */
 			break;
+		}
 	}
 	ps_lines_rewind(lines);
 	return status < 0 ? -1 : judge(&l, lines, options->any_label, err);

@@ -48,7 +48,7 @@ ps_set_penalties(const struct ps_penalised_problem *p, struct ps_newton *n)
 {
 	n->centre = p->centre;
 	for (size_t i = 0; i < ps_design_weights(&p->x); i++)
-		n->precision[i] = p->prior[i] + p->penalties[p->groups[i / p->x.width]];
+		n->precision[i] = p->trust * p->prior[i] + p->penalties[p->groups[i / p->x.width]];
 }
 
 static int
@@ -118,6 +118,15 @@ walk(struct search *s, double *penalty, double factor, struct ps_error *err)
 	return better < 0 ? -1 : moved;
 }
 
+static bool
+has_prior(const struct ps_penalised_problem *p)
+{
+	for (size_t i = 0; i < ps_design_weights(&p->x); i++)
+		if (p->prior[i] > 0)
+			return true;
+	return false;
+}
+
 /* One group at a time, in long strides, again if another has moved since, and then in short ones.
  */
 static int
@@ -127,7 +136,9 @@ descend(struct search *s, struct ps_error *err)
 	const double strides[] = { STRIDE, STRIDE, sqrt(STRIDE) };
 	double reached[PS_PENALTY_GROUPS] = { 0 };
 
-	if (try_penalties(s, err) < 0)
+	/* Rows that lacked a column, or came before a change, may have misled the prior. */
+	if (try_penalties(s, err) < 0 ||
+	    (has_prior(p) && walk(s, &p->trust, 1 / (STRIDE * STRIDE), err) < 0))
 		return -1;
 	for (size_t round = 0; round < PS_COUNT(strides); round++)
 		for (int group = PS_GROUP_BIAS; group-- > 0;) {

@@ -19,15 +19,17 @@ struct ps_penalised_problem {
 	struct ps_design_matrix x;
 	const float *importance;
 	const uint8_t *groups; /* for each column */
+	double trust;          /* in the prior, up to 1 */
 	const double *centre,
-	    *prior; /* for each weight; its precision is its prior plus its penalty */
+	    *prior; /* for each weight; its precision is its trusted prior plus its penalty */
 	double penalties[PS_PENALTY_GROUPS];
 	unsigned threads;
 	int (*check)(void *context, struct ps_error *err); /* asked now and then whether to go on */
 	void *context;
 };
 
-/* Replace the penalties, unless the rows are too few to tell; and the weights, with a start. */
+/* Replace the penalties and the trust, unless the rows are too few to tell; and the weights, with a
+ * start. */
 int ps_cross_validate(struct ps_penalised_problem *p, double *weights, struct ps_error *err);
 
 /* Give a solver the problem's penalties. */

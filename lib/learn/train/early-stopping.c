@@ -24,7 +24,7 @@ enum {
 	PATH_ROOM = 40
 };
 
-#define BUDGET 3e7 /* entries over all passes */
+#define BUDGET 1e8 /* entries over all passes */
 
 struct trial {
 	struct ps_trainer *trainer;

@@ -10,13 +10,14 @@
 #include "learn/fullbatch/cross-validation.h"
 #include "learn/trainer.h"
 
-#define MOST_COST 0x1p23 /* of a sweep */
-#define FINAL_BUDGET 2e9 /* multiplications */
+#define MOST_COST 0x1p25 /* of a sweep */
+#define FINAL_BUDGET 4e9 /* multiplications */
 #define TOLERANCE 1e-6
 #define BIAS_PENALTY 1e-4 /* which keeps that of a class without rows finite */
 #define FIRST_PENALTY 4.0
 
 enum {
+	MOST_WEIGHTS = 1 << 19, /* with more, as in text of many classes, steps do better */
 	MOST_SWEEPS = 5000
 };
 
@@ -138,6 +139,12 @@ lay_out(struct fit *f, struct ps_error *err)
 	return is_ready ? 0 : ps_fail_memory(err);
 }
 
+static double
+gradient_unit(const struct fit *f)
+{
+	return ps_unit_or_one(f->blueprint->notes.gradient_unit);
+}
+
 static int
 take_states(void *context, const uint64_t *keys, size_t count, const float *states)
 {
@@ -153,7 +160,7 @@ take_states(void *context, const uint64_t *keys, size_t count, const float *stat
 		ps_state_weights(&part->spec, states, found != NULL, f->states);
 		for (size_t k = 0; found && k < width; k++) {
 			f->centre[at + k] = f->states[k];
-			f->squares[at + k] = (double)states[width + k] * states[width + k];
+			f->squares[at + k] = pow((double)states[width + k] * gradient_unit(f), 2);
 		}
 	}
 	return 0;
@@ -182,7 +189,7 @@ write_part(struct part *part, int table, struct ps_error *err)
 		for (size_t k = 0; k < width; k++) {
 			weights[k] = (float)f->solver.weights[at + k];
 			state[k] = 0;
-			state[width + k] = (float)sqrt(f->squares[at + k]);
+			state[width + k] = (float)(sqrt(f->squares[at + k]) / gradient_unit(f));
 		}
 		ps_state_reweigh(&part->spec, state, state, weights);
 	}
@@ -245,6 +252,7 @@ solve(struct fit *f, double cost, struct ps_error *err)
 	for (int group = 0; group < PS_GROUP_BIAS; group++)
 		p->penalties[group] = fmax(notes->tuning.l2, BIAS_PENALTY * BIAS_PENALTY);
 	p->penalties[PS_GROUP_BIAS] = BIAS_PENALTY;
+	p->trust = 1;
 	p->threads = ps_trainer_cores(f->trainer);
 	p->check = check_job;
 	p->context = f->trainer->client;
@@ -277,7 +285,8 @@ run(struct fit *f, struct ps_error *err)
 		                                  .width = ps_notes_width(notes) };
 	cost =
 	    ps_sweep_cost((double)b->entries + b->rows, f->problem.x.columns, f->problem.x.width);
-	if (cost > MOST_COST || f->problem.x.columns == 0 || f->trainer->profile.weights.count == 0)
+	if (cost > MOST_COST || ps_design_weights(&f->problem.x) > MOST_WEIGHTS ||
+	    f->problem.x.columns == 0 || f->trainer->profile.weights.count == 0)
 		return 0;
 	if (ps_work_prepare(&f->work, f->blueprint, b, err) < 0)
 		return -1;

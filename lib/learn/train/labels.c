@@ -1,5 +1,6 @@
 /* Finding the loss and the classes in the labels. */
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -105,6 +106,17 @@ differ_by_full_stop(const char *word, const char *other)
 	return strncasecmp(word, other, size) == 0 && strcmp(other + size, ".") == 0;
 }
 
+/* Whether the word is a list that starts with another class. */
+static bool
+lists_classes(const struct ps_classes *classes, const char *word)
+{
+	size_t size = strcspn(word, ",|;");
+	char first[PS_CLASSES_TEXT];
+
+	snprintf(first, sizeof first, "%.*s", (int)size, word);
+	return word[size] && ps_classes_match(classes, (struct ps_label){ NAN, first }) >= 0;
+}
+
 /* Of a word's spellings the last in order stays, which is in lower case if any is. */
 static int
 merge_spellings(const char *name, struct ps_classes *classes, struct ps_error *err)
@@ -120,6 +132,12 @@ merge_spellings(const char *name, struct ps_classes *classes, struct ps_error *e
 	for (uint32_t i = classes->count; i-- > 0;) {
 		struct ps_label label = ps_class_label(classes, i);
 
+		if (lists_classes(classes, label.word))
+			return ps_fail(
+			    err,
+			    "%s: \"%.80s\" looks like several labels, and a row may have "
+			    "one; give it a row for each, or rename the class",
+			    name, label.word);
 		for (uint32_t j = 0; j < classes->count; j++)
 			if (differ_by_full_stop(label.word, ps_class_label(classes, j).word))
 				return ps_fail(

@@ -11,11 +11,14 @@
 #include "store/rule.h"
 
 enum {
+	LEAST_VALUES = 64, /* to overturn a scale */
 	LEAST_MERGE = 4096
 };
 
 #define HUGE_VALUE 1024.0
 #define USUAL_VALUE 4.0
+#define FAR 8.0       /* deviations */
+#define OUTGROWN 32.0 /* spreads */
 #define SKEWED 2.0
 #define HEADROOM 4.0 /* of a limit, over the largest value that was seen */
 
@@ -78,12 +81,21 @@ divide(const struct ps_key_profile *key)
 	return (struct ps_scale){ key->position, .spread = ps_power_of_two(size) };
 }
 
+/* A key of every row, such as a year, that one pass could not tell from the bias. */
+static bool
+is_far_measurement(const struct ps_trainer *t, const struct ps_key_profile *key)
+{
+	return !t->is_small && !t->profile.shape.width && key->values.count == t->profile.rows &&
+	       fabs(key->values.mean) > FAR * sqrt(key->values.variance);
+}
+
 static struct ps_scale
 scale_for(const struct ps_trainer *t, const struct ps_key_profile *key,
           const struct ps_notes *notes)
 {
 	bool is_column = ps_schema_find(ps_inputs_schema(t->inputs), ps_key(key->position));
-	struct ps_scale scale = is_column ? standardise(key, notes) : divide(key);
+	struct ps_scale scale =
+	    is_column || is_far_measurement(t, key) ? standardise(key, notes) : divide(key);
 	double reach = fmax(key->values.most - scale.centre, scale.centre - key->values.least);
 
 	if (!t->is_small && !(scale.flags & PS_SCALE_TAME))
@@ -151,7 +163,7 @@ widen(void *context, const struct ps_sparse *rows, struct ps_error *err)
 			continue;
 		ps_scales_find(ps_bytes_of(s->scales, s->sorted * sizeof scale), scale.position,
 		               &scale);
-		if (size > scale.spread &&
+		if (size > scale.spread && scale.centre == 0 &&
 		    add(s, (struct ps_scale){ scale.position, .spread = ps_power_of_two(size) },
 		        err) < 0)
 			return -1;
@@ -252,6 +264,35 @@ find_learned(struct ps_trainer *t, int table, bool *learned, struct ps_error *er
 	return status;
 }
 
+/* Whether the key's usual values are now far from all that its scale was made for. */
+static bool
+has_outgrown(const struct ps_scale *scale, const struct ps_key_profile *key)
+{
+	struct ps_moments m = scale->flags & PS_SCALE_LOG ? key->logarithms : key->values;
+	double usual = expm1(ps_root_mean_square(key->logarithms)) + fabsf(scale->centre);
+
+	m.mean -= scale->centre;
+	return fmin(ps_root_mean_square(m), usual) > OUTGROWN * scale->spread;
+}
+
+static int
+forget_key(struct ps_trainer *t, int table, uint64_t position, struct ps_error *err)
+{
+	uint64_t key = ps_key(position);
+	struct ps_table_spec spec;
+	int64_t ticket;
+	float *state;
+
+	if (ps_table_describe(t->client, table, &spec, err) < 0)
+		return -1;
+	if (!(state = calloc(ps_state_width(&spec), sizeof *state)))
+		return ps_fail_memory(err);
+	ps_initial_state(&spec, position, state);
+	ticket = ps_put_states(t->client, table, &key, 1, state, err);
+	free(state);
+	return ps_wait(t->client, ticket, err);
+}
+
 int
 ps_trainer_extend_scales(struct ps_trainer *t, int table, struct ps_notes *notes,
                          struct ps_error *err)
@@ -264,14 +305,21 @@ ps_trainer_extend_scales(struct ps_trainer *t, int table, struct ps_notes *notes
 	if (status == 0 && t->profile.key_count > 0)
 		status = find_learned(t, table, learned, err);
 	for (size_t i = 0; status == 0 && i < t->profile.key_count; i++) {
-		struct ps_scale scale = scale_for(t, &t->profile.keys[i], notes);
+		const struct ps_key_profile *key = &t->profile.keys[i];
+		bool has_scale;
 
-		while (at < old && s.scales[at].position < scale.position)
+		while (at < old && s.scales[at].position < key->position)
 			at++;
-		if (!learned[i] && at < old && s.scales[at].position == scale.position)
-			s.scales[at] = scale;
-		else if (!learned[i])
-			status = add(&s, scale, err);
+		has_scale = at < old && s.scales[at].position == key->position;
+		if (learned[i] && !(has_scale && key->values.count >= LEAST_VALUES &&
+		                    has_outgrown(&s.scales[at], key)))
+			continue;
+		if (has_scale)
+			s.scales[at] = scale_for(t, key, notes);
+		else
+			status = add(&s, scale_for(t, key, notes), err);
+		if (status == 0 && learned[i])
+			status = forget_key(t, table, key->position, err);
 	}
 	free(learned);
 	return finish(&s, status, notes, err);

@@ -1,0 +1,63 @@
+/* Suiting the steps of a linear model to its labels and its rows. */
+#include <math.h>
+
+#include "learn/trainer.h"
+
+enum {
+	USUAL_FEATURES = 10,
+	PLAIN_LABELS = 16,
+	LEAST_ROWS = 16 /* to tell the labels' spread */
+};
+
+#define DAMPING 8.0F /* errors up to so many of the labels' deviations get steps in proportion */
+#define PACE 0.25F   /* of the solver's rate, for each such deviation */
+#define TABLE_PACE 3.0F
+
+/* Steps could not be both long enough to reach labels far from 0 and fine enough for their spread,
+ * so the bias starts among them.  FTRL's first step for a key follows the error, in their units. */
+static void
+suit_labels(struct ps_trainer *t, struct ps_notes *notes)
+{
+	struct ps_moments labels = t->profile.labels;
+	bool is_spread_known = t->profile.rows >= LEAST_ROWS && labels.variance > 0;
+	double size = is_spread_known && notes->has_bias ? sqrt(labels.variance)
+	                                                 : ps_root_mean_square(labels);
+	float unit = ps_power_of_two(size);
+
+	if (!is_spread_known && size <= PLAIN_LABELS)
+		return;
+	t->first_bias = is_spread_known ? (float)labels.mean : 0;
+	if (notes->solver->steps_by_rate)
+		notes->tuning.rate *= unit * PACE;
+	if (notes->solver == ps_solver_named("ftrl") && isnan(t->options->tuning.rate))
+		notes->gradient_unit = unit * DAMPING;
+}
+
+/* One pass must learn all that it can.  A table's common keys have far to go, so their steps are
+ * longer; the damping keeps the first steps of rare ones as they were. */
+static void
+suit_one_pass(const struct ps_trainer *t, struct ps_notes *notes)
+{
+	float features = fmaxf(roundf((float)(t->profile.features / t->profile.rows)), 1);
+
+	if (features < USUAL_FEATURES)
+		notes->tuning.rate *= sqrtf(USUAL_FEATURES / features);
+	if (ps_inputs_schema(t->inputs)->fields > 0) {
+		notes->tuning.rate *= TABLE_PACE;
+		notes->gradient_unit = TABLE_PACE;
+	}
+}
+
+/* Every column of a table moves the score at each step, so many want smaller steps. */
+void
+ps_trainer_choose_rate(struct ps_trainer *t, struct ps_notes *notes)
+{
+	size_t columns = ps_inputs_schema(t->inputs)->fields;
+
+	if (!notes->classes.count && !t->options->no_scaling)
+		suit_labels(t, notes);
+	if (notes->classes.count && ps_train_is_automatic(t->options))
+		suit_one_pass(t, notes);
+	if (columns > USUAL_FEATURES)
+		notes->tuning.rate *= sqrtf((float)USUAL_FEATURES / (float)columns);
+}
