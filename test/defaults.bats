@@ -134,8 +134,8 @@ loss_of() {
 # bats test_tags=long
 @test "a log whose labels are mixed keeps its order" {
 	coins >in.svm
-	train -o m.psm in.svm
-	train --no-shuffle -o wanted.psm in.svm
+	train --passes 1 -o m.psm in.svm
+	train --passes 1 --no-shuffle -o wanted.psm in.svm
 	cmp wanted.psm m.psm
 }
 

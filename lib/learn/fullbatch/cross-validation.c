@@ -47,8 +47,14 @@ void
 ps_set_penalties(const struct ps_penalised_problem *p, struct ps_newton *n)
 {
 	n->centre = p->centre;
-	for (size_t i = 0; i < ps_design_weights(&p->x); i++)
-		n->precision[i] = p->trust * p->prior[i] + p->penalties[p->groups[i / p->x.width]];
+	for (size_t i = 0; i < ps_design_weights(&p->x); i++) {
+		uint8_t group = p->groups[i / p->x.width];
+
+		/* Keys that these rows lack rely on the bias, and no held-out row speaks for them.
+		 */
+		n->precision[i] =
+		    (group == PS_GROUP_BIAS ? 1 : p->trust) * p->prior[i] + p->penalties[group];
+	}
 }
 
 static int

@@ -22,7 +22,7 @@ suit_labels(struct ps_trainer *t, struct ps_notes *notes)
 	bool is_spread_known = t->profile.rows >= LEAST_ROWS && labels.variance > 0;
 	double size = is_spread_known && notes->has_bias ? sqrt(labels.variance)
 	                                                 : ps_root_mean_square(labels);
-	float unit = ps_power_of_two(size);
+	float unit = ps_power_of_two(fmin(size, 0x1p100));
 
 	if (!is_spread_known && size <= PLAIN_LABELS)
 		return;
