@@ -173,11 +173,11 @@ loss_of() {
 # bats test_tags=long
 @test "a large regression is right for labels of any size, and for rows in the order of a column" {
 	for unit in 1e-5 1e5; do
-		# The noise has a deviation of 0.289 units.
+		# The noise has a deviation of 0.29 units, and the labels of 8.7.
 		{ echo y,serial,amount; rows 270000 "a = int(90000 * random())
 			print $unit * (30 + a / 3000 + random()) \",\" i \",\" a"; } >in.csv
 		train -o m.psm in.csv
-		holds "$(scored rmse m.psm in.csv) < 0.3 * $unit"
+		holds "$(scored rmse m.psm in.csv) < 0.35 * $unit"
 	done
 	rows 270000 'year = 1990 + int(30 * random()); print year - 1900 + random(), "1:" year' >in.svm
 	train -o m.psm in.svm

@@ -86,7 +86,7 @@ go_on(struct remote *r, const struct ps_cancel *cancel, struct ps_error *err)
 		return 0;
 	memmove(r->bytes, r->bytes + size - kept, kept);
 	r->held.start = r->held.stop - kept;
-	if (r->landed > 0 && r->offset - r->landed < LONG_RUN)
+	if ((r->landed > 0 || r->channel.expected) && r->offset - r->landed < LONG_RUN)
 		return fetch(r, SHORT_STEP, cancel, err);
 	if (!r->is_ahead && ps_pump_wrap(&r->download, err) < 0)
 		return -1;

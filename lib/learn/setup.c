@@ -280,6 +280,7 @@ plan_job(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err)
 	if (notes->solver->method)
 		return 0;
 	if ((!o->init && notes->has_bias && ps_trainer_set_first_bias(t, notes, err) < 0) ||
+	    (!o->init && ps_trainer_damp_common_keys(t, err) < 0) ||
 	    (is_fitted = is_automatic ? ps_trainer_fit(t, err) : 0) < 0)
 		return -1;
 	notes->job.is_fitted = is_fitted;

@@ -76,6 +76,9 @@ float ps_power_of_two(double size);
 /* train/rate.c: suit a linear model's default rate to the profile, and set t->first_bias. */
 void ps_trainer_choose_rate(struct ps_trainer *t, struct ps_notes *notes);
 
+/* train/rate.c: shorten the first steps of a large regression's common keys, in new tables. */
+int ps_trainer_damp_common_keys(const struct ps_trainer *t, struct ps_error *err);
+
 /* train/first-bias.c: t->first_bias for a quantity, or the odds of rare classes. */
 int ps_trainer_set_first_bias(const struct ps_trainer *t, const struct ps_notes *notes,
                               struct ps_error *err);

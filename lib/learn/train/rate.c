@@ -1,6 +1,8 @@
 /* Suiting the steps of a linear model to its labels and its rows. */
 #include <math.h>
 
+#include "base/hash.h"
+#include "client/tables.h"
 #include "learn/trainer.h"
 
 enum {
@@ -60,4 +62,40 @@ ps_trainer_choose_rate(struct ps_trainer *t, struct ps_notes *notes)
 		suit_one_pass(t, notes);
 	if (columns > USUAL_FEATURES)
 		notes->tuning.rate *= sqrtf((float)USUAL_FEATURES / (float)columns);
+}
+
+/* A step on a full batch then moves the score by at most twice its error. */
+static int
+damp_key(const struct ps_trainer *t, int table, uint64_t key, float weight, struct ps_error *err)
+{
+	const struct ps_notes *notes = &t->blueprint.notes;
+	float state[] = { 0, notes->tuning.rate / notes->gradient_unit * PS_LATE_BLOCK_ROWS / 2 };
+	struct ps_table_spec spec;
+
+	if (ps_table_describe(t->client, table, &spec, err) < 0)
+		return -1;
+	ps_state_reweigh(&spec, state, &(float){ 0 }, &weight);
+	return ps_wait(t->client, ps_put_states(t->client, table, &key, 1, state, err), err);
+}
+
+/* FTRL shortens a key's steps by its errors so far.  Labels with little noise leave those too small
+ * for a key of every row, which would overshoot each time that the batch grows. */
+int
+ps_trainer_damp_common_keys(const struct ps_trainer *t, struct ps_error *err)
+{
+	const struct ps_notes *notes = &t->blueprint.notes;
+	const struct ps_input_profile *p = &t->profile;
+	const int *tables = t->blueprint.tables;
+
+	if (notes->classes.count || notes->gradient_unit == 0 || t->is_small ||
+	    !ps_train_is_automatic(t->options) || ps_inputs_are_followed(t->inputs))
+		return 0;
+	if (notes->has_bias && damp_key(t, tables[0], 0, t->first_bias, err) < 0)
+		return -1;
+	for (const struct ps_key_profile *key = p->keys;
+	     p->key_count && key < p->keys + p->key_count; key++)
+		if (2 * key->values.count > p->rows &&
+		    damp_key(t, tables[notes->has_bias], ps_key(key->position), 0, err) < 0)
+			return -1;
+	return 0;
 }
