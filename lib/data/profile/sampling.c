@@ -10,6 +10,7 @@
 enum {
 	SURELY_LARGE = 128 << 20, /* bytes */
 	HEADERS_READ = 64,
+	HALF = 32,         /* of a hash's bits */
 	STORED_STRIDE = 4, /* a stretch of records costs a whole block, so one in so many is read */
 	STORED_ROWS = 1024,
 	MOST_ROWS = 4 * PS_SMALL_ROWS, /* bounds on memory, which stretches seldom reach */
@@ -233,14 +234,19 @@ ps_inputs_sample(struct ps_inputs *inputs, struct ps_input_sample *sample, struc
 	return status == 0 && sample->profile.failed ? ps_fail_memory(err) : status;
 }
 
+/* The top half ignores the keys, so that other names for the columns seldom change the order. */
 static uint64_t
 hash_row(const struct ps_sparse *rows, size_t row)
 {
-	size_t first = rows->starts[row], count = rows->starts[row + 1] - first;
-	uint64_t hash = ps_hash(rows->keys + first, count * sizeof *rows->keys,
-	                        ps_label_hash(ps_sparse_label(rows, row)));
+	uint64_t values = ps_label_hash(ps_sparse_label(rows, row)), entries = 0;
 
-	return ps_hash(rows->values + first, count * sizeof *rows->values, hash);
+	for (size_t i = rows->starts[row]; i < rows->starts[row + 1]; i++) {
+		uint64_t value = ps_hash(&rows->values[i], sizeof *rows->values, 0);
+
+		values += value;
+		entries += ps_position(rows->keys[i] + value);
+	}
+	return values << HALF | ps_position(entries + values) >> HALF;
 }
 
 int
