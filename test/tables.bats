@@ -44,6 +44,23 @@ same_records() {
 	reads 'yes,,\nno,3,b\n' 'yes\nno 2:3 3=b:1\n' --label 1
 }
 
+@test "a last row of totals is not learned as data" {
+	local rows='shop,sold\nnorth,1.5\nsouth,2.5\n' word
+	for word in Total TOTALS 'Grand Total'; do
+		printf '%b' "$rows$word,4\n,\n" >in.csv
+		run ! ps-worker --label sold -o m.psm in.csv
+		[[ $output == *'in.csv:4: row "'*'looks like the totals of the others'* ]]
+	done
+	ps-worker --label sold --max-bad 1 -o m.psm in.csv
+	run ! ps-eval m.psm in.csv
+	[[ $output == *'looks like the totals'* ]]
+	printf '%b' "${rows}Total,4\n" >in.csv
+	[ "$(ps-eval --predict m.psm in.csv | wc -l)" -eq 3 ]
+	printf '%b' "${rows}Total,4\neast,3\nTotal,7\n" >in.csv
+	ps-worker --label sold -o m.psm in.csv
+	ps-eval m.psm in.csv | grep -x 'rows.5'
+}
+
 @test "what is ambiguous or wrong gets a message that names the cause" {
 	refuses 'y,a\n1,2\n0,3\n1,4x\n0,5\n' ":4: column \"a\": \"4x\": expected a number*--categorical 'a'"
 	refuses 'y;a\n1;25\n0;1.200\n' ':3: column "a": "1.200": this mark may part thousands*'

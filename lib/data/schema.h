@@ -41,6 +41,7 @@ ps_column_has_categories(const struct ps_column *column)
 struct ps_file_votes {
 	bool is_seen;
 	struct ps_dialect_votes votes;
+	bool ends_in_totals;
 };
 
 /* Zero it to start. */

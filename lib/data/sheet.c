@@ -1,6 +1,7 @@
 #include "data/sheet.h"
 
 #include "data/sample.h"
+#include "data/token.h"
 
 /* The most usual number of cells in a row, and how many rows have it. */
 struct width {
@@ -118,4 +119,13 @@ ps_sheet_free(struct ps_sheet *sheet)
 	ps_cells_free(&sheet->cells);
 	ps_buffer_free(&sheet->header);
 	ps_schema_free(&sheet->columns);
+}
+
+bool
+ps_sheet_names_totals(const struct ps_sheet *sheet)
+{
+	struct ps_line first = sheet->cells.items[0];
+
+	return ps_is_word(first, "total") || ps_is_word(first, "totals") ||
+	       ps_is_word(first, "grand total");
 }

@@ -27,6 +27,9 @@ ps_sheet_repeats_header(const struct ps_sheet *sheet, struct ps_line row)
 	       memcmp(row.text, sheet->header.data, sheet->header.size) == 0;
 }
 
+/* Whether the row that was last split is headed as a row of totals would be. */
+bool ps_sheet_names_totals(const struct ps_sheet *sheet);
+
 /* p->lines is at the start, and is left on hold.  Without p->schema the header is guessed. */
 int ps_sheet_survey(struct ps_sheet *sheet, struct ps_parser *p, struct ps_error *err);
 

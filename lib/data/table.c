@@ -128,6 +128,12 @@ parse_row(struct ps_parser *p, struct ps_line row, struct ps_sparse *rows, struc
 		return ps_fail(
 		    err, "row \"%s\": expected %zu cells, and found %zu", ps_show(row).text,
 		    t->sheet.is_blank ? ps_schema_width(p->schema) : width, cells->count);
+	if (p->schema->votes && p->schema->votes[p->input].ends_in_totals &&
+	    !p->options->any_label && ps_sheet_names_totals(&t->sheet))
+		return ps_fail(err,
+		               "row \"%s\": this last row looks like the totals of the others; "
+		               "remove it, or if it is data, move it up",
+		               ps_show(row).text);
 	return ps_table_add_row(p, t, rows, err);
 }
 

@@ -13,6 +13,7 @@
 struct visited {
 	struct ps_dialect dialect; /* in which it was read; no delimiter if it was not */
 	struct ps_dialect_votes votes;
+	size_t rows, first_totals; /* the number of the first row that names totals, from 1 */
 };
 
 struct profile {
@@ -45,7 +46,8 @@ static int
 note_row(struct profile *profile, struct ps_line row, struct ps_error *err)
 {
 	struct ps_text_table *t = profile->parser.state;
-	struct ps_dialect_votes *votes = &profile->files[profile->parser.input].votes;
+	struct visited *file = &profile->files[profile->parser.input];
+	struct ps_dialect_votes *votes = &file->votes;
 	struct ps_cells *cells = &t->sheet.cells;
 	size_t width = t->sheet.columns.count;
 	struct ps_error ignored;
@@ -61,6 +63,9 @@ note_row(struct profile *profile, struct ps_line row, struct ps_error *err)
 	if (ps_cells_split(cells, row, &ignored) < 0 || cells->count < width ||
 	    ps_cells_filled(cells, width) > 0)
 		return 0;
+	file->rows += ps_cells_filled(cells, 0) > 0;
+	if (!file->first_totals && ps_sheet_names_totals(&t->sheet))
+		file->first_totals = file->rows;
 	ps_dialect_vote(votes, cells->items, width);
 	return note_cells(profile, t, err);
 }
@@ -129,8 +134,10 @@ count_votes(struct profile *profile, bool is_adopted)
 			file->votes.quoted = schema->votes[i].votes.quoted;
 			file->votes.misquoted = schema->votes[i].votes.misquoted;
 		}
+		/* Anywhere but at the end of several rows, "Total" is a category like any other. */
 		schema->votes[i] =
-		    (struct ps_file_votes){ file->dialect.delimiter != 0, file->votes };
+		    (struct ps_file_votes){ file->dialect.delimiter != 0, file->votes,
+			                    file->rows > 2 && file->first_totals == file->rows };
 	}
 	if (!is_adopted)
 		schema->dialect = common_dialect(profile);
