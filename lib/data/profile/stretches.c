@@ -112,7 +112,7 @@ keep_windows(const struct ps_buffer *bytes, struct ps_buffer *windows)
 	}
 }
 
-/* A table's columns may wake or grow late, so more of it is seen, thinly.  The bytes are its first,
+/* A table's columns may fill or grow late, so more of it is seen, thinly.  The bytes are its first,
  * and are used up. */
 static int
 take_windows(struct ps_inputs *in, struct ps_stream *stream, struct ps_buffer *bytes,
@@ -147,13 +147,14 @@ take_head(struct visit *v, uint32_t input, size_t most, struct ps_buffer *bytes,
 	struct ps_stream *stream = NULL;
 	int ended = 0;
 
-	if (windows->size == 0)
-		ended = ps_inputs_stream(v->inputs, input, true, v->cancel, &stream, err) < 0
-		            ? -1
-		            : take_bytes(v->inputs, stream, most, bytes, err);
-	if (ended == 0 && is_long_table(v->inputs, bytes, most))
-		ended = take_windows(v->inputs, stream, bytes, windows, err);
-	ps_stream_close(stream);
+	if (windows->size == 0) {
+		if (ps_inputs_stream(v->inputs, input, true, v->cancel, &stream, err) < 0)
+			return -1;
+		ended = take_bytes(v->inputs, stream, most, bytes, err);
+		if (ended == 0 && is_long_table(v->inputs, bytes, most))
+			ended = take_windows(v->inputs, stream, bytes, windows, err);
+		ps_stream_close(stream);
+	}
 	if (ended == 0 && windows->size > 0)
 		ps_buffer_set(bytes, windows->data, windows->size);
 	return bytes->failed ? ps_fail_memory(err) : ended;
