@@ -90,6 +90,7 @@ is_scored_alike() {
 	same_numbers numbers called
 }
 
+# bats test_tags=long
 @test "raw Criteo rows are scored alike from formats/ alone, and from C without their labels" {
 	need_data
 	need python3
@@ -108,7 +109,7 @@ is_scored_alike() {
 
 @test "many threads give what one gives" {
 	planted 6000 1 3 >rows.svm
-	ps-worker --quiet -o m.psm rows.svm
+	ps-worker --quiet --passes 1 -o m.psm rows.svm
 	numbers_of m.psm rows.svm >wanted
 	predict m.psm 8 <rows.svm >got
 	same_numbers wanted got

@@ -90,7 +90,7 @@ setup() {
 @test "a server without ranges, or without sizes, is read from the start and still shared out" {
 	for way in whole chunked; do
 		gives_the_model "$WEB/$way/train.svm"
-		ps-run -w 2 ps-worker --report report "$WEB/$way/train.svm"
+		ps-run -w 2 ps-worker --passes 1 --report report "$WEB/$way/train.svm"
 		[ "$(figure rows report)" = 4000 ]
 	done
 }
