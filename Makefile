@@ -4,6 +4,7 @@
 # make test            all tests, or some: TESTS="test/manual.bats test/unit/base.c"
 # make test-sanitize   the same under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-threads    those of threaded code under ThreadSanitizer
+# make test-services   the slow tests against real servers: contrib/install-deps services
 # make simulate        the simulation of faults, for SEEDS=100000 seeds
 # make fuzz            fuzz all targets, or TARGETS="csv model ...", for FUZZ_SECONDS=60 each
 # make check-gpu       compare the CUDA plug-in with the CPU, and time it; this needs a GPU
@@ -164,6 +165,11 @@ test-sanitize:
 test-threads:
 	@$(MAKE) test BUILD=$(BUILD)/threads SANITIZE=thread CFLAGS='-O1 -g1'
 
+# The tests of S3 run again, on another libcurl than the system's.
+test-services:
+	@PS_TEST_LIBCURL="$$(contrib/install-deps libcurl-path)" \
+	    $(MAKE) test TESTS="$(sort $(wildcard test/services/*.bats)) test/s3.bats"
+
 bench: all $(BENCH_TOOLS)
 	@BUILD=$(BUILD) test/bench/run $(ROWS)
 
@@ -255,8 +261,9 @@ dist:
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: all deps demo test test-sanitize test-threads bench lint lint-format lint-scripts \
-	lint-python lint-manual lint-warnings lint-tidy objects format install uninstall dist clean FORCE
+.PHONY: all deps demo test test-sanitize test-threads test-services bench lint lint-format \
+	lint-scripts lint-python lint-manual lint-warnings lint-tidy objects format install uninstall \
+	dist clean FORCE
 .DELETE_ON_ERROR:
 -include $(wildcard $(C_SOURCES:%.c=$(BUILD)/obj/%.d))
 
