@@ -116,8 +116,12 @@ kill_everything() {
 # loses_a_shard SIGNAL: the job ends in time, and the command that ps-run prints finishes it.
 loses_a_shard() {
 	local options=(--quiet --batch 4 --classes '-1,1') model="it's a \$model"
+	local state='a "b"?key=c'
+	mkdir "$state"
+	ln -s "$state" state
 	start_feeding
-	spawn ps-run -s 2 --state state ps-worker "${options[@]}" --checkpoint 60 -o "$model" pipe 2>log
+	spawn ps-run -s 2 --state "$state" ps-worker "${options[@]}" --job "x/y?z='1 2'" --checkpoint 60 \
+		-o "$model" pipe 2>log
 	job=$spawned
 	PS_CLUSTER=state wait_until checkpoint_is_past 0
 	signal "$1" shard-1

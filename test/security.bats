@@ -275,7 +275,8 @@ make_the_row() {
 
 @test "a job's name leads no shard out of the state directory" {
 	printf '1 1:1\n0 2:1\n' >train.svm
-	run -2 ps-run --state state ps-worker --checkpoint 1 --job ../../out train.svm
+	ps-run --state state --ranges 2 ps-worker --checkpoint 1 --job /../../out train.svm
 	ps-run --state state --ranges 2 ps-worker --checkpoint 1 --job .. train.svm
-	[ "$(find . -name '*.range' -printf '%h\n' | sort -u)" = ./state/checkpoint-.. ]
+	[ "$(find . -name '*.range' -printf '%h\n' | LC_ALL=C sort -u)" = \
+		$'./state/checkpoint-..\n./state/checkpoint=%2F..%2F..%2Fout' ]
 }

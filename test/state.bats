@@ -52,3 +52,26 @@ load cluster
 	[ -s new/checkpoint-1/manifest ]
 	hang_up
 }
+
+@test "the path of a state directory is text, however long, and names its cluster" {
+	for state in 'a?key=b' 2026-12-31T10:30 "it's \"a\" b" "$(printf '%0200d/%0200d' 1 2)"; do
+		ps-run --state "$state" sh -c 'ps-kv create t && ps-kv -c "$0" tables' "$state" >tables
+		grep -q $'^t\t' tables
+		[ "$(figure outcome "$state/result")" = finished ]
+	done
+	run -2 ps-run --state $'a\nb' true
+	[[ $output == *"an address cannot hold a line break" ]]
+}
+
+@test "the name of a job is text, and no two names share a checkpoint" {
+	local names=(a/b a%2Fb a/b%2Fc a%2Fb/c "?'\" ")
+	for i in "${!names[@]}"; do
+		printf '1 %d:1\n0 99:1\n' "$((i + 1))" >"$i.svm"
+		ps-worker --quiet --state state --job "${names[i]}" --checkpoint 1 --passes 1 -o "$i.psm" "$i.svm"
+	done
+	for i in "${!names[@]}"; do
+		ps-worker --quiet --state state --job "${names[i]}" --resume --passes 1 -o again.psm "$i.svm"
+		cmp "$i.psm" again.psm
+	done
+	[ "$(find state -name manifest | wc -l)" = ${#names[@]} ]
+}

@@ -113,9 +113,9 @@ ps_job_join(struct ps_client *client, const struct ps_job_request *request, stru
 	const char *name = request->name;
 	struct ps_bytes answer;
 
-	if (name && (!*name || strlen(name) >= PS_LABEL_SIZE || strchr(name, '/')))
-		return ps_fail_usage(err, "job name \"%s\": expected 1 to %d bytes, and no slash",
-		                     name, PS_LABEL_SIZE - 1);
+	if (name && (!*name || strlen(name) >= PS_LABEL_SIZE))
+		return ps_fail_usage(err, "job name \"%s\": expected 1 to %d bytes", name,
+		                     PS_LABEL_SIZE - 1);
 	if (ps_client_greet(client, err) < 0 || settle_state(client, request->state, err) < 0 ||
 	    (host->vouch && host->vouch(host, client->session.token, err) < 0))
 		return -1;

@@ -257,8 +257,6 @@ ps_handle_join(struct ps_manager *m, struct ps_query *q)
 	ps_application_get(&q->body, &a);
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
-	if (strchr(a.name, '/'))
-		return ps_fail_usage(&q->error, "job name \"%s\": it may not hold a slash", a.name);
 	if (place == PS_NOBODY && (admitted = admit(m, q->token, &a, &q->error)) <= 0)
 		return admitted;
 	if (job->failure.kind) {

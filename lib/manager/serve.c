@@ -20,7 +20,7 @@ enum {
 /* What a manager holds that is its cluster's only one. */
 struct alone {
 	char state_file[PATH_MAX + 16];
-	char socket_folder[64]; /* if the state directory's path is too long for a socket's */
+	char socket_folder[64]; /* if the state directory's path will not do for a socket's */
 };
 
 /* The name depends on the state directory alone, so that a restart listens where it did. */
@@ -39,10 +39,12 @@ make_socket_folder(const struct ps_server *s, struct alone *a, struct ps_error *
 	return 0;
 }
 
+/* In an address "?" starts the key, and a line break ends it. */
 static int
 usual_address(struct ps_server *s, struct alone *a, struct ps_error *err)
 {
-	bool fits = strlen(s->state) + strlen(SOCKET_NAME) + SHARD_SUFFIX <= PS_MAX_SOCKET_PATH;
+	bool fits = strlen(s->state) + strlen(SOCKET_NAME) + SHARD_SUFFIX <= PS_MAX_SOCKET_PATH &&
+	            !strpbrk(s->state, "?\r\n");
 
 	if (!fits && make_socket_folder(s, a, err) < 0)
 		return -1;
@@ -60,6 +62,8 @@ take_key(struct ps_server *s, const char *key, struct ps_error *err)
 	if (*key != '/' && !getcwd(here, sizeof here))
 		return ps_fail_errno(err, "current directory");
 	snprintf(path, sizeof path, "%s%s%s", here, *here ? "/" : "", key);
+	if (strpbrk(path, "\r\n"))
+		return ps_fail_usage(err, "key file %s: an address cannot hold a line break", path);
 	if (strcmp(path, s->before.key) != 0 && ps_secret_make(path, !s->options->scratch, err) < 0)
 		return -1;
 	return ps_contact_use_key(&s->contact, path, 0, err);

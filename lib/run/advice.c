@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "io/secrets.h"
 #include "io/source.h"
@@ -42,14 +43,14 @@ put_safe_word(FILE *out, const char *word)
 	return differs;
 }
 
-/* The first of the words that is name, or a path to it; or NULL. */
+/* The first of the words that is name, or a path to a program of that name; or NULL. */
 static char *const *
 find_word(char *const words[], const char *name)
 {
 	for (; *words; words++) {
 		const char *slash = strrchr(*words, '/');
 
-		if (strcmp(slash && !strchr(*words, ' ') ? slash + 1 : *words, name) == 0)
+		if (strcmp(slash && access(*words, X_OK) == 0 ? slash + 1 : *words, name) == 0)
 			return words;
 	}
 	return NULL;

@@ -5,15 +5,32 @@
 #include <stdlib.h>
 
 /* A state directory's path is checked to leave this much room. */
-#define FOLDER "%.3800s/checkpoint-%s"
+#define FOLDER "%.3800s/checkpoint%s"
 
 const struct ps_seal ps_piece_seal = { "PSRANGE\n", "a checkpoint's range", 1 };
 static const struct ps_seal manifest_seal = { "PSCHECK\n", "a checkpoint's manifest", 1 };
 
+struct folder_suffix {
+	char text[3 * PS_LABEL_SIZE];
+};
+
+/* A name with a slash is percent-encoded, and starts with "=" so that it meets no plain name. */
+static struct folder_suffix
+folder_suffix(const char *job)
+{
+	bool encodes = strchr(job, '/');
+	struct folder_suffix suffix = { { encodes ? '=' : '-' } };
+
+	for (char *at = suffix.text + 1; *job; job++)
+		at += sprintf(at, encodes && strchr("/%", *job) ? "%%%02X" : "%c", *job);
+	return suffix;
+}
+
 void
 ps_manifest_path(const struct ps_view *view, char path[PATH_MAX])
 {
-	snprintf(path, PATH_MAX, FOLDER "/manifest", view->state, view->job.name);
+	snprintf(path, PATH_MAX, FOLDER "/manifest", view->state,
+	         folder_suffix(view->job.name).text);
 }
 
 void
@@ -22,7 +39,7 @@ ps_piece_path(const struct ps_view *view, uint64_t run, uint32_t range,
 {
 	/* The epoch keeps a deposed primary from overwriting its successor's file. */
 	snprintf(path, PATH_MAX, FOLDER "/%016" PRIx64 "-%016" PRIx64 "-%u-%u.range", view->state,
-	         view->job.name, run, piece->serial, range, piece->epoch);
+	         folder_suffix(view->job.name).text, run, piece->serial, range, piece->epoch);
 }
 
 /* Later pieces of this run belong to a checkpoint that is still being written. */

@@ -9,11 +9,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/time.h"
 #include "base/util.h"
 #include "io/output.h"
+#include "io/url.h"
 
 enum {
 	SCHEME_LENGTH = sizeof "tcp://" - 1,
@@ -160,19 +162,37 @@ ps_address_split(const char *text, struct ps_full_address *full, struct ps_error
 	return 0;
 }
 
+static bool
+is_directory(const char *path)
+{
+	struct stat there;
+
+	return !ps_is_url(path) && stat(path, &there) == 0 && S_ISDIR(there.st_mode);
+}
+
+/* A state directory may be yet to come, so this goes by the look. */
+static bool
+is_address(const char *place)
+{
+	return ps_is_url(place) ||
+	       (strchr(place, ':') && !strchr(place, '/') && !is_directory(place));
+}
+
 int
 ps_address_of_cluster(const char *text, int64_t timeout_us, struct ps_full_address *full,
                       struct ps_error *err)
 {
 	struct ps_buffer written = { 0 };
-	struct ps_full_address given;
+	struct ps_full_address given = { 0 };
 	char path[PATH_MAX + sizeof "/address"];
 	int result;
 
-	if (ps_address_split(text, &given, err) < 0)
+	if (is_directory(text))
+		PS_SET_TEXT(given.place, text);
+	else if (ps_address_split(text, &given, err) < 0)
 		return -1;
 	*full = given;
-	if (strstr(given.place, "://") || (strchr(given.place, ':') && !strchr(given.place, '/')))
+	if (is_address(given.place))
 		return 0;
 	snprintf(path, sizeof path, "%s/address", given.place);
 	result = await_address_file(path, timeout_us, &written, err);
