@@ -93,6 +93,11 @@ need() {
 	command -v "$1" >/dev/null || skip "$1 is not installed"
 }
 
+# Skip where a control group's CPU quota allows fewer cores than nproc counts.
+need_all_cores() {
+	! grep -qs '^[0-9]' /sys/fs/cgroup/{cpu.max,cpu/cpu.cfs_quota_us} || skip "there is a CPU quota"
+}
+
 # spawn COMMAND...: start it in the background, with its pid in $spawned.
 spawn() {
 	# The shell would have a background command ignore SIGINT.

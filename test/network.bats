@@ -257,6 +257,7 @@ setup() {
 }
 
 @test "ps-run shares the cores among workers, within the affinity, unless told otherwise" {
+	need_all_cores
 	unset OMP_NUM_THREADS
 	[ "$(ps-run printenv OMP_NUM_THREADS)" = "$(nproc)" ]
 	[ "$(ps-run -w "$(nproc)" printenv OMP_NUM_THREADS | sort -u)" = 1 ]

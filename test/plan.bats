@@ -220,6 +220,7 @@ doubts() {
 }
 
 @test "a report tells the cluster's shape, keys and memory" {
+	need_all_cores
 	gen-clicks 300 1 >train.svm
 	ps-worker --batch 100 --report alone train.svm
 	ps-run -s 2 -w 2 -r 1 ps-worker --passes 1 --report cluster -o m.psm train.svm

@@ -152,6 +152,7 @@ all_end_with() {
 
 @test "tasks divide the cores that they have in common, and no others" {
 	(($(nproc) >= 2)) || skip "there is only one core"
+	need_all_cores
 	cores=$(nproc)
 	unset OMP_NUM_THREADS
 	copy=(sh -c 'echo $OMP_NUM_THREADS >threads-$PS_RANK')

@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cgroup.h"
+#include "base/util.h"
+
 static const char *const names[PS_VECTOR_UNITS] = { "portable", "avx2", "avx512" };
 
 /* PS_VECTOR_UNITS until the first call.  Threads that race to set it agree. */
@@ -92,12 +95,20 @@ ps_restore_subnormals(unsigned mode)
 }
 
 unsigned
+ps_usable_cores(void)
+{
+	cpu_set_t set;
+	unsigned cores =
+	    sched_getaffinity(0, sizeof set, &set) == 0 ? (unsigned)CPU_COUNT(&set) : CPU_SETSIZE;
+
+	return (unsigned)PS_MIN(cores, ps_cgroup_limits()->cores);
+}
+
+unsigned
 ps_core_allowance(void)
 {
 	const char *text = getenv("OMP_NUM_THREADS");
-	long asked = text ? strtol(text, NULL, 10) : 0;
-	cpu_set_t set;
-	long cores = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : CPU_SETSIZE;
+	long asked = text ? strtol(text, NULL, 10) : 0, cores = ps_usable_cores();
 
 	return (unsigned)(asked > 0 && asked < cores ? asked : cores);
 }

@@ -37,7 +37,10 @@ void ps_restore_subnormals(unsigned mode);
 
 #define PS_MOST_THREADS 1024
 
-/* The cores that this process may run on, but at most $OMP_NUM_THREADS. */
+/* The cores that this process may run on, within its control groups' CPU quota. */
+unsigned ps_usable_cores(void);
+
+/* The same, but at most $OMP_NUM_THREADS. */
 unsigned ps_core_allowance(void);
 
 /* At -O2, GCC leaves alone any loop that needs a scalar tail or a select. */

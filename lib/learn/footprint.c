@@ -1,11 +1,11 @@
 #include "learn/footprint.h"
 
 #include <inttypes.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "client/control.h"
+#include "compute/cpu.h"
 #include "wire/counters.h"
 
 static void
@@ -54,10 +54,7 @@ print_peak_memory(FILE *out)
 void
 ps_footprint_print(struct ps_client *client, FILE *out)
 {
-	cpu_set_t cores;
-
 	print_shards(client, out);
 	print_peak_memory(out);
-	if (sched_getaffinity(0, sizeof cores, &cores) == 0)
-		fprintf(out, "cores\t%d\n", CPU_COUNT(&cores));
+	fprintf(out, "cores\t%u\n", ps_usable_cores());
 }

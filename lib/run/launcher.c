@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cgroup.h"
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/util.h"
@@ -132,7 +133,8 @@ ps_host_identity(void)
 	return ps_hash(&network.st_ino, sizeof network.st_ino, kernel_identity());
 }
 
-/* Launchers bind tasks to sets of cores that are the same or have none in common. */
+/* Launchers bind tasks to sets of cores that are the same or have none in common.
+ * Containers may run on the same cores, and yet each have a quota of its own. */
 uint64_t
 ps_cores_identity(void)
 {
@@ -140,7 +142,7 @@ ps_cores_identity(void)
 
 	CPU_ZERO(&cores);
 	sched_getaffinity(0, sizeof cores, &cores);
-	return ps_hash(&cores, sizeof cores, kernel_identity());
+	return ps_hash(&cores, sizeof cores, kernel_identity() + ps_cgroup_limits()->cores_group);
 }
 
 /* Slurm may allot cores without binding anything to them. */

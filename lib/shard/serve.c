@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/cgroup.h"
 #include "base/hash.h"
 #include "base/util.h"
 #include "compute/cpu.h"
@@ -36,14 +37,8 @@ uint64_t
 ps_usual_memory_limit(void)
 {
 	uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-	FILE *group = fopen("/sys/fs/cgroup/memory.max", "re");
-	char text[32];
 
-	if (group && fgets(text, sizeof text, group) && strtoull(text, NULL, 10) > 0)
-		bytes = PS_MIN(bytes, strtoull(text, NULL, 10));
-	if (group)
-		fclose(group);
-	return bytes / 4 * 3;
+	return PS_MIN(bytes, ps_cgroup_limits()->memory_bytes) / 4 * 3;
 }
 
 unsigned

@@ -15,7 +15,7 @@
 
 #include "base/error.h"
 
-static struct ps_error error;
+static __attribute__((unused)) struct ps_error error;
 
 #define assert_ok(call)                                                                            \
 	do {                                                                                       \
