@@ -23,7 +23,7 @@ static const struct program program = {
 	        "\n"
 	        "  -c, --cluster ADDR    the manager's address ($PS_CLUSTER)\n"
 	        "  --listen ADDR         HOST:PORT or ipc://PATH (beside the manager)\n"
-	        "  --insecure            listen beyond loopback though the cluster has no key\n"
+	        "  --insecure            listen on TCP though the cluster has no key\n"
 	        "  --id N                its number, if that is free (the lowest unused)\n"
 	        "  --memory SIZE         refuse new keys past this (3/4 of the machine's)\n"
 	        "  --threads N           for large requests (the cores, up to 8)\n"

@@ -187,7 +187,8 @@ make_the_row() {
 	inside ps-run --listen 192.0.2.1:0 --insecure sh -c 'ps-kv create t && echo 1 | ps-kv pull t'
 }
 
-@test "another user cannot reach a job, even in a folder that is open to all" {
+# work_in_an_open_folder: one where another user may look, and run ps-kv with as_another.
+work_in_an_open_folder() {
 	need setpriv
 	[ "$(id -u)" = 0 ] || skip "acting as another user takes root"
 	open_folder=$(mktemp -d /tmp/ps-test.XXXXXX)
@@ -196,9 +197,45 @@ make_the_row() {
 	umask 0
 	mkdir state
 	chmod 755 . ps-kv
-	as_another() {
-		PS_START_TIMEOUT=0.3 setpriv --reuid 65534 --regid 65534 --clear-groups ./ps-kv "$@"
-	}
+}
+
+as_another() {
+	PS_START_TIMEOUT=0.3 setpriv --reuid 65534 --regid 65534 --clear-groups ./ps-kv "$@"
+}
+
+@test "loopback TCP is its owner's alone, who needs no key in the address, in any order of starting" {
+	work_in_an_open_folder
+	port=$(free_port)
+	spawn ps-shard -c "localhost:$port" >joined
+	start_manager --listen "127.0.0.1:$port"
+	manager=$spawned
+	ps-kv -c "127.0.0.1:$port" create t
+	ps-kv -c state push t <<<'1 5'
+	run -1 as_another -c "$PS_CLUSTER" scan t
+	[[ $output == *"/loopback.key: Permission denied" ]]
+	run -1 as_another -c "127.0.0.1:$port" scan t
+	[[ $output == *key* ]]
+	run -1 as_another -c "$(<joined)" scan t
+	[[ $output == *key* ]]
+
+	stop_tree "$manager"
+	start_manager
+	[ "$(ps-kv -c "127.0.0.1:$port" scan t)" = $'1\t5' ]
+	kill -KILL "$spawned"
+	start_manager --fresh --listen "127.0.0.1:$port" --insecure
+	spawn ps-shard -c "127.0.0.1:$port"
+	ps-kv -c "127.0.0.1:$port" create open
+	as_another -c "127.0.0.1:$port" scan open
+}
+
+@test "a shard does not open a port on loopback in a cluster that has no key" {
+	start_manager
+	run -2 ps-shard --listen 127.0.0.1:0
+	[[ $output == *"other users could get in"* ]]
+}
+
+@test "another user cannot reach a job, even in a folder that is open to all" {
+	work_in_an_open_folder
 	start_cluster --listen 127.0.0.1:0
 	run -1 as_another -c state tables
 	[[ $output == *"/run.key: Permission denied" ]]

@@ -2,13 +2,13 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/hash.h"
 #include "base/util.h"
 #include "manager/directory.h"
 #include "manager/server.h"
+#include "wire/loopback.h"
 #include "wire/sockets.h"
 
 #define SOCKET_NAME "/manager.sock"
@@ -27,16 +27,10 @@ struct alone {
 static int
 make_socket_folder(const struct ps_server *s, struct alone *a, struct ps_error *err)
 {
-	struct stat there;
+	char suffix[24];
 
-	snprintf(a->socket_folder, sizeof a->socket_folder, "/tmp/ps-%u-%016" PRIx64, getuid(),
-	         ps_hash(s->state, strlen(s->state), 0));
-	if ((mkdir(a->socket_folder, 0700) < 0 && errno != EEXIST) ||
-	    lstat(a->socket_folder, &there) < 0)
-		return ps_fail_errno(err, "%s", a->socket_folder);
-	if (!S_ISDIR(there.st_mode) || there.st_uid != geteuid() || (there.st_mode & 077))
-		return ps_fail(err, "%s: not a private folder of ours", a->socket_folder);
-	return 0;
+	snprintf(suffix, sizeof suffix, "-%016" PRIx64, ps_hash(s->state, strlen(s->state), 0));
+	return ps_user_folder(suffix, a->socket_folder, sizeof a->socket_folder, err);
 }
 
 /* In an address "?" starts the key, and a line break ends it. */
@@ -53,22 +47,6 @@ usual_address(struct ps_server *s, struct alone *a, struct ps_error *err)
 	return 0;
 }
 
-/* The key that a cluster already has is never made anew.  Members elsewhere get its full path. */
-static int
-take_key(struct ps_server *s, const char *key, struct ps_error *err)
-{
-	char here[PATH_MAX] = "", path[2 * PATH_MAX];
-
-	if (*key != '/' && !getcwd(here, sizeof here))
-		return ps_fail_errno(err, "current directory");
-	snprintf(path, sizeof path, "%s%s%s", here, *here ? "/" : "", key);
-	if (strpbrk(path, "\r\n"))
-		return ps_fail_usage(err, "key file %s: an address cannot hold a line break", path);
-	if (strcmp(path, s->before.key) != 0 && ps_secret_make(path, !s->options->scratch, err) < 0)
-		return -1;
-	return ps_contact_use_key(&s->contact, path, 0, err);
-}
-
 /* Settle the key and what --listen says, before anything in the state is touched. */
 static int
 settle_access(struct ps_server *s, struct ps_error *err)
@@ -80,6 +58,8 @@ settle_access(struct ps_server *s, struct ps_error *err)
 	if (options->fresh || !s->state[0] ||
 	    ps_address_of_cluster(s->state, 0, &s->before, &none) < 0)
 		s->before = (struct ps_full_address){ 0 };
+	if ((key = strrchr(s->before.key, '/')) && strcmp(key, PS_LOOPBACK_KEY) == 0)
+		s->before.key[0] = '\0'; /* it goes with the address, and with the directory */
 	if (options->listen && (ps_address_split(options->listen, &s->listen, err) < 0 ||
 	                        ps_address_resolve(s->listen.place, s->address, err) < 0))
 		return -1;
@@ -88,7 +68,7 @@ settle_access(struct ps_server *s, struct ps_error *err)
 		key = options->key;
 	else if (!*key && !options->insecure)
 		key = s->before.key;
-	if (*key && take_key(s, key, err) < 0)
+	if (*key && ps_server_take_key(s, key, err) < 0)
 		return -1;
 	return options->listen ? ps_contact_may_listen(&s->contact, s->address, err) : 0;
 }
@@ -125,10 +105,7 @@ start_alone(struct ps_server *s, struct alone *a, struct ps_error *err)
 		return -1;
 	if (ps_manager_view(s->manager)->cluster != config.cluster)
 		return_to_old_address(s);
-	if (ps_sockets_listen(s->net, s->address, err) < 0 ||
-	    ps_address_announce(s->address, NULL, err) < 0)
-		return -1;
-	return ps_server_announce(s, s->address, err);
+	return ps_server_listen(s, err) < 0 ? -1 : ps_server_announce(s, s->address, err);
 }
 
 static int

@@ -14,12 +14,20 @@ struct ps_server {
 	struct ps_full_address cluster, listen, before; /* each may be empty */
 	char address[PS_ADDRESS_SIZE];
 	struct ps_contact contact;
+	bool has_loopback_key, is_listening;
 	struct ps_net *net;
 	struct ps_manager *manager;
 };
 
 /* What the options say of a new manager's core. */
 struct ps_manager_config ps_server_config(const struct ps_server *s);
+
+/* Use the key in this file, which is made unless the cluster has it already. */
+int ps_server_take_key(struct ps_server *s, const char *key, struct ps_error *err);
+
+/* Listen at s->address, and replace it with the one to tell others.  On loopback TCP, a manager
+ * that was given no key takes one of its own. */
+int ps_server_listen(struct ps_server *s, struct ps_error *err);
 
 /* Tell the state directory and the caller that the cluster is at this place. */
 int ps_server_announce(struct ps_server *s, const char *place, struct ps_error *err);

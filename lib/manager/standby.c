@@ -176,9 +176,7 @@ take_turn(struct standby *b, struct ps_error *err)
 	int result;
 
 	PS_SET_TEXT(s->address, b->listen);
-	if (ps_sockets_open(&s->net, &s->contact, err) < 0 ||
-	    ps_sockets_listen(s->net, s->address, err) < 0 ||
-	    ps_address_announce(s->address, NULL, err) < 0)
+	if (ps_sockets_open(&s->net, &s->contact, err) < 0 || ps_server_listen(s, err) < 0)
 		return -1;
 	if ((result = stand_by(b, err)) <= 0)
 		return result;

@@ -24,7 +24,7 @@ struct ps_shard_options {
 	uint32_t id;           /* or PS_NOBODY */
 	uint64_t memory_limit; /* 0: ps_usual_memory_limit */
 	unsigned threads;      /* 0: ps_usual_threads */
-	bool insecure;         /* with no key, listen beyond loopback all the same */
+	bool insecure;         /* with no key, listen on TCP all the same */
 	struct ps_rule_libraries libraries;
 	const volatile sig_atomic_t *drain, *quit;
 	void (*joined)(const char *address);

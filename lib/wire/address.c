@@ -217,6 +217,12 @@ ps_address_is_local(const char *address)
 }
 
 bool
+ps_address_is_loopback(const char *address)
+{
+	return ps_address_is_local(address) && !ps_address_path(address);
+}
+
+bool
 ps_address_any_port(const char *address)
 {
 	return !ps_address_path(address) && strcmp(strrchr(address, ':'), ":0") == 0;
@@ -229,10 +235,13 @@ ask_kernel(union endpoint *e, bool binding)
 {
 	int fd = socket(e->any.sa_family, (binding ? SOCK_STREAM : SOCK_DGRAM) | SOCK_CLOEXEC, 0);
 	socklen_t size = size_of(e);
-	int result, cause;
+	int result, cause, on = 1;
 
 	if (fd < 0)
 		return -1;
+	/* A probe of a given port must not keep its listener from binding it. */
+	if (binding && *port_of(e))
+		setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
 	result = binding ? bind(fd, &e->any, size) : connect(fd, &e->any, size);
 	if (result == 0)
 		result = getsockname(fd, &e->any, &size);
@@ -240,6 +249,15 @@ ask_kernel(union endpoint *e, bool binding)
 	close(fd);
 	errno = cause;
 	return result;
+}
+
+bool
+ps_address_is_taken(const char *address)
+{
+	struct ps_error malformed;
+	union endpoint e;
+
+	return parse(address, &e, &malformed) == 0 && ask_kernel(&e, true) < 0;
 }
 
 int

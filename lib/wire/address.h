@@ -34,6 +34,10 @@ const char *ps_address_path(const char *address);
 
 /* Whether only this host can reach it: a Unix socket, or loopback. */
 bool ps_address_is_local(const char *address);
+bool ps_address_is_loopback(const char *address);
+
+/* Whether something listens on a TCP address of this host.  It makes no connection. */
+bool ps_address_is_taken(const char *address);
 
 /* Whether the port is 0, and so is to be chosen. */
 bool ps_address_any_port(const char *address);

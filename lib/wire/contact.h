@@ -11,7 +11,7 @@ struct ps_contact {
 	struct ps_leader *leader;      /* if that is in etcd: where it is now */
 	struct ps_secret secret;
 	bool has_key;
-	bool insecure; /* with no key, listen beyond loopback all the same */
+	bool insecure; /* with no key, listen on TCP all the same */
 };
 
 /* Fill it from a cluster's address or state directory, waiting up to timeout_us for what
@@ -28,7 +28,7 @@ void ps_contact_locate(const struct ps_contact *contact, const char *address,
 int ps_contact_use_key(struct ps_contact *contact, const char *path, int64_t timeout_us,
                        struct ps_error *err);
 
-/* Refuse to listen at an address that would let other hosts in without a key. */
+/* Refuse to listen at an address that would let others in without a key. */
 int ps_contact_may_listen(const struct ps_contact *contact, const char *address,
                           struct ps_error *err);
 
