@@ -5,8 +5,22 @@ load servers/helpers
 
 # s3 PATH ARG...: a request of curl's.
 s3() {
-	curl -sSf --aws-sigv4 aws:amz:eu-west-1:s3 -u "$MINIO_ROOT_USER:$MINIO_ROOT_PASSWORD" \
-		-H 'x-amz-content-sha256: UNSIGNED-PAYLOAD' "http://127.0.0.1:$PORT/$1" "${@:2}"
+	signed s3 -H 'x-amz-content-sha256: UNSIGNED-PAYLOAD' "http://127.0.0.1:$PORT/$1" "${@:2}"
+}
+
+# signed SERVICE ARG...
+signed() {
+	LD_PRELOAD='' curl -sSf --aws-sigv4 "aws:amz:eu-west-1:$1" \
+		-u "$MINIO_ROOT_USER:$MINIO_ROOT_PASSWORD" "${@:2}"
+}
+
+# assume_role ARG...: from now on our programs have temporary keys.
+assume_role() {
+	signed sts -d 'Action=AssumeRole&Version=2011-06-15' "$@" "$AWS_ENDPOINT_URL/" >role
+	AWS_ACCESS_KEY_ID=$(grep -oP '<AccessKeyId>\K[^<]*' role)
+	AWS_SECRET_ACCESS_KEY=$(grep -oP '<SecretAccessKey>\K[^<]*' role)
+	AWS_SESSION_TOKEN=$(grep -oP '<SessionToken>\K[^<]*' role)
+	export AWS_SESSION_TOKEN
 }
 
 # put FILE KEY
@@ -48,6 +62,12 @@ setup() {
 	need minio
 	need curl
 	need python3
+	[ -z "${PS_TEST_LIBCURL:-}" ] || need_libcurl
+}
+
+need_libcurl() {
+	[ -e "$PS_TEST_LIBCURL" ] || skip "$PS_TEST_LIBCURL is not installed"
+	export LD_PRELOAD=$PS_TEST_LIBCURL
 }
 
 # through_proxy OPTION...: from now on our programs reach MinIO through such a proxy.
@@ -120,12 +140,30 @@ through_proxy() {
 }
 
 @test "temporary keys work with their session token" {
-	curl -sSf --aws-sigv4 aws:amz:eu-west-1:sts -u "$MINIO_ROOT_USER:$MINIO_ROOT_PASSWORD" \
-		-d 'Action=AssumeRole&Version=2011-06-15' "$AWS_ENDPOINT_URL/" >role
-	AWS_ACCESS_KEY_ID=$(grep -oP '<AccessKeyId>\K[^<]*' role)
-	AWS_SECRET_ACCESS_KEY=$(grep -oP '<SecretAccessKey>\K[^<]*' role)
-	is_refused "*oken*" s3://data/train.svm
-	AWS_SESSION_TOKEN=$(grep -oP '<SessionToken>\K[^<]*' role) gives_the_records s3://data/train.svm
+	assume_role
+	AWS_SESSION_TOKEN='' is_refused "*oken*" s3://data/train.svm
+	gives_the_records s3://data/train.svm
+}
+
+@test "an output that would be refused at the end is refused before a row is read" {
+	assume_role --data-urlencode 'Policy={"Version": "2012-10-17", "Statement": [{"Effect": "Allow",
+		"Action": ["s3:ListBucket", "s3:PutObject", "s3:AbortMultipartUpload"],
+		"Resource": ["arn:aws:s3:::data", "arn:aws:s3:::data/*"]}]}'
+	run -1 ps-partition -o s3://data/kept <(cat "$SHARED/train.svm"; echo bad)
+	[[ $output == *"s3://data/kept: writing a directory takes the right to delete in it: Access"* ]]
+	[ -z "$(keys_under kept)" ]
+	through_proxy --drop partNumber=
+	PS_REMOTE_RETRIES=0 run -1 ps-worker -o s3://data/m.psm <(cat "$SHARED/train.svm"; echo bad)
+	[[ $output == "ps-worker: s3://data/m.psm: "* ]]
+	no_upload_is_open
+}
+
+@test "pieces bear the checksum that Object Lock needs, so one that is spoilt is sent again" {
+	s3 locked -X PUT -H 'x-amz-bucket-object-lock-enabled: true'
+	through_proxy --spoil PSR --times 1
+	ps-partition -o s3://locked/parts "$SHARED/train.svm"
+	[ -s proxy.cuts ]
+	s3 locked/parts/part-00000.psr | cmp - "$SHARED/train.psr"
 }
 
 @test "models are written to S3, read and replaced, even if the last answer is lost" {

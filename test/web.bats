@@ -22,6 +22,16 @@ write_nginx_conf() {
 				location /moved { return 302 http://127.0.0.1:$PORT/train.svm; }
 				location /loop { return 302 /loop; }
 				location /to-file { return 302 file://$SHARED/train.svm; }
+				location /unframed/ { alias ./; ssi on; ssi_types *; chunked_transfer_encoding off; }
+				location /unsized/ {
+					alias ./; ssi on; ssi_types *;
+					if (\$http_range) { add_header Content-Range "bytes 0-0/*"; return 206 1; }
+				}
+				location /brotli/ { alias ./; add_header Content-Encoding br; }
+				location /google/ { index listing; gzip_static always; gunzip on; }
+				location /inflating/ {
+					proxy_pass http://127.0.0.1:$PORT/google/; proxy_set_header Accept-Encoding "";
+				}
 				location /busy { return 503; }
 			}
 		}
@@ -88,11 +98,35 @@ setup() {
 }
 
 @test "a server without ranges, or without sizes, is read from the start and still shared out" {
-	for way in whole chunked; do
+	for way in whole chunked unsized; do
 		gives_the_model "$WEB/$way/train.svm"
 		ps-run -w 2 ps-worker --passes 1 --report report "$WEB/$way/train.svm"
 		[ "$(figure rows report)" = 4000 ]
 	done
+}
+
+@test "text whose end is marked only by the connection's is refused, and so is Brotli" {
+	gzip -1 <"$SHARED/train.svm" >"$SHARED/train.gz"
+	is_refused "*/train.svm: the server does not mark the end*" "$WEB/unframed/train.svm"
+	gives_the_records "$WEB/unframed/train.gz"
+	ps-cat "$WEB/unframed/train.psr" | cmp - <(ps-cat "$SHARED/train.psr")
+	is_refused "*: this is Brotli data*" "$WEB/brotli/train.svm"
+}
+
+# Like Google's storage, nginx inflates the object unless gzip is accepted, and then has no ranges.
+@test "an object stored with Content-Encoding: gzip is read whole or refused, never cut" {
+	mkdir "$SHARED/google"
+	stored=$SHARED/google/rows.gz
+	gzip -1 <"$SHARED/train.svm" >"$stored"
+	read -r time size < <(stat -c '%Y %s' "$stored")
+	printf '<ListBucketResult><IsTruncated>false</IsTruncated><Contents><Key>rows</Key>
+		<Size>%d</Size><ETag>"%x-%x"</ETag></Contents></ListBucketResult>' \
+		"$size" "$time" "$size" >"$SHARED/google/listing"
+	export AWS_ENDPOINT_URL=$WEB
+	gives_the_records s3://google/
+	gives_the_records s3://google/rows
+	gives_the_records "$WEB/google/rows"
+	is_refused "*: the server sends more than the $size bytes that it gave as the size" s3://inflating/
 }
 
 @test "a cut connection resumes at its offset, over TLS too" {

@@ -31,16 +31,23 @@ request_more(struct download *d, const struct ps_cancel *cancel, struct ps_error
 	return d->object->service->get(&d->http, d->object, &d->coming, cancel, err);
 }
 
-/* Only an answer that is read to its end leaves the connection fit for another. */
-static void
-finish_request(struct download *d, const struct ps_cancel *cancel)
+/* Only an answer that is read to its end leaves the connection fit for another.  One that goes on
+ * past the file's end is of something else than was listed, such as the file inflated. */
+static int
+finish_request(struct download *d, const struct ps_cancel *cancel, struct ps_error *err)
 {
-	struct ps_error ignored;
 	char extra;
+	ssize_t got = ps_http_read(d->http, &extra, 1, cancel, err);
 
-	(void)ps_http_read(d->http, &extra, 1, cancel, &ignored);
 	ps_http_end(&d->http);
 	d->request_size = PS_MIN(d->request_size * GROWTH, LARGEST_REQUEST);
+	if (d->coming.stop < d->end)
+		return 0;
+	return got <= 0 ? (int)got
+	                : ps_fail(err,
+	                          "the server sends more than the %" PRIu64 " bytes that it "
+	                          "gave as the size",
+	                          d->end);
 }
 
 /* Return how many bytes came that the reader wants; a server may start before them. */
@@ -51,6 +58,7 @@ receive(struct download *d, void *data, size_t size, const struct ps_cancel *can
 	bool is_wanted = d->coming.start == d->offset;
 	uint64_t left = (is_wanted ? d->coming.stop : d->offset) - d->coming.start;
 	ssize_t got = ps_http_read(d->http, data, PS_MIN(size, left), cancel, err);
+	int status;
 
 	if (got == 0 && is_wanted && d->object->facts.is_unsized) {
 		d->end = d->offset;
@@ -59,9 +67,8 @@ receive(struct download *d, void *data, size_t size, const struct ps_cancel *can
 	if (got <= 0)
 		return got < 0 ? (int)got : ps_fail_for_now(err, "the server's answer ends early");
 	d->coming.start += (uint64_t)got;
-	if (d->coming.start == d->coming.stop)
-		finish_request(d, cancel);
-	return is_wanted ? (int)got : 0;
+	status = d->coming.start == d->coming.stop ? finish_request(d, cancel, err) : 0;
+	return status == 0 && is_wanted ? (int)got : status;
 }
 
 static ssize_t

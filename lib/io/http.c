@@ -22,8 +22,7 @@ enum {
 	LONGEST_HEAD = 256 << 10,
 	LONGEST_BODY_MIB = 256, /* of those that are read whole */
 	MOST_REDIRECTS = 10,
-	MOST_IDLE = 16,
-	SIGNING_VERSION = 0x075700 /* earlier ones cannot leave a body unsigned */
+	MOST_IDLE = 16
 };
 
 struct ps_http {
@@ -223,15 +222,9 @@ set_login(struct ps_http *h, const struct ps_request *r, struct ps_error *err)
 {
 	const curl_version_info_data *library = ps_curl.version_info(CURLVERSION_FIRST);
 
-	if (r->signing && library->version_num < SIGNING_VERSION)
-		return ps_fail(err, "signing needs libcurl 7.87, and this is %s", library->version);
 	if (r->negotiate && !(library->features & CURL_VERSION_SPNEGO))
 		return ps_fail(err, "the server wants Kerberos, which this libcurl lacks");
-	if (r->signing) {
-		SET(h, AWS_SIGV4, r->signing);
-		SET(h, USERNAME, r->key);
-		SET(h, PASSWORD, r->secret);
-	} else if (r->negotiate) {
+	if (r->negotiate) {
 		SET(h, HTTPAUTH, CURLAUTH_NEGOTIATE);
 		SET(h, USERPWD, ":");
 	} else if (r->netrc) {

@@ -19,11 +19,9 @@ struct ps_span {
 
 struct ps_request {
 	const char *method, *url;
-	const char *headers[4]; /* any may be NULL */
-	struct ps_span range;   /* or zeros */
-	struct ps_body body;    /* for PUT and POST */
-	const char *signing;    /* "aws:amz:REGION:s3", with the next two */
-	const char *key, *secret;
+	const char *headers[10]; /* any may be NULL */
+	struct ps_span range;    /* or zeros */
+	struct ps_body body;     /* for PUT and POST */
 	bool negotiate, netrc;
 	bool keeps_dots;          /* "/../" in the path is part of a name */
 	const char *authorities;  /* a file of certificates, or NULL */

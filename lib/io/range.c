@@ -1,5 +1,7 @@
 #include "io/range.h"
 
+#include <strings.h>
+
 #include "base/hash.h"
 #include "base/number.h"
 
@@ -20,27 +22,46 @@ parse_after(const char *text, const char *lead, uint64_t *value)
 	return ps_parse_u64(text + strlen(lead), text + strlen(text), value);
 }
 
+static int
+read_content_range(const char *text, struct ps_facts *facts, struct ps_span *coming)
+{
+	text = parse_after(parse_after(text, "bytes ", &coming->start), "-", &coming->stop);
+	facts->is_sequential = facts->is_unsized = text && strcmp(text, "/*") == 0;
+	if ((!facts->is_unsized && !parse_after(text, "/", &facts->size)) ||
+	    coming->start > coming->stop ||
+	    coming->stop >= (facts->is_unsized ? UINT64_MAX : facts->size))
+		return -1;
+	coming->stop++;
+	return 0;
+}
+
 int
 ps_range_read(const struct ps_http *h, struct ps_facts *facts, struct ps_span *coming,
               struct ps_error *err)
 {
-	const char *tag = ps_http_header(h, "ETag"), *text = ps_http_header(h, "Content-Range");
+	const char *tag = ps_http_header(h, "ETag");
+	bool is_chunked = strcasestr(ps_http_header(h, "Transfer-Encoding"), "chunked");
 
 	*facts = (struct ps_facts){ .version = ps_range_version(
 		                        tag[0] ? tag : ps_http_header(h, "Last-Modified")) };
-	if (ps_http_status(h) != 206) {
-		facts->is_sequential = true;
-		facts->is_unsized =
-		    !parse_after(ps_http_header(h, "Content-Length"), "", &facts->size);
-		*coming = (struct ps_span){ 0, facts->is_unsized ? UINT64_MAX : facts->size };
-		return 0;
-	}
-	text = parse_after(parse_after(text, "bytes ", &coming->start), "-", &coming->stop);
-	if (!parse_after(text, "/", &facts->size) || coming->start > coming->stop ||
-	    coming->stop >= facts->size)
-		return ps_fail(err, "the server's Content-Range makes no sense");
-	coming->stop++;
+	if (strcasecmp(ps_http_header(h, "Content-Encoding"), "br") == 0) /* it has no magic */
+		return ps_fail(err, "this is Brotli data; pipe it through brotli -dc");
+	if (ps_http_status(h) == 206)
+		return read_content_range(ps_http_header(h, "Content-Range"), facts, coming) < 0
+		           ? ps_fail(err, "the server's Content-Range makes no sense")
+		           : 0;
+	facts->is_sequential = true;
+	facts->is_unsized =
+	    is_chunked || !parse_after(ps_http_header(h, "Content-Length"), "", &facts->size);
+	facts->is_unframed = facts->is_unsized && !is_chunked;
+	*coming = (struct ps_span){ 0, facts->is_unsized ? UINT64_MAX : facts->size };
 	return 0;
+}
+
+struct ps_span
+ps_range_to_ask(const struct ps_facts *facts, struct ps_span span)
+{
+	return facts->is_sequential ? (struct ps_span){ 0 } : span;
 }
 
 int
@@ -48,6 +69,7 @@ ps_range_check(const struct ps_http *h, const struct ps_facts *wanted, struct ps
                struct ps_error *err)
 {
 	uint64_t start = span->start;
+	bool is_part = ps_http_status(h) == 206;
 	struct ps_facts facts;
 
 	if (ps_range_read(h, &facts, span, err) < 0)
@@ -55,9 +77,12 @@ ps_range_check(const struct ps_http *h, const struct ps_facts *wanted, struct ps
 	if (facts.version != wanted->version ||
 	    (facts.size != wanted->size && !facts.is_unsized && !wanted->is_unsized))
 		return ps_fail_changed(err);
-	if (facts.is_unsized != wanted->is_unsized)
+	if (wanted->is_unsized && facts.is_unframed && !wanted->is_unframed)
+		return ps_fail_unframed(err);
+	if (!is_part)
 		span->stop = wanted->is_unsized ? UINT64_MAX : wanted->size;
-	if (span->start > start || span->stop <= start)
+	if (span->start > start || span->stop <= start ||
+	    (is_part && (wanted->is_unsized || span->stop > wanted->size)))
 		return ps_fail(err, "the server sends other bytes than were asked for");
 	return 0;
 }

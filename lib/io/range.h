@@ -11,6 +11,9 @@ uint64_t ps_range_version(const char *tag);
 int ps_range_read(const struct ps_http *h, struct ps_facts *facts, struct ps_span *coming,
                   struct ps_error *err);
 
+/* The range to ask for: none, of a file that can be read only from its start. */
+struct ps_span ps_range_to_ask(const struct ps_facts *facts, struct ps_span span);
+
 /* Check that it is the version that is wanted, as a service's get must. */
 int ps_range_check(const struct ps_http *h, const struct ps_facts *wanted, struct ps_span *span,
                    struct ps_error *err);

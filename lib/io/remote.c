@@ -182,6 +182,13 @@ add_file(void *context, const struct ps_object *object, struct ps_error *err)
 	return -1;
 }
 
+/* Compressed data and our own formats mark their own end. */
+static bool
+shows_a_cut(struct ps_bytes head)
+{
+	return ps_codec_of(head) || (head.size >= 3 && memcmp(head.data, "\x89PS", 3) == 0);
+}
+
 /* The host stays out of the identity: workers may know one server by several names. */
 static int
 describe(struct ps_file *file, const struct ps_object *object, struct ps_error *err)
@@ -195,6 +202,8 @@ describe(struct ps_file *file, const struct ps_object *object, struct ps_error *
 		return -1;
 	got = read_fully(download, head, sizeof head, NULL, err);
 	download->close(download);
+	if (got >= 0 && object->facts.is_unframed && !shows_a_cut(ps_bytes_of(head, (size_t)got)))
+		got = ps_fail_unframed(err);
 	if (got < 0)
 		return ps_fail_at(err, "%s", file->path);
 	file->is_compressed =

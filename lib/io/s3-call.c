@@ -1,4 +1,6 @@
-/* Signing S3 requests, and making sense of refusals. */
+/* Sending S3 requests, and making sense of refusals. */
+#include <stdlib.h>
+
 #include "base/util.h"
 #include "io/aws.h"
 #include "io/s3.h"
@@ -23,8 +25,9 @@ static int
 quote_error(const struct ps_buffer *xml, struct ps_s3_call *call, const char *token,
             struct ps_error *err)
 {
-	static const char *const passing[] = { "InternalError", "OperationAborted",
-		                               "RequestTimeout", "ServiceUnavailable", "SlowDown" };
+	static const char *const passing[] = { "BadDigest",          "InternalError",
+		                               "OperationAborted",   "RequestTimeout",
+		                               "ServiceUnavailable", "SlowDown" };
 	const char *code = ps_xml_find(xml, "/Error/Code");
 	const char *words = ps_xml_find(xml, "/Error/Message");
 
@@ -57,41 +60,51 @@ refusal(struct ps_http *h, struct ps_s3_call *call, const struct ps_aws *aws, st
 	return status;
 }
 
+/* Google's front end rewrites Accept-Encoding, so that is not signed. */
+static int
+send_signed(struct ps_http **out, const struct ps_s3_call *call, const struct ps_aws *aws,
+            const char *address, const struct ps_buffer *lines, struct ps_error *err)
+{
+	struct ps_request request = { .method = call->method,
+		                      .url = address,
+		                      .headers = { call->accepts_gzip ? "Accept-Encoding: gzip"
+		                                                      : NULL },
+		                      .range = call->range,
+		                      .body = call->body,
+		                      .keeps_dots = true,
+		                      .authorities = aws->authorities[0] ? aws->authorities : NULL,
+		                      .cancel = call->retry.cancel };
+
+	for (size_t i = 1, at = 0; at < lines->size; at += strlen(request.headers[i++]) + 1)
+		request.headers[i] = (const char *)lines->data + at;
+	return ps_http_start(out, &request, err);
+}
+
 static int
 send_request(struct ps_http **out, const struct ps_s3_call *call, const struct ps_aws *aws,
              struct ps_error *err)
 {
-	struct ps_buffer address = { 0 }, signing = { 0 }, token = { 0 };
-	struct ps_request request = { .method = call->method,
-		                      .headers = { call->header },
-		                      .range = call->range,
-		                      .body = call->body,
-		                      .key = aws->key,
-		                      .secret = aws->secret,
-		                      .keeps_dots = true,
-		                      .authorities = aws->authorities[0] ? aws->authorities : NULL,
-		                      .cancel = call->retry.cancel };
+	struct ps_sigv4_request request = { .method = call->method,
+		                            .payload = "UNSIGNED-PAYLOAD",
+		                            .time = time(NULL),
+		                            .headers = { call->headers[0], call->headers[1] } };
+	struct ps_buffer address = { 0 }, lines = { 0 };
+	struct ps_url *url;
 	int status;
 
 	ps_aws_put_address(&address, aws, call->url);
 	if (call->query)
 		ps_url_put(&address, "?%s", ps_url_text(call->query));
-	ps_url_put(&signing, "aws:amz:%s:s3", aws->region);
-	ps_url_put(&token, "x-amz-security-token: %s", aws->token);
-	request.url = ps_url_text(&address);
-	if (aws->key[0]) {
-		request.signing = ps_url_text(&signing);
-		request.headers[1] = "x-amz-content-sha256: UNSIGNED-PAYLOAD";
-		request.headers[2] = aws->token[0] ? ps_url_text(&token) : NULL;
-	}
-	if (address.failed || signing.failed || token.failed ||
-	    (call->query && call->query->failed))
-		status = ps_fail_memory(err);
-	else
-		status = ps_http_start(out, &request, err);
+	address.failed |= call->query && call->query->failed;
+	request.url = url = address.failed ? NULL : ps_url_parse(ps_url_text(&address));
+	if (url)
+		ps_sigv4_put_headers(&lines, &request, aws);
+	status = !url || lines.failed
+	             ? ps_fail_memory(err)
+	             : send_signed(out, call, aws, ps_url_text(&address), &lines, err);
+	free(url);
 	ps_buffer_free(&address);
-	ps_buffer_free(&signing);
-	ps_buffer_free(&token);
+	ps_buffer_free(&lines);
 	return status;
 }
 

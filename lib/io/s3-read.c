@@ -200,11 +200,15 @@ look_s3(const struct ps_url *url, struct ps_facts *facts, struct ps_error *err)
 	return -1;
 }
 
+/* A listing gives the stored size.  Google and R2 inflate an object that is stored with
+ * Content-Encoding: gzip, and ignore ranges on it, unless gzip is accepted. */
 static int
 get_s3(struct ps_http **out, const struct ps_object *object, struct ps_span *span,
        const struct ps_cancel *cancel, struct ps_error *err)
 {
-	struct ps_s3_call call = { object->url, "GET", .range = *span, .retry.cancel = cancel };
+	struct ps_s3_call call = { object->url, "GET", .accepts_gzip = !object->facts.is_sequential,
+		                   .range = ps_range_to_ask(&object->facts, *span),
+		                   .retry.cancel = cancel };
 	int status = ps_s3_try(out, &call, err);
 
 	if (status == 0)

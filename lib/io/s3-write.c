@@ -2,9 +2,12 @@
  * Writing to S3.  Each file is a multipart upload, which nobody sees until it is completed.
  * Several cannot be completed at once, so meanwhile a marker warns readers off their directory.
  */
-#include <stdio.h>
+#include <md5.h>
+#include <sodium.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/util.h"
 #include "io/crew.h"
 #include "io/s3.h"
 #include "io/upload.h"
@@ -12,17 +15,46 @@
 
 #define ID_HEADER "x-amz-meta-ps-upload"
 
+enum {
+	CHECKSUM_ROOM = sodium_base64_ENCODED_LEN(MD5_DIGEST_LENGTH, sodium_base64_VARIANT_ORIGINAL)
+};
+
+/* Object Lock needs a checksum with every PUT, and MD5 is the one that all servers know. */
+static int
+put_checked(struct ps_s3_call *call, struct ps_error *err)
+{
+	unsigned char chunk[32 << 10], digest[MD5_DIGEST_LENGTH];
+	char checksum[CHECKSUM_ROOM];
+	MD5_CTX md5;
+	int status;
+
+	MD5Init(&md5);
+	for (uint64_t done = 0, size; done < call->body.size; done += size) {
+		size = PS_MIN(sizeof chunk, call->body.size - done);
+		if (pread(call->body.fd, chunk, size, (off_t)done) != (ssize_t)size)
+			return ps_fail_errno(err, "cannot read a piece back from TMPDIR");
+		MD5Update(&md5, chunk, size);
+	}
+	MD5Final(digest, &md5);
+	sodium_bin2base64(checksum, sizeof checksum, digest, sizeof digest,
+	                  sodium_base64_VARIANT_ORIGINAL);
+	call->headers[0] = (struct ps_sigv4_header){ "content-md5", checksum };
+	status = ps_s3_ask(call, err);
+	call->headers[0].value = NULL;
+	return status;
+}
+
 /* The ticket is the query that names the upload. */
 static int
 begin(const struct ps_upload *u, struct ps_upload_file *file, struct ps_error *err)
 {
 	struct ps_buffer query = { 0 }, xml = { 0 };
-	char header[64];
-	struct ps_s3_call call = { file->url, "POST", &query, header, .xml = &xml };
+	struct ps_s3_call call = {
+		file->url, "POST", &query, { { ID_HEADER, u->id } }, .xml = &xml
+	};
 	const char *id;
 	int status;
 
-	snprintf(header, sizeof header, ID_HEADER ": %s", u->id);
 	ps_url_put(&query, "uploads=");
 	status = ps_s3_ask(&call, err);
 	id = ps_xml_find(&xml, "/InitiateMultipartUploadResult/UploadId");
@@ -37,13 +69,27 @@ begin(const struct ps_upload *u, struct ps_upload_file *file, struct ps_error *e
 	return file->ticket.failed ? ps_fail_memory(err) : status;
 }
 
-/* Remove an object or, given its ticket, an upload. */
+/* Google's storage, unlike S3, complains of an object that is gone already. */
 static int
-remove_soon(const struct ps_url *url, const struct ps_buffer *ticket, struct ps_error *err)
+remove_object(const struct ps_url *url, bool is_hasty, struct ps_error *err)
 {
-	struct ps_s3_call call = { url, "DELETE", ticket, .retry.is_hasty = true };
+	struct ps_s3_call call = { url, "DELETE", .retry.is_hasty = is_hasty };
 
-	return ps_s3_ask(&call, err) < 0 && (call.status == 0 || !ticket) ? -1 : 0;
+	return ps_s3_ask(&call, err) < 0 && strcmp(call.code, "NoSuchKey") != 0 ? -1 : 0;
+}
+
+/* A refusal does no harm, since nobody sees the upload. */
+static int
+abort_upload(struct ps_upload_file *file, struct ps_error *err)
+{
+	struct ps_s3_call call = { file->url, "DELETE", &file->ticket, .retry.is_hasty = true };
+	bool is_open = file->ticket.size > 0 && !file->ticket.failed;
+
+	if (is_open && ps_s3_ask(&call, err) < 0 && call.status == 0)
+		return -1;
+	ps_buffer_clear(&file->ticket);
+	ps_buffer_clear(&file->receipts);
+	return 0;
 }
 
 static struct ps_url *
@@ -66,18 +112,6 @@ check_empty(const struct ps_upload *u, struct ps_error *err)
 }
 
 static int
-try_out_s3(struct ps_upload *u, struct ps_error *err)
-{
-	struct ps_upload_file *file = &u->files[0];
-
-	if ((u->is_directory && check_empty(u, err) < 0) || begin(u, file, err) < 0 ||
-	    remove_soon(file->url, &file->ticket, err) < 0)
-		return -1;
-	ps_buffer_clear(&file->ticket);
-	return 0;
-}
-
-static int
 send_s3(const struct ps_upload *u, struct ps_upload_file *file, struct ps_body piece,
         struct ps_error *err)
 {
@@ -89,7 +123,7 @@ send_s3(const struct ps_upload *u, struct ps_upload_file *file, struct ps_body p
 	if (file->pieces == 0 && begin(u, file, err) < 0)
 		return -1;
 	ps_url_put(&query, "partNumber=%u&%s", file->pieces + 1, ps_url_text(&file->ticket));
-	status = ps_s3_ask(&call, err);
+	status = put_checked(&call, err);
 	ps_buffer_free(&query);
 	if (status < 0)
 		return -1;
@@ -97,6 +131,31 @@ send_s3(const struct ps_upload *u, struct ps_upload_file *file, struct ps_body p
 	           file->pieces == 0 ? "<CompleteMultipartUpload>" : "", file->pieces + 1,
 	           call.wanted_value);
 	return 0;
+}
+
+/* Keys that may only add objects would leave the marker there for good. */
+static int
+try_out_directory(const struct ps_upload *u, struct ps_error *err)
+{
+	struct ps_url *absent = ps_url_at(u->url, "%s/.ps-%s", u->url->path, u->id);
+	int status = absent ? check_empty(u, err) : ps_fail_memory(err);
+
+	if (status == 0 && remove_object(absent, false, err) < 0)
+		status = ps_fail_at(err, "writing a directory takes the right to delete in it");
+	free(absent);
+	return status;
+}
+
+/* A part can be refused where its upload was not, as under Object Lock or a KMS key. */
+static int
+try_out_s3(struct ps_upload *u, struct ps_error *err)
+{
+	struct ps_error ignored;
+	int status = send_s3(u, &u->files[0], (struct ps_body){ 0 }, err);
+
+	if (abort_upload(&u->files[0], status < 0 ? &ignored : err) < 0 || status < 0)
+		return -1;
+	return u->is_directory ? try_out_directory(u, err) : 0;
 }
 
 /* If the answer to a completion is lost, the second try finds the upload gone. */
@@ -116,8 +175,11 @@ complete(void *upload, size_t index, struct ps_error *err)
 	struct ps_upload *u = upload;
 	struct ps_upload_file *file = &u->files[index];
 	struct ps_buffer xml = { 0 };
-	struct ps_s3_call call = { file->url, "POST", &file->ticket,
-		                   "Content-Type: application/xml", .xml = &xml };
+	struct ps_s3_call call = { file->url,
+		                   "POST",
+		                   &file->ticket,
+		                   { { "content-type", "application/xml" } },
+		                   .xml = &xml };
 	int status;
 
 	ps_url_put(&file->receipts, "</CompleteMultipartUpload>");
@@ -136,13 +198,12 @@ complete(void *upload, size_t index, struct ps_error *err)
 static int
 publish_directory(struct ps_upload *u, const struct ps_url *marker, struct ps_error *err)
 {
-	struct ps_s3_call put = { marker, .method = "PUT" },
-	                  remove = { marker, .method = "DELETE" };
+	struct ps_s3_call put = { marker, .method = "PUT" };
 
-	if (ps_s3_ask(&put, err) < 0 || check_empty(u, err) < 0 ||
+	if (put_checked(&put, err) < 0 || check_empty(u, err) < 0 ||
 	    ps_crew_run(complete, u, u->count, err) < 0)
 		return -1;
-	return ps_s3_ask(&remove, err);
+	return remove_object(marker, false, err);
 }
 
 static int
@@ -162,13 +223,12 @@ publish_s3(struct ps_upload *u, struct ps_error *err)
 static int
 discard_file(void *upload, size_t index, struct ps_error *err)
 {
-	const struct ps_upload *u = upload;
-	const struct ps_upload_file *file = &u->files[index];
+	struct ps_upload *u = upload;
+	struct ps_upload_file *file = &u->files[index];
 
-	if (file->ticket.size > 0 && !file->ticket.failed &&
-	    remove_soon(file->url, &file->ticket, err) < 0)
+	if (abort_upload(file, err) < 0)
 		return -1;
-	return u->is_directory && file->may_be_in_place ? remove_soon(file->url, NULL, err) : 0;
+	return u->is_directory && file->may_be_in_place ? remove_object(file->url, true, err) : 0;
 }
 
 /* The marker stays as long as any of the files may. */
@@ -179,7 +239,7 @@ discard_s3(struct ps_upload *u)
 	struct ps_error ignored;
 
 	if (ps_crew_run(discard_file, u, u->count, &ignored) == 0 && u->is_directory && marker)
-		(void)remove_soon(marker, NULL, &ignored);
+		(void)remove_object(marker, true, &ignored);
 	free(marker);
 }
 

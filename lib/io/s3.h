@@ -2,13 +2,15 @@
 #ifndef PS_IO_S3_H
 #define PS_IO_S3_H
 
+#include "io/remote/sigv4.h"
 #include "io/service.h"
 
 struct ps_s3_call {
 	const struct ps_url *url;
 	const char *method;
-	const struct ps_buffer *query; /* escaped, sorted by name, each with its "="; or NULL */
-	const char *header;            /* to send, or NULL */
+	const struct ps_buffer *query;     /* escaped, sorted by name, each with its "="; or NULL */
+	struct ps_sigv4_header headers[2]; /* to send; any may be zeros */
+	bool accepts_gzip;
 	struct ps_span range;
 	struct ps_body body;
 	struct ps_retry retry;

@@ -15,6 +15,7 @@ struct ps_facts {
 	bool is_directory;
 	bool is_sequential; /* it can be read only from its start */
 	bool is_unsized;
+	bool is_unframed; /* it ends where the connection does, so a cut goes unseen */
 };
 
 struct ps_entry {
@@ -64,5 +65,8 @@ int ps_entries_add(struct ps_entries *entries, const char *name, struct ps_facts
 void ps_entries_free(struct ps_entries *entries);
 
 #define ps_fail_changed(err) ps_fail(err, "it changed while it was being read")
+#define ps_fail_unframed(err)                                                                      \
+	ps_fail(err, "the server does not mark the end, so a cut would go unseen; "                \
+	             "compress the file, or download it first")
 
 #endif

@@ -11,12 +11,13 @@
 #include "io/descriptor.h"
 #include "io/setting.h"
 
-/* S3 takes 10,000 pieces of 5 MiB to 5 GiB, so those of a very large file must grow. */
+/* R2 needs pieces of equal size, but S3 takes only 10,000 of them, of 5 MiB to 5 GiB.  So they grow
+ * as late as a file of 5 TiB allows. */
 enum {
 	PIECE_MIB = 64,
 	LEAST_PIECE_MIB = 5,
 	MOST_PIECE_MIB = 4096,
-	PIECES_TO_DOUBLE = 1000
+	EQUAL_PIECES = 8000
 };
 
 static int
@@ -115,9 +116,9 @@ ps_upload_write(struct ps_upload *u, size_t index, const void *data, size_t size
 	struct ps_upload_file *file = &u->files[index];
 
 	for (size_t done = 0, step; done < size; done += step) {
-		uint64_t full = u->piece_size << PS_MIN(file->pieces / PIECES_TO_DOUBLE, 10);
+		uint64_t full =
+		    file->pieces < EQUAL_PIECES ? u->piece_size : (uint64_t)MOST_PIECE_MIB << 20;
 
-		full = PS_MIN(full, (uint64_t)MOST_PIECE_MIB << 20);
 		step = PS_MIN(size - done, full - file->waiting);
 		if (ps_write_all(file->fd, (const char *)data + done, step) < 0) {
 			fail_to_keep(err);

@@ -91,8 +91,7 @@ static int
 get_web(struct ps_http **out, const struct ps_object *object, struct ps_span *span,
         const struct ps_cancel *cancel, struct ps_error *err)
 {
-	struct ps_span range = object->facts.is_sequential ? (struct ps_span){ 0 } : *span;
-	int status = fetch(out, object->url, range, cancel, err);
+	int status = fetch(out, object->url, ps_range_to_ask(&object->facts, *span), cancel, err);
 
 	if (status < 0)
 		return status;
