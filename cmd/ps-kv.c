@@ -10,6 +10,7 @@
 #include "client/lines.h"
 #include "common/cluster.h"
 #include "common/program.h"
+#include "learn/blueprint.h"
 #include "store/custom.h"
 
 enum {
@@ -244,7 +245,7 @@ perform(struct ps_client *client, const struct request *r, struct ps_error *err)
 	case SAVE:
 		return ps_archive_backup(client, r->operand, err);
 	case LOAD:
-		return ps_archive_restore(client, r->operand, err);
+		return ps_archive_restore(client, r->operand, ps_blueprint_has_table, err);
 	case TABLES:
 		return ps_lines_tables(client, stdout, err);
 	default:

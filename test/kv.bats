@@ -237,3 +237,30 @@ refused() {
 	ps-eval --predict m.psm train.svm >expected
 	ps-eval --predict again.psm train.svm | cmp expected -
 }
+
+@test "the default rule counts exactly up to 2^53, on replicas and through a file" {
+	start_cluster -s 2 -r 1 --ranges 2
+	ps-kv create c --width 2
+	printf '%s 16777217 9007199254740989\n' 1 2 3 4 | ps-kv push c
+	ps-kv create ones --width 2 --rule sgd --rate 1
+	printf '%s -1 -1\n' 1 2 3 4 | ps-kv push ones
+	ps-kv axpy ones c
+	printf '%s 1 1\n' 1 2 3 4 1 2 3 4 | ps-kv push c
+	printf '%s\t16777220 9007199254740992\n' 1 2 3 4 >expected
+	signal KILL shard-0 manager
+	ps-kv scan c | cmp expected -
+	seq 4 | ps-kv pull c | cmp expected -
+	[ "$(ps-kv norms c | figure max)" = 9007199254740992 ]
+	ps-kv save c.psm
+	stop_cluster
+	ps-cat c.psm | sed -n 's/^c\t//p' | cmp expected -
+	ps-run sh -ec 'ps-kv load c.psm; ps-kv create c --width 2; ps-kv scan c' | cmp expected -
+}
+
+@test "counts that version 1 saved go on exactly, and the model beside them keeps its floats" {
+	ps-run sh -ec 'ps-kv load "$0"; ps-kv create counts --width 2
+		for table in counts w; do ps-kv scan $table 1 1; done
+		printf "1 1 0\n1 2 0\n" | ps-kv push counts; ps-kv scan counts
+		echo 9 16777217 | ps-kv push w; ps-kv scan w 9 9' "$FIXTURES/counts-v1.psm" >seen
+	printf '%s\t%s\n' 1 '16777216 0.1' 1 0.1 1 '16777219 0.1' 9 16777216 | diff - seen
+}

@@ -76,3 +76,14 @@ setup() {
 	holds "($(figure logloss score-0) - $(figure logloss rescored))^2 < 1e-10"
 	[ "$(figure rows norms)" = "$(grep -oE '[0-9]+:' train.svm | sort -u | wc -l)" ]
 }
+
+@test "the pushes of two lanes at one clock add up exactly, past what a float holds" {
+	ps-run -w 2 "$PYTHON" -c 'if True:
+		import libps, numpy as np
+		with libps.Client() as client:
+			lane = client.join().number
+			table, key = client.create_table("c"), np.ones(1, np.uint64)
+			table.push(key, np.array([1 if lane else 2**40], np.float32))
+			client.clock()
+			assert table.pull_double(key).item() == 2**40 + 1'
+}

@@ -274,6 +274,12 @@ start_held() {
 	[ "$(figure steps report)" -eq 10 ]
 }
 
+@test "ps-cat prints a count above 2^24 in full" {
+	ps-run sh -ec 'ps-kv load "$0"; printf "1 16777216 0\n1 1 0\n" | ps-kv push topics; ps-kv save m.psm' \
+		"$FIXTURES/topics-v1.psm"
+	ps-cat m.psm | grep -qx $'topics\t1\t16777217 0'
+}
+
 @test "what is no count, and options that do not apply, are refused" {
 	"${LDA[@]}" --passes 1 -o m.psm <<<'0 1:1'
 	for value in -1 0.5; do

@@ -65,6 +65,18 @@ typedef int ps_scan_fn(void *context, const uint64_t *keys, size_t count, const 
 PS_API int ps_scan(struct ps_client *client, int table, uint64_t first, uint64_t last,
                    ps_scan_fn *visit, void *context, struct ps_error *err);
 
+/* The same three calls for doubles.  A table under add holds doubles, so these count exactly up to
+ * 2^53.  Either kind of call works on any table. */
+typedef int ps_scan_double_fn(void *context, const uint64_t *keys, size_t count,
+                              const double *values);
+
+PS_API int64_t ps_push_double(struct ps_client *client, int table, const uint64_t *keys,
+                              size_t count, const double *values, struct ps_error *err);
+PS_API int64_t ps_pull_double(struct ps_client *client, int table, const uint64_t *keys,
+                              size_t count, double *values, struct ps_error *err);
+PS_API int ps_scan_double(struct ps_client *client, int table, uint64_t first, uint64_t last,
+                          ps_scan_double_fn *visit, void *context, struct ps_error *err);
+
 /* Tables as sparse vectors, computed on by the shards.  A vector is the weights of a table's stored
  * rows with first <= key <= last.  Each call waits for all tickets, and then for its own end. */
 struct ps_norms {

@@ -2,6 +2,7 @@
 #ifndef PS_BASE_NUMBER_H
 #define PS_BASE_NUMBER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,5 +19,12 @@ const char *ps_parse_double(const char *text, const char *end, double *value);
 size_t ps_format_u64(char *text, uint64_t value);
 size_t ps_format_float(char *text, float value);
 size_t ps_format_double(char *text, double value);
+
+/* Either of those two, for a value that is stored as a double or as a float. */
+static inline size_t
+ps_format_value(char *text, double value, bool is_double)
+{
+	return is_double ? ps_format_double(text, value) : ps_format_float(text, (float)value);
+}
 
 #endif

@@ -1,5 +1,7 @@
 #include "base/sort.h"
 
+#include "base/values.h"
+
 #include <stdbool.h>
 #include <string.h>
 
@@ -104,9 +106,9 @@ ps_sort(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t count)
 	ps_sort_nearly_sorted(items, count);
 }
 
-size_t
-ps_sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows, size_t width,
-              uint64_t *keys, float *sums)
+static inline __attribute__((always_inline)) size_t
+sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows, size_t width,
+           bool doubles, uint64_t *keys, float *sums)
 {
 	size_t distinct = 0;
 
@@ -117,10 +119,27 @@ ps_sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows,
 
 		keys[distinct - repeat] = items[i].key;
 		distinct += !repeat;
-		for (size_t k = 0; k < width; k++)
-			sum[k] = repeat ? sum[k] + row[k] : row[k];
+		if (doubles && repeat)
+			ps_doubles_add(sum, row, width / 2);
+		else
+			for (size_t k = 0; k < width; k++)
+				sum[k] = repeat ? sum[k] + row[k] : row[k];
 	}
 	return distinct;
+}
+
+size_t
+ps_sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows, size_t width,
+              uint64_t *keys, float *sums)
+{
+	return sum_sorted(items, count, rows, width, false, keys, sums);
+}
+
+size_t
+ps_sum_sorted_doubles(const struct ps_sort_item *items, size_t count, const float *rows,
+                      size_t width, uint64_t *keys, float *sums)
+{
+	return sum_sorted(items, count, rows, width, true, keys, sums);
 }
 
 const uint64_t *

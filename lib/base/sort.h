@@ -25,4 +25,8 @@ const uint64_t *ps_find_u64(const uint64_t *sorted, size_t count, uint64_t wante
 size_t ps_sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows,
                      size_t width, uint64_t *keys, float *sums);
 
+/* The same where each two of a row's floats are a double (values.h). */
+size_t ps_sum_sorted_doubles(const struct ps_sort_item *items, size_t count, const float *rows,
+                             size_t width, uint64_t *keys, float *sums);
+
 #endif

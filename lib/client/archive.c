@@ -140,26 +140,31 @@ fill_table(struct ps_client *client, int table, struct ps_model_reader *model,
 
 	if (table < 0)
 		return -1;
-	if (stored->width != wanted->width)
+	if (ps_spec_values(stored) != ps_spec_values(wanted))
 		return ps_fail(err,
 		               "table %s has rows of %" PRIu32
 		               " weights in the model, and of %" PRIu32 " here",
-		               stored->name, stored->width, wanted->width);
+		               stored->name, ps_spec_values(stored), ps_spec_values(wanted));
 	result = send_rows(client, table, model, &converter, err);
 	free(converter.scratch);
 	return result;
 }
 
-int
-ps_archive_load(struct ps_client *client, struct ps_model_reader *model, struct ps_error *err)
+static int
+load_tables(struct ps_client *client, struct ps_model_reader *model, ps_table_test *is_trained,
+            struct ps_error *err)
 {
-	struct ps_table_spec spec;
+	struct ps_table_spec stored, spec;
 	int found;
 
-	while ((found = ps_model_next_table(model, &spec, err)) > 0)
-		if (fill_table(client, ps_table_define(client, &spec, true, err), model, &spec,
+	while ((found = ps_model_next_table(model, &stored, err)) > 0) {
+		spec = stored;
+		if (!is_trained(ps_model_notes(model), spec.name))
+			ps_spec_use_doubles(&spec);
+		if (fill_table(client, ps_table_define(client, &spec, true, err), model, &stored,
 		               &spec, err) < 0)
 			return -1;
+	}
 	return found;
 }
 
@@ -237,7 +242,8 @@ check_if_file(struct ps_client *client, const char *path, struct ps_error *err)
 }
 
 int
-ps_archive_restore(struct ps_client *client, const char *path, struct ps_error *err)
+ps_archive_restore(struct ps_client *client, const char *path, ps_table_test *is_trained,
+                   struct ps_error *err)
 {
 	struct ps_model_reader *model;
 	int result;
@@ -247,7 +253,7 @@ ps_archive_restore(struct ps_client *client, const char *path, struct ps_error *
 	/* No reader may take tables that are half loaded for a model. */
 	result = ps_notes_set(client, ps_bytes_of(NULL, 0), err);
 	if (result == 0)
-		result = ps_archive_load(client, model, err);
+		result = load_tables(client, model, is_trained, err);
 	if (result == 0)
 		result = ps_notes_set(client, ps_model_notes(model), err);
 	if (result < 0)

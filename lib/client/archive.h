@@ -19,18 +19,19 @@ struct ps_save_request {
 int ps_archive_save(struct ps_client *client, const struct ps_save_request *request,
                     struct ps_error *err);
 
-/* Replace the cluster's tables with those of a newly opened model; other tables stay.  The notes
- * are the caller's business. */
-int ps_archive_load(struct ps_client *client, struct ps_model_reader *model, struct ps_error *err);
-
 /* Replace count tables with empty ones of these specs, and fill each from the model's table of
  * its name, if any; the model's other tables are skipped.  Under the same rule whole states are
  * kept, under another only the weights.  Another width is an error. */
 int ps_archive_load_into(struct ps_client *client, struct ps_model_reader *model,
                          const struct ps_table_spec *specs, size_t count, struct ps_error *err);
 
-/* Save every table with the cluster's notes; and load them back, checking all but a pipe first. */
+/* Whether a table belongs to the model that has these notes. */
+typedef bool ps_table_test(struct ps_bytes notes, const char *table);
+
+/* Save every table with the cluster's notes; and load them back, checking all but a pipe first.
+ * A user's table of floats under add becomes one of doubles, so that it counts on exactly. */
 int ps_archive_backup(struct ps_client *client, const char *path, struct ps_error *err);
-int ps_archive_restore(struct ps_client *client, const char *path, struct ps_error *err);
+int ps_archive_restore(struct ps_client *client, const char *path, ps_table_test *is_trained,
+                       struct ps_error *err);
 
 #endif

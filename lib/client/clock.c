@@ -9,32 +9,31 @@ enum {
 };
 
 struct ps_held_push {
-	uint32_t table, width;
+	struct ps_row_shape shape;
 	struct ps_buffer keys, values;
 };
 
 int
-ps_own_lane_hold(struct ps_client *c, const struct ps_table_entry *table, const uint64_t *keys,
-                 size_t count, const float *values, struct ps_error *err)
+ps_own_lane_hold(struct ps_client *c, struct ps_row_shape shape, const uint64_t *keys, size_t count,
+                 const float *values, struct ps_error *err)
 {
 	struct ps_own_lane *own = &c->own;
 	struct ps_held_push *held;
 	size_t at = 0;
 
-	while (at < own->held_count && own->held[at].table != table->id)
+	while (at < own->held_count && own->held[at].shape.table != shape.table)
 		at++;
 	if (at == PS_MAX_SLICES || PS_RESERVE(own->held, own->held_capacity, at + 1) < 0)
 		return ps_fail_memory(err);
 	held = &own->held[at];
 	if (at == own->held_count) {
 		own->held_count++;
-		held->table = table->id;
-		held->width = table->width;
+		held->shape = shape;
 		ps_buffer_clear(&held->keys);
 		ps_buffer_clear(&held->values);
 	}
 	ps_put(&held->keys, keys, count * sizeof *keys);
-	ps_put(&held->values, values, count * table->width * sizeof *values);
+	ps_put(&held->values, values, count * shape.floats * sizeof *values);
 	if (held->keys.failed || held->values.failed)
 		(void)ps_fail_memory(&c->failure);
 	return ps_client_check(c, err);
@@ -106,7 +105,7 @@ send_step(struct ps_client *c, bool last, struct ps_error *err)
 	for (size_t i = 0; i < own->held_count; i++) {
 		const struct ps_held_push *held = &own->held[i];
 
-		if (ps_errand_add_push(e, held->table, held->width, (const void *)held->keys.data,
+		if (ps_errand_add_push(e, held->shape, (const void *)held->keys.data,
 		                       held->keys.size / sizeof(uint64_t),
 		                       (const void *)held->values.data, err) < 0)
 			return -1;

@@ -27,6 +27,12 @@ struct ps_errands {
 };
 
 /* The lane that ps_join makes. */
+/* A table's rows as they travel. */
+struct ps_row_shape {
+	uint32_t table, floats;
+	bool doubles; /* each two floats are one */
+};
+
 struct ps_own_lane {
 	bool joined;
 	uint32_t number;
@@ -100,7 +106,7 @@ const struct ps_table_entry *ps_client_table(const struct ps_client *c, int tabl
 void ps_errands_drop(struct ps_client *c);
 
 /* clock.c */
-int ps_own_lane_hold(struct ps_client *c, const struct ps_table_entry *table, const uint64_t *keys,
+int ps_own_lane_hold(struct ps_client *c, struct ps_row_shape shape, const uint64_t *keys,
                      size_t count, const float *values, struct ps_error *err);
 void ps_own_lane_free(struct ps_own_lane *own);
 

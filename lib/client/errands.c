@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/sort.h"
 #include "base/util.h"
+#include "base/values.h"
 #include "client/tables.h"
 
 enum {
@@ -22,6 +23,7 @@ struct ps_errand {
 	struct ps_sort_item *order;
 	size_t asked;
 	float *destination;
+	bool has_doubles, wants_doubles; /* the table, and the caller */
 
 	size_t operand_count;
 	struct ps_operand operands[]; /* each owns its positions, with its values behind them */
@@ -50,14 +52,15 @@ ps_errand_new(const struct ps_ask *ask, size_t tables, struct ps_error *err)
 
 /* Set e->order, and add an operand with room for every key.  On failure e is freed. */
 static struct ps_operand *
-add_operand(struct ps_errand *e, uint32_t table, uint32_t width, const uint64_t *keys, size_t count,
+add_operand(struct ps_errand *e, struct ps_row_shape shape, const uint64_t *keys, size_t count,
             struct ps_error *err)
 {
 	uint64_t *positions = NULL;
 
 	if (count < UINT32_MAX) {
 		e->order = malloc((2 * count + 1) * sizeof *e->order);
-		positions = malloc((count + 1) * (sizeof *positions + width * sizeof(float)));
+		positions =
+		    malloc((count + 1) * (sizeof *positions + shape.floats * sizeof(float)));
 	}
 	if (!positions || !e->order) {
 		(void)ps_fail(err, "out of memory for %zu rows in one call", count);
@@ -69,33 +72,41 @@ add_operand(struct ps_errand *e, uint32_t table, uint32_t width, const uint64_t 
 		e->order[i] = (struct ps_sort_item){ ps_position(keys[i]), (uint32_t)i };
 	ps_sort(e->order, e->order + count, count);
 	e->operands[e->operand_count] =
-	    (struct ps_operand){ .table = table,
-		                 .width = width,
+	    (struct ps_operand){ .table = shape.table,
+		                 .width = shape.floats,
 		                 .positions = positions,
 		                 .values = (float *)(positions + count) };
 	return &e->operands[e->operand_count++];
 }
 
 int
-ps_errand_add_push(struct ps_errand *e, uint32_t table, uint32_t width, const uint64_t *keys,
+ps_errand_add_push(struct ps_errand *e, struct ps_row_shape shape, const uint64_t *keys,
                    size_t count, const float *values, struct ps_error *err)
 {
-	struct ps_operand *operand = add_operand(e, table, width, keys, count, err);
+	struct ps_operand *operand = add_operand(e, shape, keys, count, err);
 
 	if (!operand)
 		return -1;
-	operand->count = ps_sum_sorted(e->order, count, values, width,
-	                               (uint64_t *)operand->positions, operand->values);
+	operand->count = (shape.doubles ? ps_sum_sorted_doubles : ps_sum_sorted)(
+	    e->order, count, values, shape.floats, (uint64_t *)operand->positions, operand->values);
 	free(e->order);
 	e->order = NULL;
 	return 0;
+}
+
+static struct ps_row_shape
+shape_of(const struct ps_table_entry *table)
+{
+	return (struct ps_row_shape){ table->id,
+		                      table->width * (uint32_t)ps_floats_a_value(table->doubles),
+		                      table->doubles };
 }
 
 static int
 add_pull(struct ps_errand *e, const struct ps_table_entry *table, const uint64_t *keys,
          size_t count, float *values, struct ps_error *err)
 {
-	struct ps_operand *operand = add_operand(e, table->id, table->width, keys, count, err);
+	struct ps_operand *operand = add_operand(e, shape_of(table), keys, count, err);
 
 	if (!operand)
 		return -1;
@@ -104,23 +115,25 @@ add_pull(struct ps_errand *e, const struct ps_table_entry *table, const uint64_t
 			((uint64_t *)operand->positions)[operand->count++] = e->order[i].key;
 	e->asked = count;
 	e->destination = values;
+	e->has_doubles = table->doubles;
 	return 0;
 }
 
 static void
 deliver_pull(const struct ps_errand *e)
 {
-	size_t width = e->operands[0].width;
+	size_t width = e->operands[0].width, values = width / ps_floats_a_value(e->has_doubles);
+	size_t stride = values * ps_floats_a_value(e->wants_doubles);
 	const float *row = e->operands[0].values;
 
 	for (size_t i = 0; i < e->asked; i++) {
 		if (i > 0 && e->order[i].key != e->order[i - 1].key)
 			row += width;
-		if (width == 1)
+		if (stride == 1 && width == 1)
 			e->destination[e->order[i].index] = *row;
 		else
-			memcpy(e->destination + e->order[i].index * width, row,
-			       width * sizeof *row);
+			ps_values_copy(e->destination + e->order[i].index * stride,
+			               e->wants_doubles, row, e->has_doubles, values);
 	}
 }
 
@@ -254,47 +267,76 @@ ps_wait(struct ps_client *client, int64_t ticket, struct ps_error *err)
 }
 
 static int64_t
-submit_push(struct ps_client *c, uint8_t type, uint32_t table, size_t width, const uint64_t *keys,
+submit_push(struct ps_client *c, uint8_t type, struct ps_row_shape shape, const uint64_t *keys,
             size_t count, const float *values, struct ps_error *err)
 {
 	struct ps_errand *e = ps_errand_new(&(struct ps_ask){ .type = type }, 1, err);
 
-	if (!e || ps_errand_add_push(e, table, (uint32_t)width, keys, count, values, err) < 0)
+	if (!e || ps_errand_add_push(e, shape, keys, count, values, err) < 0)
 		return -1;
 	return ps_errand_submit(c, e, err);
+}
+
+static int64_t
+push_rows(struct ps_client *c, struct ps_row_shape shape, const uint64_t *keys, size_t count,
+          const float *values, struct ps_error *err)
+{
+	if (!c->own.joined)
+		return submit_push(c, PS_ASK_PUSH, shape, keys, count, values, err);
+	return ps_own_lane_hold(c, shape, keys, count, values, err) < 0 ? -1 : c->errands.issued;
+}
+
+static int64_t
+push(struct ps_client *c, int table, const uint64_t *keys, size_t count, const void *values,
+     bool doubles, struct ps_error *err)
+{
+	const struct ps_table_entry *entry = ps_client_table(c, table, err);
+	float *converted;
+	int64_t ticket;
+
+	if (!entry)
+		return -1;
+	if (entry->doubles == doubles)
+		return push_rows(c, shape_of(entry), keys, count, values, err);
+	converted = reallocarray(NULL, count + 1, shape_of(entry).floats * sizeof *converted);
+	if (!converted)
+		return ps_fail_memory(err);
+	ps_values_copy(converted, entry->doubles, values, doubles, count * entry->width);
+	ticket = push_rows(c, shape_of(entry), keys, count, converted, err);
+	free(converted);
+	return ticket;
 }
 
 int64_t
 ps_push(struct ps_client *client, int table, const uint64_t *keys, size_t count,
         const float *values, struct ps_error *err)
 {
-	const struct ps_table_entry *entry = ps_client_table(client, table, err);
+	return push(client, table, keys, count, values, false, err);
+}
 
-	if (!entry)
-		return -1;
-	if (!client->own.joined)
-		return submit_push(client, PS_ASK_PUSH, entry->id, entry->width, keys, count,
-		                   values, err);
-	if (ps_own_lane_hold(client, entry, keys, count, values, err) < 0)
-		return -1;
-	return client->errands.issued;
+int64_t
+ps_push_double(struct ps_client *client, int table, const uint64_t *keys, size_t count,
+               const double *values, struct ps_error *err)
+{
+	return push(client, table, keys, count, values, true, err);
 }
 
 int64_t
 ps_put_states(struct ps_client *client, int table, const uint64_t *keys, size_t count,
               const float *states, struct ps_error *err)
 {
+	struct ps_row_shape shape = { .table = (uint32_t)table };
 	struct ps_table_spec spec;
 
 	if (ps_table_describe(client, table, &spec, err) < 0)
 		return -1;
-	return submit_push(client, PS_ASK_PUT, (uint32_t)table, ps_state_width(&spec), keys, count,
-	                   states, err);
+	shape.floats = (uint32_t)ps_state_width(&spec);
+	return submit_push(client, PS_ASK_PUT, shape, keys, count, states, err);
 }
 
-int64_t
-ps_pull(struct ps_client *client, int table, const uint64_t *keys, size_t count, float *values,
-        struct ps_error *err)
+static int64_t
+pull(struct ps_client *client, int table, const uint64_t *keys, size_t count, void *values,
+     bool doubles, struct ps_error *err)
 {
 	const struct ps_table_entry *entry = ps_client_table(client, table, err);
 	struct ps_ask ask = { .type = PS_ASK_PULL };
@@ -309,5 +351,20 @@ ps_pull(struct ps_client *client, int table, const uint64_t *keys, size_t count,
 	if (!entry || !(e = ps_errand_new(&ask, 1, err)) ||
 	    add_pull(e, entry, keys, count, values, err) < 0)
 		return -1;
+	e->wants_doubles = doubles;
 	return ps_errand_submit(client, e, err);
+}
+
+int64_t
+ps_pull(struct ps_client *client, int table, const uint64_t *keys, size_t count, float *values,
+        struct ps_error *err)
+{
+	return pull(client, table, keys, count, values, false, err);
+}
+
+int64_t
+ps_pull_double(struct ps_client *client, int table, const uint64_t *keys, size_t count,
+               double *values, struct ps_error *err)
+{
+	return pull(client, table, keys, count, values, true, err);
 }

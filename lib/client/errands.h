@@ -8,7 +8,7 @@
 struct ps_errand *ps_errand_new(const struct ps_ask *ask, size_t tables, struct ps_error *err);
 
 /* Add a table's rows to push, summing those of a repeated key.  On failure e is freed. */
-int ps_errand_add_push(struct ps_errand *e, uint32_t table, uint32_t width, const uint64_t *keys,
+int ps_errand_add_push(struct ps_errand *e, struct ps_row_shape shape, const uint64_t *keys,
                        size_t count, const float *values, struct ps_error *err);
 
 /* Take e, and return its ticket. */

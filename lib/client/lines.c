@@ -9,6 +9,7 @@
 #include "base/util.h"
 #include "client/tables.h"
 #include "client/words.h"
+#include "store/rule.h"
 
 enum {
 	BATCH_ROWS = 1 << 14,
@@ -16,18 +17,25 @@ enum {
 	SEEN_SLOTS = 2 * BATCH_ROWS
 };
 
-/* Lines on their way to the shards: pushes, or with `out`, pulls. */
+/* A table's rows as text. */
+struct listing {
+	uint32_t width;
+	bool doubles; /* else a number has only a float's digits */
+	FILE *out;
+	struct ps_error *err;
+};
+
+/* Lines on their way to the shards: pushes, or with `rows.out`, pulls. */
 struct batch {
 	struct ps_client *client;
 	int table;
-	uint32_t width;
-	FILE *out;
+	struct listing rows;
 	size_t count, capacity;
 	uint64_t keys[BATCH_ROWS];
-	float *values;
-	float *row; /* of the line being read */
+	double *values;
+	double *row; /* of the line being read */
 
-	/* The client sums a repeated key's rows, which only the add rule takes for two updates. */
+	/* The client sums a repeated key's rows, which only add's doubles take for two updates. */
 	bool repeats_allowed;
 	uint64_t number; /* of this batch, from 1 */
 	struct {
@@ -46,20 +54,22 @@ flush_output(FILE *out, struct ps_error *err)
 }
 
 static int
-print_rows(FILE *out, const uint64_t *keys, size_t count, const float *values, uint32_t width,
-           struct ps_error *err)
+print_rows(void *context, const uint64_t *keys, size_t count, const double *values)
 {
+	const struct listing *listing = context;
+	FILE *out = listing->out;
 	char text[PS_NUMBER_ROOM];
 
 	for (size_t row = 0; row < count; row++) {
 		fwrite_unlocked(text, 1, ps_format_u64(text, keys[row]), out);
-		for (uint32_t i = 0; i < width; i++) {
+		for (uint32_t i = 0; i < listing->width; i++) {
 			putc_unlocked(i ? ' ' : '\t', out);
-			fwrite_unlocked(text, 1, ps_format_float(text, *values++), out);
+			fwrite_unlocked(text, 1, ps_format_value(text, *values++, listing->doubles),
+			                out);
 		}
 		putc_unlocked('\n', out);
 	}
-	return flush_output(out, err);
+	return flush_output(out, listing->err) < 0;
 }
 
 static int
@@ -73,14 +83,14 @@ send_batch(void *context, struct ps_error *err)
 		return 0;
 	b->count = 0;
 	b->number++;
-	ticket = b->out ? ps_pull(b->client, b->table, b->keys, count, b->values, err)
-	                : ps_push(b->client, b->table, b->keys, count, b->values, err);
+	ticket = b->rows.out ? ps_pull_double(b->client, b->table, b->keys, count, b->values, err)
+	                     : ps_push_double(b->client, b->table, b->keys, count, b->values, err);
 	if (ps_wait(b->client, ticket, err) < 0) {
 		b->unsent = true;
 		return -1;
 	}
 	b->applied_lines = b->last_line;
-	return b->out ? print_rows(b->out, b->keys, count, b->values, b->width, err) : 0;
+	return b->rows.out && print_rows(&b->rows, b->keys, count, b->values) ? -1 : 0;
 }
 
 /* Note that the batch holds the key; return false if it did already. */
@@ -103,11 +113,25 @@ add_line(struct batch *b, uint64_t key, uint64_t line, struct ps_error *err)
 	while (!b->repeats_allowed && !note_key(b, key))
 		if (send_batch(b, err) < 0)
 			return -1;
-	if (!b->out)
-		memcpy(b->values + b->count * b->width, b->row, b->width * sizeof *b->row);
+	if (!b->rows.out)
+		memcpy(b->values + b->count * b->rows.width, b->row,
+		       b->rows.width * sizeof *b->row);
 	b->keys[b->count++] = key;
 	b->last_line = line;
 	return b->count == b->capacity ? send_batch(b, err) : 0;
+}
+
+/* Every value must fit a float, as which it may be read. */
+static bool
+parse_value(const struct batch *b, double *value)
+{
+	const char *word = b->words.word, *end = word + b->words.length;
+	float narrow;
+
+	if (ps_parse_float(word, end, &narrow) != end)
+		return false;
+	*value = narrow;
+	return !b->rows.doubles || ps_parse_double(word, end, value);
 }
 
 /* Read the rest of a line, which is `wanted` numbers. */
@@ -120,12 +144,10 @@ read_values(struct batch *b, uint32_t wanted, struct ps_error *err)
 	int kind;
 
 	while ((kind = ps_words_next(words, err)) == PS_WORD_TEXT) {
-		const char *end = words->word + words->length;
-
 		if (found == wanted)
 			return ps_words_refuse(
 			    words, wanted ? "the end of the row" : "one key a line", err);
-		if (ps_parse_float(words->word, end, &b->row[found++]) != end)
+		if (!parse_value(b, &b->row[found++]))
 			return ps_words_refuse(words, "a finite number", err);
 	}
 	if (kind >= 0 && found < wanted)
@@ -149,7 +171,7 @@ read_lines(struct batch *b, struct ps_error *err)
 			continue;
 		if (ps_parse_u64(words->word, end, &key) != end)
 			return ps_words_refuse(words, "a key from 0 to 18446744073709551615", err);
-		if (read_values(b, b->out ? 0 : b->width, err) < 0 ||
+		if (read_values(b, b->rows.out ? 0 : b->rows.width, err) < 0 ||
 		    add_line(b, key, line, err) < 0)
 			return -1;
 	}
@@ -182,38 +204,50 @@ exchange(struct batch *b, struct ps_error *err)
 	/* Even after a bad line: what is applied must not depend on where the batches were cut. */
 	if (send_batch(b, err) < 0)
 		result = -1;
-	if (result < 0 && !b->out)
+	if (result < 0 && !b->rows.out)
 		say_what_was_applied(b, err);
 	return result;
+}
+
+/* Return the table's number. */
+static int
+open_table(struct ps_client *client, const char *name, struct ps_table_spec *spec,
+           struct listing *listing)
+{
+	int table = ps_table_open(client, name, &listing->width, listing->err);
+
+	if (table < 0 || ps_table_describe(client, table, spec, listing->err) < 0)
+		return -1;
+	listing->doubles = spec->rule->doubles;
+	return table;
 }
 
 static int
 exchange_lines(struct ps_client *client, const char *name, FILE *out, struct ps_error *err)
 {
-	struct ps_table_spec spec, adding;
+	struct listing rows = { .out = out, .err = err };
+	struct ps_table_spec spec;
 	struct batch *b;
-	int result, table = ps_table_open(client, name, NULL, err);
+	int result, table = open_table(client, name, &spec, &rows);
 
-	if (table < 0 || ps_table_describe(client, table, &spec, err) < 0 ||
-	    ps_spec_parse(&adding, name, 1, "add", err) < 0)
+	if (table < 0)
 		return -1;
 	b = calloc(1, sizeof *b);
 	if (!b)
 		return ps_fail_memory(err);
 	b->client = client;
 	b->table = table;
-	b->width = spec.width;
-	b->out = out;
-	b->capacity = PS_MAX(1, PS_MIN((uint32_t)BATCH_ROWS, BATCH_VALUES / spec.width));
-	b->values = calloc(b->capacity + 1, spec.width * sizeof *b->values);
-	b->repeats_allowed = out || (spec.rule == adding.rule && !spec.bounds.admit);
+	b->rows = rows;
+	b->capacity = PS_MAX(1, PS_MIN((uint32_t)BATCH_ROWS, BATCH_VALUES / rows.width));
+	b->values = calloc(b->capacity + 1, rows.width * sizeof *b->values);
+	b->repeats_allowed = out || (rows.doubles && !spec.bounds.admit);
 	b->number = 1;
 	b->words = (struct ps_words){ .fd = STDIN_FILENO,
 		                      .name = "standard input",
 		                      .before_waiting = send_batch,
 		                      .context = b };
 	if (b->values)
-		b->row = b->values + b->capacity * spec.width;
+		b->row = b->values + b->capacity * rows.width;
 	result = b->values ? exchange(b, err) : ps_fail_memory(err);
 	free(b->values);
 	free(b);
@@ -232,28 +266,17 @@ ps_lines_pull(struct ps_client *client, const char *name, FILE *out, struct ps_e
 	return exchange_lines(client, name, out, err);
 }
 
-struct listing {
-	FILE *out;
-	uint32_t width;
-	struct ps_error *err;
-};
-
-static int
-list_rows(void *context, const uint64_t *keys, size_t count, const float *values)
-{
-	struct listing *listing = context;
-
-	return print_rows(listing->out, keys, count, values, listing->width, listing->err) < 0;
-}
-
 int
 ps_lines_scan(struct ps_client *client, const char *name, uint64_t first, uint64_t last, FILE *out,
               struct ps_error *err)
 {
 	struct listing listing = { .out = out, .err = err };
-	int table = ps_table_open(client, name, &listing.width, err);
+	struct ps_table_spec spec;
+	int table = open_table(client, name, &spec, &listing);
 
-	return table < 0 || ps_scan(client, table, first, last, list_rows, &listing, err) ? -1 : 0;
+	return table < 0 || ps_scan_double(client, table, first, last, print_rows, &listing, err)
+	           ? -1
+	           : 0;
 }
 
 int
@@ -271,7 +294,7 @@ ps_lines_tables(struct ps_client *client, FILE *out, struct ps_error *err)
 		if (result < 0)
 			break;
 		ps_spec_rule_text(&spec, rule, sizeof rule);
-		fprintf(out, "%s\t%" PRIu32 "\t%s\n", spec.name, spec.width, rule);
+		fprintf(out, "%s\t%" PRIu32 "\t%s\n", spec.name, ps_spec_values(&spec), rule);
 	}
 	free(tables);
 	return result < 0 ? -1 : flush_output(out, err);

@@ -5,8 +5,10 @@
 #include "base/hash.h"
 #include "base/sort.h"
 #include "base/util.h"
+#include "base/values.h"
 #include "client/core.h"
 #include "client/tables.h"
+#include "store/rule.h"
 
 enum {
 	ROUND_BYTES = 2 << 20 /* the pages of all the ranges together */
@@ -23,13 +25,13 @@ struct scan {
 	struct ps_op op;
 	struct ps_table_spec spec;
 	size_t state_size;
-	bool whole_states;
+	bool whole_states, wants_doubles;
 	uint32_t range_count, generation, page;
 	struct stock *stocks;
 
 	struct ps_sort_item *order;
 	size_t order_capacity;
-	struct ps_buffer taken, keys, states, weights;
+	struct ps_buffer taken, keys, states, weights, converted;
 };
 
 static size_t
@@ -142,6 +144,25 @@ renew(struct ps_buffer *b, size_t size)
 	return ps_put_space(b, size);
 }
 
+/* The weights of count states, in the type that the caller wants; NULL if memory runs out. */
+static const float *
+read_weights(struct scan *s, const float *states, size_t count)
+{
+	size_t values = count * ps_spec_values(&s->spec);
+	float *weights = renew(&s->weights, count * s->spec.width * sizeof *weights), *converted;
+
+	if (!weights)
+		return NULL;
+	ps_state_weights(&s->spec, states, count, weights);
+	if (s->spec.rule->doubles == s->wants_doubles)
+		return weights;
+	converted =
+	    renew(&s->converted, values * ps_floats_a_value(s->wants_doubles) * sizeof *converted);
+	if (converted)
+		ps_values_copy(converted, s->wants_doubles, weights, s->spec.rule->doubles, values);
+	return converted;
+}
+
 static int
 pass_on(struct scan *s, size_t count, ps_scan_fn *visit, void *context, struct ps_error *err)
 {
@@ -149,10 +170,9 @@ pass_on(struct scan *s, size_t count, ps_scan_fn *visit, void *context, struct p
 	const float *taken = (const void *)s->taken.data;
 	uint64_t *keys = renew(&s->keys, count * sizeof *keys);
 	float *states = renew(&s->states, count * s->state_size);
-	float *weights =
-	    s->whole_states ? states : renew(&s->weights, count * s->spec.width * sizeof *weights);
+	const float *rows;
 
-	if (!keys || !states || !weights)
+	if (!keys || !states)
 		return ps_fail_memory(err);
 	ps_sort(s->order, s->order + count, count);
 	for (size_t i = 0; i < count; i++) {
@@ -160,9 +180,8 @@ pass_on(struct scan *s, size_t count, ps_scan_fn *visit, void *context, struct p
 		for (size_t k = 0; k < floats; k++)
 			states[i * floats + k] = taken[s->order[i].index * floats + k];
 	}
-	if (!s->whole_states)
-		ps_state_weights(&s->spec, states, count, weights);
-	return visit(context, keys, count, weights);
+	rows = s->whole_states ? states : read_weights(s, states, count);
+	return rows ? visit(context, keys, count, rows) : ps_fail_memory(err);
 }
 
 static int
@@ -197,6 +216,7 @@ free_scan(struct scan *s)
 	ps_buffer_free(&s->keys);
 	ps_buffer_free(&s->states);
 	ps_buffer_free(&s->weights);
+	ps_buffer_free(&s->converted);
 	free(s->order);
 	free(s->stocks);
 }
@@ -242,6 +262,30 @@ ps_scan(struct ps_client *client, int table, uint64_t first, uint64_t last, ps_s
 	struct scan s = { .op.ask = { .table = (uint32_t)table, .last_key = last } };
 
 	return scan(client, &s, first, visit, context, err);
+}
+
+struct double_visitor {
+	ps_scan_double_fn *visit;
+	void *context;
+};
+
+static int
+visit_doubles(void *context, const uint64_t *keys, size_t count, const float *values)
+{
+	const struct double_visitor *visitor = context;
+
+	return visitor->visit(visitor->context, keys, count, (const void *)values);
+}
+
+int
+ps_scan_double(struct ps_client *client, int table, uint64_t first, uint64_t last,
+               ps_scan_double_fn *visit, void *context, struct ps_error *err)
+{
+	struct scan s = { .op.ask = { .table = (uint32_t)table, .last_key = last },
+		          .wants_doubles = true };
+
+	return scan(client, &s, first, visit_doubles, &(struct double_visitor){ visit, context },
+	            err);
 }
 
 int

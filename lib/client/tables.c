@@ -51,7 +51,8 @@ number_of(const struct ps_client *c, const char *name, uint32_t *width, struct p
 static struct ps_table_entry
 entry_of(const struct ps_table_spec *spec)
 {
-	struct ps_table_entry entry = { .width = spec->width };
+	struct ps_table_entry entry = { .width = ps_spec_values(spec),
+		                        .doubles = spec->rule->doubles };
 
 	PS_SET_TEXT(entry.name, spec->name);
 	ps_spec_rule_text(spec, entry.rule, sizeof entry.rule);
@@ -116,6 +117,7 @@ ps_table_create(struct ps_client *client, const char *name, uint32_t width, cons
 		return create_by_short_name(client, name, width, rule, err);
 	if (ps_spec_parse(&spec, name, width, rule, err) < 0)
 		return -1;
+	ps_spec_use_doubles(&spec);
 	return ps_table_define(client, &spec, false, err);
 }
 
@@ -136,7 +138,11 @@ ps_table_describe(struct ps_client *client, int table, struct ps_table_spec *spe
 {
 	const struct ps_table_entry *entry = ps_client_table(client, table, err);
 
-	return entry ? ps_spec_parse(spec, entry->name, entry->width, entry->rule, err) : -1;
+	if (!entry || ps_spec_parse(spec, entry->name, entry->width, entry->rule, err) < 0)
+		return -1;
+	if (entry->doubles)
+		ps_spec_use_doubles(spec);
+	return 0;
 }
 
 static int

@@ -19,6 +19,20 @@ ps_blueprint_check_width(const struct ps_table_shape *shape, uint32_t width, str
 	               width, shape->width);
 }
 
+bool
+ps_blueprint_has_table(struct ps_bytes notes, const char *table)
+{
+	struct ps_blueprint blueprint;
+	struct ps_error ignored;
+
+	if (notes.size == 0 || ps_blueprint_read(&blueprint, notes, &ignored) < 0)
+		return false;
+	for (size_t i = 0; i < blueprint.table_count; i++)
+		if (strcmp(blueprint.shapes[i].name, table) == 0)
+			return true;
+	return strncmp(table, "solver/", strlen("solver/")) == 0;
+}
+
 int
 ps_blueprint_open_tables(struct ps_blueprint *blueprint, struct ps_client *client,
                          struct ps_error *err)

@@ -20,6 +20,9 @@ int ps_blueprint_read(struct ps_blueprint *blueprint, struct ps_bytes notes, str
 int ps_blueprint_check_width(const struct ps_table_shape *shape, uint32_t width,
                              struct ps_error *err);
 
+/* Whether training made the table: the notes call for it, or it is a solver's. */
+bool ps_blueprint_has_table(struct ps_bytes notes, const char *table);
+
 /* Find the tables in a cluster. */
 int ps_blueprint_open_tables(struct ps_blueprint *blueprint, struct ps_client *client,
                              struct ps_error *err);

@@ -4,9 +4,11 @@
 
 #include "base/hash.h"
 #include "base/number.h"
+#include "base/values.h"
 #include "data/names.h"
 #include "learn/blueprint.h"
 #include "learn/scales.h"
+#include "store/rule.h"
 
 struct listing {
 	const struct ps_listing_options *options;
@@ -48,10 +50,24 @@ print_name(const struct listing *l, uint64_t key, const struct ps_scale *scale)
 	print_float(l->out, ") / ", scale->spread);
 }
 
+/* A topic's counts are whole numbers in its state, which its weights round. */
+static size_t
+format_weight(char *text, const struct ps_rule *rule, const float *state, const float *weights,
+              size_t k, float divisor)
+{
+	uint32_t count;
+
+	if (rule != &ps_rule_topics)
+		return ps_format_value(text, ps_value_get(weights, rule->doubles, k) / divisor,
+		                       rule->doubles);
+	memcpy(&count, &state[k], sizeof count);
+	return ps_format_u64(text, count);
+}
+
 /* A weight of an index is put in the input's units; one of a column, or that is centred, is shown
  * with its scale. */
 static void
-print_row(const struct listing *l, uint64_t key, const float *weights)
+print_row(const struct listing *l, uint64_t key, const float *state, const float *weights)
 {
 	struct ps_scale scale = { .spread = 1 };
 	char text[PS_NUMBER_ROOM];
@@ -65,8 +81,11 @@ print_row(const struct listing *l, uint64_t key, const float *weights)
 	fputs(l->spec.name, l->out);
 	putc('\t', l->out);
 	fwrite(text, 1, ps_format_u64(text, key), l->out);
-	for (uint32_t k = 0; k < l->spec.width; k++)
-		print_float(l->out, k ? " " : "\t", weights[k] / divisor);
+	for (uint32_t k = 0; k < ps_spec_values(&l->spec); k++) {
+		putc(k ? ' ' : '\t', l->out);
+		fwrite(text, 1, format_weight(text, l->spec.rule, state, weights, k, divisor),
+		       l->out);
+	}
 	if (l->by_feature && l->options->named)
 		print_name(l, key, &scale);
 	putc('\n', l->out);
@@ -87,7 +106,7 @@ list_table(struct listing *l, struct ps_model_reader *model, float *weights, str
 	while ((count = ps_model_next_rows(model, &keys, &states, err)) > 0) {
 		for (size_t i = 0; i < (size_t)count; i++) {
 			ps_state_weights(&l->spec, states + i * state_width, 1, weights);
-			print_row(l, keys[i], weights);
+			print_row(l, keys[i], states + i * state_width, weights);
 		}
 		if (ferror(l->out))
 			return ps_fail_errno(err, "writing the model as text");

@@ -2,7 +2,9 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "base/values.h"
 #include "shard/core.h"
+#include "store/rule.h"
 
 /* Positions are as good as random, so a table's first rows are a fair sample of it. */
 enum {
@@ -19,7 +21,7 @@ struct sample {
 static bool
 is_complete(const struct sample *sample)
 {
-	return sample->rows * sample->spec->width >= SAMPLED_WEIGHTS;
+	return sample->rows * ps_spec_values(sample->spec) >= SAMPLED_WEIGHTS;
 }
 
 static int
@@ -29,8 +31,9 @@ sample_row(void *context, uint64_t position, float *state)
 
 	(void)position;
 	ps_state_weights(sample->spec, state, 1, sample->weights);
-	for (uint32_t i = 0; i < sample->spec->width; i++)
-		sample->count->nonzeros += sample->weights[i] != 0;
+	for (uint32_t i = 0; i < ps_spec_values(sample->spec); i++)
+		sample->count->nonzeros +=
+		    ps_value_get(sample->weights, sample->spec->rule->doubles, i) != 0;
 	sample->rows++;
 	return is_complete(sample);
 }

@@ -40,6 +40,8 @@ read_specs(struct ps_shard *shard)
 		if (ps_spec_parse(&shard->layout.specs[i], table->name, table->width, table->rule,
 		                  &shard->failure) < 0)
 			return -1;
+		if (table->doubles)
+			ps_spec_use_doubles(&shard->layout.specs[i]);
 	}
 	return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "shard/core.h"
+#include "store/rule.h"
 
 struct totals {
 	size_t slices, keys, values;
@@ -71,14 +72,16 @@ ps_sum_step(struct ps_sum_space *space, const struct ps_holding *h, struct ps_sl
 	update->slices = sum;
 	for (uint32_t t = 0; totals.keys > 0 && t < h->range.table_count; t++) {
 		const struct ps_range_table *table = &h->range.tables[t];
+		bool doubles = ps_rows_spec(table->rows)->rule->doubles;
 		float *rows = space->values + totals.values;
 		size_t count = line_up(space, totals.slices, table->id, rows);
 
 		if (count == 0)
 			continue;
 		ps_sort(space->items, space->items + count, count);
-		count = ps_sum_sorted(space->items, count, rows, table->width,
-		                      space->positions + keys, space->values + values);
+		count = (doubles ? ps_sum_sorted_doubles
+		                 : ps_sum_sorted)(space->items, count, rows, table->width,
+		                                  space->positions + keys, space->values + values);
 		sum->items[sum->count++] = (struct ps_slice){ .table = table->id,
 			                                      .count = (uint32_t)count,
 			                                      .width = table->width,

@@ -20,6 +20,13 @@ select_rows(const struct ps_range *range, const struct ps_vector_ask *ask)
 	};
 }
 
+static bool
+are_alike(const struct ps_range_table *x, const struct ps_range_table *y)
+{
+	return x && y &&
+	       ps_spec_values(ps_rows_spec(x->rows)) == ps_spec_values(ps_rows_spec(y->rows));
+}
+
 enum ps_outcome
 ps_range_combine(const struct ps_range *range, const struct ps_vector_ask *ask,
                  struct ps_new_rows *rows, struct ps_slices *slices)
@@ -28,7 +35,7 @@ ps_range_combine(const struct ps_range *range, const struct ps_vector_ask *ask,
 	const struct ps_range_table *y = ps_range_table(range, ask->y);
 	struct ps_selection selection = select_rows(range, ask);
 
-	if (!x || !y || x->width != y->width || ps_rows_spec(y->rows)->rule->internal)
+	if (!are_alike(x, y) || ps_rows_spec(y->rows)->rule->internal)
 		return PS_PART_NO_TABLE;
 	if (ps_vector_combine(ask->verb == PS_VECTOR_AXPY ? x->rows : NULL, y->rows, ask->factor,
 	                      &selection, rows) < 0 ||
@@ -54,7 +61,7 @@ ps_range_measure(const struct ps_range *range, const struct ps_vector_ask *ask,
 	struct ps_selection selection = select_rows(range, ask);
 	struct ps_vector_sums sums;
 
-	if (!x || !y || x->width != y->width)
+	if (!are_alike(x, y))
 		return PS_PART_NO_TABLE;
 	if (ps_vector_measure(x->rows, y->rows, &selection, &sums) < 0)
 		return PS_PART_FULL;

@@ -33,7 +33,8 @@ struct ps_rule {
 	               float *weights);
 	void (*start)(const struct ps_table_spec *spec, float *planes, size_t count);
 
-	bool internal;                    /* a solver's own, and not offered to users */
+	bool doubles;  /* each two floats of a state, a push or a pull are one double */
+	bool internal; /* a solver's own, and not offered to users */
 	const struct ps_sweeper *sweeper; /* NULL unless orders can run over its rows */
 
 	/* One from a library has neither update nor a default rate, and a definition once loaded.
@@ -43,7 +44,7 @@ struct ps_rule {
 };
 
 extern const struct ps_rule ps_rule_add, ps_rule_sgd, ps_rule_adagrad, ps_rule_ftrl, ps_rule_adam;
-extern const struct ps_rule ps_rule_sgdm;
+extern const struct ps_rule ps_rule_sgdm, ps_rule_add_doubles;
 extern const struct ps_rule ps_rule_set, ps_rule_orders, ps_rule_block, ps_rule_lbfgs;
 extern const struct ps_rule ps_rule_count, ps_rule_name;
 extern const struct ps_rule ps_rule_topics, ps_rule_pages, ps_rule_sparse;

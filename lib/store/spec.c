@@ -13,6 +13,7 @@
 
 enum {
 	VALUE_FLOAT32 = 1,
+	VALUE_FLOAT64,
 	HAS_BOUNDS = 0x80, /* added to the value type */
 	WORD_SIZE = 128,
 	MOST_PLANE_FLOATS = PS_MAX_PLANES * PS_MAX_WIDTH
@@ -222,6 +223,21 @@ ps_spec_parse(struct ps_table_spec *spec, const char *name, uint32_t width, cons
 	return 0;
 }
 
+void
+ps_spec_use_doubles(struct ps_table_spec *spec)
+{
+	if (spec->rule != &ps_rule_add)
+		return;
+	spec->rule = &ps_rule_add_doubles;
+	spec->width *= 2;
+}
+
+uint32_t
+ps_spec_values(const struct ps_table_spec *spec)
+{
+	return spec->rule->doubles ? spec->width / 2 : spec->width;
+}
+
 /* Append " name=value", with no more digits than it takes to read back. */
 static void
 append_setting(char *text, size_t room, const char *name, float value)
@@ -276,8 +292,9 @@ ps_spec_encode(const struct ps_table_spec *spec, struct ps_buffer *out)
 	snprintf(rule, sizeof rule, "%s%s%s", spec->rule->name, is_scheduled ? "/" : "",
 	         is_scheduled ? ps_schedule_name(spec->schedule.kind) : "");
 	ps_put_text(out, spec->name);
-	ps_put_u32(out, spec->width);
-	ps_put_u8(out, VALUE_FLOAT32 | (ps_is_bounded(spec->bounds) ? HAS_BOUNDS : 0));
+	ps_put_u32(out, ps_spec_values(spec));
+	ps_put_u8(out, (spec->rule->doubles ? VALUE_FLOAT64 : VALUE_FLOAT32) |
+	                   (ps_is_bounded(spec->bounds) ? HAS_BOUNDS : 0));
 	ps_put_text(out, rule);
 	for (size_t i = 0; i < PS_COUNT(settings); i++)
 		ps_put_f32(out, value_of(spec, &settings[i]));
@@ -317,18 +334,20 @@ decode(struct ps_table_spec *spec, struct ps_bytes *in, struct ps_error *err)
 	for (size_t i = 0; i < PS_COUNT(settings); i++)
 		values[i] = ps_get_f32(in);
 	spec->seed = ps_get_u64(in);
-	if (type == (VALUE_FLOAT32 | HAS_BOUNDS)) {
+	if (type & HAS_BOUNDS) {
 		spec->bounds = ps_bounds_get(in);
-		type = VALUE_FLOAT32;
+		type -= HAS_BOUNDS;
 	}
 	if (in->failed)
 		return ps_fail(err, "malformed table description");
 	if (check_shape(spec->name, spec->width, err) < 0)
 		return -1;
-	if (type != VALUE_FLOAT32)
-		return ps_fail(err, "table %s: unknown value type %u", spec->name, type);
 	if (decode_rule(spec, rule, in, err) < 0)
 		return -1;
+	if (type == VALUE_FLOAT64)
+		ps_spec_use_doubles(spec);
+	if (type != VALUE_FLOAT32 && !spec->rule->doubles)
+		return ps_fail(err, "table %s: unknown value type %u", spec->name, type);
 	for (size_t i = 0; i < PS_COUNT(settings); i++)
 		if (((applies(spec, &settings[i]) && !spec->rule->custom) || values[i] != 0) &&
 		    set(spec, &settings[i], values[i], err) < 0)

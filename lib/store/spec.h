@@ -22,7 +22,7 @@ struct ps_rule;
 
 struct ps_table_spec {
 	char name[PS_NAME_SIZE];
-	uint32_t width; /* weights in a row */
+	uint32_t width; /* floats in a row's weights; a double takes two */
 	const struct ps_rule *rule;
 	float rate, l1, l2;
 	float init; /* initial weights are uniform within this of 0 */
@@ -35,6 +35,13 @@ struct ps_table_spec {
  * A bad name, width, rule or setting is a usage error. */
 int ps_spec_parse(struct ps_table_spec *spec, const char *name, uint32_t width, const char *rule,
                   struct ps_error *err);
+
+/* If the rule is add, make the table one of doubles, which count exactly up to 2^53.  Users' tables
+ * are so, and those of training are not. */
+void ps_spec_use_doubles(struct ps_table_spec *spec);
+
+/* The numbers in a row, which is what users call its width. */
+uint32_t ps_spec_values(const struct ps_table_spec *spec);
 
 /* Write the text that ps_spec_parse reads back exactly. */
 void ps_spec_rule_text(const struct ps_table_spec *spec, char *text, size_t room);
@@ -56,7 +63,7 @@ void ps_state_weights(const struct ps_table_spec *spec, const float *states, siz
 void ps_state_from_weights(const struct ps_table_spec *spec, const float *weights, size_t count,
                            float *states);
 
-/* Turn a state into that of another spec of the same width.  Another rule keeps only the weights.
+/* Turn a state into that of another spec with as many values.  Another rule keeps only the weights.
  * How long the row has been idle is kept if both specs count that. */
 void ps_state_convert(const struct ps_table_spec *from, const float *state,
                       const struct ps_table_spec *to, float *converted);

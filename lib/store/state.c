@@ -1,6 +1,11 @@
 /* States: fresh ones, their weights, and regrouping narrow ones into batches for a rule. */
+#include <float.h>
+#include <math.h>
+
 #include "base/hash.h"
+#include "base/number.h"
 #include "base/util.h"
+#include "base/values.h"
 #include "store/rule.h"
 
 enum {
@@ -90,6 +95,21 @@ scatter(const struct ps_table_spec *spec, const float *batch, float *const *stat
 	}
 }
 
+/* Return a row's steps so far, and count one more.  Adding 1 leaves 2^24 as it is, so from there
+ * on each next float stands for the next step. */
+static float
+take_step(float *counter)
+{
+	const uint32_t bits_of_limit = 0x4b800000;
+	uint32_t bits;
+
+	if (!(*counter >= 0x1p24F))
+		return (*counter)++;
+	memcpy(&bits, counter, sizeof bits);
+	*counter = nextafterf(*counter, FLT_MAX);
+	return 0x1p24F + (float)(bits - bits_of_limit);
+}
+
 /* Each row counts its own steps, and so has its own rate. */
 static void
 update_on_schedule(const struct ps_table_spec *spec, float *const *states, size_t count,
@@ -100,7 +120,7 @@ update_on_schedule(const struct ps_table_spec *spec, float *const *states, size_
 	for (size_t i = 0; i < count; i++) {
 		float *steps = states[i] + ps_state_rule_width(spec) - 1;
 
-		now.rate = ps_scheduled_rate(spec->schedule, spec->rate, (*steps)++);
+		now.rate = ps_scheduled_rate(spec->schedule, spec->rate, take_step(steps));
 		spec->rule->update(&now, states[i], 1, values + i * spec->width);
 	}
 }
@@ -218,6 +238,19 @@ change_rate(const struct ps_table_spec *to, float old_rate, const float *state, 
 			converted[i] = state[i];
 }
 
+/* The float nearest to 0.1 becomes the double nearest to it, and so prints as it did. */
+static double
+double_of_digits(float value)
+{
+	char text[PS_NUMBER_ROOM];
+	double wide;
+
+	if (value == truncf(value) ||
+	    !ps_parse_double(text, text + ps_format_float(text, value), &wide))
+		return value;
+	return (float)wide == value ? wide : value;
+}
+
 void
 ps_state_convert(const struct ps_table_spec *from, const float *state,
                  const struct ps_table_spec *to, float *converted)
@@ -228,8 +261,14 @@ ps_state_convert(const struct ps_table_spec *from, const float *state,
 		memcpy(converted, state, kept * sizeof *state);
 		if (to->rule->derive && from->rate != to->rate)
 			change_rate(to, from->rate, state, converted);
+	} else if (to->rule->doubles) { /* from add, which alone has both types */
+		for (size_t i = 0; i < from->width; i++)
+			ps_value_set(converted, true, i, double_of_digits(state[i]));
 	} else {
-		ps_rule_read(from, &state, 1, converted);
+		if (from->rule->doubles)
+			ps_values_copy(converted, false, state, true, to->width);
+		else
+			ps_rule_read(from, &state, 1, converted);
 		start(to, converted);
 	}
 	for (size_t i = 0; to->bounds.forget && i < PS_IDLE_FLOATS; i++)
@@ -241,6 +280,10 @@ void
 ps_state_reweigh(const struct ps_table_spec *spec, float *state, const float *old,
                  const float *weights)
 {
+	if (spec->rule->doubles) {
+		memcpy(state, weights, spec->width * sizeof *state);
+		return;
+	}
 	for (size_t i = 0; i < spec->width; i++) {
 		float planes[PS_MAX_PLANES] = { weights[i] };
 
@@ -266,11 +309,12 @@ draw_weights(const struct ps_table_spec *spec, uint64_t salt, uint64_t position,
 {
 	uint64_t generator = ps_position(salt ^ position);
 	float init = spec->init;
+	bool doubles = spec->rule->doubles;
 
-	for (size_t i = 0, width = spec->width; i < width; i++) {
+	for (size_t i = 0, count = ps_spec_values(spec); i < count; i++) {
 		int32_t odd = (int32_t)(ps_random(&generator) >> 39 | 1) - (1 << 24);
 
-		weights[i] = init == 0 ? 0 : (float)odd * 0x1p-24F * init;
+		ps_value_set(weights, doubles, i, init == 0 ? 0 : (float)odd * 0x1p-24F * init);
 	}
 }
 

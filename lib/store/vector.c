@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/util.h"
+#include "base/values.h"
 #include "store/rows-private.h"
 #include "store/rule.h"
 
@@ -15,10 +16,10 @@ enum {
 struct pairing {
 	const struct ps_rows *x, *y;
 	const struct ps_selection *selection;
-	size_t slot, width, room, count;
+	size_t slot, values, room, count;
 	uint64_t positions[GROUP_WEIGHTS];
 	const float *x_states[GROUP_WEIGHTS], *y_states[GROUP_WEIGHTS]; /* absent: ps_zero_state */
-	float *x_weights, *y_weights;
+	float *x_weights, *y_weights, *new_weights; /* the last are those of one row of y */
 };
 
 /* The caller frees x_weights. */
@@ -26,13 +27,17 @@ static int
 start_pairing(struct pairing *p, const struct ps_rows *x, const struct ps_rows *y,
               const struct ps_selection *selection)
 {
-	*p = (struct pairing){ .x = x, .y = y, .selection = selection, .width = x->spec.width };
+	*p = (struct pairing){
+		.x = x, .y = y, .selection = selection, .values = ps_spec_values(&x->spec)
+	};
 	p->slot = ps_slots_seek(&x->slots, ps_slots_tag(&x->slots, selection->first_position));
-	p->room = PS_MAX(1, GROUP_WEIGHTS / p->width);
-	p->x_weights = malloc(2 * p->room * p->width * sizeof *p->x_weights);
+	p->room = PS_MAX(1, GROUP_WEIGHTS / p->values);
+	p->x_weights = malloc((p->room * x->spec.width + (p->room + 1) * y->spec.width) *
+	                      sizeof *p->x_weights);
 	if (!p->x_weights)
 		return -1;
-	p->y_weights = p->x_weights + p->room * p->width;
+	p->y_weights = p->x_weights + p->room * x->spec.width;
+	p->new_weights = p->y_weights + p->room * y->spec.width;
 	return 0;
 }
 
@@ -71,6 +76,18 @@ next_group(struct pairing *p)
 	return p->count > 0;
 }
 
+static double
+x_at(const struct pairing *p, size_t row, size_t i)
+{
+	return ps_value_get(p->x_weights, p->x->spec.rule->doubles, row * p->values + i);
+}
+
+static double
+y_at(const struct pairing *p, size_t row, size_t i)
+{
+	return ps_value_get(p->y_weights, p->y->spec.rule->doubles, row * p->values + i);
+}
+
 /* A NaN is kept, where fmax would hide it. */
 static double
 greater(double a, double b)
@@ -81,15 +98,16 @@ greater(double a, double b)
 static void
 measure_row(const struct pairing *p, size_t row, struct ps_vector_sums *sums)
 {
-	const float *x = p->x_weights + row * p->width, *y = p->y_weights + row * p->width;
 	bool paired = p->y_states[row] != ps_zero_state;
 
 	sums->rows++;
-	for (size_t i = 0; i < p->width; i++) {
-		sums->nonzeros += x[i] != 0;
-		sums->magnitudes += fabsf(x[i]);
-		sums->products += paired ? (double)x[i] * y[i] : 0;
-		sums->greatest = greater(sums->greatest, fabsf(x[i]));
+	for (size_t i = 0; i < p->values; i++) {
+		double x = x_at(p, row, i);
+
+		sums->nonzeros += x != 0;
+		sums->magnitudes += fabs(x);
+		sums->products += paired ? x * y_at(p, row, i) : 0;
+		sums->greatest = greater(sums->greatest, fabs(x));
 	}
 }
 
@@ -134,7 +152,7 @@ static void
 combine_row(const struct pairing *p, size_t row, bool adding, double factor, float *state)
 {
 	const struct ps_table_spec *spec = &p->y->spec;
-	float *x = p->x_weights + row * p->width, *y = p->y_weights + row * p->width;
+	float *y = p->y_weights + row * spec->width;
 
 	if (p->y_states[row] != ps_zero_state) {
 		copy_state(p->y, state, p->y_states[row]);
@@ -143,9 +161,13 @@ combine_row(const struct pairing *p, size_t row, bool adding, double factor, flo
 		ps_initial_state(spec, p->positions[row], state);
 		ps_state_weights(spec, state, 1, y);
 	}
-	for (size_t i = 0; i < p->width; i++)
-		x[i] = (float)(adding ? y[i] + factor * x[i] : factor * x[i]);
-	ps_state_reweigh(spec, state, y, x);
+	for (size_t i = 0; i < p->values; i++) {
+		double term = factor * x_at(p, row, i);
+
+		ps_value_set(p->new_weights, spec->rule->doubles, i,
+		             adding ? y_at(p, row, i) + term : term);
+	}
+	ps_state_reweigh(spec, state, y, p->new_weights);
 }
 
 int

@@ -53,11 +53,13 @@ ps_view_table_named(const struct ps_view *view, const char *name)
 	return NULL;
 }
 
+#define OF_DOUBLES (UINT32_C(1) << 31) /* added to a table's width */
+
 void
 ps_table_entry_put(struct ps_buffer *out, const struct ps_table_entry *table)
 {
 	ps_put_u32(out, table->id);
-	ps_put_u32(out, table->width);
+	ps_put_u32(out, table->width | (table->doubles ? OF_DOUBLES : 0));
 	ps_put_text(out, table->name);
 	ps_put_text(out, table->rule);
 }
@@ -67,6 +69,8 @@ ps_table_entry_get(struct ps_bytes *in, struct ps_table_entry *table)
 {
 	table->id = ps_get_u32(in);
 	table->width = ps_get_u32(in);
+	table->doubles = table->width & OF_DOUBLES;
+	table->width &= ~OF_DOUBLES;
 	ps_get_text(in, table->name, sizeof table->name);
 	ps_get_text(in, table->rule, sizeof table->rule);
 }

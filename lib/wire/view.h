@@ -70,6 +70,7 @@ struct ps_shard_entry {
 struct ps_table_entry {
 	uint32_t id; /* never reused; the list ascends by it */
 	uint32_t width;
+	bool doubles; /* its values are, and so each takes two floats in a slice */
 	char name[PS_LABEL_SIZE];
 	char rule[PS_RULE_SIZE];
 };

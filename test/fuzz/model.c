@@ -72,7 +72,7 @@ restore(const char *path)
 
 	if (ps_embedded_open(&client, 1, &error) < 0)
 		violation("%s", error.text);
-	checked(ps_archive_restore(client, path, &error), &error);
+	checked(ps_archive_restore(client, path, ps_blueprint_has_table, &error), &error);
 	ps_disconnect(client);
 }
 

@@ -30,6 +30,19 @@ class Binding(unittest.TestCase):
     def table(self, width=1, rule="add", suffix=""):
         return self.client.create_table(self._testMethodName[:60] + suffix, width, rule)
 
+    def test_counts_are_exact_as_doubles_and_rounded_as_floats(self):
+        table, key = self.table(2), keys_of(7)
+        table.push_double(key, np.array([[2**53 - 3, 2**24]], np.float64))
+        table.push(keys_of(7, 7, 7), ones(3, 2))
+        self.assertEqual(table.pull_double(key).tolist(), [[2**53, 2**24 + 3]])
+        self.assertEqual(table.scan_double()[1].tolist(), [[2**53, 2**24 + 3]])
+        self.assertEqual(table.pull(key).tolist(), [[2**53, 2**24 + 4]])
+        self.assertEqual(table.scan()[1].tolist(), [[2**53, 2**24 + 4]])
+        floats = self.table(2, "sgd rate=1", "-floats")
+        floats.push_double(key, np.array([[0.5, 2**24 + 1]]))
+        self.assertEqual(floats.pull_double(key).tolist(), [[-0.5, -(2**24)]])
+        self.assertEqual(floats.scan_double()[1].tolist(), [[-0.5, -(2**24)]])
+
     def test_pushes_add_up_as_in_numpy(self):
         random = np.random.default_rng(1)
         distinct = np.unique(random.integers(0, 2**64, 3000, np.uint64))

@@ -232,6 +232,16 @@ act_on(struct worker *w, const struct ps_event *event, struct ps_error *err)
 }
 
 static int
+define_table(struct ps_client *client, const char *name, struct ps_error *err)
+{
+	struct ps_table_spec spec;
+
+	return ps_spec_parse(&spec, name, 1, "add", err) < 0
+	           ? -1
+	           : ps_table_define(client, &spec, false, err);
+}
+
+static int
 set_up(struct worker *w, struct ps_error *err)
 {
 	const struct plan *plan = &world.plan;
@@ -250,11 +260,10 @@ set_up(struct worker *w, struct ps_error *err)
 	if (ps_job_join(w->client, &request, err) < 0)
 		return -1;
 	info = ps_job_info(w->client);
-	if (!info->started &&
-	    (ps_job_gather(w->client, ps_bytes_of("gift", 4), &all, err) < 0 ||
-	     (info->leader && (ps_table_create(w->client, "counters", 1, "add", err) < 0 ||
-	                       ps_table_create(w->client, "weights", 1, "add", err) < 0)) ||
-	     ps_job_start(w->client, ps_bytes_of(NULL, 0), err) < 0))
+	if (!info->started && (ps_job_gather(w->client, ps_bytes_of("gift", 4), &all, err) < 0 ||
+	                       (info->leader && (define_table(w->client, "counters", err) < 0 ||
+	                                         define_table(w->client, "weights", err) < 0)) ||
+	                       ps_job_start(w->client, ps_bytes_of(NULL, 0), err) < 0))
 		return -1;
 	w->process->seated = true;
 	if (plan->cache_bytes && chance(0.3))

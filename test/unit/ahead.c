@@ -8,6 +8,7 @@
 
 #include "client/core.h"
 #include "client/embedded.h"
+#include "client/tables.h"
 
 enum {
 	KEYS = 256,
@@ -81,8 +82,11 @@ start(uint32_t filters)
 	assert_int_equal(ps_embedded_open(&t.client, 1, &t.error), 0);
 	assert_int_equal(ps_job_join(t.client, &request, &t.error), 0);
 	for (size_t i = 0; i < TABLES; i++) {
-		int table = ps_table_create(t.client, names[i], WIDTH, "add", &t.error);
+		struct ps_table_spec spec;
+		int table;
 
+		assert_int_equal(ps_spec_parse(&spec, names[i], WIDTH, "add", &t.error), 0);
+		table = ps_table_define(t.client, &spec, false, &t.error);
 		t.push[i] = (struct ps_access){ table, t.positions, KEYS, t.pushed[i], true };
 		t.pull[i] = (struct ps_access){ table, t.positions, KEYS, t.pulled[i], false };
 	}

@@ -12,6 +12,7 @@
 #include "base/util.h"
 #include "client/embedded.h"
 #include "client/job.h"
+#include "client/tables.h"
 
 enum {
 	KEYS = 6400,
@@ -52,6 +53,7 @@ start(uint32_t filters, bool whole_data)
 	struct ps_job_request request = {
 		.settings = "", .passes = 1, .filters = filters, .whole_data = whole_data
 	};
+	struct ps_table_spec spec;
 
 	memset(&t, 0, sizeof t);
 	for (size_t key = 0; key < KEYS; key++)
@@ -61,7 +63,8 @@ start(uint32_t filters, bool whole_data)
 		t.positions[i] = items[i].key;
 	assert_int_equal(ps_embedded_open(&t.client, 1, &t.error), 0);
 	assert_int_equal(ps_job_join(t.client, &request, &t.error), 0);
-	t.table = ps_table_create(t.client, "sums", 1, "add", &t.error);
+	assert_int_equal(ps_spec_parse(&spec, "sums", 1, "add", &t.error), 0);
+	t.table = ps_table_define(t.client, &spec, false, &t.error);
 	assert_int_equal(ps_job_start(t.client, ps_bytes_of(NULL, 0), &t.error), 0);
 	await(PS_EVENT_LANE);
 }

@@ -378,7 +378,7 @@ bad_encodings_are_refused(void **state)
 		const char *cause;
 	} cases[] = {
 		{ 4, ' ', "space" },           { 5, 0, "width 0" },
-		{ 9, 2, "value type 2" },      { 14, 'x', "unknown rule" },
+		{ 9, 3, "value type 3" },      { 14, 'x', "unknown rule" },
 		{ 20, 0x40, "takes no rate" }, { 32, 0xbf, "0 or more" },
 	};
 	struct ps_table_spec spec = spec_of("t", 1, "add");
@@ -399,6 +399,20 @@ bad_encodings_are_refused(void **state)
 	ps_buffer_free(&bytes);
 }
 
+static void
+a_schedule_goes_on_past_two_to_the_24_steps(void **unused)
+{
+	struct ps_table_spec spec = spec_of("t", 1, "sgd rate=1 inverse=1");
+	float row[] = { 0, 0x1p24F - 1 }, *state = row, gradient = -1;
+
+	(void)unused;
+	for (int step = 0; step < 1002; step++) {
+		row[0] = 0;
+		ps_rule_update(&spec, &state, 1, &gradient);
+	}
+	assert_true(fabs(1 / (double)row[0] - (1 + 0x1p24 + 1000)) < 4);
+}
+
 int
 main(void)
 {
@@ -408,6 +422,7 @@ main(void)
 		cmocka_unit_test(rules_follow_their_formulas),
 		cmocka_unit_test(zero_gradients_are_harmless_and_overflow_shows),
 		cmocka_unit_test(idle_adam_stays_clear_of_subnormals),
+		cmocka_unit_test(a_schedule_goes_on_past_two_to_the_24_steps),
 		cmocka_unit_test(initial_weights_are_fixed_for_good),
 		cmocka_unit_test(storing_a_key_keeps_its_initial_weights),
 		cmocka_unit_test(specs_survive_text_and_bytes),

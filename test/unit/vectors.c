@@ -114,7 +114,7 @@ an_absent_row_is_zero_until_axpy_starts_it(void **unused)
 	ok(ps_vector_scale(client, 2, y, ALL, &err));
 	assert_true(weight_of(y, 7) == 2 * (seven + 3) && weight_of(y, 8) == eight);
 	ok(ps_vector_norms(client, y, ALL, &norms, &err));
-	assert_true(norms.rows == 1 && norms.l1 == 2 * (seven + 3));
+	assert_true(norms.rows == 1 && norms.l1 == 2 * (seven + 3.0));
 }
 
 static void

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 Keys = NDArray[np.uint64] | NDArray[np.int64]
 Rows = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 
 _KEY_TYPES = np.dtype(np.uint64), np.dtype(np.int64)
-_ROW_TYPES = (np.dtype(np.float32),)
 
 
 def _check_memory(name: str, array: object, types: tuple[np.dtype[Any], ...]) -> None:
@@ -28,8 +28,8 @@ def check_keys(keys: Keys) -> None:
         raise ValueError(f"keys: expected one dimension, not shape {keys.shape}")
 
 
-def check_rows(name: str, rows: Rows, count: int, width: int) -> None:
-    _check_memory(name, rows, _ROW_TYPES)
+def check_rows(name: str, rows: Rows | Doubles, count: int, width: int, dtype: type) -> None:
+    _check_memory(name, rows, (np.dtype(dtype),))
     if rows.shape != (count, width) and (width != 1 or rows.shape != (count,)):
         raise ValueError(
             f"{name}: expected shape {(count, width)}, a row for each key, not {rows.shape}"

@@ -6,14 +6,14 @@ import math
 import os
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from ctypes import c_double, c_uint32
+from ctypes import POINTER, c_double, c_float, c_uint32, cast
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from libps._arrays import Keys, Rows, check_keys, check_rows
+from libps._arrays import Doubles, Keys, Rows, check_keys, check_rows
 from libps._native import Connection, NormsStruct, UsageError, Visitor, text, unsigned
 
 ASYNCHRONOUS = 2**32 - 1
@@ -37,7 +37,7 @@ class Norms(NamedTuple):
 class _Loan:
     """An array that the library may write to until its ticket has been waited for."""
 
-    rows: Rows
+    rows: Rows | Doubles
     ticket: float = math.inf
 
 
@@ -131,20 +131,12 @@ class Table:
     def push(self, keys: Keys, values: Rows) -> Ticket:
         """Start to apply a row of values to each key.  Both arrays may be reused at once."""
         check_keys(keys)
-        check_rows("values", values, len(keys), self.width)
+        check_rows("values", values, len(keys), self.width, np.float32)
         return self._start("ps_push", keys, values)
 
     def start_pull(self, keys: Keys, out: Rows) -> Ticket:
         """Start to read each key's row into out, which is whole once the ticket is waited for."""
-        check_keys(keys)
-        check_rows("out", out, len(keys), self.width)
-        if not out.flags.writeable:
-            raise ValueError("out: the array is read-only")
-        loan = _Loan(out)
-        self._client._loans.add(loan)  # first, since an interrupt may follow the call
-        ticket = self._start("ps_pull", keys, out)
-        loan.ticket = ticket._number
-        return ticket
+        return self._start_pull("ps_pull", keys, out, np.float32)
 
     def pull(self, keys: Keys, out: Rows | None = None) -> Rows:
         """Return each key's row, in out or in a new array of shape (len(keys), width)."""
@@ -156,29 +148,27 @@ class Table:
 
     def scan(self, first: int = 0, last: int = LAST_KEY) -> tuple[NDArray[np.uint64], Rows]:
         """Return the stored keys from first to last, ascending, and their rows."""
-        keys = [np.empty(0, np.uint64)]
-        rows = [np.empty((0, self.width), np.float32)]
-        troubles: list[BaseException] = []
+        return self._scan("ps_scan", first, last, c_float)
 
-        def visit(_: object, key_pointer: Any, count: int, row_pointer: Any) -> int:
-            try:
-                keys.append(np.ctypeslib.as_array(key_pointer, (count,)).copy())
-                rows.append(np.ctypeslib.as_array(row_pointer, (count, self.width)).copy())
-            except BaseException as trouble:
-                troubles.append(trouble)
-            return len(troubles)
+    def push_double(self, keys: Keys, values: Doubles) -> Ticket:
+        """As push, for float64.  A table under add holds these, and counts exactly to 2**53."""
+        check_keys(keys)
+        check_rows("values", values, len(keys), self.width, np.float64)
+        return self._start("ps_push_double", keys, values)
 
-        arguments = self._number, *_span(first, last), Visitor(visit), None
-        # In the main thread an interrupt would be raised on entry to visit, where ctypes drops
-        # both it and the rows.
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                thread.submit(self._client._call, "ps_scan", *arguments).result()
-            except BaseException as trouble:
-                troubles.append(trouble)
-        if troubles:
-            raise troubles[0]
-        return np.concatenate(keys), np.concatenate(rows)
+    def pull_double(self, keys: Keys, out: Doubles | None = None) -> Doubles:
+        """As pull, for float64."""
+        if out is None:
+            check_keys(keys)
+            out = np.empty((len(keys), self.width), np.float64)
+        self._start_pull("ps_pull_double", keys, out, np.float64).wait()
+        return out
+
+    def scan_double(
+        self, first: int = 0, last: int = LAST_KEY
+    ) -> tuple[NDArray[np.uint64], Doubles]:
+        """As scan, for float64."""
+        return self._scan("ps_scan_double", first, last, c_double)
 
     def norms(self, first: int = 0, last: int = LAST_KEY) -> Norms:
         """Return the counts and norms of the stored rows, as one vector."""
@@ -200,7 +190,46 @@ class Table:
         """Multiply this table by a."""
         self._client._call("ps_vector_scale", float(a), self._number, *_span(first, last))
 
-    def _start(self, call: str, keys: Keys, rows: Rows) -> Ticket:
+    def _start_pull(self, call: str, keys: Keys, out: Rows | Doubles, dtype: type) -> Ticket:
+        check_keys(keys)
+        check_rows("out", out, len(keys), self.width, dtype)
+        if not out.flags.writeable:
+            raise ValueError("out: the array is read-only")
+        loan = _Loan(out)
+        self._client._loans.add(loan)  # first, since an interrupt may follow the call
+        ticket = self._start(call, keys, out)
+        loan.ticket = ticket._number
+        return ticket
+
+    def _scan(
+        self, call: str, first: int, last: int, value_type: type[c_float | c_double]
+    ) -> tuple[NDArray[np.uint64], NDArray[Any]]:
+        keys = [np.empty(0, np.uint64)]
+        rows = [np.empty((0, self.width), value_type)]
+        troubles: list[BaseException] = []
+
+        def visit(_: object, key_pointer: Any, count: int, address: int) -> int:
+            try:
+                keys.append(np.ctypeslib.as_array(key_pointer, (count,)).copy())
+                row_pointer = cast(address, POINTER(value_type))
+                rows.append(np.ctypeslib.as_array(row_pointer, (count, self.width)).copy())
+            except BaseException as trouble:
+                troubles.append(trouble)
+            return len(troubles)
+
+        arguments = self._number, *_span(first, last), Visitor(visit), None
+        # In the main thread an interrupt would be raised on entry to visit, where ctypes drops
+        # both it and the rows.
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                thread.submit(self._client._call, call, *arguments).result()
+            except BaseException as trouble:
+                troubles.append(trouble)
+        if troubles:
+            raise troubles[0]
+        return np.concatenate(keys), np.concatenate(rows)
+
+    def _start(self, call: str, keys: Keys, rows: Rows | Doubles) -> Ticket:
         arrays = keys.ctypes.data, len(keys), rows.ctypes.data
         return Ticket(self._client, self._client._call(call, self._number, *arrays))
 

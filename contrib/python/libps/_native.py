@@ -41,7 +41,7 @@ class NormsStruct(ctypes.Structure):
     )
 
 
-Visitor = ctypes.CFUNCTYPE(c_int, c_void_p, POINTER(u64), c_size_t, POINTER(ctypes.c_float))
+Visitor = ctypes.CFUNCTYPE(c_int, c_void_p, POINTER(u64), c_size_t, c_void_p)
 
 # Each one's result, then the parameters between the first, the client, and the last, the error.
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
@@ -52,6 +52,9 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "ps_pull": (c_int64, c_int, c_void_p, c_size_t, c_void_p),
     "ps_wait": (c_int, c_int64),
     "ps_scan": (c_int, c_int, u64, u64, Visitor, c_void_p),
+    "ps_push_double": (c_int64, c_int, c_void_p, c_size_t, c_void_p),
+    "ps_pull_double": (c_int64, c_int, c_void_p, c_size_t, c_void_p),
+    "ps_scan_double": (c_int, c_int, u64, u64, Visitor, c_void_p),
     "ps_vector_norms": (c_int, c_int, u64, u64, POINTER(NormsStruct)),
     "ps_vector_dot": (c_int, c_int, c_int, u64, u64, POINTER(c_double)),
     "ps_vector_axpy": (c_int, c_double, c_int, c_int, u64, u64),
