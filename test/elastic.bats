@@ -47,8 +47,8 @@ join_job() {
 	spawn ps-shard
 	wait_until settled_on 4
 	holds "$(stat_of shards.3.keys) / 20000 > 0.23 && $(stat_of shards.3.keys) / 20000 < 0.27"
-	# A row is a key of 8 bytes and 16 floats.  Handshakes and ps-stat add a little.
-	holds "($(total_of 'shards.*.bytes_in') - $received) / (20000 * 72) < 0.33"
+	# A row is a key of 8 bytes and 16 doubles.  Handshakes and ps-stat add a little.
+	holds "($(total_of 'shards.*.bytes_in') - $received) / (20000 * 136) < 0.33"
 	ps-kv scan t | cmp rows -
 	kill -TERM "$spawned"
 	ends_with 0 "$spawned"

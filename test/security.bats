@@ -251,11 +251,11 @@ as_another() {
 
 @test "a capture shows no key, weight or name, though it does without a key" {
 	own_network
-	# The weight is the f32 0x449a522b, and a key travels as its position.
+	# The weight is the f64 0x40934a4560000000, and a key travels as its position.
 	work='ps-kv create hidden-name; echo 1 1234.5677490234375 | ps-kv push hidden-name
 		ps-kv scan hidden-name | grep 1234.5; echo 81985529216486895 1 | ps-kv push hidden-name
 		ps-kv scan hidden-name'
-	secrets=(2b529a44 efcdab8967452301 "$(printf hidden-name | od -An -tx1 | tr -d ' \n')")
+	secrets=(60454a9340 efcdab8967452301 "$(printf hidden-name | od -An -tx1 | tr -d ' \n')")
 	record ps-run -s 2 -r 1 --listen 127.0.0.1:0 --insecure sh -ec "$work"
 	for secret in "${secrets[@]}"; do
 		captured "$secret"
