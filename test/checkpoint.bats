@@ -71,6 +71,20 @@ kill_everything() {
 	took_over_at "$saved"
 }
 
+@test "a job that ends well leaves one finished checkpoint, even if it wrote none itself" {
+	start_saving '-s 2 -w 3'
+	kill_everything
+	cd state/checkpoint-1
+	pieces=(*.range)
+	ls -A >../../before
+	# What shards leave when they die: a deposed primary's piece, a later one, and half of one.
+	touch "${pieces[0]%-*}-99.range" "${pieces[0]%%-*}-ffffffffffffffff-0-1.range" .ps-0123
+	cd ../..
+	resume '-s 2 -w 3'
+	ls -A state/checkpoint-1 | diff before -
+	ps-run --state state ps-worker --quiet --passes 1 quarter-0
+}
+
 @test "checkpoints go on through a failover" {
 	start_saving '-s 3 -w 3 -r 1'
 	strike signal KILL shard-1

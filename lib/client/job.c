@@ -80,6 +80,7 @@ take_place(struct ps_client *c, struct ps_bytes answer, struct ps_error *err)
 	member->info.place = member->place = ps_get_u32(&answer);
 	member->info.part = ps_get_u32(&answer);
 	member->info.parts = ps_get_u32(&answer);
+	member->info.first_lane = ps_get_u32(&answer);
 	member->info.started = ps_get_u8(&answer);
 	if (!ps_bytes_done(&answer) ||
 	    (job == entry->number && member->place >= entry->worker_count))
@@ -208,16 +209,27 @@ ps_job_gather(struct ps_client *client, struct ps_bytes mine, struct ps_bytes *a
 	return ps_client_call(client, all, err);
 }
 
+void
+ps_job_set_inventory(struct ps_client *client, struct ps_bytes inventory)
+{
+	client->member.info.inventory = inventory;
+}
+
 int
 ps_job_start(struct ps_client *client, struct ps_bytes notes, struct ps_error *err)
 {
 	struct ps_membership *member = &client->member;
+	struct ps_buffer *call = ps_session_call(&client->session, PS_ASK_START);
+	struct ps_bytes answer;
 
-	ps_put_blob(ps_session_call(&client->session, PS_ASK_START), notes.data, notes.size);
-	if (ps_client_call(client, &notes, err) < 0)
+	ps_put_blob(call, notes.data, notes.size);
+	ps_put_blob(call, member->info.inventory.data, member->info.inventory.size);
+	if (ps_client_call(client, &answer, err) < 0)
 		return -1;
-	ps_buffer_set(&member->notes, notes.data, notes.size);
-	member->info.notes = ps_buffer_bytes(&member->notes);
+	ps_buffer_set(&member->notes, answer.data, answer.size);
+	answer = ps_buffer_bytes(&member->notes);
+	member->info.notes = ps_get_blob(&answer);
+	member->info.inventory = ps_get_blob(&answer);
 	member->info.started = true;
 	ps_job_info(client);
 	return member->notes.failed ? ps_fail_memory(err) : 0;

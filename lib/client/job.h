@@ -40,7 +40,9 @@ struct ps_job_info {
 	bool leader;           /* true for one worker: it prepares the tables and shows progress */
 	uint32_t place;        /* among all the workers */
 	uint32_t part, parts;  /* during set-up, its place among the workers with the same inputs */
+	uint32_t first_lane;   /* of those that read its inputs */
 	struct ps_bytes notes; /* once started, what the leader gave to ps_job_start */
+	struct ps_bytes inventory; /* and to ps_job_set_inventory */
 	double totals[PS_FIGURES]; /* over all workers: this one's fresh, the others' up to 0.1 s
 	                              old */
 };
@@ -56,6 +58,10 @@ const struct ps_job_info *ps_job_info(struct ps_client *client);
  * borrowed until the next call on the client. */
 int ps_job_gather(struct ps_client *client, struct ps_bytes mine, struct ps_bytes *all,
                   struct ps_error *err);
+
+/* Lend ps_job_start bytes that describe the inputs, which checkpoints keep.  With them, a job
+ * resumes even on workers whose inputs have another number, and each must check its own. */
+void ps_job_set_inventory(struct ps_client *client, struct ps_bytes inventory);
 
 /* End set-up, and wait until the leader has.  Only the leader's notes count. */
 int ps_job_start(struct ps_client *client, struct ps_bytes notes, struct ps_error *err);
@@ -78,6 +84,10 @@ struct ps_event {
 	uint32_t part, parts;    /* LANE: which share of this worker's inputs it is */
 	uint64_t clock;          /* LANE */
 	struct ps_cursor cursor; /* LANE; for WRITE, rows, loss and weight over all lanes */
+	/* LANE: the standings of ranges that are further on, ascending, one for each clock.  Steps
+	 * that are taken again must end where those did.  Borrowed until the next call. */
+	const struct ps_standing *ahead;
+	size_t ahead_count;
 };
 
 /* Move messages, and wait up to timeout_ms for an event.  Fails when the job does. */

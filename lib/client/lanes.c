@@ -1,6 +1,7 @@
 /* The lanes that the manager gives a worker: finding where each stands, its steps, and events. */
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/util.h"
 #include "client/core.h"
 #include "client/filter-sparsify.h"
@@ -9,8 +10,9 @@ struct ps_lane {
 	struct ps_op op;
 	struct ps_lane *next;
 	uint32_t number;
-	struct ps_standing
-	    lowest; /* over the ranges that have answered, and have not seen it end */
+	/* Over the ranges that have answered, and have not seen it end; ascending by clock. */
+	struct ps_standing lowest, *standings;
+	size_t standing_count, standing_room;
 	bool held, announced, ended;
 	enum ps_event_kind news;
 	struct ps_sparsifier sparsifier;
@@ -29,6 +31,24 @@ find_lane(const struct ps_client *c, uint32_t number)
 }
 
 static int
+insert_standing(struct ps_lane *lane, const struct ps_standing *standing)
+{
+	size_t at = 0;
+
+	while (at < lane->standing_count && lane->standings[at].clock < standing->clock)
+		at++;
+	if (at < lane->standing_count && lane->standings[at].clock == standing->clock)
+		return 0;
+	if (PS_RESERVE(lane->standings, lane->standing_room, lane->standing_count + 1) < 0)
+		return -1;
+	memmove(&lane->standings[at + 1], &lane->standings[at],
+	        (lane->standing_count++ - at) * sizeof *standing);
+	lane->standings[at] = *standing;
+	lane->lowest = lane->standings[0];
+	return 0;
+}
+
+static int
 take_standing(struct ps_op *op, uint32_t range, struct ps_bytes payload)
 {
 	struct ps_lane *lane = (struct ps_lane *)op;
@@ -36,8 +56,8 @@ take_standing(struct ps_op *op, uint32_t range, struct ps_bytes payload)
 
 	(void)range;
 	ps_standing_get(&payload, &standing);
-	if (!standing.ended && (lane->lowest.ended || standing.clock < lane->lowest.clock))
-		lane->lowest = standing;
+	if (!standing.ended && insert_standing(lane, &standing) < 0)
+		return -1;
 	return ps_bytes_done(&payload) ? 0 : -1;
 }
 
@@ -51,6 +71,7 @@ locate(struct ps_client *c, struct ps_lane *lane)
 	    &lane->sparsifier); /* it may hold what another worker has pushed since */
 	lane->piece_went = false;
 	lane->lowest.ended = true;
+	lane->standing_count = 0;
 	lane->news = PS_EVENT_NONE;
 	lane->op.take = take_standing;
 	ps_op_begin(&lane->op, &ask);
@@ -203,6 +224,7 @@ ps_lanes_drop(struct ps_client *c)
 		ps_op_free(&lane->op);
 		ps_op_free(&lane->piece);
 		ps_sparsifier_free(&lane->sparsifier);
+		free(lane->standings);
 	}
 	ps_router_cancel(&c->router, &c->member.totals_op);
 	ps_op_free(&c->member.totals_op);
@@ -341,6 +363,8 @@ tell_lane(const struct ps_job_entry *job, struct ps_lane *lane, struct ps_event 
 		event->parts = job->lanes[lane->number].parts;
 		event->clock = lane->lowest.clock;
 		event->cursor = lane->lowest.cursor;
+		event->ahead = lane->standings + 1;
+		event->ahead_count = lane->standing_count - 1;
 	}
 	lane->announced = lane->news != PS_EVENT_LOST;
 	lane->news = PS_EVENT_NONE;

@@ -8,6 +8,8 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
+#define PS_TEMPORARY_STEM ".ps-" /* the dot keeps readers of the folder away */
+
 struct ps_output;
 struct ps_upload;
 

@@ -109,6 +109,7 @@ struct ps_manager {
 	/* The job, beside its entry in the view. */
 	struct ps_job_terms terms; /* its settings are borrowed from the next */
 	struct ps_buffer settings;
+	struct ps_buffer inventory;       /* of its inputs, which only workers read; or empty */
 	struct ps_worker_record *workers; /* the ranks', then newcomers' */
 	struct ps_lane_record *lanes;
 	int64_t gather_until_us, unmanned_us, balance_us;
@@ -230,6 +231,9 @@ void ps_cuts_note(struct ps_manager *m, uint32_t range, const struct ps_piece *p
 
 /* Write the manifest of the newest checkpoint that is whole; the last one only with `last`. */
 int ps_cuts_commit(struct ps_manager *m, bool last, struct ps_error *err);
+
+/* If the job wrote no last checkpoint, let the next one replace that which is there. */
+void ps_cuts_finish(struct ps_manager *m);
 
 /* state.c.  Loading returns 1, or 0 if there is no file. */
 int ps_manager_save(struct ps_manager *m, struct ps_error *err);

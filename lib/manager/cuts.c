@@ -54,6 +54,7 @@ write_manifest(struct ps_manager *m, uint64_t serial, struct ps_error *err)
 		.finished = serial == PS_LAST_CUT && view->job.phase == PS_PHASE_WRITING,
 		.terms = m->terms,
 		.notes = ps_buffer_bytes(&m->notes),
+		.inventory = ps_buffer_bytes(&m->inventory),
 		.range_bits = view->range_bits,
 		.table_count = view->table_count,
 		.tables = view->tables,
@@ -90,6 +91,23 @@ ps_cuts_commit(struct ps_manager *m, bool last, struct ps_error *err)
 			return write_manifest(m, serial, err);
 	}
 	return 0;
+}
+
+/* The results are in place, so a failure here is none of the job's. */
+void
+ps_cuts_finish(struct ps_manager *m)
+{
+	struct ps_manifest manifest;
+	struct ps_error ignored;
+
+	if (!m->view.state[0] || m->cut_serial == PS_LAST_CUT ||
+	    !(m->terms.checkpoint_steps || m->terms.resume))
+		return;
+	if (ps_manifest_read(m->config.disk, &m->view, &manifest, &ignored) > 0) {
+		manifest.finished = true;
+		ps_manifest_write(m->config.disk, &m->view, &manifest, &ignored);
+	}
+	ps_manifest_free(&manifest);
 }
 
 /* Only a lane that runs can tell whether its pipe gives the same rows again. */
@@ -129,6 +147,7 @@ restore(struct ps_manager *m, const struct ps_manifest *manifest, struct ps_erro
 		m->next_table = view->tables[view->table_count].id + 1;
 	}
 	ps_buffer_set(&m->notes, manifest->notes.data, manifest->notes.size);
+	ps_buffer_set(&m->inventory, manifest->inventory.data, manifest->inventory.size);
 	view->job.reopens = reopens(m, manifest);
 	m->cut_serial = 1; /* there is one, and any new one is later */
 	m->cut_steps = least_steps(manifest);

@@ -27,6 +27,8 @@ ps_job_end(struct ps_manager *m, enum ps_phase phase, const struct ps_error *why
 
 	if (!ps_phase_active(job->phase))
 		return;
+	if (phase == PS_PHASE_DONE)
+		ps_cuts_finish(m);
 	if (why && m->cut_serial && job->phase != PS_PHASE_LOADING)
 		ps_error_set(&job->failure, why->kind, 0,
 		             "%.800s; to go on from the checkpoint at step %" PRIu64
@@ -324,16 +326,19 @@ int
 ps_handle_start(struct ps_manager *m, struct ps_query *q)
 {
 	struct ps_bytes notes = ps_get_blob(&q->body);
+	struct ps_bytes inventory = ps_get_blob(&q->body);
 	uint32_t place;
 
 	if (find_member(m, q, &place) < 0)
 		return -1;
 	if (m->view.job.phase == PS_PHASE_SETUP && place == m->view.job.leader) {
 		ps_buffer_set(&m->notes, notes.data, notes.size);
+		ps_buffer_set(&m->inventory, inventory.data, inventory.size);
 		enter(m, PS_PHASE_RUNNING);
 	}
 	if (m->view.job.phase <= PS_PHASE_SETUP)
 		return 0;
-	ps_put(&q->answer, m->notes.data, m->notes.size);
+	ps_put_blob(&q->answer, m->notes.data, m->notes.size);
+	ps_put_blob(&q->answer, m->inventory.data, m->inventory.size);
 	return 1;
 }

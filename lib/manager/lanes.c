@@ -96,6 +96,30 @@ is_read(const struct ps_manager *m, uint64_t inputs)
 	return false;
 }
 
+static bool
+has_lane(const struct ps_manager *m, uint32_t worker)
+{
+	for (uint32_t lane = 0; lane < m->view.job.lane_count; lane++)
+		if (m->lanes[lane].inputs == m->workers[worker].inputs)
+			return true;
+	return false;
+}
+
+/* Files that nobody has may have moved.  Their lanes go to the first worker whose own are unknown,
+ * which compares them with the inventory. */
+static bool
+reassign(struct ps_manager *m, uint64_t inputs)
+{
+	uint32_t worker = 0;
+
+	while (worker < m->rank_count && (m->workers[worker].is_private || has_lane(m, worker)))
+		worker++;
+	for (uint32_t lane = 0; worker < m->rank_count && lane < m->view.job.lane_count; lane++)
+		if (m->lanes[lane].inputs == inputs)
+			m->lanes[lane].inputs = m->workers[worker].inputs;
+	return worker < m->rank_count;
+}
+
 int
 ps_lanes_adopt(struct ps_manager *m, const struct ps_manifest *manifest, struct ps_error *err)
 {
@@ -103,22 +127,18 @@ ps_lanes_adopt(struct ps_manager *m, const struct ps_manifest *manifest, struct 
 
 	if (m->terms.lanes && m->terms.lanes != count)
 		return ps_fail(err, "--lanes %u against %u", m->terms.lanes, count);
-	for (uint32_t lane = 0; lane < count; lane++)
-		if (!is_read(m, manifest->lane_inputs[lane]))
-			return ps_fail(err, "no worker has the inputs that lane %u read", lane);
-	for (uint32_t i = 0; i < m->rank_count; i++) {
-		uint32_t lane = 0;
-
-		while (lane < count && manifest->lane_inputs[lane] != m->workers[i].inputs)
-			lane++;
-		if (lane == count)
-			return ps_fail(err, "worker %u has inputs that no lane read", i);
-	}
 	if (resize_lanes(m, count, err) < 0)
 		return -1;
 	for (uint32_t lane = 0; lane < count; lane++)
 		m->lanes[lane].inputs = manifest->lane_inputs[lane];
 	number_parts(m);
+	for (uint32_t lane = 0; lane < count; lane++)
+		if (!is_read(m, m->lanes[lane].inputs) &&
+		    !(manifest->inventory.size && reassign(m, m->lanes[lane].inputs)))
+			return ps_fail(err, "no worker has the inputs that lane %u read", lane);
+	for (uint32_t i = 0; i < m->rank_count; i++)
+		if (!has_lane(m, i))
+			return ps_fail(err, "worker %u has inputs that no lane read", i);
 	return 0;
 }
 

@@ -269,6 +269,7 @@ ps_manager_free(struct ps_manager *m)
 	ps_view_free(&m->view);
 	ps_buffer_free(&m->encoded_view);
 	ps_buffer_free(&m->notes);
+	ps_buffer_free(&m->inventory);
 	ps_buffer_free(&m->settings);
 	free(m->shards);
 	free(m->ranges);

@@ -233,8 +233,10 @@ admit(struct ps_manager *m, uint64_t token, const struct ps_application *a, stru
 static void
 put_place(const struct ps_manager *m, uint32_t place, struct ps_buffer *out)
 {
-	uint32_t part = 0, parts = 0;
+	uint32_t part = 0, parts = 0, lane = 0;
 
+	while (lane < m->view.job.lane_count && m->lanes[lane].inputs != m->workers[place].inputs)
+		lane++;
 	for (uint32_t i = 0; i < m->rank_count; i++) {
 		parts += m->workers[i].inputs == m->workers[place].inputs;
 		part += i < place && m->workers[i].inputs == m->workers[place].inputs;
@@ -243,6 +245,7 @@ put_place(const struct ps_manager *m, uint32_t place, struct ps_buffer *out)
 	ps_put_u32(out, place);
 	ps_put_u32(out, part);
 	ps_put_u32(out, parts);
+	ps_put_u32(out, lane);
 	ps_put_u8(out, m->view.job.phase != PS_PHASE_SETUP);
 }
 

@@ -4,7 +4,7 @@
 #include "base/util.h"
 #include "manager/core.h"
 
-static const struct ps_seal seal = { "PSSTATE\n", "a manager's state", 1 };
+static const struct ps_seal seal = { "PSSTATE\n", "a manager's state", 2 };
 
 static void
 put_buffer(struct ps_buffer *out, const struct ps_buffer *buffer)
@@ -180,6 +180,7 @@ ps_manager_save(struct ps_manager *m, struct ps_error *err)
 	ps_view_put(&file, &m->view);
 	put_cluster(&file, m);
 	put_job(&file, m);
+	put_buffer(&file, &m->inventory);
 	ps_seal_end(&file);
 	result = file.failed ? ps_fail_memory(err)
 	                     : disk->write(disk, m->config.state_file, ps_buffer_bytes(&file),
@@ -203,6 +204,8 @@ decode(struct ps_manager *m, const struct ps_buffer *file, struct ps_error *err)
 	}
 	get_cluster(&in, m);
 	get_job(&in, m);
+	if (in.at < in.size) /* version 1 ends here */
+		get_buffer(&in, &m->inventory);
 	m->retarget = true;
 	if (!ps_bytes_done(&in))
 		return ps_fail(err, "%s: damaged: malformed state", m->config.state_file);

@@ -4,11 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "io/output.h"
+
 /* A state directory's path is checked to leave this much room. */
 #define FOLDER "%.3800s/checkpoint%s"
 
 const struct ps_seal ps_piece_seal = { "PSRANGE\n", "a checkpoint's range", 1 };
-static const struct ps_seal manifest_seal = { "PSCHECK\n", "a checkpoint's manifest", 1 };
+static const struct ps_seal manifest_seal = { "PSCHECK\n", "a checkpoint's manifest", 2 };
 
 struct folder_suffix {
 	char text[3 * PS_LABEL_SIZE];
@@ -42,18 +44,36 @@ ps_piece_path(const struct ps_view *view, uint64_t run, uint32_t range,
 	         folder_suffix(view->job.name).text, run, piece->serial, range, piece->epoch);
 }
 
-/* Later pieces of this run belong to a checkpoint that is still being written. */
+static bool
+is_named(const struct ps_manifest *manifest, uint64_t serial, const char *rest)
+{
+	char *end;
+	unsigned long range = strtoul(rest, &end, 10);
+
+	return range < UINT32_C(1) << manifest->range_bits && *end == '-' &&
+	       serial == manifest->pieces[range].serial &&
+	       strtoul(end + 1, NULL, 10) == manifest->pieces[range].epoch;
+}
+
+/* Until the job has finished, later pieces of this run and temporary files may be in the making. */
 static bool
 still_needed(void *context, const char *name)
 {
 	const struct ps_manifest *manifest = context;
 	const char *suffix = strrchr(name, '.');
+	uint64_t serial;
 	char *end;
 
+	if (strncmp(name, PS_TEMPORARY_STEM, strlen(PS_TEMPORARY_STEM)) == 0)
+		return !manifest->finished;
 	if (name[0] == '.' || !suffix || strcmp(suffix, ".range") != 0)
 		return true;
-	return strtoull(name, &end, 16) == manifest->run && *end == '-' &&
-	       strtoull(end + 1, NULL, 16) >= manifest->pieces[0].serial;
+	if (strtoull(name, &end, 16) != manifest->run || *end != '-')
+		return false;
+	serial = strtoull(end + 1, &end, 16);
+	if (manifest->finished)
+		return *end == '-' && is_named(manifest, serial, end + 1);
+	return serial >= manifest->pieces[0].serial;
 }
 
 static void
@@ -74,6 +94,7 @@ encode(const struct ps_manifest *manifest, struct ps_buffer *out)
 	ps_put_u32(out, ranges);
 	for (uint32_t i = 0; i < ranges; i++)
 		ps_piece_put(out, &manifest->pieces[i]);
+	ps_put_blob(out, manifest->inventory.data, manifest->inventory.size);
 	ps_seal_end(out);
 }
 
@@ -115,6 +136,8 @@ decode(struct ps_bytes *in, struct ps_manifest *manifest)
 	manifest->pieces = ps_get_list(in, 36, sizeof *manifest->pieces, &ranges);
 	for (uint32_t i = 0; i < ranges; i++)
 		ps_piece_get(in, &manifest->pieces[i]);
+	if (in->at < in->size) /* version 1 ends here */
+		manifest->inventory = ps_get_blob(in);
 	if (ranges < 2 || (ranges & (ranges - 1)) || manifest->lane_count == 0)
 		in->failed = true;
 	else

@@ -9,7 +9,7 @@ struct ps_manifest {
 	uint64_t run;
 	bool finished; /* the job wrote its results */
 	struct ps_job_terms terms;
-	struct ps_bytes notes;
+	struct ps_bytes notes, inventory;
 	uint32_t range_bits, table_count, lane_count;
 	struct ps_table_entry *tables;
 	uint64_t *lane_inputs;

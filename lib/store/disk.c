@@ -118,8 +118,8 @@ ps_seal_open(const struct ps_seal *seal, const char *path, const struct ps_buffe
 	memcpy(&checksum, body->data + body->size, sizeof checksum);
 	if (checksum != ps_hash(body->data, body->size, 0))
 		return ps_fail(err, "%s: damaged: the checksum does not match", path);
-	if (version != seal->version)
-		return ps_fail(err, "%s: %s of version %u; this program reads version %u", path,
-		               seal->what, version, seal->version);
+	if (version == 0 || version > seal->version)
+		return ps_fail(err, "%s: %s of version %u; this program reads up to version %u",
+		               path, seal->what, version, seal->version);
 	return 0;
 }
