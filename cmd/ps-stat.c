@@ -1,6 +1,7 @@
 /* ps-stat: show a live cluster. */
 #include <locale.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/number.h"
 #include "base/util.h"
@@ -8,6 +9,7 @@
 #include "common/program.h"
 #include "common/screen.h"
 #include "common/terminal.h"
+#include "io/descriptor.h"
 #include "io/output.h"
 #include "stat/record.h"
 #include "stat/stat.h"
@@ -90,6 +92,17 @@ parse_options(int argc, char *argv[])
 	return o;
 }
 
+/* A page has no controls but its own colours, which must not be escaped. */
+static int
+write_page(const struct options *o, const struct ps_page *page, struct ps_error *err)
+{
+	if (!page->coloured)
+		return ps_file_replace(o->output, page->text.data, page->text.size, false, err);
+	if (ps_write_all(STDOUT_FILENO, page->text.data, page->text.size) < 0)
+		return ps_fail_errno(err, "standard output");
+	return 0;
+}
+
 static int
 show(const struct options *o, const struct ps_scene *scene, uint64_t *seen_us, struct ps_error *err)
 {
@@ -104,9 +117,7 @@ show(const struct options *o, const struct ps_scene *scene, uint64_t *seen_us, s
 		ps_stat_ticker(scene, seen_us, &page);
 	else
 		ps_stat_summary(scene, &page);
-	result = page.text.failed
-	             ? ps_fail_memory(err)
-	             : ps_file_replace(o->output, page.text.data, page.text.size, false, err);
+	result = page.text.failed ? ps_fail_memory(err) : write_page(o, &page, err);
 	ps_buffer_free(&page.text);
 	return result;
 }

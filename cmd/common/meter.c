@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "io/descriptor.h"
 #include "learn/learner.h"
 #include "text.h"
 
@@ -15,13 +16,19 @@ enum {
 
 #define REDRAW_SECONDS 0.1
 
+static void
+erase_line(void)
+{
+	static const char controls[] = "\r\033[K";
+
+	ps_write_all(STDERR_FILENO, controls, sizeof controls - 1);
+}
+
 void
 erase_bar(struct meter *meter)
 {
-	if (meter->bar_shown) {
-		fputs("\r\033[K", stderr);
-		fflush(stderr);
-	}
+	if (meter->bar_shown)
+		erase_line();
 	meter->bar_shown = false;
 }
 
@@ -120,7 +127,7 @@ draw_bar(struct meter *meter, const struct ps_progress *now)
 {
 	double gained = now->fraction - meter->first.fraction;
 
-	fputs("\r\033[K", stderr);
+	erase_line();
 	if (now->fraction >= 0) {
 		fputc('[', stderr);
 		for (int i = 0; i < BAR_WIDTH; i++)

@@ -9,7 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "io/escape.h"
 #include "io/secrets.h"
 
 enum {
@@ -20,9 +22,40 @@ enum {
 
 static char option_name[64]; /* the present option, as its messages name it */
 
+struct guard {
+	int fd;
+	struct ps_escaper escaper;
+};
+
+static ssize_t
+write_guarded(void *cookie, const char *data, size_t size)
+{
+	struct guard *guard = cookie;
+
+	return ps_write_escaped(&guard->escaper, guard->fd, data, size) < 0 ? 0 : (ssize_t)size;
+}
+
+/* Whatever stdio prints on a terminal is escaped.  Our own controls go to the descriptor. */
+static void
+guard_terminal(FILE **stream, struct guard *guard)
+{
+	FILE *guarded;
+
+	guard->fd = fileno(*stream);
+	if (!isatty(guard->fd))
+		return;
+	guarded = fopencookie(guard, "w", (cookie_io_functions_t){ .write = write_guarded });
+	if (!guarded)
+		errx(1, "out of memory");
+	setvbuf(guarded, NULL, _IOLBF, 0);
+	*stream = guarded;
+}
+
 static void
 prepare_process(void)
 {
+	static struct guard guards[2];
+
 	/* A closed pipe or a file size limit becomes an error with a message. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
@@ -33,6 +66,8 @@ prepare_process(void)
 #endif
 	/* One write a line, so that the lines of a cluster's processes do not mix. */
 	setvbuf(stderr, NULL, _IOLBF, 0);
+	guard_terminal(&stdout, &guards[0]);
+	guard_terminal(&stderr, &guards[1]);
 	opterr = 0;
 }
 

@@ -22,9 +22,12 @@ append(struct ps_error *err, const char *text)
 static void
 hide_controls(char *text)
 {
-	for (; *text; text++)
-		if (((unsigned char)*text < ' ' && *text != '\t') || *text == 0x7f)
-			*text = '?';
+	for (unsigned char *at = (unsigned char *)text; *at; at++) {
+		if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) /* C1, in UTF-8 */
+			at[0] = at[1] = '?';
+		else if ((*at < ' ' && *at != '\t') || *at == 0x7f)
+			*at = '?';
+	}
 }
 
 void

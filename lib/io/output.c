@@ -11,6 +11,7 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "io/descriptor.h"
+#include "io/escape.h"
 #include "io/upload.h"
 
 enum {
@@ -29,6 +30,8 @@ struct ps_output {
 	char name[PATH_MAX];       /* for messages */
 	char target[PATH_MAX];     /* with links followed */
 	char temporary[NAME_ROOM]; /* empty while the file has no name */
+	bool is_terminal;
+	struct ps_escaper escaper;
 	size_t used;
 	char buffer[BUFFER_SIZE];
 };
@@ -170,6 +173,7 @@ ps_output_open(struct ps_output **out, const char *path, struct ps_error *err)
 		ps_output_free(o);
 		return -1;
 	}
+	o->is_terminal = isatty(o->fd);
 	*out = o;
 	return 0;
 }
@@ -179,7 +183,10 @@ write_through(struct ps_output *o, const void *data, size_t size, struct ps_erro
 {
 	if (o->upload)
 		return ps_upload_write(o->upload, o->index, data, size, err);
-	return ps_write_all(o->fd, data, size) < 0 ? ps_fail_errno(err, "%s", o->name) : 0;
+	if (o->is_terminal ? ps_write_escaped(&o->escaper, o->fd, data, size)
+	                   : ps_write_all(o->fd, data, size))
+		return ps_fail_errno(err, "%s", o->name);
+	return 0;
 }
 
 static int
