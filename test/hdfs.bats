@@ -260,10 +260,70 @@ start_kdc() {
 	make_large
 	start_hdfs
 	export PS_REMOTE_PIECE=5
-	touch mock/{cut-CREATE,cut-APPEND,lose-APPEND,lose-RENAME}
+	touch mock/{late,full,cut-CREATE,lose-CREATE,lose-CONCAT,lose-RENAME,deny-APPEND}
 	ps-partition -o "$HDFS/parts" large.psr
-	[ -z "$(ls mock)" ]
+	[ "$(ls mock)" = deny-APPEND ]
+	[ "$(ls -A hdfs/parts)" = part-00000.psr ]
+	grep -q " CONCAT [^?]*/part-00000" hdfs.log
 	ps-partition large.psr | cmp - hdfs/parts/part-00000.psr
 	run -1 ps-partition -o "$HDFS/failed" large.psr <(echo bad)
 	holds_only parts train.svm
+}
+
+@test "where pieces cannot be joined, a file goes in one" {
+	make_large
+	start_hdfs
+	touch mock/deny-{CONCAT,APPEND}
+	PS_REMOTE_PIECE=5 ps-partition -o "$HDFS/parts" large.psr
+	ps-partition large.psr | cmp - hdfs/parts/part-00000.psr
+}
+
+@test "a dead DataNode is left out, and the last one is tried again" {
+	start_hdfs
+	touch mock/dead
+	PS_REMOTE_RETRIES=1 ps-partition -o "$HDFS/parts" "$HDFS/train.svm"
+	cmp hdfs/parts/part-00000.psr "$SHARED/train.psr"
+	[ "$(grep -E '^first (OPEN|CREATE)' hdfs.log | grep -cv excludedatanodes)" = 1 ]
+	touch mock/sick
+	gives_the_records "$HDFS/train.svm"
+	[ ! -e mock/sick ]
+}
+
+@test "an output that HDFS would refuse is refused before a row is read, and at once by HttpFS too" {
+	start_hdfs
+	cp "$SHARED/local.psm" hdfs/m.psm
+	touch mock/httpfs
+	for op in MKDIRS CREATE RENAME; do
+		touch "mock/deny-$op"
+		PS_REMOTE_RETRIES=1 run -1 ps-worker -o "$HDFS/m.psm" <(cat hdfs/train.svm; echo bad)
+		[ "$output" = "ps-worker: $HDFS/m.psm: AccessControlException: Permission denied" ]
+		rm "mock/deny-$op"
+	done
+	holds_only m.psm train.svm
+}
+
+@test "what is replaced passes on its permission" {
+	start_hdfs
+	install -m 600 /dev/null hdfs/m.psm
+	mkdir -m 710 hdfs/parts
+	ps-worker --passes 1 -o "$HDFS/m.psm" "$SHARED/train.psr"
+	ps-partition -o "$HDFS/parts" "$SHARED/train.psr"
+	[ "$(stat -c %a hdfs/m.psm hdfs/parts | xargs)" = "600 710" ]
+}
+
+@test "an old model outlasts a failed rename, and a rename that is granted means success" {
+	start_hdfs
+	echo old >hdfs/m.psm
+	touch mock/httpfs
+	echo '/\.ps-\w+\?' >mock/vacant
+	run -1 ps-worker --passes 1 -o "$HDFS/m.psm" "$SHARED/train.psr"
+	[ "$(<hdfs/m.psm)" = old ]
+	holds_only m.psm train.svm
+	echo 'destination=%2Fm' >mock/vacant
+	run -1 ps-worker --passes 1 -o "$HDFS/m.psm" "$SHARED/train.psr"
+	[ "$(<"hdfs${output##*look for the old file at }")" = old ]
+	rm mock/{httpfs,vacant}
+	touch mock/last-RENAME
+	PS_REMOTE_RETRIES=0 ps-worker --passes 2 -o "$HDFS/new.psm" "$SHARED/train.psr"
+	cmp hdfs/new.psm "$SHARED/local.psm"
 }

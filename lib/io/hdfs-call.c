@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "io/hdfs.h"
+#include "io/remote/datanodes.h"
 #include "io/setting.h"
 
 enum {
@@ -97,7 +98,7 @@ put_origin(struct ps_buffer *text, const struct ps_url *url, unsigned node)
 }
 
 static void
-put_address(struct ps_buffer *text, const struct ps_hdfs_call *call, unsigned node, bool negotiate)
+put_address(struct ps_buffer *text, struct ps_hdfs_call *call, unsigned node, bool negotiate)
 {
 	ps_buffer_clear(text);
 	put_origin(text, call->url, node);
@@ -108,6 +109,7 @@ put_address(struct ps_buffer *text, const struct ps_hdfs_call *call, unsigned no
 		ps_url_put(text, "&%s=", call->name);
 		ps_url_put_escaped(text, call->value, "");
 	}
+	call->has_excluded = call->needs_datanode && ps_datanodes_put_excluded(text);
 	put_login(text, call->url, negotiate);
 }
 
@@ -127,22 +129,50 @@ copy_token(const struct ps_url *url, char token[TOKEN_ROOM])
 	return token[0] != '\0';
 }
 
-static bool
-may_pass(const char *exception)
+/* PS_AGAIN for an exception that may pass, -1 for one that will not, and 0 if its name does not
+ * tell.  The status is no guide: HttpFS answers 500 for nearly all of these, and a NameNode 403. */
+static int
+meaning_of(const char *exception)
 {
-	static const char *const passing[] = {
-		"StandbyException",
-		"ObserverRetryOnActiveException",
-		"RetriableException",
-		"SafeModeException",
-		"RecoveryInProgressException",
-		"AlreadyBeingCreatedException",
+	static const struct {
+		const char *name;
+		int status;
+	} known[] = {
+		{ "AlreadyBeingCreatedException", PS_AGAIN },
+		{ "ObserverRetryOnActiveException", PS_AGAIN },
+		{ "RecoveryInProgressException", PS_AGAIN },
+		{ "RetriableException", PS_AGAIN },
+		{ "SafeModeException", PS_AGAIN },
+		{ "StandbyException", PS_AGAIN },
+		{ "AccessControlException", -1 },
+		{ "AuthorizationException", -1 },
+		{ "DSQuotaExceededException", -1 },
+		{ "FileAlreadyExistsException", -1 },
+		{ "FileNotFoundException", -1 },
+		{ "IllegalArgumentException", -1 },
+		{ "InvalidPathException", -1 },
+		{ "InvalidToken", -1 },
+		{ "MaxDirectoryItemsExceededException", -1 },
+		{ "NSQuotaExceededException", -1 },
+		{ "ParentNotDirectoryException", -1 },
+		{ "PathComponentTooLongException", -1 },
+		{ "PathIsNotEmptyDirectoryException", -1 },
+		{ "QuotaByStorageTypeExceededException", -1 },
+		{ "SecurityException", -1 },
+		{ "SnapshotAccessControlException", -1 },
 	};
 
-	for (size_t i = 0; i < PS_COUNT(passing); i++)
-		if (strcmp(exception, passing[i]) == 0)
-			return true;
-	return false;
+	for (size_t i = 0; i < PS_COUNT(known); i++)
+		if (strcmp(exception, known[i].name) == 0)
+			return known[i].status;
+	return 0;
+}
+
+/* Such as a plain IOException. */
+static bool
+has_vague_exception(const struct ps_hdfs_call *call)
+{
+	return call->exception[0] && meaning_of(call->exception) == 0;
 }
 
 /* A standby that is shown a token wraps its exception in another. */
@@ -178,7 +208,7 @@ refusal(struct ps_http *h, struct ps_hdfs_call *call, struct ps_error *err)
 		(void)ps_fail(err, "%s; is this a NameNode's HTTP port?", err->text);
 	}
 	json_decref(reply);
-	return may_pass(call->exception) ? PS_AGAIN : status;
+	return meaning_of(call->exception) < 0 ? meaning_of(call->exception) : status;
 }
 
 static bool
@@ -198,6 +228,7 @@ try_node(struct ps_http **out, struct ps_hdfs_call *call, unsigned node, struct 
 	bool may_negotiate = !copy_token(call->url, token);
 	int status;
 
+	call->exception[0] = '\0';
 	request->negotiate = may_negotiate && atomic_load(&kerberos_cluster) == cluster;
 	for (;; request->negotiate = true) {
 		ps_http_end(out);
@@ -227,8 +258,11 @@ try_nodes(struct ps_http **out, struct ps_hdfs_call *call, struct ps_request *re
 	for (unsigned i = 0; i < count; i++) {
 		int status;
 
-		call->exception[0] = '\0';
 		status = try_node(out, call, (first + i) % count, request, text, &error);
+		if (call->has_excluded && has_vague_exception(call)) { /* there may be none left */
+			ps_datanodes_readmit();
+			status = try_node(out, call, (first + i) % count, request, text, &error);
+		}
 		if (status < 0 && (i == 0 || strcmp(call->exception, "StandbyException") != 0))
 			*err = error;
 		if (status != PS_AGAIN) {
@@ -237,6 +271,36 @@ try_nodes(struct ps_http **out, struct ps_hdfs_call *call, struct ps_request *re
 		}
 	}
 	return PS_AGAIN;
+}
+
+static bool
+sends_data(const struct ps_hdfs_call *call)
+{
+	return call->needs_datanode && strcmp(call->method, "PUT") == 0;
+}
+
+/* Follow the NameNode's redirect.  Where this DataNode fails, another may not. */
+static int
+try_datanode(struct ps_http **h, struct ps_hdfs_call *call, struct ps_request *request,
+             struct ps_error *err)
+{
+	const char *text = ps_http_header(*h, "Location");
+	struct ps_url *location = ps_is_url(text) ? ps_url_parse(text) : NULL;
+	int status;
+
+	if (sends_data(call)) {
+		request->body = call->body;
+		request->headers[0] = "Content-Type: application/octet-stream";
+	}
+	status = ps_http_follow(h, request, err);
+	if (status == 0 && ps_http_status(*h) / 100 != 2)
+		status = refusal(*h, call, err);
+	if (call->needs_datanode && has_vague_exception(call))
+		status = PS_AGAIN;
+	if (call->needs_datanode && location && status == PS_AGAIN)
+		ps_datanodes_exclude(location);
+	free(location);
+	return status;
 }
 
 int
@@ -248,16 +312,10 @@ ps_hdfs_try(struct ps_http **out, struct ps_hdfs_call *call, struct ps_error *er
 
 	*out = NULL;
 	status = try_nodes(out, call, &request, &text, err);
-	if (status == 0 && call->has_body) {
-		request.body = call->body;
-		request.headers[0] = "Content-Type: application/octet-stream";
-		if (ps_http_status(*out) / 100 != 3)
-			status = ps_fail(err, "the NameNode names no DataNode to write to");
-	}
-	if (status == 0)
-		status = ps_http_follow(out, &request, err);
 	if (status == 0 && ps_http_status(*out) / 100 != 2)
-		status = refusal(*out, call, err);
+		status = try_datanode(out, call, &request, err);
+	else if (status == 0 && sends_data(call))
+		status = ps_fail(err, "the NameNode names no DataNode to write to");
 	ps_buffer_free(&text);
 	return status;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/hash.h"
+#include "base/util.h"
 #include "io/hdfs.h"
 
 static int
@@ -15,10 +16,10 @@ static int
 parse_status(json_t *item, struct ps_hdfs_status *status, struct ps_error *err)
 {
 	json_int_t size, marks[2] = { 0 };
-	const char *type;
+	const char *type, *permission = "";
 
-	if (json_unpack(item, "{s:s, s:I, s?I, s?I}", "type", &type, "length", &size, "fileId",
-	                &marks[0], "modificationTime", &marks[1]) < 0 ||
+	if (json_unpack(item, "{s:s, s:I, s?I, s?I, s?s}", "type", &type, "length", &size, "fileId",
+	                &marks[0], "modificationTime", &marks[1], "permission", &permission) < 0 ||
 	    size < 0)
 		return fail_to_understand(err);
 	*status = (struct ps_hdfs_status){
@@ -27,6 +28,7 @@ parse_status(json_t *item, struct ps_hdfs_status *status, struct ps_error *err)
 		           .is_directory = strcmp(type, "DIRECTORY") == 0 },
 		.file_id = (uint64_t)marks[0],
 	};
+	PS_SET_TEXT(status->permission, permission);
 	return 0;
 }
 
@@ -138,7 +140,8 @@ get_hdfs(struct ps_http **out, const struct ps_object *object, struct ps_span *s
          const struct ps_cancel *cancel, struct ps_error *err)
 {
 	char operation[80];
-	struct ps_hdfs_call call = { object->url, "GET", operation, .retry.cancel = cancel };
+	struct ps_hdfs_call call = { object->url, "GET", operation, .needs_datanode = true,
+		                     .retry.cancel = cancel };
 	struct ps_hdfs_status now;
 	int status, found;
 

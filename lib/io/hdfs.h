@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "io/service.h"
+#include "io/upload.h"
 
 struct ps_hdfs_call {
 	const struct ps_url *url;
@@ -12,7 +12,8 @@ struct ps_hdfs_call {
 	const char *operation;    /* with any parameters that need no escaping */
 	const char *name, *value; /* one more parameter, or NULL */
 	struct ps_body body;      /* for the DataNode */
-	bool has_body;
+	bool needs_datanode;
+	bool has_excluded; /* set if the last request left some out */
 	struct ps_retry retry;
 	char exception[64]; /* set to the name of the last one, or "" */
 };
@@ -20,6 +21,7 @@ struct ps_hdfs_call {
 struct ps_hdfs_status {
 	struct ps_facts facts;
 	uint64_t file_id; /* outlasts a rename; 0 if the server gives none */
+	char permission[PS_PERMISSION_ROOM];
 };
 
 extern const struct ps_writer ps_hdfs_writer;

@@ -10,6 +10,10 @@
 /* The name of a directory's file, from its index and a suffix. */
 #define PS_PART_NAME "part-%05zu%s"
 
+enum {
+	PS_PERMISSION_ROOM = sizeof "1777"
+};
+
 struct ps_upload_file {
 	struct ps_url *url; /* where it is to appear */
 	int fd;
@@ -26,7 +30,8 @@ struct ps_upload {
 	const struct ps_writer *writer;
 	struct ps_url *url; /* with no slash at its end */
 	bool is_directory, is_committed;
-	char id[17]; /* no other upload's */
+	char id[17];                         /* no other upload's */
+	char permission[PS_PERMISSION_ROOM]; /* in octal, of what it replaces; or "" */
 	uint64_t piece_size;
 	size_t count;
 	struct ps_upload_file files[];
@@ -34,7 +39,8 @@ struct ps_upload {
 
 /* A service's half of the work. */
 struct ps_writer {
-	/* Fail now if the upload would be refused later. */
+	/* Fail now if the upload would be refused later.  This may set permission and piece_size.
+	 */
 	int (*try_out)(struct ps_upload *u, struct ps_error *err);
 
 	/* Add a piece to a file, out of readers' sight.  Several files may be sent at once. */

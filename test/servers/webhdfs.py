@@ -8,15 +8,21 @@ behaviour, and may change at any time:
   swap       the second NameNode is the active one, not the first
   busy       the next request gets a RetriableException
   old        there is no LISTSTATUS_BATCH
-  httpfs     as HttpFS: OPEN does not redirect, and RENAME knows no options
+  httpfs     as HttpFS: OPEN does not redirect, RENAME knows no options, and 403 is 500
   token      requests must bear the delegation token in this file
   kerberos   requests must pass SPNEGO, against the keytab that KRB5_KTNAME names
   short      an OPEN's answer ends, as if it were whole, after the bytes that this file counts
   cut        the same, but the connection breaks
   hold       an OPEN at or past the offset in this file makes ./held, and waits while hold is there
+  dead       the nearest DataNode is down, and is named unless it is excluded
+  sick       the next request to the DataNode gets an IOException
+  late       the next CREATE breaks, but is carried out, with half its bytes, at the next RENAME
   cut-OP     the next CREATE or APPEND keeps half its bytes, and the connection breaks
+  full       the next CREATE keeps half its bytes, but answers as if all were well
   lose-OP    the next such operation is done, but the connection breaks before the answer
   deny-OP    every such operation is refused
+  vacant     a RENAME to a vacant name is refused if its URL matches the pattern in this file
+  last-OP    after the next such operation, no request is answered
 """
 
 import base64
@@ -24,7 +30,9 @@ import contextlib
 import ctypes
 import json
 import os
+import re
 import shutil
+import socket
 import sys
 import threading
 import time
@@ -38,10 +46,12 @@ PAGE = 2
 METHODS = {
     "GET": {"OPEN", "GETFILESTATUS", "LISTSTATUS", "LISTSTATUS_BATCH"},
     "PUT": {"CREATE", "MKDIRS", "RENAME"},
-    "POST": {"APPEND"},
+    "POST": {"APPEND", "CONCAT"},
     "DELETE": {"DELETE"},
 }
 ports = {}
+late_requests = []
+dead_node = socket.socket()
 
 
 class Refusal(Exception):
@@ -80,7 +90,7 @@ def status_of(path, name=""):
         "length": 0 if path.is_dir() else facts.st_size,
         "fileId": facts.st_ino,
         "modificationTime": facts.st_mtime_ns // 1000000,
-        "permission": "755",
+        "permission": f"{facts.st_mode & 0o1777:o}",
     }
 
 
@@ -115,7 +125,13 @@ class Node(BaseHTTPRequestHandler):
         self.is_datanode = self.server.role == "datanode"
         self.body = self.read_body()
         log(self.server.role, self.op, self.path)
+        if is_set("gone"):
+            raise ConnectionAbortedError
+        if take(f"last-{self.op}"):
+            Path("mock", "gone").touch()
         try:
+            if self.is_datanode and take("sick"):
+                raise Refusal(403, "IOException", "All datanodes are bad")
             if self.is_datanode or self.admit():
                 getattr(self, self.op.lower())()
         except FileNotFoundError:
@@ -161,8 +177,12 @@ class Node(BaseHTTPRequestHandler):
             )
         return not is_set("token")
 
+    def takes_fault(self, name: str) -> bool:
+        """Faults wait for the real write, which follows a trial."""
+        return ".trial" not in self.name and take(name)
+
     def answer(self, status, body=b"", **headers):
-        if status < 300 and take(f"lose-{self.op}"):
+        if status < 300 and self.takes_fault(f"lose-{self.op}"):
             raise ConnectionAbortedError
         if isinstance(body, dict):
             body, headers = json.dumps(body).encode(), {"Content-Type": "application/json"}
@@ -173,11 +193,20 @@ class Node(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def refuse(self, status, exception, message):
+        status = 500 if status == 403 and is_set("httpfs") else status
         self.answer(status, {"RemoteException": {"exception": exception, "message": message}})
 
     def redirect(self):
         scheme = "https" if sys.argv[1:] else "http"
-        self.answer(307, Location=f"{scheme}://127.0.0.1:{ports['datanode']}{self.path}")
+        nodes = [dead_node.getsockname()] if is_set("dead") else []
+        for host, port in [*nodes, ("127.0.0.1", ports["datanode"])]:
+            if host not in self.query.get("excludedatanodes", "").split(","):
+                return self.answer(307, Location=f"{scheme}://{host}:{port}{self.path}")
+        raise Refusal(403, "IOException", "No active nodes contain this block")
+
+    def set_permission(self) -> None:
+        if "permission" in self.query:
+            self.file.chmod(int(self.query["permission"], 8))
 
     def getfilestatus(self):
         self.answer(200, {"FileStatus": status_of(self.file)})
@@ -223,32 +252,60 @@ class Node(BaseHTTPRequestHandler):
             raise ConnectionAbortedError
         self.wfile.write(b"0\r\n\r\n")
 
-    def store(self, mode, status):
-        if not self.is_datanode:
-            return self.redirect()
-        is_cut = take(f"cut-{self.op}")
+    def store(self, mode: str, body: bytes) -> None:
+        if (
+            mode == "wb"
+            and self.file.exists()
+            and self.query.get("overwrite", "").lower() != "true"
+        ):
+            raise Refusal(403, "FileAlreadyExistsException", f"{self.name} already exists")
         self.file.parent.mkdir(parents=True, exist_ok=True)
         with self.file.open(mode) as file:
-            file.write(self.body[: len(self.body) // 2] if is_cut else self.body)
-        if is_cut:
-            raise ConnectionAbortedError
-        self.answer(status)
+            file.write(body)
+        self.set_permission()
+
+    def receive(self, mode: str, status: int) -> None:
+        if not self.is_datanode:
+            return self.redirect()
+        half = self.body[: len(self.body) // 2]
+        if self.takes_fault("late"):
+            late_requests.append(lambda: self.store(mode, half))
+        elif self.takes_fault(f"cut-{self.op}"):
+            self.store(mode, half)
+        else:
+            self.store(mode, half if self.takes_fault("full") else self.body)
+            return self.answer(status)
+        raise ConnectionAbortedError
 
     def create(self):
-        if self.file.exists() and self.query.get("overwrite", "").lower() != "true":
-            raise Refusal(403, "FileAlreadyExistsException", f"{self.name} already exists")
-        self.store("wb", 201)
+        self.receive("wb", 201)
 
     def append(self):
         self.file.stat()
-        self.store("ab", 200)
+        self.receive("ab", 200)
+
+    def concat(self) -> None:
+        source = ROOT / self.query["sources"].lstrip("/")
+        if source.parent != self.file.parent or not source.stat().st_size:
+            raise Refusal(400, "HadoopIllegalArgumentException", "concat: bad source")
+        self.store("ab", source.read_bytes())
+        source.unlink()
+        self.answer(200)
 
     def mkdirs(self):
         self.file.mkdir(parents=True, exist_ok=True)
+        self.set_permission()
         self.answer(200, {"boolean": True})
 
     def rename(self):
+        while late_requests:
+            with contextlib.suppress(Refusal):
+                late_requests.pop()()
         target = ROOT / self.query["destination"].lstrip("/")
+        if target == self.file:
+            return self.answer(200, {"boolean": True})
+        if re.search(setting("vacant") or "^$", self.path) and not target.exists():
+            raise Refusal(403, "AccessControlException", "Permission denied")
         if "renameoptions" in self.query and not is_set("httpfs"):
             self.file.stat()
             try:
@@ -283,6 +340,7 @@ def secure(listener):
 
 
 def main():
+    dead_node.bind(("127.0.0.2", 0))
     for role in "first", "second", "datanode":
         server = ThreadingHTTPServer(("127.0.0.1", 0), Node)
         server.socket.listen(64)
