@@ -77,6 +77,9 @@ settle_place(struct ps_run_options *options)
 	if (options->shape.workers && options->shape.workers != launcher->tasks)
 		bad_usage("-w %u: %s has started %u tasks, and each runs one copy",
 		          options->shape.workers, launcher->name, launcher->tasks);
+	if (launcher->anonymous && !options->state && !options->cluster)
+		bad_usage("%s does not tell one launch from another; give each its own --state",
+		          launcher->name);
 	options->shape.workers = launcher->tasks;
 }
 

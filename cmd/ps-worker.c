@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "compute/cpu.h"
 #include "learn/learner.h"
+#include "run/launcher.h"
 #include "stat/record.h"
 #include "wire/filter.h"
 
@@ -309,6 +310,22 @@ chose_device(void *context, const char *name, bool is_slow, bool is_leader)
 	show_device(context, name, is_slow, is_leader);
 }
 
+static int
+check_launch(struct worker *w, struct ps_client *client, struct ps_error *err)
+{
+	struct ps_launcher launcher;
+
+	if (ps_launcher_find(&launcher, err) < 0)
+		return -1;
+	w->train.launched = launcher.tasks;
+	if (!launcher.name || !ps_client_embedded(client))
+		return 0;
+	return ps_fail_usage(err,
+	                     "%s has started %u tasks, and each would train alone; put ps-run in "
+	                     "front for one job, or set PS_LAUNCH=none for separate ones",
+	                     launcher.name, launcher.tasks);
+}
+
 int
 main(int argc, char *argv[])
 {
@@ -339,7 +356,9 @@ main(int argc, char *argv[])
 	if ((w.train.checkpoint_steps || w.train.endless.save_every_us) &&
 	    ps_client_embedded(client))
 		hooks.started = catch_signals;
-	status = ps_train(client, &w.train, &hooks, &error);
+	status = check_launch(&w, client, &error);
+	if (status == 0)
+		status = ps_train(client, &w.train, &hooks, &error);
 	status = ps_record_leave(client, w.train.log, w.train.trace, status, &error);
 	ps_disconnect(client);
 	erase_bar(&w.meter);

@@ -19,7 +19,8 @@ teardown() {
 
 common_setup() {
 	cd "$BATS_TEST_TMPDIR" || return
-	unset PS_CLUSTER PS_RANK PS_WORKERS PS_FILTERS "${!SLURM_@}" "${!SLURMD_@}" "${!OMPI_@}"
+	unset PS_CLUSTER PS_RANK PS_WORKERS PS_FILTERS PS_LAUNCH MPI_LOCALNRANKS
+	unset "${!SLURM_@}" "${!SLURMD_@}" "${!OMPI_@}" "${!PMI@}"
 	local test_pid=$BASHPID
 	(end_when_late "$test_pid" </dev/null >/dev/null 2>&1 3>&- 4>&- &)
 	# All that the test starts inherits this, so an orphan can still be traced to it.

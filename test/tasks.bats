@@ -57,6 +57,27 @@ all_end_with() {
 	run -2 ps-run --interface lo --listen 127.0.0.1:0 true
 }
 
+@test "tasks that cannot make one job are refused, unless separate jobs are asked for" {
+	gen-clicks 50 1 >train.svm
+	worker=(ps-worker --quiet --passes 1 -o m.psm train.svm)
+	for task in 'SLURM_STEP_NUM_TASKS=3 SLURM_PROCID=0' 'PMI_SIZE=3 PMI_RANK=0' \
+		'OMPI_COMM_WORLD_SIZE=3 OMPI_COMM_WORLD_RANK=2'; do
+		run -2 env -S "$task" "${worker[@]}"
+		[[ $output == 'ps-worker: '*' has started 3 tasks, and each would train alone; put ps-run'* ]]
+	done
+	for task in PMIX_RANK=1 'PMI_ID=1 MPI_LOCALNRANKS=2 SLURM_STEP_NUM_TASKS=1'; do
+		run -2 env -S "$task" ps-run "${worker[@]}"
+		[[ $output == *' is 1, but the launcher does not say how many tasks it has'* ]]
+	done
+	run -2 env PMI_SIZE=3 PMI_RANK=0 ps-run "${worker[@]}"
+	[[ $output == *'does not tell one launch from another; give each its own --state' ]]
+	run -2 ps-run env -u PS_RANK PMI_SIZE=3 PMI_RANK=1 "${worker[@]}"
+	[[ $output == *'started 3 workers, and the cluster waits for 1; give ps-manager -w 3'* ]]
+	[ ! -e m.psm ]
+	PS_LAUNCH=none PMI_SIZE=3 PMI_RANK=1 "${worker[@]}"
+	[ -s m.psm ]
+}
+
 @test "a lone task, and a ps-run inside a copy, run clusters of their own" {
 	run -0 env SLURM_STEP_NUM_TASKS=1 SLURM_PROCID=0 ps-run -w 2 printenv PS_WORKERS
 	[ "$output" = $'2\n2' ]
@@ -126,6 +147,16 @@ all_end_with() {
 	kill -TERM "${tasks[2]}"
 	all_end_with 1
 	[ "$(echo ended-*)" = 'ended-0 ended-1 ended-2' ]
+	[ "$(figure outcome state/result)" = stopped ]
+	[ "$(<log)" = 'ps-run: stopped by SIGTERM' ]
+}
+
+@test "SIGUSR1 to all of a task's processes counts as SIGTERM to the task" {
+	launch 2 sh -c 'touch up-$PS_RANK; exec sleep 100'
+	wait_until test -e up-0 -a -e up-1
+	mapfile -t everyone < <(process_tree "${tasks[0]}" | tac)
+	kill -USR1 "${everyone[@]}"
+	all_end_with 1
 	[ "$(figure outcome state/result)" = stopped ]
 	[ "$(<log)" = 'ps-run: stopped by SIGTERM' ]
 }

@@ -27,6 +27,7 @@ struct ps_train_options {
 	char *validation;
 	uint32_t passes, patience, batch, staleness, lanes, filters;
 	double tolerance;
+	uint32_t launched;     /* the workers that a launcher started with this one, or 0 */
 	uint32_t width, depth; /* of a sketch */
 	struct ps_lda lda;
 	uint32_t burn_in;

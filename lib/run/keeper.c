@@ -9,7 +9,7 @@
 #include "run/sweep.h"
 
 /* How the caller, or the kernel on its death, tells the keeper to end everything. */
-#define SIGNAL_END SIGUSR1
+#define SIGNAL_END SIGUSR2
 
 /* SIGINT counts even when ignored, as in a script's background jobs.  SIGHUP does not: nohup. */
 static sigset_t
@@ -32,11 +32,12 @@ watched_signals(void)
 
 	sigaddset(&set, SIGCHLD);
 	sigaddset(&set, SIGTERM);
+	sigaddset(&set, SIGUSR1);
 	return set;
 }
 
 void
-ps_keep_prepare(void)
+ps_keep_prepare(bool launched)
 {
 	sigset_t set = watched_signals();
 
@@ -44,6 +45,10 @@ ps_keep_prepare(void)
 	signal(SIGCHLD, SIG_DFL);
 	signal(SIGINT, SIG_DFL);
 	signal(SIGTERM, SIG_DFL);
+	/* A launcher sends it to every process, and they inherit this.  We still get it, blocked.
+	 */
+	if (launched)
+		signal(SIGUSR1, SIG_IGN);
 }
 
 /* Wait for the child, passing SIGTERM on.  Return 0 with its status, or any other signal. */
@@ -54,7 +59,7 @@ relay(pid_t child, const sigset_t *signals, int *status)
 		int number = sigwaitinfo(signals, NULL);
 		pid_t ended;
 
-		if (number == SIGTERM)
+		if (number == SIGTERM || number == SIGUSR1)
 			kill(child, SIGTERM);
 		else if (number > 0 && number != SIGCHLD)
 			return number;

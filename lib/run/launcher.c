@@ -1,5 +1,6 @@
 #include "run/launcher.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sched.h>
@@ -13,26 +14,10 @@
 #include "base/number.h"
 #include "base/util.h"
 #include "compute/cpu.h"
+#include "run/ancestors.h"
 #include "wire/view.h"
 
 #define MARK "PS_LAUNCH"
-
-/* Each field but the first names environment variables. */
-struct kind {
-	const char *name, *tasks, *rank;
-	const char *hosts, *tasks_here; /* one of the two */
-	const char *identity[8];
-};
-
-/* mpirun comes first: in an allocation, its own daemons are the tasks of a Slurm step. */
-static const struct kind kinds[] = {
-	{ "mpirun", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK",
-	  .tasks_here = "OMPI_COMM_WORLD_LOCAL_SIZE",
-	  .identity = { "PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports" } },
-	{ "srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID", .hosts = "SLURM_STEP_NUM_NODES",
-	  .identity = { "SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID",
-	                "SLURM_RESTART_COUNT", "SLURM_STEP_LAUNCHER_PORT" } },
-};
 
 static const char *
 setting(const char *name)
@@ -59,46 +44,141 @@ limit_in(const char *name)
 	return read_number(name, &value) && value ? (unsigned)PS_MIN(value, UINT_MAX) : UINT_MAX;
 }
 
-static uint64_t
-identity_of(const struct kind *kind)
+/* Nothing that MPICH tells its tasks differs between launches, but its proxy on each host is told
+ * where mpiexec listens. */
+static bool
+find_hydra(char word[PS_WORD_SIZE])
 {
-	uint64_t hash = 0;
+	return ps_ancestor_word("hydra_pmi_proxy --control-port ", word);
+}
 
-	for (const char *const *name = kind->identity; *name; name++)
-		hash = ps_hash(setting(*name), strlen(setting(*name)) + 1, hash);
-	return hash;
+/* A command that is typed to "srun --pty bash" has a terminal, and a process group of its own. */
+static bool
+is_typed_in_slurm(void)
+{
+	uint64_t rank, task;
+	int terminal;
+
+	if (!read_number("SLURM_PROCID", &rank) || rank != 0 ||
+	    !read_number("SLURM_TASK_PID", &task) || getpgid((pid_t)task) == getpgrp() ||
+	    (terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC)) < 0)
+		return false;
+	close(terminal);
+	return true;
+}
+
+/* Such a command has the step's variables, and so has a batch script that it submits. */
+static bool
+only_inherits_step(void)
+{
+	char step[PS_WORD_SIZE];
+
+	return is_typed_in_slurm() ||
+	       (ps_ancestor_word("slurmstepd: [", step) && strstr(step, ".batch"));
+}
+
+/* Each text but the name is that of an environment variable. */
+struct kind {
+	const char *name;
+	const char *sign; /* it is set by this launcher */
+	const char *tasks, *rank;
+	const char *hosts, *tasks_here; /* one of the two, if it says */
+	const char *identity[8];
+	bool (*find_identity)(char word[PS_WORD_SIZE]);
+	bool (*is_inherited)(void);
+};
+
+/* In an allocation, an MPI's own daemons are the tasks of a Slurm step; but srun may speak PMI. */
+static const struct kind kinds[] = {
+	{ "mpirun", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK",
+	  .tasks_here = "OMPI_COMM_WORLD_LOCAL_SIZE",
+	  .identity = { "PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports" } },
+	{ "mpiexec", "MPI_LOCALNRANKS", "PMI_SIZE", "PMI_RANK", .tasks_here = "MPI_LOCALNRANKS",
+	  .identity = { "I_MPI_HYDRA_UUID" }, .find_identity = find_hydra },
+	{ "srun", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID",
+	  .hosts = "SLURM_STEP_NUM_NODES",
+	  .identity = { "SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID",
+	                "SLURM_RESTART_COUNT", "SLURM_STEP_LAUNCHER_PORT" },
+	  .is_inherited = only_inherits_step },
+	{ "a PMI launcher", "PMI_SIZE", "PMI_SIZE", "PMI_RANK", .identity = { "PMI_JOBID" } },
+};
+
+/* These give a rank, and tell the number of tasks only to a library of their own. */
+static const char *const lone_ranks[] = { "PMI_ID", "PMI_RANK", "PMIX_RANK" };
+
+static void
+identify(struct ps_launcher *launcher, const struct kind *kind)
+{
+	char word[PS_WORD_SIZE];
+
+	launcher->anonymous = true;
+	for (const char *const *name = kind->identity; *name; name++) {
+		launcher->launch =
+		    ps_hash(setting(*name), strlen(setting(*name)) + 1, launcher->launch);
+		launcher->anonymous &= !*setting(*name);
+	}
+	if (launcher->anonymous && kind->find_identity && kind->find_identity(word)) {
+		launcher->launch = ps_hash(word, strlen(word), 0);
+		launcher->anonymous = false;
+	}
 }
 
 static int
 read_task(struct ps_launcher *launcher, const struct kind *kind, struct ps_error *err)
 {
-	uint64_t tasks, rank, marked, launch = identity_of(kind);
+	uint64_t tasks, rank, marked;
 
 	if (!read_number(kind->tasks, &tasks) || tasks == 0 || tasks > PS_MAX_MEMBERS / 4)
 		return ps_fail_usage(err, "%s \"%s\": expected a number from 1 to %d", kind->tasks,
 		                     setting(kind->tasks), PS_MAX_MEMBERS / 4);
-	if (tasks == 1 || (read_number(MARK, &marked) && marked == launch))
+	launcher->present = true;
+	identify(launcher, kind);
+	if (tasks == 1 || (read_number(MARK, &marked) && marked == launcher->launch) ||
+	    (kind->is_inherited && kind->is_inherited()))
 		return 0;
 	if (!read_number(kind->rank, &rank) || rank >= tasks)
 		return ps_fail_usage(err, "%s \"%s\": expected a number from 0 to %" PRIu64,
 		                     kind->rank, setting(kind->rank), tasks - 1);
 	launcher->name = kind->name;
-	launcher->launch = launch;
 	launcher->rank = (uint32_t)rank;
 	launcher->tasks = (uint32_t)tasks;
 	launcher->one_host = limit_in(kind->hosts) == 1 || limit_in(kind->tasks_here) == tasks;
 	return 0;
 }
 
+static int
+refuse_lone_rank(struct ps_error *err)
+{
+	uint64_t rank;
+
+	for (size_t i = 0; i < PS_COUNT(lone_ranks); i++)
+		if (read_number(lone_ranks[i], &rank) && rank > 0)
+			return ps_fail_usage(
+			    err,
+			    "%s is %" PRIu64
+			    ", but the launcher does not say how many tasks it has; "
+			    "set PMI_SIZE and PMI_RANK, or for separate jobs " MARK "=none",
+			    lone_ranks[i], rank);
+	return 0;
+}
+
 int
 ps_launcher_find(struct ps_launcher *launcher, struct ps_error *err)
 {
+	bool in_slurm = *setting("SLURMD_NODENAME");
+
 	*launcher =
-	    (struct ps_launcher){ .one_host = true, .signals_all = *setting("SLURMD_NODENAME") };
-	for (const struct kind *kind = kinds; kind < kinds + PS_COUNT(kinds); kind++)
+	    (struct ps_launcher){ .one_host = true, .present = in_slurm, .signals_all = in_slurm };
+	if (strcmp(setting(MARK), "none") == 0)
+		return 0;
+	for (const struct kind *kind = kinds; kind < kinds + PS_COUNT(kinds); kind++) {
+		if (!*setting(kind->sign))
+			continue;
 		if (*setting(kind->tasks))
 			return read_task(launcher, kind, err);
-	return 0;
+		break;
+	}
+	return refuse_lone_rank(err);
 }
 
 int
@@ -107,7 +187,7 @@ ps_launcher_mark(const struct ps_launcher *launcher)
 	char text[PS_NUMBER_ROOM];
 
 	ps_format_u64(text, launcher->launch);
-	return launcher->name ? setenv(MARK, text, 1) : 0;
+	return launcher->launch ? setenv(MARK, text, 1) : 0;
 }
 
 /* Not the host's name: containers on one machine differ in it, and cloned machines may not. */

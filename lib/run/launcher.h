@@ -1,4 +1,5 @@
-/* What srun or mpirun tells each of its tasks, and what a task finds out about its host. */
+/* What srun or an MPI launcher tells each of its tasks, and what a task finds out about its host.
+ */
 #ifndef PS_RUN_LAUNCHER_H
 #define PS_RUN_LAUNCHER_H
 
@@ -8,8 +9,10 @@
 #include "base/error.h"
 
 struct ps_launcher {
-	const char *name; /* "srun" or "mpirun"; NULL if this ps-run is the only one */
-	uint64_t launch;  /* the same in each task, and not in the next launch */
+	const char *name; /* such as "srun"; NULL unless this is one of several tasks */
+	uint64_t launch;  /* the same in each task, and not in the next launch... */
+	bool anonymous;   /* ...unless nothing tells the two apart */
+	bool present;     /* there is a launcher, if only of one task */
 	uint32_t rank, tasks;
 	bool one_host;
 	bool signals_all; /* Slurm sends its SIGTERM to every process, even of a lone ps-run */
@@ -17,7 +20,7 @@ struct ps_launcher {
 
 int ps_launcher_find(struct ps_launcher *launcher, struct ps_error *err);
 
-/* Keep a ps-run that a copy starts from taking itself for this task. */
+/* Keep a program that a copy starts from taking itself for this task. */
 int ps_launcher_mark(const struct ps_launcher *launcher);
 
 /* Numbers that are equal for processes with one network stack; with one set of cores. */

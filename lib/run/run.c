@@ -66,7 +66,7 @@ ps_run(const struct ps_run_options *options, uint64_t *resume_step, struct ps_er
 		return ps_fail_memory(err);
 	run->options = options;
 	fill_standard_streams();
-	ps_keep_prepare();
+	ps_keep_prepare(options->launcher.present);
 	result = ps_state_dir_open(&run->dir, options->state,
 	                           unshared ? &alone : &options->launcher, err);
 	if (result == 0) {

@@ -1,11 +1,11 @@
 # ps-run under a real Slurm and a real Open MPI.
 # shellcheck disable=SC2016,SC2154 # the copies expand these; run and the helpers set variables
-load helpers
-load cluster
-load hosts
-load servers/helpers
-load servers/etcd
-load servers/slurm
+load ../helpers
+load ../cluster
+load ../hosts
+load ../servers/helpers
+load ../servers/etcd
+load ../servers/slurm
 
 MPIRUN=(mpirun --allow-run-as-root --oversubscribe --bind-to none --mca oob_tcp_if_include 127.0.0.0/8)
 BATCH=(--quiet --batch 4 --classes '-1,1' --lanes 2 --report report -o m.psm)
@@ -93,6 +93,28 @@ mpirun_on_hosts() {
 	[ "$(sort <<<"$output")" = $'0 [input]\n1 []\n2 []' ]
 	[ "$(grep -v ^srun: <<<"$stderr")" = 'ps-run: worker 2 exited with status 1' ]
 	no_trace_left
+}
+
+@test "a shell from srun --pty is no task, nor is the batch script that it submits; its srun has some" {
+	need_slurm
+	need script
+	printf '#!/bin/sh\nps-run printenv PS_WORKERS\n' >batch.sh
+	cat >typed <<-'END'
+		[ $SLURM_PROCID = 0 ] || exit 0
+		ps-run printenv PS_WORKERS >in-shell
+		sbatch --quiet --output=in-batch batch.sh
+		srun --overlap -n 2 timeout 60 ps-run printenv PS_WORKERS >in-step
+	END
+	PS_START_TIMEOUT=10 script -qec 'srun -n 2 --pty bash --norc -ic ". ./typed"' /dev/null
+	wait_until test -s in-batch
+	[ "$(cat in-shell in-batch in-step | xargs)" = '1 1 2 2' ]
+	script -qec 'srun -n 2 --pty ps-run sh -c "echo \$PS_WORKERS >>direct"' /dev/null
+	[ "$(xargs <direct)" = '2 2' ]
+}
+
+@test "srun's tasks make one cluster when it speaks PMI too" {
+	need_slurm
+	[ "$(srun -n 2 --mpi=pmi2 ps-run printenv PS_WORKERS | xargs)" = '2 2' ]
 }
 
 @test "under mpirun, a9a gives the local run's bytes, in a cluster with a key" {
