@@ -146,6 +146,15 @@ ps_inputs_include(const struct ps_inputs *inputs, const char *path)
 	return ps_files_include(&inputs->files, path) || ps_files_include(&inputs->labels, path);
 }
 
+int
+ps_inputs_refuse_output(const struct ps_inputs *inputs, const char *path, struct ps_error *err)
+{
+	if (!path || !ps_inputs_include(inputs, path))
+		return 0;
+	return ps_fail_usage(err, "%s is an input, and would be overwritten",
+	                     strcmp(path, "-") == 0 ? "standard output" : ps_path_name(path));
+}
+
 const char *
 ps_inputs_name(const struct ps_inputs *inputs)
 {
@@ -165,14 +174,15 @@ open_channel(struct ps_inputs *inputs, uint32_t input, bool keep, struct ps_chan
 {
 	const struct ps_file *file = &inputs->files.items[input];
 
+	/* The parser opens the labels by their name. */
+	if (inputs->labels.count == 1 && !inputs->label_spool) {
+		if (ps_file_open(out, inputs->labels.items, err) < 0)
+			return -1;
+		(*out)->close(*out);
+	}
 	if (file->is_pipe)
 		return ps_spool_open(out, inputs->spools[input], keep, err);
-	if (ps_channel_open(out, file->path, err) < 0)
-		return -1;
-	if ((*out)->size == file->size)
-		return 0;
-	(*out)->close(*out);
-	return ps_fail(err, "%s: its size changed while it was being read", file->path);
+	return ps_file_open(out, file, err);
 }
 
 /* Records, models and IDX files are not text.  A pipe's first line may be shorter than a magic

@@ -42,6 +42,9 @@ void ps_inputs_limit_pause(struct ps_inputs *inputs, int64_t pause_us);
 /* Whether writing to path would replace one of the files. */
 bool ps_inputs_include(const struct ps_inputs *inputs, const char *path);
 
+/* Fail, as bad usage, if it would.  "-" is standard output, and NULL is allowed. */
+int ps_inputs_refuse_output(const struct ps_inputs *inputs, const char *path, struct ps_error *err);
+
 /* For messages: the first operand, and how many follow. */
 const char *ps_inputs_name(const struct ps_inputs *inputs);
 

@@ -11,6 +11,7 @@
 #include "base/util.h"
 #include "io/codec.h"
 #include "io/descriptor.h"
+#include "io/service.h"
 
 enum {
 	PIPE_SIZE = 1 << 20
@@ -19,14 +20,36 @@ enum {
 struct local {
 	struct ps_channel channel;
 	int fd;
+	struct stat status; /* when it was opened */
+	off_t offset;       /* of an inherited file, which other processes may move */
 	bool has_spoken;
 };
 
+#define fail_shared(err)                                                                           \
+	ps_fail(err, "another process is reading this pipe too, and each would get only some of "  \
+	             "its bytes; name a file, or give each a pipe of its own")
+
+static uint64_t
+version_of(const struct stat *status)
+{
+	int64_t time[] = { status->st_mtim.tv_sec, status->st_mtim.tv_nsec };
+
+	return ps_hash(time, sizeof time, 0) | 1;
+}
+
+/* A write sets the time before it changes a byte, so the look comes after the read. */
 static ssize_t
 read_file(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
           struct ps_error *err)
 {
-	return ps_cancel_read(cancel, ((struct local *)c)->fd, data, size, err);
+	struct local *local = (struct local *)c;
+	ssize_t got = ps_cancel_read(cancel, local->fd, data, size, err);
+	struct stat now;
+
+	if (got >= 0 && S_ISREG(local->status.st_mode) && fstat(local->fd, &now) == 0 &&
+	    (now.st_size != local->status.st_size || version_of(&now) != c->version))
+		return ps_fail_changed(err);
+	return got;
 }
 
 static ssize_t
@@ -36,6 +59,9 @@ read_pipe(struct ps_channel *c, void *data, size_t size, const struct ps_cancel 
 	struct local *local = (struct local *)c;
 	ssize_t got = read_file(c, data, size, cancel, err);
 
+	if (got >= 0 && S_ISREG(local->status.st_mode) &&
+	    lseek(local->fd, 0, SEEK_CUR) != (local->offset += got))
+		return fail_shared(err);
 	if (got == 0 && !local->has_spoken)
 		return ps_fail(err, "empty: no rows, and not a byte, came from the pipe");
 	local->has_spoken = true;
@@ -71,6 +97,18 @@ inherited_descriptor(const char *path)
 	return strcmp(path, "-") == 0 ? STDIN_FILENO : ps_named_descriptor(path);
 }
 
+/* Every reader of a pipe marks it with a lock, and then looks for another's.  Unlike flock, these
+ * locks tell apart processes that inherited one descriptor. */
+static bool
+has_other_reader(const struct local *local)
+{
+	struct flock ours = { .l_type = F_RDLCK }, theirs = { .l_type = F_WRLCK };
+
+	return (S_ISFIFO(local->status.st_mode) || S_ISSOCK(local->status.st_mode)) &&
+	       fcntl(local->fd, F_SETLK, &ours) == 0 && fcntl(local->fd, F_GETLK, &theirs) == 0 &&
+	       theirs.l_type != F_UNLCK;
+}
+
 static int
 open_local(struct ps_channel **out, const char *path, struct ps_error *err)
 {
@@ -79,7 +117,6 @@ open_local(struct ps_channel **out, const char *path, struct ps_error *err)
 	int fd = inherited >= 0 ? fcntl(inherited, F_DUPFD_CLOEXEC, 3)
 	                        : open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	struct local *local;
-	struct stat status;
 
 	if (fd < 0)
 		return ps_fail_errno(err, "%s", ps_path_name(path));
@@ -90,18 +127,34 @@ open_local(struct ps_channel **out, const char *path, struct ps_error *err)
 	}
 	local->fd = fd;
 	local->channel = (struct ps_channel){ .read = read_pipe, .close = close_local };
-	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+	if (fstat(fd, &local->status) < 0 || !S_ISREG(local->status.st_mode))
 		local->channel.wait = wait_for_pipe;
+	if (has_other_reader(local)) {
+		close_local(&local->channel);
+		(void)fail_shared(err);
+		return ps_fail_at(err, "%s", ps_path_name(path));
+	}
+	local->channel.version = version_of(&local->status);
 	if (inherited < 0 && !local->channel.wait) {
 		local->channel.read = read_file;
 		local->channel.seek = seek_file;
-		local->channel.size = (uint64_t)status.st_size;
+		local->channel.size = (uint64_t)local->status.st_size;
 	} else {
+		local->offset = lseek(fd, 0, SEEK_CUR);
 		(void)fcntl(fd, F_SETPIPE_SZ,
 		            PIPE_SIZE); /* lets the writer run ahead, if allowed */
 	}
 	*out = &local->channel;
 	return 0;
+}
+
+static uint64_t
+stamp_of(const struct stat *status, const struct ps_file *file)
+{
+	uint64_t marks[] = { status->st_ino, (uint64_t)status->st_ctim.tv_sec,
+		             (uint64_t)status->st_ctim.tv_nsec, file->version };
+
+	return ps_hash(marks, sizeof marks, file->identity) | 1;
 }
 
 static int
@@ -110,6 +163,7 @@ list_file(const char *path, struct ps_files *files, struct ps_error *err)
 	char full[PATH_MAX], head[PS_STREAM_PEEK];
 	struct ps_file file = { 0 };
 	struct ps_channel *c;
+	struct stat status;
 	ssize_t got;
 
 	if (!realpath(path, full)) /* a file in memory has no other name */
@@ -117,12 +171,16 @@ list_file(const char *path, struct ps_files *files, struct ps_error *err)
 	if (open_local(&c, path, err) < 0)
 		return -1;
 	file.size = c->size;
+	file.version = c->version;
+	status = ((struct local *)c)->status;
 	got = c->read(c, head, sizeof head, NULL, err);
 	c->close(c);
 	if (got < 0)
 		return ps_fail_at(err, "%s", path);
 	file.is_compressed = ps_codec_of(ps_bytes_of(head, (size_t)got)) != NULL;
 	file.identity = ps_hash(head, (size_t)got, ps_hash(full, strlen(full), file.size));
+	file.head = ps_hash(head, (size_t)got, 0);
+	file.stamp = stamp_of(&status, &file);
 	return ps_files_add(files, path, file, err);
 }
 
@@ -185,7 +243,8 @@ includes_local(const struct ps_files *files, const char *path)
 {
 	struct stat target, file;
 
-	if (strcmp(path, "-") == 0 || stat(path, &target) < 0 || !S_ISREG(target.st_mode))
+	if ((strcmp(path, "-") == 0 ? fstat(STDOUT_FILENO, &target) : stat(path, &target)) < 0 ||
+	    !S_ISREG(target.st_mode))
 		return false;
 	for (size_t i = 0; i < files->count; i++) {
 		const char *other = files->items[i].path;

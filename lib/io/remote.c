@@ -163,7 +163,8 @@ open_remote(struct ps_channel **out, const char *path, struct ps_error *err)
 	    (struct ps_channel){ .read = read_remote,
 		                 .seek = r->object.facts.is_sequential ? NULL : seek_remote,
 		                 .close = close_remote,
-		                 .size = r->object.facts.size };
+		                 .size = r->object.facts.size,
+		                 .version = r->object.facts.version };
 	*out = &r->channel;
 	return 0;
 }
@@ -171,7 +172,7 @@ open_remote(struct ps_channel **out, const char *path, struct ps_error *err)
 static int
 add_file(void *context, const struct ps_object *object, struct ps_error *err)
 {
-	struct ps_file file = { .size = object->facts.size };
+	struct ps_file file = { .size = object->facts.size, .version = object->facts.version };
 	const char *name = ps_catalogue_add(object);
 
 	if (!name)
@@ -208,6 +209,7 @@ describe(struct ps_file *file, const struct ps_object *object, struct ps_error *
 		return ps_fail_at(err, "%s", file->path);
 	file->is_compressed =
 	    object->facts.is_sequential || ps_codec_of(ps_bytes_of(head, (size_t)got));
+	file->head = ps_hash(head, (size_t)got, 0);
 	file->identity = ps_hash(head, (size_t)got,
 	                         ps_hash(path, strlen(path), file->size ^ object->facts.version));
 	return 0;

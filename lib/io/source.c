@@ -70,3 +70,16 @@ ps_channel_open(struct ps_channel **out, const char *path, struct ps_error *err)
 	*out = NULL;
 	return source_of(path)->open(out, path, err);
 }
+
+int
+ps_file_open(struct ps_channel **out, const struct ps_file *file, struct ps_error *err)
+{
+	if (ps_channel_open(out, file->path, err) < 0)
+		return -1;
+	if ((*out)->size == file->size && (*out)->version == file->version)
+		return 0;
+	(*out)->close(*out);
+	*out = NULL;
+	(void)ps_fail_changed(err);
+	return ps_fail_at(err, "%s", file->path);
+}

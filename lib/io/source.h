@@ -16,14 +16,18 @@ struct ps_channel {
 	/* As ps_stream_wait; NULL where a read waits for nobody's next write. */
 	bool (*wait)(struct ps_channel *c, int64_t until_us, const struct ps_cancel *cancel);
 	void (*close)(struct ps_channel *c);
-	uint64_t size;   /* where there is a seek */
-	size_t expected; /* 0, or about how much the reader wants after each seek */
+	uint64_t size;    /* where there is a seek */
+	uint64_t version; /* as a ps_file has it */
+	size_t expected;  /* 0, or about how much the reader wants after each seek */
 };
 
 struct ps_file {
 	char *path;        /* opens it as it was when listed, and holds no secret */
 	uint64_t size;     /* 0 if a web server does not say */
 	uint64_t identity; /* a hash of its full name, its size and its first bytes */
+	uint64_t head;     /* a hash of those bytes alone */
+	uint64_t version;  /* from its modification time or its server's tag; or 0 */
+	uint64_t stamp;    /* equal only for one local file that nothing has touched since; or 0 */
 	bool is_pipe;
 	bool is_compressed; /* or, for another reason, can be read only from its start */
 };
@@ -57,7 +61,10 @@ int ps_files_add(struct ps_files *files, const char *path, struct ps_file file,
                  struct ps_error *err);
 void ps_files_free(struct ps_files *files);
 
-/* Whether writing to path would replace one of the files. */
+/* Open a file that is no pipe, and fail if it is not as it was when listed. */
+int ps_file_open(struct ps_channel **out, const struct ps_file *file, struct ps_error *err);
+
+/* Whether writing to path, or to standard output for "-", would change one of the files. */
 bool ps_files_include(const struct ps_files *files, const char *path);
 
 /* How messages name a path: without the secrets that a URL may hold. */

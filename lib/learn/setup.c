@@ -4,6 +4,7 @@
 #include "data/format.h"
 #include "io/source.h"
 #include "learn/course.h"
+#include "learn/train/input-check.h"
 #include "learn/train/validation.h"
 
 int
@@ -316,23 +317,6 @@ lead(struct ps_trainer *t, struct ps_model_reader *model, struct ps_error *err)
 	return ps_notes_encode(notes, &t->notes, err);
 }
 
-/* If any worker writes one model at the end, that must not depend on when rows came. */
-static int
-agree_on_following(struct ps_trainer *t, struct ps_error *err)
-{
-	struct ps_buffer mine = { 0 };
-	struct ps_bytes all;
-
-	if (t->options->output && !t->options->endless.save_every_us)
-		ps_put_u8(&mine, true);
-	if (ps_trainer_gather(t, &mine, &all, err) < 0)
-		return -1;
-	while (!all.failed && all.at < all.size)
-		if (ps_get_blob(&all).size > 0)
-			ps_inputs_unfollow(t->inputs);
-	return 0;
-}
-
 static int
 start(struct ps_trainer *t, struct ps_error *err)
 {
@@ -340,8 +324,9 @@ start(struct ps_trainer *t, struct ps_error *err)
 	struct ps_notes *notes = &t->blueprint.notes;
 	bool leads = ps_job_info(t->client)->leader, failed;
 	struct ps_model_reader *model = NULL;
+	struct ps_buffer inventory = { 0 };
 
-	failed = agree_on_following(t, err) < 0 ||
+	failed = ps_input_check_agree(t, &inventory, err) < 0 ||
 	         (o->init && leads &&
 	          (ps_model_open(&model, o->init, err) < 0 ||
 	           notes_from_model(o, model, notes, err) < 0)) ||
@@ -351,7 +336,9 @@ start(struct ps_trainer *t, struct ps_error *err)
 	ps_input_profile_free(&t->profile);
 	ps_sparse_free(&t->sample);
 	ps_buffer_free(&t->scales);
-	return failed ? -1 : ps_job_start(t->client, ps_buffer_bytes(&t->notes), err);
+	failed = failed || ps_job_start(t->client, ps_buffer_bytes(&t->notes), err) < 0;
+	ps_buffer_free(&inventory);
+	return failed ? -1 : 0;
 }
 
 int
@@ -361,7 +348,7 @@ ps_trainer_set_up(struct ps_trainer *t, struct ps_error *err)
 	const struct ps_train_options *o = t->options;
 	struct ps_bytes encoded;
 
-	if (!ps_job_info(t->client)->started && start(t, err) < 0)
+	if ((ps_job_info(t->client)->started ? ps_input_check_late : start)(t, err) < 0)
 		return -1;
 	encoded = ps_job_info(t->client)->notes;
 	ps_buffer_set(&t->notes, encoded.data, encoded.size);

@@ -7,6 +7,7 @@
 #include "client/tables.h"
 #include "io/source.h"
 #include "learn/eval.h"
+#include "learn/train/input-check.h"
 
 enum {
 	USUAL_PATIENCE = 3,
@@ -44,10 +45,8 @@ ps_validation_check(const struct ps_trainer *t, struct ps_error *err)
 	if (ps_inputs_is_pipe(inputs))
 		status = ps_fail_usage(err, "--validate: a pipe cannot be read after each pass");
 	for (size_t i = 0; status == 0 && i < PS_COUNT(outputs); i++)
-		if (outputs[i] && ps_inputs_include(inputs, outputs[i]))
-			status = ps_fail_usage(
-			    err, "--validate: %s is an input, and would be overwritten",
-			    ps_path_name(outputs[i]));
+		if (ps_inputs_refuse_output(inputs, outputs[i], err) < 0)
+			status = ps_fail_at(err, "--validate");
 	ps_inputs_free(inputs);
 	return status;
 }
@@ -150,6 +149,8 @@ measure(struct ps_trainer *t, uint64_t passes, double *loss, struct ps_error *er
 
 	if (ps_evaluate(&options, &figures, NULL, err) < 0)
 		return ps_fail_at(err, "--validate");
+	if (ps_input_check_validation(t, err) < 0)
+		return -1;
 	*loss = ps_validation_loss(&figures);
 	if (t->hooks->validated)
 		t->hooks->validated(t->hooks->context, passes, &figures);
