@@ -244,6 +244,9 @@ images() {
 	[ -n "$PS_TEST_SANITIZER" ] || ulimit -v 600000
 	run -1 --separate-stderr ps-partition -o parts < <(yes 1, | head -n 70000 | tr -d '\n')
 	says '*:1: a row of more than 65535 columns'
+	printf 'y,a\n1,b\n0,c\n' | train -o m.psm
+	run -1 --separate-stderr ps-eval m.psm < <(seq -s , 70000)
+	says '*:1: a row of more than 65535 columns'
 	run -1 --separate-stderr ps-partition -o parts < <(yes 1, | tr -d '\n')
 	says '*a line of more than 64 MiB'
 	run -1 --separate-stderr ps-partition --delimiter , -o parts < <(printf 'y,a\n1,"\n'; yes "$(seq -s ' ' 300)")
@@ -255,6 +258,18 @@ images() {
 	says '*:1: a row of more than 4194304 words*'
 	{ seq -s , -f c%g 65535; seq -s , 65535; } >wide.csv
 	[ "$(ps-partition wide.csv | ps-cat | wc -w)" = 65536 ]
+}
+
+# bats test_tags=long
+@test "many wide rows are scored in the memory of a few" {
+	{ printf '1 '; seq -s ' ' -f '%g:1' 20000; } >row
+	train --passes 1 -o m.psm <<<$'1 1:1\n0 2:1'
+	for rows in 250 500; do
+		yes row | head -n $rows | xargs cat >in.svm
+		"$BUILT/bench/measure" used-$rows ps-eval --predict m.psm in.svm >predictions
+		[ "$(wc -l <predictions)" = $rows ]
+	done
+	holds "$(figure peak_mib used-500) < 1.5 * $(figure peak_mib used-250)"
 }
 
 # bats test_tags=long

@@ -95,9 +95,9 @@ reserve_origins(struct ps_tray *tray, size_t count, struct ps_error *err)
 
 /* A batch's wait starts with its first row. */
 static int
-read_in_order(struct ps_batcher *b, struct ps_sparse *rows, size_t count, struct ps_error *err)
+read_in_order(struct ps_batcher *b, struct ps_sparse *rows, struct ps_limit limit,
+              struct ps_error *err)
 {
-	struct ps_limit limit = { count, SIZE_MAX, 0 };
 	int status;
 
 	if (!b->inputs->is_followed)
@@ -109,12 +109,12 @@ read_in_order(struct ps_batcher *b, struct ps_sparse *rows, size_t count, struct
 
 /* Add stored rows to the tray, which had so many.  Return how many it has then. */
 static int64_t
-add_stored(struct ps_batcher *b, struct ps_bench *bench, size_t most, bool as_part, size_t had,
-           struct ps_tray *tray, struct ps_error *err)
+add_stored(struct ps_batcher *b, struct ps_bench *bench, struct ps_limit limit, bool as_part,
+           size_t had, struct ps_tray *tray, struct ps_error *err)
 {
 	struct ps_packed *part = had ? &bench->part : &tray->packed, spare = tray->packed;
 	struct ps_origin origin;
-	int status = ps_share_take_block(b->share, most, as_part, wants(b), part, &origin, err);
+	int status = ps_share_take_block(b->share, limit, as_part, wants(b), part, &origin, err);
 
 	if (status <= 0)
 		return status < 0 ? -1 : (int64_t)had;
@@ -132,20 +132,30 @@ add_stored(struct ps_batcher *b, struct ps_bench *bench, size_t most, bool as_pa
 	return tray->packed.block.rows;
 }
 
-/* These return the number of rows that they took, up to count. */
+static bool
+is_full(const struct ps_tray *tray, struct ps_limit limit)
+{
+	return tray->packed.block.rows >= limit.rows || tray->packed.block.entries >= limit.entries;
+}
+
+/* These return the number of rows that they took, up to the limit. */
 
 /* After the first of several files, every batch straddles blocks. */
 static int64_t
-take_stored(struct ps_batcher *b, size_t count, struct ps_bench *bench, struct ps_tray *tray,
-            struct ps_error *err)
+take_stored(struct ps_batcher *b, struct ps_limit limit, struct ps_bench *bench,
+            struct ps_tray *tray, struct ps_error *err)
 {
-	int64_t rows = add_stored(b, bench, count, false, 0, tray, err), had = -1;
+	int64_t rows = add_stored(b, bench, limit, false, 0, tray, err), had = -1;
 
-	if (b->inputs->is_followed || count > PS_LATE_BLOCK_ROWS)
+	if (b->inputs->is_followed || limit.rows > PS_LATE_BLOCK_ROWS)
 		return rows;
-	for (int i = 0; i < MOST_PARTS && rows > had && (size_t)rows < count; i++) {
+	for (int i = 0; i < MOST_PARTS && rows > had && !(rows > 0 && is_full(tray, limit)); i++) {
+		struct ps_limit rest = { limit.rows - (size_t)rows,
+			                 limit.entries - (rows ? tray->packed.block.entries : 0),
+			                 0 };
+
 		had = rows;
-		rows = add_stored(b, bench, count - (size_t)had, true, (size_t)had, tray, err);
+		rows = add_stored(b, bench, rest, true, (size_t)had, tray, err);
 	}
 	return rows;
 }
@@ -170,8 +180,8 @@ loosen(struct ps_bench *bench, const struct ps_tray *tray, struct ps_error *err)
 
 /* The first rows are those of begun, unless that is NULL. */
 static int64_t
-take_loose(struct ps_batcher *b, size_t count, struct ps_bench *bench, const struct ps_tray *begun,
-           struct ps_error *err)
+take_loose(struct ps_batcher *b, struct ps_limit limit, struct ps_bench *bench,
+           const struct ps_tray *begun, struct ps_error *err)
 {
 	struct ps_sparse *rows = &bench->rows;
 	int status;
@@ -180,8 +190,8 @@ take_loose(struct ps_batcher *b, size_t count, struct ps_bench *bench, const str
 	rows->wants = wants(b);
 	if (begun && loosen(bench, begun, err) < 0)
 		return -1;
-	status = b->options.shuffle ? ps_window_read(&b->window, b->share, rows, count, err)
-	                            : read_in_order(b, rows, count, err);
+	status = b->options.shuffle ? ps_window_read(&b->window, b->share, rows, limit, err)
+	                            : read_in_order(b, rows, limit, err);
 	bench->is_pending = status >= 0 && rows->rows > 0;
 	return status < 0 ? -1 : (int64_t)rows->rows;
 }
@@ -204,14 +214,14 @@ ps_bench_finish(struct ps_bench *bench, struct ps_tray *tray, struct ps_error *e
 }
 
 static int64_t
-take(struct ps_batcher *b, struct ps_bench *bench, size_t count, struct ps_tray *tray,
+take(struct ps_batcher *b, struct ps_bench *bench, struct ps_limit limit, struct ps_tray *tray,
      struct ps_error *err)
 {
-	int64_t taken = b->options.shuffle ? 0 : take_stored(b, count, bench, tray, err);
+	int64_t taken = b->options.shuffle ? 0 : take_stored(b, limit, bench, tray, err);
 
 	bench->is_pending = false;
-	if (taken >= 0 && (size_t)taken < count)
-		taken = take_loose(b, count, bench, taken ? tray : NULL, err);
+	if (taken == 0 || (taken > 0 && !is_full(tray, limit)))
+		taken = take_loose(b, limit, bench, taken ? tray : NULL, err);
 	if (taken <= 0)
 		return taken;
 	if (b->inputs->is_pipe && b->pass == 0) {
@@ -229,9 +239,12 @@ skip_to(struct ps_batcher *b, struct ps_bench *bench, uint64_t row, struct ps_tr
         struct ps_error *err)
 {
 	int64_t taken = open_pass(b, err) < 0 ? -1 : 1;
+	struct ps_limit limit = PS_BLOCK_LIMIT;
 
-	while (taken > 0 && b->row < row)
-		taken = take(b, bench, PS_MIN(row - b->row, PS_BLOCK_ROWS), tray, err);
+	while (taken > 0 && b->row < row) {
+		limit.rows = PS_MIN(row - b->row, PS_BLOCK_ROWS);
+		taken = take(b, bench, limit, tray, err);
+	}
 	return taken < 0 ? -1 : 0;
 }
 
@@ -272,7 +285,8 @@ ps_batcher_next(struct ps_batcher *b, struct ps_bench *bench, struct ps_tray *tr
                 struct ps_error *err)
 {
 	const struct ps_feed_options *o = &b->options;
-	uint32_t count = PS_BLOCK_ROWS;
+	struct ps_limit limit = { PS_BLOCK_ROWS,
+		                  o->batch_entries ? o->batch_entries : PS_BATCH_ENTRIES, 0 };
 	int64_t taken;
 	int more = 1;
 
@@ -280,8 +294,9 @@ ps_batcher_next(struct ps_batcher *b, struct ps_bench *bench, struct ps_tray *tr
 	    (!b->share && open_pass(b, err) < 0))
 		return -1;
 	if (o->batch_rows)
-		count = o->batch_rows(o->context, b->pass, b->row, b->rows);
-	taken = take(b, bench, PS_MAX(count, 1), tray, err);
+		limit.rows = o->batch_rows(o->context, b->pass, b->row, b->rows);
+	limit.rows = PS_MAX(limit.rows, 1);
+	taken = take(b, bench, limit, tray, err);
 	if (taken == 0)
 		close_pass(b);
 	if (taken <= 0)

@@ -11,6 +11,7 @@
 #include "data/inputs.h"
 
 #define PS_FEED_HELD 3 /* the most batches that the caller may hold at once */
+#define PS_BATCH_ENTRIES (1 << 22)
 
 struct ps_feed;
 
@@ -27,9 +28,13 @@ struct ps_feed_options {
 	uint64_t start_pass, start_row, start_hash;
 	uint64_t start_rows; /* the rows before it, over all passes */
 
-	/* The size of the batch that starts at this row of this pass, after `rows` in all; only a
-	 * pass's last batch is smaller, unless the inputs are followed.  NULL: PS_BLOCK_ROWS. */
+	/* The size of the batch that starts at this row of this pass, after `rows` in all; it is
+	 * smaller at a pass's end, or if the inputs are followed.  NULL: PS_BLOCK_ROWS. */
 	uint32_t (*batch_rows)(void *context, uint64_t pass, uint64_t row, uint64_t rows);
+
+	/* A batch also ends with the row that brings it to so many entries.  0: PS_BATCH_ENTRIES.
+	 */
+	size_t batch_entries;
 
 	/* Says that ps_feed_take has something new.  NULL is allowed. */
 	void (*wake)(void *context);

@@ -69,6 +69,19 @@ may_be_top(const struct ps_sample *s, size_t width)
 	       ps_cell_looks(cells->items[0]) != PS_LOOKS_TEXT;
 }
 
+/* The row could not be split.  Fail if the cause is one that would mislead the search. */
+static int
+check_unsplit(const struct ps_sample *s, struct ps_error *err)
+{
+	struct ps_cells *cells = &s->sheet->cells;
+
+	if (ps_check_utf8(s->row, err) < 0 ||
+	    (ps_cells_split(cells, s->row, err) < 0 && cells->count > PS_MOST_COLUMNS))
+		return ps_parser_blame(s->p, err);
+	cells->count = 0;
+	return 0;
+}
+
 /* Move to the first row that has the table's width, and is more than a title.  Return 0 if there
  * is none.  The body is made to start after the titles that come first. */
 static int
@@ -79,8 +92,8 @@ find_top(struct ps_sample *s, size_t width, struct above *above, struct ps_error
 	int status;
 
 	while ((status = ps_sample_next(s, err)) > 0 && !may_be_top(s, width)) {
-		if (cells->count == 0 && !s->p->options->most_bad && ps_check_utf8(s->row, err) < 0)
-			return ps_parser_blame(s->p, err);
+		if (cells->count == 0 && !s->p->options->most_bad && check_unsplit(s, err) < 0)
+			return -1;
 		if (!above->data_line && cells->count > 1 &&
 		    2 * count_looks(cells, true) > cells->count)
 			above->data_line = s->p->line;

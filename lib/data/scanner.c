@@ -194,17 +194,39 @@ ps_scanner_read(struct ps_scanner *s, struct ps_sparse *rows, struct ps_limit li
 	return status;
 }
 
+/* How many of the stored block's rows that are left it takes to reach the limit, or all of them. */
+static uint32_t
+rows_to_take(const struct ps_scanner *s, struct ps_limit limit, bool *reaches)
+{
+	const struct ps_block *block = &s->frames.packed.block;
+	uint32_t first = block->rows - s->left, count = (uint32_t)PS_MIN(s->left, limit.rows);
+
+	*reaches = count == limit.rows;
+	while (count > 0 && !block->cells &&
+	       block->starts[first + count] - block->starts[first] >= limit.entries) {
+		*reaches = true;
+		if (block->starts[first + count - 1] - block->starts[first] < limit.entries)
+			break;
+		count--;
+	}
+	return count;
+}
+
 int
-ps_scanner_take_block(struct ps_scanner *s, size_t most, bool as_part, unsigned wants,
+ps_scanner_take_block(struct ps_scanner *s, struct ps_limit limit, bool as_part, unsigned wants,
                       struct ps_packed *out, struct ps_origin *origin, struct ps_error *err)
 {
 	struct ps_packed *stored = &s->frames.packed, spare = *out;
 	int status = s->format || s->piece.turns > 1 ? 0 : load_block(s, err);
-	uint32_t first = stored->block.rows - s->left, count = (uint32_t)PS_MIN(s->left, most);
-	bool is_whole = count == stored->block.rows;
+	uint32_t first = stored->block.rows - s->left, count;
+	bool reaches, is_whole;
 
-	if (status <= 0 || (count < most && !as_part) || s->frames.adapter.is_needed)
+	if (status <= 0 || s->frames.adapter.is_needed)
 		return PS_MIN(status, 0);
+	count = rows_to_take(s, limit, &reaches);
+	is_whole = count == stored->block.rows;
+	if (!reaches && !as_part)
+		return 0;
 	if (!ps_can_excerpt(&stored->block, wants) &&
 	    !(is_whole && !as_part && (!stored->block.cells || wants & PS_WANT_MATRIX)))
 		return 0;

@@ -64,10 +64,10 @@ int ps_scanner_read(struct ps_scanner *s, struct ps_sparse *rows, struct ps_limi
 /* Return 1 if the next row, or the end, is there or has come by this time; else 0. */
 int ps_scanner_wait(struct ps_scanner *s, int64_t until_us, struct ps_error *err);
 
-/* If the next most rows can be taken from one stored block as they are, make them *out, give the
- * first one's origin and return 1.  Otherwise take no rows and return 0.  As a part to be joined
- * they may be fewer, but must be such as ps_can_excerpt allows. */
-int ps_scanner_take_block(struct ps_scanner *s, size_t most, bool as_part, unsigned wants,
+/* If the rows up to the limit can be taken from one stored block as they are, make them *out, give
+ * the first one's origin and return 1.  Otherwise take no rows and return 0.  As a part to be
+ * joined they may be fewer, but must be such as ps_can_excerpt allows. */
+int ps_scanner_take_block(struct ps_scanner *s, struct ps_limit limit, bool as_part, unsigned wants,
                           struct ps_packed *out, struct ps_origin *origin, struct ps_error *err);
 
 void ps_scanner_free(struct ps_scanner *s);

@@ -141,13 +141,13 @@ ps_share_wait(struct ps_share *s, int64_t until_us, struct ps_error *err)
 }
 
 int
-ps_share_take_block(struct ps_share *s, size_t most, bool as_part, unsigned wants,
+ps_share_take_block(struct ps_share *s, struct ps_limit limit, bool as_part, unsigned wants,
                     struct ps_packed *out, struct ps_origin *origin, struct ps_error *err)
 {
 	int status = open_piece(s, err);
 
 	return status > 0
-	           ? ps_scanner_take_block(&s->scanner, most, as_part, wants, out, origin, err)
+	           ? ps_scanner_take_block(&s->scanner, limit, as_part, wants, out, origin, err)
 	           : status;
 }
 

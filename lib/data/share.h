@@ -59,7 +59,7 @@ void ps_share_close(struct ps_share *s);
 /* As ps_scanner_read and ps_scanner_take_block, over all the part's pieces. */
 int ps_share_read(struct ps_share *s, struct ps_sparse *rows, struct ps_limit limit,
                   struct ps_error *err);
-int ps_share_take_block(struct ps_share *s, size_t most, bool as_part, unsigned wants,
+int ps_share_take_block(struct ps_share *s, struct ps_limit limit, bool as_part, unsigned wants,
                         struct ps_packed *out, struct ps_origin *origin, struct ps_error *err);
 
 /* As ps_scanner_wait. */

@@ -150,10 +150,10 @@ fill(struct ps_window *w, struct ps_share *share, struct ps_error *err)
 }
 
 int
-ps_window_read(struct ps_window *w, struct ps_share *share, struct ps_sparse *rows, size_t count,
-               struct ps_error *err)
+ps_window_read(struct ps_window *w, struct ps_share *share, struct ps_sparse *rows,
+               struct ps_limit limit, struct ps_error *err)
 {
-	while (rows->rows < count) {
+	while (!ps_limit_reached(rows, limit)) {
 		if (w->left == 0 && fill(w, share, err) < 0)
 			return -1;
 		if (w->left == 0)

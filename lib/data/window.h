@@ -20,9 +20,9 @@ struct ps_window {
 
 int ps_window_start(struct ps_window *w, uint64_t seed, struct ps_error *err);
 
-/* Append the share's rows until there are count.  Return 1, or 0 if they ran out. */
+/* Append the share's rows up to the limit.  Return 1, or 0 if they ran out. */
 int ps_window_read(struct ps_window *w, struct ps_share *share, struct ps_sparse *rows,
-                   size_t count, struct ps_error *err);
+                   struct ps_limit limit, struct ps_error *err);
 
 double ps_window_fraction(const struct ps_window *w);
 void ps_window_free(struct ps_window *w);

@@ -165,6 +165,7 @@ use_all_rows(struct evaluation *e, struct ps_error *err)
 {
 	const struct ps_feed_options options = { .parts = 1,
 		                                 .passes = 1,
+		                                 .batch_entries = PS_BLOCK_ENTRIES,
 		                                 .cores = ps_core_allowance(),
 		                                 .wants = e->estimator.scorer ? PS_WANT_NAMES : 0 };
 	const struct ps_batch *batch;

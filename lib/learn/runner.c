@@ -221,6 +221,8 @@ open_feed(struct ps_runner *r, const struct ps_event *grant, struct ps_error *er
 		.start_hash = grant->cursor.hash,
 		.start_rows = grant->cursor.rows,
 		.batch_rows = batch_rows,
+		.batch_entries =
+		    o->batch || r->trainer->tutor ? SIZE_MAX : 0, /* their sizes are fixed */
 		.wake = wake,
 		.context = r,
 	};

@@ -12,7 +12,7 @@ enum {
 
 /* What a feed delivered.  A row's label is its number. */
 static struct log {
-	size_t rows, pass_ends;
+	size_t rows, batches, pass_ends;
 	uint64_t digest, hash;
 	double fraction;
 	uint32_t labels[MOST];
@@ -52,6 +52,7 @@ note(const struct ps_batch *batch)
 
 	for (uint32_t row = 0; row < b->rows; row++)
 		got.labels[got.rows++] = (uint32_t)b->labels[row];
+	got.batches++;
 	got.digest = ps_hash(b->positions, b->keys * sizeof *b->positions, got.digest + b->rows);
 	got.digest = ps_hash(b->narrow, b->entries * sizeof *b->narrow, got.digest);
 	if (b->values)
@@ -121,6 +122,31 @@ text_and_records_give_the_same_batches(void **state)
 		assert_true(got.fraction > 0.99 && expected.fraction > 0.99);
 		for (uint32_t i = 0; !shuffle && i < got.rows; i++)
 			assert_int_equal(got.labels[i], i % 30000);
+	}
+}
+
+/* A row has 3 entries, or 2 if its number is 0, or 7 modulo 13. */
+static void
+a_batch_ends_at_its_entries_in_text_and_records_alike(void **state)
+{
+	(void)state;
+	write_rows(5000);
+	for (int i = 0; i < 4; i++) {
+		struct ps_feed_options options = { .shuffle = i % 2,
+			                           .batch_entries = i / 2 ? 2000 : 100 };
+		size_t batches = 0, entries = 0;
+
+		run("rows.svm", options);
+		expected = got;
+		run("records", options);
+		assert_int_equal(got.rows, 5000);
+		assert_int_equal(got.digest, expected.digest);
+		for (size_t row = 0; row < got.rows; row++) {
+			batches += entries == 0;
+			entries += got.labels[row] == 0 || got.labels[row] % 13 == 7 ? 2 : 3;
+			entries = entries < options.batch_entries ? entries : 0;
+		}
+		assert_int_equal(got.batches, batches);
 	}
 }
 
@@ -396,6 +422,7 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(text_and_records_give_the_same_batches),
+		scratch_test(a_batch_ends_at_its_entries_in_text_and_records_alike),
 		scratch_test(more_cores_give_the_same_batches_and_the_same_error),
 		scratch_test(shuffled_parts_hold_each_row_once),
 		scratch_test(a_shuffle_mixes_beyond_its_window_and_resumes),
