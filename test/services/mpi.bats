@@ -51,7 +51,7 @@ keeps_launches_apart() {
 	[ "$(xargs <inner)" = '1 1 1 1' ]
 }
 
-# The stopped shard holds the checkpoint up for longer than Open MPI allows after SIGTERM.
+# The stopped shard holds the checkpoint up for longer than Open MPI takes to kill after SIGTERM.
 checkpoints_on() {
 	local job=(-n 3 ps-run -s 2 --state state "${WORKER[@]}" --passes 40 --checkpoint 1000000
 		-o m.psm train.svm)
@@ -60,7 +60,7 @@ checkpoints_on() {
 	PS_CLUSTER=state wait_until clock_is_past 3
 	signal STOP shard-1
 	kill "-$1" "$spawned"
-	sleep 0.4
+	sleep 0.7
 	signal CONT shard-1
 	ends_with 1 "$spawned"
 	[ "$(figure outcome state/result)" = stopped ]
