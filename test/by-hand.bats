@@ -42,6 +42,10 @@ teardown() {
 	[[ $output == *Restrat* ]]
 }
 
+@test "a unit that is restarted has no start limit" {
+	[ "$(grep -l '^Restart=' "$UNITS"/*)" = "$(grep -lx 'StartLimitIntervalSec=0' "$UNITS"/*)" ]
+}
+
 # start_unit NAME [INSTANCE]: its ExecStart, in the environment that systemd would give it.
 start_unit() {
 	local settings
