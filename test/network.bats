@@ -1,3 +1,4 @@
+# shellcheck disable=SC2030,SC2031 # each test has its own variables
 # shellcheck disable=SC2154 # run and the helpers set variables
 load helpers
 load learning
@@ -289,10 +290,23 @@ setup() {
 		done
 		same_weights cpu.psm cuda.psm 1e-4
 	done
-	MOCK_GPUS=2 PS_RANK=3 run -0 ps-worker --model mlp --hidden 4 --device auto train.svm
-	[[ $output == *'computing on cuda 1 (mock 1)'* ]]
 	MOCK_LAUNCHES=50 run -1 "${SMALL[@]}" --device cuda train.svm
 	[[ $output == *"cuda 0 (mock 0): the mock's card failed" ]]
+}
+
+@test "each worker of a host takes a free card while there is one, whatever its rank" {
+	export LD_LIBRARY_PATH=$BUILT/mock MOCK_GPUS=2 MOCK_HOST=$$ PS_RANK=2
+	for card in 0 1 0; do
+		rm -f log
+		spawn nice ps-worker --model mlp --hidden 4 --passes 1000000 --device auto train.svm 2>log
+		wait_until grep -qs 'computing on' log
+		grep "computing on cuda $card (mock $card)" log
+		kill -STOP "$spawned"
+	done
+	kill -KILL "${all_spawned[0]}"
+	wait_until gone "${all_spawned[0]}"
+	run -0 ps-worker --model mlp --hidden 4 --passes 1 --device auto train.svm
+	[[ $output == *'computing on cuda 0 (mock 0)'* ]]
 }
 
 @test "without a usable GPU, cuda fails with the reason, and auto says that it took the CPU" {
@@ -300,6 +314,7 @@ setup() {
 	run -1 "${SMALL[@]}" --device cuda train.svm
 	if [ -e "$BUILT/libps-cuda.so" ]; then
 		[[ $output == 'ps-worker: --device cuda: no usable GPU: '?* ]]
+		grep -aq '\.nv\.info\..*kernel_fill' "$BUILT/libps-cuda.so" # machine code, not only PTX
 	else
 		[[ $output == 'ps-worker: --device cuda: no CUDA plug-in'* ]]
 	fi

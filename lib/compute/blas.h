@@ -7,7 +7,7 @@
 /* The first call sets OpenBLAS's environment variables, so no other thread may be reading any. */
 int ps_blas_load(unsigned threads, struct ps_error *err);
 
-/* These need it loaded. */
+/* These need it loaded.  One thread alone may multiply: OpenBLAS's serial builds take no locks. */
 const char *ps_blas_kernel(void);
 void ps_blas_multiply(const struct ps_product *product);
 

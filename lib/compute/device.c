@@ -35,22 +35,6 @@ load_plugin(void)
 	return NULL;
 }
 
-static unsigned
-local_rank(void)
-{
-	static const char *const names[] = { "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID" };
-	const char *rank = getenv("PS_RANK");
-
-	/* A launcher's task 0 may itself be a ps-run of several workers. */
-	for (size_t i = 0; i < PS_COUNT(names); i++) {
-		const char *text = getenv(names[i]);
-
-		if (text && strcmp(text, "0") != 0)
-			return (unsigned)strtoul(text, NULL, 10);
-	}
-	return rank ? (unsigned)strtoul(rank, NULL, 10) : 0;
-}
-
 static int
 open_cuda(struct ps_device **out, struct ps_error *err)
 {
@@ -61,7 +45,7 @@ open_cuda(struct ps_device **out, struct ps_error *err)
 		return ps_fail(err, "no CUDA plug-in, which make builds where there is nvcc (%s)",
 		               dlerror());
 	memcpy(&open_plugin, &symbol, sizeof symbol);
-	return open_plugin(out, PS_DEVICE_VERSION, local_rank(), err);
+	return open_plugin(out, PS_DEVICE_VERSION, err);
 }
 
 static int

@@ -14,7 +14,7 @@
 #include "compute/task.h"
 
 /* Rises with any change to this file or to task.h, so that a stale plug-in is refused. */
-#define PS_DEVICE_VERSION 3
+#define PS_DEVICE_VERSION 4
 
 /* out = a * b, for matrices stored row by row.  One that is flipped is stored transposed. */
 struct ps_product {
@@ -46,9 +46,8 @@ struct ps_device {
 	void (*close)(struct ps_device *device);
 };
 
-/* A plug-in exports this as ps_cuda_open.  The rank picks one of the host's GPUs. */
-typedef int ps_plugin_open_fn(struct ps_device **out, unsigned version, unsigned rank,
-                              struct ps_error *err);
+/* A plug-in exports this as ps_cuda_open.  It takes a GPU that is free, if there is one. */
+typedef int ps_plugin_open_fn(struct ps_device **out, unsigned version, struct ps_error *err);
 
 enum ps_device_choice {
 	PS_DEVICE_CPU = 1,

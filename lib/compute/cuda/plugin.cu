@@ -4,8 +4,12 @@
  */
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include "compute/cells.h"
 #include "compute/device.h"
@@ -32,6 +36,7 @@ struct arrival {
 
 struct gpu {
 	struct ps_device device;
+	int claim; /* a socket whose name tells the host's other workers that this card is in use */
 	cudaStream_t computing, copying;
 	cudaEvent_t event;
 	cublasHandle_t blas;
@@ -223,7 +228,39 @@ close_gpu(struct ps_device *device)
 	if (g->copying)
 		cudaStreamDestroy(g->copying);
 	cudaFreeHost(g->pinned);
+	if (g->claim >= 0)
+		close(g->claim);
 	free(g);
+}
+
+/* Return false if the card already has a user of that number.  An abstract socket's name is free
+ * again when its process dies, and a UUID is the same whichever cards a process may see. */
+static bool
+claim(struct gpu *g, int ordinal, unsigned user)
+{
+	struct cudaDeviceProp properties;
+	struct sockaddr_un name;
+	char *at = name.sun_path + 1;
+
+	if (!check(g, cudaGetDeviceProperties(&properties, ordinal)))
+		return true;
+	memset(&name, 0, sizeof name);
+	name.sun_family = AF_UNIX;
+	at += snprintf(at, 32, "ps-gpu-%u-", user);
+	memcpy(at, &properties.uuid, sizeof properties.uuid);
+	return bind(g->claim, (const struct sockaddr *)&name, sizeof name) == 0 || errno != EADDRINUSE;
+}
+
+/* Ranks cannot decide this: those of one host need not follow one another, or be of one job. */
+static int
+choose_card(struct gpu *g, unsigned count)
+{
+	unsigned tried = 0;
+
+	g->claim = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	while (!claim(g, (int)(tried % count), tried / count))
+		tried++;
+	return (int)(tried % count);
 }
 
 static bool
@@ -255,7 +292,7 @@ can_launch(struct gpu *g)
 EXPORT ps_plugin_open_fn ps_cuda_open;
 
 int
-ps_cuda_open(struct ps_device **out, unsigned version, unsigned rank, struct ps_error *err)
+ps_cuda_open(struct ps_device **out, unsigned version, struct ps_error *err)
 {
 	const struct ps_device device = { "",       false, allocate,     release, upload,   download,
 		                          multiply, run,   wait_for_all, collect, close_gpu };
@@ -271,7 +308,7 @@ ps_cuda_open(struct ps_device **out, unsigned version, unsigned rank, struct ps_
 	if (!(g = (struct gpu *)calloc(1, sizeof *g)))
 		return fail(err, "no usable GPU", "out of memory");
 	g->device = device;
-	if (!start(g, (int)(rank % (unsigned)count)) || !can_launch(g)) {
+	if (!start(g, choose_card(g, (unsigned)count)) || !can_launch(g)) {
 		fail(err, "no usable GPU", g->failure);
 		close_gpu(&g->device);
 		return -1;

@@ -29,6 +29,9 @@ typedef struct {
 
 struct cudaDeviceProp {
 	char name[256];
+	struct {
+		char bytes[16];
+	} uuid;
 };
 
 typedef struct stream *cudaStream_t;

@@ -3,6 +3,7 @@
  * so a missing wait gives a wrong answer.  New memory is full of NaN.
  *
  * $MOCK_GPUS is the number of cards (1), and the launch after $MOCK_LAUNCHES fails (none).
+ * Processes with the same $MOCK_HOST, a number, see the same cards.
  */
 #include <stdbool.h>
 #include <stdio.h>
@@ -104,6 +105,8 @@ cudaError_t
 cudaGetDeviceProperties(struct cudaDeviceProp *properties, int ordinal)
 {
 	snprintf(properties->name, sizeof properties->name, "mock %d", ordinal);
+	memcpy(&properties->uuid, (int[4]){ (int)setting("MOCK_HOST", 0), ordinal },
+	       sizeof properties->uuid);
 	return cudaSuccess;
 }
 
