@@ -172,6 +172,9 @@ through_proxy() {
 	ps-worker --passes 2 -o s3://data/lost.psm "$SHARED/train.psr"
 	[ -s proxy.cuts ]
 	s3 data/lost.psm | cmp - "$SHARED/local.psm"
+	through_proxy --lose '<CompleteMultipartUpload>' --drop 'HEAD /data/'
+	PS_REMOTE_RETRIES=0 run -1 ps-worker --passes 1 -o s3://data/lost.psm "$SHARED/train.psr"
+	[[ $output == *"; the upload may have been completed" ]]
 	run -1 ps-worker -o s3://absent/m.psm "$SHARED/train.psr"
 	[[ $output == "ps-worker: s3://absent/m.psm: NoSuchBucket"* ]]
 	no_upload_is_open

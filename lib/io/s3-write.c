@@ -191,7 +191,11 @@ complete(void *upload, size_t index, struct ps_error *err)
 	if (status == 0 && !ps_xml_find(&xml, "/CompleteMultipartUploadResult"))
 		status = ps_fail(err, "the answer does not confirm the upload");
 	ps_buffer_free(&xml);
-	return status < 0 && !is_in_place(u, file) ? -1 : 0;
+	if (status == 0 || is_in_place(u, file))
+		return 0;
+	if (call.retry.failures > 0 && !u->is_directory)
+		return ps_fail(err, "%s; the upload may have been completed", err->text);
+	return -1;
 }
 
 /* Of two writers, the later to look sees the other's marker or files, and gives way. */

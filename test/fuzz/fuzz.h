@@ -11,7 +11,7 @@
 /* name is the target's own. */
 typedef void fuzz_target(const char *name, struct ps_bytes input);
 
-fuzz_target fuzz_text, fuzz_records, fuzz_compressed, fuzz_listing, fuzz_url, fuzz_model,
+fuzz_target fuzz_text, fuzz_records, fuzz_compressed, fuzz_listing, fuzz_url, fuzz_aws, fuzz_model,
     fuzz_notes, fuzz_cluster, fuzz_tunnel;
 
 /* main.c */

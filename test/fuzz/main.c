@@ -30,6 +30,7 @@ static const struct target {
 	{ "records", fuzz_records },
 	{ "compressed", fuzz_compressed },
 	{ "url", fuzz_url },
+	{ "aws", fuzz_aws },
 	{ "webhdfs", fuzz_listing },
 	{ "s3", fuzz_listing },
 	{ "model", fuzz_model },

@@ -1,8 +1,9 @@
-/* URLs, and the answers of WebHDFS and S3.  The calls of io/http.h are defined here, in place of
- * the library's, so libcurl is never loaded. */
+/* URLs, the AWS files, and the answers of WebHDFS and S3.  The calls of io/http.h are defined here,
+ * in place of the library's, so libcurl is never loaded. */
 #include <stdlib.h>
 
 #include "fuzz.h"
+#include "io/aws.h"
 #include "io/secrets.h"
 #include "io/walk.h"
 
@@ -27,6 +28,9 @@ ps_http_start(struct ps_http **out, const struct ps_request *request, struct ps_
 
 	if (strpbrk(request->url, " \r\n"))
 		violation("a request's URL is not escaped: %s", request->url);
+	for (size_t i = 0; i < PS_COUNT(request->headers); i++)
+		if (request->headers[i] && strstr(request->headers[i], SECRET))
+			violation("a header holds the secret key: %s", request->headers[i]);
 	if (rest.size == 0)
 		return ps_fail(err, "the server has gone");
 	answers.at += size + (end != NULL);
@@ -125,6 +129,8 @@ isolate(void)
 	clearenv();
 	setenv("AWS_SHARED_CREDENTIALS_FILE", empty, 1);
 	setenv("AWS_CONFIG_FILE", empty, 1);
+	setenv("AWS_ACCESS_KEY_ID", "key", 1);
+	setenv("AWS_SECRET_ACCESS_KEY", SECRET, 1);
 	setenv("HADOOP_USER_NAME", "ann", 1);
 	setenv("PS_REMOTE_RETRIES", "1", 1);
 }
@@ -146,6 +152,30 @@ fuzz_listing(const char *name, struct ps_bytes input)
 		violation("%s", error.text);
 	checked(ps_walk(&top, visit, base, &error), &error);
 	free(top.url);
+}
+
+/* The input is both of the AWS files. */
+void
+fuzz_aws(const char *name, struct ps_bytes input)
+{
+	const char *path = put_file(ROWS_FILE, input);
+	struct ps_url *url = must(ps_url_parse("s3://bucket/key"));
+	struct ps_buffer address = { 0 };
+	struct ps_error error = { 0 };
+	struct ps_aws aws;
+
+	(void)name;
+	clearenv();
+	setenv("AWS_SHARED_CREDENTIALS_FILE", path, 1);
+	setenv("AWS_CONFIG_FILE", path, 1);
+	if (checked(ps_aws_load(&aws, &error), &error) == 0) {
+		ps_aws_put_address(&address, &aws, url);
+		if (!ps_is_url(ps_url_text(&address)))
+			violation("the address is %s", ps_url_text(&address));
+	}
+	ps_aws_free(&aws);
+	ps_buffer_free(&address);
+	free(url);
 }
 
 static void

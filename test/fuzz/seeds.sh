@@ -90,6 +90,11 @@ make_remote() {
 	answers webhdfs '400\n\n{"RemoteException":{"exception":"QueryParamException","message":"x"}}' \
 		"200\n\n$list"
 	answers s3 '206\nETag: "x"\nContent-Range: bytes 0-0/3\n\nx'
+	answers webhdfs '500\n\n{"RemoteException":{"exception":"AccessControlException","message":"x"}}'
+	answers s3 '206\nContent-Range: bytes 0-0/*\n\nx'
+	answers s3 '200\nContent-Encoding: gzip\nTransfer-Encoding: chunked\n\nx'
+	printf '%s\n' '[default]' 'REGION: r' 'services = a b' 's3 =' ' addressing_style = virtual' \
+		'; c' '[services "a b"]' 's3 =' ' endpoint_url = http://h/' | seed aws
 	answers s3 '404\nx-amz-bucket-region: x\n\n<Error><Code>NoSuchKey</Code></Error>' \
 		"${result}true</IsTruncated>$object<NextContinuationToken>t</NextContinuationToken></ListBucketResult>" \
 		"${result}false</IsTruncated><CommonPrefixes><Prefix>d/b/</Prefix></CommonPrefixes></ListBucketResult>"
