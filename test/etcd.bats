@@ -38,7 +38,7 @@ setup() {
 	need etcd
 	need curl
 	setup_job
-	unset PS_ETCD_USER
+	unset "${!PS_ETCD_@}"
 	NAME=/tests/$BATS_TEST_NUMBER
 	export PS_CLUSTER="etcd://$MEMBER$NAME?key=$PWD/key"
 	declare -gA managers=()
@@ -233,14 +233,20 @@ said() {
 	stat_is job sample
 }
 
+# enable_logins CURL-OPTION...
+enable_logins() {
+	local call
+	for call in 'user/add {"name":"root","password":"pass:word"}' 'role/add {"name":"root"}' \
+		'user/grant {"user":"root","role":"root"}' 'enable {}'; do
+		curl -sSf --cacert cert.pem "$@" "https://$MEMBER/v3/auth/${call% *}" -d "${call#* }"
+	done
+}
+
 @test "etcd may want TLS and a login" {
 	need openssl
 	make_certificate
 	own_etcd https --cert-file cert.pem --key-file key.pem --bcrypt-cost 4
-	for call in 'user/add {"name":"root","password":"pass:word"}' 'role/add {"name":"root"}' \
-		'user/grant {"user":"root","role":"root"}' 'enable {}'; do
-		curl -sSf --cacert cert.pem "https://$MEMBER/v3/auth/${call% *}" -d "${call#* }"
-	done
+	enable_logins
 	run -1 ps-manager
 	[[ $output == *SSL_CERT_FILE ]]
 	export SSL_CERT_FILE=cert.pem
@@ -251,6 +257,51 @@ said() {
 	export PS_ETCD_USER=root:pass:word
 	start_manager only
 	stat_is phase none
+}
+
+# issue NAME SUBJECT [OPTION...]: NAME.pem and NAME.key.
+issue() {
+	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 \
+		-subj "$2" -keyout "$1.key" -out "$1.pem" "${@:3}" 2>/dev/null
+}
+
+@test "etcd may want a client certificate, and with logins one that has no common name" {
+	need openssl
+	make_certificate
+	issue named /CN=client -CA cert.pem -CAkey key.pem
+	issue nameless /O=clients -CA cert.pem -CAkey key.pem
+	issue foreign /CN=client
+	ETCD_CURL=(--cert nameless.pem --key nameless.key)
+	own_etcd https --cert-file cert.pem --key-file key.pem --bcrypt-cost 4 \
+		--client-cert-auth --trusted-ca-file cert.pem
+	export PS_ETCD_CACERT=cert.pem
+	run -1 ps-manager
+	[[ $output == *'it wants a client certificate that it trusts, in PS_ETCD_CERT'* ]]
+	PS_ETCD_CERT=foreign.pem PS_ETCD_KEY=foreign.key run -1 ps-manager
+	[[ $output == *'it wants a client certificate that it trusts'* ]]
+	PS_ETCD_CERT=absent.pem run -1 ps-manager
+	[[ $output == *absent.pem* ]]
+	export PS_ETCD_CERT=named.pem PS_ETCD_KEY=named.key
+	[ "$(ps-run -c "$PS_CLUSTER" --key key sh -c 'ps-kv create t && ps-stat --json' |
+		json-at shards.0.state)" = up ]
+
+	enable_logins "${ETCD_CURL[@]}"
+	export PS_ETCD_USER=root:pass:word
+	run -1 ps-manager
+	[[ $output == *'refuses a certificate that has a common name'* ]]
+	PS_ETCD_CERT=nameless.pem PS_ETCD_KEY=nameless.key
+	PS_CLUSTER+=/other
+	start_manager only
+	stat_is phase none
+}
+
+@test "an etcd without its gateway is named, and no request goes to a proxy" {
+	own_etcd http --enable-grpc-gateway=false
+	start_proxy "${MEMBER#*:}"
+	kill -STOP "$spawned" # a request through it would get no answer
+	http_proxy=http://$PROXY no_proxy='' NO_PROXY='' PS_START_TIMEOUT=1 PS_ETCD_USER=root:word \
+		run -1 ps-manager
+	[[ $output == *'it has no JSON gateway'*--enable-grpc-gateway ]]
 }
 
 @test "a bad address, an etcd that is down and a cluster with no leader are each named" {

@@ -165,9 +165,39 @@ number_in(const json_t *object, const char *name)
 	return text ? strtoll(text, NULL, 10) : 0;
 }
 
+/* An answer that does not come from the gateway. */
+static int
+explain_refusal(const struct ps_http *http, struct ps_bytes body, struct ps_error *err)
+{
+	static const char name[] = "CommonName";
+
+	if (ps_http_status(http) == 404)
+		return ps_fail(err, "it has no JSON gateway (HTTP 404); run etcd 3.4 or later with "
+		                    "--enable-grpc-gateway");
+	if (body.size > 0 && memmem(body.data, body.size, name, sizeof name - 1))
+		return ps_fail(err, "with logins on, its gateway refuses a certificate that has a "
+		                    "common name; use one without, and PS_ETCD_USER");
+	return ps_http_refusal(http, err);
+}
+
+/* libcurl passes on the name of the server's TLS alert, such as "bad certificate". */
+static int
+explain_silence(int status, struct ps_error *err)
+{
+	const char *alert = strstr(err->text, " alert ");
+	struct ps_error cause = *err;
+
+	if (!alert || !(strstr(alert, "certificate") || strstr(alert, "unknown ca")))
+		return status;
+	return ps_fail(err,
+	               "it wants a client certificate that it trusts, in PS_ETCD_CERT and "
+	               "PS_ETCD_KEY (%.200s)",
+	               cause.text);
+}
+
 /* Return 0 for a good answer.  A stream, as for a renewal, wraps its answers and its errors. */
 static int
-judge(const struct ps_http *http, json_t *answer, struct ps_error *err)
+judge(const struct ps_http *http, struct ps_bytes body, json_t *answer, struct ps_error *err)
 {
 	json_t *wrapped = json_object_get(answer, "error");
 	json_t *error = json_is_object(wrapped) ? wrapped : answer;
@@ -176,7 +206,7 @@ judge(const struct ps_http *http, json_t *answer, struct ps_error *err)
 	                  json_integer_value(json_object_get(error, "grpc_code"));
 
 	if (ps_http_status(http) != 200 && !words)
-		return ps_http_refusal(http, err);
+		return explain_refusal(http, body, err);
 	if (!words)
 		return json_object_get(answer, "header") || json_object_get(answer, "result")
 		           ? 0
@@ -203,20 +233,26 @@ post(struct ps_etcd *e, const char *path, const json_t *question, json_t **answe
 		                      .url = url,
 		                      .headers = { "Expect:", e->login },
 		                      .body = { .data = text, .size = text ? strlen(text) : 0 },
+		                      .authorities = ps_setting("PS_ETCD_CACERT", NULL),
+		                      .certificate = ps_setting("PS_ETCD_CERT", NULL),
+		                      .private_key = ps_setting("PS_ETCD_KEY", NULL),
+		                      .shuns_proxy = true, /* it would see the password */
 		                      .timeout_seconds = e->patience_s,
 		                      .cancel = e->cancel };
 	struct ps_http *http = NULL;
-	struct ps_bytes body;
+	struct ps_bytes body = { 0 };
 	int status;
 
 	snprintf(url, sizeof url, "http%s://%s/v3/%s", e->tls ? "s" : "", ps_etcd_member(e), path);
 	status = text ? ps_http_start(&http, &request, err) : ps_fail_memory(err);
-	if (status == 0)
+	if (status < 0)
+		status = explain_silence(status, err);
+	else
 		status = ps_http_body(http, &body, e->cancel, err);
 	if (status == 0) {
 		*answer =
 		    json_loadb((const char *)body.data, body.size, JSON_DISABLE_EOF_CHECK, NULL);
-		if ((status = judge(http, *answer, err)) < 0)
+		if ((status = judge(http, body, *answer, err)) < 0)
 			json_decref(*answer);
 	}
 	ps_http_end(&http);

@@ -179,6 +179,10 @@ set_transport(struct ps_http *h, const struct ps_request *r)
 	SET(h, WRITEDATA, h);
 	if (r->authorities || usual)
 		SET(h, CAINFO, r->authorities ? r->authorities : usual);
+	SET(h, SSLCERT, r->certificate);
+	SET(h, SSLKEY, r->private_key);
+	if (r->shuns_proxy)
+		SET(h, PROXY, "");
 }
 
 static void

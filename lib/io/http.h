@@ -23,8 +23,10 @@ struct ps_request {
 	struct ps_span range;    /* or zeros */
 	struct ps_body body;     /* for PUT and POST */
 	bool negotiate, netrc;
-	bool keeps_dots;          /* "/../" in the path is part of a name */
-	const char *authorities;  /* a file of certificates, or NULL */
+	bool keeps_dots;                       /* "/../" in the path is part of a name */
+	const char *authorities;               /* a file of certificates, or NULL */
+	const char *certificate, *private_key; /* files by which TLS knows us, or NULL */
+	bool shuns_proxy;
 	unsigned timeout_seconds; /* of silence; 0 for the usual */
 	const struct ps_cancel *cancel;
 };
