@@ -19,6 +19,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
+from py4j.protocol import Py4JJavaError  # type: ignore[import-untyped]
 from pyspark import BarrierTaskContext
 from pyspark.sql import Column, DataFrame, Row, SparkSession, functions, types
 
@@ -102,7 +103,7 @@ class Task:
         return cluster
 
     def learn(self, cluster: str, options: list[str], header: str, rows: Iterable[Row]) -> None:
-        settings = f"PS_RANK={self.rank}", f"TMPDIR={self.folder}"
+        settings = f"PS_RANK={self.rank}", "PS_LAUNCH=none", f"TMPDIR={self.folder}"
         command = ["env", *settings, "ps-worker", "-c", cluster, *options]
         worker = self.stack.enter_context(running(command, self.log))
         assert worker.stdin
@@ -179,6 +180,12 @@ def save(chunks: Iterable[bytes], path: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
+def run_stage(job: Job, lines: DataFrame) -> list[bytes]:
+    """Spark retries a barrier stage only if it ends in a shuffle, so the results go through one."""
+    results = lines.rdd.barrier().mapPartitions(lambda rows: enumerate(run_task(job, rows)))
+    return [chunk for _, chunk in sorted(results.partitionBy(1).collect())]
+
+
 def train(
     frame: DataFrame,
     model: str,
@@ -198,7 +205,13 @@ def train(
     if lines.rdd.getNumPartitions() != workers:
         lines = lines.repartition(workers)
     job = Job(header, [*text_options, *options], shards, model if is_url else None)
-    report, *chunks = lines.rdd.barrier().mapPartitions(lambda rows: run_task(job, rows)).collect()
+    try:
+        report, *chunks = run_stage(job, lines)
+    except Py4JJavaError as error:
+        # Before it runs anything, Spark refuses a barrier straight after a coalesce or a union.
+        if "BarrierJobUnsupportedRDDChainException" not in str(error):
+            raise
+        report, *chunks = run_stage(job, lines.repartition(workers))
     if not is_url:
         save(chunks, Path(model))
     return {name: float(value) for name, value in map(str.split, report.decode().splitlines())}
@@ -220,7 +233,8 @@ def main(arguments: list[str]) -> None:
     end = arguments.index("--") if "--" in arguments else len(arguments)
     given = parser.parse_args(arguments[:end])
     reading = STANDARD_CSV if given.format == "csv" else {}
-    with SparkSession.builder.appName("ps").getOrCreate() as spark:
+    builder = SparkSession.builder.appName("ps").config("spark.dynamicAllocation.enabled", False)
+    with builder.getOrCreate() as spark:
         frame = spark.read.load(given.inputs, given.format, **reading)
         report = train(frame, given.model, arguments[end + 1 :], given.workers, given.shards)
     for name, value in report.items():

@@ -11,6 +11,7 @@ import unittest
 from pathlib import Path
 
 import ps_spark
+from pyspark import SparkContext
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import SparkSession, functions
 
@@ -18,6 +19,7 @@ from pyspark.sql import SparkSession, functions
 ONE_STEP = ["--loss=squared", "--solver=sgd", "--rate=1", "--no-bias", "--no-scaling"]
 # For so few rows, generating code costs more than it saves.
 SETTINGS = {
+    "spark.stage.maxConsecutiveAttempts": 2,
     "spark.ui.enabled": False,
     "spark.ui.showConsoleProgress": False,
     "spark.sql.codegen.wholeStage": False,
@@ -78,9 +80,31 @@ class Spark(unittest.TestCase):
         self.assertRaisesRegex(TypeError, "column list", ps_spark.train, nested, "old.psm")
         self.assertEqual(Path("old.psm").read_text(), "old")
 
+    def test_a_task_that_fails_once_is_retried_and_no_row_counts_twice(self):
+        def fail_at_first(row):
+            if row[1] == 30 and not Path("failed").exists():
+                Path("failed").touch()
+                raise OSError("a passing fault")
+            return row
+
+        rows = spark.sparkContext.parallelize([(2.0, float(x)) for x in range(40)], 2)
+        frame = spark.createDataFrame(rows.map(fail_at_first), "label double, x double")
+        report = ps_spark.train(frame, "retried.psm", ONE_STEP)
+        self.assertTrue(Path("failed").exists())
+        self.assertEqual(report["rows"], 40)
+
+    def test_a_frame_that_was_coalesced_is_taken(self):
+        frame = spark.range(0, 40, 1, 4).selectExpr("id % 2 AS label", "id AS x").coalesce(2)
+        self.assertEqual(ps_spark.train(frame, "coalesced.psm", ONE_STEP)["rows"], 40)
+
     def test_z_the_command_finds_the_optimum_that_one_process_does(self):
         solver = ["--solver", "lbfgs", "--l2", "10"]
-        with contextlib.redirect_stdout(io.StringIO()) as printed:  # it ends the session
+        spark.stop()
+        for name in "enabled", "testing":  # as a site's default; local mode wants the second
+            SparkContext._jvm.System.setProperty(f"spark.dynamicAllocation.{name}", "true")
+        for name, value in {**SETTINGS, "spark.master": "local[2]"}.items():
+            SparkContext._jvm.System.setProperty(name, str(value))
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
             ps_spark.main(["--format", "libsvm", "-o", "m.psm", "train.svm", "--", *solver])
         output_of("ps-worker", "--quiet", *solver, "--report", "report", "-o", "1.psm", "train.svm")
         ours, alone = (
