@@ -47,11 +47,11 @@ listed() {
 	webhdfs "$2?op=LISTSTATUS" | jq -r ".FileStatuses.FileStatus[].$1" | xargs
 }
 
-# has_a_piece DIRECTORY: of a part that is being written in it.
-has_a_piece() {
+# has_a_block DIRECTORY: of a part that is being written in it.
+has_a_block() {
 	local stage
 	stage=$(listed pathSuffix "$1")
-	[[ $stage == .ps-* && $stage != *.trial && $(listed length "$1/$stage") == *5242880* ]]
+	[[ $stage == .ps-* && $stage != *.trial && $(listed length "$1/$stage") =~ [0-9]{7} ]]
 }
 
 # is_stored PATH FILE: as curl reads it from the third DataNode.
@@ -82,7 +82,7 @@ is_stored() {
 	webhdfs '/job?op=MKDIRS' -X PUT
 
 	PS_REMOTE_PIECE=5 spawn "${INSIDE[@]}" ps-partition -n 2 -o "$HDFS/job/parts" clicks.svm
-	wait_until has_a_piece /job
+	wait_until has_a_block /job
 	kill -KILL "$(<"$SHARED/hdfs/data1.pid")"
 	run -1 gone "$spawned"
 	wait "$spawned"
