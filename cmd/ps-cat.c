@@ -76,7 +76,7 @@ print_next_file(struct arguments *a, struct ps_error *error)
 	if (ps_inputs_open(&file, a->files++, 1, &a->text, error) < 0)
 		return -1;
 	ps_inputs_limit_pause(file, PS_SHORT_PAUSE_US);
-	status = is_model(file, error);
+	status = ps_inputs_refuse_output(file, "-", error) < 0 ? -1 : is_model(file, error);
 	if (status >= 0)
 		status = status ? print_model(a, file, error)
 		                : ps_print_rows(file, a->named, stdout, error);

@@ -140,7 +140,8 @@ main(int argc, char *argv[])
 
 	parse_options(&options, &text, argc, argv);
 	raise_file_limit();
-	if (ps_inputs_open(&inputs, argv + optind, (size_t)(argc - optind), &text, &error) < 0)
+	if (ps_inputs_open(&inputs, argv + optind, (size_t)(argc - optind), &text, &error) < 0 ||
+	    ps_inputs_refuse_output(inputs, options.folder ? NULL : "-", &error) < 0)
 		die(&error);
 	ps_inputs_limit_pause(inputs, PS_LONG_PAUSE_US);
 	status = ps_partition(inputs, &options, &summary, &error);

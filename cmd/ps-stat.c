@@ -170,6 +170,9 @@ report_often(const struct options *o, struct ps_watch *watch, struct ps_error *e
 static int
 run(const struct options *o, struct ps_watch *watch, struct ps_error *err)
 {
+	if (ps_output_check(o->output, err) < 0 || ps_output_check(o->log, err) < 0 ||
+	    ps_output_check(o->trace, err) < 0)
+		return -1;
 	if (o->log && ps_record_write(watch->client, PS_RECORD_LOG, o->log, err) < 0)
 		return -1;
 	if (o->trace && ps_record_write(watch->client, PS_RECORD_TRACE, o->trace, err) < 0)

@@ -1,19 +1,20 @@
 #include "io/folder.h"
 
 #include <dirent.h>
-#include <inttypes.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/hash.h"
+#include "base/util.h"
+#include "io/path.h"
+#include "io/temporary.h"
 #include "io/upload.h"
 
 enum {
-	NAME_ROOM = 64,
-	PATH_ROOM = PATH_MAX + 2 * NAME_ROOM
+	PATH_ROOM = PS_TEMPORARY_ROOM + 64
 };
 
 /* The files have no names until all are written.  They are then named in a new directory, which
@@ -21,9 +22,10 @@ enum {
 struct ps_folder {
 	const char *path, *suffix;
 	struct ps_upload *upload; /* for a URL, it does all that */
-	bool exists, has_stage;
-	char stage[PATH_MAX + NAME_ROOM]; /* the directory in which they are named */
-	size_t count, named;
+	bool exists;
+	char target[PATH_MAX];         /* with links followed */
+	char stage[PS_TEMPORARY_ROOM]; /* the directory in which they are named */
+	size_t count;
 	struct ps_output *files[];
 };
 
@@ -31,11 +33,15 @@ struct ps_folder {
 static int
 check_empty(const char *path, struct ps_error *err)
 {
-	DIR *dir = opendir(path);
+	char inside[PATH_ROOM];
 	struct dirent *entry;
 	bool empty = true;
+	DIR *dir;
 
-	if (!dir)
+	snprintf(inside, sizeof inside, "%s/", path);
+	if (path[0])
+		ps_temporary_sweep(inside);
+	if (!(dir = opendir(path)))
 		return errno == ENOENT && path[0] ? 0 : ps_fail_errno(err, "%s", path);
 	while (empty && (entry = readdir(dir)))
 		empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
@@ -53,21 +59,25 @@ file_path(const struct ps_folder *f, size_t index, char path[PATH_ROOM])
 static int
 open_files(struct ps_folder *f, struct ps_error *err)
 {
-	int length = (int)strlen(f->path), parent;
+	int length = (int)strlen(f->path);
 	char bare[PATH_MAX], path[PATH_ROOM];
 
 	while (length > 1 && f->path[length - 1] == '/')
 		length--;
-	for (parent = length; parent > 0 && f->path[parent - 1] != '/';)
-		parent--;
 	snprintf(bare, sizeof bare, "%.*s", length, f->path);
-	if (f->exists)
-		snprintf(f->stage, sizeof f->stage, "%s", bare);
-	else
-		snprintf(f->stage, sizeof f->stage, "%.*s.ps-%016" PRIx64, parent, bare,
-		         ps_unique());
+	if (ps_follow_links(bare, f->target) < 0)
+		return ps_fail_errno(err, "%s", f->path);
+	if (f->exists) {
+		PS_SET_TEXT(f->stage, bare);
+	} else {
+		ps_temporary_sweep(f->target);
+		ps_temporary_name(f->stage, f->target);
+	}
+	if (ps_output_check(f->exists ? file_path(f, 0, path) : bare, err) < 0)
+		return -1;
 	for (size_t i = 0; i < f->count; i++)
-		if (ps_output_open(&f->files[i], f->exists ? file_path(f, i, path) : bare, err) < 0)
+		if (ps_output_create(&f->files[i], f->exists ? file_path(f, i, path) : bare, err) <
+		    0)
 			return -1;
 	return 0;
 }
@@ -111,46 +121,90 @@ ps_folder_file(struct ps_folder *f, size_t index)
 	return f->files[index];
 }
 
+static void
+remove_files(const struct ps_folder *f, size_t count)
+{
+	char path[PATH_ROOM];
+
+	for (size_t i = 0; i < count; i++)
+		unlink(file_path(f, i, path));
+}
+
+static int
+name_files(struct ps_folder *f, struct ps_error *err)
+{
+	char path[PATH_ROOM];
+
+	for (size_t i = 0; i < f->count; i++) {
+		if (ps_output_name(f->files[i], file_path(f, i, path), err) < 0) {
+			remove_files(f, i);
+			return -1;
+		}
+	}
+	ps_sync_folder_of(path);
+	return 0;
+}
+
+/* If we are killed on the way, the mark keeps readers from taking some of the files for all. */
+static int
+fill_directory(struct ps_folder *f, struct ps_error *err)
+{
+	char mark[PATH_ROOM];
+	int status;
+
+	snprintf(mark, sizeof mark, "%s/" PS_INCOMPLETE "parts", f->stage);
+	if (ps_file_replace(mark, "", 0, true, err) < 0)
+		return -1;
+	status = name_files(f, err);
+	unlink(mark);
+	ps_sync_folder_of(mark);
+	return status;
+}
+
+static int
+rename_directory(struct ps_folder *f, struct ps_error *err)
+{
+	int stage, status;
+
+	if (mkdir(f->stage, 0777) < 0 || (stage = open(f->stage, O_RDONLY | O_CLOEXEC)) < 0)
+		return ps_fail_errno(err, "%s", f->path);
+	ps_temporary_lock(stage);
+	status = name_files(f, err);
+	if (status == 0 && rename(f->stage, f->target) < 0) {
+		status = ps_fail_errno(err, "%s", f->path);
+		remove_files(f, f->count);
+	}
+	if (status < 0)
+		rmdir(f->stage);
+	close(stage);
+	ps_sync_folder_of(f->stage);
+	return status;
+}
+
 int
 ps_folder_commit(struct ps_folder *f, struct ps_error *err)
 {
-	char path[PATH_ROOM];
+	sigset_t before;
+	int status;
 
 	for (size_t i = 0; i < f->count; i++)
 		if (ps_output_sync(f->files[i], err) < 0)
 			return -1;
 	if (f->upload)
 		return ps_upload_commit(f->upload, err);
-	if (!f->exists && mkdir(f->stage, 0777) < 0)
-		return ps_fail_errno(err, "%s", f->path);
-	f->has_stage = !f->exists;
-	for (; f->named < f->count; f->named++)
-		if (ps_output_name(f->files[f->named], file_path(f, f->named, path), err) < 0)
-			return -1;
-	ps_sync_folder_of(path);
-	if (f->has_stage) {
-		if (rename(f->stage, f->path) < 0)
-			return ps_fail_errno(err, "%s", f->path);
-		ps_sync_folder_of(f->stage);
-	}
-	f->has_stage = false;
-	f->named = 0;
-	return 0;
+	before = ps_signals_defer();
+	status = f->exists ? fill_directory(f, err) : rename_directory(f, err);
+	ps_signals_restore(&before);
+	return status;
 }
 
 void
 ps_folder_free(struct ps_folder *f)
 {
-	char path[PATH_ROOM];
-
 	if (!f)
 		return;
 	for (size_t i = 0; i < f->count; i++)
 		ps_output_free(f->files[i]);
-	for (size_t i = 0; i < f->named; i++)
-		unlink(file_path(f, i, path));
-	if (f->has_stage)
-		rmdir(f->stage);
 	ps_upload_free(f->upload);
 	free(f);
 }

@@ -184,10 +184,16 @@ list_file(const char *path, struct ps_files *files, struct ps_error *err)
 	return ps_files_add(files, path, file, err);
 }
 
+static bool
+marks_incomplete(const struct dirent *entry)
+{
+	return strncmp(entry->d_name, PS_INCOMPLETE, strlen(PS_INCOMPLETE)) == 0;
+}
+
 static int
 is_visible(const struct dirent *entry)
 {
-	return !ps_name_is_hidden(entry->d_name);
+	return !ps_name_is_hidden(entry->d_name) || marks_incomplete(entry);
 }
 
 static int
@@ -206,8 +212,12 @@ list_directory(const char *path, struct ps_files *files, struct ps_error *err)
 	if (count < 0)
 		return ps_fail_errno(err, "%s", path);
 	for (int i = 0; i < count; i++) {
-		char *child;
+		char *child = NULL;
 
+		if (status == 0 && marks_incomplete(entries[i]))
+			status = ps_fail(
+			    err, "%s: incomplete: its writer is still at work, or was killed",
+			    path);
 		if (status == 0 && asprintf(&child, "%s%s%s", path, slash, entries[i]->d_name) < 0)
 			status = ps_fail_memory(err);
 		if (status == 0) {

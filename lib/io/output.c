@@ -1,23 +1,22 @@
 #include "io/output.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/hash.h"
 #include "base/util.h"
 #include "io/descriptor.h"
 #include "io/escape.h"
+#include "io/path.h"
+#include "io/permissions.h"
+#include "io/temporary.h"
 #include "io/upload.h"
 
 enum {
-	BUFFER_SIZE = 32 << 10,
-	MOST_LINKS = 40,
-	NAME_ROOM = PATH_MAX + 32
+	BUFFER_SIZE = 32 << 10
 };
 
 struct ps_output {
@@ -25,105 +24,66 @@ struct ps_output {
 	struct ps_upload *upload; /* in its place */
 	size_t index;             /* among the upload's files */
 	bool owns_upload;
-	bool direct;               /* not a regular file, so there is nothing to rename */
-	bool durable;              /* sync before and after the rename */
-	char name[PATH_MAX];       /* for messages */
-	char target[PATH_MAX];     /* with links followed */
-	char temporary[NAME_ROOM]; /* empty while the file has no name */
+	bool direct;                       /* not a regular file, so there is nothing to rename */
+	bool durable;                      /* sync before and after the rename */
+	char name[PATH_MAX];               /* for messages */
+	char target[PATH_MAX];             /* with links followed */
+	char temporary[PS_TEMPORARY_ROOM]; /* empty while the file has no name */
 	bool is_terminal;
+	bool changes_readers;
 	struct ps_escaper escaper;
 	size_t used;
 	char buffer[BUFFER_SIZE];
 };
 
-/* The length of the folder that starts path, with its slash. */
-static int
-folder_length(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? (int)(slash - path + 1) : 0;
-}
-
-static int
-open_folder_of(const char *path, int flags)
-{
-	char folder[NAME_ROOM];
-
-	snprintf(folder, sizeof folder, "%.*s.", folder_length(path), path);
-	return open(folder, flags | O_CLOEXEC, 0666);
-}
-
-/* Unlike realpath, this follows a link to a file that is yet to be made. */
-static int
-follow_links(char path[PATH_MAX])
-{
-	char link[PATH_MAX];
-
-	for (int i = 0; i < MOST_LINKS; i++) {
-		ssize_t size = readlink(path, link, sizeof link);
-		size_t kept;
-
-		if (size <= 0)
-			return 0;
-		kept = link[0] == '/' ? 0 : (size_t)folder_length(path);
-		if (kept + (size_t)size >= PATH_MAX) {
-			errno = ENAMETOOLONG;
-			return -1;
-		}
-		memcpy(path + kept, link, (size_t)size);
-		path[kept + (size_t)size] = '\0';
-	}
-	errno = ELOOP;
-	return -1;
-}
-
-/* The dot keeps readers of the folder away from it. */
-static void
-choose_temporary(struct ps_output *o)
-{
-	snprintf(o->temporary, sizeof o->temporary, "%.*s.ps-%016" PRIx64, folder_length(o->target),
-	         o->target, ps_unique());
-}
-
 /* A file with no name vanishes even if the process is killed.  Naming it later takes /proc. */
 static int
-create_temporary(struct ps_output *o)
+create_temporary(struct ps_output *o, mode_t mode)
 {
+	char folder[PATH_MAX];
 	int fd = -1;
 
 	if (access("/proc/self/fd", X_OK) == 0)
-		fd = open_folder_of(o->target, O_TMPFILE | O_WRONLY);
+		fd = open(ps_folder_of(o->target, folder), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 	if (fd >= 0)
 		return fd;
-	choose_temporary(o);
-	fd = open(o->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	ps_temporary_name(o->temporary, o->target);
+	fd = open(o->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 	if (fd < 0)
 		o->temporary[0] = '\0';
 	return fd;
 }
 
 static int
-open_descriptor(struct ps_output *o, const char *path)
+open_replacement(struct ps_output *o, const struct stat *old, struct ps_error *err)
 {
-	int inherited = strcmp(path, "-") == 0 ? STDOUT_FILENO : ps_named_descriptor(path), fd;
+	o->fd = create_temporary(o, old ? 0600 : 0666);
+	if (o->fd < 0)
+		return ps_fail_errno(err, "%s%s", o->name,
+		                     old ? ": cannot write its replacement in the same folder"
+		                         : "");
+	ps_temporary_lock(o->fd);
+	o->changes_readers = old && !ps_permissions_copy(o->fd, o->target, old);
+	return 0;
+}
+
+static int
+open_descriptor(struct ps_output *o, const char *path, struct ps_error *err)
+{
+	int inherited = strcmp(path, "-") == 0 ? STDOUT_FILENO : ps_named_descriptor(path);
 	struct stat old;
 	bool exists = stat(path, &old) == 0;
 
 	o->direct = inherited >= 0 || (exists && !S_ISREG(old.st_mode));
+	if (inherited >= 0 && (fcntl(inherited, F_GETFL) & O_ACCMODE) == O_RDONLY)
+		return ps_fail(err, "%s: it is not open for writing", o->name);
 	if (inherited >= 0)
-		return fcntl(inherited, F_DUPFD_CLOEXEC, 3);
-	if (o->direct)
-		return open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
-	if (!exists && (errno != ENOENT || !path[0]))
-		return -1;
-	PS_SET_TEXT(o->target, path);
-	if (follow_links(o->target) < 0)
-		return -1;
-	fd = create_temporary(o);
-	if (fd >= 0 && exists)
-		(void)fchmod(fd, old.st_mode & 0777); /* some file systems have no modes */
-	return fd;
+		o->fd = fcntl(inherited, F_DUPFD_CLOEXEC, 3);
+	else if (o->direct)
+		o->fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+	else if ((exists || (errno == ENOENT && path[0])) && ps_follow_links(path, o->target) == 0)
+		return open_replacement(o, exists ? &old : NULL, err);
+	return o->fd < 0 ? ps_fail_errno(err, "%s", o->name) : 0;
 }
 
 int
@@ -155,7 +115,7 @@ open_remote(struct ps_output **out, const char *url, struct ps_error *err)
 }
 
 int
-ps_output_open(struct ps_output **out, const char *path, struct ps_error *err)
+ps_output_create(struct ps_output **out, const char *path, struct ps_error *err)
 {
 	struct ps_output *o;
 
@@ -167,15 +127,69 @@ ps_output_open(struct ps_output **out, const char *path, struct ps_error *err)
 		return ps_fail_memory(err);
 	PS_SET_TEXT(o->name, strcmp(path, "-") == 0 ? "standard output" : path);
 	o->durable = true;
-	o->fd = open_descriptor(o, path);
-	if (o->fd < 0) {
-		ps_error_set(err, PS_ERROR_FAILURE, errno, "%s", o->name);
+	o->fd = -1;
+	if (open_descriptor(o, path, err) < 0) {
 		ps_output_free(o);
 		return -1;
 	}
 	o->is_terminal = isatty(o->fd);
 	*out = o;
 	return 0;
+}
+
+static int
+check_replacement(const struct ps_output *o, struct ps_error *err)
+{
+	if (o->direct)
+		return 0;
+	if (ps_permissions_check(o->target, err) < 0)
+		return ps_fail_at(err, "%s", o->name);
+	if (o->changes_readers)
+		return ps_fail(
+		    err,
+		    "%s: this user cannot give a new file its group or ACL, so its readers "
+		    "would change; remove it first, or run as a member of the group",
+		    o->name);
+	return 0;
+}
+
+int
+ps_output_open(struct ps_output **out, const char *path, struct ps_error *err)
+{
+	if (ps_output_create(out, path, err) < 0)
+		return -1;
+	if (check_replacement(*out, err) < 0) {
+		ps_output_free(*out);
+		*out = NULL;
+		return -1;
+	}
+	if (!(*out)->direct)
+		ps_temporary_sweep((*out)->target);
+	return 0;
+}
+
+int
+ps_output_check(const char *path, struct ps_error *err)
+{
+	struct ps_output *o;
+	struct stat file;
+	int status;
+
+	if (!path)
+		return 0;
+	/* A FIFO's reader would take a trial for the end. */
+	if (ps_named_descriptor(path) < 0 && stat(path, &file) == 0 && S_ISFIFO(file.st_mode))
+		return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0
+		           ? ps_fail_errno(err, "%s", path)
+		           : 0;
+	if (ps_output_create(&o, path, err) < 0)
+		return -1;
+	status = check_replacement(o, err);
+	/* A full disk still has room for an empty file. */
+	if (status == 0 && !o->direct && ps_write_all(o->fd, "", 1) < 0)
+		status = ps_fail_errno(err, "%s", path);
+	ps_output_free(o);
+	return status;
 }
 
 static int
@@ -220,35 +234,44 @@ ps_output_sync(struct ps_output *o, struct ps_error *err)
 	return 0;
 }
 
-/* A link cannot replace a file, so it goes by way of a temporary name. */
+/* A link cannot replace a file, so that goes by way of a temporary name. */
 static int
-link_temporary(struct ps_output *o)
+link_or_rename(struct ps_output *o, const char *path)
 {
 	char self[32];
 
-	snprintf(self, sizeof self, "/proc/self/fd/%d", o->fd);
-	choose_temporary(o);
-	return linkat(AT_FDCWD, self, AT_FDCWD, o->temporary, AT_SYMLINK_FOLLOW);
+	if (!o->temporary[0]) {
+		snprintf(self, sizeof self, "/proc/self/fd/%d", o->fd);
+		if (linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0)
+			return 0;
+		ps_temporary_name(o->temporary, o->target);
+		if (linkat(AT_FDCWD, self, AT_FDCWD, o->temporary, AT_SYMLINK_FOLLOW) < 0)
+			return -1;
+	}
+	if (rename(o->temporary, path) < 0)
+		return -1;
+	o->temporary[0] = '\0';
+	return 0;
 }
 
 int
 ps_output_name(struct ps_output *o, const char *path, struct ps_error *err)
 {
-	int fd = o->fd;
+	sigset_t before = ps_signals_defer();
+	/* NFS reports a failed write at any close, and the lock must last until the rename. */
+	int copy = fcntl(o->fd, F_DUPFD_CLOEXEC, 3), status = 0;
 
-	if (!o->temporary[0] && link_temporary(o) < 0)
-		return ps_fail_errno(err, "%s", o->name);
-	o->fd = -1;
-	if (close(fd) < 0 || rename(o->temporary, path) < 0)
-		return ps_fail_errno(err, "%s", o->name);
-	o->temporary[0] = '\0';
-	return 0;
+	if (copy < 0 || close(copy) < 0 || link_or_rename(o, path) < 0)
+		status = ps_fail_errno(err, "%s", o->name);
+	ps_signals_restore(&before);
+	return status;
 }
 
 void
 ps_sync_folder_of(const char *path)
 {
-	int folder = open_folder_of(path, O_RDONLY);
+	char name[PATH_MAX];
+	int folder = open(ps_folder_of(path, name), O_RDONLY | O_CLOEXEC);
 
 	if (folder >= 0) {
 		(void)fsync(folder);
@@ -290,7 +313,7 @@ ps_file_replace(const char *path, const void *data, size_t size, bool sync, stru
 	struct ps_output *o;
 	int status;
 
-	if (ps_output_open(&o, path, err) < 0)
+	if (ps_output_create(&o, path, err) < 0)
 		return -1;
 	o->durable = sync;
 	status = ps_output_write(o, data, size, err) < 0 ? -1 : ps_output_commit(o, err);

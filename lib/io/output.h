@@ -8,14 +8,20 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
-#define PS_TEMPORARY_STEM ".ps-" /* the dot keeps readers of the folder away */
-
 struct ps_output;
 struct ps_upload;
 
 /* Write under a temporary name beside path.  "-", devices and pipes are written directly.
  * A URL is checked now, and written as upload.h says. */
+int ps_output_create(struct ps_output **out, const char *path, struct ps_error *err);
+
+/* The same for a path that a user gave.  It refuses a file that is read-only, cannot be replaced
+ * or would lose its readers, and removes what a killed writer of that path left. */
 int ps_output_open(struct ps_output **out, const char *path, struct ps_error *err);
+
+/* Fail now if that would, or if the disk is full.  NULL is allowed. */
+int ps_output_check(const char *path, struct ps_error *err);
+
 int ps_output_write(struct ps_output *o, const void *data, size_t size, struct ps_error *err);
 
 /* Flush, sync and rename into place. */
@@ -36,7 +42,8 @@ void ps_sync_folder_of(const char *path);
 /* Release o; without a commit, path is as it was.  NULL is allowed. */
 void ps_output_free(struct ps_output *o);
 
-/* All three at once.  Without sync the file survives its writer's death, but not the machine's. */
+/* Create, write and commit.  Without sync the file survives its writer's death, but not the
+ * machine's. */
 int ps_file_replace(const char *path, const void *data, size_t size, bool sync,
                     struct ps_error *err);
 

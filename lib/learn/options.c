@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "io/descriptor.h"
+#include "io/path.h"
 #include "io/source.h"
 #include "learn/course.h"
 
@@ -42,15 +43,15 @@ misfit_option(const struct ps_train_options *o, const struct ps_method *method)
 	return method == &ps_lbfgs_method && o->staleness ? "--staleness above 0" : NULL;
 }
 
-/* Describe the folder that holds path, and return the name in it; or NULL. */
+/* Describe the folder that holds what path leads to, and return the name in it; or NULL. */
 static const char *
-find_folder(const char *path, struct stat *folder)
+find_folder(const char *path, char target[PATH_MAX], struct stat *folder)
 {
-	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
 	char text[PATH_MAX];
 
-	snprintf(text, sizeof text, "%.*s.", (int)(name - path), path);
-	return stat(text, folder) == 0 ? name : NULL;
+	if (ps_follow_links(path, target) < 0 || stat(ps_folder_of(target, text), folder) < 0)
+		return NULL;
+	return target + ps_folder_length(target);
 }
 
 /* Whether writing one would replace the other, which need not exist yet. */
@@ -59,12 +60,13 @@ is_one_file(const char *a, const char *b)
 {
 	struct stat x, y;
 	const char *first, *second;
+	char targets[2][PATH_MAX];
 
 	if (!a || !b || strcmp(a, "-") == 0 || ps_named_descriptor(b) >= 0)
 		return false;
 	if (stat(a, &x) == 0 && stat(b, &y) == 0)
 		return S_ISREG(x.st_mode) && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
-	if (!(first = find_folder(a, &x)) || !(second = find_folder(b, &y)))
+	if (!(first = find_folder(a, targets[0], &x)) || !(second = find_folder(b, targets[1], &y)))
 		return strcmp(a, b) == 0;
 	return strcmp(first, second) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "io/output.h"
+#include "io/temporary.h"
 
 /* A state directory's path is checked to leave this much room. */
 #define FOLDER "%.3800s/checkpoint%s"
