@@ -158,6 +158,19 @@ setup() {
 	sees_the_change changing.svm
 }
 
+@test "--resume takes the same bytes under a new ETag, and refuses others under the old" {
+	set -- ps-worker --quiet --batch 500 --checkpoint 100 --state state --resume "$WEB/resumed.svm"
+	head -n 1000 "$SHARED/train.svm" >"$SHARED/resumed.svm"
+	"$@" --passes 1
+	touch -r "$SHARED/resumed.svm" first
+	touch -d '1 hour' "$SHARED/resumed.svm"
+	"$@" --passes 2
+	sed -i '$s/:1/:2/' "$SHARED/resumed.svm"
+	touch -r first "$SHARED/resumed.svm"
+	run -1 "$@" --passes 3
+	[[ $output == "ps-worker: cannot resume: $WEB/resumed.svm differs"* ]]
+}
+
 @test "retries and waits are bounded" {
 	PS_REMOTE_RETRIES=2 is_refused "$WEB/busy: *HTTP 503 (unavailable) (tried 3 times)" "$WEB/busy"
 	[ "$(grep -c ^/busy "$SHARED/access.log")" = 3 ]
