@@ -6,6 +6,7 @@
 # make test-threads    those of threaded code under ThreadSanitizer
 # make test-services   the slow tests against real servers: contrib/install-deps services
 # make simulate        the simulation of faults, for SEEDS=100000 seeds
+# make trials          kill and stop the processes of TRIALS=300 real jobs, at random
 # make fuzz            fuzz all targets, or TARGETS="csv model ...", for FUZZ_SECONDS=60 each
 # make check-gpu       compare the CUDA plug-in with the CPU, and time it; this needs a GPU
 # make lint, format    check the sources; lay them out
@@ -159,6 +160,12 @@ test: $(if $(filter %.bats,$(TESTS)),all $(TEST_TOOLS) $(BENCH_TOOLS) $(SIMULATO
 	@BUILD=$(BUILD) PS_TEST_SANITIZER=$(SANITIZE) SANITIZER_FLAGS='$(SANITIZER_FLAGS)' \
 	    test/run $(TESTS)
 
+TRIALS ?= 300
+
+trials: all
+	@PATH="$(abspath $(BUILD))/bin:$(abspath $(BUILD))/examples:$$PATH" \
+	    python3 test/faults/trials.py 1 $(TRIALS)
+
 test-sanitize:
 	@$(MAKE) test BUILD=$(BUILD)/sanitize SANITIZE=address,undefined CFLAGS='-O1 -g1'
 
@@ -261,9 +268,9 @@ dist:
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: all deps demo test test-sanitize test-threads test-services bench lint lint-format \
-	lint-scripts lint-python lint-manual lint-warnings lint-tidy objects format install uninstall \
-	dist clean FORCE
+.PHONY: all deps demo test test-sanitize test-threads test-services trials bench lint \
+	lint-format lint-scripts lint-python lint-manual lint-warnings lint-tidy objects format \
+	install uninstall dist clean FORCE
 .DELETE_ON_ERROR:
 -include $(wildcard $(C_SOURCES:%.c=$(BUILD)/obj/%.d))
 

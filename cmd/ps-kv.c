@@ -8,6 +8,7 @@
 #include "base/util.h"
 #include "client/archive.h"
 #include "client/lines.h"
+#include "client/tables.h"
 #include "common/cluster.h"
 #include "common/program.h"
 #include "learn/blueprint.h"
@@ -33,6 +34,7 @@ static const struct program program = {
 	    "  scan TABLE [FROM TO]      print the stored rows with FROM <= key <= TO\n"
 	    "  save MODEL                write every table to a model file\n"
 	    "  load MODEL                replace tables with those of a model file\n"
+	    "  drop TABLE                remove a table\n"
 	    "  tables                    print each table's name, width and rule\n"
 	    "  norms X [FROM TO]         print the counts and norms of table X, as a vector\n"
 	    "  dot X Y [FROM TO]         print the dot product of two tables\n"
@@ -69,6 +71,7 @@ enum command {
 	SCAN,
 	SAVE,
 	LOAD,
+	DROP,
 	TABLES,
 	NORMS,
 	DOT,
@@ -87,6 +90,7 @@ static const struct {
 	[SCAN] = { "scan", " TABLE [FROM TO]", 1, true },
 	[SAVE] = { "save", " MODEL", 1, false },
 	[LOAD] = { "load", " MODEL", 1, false },
+	[DROP] = { "drop", " TABLE", 1, false },
 	[TABLES] = { "tables", "", 0, false },
 	[NORMS] = { "norms", " X [FROM TO]", 1, true },
 	[DOT] = { "dot", " X Y [FROM TO]", 2, true },
@@ -231,6 +235,14 @@ compute(struct ps_client *client, const struct request *r, struct ps_error *err)
 }
 
 static int
+drop(struct ps_client *client, const char *name, struct ps_error *err)
+{
+	int table = ps_table_open(client, name, NULL, err);
+
+	return table < 0 ? -1 : ps_table_drop(client, table, err);
+}
+
+static int
 perform(struct ps_client *client, const struct request *r, struct ps_error *err)
 {
 	switch (r->command) {
@@ -246,6 +258,8 @@ perform(struct ps_client *client, const struct request *r, struct ps_error *err)
 		return ps_archive_backup(client, r->operand, err);
 	case LOAD:
 		return ps_archive_restore(client, r->operand, ps_blueprint_has_table, err);
+	case DROP:
+		return drop(client, r->operand, err);
 	case TABLES:
 		return ps_lines_tables(client, stdout, err);
 	default:

@@ -271,7 +271,7 @@ note_signal(int number)
 	signalled = number;
 }
 
-/* The first signal asks for a checkpoint; a second has its usual effect. */
+/* The first signal has the work saved; a second has its usual effect. */
 static void
 catch_signals(void *context)
 {
@@ -353,8 +353,8 @@ main(int argc, char *argv[])
 	hooks.validated = w.quiet ? NULL : validated;
 	hooks.chose_device = chose_device;
 	w.meter.is_quiet = w.quiet;
-	if ((w.train.checkpoint_steps || w.train.endless.save_every_us) &&
-	    ps_client_embedded(client))
+	if (w.train.endless.save_every_us ||
+	    (w.train.checkpoint_steps && ps_client_embedded(client)))
 		hooks.started = catch_signals;
 	status = check_launch(&w, client, &error);
 	if (status == 0)

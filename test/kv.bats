@@ -227,7 +227,9 @@ refused() {
 	[[ $output == "ps-kv: cut.psm: "* ]]
 	ps-kv scan t | cmp expected -
 	run -1 ps-kv load - <cut.psm
-	[[ $output == *"partly loaded"* ]]
+	[[ $output == *truncated* ]]
+	ps-kv scan t | cmp expected -
+	[ "$(stat_of 'tables.*.name' | sort | xargs)" = 'empty other t' ]
 }
 
 @test "a trained model that is loaded and saved again scores as before" {

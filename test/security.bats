@@ -261,7 +261,7 @@ as_another() {
 		captured "$secret"
 	done
 	record ps-run -s 2 -r 1 --listen 127.0.0.1:0 --key key sh -ec "$work"
-	captured 50530162
+	captured 50530262
 	for secret in "${secrets[@]}" "$(<key)"; do
 		run -1 captured "$secret"
 	done
@@ -278,8 +278,8 @@ as_another() {
 	seq -f '%g 1' 100 >rows
 	record ps-kv push t <rows
 	stranger requests capture "$first" >recorded
-	grep -q ^50530162 recorded
-	sed 's/^50530160.*/welcome/; s/^50530162.*/refused/' recorded >expected
+	grep -q ^50530262 recorded
+	sed 's/^50530260.*/welcome/; s/^50530262.*/refused/' recorded >expected
 
 	stranger send "$first" <recorded | diff expected -
 	[ "$(stranger send "$shard" <recorded | uniq)" = refused ]
@@ -298,10 +298,10 @@ as_another() {
 		make_the_row
 		(($(stat_of manager_refused) + $(stat_of shards.0.refused) < 8))
 		for address in "$PS_CLUSTER" "$(stat_of shards.0.address)"; do
-			printf '%s\n' "50530211$zeros" '' 505301 "ffff$zeros" 50530160 "50530160$zeros$zeros" \
-				50530162 "50530162$zeros" | stranger send "$address" | uniq -c | xargs >answers
-			[ "$(<answers)" = "1 error: a message in protocol version 2 reached a program of\
- version 1 3 error: not a parameter server message 4 refused" ]
+			printf '%s\n' "50530111$zeros" '' 505302 "ffff$zeros" 50530260 "50530260$zeros$zeros" \
+				50530262 "50530262$zeros" | stranger send "$address" | uniq -c | xargs >answers
+			[ "$(<answers)" = "1 error: a message in protocol version 1 reached a program of\
+ version 2 3 error: not a parameter server message 4 refused" ]
 			[ "$(stranger oversize "$address")" = cut ]
 		done
 		wait_until eval '(($(stat_of manager_refused) >= 9 && $(stat_of shards.0.refused) >= 9))'

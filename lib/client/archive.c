@@ -3,11 +3,9 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/array.h"
 #include "client/tables.h"
-#include "io/url.h"
 
 struct saving {
 	struct ps_model_writer *writer;
@@ -77,6 +75,8 @@ ps_archive_save(struct ps_client *client, const struct ps_save_request *request,
 	for (size_t i = 0; result == 0 && request->tables && i < request->table_count; i++)
 		result = save_table(client, ps_table_open(client, request->tables[i], NULL, err),
 		                    request->sources ? request->sources[i] : 0, &saving);
+	if (result == 0 && request->is_outdated && request->is_outdated(client))
+		result = 1;
 	if (result == 0)
 		result = ps_model_commit(saving.writer, err);
 	ps_model_writer_free(saving.writer);
@@ -158,10 +158,12 @@ load_tables(struct ps_client *client, struct ps_model_reader *model, ps_table_te
 	int found;
 
 	while ((found = ps_model_next_table(model, &stored, err)) > 0) {
+		bool of_model = is_trained(ps_model_notes(model), stored.name);
+
 		spec = stored;
-		if (!is_trained(ps_model_notes(model), spec.name))
+		if (!of_model)
 			ps_spec_use_doubles(&spec);
-		if (fill_table(client, ps_table_define(client, &spec, true, err), model, &stored,
+		if (fill_table(client, ps_table_stage(client, &spec, of_model, err), model, &stored,
 		               &spec, err) < 0)
 			return -1;
 	}
@@ -176,7 +178,7 @@ ps_archive_load_into(struct ps_client *client, struct ps_model_reader *model,
 	int found;
 
 	for (size_t i = 0; i < count; i++)
-		if (ps_table_define(client, &specs[i], true, err) < 0)
+		if (ps_table_stage(client, &specs[i], true, err) < 0)
 			return -1;
 	while ((found = ps_model_next_table(model, &stored, err)) > 0)
 		for (size_t i = 0; i < count; i++)
@@ -203,44 +205,6 @@ ps_archive_backup(struct ps_client *client, const char *path, struct ps_error *e
 	return result;
 }
 
-static int
-read_through(struct ps_client *client, struct ps_model_reader *model, struct ps_error *err)
-{
-	struct ps_table_spec spec;
-	const uint64_t *keys;
-	const float *states;
-	int64_t found;
-
-	while ((found = ps_model_next_table(model, &spec, err)) > 0) {
-		if (ps_table_check(client, &spec, err) < 0)
-			return -1;
-		do
-			found = ps_model_next_rows(model, &keys, &states, err);
-		while (found > 0);
-		if (found < 0)
-			break;
-	}
-	return (int)found;
-}
-
-/* A file can be read twice, so one that cannot be loaded need not cost the cluster its tables. */
-static int
-check_if_file(struct ps_client *client, const char *path, struct ps_error *err)
-{
-	struct ps_model_reader *model;
-	struct stat status;
-	int result;
-
-	if (!ps_is_url(path) &&
-	    (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISREG(status.st_mode)))
-		return 0;
-	if (ps_model_open(&model, path, err) < 0)
-		return -1;
-	result = read_through(client, model, err);
-	ps_model_reader_free(model);
-	return result;
-}
-
 int
 ps_archive_restore(struct ps_client *client, const char *path, ps_table_test *is_trained,
                    struct ps_error *err)
@@ -248,16 +212,13 @@ ps_archive_restore(struct ps_client *client, const char *path, ps_table_test *is
 	struct ps_model_reader *model;
 	int result;
 
-	if (check_if_file(client, path, err) < 0 || ps_model_open(&model, path, err) < 0)
+	if (ps_model_open(&model, path, err) < 0)
 		return -1;
-	/* No reader may take tables that are half loaded for a model. */
-	result = ps_notes_set(client, ps_bytes_of(NULL, 0), err);
+	result = load_tables(client, model, is_trained, err);
 	if (result == 0)
-		result = load_tables(client, model, is_trained, err);
-	if (result == 0)
-		result = ps_notes_set(client, ps_model_notes(model), err);
+		result = ps_tables_publish_staged(client, ps_model_notes(model), err);
 	if (result < 0)
-		ps_error_place(err, "the tables may be partly loaded");
+		ps_tables_drop_staged(client);
 	ps_model_reader_free(model);
 	return result;
 }

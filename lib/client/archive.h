@@ -13,13 +13,16 @@ struct ps_save_request {
 	size_t table_count;
 	const int *sources; /* NULL, or for each name the table whose rows stand for its states */
 	bool finite_only;   /* fail at the first number that is not finite */
+	bool (*is_outdated)(
+	    struct ps_client *client); /* asked before the file is replaced; or NULL */
 };
 
-/* Write the model.  After a failure the file is as it was. */
+/* Write the model, or return 1 if it was outdated.  Then, and after a failure, the file is as it
+ * was. */
 int ps_archive_save(struct ps_client *client, const struct ps_save_request *request,
                     struct ps_error *err);
 
-/* Replace count tables with empty ones of these specs, and fill each from the model's table of
+/* Stage count tables of these specs, and fill each from the model's table of
  * its name, if any; the model's other tables are skipped.  Under the same rule whole states are
  * kept, under another only the weights.  Another width is an error. */
 int ps_archive_load_into(struct ps_client *client, struct ps_model_reader *model,
@@ -28,7 +31,7 @@ int ps_archive_load_into(struct ps_client *client, struct ps_model_reader *model
 /* Whether a table belongs to the model that has these notes. */
 typedef bool ps_table_test(struct ps_bytes notes, const char *table);
 
-/* Save every table with the cluster's notes; and load them back, checking all but a pipe first.
+/* Save every table with the cluster's notes; and load them back, all or none.
  * A user's table of floats under add becomes one of doubles, so that it counts on exactly. */
 int ps_archive_backup(struct ps_client *client, const char *path, struct ps_error *err);
 int ps_archive_restore(struct ps_client *client, const char *path, ps_table_test *is_trained,

@@ -17,7 +17,7 @@ describe_cluster(const struct ps_view *view, struct ps_cluster_status *status)
 	status->ranges = ps_view_ranges(view);
 	status->replicas = view->replicas;
 	for (const struct ps_placement *p = view->ranges; p < view->ranges + status->ranges; p++) {
-		status->lost_ranges += view->dealt && p->count == 0;
+		status->lost_ranges += ps_view_has_lost(view, p);
 		for (uint32_t i = 0; i < p->count; i++) {
 			if (p->copies[i] >= status->shard_count)
 				continue;
@@ -28,7 +28,8 @@ describe_cluster(const struct ps_view *view, struct ps_cluster_status *status)
 	PS_SET_TEXT(status->job, view->job.name);
 	status->phase = ps_phase_name(view->job.phase);
 	status->job_active = ps_phase_active(view->job.phase);
-	status->checkpointing = view->job.checkpoint_steps > 0;
+	status->saves_on_stop = ps_job_saves_on_stop(&view->job);
+	status->has_written = view->job.phase == PS_PHASE_DONE && view->job.has_outputs;
 	status->lanes = view->job.lane_count;
 }
 
@@ -108,7 +109,7 @@ ps_cluster_status_free(struct ps_cluster_status *status)
 }
 
 static int
-tell_exit(struct ps_client *c, enum ps_role role, uint32_t number, const char *how, bool *excused,
+tell_exit(struct ps_client *c, enum ps_role role, uint32_t number, const char *how, uint32_t killed_pid, bool *excused,
           struct ps_error *err)
 {
 	struct ps_buffer *call = ps_session_call(&c->session, PS_ASK_EXITED);
@@ -117,6 +118,7 @@ tell_exit(struct ps_client *c, enum ps_role role, uint32_t number, const char *h
 	ps_put_u8(call, role);
 	ps_put_u32(call, number);
 	ps_put_text(call, how);
+	ps_put_u32(call, killed_pid);
 	if (ps_client_call(c, &answer, err) < 0)
 		return -1;
 	*excused = ps_get_u8(&answer);
@@ -129,14 +131,14 @@ ps_cluster_shard_exited(struct ps_client *client, uint32_t id, const char *how,
 {
 	bool excused;
 
-	return tell_exit(client, PS_ROLE_SHARD, id, how, &excused, err);
+	return tell_exit(client, PS_ROLE_SHARD, id, how, 0, &excused, err);
 }
 
 int
-ps_cluster_worker_exited(struct ps_client *client, uint32_t rank, const char *how, bool *excused,
+ps_cluster_worker_exited(struct ps_client *client, uint32_t rank, const char *how, uint32_t killed_pid, bool *excused,
                          struct ps_error *err)
 {
-	return tell_exit(client, PS_ROLE_WORKER, rank, how, excused, err);
+	return tell_exit(client, PS_ROLE_WORKER, rank, how, killed_pid, excused, err);
 }
 
 int

@@ -75,6 +75,7 @@ struct ps_client {
 	struct ps_error failure; /* kind 0, or why no op can be trusted any more */
 	bool cut_off;            /* it gave up on a peer, which the others may still reach */
 	atomic_bool woken;
+	uint32_t first_staged; /* the table with which its load began, or 0 */
 
 	struct ps_errands errands;
 	struct ps_own_lane own;
@@ -91,6 +92,9 @@ int ps_client_check(struct ps_client *c, struct ps_error *err);
 
 /* Wait for the answer to the session's call.  Unless NULL, *answer is borrowed until the next. */
 int ps_client_call(struct ps_client *c, struct ps_bytes *answer, struct ps_error *err);
+
+/* The same with no answer, for a call that may be given up after a second. */
+int ps_client_call_briefly(struct ps_client *c, struct ps_error *err);
 
 /* Cut an op, as ps_op_cut does, send it and wait for its end. */
 int ps_client_perform(struct ps_client *c, struct ps_op *op, bool everywhere, struct ps_error *err);

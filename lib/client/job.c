@@ -6,8 +6,6 @@
 #include "client/core.h"
 #include "client/tables.h"
 
-#define FAREWELL_US PS_SECOND
-
 static int
 settle_state(struct ps_client *c, const char *state, struct ps_error *err)
 {
@@ -35,6 +33,7 @@ put_application(struct ps_client *c, const struct ps_job_request *request)
 		.inputs = request->inputs,
 		.outputs = request->outputs,
 		.is_private = request->is_private,
+		.saves_model = request->saves_model,
 		.patience_us = c->config.start_us,
 		.terms = { .lanes = request->lanes,
 		           .passes = request->passes,
@@ -156,6 +155,7 @@ ps_job_info(struct ps_client *client)
 	info->lanes = view->job.lane_count;
 	info->workers = view->job.worker_count;
 	info->leader = view->job.leader == member->place;
+	info->stopping = view->job.phase == PS_PHASE_STOPPING;
 	info->range_bits = view->range_bits;
 	info->shards = 0;
 	for (uint32_t id = 0; id < view->shard_count; id++)
@@ -241,6 +241,29 @@ ps_job_check(struct ps_client *client, struct ps_error *err)
 	return ps_client_turn(client, 0, client->net->now_us, err);
 }
 
+bool
+ps_job_is_done(const struct ps_client *client)
+{
+	const struct ps_view *view = &client->session.view;
+	uint32_t job = client->member.job;
+
+	if (job && view->job.number == job)
+		return view->job.phase == PS_PHASE_DONE;
+	return job && view->job.number == job + 1 && !view->previous_failure.kind;
+}
+
+bool
+ps_job_is_superseded(struct ps_client *client, bool is_last)
+{
+	const struct ps_job_entry *job = &client->session.view.job;
+	struct ps_error unheard; /* without a manager, nobody else is told to write */
+
+	ps_session_call(&client->session, PS_ASK_VIEW);
+	ps_client_call_briefly(client, &unheard);
+	return job->number != client->member.job || job->phase == PS_PHASE_DONE ||
+	       (!is_last && job->leader != client->member.place);
+}
+
 int
 ps_job_written(struct ps_client *client, struct ps_error *err)
 {
@@ -259,16 +282,13 @@ static void
 say_farewell(struct ps_client *c, bool applied, const struct ps_error *failure)
 {
 	struct ps_buffer *call = ps_session_call(&c->session, PS_ASK_LEAVE);
-	struct ps_client_config usual = c->config;
 	struct ps_error unheard = { 0 }; /* then the manager takes our silence for the same */
 
 	ps_put_u32(call, c->config.rank);
 	ps_put_u8(call, applied);
 	ps_put_u8(call, !c->cut_off);
 	ps_failure_put(call, failure ? failure : &unheard);
-	c->config.start_us = c->config.silence_us = FAREWELL_US;
-	ps_client_call(c, NULL, &unheard);
-	c->config = usual;
+	ps_client_call_briefly(c, &unheard);
 }
 
 void

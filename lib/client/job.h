@@ -2,8 +2,8 @@
  * A worker's part in a job, as a learner sees it: no sockets and no membership.
  *
  *	ps_job_join
- *	unless info.started: ps_job_gather as often as needed; the leader defines (with replace)
- *	    and loads the tables; ps_job_start
+ *	unless info.started: ps_job_gather as often as needed; the leader stages
+ *	    and loads the tables; ps_job_start, which publishes them
  *	ps_job_wait, and act on each event, until PS_EVENT_DONE
  *	ps_job_leave
  */
@@ -30,6 +30,7 @@ struct ps_job_request {
 	bool whole_data;  /* the solver works on all rows at once, so every lossless filter pays */
 	uint64_t checkpoint_steps; /* 0: none */
 	bool resume;
+	bool saves_model;  /* as it goes, and so once more when the job is stopping */
 	const char *state; /* the state directory, or NULL for the cluster's */
 };
 
@@ -37,6 +38,7 @@ struct ps_job_info {
 	uint32_t lanes, workers, shards, range_bits;
 	uint32_t filters;      /* those in use; with PS_FILTER_DEFAULT, more to other hosts */
 	bool started;          /* set-up is over: this worker came late, or the job resumed */
+	bool stopping;         /* the leader is to save the model, and call ps_job_written */
 	bool leader;           /* true for one worker: it prepares the tables and shows progress */
 	uint32_t place;        /* among all the workers */
 	uint32_t part, parts;  /* during set-up, its place among the workers with the same inputs */
@@ -153,9 +155,16 @@ double ps_job_own_bytes(struct ps_client *client);
 /* Keep the manager's history of the job fit to be written down: its log, and perhaps a timeline. */
 void ps_job_record(struct ps_client *client, bool timeline);
 
+/* Whether the job is known to have ended with its results in place. */
+bool ps_job_is_done(const struct ps_client *client);
+
+/* Ask the manager whether others may have written the model since this worker began to, as happens
+ * if it was stopped meanwhile.  Only the leader writes one that is not the last. */
+bool ps_job_is_superseded(struct ps_client *client, bool is_last);
+
 int ps_job_written(struct ps_client *client, struct ps_error *err);
 
-/* Ask the job to write a checkpoint and stop; ps_job_wait then fails, saying how to resume. */
+/* Ask the job to save its work and stop; ps_job_wait then fails, saying how to resume. */
 int ps_job_stop(struct ps_client *client, struct ps_error *err);
 
 /* Leave.  Unless failure is NULL the whole job fails with it; then it may be called without

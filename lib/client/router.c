@@ -7,6 +7,7 @@
 
 #define PAUSE_US (2 * PS_MILLISECOND)
 #define UNREACHABLE_US (30 * PS_SECOND)
+#define RETURN_US PS_SECOND /* for a shard that is taken for dead, but may just have woken */
 
 enum {
 	MOST_ROUTES = 8,
@@ -459,6 +460,18 @@ review(struct ps_gate *gate)
 	gate->review_us = PS_NEVER;
 }
 
+bool
+ps_router_is_lost(const struct ps_router *r, uint32_t shard)
+{
+	const struct ps_view *view = &r->session->view;
+
+	for (uint32_t i = 0; view->loss[0] && i < ps_view_ranges(view); i++)
+		if (ps_placement_find(&view->ranges[i], shard) == 0 &&
+		    ps_view_has_lost(view, &view->ranges[i]))
+			return true;
+	return false;
+}
+
 static void
 expire(struct ps_gate *gate)
 {
@@ -475,7 +488,8 @@ expire(struct ps_gate *gate)
 		review(gate);
 	if (!wanted && !gate->queue)
 		gate->asked_us = PS_NEVER;
-	if (gate->asked_us < net->now_us - UNREACHABLE_US)
+	if (gate->asked_us <
+	    net->now_us - (ps_router_is_lost(r, gate->id) ? RETURN_US : UNREACHABLE_US))
 		r->unreachable = gate->id + 1;
 	if (gate->retry_us > net->now_us)
 		r->due_us = PS_MIN(r->due_us, gate->retry_us);

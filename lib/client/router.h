@@ -40,6 +40,9 @@ uint32_t ps_router_sole_debtor(const struct ps_router *r);
 
 /* Send what can be sent; return when to be called again. */
 int64_t ps_router_tick(struct ps_router *r);
+/* Whether the shard is taken for dead, and is the primary of a range with no living copy. */
+bool ps_router_is_lost(const struct ps_router *r, uint32_t shard);
+
 void ps_router_free(struct ps_router *r);
 
 #endif

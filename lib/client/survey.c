@@ -102,6 +102,7 @@ copy_view(const struct ps_view *from, struct ps_view *to, struct ps_error *err)
 	in = ps_buffer_bytes(&encoded);
 	in.failed = encoded.failed;
 	ps_view_get(&in, to);
+	ps_view_drop_tables(to, ps_table_is_staged, 0);
 	ps_buffer_free(&encoded);
 	return in.failed ? ps_fail_memory(err) : 0;
 }

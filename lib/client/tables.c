@@ -36,10 +36,18 @@ refresh(struct ps_client *c, struct ps_error *err)
 	return ask_for(c, PS_TABLE_FIND, &(struct ps_table_entry){ 0 }, err);
 }
 
+static const struct ps_table_entry *
+find_named(const struct ps_client *c, const char *name)
+{
+	const struct ps_view *view = &c->session.view;
+
+	return ps_view_table_named(view, name, c->member.job ? view->job.run : c->session.token);
+}
+
 static int
 number_of(const struct ps_client *c, const char *name, uint32_t *width, struct ps_error *err)
 {
-	const struct ps_table_entry *entry = ps_view_table_named(&c->session.view, name);
+	const struct ps_table_entry *entry = find_named(c, name);
 
 	if (!entry)
 		return ps_fail(err, "no table is named \"%s\"", name);
@@ -60,27 +68,75 @@ entry_of(const struct ps_table_spec *spec)
 }
 
 int
-ps_table_check(struct ps_client *client, const struct ps_table_spec *spec, struct ps_error *err)
+ps_table_define(struct ps_client *client, const struct ps_table_spec *spec, struct ps_error *err)
 {
 	struct ps_table_entry entry = entry_of(spec);
 
-	return spec->rule->custom ? ask_for(client, PS_TABLE_CHECK, &entry, err) : 0;
+	return ask_for(client, PS_TABLE_DEFINE, &entry, err) < 0
+	           ? -1
+	           : number_of(client, spec->name, NULL, err);
+}
+
+/* Reading a pipe may keep a loader from the manager for any time. */
+static int
+keep_heard(struct ps_client *c, bool wanted, struct ps_error *err)
+{
+	struct ps_client_host *host = c->config.host;
+
+	return host->vouch ? host->vouch(host, wanted ? c->session.token : 0, err) : 0;
 }
 
 int
-ps_table_define(struct ps_client *client, const struct ps_table_spec *spec, bool replace,
-                struct ps_error *err)
+ps_table_stage(struct ps_client *client, const struct ps_table_spec *spec, bool of_model,
+               struct ps_error *err)
 {
 	struct ps_table_entry entry = entry_of(spec);
-	const struct ps_table_entry *old;
+	const struct ps_table_entry *old = find_named(client, spec->name);
+	bool is_first = !client->member.job && !client->first_staged;
+	int table;
 
-	if (replace && refresh(client, err) < 0)
-		return -1;
-	old = ps_view_table_named(&client->session.view, spec->name);
 	entry.id = old ? old->id : 0;
-	if (ask_for(client, replace ? PS_TABLE_REPLACE : PS_TABLE_DEFINE, &entry, err) < 0)
+	entry.of_model = of_model;
+	if ((is_first && keep_heard(client, true, err) < 0) ||
+	    ask_for(client, PS_TABLE_STAGE, &entry, err) < 0)
 		return -1;
-	return number_of(client, spec->name, NULL, err);
+	/* Its namesake is no place for its rows. */
+	if (!(old = find_named(client, spec->name)) || !old->is_staged)
+		return ps_fail(err, "table \"%s\" was dropped as it was made", spec->name);
+	table = (int)old->id;
+	if (is_first)
+		client->first_staged = old->id;
+	return table;
+}
+
+int
+ps_tables_publish_staged(struct ps_client *client, struct ps_bytes notes, struct ps_error *err)
+{
+	struct ps_buffer *call;
+
+	if (!client->first_staged)
+		return 0;
+	call = ps_session_call(&client->session, PS_ASK_PUBLISH);
+	ps_put_u32(call, client->first_staged);
+	ps_put_blob(call, notes.data, notes.size);
+	if (ps_client_call(client, NULL, err) < 0)
+		return client->cut_off ? ps_fail_at(err, "the tables may have been replaced") : -1;
+	client->first_staged = 0;
+	return keep_heard(client, false, err);
+}
+
+void
+ps_tables_drop_staged(struct ps_client *client)
+{
+	const struct ps_view *view = &client->session.view;
+	struct ps_error unheard;
+
+	for (uint32_t i = view->table_count; !client->cut_off && i-- > 0;)
+		if (i < view->table_count && view->tables[i].is_staged &&
+		    view->tables[i].owner == client->session.token)
+			ps_table_drop(client, (int)view->tables[i].id, &unheard);
+	client->first_staged = 0;
+	keep_heard(client, false, &unheard);
 }
 
 int
@@ -118,14 +174,14 @@ ps_table_create(struct ps_client *client, const char *name, uint32_t width, cons
 	if (ps_spec_parse(&spec, name, width, rule, err) < 0)
 		return -1;
 	ps_spec_use_doubles(&spec);
-	return ps_table_define(client, &spec, false, err);
+	return ps_table_define(client, &spec, err);
 }
 
 int
 ps_table_open(struct ps_client *client, const char *name, uint32_t *width, struct ps_error *err)
 {
 	/* A job's tables stay while it runs, and the manager need not be there to say so. */
-	bool known = client->member.job && ps_view_table_named(&client->session.view, name);
+	bool known = client->member.job && find_named(client, name);
 
 	if (!known && refresh(client, err) < 0)
 		return -1;
@@ -156,6 +212,7 @@ int
 ps_table_list(struct ps_client *client, int **tables, struct ps_error *err)
 {
 	struct ps_view *view = &client->session.view;
+	size_t count = 0;
 
 	*tables = NULL;
 	if (refresh(client, err) < 0)
@@ -164,30 +221,15 @@ ps_table_list(struct ps_client *client, int **tables, struct ps_error *err)
 	if (!*tables)
 		return ps_fail_memory(err);
 	for (uint32_t i = 0; i < view->table_count; i++)
-		(*tables)[i] = (int)view->tables[i].id;
-	qsort_r(*tables, view->table_count, sizeof **tables, by_name, view);
-	return (int)view->table_count;
-}
-
-static int
-ask_notes(struct ps_client *c, bool setting, struct ps_bytes *notes, struct ps_error *err)
-{
-	struct ps_buffer *call = ps_session_call(&c->session, PS_ASK_NOTES);
-
-	ps_put_u8(call, setting);
-	ps_put_blob(call, notes->data, notes->size);
-	return ps_client_call(c, notes, err);
+		if (!view->tables[i].is_staged)
+			(*tables)[count++] = (int)view->tables[i].id;
+	qsort_r(*tables, count, sizeof **tables, by_name, view);
+	return (int)count;
 }
 
 int
 ps_notes_get(struct ps_client *client, struct ps_bytes *notes, struct ps_error *err)
 {
-	*notes = ps_bytes_of(NULL, 0);
-	return ask_notes(client, false, notes, err);
-}
-
-int
-ps_notes_set(struct ps_client *client, struct ps_bytes notes, struct ps_error *err)
-{
-	return ask_notes(client, true, &notes, err);
+	ps_session_call(&client->session, PS_ASK_NOTES);
+	return ps_client_call(client, notes, err);
 }

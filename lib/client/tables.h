@@ -9,15 +9,21 @@
 /* Whether the client runs its own shard, for want of a cluster. */
 bool ps_client_embedded(const struct ps_client *client);
 
-/* Return the table's number.  With replace, any table of that name is dropped first. */
-int ps_table_define(struct ps_client *client, const struct ps_table_spec *spec, bool replace,
+/* As ps_table_create, from a spec. */
+int ps_table_define(struct ps_client *client, const struct ps_table_spec *spec,
                     struct ps_error *err);
 
-int ps_table_drop(struct ps_client *client, int table, struct ps_error *err);
-
-/* Fail if some shard lacks the spec's rule. */
-int ps_table_check(struct ps_client *client, const struct ps_table_spec *spec,
+/* Return the number of a new table, which only this client or its job knows by its name until it
+ * is published.  A job's tables are a model's in any case. */
+int ps_table_stage(struct ps_client *client, const struct ps_table_spec *spec, bool of_model,
                    struct ps_error *err);
+
+/* Outside a job: put the staged tables in the places of their namesakes, all at once.  If that
+ * changes the cluster's model, these are its notes.  Or drop them, as the manager does in time. */
+int ps_tables_publish_staged(struct ps_client *client, struct ps_bytes notes, struct ps_error *err);
+void ps_tables_drop_staged(struct ps_client *client);
+
+int ps_table_drop(struct ps_client *client, int table, struct ps_error *err);
 
 /* Copy a table's spec. */
 int ps_table_describe(struct ps_client *client, int table, struct ps_table_spec *spec,
@@ -36,6 +42,5 @@ int ps_scan_states(struct ps_client *client, int table, uint64_t first, uint64_t
 
 /* The notes of the last job or loaded model, borrowed until the next call on the client. */
 int ps_notes_get(struct ps_client *client, struct ps_bytes *notes, struct ps_error *err);
-int ps_notes_set(struct ps_client *client, struct ps_bytes notes, struct ps_error *err);
 
 #endif

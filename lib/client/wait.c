@@ -2,6 +2,8 @@
 #include "base/util.h"
 #include "client/core.h"
 
+#define BRIEF_US PS_SECOND
+
 static int
 copy_failure(struct ps_error *err, const struct ps_error *failure)
 {
@@ -66,11 +68,21 @@ count_waiting(struct ps_client *c, int64_t idle_us)
 	c->router.heard_step = false;
 }
 
+static void
+give_up_on_shard(struct ps_client *c, uint32_t id)
+{
+	c->cut_off = !ps_router_is_lost(&c->router, id);
+	if (c->cut_off)
+		(void)ps_fail(&c->failure, "shard %u at %s cannot be reached from here", id,
+		              c->session.view.shards[id].address);
+	else
+		(void)ps_fail(&c->failure, "%s", c->session.view.loss);
+}
+
 int
 ps_client_turn(struct ps_client *c, int64_t timeout_us, int64_t since_us, struct ps_error *err)
 {
 	int64_t before_us = c->net->now_us;
-	uint32_t silent;
 
 	if (ps_client_check(c, err) < 0)
 		return -1;
@@ -81,11 +93,8 @@ ps_client_turn(struct ps_client *c, int64_t timeout_us, int64_t since_us, struct
 		return -1;
 	ps_stopwatch_after_turn(c);
 	count_waiting(c, timeout_us > 0 ? c->net->now_us - before_us : 0);
-	if ((silent = c->router.unreachable) && !c->failure.kind) {
-		c->cut_off = true;
-		(void)ps_fail(&c->failure, "shard %u at %s cannot be reached from here", silent - 1,
-		              c->session.view.shards[silent - 1].address);
-	}
+	if (c->router.unreachable && !c->failure.kind)
+		give_up_on_shard(c, c->router.unreachable - 1);
 	if (ps_client_check(c, err) < 0)
 		return -1;
 	return check_manager(c, PS_MAX(since_us, c->router.progress_us), err);
@@ -117,6 +126,20 @@ ps_client_call(struct ps_client *c, struct ps_bytes *answer, struct ps_error *er
 	ps_session_cancel(&c->session);
 	if (answer)
 		*answer = ps_buffer_bytes(&c->session.answer);
+	return result;
+}
+
+int
+ps_client_call_briefly(struct ps_client *c, struct ps_error *err)
+{
+	struct ps_client_config usual = c->config;
+	bool was_cut_off = c->cut_off;
+	int result;
+
+	c->config.start_us = c->config.silence_us = BRIEF_US;
+	result = ps_client_call(c, NULL, err);
+	c->config = usual;
+	c->cut_off = was_cut_off;
 	return result;
 }
 

@@ -30,7 +30,8 @@ ps_blueprint_has_table(struct ps_bytes notes, const char *table)
 	for (size_t i = 0; i < blueprint.table_count; i++)
 		if (strcmp(blueprint.shapes[i].name, table) == 0)
 			return true;
-	return strncmp(table, "solver/", strlen("solver/")) == 0;
+	return strncmp(table, "solver/", strlen("solver/")) == 0 ||
+	       strncmp(table, "lda/", strlen("lda/")) == 0;
 }
 
 int

@@ -36,7 +36,7 @@ ps_table_replace(struct ps_client *client, const char *name, size_t width, const
 
 	if (ps_spec_parse(&spec, name, (uint32_t)width, rule, err) < 0)
 		return -1;
-	return ps_table_define(client, &spec, true, err);
+	return ps_table_stage(client, &spec, true, err);
 }
 
 static int
@@ -52,7 +52,7 @@ define_work(struct ps_client *client, const struct ps_notes *notes, size_t table
 	spec.rate = notes->tuning.rate;
 	spec.l1 = table == PS_WEIGHTS ? notes->tuning.l1 : 0;
 	spec.l2 = table == PS_WEIGHTS ? notes->tuning.l2 : 0;
-	return ps_table_define(client, &spec, true, err);
+	return ps_table_stage(client, &spec, true, err);
 }
 
 /* The orders come last, since a step changes the tables in the order in which they were made. */

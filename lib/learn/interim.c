@@ -15,10 +15,10 @@ ps_trainer_save_interim(struct ps_trainer *t, bool is_last, struct ps_error *err
 		return 0;
 	job = ps_job_info(t->client);
 	/* Steps count once they are acknowledged, so one that a save just misses brings another. */
-	if (!job->leader || job->totals[PS_FIGURE_STEPS] == t->saved_steps)
+	if (!job->leader || job->totals[PS_FIGURE_STEPS] == (is_last ? 0 : t->saved_steps))
 		return 0;
 	t->saved_steps = job->totals[PS_FIGURE_STEPS];
-	if (ps_trainer_write_model(t, err) < 0)
+	if (ps_trainer_write_model(t, false, err) < 0)
 		return -1;
 	t->save_due_us = ps_now_us() + every_us; /* a slow save must leave time to learn */
 	return 0;

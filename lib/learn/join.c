@@ -169,6 +169,7 @@ request_place(struct ps_trainer *t, struct ps_error *err)
 		.filters = o->filters,
 		.checkpoint_steps = o->checkpoint_steps,
 		.resume = o->resume,
+		.saves_model = o->endless.save_every_us != 0,
 		.state = o->state,
 	};
 	int status = settings ? ps_job_join(t->client, &request, err) : ps_fail_memory(err);

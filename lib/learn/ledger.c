@@ -17,7 +17,7 @@ ps_ledger_define(struct ps_client *client, struct ps_error *err)
 
 	if (ps_spec_parse(&spec, name, WIDTH, "add", err) < 0)
 		return -1;
-	return ps_table_define(client, &spec, true, err) < 0 ? -1 : 0;
+	return ps_table_stage(client, &spec, true, err) < 0 ? -1 : 0;
 }
 
 int

@@ -41,8 +41,20 @@ ps_trainer_progress(const struct ps_trainer *t)
 	};
 }
 
+static bool
+is_last_outdated(struct ps_client *client)
+{
+	return ps_job_is_superseded(client, true);
+}
+
+static bool
+is_interim_outdated(struct ps_client *client)
+{
+	return ps_job_is_superseded(client, false);
+}
+
 int
-ps_trainer_write_model(struct ps_trainer *t, struct ps_error *err)
+ps_trainer_write_model(struct ps_trainer *t, bool is_last, struct ps_error *err)
 {
 	const char *names[PS_MOST_TABLES];
 	struct ps_save_request request = {
@@ -52,6 +64,7 @@ ps_trainer_write_model(struct ps_trainer *t, struct ps_error *err)
 		.table_count = t->blueprint.table_count,
 		.sources = t->writes_best ? t->best_tables : NULL,
 		.finite_only = true,
+		.is_outdated = is_last ? is_last_outdated : is_interim_outdated,
 	};
 
 	for (size_t i = 0; i < request.table_count; i++)
@@ -64,9 +77,10 @@ write_last_model(struct ps_trainer *t, struct cost *cost, struct ps_error *err)
 {
 	int64_t started_us = ps_now_us();
 	double bytes_before = ps_job_own_bytes(t->client);
+	int result = ps_trainer_write_model(t, true, err);
 
-	if (ps_trainer_write_model(t, err) < 0)
-		return -1;
+	if (result != 0)
+		return result < 0 ? -1 : ps_fail(err, "the job has gone on without this worker");
 	cost->seconds = (double)(ps_now_us() - started_us) / PS_SECOND;
 	cost->bytes = ps_job_own_bytes(t->client) - bytes_before;
 	return 0;

@@ -246,7 +246,7 @@ prepare_tables(struct ps_trainer *t, struct ps_model_reader *model, struct ps_er
 		return -1;
 	for (size_t i = 0; i < count; i++)
 		if (make_spec(&specs[i], &shapes[i], notes, t->options->plan.schedule, err) < 0 ||
-		    (!model && ps_table_define(client, &specs[i], true, err) < 0))
+		    (!model && ps_table_stage(client, &specs[i], true, err) < 0))
 			return -1;
 	if ((model && ps_archive_load_into(client, model, specs, count, err) < 0) ||
 	    ps_blueprint_open_tables(&t->blueprint, client, err) < 0)

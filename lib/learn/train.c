@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "client/tables.h"
 #include "compute/cpu.h"
 #include "learn/driver.h"
 #include "learn/tutor.h"
@@ -22,7 +23,8 @@ struct loop {
 	const struct ps_driver *driver;
 	struct held_lane *held;
 	size_t held_count, held_capacity;
-	bool stopping, written;
+	bool stopping, saved_for_stop, written;
+	bool withdraws; /* the job can go on without this worker */
 };
 
 unsigned
@@ -148,16 +150,35 @@ tell_progress(const struct loop *l)
 	}
 }
 
+/* A signal stops the job only if it could not go on without this worker. */
 static int
-heed_stop(struct loop *l, struct ps_error *err)
+heed_signal(struct loop *l, struct ps_error *err)
 {
-	if (l->stopping || !l->trainer.hooks->stop_wanted ||
-	    !l->trainer.hooks->stop_wanted(l->trainer.hooks->context))
+	struct ps_trainer *t = &l->trainer;
+
+	if (l->stopping || l->written || !t->hooks->stop_wanted ||
+	    !t->hooks->stop_wanted(t->hooks->context))
 		return 0;
 	l->stopping = true;
+	if (ps_client_embedded(t->client) || ps_inputs_is_pipe(t->inputs))
+		return ps_job_stop(t->client, err);
+	if (ps_trainer_save_interim(t, true, err) < 0)
+		return -1;
+	l->withdraws = true;
+	return ps_fail(err, "stopped by a signal");
+}
+
+static int
+save_for_stop(struct loop *l, struct ps_error *err)
+{
+	const struct ps_job_info *job = ps_job_info(l->trainer.client);
+
+	if (l->saved_for_stop || !job->stopping || !job->leader)
+		return 0;
+	l->saved_for_stop = true;
 	if (ps_trainer_save_interim(&l->trainer, true, err) < 0)
 		return -1;
-	return ps_job_stop(l->trainer.client, err);
+	return ps_job_written(l->trainer.client, err);
 }
 
 static const struct ps_driver *
@@ -187,7 +208,7 @@ drive(struct loop *l, struct ps_error *err)
 	if (l->trainer.hooks->started)
 		l->trainer.hooks->started(l->trainer.hooks->context);
 	do {
-		if (heed_stop(l, err) < 0 || run_lanes(l, err) < 0)
+		if (heed_signal(l, err) < 0 || save_for_stop(l, err) < 0 || run_lanes(l, err) < 0)
 			return -1;
 		if (!l->written && ps_trainer_save_interim(&l->trainer, false, err) < 0)
 			return -1;
@@ -206,8 +227,11 @@ ps_train(struct ps_client *client, const struct ps_train_options *options,
 	struct loop l = { .trainer = { .client = client, .options = options, .hooks = hooks } };
 	int status = drive(&l, err);
 
+	/* Once the results are in place, nothing that befalls the cluster is a failure. */
+	if (l.written || ps_job_is_done(client))
+		status = 0;
 	/* First, for a step under way borrows from its lane. */
-	ps_job_leave(client, status < 0 ? err : NULL);
+	ps_job_leave(client, status < 0 && !l.withdraws ? err : NULL);
 	while (l.held_count)
 		drop_lane(&l, l.held);
 	free(l.held);

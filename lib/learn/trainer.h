@@ -110,8 +110,8 @@ int ps_trainer_blame_label(const struct ps_trainer *t, const struct ps_batch *ba
 /* results.c: write the model and the report, given the totals over all lanes. */
 int ps_trainer_write(struct ps_trainer *t, const struct ps_cursor *total, struct ps_error *err);
 
-/* results.c: write the model as it stands. */
-int ps_trainer_write_model(struct ps_trainer *t, struct ps_error *err);
+/* results.c: write the model as it stands.  Return 1 if another worker has taken that over. */
+int ps_trainer_write_model(struct ps_trainer *t, bool is_last, struct ps_error *err);
 
 /* interim.c: do that if --save-every calls for it, or if it is the last chance. */
 int ps_trainer_save_interim(struct ps_trainer *t, bool is_last, struct ps_error *err);

@@ -97,6 +97,8 @@ struct ps_manager {
 	bool unsaved; /* anything that a restart needs */
 	bool stirred; /* the upkeep, or a waiting query, may have something to do */
 	bool retarget;
+	bool has_met_stranger; /* a member of another cluster */
+	bool ends_predecessor; /* its cluster replaces one that was closed, or was told to */
 	int64_t upkeep_us, closing_us, asked_us;
 	struct ps_query *waiting, **waiting_end, *answered;
 
@@ -157,7 +159,8 @@ int ps_manager_resize(struct ps_manager *m, void *array_address, size_t count, s
                       size_t item_size);
 
 /* queries.c */
-ps_handler ps_handle_ping, ps_handle_sync, ps_handle_exited, ps_handle_status, ps_handle_close;
+ps_handler ps_handle_ping, ps_handle_view, ps_handle_sync, ps_handle_exited, ps_handle_status,
+    ps_handle_close;
 
 /* Answer a worker with the job's figures less its own, which it knows better itself. */
 void ps_put_others_figures(const struct ps_manager *m, struct ps_query *q);
@@ -172,7 +175,17 @@ ps_handler ps_handle_task;
 ps_handler ps_handle_history;
 
 /* tables.c */
-ps_handler ps_handle_table, ps_handle_notes;
+ps_handler ps_handle_table, ps_handle_publish, ps_handle_notes;
+void ps_tables_hear(struct ps_manager *m, uint64_t token);
+void ps_tables_upkeep(struct ps_manager *m);
+
+/* Put the owner's staged tables in the places of their namesakes.  If that changes the model, or
+ * there are notes, they become the cluster's. */
+int ps_tables_publish(struct ps_manager *m, uint64_t owner, struct ps_bytes notes,
+                      struct ps_error *err);
+
+/* Some table that is no model's, and so that no job may drop; or NULL. */
+const struct ps_table_entry *ps_users_table(const struct ps_view *view);
 
 /* rules.c.  Give a new table's rule its full name and check it; return as a handler does. */
 int ps_rules_settle(const struct ps_manager *m, struct ps_table_entry *table, struct ps_error *err);
@@ -217,6 +230,10 @@ ps_handler ps_handle_gather, ps_handle_start, ps_handle_stop;
 void ps_job_end(struct ps_manager *m, enum ps_phase phase, const struct ps_error *why);
 void ps_job_fail(struct ps_manager *m, const char *format, ...) PS_PRINTF(2);
 void ps_job_upkeep(struct ps_manager *m);
+
+/* Fail the job for the cluster's fault, unless it is writing files: then only its last checkpoint
+ * is given up, and its writers say whether they have succeeded. */
+void ps_job_disrupt(struct ps_manager *m, const char *why);
 
 /* lanes.c */
 int ps_lanes_plan(struct ps_manager *m, struct ps_error *err);

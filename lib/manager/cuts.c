@@ -144,6 +144,9 @@ restore(struct ps_manager *m, const struct ps_manifest *manifest, struct ps_erro
 	for (; view->table_count < manifest->table_count; view->table_count++) {
 		view->tables[view->table_count] = manifest->tables[view->table_count];
 		view->tables[view->table_count].id += shift;
+		if (view->tables[view->table_count].of_model &&
+		    !view->tables[view->table_count].is_staged)
+			view->tables[view->table_count].owner = view->job.run;
 		m->next_table = view->tables[view->table_count].id + 1;
 	}
 	ps_buffer_set(&m->notes, manifest->notes.data, manifest->notes.size);
@@ -175,6 +178,12 @@ ps_cuts_resume(struct ps_manager *m, struct ps_error *err)
 		                path, least_steps(&manifest));
 	else if (found > 0 && !m->terms.resume)
 		found = 0;
+	else if (found > 0 && ps_users_table(&m->view))
+		found = ps_fail(
+		    err,
+		    "%s: resuming replaces every table, and \"%s\" is not a model's; save it "
+		    "and remove it with \"ps-kv drop\", or resume in another cluster",
+		    path, ps_users_table(&m->view)->name);
 	else if (found > 0 && restore(m, &manifest, err) < 0)
 		found = ps_fail_at(err, "%s: cannot resume with other inputs or options", path);
 	ps_manifest_free(&manifest);

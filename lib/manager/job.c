@@ -20,6 +20,12 @@ enter(struct ps_manager *m, enum ps_phase phase)
 	ps_manager_changed(m);
 }
 
+static bool
+is_owned_by(const struct ps_table_entry *table, uint64_t owner)
+{
+	return table->owner == owner;
+}
+
 void
 ps_job_end(struct ps_manager *m, enum ps_phase phase, const struct ps_error *why)
 {
@@ -39,8 +45,10 @@ ps_job_end(struct ps_manager *m, enum ps_phase phase, const struct ps_error *why
 	if (!m->first_failure.kind)
 		m->first_failure = job->failure;
 	/* Ranges that are half loaded hold no tables worth the name. */
-	if (job->phase == PS_PHASE_LOADING)
-		m->view.table_count = 0;
+	if (job->phase == PS_PHASE_LOADING) {
+		ps_view_drop_tables(&m->view, is_owned_by, job->run);
+		ps_buffer_clear(&m->notes);
+	}
 	enter(m, phase);
 }
 
@@ -56,6 +64,20 @@ ps_job_fail(struct ps_manager *m, const char *format, ...)
 	ps_job_end(m, PS_PHASE_FAILED, &why);
 }
 
+void
+ps_job_disrupt(struct ps_manager *m, const char *why)
+{
+	struct ps_job_entry *job = &m->view.job;
+
+	if (job->phase != PS_PHASE_WRITING || !job->has_outputs) {
+		ps_job_fail(m, "%s", why);
+	} else if (job->last_cut) {
+		ps_annals_note(m, true, "no last checkpoint: %s", why);
+		job->last_cut = false;
+		ps_manager_changed(m);
+	}
+}
+
 static void
 list_number(char *list, size_t room, uint32_t number)
 {
@@ -63,6 +85,16 @@ list_number(char *list, size_t room, uint32_t number)
 
 	if (used + 16 < room)
 		snprintf(list + used, room - used, "%s%u", used ? ", " : "", number);
+}
+
+/* Whether each range that is lost still has a copy on a silent shard. */
+static bool
+may_return(const struct ps_view *view)
+{
+	for (uint32_t i = 0; i < ps_view_ranges(view); i++)
+		if (view->ranges[i].count == 0)
+			return false;
+	return true;
 }
 
 /* Return whether every worker and shard is there; fail the job if one never will be. */
@@ -82,15 +114,19 @@ everyone_came(struct ps_manager *m)
 	for (uint32_t id = 0; !m->view.dealt && id < m->awaited_shards; id++)
 		if (id >= m->view.shard_count || m->view.shards[id].state != PS_MEMBER_UP)
 			list_number(shards, sizeof shards, id);
-	if (m->view.loss[0])
+	if (m->view.loss[0] && !m->view.dealt)
 		ps_job_fail(m, "%s", m->view.loss);
+	else if (m->view.loss[0] && (m->net->now_us >= m->gather_until_us || !may_return(&m->view)))
+		ps_job_fail(m, "%s; for a new job to start, drop the tables that are no model's",
+		            m->view.loss);
 	if (m->net->now_us >= m->gather_until_us && shards[0])
 		ps_job_fail(m, "job %s: shard %s of %u never came", m->view.job.name, shards,
 		            m->awaited_shards);
 	if (m->net->now_us >= m->gather_until_us && workers[0])
 		ps_job_fail(m, "job %s: worker %s of %u never came", m->view.job.name, workers,
 		            m->rank_count);
-	return !workers[0] && m->view.dealt && m->view.job.phase == PS_PHASE_GATHERING;
+	return !workers[0] && m->view.dealt && !m->view.loss[0] &&
+	       m->view.job.phase == PS_PHASE_GATHERING;
 }
 
 static int
@@ -217,9 +253,20 @@ last_cut_made(struct ps_manager *m)
 {
 	struct ps_error error;
 
-	if (ps_cuts_commit(m, true, &error) < 0)
-		ps_job_end(m, PS_PHASE_FAILED, &error);
-	return !m->view.job.checkpoint_steps || m->cut_serial == PS_LAST_CUT;
+	if (m->view.job.last_cut && ps_cuts_commit(m, true, &error) < 0)
+		ps_job_disrupt(m, error.text);
+	return !m->view.job.last_cut || m->cut_serial == PS_LAST_CUT;
+}
+
+/* Return whether a job that is stopping has saved its model once more, if anyone is left to. */
+static bool
+last_model_saved(struct ps_manager *m)
+{
+	const struct ps_job_entry *job = &m->view.job;
+
+	choose_leader(m);
+	return !job->saves_model || m->workers[job->leader].written ||
+	       m->workers[job->leader].state >= PS_MEMBER_DEAD;
 }
 
 static void
@@ -241,7 +288,7 @@ write_results(struct ps_manager *m)
 	if (abandoned(m, worst == UNMANNED))
 		ps_job_fail(
 		    m, "every worker that was to write the model is gone, and no other has the "
-		       "same -o and --report");
+		       "same -o and --report; the file is the old one, or else whole");
 	else if (worst == WRITTEN && last_cut_made(m))
 		ps_job_end(m, PS_PHASE_DONE, NULL);
 }
@@ -268,7 +315,7 @@ ps_job_upkeep(struct ps_manager *m)
 		run(m);
 	if (job->phase == PS_PHASE_WRITING)
 		write_results(m);
-	if (job->phase == PS_PHASE_STOPPING && last_cut_made(m))
+	if (job->phase == PS_PHASE_STOPPING && last_cut_made(m) && last_model_saved(m))
 		stop(m);
 }
 
@@ -332,7 +379,8 @@ ps_handle_start(struct ps_manager *m, struct ps_query *q)
 	if (find_member(m, q, &place) < 0)
 		return -1;
 	if (m->view.job.phase == PS_PHASE_SETUP && place == m->view.job.leader) {
-		ps_buffer_set(&m->notes, notes.data, notes.size);
+		if (ps_tables_publish(m, m->view.job.run, notes, &q->error) < 0)
+			return -1;
 		ps_buffer_set(&m->inventory, inventory.data, inventory.size);
 		enter(m, PS_PHASE_RUNNING);
 	}

@@ -13,13 +13,14 @@ enum {
 };
 
 static ps_handler *const handlers[] = {
-	[PS_ASK_PING] = ps_handle_ping,     [PS_ASK_SYNC] = ps_handle_sync,
-	[PS_ASK_TABLE] = ps_handle_table,   [PS_ASK_NOTES] = ps_handle_notes,
-	[PS_ASK_JOIN] = ps_handle_join,     [PS_ASK_GATHER] = ps_handle_gather,
-	[PS_ASK_START] = ps_handle_start,   [PS_ASK_LEAVE] = ps_handle_leave,
-	[PS_ASK_STOP] = ps_handle_stop,     [PS_ASK_EXITED] = ps_handle_exited,
-	[PS_ASK_STATUS] = ps_handle_status, [PS_ASK_CLOSE] = ps_handle_close,
-	[PS_ASK_TASK] = ps_handle_task,     [PS_ASK_HISTORY] = ps_handle_history,
+	[PS_ASK_PING] = ps_handle_ping,       [PS_ASK_SYNC] = ps_handle_sync,
+	[PS_ASK_TABLE] = ps_handle_table,     [PS_ASK_NOTES] = ps_handle_notes,
+	[PS_ASK_JOIN] = ps_handle_join,       [PS_ASK_GATHER] = ps_handle_gather,
+	[PS_ASK_START] = ps_handle_start,     [PS_ASK_LEAVE] = ps_handle_leave,
+	[PS_ASK_STOP] = ps_handle_stop,       [PS_ASK_EXITED] = ps_handle_exited,
+	[PS_ASK_STATUS] = ps_handle_status,   [PS_ASK_CLOSE] = ps_handle_close,
+	[PS_ASK_TASK] = ps_handle_task,       [PS_ASK_HISTORY] = ps_handle_history,
+	[PS_ASK_PUBLISH] = ps_handle_publish, [PS_ASK_VIEW] = ps_handle_view,
 };
 
 int
@@ -112,6 +113,23 @@ try_queries(struct ps_manager *m, bool all)
 	}
 }
 
+/* A shard of another cluster gives up its tables only if the refusal names that cluster.  We may
+ * have been started on the wrong state. */
+static void
+put_refusal(struct ps_manager *m, const struct ps_query *q, struct ps_buffer *reply)
+{
+	if (q->header.cluster && q->header.cluster != m->view.cluster && !m->ends_predecessor &&
+	    !m->has_met_stranger) {
+		ps_annals_note(m, true, "members of another cluster call here; is --state right?");
+		m->has_met_stranger = true;
+	}
+	ps_error_reply(reply, &q->error);
+	ps_header_patch(reply,
+	                (struct ps_header){ .type = PS_REPLY_ERROR,
+	                                    .cluster = m->ends_predecessor ? q->header.cluster
+	                                                                   : m->view.cluster });
+}
+
 static void
 send_answer(struct ps_manager *m, struct ps_query *q)
 {
@@ -134,7 +152,7 @@ send_answer(struct ps_manager *m, struct ps_query *q)
 	else if (q->result == 0)
 		ps_failure_put(&reply, &q->error);
 	else
-		ps_error_reply(&reply, &q->error);
+		put_refusal(m, q, &reply);
 	reply.failed |= q->answer.failed;
 	ps_net_reply(m->net, q->ticket, &reply);
 }
@@ -169,6 +187,7 @@ tick(struct ps_node *node)
 		ps_ranges_upkeep(m);
 		ps_workers_upkeep(m);
 		ps_job_upkeep(m);
+		ps_tables_upkeep(m);
 		try_queries(m, true);
 	}
 	if (m->failure.kind || commit(m, &m->failure) < 0)
@@ -227,6 +246,7 @@ ps_manager_new(struct ps_manager **out, struct ps_net *net, const struct ps_mana
 	m->net = net;
 	m->config = *config;
 	m->waiting_end = &m->waiting;
+	m->ends_predecessor = config->fresh;
 	m->unmanned_us = PS_NEVER;
 	m->asked_us = net->now_us;
 	if (config->state_file && !config->fresh)

@@ -29,6 +29,7 @@ ps_ranges_restart(struct ps_manager *m, uint32_t range_bits)
 	view->dealt = false;
 	view->loss[0] = '\0';
 	view->table_count = 0;
+	ps_buffer_clear(&m->notes);
 	for (uint32_t i = 0; i < ranges; i++)
 		renew(m, &view->ranges[i]);
 	return 0;
@@ -52,6 +53,7 @@ ps_ranges_deal(struct ps_manager *m, bool primaries_only)
 		reach_target(m, i,
 		             PS_MIN(m->ranges[i].target_count, primaries_only ? 1 : PS_MAX_COPIES));
 	m->view.dealt = true;
+	m->view.loss[0] = '\0';
 	m->awaited_shards = 1; /* after a loss, go on with those that are left */
 }
 
@@ -137,7 +139,8 @@ is_steady(const struct ps_manager *m, uint32_t shard)
 	       m->net->now_us >= m->shards[shard].steady_us;
 }
 
-/* Return whether every copy that is left answers. */
+/* However long a copy is silent, it is dropped only in favour of one that answers.  Return whether
+ * every copy that is left does. */
 static bool
 drop_silent(struct ps_manager *m, uint32_t range)
 {
@@ -147,7 +150,7 @@ drop_silent(struct ps_manager *m, uint32_t range)
 	for (uint32_t i = 0; i < placement->count; i++)
 		has_heir |= is_steady(m, placement->copies[i]);
 	for (uint32_t i = placement->count; i-- > 0;) {
-		if (m->view.shards[placement->copies[i]].state != PS_MEMBER_SILENT)
+		if (m->view.shards[placement->copies[i]].state < PS_MEMBER_SILENT)
 			continue;
 		if (has_heir)
 			ps_range_drop(m, range, placement->copies[i]);
@@ -208,7 +211,7 @@ ps_ranges_upkeep(struct ps_manager *m)
 
 	for (uint32_t id = 0; id < view->shard_count; id++)
 		up += view->shards[id].state == PS_MEMBER_UP;
-	if (!view->dealt && !view->loss[0] && up >= m->awaited_shards)
+	if (!view->dealt && up >= m->awaited_shards)
 		ps_ranges_deal(m, false);
 	if (!view->dealt || view->closing)
 		return;

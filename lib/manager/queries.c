@@ -19,6 +19,7 @@ hear(struct ps_manager *m, uint64_t token)
 	}
 	if (worker != PS_NOBODY)
 		m->workers[worker].member.heard_us = m->net->now_us;
+	ps_tables_hear(m, token);
 }
 
 int
@@ -27,6 +28,14 @@ ps_handle_ping(struct ps_manager *m, struct ps_query *q)
 	if (!q->tried)
 		hear(m, q->token);
 	return !ps_view_is_crowded(&m->view);
+}
+
+/* Every reply brings the view. */
+int
+ps_handle_view(struct ps_manager *m, struct ps_query *q)
+{
+	(void)m;
+	return ps_message_check(&q->body, &q->error) < 0 ? -1 : 1;
 }
 
 void
@@ -69,8 +78,16 @@ ps_handle_sync(struct ps_manager *m, struct ps_query *q)
 	return 1;
 }
 
+/* A copy that is itself a worker of a job with its results in place has no more to do. */
 static bool
-rank_exited(struct ps_manager *m, uint32_t rank, const char *how)
+had_finished(const struct ps_manager *m, uint32_t rank, uint32_t pid)
+{
+	return m->view.job.phase == PS_PHASE_DONE && m->view.job.has_outputs &&
+	       m->workers[rank].member.pid == pid;
+}
+
+static bool
+rank_exited(struct ps_manager *m, uint32_t rank, const char *how, uint32_t killed_pid)
 {
 	struct ps_rank_record *record = &m->ranks[rank];
 
@@ -78,6 +95,7 @@ rank_exited(struct ps_manager *m, uint32_t rank, const char *how)
 		PS_SET_TEXT(record->how, how[0] ? how : "exited");
 		if (rank < m->view.job.worker_count && m->workers[rank].token)
 			ps_worker_ended(m, rank, record->how);
+		record->excused |= killed_pid && had_finished(m, rank, killed_pid);
 		ps_manager_unsaved(m);
 	}
 	return record->excused;
@@ -87,16 +105,17 @@ int
 ps_handle_exited(struct ps_manager *m, struct ps_query *q)
 {
 	uint8_t role = ps_get_u8(&q->body);
-	uint32_t number = ps_get_u32(&q->body);
+	uint32_t number = ps_get_u32(&q->body), killed_pid;
 	char how[PS_HOW_SIZE];
 
 	ps_get_text(&q->body, how, sizeof how);
+	killed_pid = ps_get_u32(&q->body);
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
 	if (role == PS_ROLE_SHARD)
 		ps_shard_ended(m, number, how);
-	ps_put_u8(&q->answer,
-	          role == PS_ROLE_WORKER && number < m->rank_count && rank_exited(m, number, how));
+	ps_put_u8(&q->answer, role == PS_ROLE_WORKER && number < m->rank_count &&
+	                          rank_exited(m, number, how, killed_pid));
 	return 1;
 }
 

@@ -126,8 +126,9 @@ open_job(struct ps_manager *m, const struct ps_application *first)
 		m->ranges[i].steps = 0;
 		memset(m->ranges[i].pieces, 0, sizeof m->ranges[i].pieces);
 	}
-	/* Tables with holes are of no use, so a job after a loss starts from none. */
-	if (m->view.loss[0] && m->view.dealt && ps_ranges_restart(m, m->view.range_bits) < 0)
+	/* A model with holes is of no use, so a job after a loss starts from none. */
+	if (m->view.loss[0] && m->view.dealt && !ps_users_table(&m->view) &&
+	    ps_ranges_restart(m, m->view.range_bits) < 0)
 		return -1;
 	return resize_roster(m, m->rank_count);
 }
@@ -146,6 +147,8 @@ seat(struct ps_manager *m, uint32_t place, uint64_t token, const struct ps_appli
 	};
 	if (place < m->rank_count)
 		m->ranks[place].job = m->view.job.number;
+	m->view.job.has_outputs |= a->outputs != 0;
+	m->view.job.saves_model |= a->saves_model;
 	m->balance_us = 0;
 	ps_manager_unsaved(m);
 }

@@ -140,8 +140,10 @@ ps_shard_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial)
 		ps_manager_unsaved(m);
 	}
 	of_this_job = report.job == m->view.job.number;
-	if (of_this_job && report.failure.kind)
-		ps_job_fail(m, "shard %u: %s", id, report.failure.text);
+	if (of_this_job && report.failure.kind) {
+		ps_error_place(&report.failure, "shard %u", id);
+		ps_job_disrupt(m, report.failure.text);
+	}
 	while (!q->body.failed && q->body.at < q->body.size) {
 		ps_range_report_get(&q->body, &range);
 		if (!q->body.failed && range.range < ps_view_ranges(&m->view))
@@ -150,37 +152,65 @@ ps_shard_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial)
 	return ps_message_check(&q->body, &q->error);
 }
 
-static void
-note_loss(struct ps_manager *m)
+static uint32_t
+count_lost(const struct ps_view *view)
 {
-	if (!m->first_failure.kind && !ps_phase_active(m->view.job.phase))
-		(void)ps_fail(&m->first_failure, "%s", m->view.loss);
-	ps_job_fail(m, "%s", m->view.loss);
-	ps_manager_changed(m);
+	uint32_t lost = 0;
+
+	for (uint32_t i = 0; i < ps_view_ranges(view); i++)
+		lost += ps_view_has_lost(view, &view->ranges[i]);
+	return lost;
+}
+
+/* Whether all that the shards hold is in files, or else its writer will say that it is not. */
+static bool
+is_all_saved(const struct ps_manager *m)
+{
+	const struct ps_job_entry *job = &m->view.job;
+
+	return job->has_outputs && !ps_users_table(&m->view) &&
+	       (job->phase == PS_PHASE_WRITING || job->phase == PS_PHASE_DONE);
 }
 
 static void
-bury(struct ps_manager *m, uint32_t id, const char *how)
+describe_loss(struct ps_view *view, uint32_t id, const char *how, bool is_gone)
 {
-	struct ps_view *view = &m->view;
-	uint32_t lost = 0;
-
-	set_state(m, id, PS_MEMBER_DEAD);
-	ps_annals_death(m, PS_ROLE_SHARD, id, how);
-	for (uint32_t i = 0; i < ps_view_ranges(view); i++) {
-		lost += view->ranges[i].count == 1 && view->ranges[i].copies[0] == id;
-		ps_range_drop(m, i, id);
-	}
-	if (view->loss[0] || (view->dealt && !lost))
-		return;
-	if (lost)
+	if (view->dealt)
 		snprintf(view->loss, sizeof view->loss,
-		         "shard %u at %s %s, and %u of the %u ranges have no copy left", id,
-		         view->shards[id].address, how, lost, ps_view_ranges(view));
+		         "shard %u at %s %s, and %u of the %u ranges have no copy left%s", id,
+		         view->shards[id].address, how, count_lost(view), ps_view_ranges(view),
+		         is_gone ? "" : " until it returns");
 	else
 		snprintf(view->loss, sizeof view->loss,
 		         "shard %u %s before the cluster had started", id, how);
-	note_loss(m);
+}
+
+/* One that is only silent keeps the copies that nobody else has. */
+static void
+declare_dead(struct ps_manager *m, uint32_t id, const char *how)
+{
+	struct ps_view *view = &m->view;
+	bool is_gone = m->shards[id].member.gone, is_final = is_gone && !view->dealt;
+	uint32_t lost_before = count_lost(view);
+
+	if (view->shards[id].state != PS_MEMBER_DEAD)
+		ps_annals_death(m, PS_ROLE_SHARD, id, how);
+	set_state(m, id, PS_MEMBER_DEAD);
+	for (uint32_t i = 0; i < ps_view_ranges(view); i++) {
+		const struct ps_placement *placement = &view->ranges[i];
+
+		is_final |= is_gone && placement->count == 1 && placement->copies[0] == id;
+		if (is_gone || placement->joiner == id)
+			ps_range_drop(m, i, id);
+	}
+	if (!is_final && count_lost(view) == lost_before)
+		return;
+	if (!view->loss[0] || (is_final && !m->first_failure.kind))
+		describe_loss(view, id, how, is_gone);
+	ps_job_disrupt(m, view->loss);
+	if (is_final && !m->first_failure.kind && !is_all_saved(m))
+		(void)ps_fail(&m->first_failure, "%s", view->loss);
+	ps_manager_changed(m);
 }
 
 void
@@ -190,8 +220,8 @@ ps_shard_ended(struct ps_manager *m, uint32_t id, const char *how)
 		return;
 	m->shards[id].member.gone = true;
 	ps_manager_unsaved(m);
-	if (m->view.shards[id].state < PS_MEMBER_DEAD && !m->view.closing)
-		bury(m, id, how);
+	if (!m->view.closing)
+		declare_dead(m, id, how);
 }
 
 static bool
@@ -215,7 +245,7 @@ ps_shards_upkeep(struct ps_manager *m)
 			continue;
 		if (silence_us > PS_DEAD_US) {
 			if (state != PS_MEMBER_DEAD)
-				bury(m, id, "stopped answering");
+				declare_dead(m, id, "stopped answering");
 		} else if (silence_us > PS_SILENT_US) {
 			set_state(m, id, PS_MEMBER_SILENT);
 		} else if (shard->draining && !holds_any(&m->view, id)) {
@@ -224,5 +254,9 @@ ps_shards_upkeep(struct ps_manager *m)
 		} else {
 			set_state(m, id, shard->draining ? PS_MEMBER_DRAINING : PS_MEMBER_UP);
 		}
+	}
+	if (m->view.loss[0] && m->view.dealt && count_lost(&m->view) == 0) {
+		m->view.loss[0] = '\0';
+		ps_manager_changed(m);
 	}
 }

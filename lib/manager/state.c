@@ -106,6 +106,8 @@ get_cluster(struct ps_bytes *in, struct ps_manager *m)
 	m->next_table = ps_get_u32(in);
 	ps_failure_get(in, &m->first_failure);
 	get_buffer(in, &m->notes);
+	for (uint32_t i = 0; i < view->table_count; i++)
+		view->tables[i].heard_us = m->net->now_us;
 	m->shards = calloc(view->shard_count + 1, sizeof *m->shards);
 	m->ranges = calloc(ps_view_ranges(view) + 1, sizeof *m->ranges);
 	in->failed |= !m->shards || !m->ranges;
@@ -200,6 +202,7 @@ decode(struct ps_manager *m, const struct ps_buffer *file, struct ps_error *err)
 	/* A cluster that was closed has nothing to go on with. */
 	if (m->view.closing) {
 		ps_view_free(&m->view);
+		m->ends_predecessor = true;
 		return 0;
 	}
 	get_cluster(&in, m);

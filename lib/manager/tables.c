@@ -1,15 +1,57 @@
-/* The list of tables, and the notes that go with them. */
+/*
+ * The list of tables, and the notes that go with them.  Tables that are to replace others are
+ * staged beside them, and take their places in one decision once they are whole.
+ */
 #include "base/util.h"
 #include "manager/core.h"
 #include "wire/slices.h"
 
-static void
-remove_table(struct ps_view *view, const struct ps_table_entry *table)
-{
-	size_t at = (size_t)(table - view->tables);
+/* After this much silence a loader's staged tables are dropped, for the memory that they take. */
+#define LOADER_GONE_US (30 * PS_SECOND)
 
-	view->table_count--;
-	memmove(&view->tables[at], &view->tables[at + 1], (view->table_count - at) * sizeof *table);
+static bool
+has_id(const struct ps_table_entry *table, uint64_t id)
+{
+	return table->id == id;
+}
+
+static bool
+is_staged_by(const struct ps_table_entry *table, uint64_t owner)
+{
+	return table->is_staged && table->owner == owner;
+}
+
+static void
+drop(struct ps_manager *m, ps_table_filter *filter, uint64_t argument)
+{
+	if (ps_view_drop_tables(&m->view, filter, argument))
+		ps_manager_changed(m);
+}
+
+const struct ps_table_entry *
+ps_users_table(const struct ps_view *view)
+{
+	for (uint32_t i = 0; i < view->table_count; i++)
+		if (!view->tables[i].of_model && !view->tables[i].is_staged)
+			return &view->tables[i];
+	return NULL;
+}
+
+static uint32_t
+count_tables(const struct ps_view *view, bool staged)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < view->table_count; i++)
+		count += view->tables[i].is_staged == staged;
+	return count;
+}
+
+static int
+fail_as_too_many(const struct ps_table_entry *table, struct ps_error *err)
+{
+	return ps_fail(err, "table \"%s\": a cluster holds at most %d tables", table->name,
+	               PS_MAX_SLICES);
 }
 
 static int
@@ -17,28 +59,23 @@ add_table(struct ps_manager *m, struct ps_table_entry *table, struct ps_error *e
 {
 	struct ps_view *view = &m->view;
 
-	if (view->table_count == PS_MAX_SLICES)
-		return ps_fail(err, "table \"%s\": a cluster holds at most %d tables", table->name,
-		               PS_MAX_SLICES);
+	if (count_tables(view, table->is_staged) == PS_MAX_SLICES)
+		return fail_as_too_many(table, err);
 	if (ps_manager_resize(m, &view->tables, view->table_count, view->table_count + 1,
 	                      sizeof *table) < 0)
 		return ps_fail_memory(err);
 	table->id = m->next_table++;
+	table->heard_us = m->net->now_us;
 	view->tables[view->table_count++] = *table;
 	ps_manager_changed(m);
 	return 0;
 }
 
 static int
-define_table(struct ps_manager *m, struct ps_table_entry *wanted, bool replace,
-             struct ps_error *err)
+define_table(struct ps_manager *m, struct ps_table_entry *wanted, struct ps_error *err)
 {
-	const struct ps_table_entry *there = ps_view_table_named(&m->view, wanted->name);
+	const struct ps_table_entry *there = ps_view_table_named(&m->view, wanted->name, 0);
 
-	if (there && replace && there->id == wanted->id) {
-		remove_table(&m->view, there);
-		there = NULL;
-	}
 	if (!there)
 		return add_table(m, wanted, err);
 	if (there->width != wanted->width || strcmp(there->rule, wanted->rule) != 0)
@@ -47,15 +84,90 @@ define_table(struct ps_manager *m, struct ps_table_entry *wanted, bool replace,
 	return 0;
 }
 
+/* Fail if a job that is active has a model, which the caller is about to change. */
+static int
+require_no_training(const struct ps_view *view, struct ps_error *err)
+{
+	for (uint32_t i = 0; ps_phase_active(view->job.phase) && i < view->table_count; i++)
+		if (view->tables[i].owner == view->job.run)
+			return ps_fail(err, "job %s is training the cluster's model",
+			               view->job.name);
+	return 0;
+}
+
+/* A job replaces only a model's tables; a loader, any but those of a job that is active. */
+static int
+check_replacement(const struct ps_view *view, const struct ps_table_entry *table,
+                  struct ps_error *err)
+{
+	const struct ps_table_entry *old = ps_view_table_named(view, table->name, 0);
+
+	if (table->owner != view->job.run)
+		return table->of_model || (old && old->of_model) ? require_no_training(view, err)
+		                                                 : 0;
+	if (!old || old->of_model)
+		return 0;
+	return ps_fail(err,
+	               "the job needs the name of table \"%s\", which is not a model's; remove it "
+	               "with \"ps-kv drop\", or train in another cluster",
+	               old->name);
+}
+
+/* The id that is given is of the table that is staged already, if it is to start again. */
+static int
+stage_table(struct ps_manager *m, uint64_t token, struct ps_table_entry *wanted,
+            struct ps_error *err)
+{
+	const struct ps_table_entry *there;
+
+	wanted->is_staged = true;
+	wanted->owner = token;
+	if (ps_worker_of(m, token) != PS_NOBODY) {
+		if (m->view.job.phase != PS_PHASE_SETUP)
+			return ps_fail(err, "%s",
+			               m->view.job.failure.kind
+			                   ? m->view.job.failure.text
+			                   : "the job has been set up already");
+		wanted->owner = m->view.job.run;
+		wanted->of_model = true;
+	}
+	if (check_replacement(&m->view, wanted, err) < 0)
+		return -1;
+	there = ps_view_table_named(&m->view, wanted->name, wanted->owner);
+	if (there && there->is_staged && there->id != wanted->id)
+		return 0;
+	if (there && there->is_staged)
+		drop(m, has_id, there->id);
+	return add_table(m, wanted, err);
+}
+
+static int
+drop_table(struct ps_manager *m, uint32_t id, struct ps_error *err)
+{
+	const struct ps_table_entry *table = ps_view_table(&m->view, id);
+
+	if (table && table->of_model && !table->is_staged) {
+		if (require_no_training(&m->view, err) < 0)
+			return ps_fail_at(err, "table \"%s\"", table->name);
+		ps_buffer_clear(&m->notes);
+	}
+	drop(m, has_id, id);
+	return 1;
+}
+
 /* The answer is empty: the view that goes with it has the table. */
 int
 ps_handle_table(struct ps_manager *m, struct ps_query *q)
 {
 	uint8_t mode = ps_get_u8(&q->body);
-	struct ps_table_entry wanted;
+	struct ps_table_entry wanted = { 0 };
 	int result;
 
 	ps_table_entry_get(&q->body, &wanted);
+	wanted.of_model &= mode == PS_TABLE_STAGE;
+	wanted.is_staged = false;
+	wanted.owner = 0;
+	q->body.failed |= mode > PS_TABLE_DROP;
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
 	if (!m->view.dealt && m->view.loss[0])
@@ -65,31 +177,109 @@ ps_handle_table(struct ps_manager *m, struct ps_query *q)
 		              m->awaited_shards);
 		return 0;
 	}
-	if (mode == PS_TABLE_DROP && ps_view_table(&m->view, wanted.id)) {
-		remove_table(&m->view, ps_view_table(&m->view, wanted.id));
-		ps_manager_changed(m);
-	}
-	if (mode == PS_TABLE_FIND || mode == PS_TABLE_DROP)
+	if (mode == PS_TABLE_FIND)
 		return 1;
-	result = ps_rules_settle(m, &wanted, &q->error);
-	if (result <= 0 || mode == PS_TABLE_CHECK)
+	if (mode == PS_TABLE_DROP)
+		return drop_table(m, wanted.id, &q->error);
+	if ((result = ps_rules_settle(m, &wanted, &q->error)) <= 0)
 		return result;
-	return define_table(m, &wanted, mode == PS_TABLE_REPLACE, &q->error) < 0 ? -1 : 1;
+	result = mode == PS_TABLE_STAGE ? stage_table(m, q->token, &wanted, &q->error)
+	                                : define_table(m, &wanted, &q->error);
+	return result < 0 ? -1 : 1;
+}
+
+static int
+check_publication(const struct ps_view *view, uint64_t owner, struct ps_error *err)
+{
+	uint32_t count = count_tables(view, false);
+
+	for (const struct ps_table_entry *t = view->tables; t < view->tables + view->table_count;
+	     t++) {
+		if (!is_staged_by(t, owner))
+			continue;
+		if (check_replacement(view, t, err) < 0)
+			return -1;
+		if (!ps_view_table_named(view, t->name, 0) && ++count > PS_MAX_SLICES)
+			return fail_as_too_many(t, err);
+	}
+	return 0;
+}
+
+int
+ps_tables_publish(struct ps_manager *m, uint64_t owner, struct ps_bytes notes, struct ps_error *err)
+{
+	struct ps_view *view = &m->view;
+	bool changes_model = notes.size > 0;
+
+	if (check_publication(view, owner, err) < 0)
+		return -1;
+	for (uint32_t i = 0; i < view->table_count;) {
+		struct ps_table_entry *table = &view->tables[i++];
+		const struct ps_table_entry *old = ps_view_table_named(view, table->name, 0);
+
+		if (!is_staged_by(table, owner))
+			continue;
+		table->is_staged = false;
+		changes_model |= table->of_model || (old && old->of_model);
+		i -= old && old < table;
+		drop(m, has_id, old ? old->id : 0);
+	}
+	if (changes_model)
+		ps_buffer_set(&m->notes, notes.data, notes.size);
+	ps_manager_changed(m);
+	return 0;
+}
+
+/* The request names the first of the tables, so that a repeat publishes nothing, and nor does a
+ * loader whose tables were dropped on its way. */
+int
+ps_handle_publish(struct ps_manager *m, struct ps_query *q)
+{
+	const struct ps_table_entry *first = ps_view_table(&m->view, ps_get_u32(&q->body));
+	struct ps_bytes notes = ps_get_blob(&q->body);
+
+	if (ps_message_check(&q->body, &q->error) < 0)
+		return -1;
+	if (first && !first->is_staged)
+		return 1;
+	if (!first || first->owner != q->token)
+		return ps_fail(&q->error, "the tables that were being loaded have been dropped");
+	if (notes.size > 0 && require_no_training(&m->view, &q->error) < 0)
+		return -1;
+	return ps_tables_publish(m, q->token, notes, &q->error) < 0 ? -1 : 1;
 }
 
 int
 ps_handle_notes(struct ps_manager *m, struct ps_query *q)
 {
-	bool setting = ps_get_u8(&q->body);
-	struct ps_bytes notes = ps_get_blob(&q->body);
-
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
-	if (setting) {
-		ps_buffer_set(&m->notes, notes.data, notes.size);
-		ps_manager_unsaved(m);
-	} else {
-		ps_put(&q->answer, m->notes.data, m->notes.size);
-	}
+	ps_put(&q->answer, m->notes.data, m->notes.size);
 	return 1;
+}
+
+void
+ps_tables_hear(struct ps_manager *m, uint64_t token)
+{
+	for (uint32_t i = 0; i < m->view.table_count; i++)
+		if (is_staged_by(&m->view.tables[i], token))
+			m->view.tables[i].heard_us = m->net->now_us;
+}
+
+void
+ps_tables_upkeep(struct ps_manager *m)
+{
+	const struct ps_view *view = &m->view;
+
+	for (const struct ps_table_entry *t = view->tables;
+	     t && t < view->tables + view->table_count; t++) {
+		bool is_abandoned = t->owner == view->job.run
+		                        ? view->job.phase != PS_PHASE_SETUP
+		                        : m->net->now_us - t->heard_us > LOADER_GONE_US;
+
+		if (t->is_staged && is_abandoned) {
+			drop(m, is_staged_by, t->owner);
+			return;
+		}
+	}
 }

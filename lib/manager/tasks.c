@@ -164,8 +164,11 @@ put_news(const struct ps_manager *m, const struct task *task, struct ps_buffer *
 		                     .first_shard = task->first_shard,
 		                     .shard_stride = task->shard_stride,
 		                     .core_sharers = task->core_sharers,
-		                     .terminated = m->tasks->terminated };
+		                     .terminated = m->tasks->terminated,
+		                     .job_active = ps_phase_active(m->view.job.phase) };
 
+	if (task - m->tasks->all < m->view.job.worker_count)
+		news.worker_pid = m->workers[task - m->tasks->all].member.pid;
 	for (uint32_t rank = 0; rank < m->rank_count; rank++)
 		count_task(m, rank, &news);
 	ps_task_news_put(out, &news);
@@ -181,8 +184,7 @@ ps_handle_task(struct ps_manager *m, struct ps_query *q)
 		return -1;
 	take_report(m, &report);
 	/* Slurm's SIGTERM kills the workers too, and this must come before the news of that. */
-	if (report.terminated && m->view.job.checkpoint_steps &&
-	    m->view.job.phase == PS_PHASE_RUNNING)
+	if (report.terminated && ps_job_saves_on_stop(&m->view.job))
 		ps_handle_stop(m, q);
 	put_news(m, &m->tasks->all[report.rank], &q->answer);
 	return 1;

@@ -1,20 +1,21 @@
 #include "run/ancestors.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "run/process.h"
+
 #define TEXT_SIZE 4096
 
-/* The start of a file in /proc, with spaces between a command's words; empty if it is hidden. */
+/* The start of a process's command, with spaces between its words; empty if it is hidden. */
 static void
-read_about(long pid, const char *name, char text[TEXT_SIZE])
+read_command(pid_t pid, char text[TEXT_SIZE])
 {
 	FILE *file;
 	size_t size = 0;
 
-	snprintf(text, TEXT_SIZE, "/proc/%ld/%s", pid, name);
+	snprintf(text, TEXT_SIZE, "/proc/%d/cmdline", (int)pid);
 	if ((file = fopen(text, "re"))) {
 		size = fread(text, 1, TEXT_SIZE - 1, file);
 		fclose(file);
@@ -25,27 +26,15 @@ read_about(long pid, const char *name, char text[TEXT_SIZE])
 	text[size] = '\0';
 }
 
-static long
-parent_of(long pid)
-{
-	static const char label[] = "\nPPid:";
-	char text[TEXT_SIZE];
-	const char *at;
-
-	read_about(pid, "status", text);
-	at = strstr(text, label);
-	return at ? strtol(at + strlen(label), NULL, 10) : 0;
-}
-
 bool
 ps_ancestor_word(const char *label, char word[PS_WORD_SIZE])
 {
 	char text[TEXT_SIZE];
 
-	for (long pid = getppid(); pid > 0; pid = parent_of(pid)) {
+	for (pid_t pid = getppid(); pid > 0; pid = ps_process_state(pid).parent) {
 		const char *at;
 
-		read_about(pid, "cmdline", text);
+		read_command(pid, text);
 		if ((at = strstr(text, label))) {
 			at += strlen(label);
 			snprintf(word, PS_WORD_SIZE, "%.*s", (int)strcspn(at, " "), at);

@@ -98,7 +98,7 @@ add_member(struct ps_members *members, struct ps_launch *launch, struct ps_membe
 
 	if (pid < 0)
 		return -1;
-	member->pid = pid;
+	member->pid = member->last_pid = pid;
 	return ps_state_dir_set_pid(members->dir, pid_file_name(member).text, pid, err);
 }
 

@@ -16,7 +16,9 @@ struct ps_member {
 	enum ps_role role;
 	uint32_t number; /* a shard's id, a worker's rank, or the rank of a manager's task */
 	pid_t pid;       /* 0 unless it is running */
+	pid_t last_pid;  /* even once it has ended */
 	int wait_status;
+	int64_t stopped_us; /* for how long it has been seen stopped */
 	bool reported; /* the manager knows that it has ended */
 	bool excused;
 	bool mentioned; /* the user knows */

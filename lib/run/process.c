@@ -1,13 +1,19 @@
 #include "run/process.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum {
+	EXEC_MS = 2000 /* a child that takes longer, as when it is stopped, is not waited for */
+};
 
 /* From a child that could not run its command.  The pointer is as good in its parent. */
 struct failure {
@@ -101,6 +107,7 @@ ps_launch_cancel(struct ps_launch *launch)
 int
 ps_launch_release(struct ps_launch *launch, struct ps_error *err)
 {
+	struct pollfd failures = { .fd = launch->failures[0], .events = POLLIN };
 	struct failure failure;
 	int result = 0;
 
@@ -108,11 +115,33 @@ ps_launch_release(struct ps_launch *launch, struct ps_error *err)
 	launch->failures[1] = -1;
 	if (write(launch->gate[1], "", 1) != 1)
 		result = ps_fail_errno(err, "cannot start processes");
-	else if (read(launch->failures[0], &failure, sizeof failure) == sizeof failure)
+	else if (poll(&failures, 1, EXEC_MS) > 0 &&
+	         read(failures.fd, &failure, sizeof failure) == sizeof failure)
 		result =
 		    ps_fail(err, "cannot run %s: %s", failure.name, strerror((int)failure.cause));
 	ps_launch_cancel(launch);
 	return result;
+}
+
+struct ps_process_state
+ps_process_state(pid_t pid)
+{
+	char path[64], text[256], *name_end;
+	ssize_t size = 0;
+	int fd;
+
+	snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
+	if ((fd = open(path, O_RDONLY | O_CLOEXEC)) >= 0) {
+		size = read(fd, text, sizeof text - 1);
+		close(fd);
+	}
+	text[size > 0 ? size : 0] = '\0';
+	/* "PID (NAME) S PARENT ...", where the name may hold anything. */
+	name_end = strrchr(text, ')');
+	if (!name_end || strlen(name_end) <= 4)
+		return (struct ps_process_state){ 0 };
+	return (struct ps_process_state){ (pid_t)strtol(name_end + 4, NULL, 10),
+		                          name_end[2] == 'T' };
 }
 
 struct ps_ending

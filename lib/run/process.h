@@ -34,6 +34,13 @@ int ps_launch_release(struct ps_launch *launch, struct ps_error *err);
 /* Close the launch; its children exit without running their commands. */
 void ps_launch_cancel(struct ps_launch *launch);
 
+struct ps_process_state {
+	pid_t parent; /* 0 if there is no such process */
+	bool is_stopped;
+};
+
+struct ps_process_state ps_process_state(pid_t pid);
+
 struct ps_ending {
 	char text[48]; /* "exited with status 3", "was killed by signal 9" */
 };

@@ -1,17 +1,15 @@
 #include "run/sweep.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/array.h"
 #include "base/time.h"
+#include "run/process.h"
 
 #define HANGUP_GRACE (500 * PS_MILLISECOND)
 #define GIVE_UP (10 * PS_SECOND) /* on a process that is another user's, or stuck in the kernel */
@@ -21,25 +19,6 @@ struct warned {
 	pid_t *pids;
 	size_t count, capacity;
 };
-
-static pid_t
-parent_of(pid_t pid)
-{
-	char path[64], text[256], *name_end;
-	ssize_t size;
-	int fd;
-
-	snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return 0;
-	size = read(fd, text, sizeof text - 1);
-	close(fd);
-	text[size > 0 ? size : 0] = '\0';
-	/* "PID (NAME) S PARENT ...", where the name may hold anything. */
-	name_end = strrchr(text, ')');
-	return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
-}
 
 static void
 warn_once(struct warned *warned, pid_t pid)
@@ -65,7 +44,7 @@ signal_children(struct warned *warned, bool force)
 	for (struct dirent *entry; (entry = readdir(proc));) {
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 
-		if (pid <= 0 || parent_of(pid) != self)
+		if (pid <= 0 || ps_process_state(pid).parent != self)
 			continue;
 		if (force)
 			kill(pid, SIGKILL);

@@ -10,7 +10,7 @@
 bool
 ps_has_failed(const struct ps_cluster_status *status)
 {
-	return status->failure[0] || status->lost_ranges;
+	return status->failure[0];
 }
 
 /* The manager's account of a failure says whether resuming can help. */
@@ -35,8 +35,6 @@ explain(const struct ps_evidence *evidence, struct ps_verdict *verdict)
 		(void)ps_fail(err, "%s", status->failure);
 		/* Workers of a failed job print its failure as they exit. */
 		verdict->known = explained && strcmp(status->phase, "failed") == 0;
-	} else if (status->lost_ranges) {
-		(void)ps_fail(err, "%" PRIu32 " ranges were lost", status->lost_ranges);
 	} else if (culprit->lost) {
 		(void)ps_fail(err, "worker %" PRIu32 " was lost with its task", culprit->rank);
 	} else if (culprit->found) {

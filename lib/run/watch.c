@@ -7,6 +7,7 @@
 
 #include "base/util.h"
 #include "run/process.h"
+#include "run/stopped.h"
 
 #define WATCH_PERIOD (250 * PS_MILLISECOND)
 #define IDLE_PERIOD (50 * PS_MILLISECOND)  /* once only other tasks have copies */
@@ -97,10 +98,11 @@ static int
 report(struct ps_watch *s, struct ps_member *member, struct ps_error *err)
 {
 	struct ps_ending how = ps_ending_of(member->wait_status);
+	uint32_t killed = WIFSIGNALED(member->wait_status) ? (uint32_t)member->last_pid : 0;
 
 	if (member->role == PS_ROLE_SHARD)
 		return ps_cluster_shard_exited(s->client, member->number, how.text, err);
-	if (ps_cluster_worker_exited(s->client, member->number, how.text, &member->excused, err) <
+	if (ps_cluster_worker_exited(s->client, member->number, how.text, killed, &member->excused, err) <
 	    0)
 		return -1;
 	if (member->excused && member->wait_status && !member->mentioned && !s->terminated_at)
@@ -119,7 +121,7 @@ survey_own_copies(struct ps_watch *s)
 {
 	struct ps_task_news *news = &s->task.news;
 
-	*news = (struct ps_task_news){ 0 };
+	*news = (struct ps_task_news){ .job_active = news->job_active };
 	for (uint32_t rank = 0; rank < s->members.dir->seat.copies; rank++) {
 		const struct ps_member *copy = &s->members.workers[rank];
 
@@ -166,12 +168,18 @@ confer(struct ps_watch *s, struct ps_error *err)
 	return 0;
 }
 
+static bool
+has_work_to_save(const struct ps_watch *s)
+{
+	return s->status.job_active && s->status.saves_on_stop;
+}
+
 static void
-ask_for_checkpoint(struct ps_watch *s)
+ask_to_save(struct ps_watch *s)
 {
 	struct ps_error ignored;
 
-	if (s->terminated_at && s->status.job_active && s->status.checkpointing && !s->saving)
+	if (s->terminated_at && has_work_to_save(s) && !s->saving)
 		s->saving = ps_cluster_stop_job(s->client, &ignored) == 0;
 }
 
@@ -181,7 +189,7 @@ report_exits(struct ps_watch *s, struct ps_error *err)
 {
 	if (s->launcher->name && s->terminated_at && confer(s, err) < 0)
 		return -1;
-	ask_for_checkpoint(s);
+	ask_to_save(s);
 	for (size_t i = 0; i < s->members.count; i++) {
 		struct ps_member *member = &s->members.all[i];
 
@@ -212,6 +220,7 @@ consult_manager(struct ps_watch *s, struct ps_error *err)
 		return -1;
 	ps_cluster_status_free(&s->status);
 	s->status = status;
+	s->task.news.job_active = status.job_active;
 	return 0;
 }
 
@@ -224,15 +233,36 @@ is_interactive(const struct ps_watch *s)
 	return first && isatty(STDIN_FILENO) && getpgid(first) == first;
 }
 
+/* The process that took part in the last job for this copy, or 0. */
+static pid_t
+worker_of(const struct ps_watch *s, const struct ps_member *copy)
+{
+	if (s->launcher->name)
+		return (pid_t)s->task.news.worker_pid;
+	return copy->number < s->status.worker_count ? (pid_t)s->status.workers[copy->number].pid
+	                                             : 0;
+}
+
+/* Copies that are themselves the workers of a job with its results in place have only to exit. */
+static bool
+is_all_written(const struct ps_watch *s)
+{
+	for (uint32_t i = 0; i < s->members.dir->seat.copies; i++)
+		if (s->members.workers[i].last_pid != worker_of(s, &s->members.workers[i]))
+			return false;
+	return s->status.has_written;
+}
+
 /* Act on the manager's answer: decide whether the copies' time is running out. */
 static void
 steer(struct ps_watch *s)
 {
 	if (s->deadline != PS_NEVER)
 		return;
-	if (s->terminated_at && s->status.job_active && s->status.checkpointing) {
-		ask_for_checkpoint(s);
+	if (s->terminated_at && has_work_to_save(s)) {
+		ask_to_save(s);
 	} else if (s->terminated_at) {
+		s->saving |= is_all_written(s);
 		if (!s->saving)
 			s->task.report.stage = PS_STAGE_TERMINATE;
 		s->deadline = ps_now_us() + EXIT_GRACE;
@@ -292,6 +322,37 @@ ps_watch_has_lost_manager(const struct ps_watch *s)
 	       s->silence_us > MANAGER_LOST;
 }
 
+static void
+kill_if_stopped(struct ps_watch *s, struct ps_member *member, pid_t descendant, int64_t elapsed_us)
+{
+	char line[96];
+
+	if (!ps_kill_if_stopped(member, descendant, elapsed_us))
+		return;
+	if (member->role == PS_ROLE_MANAGER)
+		PS_SET_TEXT(line, "the manager stays stopped; killing it");
+	else
+		snprintf(line, sizeof line, "worker %" PRIu32 " stays stopped; killing it",
+		         member->number);
+	s->members.options->notice(line);
+}
+
+/* A manager can be started again.  A worker may yet be of use to a job, which does not wait for it
+ * for ever; but once there is none, we would. */
+static void
+kill_stopped(struct ps_watch *s, int64_t elapsed_us)
+{
+	if (!ps_run_meets_in_etcd(s->members.options))
+		kill_if_stopped(s, &s->members.manager, 0, elapsed_us);
+	if (!s->members.workers || s->task.news.job_active || is_interactive(s))
+		return;
+	for (uint32_t i = 0; i < s->members.dir->seat.copies; i++) {
+		struct ps_member *copy = &s->members.workers[i];
+
+		kill_if_stopped(s, copy, worker_of(s, copy), elapsed_us);
+	}
+}
+
 static bool
 is_over(const struct ps_watch *s)
 {
@@ -307,22 +368,27 @@ int
 ps_watch_run(struct ps_watch *s, uint64_t *resume_step, struct ps_error *err)
 {
 	for (int64_t began = ps_now_us(); began < s->deadline; began = ps_now_us()) {
+		int64_t elapsed_us; /* less any pause of ours */
+		bool answered;
+
 		ps_watch_pause(s, period(s));
 		if (reap(s, err) < 0)
 			return -1;
-		if (consult_manager(s, err) < 0) {
-			s->silence_us +=
-			    PS_MIN(ps_now_us() - began, PS_FAR_PATIENCE_MS * PS_MILLISECOND);
+		answered = consult_manager(s, err) == 0;
+		elapsed_us = PS_MIN(ps_now_us() - began, PS_FAR_PATIENCE_MS * PS_MILLISECOND);
+		kill_stopped(s, elapsed_us);
+		if (!answered) {
+			s->silence_us += elapsed_us;
 			if (ps_watch_has_lost_manager(s))
 				return -1;
 			continue;
 		}
 		s->silence_us = 0;
 		*resume_step = ps_step_to_resume(&s->status);
-		if (is_over(s))
-			break;
 		if (ps_watch_is_chief(s))
 			steer(s);
+		if (is_over(s))
+			break;
 		if (s->task.report.stage == PS_STAGE_TERMINATE && !s->copies_terminated) {
 			ps_members_signal(&s->members, PS_ROLE_WORKER, SIGTERM);
 			s->copies_terminated = true;

@@ -24,7 +24,7 @@ struct ps_watch {
 	unsigned quick_restarts;
 	uint32_t silent_tasks; /* that the user knows of */
 	bool copies_terminated;
-	bool saving; /* SIGTERM came, and the job was asked for a last checkpoint */
+	bool saving; /* SIGTERM came, and the job was left to save its work */
 };
 
 /* Return once the copies and their job have ended, or have had their time.  *resume_step is kept

@@ -135,6 +135,7 @@ struct ps_shard {
 
 	struct ps_request *parked, **parked_end;
 	int64_t asked_us;
+	int64_t ask_again_us; /* the manager, after a refusal */
 	struct ps_meter meter;
 	struct ps_manifest manifest;
 	struct ps_sum_space sum;

@@ -17,7 +17,6 @@
 #include "wire/sockets.h"
 
 #define START_US (30 * PS_SECOND)
-#define LONELY_US (60 * PS_SECOND)
 #define STUCK_US (3 * PS_SECOND)
 #define LINGER_US (50 * PS_MILLISECOND)
 #define MOST_USUAL_THREADS 8U
@@ -27,7 +26,7 @@ struct server {
 	struct ps_contact contact;
 	char manager[PS_ADDRESS_SIZE], address[PS_ADDRESS_SIZE]; /* the former, at the start */
 	int64_t start_timeout_us, moving_us;
-	bool joined;
+	bool joined, is_lonely;
 	struct ps_net *net;
 	struct ps_shard *shard;
 	struct ps_heartbeat *heartbeat;
@@ -151,8 +150,11 @@ examine(struct server *s, struct ps_error *err)
 	s->joined = health.joined;
 	if (health.finished || *s->options->quit || (*s->options->drain && !s->joined))
 		return 0;
-	if (health.lonely_us > (s->joined ? LONELY_US : s->start_timeout_us))
+	if (s->joined ? health.is_abandoned : health.lonely_us > s->start_timeout_us)
 		return ps_fail(err, "no manager answers at %s", s->contact.manager);
+	if (health.lonely_us > PS_LONELY_US && s->joined && !s->is_lonely)
+		s->options->notice("the manager is gone; keeping the tables until it returns");
+	s->is_lonely = health.lonely_us > PS_LONELY_US;
 	if (!health.drain_stuck)
 		s->moving_us = s->net->now_us;
 	if (s->net->now_us - s->moving_us > STUCK_US)

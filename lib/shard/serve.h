@@ -28,6 +28,7 @@ struct ps_shard_options {
 	struct ps_rule_libraries libraries;
 	const volatile sig_atomic_t *drain, *quit;
 	void (*joined)(const char *address);
+	void (*notice)(const char *line);
 };
 
 /* Three quarters of what the machine, or the process's control group, has. */

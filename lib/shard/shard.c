@@ -3,6 +3,8 @@
 #include "base/util.h"
 #include "shard/core.h"
 
+#define REFUSED_US (200 * PS_MILLISECOND)
+
 static void
 put_report(void *owner, struct ps_buffer *out)
 {
@@ -66,6 +68,27 @@ follow_view(void *owner)
 	shard->stirred = true;
 }
 
+/* Whether the shard may have what nobody else does. */
+static bool
+keeps_tables(const struct ps_shard *shard)
+{
+	return shard->held_count > 0 && shard->session.view.table_count > 0;
+}
+
+/* A stranger may have the manager's address for now, or the manager another version or key. */
+static int64_t
+outlast_refusal(struct ps_shard *shard)
+{
+	struct ps_session *session = &shard->session;
+
+	if (session->refusal.kind && !session->is_dismissed && keeps_tables(shard)) {
+		session->refusal.kind = 0;
+		shard->ask_again_us = shard->net->now_us + REFUSED_US;
+	}
+	return shard->net->now_us < shard->ask_again_us ? shard->ask_again_us
+	                                                : ps_session_tick(session);
+}
+
 static int64_t
 tick(struct ps_node *node)
 {
@@ -79,7 +102,7 @@ tick(struct ps_node *node)
 	next_us = ps_requests_tick(shard);
 	chains_us = ps_chains_tick(shard);
 	shard->session.urgent |= atomic_exchange(&shard->has_news, false);
-	session_us = ps_session_tick(&shard->session);
+	session_us = outlast_refusal(shard);
 	if (worked || shard->stirred || shard->has_news)
 		return shard->net->now_us;
 	return PS_MIN(next_us, PS_MIN(chains_us, session_us));
@@ -161,6 +184,8 @@ ps_shard_health(const struct ps_shard *shard)
 		.lonely_us = shard->net->now_us - PS_MAX(session->heard_us, shard->asked_us),
 	};
 
+	health.is_abandoned =
+	    health.lonely_us > PS_LONELY_US && (!keeps_tables(shard) || shard->report.draining);
 	if (health.joined && view->shards[shard->id].state == PS_MEMBER_LEFT)
 		health.finished = true;
 	for (uint32_t id = 0; health.drain_stuck && id < view->shard_count; id++)

@@ -2,6 +2,7 @@
 #ifndef PS_SHARD_SHARD_H
 #define PS_SHARD_SHARD_H
 
+#include "base/time.h"
 #include "store/disk.h"
 #include "wire/view.h"
 
@@ -17,9 +18,12 @@ struct ps_shard_config {
 	int64_t (*clock)(void); /* for its counters; NULL if nobody can watch them */
 };
 
+#define PS_LONELY_US (60 * PS_SECOND)
+
 struct ps_shard_health {
 	bool joined, finished; /* finished: drained, or the cluster is closing */
 	bool drain_stuck;      /* it is draining, and no other shard can take its ranges */
+	bool is_abandoned;     /* it has long been lonely, and has nothing to keep */
 	uint32_t id, ranges;
 	int64_t lonely_us;              /* since it heard from the manager or a client */
 	const struct ps_error *failure; /* NULL, or why it cannot go on */

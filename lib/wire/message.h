@@ -7,7 +7,7 @@
 #include "base/time.h"
 
 enum {
-	PS_PROTOCOL_VERSION = 1,
+	PS_PROTOCOL_VERSION = 2,
 	PS_MAX_MESSAGE = 128 << 20, /* a longer one drops its link */
 	PS_FULL_MESSAGE = 8 << 20,  /* a sender adds no further range past this */
 };
@@ -35,6 +35,8 @@ enum ps_message_type {
 	PS_ASK_STATUS,
 	PS_ASK_CLOSE,
 	PS_ASK_HISTORY,
+	PS_ASK_PUBLISH,
+	PS_ASK_VIEW,
 	PS_ASK_TASK = 31,
 
 	PS_ASK_PUSH = 48, /* to a shard, in parts: one for each range */
@@ -61,11 +63,12 @@ enum ps_outcome {
 	PS_PART_NO_TABLE, /* the table was dropped or replaced */
 };
 
-/* What PS_ASK_TABLE does when the name is free, or taken. */
+/* What PS_ASK_TABLE does. */
 enum ps_table_mode {
 	PS_TABLE_FIND,
 	PS_TABLE_DEFINE,
-	PS_TABLE_REPLACE /* the table whose id is given, so that a repeat replaces nothing */
+	PS_TABLE_STAGE, /* define it for the sender or its job alone, until it is published */
+	PS_TABLE_DROP   /* the table whose id is given, if it is still there */
 };
 
 enum ps_role {

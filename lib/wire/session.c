@@ -28,9 +28,11 @@ read_reply(struct ps_session *s, struct ps_bytes in, struct ps_buffer *body, str
 {
 	struct ps_header header;
 
-	s->heard_us = s->net->now_us;
-	if (ps_reply_get(&in, s->view.cluster, &header, err) < 0)
+	if (ps_reply_get(&in, s->view.cluster, &header, err) < 0) {
+		s->is_dismissed = header.cluster == s->view.cluster;
 		return -1;
+	}
+	s->heard_us = s->net->now_us;
 	take_view(s, &in);
 	if (in.failed)
 		return ps_fail(err, "malformed reply from the manager");

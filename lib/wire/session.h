@@ -29,6 +29,7 @@ struct ps_session {
 	int64_t heard_us;
 	struct ps_buffer news;   /* the body of the last answer to a report */
 	struct ps_error refusal; /* kind 0, or why the manager will not talk to us */
+	bool is_dismissed;       /* the refusal is from our own manager, or its successor */
 
 	enum ps_call_state call_state;
 	struct ps_buffer call, answer;

@@ -66,6 +66,8 @@ ps_task_news_put(struct ps_buffer *out, const struct ps_task_news *news)
 	ps_put_u8(out, news->culprit.lost);
 	ps_put_u32(out, news->culprit.rank);
 	ps_put_u32(out, news->culprit.wait_status);
+	ps_put_u8(out, news->job_active);
+	ps_put_u32(out, news->worker_pid);
 }
 
 void
@@ -89,6 +91,8 @@ ps_task_news_get(struct ps_bytes *in, struct ps_task_news *news)
 	news->culprit.lost = ps_get_u8(in);
 	news->culprit.rank = ps_get_u32(in);
 	news->culprit.wait_status = ps_get_u32(in);
+	news->job_active = ps_get_u8(in);
+	news->worker_pid = ps_get_u32(in);
 	in->failed |= news->stage > PS_STAGE_OVER ||
 	              (!news->absent && (!news->shard_stride || !news->core_sharers));
 }

@@ -49,6 +49,9 @@ struct ps_task_news {
 	bool terminated;
 	uint32_t copies_running, untold; /* of the tasks that answer; untold lack the verdict */
 	struct ps_culprit culprit;
+
+	bool job_active;
+	uint32_t worker_pid; /* of this task's worker in the last job, or 0 */
 };
 
 void ps_task_report_put(struct ps_buffer *out, const struct ps_task_report *report);

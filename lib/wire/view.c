@@ -4,7 +4,9 @@
 
 enum job_flag {
 	LAST_CUT = 1,
-	REOPENS = 2
+	REOPENS = 2,
+	HAS_OUTPUTS = 4,
+	SAVES_MODEL = 8
 };
 
 const char *
@@ -35,6 +37,15 @@ ps_placement_find(const struct ps_placement *placement, uint32_t shard)
 	return -1;
 }
 
+bool
+ps_view_has_lost(const struct ps_view *view, const struct ps_placement *range)
+{
+	for (uint32_t i = 0; i < range->count; i++)
+		if (view->shards[range->copies[i]].state < PS_MEMBER_DEAD)
+			return false;
+	return view->dealt;
+}
+
 const struct ps_table_entry *
 ps_view_table(const struct ps_view *view, uint32_t id)
 {
@@ -45,34 +56,75 @@ ps_view_table(const struct ps_view *view, uint32_t id)
 }
 
 const struct ps_table_entry *
-ps_view_table_named(const struct ps_view *view, const char *name)
+ps_view_table_named(const struct ps_view *view, const char *name, uint64_t owner)
 {
-	for (uint32_t i = 0; i < view->table_count; i++)
-		if (strcmp(view->tables[i].name, name) == 0)
-			return &view->tables[i];
-	return NULL;
+	const struct ps_table_entry *published = NULL;
+
+	for (uint32_t i = 0; i < view->table_count; i++) {
+		const struct ps_table_entry *table = &view->tables[i];
+
+		if (strcmp(table->name, name) != 0)
+			continue;
+		if (!table->is_staged)
+			published = table;
+		else if (table->owner == owner)
+			return table;
+	}
+	return published;
 }
 
-#define OF_DOUBLES (UINT32_C(1) << 31) /* added to a table's width */
+bool
+ps_table_is_staged(const struct ps_table_entry *table, uint64_t argument)
+{
+	(void)argument;
+	return table->is_staged;
+}
+
+bool
+ps_view_drop_tables(struct ps_view *view, ps_table_filter *filter, uint64_t argument)
+{
+	uint32_t count = view->table_count;
+
+	view->table_count = 0;
+	for (uint32_t i = 0; i < count; i++)
+		if (!filter(&view->tables[i], argument))
+			view->tables[view->table_count++] = view->tables[i];
+	return view->table_count < count;
+}
+
+/* These are added to a table's width. */
+#define OF_DOUBLES (UINT32_C(1) << 31)
+#define OF_USER (UINT32_C(1) << 30)
+#define IS_STAGED (UINT32_C(1) << 29)
+#define HAS_OWNER (UINT32_C(1) << 28)
 
 void
 ps_table_entry_put(struct ps_buffer *out, const struct ps_table_entry *table)
 {
 	ps_put_u32(out, table->id);
-	ps_put_u32(out, table->width | (table->doubles ? OF_DOUBLES : 0));
+	ps_put_u32(out, table->width | (table->doubles ? OF_DOUBLES : 0) |
+	                    (table->of_model ? 0 : OF_USER) | (table->is_staged ? IS_STAGED : 0) |
+	                    (table->owner ? HAS_OWNER : 0));
 	ps_put_text(out, table->name);
 	ps_put_text(out, table->rule);
+	if (table->owner)
+		ps_put_u64(out, table->owner);
 }
 
 void
 ps_table_entry_get(struct ps_bytes *in, struct ps_table_entry *table)
 {
-	table->id = ps_get_u32(in);
-	table->width = ps_get_u32(in);
-	table->doubles = table->width & OF_DOUBLES;
-	table->width &= ~OF_DOUBLES;
+	uint32_t width;
+
+	*table = (struct ps_table_entry){ .id = ps_get_u32(in) };
+	width = ps_get_u32(in);
+	table->width = width % HAS_OWNER;
+	table->doubles = width & OF_DOUBLES;
+	table->of_model = !(width & OF_USER);
+	table->is_staged = width & IS_STAGED;
 	ps_get_text(in, table->name, sizeof table->name);
 	ps_get_text(in, table->rule, sizeof table->rule);
+	table->owner = width & HAS_OWNER ? ps_get_u64(in) : 0;
 }
 
 void
@@ -141,7 +193,9 @@ put_job(struct ps_buffer *out, const struct ps_job_entry *job)
 	ps_put_u32(out, job->staleness);
 	ps_put_u32(out, job->leader);
 	ps_put_u64(out, job->checkpoint_steps);
-	ps_put_u8(out, (job->last_cut ? LAST_CUT : 0) | (job->reopens ? REOPENS : 0));
+	ps_put_u8(out, (job->last_cut ? LAST_CUT : 0) | (job->reopens ? REOPENS : 0) |
+	                   (job->has_outputs ? HAS_OUTPUTS : 0) |
+	                   (job->saves_model ? SAVES_MODEL : 0));
 	ps_put_u32(out, job->lane_count);
 	for (uint32_t i = 0; i < job->lane_count; i++) {
 		ps_put_u32(out, job->lanes[i].worker);
@@ -167,6 +221,8 @@ get_job(struct ps_bytes *in, struct ps_job_entry *job)
 	flags = ps_get_u8(in);
 	job->last_cut = flags & LAST_CUT;
 	job->reopens = flags & REOPENS;
+	job->has_outputs = flags & HAS_OUTPUTS;
+	job->saves_model = flags & SAVES_MODEL;
 	job->lanes = ps_get_list(in, 12, sizeof *job->lanes, &job->lane_count);
 	for (uint32_t i = 0; i < job->lane_count; i++) {
 		job->lanes[i].worker = ps_get_u32(in);

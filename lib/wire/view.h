@@ -8,10 +8,6 @@
 
 #define PS_NOBODY UINT32_MAX
 
-/* A further enum ps_table_mode: fail if the table could not be defined, and change nothing. */
-#define PS_TABLE_CHECK 3
-#define PS_TABLE_DROP 4 /* the table whose id is given, if it is still there */
-
 /* In a shard's report, in place of a range's number: the rest of it is offers of rules. */
 #define PS_OFFERS_MARK UINT32_MAX
 
@@ -73,6 +69,10 @@ struct ps_table_entry {
 	bool doubles; /* its values are, and so each takes two floats in a slice */
 	char name[PS_LABEL_SIZE];
 	char rule[PS_RULE_SIZE];
+	bool of_model;    /* a job made it, and a later job may replace it */
+	bool is_staged;   /* only its owner knows it by its name */
+	uint64_t owner;   /* its job's run, or its loader's token; 0 if it was never staged */
+	int64_t heard_us; /* of that loader; the manager's own */
 };
 
 struct ps_lane_entry {
@@ -87,8 +87,10 @@ struct ps_job_entry {
 	uint64_t run; /* tells this job's checkpoint files from those of earlier runs */
 	uint32_t staleness, leader;
 	uint64_t checkpoint_steps;
-	bool last_cut; /* every range is to write PS_LAST_CUT now */
-	bool reopens;  /* it resumes with more passes or a pipe to check, so ended lanes go on */
+	bool has_outputs; /* it ends by writing files */
+	bool saves_model; /* it writes its model as it goes, and once more if it is stopped */
+	bool last_cut;    /* every range is to write PS_LAST_CUT now */
+	bool reopens;     /* it resumes with more passes or a pipe to check, so ended lanes go on */
 	uint32_t lane_count, worker_count;
 	struct ps_lane_entry *lanes;
 	uint8_t *writers; /* for each worker: whether it is to write the results */
@@ -129,14 +131,33 @@ ps_phase_active(enum ps_phase phase)
 	return phase > PS_PHASE_NONE && phase < PS_PHASE_DONE;
 }
 
+static inline bool
+ps_job_saves_on_stop(const struct ps_job_entry *job)
+{
+	return job->checkpoint_steps || job->saves_model ||
+	       (job->phase == PS_PHASE_WRITING && job->has_outputs);
+}
+
 const char *ps_phase_name(enum ps_phase phase);
 const char *ps_member_state_name(enum ps_member_state state);
 
 /* A shard's place among the copies, or -1. */
 int ps_placement_find(const struct ps_placement *placement, uint32_t shard);
 
+/* Whether the range has no copy on a shard that lives.  One that is only silent may return. */
+bool ps_view_has_lost(const struct ps_view *view, const struct ps_placement *range);
+
 const struct ps_table_entry *ps_view_table(const struct ps_view *view, uint32_t id);
-const struct ps_table_entry *ps_view_table_named(const struct ps_view *view, const char *name);
+
+/* The one that this owner has staged, if there is one, or else the published one. */
+const struct ps_table_entry *ps_view_table_named(const struct ps_view *view, const char *name,
+                                                 uint64_t owner);
+
+typedef bool ps_table_filter(const struct ps_table_entry *table, uint64_t argument);
+ps_table_filter ps_table_is_staged;
+
+/* Remove the tables that pass the filter, and return whether there were any. */
+bool ps_view_drop_tables(struct ps_view *view, ps_table_filter *filter, uint64_t argument);
 
 void ps_table_entry_put(struct ps_buffer *out, const struct ps_table_entry *table);
 void ps_table_entry_get(struct ps_bytes *in, struct ps_table_entry *table);

@@ -70,15 +70,18 @@ look_at_cluster(struct ps_client *c, struct ps_error *err)
 static int
 store_keys(struct ps_client *c, struct ps_error *err)
 {
+	struct ps_table_spec spec;
 	bool excused;
 
 	if (ps_table_create(c, "w", WIDTH, "sgd rate=0.1 init=0.01", err) < 0 ||
-	    use_table(c, err) < 0 || ps_notes_set(c, bytes_of_text("notes"), err) < 0)
+	    use_table(c, err) < 0 || ps_spec_parse(&spec, "loaded", 1, "add", err) < 0 ||
+	    ps_table_stage(c, &spec, true, err) < 0 ||
+	    ps_tables_publish_staged(c, bytes_of_text("notes"), err) < 0)
 		return -1;
 	stage_drain_shard();
 	if (stage_idle(err) < 0 || stage_restart_manager(err) < 0 || look_at_cluster(c, err) < 0 ||
 	    ps_cluster_shard_exited(c, 1, "was killed", err) < 0 ||
-	    ps_cluster_worker_exited(c, 0, "exited", &excused, err) < 0)
+	    ps_cluster_worker_exited(c, 0, "exited", 0, &excused, err) < 0)
 		return -1;
 	return ps_cluster_close(c, err);
 }

@@ -1,6 +1,8 @@
-/* The faults that strike a running job. */
+/* The faults that strike a cluster and its job. */
 #include "client/control.h"
 #include "world.h"
+
+#define LONGEST_US (100 * PS_SECOND) /* beyond every time-out that there is */
 
 enum {
 	MOST_SHARDS = 7
@@ -43,7 +45,8 @@ report_death(void *process)
 	if (dead->role == SHARD)
 		ps_cluster_shard_exited(client, dead->rank, "was killed", &ignored);
 	else
-		ps_cluster_worker_exited(client, dead->rank, "was killed", &excused, &ignored);
+		ps_cluster_worker_exited(client, dead->rank, "was killed", dead->index, &excused,
+		                         &ignored);
 	ps_disconnect(client);
 }
 
@@ -71,6 +74,7 @@ strike_down(struct process *p)
 	if (!p)
 		return false;
 	trace("process %u is killed", p->index);
+	p->was_killed = true;
 	kill_process(p);
 	if (p->rank != PS_NOBODY && chance(0.5))
 		start_client(REPORTER, p->index, report_death);
@@ -89,17 +93,28 @@ kill_shard(void)
 static bool
 kill_worker(void)
 {
-	return strike_down(pick(WORKER));
+	return strike_down(pick(chance(0.2) ? LOADER : WORKER));
+}
+
+static int64_t
+draw_duration(int64_t usual_us, enum happening rarely)
+{
+	if (!chance(0.06))
+		return (int64_t)draw((uint64_t)usual_us);
+	world.was_long_struck = true;
+	world.happenings[rarely]++;
+	return (int64_t)draw(chance(0.6) ? LONGEST_US / 5 : LONGEST_US);
 }
 
 static bool
 kill_manager(void)
 {
-	int64_t until_us = world.now_us + (int64_t)draw(2 * PS_SECOND);
+	int64_t until_us = world.now_us + draw_duration(2 * PS_SECOND, LONG_ABSENCE);
 
 	kill_process(world.manager);
 	while (net_step(until_us))
 		continue;
+	retire_shards();
 	start_manager(&world.plan.shape, false);
 	return true;
 }
@@ -127,19 +142,21 @@ drain_shard(void)
 static bool
 add_worker(void)
 {
-	return start_client(WORKER, PS_NOBODY, learner_run) != NULL;
+	return !job_over && start_client(WORKER, PS_NOBODY, learner_run);
 }
 
-/* Around the time after which a member counts as silent, or now and then as dead. */
+/* Around the time after which a member counts as silent, now and then as dead, or any time. */
 static struct process *
 pick_victim(int64_t *until_us)
 {
-	static const enum role roles[] = { SHARD, SHARD, SHARD, WORKER, WORKER, ADDER, MANAGER };
+	static const enum role roles[] = { SHARD,  SHARD, SHARD,  WORKER,
+		                           WORKER, ADDER, LOADER, MANAGER };
 	struct process *p = pick(roles[draw(PS_COUNT(roles))]);
-	bool may_die = p && (p->seated || (p->role == SHARD && world.plan.shape.replicas));
+	bool may_die = p && (p->seated || p->role == SHARD);
 
-	*until_us = world.now_us + (int64_t)draw((may_die && chance(0.2) ? 9 : 3) * PS_SECOND);
 	if (p) {
+		*until_us = world.now_us +
+		            draw_duration((may_die && chance(0.2) ? 9 : 3) * PS_SECOND, LONG_PAUSE);
 		p->disturbed = true;
 		trace("process %u is struck until %.3f", p->index, (double)*until_us / PS_SECOND);
 	}
@@ -153,7 +170,7 @@ freeze(void)
 	struct process *p = pick_victim(&until_us);
 
 	if (p)
-		p->frozen_until_us = until_us;
+		p->frozen_until_us = PS_MAX(p->frozen_until_us, until_us);
 	return p != NULL;
 }
 
@@ -184,7 +201,7 @@ partition(void)
 static bool
 stop_job(void)
 {
-	stop_ordered = world.plan.checkpoint_steps && chance(0.3);
+	stop_ordered = !job_over && world.plan.checkpoint_steps && chance(0.3);
 	return stop_ordered && start_client(REPORTER, 0, order_stop);
 }
 

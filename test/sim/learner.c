@@ -37,6 +37,7 @@ struct worker {
 	struct ps_client *client;
 	int counters, weights;
 	struct lane **lanes;
+	bool has_written;
 };
 
 static uint64_t *sent; /* for each lane, how many of its steps anyone has begun to push */
@@ -210,6 +211,85 @@ take_lane(struct worker *w, const struct ps_event *event, struct ps_error *err)
 	return send_step(w, event->lane, lane, err);
 }
 
+/* One synchronous step, computed plainly: all lanes read, and their pushes add up in order. */
+static void
+expect_step(float weights[WEIGHTS], uint64_t pass, uint64_t within)
+{
+	float sums[WEIGHTS] = { 0 };
+
+	for (uint32_t lane = 0; lane < world.plan.lanes; lane++) {
+		uint64_t step = pass * steps_in_pass(lane) + within;
+		struct keys keys;
+
+		choose_weights(&keys, lane, step);
+		for (size_t i = 0; within < steps_in_pass(lane) && i < keys.count; i++) {
+			uint64_t key = ps_key(keys.positions[i]);
+
+			sums[key] += gradient(lane, step, keys.positions[i], weights[key]);
+		}
+	}
+	for (size_t key = 0; key < WEIGHTS; key++)
+		weights[key] += sums[key];
+}
+
+static int
+read_table(struct ps_client *client, const char *name, float *values, size_t count,
+           struct ps_error *err)
+{
+	uint64_t *keys = allocate(count, sizeof *keys);
+	int table = ps_table_open(client, name, NULL, err), result = -1;
+
+	for (size_t key = 0; key < count; key++)
+		keys[key] = key;
+	if (table >= 0)
+		result = ps_wait(client, ps_pull(client, table, keys, count, values, err), err);
+	free(keys);
+	return result;
+}
+
+/* Fail if it cannot be read; what is read must be right. */
+static int
+check_model(struct ps_client *client, struct ps_error *err)
+{
+	size_t count = (size_t)world.plan.lanes * COUNTERS;
+	float *counters = allocate(count, sizeof *counters), weights[WEIGHTS],
+	      expected[WEIGHTS] = { 0 };
+	bool failed = read_table(client, "counters", counters, count, err) < 0 ||
+	              read_table(client, "weights", weights, WEIGHTS, err) < 0;
+
+	for (uint32_t key = 0; !failed && key < count; key++)
+		if (counters[key] != (float)steps_of(key / COUNTERS))
+			violation("lane %u took %" PRIu64 " steps, and %g have counted",
+			          key / COUNTERS, steps_of(key / COUNTERS), counters[key]);
+	free(counters);
+	if (failed)
+		return -1;
+	for (uint32_t pass = 0; pass < world.plan.passes; pass++)
+		for (uint32_t within = 0; within < world.plan.most_steps; within++)
+			expect_step(expected, pass, within);
+	for (size_t key = 0; world.plan.staleness == 0 && key < WEIGHTS; key++)
+		if (weights[key] != expected[key])
+			violation("weight %zu is %.9g, and %.9g when computed plainly", key,
+			          weights[key], expected[key]);
+	return 0;
+}
+
+/* As ps-worker does: read the tables, put the file in place, and say so. */
+static int
+write_model(struct worker *w, struct ps_error *err)
+{
+	if (check_model(w->client, err) < 0)
+		return -1;
+	net_work(w->process, (int64_t)draw(5 * PS_MILLISECOND));
+	if (ps_job_is_superseded(w->client, true) || !w->process->alive)
+		return ps_fail(err, "the job has gone on without this worker");
+	trace("process %u puts the model in place", w->process->index);
+	world.writer = world.writer ? world.writer : w->process;
+	w->has_written = true;
+	net_work(w->process, (int64_t)draw(5 * PS_MILLISECOND));
+	return ps_job_written(w->client, err);
+}
+
 static int
 act_on(struct worker *w, const struct ps_event *event, struct ps_error *err)
 {
@@ -221,7 +301,7 @@ act_on(struct worker *w, const struct ps_event *event, struct ps_error *err)
 		violation("the job counts %" PRIu64 " rows of %" PRIu64, event->cursor.rows,
 		          learner_total_steps());
 	if (event->kind == PS_EVENT_WRITE)
-		return ps_job_written(w->client, err);
+		return write_model(w, err);
 	if (event->kind != PS_EVENT_ANSWER)
 		return 0;
 	lane->next += lane->step.has_push;
@@ -238,7 +318,7 @@ define_table(struct ps_client *client, const char *name, struct ps_error *err)
 
 	return ps_spec_parse(&spec, name, 1, "add", err) < 0
 	           ? -1
-	           : ps_table_define(client, &spec, false, err);
+	           : ps_table_stage(client, &spec, true, err);
 }
 
 static int
@@ -286,6 +366,10 @@ learner_run(void *process)
 	while (result == 0 && event.kind != PS_EVENT_DONE)
 		if ((result = ps_job_wait(w.client, 100, &event, &error)) == 0)
 			result = act_on(&w, &event, &error);
+	if (w.has_written || ps_job_is_done(w.client))
+		result = 0;
+	if (result == 0 && !world.writer)
+		violation("process %u ends well, and there is no model", w.process->index);
 	if (result < 0)
 		client_failed(w.process, &error);
 	ps_job_leave(w.client, result < 0 ? &error : NULL);
@@ -295,63 +379,13 @@ learner_run(void *process)
 	free(w.lanes);
 }
 
-/* One synchronous step, computed plainly: all lanes read, and their pushes add up in order. */
-static void
-expect_step(float weights[WEIGHTS], uint64_t pass, uint64_t within)
-{
-	float sums[WEIGHTS] = { 0 };
-
-	for (uint32_t lane = 0; lane < world.plan.lanes; lane++) {
-		uint64_t step = pass * steps_in_pass(lane) + within;
-		struct keys keys;
-
-		choose_weights(&keys, lane, step);
-		for (size_t i = 0; within < steps_in_pass(lane) && i < keys.count; i++) {
-			uint64_t key = ps_key(keys.positions[i]);
-
-			sums[key] += gradient(lane, step, keys.positions[i], weights[key]);
-		}
-	}
-	for (size_t key = 0; key < WEIGHTS; key++)
-		weights[key] += sums[key];
-}
-
-static float *
-read_table(struct ps_client *client, const char *name, size_t count)
-{
-	uint64_t *keys = allocate(count, sizeof *keys);
-	float *values = allocate(count, sizeof *values);
-	struct ps_error error;
-	int table = ps_table_open(client, name, NULL, &error);
-
-	for (size_t key = 0; key < count; key++)
-		keys[key] = key;
-	if (table < 0 ||
-	    ps_wait(client, ps_pull(client, table, keys, count, values, &error), &error) < 0)
-		violation("the results cannot be read: %s", error.text);
-	free(keys);
-	return values;
-}
-
 void
 learner_verify(struct ps_client *client)
 {
-	float *counters = read_table(client, "counters", (size_t)world.plan.lanes * COUNTERS);
-	float *weights = read_table(client, "weights", WEIGHTS), expected[WEIGHTS] = { 0 };
+	struct ps_error error;
 
-	for (uint32_t key = 0; key < world.plan.lanes * COUNTERS; key++)
-		if (counters[key] != (float)steps_of(key / COUNTERS))
-			violation("lane %u took %" PRIu64 " steps, and %g have counted",
-			          key / COUNTERS, steps_of(key / COUNTERS), counters[key]);
-	for (uint32_t pass = 0; pass < world.plan.passes; pass++)
-		for (uint32_t within = 0; within < world.plan.most_steps; within++)
-			expect_step(expected, pass, within);
-	for (size_t key = 0; world.plan.staleness == 0 && key < WEIGHTS; key++)
-		if (weights[key] != expected[key])
-			violation("weight %zu is %.9g, and %.9g when computed plainly", key,
-			          weights[key], expected[key]);
-	free(counters);
-	free(weights);
+	if (check_model(client, &error) < 0)
+		violation("the results cannot be read: %s", error.text);
 }
 
 void

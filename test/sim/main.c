@@ -31,6 +31,13 @@ const char *const happening_names[HAPPENINGS] = {
 	[ALL_KILLED] = "power_cuts",
 	[RESUMED] = "resumes",
 	[RANGE_LOST] = "losses_of_all_copies",
+	[RANGE_RETURNED] = "returns_of_last_copies",
+	[LONG_PAUSE] = "long_pauses",
+	[LONG_ABSENCE] = "long_absences_of_the_manager",
+	[STRUCK_STARTING] = "faults_while_starting",
+	[STRUCK_SAVING] = "faults_while_saving",
+	[STRUCK_ENDING] = "faults_at_the_end",
+	[TABLES_LOADED] = "loads",
 	[PRIMARY_CHANGED] = "new_primaries",
 	[MESSAGE_LOST] = "messages_lost",
 	[MESSAGE_REPEATED] = "messages_repeated",
@@ -106,6 +113,11 @@ draw_plan(struct plan *plan)
 {
 	static const uint32_t stalenesses[] = { 0, 0, 0, 1, 2, 4, PS_ASYNCHRONOUS };
 	static const uint32_t replicas[] = { 0, 1, 1, 1, 2, 2 };
+	static const enum ps_phase phases[] = { PS_PHASE_NONE,      PS_PHASE_NONE,
+		                                PS_PHASE_GATHERING, PS_PHASE_SETUP,
+		                                PS_PHASE_LOADING,   PS_PHASE_WRITING,
+		                                PS_PHASE_WRITING,   PS_PHASE_STOPPING,
+		                                PS_PHASE_DONE };
 	static const double rates[] = { 0, 0, 0.002, 0.01, 0.03 };
 
 	plan->shape.replicas = replicas[draw(PS_COUNT(replicas))];
@@ -122,6 +134,8 @@ draw_plan(struct plan *plan)
 	plan->repeats = 3 * rates[draw(PS_COUNT(rates))];
 	plan->lateness = 2 * rates[draw(PS_COUNT(rates))];
 	plan->faults = between(1, 6);
+	plan->has_loader = chance(0.3);
+	plan->struck_phase = phases[draw(PS_COUNT(phases))];
 	plan->reckless = chance(0.4);
 	plan->step_us = 6 * PS_SECOND / plan->most_steps / plan->passes / plan->lanes;
 	plan->filters =

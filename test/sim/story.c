@@ -1,9 +1,10 @@
 /* One seed's story: run the job through its faults, resume it if need be, and judge the end. */
 #include <stdlib.h>
 
+#include "shard/core.h"
 #include "world.h"
 
-#define LONGEST_US (600 * PS_SECOND)
+#define LONGEST_US (1800 * PS_SECOND)
 #define MENDING_US (60 * PS_SECOND)
 #define UNMANNED_US (14 * PS_SECOND) /* ps-faults(7): 6 to give a worker up, 8 for an heir */
 #define LOOK_US (20 * PS_MILLISECOND)
@@ -14,7 +15,7 @@ static struct {
 	struct ps_placement *ranges; /* as last seen */
 	uint32_t generation;
 	uint64_t version;
-	bool adders_started;
+	bool adders_started, phase_struck, had_loss;
 	int64_t fault_us;
 	uint32_t faults;
 } story;
@@ -48,8 +49,27 @@ net_is_kind(void)
 static bool
 is_due_abandonment(const struct ps_error *error)
 {
-	return strstr(error->text, "no other came") &&
-	       PS_MAX(world.unmanned_us, world.now_us - world.worker_heard_us) >= UNMANNED_US;
+	return (strstr(error->text, "no other came") || strstr(error->text, "no other has")) &&
+	       (world.was_long_struck ||
+	        PS_MAX(world.unmanned_us, world.now_us - world.worker_heard_us) >= UNMANNED_US);
+}
+
+static bool
+says(const struct ps_error *error, const char *words)
+{
+	return strstr(error->text, words);
+}
+
+/* Whether the story gave cause for this failure of the job. */
+static bool
+is_due_failure(const struct ps_error *error)
+{
+	bool start_was_hard = world.was_struck_early || !net_is_kind();
+
+	return is_due_abandonment(error) || (stop_ordered && says(error, "was stopped")) ||
+	       (start_was_hard &&
+	        (says(error, "before the job has started") || says(error, "never came") ||
+	         says(error, "before the cluster had started") || says(error, "without joining")));
 }
 
 /* A client may give up only for a cause that the story gave it. */
@@ -61,9 +81,12 @@ client_failed(const struct process *p, const struct ps_error *error)
 	if (!p->alive)
 		return;
 	trace("process %u fails: %s", p->index, error->text);
-	if (strstr(error->text, "no copy left") || is_due_abandonment(error) ||
-	    (stop_ordered && strstr(error->text, "was stopped")) ||
-	    (cut_off && strstr(error->text, "has stopped answering")))
+	if (says(error, "no copy left") || is_due_failure(error) ||
+	    ((cut_off || world.was_long_struck) && says(error, "has stopped answering")))
+		return;
+	if (world.was_long_struck &&
+	    (says(error, "cannot be reached") || says(error, "dropped") ||
+	     says(error, "no manager answers") || says(error, "may have been replaced")))
 		return;
 	violation("process %u fails: %s", p->index, error->text);
 }
@@ -80,6 +103,9 @@ compare_placement(uint32_t range, const struct ps_placement *old, const struct p
 		if (ps_placement_find(now, old->copies[i]) >= 0)
 			continue;
 		trace("range %u loses process %u, and has %u copies", range, p->index, now->count);
+		if (now->count == 0 && !p->was_killed)
+			violation("range %u loses its last copy, whose shard was not killed",
+			          range);
 		if (p->disturbed)
 			continue;
 		if (net_is_kind() && !world.plan.reckless)
@@ -98,6 +124,9 @@ watch_view(void)
 		return;
 	for (uint32_t i = 0; story.generation == v->generation && i < ps_view_ranges(v); i++)
 		compare_placement(i, &story.ranges[i], &v->ranges[i]);
+	world.happenings[RANGE_RETURNED] +=
+	    story.had_loss && !v->loss[0] && story.generation == v->generation;
+	story.had_loss = v->loss[0];
 	story.version = v->version;
 	story.generation = v->generation;
 	story.ranges = memcpy(must(realloc(story.ranges, size)), v->ranges, size);
@@ -121,13 +150,36 @@ ranges_are_whole(size_t shards)
 	return true;
 }
 
-/* Let drained shards go, and return whether every range has all its copies on sound shards. */
+/* Whether the shards that a range needs are no more. */
 static bool
-survey(void)
+is_lost_for_good(void)
 {
-	bool calm = true;
-	size_t shards = 0;
+	const struct ps_view *v = view();
 
+	for (const struct ps_placement *r = v->ranges; r < v->ranges + ps_view_ranges(v); r++) {
+		bool has_copy = false;
+
+		for (uint32_t i = 0; i < r->count; i++)
+			has_copy |= shard_process(r->copies[i])->alive;
+		if (!has_copy)
+			return true;
+	}
+	return false;
+}
+
+static bool
+has_taken_updates(const struct ps_shard *shard)
+{
+	for (uint32_t i = 0; i < shard->held_count; i++)
+		if (shard->held[i]->range.steps > 0 || shard->held[i]->range.pusher_count > 0)
+			return true;
+	return false;
+}
+
+/* End those that would exit by themselves.  One that is told to drain may give up. */
+void
+retire_shards(void)
+{
 	for (size_t i = 0; i < world.process_count; i++) {
 		struct process *p = world.processes[i];
 		struct ps_shard_health health =
@@ -135,12 +187,38 @@ survey(void)
 
 		if (health.failure)
 			violation("shard %u fails: %s", health.id, health.failure->text);
-		if (health.finished)
+		if (health.is_abandoned && !p->draining && has_taken_updates(p->shard))
+			violation("shard %u gives up its tables for want of a manager", health.id);
+		p->was_killed |= health.is_abandoned;
+		p->disturbed |= health.is_abandoned;
+		if (health.finished || health.is_abandoned)
 			kill_process(p);
-		calm &= !p->alive || (!is_struck(p) && (!p->draining || health.drain_stuck));
+	}
+}
+
+/* Return whether every range has all its copies on sound shards. */
+static bool
+survey(void)
+{
+	bool calm = true;
+	size_t shards = 0;
+
+	retire_shards();
+	for (size_t i = 0; i < world.process_count; i++) {
+		const struct process *p = world.processes[i];
+
+		calm &= !p->alive ||
+		        (!is_struck(p) && (!p->draining || ps_shard_health(p->shard).drain_stuck));
 		shards += p->shard && !p->draining;
 	}
-	return calm && ranges_are_whole(PS_MAX(shards, 1));
+	return calm && !view()->loss[0] && ranges_are_whole(PS_MAX(shards, 1));
+}
+
+static bool
+enters_struck_phase(void)
+{
+	return world.plan.struck_phase && !story.phase_struck &&
+	       view()->job.phase == world.plan.struck_phase;
 }
 
 static void
@@ -163,9 +241,36 @@ run_for(int64_t duration_us)
 			    world.processes[i]->rank == PS_NOBODY)
 				kill_process(world.processes[i]);
 		job_over |= view()->job.phase >= PS_PHASE_DONE;
+		if (enters_struck_phase())
+			break;
 	}
 	if (world.now_us > LONGEST_US)
 		violation("it hangs, with the job %s", ps_phase_name(view()->job.phase));
+}
+
+/* Most phases are over in a moment, and a fault at a random time would seldom meet them. */
+static void
+strike_phase(void)
+{
+	enum ps_phase phase = world.plan.struck_phase;
+
+	story.phase_struck = true;
+	run_for((int64_t)draw(phase == PS_PHASE_WRITING ? 12 * PS_MILLISECOND : PS_MILLISECOND));
+	world.plan.reckless |= phase > PS_PHASE_RUNNING && !survey();
+	world.was_struck_early = phase < PS_PHASE_RUNNING;
+	world.happenings[phase < PS_PHASE_RUNNING ? STRUCK_STARTING
+	                 : phase < PS_PHASE_DONE  ? STRUCK_SAVING
+	                                          : STRUCK_ENDING]++;
+	inject_fault();
+}
+
+static void
+start_users(void)
+{
+	for (uint32_t i = 0; i < world.plan.adders; i++)
+		start_client(ADDER, PS_NOBODY, adder_run);
+	if (world.plan.has_loader)
+		start_client(LOADER, PS_NOBODY, loader_run);
 }
 
 static void
@@ -173,11 +278,14 @@ disturb(void)
 {
 	bool mended = survey();
 
+	if (enters_struck_phase()) {
+		strike_phase();
+		return;
+	}
 	if (view()->job.phase < PS_PHASE_RUNNING || job_over)
 		return;
 	if (!story.adders_started && world.era == 0)
-		for (uint32_t i = 0; i < world.plan.adders; i++)
-			start_client(ADDER, PS_NOBODY, adder_run);
+		start_users();
 	story.adders_started = true;
 	if (count_alive(WORKER) == 0)
 		start_client(WORKER, PS_NOBODY, learner_run);
@@ -191,7 +299,7 @@ disturb(void)
 
 /* The shards that held a lost range must all have failed, or seemed to. */
 static bool
-loss_was_due(void)
+loss_was_due(const struct ps_error *failure)
 {
 	size_t disturbed = 0, shards = 0;
 
@@ -199,49 +307,103 @@ loss_was_due(void)
 		disturbed += world.processes[i]->role == SHARD && world.processes[i]->disturbed;
 		shards += world.processes[i]->role == SHARD;
 	}
-	return view()->loss[0] && disturbed >= PS_MIN(view()->replicas + 1, shards);
+	/* While a checkpoint loads, each range has one copy. */
+	return says(failure, "no copy left") &&
+	       disturbed >= (world.was_struck_early ? 1 : PS_MIN(view()->replicas + 1, shards));
 }
 
+static const struct ps_error *
+job_failure(void)
+{
+	return view()->job.number == 1 ? &view()->job.failure : &view()->previous_failure;
+}
+
+/* Users' tables outlast the job, however it has ended. */
 static void
 verify(void *process)
 {
 	struct ps_client *client = connect_client(process);
 
-	learner_verify(client);
-	if (world.era == 0)
+	if (!job_failure()->kind)
+		learner_verify(client);
+	if (world.era == 0) {
 		adders_verify(client);
+		loader_verify(client);
+	}
 	ps_disconnect(client);
 }
 
-/* Return whether the job finished, and its results are still there. */
+static bool
+is_at_rest(void)
+{
+	const struct ps_view *v = view();
+	bool is_calm = survey();
+
+	for (uint32_t i = 0; i < v->table_count; i++)
+		if (v->tables[i].is_staged)
+			return false;
+	return count_alive(WORKER) + count_alive(ADDER) + count_alive(LOADER) == 0 &&
+	       (is_calm || is_lost_for_good());
+}
+
+static void
+await_rest(void)
+{
+	for (int64_t struck_us = world.now_us; !is_at_rest(); run_for(LOOK_US)) {
+		for (size_t i = 0; i < world.process_count; i++)
+			if (is_struck(world.processes[i]))
+				struck_us = world.now_us;
+		if (world.now_us > struck_us + MENDING_US)
+			violation("the job is over, and the cluster does not come to rest");
+	}
+}
+
+/* The job has finished if and only if its model is in place, unless nobody could be told. */
+static void
+judge_job(void)
+{
+	const struct ps_error *failure = job_failure();
+
+	if (!failure->kind && !world.writer)
+		violation("the job has finished, and there is no model");
+	if (failure->kind && world.writer && !is_due_abandonment(failure))
+		violation("the model is in place, and the job fails: %s", failure->text);
+	if (failure->kind && !loss_was_due(failure) && !is_due_failure(failure))
+		violation("the job fails: %s", failure->text);
+}
+
+/* Return whether the job finished. */
 static bool
 run_era(void)
 {
-	const struct ps_error *failure;
-	int64_t ended_us;
-
 	job_over = stop_ordered = power_cut = false;
+	story.adders_started = story.had_loss = false;
 	story.generation = 0;
 	story.version = 0;
+	world.was_long_struck = world.was_struck_early = false;
+	world.writer = NULL;
 	world.unmanned_us = 0;
 	world.worker_heard_us = world.now_us;
 	cluster_start(&world.plan.shape);
 	while (!job_over && !power_cut) {
 		run_for(LOOK_US);
 		disturb();
+		/* A manager that hears nobody decides nothing, and nobody is left to wait for it.
+		 */
+		power_cut |= count_alive(SHARD) + count_alive(WORKER) == 0;
 	}
-	for (ended_us = world.now_us; !power_cut && (count_alive(WORKER) + count_alive(ADDER) ||
-	                                             (!survey() && !view()->loss[0]));) {
-		if (world.now_us > ended_us + MENDING_US)
-			violation("the job is over, and the cluster does not come to rest");
-		run_for(LOOK_US);
+	if (power_cut)
+		return false;
+	await_rest();
+	judge_job();
+	if (is_lost_for_good()) {
+		world.happenings[RANGE_LOST]++;
+	} else {
+		start_client(ADDER, PS_NOBODY, verify);
+		while (count_alive(ADDER))
+			run_for(LOOK_US);
 	}
-	failure = view()->job.number == 1 ? &view()->job.failure : &view()->previous_failure;
-	if (failure->kind && !power_cut && !loss_was_due() && !is_due_abandonment(failure) &&
-	    !(stop_ordered && strstr(failure->text, "was stopped")))
-		violation("the job fails: %s", failure->text);
-	world.happenings[RANGE_LOST] += view()->loss[0] != 0;
-	return !power_cut && !failure->kind && !view()->loss[0];
+	return !job_failure()->kind;
 }
 
 void
@@ -251,6 +413,7 @@ play_story(void)
 
 	learner_prepare();
 	adders_prepare();
+	loader_prepare();
 	while (!run_era() || (world.plan.checkpoint_steps && chance(0.1))) {
 		trace("everything starts again");
 		cluster_end();
@@ -260,9 +423,6 @@ play_story(void)
 		world.plan.passes += chance(0.3);
 		world.happenings[RESUMED]++;
 	}
-	start_client(ADDER, PS_NOBODY, verify);
-	while (count_alive(ADDER))
-		run_for(LOOK_US);
 	cluster_end();
 	disk_clear();
 	learner_clear();

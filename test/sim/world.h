@@ -12,7 +12,8 @@ enum role {
 	MANAGER,
 	SHARD,
 	WORKER,
-	ADDER,   /* an unclocked client */
+	ADDER, /* an unclocked client */
+	LOADER,
 	REPORTER /* tells the manager of a death, as ps-run does */
 };
 
@@ -24,8 +25,9 @@ struct process {
 	uint64_t token;
 	char address[PS_ADDRESS_SIZE];
 	bool alive, draining;
-	bool seated;    /* a worker: it has its place in the job */
-	bool disturbed; /* a shard: it failed, or seemed to, at some time */
+	bool was_killed; /* by a fault */
+	bool seated;     /* a worker: it has its place in the job */
+	bool disturbed;  /* a shard: it failed, or seemed to, at some time */
 
 	int64_t frozen_until_us, deaf_until_us, mute_until_us;
 	int64_t outcast_until_us; /* cut off from the manager alone */
@@ -47,7 +49,9 @@ struct plan {
 	uint64_t checkpoint_steps;
 	double loss, repeats, lateness; /* the chance for each message */
 	uint32_t faults;
-	bool reckless; /* a fault does not wait until the last has been mended */
+	bool has_loader;
+	enum ps_phase struck_phase; /* one more fault comes just as the job enters it; or none */
+	bool reckless;              /* a fault does not wait until the last has been mended */
 	int64_t step_us;
 	uint32_t filters;     /* lossless ones, or 0 for the default */
 	uint64_t cache_bytes; /* of a shard, and of some workers; 0: as much as usual */
@@ -67,6 +71,13 @@ enum happening {
 	FAULT_KINDS,
 	RESUMED = FAULT_KINDS,
 	RANGE_LOST,
+	RANGE_RETURNED,
+	LONG_PAUSE,
+	LONG_ABSENCE,
+	STRUCK_STARTING,
+	STRUCK_SAVING,
+	STRUCK_ENDING,
+	TABLES_LOADED,
 	PRIMARY_CHANGED,
 	MESSAGE_LOST,
 	MESSAGE_REPEATED,
@@ -87,9 +98,12 @@ struct world {
 	int64_t now_us;
 	struct process **processes, *manager;
 	size_t process_count, process_capacity;
-	uint32_t era;            /* rises when everything starts again */
-	int64_t worker_heard_us; /* by the manager, of any worker */
-	int64_t unmanned_us;     /* this era's longest wait for that */
+	uint32_t era;                 /* rises when everything starts again */
+	int64_t worker_heard_us;      /* by the manager, of any worker */
+	int64_t unmanned_us;          /* this era's longest wait for that */
+	bool was_long_struck;         /* in this era, for longer than clients wait */
+	bool was_struck_early;        /* before the job ran */
+	const struct process *writer; /* the first to put this era's model in place */
 	uint64_t happenings[HAPPENINGS];
 	struct traffic to_shards, to_manager; /* requests, with their replies' bytes */
 };
@@ -147,9 +161,15 @@ void adders_prepare(void);
 void adder_run(void *process);
 void adders_verify(struct ps_client *client);
 
+/* loader.c */
+void loader_prepare(void);
+void loader_run(void *process);
+void loader_verify(struct ps_client *client);
+
 /* story.c */
 extern bool stop_ordered, power_cut, job_over;
 void client_failed(const struct process *p, const struct ps_error *error);
+void retire_shards(void);
 void play_story(void);
 
 #endif

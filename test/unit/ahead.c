@@ -86,7 +86,7 @@ start(uint32_t filters)
 		int table;
 
 		assert_int_equal(ps_spec_parse(&spec, names[i], WIDTH, "add", &t.error), 0);
-		table = ps_table_define(t.client, &spec, false, &t.error);
+		table = ps_table_define(t.client, &spec, &t.error);
 		t.push[i] = (struct ps_access){ table, t.positions, KEYS, t.pushed[i], true };
 		t.pull[i] = (struct ps_access){ table, t.positions, KEYS, t.pulled[i], false };
 	}

@@ -64,7 +64,7 @@ start(uint32_t filters, bool whole_data)
 	assert_int_equal(ps_embedded_open(&t.client, 1, &t.error), 0);
 	assert_int_equal(ps_job_join(t.client, &request, &t.error), 0);
 	assert_int_equal(ps_spec_parse(&spec, "sums", 1, "add", &t.error), 0);
-	t.table = ps_table_define(t.client, &spec, false, &t.error);
+	t.table = ps_table_define(t.client, &spec, &t.error);
 	assert_int_equal(ps_job_start(t.client, ps_bytes_of(NULL, 0), &t.error), 0);
 	await(PS_EVENT_LANE);
 }

@@ -127,7 +127,7 @@ ps_trainer_gather_rows(struct ps_trainer *t, struct ps_sparse *rows, struct ps_e
 	int table = 0;
 
 	if (leads && (ps_spec_parse(&spec, name, WIDTH, "add", err) < 0 ||
-	              (table = ps_table_define(t->client, &spec, true, err)) < 0))
+	              (table = ps_table_stage(t->client, &spec, true, err)) < 0))
 		return -1;
 	if (barrier(t, err) < 0 || (!leads && rows->rows > 0 && send_rows(t, rows, err) < 0) ||
 	    barrier(t, err) < 0)

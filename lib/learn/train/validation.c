@@ -69,7 +69,7 @@ ps_validation_prepare(struct ps_trainer *t, struct ps_error *err)
 		if (ps_table_describe(t->client, t->blueprint.tables[i], &own, err) < 0 ||
 		    ps_spec_parse(&best, best_name(t, i, name), (uint32_t)ps_state_width(&own),
 		                  "add", err) < 0 ||
-		    ps_table_define(t->client, &best, true, err) < 0)
+		    ps_table_stage(t->client, &best, true, err) < 0)
 			return -1;
 	}
 	return 0;

@@ -1,0 +1,168 @@
+# The last copy of a table is kept, and what is replaced stays until its replacement is whole.
+# shellcheck disable=SC2154 # run and the helpers set variables
+load helpers
+load cluster
+
+teardown() {
+	hang_up
+	common_teardown
+}
+
+make_the_row() {
+	ps-kv create "$1"
+	ps-kv push "$1" <<<'1 5'
+}
+
+has_the_row() {
+	[ "$(ps-kv scan "$1")" = $'1\t5' ]
+}
+
+train() {
+	ps-worker --quiet --passes 1 "$@"
+}
+
+# serves MODEL: the shards predict what it does.
+serves() {
+	ps-eval --predict "$1" a.svm >expected
+	ps-eval --live --predict a.svm >live
+	cmp expected live
+}
+
+two_models() {
+	gen-clicks 3000 1 >a.svm
+	gen-clicks 3000 2 >b.svm
+	train -o a.psm a.svm
+	train -o b.psm b.svm
+}
+
+@test "shards that all pause until they are taken for dead keep their table, and meanwhile say why not" {
+	start_cluster -s 2 -r 1
+	make_the_row t
+	signal STOP shard-0 shard-1
+	wait_until stat_is lost_ranges 64
+	run -1 ps-kv scan t
+	[[ $output == *'stopped answering'*'no copy left until it returns' ]]
+	# Neither copy was given up for the other.
+	signal KILL shard-1
+	signal CONT shard-0
+	has_the_row t
+	stop_cluster
+}
+
+@test "a shard outlasts a manager that was started on the wrong state, but not one that is --fresh" {
+	address=ipc://$PWD/socket
+	spawn ps-manager --state state --listen "$address"
+	manager=$spawned
+	spawn ps-shard -c "$address" 2>log
+	shard=$spawned
+	export PS_CLUSTER=$address
+	make_the_row t
+	stop_tree "$manager"
+	spawn ps-manager --state wrong --listen "$address"
+	wait_until eval 'ps-stat --json | grep -q "of another cluster"'
+	stop_tree "$spawned"
+	spawn ps-manager --state state
+	has_the_row t
+	stop_tree "$spawned"
+	spawn ps-manager --state state --listen "$address" --fresh
+	ends_with 1 "$shard"
+	grep -q 'another cluster' log
+}
+
+@test "a model is served until the whole of the next has been loaded, and through a load that fails" {
+	two_models
+	start_cluster -s 2
+	ps-kv load a.psm
+	head -c -9 b.psm >cut.psm
+	run -1 ps-kv load - <cut.psm
+	serves a.psm
+
+	mkfifo pipe
+	spawn ps-kv load pipe
+	exec {pipe}>pipe
+	cat cut.psm >&"$pipe"
+	serves a.psm
+	[ "$(ps-kv tables | cut -f 1 | xargs)" = 'bias w' ]
+	tail -c 9 b.psm >&"$pipe"
+	exec {pipe}>&-
+	ends_with 0 "$spawned"
+	serves b.psm
+
+	ps-run sh -c 'ps-kv create t; ps-kv save t.psm'
+	ps-kv load t.psm
+	serves b.psm
+}
+
+@test "a job that fails in its set-up leaves the model that is served" {
+	two_models
+	start_cluster
+	ps-kv load a.psm
+	head -c -9 b.psm >cut.psm
+	run -1 train --init cut.psm b.svm
+	serves a.psm
+}
+
+@test "a job replaces a model's tables, and never a user's, even one that was saved with a model" {
+	two_models
+	start_cluster
+	make_the_row w
+	run -1 train a.svm
+	[[ $output == *'table "w"'*'ps-kv drop'* ]]
+	has_the_row w
+	ps-kv drop w
+	run -1 ps-kv drop w
+
+	ps-kv load a.psm
+	train b.svm
+	serves b.psm
+	make_the_row topics
+	ps-kv save all.psm
+	ps-kv load all.psm
+	train a.svm
+	run -1 train --model lda --topics 2 a.svm
+	[[ $output == *'table "topics"'* ]]
+	has_the_row topics
+	serves a.psm
+}
+
+@test "a job that resumes drops no user's table" {
+	gen-clicks 300 1 >a.svm
+	start_cluster
+	train --job j --checkpoint 2 a.svm
+	make_the_row t
+	run -1 train --job j --checkpoint 2 --resume a.svm
+	[[ $output == *'"t"'*'ps-kv drop'* ]]
+	has_the_row t
+}
+
+@test "after a loss, a job starts only when no user's table would go with the rest" {
+	gen-clicks 300 1 >a.svm
+	export PS_CLUSTER=state
+	spawn ps-manager --state state -s 2
+	spawn ps-shard
+	spawn ps-shard --listen "ipc://$PWD/socket"
+	ps-kv create t
+	kill -KILL "$spawned"
+	wait_until gone "$spawned"
+	spawn ps-shard --listen "ipc://$PWD/socket"
+	wait_until stat_is lost_ranges 32
+	run -1 train a.svm
+	[[ $output == *'no copy left'*'drop the tables'* ]]
+	ps-kv drop t
+	train -o m.psm a.svm
+	PS_CLUSTER='' train -o alone.psm a.svm
+	cmp alone.psm m.psm
+}
+
+@test "neither a load nor a drop takes the tables of a job that is running" {
+	two_models
+	start_cluster
+	spawn ps-worker --quiet --passes 1000000 a.svm
+	wait_until clock_is_past 0
+	run -1 ps-kv load b.psm
+	[[ $output == *'job 1 is training'* ]]
+	run -1 ps-kv drop w
+	[[ $output == *'job 1 is training'* ]]
+	wait_until clock_is_past "$(stat_of clock)"
+	stat_is phase running
+}

@@ -1,0 +1,36 @@
+# Faults that take long to show, and faults at random moments.
+# shellcheck disable=SC2154 # run and the helpers set variables
+load ../helpers
+load ../cluster
+
+teardown() {
+	hang_up
+	common_teardown
+}
+
+@test "shards keep their tables for as long as the manager is away, and one with none exits" {
+	spawn ps-manager --state empty >/dev/null
+	managers=("$spawned")
+	spawn ps-shard -c empty >joined 2>empty.log
+	empty=$spawned
+	spawn ps-manager --state state -s 2 -r 1 >/dev/null
+	managers+=("$spawned")
+	spawn ps-shard -c state 2>first.log
+	spawn ps-shard -c state 2>second.log
+	ps-kv -c state create t
+	ps-kv -c state push t <<<'1 5'
+	wait_until test -s joined
+	kill "${managers[@]}"
+	wait_until grep -q 'keeping the tables' first.log
+	wait_until grep -q 'keeping the tables' second.log
+	ends_with 1 "$empty"
+	spawn ps-manager --state state
+	[ "$(ps-kv -c state scan t)" = $'1\t5' ]
+}
+
+@test "jobs that are killed or stopped anywhere give the same bytes, or a clear failure" {
+	need python3
+	python3 "$ROOT/test/faults/trials.py" 1 16 8 >outcomes
+	cat outcomes
+	holds "$(figure 'same bytes' outcomes) > 0"
+}
