@@ -48,6 +48,16 @@ caught() {
 	caught epoch-check
 }
 
+# bats test_tags=long
+@test "the simulation catches the loss of a last copy to silence, and a failure after the model" {
+	run -1 simulate-without-silence-check 1 3000
+	[[ $output == *'loses its last copy'* ]]
+	run -1 simulate-without-tables-check 1 3000
+	[[ $output == *'gives up its tables'* ]]
+	run -1 simulate-without-writing-check 1 3000
+	[[ $output == *'the model is in place, and the job fails'* ]]
+}
+
 @test "at 200 shards and 800 lanes a step costs each shard no more than in a small cluster" {
 	large=(-s 200 -l 800)
 	[ -z "$PS_TEST_SANITIZER" ] || large=(-s 50 -l 200)

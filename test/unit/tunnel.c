@@ -96,14 +96,14 @@ follows_the_specification(void **state)
 
 	(void)state;
 	crypto_kx_keypair(public, private);
-	ps_buffer_set(&sent, "PS\1\x60\2", 5);
+	ps_buffer_set(&sent, "PS\2\x60\2", 5);
 	ps_put(&sent, public, 32);
 	ps_put_text(&sent, ADDRESS);
 	crypto_auth(marked, sent.data, sent.size, secret.for_greetings);
 	ps_put(&sent, marked, 32);
 	assert_int_equal(knock(), PS_WELCOMED);
 	assert_int_equal(taken.size, 41 + 32);
-	assert_memory_equal(taken.data, "PS\1\x61\1", 5);
+	assert_memory_equal(taken.data, "PS\2\x61\1", 5);
 	memcpy(marked + 32, taken.data, 41);
 	assert_int_equal(crypto_auth_verify(taken.data + 41, marked, 73, secret.for_greetings), 0);
 	assert_int_equal(
@@ -111,7 +111,7 @@ follows_the_specification(void **state)
 	memcpy(keys[0] + 32, taken.data + 41, 32);
 	memcpy(keys[1] + 32, taken.data + 41, 32);
 
-	ps_buffer_set(&sent, "PS\1\x62", 4);
+	ps_buffer_set(&sent, "PS\2\x62", 4);
 	ps_put(&sent, taken.data + 5, 4);
 	ps_put_u32(&sent, 5);
 	at = ps_put_space(&sent, sizeof words + 16);
@@ -277,11 +277,11 @@ another_version_is_named(void **state)
 
 	(void)state;
 	ps_tunnel_hello(&tunnel, &secret, ADDRESS, &sent);
-	ps_buffer_set(&taken, "PS\2\x63\1", 5);
+	ps_buffer_set(&taken, "PS\3\x63\1", 5);
 	assert_int_equal(hear(&taken), PS_HEARD_REFUSAL);
 	in = ps_buffer_bytes(&answer);
 	assert_int_equal(ps_reply_get(&in, 0, &header, &error), -1);
-	assert_non_null(strstr(error.text, "protocol version 2"));
+	assert_non_null(strstr(error.text, "protocol version 3"));
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -1,0 +1,2 @@
+# lib/shard/shard.c
+s/(!keeps_tables(shard) || shard->report.draining)/true/
