@@ -68,7 +68,8 @@ shards_are_up() {
 # ends_with STATUS PID: what spawn started ends, and with that status.
 ends_with() {
 	local status=0
-	wait_until gone "$2"
+	# Polling in this shell would take a fifth of a core.
+	timeout "${WAIT_SECONDS:-120}" tail --pid="$2" -s 0.01 -f /dev/null
 	wait "$2" || status=$?
 	echo "process $2 ended with status $status"
 	[ "$status" -eq "$1" ]

@@ -275,10 +275,12 @@ images() {
 # bats test_tags=long
 @test "ten times the input takes the same memory" {
 	# Enough rows for blocks to reach their full size.
+	"$BUILT/bench/gen-table" 140000 1 | cut -f 1-3,15-17 >140000.tsv
+	for _ in {1..10}; do cat 140000.tsv; done >1400000.tsv
 	for rows in 140000 1400000; do
-		"$BUILT/bench/gen-table" $rows 1 | cut -f 1-3,15-17 >in.tsv
 		for format in tsv text; do
-			"$BUILT/bench/measure" $format-$rows ps-partition --format $format --label 1 in.tsv >/dev/null
+			"$BUILT/bench/measure" $format-$rows ps-partition --format $format --label 1 \
+				$rows.tsv >/dev/null
 		done
 	done
 	for format in tsv text; do

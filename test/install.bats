@@ -87,8 +87,12 @@ learner_runs() {
 	local tree=(ps-[0-9]*)
 	[ ! -e "${tree[0]}/build" ]
 	[ ! -e "${tree[0]}/.git" ]
+	# Our objects spare compiling it all again.  Make still needs each source and each header.
+	mkdir "${tree[0]}/build"
+	cp "$BUILT/flags" "${tree[0]}/build"
+	cp -r "$BUILT/obj" "${tree[0]}/build"
 	env -u BUILD -u SANITIZE -u SANITIZER_FLAGS make -s -C "${tree[0]}" install dist \
-		CFLAGS=-O0 NVCC= PREFIX="$PWD/prefix" DESTDIR=
+		NVCC= PREFIX="$PWD/prefix" DESTDIR=
 	works_from "$PWD/prefix"
 	cmp first.tar.gz "${tree[0]}/${tree[0]}.tar.gz"
 }

@@ -14,11 +14,11 @@ solve() {
 	ps-worker --quiet --report report -o m.psm "$@"
 }
 
-# reaches OPTIMUM SHARE TEXT LOSS L1 L2 OPTION...: on two shards and two workers, with no bias.
+# reaches OPTIMUM SHARE TEXT LOSS L1 L2 OPTION...: with no bias, and under $CLUSTER.
 reaches() {
 	local found
-	ps-run -s 2 -w 2 ps-worker --quiet --report report -o m.psm --no-bias --loss "$4" --l1 "$5" \
-		--l2 "$6" "${@:7}" "$3"
+	${CLUSTER:-ps-run -s 2 -w 2} ps-worker --quiet --report report -o m.psm --no-bias --loss "$4" \
+		--l1 "$5" --l2 "$6" "${@:7}" "$3"
 	found=$(objective m.psm "${@:3:4}")
 	near "$found / $1" 1 "$2"
 	near "$found / $(figure objective report)" 1 1e-7
@@ -30,11 +30,11 @@ reaches() {
 @test "block reaches a9a's L1 optimum, in step and with a delay of 4" {
 	need_data
 	zcat "$DATA/a9a/a9a.gz" >a9a
-	for staleness in 0 4; do
-		reaches 10558.72337 1e-4 a9a logistic 1 0 --solver block --staleness $staleness
-		holds "$(figure max_staleness report) <= $staleness"
-	done
-	holds "$(figure max_staleness report) > 0"
+	# In step, a cluster gives the bytes of one process, as a test below has it.
+	CLUSTER='env' reaches 10558.72337 1e-4 a9a logistic 1 0 --solver block --lanes 2
+	holds "$(figure max_staleness report) == 0"
+	reaches 10558.72337 1e-4 a9a logistic 1 0 --solver block --staleness 4
+	holds "$(figure max_staleness report) > 0 && $(figure max_staleness report) <= 4"
 }
 
 # bats test_tags=long
