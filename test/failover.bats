@@ -39,11 +39,12 @@ has_replicas() {
 }
 
 @test "SIGKILL to a worker changes no byte: another takes its lanes" {
-	start_job '-s 2 -w 3'
+	start_job '-s 2 -w 3' --log figures
 	strike signal KILL worker-1
 	goes_on
 	stat_is workers.2.lanes 3
 	ends_undisturbed
+	[ "$(tail -n 1 figures | cut -f 2,3)" = "$((64 * QUARTER))"$'\t'"$(figure steps "$BATS_FILE_TMPDIR/report")" ]
 }
 
 @test "SIGKILL to a worker and a shard together changes no byte" {
@@ -56,12 +57,13 @@ has_replicas() {
 }
 
 @test "SIGKILL to the manager changes no byte, and its successor handles a failover" {
-	start_job '-s 3 -w 3 -r 1'
+	start_job '-s 3 -w 3 -r 1' --log figures
 	strike signal KILL manager
 	wait_until grep -q 'manager was killed by signal 9; starting it again' log
 	strike signal KILL shard-2
 	wait_until settled_on 2
 	ends_undisturbed
+	[ "$(tail -n 1 figures | cut -f 2,3)" = "$((64 * QUARTER))"$'\t'"$(figure steps "$BATS_FILE_TMPDIR/report")" ]
 }
 
 @test "training goes on without a manager, and ends under one that is started by hand" {

@@ -102,7 +102,9 @@ is_given_back() {
 	wait_until shows 'the manager has not answered'
 	signal CONT manager
 	wait_until eval '! shows "not answered"'
+	ps-worker --quiet --passes 1 <<<$'1 1:1\n0 2:1'
 	stop_cluster
 	is_given_back
 	shows '^status 0'
+	screen -S -50 | grep -q '^job 1: done, .*rows 2,'
 }

@@ -169,6 +169,20 @@ shows_lag() {
 	done | diff /dev/null -
 }
 
+@test "ranges with fewer replicas than asked are shown, until a new shard has their copies" {
+	start_cluster -s 2 -r 1 --ranges 4
+	stat_is underreplicated_ranges 0
+	signal KILL shard-1
+	wait_until settled_on 1
+	stat_is underreplicated_ranges 4
+	ps-stat | grep -qx '4 of 4 ranges have fewer replicas than the 1 asked for'
+	ps-stat --prometheus | grep -qx 'ps_underreplicated_ranges 4'
+	spawn ps-shard
+	wait_until stat_is underreplicated_ranges 0
+	run -0 ps-stat
+	[[ $output != *"fewer replicas"* ]]
+}
+
 @test "the metrics pass promtool, are documented, and agree with the JSON" {
 	need promtool
 	train_on_cluster --job $'a "b\\\nc\xff'

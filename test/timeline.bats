@@ -54,13 +54,12 @@ trickle() {
 	cmp log again
 	stretches retraced | cmp - all
 	diff <(head -n 2 "$FIXTURES/log-v1.tsv") <(head -n 2 log)
-	[ "$(column steps log | tail -n 1)" = "$(figure steps report)" ]
-	# Both workers may learn from some of the rows of a lane that moves.
-	twice=$(($(column rows log | tail -n 1) - rows))
-	holds "$twice >= 0 && $twice <= $moves * $rows / 100"
+	[ "$(column steps log | tail -n 1)" = $((rows + 100)) ] # each lane's last ends its pass
+	[ "$(column rows log | tail -n 1)" = "$rows" ]
+	# The loss is the workers', and both may have scored some rows of a lane that moves.
 	mean=$(paste <(column rows log) <(column loss log) |
 		awk '$2 != "NaN" { sum += ($1 - rows) * $2 } { rows = $1 } END { print sum / rows }')
-	holds "($mean - $(figure loss report)) ^ 2 < (1e-5 + 5 * $twice / $rows) ^ 2"
+	holds "($mean - $(figure loss report)) ^ 2 < (1e-5 + 5 * $moves / 100) ^ 2"
 }
 
 @test "one process leaves them too, even when its job fails, and the model is the same" {

@@ -91,6 +91,19 @@ heed_keys(struct screen *s, struct ps_error *err)
 	return any && draw(s, err) < 0 ? -1 : 1;
 }
 
+/* The other screen vanishes, so what it showed last is printed on the usual one. */
+static void
+leave_report(const struct ps_watch *watch)
+{
+	struct terminal terminal = find_terminal();
+	struct ps_page page = { .columns = terminal.columns, .coloured = terminal.coloured };
+
+	if (watch->scene.status)
+		ps_stat_summary(&watch->scene, &page);
+	ps_write_all(STDOUT_FILENO, page.text.data, page.text.size);
+	ps_buffer_free(&page.text);
+}
+
 int
 watch_on_screen(struct ps_watch *watch, int64_t pause_us, struct ps_error *err)
 {
@@ -111,5 +124,10 @@ watch_on_screen(struct ps_watch *watch, int64_t pause_us, struct ps_error *err)
 			result = -1;
 	}
 	give_terminal_back();
+	/* The job may have ended with the cluster, after the last look. */
+	if (news == PS_WATCH_CLOSED && ps_phase_active(watch->present.view.job.phase))
+		ps_watch_glance(watch, &(struct ps_error){ 0 });
+	if (result != 0)
+		leave_report(watch);
 	return result < 0 ? -1 : 0;
 }

@@ -13,6 +13,7 @@ struct ps_lane {
 	/* Over the ranges that have answered, and have not seen it end; ascending by clock. */
 	struct ps_standing lowest, *standings;
 	size_t standing_count, standing_room;
+	struct ps_cursor reached; /* where it was found, or its last push brings it */
 	bool held, announced, ended;
 	enum ps_event_kind news;
 	struct ps_sparsifier sparsifier;
@@ -55,7 +56,9 @@ take_standing(struct ps_op *op, uint32_t range, struct ps_bytes payload)
 	struct ps_standing standing;
 
 	(void)range;
-	ps_standing_get(&payload, &standing);
+	ps_standing_get_counted(&payload, &standing);
+	if (standing.ended && lane->standing_count == 0)
+		lane->lowest.cursor = standing.cursor;
 	if (!standing.ended && insert_standing(lane, &standing) < 0)
 		return -1;
 	return ps_bytes_done(&payload) ? 0 : -1;
@@ -88,6 +91,13 @@ ps_lanes_mark_ended(struct ps_client *c, uint32_t lane)
 }
 
 static void
+reach(struct ps_client *c, struct ps_lane *lane, struct ps_cursor cursor)
+{
+	lane->reached = cursor;
+	ps_stopwatch_count(c, lane->number, &cursor);
+}
+
+static void
 on_end(struct ps_op *op, const struct ps_error *failure)
 {
 	struct ps_lane *lane = (struct ps_lane *)op;
@@ -98,7 +108,8 @@ on_end(struct ps_op *op, const struct ps_error *failure)
 		locate(c, lane);
 	if (op->state != PS_OP_DONE)
 		return;
-	ps_stopwatch_count(c, op, &lane->lowest.cursor);
+	if (op->ask.type != PS_ASK_STEP)
+		reach(c, lane, lane->lowest.cursor);
 	if (op->ask.type == PS_ASK_STEP) {
 		lane->news = PS_EVENT_ANSWER;
 		c->member.figures[PS_FIGURE_STEPS] += op->ask.has_push;
@@ -141,7 +152,7 @@ take_totals(struct ps_op *op, uint32_t range, struct ps_bytes payload)
 	struct ps_standing standing;
 
 	(void)range;
-	ps_standing_get(&payload, &standing);
+	ps_standing_get_counted(&payload, &standing);
 	c->member.totals = standing.cursor;
 	return ps_bytes_done(&payload) ? 0 : -1;
 }
@@ -334,6 +345,10 @@ ps_job_step(struct ps_client *client, uint32_t lane, const struct ps_step *step,
 	/* The lane has changed hands, and an event is on its way to say so. */
 	if (!held->held || held->ended || held->news || op->state == PS_OP_RUNNING)
 		return 0;
+	if (step->has_push) {
+		ps_cursor_count_step(&ask.after.cursor, &held->reached);
+		reach(client, held, ask.after.cursor);
+	}
 	ps_op_begin(op, &ask);
 	op->take = NULL;
 	op->repeats = step->repeats;

@@ -21,7 +21,6 @@ struct ps_stint {
 	struct ps_op *op;
 	bool running;
 	enum ps_activity sleep; /* what this sleep is to the lane; PS_ACTIVITIES: nothing */
-	uint64_t cursor_rows;
 	struct ps_lane_time time;
 
 	/* Only a reply tells how much of the time on the network was spent waiting for others. */
@@ -177,16 +176,13 @@ ps_stopwatch_stop_lane(struct ps_client *c, uint32_t lane)
 }
 
 void
-ps_stopwatch_count(struct ps_client *c, const struct ps_op *op, const struct ps_cursor *found)
+ps_stopwatch_count(struct ps_client *c, uint32_t lane, const struct ps_cursor *reached)
 {
-	struct ps_stint *s = find_stint(&c->member.stopwatch, op->ask.lane);
+	struct ps_stint *s = find_stint(&c->member.stopwatch, lane);
 
-	if (s && op->ask.type != PS_ASK_STEP) {
-		s->cursor_rows = found->rows;
-	} else if (s && op->ask.has_push) {
-		s->time.rows += op->ask.after.cursor.rows - s->cursor_rows;
-		s->time.steps++;
-		s->cursor_rows = op->ask.after.cursor.rows;
+	if (s) {
+		s->time.rows = reached->run_rows;
+		s->time.steps = reached->run_steps;
 	}
 }
 

@@ -33,8 +33,8 @@ struct ps_stopwatch {
 void ps_stopwatch_start_lane(struct ps_client *c, uint32_t lane, struct ps_op *op);
 void ps_stopwatch_stop_lane(struct ps_client *c, uint32_t lane);
 
-/* A lane's op is done.  Unless it was a step, it found the lane at this cursor. */
-void ps_stopwatch_count(struct ps_client *c, const struct ps_op *op, const struct ps_cursor *found);
+/* The lane was found at this cursor, or is about to push its way there. */
+void ps_stopwatch_count(struct ps_client *c, uint32_t lane, const struct ps_cursor *reached);
 
 /* Around each turn of the net. */
 void ps_stopwatch_before_turn(struct ps_client *c, bool may_sleep);

@@ -322,6 +322,9 @@ move_cursor(struct ps_runner *r, const struct slot *slot)
 	r->trainer->rows += rows;
 	r->trainer->weight += slot->work.weight;
 	r->trainer->loss += slot->loss;
+	/* The log counts the rows as their push leaves, and must have their loss by then. */
+	ps_job_figure(r->trainer->client, PS_FIGURE_WEIGHT, r->trainer->weight);
+	ps_job_figure(r->trainer->client, PS_FIGURE_LOSS, r->trainer->loss);
 }
 
 /* Whether validation has ended the job before this batch. */

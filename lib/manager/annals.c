@@ -47,9 +47,9 @@ begin_job(struct ps_manager *m)
 	a->timeline_is_cut = false;
 }
 
-/* Add every worker's time in each lane to lanes[lane * stride]. */
+/* Add every worker's time in each lane to lanes[lane]. */
 static void
-sum_lanes(const struct ps_annals *a, struct ps_lane_time *lanes, size_t stride)
+sum_lanes(const struct ps_annals *a, struct ps_lane_time *lanes)
 {
 	for (size_t i = 0; i < a->worker_capacity; i++) {
 		struct ps_bytes in = ps_buffer_bytes(&a->workers[i].lanes);
@@ -59,16 +59,16 @@ sum_lanes(const struct ps_annals *a, struct ps_lane_time *lanes, size_t stride)
 
 			if (lane >= a->lane_count)
 				break;
-			ps_lane_time_add(&in, &lanes[lane * stride]);
+			ps_lane_time_add(&in, &lanes[lane]);
 		}
 	}
 }
 
+/* lanes is zeros, for each of them. */
 static struct ps_point
-present_point(const struct ps_manager *m, double date_us)
+present_point(const struct ps_manager *m, double date_us, struct ps_lane_time *lanes)
 {
 	struct ps_point p = { .date_us = date_us };
-	struct ps_lane_time time = { 0 };
 
 	for (uint32_t i = 0; i < m->view.job.worker_count; i++) {
 		const struct ps_worker_record *worker = &m->workers[i];
@@ -78,19 +78,21 @@ present_point(const struct ps_manager *m, double date_us)
 		p.progress += worker->is_private ? NAN
 		                                 : up * worker->figures[PS_FIGURE_LANES_DONE] /
 		                                       m->annals.lane_count;
-		p.rows += worker->figures[PS_FIGURE_ROWS];
 		p.loss += worker->figures[PS_FIGURE_LOSS];
 		p.weight += worker->figures[PS_FIGURE_WEIGHT];
-		p.steps += worker->figures[PS_FIGURE_STEPS];
 		p.bytes_pushed += worker->figures[PS_FIGURE_BYTES_PUSHED];
 		p.bytes_pulled += worker->figures[PS_FIGURE_BYTES_PULLED];
 	}
 	for (uint32_t id = 0; id < m->view.shard_count; id++)
 		p.shards_up += m->view.shards[id].state == PS_MEMBER_UP ||
 		               m->view.shards[id].state == PS_MEMBER_DRAINING;
-	sum_lanes(&m->annals, &time, 0);
-	for (int i = 0; i < PS_ACTIVITIES; i++)
-		p.spent_us[i] = (double)time.spent_us[i];
+	sum_lanes(&m->annals, lanes);
+	for (const struct ps_lane_time *lane = lanes; lane < lanes + m->annals.lane_count; lane++) {
+		p.rows += (double)lane->rows;
+		p.steps += (double)lane->steps;
+		for (int i = 0; i < PS_ACTIVITIES; i++)
+			p.spent_us[i] += (double)lane->spent_us[i];
+	}
 	return p;
 }
 
@@ -99,8 +101,9 @@ static void
 add_point(struct ps_manager *m, double date_us)
 {
 	struct ps_annals *a = &m->annals;
+	struct ps_lane_time *lanes = a->points ? calloc(a->lane_count + 1, sizeof *lanes) : NULL;
 
-	if (!a->points)
+	if (!lanes)
 		return;
 	if (a->point_count == PS_MOST_POINTS) {
 		a->point_count /= 2;
@@ -108,7 +111,8 @@ add_point(struct ps_manager *m, double date_us)
 		for (size_t i = 0; i < a->point_count; i++)
 			a->points[i] = a->points[2 * i];
 	}
-	a->points[a->point_count++] = present_point(m, date_us);
+	a->points[a->point_count++] = present_point(m, date_us, lanes);
+	free(lanes);
 	a->next_point_us = (int64_t)ps_annals_date_us(m) + a->spacing_us;
 }
 
@@ -211,7 +215,7 @@ ps_annals_delivered(const struct ps_manager *m, uint32_t place)
 static void
 sum_timesheets(const struct ps_annals *a, struct ps_history *h)
 {
-	sum_lanes(a, h->lanes, 1);
+	sum_lanes(a, h->lanes);
 	for (size_t i = 0; i < a->worker_capacity; i++) {
 		struct ps_bytes in = ps_buffer_bytes(&a->workers[i].awaited);
 

@@ -162,10 +162,12 @@ tell_standing(const struct ps_range *range, const struct ps_ask *ask, struct ps_
 		return PS_PART_AGAIN;
 	for (uint32_t i = 0; ask->lane == PS_ALL_LANES && i < range->lane_count; i++) {
 		total.cursor.rows += range->lanes[i].cursor.rows;
+		total.cursor.run_steps += range->lanes[i].cursor.run_steps;
 		total.cursor.loss += range->lanes[i].cursor.loss;
 		total.cursor.weight += range->lanes[i].cursor.weight;
 	}
-	ps_standing_put(reply, ask->lane == PS_ALL_LANES ? &total : &range->lanes[ask->lane]);
+	ps_standing_put_counted(reply,
+	                        ask->lane == PS_ALL_LANES ? &total : &range->lanes[ask->lane]);
 	return PS_PART_DONE;
 }
 

@@ -16,7 +16,7 @@ write_piece(struct ps_shard *shard, struct ps_holding *h, uint64_t serial, struc
 	int result;
 
 	ps_seal_begin(&ps_piece_seal, &file);
-	ps_range_save(&h->range, &file);
+	ps_range_save(&h->range, true, &file);
 	piece.hash = ps_seal_end(&file);
 	piece.size = file.size;
 	ps_piece_path(view, view->job.run, h->range.number, &piece, path);

@@ -217,7 +217,7 @@ add_chunk(struct ps_shard *shard, struct ps_peer *peer, struct ps_holding *h)
 		if (shard->snapshot_bytes >= SNAPSHOT_BYTES)
 			return;
 		ps_put_u64(&transfer->snapshot, h->range.pushes);
-		ps_range_save(&h->range, &transfer->snapshot);
+		ps_range_save(&h->range, false, &transfer->snapshot);
 		shard->snapshot_bytes += transfer->snapshot.size;
 		transfer->updates = h->range.updates;
 		transfer->started = true;

@@ -239,11 +239,13 @@ advance_lanes(struct ps_range *range, const struct ps_update *update)
 {
 	for (uint32_t i = 0; i < update->advance_count; i++) {
 		const struct ps_advance *advance = &update->advances[i];
+		struct ps_standing after = advance->after;
 
 		if (advance->lane >= range->lane_count)
 			continue;
 		range->at_floor -= range->lanes[advance->lane].clock == range->floor;
-		range->lanes[advance->lane] = advance->after;
+		ps_cursor_count_step(&after.cursor, &range->lanes[advance->lane].cursor);
+		range->lanes[advance->lane] = after;
 	}
 	if (range->at_floor > 0)
 		return;

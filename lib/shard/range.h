@@ -62,7 +62,7 @@ void ps_range_find_floor(struct ps_range *range);
 int ps_range_apply(struct ps_range *range, const struct ps_update *update);
 
 /* snapshot.c: the whole state as bytes, for a new copy or a checkpoint. */
-void ps_range_save(const struct ps_range *range, struct ps_buffer *out);
+void ps_range_save(const struct ps_range *range, bool as_checkpoint, struct ps_buffer *out);
 
 /* Replace the state.  Bad bytes set in->failed and give -1.  With resuming, the lanes are those
  * of the view's job, and table_shift is added to each table's id. */

@@ -19,7 +19,7 @@ save_table(const struct ps_range_table *table, struct ps_buffer *out)
 }
 
 void
-ps_range_save(const struct ps_range *range, struct ps_buffer *out)
+ps_range_save(const struct ps_range *range, bool as_checkpoint, struct ps_buffer *out)
 {
 	struct ps_slices undo;
 
@@ -29,7 +29,7 @@ ps_range_save(const struct ps_range *range, struct ps_buffer *out)
 	ps_put_u64(out, range->steps);
 	ps_put_u32(out, range->lane_count);
 	for (uint32_t i = 0; i < range->lane_count; i++)
-		ps_standing_put(out, &range->lanes[i]);
+		(as_checkpoint ? ps_standing_put : ps_standing_put_counted)(out, &range->lanes[i]);
 	ps_put_u32(out, (uint32_t)range->pusher_count);
 	ps_put(out, range->pushers, range->pusher_count * sizeof *range->pushers);
 	ps_put_padding(out);
@@ -43,7 +43,7 @@ ps_range_save(const struct ps_range *range, struct ps_buffer *out)
 }
 
 static int
-load_clocks(struct ps_range *range, struct ps_bytes *in)
+load_clocks(struct ps_range *range, struct ps_bytes *in, bool resuming)
 {
 	uint32_t pushers;
 
@@ -53,7 +53,7 @@ load_clocks(struct ps_range *range, struct ps_bytes *in)
 	range->steps = ps_get_u64(in);
 	range->lanes = ps_get_list(in, 57, sizeof *range->lanes, &range->lane_count);
 	for (uint32_t i = 0; i < range->lane_count; i++)
-		ps_standing_get(in, &range->lanes[i]);
+		(resuming ? ps_standing_get : ps_standing_get_counted)(in, &range->lanes[i]);
 	pushers = ps_get_count(in, sizeof *range->pushers);
 	if (PS_RESERVE(range->pushers, range->pusher_capacity, pushers) < 0)
 		return -1;
@@ -109,7 +109,7 @@ ps_range_load(struct ps_range *range, const struct ps_layout *layout, struct ps_
               bool resuming, uint32_t table_shift)
 {
 	ps_range_clear(range);
-	if (load_clocks(range, in) < 0 || load_undo(range, in, table_shift) < 0)
+	if (load_clocks(range, in, resuming) < 0 || load_undo(range, in, table_shift) < 0)
 		return -1;
 	if (resuming) {
 		in->failed = range->lane_count != layout->view->job.lane_count;

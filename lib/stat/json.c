@@ -109,7 +109,7 @@ by_activity(const double *values)
 }
 
 static json_t *
-add_figures(json_t *o, const double *figures, double rows)
+add_figures(json_t *o, const double *figures, double rows, double steps)
 {
 	json_t *saved = json_object();
 
@@ -119,8 +119,7 @@ add_figures(json_t *o, const double *figures, double rows)
 	return ADD(
 	    o, { "rows", whole(rows) },
 	    { "loss", real(ps_share_of(figures[PS_FIGURE_LOSS], figures[PS_FIGURE_WEIGHT])) },
-	    { "steps", whole(figures[PS_FIGURE_STEPS]) },
-	    { "bytes_pushed", whole(figures[PS_FIGURE_BYTES_PUSHED]) },
+	    { "steps", whole(steps) }, { "bytes_pushed", whole(figures[PS_FIGURE_BYTES_PUSHED]) },
 	    { "bytes_pulled", whole(figures[PS_FIGURE_BYTES_PULLED]) }, { "bytes_saved", saved },
 	    { "wait_seconds", real(figures[PS_FIGURE_WAIT_SECONDS]) },
 	    { "max_staleness", whole(figures[PS_FIGURE_MAX_STALENESS]) });
@@ -165,7 +164,8 @@ worker_object(const struct ps_scene *s, size_t rank)
 
 	return add_figures(OBJECT({ "rank", whole(worker->rank) }, { "state", text(worker->state) },
 	                          { "pid", whole(worker->pid) }, { "lanes", whole(worker->lanes) }),
-	                   worker->figures, worker->figures[PS_FIGURE_ROWS]);
+	                   worker->figures, worker->figures[PS_FIGURE_ROWS],
+	                   worker->figures[PS_FIGURE_STEPS]);
 }
 
 static json_t *
@@ -239,10 +239,11 @@ ps_json_of_scene(const struct ps_scene *s)
 	           { "checkpoint_clock", whole((double)status->checkpoint_clock) },
 	           { "ranges", whole(status->ranges) }, { "replicas", whole(status->replicas) },
 	           { "moving_ranges", whole(status->moving_ranges) },
+	           { "underreplicated_ranges", whole(s->underreplicated_ranges) },
 	           { "lost_ranges", whole(status->lost_ranges) }, { "pushes", whole(s->pushes) },
 	           { "manager_refused", whole((double)status->history.refused) });
 
-	return ADD(add_figures(o, status->totals, s->rows),
+	return ADD(add_figures(o, status->totals, s->rows, s->steps),
 	           { "rows_per_second", real(s->rows_per_second) },
 	           { "recent_loss", real(s->recent_loss) }, { "progress", real(s->progress) },
 	           { "seconds_left", real(s->seconds_left) },

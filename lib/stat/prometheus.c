@@ -33,7 +33,10 @@ static const struct metric of_cluster[] = {
 	  NULL },
 	{ "ranges", "ps_ranges", "Ranges that the keys are cut into.", NULL },
 	{ "replicas", "ps_replicas", "Extra copies that each range should have.", NULL },
-	{ "moving_ranges", "ps_moving_ranges", "Ranges out of place or short of copies.", NULL },
+	{ "moving_ranges", "ps_moving_ranges", "Ranges that are still to be copied or moved.",
+	  NULL },
+	{ "underreplicated_ranges", "ps_underreplicated_ranges",
+	  "Ranges with fewer replicas than asked.", NULL },
 	{ "lost_ranges", "ps_lost_ranges", "Ranges of which no copy is left.", NULL },
 	{ 0 },
 };

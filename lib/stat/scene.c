@@ -85,6 +85,25 @@ count_moves(struct ps_scene *s)
 	}
 }
 
+/* A copy whose shard is silent protects nothing.  A range that is lost is counted as that. */
+static void
+count_underreplicated(struct ps_scene *s)
+{
+	const struct ps_view *view = &s->status->view;
+
+	for (uint32_t i = 0; view->replicas > 0 && !view->closing && i < ps_view_ranges(view);
+	     i++) {
+		const struct ps_placement *p = &view->ranges[i];
+		uint32_t answering = 0, living = 0;
+
+		for (uint32_t k = 0; k < p->count; k++) {
+			answering += view->shards[p->copies[k]].state < PS_MEMBER_SILENT;
+			living += view->shards[p->copies[k]].state < PS_MEMBER_DEAD;
+		}
+		s->underreplicated_ranges += living > 0 && answering <= view->replicas;
+	}
+}
+
 /* Every copy of a range has each push that was acknowledged, so any one that answers will do. */
 static int
 count_pushes(struct ps_scene *s, struct ps_error *err)
@@ -165,6 +184,7 @@ place_lanes(struct ps_scene *s)
 	const struct ps_standing *standings = find_standings(status);
 
 	s->rows = standings ? 0 : status->totals[PS_FIGURE_ROWS];
+	s->steps = standings ? 0 : status->totals[PS_FIGURE_STEPS];
 	for (uint32_t i = 0; i < status->lanes; i++) {
 		struct ps_lane_scene *lane = &s->lanes[i];
 
@@ -179,6 +199,7 @@ place_lanes(struct ps_scene *s)
 		lane->pass = (double)standings[i].cursor.pass;
 		lane->rows = (double)standings[i].cursor.rows;
 		s->rows += lane->rows;
+		s->steps += (double)standings[i].cursor.run_steps;
 	}
 }
 
@@ -310,6 +331,7 @@ ps_scene_make(struct ps_scene *s, const struct ps_cluster_status *status,
 	s->is_whole_job = !s->has_history || !goes_on_from(status, earlier);
 	measure_shards(s, earlier);
 	count_moves(s);
+	count_underreplicated(s);
 	count_tables(s);
 	measure_job(s, earlier);
 	ps_diagnose(s);

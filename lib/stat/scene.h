@@ -64,7 +64,8 @@ struct ps_scene {
 	struct ps_lane_scene *lanes;   /* these two beside its view's */
 	struct ps_table_scene *tables;
 
-	double pushes, rows; /* each counted once */
+	uint32_t underreplicated_ranges;
+	double pushes, rows, steps; /* each counted once */
 	double rows_per_second, recent_loss, progress, seconds_left;
 	double shares[PS_ACTIVITIES], staleness[PS_PERCENTILES];
 	struct ps_diagnosis diagnosis;

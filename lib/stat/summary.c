@@ -123,6 +123,19 @@ say_cluster(const struct ps_scene *s, struct ps_page *page)
 	ps_page_say(page, status->lost_ranges ? PS_ALARM : PS_PLAIN, p.text);
 }
 
+static void
+say_underreplicated(const struct ps_scene *s, struct ps_page *page)
+{
+	struct ps_phrase p = { 0 };
+
+	if (s->underreplicated_ranges)
+		ps_phrase_add(&p,
+		              "%" PRIu32 " of %" PRIu32
+		              " ranges have fewer replicas than the %" PRIu32 " asked for",
+		              s->underreplicated_ranges, s->status->ranges, s->status->replicas);
+	ps_page_say(page, PS_ALARM, p.text);
+}
+
 /* The shards' own lines may be off the screen. */
 static void
 say_absentees(const struct ps_cluster_status *status, struct ps_page *page)
@@ -186,6 +199,7 @@ ps_stat_summary(const struct ps_scene *s, struct ps_page *page)
 		say_staleness(s, page);
 	}
 	say_cluster(s, page);
+	say_underreplicated(s, page);
 	say_absentees(status, page);
 	ps_page_say(page, PS_STRONG, s->diagnosis.text);
 	if (status->failure[0])

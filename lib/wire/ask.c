@@ -39,6 +39,22 @@ ps_standing_get(struct ps_bytes *in, struct ps_standing *standing)
 	standing->cursor.weight = ps_get_f64(in);
 }
 
+void
+ps_standing_put_counted(struct ps_buffer *out, const struct ps_standing *standing)
+{
+	ps_standing_put(out, standing);
+	ps_put_u64(out, standing->cursor.run_steps);
+	ps_put_u64(out, standing->cursor.run_rows);
+}
+
+void
+ps_standing_get_counted(struct ps_bytes *in, struct ps_standing *standing)
+{
+	ps_standing_get(in, standing);
+	standing->cursor.run_steps = ps_get_u64(in);
+	standing->cursor.run_rows = ps_get_u64(in);
+}
+
 static bool
 has_sequence(uint8_t type)
 {

@@ -65,6 +65,10 @@ struct ps_part_answer {
 
 void ps_standing_put(struct ps_buffer *out, const struct ps_standing *standing);
 void ps_standing_get(struct ps_bytes *in, struct ps_standing *standing);
+
+/* The same, and then the run's counts. */
+void ps_standing_put_counted(struct ps_buffer *out, const struct ps_standing *standing);
+void ps_standing_get_counted(struct ps_bytes *in, struct ps_standing *standing);
 void ps_ask_put(struct ps_buffer *out, const struct ps_ask *ask);
 void ps_ask_get(struct ps_bytes *in, uint8_t type, struct ps_ask *ask);
 void ps_part_head_put(struct ps_buffer *out, uint8_t type, const struct ps_part_head *head);

@@ -71,7 +71,7 @@ ps_counters_put(struct ps_buffer *out, const struct ps_counters *c)
 	ps_put_u64(out, c->updates);
 	ps_put_u32(out, c->lane_count);
 	for (uint32_t i = 0; i < c->lane_count; i++)
-		ps_standing_put(out, &c->lanes[i]);
+		ps_standing_put_counted(out, &c->lanes[i]);
 }
 
 void
@@ -101,7 +101,7 @@ ps_counters_get(struct ps_bytes *in, struct ps_counters *c)
 	c->updates = ps_get_u64(in);
 	c->lanes = ps_get_list(in, 57, sizeof *c->lanes, &c->lane_count);
 	for (uint32_t i = 0; i < c->lane_count; i++)
-		ps_standing_get(in, &c->lanes[i]);
+		ps_standing_get_counted(in, &c->lanes[i]);
 }
 
 void

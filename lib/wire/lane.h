@@ -17,7 +17,19 @@ struct ps_cursor {
 	uint64_t rows;      /* learned over all passes */
 	double loss;        /* summed over those rows */
 	double weight;      /* their summed importance */
+
+	/* Since the job started or was resumed.  They follow from the pushes, so neither a push nor
+	 * a file holds them. */
+	uint64_t run_steps, run_rows;
 };
+
+/* Count the step that has led from one cursor to the next. */
+static inline void
+ps_cursor_count_step(struct ps_cursor *after, const struct ps_cursor *before)
+{
+	after->run_steps = before->run_steps + 1;
+	after->run_rows = before->run_rows + after->rows - before->rows;
+}
 
 /* What each worker counts.  The job's figure is the sum, but for the staleness. */
 enum ps_figure {

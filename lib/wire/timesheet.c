@@ -1,5 +1,7 @@
 #include "wire/timesheet.h"
 
+#include "base/util.h"
+
 const char *
 ps_activity_name(enum ps_activity activity)
 {
@@ -17,8 +19,10 @@ ps_lane_time_put(struct ps_buffer *out, const struct ps_lane_time *time)
 void
 ps_lane_time_add(struct ps_bytes *in, struct ps_lane_time *sum)
 {
-	sum->rows += ps_get_u64(in);
-	sum->steps += ps_get_u64(in);
+	uint64_t rows = ps_get_u64(in), steps = ps_get_u64(in);
+
+	sum->rows = PS_MAX(sum->rows, rows);
+	sum->steps = PS_MAX(sum->steps, steps);
 	for (int i = 0; i < PS_ACTIVITIES; i++)
 		sum->spent_us[i] += ps_get_u64(in);
 }

@@ -18,7 +18,8 @@ enum {
 };
 
 struct ps_lane_time {
-	uint64_t rows, steps, spent_us[PS_ACTIVITIES];
+	uint64_t rows, steps; /* the lane's so far, whichever workers took them */
+	uint64_t spent_us[PS_ACTIVITIES];
 };
 
 /* One piece of a lane's timeline. */
@@ -41,7 +42,7 @@ const char *ps_activity_name(enum ps_activity activity);
 
 void ps_lane_time_put(struct ps_buffer *out, const struct ps_lane_time *time);
 
-/* Read one, and add it to *sum. */
+/* Read one worker's, and take it into *sum, which is of the same lane. */
 void ps_lane_time_add(struct ps_bytes *in, struct ps_lane_time *sum);
 
 void ps_interval_put(struct ps_buffer *out, const struct ps_interval *interval);
