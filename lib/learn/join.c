@@ -16,19 +16,7 @@
 static int
 check_writable(const struct ps_inputs *inputs, const char *path, struct ps_error *err)
 {
-	struct ps_output *trial;
-	struct stat file;
-
-	/* A FIFO's reader would take a trial for the end. */
-	if (!path || (stat(path, &file) == 0 && S_ISFIFO(file.st_mode)))
-		return 0;
-	if (ps_inputs_include(inputs, path))
-		return ps_fail_usage(err, "%s is an input, and would be overwritten",
-		                     ps_path_name(path));
-	if (ps_output_open(&trial, path, err) < 0)
-		return -1;
-	ps_output_free(trial);
-	return 0;
+	return ps_inputs_refuse_output(inputs, path, err) < 0 ? -1 : ps_output_check(path, err);
 }
 
 static void

@@ -8,6 +8,7 @@
 
 /* A state directory's path is checked to leave this much room. */
 #define FOLDER "%.3800s/checkpoint%s"
+#define TRIAL PS_TEMPORARY_STEM "trial"
 
 const struct ps_seal ps_piece_seal = { "PSRANGE\n", "a checkpoint's range", 1 };
 static const struct ps_seal manifest_seal = { "PSCHECK\n", "a checkpoint's manifest", 2 };
@@ -42,6 +43,27 @@ ps_piece_path(const struct ps_view *view, uint64_t run, uint32_t range,
 	/* The epoch keeps a deposed primary from overwriting its successor's file. */
 	snprintf(path, PATH_MAX, FOLDER "/%016" PRIx64 "-%016" PRIx64 "-%u-%u.range", view->state,
 	         folder_suffix(view->job.name).text, run, piece->serial, range, piece->epoch);
+}
+
+static bool
+is_not_trial(void *context, const char *name)
+{
+	(void)context;
+	return strcmp(name, TRIAL) != 0;
+}
+
+int
+ps_checkpoint_try(struct ps_disk *disk, const struct ps_view *view, struct ps_error *err)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof path, FOLDER "/" TRIAL, view->state,
+	         folder_suffix(view->job.name).text);
+	if (disk->write(disk, path, ps_bytes_of("", 1), false, err) < 0)
+		return ps_fail_at(err, "cannot write checkpoints");
+	*strrchr(path, '/') = '\0';
+	disk->prune(disk, path, is_not_trial, NULL);
+	return 0;
 }
 
 static bool

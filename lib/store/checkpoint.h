@@ -24,6 +24,9 @@ void ps_manifest_path(const struct ps_view *view, char path[PATH_MAX]);
 void ps_piece_path(const struct ps_view *view, uint64_t run, uint32_t range,
                    const struct ps_piece *piece, char path[PATH_MAX]);
 
+/* Fail now if the folder cannot be written. */
+int ps_checkpoint_try(struct ps_disk *disk, const struct ps_view *view, struct ps_error *err);
+
 /* Put the manifest in place, then remove the pieces that it outdates. */
 int ps_manifest_write(struct ps_disk *disk, const struct ps_view *view,
                       const struct ps_manifest *manifest, struct ps_error *err);
