@@ -1,5 +1,5 @@
 # The last copy of a table is kept, and what is replaced stays until its replacement is whole.
-# shellcheck disable=SC2154 # run and the helpers set variables
+# shellcheck disable=SC2030,SC2031,SC2154 # each test has its own variables, and helpers set some
 load helpers
 load cluster
 

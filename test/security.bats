@@ -192,7 +192,7 @@ work_in_an_open_folder() {
 	need setpriv
 	[ "$(id -u)" = 0 ] || skip "acting as another user takes root"
 	open_folder=$(mktemp -d /tmp/ps-test.XXXXXX)
-	cd "$open_folder"
+	cd "$open_folder" || return
 	cp "$BUILT/bin/ps-kv" .
 	umask 0
 	mkdir state

@@ -17,7 +17,7 @@ caught() {
 
 @test "a thousand seeds keep every promise, through every kind of fault" {
 	seeds=1000
-	[ -z "$PS_TEST_SANITIZER" ] || seeds=150
+	[ -z "$PS_TEST_SANITIZER" ] || seeds=250
 	simulate 1 $seeds >counts
 	[ "$(figure seeds counts)" = $seeds ]
 	[ "$(wc -l <counts)" -ge 18 ]

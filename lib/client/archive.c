@@ -192,7 +192,7 @@ ps_archive_load_into(struct ps_client *client, struct ps_model_reader *model,
 int
 ps_archive_backup(struct ps_client *client, const char *path, struct ps_error *err)
 {
-	struct ps_save_request request = { .path = path };
+	struct ps_save_request request = { .path = path, .is_outdated = ps_notes_have_changed };
 	struct ps_buffer notes = { 0 };
 	int result;
 
@@ -202,7 +202,10 @@ ps_archive_backup(struct ps_client *client, const char *path, struct ps_error *e
 	request.notes = ps_buffer_bytes(&notes);
 	result = notes.failed ? ps_fail_memory(err) : ps_archive_save(client, &request, err);
 	ps_buffer_free(&notes);
-	return result;
+	return result > 0
+	           ? ps_fail(err, "%s: not written: the cluster's model was replaced meanwhile",
+	                     path)
+	           : result;
 }
 
 int

@@ -109,8 +109,8 @@ ps_cluster_status_free(struct ps_cluster_status *status)
 }
 
 static int
-tell_exit(struct ps_client *c, enum ps_role role, uint32_t number, const char *how, uint32_t killed_pid, bool *excused,
-          struct ps_error *err)
+tell_exit(struct ps_client *c, enum ps_role role, uint32_t number, const char *how, uint32_t pid,
+          bool *excused, struct ps_error *err)
 {
 	struct ps_buffer *call = ps_session_call(&c->session, PS_ASK_EXITED);
 	struct ps_bytes answer;
@@ -118,7 +118,7 @@ tell_exit(struct ps_client *c, enum ps_role role, uint32_t number, const char *h
 	ps_put_u8(call, role);
 	ps_put_u32(call, number);
 	ps_put_text(call, how);
-	ps_put_u32(call, killed_pid);
+	ps_put_u32(call, pid);
 	if (ps_client_call(c, &answer, err) < 0)
 		return -1;
 	*excused = ps_get_u8(&answer);
@@ -126,17 +126,17 @@ tell_exit(struct ps_client *c, enum ps_role role, uint32_t number, const char *h
 }
 
 int
-ps_cluster_shard_exited(struct ps_client *client, uint32_t id, const char *how,
+ps_cluster_shard_exited(struct ps_client *client, uint32_t id, const char *how, uint32_t pid,
                         struct ps_error *err)
 {
 	bool excused;
 
-	return tell_exit(client, PS_ROLE_SHARD, id, how, 0, &excused, err);
+	return tell_exit(client, PS_ROLE_SHARD, id, how, pid, &excused, err);
 }
 
 int
-ps_cluster_worker_exited(struct ps_client *client, uint32_t rank, const char *how, uint32_t killed_pid, bool *excused,
-                         struct ps_error *err)
+ps_cluster_worker_exited(struct ps_client *client, uint32_t rank, const char *how,
+                         uint32_t killed_pid, bool *excused, struct ps_error *err)
 {
 	return tell_exit(client, PS_ROLE_WORKER, rank, how, killed_pid, excused, err);
 }

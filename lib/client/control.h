@@ -31,7 +31,7 @@ struct ps_cluster_status {
 	uint32_t ranges, replicas;
 	uint32_t moving_ranges; /* not yet where they belong, or short of replicas */
 	uint32_t lost_ranges;   /* with no copy on a shard that lives */
-	uint64_t clock; /* steps that the slowest lane has taken */
+	uint64_t clock;         /* steps that the slowest lane has taken */
 
 	char job[PS_NAME_SIZE];
 	const char *phase; /* none, gathering, setup, loading, running, writing, stopping,
@@ -68,9 +68,10 @@ bool ps_client_is_far(const struct ps_client *client, const char *address);
 /* Say that a process has ended, and how ("was killed by signal 9"), so that nobody waits for it.
  * *excused tells whether that rank died in a job that goes on, or finished, without it.
  * killed_pid is the copy's if a signal ended it, else 0. */
-int ps_cluster_shard_exited(struct ps_client *client, uint32_t id, const char *how,
+int ps_cluster_shard_exited(struct ps_client *client, uint32_t id, const char *how, uint32_t pid,
                             struct ps_error *err);
-int ps_cluster_worker_exited(struct ps_client *client, uint32_t rank, const char *how, uint32_t killed_pid, bool *excused, struct ps_error *err);
+int ps_cluster_worker_exited(struct ps_client *client, uint32_t rank, const char *how,
+                             uint32_t killed_pid, bool *excused, struct ps_error *err);
 
 /* Have a running job stop, after saving what it saves.  Watch job_active for the end. */
 int ps_cluster_stop_job(struct ps_client *client, struct ps_error *err);

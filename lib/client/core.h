@@ -75,6 +75,7 @@ struct ps_client {
 	struct ps_error failure; /* kind 0, or why no op can be trusted any more */
 	bool cut_off;            /* it gave up on a peer, which the others may still reach */
 	atomic_bool woken;
+	uint64_t notes_hash;   /* of those that it last got */
 	uint32_t first_staged; /* the table with which its load began, or 0 */
 
 	struct ps_errands errands;

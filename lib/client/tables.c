@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/util.h"
 #include "client/core.h"
 #include "store/custom.h"
@@ -227,9 +228,28 @@ ps_table_list(struct ps_client *client, int **tables, struct ps_error *err)
 	return (int)count;
 }
 
+static uint64_t
+hash_of_answer(const struct ps_client *c)
+{
+	return ps_hash(c->session.answer.data, c->session.answer.size, 0);
+}
+
 int
 ps_notes_get(struct ps_client *client, struct ps_bytes *notes, struct ps_error *err)
 {
 	ps_session_call(&client->session, PS_ASK_NOTES);
-	return ps_client_call(client, notes, err);
+	if (ps_client_call(client, notes, err) < 0)
+		return -1;
+	client->notes_hash = hash_of_answer(client);
+	return 0;
+}
+
+bool
+ps_notes_have_changed(struct ps_client *client)
+{
+	struct ps_error unheard; /* only a manager can change them */
+
+	ps_session_call(&client->session, PS_ASK_NOTES);
+	return ps_client_call_briefly(client, &unheard) == 0 &&
+	       hash_of_answer(client) != client->notes_hash;
 }

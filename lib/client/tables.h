@@ -43,4 +43,7 @@ int ps_scan_states(struct ps_client *client, int table, uint64_t first, uint64_t
 /* The notes of the last job or loaded model, borrowed until the next call on the client. */
 int ps_notes_get(struct ps_client *client, struct ps_bytes *notes, struct ps_error *err);
 
+/* Whether another model has come since then, so that tables opened meanwhile may be its. */
+bool ps_notes_have_changed(struct ps_client *client);
+
 #endif

@@ -76,6 +76,13 @@ ps_scorer_load(struct ps_scorer *s, const char *path, struct ps_error *err)
 	return status;
 }
 
+static int
+fail_as_replaced(struct ps_error *err)
+{
+	return ps_fail(err,
+	               "the cluster's model has been replaced; start again to use the new one");
+}
+
 int
 ps_scorer_attach(struct ps_scorer *s, struct ps_client *client, struct ps_error *err)
 {
@@ -89,7 +96,9 @@ ps_scorer_attach(struct ps_scorer *s, struct ps_client *client, struct ps_error 
 	if (keep_notes(s, notes, err) < 0)
 		return -1;
 	s->client = client;
-	return ps_blueprint_open_tables(&s->blueprint, client, err);
+	if (ps_blueprint_open_tables(&s->blueprint, client, err) < 0)
+		return -1;
+	return ps_notes_have_changed(client) ? fail_as_replaced(err) : 0;
 }
 
 void
@@ -127,9 +136,7 @@ fetch_live(const struct ps_scorer *s, const struct ps_work *work, struct ps_erro
 			                work->operands.weights[t], false };
 	if (ps_fetch(s->client, accesses, s->blueprint.table_count, err) == 0)
 		return 0;
-	return is_replaced(s) ? ps_fail(err, "the cluster's model has been replaced; start again "
-	                                     "to use the new one")
-	                      : -1;
+	return is_replaced(s) ? fail_as_replaced(err) : -1;
 }
 
 int

@@ -101,21 +101,37 @@ rank_exited(struct ps_manager *m, uint32_t rank, const char *how, uint32_t kille
 	return record->excused;
 }
 
+/* A shard that was started by hand may have come first, and taken the id that this one asked for.
+ */
+static void
+shard_exited(struct ps_manager *m, uint32_t id, const char *how, uint32_t pid)
+{
+	bool is_taken = id < m->view.shard_count && m->view.shards[id].token;
+
+	if (!is_taken || m->shards[id].member.pid == pid) {
+		ps_shard_ended(m, id, how);
+		return;
+	}
+	for (id = 0; id < m->view.shard_count; id++)
+		if (m->view.shards[id].token && m->shards[id].member.pid == pid)
+			ps_shard_ended(m, id, how);
+}
+
 int
 ps_handle_exited(struct ps_manager *m, struct ps_query *q)
 {
 	uint8_t role = ps_get_u8(&q->body);
-	uint32_t number = ps_get_u32(&q->body), killed_pid;
+	uint32_t number = ps_get_u32(&q->body), pid;
 	char how[PS_HOW_SIZE];
 
 	ps_get_text(&q->body, how, sizeof how);
-	killed_pid = ps_get_u32(&q->body);
+	pid = ps_get_u32(&q->body);
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
 	if (role == PS_ROLE_SHARD)
-		ps_shard_ended(m, number, how);
+		shard_exited(m, number, how, pid);
 	ps_put_u8(&q->answer, role == PS_ROLE_WORKER && number < m->rank_count &&
-	                          rank_exited(m, number, how, killed_pid));
+	                          rank_exited(m, number, how, pid));
 	return 1;
 }
 

@@ -101,9 +101,10 @@ report(struct ps_watch *s, struct ps_member *member, struct ps_error *err)
 	uint32_t killed = WIFSIGNALED(member->wait_status) ? (uint32_t)member->last_pid : 0;
 
 	if (member->role == PS_ROLE_SHARD)
-		return ps_cluster_shard_exited(s->client, member->number, how.text, err);
-	if (ps_cluster_worker_exited(s->client, member->number, how.text, killed, &member->excused, err) <
-	    0)
+		return ps_cluster_shard_exited(s->client, member->number, how.text,
+		                               (uint32_t)member->last_pid, err);
+	if (ps_cluster_worker_exited(s->client, member->number, how.text, killed, &member->excused,
+	                             err) < 0)
 		return -1;
 	if (member->excused && member->wait_status && !member->mentioned && !s->terminated_at)
 		mention(s, member);

@@ -80,7 +80,7 @@ store_keys(struct ps_client *c, struct ps_error *err)
 		return -1;
 	stage_drain_shard();
 	if (stage_idle(err) < 0 || stage_restart_manager(err) < 0 || look_at_cluster(c, err) < 0 ||
-	    ps_cluster_shard_exited(c, 1, "was killed", err) < 0 ||
+	    ps_cluster_shard_exited(c, 1, "was killed", 0, err) < 0 ||
 	    ps_cluster_worker_exited(c, 0, "exited", 0, &excused, err) < 0)
 		return -1;
 	return ps_cluster_close(c, err);

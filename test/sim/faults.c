@@ -43,7 +43,7 @@ report_death(void *process)
 	bool excused;
 
 	if (dead->role == SHARD)
-		ps_cluster_shard_exited(client, dead->rank, "was killed", &ignored);
+		ps_cluster_shard_exited(client, dead->rank, "was killed", dead->index, &ignored);
 	else
 		ps_cluster_worker_exited(client, dead->rank, "was killed", dead->index, &excused,
 		                         &ignored);
