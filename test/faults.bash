@@ -96,6 +96,7 @@ ends_undisturbed() {
 	release_the_rest
 	ends_with 0 "$job"
 	is_undisturbed
+	[ "$(figure steps report)" = "$(figure steps "$BATS_FILE_TMPDIR/report")" ]
 }
 
 # refill: put all the rows where the pipe was, for a run that resumes.

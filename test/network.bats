@@ -364,3 +364,12 @@ setup() {
 		"$DATA/mnist/t10k-images-idx3-ubyte.gz"
 	holds "$(figure accuracy <<<"$output") >= $least"
 }
+
+@test "a report changes neither the model nor what a lossy filter saves" {
+	gen-clicks 200 1 >clicks.svm
+	worker=(ps-worker --quiet --model mlp --hidden 8 --passes 1 --batch 16 --staleness 1 --update adag)
+	"${worker[@]}" --filters q8 -o plain.psm clicks.svm
+	"${worker[@]}" --filters q8 --report report -o reported.psm clicks.svm
+	cmp plain.psm reported.psm
+	holds "$(figure saved_by_q8 report) > 0"
+}

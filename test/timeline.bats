@@ -55,6 +55,7 @@ trickle() {
 	stretches retraced | cmp - all
 	diff <(head -n 2 "$FIXTURES/log-v1.tsv") <(head -n 2 log)
 	[ "$(column steps log | tail -n 1)" = $((rows + 100)) ] # each lane's last ends its pass
+	[ "$(figure steps report)" = $((rows + 100)) ]
 	[ "$(column rows log | tail -n 1)" = "$rows" ]
 	# The loss is the workers', and both may have scored some rows of a lane that moves.
 	mean=$(paste <(column rows log) <(column loss log) |

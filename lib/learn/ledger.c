@@ -48,8 +48,7 @@ ps_ledger_count(const struct ps_ledger *pulled, uint32_t lane)
 bool
 ps_ledger_may_round(const struct ps_ledger *entry)
 {
-	return entry->pushes == 0 && entry->looks == 0 && entry->best_pass == 0 &&
-	       entry->last_pass == 0;
+	return entry->pushes == 0 && entry->best_pass == 0 && entry->last_pass == 0;
 }
 
 uint32_t
@@ -68,6 +67,5 @@ ps_ledger_sum_up(struct ps_trainer *t, struct ps_ledger *ledger, struct ps_summa
 		return -1;
 	if (ledger->last_pass > 0)
 		summary->passes = (uint32_t)ledger->last_pass;
-	summary->distance = ledger->looks > 0 ? ledger->distance / ledger->looks : 0;
 	return 0;
 }

@@ -1,5 +1,5 @@
 /*
- * The one row through which lanes count pushes, measure staleness and stop early.
+ * The one row through which lanes count pushes and stop early.
  * It travels with every pull and push, so it is in checkpoints and outlives any worker.
  */
 #ifndef PS_LEARN_LEDGER_H
@@ -10,7 +10,7 @@
 /* The shards add up the lanes' entries. */
 struct ps_ledger {
 	float pushes;          /* modulo a power of two */
-	float looks, distance; /* summed over the times that staleness was measured */
+	float unused[2];       /* they keep the row's width that of old checkpoints */
 	float best, best_pass; /* the least validation loss, and the passes before it */
 	float last_pass;       /* the passes after which the lanes must stop, or 0 */
 };
@@ -29,7 +29,8 @@ bool ps_ledger_may_round(const struct ps_ledger *entry);
 /* Once the lanes have ended. */
 struct ps_summary {
 	uint32_t passes, best_pass;
-	double distance, validation_loss; /* NaN without a validation input */
+	uint64_t steps;
+	double validation_loss; /* NaN without a validation input */
 };
 
 int ps_ledger_sum_up(struct ps_trainer *t, struct ps_ledger *ledger, struct ps_summary *summary,

@@ -100,7 +100,7 @@ print_figures(FILE *out, const struct ps_trainer *t, const struct ps_progress *e
 	        sum[PS_FIGURE_BYTES_PULLED]);
 	fprintf(out, "wait_fraction\t%.6f\nmax_staleness\t%.0f\nsteps\t%.0f\n",
 	        ratio(sum[PS_FIGURE_WAIT_SECONDS], sum[PS_FIGURE_SECONDS]),
-	        sum[PS_FIGURE_MAX_STALENESS], sum[PS_FIGURE_STEPS]);
+	        sum[PS_FIGURE_MAX_STALENESS], (double)summary->steps);
 	fprintf(out, "passes\t%u\nlanes\t%u\nworkers\t%u\nshards\t%u\n", summary->passes,
 	        job->lanes, job->workers, job->shards);
 	if (verdict)
@@ -110,7 +110,8 @@ print_figures(FILE *out, const struct ps_trainer *t, const struct ps_progress *e
 	if (end->notes->lda.topics)
 		fprintf(out, "tokens\t%.0f\nlog_likelihood\t%.12g\n", end->weight, -end->loss);
 	if (t->tutor)
-		fprintf(out, "mean_distance\t%.6g\n", summary->distance);
+		fprintf(out, "mean_distance\t%.6g\n",
+		        ratio(sum[PS_FIGURE_DISTANCE], sum[PS_FIGURE_LOOKS]));
 	if (t->options->validation)
 		fprintf(out, "validation_loss\t%.9g\nbest_pass\t%u\n", summary->validation_loss,
 		        summary->best_pass);
@@ -178,7 +179,7 @@ int
 ps_trainer_write(struct ps_trainer *t, const struct ps_cursor *total, struct ps_error *err)
 {
 	bool sketch = ps_notes_are_sketch(&t->blueprint.notes);
-	struct ps_summary summary = { .passes = t->passes };
+	struct ps_summary summary = { .passes = t->passes, .steps = total->run_steps };
 	bool has_verdict = ps_notes_method(&t->blueprint.notes);
 	struct ps_ledger ledger = { 0 };
 	struct ps_verdict verdict;

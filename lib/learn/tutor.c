@@ -23,6 +23,7 @@ struct ps_tutor {
 	uint32_t lanes;
 	float *by_row, *factors;
 	size_t row_capacity, factor_capacity, factor_count;
+	double looks, distance; /* for the report */
 };
 
 static void
@@ -298,7 +299,7 @@ ps_tutor_teach(struct ps_tutor *tutor, struct ps_pupil *pupil, const struct ps_b
 	return 0;
 }
 
-static float
+static double
 distance(const struct ps_work *work, const struct ps_turn *turn)
 {
 	double sum = 0;
@@ -309,7 +310,7 @@ distance(const struct ps_work *work, const struct ps_turn *turn)
 
 			sum += drift * drift;
 		}
-	return (float)sqrt(sum);
+	return sqrt(sum);
 }
 
 int
@@ -325,8 +326,11 @@ ps_tutor_settle(struct ps_tutor *tutor, struct ps_pupil *pupil, struct ps_work *
 		                         ? ps_ledger_count(&turn->pulled, pupil->lane)
 		                         : 0;
 		round.pushes = ps_ledger_pushes_between(&turn->pulled, &turn->later);
-		turn->entry.looks = tutor->trainer->options->report != NULL;
-		turn->entry.distance = turn->entry.looks ? distance(work, turn) : 0;
+	}
+	if (turn->looks && tutor->trainer->options->report) {
+		ps_job_figure(tutor->trainer->client, PS_FIGURE_LOOKS, ++tutor->looks);
+		ps_job_figure(tutor->trainer->client, PS_FIGURE_DISTANCE,
+		              tutor->distance += distance(work, turn));
 	}
 	for (size_t t = 0; is_local(tutor) && t < PS_TENSORS; t++) {
 		round.count = ps_work_floats(work, t);

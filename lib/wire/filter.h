@@ -44,7 +44,7 @@ struct ps_filter_entry {
 };
 
 enum {
-	PS_FILTER_COUNT = PS_FIGURES - PS_FIGURE_SAVED_BY_KKT
+	PS_FILTER_COUNT = PS_FIGURE_LOOKS - PS_FIGURE_SAVED_BY_KKT
 };
 
 extern const struct ps_filter_entry ps_filter_table[PS_FILTER_COUNT];

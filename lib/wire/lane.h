@@ -44,7 +44,7 @@ enum ps_figure {
 	PS_FIGURE_WAIT_SECONDS, /* idle because another lane was behind */
 	PS_FIGURE_MAX_STALENESS,
 	PS_FIGURE_SAVED_BY_KKT,  /* bytes; the learner sets it */
-	PS_FIGURE_SAVED_BY_KEYS, /* from here to the end, the client counts what filters save */
+	PS_FIGURE_SAVED_BY_KEYS, /* from here to LOOKS, the client counts what filters save */
 	PS_FIGURE_SAVED_BY_COMPACT,
 	PS_FIGURE_SAVED_BY_ZEROS,
 	PS_FIGURE_SAVED_BY_CHANGES,
@@ -53,6 +53,8 @@ enum ps_figure {
 	PS_FIGURE_SAVED_BY_Q8,
 	PS_FIGURE_SAVED_BY_TOPK,
 	PS_FIGURE_SAVED_BY_THRESHOLD,
+	PS_FIGURE_LOOKS,    /* a network's learner: how often it measured staleness, */
+	PS_FIGURE_DISTANCE, /* and the sum of what it found */
 	PS_FIGURES
 };
 
