@@ -29,6 +29,8 @@ submit_batch_job() {
 
 setup_file() {
 	cd "$SHARED" || return
+	MPICH=$("$ROOT/contrib/install-deps" mpich-path)
+	export MPICH
 	isolate
 	start_slurm
 	[ ! -e slurm/slurm.conf ] || submit_batch_job
@@ -115,6 +117,13 @@ mpirun_on_hosts() {
 @test "srun's tasks make one cluster when it speaks PMI too" {
 	need_slurm
 	[ "$(srun -n 2 --mpi=pmi2 ps-run printenv PS_WORKERS | xargs)" = '2 2' ]
+}
+
+@test "in an allocation, MPICH's tasks count and not the step of its proxy" {
+	need_slurm
+	need "$MPICH"
+	[ "$(salloc --quiet -n 3 "$MPICH" -localhost 127.0.0.1 -n 3 ps-run printenv PS_WORKERS |
+		xargs)" = '3 3 3' ]
 }
 
 @test "under mpirun, a9a gives the local run's bytes, in a cluster with a key" {

@@ -78,6 +78,13 @@ checkpoints_on() {
 	makes_one_job "${OPENMPI[@]}"
 }
 
+@test "tasks under different proxies of MPICH, as on several hosts, find one another" {
+	[ -z "$PS_TEST_HYDRA" ] || skip "Intel MPI cannot fork proxies for other hosts"
+	run -0 "${MPICH[@]}" -launcher fork -hosts 127.0.0.2,127.0.0.3 -ppn 1 -n 3 \
+		ps-run -s 2 --interface lo sh -c 'echo $PS_WORKERS $MPI_LOCALNRANKS'
+	[ "$(sort <<<"$output" | xargs)" = '3 1 3 2 3 2' ]
+}
+
 @test "two launches of MPICH at once, and a ps-run inside a copy, have clusters of their own" {
 	keeps_launches_apart "${MPICH[@]}"
 }
