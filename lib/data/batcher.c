@@ -100,7 +100,7 @@ read_in_order(struct ps_batcher *b, struct ps_sparse *rows, struct ps_limit limi
 {
 	int status;
 
-	if (!b->inputs->is_followed)
+	if (!b->inputs->is_followed || b->step_end)
 		return ps_share_read(b->share, rows, limit, err);
 	status = ps_share_read(b->share, rows, PS_ROW_LIMIT, err);
 	limit.until_us = ps_now_us() + b->inputs->batch_us;
@@ -249,6 +249,18 @@ skip_to(struct ps_batcher *b, struct ps_bench *bench, uint64_t row, struct ps_tr
 }
 
 static int
+check_replayed(const struct ps_batcher *b, uint64_t row, uint64_t hash, struct ps_error *err)
+{
+	if (b->row < row)
+		return ps_fail(err, "%s: %" PRIu64 " rows, but the job had already read %" PRIu64,
+		               b->inputs->name, b->row, row);
+	if (b->inputs->is_pipe && b->hash != hash)
+		return ps_fail(err, "%s: these are not the rows that the job had already read",
+		               b->inputs->name);
+	return 0;
+}
+
+static int
 start(struct ps_batcher *b, struct ps_bench *bench, struct ps_tray *tray, struct ps_error *err)
 {
 	const struct ps_feed_options *o = &b->options;
@@ -263,13 +275,35 @@ start(struct ps_batcher *b, struct ps_bench *bench, struct ps_tray *tray, struct
 	b->rows = o->start_rows;
 	if (skip_to(b, bench, o->start_row, tray, err) < 0)
 		return -1;
-	if (b->row < o->start_row)
-		return ps_fail(err, "%s: %" PRIu64 " rows, but the job had already read %" PRIu64,
-		               b->inputs->name, b->row, o->start_row);
-	if (b->inputs->is_pipe && b->hash != o->start_hash)
-		return ps_fail(err, "%s: these are not the rows that the job had already read",
-		               b->inputs->name);
-	return 0;
+	b->clock = o->start_clock;
+	if (b->inputs->is_pipe && o->step_end_count > 0)
+		b->step_end = o->step_ends;
+	return check_replayed(b, o->start_row, o->start_hash, err);
+}
+
+/* Leave a row for each step that is to come before the end; the last takes all that are left. */
+static struct ps_limit
+limit_to_step_end(const struct ps_batcher *b, struct ps_limit limit)
+{
+	uint64_t rows = b->step_end->row - b->row;
+	uint64_t later = b->options.batch_is_step ? b->step_end->clock - b->clock - 1 : 0;
+
+	if (b->options.batch_is_step && later == 0)
+		return (struct ps_limit){ rows, SIZE_MAX, 0 };
+	limit.rows = PS_MIN(limit.rows, rows - PS_MIN(rows, later));
+	return limit;
+}
+
+static int
+pass_step_end(struct ps_batcher *b, bool has_ended, struct ps_error *err)
+{
+	const struct ps_step_end *end = b->step_end;
+
+	b->clock++;
+	if (b->row < end->row && !has_ended)
+		return 0;
+	b->step_end = end + 1 < b->options.step_ends + b->options.step_end_count ? end + 1 : NULL;
+	return check_replayed(b, end->row, end->hash, err);
 }
 
 static double
@@ -287,6 +321,7 @@ ps_batcher_next(struct ps_batcher *b, struct ps_bench *bench, struct ps_tray *tr
 	const struct ps_feed_options *o = &b->options;
 	struct ps_limit limit = { PS_BLOCK_ROWS,
 		                  o->batch_entries ? o->batch_entries : PS_BATCH_ENTRIES, 0 };
+	const struct ps_step_end *step_end;
 	int64_t taken;
 	int more = 1;
 
@@ -295,8 +330,12 @@ ps_batcher_next(struct ps_batcher *b, struct ps_bench *bench, struct ps_tray *tr
 		return -1;
 	if (o->batch_rows)
 		limit.rows = o->batch_rows(o->context, b->pass, b->row, b->rows);
+	if ((step_end = b->step_end))
+		limit = limit_to_step_end(b, limit);
 	limit.rows = PS_MAX(limit.rows, 1);
 	taken = take(b, bench, limit, tray, err);
+	if (taken >= 0 && step_end && pass_step_end(b, taken == 0, err) < 0)
+		return -1;
 	if (taken == 0)
 		close_pass(b);
 	if (taken <= 0)
@@ -308,7 +347,8 @@ ps_batcher_next(struct ps_batcher *b, struct ps_bench *bench, struct ps_tray *tr
 		                         .row = b->row - (uint64_t)taken,
 		                         .hash = b->hash,
 		                         .fraction = fraction(b),
-		                         .caught_up = !more };
+		                         .caught_up = !more && !step_end,
+		                         .step_end = step_end };
 	return 1;
 }
 

@@ -20,8 +20,9 @@ struct ps_batcher {
 	const struct ps_cancel *cancel;
 
 	bool has_started;
-	uint64_t pass, row, rows, hash;
-	struct ps_share *share; /* NULL between passes */
+	uint64_t pass, row, rows, hash, clock;
+	const struct ps_step_end *step_end; /* the next of the options', or NULL */
+	struct ps_share *share;             /* NULL between passes */
 	struct ps_window window;
 };
 

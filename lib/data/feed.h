@@ -15,6 +15,11 @@
 
 struct ps_feed;
 
+/* Where a step of the first pass ended: the clock, the row and the hash that followed it. */
+struct ps_step_end {
+	uint64_t clock, row, hash;
+};
+
 struct ps_feed_options {
 	uint32_t part, parts; /* which share of the inputs; parts is at least 1 */
 	uint64_t passes;      /* the feed runs from start_pass to passes - 1 */
@@ -27,6 +32,13 @@ struct ps_feed_options {
 	/* The first row to deliver.  On a pipe the rows before it must hash to start_hash. */
 	uint64_t start_pass, start_row, start_hash;
 	uint64_t start_rows; /* the rows before it, over all passes */
+
+	/* On a pipe, batches end at these rows, whenever the rows come; borrowed, and ascending. If
+	 * each batch is a step, their number brings the clock from start_clock to each end's. */
+	const struct ps_step_end *step_ends;
+	size_t step_end_count;
+	uint64_t start_clock;
+	bool batch_is_step;
 
 	/* The size of the batch that starts at this row of this pass, after `rows` in all; it is
 	 * smaller at a pass's end, or if the inputs are followed.  NULL: PS_BLOCK_ROWS. */
@@ -48,6 +60,7 @@ struct ps_batch {
 	uint64_t hash;   /* on a pipe, of the first pass's rows up to this batch's end; else 0 */
 	double fraction; /* of the pass, at this batch's end; negative on a pipe */
 	bool caught_up;  /* the inputs are followed, and had no more for now */
+	const struct ps_step_end *step_end; /* the first at or after this batch's end, or NULL */
 };
 
 enum ps_feed_status {

@@ -10,6 +10,7 @@
 #include "learn/driver.h"
 #include "learn/items.h"
 #include "learn/mf.h"
+#include "learn/train/replay.h"
 #include "learn/train/validation.h"
 #include "learn/tutor.h"
 
@@ -44,6 +45,7 @@ struct ps_runner {
 	uint32_t lane;
 	struct ps_pupil pupil;
 	struct ps_feed *feed;
+	struct ps_buffer step_ends;
 	atomic_bool hungry; /* the feed had nothing, so it must wake this worker */
 	struct slot slots[WINDOW];
 	size_t first, count;
@@ -101,6 +103,7 @@ close_runner(void *lane)
 	struct ps_runner *r = lane;
 
 	ps_feed_close(r->feed);
+	ps_buffer_free(&r->step_ends);
 	for (size_t i = 0; i < WINDOW; i++) {
 		ps_item_rows_free(&r->slots[i].items);
 		ps_work_free(&r->slots[i].work);
@@ -220,6 +223,7 @@ open_feed(struct ps_runner *r, const struct ps_event *grant, struct ps_error *er
 		.start_row = grant->cursor.row,
 		.start_hash = grant->cursor.hash,
 		.start_rows = grant->cursor.rows,
+		.batch_is_step = true,
 		.batch_rows = batch_rows,
 		.batch_entries =
 		    o->batch || r->trainer->tutor ? SIZE_MAX : 0, /* their sizes are fixed */
@@ -232,6 +236,8 @@ open_feed(struct ps_runner *r, const struct ps_event *grant, struct ps_error *er
 	r->pass = grant->cursor.pass;
 	r->row = grant->cursor.row;
 	r->exhausted = false;
+	if (ps_replay_plan(&options, grant, &r->step_ends, err) < 0)
+		return -1;
 	/* A pipe that has been learned to the end is read once more, to check it. */
 	options.passes += r->pass == r->trainer->passes && ps_inputs_is_pipe(r->trainer->inputs);
 	if (r->pass < options.passes)

@@ -9,22 +9,26 @@
 #include "base/util.h"
 #include "learn/driver.h"
 #include "learn/tally.h"
+#include "learn/train/replay.h"
 
 struct lane {
 	struct ps_trainer *trainer;
 	uint32_t number;
 	struct ps_feed *feed;
+	struct ps_buffer step_ends;
 	atomic_bool hungry;           /* the feed had nothing, so it must wake this worker */
 	const struct ps_batch *batch; /* to be counted next */
 	double fraction;
 
 	struct ps_tally tally;
 	struct ps_cursor counted;
-	bool whole, exhausted; /* the tally is a step; the input has ended */
+	uint64_t counted_clock; /* that will follow the tally's step */
+	bool whole, exhausted;  /* the tally is a step; the input has ended */
 
 	struct ps_tally_rows rows[PS_SKETCH_TABLES];
 	struct ps_cursor after; /* the step in rows */
 	uint64_t clock;         /* of that step, or else of the next */
+	uint64_t next_clock;
 	enum {
 		EMPTY,
 		TO_SEND,
@@ -53,6 +57,7 @@ close_lane(void *lane)
 	struct lane *l = lane;
 
 	ps_feed_close(l->feed);
+	ps_buffer_free(&l->step_ends);
 	ps_tally_free(&l->tally);
 	for (size_t t = 0; t < PS_SKETCH_TABLES; t++) {
 		ps_buffer_free(&l->rows[t].positions);
@@ -105,6 +110,9 @@ start_at(struct lane *l, const struct ps_event *grant, struct ps_error *err)
 	l->counted = l->after = grant->cursor;
 	l->whole = l->exhausted = false;
 	l->stage = EMPTY;
+	l->counted_clock = grant->clock + 1;
+	if (ps_replay_plan(&options, grant, &l->step_ends, err) < 0)
+		return -1;
 	return ps_feed_open(&l->feed, l->trainer->inputs, &options, err);
 }
 
@@ -145,7 +153,7 @@ send_step(struct lane *l, struct ps_error *err)
 	struct ps_step step = { .has_push = true,
 		                .last = l->last,
 		                .push_clock = l->clock,
-		                .next_clock = l->clock + 1,
+		                .next_clock = l->next_clock,
 		                .cursor = l->after,
 		                .push = push,
 		                .push_count = PS_SKETCH_TABLES };
@@ -175,7 +183,7 @@ answered(void *lane)
 	struct lane *l = lane;
 
 	l->stage = EMPTY;
-	l->clock++;
+	l->clock = l->next_clock;
 }
 
 static bool
@@ -183,8 +191,17 @@ ready(const void *lane, uint64_t *clock)
 {
 	const struct lane *l = lane;
 
-	*clock = l->clock + (l->stage != EMPTY);
+	*clock = l->stage == EMPTY ? l->clock : l->next_clock;
 	return l->batch || (l->whole && l->stage == EMPTY);
+}
+
+/* The step that reaches a known end leaps to its clock, and no earlier one may come so far. */
+static void
+heed_step_end(struct lane *l, const struct ps_step_end *end)
+{
+	l->whole = l->counted.row == end->row || (l->whole && l->counted_clock < end->clock);
+	if (l->counted.row == end->row)
+		l->counted_clock = end->clock;
 }
 
 static int
@@ -207,6 +224,8 @@ count_batch(struct lane *l, struct ps_error *err)
 	l->fraction = PS_MAX(batch->fraction, 0);
 	l->whole =
 	    ps_tally_is_full(&l->tally) || batch->caught_up || (step && l->counted.row % step == 0);
+	if (batch->step_end)
+		heed_step_end(l, batch->step_end);
 	ps_feed_release(l->feed, batch);
 	l->batch = NULL;
 	return 0;
@@ -220,6 +239,7 @@ compute(void *lane, struct ps_error *err)
 	if (l->batch)
 		return count_batch(l, err);
 	l->after = l->counted;
+	l->next_clock = l->counted_clock++;
 	l->last = l->exhausted;
 	l->whole = false;
 	l->stage = TO_SEND;

@@ -9,13 +9,6 @@
 /* In PS_ASK_LANE: the sum over all lanes. */
 #define PS_ALL_LANES UINT32_MAX
 
-/* Where a lane stands in a range, or will after a push. */
-struct ps_standing {
-	uint64_t clock;
-	bool ended;
-	struct ps_cursor cursor;
-};
-
 enum ps_vector_verb {
 	PS_VECTOR_MEASURE,
 	PS_VECTOR_AXPY,

@@ -2,6 +2,7 @@
 #ifndef PS_WIRE_LANE_H
 #define PS_WIRE_LANE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Clocks rise by one, or leap to the start of a later pass.  A lane that leaps holds nobody up,
@@ -30,6 +31,13 @@ ps_cursor_count_step(struct ps_cursor *after, const struct ps_cursor *before)
 	after->run_steps = before->run_steps + 1;
 	after->run_rows = before->run_rows + after->rows - before->rows;
 }
+
+/* Where a lane stands in a range, or will after a push. */
+struct ps_standing {
+	uint64_t clock;
+	bool ended;
+	struct ps_cursor cursor;
+};
 
 /* What each worker counts.  The job's figure is the sum, but for the staleness. */
 enum ps_figure {
