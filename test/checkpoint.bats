@@ -76,12 +76,12 @@ kill_everything() {
 	kill_everything
 	cd state/checkpoint-1
 	pieces=(*.range)
-	ls -A >../../before
+	find . | sort >../../before
 	# What shards leave when they die: a deposed primary's piece, a later one, and half of one.
 	touch "${pieces[0]%-*}-99.range" "${pieces[0]%%-*}-ffffffffffffffff-0-1.range" .ps-0123
 	cd ../..
 	resume '-s 2 -w 3'
-	ls -A state/checkpoint-1 | diff before -
+	(cd state/checkpoint-1 && find .) | sort | diff before -
 	ps-run --state state ps-worker --quiet --passes 1 quarter-0
 }
 

@@ -128,6 +128,24 @@ a_file_must_not_change_while_it_is_read(void **state)
 }
 
 static void
+a_label_file_must_not_change_between_passes(void **state)
+{
+	struct ps_text_options text = { .label_file = "labels" };
+	struct ps_inputs *inputs;
+	struct ps_stream *stream;
+
+	(void)state;
+	write_at("a", 0, "rows", 1);
+	write_at("labels", 0, "old", 1);
+	assert_ok(ps_inputs_open(&inputs, (char *[]){ "a" }, 1, &text, &error));
+	assert_ok(ps_inputs_open_bytes(inputs, false, &stream, &error));
+	ps_stream_close(stream);
+	write_at("labels", 0, "new", 2);
+	assert_fails(ps_inputs_open_bytes(inputs, false, &stream, &error), "labels: it changed");
+	ps_inputs_free(inputs);
+}
+
+static void
 an_inherited_file_must_have_no_other_reader(void **state)
 {
 	struct ps_stream *stream;
@@ -152,6 +170,7 @@ main(void)
 		scratch_test(a_large_file_is_known_by_its_time),
 		scratch_test(very_many_files_share_entries),
 		scratch_test(a_file_must_not_change_while_it_is_read),
+		scratch_test(a_label_file_must_not_change_between_passes),
 		scratch_test(an_inherited_file_must_have_no_other_reader),
 	};
 
