@@ -310,15 +310,17 @@ chose_device(void *context, const char *name, bool is_slow, bool is_leader)
 	show_device(context, name, is_slow, is_leader);
 }
 
+/* Given a cluster, the other tasks may be its manager and shards, so their number says nothing. */
 static int
-check_launch(struct worker *w, struct ps_client *client, struct ps_error *err)
+check_launch(struct ps_client *client, struct ps_error *err)
 {
 	struct ps_launcher launcher;
 
+	if (!ps_client_embedded(client))
+		return 0;
 	if (ps_launcher_find(&launcher, err) < 0)
 		return -1;
-	w->train.launched = launcher.tasks;
-	if (!launcher.name || !ps_client_embedded(client))
+	if (!launcher.name)
 		return 0;
 	return ps_fail_usage(err,
 	                     "%s has started %u tasks, and each would train alone; put ps-run in "
@@ -356,7 +358,7 @@ main(int argc, char *argv[])
 	if (w.train.endless.save_every_us ||
 	    (w.train.checkpoint_steps && ps_client_embedded(client)))
 		hooks.started = catch_signals;
-	status = check_launch(&w, client, &error);
+	status = check_launch(client, &error);
 	if (status == 0)
 		status = ps_train(client, &w.train, &hooks, &error);
 	status = ps_record_leave(client, w.train.log, w.train.trace, status, &error);

@@ -71,11 +71,18 @@ all_end_with() {
 	done
 	run -2 env PMI_SIZE=3 PMI_RANK=0 ps-run "${worker[@]}"
 	[[ $output == *'does not tell one launch from another; give each its own --state' ]]
-	run -2 ps-run env -u PS_RANK PMI_SIZE=3 PMI_RANK=1 "${worker[@]}"
-	[[ $output == *'started 3 workers, and the cluster waits for 1; give ps-manager -w 3'* ]]
 	[ ! -e m.psm ]
 	PS_LAUNCH=none PMI_SIZE=3 PMI_RANK=1 "${worker[@]}"
 	[ -s m.psm ]
+}
+
+@test "a worker with a cluster may be one task among other programs" {
+	gen-clicks 50 1 >train.svm
+	for task in 'OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_RANK=3' \
+		'SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=3' PMIX_RANK=3; do
+		ps-run --ranges 2 env -u PS_RANK -S "$task" ps-worker --quiet --passes 1 -o m.psm train.svm
+		rm m.psm
+	done
 }
 
 @test "a lone task, and a ps-run inside a copy, run clusters of their own" {
