@@ -90,6 +90,25 @@ is_refused() {
 	[[ $output == *"cannot resume: --validate: ../a differs"* ]]
 }
 
+@test "the rows of --validate are known by their bytes, on --resume and among workers" {
+	head -n 100 a >0.svm
+	cp 0.svm 1.svm
+	"${WORKER[@]}" --passes 2 --validate 0.svm -o whole.psm a
+	begin --validate 0.svm a
+	go_on --validate 1.svm a
+	cmp whole.psm m.psm
+	run -1 go_on a
+	[[ $output == *'"--validate on" against its default'* ]]
+	cp a a0
+	cp a a1
+	set -- ps-run --ranges 2 -w 2 sh -c 'exec "$@" --validate $PS_RANK.svm a$PS_RANK' - \
+		"${WORKER[@]}" --passes 1
+	"$@"
+	alter 1.svm
+	run -1 "$@"
+	[[ $output == *"--validate: 1.svm differs"* ]]
+}
+
 # start_waiting OPTION...: a job on a and a pipe, which has started and cannot end its first pass.
 start_waiting() {
 	mkfifo pipe
@@ -165,7 +184,7 @@ start_waiting() {
 		[[ $output == *"another process is reading this pipe"* ]]
 	done
 	run -1 "$@" 'exec "$@" <&7' - "${WORKER[@]}" -o m.psm 7<a
-	[[ $output == *pipe* ]]
+	[[ $output == *pipe* || $output == *"reading this file too"* ]]
 	exec {pipe}<>pipe
 	echo '1 1:1' >&"$pipe"
 	run -1 "$@" 'exec "$@" pipe' - "${WORKER[@]}" -o m.psm

@@ -25,9 +25,20 @@ struct local {
 	bool has_spoken;
 };
 
-#define fail_shared(err)                                                                           \
-	ps_fail(err, "another process is reading this pipe too, and each would get only some of "  \
-	             "its bytes; name a file, or give each a pipe of its own")
+static const char *
+kind_of(const struct local *local)
+{
+	return S_ISREG(local->status.st_mode) ? "file" : "pipe";
+}
+
+static int
+fail_shared(const struct local *local, struct ps_error *err)
+{
+	return ps_fail(err,
+	               "another process is reading this %s too, and each would get only some of "
+	               "its bytes; name a file, or give each a pipe of its own",
+	               kind_of(local));
+}
 
 static uint64_t
 version_of(const struct stat *status)
@@ -52,18 +63,20 @@ read_file(struct ps_channel *c, void *data, size_t size, const struct ps_cancel 
 	return got;
 }
 
+/* A pipe, or a file that was redirected, whose offset other processes may share. */
 static ssize_t
-read_pipe(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
-          struct ps_error *err)
+read_stream(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
+            struct ps_error *err)
 {
 	struct local *local = (struct local *)c;
 	ssize_t got = read_file(c, data, size, cancel, err);
 
 	if (got >= 0 && S_ISREG(local->status.st_mode) &&
 	    lseek(local->fd, 0, SEEK_CUR) != (local->offset += got))
-		return fail_shared(err);
+		return fail_shared(local, err);
 	if (got == 0 && !local->has_spoken)
-		return ps_fail(err, "empty: no rows, and not a byte, came from the pipe");
+		return ps_fail(err, "empty: no rows, and not a byte, came from the %s",
+		               kind_of(local));
 	local->has_spoken = true;
 	return got;
 }
@@ -126,12 +139,12 @@ open_local(struct ps_channel **out, const char *path, struct ps_error *err)
 		return ps_fail_memory(err);
 	}
 	local->fd = fd;
-	local->channel = (struct ps_channel){ .read = read_pipe, .close = close_local };
+	local->channel = (struct ps_channel){ .read = read_stream, .close = close_local };
 	if (fstat(fd, &local->status) < 0 || !S_ISREG(local->status.st_mode))
 		local->channel.wait = wait_for_pipe;
 	if (has_other_reader(local)) {
+		(void)fail_shared(local, err);
 		close_local(&local->channel);
-		(void)fail_shared(err);
 		return ps_fail_at(err, "%s", ps_path_name(path));
 	}
 	local->channel.version = version_of(&local->status);

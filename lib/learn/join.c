@@ -85,8 +85,7 @@ print_settings(FILE *out, const struct ps_train_options *o)
 	ps_factoring_print(&o->factoring, out);
 	ps_plan_print(&o->plan, out);
 	if (o->validation)
-		fprintf(out, "--validate %016" PRIx64 "\n",
-		        ps_hash(o->validation, strlen(o->validation), 0));
+		fputs("--validate on\n", out); /* the inventory says on which rows */
 	if (o->patience)
 		fprintf(out, "--patience %" PRIu32 "\n", o->patience);
 	if (o->no_scaling)
@@ -124,20 +123,6 @@ outputs_number(const struct ps_train_options *o)
 	return o->report ? ps_hash(o->report, strlen(o->report), number) : number;
 }
 
-/* Those that the job does not wait for may come too late, and each start another. */
-static int
-check_all_awaited(const struct ps_trainer *t, struct ps_error *err)
-{
-	const struct ps_job_info *job = ps_job_info(t->client);
-
-	if (job->started || job->workers >= t->options->launched)
-		return 0;
-	return ps_fail_usage(err,
-	                     "the launcher has started %u workers, and the cluster waits for %u; "
-	                     "give ps-manager -w %u",
-	                     t->options->launched, job->workers, t->options->launched);
-}
-
 static int
 request_place(struct ps_trainer *t, struct ps_error *err)
 {
@@ -164,7 +149,7 @@ request_place(struct ps_trainer *t, struct ps_error *err)
 
 	free(settings);
 	t->started_us = ps_now_us();
-	return status < 0 ? -1 : check_all_awaited(t, err);
+	return status < 0 ? -1 : 0;
 }
 
 static bool

@@ -166,6 +166,27 @@ decode(struct ps_bytes *in, struct ps_manifest *manifest)
 		manifest->range_bits = (uint32_t)__builtin_ctz(ranges);
 }
 
+/* Version 1 has a hash of the path as the value of --validate. */
+static void
+upgrade_settings(struct ps_manifest *manifest)
+{
+	static const char option[] = "\n--validate ", value[] = "on";
+	struct ps_bytes *settings = &manifest->terms.settings;
+	unsigned char *start = manifest->file.data + (settings->data - manifest->file.data);
+	unsigned char *end = start + settings->size, *rest;
+	unsigned char *old = memmem(start, settings->size, option, sizeof option - 1);
+
+	if (!old)
+		return;
+	old += sizeof option - 1;
+	rest = memchr(old, '\n', (size_t)(end - old));
+	if (!rest || (size_t)(rest - old) < sizeof value)
+		return;
+	old = mempcpy(old, value, sizeof value - 1);
+	memmove(old, rest, (size_t)(end - rest));
+	settings->size -= (size_t)(rest - old);
+}
+
 int
 ps_manifest_read(struct ps_disk *disk, const struct ps_view *view, struct ps_manifest *manifest,
                  struct ps_error *err)
@@ -182,7 +203,10 @@ ps_manifest_read(struct ps_disk *disk, const struct ps_view *view, struct ps_man
 	if (ps_seal_open(&manifest_seal, path, &manifest->file, &in, err) < 0)
 		return -1;
 	decode(&in, manifest);
-	return ps_bytes_done(&in) ? 1 : ps_fail(err, "%s: damaged: malformed manifest", path);
+	if (!ps_bytes_done(&in))
+		return ps_fail(err, "%s: damaged: malformed manifest", path);
+	upgrade_settings(manifest);
+	return 1;
 }
 
 void

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "data/input/inventory.h"
+#include "data/share.h"
 #include "io/source.h"
 
 static void
@@ -72,6 +73,26 @@ a_large_file_is_known_by_its_time(void **state)
 	assert_fails(check("copy", &inventory), "copy differs");
 	write_at("a", size, "END", 2);
 	assert_fails(check("a", &inventory), "a may differ");
+	ps_buffer_free(&inventory);
+}
+
+/* A device stands in for a server that gives no size: it too has none, and goes on. */
+static void
+a_file_that_is_digested_in_part_must_keep_its_version(void **state)
+{
+	struct ps_file file = { .path = "/dev/zero" };
+	struct ps_inputs inputs = { .files = { &file, .count = 1 } };
+	struct ps_buffer inventory = { 0 };
+	struct ps_channel *c;
+
+	(void)state;
+	assert_ok(ps_channel_open(&c, file.path, &error));
+	file.version = c->version;
+	c->close(c);
+	assert_ok(ps_inventory_put(&inputs, PS_DIGEST_IF_SMALL, &inventory, &error));
+	inventory.data[inventory.size - 3 * sizeof(uint64_t)] ^= 1; /* the version */
+	assert_fails(ps_inventory_check(&inputs, ps_buffer_bytes(&inventory), &error),
+	             "may differ");
 	ps_buffer_free(&inventory);
 }
 
@@ -158,7 +179,7 @@ an_inherited_file_must_have_no_other_reader(void **state)
 	snprintf(path, sizeof path, "/dev/fd/%d", fd);
 	assert_ok(ps_stream_open(&stream, path, &error));
 	assert_int_equal(read(fd, &byte, 1), 1);
-	assert_fails(finish(stream), "another process is reading this pipe");
+	assert_fails(finish(stream), "another process is reading this file");
 	close(fd);
 }
 
@@ -168,6 +189,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(a_change_in_any_chunk_is_seen),
 		scratch_test(a_large_file_is_known_by_its_time),
+		scratch_test(a_file_that_is_digested_in_part_must_keep_its_version),
 		scratch_test(very_many_files_share_entries),
 		scratch_test(a_file_must_not_change_while_it_is_read),
 		scratch_test(a_label_file_must_not_change_between_passes),

@@ -21,6 +21,7 @@ enum {
 struct entry {
 	struct ps_bytes name; /* of the first, without its folder */
 	uint64_t size, head, version, stamp, digest;
+	bool is_partial; /* the digest was taken here, and stops short of a file's end */
 };
 
 struct inventory {
@@ -99,7 +100,7 @@ describe(struct inventory *v, const struct ps_inputs *in, uint32_t run, struct p
 
 /* A server that gives no size may never stop, so not all of such a file counts. */
 static int
-hash_file(const struct ps_file *file, char *chunk, uint64_t *hash, struct ps_error *err)
+hash_file(const struct ps_file *file, char *chunk, struct entry *e, struct ps_error *err)
 {
 	uint64_t left = file->size ? file->size : SMALL_BYTES / REMOTE_COST;
 	struct ps_channel *c;
@@ -113,8 +114,9 @@ hash_file(const struct ps_file *file, char *chunk, uint64_t *hash, struct ps_err
 		while (size < CHUNK &&
 		       (got = c->read(c, chunk + size, CHUNK - size, NULL, err)) > 0)
 			size += (size_t)got;
-		*hash = ps_hash(chunk, size, *hash);
+		e->digest = ps_hash(chunk, size, e->digest);
 	}
+	e->is_partial |= !file->size && size == CHUNK;
 	c->close(c);
 	return got < 0 ? ps_fail_at(err, "%s", file->path) : 0;
 }
@@ -141,7 +143,7 @@ take_digest(void *context, size_t index, struct ps_error *err)
 		return ps_fail_memory(err);
 	for (size_t i = index * v->run; status == 0 && i < stop; i++)
 		if (!file_at(v->inputs, i)->is_pipe)
-			status = hash_file(file_at(v->inputs, i), chunk, &e->digest, err);
+			status = hash_file(file_at(v->inputs, i), chunk, e, err);
 	free(chunk);
 	return status;
 }
@@ -253,7 +255,7 @@ compare(struct inventory *ours, const struct inventory *theirs, struct ps_error 
 
 		if (!is_untouched(a, b) && a->digest != b->digest)
 			return blame(ours, i, differs, err);
-		if (!b->digest && a->version != b->version)
+		if ((!b->digest || a->is_partial) && a->version != b->version)
 			return blame(
 			    ours, i,
 			    "may differ from the file that the job began with: its "

@@ -6,7 +6,7 @@
 /* What each worker first tells the others. */
 struct claim {
 	uint32_t first_lane, writes_once;
-	uint64_t operands;
+	uint64_t operands, validation; /* hashes of the paths */
 	struct ps_inventory_summary summary;
 };
 
@@ -16,6 +16,7 @@ struct findings {
 	bool has_copies;      /* workers that share our lanes have other files than the very same */
 	bool has_other_times; /* and those were modified at other times */
 	bool lists_differ;    /* a worker with our operands found other files under them */
+	bool has_other_validation; /* not all workers give --validate the same path */
 };
 
 /* The inventories of the workers that share some lanes. */
@@ -46,8 +47,10 @@ exchange_claims(struct ps_trainer *t, const struct ps_inputs *validation, struct
 	for (size_t i = 0; i < o->input_count; i++)
 		ours.operands = ps_hash(o->inputs[i], strlen(o->inputs[i]), ours.operands);
 	ps_inventory_summarise(t->inputs, &ours.summary);
-	if (validation)
+	if (validation) {
+		ours.validation = ps_hash(o->validation, strlen(o->validation), 0);
 		ps_inventory_summarise(validation, &ours.summary);
+	}
 	ps_put(&mine, &ours, sizeof ours);
 	if (ps_trainer_gather(t, &mine, &all, err) < 0)
 		return -1;
@@ -56,6 +59,7 @@ exchange_claims(struct ps_trainer *t, const struct ps_inputs *validation, struct
 
 		memcpy(&theirs, in.data, sizeof theirs);
 		found->writes_once |= theirs.writes_once;
+		found->has_other_validation |= theirs.validation != ours.validation;
 		if (theirs.first_lane != ours.first_lane) {
 			found->lists_differ |= theirs.operands == ours.operands;
 			continue;
@@ -111,7 +115,8 @@ exchange_records(struct ps_trainer *t, const struct ps_inputs *validation,
 	if (job->part == 0) {
 		ps_put_u32(&mine, job->first_lane);
 		if (put_inventory(t->inputs, digests, &mine, err) < 0 ||
-		    put_inventory(validation, digests, &mine, err) < 0) {
+		    put_inventory(validation, found->has_other_validation ? PS_DIGEST_ALL : digests,
+		                  &mine, err) < 0) {
 			ps_buffer_free(&mine);
 			return -1;
 		}
@@ -130,10 +135,9 @@ exchange_records(struct ps_trainer *t, const struct ps_inputs *validation,
 
 /* It is empty if the job resumed from a checkpoint of version 1. */
 static struct record
-find_record(const struct ps_trainer *t)
+find_record(const struct ps_trainer *t, uint32_t lane)
 {
-	const struct ps_job_info *job = ps_job_info(t->client);
-	struct ps_bytes in = job->inventory;
+	struct ps_bytes in = ps_job_info(t->client)->inventory;
 
 	ps_get_u8(&in);
 	while (!in.failed && in.at < in.size) {
@@ -141,16 +145,16 @@ find_record(const struct ps_trainer *t)
 		struct record record = { .training = ps_get_blob(&in) };
 
 		record.validation = ps_get_blob(&in);
-		if (first_lane == job->first_lane)
+		if (first_lane == lane)
 			return record;
 	}
 	return (struct record){ 0 };
 }
 
-int
-ps_input_check_validation(struct ps_trainer *t, struct ps_error *err)
+static int
+check_validation(struct ps_trainer *t, uint32_t lane, struct ps_error *err)
 {
-	struct ps_bytes wanted = find_record(t).validation;
+	struct ps_bytes wanted = find_record(t, lane).validation;
 	struct ps_inputs *validation;
 	int status = open_validation(t, &validation, err);
 
@@ -160,10 +164,16 @@ ps_input_check_validation(struct ps_trainer *t, struct ps_error *err)
 	return status;
 }
 
+int
+ps_input_check_validation(struct ps_trainer *t, struct ps_error *err)
+{
+	return check_validation(t, ps_job_info(t->client)->first_lane, err);
+}
+
 static int
 check_all(struct ps_trainer *t, struct ps_error *err)
 {
-	struct ps_bytes wanted = find_record(t).training;
+	struct ps_bytes wanted = find_record(t, ps_job_info(t->client)->first_lane).training;
 
 	if (wanted.size && ps_inventory_check(t->inputs, wanted, err) < 0)
 		return -1;
@@ -194,7 +204,8 @@ ps_input_check_agree(struct ps_trainer *t, struct ps_buffer *inventory, struct p
 	if (failed)
 		return -1;
 	settle_following(t);
-	if (found.has_copies && check_all(t, err) < 0)
+	if ((found.has_copies && check_all(t, err) < 0) ||
+	    (found.has_other_validation && check_validation(t, 0, err) < 0))
 		return ps_fail_at(err, "worker %u's copy", ps_job_info(t->client)->place);
 	return 0;
 }
