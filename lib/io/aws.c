@@ -1,5 +1,7 @@
 #include "io/aws.h"
 
+#include <arpa/inet.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "io/remote/aws-file.h"
@@ -106,6 +108,17 @@ ps_aws_free(struct ps_aws *aws)
 	ps_buffer_free(&aws->config);
 }
 
+/* Whether the endpoint's host is an IP address, which has no names below it. */
+static bool
+is_numeric(const char *authority)
+{
+	char host[INET_ADDRSTRLEN + 1];
+	struct in_addr ignored;
+
+	snprintf(host, sizeof host, "%.*s", (int)strcspn(authority, ":/"), authority);
+	return host[0] == '[' || inet_pton(AF_INET, host, &ignored) == 1;
+}
+
 /* Certificates cover a bucket as a host name only if it has no dots. */
 void
 ps_aws_put_address(struct ps_buffer *text, const struct ps_aws *aws, const struct ps_url *url)
@@ -116,7 +129,8 @@ ps_aws_put_address(struct ps_buffer *text, const struct ps_aws *aws, const struc
 
 	while (size > 0 && aws->endpoint[size - 1] == '/')
 		size--;
-	if (size > scheme && may_be_host && aws->is_virtual_hosted)
+	if (size > scheme && may_be_host && aws->is_virtual_hosted &&
+	    !is_numeric(aws->endpoint + scheme))
 		ps_url_put(text, "%.*s%s.%.*s", scheme, aws->endpoint, url->host, size - scheme,
 		           aws->endpoint + scheme);
 	else if (size > 0)

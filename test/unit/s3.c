@@ -110,6 +110,15 @@ profiles_are_read_as_the_aws_tools_read_them(void **state)
 	                             "endpoint_url = https://store/\n"
 	                             "s3 =\n"
 	                             "\taddressing_style = virtual\n"
+	                             "[profile v4]\n"
+	                             "endpoint_url = http://127.0.0.1:9000\n"
+	                             "s3 =\n addressing_style = virtual\n"
+	                             "[profile v6]\n"
+	                             "endpoint_url = http://[::1]:9000\n"
+	                             "s3 =\n addressing_style = virtual\n"
+	                             "[profile digits]\n"
+	                             "endpoint_url = http://127.0.0.1.example\n"
+	                             "s3 =\n addressing_style = virtual\n"
 	                             "[profile amazon]\n"
 	                             "services = work\n"
 	                             "ignore_configured_endpoint_urls = True\n"
@@ -124,6 +133,9 @@ profiles_are_read_as_the_aws_tools_read_them(void **state)
 		{ "", "A,B:=, https://b.s3.eu-west-1.amazonaws.com/k" },
 		{ "work", "C,D, http://store:9000/b/k" },
 		{ "my own", ",, https://b.store/k" },
+		{ "v4", ",, http://127.0.0.1:9000/b/k" },
+		{ "v6", ",, http://[::1]:9000/b/k" },
+		{ "digits", ",, http://b.127.0.0.1.example/k" },
 		{ "amazon", ",, https://b.s3.us-east-1.amazonaws.com/k" },
 		{ "plug-in", ",, http://store/b/k" },
 	};
