@@ -81,6 +81,23 @@ all_refuse() {
 	cmp before a
 }
 
+@test "a descriptor counts as the file that it leads to, and nothing shares the model's stream" {
+	ps-worker --quiet --passes 1 -o m.psm a
+	cp m.psm before
+	for words in '-o - --report x >x' '-o x --report - >x' '-o /dev/fd/7 --log x 7>x' \
+		'-o x --trace /dev/stdout >x' '--report - --log x >x' '-o - --report /dev/stdout' \
+		'--init m.psm --report - >>m.psm' '--init m.psm -o - >>m.psm' \
+		'--init - --report m.psm <m.psm'; do
+		run -2 sh -c "ps-worker --passes 1 a $words"
+		[[ $output == *" both name "* ]]
+	done
+	cmp before m.psm
+	run -2 ps-worker -o - --report - a
+	[[ $output == *"-o and --report both name standard output" ]]
+	ps-worker --quiet --passes 1 --init m.psm -o m.psm --report - --log /dev/stdout a >x
+	[ "$(figure rows x)" = 300 ]
+}
+
 # resumes_after PATTERN: it fails for lack of space, and with more it ends as if it had not.
 resumes_after() {
 	run -1 inside "${worker[@]}" --resume --passes 3

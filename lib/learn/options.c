@@ -1,6 +1,7 @@
 /* Which options go together. */
 #include <limits.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/util.h"
 #include "io/descriptor.h"
@@ -54,42 +55,83 @@ find_folder(const char *path, char target[PATH_MAX], struct stat *folder)
 	return target + ps_folder_length(target);
 }
 
-/* Whether writing one would replace the other, which need not exist yet. */
-static bool
-is_one_file(const char *a, const char *b)
+enum role {
+	INITIAL_MODEL,
+	MODEL,
+	TEXT
+};
+
+/* A file that an option names. */
+struct operand {
+	const char *option, *path; /* the path may be NULL */
+	enum role role;
+};
+
+static int
+descriptor_of(const struct operand *file)
+{
+	if (strcmp(file->path, "-") == 0)
+		return file->role == INITIAL_MODEL ? STDIN_FILENO : STDOUT_FILENO;
+	return ps_named_descriptor(file->path);
+}
+
+static int
+examine(const struct operand *file, struct stat *status)
+{
+	return descriptor_of(file) >= 0 ? fstat(descriptor_of(file), status)
+	                                : stat(file->path, status);
+}
+
+/* The type, as in st_mode, of the one file that both name, which need not exist yet; or 0. */
+static mode_t
+shared_type(const struct operand *a, const struct operand *b)
 {
 	struct stat x, y;
 	const char *first, *second;
 	char targets[2][PATH_MAX];
 
-	if (!a || !b || strcmp(a, "-") == 0 || ps_named_descriptor(b) >= 0)
-		return false;
-	if (stat(a, &x) == 0 && stat(b, &y) == 0)
-		return S_ISREG(x.st_mode) && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
-	if (!(first = find_folder(a, targets[0], &x)) || !(second = find_folder(b, targets[1], &y)))
-		return strcmp(a, b) == 0;
-	return strcmp(first, second) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+	if (examine(a, &x) == 0 && examine(b, &y) == 0)
+		return x.st_dev == y.st_dev && x.st_ino == y.st_ino ? x.st_mode & S_IFMT : 0;
+	if (descriptor_of(a) >= 0 || descriptor_of(b) >= 0)
+		return 0;
+	if (!(first = find_folder(a->path, targets[0], &x)) ||
+	    !(second = find_folder(b->path, targets[1], &y)))
+		return strcmp(a->path, b->path) == 0 ? S_IFREG : 0;
+	return strcmp(first, second) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino ? S_IFREG
+	                                                                                  : 0;
 }
 
-/* Only -o and --init may share a file.  Nothing may share a stream with the model. */
+/* Whether writing the later operand would spoil the earlier.  A path is replaced, while a
+ * descriptor or a pipe is added to, which only text can bear. */
+static bool
+spoils(const struct operand *later, const struct operand *earlier)
+{
+	mode_t type = later->path && earlier->path ? shared_type(earlier, later) : 0;
+	bool adds = type && descriptor_of(later) >= 0;
+
+	if (earlier->role == INITIAL_MODEL)
+		return S_ISREG(type) && (adds || later->role != MODEL);
+	if (earlier->role == MODEL)
+		return type && (!S_ISCHR(type) || strcmp(earlier->path, later->path) == 0);
+	return S_ISREG(type) && !(adds && descriptor_of(earlier) >= 0);
+}
+
 static int
 check_outputs(const struct ps_train_options *o, struct ps_error *err)
 {
-	const char *options[] = { "-o", "--report", "--log", "--trace" };
-	const char *paths[] = { o->output, o->report, o->log, o->trace };
+	const struct operand files[] = { { "--init", o->init, INITIAL_MODEL },
+		                         { "-o", o->output, MODEL },
+		                         { "--report", o->report, TEXT },
+		                         { "--log", o->log, TEXT },
+		                         { "--trace", o->trace, TEXT } };
 
-	for (size_t i = 1; i < PS_COUNT(paths); i++) {
-		const char *other = is_one_file(o->init, paths[i]) ? "--init" : NULL;
-
-		for (size_t j = 0; j < i; j++)
-			if (is_one_file(paths[j], paths[i]))
-				other = options[j];
-		if (o->output && paths[i] && strcmp(o->output, paths[i]) == 0)
-			other = "-o";
-		if (other)
-			return ps_fail_usage(err, "%s and %s both name %s", other, options[i],
-			                     ps_path_name(paths[i]));
-	}
+	for (const struct operand *b = files; b < files + PS_COUNT(files); b++)
+		for (const struct operand *a = files; a < b; a++)
+			if (spoils(b, a))
+				return ps_fail_usage(
+				    err, "%s and %s both name %s", a->option, b->option,
+				    strcmp(b->path, "-") == 0 ? "standard output"
+				                              : ps_path_name(b->path));
 	return 0;
 }
 
