@@ -56,11 +56,28 @@ find_word(char *const words[], const char *name)
 	return NULL;
 }
 
+static bool
+is_plain(char c)
+{
+	return c && strchr(PLAIN, c);
+}
+
+/* Whether the option is one of the words, or stands by itself in one that is a script. */
+static bool
+has_option(char *const words[], const char *option)
+{
+	for (; *words; words++)
+		for (const char *at = *words; (at = strstr(at, option)); at++)
+			if ((at == *words || !is_plain(at[-1])) && !is_plain(at[strlen(option)]))
+				return true;
+	return false;
+}
+
 char *
 ps_resume_advice(char *const argv[], char *const command[], const char *launcher, uint64_t step)
 {
 	char *const *worker = find_word(command, "ps-worker");
-	bool resumes = find_word(command, "--resume"), failed;
+	bool resumes = has_option(command, "--resume"), failed;
 	char *text = NULL;
 	int hidden = 0;
 	size_t size;

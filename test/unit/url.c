@@ -74,6 +74,25 @@ the_command_that_resumes_holds_no_secret(void **state)
 }
 
 static void
+a_script_that_resumes_needs_nothing_added(void **state)
+{
+	static char *const scripts[][2] = {
+		{ "exec ps-worker --resume a", "run:" },
+		{ "(ps-worker a '--resume')", "run:" },
+		{ "ps-worker a--resume --resume.svm", "add --resume to" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < PS_COUNT(scripts); i++) {
+		char *argv[] = { "ps-run", "sh", "-c", scripts[i][0], NULL };
+		char *advice = ps_resume_advice(argv, argv + 1, NULL, 5);
+
+		assert_non_null(strstr(advice, scripts[i][1]));
+		free(advice);
+	}
+}
+
+static void
 wrong_forms_are_refused_with_the_right_one(void **state)
 {
 	static const char *const refusals[][2] = {
@@ -178,6 +197,7 @@ main(void)
 		cmocka_unit_test(names_hold_no_secret),
 		cmocka_unit_test(secrets_are_hidden_within_messages_and_scripts),
 		cmocka_unit_test(the_command_that_resumes_holds_no_secret),
+		cmocka_unit_test(a_script_that_resumes_needs_nothing_added),
 		cmocka_unit_test(wrong_forms_are_refused_with_the_right_one),
 		cmocka_unit_test(s3_addresses_are_built_as_amazon_documents),
 		cmocka_unit_test(braces_nest_and_may_be_empty),
