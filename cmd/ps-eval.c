@@ -125,7 +125,7 @@ int
 main(int argc, char *argv[])
 {
 	struct ps_skipped skipped = { 0 };
-	struct arguments a = { .eval.skipped = &skipped };
+	struct arguments a = { .eval = { .output = "-", .skipped = &skipped } };
 	struct ps_error error;
 	int status;
 

@@ -1,17 +1,14 @@
 #include "base/thread.h"
 
-#include <signal.h>
+#include "base/signals.h"
 
 int
 ps_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct ps_error *err)
 {
-	sigset_t all, before;
-	int cause;
+	sigset_t before = ps_signals_defer();
+	int cause = pthread_create(thread, NULL, run, argument);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	cause = pthread_create(thread, NULL, run, argument);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	ps_signals_restore(&before);
 	errno = cause;
 	return cause ? ps_fail_errno(err, "cannot start a thread") : 0;
 }

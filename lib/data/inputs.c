@@ -7,6 +7,7 @@
 #include "base/util.h"
 #include "data/share.h"
 #include "io/codec/iconv.h"
+#include "io/magic.h"
 
 enum {
 	MOST_SAMPLED = 1 << 16 /* rows of a pipe that is followed */
@@ -194,9 +195,9 @@ convert_text(struct ps_stream *stream, const char *encoding, struct ps_error *er
 
 	if (ps_stream_peek(stream, 1, &head, err) < 0 ||
 	    (head.size == 1 && (head.data[0] == 0 || head.data[0] == 0x89) &&
-	     ps_stream_peek(stream, 3, &head, err) < 0))
+	     ps_stream_peek(stream, PS_MAGIC_PREFIX_SIZE, &head, err) < 0))
 		return -1;
-	if (ps_is_idx(head) || (head.size == 3 && memcmp(head.data, "\x89PS", 3) == 0))
+	if (ps_is_idx(head) || ps_has_magic(head))
 		return 0;
 	return ps_stream_convert(stream, encoding, err);
 }

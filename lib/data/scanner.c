@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "data/excerpt.h"
+#include "io/magic.h"
 
 enum {
 	TURN_ROWS = 16
@@ -11,8 +12,8 @@ enum {
 static const struct {
 	const char *magic, *advice;
 } strangers[] = {
-	{ "\x89PSM", "a model, not text or records" },
-	{ "\x89PSR", "a record stream whose start is truncated or damaged" },
+	{ PS_MAGIC_PREFIX "M", "a model, not text or records" },
+	{ PS_MAGIC_PREFIX "R", "a record stream whose start is truncated or damaged" },
 };
 
 static int

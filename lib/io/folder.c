@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/signals.h"
 #include "base/util.h"
 #include "io/path.h"
 #include "io/temporary.h"
@@ -29,9 +30,9 @@ struct ps_folder {
 	struct ps_output *files[];
 };
 
-/* Return 1 for an empty directory, and 0 for none. */
+/* Fail unless there is an empty directory, or nothing. */
 static int
-check_empty(const char *path, struct ps_error *err)
+check_vacant(const char *path, bool *exists, struct ps_error *err)
 {
 	char inside[PATH_ROOM];
 	struct dirent *entry;
@@ -46,7 +47,8 @@ check_empty(const char *path, struct ps_error *err)
 	while (empty && (entry = readdir(dir)))
 		empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
 	closedir(dir);
-	return empty ? 1 : ps_fail(err, "%s: the directory is not empty", path);
+	*exists = true;
+	return empty ? 0 : ps_fail(err, "%s: the directory is not empty", path);
 }
 
 static const char *
@@ -97,11 +99,11 @@ int
 ps_folder_open(struct ps_folder **out, const char *path, size_t count, const char *suffix,
                struct ps_error *err)
 {
-	int exists = ps_is_url(path) ? 0 : check_empty(path, err);
+	bool exists = false;
 	struct ps_folder *f;
 
 	*out = NULL;
-	if (exists < 0)
+	if (!ps_is_url(path) && check_vacant(path, &exists, err) < 0)
 		return -1;
 	f = calloc(1, sizeof *f + count * sizeof(struct ps_output *));
 	if (!f)

@@ -39,18 +39,6 @@ discard_hdfs(struct ps_upload *u)
 	free(stage);
 }
 
-static int
-check_empty(const struct ps_url *url, struct ps_error *err)
-{
-	struct ps_entries entries = { 0 };
-	int status = ps_hdfs_service.list(url, &entries, err);
-
-	if (status == 0 && entries.count > 0)
-		status = ps_fail(err, "the directory is not empty");
-	ps_entries_free(&entries);
-	return status;
-}
-
 /* Return 1 if there is something to replace, or 0 if not. */
 static int
 check_target(const struct ps_upload *u, struct ps_hdfs_status *old, struct ps_error *err)
@@ -61,7 +49,7 @@ check_target(const struct ps_upload *u, struct ps_hdfs_status *old, struct ps_er
 		return found;
 	if (old->facts.is_directory != u->is_directory)
 		return ps_fail(err, "%s a directory", u->is_directory ? "Not" : "Is");
-	return u->is_directory && check_empty(u->url, err) < 0 ? -1 : 1;
+	return u->is_directory && ps_upload_check_empty(u, ps_hdfs_service.list, err) < 0 ? -1 : 1;
 }
 
 /* What was private stays so, from its first byte on. */

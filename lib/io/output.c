@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/signals.h"
 #include "base/util.h"
 #include "io/descriptor.h"
 #include "io/escape.h"

@@ -7,6 +7,7 @@
 #include "io/codec.h"
 #include "io/crew.h"
 #include "io/download.h"
+#include "io/magic.h"
 #include "io/pump.h"
 #include "io/walk.h"
 
@@ -187,7 +188,7 @@ add_file(void *context, const struct ps_object *object, struct ps_error *err)
 static bool
 shows_a_cut(struct ps_bytes head)
 {
-	return ps_codec_of(head) || (head.size >= 3 && memcmp(head.data, "\x89PS", 3) == 0);
+	return ps_codec_of(head) || ps_has_magic(head);
 }
 
 /* The host stays out of the identity: workers may know one server by several names. */

@@ -98,17 +98,11 @@ marker_url(const struct ps_upload *u)
 	return ps_url_at(u->url, "%s/" PS_INCOMPLETE "%s", u->url->path, u->id);
 }
 
+/* Enough entries to show one beside our own marker. */
 static int
-check_empty(const struct ps_upload *u, struct ps_error *err)
+list_some(const struct ps_url *url, struct ps_entries *entries, struct ps_error *err)
 {
-	struct ps_entries entries = { 0 };
-	int status = ps_s3_list(u->url, false, &entries, err) < 0 ? -1 : 0;
-
-	for (size_t i = 0; status == 0 && i < entries.count; i++)
-		if (!strstr(entries.items[i].name, u->id))
-			status = ps_fail(err, "the directory is not empty");
-	ps_entries_free(&entries);
-	return status;
+	return ps_s3_list(url, false, entries, err) < 0 ? -1 : 0;
 }
 
 static int
@@ -138,7 +132,7 @@ static int
 try_out_directory(const struct ps_upload *u, struct ps_error *err)
 {
 	struct ps_url *absent = ps_url_at(u->url, "%s/.ps-%s", u->url->path, u->id);
-	int status = absent ? check_empty(u, err) : ps_fail_memory(err);
+	int status = absent ? ps_upload_check_empty(u, list_some, err) : ps_fail_memory(err);
 
 	if (status == 0 && remove_object(absent, false, err) < 0)
 		status = ps_fail_at(err, "writing a directory takes the right to delete in it");
@@ -204,7 +198,7 @@ publish_directory(struct ps_upload *u, const struct ps_url *marker, struct ps_er
 {
 	struct ps_s3_call put = { marker, .method = "PUT" };
 
-	if (put_checked(&put, err) < 0 || check_empty(u, err) < 0 ||
+	if (put_checked(&put, err) < 0 || ps_upload_check_empty(u, list_some, err) < 0 ||
 	    ps_crew_run(complete, u, u->count, err) < 0)
 		return -1;
 	return remove_object(marker, false, err);

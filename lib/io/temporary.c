@@ -88,19 +88,3 @@ ps_temporary_sweep(const char *target)
 			remove_if_abandoned(dirfd(listing), entry->d_name);
 	closedir(listing);
 }
-
-sigset_t
-ps_signals_defer(void)
-{
-	sigset_t all, before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
-	return before;
-}
-
-void
-ps_signals_restore(const sigset_t *before)
-{
-	pthread_sigmask(SIG_SETMASK, before, NULL);
-}

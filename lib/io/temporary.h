@@ -4,7 +4,6 @@
 #define PS_IO_TEMPORARY_H
 
 #include <limits.h>
-#include <signal.h>
 
 #define PS_TEMPORARY_STEM ".ps-" /* the dot keeps readers of the folder away */
 #define PS_TEMPORARY_ROOM (PATH_MAX + 48)
@@ -16,10 +15,5 @@ void ps_temporary_lock(int fd);
 
 /* Remove the abandoned temporaries of target; of any in that folder, if it ends with a slash. */
 void ps_temporary_sweep(const char *target);
-
-/* Keep signals from ending the process while it has a temporary name.  Give the result to
- * ps_signals_restore. */
-sigset_t ps_signals_defer(void);
-void ps_signals_restore(const sigset_t *before);
 
 #endif

@@ -70,6 +70,21 @@ prepare(struct ps_upload *u, const struct ps_object *target, const char *suffix,
 }
 
 int
+ps_upload_check_empty(const struct ps_upload *u,
+                      int (*list)(const struct ps_url *, struct ps_entries *, struct ps_error *),
+                      struct ps_error *err)
+{
+	struct ps_entries entries = { 0 };
+	int status = list(u->url, &entries, err);
+
+	for (size_t i = 0; status == 0 && i < entries.count; i++)
+		if (!strstr(entries.items[i].name, u->id))
+			status = ps_fail(err, "the directory is not empty");
+	ps_entries_free(&entries);
+	return status;
+}
+
+int
 ps_upload_open(struct ps_upload **out, const char *url, const char *suffix, size_t count,
                struct ps_error *err)
 {

@@ -53,6 +53,12 @@ struct ps_writer {
 	void (*discard)(struct ps_upload *u);
 };
 
+/* For writers: fail if the directory, as list sees it, holds anything that is not the upload's. */
+int ps_upload_check_empty(const struct ps_upload *u,
+                          int (*list)(const struct ps_url *, struct ps_entries *,
+                                      struct ps_error *),
+                          struct ps_error *err);
+
 /* One file if suffix is NULL; else a directory, absent or empty, of count files. */
 int ps_upload_open(struct ps_upload **out, const char *url, const char *suffix, size_t count,
                    struct ps_error *err);

@@ -235,8 +235,7 @@ run(struct evaluation *e, const struct ps_eval_options *o, FILE *out, struct ps_
 		e->scorer.weights[t].lists_zeros = !e->predictions && !o->top;
 	text.any_label = e->predictions != NULL || o->top;
 	if (ps_inputs_open(&e->inputs, o->inputs, o->input_count, &text, err) < 0 ||
-	    (out && fileno(out) == STDOUT_FILENO &&
-	     ps_inputs_refuse_output(e->inputs, "-", err) < 0))
+	    ps_inputs_refuse_output(e->inputs, o->output, err) < 0)
 		return -1;
 	if (e->predictions)
 		ps_inputs_follow(e->inputs, SAMPLE_US, 0);

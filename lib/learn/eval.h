@@ -17,6 +17,7 @@ struct ps_eval_options {
 	struct ps_text_options text;
 	char *const *inputs;
 	size_t input_count;
+	const char *output;         /* where the results go, which must not be an input; or NULL */
 	struct ps_skipped *skipped; /* set to the bad rows, unless it is NULL */
 };
 
