@@ -311,6 +311,16 @@ chose_device(void *context, const char *name, bool is_slow, bool is_leader)
 }
 
 /* Given a cluster, the other tasks may be its manager and shards, so their number says nothing. */
+static void
+lost_checkpoint(void *context, const char *why)
+{
+	char line[sizeof(struct ps_error)];
+
+	erase_bar(context);
+	snprintf(line, sizeof line, "the model is written, but not the last checkpoint: %s", why);
+	notice(line);
+}
+
 static int
 check_launch(struct ps_client *client, struct ps_error *err)
 {
@@ -354,6 +364,7 @@ main(int argc, char *argv[])
 	hooks.progress = w.quiet ? NULL : progress;
 	hooks.validated = w.quiet ? NULL : validated;
 	hooks.chose_device = chose_device;
+	hooks.lost_checkpoint = lost_checkpoint;
 	w.meter.is_quiet = w.quiet;
 	if (w.train.endless.save_every_us ||
 	    (w.train.checkpoint_steps && ps_client_embedded(client)))

@@ -52,9 +52,23 @@ strike_when_written() {
 	script='ps-worker "$@" && kill -KILL "$(cat state/shard-0.pid)" &&
 		until ps-stat | grep -q "lost [1-9]"; do :; done'
 	ps-run --state state sh -c "$script" - "${OPTIONS[@]}" -o m.psm train.svm
-	run -1 ps-run --state state sh -c "$script" - "${OPTIONS[@]}" train.svm
+	run -1 ps-run --state state sh -c "$script" - "${OPTIONS[@]}" --report report train.svm
 	run -1 ps-run --state state sh -c "ps-kv create t; $script" - "${OPTIONS[@]}" -o m.psm train.svm
 	[[ $output == *'no copy left'* ]]
+}
+
+@test "a last checkpoint that cannot be written is told of, and fails no job that has its model" {
+	mkfifo pipe
+	PS_CLUSTER='' spawn ps-worker --quiet --checkpoint 100000 --state state -o m.psm pipe 2>log
+	exec {pipe}>pipe
+	cat train.svm >&"$pipe"
+	wait_until test -d state/checkpoint-1
+	rm -r state/checkpoint-1
+	touch state/checkpoint-1
+	exec {pipe}>&-
+	ends_with 0 "$spawned"
+	[ -s m.psm ]
+	grep -q 'the model is written, but not the last checkpoint: .*checkpoint-1' log
 }
 
 # bats test_tags=long

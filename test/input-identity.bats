@@ -83,6 +83,7 @@ is_refused() {
 	alter 1.svm
 	run -1 "$@" --resume --passes 2
 	[[ $output == *"cannot resume: 1.svm differs"* ]]
+	[[ $output != *"to go on"* ]]
 	mv kept 1.svm
 	"$@" --resume --passes 2
 	alter ../a

@@ -58,6 +58,7 @@ two_models() {
 	export PS_CLUSTER=$address
 	make_the_row t
 	stop_tree "$manager"
+	ps-run --state wrong true
 	spawn ps-manager --state wrong --listen "$address"
 	wait_until eval 'ps-stat --json | grep -q "of another cluster"'
 	stop_tree "$spawned"
@@ -125,17 +126,39 @@ two_models() {
 	serves a.psm
 }
 
-@test "a job that resumes drops no user's table" {
-	gen-clicks 300 1 >a.svm
-	start_cluster
-	train --job j --checkpoint 2 a.svm
+@test "a job resumes beside a user's table, on every copy, and if it cannot, leaves the model that is served" {
+	two_models
+	job=(ps-worker --quiet --job j --checkpoint 5 --batch 100 a.svm)
+	ps-worker --quiet --batch 100 --passes 2 -o whole.psm a.svm
+	start_cluster -s 2 -r 1
 	make_the_row t
-	run -1 train --job j --checkpoint 2 --resume a.svm
-	[[ $output == *'"t"'*'ps-kv drop'* ]]
-	has_the_row t
+	"${job[@]}" --passes 1
+	ps-kv push t <<<'1 -5'
+	ps-kv push t <<<'2 7'
+	ps-kv load b.psm
+	pieces=(state/checkpoint-j/*.range)
+	mv "${pieces[-1]}" piece
+	run -1 "${job[@]}" --passes 2 --resume
+	[[ $output == *'missing from the checkpoint'* ]]
+	serves b.psm
+
+	mv piece "${pieces[-1]}"
+	"${job[@]}" --passes 2 --resume
+	signal KILL shard-0
+	serves whole.psm
+	[ "$(ps-kv scan t | xargs)" = '1 0 2 7' ]
 }
 
-@test "after a loss, a job starts only when no user's table would go with the rest" {
+@test "dropping what an earlier model has left does not harm the present one" {
+	two_models
+	start_cluster
+	train --model lda --topics 2 a.svm
+	ps-kv load a.psm
+	ps-kv drop topics
+	serves a.psm
+}
+
+@test "after a loss, nothing starts again until the user has dropped their tables" {
 	gen-clicks 300 1 >a.svm
 	export PS_CLUSTER=state
 	spawn ps-manager --state state -s 2
@@ -147,8 +170,10 @@ two_models() {
 	spawn ps-shard --listen "ipc://$PWD/socket"
 	wait_until stat_is lost_ranges 32
 	run -1 train a.svm
-	[[ $output == *'no copy left'*'drop the tables'* ]]
+	[[ $output == *'no copy left'*'ps-kv drop'* ]]
 	ps-kv drop t
+	make_the_row t
+	has_the_row t
 	train -o m.psm a.svm
 	PS_CLUSTER='' train -o alone.psm a.svm
 	cmp alone.psm m.psm

@@ -5,8 +5,9 @@ load helpers
 caught() {
 	local seed
 	for ((seed = 1; seed <= 1000; seed++)); do
-		# What the shards do with nonsense is not the point here, so a crash does not count.
-		ASAN_OPTIONS='' UBSAN_OPTIONS='' TSAN_OPTIONS='' "simulate-without-$1" $seed >/dev/null 2>first || true
+		# What the shards do with nonsense is not the point here, so a crash or a loop does not count.
+		ASAN_OPTIONS='' UBSAN_OPTIONS='' TSAN_OPTIONS='' \
+			prlimit --cpu=1 "simulate-without-$1" $seed >/dev/null 2>first || true
 		! grep -qE "^seed $seed: .*(expected from|have counted|computed plainly)" first || break
 	done
 	((seed <= 1000))

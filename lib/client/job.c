@@ -33,6 +33,7 @@ put_application(struct ps_client *c, const struct ps_job_request *request)
 		.inputs = request->inputs,
 		.outputs = request->outputs,
 		.is_private = request->is_private,
+		.writes_model = request->writes_model,
 		.saves_model = request->saves_model,
 		.patience_us = c->config.start_us,
 		.terms = { .lanes = request->lanes,
@@ -250,6 +251,14 @@ ps_job_is_done(const struct ps_client *client)
 	if (job && view->job.number == job)
 		return view->job.phase == PS_PHASE_DONE;
 	return job && view->job.number == job + 1 && !view->previous_failure.kind;
+}
+
+const char *
+ps_job_cut_failure(const struct ps_client *client)
+{
+	const struct ps_job_entry *job = &client->session.view.job;
+
+	return job->number == client->member.job && job->cut_failure[0] ? job->cut_failure : NULL;
 }
 
 bool

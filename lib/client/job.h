@@ -30,6 +30,7 @@ struct ps_job_request {
 	bool whole_data;  /* the solver works on all rows at once, so every lossless filter pays */
 	uint64_t checkpoint_steps; /* 0: none */
 	bool resume;
+	bool writes_model; /* among its outputs */
 	bool saves_model;  /* as it goes, and so once more when the job is stopping */
 	const char *state; /* the state directory, or NULL for the cluster's */
 };
@@ -157,6 +158,9 @@ void ps_job_record(struct ps_client *client, bool timeline);
 
 /* Whether the job is known to have ended with its results in place. */
 bool ps_job_is_done(const struct ps_client *client);
+
+/* Why a job that is done has no last checkpoint, though it takes them; or NULL. */
+const char *ps_job_cut_failure(const struct ps_client *client);
 
 /* Ask the manager whether others may have written the model since this worker began to, as happens
  * if it was stopped meanwhile.  Only the leader writes one that is not the last. */

@@ -103,7 +103,9 @@ ps_table_stage(struct ps_client *client, const struct ps_table_spec *spec, bool 
 		return -1;
 	/* Its namesake is no place for its rows. */
 	if (!(old = find_named(client, spec->name)) || !old->is_staged)
-		return ps_fail(err, "table \"%s\" was dropped as it was made", spec->name);
+		return ps_client_check(client, err) < 0
+		           ? -1
+		           : ps_fail(err, "table \"%s\" was dropped as it was made", spec->name);
 	table = (int)old->id;
 	if (is_first)
 		client->first_staged = old->id;

@@ -29,8 +29,8 @@ ps_draft_pull(struct ps_draft *draft, struct ps_access access)
 }
 
 int
-ps_table_replace(struct ps_client *client, const char *name, size_t width, const char *rule,
-                 struct ps_error *err)
+ps_stage_work_table(struct ps_client *client, const char *name, size_t width, const char *rule,
+                    struct ps_error *err)
 {
 	struct ps_table_spec spec;
 
@@ -63,11 +63,12 @@ ps_board_define(struct ps_client *client, const struct ps_notes *notes, struct p
 
 	if (define_work(client, notes, PS_WEIGHTS, err) < 0 ||
 	    (notes->has_bias && define_work(client, notes, PS_BIAS, err) < 0) ||
-	    ps_table_replace(client, tallies_name, FLOATS(struct ps_tally), "set", err) < 0 ||
-	    ps_table_replace(client, verdicts_name, verdict / sizeof(float), "set", err) < 0)
+	    ps_stage_work_table(client, tallies_name, FLOATS(struct ps_tally), "set", err) < 0 ||
+	    ps_stage_work_table(client, verdicts_name, verdict / sizeof(float), "set", err) < 0)
 		return -1;
-	return ps_table_replace(client, orders_name, FLOATS(union ps_order), "orders", err) < 0 ? -1
-	                                                                                        : 0;
+	return ps_stage_work_table(client, orders_name, FLOATS(union ps_order), "orders", err) < 0
+	           ? -1
+	           : 0;
 }
 
 static int

@@ -43,8 +43,8 @@ enum {
 };
 
 /* Replace any table of this name with an empty one, and return its number. */
-int ps_table_replace(struct ps_client *client, const char *name, size_t width, const char *rule,
-                     struct ps_error *err);
+int ps_stage_work_table(struct ps_client *client, const char *name, size_t width, const char *rule,
+                        struct ps_error *err);
 
 /* The leader makes the tables, during set-up. */
 int ps_board_define(struct ps_client *client, const struct ps_notes *notes, struct ps_error *err);

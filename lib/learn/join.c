@@ -142,6 +142,7 @@ request_place(struct ps_trainer *t, struct ps_error *err)
 		.filters = o->filters,
 		.checkpoint_steps = o->checkpoint_steps,
 		.resume = o->resume,
+		.writes_model = o->output != NULL,
 		.saves_model = o->endless.save_every_us != 0,
 		.state = o->state,
 	};

@@ -189,12 +189,12 @@ ps_lda_prepare(struct ps_trainer *t, const struct ps_lda *lda, struct ps_error *
 	struct survey s;
 	int table, status;
 
-	if (ps_table_replace(t->client, pages_name, PS_PAGE_FLOATS, "pages", err) < 0 ||
-	    ps_table_replace(t->client, PS_MARKS_TABLE, PS_MARK_FLOATS(lda->topics), "set", err) <
-	        0 ||
-	    ps_table_replace(t->client, rows_name, lda->topics, "sparse", err) < 0)
+	if (ps_stage_work_table(t->client, pages_name, PS_PAGE_FLOATS, "pages", err) < 0 ||
+	    ps_stage_work_table(t->client, PS_MARKS_TABLE, PS_MARK_FLOATS(lda->topics), "set",
+	                        err) < 0 ||
+	    ps_stage_work_table(t->client, rows_name, lda->topics, "sparse", err) < 0)
 		return -1;
-	table = ps_table_replace(t->client, lanes_name, ACCOUNT_HEAD + lda->topics, "set", err);
+	table = ps_stage_work_table(t->client, lanes_name, ACCOUNT_HEAD + lda->topics, "set", err);
 	if (table < 0 || !t->options->init)
 		return table < 0 ? -1 : 0;
 	status = survey(t->client, lda, &s, err);

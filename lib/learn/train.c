@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "client/tables.h"
 #include "compute/cpu.h"
 #include "learn/driver.h"
 #include "learn/tutor.h"
@@ -160,7 +159,7 @@ heed_signal(struct loop *l, struct ps_error *err)
 	    !t->hooks->stop_wanted(t->hooks->context))
 		return 0;
 	l->stopping = true;
-	if (ps_client_embedded(t->client) || ps_inputs_is_pipe(t->inputs))
+	if (ps_job_info(t->client)->workers == 1 || ps_inputs_is_pipe(t->inputs))
 		return ps_job_stop(t->client, err);
 	if (ps_trainer_save_interim(t, true, err) < 0)
 		return -1;
@@ -228,8 +227,10 @@ ps_train(struct ps_client *client, const struct ps_train_options *options,
 	int status = drive(&l, err);
 
 	/* Once the results are in place, nothing that befalls the cluster is a failure. */
-	if (l.written || ps_job_is_done(client))
+	if ((l.written && options->output) || ps_job_is_done(client))
 		status = 0;
+	if (hooks->lost_checkpoint && ps_job_cut_failure(client) && ps_job_info(client)->leader)
+		hooks->lost_checkpoint(hooks->context, ps_job_cut_failure(client));
 	/* First, for a step under way borrows from its lane. */
 	ps_job_leave(client, status < 0 && !l.withdraws ? err : NULL);
 	while (l.held_count)

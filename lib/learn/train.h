@@ -27,7 +27,6 @@ struct ps_train_options {
 	char *validation;
 	uint32_t passes, patience, batch, staleness, lanes, filters;
 	double tolerance;
-	uint32_t launched;     /* the workers that a launcher started with this one, or 0 */
 	uint32_t width, depth; /* of a sketch */
 	struct ps_lda lda;
 	uint32_t burn_in;
@@ -76,6 +75,9 @@ struct ps_train_hooks {
 
 	/* In the worker that has scored the validation input. */
 	void (*validated)(void *context, uint64_t passes, const struct ps_figures *figures);
+
+	/* In the leader, if the job has finished without its last checkpoint. */
+	void (*lost_checkpoint)(void *context, const char *why);
 	void *context;
 };
 

@@ -39,7 +39,8 @@ struct ps_shard_record {
 
 struct ps_range_record {
 	uint32_t target[PS_MAX_COPIES], target_count; /* where its copies should be */
-	bool loaded;
+	uint32_t loaded[PS_MAX_COPIES],
+	    loaded_count; /* the shards that have it from a checkpoint */
 	uint64_t steps;
 	struct ps_piece pieces[2]; /* the newest, and the one before */
 };
@@ -98,7 +99,7 @@ struct ps_manager {
 	bool stirred; /* the upkeep, or a waiting query, may have something to do */
 	bool retarget;
 	bool has_met_stranger; /* a member of another cluster */
-	bool ends_predecessor; /* its cluster replaces one that was closed, or was told to */
+	uint64_t predecessor;  /* the cluster that it has replaced in its state, or 0 */
 	int64_t upkeep_us, closing_us, asked_us;
 	struct ps_query *waiting, **waiting_end, *answered;
 
@@ -178,6 +179,8 @@ ps_handler ps_handle_history;
 ps_handler ps_handle_table, ps_handle_publish, ps_handle_notes;
 void ps_tables_hear(struct ps_manager *m, uint64_t token);
 void ps_tables_upkeep(struct ps_manager *m);
+int ps_tables_stage_for_job(struct ps_manager *m, struct ps_table_entry *table,
+                            struct ps_error *err);
 
 /* Put the owner's staged tables in the places of their namesakes.  If that changes the model, or
  * there are notes, they become the cluster's. */
@@ -207,7 +210,17 @@ void ps_targets_choose(struct ps_manager *m);
 
 /* placement.c */
 int ps_ranges_restart(struct ps_manager *m, uint32_t range_bits);
-void ps_ranges_deal(struct ps_manager *m, bool primaries_only);
+void ps_ranges_deal(struct ps_manager *m);
+
+/* After a loss, start again with empty ranges on the shards that are left, unless that would drop a
+ * table that is not a model's. */
+int ps_ranges_recover(struct ps_manager *m);
+
+/* Every copy loads its range from a checkpoint by itself, and no range moves meanwhile. */
+void ps_ranges_await_loading(struct ps_manager *m);
+void ps_range_loaded(struct ps_manager *m, uint32_t range, uint32_t shard);
+bool ps_ranges_are_loaded(const struct ps_manager *m);
+
 void ps_ranges_upkeep(struct ps_manager *m);
 void ps_range_ready(struct ps_manager *m, uint32_t range);
 void ps_range_drop(struct ps_manager *m, uint32_t range, uint32_t shard);
@@ -244,6 +257,9 @@ uint32_t ps_lanes_assign(struct ps_manager *m);
 
 /* cuts.c.  Return 1 if the job now resumes from its checkpoint, 0 if it starts afresh. */
 int ps_cuts_resume(struct ps_manager *m, struct ps_error *err);
+
+/* Once every copy has loaded it, make the checkpoint the cluster's model. */
+int ps_cuts_publish(struct ps_manager *m, struct ps_error *err);
 void ps_cuts_note(struct ps_manager *m, uint32_t range, const struct ps_piece *piece);
 
 /* Write the manifest of the newest checkpoint that is whole; the last one only with `last`. */

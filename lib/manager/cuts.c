@@ -56,14 +56,17 @@ write_manifest(struct ps_manager *m, uint64_t serial, struct ps_error *err)
 		.notes = ps_buffer_bytes(&m->notes),
 		.inventory = ps_buffer_bytes(&m->inventory),
 		.range_bits = view->range_bits,
-		.table_count = view->table_count,
-		.tables = view->tables,
+		.tables = calloc(view->table_count + 1, sizeof *manifest.tables),
 		.lane_count = view->job.lane_count,
 		.lane_inputs = calloc(view->job.lane_count, sizeof *manifest.lane_inputs),
 		.pieces = calloc((size_t)1 << view->range_bits, sizeof *manifest.pieces),
 	};
-	int result = manifest.lane_inputs && manifest.pieces ? 0 : ps_fail_memory(err);
+	int result =
+	    manifest.tables && manifest.lane_inputs && manifest.pieces ? 0 : ps_fail_memory(err);
 
+	for (uint32_t i = 0; result == 0 && i < view->table_count; i++)
+		if (view->tables[i].owner == view->job.run)
+			manifest.tables[manifest.table_count++] = view->tables[i];
 	for (uint32_t i = 0; result == 0 && i < manifest.lane_count; i++)
 		manifest.lane_inputs[i] = m->lanes[i].inputs;
 	for (uint32_t i = 0; result == 0 && i < ps_view_ranges(view); i++)
@@ -75,6 +78,7 @@ write_manifest(struct ps_manager *m, uint64_t serial, struct ps_error *err)
 		m->cut_steps = least_steps(&manifest);
 		ps_manager_unsaved(m);
 	}
+	free(manifest.tables);
 	free(manifest.lane_inputs);
 	free(manifest.pieces);
 	return result;
@@ -121,11 +125,56 @@ reopens(const struct ps_manager *m, const struct ps_manifest *manifest)
 }
 
 static int
+prepare_ranges(struct ps_manager *m, const struct ps_manifest *manifest, struct ps_error *err)
+{
+	const struct ps_table_entry *kept = ps_users_table(&m->view);
+
+	if (manifest->range_bits != m->view.range_bits) {
+		if (kept)
+			return ps_fail(
+			    err, "it has %u ranges, and to change to those would drop table \"%s\"",
+			    1U << manifest->range_bits, kept->name);
+		if (ps_ranges_restart(m, manifest->range_bits) < 0)
+			return ps_fail_memory(err);
+		ps_ranges_deal(m);
+	}
+	ps_ranges_await_loading(m);
+	return 0;
+}
+
+/* The ids keep their distances, so that a shard can tell which stored table is which. */
+static int
+stage_tables(struct ps_manager *m, const struct ps_manifest *manifest, struct ps_error *err)
+{
+	uint32_t first_id = m->next_table;
+
+	for (uint32_t i = 0; i < manifest->table_count; i++) {
+		struct ps_table_entry table = manifest->tables[i];
+
+		m->next_table = first_id + (table.id - manifest->tables[0].id);
+		if (ps_tables_stage_for_job(m, &table, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int
+ps_cuts_publish(struct ps_manager *m, struct ps_error *err)
+{
+	struct ps_manifest manifest;
+	int result = ps_manifest_read(m->config.disk, &m->view, &manifest, err);
+
+	if (result == 0)
+		result = ps_fail(err, "the checkpoint was removed as it was being loaded");
+	if (result > 0)
+		result = ps_tables_publish(m, m->view.job.run, manifest.notes, err);
+	ps_manifest_free(&manifest);
+	return result;
+}
+
+static int
 restore(struct ps_manager *m, const struct ps_manifest *manifest, struct ps_error *err)
 {
-	struct ps_view *view = &m->view;
-	uint32_t shift = manifest->table_count ? m->next_table - manifest->tables[0].id : 0;
-
 	if (ps_terms_compare(&manifest->terms, &m->terms, err) < 0)
 		return -1;
 	if (m->terms.passes < manifest->terms.passes)
@@ -134,24 +183,11 @@ restore(struct ps_manager *m, const struct ps_manifest *manifest, struct ps_erro
 	for (uint32_t i = 0; i < manifest->table_count; i++)
 		if (ps_rules_require(m, &manifest->tables[i], err) < 0)
 			return -1;
-	if (ps_lanes_adopt(m, manifest, err) < 0)
+	if (ps_lanes_adopt(m, manifest, err) < 0 || prepare_ranges(m, manifest, err) < 0 ||
+	    stage_tables(m, manifest, err) < 0)
 		return -1;
-	if (ps_ranges_restart(m, manifest->range_bits) < 0 ||
-	    ps_manager_resize(m, &view->tables, 0, manifest->table_count, sizeof *view->tables) < 0)
-		return ps_fail_memory(err);
-	/* The primaries load; the replicas are then copied from them. */
-	ps_ranges_deal(m, true);
-	for (; view->table_count < manifest->table_count; view->table_count++) {
-		view->tables[view->table_count] = manifest->tables[view->table_count];
-		view->tables[view->table_count].id += shift;
-		if (view->tables[view->table_count].of_model &&
-		    !view->tables[view->table_count].is_staged)
-			view->tables[view->table_count].owner = view->job.run;
-		m->next_table = view->tables[view->table_count].id + 1;
-	}
-	ps_buffer_set(&m->notes, manifest->notes.data, manifest->notes.size);
 	ps_buffer_set(&m->inventory, manifest->inventory.data, manifest->inventory.size);
-	view->job.reopens = reopens(m, manifest);
+	m->view.job.reopens = reopens(m, manifest);
 	m->cut_serial = 1; /* there is one, and any new one is later */
 	m->cut_steps = least_steps(manifest);
 	return 0;
@@ -180,12 +216,6 @@ ps_cuts_resume(struct ps_manager *m, struct ps_error *err)
 		                path, least_steps(&manifest));
 	else if (found > 0 && !m->terms.resume)
 		found = 0;
-	else if (found > 0 && ps_users_table(&m->view))
-		found = ps_fail(
-		    err,
-		    "%s: resuming replaces every table, and \"%s\" is not a model's; save it "
-		    "and remove it with \"ps-kv drop\", or resume in another cluster",
-		    path, ps_users_table(&m->view)->name);
 	else if (found > 0 && restore(m, &manifest, err) < 0)
 		found = ps_fail_at(err, "%s: cannot resume with other inputs or options", path);
 	ps_manifest_free(&manifest);

@@ -20,12 +20,6 @@ enter(struct ps_manager *m, enum ps_phase phase)
 	ps_manager_changed(m);
 }
 
-static bool
-is_owned_by(const struct ps_table_entry *table, uint64_t owner)
-{
-	return table->owner == owner;
-}
-
 void
 ps_job_end(struct ps_manager *m, enum ps_phase phase, const struct ps_error *why)
 {
@@ -35,7 +29,8 @@ ps_job_end(struct ps_manager *m, enum ps_phase phase, const struct ps_error *why
 		return;
 	if (phase == PS_PHASE_DONE)
 		ps_cuts_finish(m);
-	if (why && m->cut_serial && job->phase != PS_PHASE_LOADING)
+	if (why && m->cut_serial && job->phase != PS_PHASE_LOADING &&
+	    !strstr(why->text, "cannot resume: "))
 		ps_error_set(&job->failure, why->kind, 0,
 		             "%.800s; to go on from the checkpoint at step %" PRIu64
 		             ", run the same command with --resume",
@@ -44,11 +39,6 @@ ps_job_end(struct ps_manager *m, enum ps_phase phase, const struct ps_error *why
 		job->failure = *why;
 	if (!m->first_failure.kind)
 		m->first_failure = job->failure;
-	/* Ranges that are half loaded hold no tables worth the name. */
-	if (job->phase == PS_PHASE_LOADING) {
-		ps_view_drop_tables(&m->view, is_owned_by, job->run);
-		ps_buffer_clear(&m->notes);
-	}
 	enter(m, phase);
 }
 
@@ -73,6 +63,7 @@ ps_job_disrupt(struct ps_manager *m, const char *why)
 		ps_job_fail(m, "%s", why);
 	} else if (job->last_cut) {
 		ps_annals_note(m, true, "no last checkpoint: %s", why);
+		PS_SET_TEXT(job->cut_failure, why);
 		job->last_cut = false;
 		ps_manager_changed(m);
 	}
@@ -117,7 +108,9 @@ everyone_came(struct ps_manager *m)
 	if (m->view.loss[0] && !m->view.dealt)
 		ps_job_fail(m, "%s", m->view.loss);
 	else if (m->view.loss[0] && (m->net->now_us >= m->gather_until_us || !may_return(&m->view)))
-		ps_job_fail(m, "%s; for a new job to start, drop the tables that are no model's",
+		ps_job_fail(m,
+		            "%s; a new job would drop every table, so first remove yours with "
+		            "\"ps-kv drop\"",
 		            m->view.loss);
 	if (m->net->now_us >= m->gather_until_us && shards[0])
 		ps_job_fail(m, "job %s: shard %s of %u never came", m->view.job.name, shards,
@@ -161,13 +154,15 @@ begin(struct ps_manager *m)
 		enter(m, resumed ? PS_PHASE_LOADING : PS_PHASE_SETUP);
 }
 
-static bool
-all_loaded(const struct ps_manager *m)
+static void
+resume(struct ps_manager *m)
 {
-	for (uint32_t i = 0; i < ps_view_ranges(&m->view); i++)
-		if (!m->ranges[i].loaded)
-			return false;
-	return ps_ranges_moving(m) == 0;
+	struct ps_error error;
+
+	if (ps_cuts_publish(m, &error) < 0)
+		ps_job_end(m, PS_PHASE_FAILED, &error);
+	else
+		enter(m, PS_PHASE_RUNNING);
 }
 
 /* Return whether work has been without a worker for too long. */
@@ -309,8 +304,8 @@ ps_job_upkeep(struct ps_manager *m)
 
 	if (job->phase == PS_PHASE_GATHERING && everyone_came(m))
 		begin(m);
-	if (job->phase == PS_PHASE_LOADING && all_loaded(m))
-		enter(m, PS_PHASE_RUNNING);
+	if (job->phase == PS_PHASE_LOADING && ps_ranges_are_loaded(m))
+		resume(m);
 	if (job->phase == PS_PHASE_RUNNING)
 		run(m);
 	if (job->phase == PS_PHASE_WRITING)

@@ -113,21 +113,20 @@ try_queries(struct ps_manager *m, bool all)
 	}
 }
 
-/* A shard of another cluster gives up its tables only if the refusal names that cluster.  We may
- * have been started on the wrong state. */
+/* A shard gives up its tables only if the refusal names its cluster.  We may have been started on
+ * the wrong state. */
 static void
 put_refusal(struct ps_manager *m, const struct ps_query *q, struct ps_buffer *reply)
 {
-	if (q->header.cluster && q->header.cluster != m->view.cluster && !m->ends_predecessor &&
-	    !m->has_met_stranger) {
+	uint64_t theirs = q->header.cluster;
+	bool is_stranger = theirs && theirs != m->view.cluster && theirs != m->predecessor;
+
+	if (is_stranger && !m->has_met_stranger)
 		ps_annals_note(m, true, "members of another cluster call here; is --state right?");
-		m->has_met_stranger = true;
-	}
+	m->has_met_stranger |= is_stranger;
 	ps_error_reply(reply, &q->error);
-	ps_header_patch(reply,
-	                (struct ps_header){ .type = PS_REPLY_ERROR,
-	                                    .cluster = m->ends_predecessor ? q->header.cluster
-	                                                                   : m->view.cluster });
+	ps_header_patch(reply, (struct ps_header){ .type = PS_REPLY_ERROR,
+	                                           .cluster = is_stranger ? 0 : theirs });
 }
 
 static void
@@ -246,10 +245,9 @@ ps_manager_new(struct ps_manager **out, struct ps_net *net, const struct ps_mana
 	m->net = net;
 	m->config = *config;
 	m->waiting_end = &m->waiting;
-	m->ends_predecessor = config->fresh;
 	m->unmanned_us = PS_NEVER;
 	m->asked_us = net->now_us;
-	if (config->state_file && !config->fresh)
+	if (config->state_file)
 		found = ps_manager_load(m, err);
 	if (found > 0 && m->view.state[0] && config->state &&
 	    strcmp(m->view.state, config->state) != 0)

@@ -36,25 +36,71 @@ ps_ranges_restart(struct ps_manager *m, uint32_t range_bits)
 }
 
 static void
-reach_target(struct ps_manager *m, uint32_t range, uint32_t count)
+reach_target(struct ps_manager *m, uint32_t range)
 {
 	struct ps_placement *placement = &m->view.ranges[range];
 
 	memcpy(placement->copies, m->ranges[range].target, sizeof placement->copies);
-	placement->count = count;
+	placement->count = m->ranges[range].target_count;
 	renew(m, placement);
 }
 
 void
-ps_ranges_deal(struct ps_manager *m, bool primaries_only)
+ps_ranges_deal(struct ps_manager *m)
 {
 	ps_targets_choose(m);
 	for (uint32_t i = 0; i < ps_view_ranges(&m->view); i++)
-		reach_target(m, i,
-		             PS_MIN(m->ranges[i].target_count, primaries_only ? 1 : PS_MAX_COPIES));
+		reach_target(m, i);
 	m->view.dealt = true;
 	m->view.loss[0] = '\0';
 	m->awaited_shards = 1; /* after a loss, go on with those that are left */
+}
+
+int
+ps_ranges_recover(struct ps_manager *m)
+{
+	if (!m->view.loss[0] || !m->view.dealt || ps_users_table(&m->view))
+		return 0;
+	return ps_ranges_restart(m, m->view.range_bits);
+}
+
+void
+ps_ranges_await_loading(struct ps_manager *m)
+{
+	for (uint32_t i = 0; i < ps_view_ranges(&m->view); i++) {
+		m->ranges[i].loaded_count = 0;
+		renew(m, &m->view.ranges[i]);
+	}
+}
+
+static bool
+has_loaded(const struct ps_range_record *record, uint32_t shard)
+{
+	for (uint32_t i = 0; i < record->loaded_count; i++)
+		if (record->loaded[i] == shard)
+			return true;
+	return false;
+}
+
+void
+ps_range_loaded(struct ps_manager *m, uint32_t range, uint32_t shard)
+{
+	struct ps_range_record *record = &m->ranges[range];
+
+	if (has_loaded(record, shard) || record->loaded_count == PS_MAX_COPIES)
+		return;
+	record->loaded[record->loaded_count++] = shard;
+	m->stirred = true;
+}
+
+bool
+ps_ranges_are_loaded(const struct ps_manager *m)
+{
+	for (uint32_t range = 0; range < ps_view_ranges(&m->view); range++)
+		for (uint32_t i = 0; i < m->view.ranges[range].count; i++)
+			if (!has_loaded(&m->ranges[range], m->view.ranges[range].copies[i]))
+				return false;
+	return true;
 }
 
 void
@@ -126,7 +172,7 @@ ps_range_ready(struct ps_manager *m, uint32_t range)
 		renew(m, placement);
 	} else if (placement->sealed && !m->retarget && record->target_count > 0 &&
 	           first_missing(placement, record) == PS_NOBODY && may_reach_target(m, range)) {
-		reach_target(m, range, record->target_count);
+		reach_target(m, range);
 	} else if (placement->sealed) {
 		renew(m, placement);
 	}
@@ -196,7 +242,7 @@ step(struct ps_manager *m, uint32_t range)
 	if (!may_reach_target(m, range))
 		return;
 	if (in_target_order(placement, record)) {
-		reach_target(m, range, record->target_count);
+		reach_target(m, range);
 	} else {
 		renew(m, placement);
 		placement->sealed = true;
@@ -212,17 +258,15 @@ ps_ranges_upkeep(struct ps_manager *m)
 	for (uint32_t id = 0; id < view->shard_count; id++)
 		up += view->shards[id].state == PS_MEMBER_UP;
 	if (!view->dealt && up >= m->awaited_shards)
-		ps_ranges_deal(m, false);
+		ps_ranges_deal(m);
 	if (!view->dealt || view->closing)
 		return;
 	if (m->retarget)
 		ps_targets_choose(m);
-	for (uint32_t i = 0; i < ps_view_ranges(view); i++) {
-		bool loading = view->job.phase == PS_PHASE_LOADING && !m->ranges[i].loaded;
-
-		if (view->ranges[i].count > 0 && drop_silent(m, i) && !loading)
+	for (uint32_t i = 0; i < ps_view_ranges(view); i++)
+		if (view->ranges[i].count > 0 && drop_silent(m, i) &&
+		    view->job.phase != PS_PHASE_LOADING)
 			step(m, i);
-	}
 }
 
 uint32_t

@@ -126,9 +126,7 @@ open_job(struct ps_manager *m, const struct ps_application *first)
 		m->ranges[i].steps = 0;
 		memset(m->ranges[i].pieces, 0, sizeof m->ranges[i].pieces);
 	}
-	/* A model with holes is of no use, so a job after a loss starts from none. */
-	if (m->view.loss[0] && m->view.dealt && !ps_users_table(&m->view) &&
-	    ps_ranges_restart(m, m->view.range_bits) < 0)
+	if (ps_ranges_recover(m) < 0)
 		return -1;
 	return resize_roster(m, m->rank_count);
 }
@@ -147,7 +145,7 @@ seat(struct ps_manager *m, uint32_t place, uint64_t token, const struct ps_appli
 	};
 	if (place < m->rank_count)
 		m->ranks[place].job = m->view.job.number;
-	m->view.job.has_outputs |= a->outputs != 0;
+	m->view.job.has_outputs |= a->writes_model;
 	m->view.job.saves_model |= a->saves_model;
 	m->balance_us = 0;
 	ps_manager_unsaved(m);

@@ -58,6 +58,7 @@ settle_access(struct ps_server *s, struct ps_error *err)
 	if (options->fresh || !s->state[0] ||
 	    ps_address_of_cluster(s->state, 0, &s->before, &none) < 0)
 		s->before = (struct ps_full_address){ 0 };
+	s->had_key = s->before.key[0];
 	if ((key = strrchr(s->before.key, '/')) && strcmp(key, PS_LOOPBACK_KEY) == 0)
 		s->before.key[0] = '\0'; /* it goes with the address, and with the directory */
 	if (options->listen && (ps_address_split(options->listen, &s->listen, err) < 0 ||
@@ -96,6 +97,7 @@ static int
 start_alone(struct ps_server *s, struct alone *a, struct ps_error *err)
 {
 	struct ps_manager_config config = ps_server_config(s);
+	bool goes_on;
 
 	snprintf(a->state_file, sizeof a->state_file, "%s/manager.state", s->state);
 	config.state_file = a->state_file;
@@ -103,9 +105,15 @@ start_alone(struct ps_server *s, struct alone *a, struct ps_error *err)
 	    ps_manager_new(&s->manager, s->net, &config, err) < 0 ||
 	    (!s->options->listen && usual_address(s, a, err) < 0))
 		return -1;
-	if (ps_manager_view(s->manager)->cluster != config.cluster)
+	goes_on = ps_manager_view(s->manager)->cluster != config.cluster;
+	if (goes_on)
 		return_to_old_address(s);
-	return ps_server_listen(s, err) < 0 ? -1 : ps_server_announce(s, s->address, err);
+	if (ps_server_listen(s, err) < 0)
+		return -1;
+	if (goes_on && s->has_loopback_key && !s->had_key)
+		s->options->notice("the cluster now has a key; to let in members that were started "
+		                   "without, give --insecure");
+	return ps_server_announce(s, s->address, err);
 }
 
 static int

@@ -56,9 +56,7 @@ name_key_of_port(const struct ps_server *s, struct ps_error *err)
 {
 	const char *key = s->has_loopback_key ? s->contact.secret.path : NULL;
 
-	if (ps_address_path(s->address) || ps_loopback_set_key(s->address, key, err) == 0)
-		return 0;
-	return ps_fail_at(err, "without --key FILE, a manager on loopback needs this");
+	return ps_address_is_loopback(s->address) ? ps_loopback_set_key(s->address, key, err) : 0;
 }
 
 int
@@ -69,11 +67,16 @@ ps_server_listen(struct ps_server *s, struct ps_error *err)
 	if (!s->contact.has_key && !s->contact.insecure && ps_address_is_loopback(s->address) &&
 	    take_loopback_key(s, err) < 0)
 		return -1;
-	if ((is_known && !ps_address_is_taken(s->address) && name_key_of_port(s, err) < 0) ||
-	    ps_sockets_listen(s->net, s->address, err) < 0)
+	if (is_known && !ps_address_is_taken(s->address))
+		name_key_of_port(s, err);
+	if (ps_sockets_listen(s->net, s->address, err) < 0)
 		return -1;
 	s->is_listening = true;
-	return name_key_of_port(s, err) < 0 ? -1 : ps_address_announce(s->address, NULL, err);
+	if (name_key_of_port(s, err) < 0) {
+		ps_error_place(err, "programs will need the whole address, with its key");
+		s->options->notice(err->text);
+	}
+	return ps_address_announce(s->address, NULL, err);
 }
 
 int

@@ -14,7 +14,7 @@ struct ps_server {
 	struct ps_full_address cluster, listen, before; /* each may be empty */
 	char address[PS_ADDRESS_SIZE];
 	struct ps_contact contact;
-	bool has_loopback_key, is_listening;
+	bool had_key, has_loopback_key, is_listening;
 	struct ps_net *net;
 	struct ps_manager *manager;
 };

@@ -76,11 +76,11 @@ take_range_report(struct ps_manager *m, uint32_t id, const struct ps_range_repor
 	const struct ps_placement *placement = &m->view.ranges[report->range];
 	struct ps_range_record *record = &m->ranges[report->range];
 
+	if (of_this_job && report->loaded && m->view.job.phase == PS_PHASE_LOADING)
+		ps_range_loaded(m, report->range, id);
 	if (placement->epoch != report->epoch || ps_placement_find(placement, id) != 0)
 		return;
 	if (of_this_job) {
-		m->stirred |= report->loaded && !record->loaded;
-		record->loaded |= report->loaded;
 		record->steps = report->steps;
 		ps_cuts_note(m, report->range, &report->piece);
 	}

@@ -87,7 +87,7 @@ put_cluster(struct ps_buffer *out, const struct ps_manager *m)
 		ps_put_u8(out, m->shards[id].draining);
 	}
 	for (uint32_t i = 0; i < ps_view_ranges(&m->view); i++)
-		ps_put_u8(out, m->ranges[i].loaded);
+		ps_put_u8(out, 0);
 	ps_put_u32(out, m->rank_count);
 	for (uint32_t rank = 0; rank < m->rank_count; rank++) {
 		ps_put_u32(out, m->ranks[rank].job);
@@ -117,7 +117,7 @@ get_cluster(struct ps_bytes *in, struct ps_manager *m)
 		m->shards[id].draining = ps_get_u8(in);
 	}
 	for (uint32_t i = 0; i < ps_view_ranges(view) && !in->failed; i++) {
-		m->ranges[i].loaded = ps_get_u8(in);
+		ps_get_u8(in);
 		m->ranges[i].target_count = view->ranges[i].count;
 		memcpy(m->ranges[i].target, view->ranges[i].copies, sizeof m->ranges[i].target);
 	}
@@ -200,9 +200,9 @@ decode(struct ps_manager *m, const struct ps_buffer *file, struct ps_error *err)
 		return -1;
 	ps_view_get(&in, &m->view);
 	/* A cluster that was closed has nothing to go on with. */
-	if (m->view.closing) {
+	if (m->view.closing || m->config.fresh) {
+		m->predecessor = m->view.cluster;
 		ps_view_free(&m->view);
-		m->ends_predecessor = true;
 		return 0;
 	}
 	get_cluster(&in, m);
@@ -224,7 +224,7 @@ ps_manager_load(struct ps_manager *m, struct ps_error *err)
 	if (found > 0)
 		found = decode(m, &file, err);
 	ps_buffer_free(&file);
-	return found;
+	return m->config.fresh ? 0 : found;
 }
 
 bool

@@ -113,6 +113,14 @@ check_replacement(const struct ps_view *view, const struct ps_table_entry *table
 	               old->name);
 }
 
+int
+ps_tables_stage_for_job(struct ps_manager *m, struct ps_table_entry *table, struct ps_error *err)
+{
+	table->is_staged = table->of_model = true;
+	table->owner = m->view.job.run;
+	return check_replacement(&m->view, table, err) < 0 ? -1 : add_table(m, table, err);
+}
+
 /* The id that is given is of the table that is staged already, if it is to start again. */
 static int
 stage_table(struct ps_manager *m, uint64_t token, struct ps_table_entry *wanted,
@@ -141,12 +149,23 @@ stage_table(struct ps_manager *m, uint64_t token, struct ps_table_entry *wanted,
 	return add_table(m, wanted, err);
 }
 
+/* Tables of earlier models stay until their names are needed.  The notes are the newest one's. */
+static bool
+has_notes(const struct ps_view *view, const struct ps_table_entry *table)
+{
+	for (const struct ps_table_entry *later = table + 1;
+	     later < view->tables + view->table_count; later++)
+		if (later->of_model && !later->is_staged && later->owner != table->owner)
+			return false;
+	return table->of_model && !table->is_staged;
+}
+
 static int
 drop_table(struct ps_manager *m, uint32_t id, struct ps_error *err)
 {
 	const struct ps_table_entry *table = ps_view_table(&m->view, id);
 
-	if (table && table->of_model && !table->is_staged) {
+	if (table && has_notes(&m->view, table)) {
 		if (require_no_training(&m->view, err) < 0)
 			return ps_fail_at(err, "table \"%s\"", table->name);
 		ps_buffer_clear(&m->notes);
@@ -170,6 +189,10 @@ ps_handle_table(struct ps_manager *m, struct ps_query *q)
 	q->body.failed |= mode > PS_TABLE_DROP;
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
+	/* With the last table gone, a loss need hold up no new one. */
+	if (m->view.table_count == 0 && (mode == PS_TABLE_DEFINE || mode == PS_TABLE_STAGE) &&
+	    ps_ranges_recover(m) < 0)
+		return ps_fail_memory(&q->error);
 	if (!m->view.dealt && m->view.loss[0])
 		return ps_fail(&q->error, "%s", m->view.loss);
 	if (!m->view.dealt) {
@@ -273,9 +296,10 @@ ps_tables_upkeep(struct ps_manager *m)
 
 	for (const struct ps_table_entry *t = view->tables;
 	     t && t < view->tables + view->table_count; t++) {
-		bool is_abandoned = t->owner == view->job.run
-		                        ? view->job.phase != PS_PHASE_SETUP
-		                        : m->net->now_us - t->heard_us > LOADER_GONE_US;
+		bool is_abandoned =
+		    t->owner == view->job.run
+		        ? view->job.phase != PS_PHASE_SETUP && view->job.phase != PS_PHASE_LOADING
+		        : m->net->now_us - t->heard_us > LOADER_GONE_US;
 
 		if (t->is_staged && is_abandoned) {
 			drop(m, is_staged_by, t->owner);

@@ -31,7 +31,6 @@ static int
 start_generation(struct ps_shard *shard, const struct ps_view *view)
 {
 	ps_holdings_free(shard);
-	ps_manifest_free(&shard->manifest);
 	shard->generation = view->generation;
 	shard->by_range = calloc((size_t)1 << view->range_bits, sizeof(struct ps_holding *));
 	shard->held = calloc((size_t)1 << view->range_bits, sizeof(struct ps_holding *));
@@ -77,6 +76,7 @@ follow_range(struct ps_shard *shard, uint32_t number, const struct ps_view *view
 	if (h->range.job != view->job.number || h->range.lane_count != view->job.lane_count) {
 		ps_inboxes_free(h);
 		h->cut_due = h->piece.serial = h->unsynced.serial = 0;
+		h->loaded = false;
 	}
 	if (moved)
 		take_place(shard, h, placement);

@@ -36,10 +36,9 @@ settle_part(struct ps_request *request, struct ps_part *part, enum ps_outcome ou
 }
 
 static bool
-takes_requests(const struct ps_shard *shard, const struct ps_holding *h)
+takes_requests(const struct ps_holding *h)
 {
-	return !h->placement.sealed && !h->cut_due &&
-	       shard->session.view.job.phase != PS_PHASE_LOADING;
+	return !h->placement.sealed && !h->cut_due;
 }
 
 static enum ps_outcome
@@ -70,14 +69,14 @@ advance_part(struct ps_shard *shard, struct ps_request *request, struct ps_part 
 	enum ps_outcome outcome = h && h->primary ? PS_PART_DONE : PS_PART_AGAIN;
 
 	if (outcome == PS_PART_DONE && part->stage == PS_TO_PUSH) {
-		if (!takes_requests(shard, h))
+		if (!takes_requests(h))
 			return PS_PART_AGAIN;
 		outcome = ps_part_push(shard, h, request, part);
 		if (outcome == PS_PART_DONE)
 			part->stage = PS_TO_PULL;
 	}
 	if (outcome == PS_PART_DONE && part->stage == PS_TO_PULL) {
-		if (!takes_requests(shard, h))
+		if (!takes_requests(h))
 			return PS_PART_AGAIN;
 		outcome = pull_part(shard, h, request, part);
 	}

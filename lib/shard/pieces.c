@@ -64,26 +64,20 @@ load_piece(struct ps_shard *shard, struct ps_holding *h, struct ps_error *err)
 		return ps_fail(err,
 		               "%s: the manager's checkpoint is not here; all shards must share it",
 		               view->state);
-	if (manifest->table_count > 0 && view->table_count > 0)
-		shift = view->tables[0].id - manifest->tables[0].id;
+	for (uint32_t i = view->table_count; manifest->table_count > 0 && i-- > 0;)
+		if (view->tables[i].owner == view->job.run)
+			shift = view->tables[i].id - manifest->tables[0].id;
 	result =
 	    ps_piece_read(shard->config.disk, view, manifest, h->range.number, &file, &body, err);
-	if (result == 0 && ps_range_load(&h->range, &shard->layout, &body, true, shift) < 0)
+	if (result == 0 && ps_range_resume(&h->range, view, &body, shift) < 0)
 		result = ps_fail(err, "range %u of the checkpoint: %s", h->range.number,
 		                 body.failed ? "malformed" : "out of memory");
 	if (result == 0 && ps_pool_bytes(shard->layout.pool) > shard->config.memory_limit)
 		result = ps_fail(err, "the checkpoint does not fit its memory limit; add shards or "
 		                      "raise --memory");
 	ps_buffer_free(&file);
-	h->stable = h->acked[0] = h->range.updates;
 	h->loaded = result == 0;
 	shard->session.urgent = true;
-	if (result < 0) {
-		ps_range_clear(&h->range);
-		h->stable = 0;
-		if (ps_range_adapt(&h->range, &shard->layout) < 0)
-			ps_shard_out_of_memory(shard);
-	}
 	return result;
 }
 
@@ -108,7 +102,7 @@ do_next(struct ps_shard *shard, struct ps_error *err)
 		struct ps_holding *h = shard->held[i];
 		uint64_t cut = h->primary ? wanted_cut(view, h) : 0;
 
-		if (view->job.phase == PS_PHASE_LOADING && h->primary && !h->loaded)
+		if (view->job.phase == PS_PHASE_LOADING && !h->loaded)
 			return load_piece(shard, h, err) < 0 ? -1 : 1;
 		if (cut && !h->unsynced.serial)
 			return write_piece(shard, h, cut, err) < 0 ? -1 : 1;

@@ -64,9 +64,12 @@ int ps_range_apply(struct ps_range *range, const struct ps_update *update);
 /* snapshot.c: the whole state as bytes, for a new copy or a checkpoint. */
 void ps_range_save(const struct ps_range *range, bool as_checkpoint, struct ps_buffer *out);
 
-/* Replace the state.  Bad bytes set in->failed and give -1.  With resuming, the lanes are those
- * of the view's job, and table_shift is added to each table's id. */
-int ps_range_load(struct ps_range *range, const struct ps_layout *layout, struct ps_bytes *in,
-                  bool resuming, uint32_t table_shift);
+/* Replace the state.  Bad bytes set in->failed and give -1. */
+int ps_range_load(struct ps_range *range, const struct ps_layout *layout, struct ps_bytes *in);
+
+/* Likewise from a checkpoint, but take only the lanes and the job's tables, which are empty so far.
+ * table_shift is added to each stored table's id. */
+int ps_range_resume(struct ps_range *range, const struct ps_view *view, struct ps_bytes *in,
+                    uint32_t table_shift);
 
 #endif

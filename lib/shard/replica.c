@@ -81,8 +81,7 @@ take_chunk(struct ps_shard *shard, struct ps_holding *h, const struct record *re
 		return 0;
 	in = ps_buffer_bytes(&transfer->snapshot);
 	pushes = ps_get_u64(&in);
-	if (transfer->snapshot.failed ||
-	    ps_range_load(&h->range, &shard->layout, &in, false, 0) < 0)
+	if (transfer->snapshot.failed || ps_range_load(&h->range, &shard->layout, &in) < 0)
 		return ps_fail(&shard->failure, "range %u: %s", h->range.number,
 		               in.failed ? "its copy arrived damaged" : "out of memory");
 	ps_buffer_free(&transfer->snapshot);

@@ -20,9 +20,9 @@ put_report(void *owner, struct ps_buffer *out)
 			                         .steps = h->range.steps,
 			                         .piece = h->piece };
 
-		if (!h->primary)
+		if (!h->primary && shard->session.view.job.phase != PS_PHASE_LOADING)
 			continue;
-		range.unreachable = ps_chain_unreachable(shard, h);
+		range.unreachable = h->primary ? ps_chain_unreachable(shard, h) : PS_NOBODY;
 		ps_range_report_put(out, &range);
 	}
 }
@@ -64,6 +64,7 @@ follow_view(void *owner)
 	if (shard->report.job != view->job.number) {
 		shard->report.job = view->job.number;
 		shard->report.failure.kind = 0;
+		ps_manifest_free(&shard->manifest);
 	}
 	shard->stirred = true;
 }

@@ -81,7 +81,8 @@ load_undo(struct ps_range *range, struct ps_bytes *in, uint32_t table_shift)
 }
 
 static int
-load_tables(struct ps_range *range, struct ps_bytes *in, uint32_t table_shift)
+load_tables(struct ps_range *range, struct ps_bytes *in, uint32_t table_shift,
+            const struct ps_view *resuming)
 {
 	uint32_t count = ps_get_count(in, 16);
 
@@ -94,6 +95,8 @@ load_tables(struct ps_range *range, struct ps_bytes *in, uint32_t table_shift)
 
 		if (in->failed || !table)
 			continue; /* dropped since the snapshot was made */
+		if (resuming && ps_view_table(resuming, table->id)->owner != resuming->job.run)
+			continue; /* not the job's, so its id means nothing here */
 		if (size % 8 || ps_rows_count(table->rows) > 0 ||
 		    ps_rows_decode(table->rows, &rows) < 0) {
 			in->failed = size % 8 || rows.failed;
@@ -105,20 +108,31 @@ load_tables(struct ps_range *range, struct ps_bytes *in, uint32_t table_shift)
 }
 
 int
-ps_range_load(struct ps_range *range, const struct ps_layout *layout, struct ps_bytes *in,
-              bool resuming, uint32_t table_shift)
+ps_range_load(struct ps_range *range, const struct ps_layout *layout, struct ps_bytes *in)
 {
 	ps_range_clear(range);
-	if (load_clocks(range, in, resuming) < 0 || load_undo(range, in, table_shift) < 0)
+	if (load_clocks(range, in, false) < 0 || load_undo(range, in, 0) < 0)
 		return -1;
-	if (resuming) {
-		in->failed = range->lane_count != layout->view->job.lane_count;
-		range->job = layout->view->job.number;
-		for (uint32_t i = 0; layout->view->job.reopens && i < range->lane_count; i++)
-			range->lanes[i].ended = false;
-	}
 	ps_range_find_floor(range);
-	if (in->failed || ps_range_adapt(range, layout) < 0)
+	return ps_range_adapt(range, layout) < 0 ? -1 : load_tables(range, in, 0, NULL);
+}
+
+int
+ps_range_resume(struct ps_range *range, const struct ps_view *view, struct ps_bytes *in,
+                uint32_t table_shift)
+{
+	struct ps_range stored = { .number = range->number };
+	int result = load_clocks(&stored, in, true);
+
+	in->failed |= result == 0 && stored.lane_count != range->lane_count;
+	for (uint32_t i = 0; result == 0 && !in->failed && i < range->lane_count; i++) {
+		range->lanes[i] = stored.lanes[i];
+		range->lanes[i].ended &= !view->job.reopens;
+	}
+	range->steps = stored.steps;
+	ps_range_clear(&stored);
+	ps_range_find_floor(range);
+	if (result < 0 || in->failed || load_undo(range, in, table_shift) < 0)
 		return -1;
-	return load_tables(range, in, table_shift);
+	return load_tables(range, in, table_shift, view);
 }

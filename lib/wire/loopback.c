@@ -33,7 +33,7 @@ name_link(const char *address, char link[PATH_MAX])
 	char folder[32];
 
 	snprintf(folder, sizeof folder, USER_FOLDER, geteuid(), "");
-	snprintf(link, PATH_MAX, "%s/port-%s.key", folder, strrchr(address, ':') + 1);
+	snprintf(link, PATH_MAX, "%s/%s.key", folder, strrchr(address, '/') + 1);
 	return is_private(folder);
 }
 

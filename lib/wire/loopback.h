@@ -14,10 +14,10 @@
  * The suffix tells one such folder from another. */
 int ps_user_folder(const char *suffix, char *path, size_t size, struct ps_error *err);
 
-/* Tell this user's programs which key goes with the address's port; with NULL, that none does. */
+/* Tell this user's programs which key goes with the address; with NULL, that none does. */
 int ps_loopback_set_key(const char *address, const char *key, struct ps_error *err);
 
-/* Return whether a key goes with the address's port. */
+/* Return whether a key goes with the address. */
 bool ps_loopback_find_key(const char *address, char key[PATH_MAX]);
 
 #endif

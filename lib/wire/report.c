@@ -148,6 +148,7 @@ ps_application_put(struct ps_buffer *out, const struct ps_application *applicati
 	ps_put_u64(out, application->inputs);
 	ps_put_u64(out, application->outputs);
 	ps_put_u8(out, application->is_private);
+	ps_put_u8(out, application->writes_model);
 	ps_put_u8(out, application->saves_model);
 	ps_put_u64(out, (uint64_t)application->patience_us);
 	ps_job_terms_put(out, &application->terms);
@@ -162,6 +163,7 @@ ps_application_get(struct ps_bytes *in, struct ps_application *application)
 	application->inputs = ps_get_u64(in);
 	application->outputs = ps_get_u64(in);
 	application->is_private = ps_get_u8(in);
+	application->writes_model = ps_get_u8(in);
 	application->saves_model = ps_get_u8(in);
 	application->patience_us = (int64_t)(ps_get_u64(in) & INT64_MAX >> 1);
 	ps_job_terms_get(in, &application->terms);

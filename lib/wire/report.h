@@ -52,7 +52,8 @@ struct ps_application {
 	char name[PS_LABEL_SIZE];
 	uint64_t inputs, outputs;
 	bool is_private;
-	bool saves_model; /* as it goes, and so when the job is stopped */
+	bool writes_model;   /* at the end */
+	bool saves_model;    /* as it goes, and so when the job is stopped */
 	int64_t patience_us; /* for the others to come */
 	struct ps_job_terms terms;
 };

@@ -6,7 +6,8 @@ enum job_flag {
 	LAST_CUT = 1,
 	REOPENS = 2,
 	HAS_OUTPUTS = 4,
-	SAVES_MODEL = 8
+	SAVES_MODEL = 8,
+	CUT_FAILED = 16
 };
 
 const char *
@@ -195,7 +196,8 @@ put_job(struct ps_buffer *out, const struct ps_job_entry *job)
 	ps_put_u64(out, job->checkpoint_steps);
 	ps_put_u8(out, (job->last_cut ? LAST_CUT : 0) | (job->reopens ? REOPENS : 0) |
 	                   (job->has_outputs ? HAS_OUTPUTS : 0) |
-	                   (job->saves_model ? SAVES_MODEL : 0));
+	                   (job->saves_model ? SAVES_MODEL : 0) |
+	                   (job->cut_failure[0] ? CUT_FAILED : 0));
 	ps_put_u32(out, job->lane_count);
 	for (uint32_t i = 0; i < job->lane_count; i++) {
 		ps_put_u32(out, job->lanes[i].worker);
@@ -204,6 +206,8 @@ put_job(struct ps_buffer *out, const struct ps_job_entry *job)
 	}
 	ps_put_blob(out, job->writers, job->worker_count);
 	ps_failure_put(out, &job->failure);
+	if (job->cut_failure[0])
+		ps_put_text(out, job->cut_failure);
 }
 
 static void
@@ -233,6 +237,8 @@ get_job(struct ps_bytes *in, struct ps_job_entry *job)
 	for (uint32_t i = 0; i < job->worker_count; i++)
 		job->writers[i] = ps_get_u8(in);
 	ps_failure_get(in, &job->failure);
+	if (flags & CUT_FAILED)
+		ps_get_text(in, job->cut_failure, sizeof job->cut_failure);
 }
 
 void

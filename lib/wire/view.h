@@ -87,7 +87,7 @@ struct ps_job_entry {
 	uint64_t run; /* tells this job's checkpoint files from those of earlier runs */
 	uint32_t staleness, leader;
 	uint64_t checkpoint_steps;
-	bool has_outputs; /* it ends by writing files */
+	bool has_outputs; /* it ends by writing its model */
 	bool saves_model; /* it writes its model as it goes, and once more if it is stopped */
 	bool last_cut;    /* every range is to write PS_LAST_CUT now */
 	bool reopens;     /* it resumes with more passes or a pipe to check, so ended lanes go on */
@@ -95,6 +95,7 @@ struct ps_job_entry {
 	struct ps_lane_entry *lanes;
 	uint8_t *writers; /* for each worker: whether it is to write the results */
 	struct ps_error failure;
+	char cut_failure[PS_REASON_SIZE]; /* why it went without its last checkpoint, or empty */
 };
 
 struct ps_view {

@@ -139,6 +139,7 @@ run_lanes(struct ps_client *c, uint64_t until, struct ps_error *err)
 static int
 start_job(struct ps_client *c, const struct ps_job_request *request, struct ps_error *err)
 {
+	struct ps_table_spec spec;
 	struct ps_bytes all;
 
 	if (ps_job_join(c, request, err) < 0)
@@ -146,7 +147,8 @@ start_job(struct ps_client *c, const struct ps_job_request *request, struct ps_e
 	if (ps_job_info(c)->started)
 		return 0;
 	if (ps_job_gather(c, bytes_of_text("gift"), &all, err) < 0 ||
-	    ps_table_create(c, "w", WIDTH, "adagrad rate=0.1", err) < 0)
+	    ps_spec_parse(&spec, "w", WIDTH, "adagrad rate=0.1", err) < 0 ||
+	    ps_table_stage(c, &spec, true, err) < 0)
 		return -1;
 	return ps_job_start(c, bytes_of_text("notes"), err);
 }

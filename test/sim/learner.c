@@ -329,6 +329,7 @@ set_up(struct worker *w, struct ps_error *err)
 		                          .settings = "",
 		                          .inputs = 1,
 		                          .outputs = 1,
+		                          .writes_model = true,
 		                          .lanes = plan->lanes,
 		                          .passes = plan->passes,
 		                          .staleness = plan->staleness,
