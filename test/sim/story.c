@@ -5,7 +5,7 @@
 #include "world.h"
 
 #define LONGEST_US (1800 * PS_SECOND)
-#define MENDING_US (60 * PS_SECOND)
+#define MENDING_US (90 * PS_SECOND)  /* more than a job waits for its workers */
 #define UNMANNED_US (14 * PS_SECOND) /* ps-faults(7): 6 to give a worker up, 8 for an heir */
 #define LOOK_US (20 * PS_MILLISECOND)
 
@@ -108,7 +108,9 @@ compare_placement(uint32_t range, const struct ps_placement *old, const struct p
 			          range);
 		if (p->disturbed)
 			continue;
-		if (net_is_kind() && !world.plan.reckless)
+		/* A replica that has yet to get its first view cannot answer its primary. */
+		if (net_is_kind() && !world.plan.reckless &&
+		    !(world.was_struck_early && world.manager->disturbed))
 			violation("range %u is short of copies for dropping a sound one", range);
 		p->disturbed = true;
 	}
