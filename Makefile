@@ -91,7 +91,7 @@ TYPED_FILES = $(filter-out test/%,$(PYTHON_FILES))
 WITH_TOOLS = PATH="$$(contrib/install-deps path):$$PATH"
 test_files = $(patsubst %,test/%.bats,$(1))
 # The longest start first.
-LONGEST = $(call test_files,solvers simulation checkpoint formats)
+LONGEST = $(call test_files,solvers checkpoint startup simulation network run topics)
 ALL_TESTS = $(LONGEST) $(filter-out $(LONGEST),$(sort $(wildcard test/*.bats test/unit/*.c)))
 # These test the build, the documents and scripts; and Python cannot load a sanitized library.
 UNSANITIZED = $(call test_files,completions harness install layers manual python)

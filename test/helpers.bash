@@ -110,13 +110,14 @@ spawn() {
 
 # wait_until COMMAND...: repeat it until it succeeds, for at most WAIT_SECONDS.
 wait_until() {
-	local deadline=$((SECONDS + ${WAIT_SECONDS:-120}))
+	local deadline=$((SECONDS + ${WAIT_SECONDS:-120})) tries=0
 	until "$@"; do
 		if ((SECONDS > deadline)); then
 			echo "gave up waiting for: $*" >&2
 			return 1
 		fi
-		sleep 0.02
+		# A long wait should leave the cores to other tests.
+		if ((++tries < 10)); then sleep 0.02; else sleep 0.1; fi
 	done
 }
 

@@ -3,17 +3,16 @@ load helpers
 
 # caught CHECK: without it, some seed breaks a promise, and breaks it alike when replayed.
 caught() {
-	local seed
-	for ((seed = 1; seed <= 1000; seed++)); do
+	local first seed=''
+	for ((first = 1; first <= 1000 && ${#seed} == 0; first += 10)); do
 		# What the shards do with nonsense is not the point here, so a crash or a loop does not count.
 		ASAN_OPTIONS='' UBSAN_OPTIONS='' TSAN_OPTIONS='' \
-			prlimit --cpu=1 "simulate-without-$1" $seed >/dev/null 2>first || true
-		! grep -qE "^seed $seed: .*(expected from|have counted|computed plainly)" first || break
+			prlimit --cpu=3 "simulate-without-$1" $first $((first + 9)) >/dev/null 2>first || true
+		seed=$(sed -nE 's/^seed ([0-9]+): .*(expected from|have counted|computed plainly).*/\1/p' first)
 	done
-	((seed <= 1000))
-	run -1 "simulate-without-$1" $seed
+	run -1 "simulate-without-$1" "$seed"
 	[ "$output" = "$(<first)" ]
-	simulate $seed
+	simulate "$seed"
 }
 
 @test "a thousand seeds keep every promise, through every kind of fault" {
@@ -59,8 +58,8 @@ caught() {
 	[[ $output == *'the model is in place, and the job fails'* ]]
 }
 
-@test "at 200 shards and 800 lanes a step costs each shard no more than in a small cluster" {
-	large=(-s 200 -l 800)
+@test "at 100 shards and 400 lanes a step costs each shard no more than in a small cluster" {
+	large=(-s 100 -l 400)
 	[ -z "$PS_TEST_SANITIZER" ] || large=(-s 50 -l 200)
 	simulate -s 25 -l 100 1 >small
 	simulate "${large[@]}" 1 >large

@@ -65,7 +65,7 @@ write_manifest(struct ps_manager *m, uint64_t serial, struct ps_error *err)
 	    manifest.tables && manifest.lane_inputs && manifest.pieces ? 0 : ps_fail_memory(err);
 
 	for (uint32_t i = 0; result == 0 && i < view->table_count; i++)
-		if (view->tables[i].owner == view->job.run)
+		if (view->tables[i].owner == view->job.run || ps_table_is_users(&view->tables[i]))
 			manifest.tables[manifest.table_count++] = view->tables[i];
 	for (uint32_t i = 0; result == 0 && i < manifest.lane_count; i++)
 		manifest.lane_inputs[i] = m->lanes[i].inputs;
@@ -142,7 +142,8 @@ prepare_ranges(struct ps_manager *m, const struct ps_manifest *manifest, struct 
 	return 0;
 }
 
-/* The ids keep their distances, so that a shard can tell which stored table is which. */
+/* A user's table comes back only if the cluster has none of its name.  The ids keep their
+ * distances, so that a shard can tell which stored table is which. */
 static int
 stage_tables(struct ps_manager *m, const struct ps_manifest *manifest, struct ps_error *err)
 {
@@ -151,6 +152,8 @@ stage_tables(struct ps_manager *m, const struct ps_manifest *manifest, struct ps
 	for (uint32_t i = 0; i < manifest->table_count; i++) {
 		struct ps_table_entry table = manifest->tables[i];
 
+		if (!table.of_model && ps_view_table_named(&m->view, table.name, 0))
+			continue;
 		m->next_table = first_id + (table.id - manifest->tables[0].id);
 		if (ps_tables_stage_for_job(m, &table, err) < 0)
 			return -1;

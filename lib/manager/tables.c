@@ -32,7 +32,7 @@ const struct ps_table_entry *
 ps_users_table(const struct ps_view *view)
 {
 	for (uint32_t i = 0; i < view->table_count; i++)
-		if (!view->tables[i].of_model && !view->tables[i].is_staged)
+		if (ps_table_is_users(&view->tables[i]))
 			return &view->tables[i];
 	return NULL;
 }
@@ -116,7 +116,7 @@ check_replacement(const struct ps_view *view, const struct ps_table_entry *table
 int
 ps_tables_stage_for_job(struct ps_manager *m, struct ps_table_entry *table, struct ps_error *err)
 {
-	table->is_staged = table->of_model = true;
+	table->is_staged = true;
 	table->owner = m->view.job.run;
 	return check_replacement(&m->view, table, err) < 0 ? -1 : add_table(m, table, err);
 }

@@ -48,6 +48,21 @@ sync_piece(struct ps_shard *shard, struct ps_holding *h, struct ps_error *err)
 	return 0;
 }
 
+/* What the manager has added to the ids of the tables that it took from the manifest. */
+static uint32_t
+table_shift(const struct ps_view *view, const struct ps_manifest *manifest)
+{
+	for (uint32_t i = 0; i < manifest->table_count; i++) {
+		const struct ps_table_entry *stored = &manifest->tables[i];
+		const struct ps_table_entry *table =
+		    ps_view_table_named(view, stored->name, view->job.run);
+
+		if (table && table->is_staged)
+			return table->id - stored->id;
+	}
+	return 0;
+}
+
 static int
 load_piece(struct ps_shard *shard, struct ps_holding *h, struct ps_error *err)
 {
@@ -55,7 +70,6 @@ load_piece(struct ps_shard *shard, struct ps_holding *h, struct ps_error *err)
 	struct ps_manifest *manifest = &shard->manifest;
 	struct ps_buffer file = { 0 };
 	struct ps_bytes body;
-	uint32_t shift = 0;
 	int result;
 
 	if (!manifest->pieces && ps_manifest_read(shard->config.disk, view, manifest, err) < 0)
@@ -64,12 +78,9 @@ load_piece(struct ps_shard *shard, struct ps_holding *h, struct ps_error *err)
 		return ps_fail(err,
 		               "%s: the manager's checkpoint is not here; all shards must share it",
 		               view->state);
-	for (uint32_t i = view->table_count; manifest->table_count > 0 && i-- > 0;)
-		if (view->tables[i].owner == view->job.run)
-			shift = view->tables[i].id - manifest->tables[0].id;
 	result =
 	    ps_piece_read(shard->config.disk, view, manifest, h->range.number, &file, &body, err);
-	if (result == 0 && ps_range_resume(&h->range, view, &body, shift) < 0)
+	if (result == 0 && ps_range_resume(&h->range, view, &body, table_shift(view, manifest)) < 0)
 		result = ps_fail(err, "range %u of the checkpoint: %s", h->range.number,
 		                 body.failed ? "malformed" : "out of memory");
 	if (result == 0 && ps_pool_bytes(shard->layout.pool) > shard->config.memory_limit)

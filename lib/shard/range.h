@@ -67,8 +67,8 @@ void ps_range_save(const struct ps_range *range, bool as_checkpoint, struct ps_b
 /* Replace the state.  Bad bytes set in->failed and give -1. */
 int ps_range_load(struct ps_range *range, const struct ps_layout *layout, struct ps_bytes *in);
 
-/* Likewise from a checkpoint, but take only the lanes and the job's tables, which are empty so far.
- * table_shift is added to each stored table's id. */
+/* Likewise from a checkpoint, but take only the lanes and the tables that the job has staged, which
+ * are empty so far. table_shift is added to each stored table's id. */
 int ps_range_resume(struct ps_range *range, const struct ps_view *view, struct ps_bytes *in,
                     uint32_t table_shift);
 

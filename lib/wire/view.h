@@ -133,6 +133,12 @@ ps_phase_active(enum ps_phase phase)
 }
 
 static inline bool
+ps_table_is_users(const struct ps_table_entry *table)
+{
+	return !table->of_model && !table->is_staged;
+}
+
+static inline bool
 ps_job_saves_on_stop(const struct ps_job_entry *job)
 {
 	return job->checkpoint_steps || job->saves_model ||
