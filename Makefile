@@ -1,10 +1,10 @@
 # make [all]           the programs and the library, under build/
 # make deps            install the Debian or Ubuntu packages that are missing
 # make demo            train and score a model on a generated click log
-# make test            all tests, or some: TESTS="test/manual.bats test/unit/base.c"
+# make test            the quick tests, or some: TESTS="test/manual.bats test/unit/base.c"
 # make test-sanitize   the same under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-threads    those of threaded code under ThreadSanitizer
-# make test-services   the slow tests against real servers: contrib/install-deps services
+# make test-services   the others, which take long or need "contrib/install-deps services python"
 # make simulate        the simulation of faults, for SEEDS=100000 seeds
 # make trials          kill and stop the processes of TRIALS=300 real jobs, at random
 # make fuzz            fuzz all targets, or TARGETS="csv model ...", for FUZZ_SECONDS=60 each
@@ -93,6 +93,8 @@ test_files = $(patsubst %,test/%.bats,$(1))
 # The longest start first.
 LONGEST = $(call test_files,solvers checkpoint startup simulation network run topics)
 ALL_TESTS = $(LONGEST) $(filter-out $(LONGEST),$(sort $(wildcard test/*.bats test/unit/*.c)))
+# These need servers or PyTorch.  They run with test/services, and under the sanitizers.
+SERVED = $(call test_files,etcd hdfs python s3)
 # These test the build, the documents and scripts; and Python cannot load a sanitized library.
 UNSANITIZED = $(call test_files,completions harness install layers manual python)
 # Threads read input, fetch it, serve requests, send heartbeats, seal messages and share a predictor.
@@ -101,7 +103,7 @@ THREADED = $(patsubst %,test/unit/%.c,feed io predict team) \
 ifeq ($(SANITIZE),thread)
 TESTS ?= $(THREADED)
 endif
-TESTS ?= $(filter-out $(if $(SANITIZE),$(UNSANITIZED)),$(ALL_TESTS))
+TESTS ?= $(filter-out $(if $(SANITIZE),$(UNSANITIZED),$(SERVED)),$(ALL_TESTS))
 
 ifeq ($(V),1)
 step = @mkdir -p $(@D)
@@ -172,10 +174,10 @@ test-sanitize:
 test-threads:
 	@$(MAKE) test BUILD=$(BUILD)/threads SANITIZE=thread CFLAGS='-O1 -g1'
 
-# The tests of S3 run again, on another libcurl than the system's.
+# Here the tests of S3 use a newer libcurl than the system's.
 test-services:
 	@PS_TEST_LIBCURL="$$(contrib/install-deps libcurl-path)" \
-	    $(MAKE) test TESTS="$(sort $(wildcard test/services/*.bats)) test/s3.bats"
+	    $(MAKE) test TESTS="$(sort $(wildcard test/services/*.bats)) $(SERVED)"
 
 bench: all $(BENCH_TOOLS)
 	@BUILD=$(BUILD) test/bench/run $(ROWS)

@@ -57,13 +57,3 @@ caught() {
 	run -1 simulate-without-writing-check 1 3000
 	[[ $output == *'the model is in place, and the job fails'* ]]
 }
-
-@test "at 100 shards and 400 lanes a step costs each shard no more than in a small cluster" {
-	large=(-s 100 -l 400)
-	[ -z "$PS_TEST_SANITIZER" ] || large=(-s 50 -l 200)
-	simulate -s 25 -l 100 1 >small
-	simulate "${large[@]}" 1 >large
-	for name in requests_a_step_a_shard bytes_a_step_a_shard manager_requests_a_second_a_member; do
-		holds "$(figure $name large) <= 1.5 * $(figure $name small)"
-	done
-}

@@ -1,4 +1,4 @@
-# Faults that take long to show, and faults at random moments.
+# What takes long to show: a manager's absence, faults at random moments, and a large cluster.
 # shellcheck disable=SC2154 # run and the helpers set variables
 load ../helpers
 load ../cluster
@@ -33,4 +33,12 @@ teardown() {
 	python3 "$ROOT/test/faults/trials.py" 1 16 8 >outcomes
 	cat outcomes
 	holds "$(figure 'same bytes' outcomes) > 0"
+}
+
+@test "at 200 shards and 800 lanes a simulated step costs each shard no more than in a small cluster" {
+	simulate -s 25 -l 100 1 >small
+	simulate -s 200 -l 800 1 >large
+	for name in requests_a_step_a_shard bytes_a_step_a_shard manager_requests_a_second_a_member; do
+		holds "$(figure $name large) <= 1.5 * $(figure $name small)"
+	done
 }
