@@ -15,11 +15,12 @@ struct ps_held_push {
 
 int
 ps_own_lane_hold(struct ps_client *c, struct ps_row_shape shape, const uint64_t *keys, size_t count,
-                 const float *values, struct ps_error *err)
+                 const void *values, bool doubles, struct ps_error *err)
 {
 	struct ps_own_lane *own = &c->own;
 	struct ps_held_push *held;
 	size_t at = 0;
+	void *rows;
 
 	while (at < own->held_count && own->held[at].shape.table != shape.table)
 		at++;
@@ -33,7 +34,8 @@ ps_own_lane_hold(struct ps_client *c, struct ps_row_shape shape, const uint64_t 
 		ps_buffer_clear(&held->values);
 	}
 	ps_put(&held->keys, keys, count * sizeof *keys);
-	ps_put(&held->values, values, count * shape.floats * sizeof *values);
+	if (count > 0 && (rows = ps_put_space(&held->values, count * shape.floats * sizeof(float))))
+		ps_values_copy(rows, shape.doubles, values, doubles, count * ps_row_values(shape));
 	if (held->keys.failed || held->values.failed)
 		(void)ps_fail_memory(&c->failure);
 	return ps_client_check(c, err);
@@ -106,8 +108,8 @@ send_step(struct ps_client *c, bool last, struct ps_error *err)
 		const struct ps_held_push *held = &own->held[i];
 
 		if (ps_errand_add_push(e, held->shape, (const void *)held->keys.data,
-		                       held->keys.size / sizeof(uint64_t),
-		                       (const void *)held->values.data, err) < 0)
+		                       held->keys.size / sizeof(uint64_t), held->values.data,
+		                       held->shape.doubles, err) < 0)
 			return -1;
 	}
 	own->held_count = 0;

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "base/values.h"
 #include "client/job.h"
 #include "client/node.h"
 #include "client/router.h"
@@ -32,6 +33,12 @@ struct ps_row_shape {
 	uint32_t table, floats;
 	bool doubles; /* each two floats are one */
 };
+
+static inline size_t
+ps_row_values(struct ps_row_shape shape)
+{
+	return shape.floats / ps_floats_a_value(shape.doubles);
+}
 
 struct ps_own_lane {
 	bool joined;
@@ -112,7 +119,7 @@ void ps_errands_drop(struct ps_client *c);
 
 /* clock.c */
 int ps_own_lane_hold(struct ps_client *c, struct ps_row_shape shape, const uint64_t *keys,
-                     size_t count, const float *values, struct ps_error *err);
+                     size_t count, const void *values, bool doubles, struct ps_error *err);
 void ps_own_lane_free(struct ps_own_lane *own);
 
 /* lanes.c */

@@ -50,7 +50,9 @@ ps_errand_new(const struct ps_ask *ask, size_t tables, struct ps_error *err)
 	return e;
 }
 
-/* Set e->order, and add an operand with room for every key.  On failure e is freed. */
+/* Set e->order, and add an operand with room for every key.  On failure e is freed.  The order's
+ * block ends in room for a copy of the rows: with a block more, malloc would return the pages of
+ * each call to the kernel, which halves the speed. */
 static struct ps_operand *
 add_operand(struct ps_errand *e, struct ps_row_shape shape, const uint64_t *keys, size_t count,
             struct ps_error *err)
@@ -58,7 +60,8 @@ add_operand(struct ps_errand *e, struct ps_row_shape shape, const uint64_t *keys
 	uint64_t *positions = NULL;
 
 	if (count < UINT32_MAX) {
-		e->order = malloc((2 * count + 1) * sizeof *e->order);
+		e->order =
+		    malloc((count + 1) * (2 * sizeof *e->order + shape.floats * sizeof(float)));
 		positions =
 		    malloc((count + 1) * (sizeof *positions + shape.floats * sizeof(float)));
 	}
@@ -81,12 +84,19 @@ add_operand(struct ps_errand *e, struct ps_row_shape shape, const uint64_t *keys
 
 int
 ps_errand_add_push(struct ps_errand *e, struct ps_row_shape shape, const uint64_t *keys,
-                   size_t count, const float *values, struct ps_error *err)
+                   size_t count, const void *values, bool doubles, struct ps_error *err)
 {
 	struct ps_operand *operand = add_operand(e, shape, keys, count, err);
 
 	if (!operand)
 		return -1;
+	if (doubles != shape.doubles) {
+		void *converted = e->order + 2 * count;
+
+		ps_values_copy(converted, shape.doubles, values, doubles,
+		               count * ps_row_values(shape));
+		values = converted;
+	}
 	operand->count = (shape.doubles ? ps_sum_sorted_doubles : ps_sum_sorted)(
 	    e->order, count, values, shape.floats, (uint64_t *)operand->positions, operand->values);
 	free(e->order);
@@ -268,22 +278,13 @@ ps_wait(struct ps_client *client, int64_t ticket, struct ps_error *err)
 
 static int64_t
 submit_push(struct ps_client *c, uint8_t type, struct ps_row_shape shape, const uint64_t *keys,
-            size_t count, const float *values, struct ps_error *err)
+            size_t count, const void *values, bool doubles, struct ps_error *err)
 {
 	struct ps_errand *e = ps_errand_new(&(struct ps_ask){ .type = type }, 1, err);
 
-	if (!e || ps_errand_add_push(e, shape, keys, count, values, err) < 0)
+	if (!e || ps_errand_add_push(e, shape, keys, count, values, doubles, err) < 0)
 		return -1;
 	return ps_errand_submit(c, e, err);
-}
-
-static int64_t
-push_rows(struct ps_client *c, struct ps_row_shape shape, const uint64_t *keys, size_t count,
-          const float *values, struct ps_error *err)
-{
-	if (!c->own.joined)
-		return submit_push(c, PS_ASK_PUSH, shape, keys, count, values, err);
-	return ps_own_lane_hold(c, shape, keys, count, values, err) < 0 ? -1 : c->errands.issued;
 }
 
 static int64_t
@@ -291,20 +292,15 @@ push(struct ps_client *c, int table, const uint64_t *keys, size_t count, const v
      bool doubles, struct ps_error *err)
 {
 	const struct ps_table_entry *entry = ps_client_table(c, table, err);
-	float *converted;
-	int64_t ticket;
 
 	if (!entry)
 		return -1;
-	if (entry->doubles == doubles)
-		return push_rows(c, shape_of(entry), keys, count, values, err);
-	converted = reallocarray(NULL, count + 1, shape_of(entry).floats * sizeof *converted);
-	if (!converted)
-		return ps_fail_memory(err);
-	ps_values_copy(converted, entry->doubles, values, doubles, count * entry->width);
-	ticket = push_rows(c, shape_of(entry), keys, count, converted, err);
-	free(converted);
-	return ticket;
+	if (!c->own.joined)
+		return submit_push(c, PS_ASK_PUSH, shape_of(entry), keys, count, values, doubles,
+		                   err);
+	return ps_own_lane_hold(c, shape_of(entry), keys, count, values, doubles, err) < 0
+	           ? -1
+	           : c->errands.issued;
 }
 
 int64_t
@@ -331,7 +327,7 @@ ps_put_states(struct ps_client *client, int table, const uint64_t *keys, size_t 
 	if (ps_table_describe(client, table, &spec, err) < 0)
 		return -1;
 	shape.floats = (uint32_t)ps_state_width(&spec);
-	return submit_push(client, PS_ASK_PUT, shape, keys, count, states, err);
+	return submit_push(client, PS_ASK_PUT, shape, keys, count, states, false, err);
 }
 
 static int64_t

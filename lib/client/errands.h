@@ -9,7 +9,7 @@ struct ps_errand *ps_errand_new(const struct ps_ask *ask, size_t tables, struct 
 
 /* Add a table's rows to push, summing those of a repeated key.  On failure e is freed. */
 int ps_errand_add_push(struct ps_errand *e, struct ps_row_shape shape, const uint64_t *keys,
-                       size_t count, const float *values, struct ps_error *err);
+                       size_t count, const void *values, bool doubles, struct ps_error *err);
 
 /* Take e, and return its ticket. */
 int64_t ps_errand_submit(struct ps_client *c, struct ps_errand *e, struct ps_error *err);

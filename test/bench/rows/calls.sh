@@ -11,8 +11,8 @@ socket_rate() {
 }
 
 round() {
-	socket_rate push_mkeys_per_s 12 0
-	socket_rate pull_mkeys_per_s 8 4
+	socket_rate push_mkeys_per_s 16 0
+	socket_rate pull_mkeys_per_s 8 8
 	quietly ps-run --listen 127.0.0.1:0 --insecure calls keys | record waiting
 	quietly ps-run --listen 127.0.0.1:0 --insecure calls keys overlap | record overlapped
 	quietly ps-run --listen 127.0.0.1:0 calls keys overlap | record overlapped-key
