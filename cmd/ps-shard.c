@@ -46,7 +46,8 @@ main(int argc, char *argv[])
 	struct ps_shard_options options = { .id = PS_NOBODY,
 		                            .drain = &told_to_drain,
 		                            .quit = &told_to_quit,
-		                            .joined = announce_address, .notice = notice };
+		                            .joined = announce_address,
+		                            .notice = notice };
 	struct ps_error error;
 
 	for (int code; (code = next_option(&program, argc, argv)) != -1;) {

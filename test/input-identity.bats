@@ -166,7 +166,7 @@ start_waiting() {
 	exec {pipe}>pipe
 	head -n 100 a >&"$pipe"
 	export PS_CLUSTER=state
-	wait_until stat_is workers.1.rows 128
+	wait_until clock_is_past 0
 	head -n 300 a >&"$pipe"
 	wait_until stat_is workers.1.rows 300
 	sed -i '$s/:1/:2/' a

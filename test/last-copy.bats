@@ -8,6 +8,16 @@ teardown() {
 	common_teardown
 }
 
+# start_by_hand SHARDS [OPTION...]: a cluster that outlives a failed job, as ps-run's does not.
+start_by_hand() {
+	local shard
+	export PS_CLUSTER=$PWD/state
+	spawn ps-manager --state state -s "$@"
+	for ((shard = 0; shard < $1; shard++)); do
+		spawn ps-shard
+	done
+}
+
 make_the_row() {
 	ps-kv create "$1"
 	ps-kv push "$1" <<<'1 5'
@@ -96,7 +106,7 @@ two_models() {
 
 @test "a job that fails in its set-up leaves the model that is served" {
 	two_models
-	start_cluster
+	start_by_hand 1
 	ps-kv load a.psm
 	head -c -9 b.psm >cut.psm
 	run -1 train --init cut.psm b.svm
@@ -105,7 +115,7 @@ two_models() {
 
 @test "a job replaces a model's tables, and never a user's, even one that was saved with a model" {
 	two_models
-	start_cluster
+	start_by_hand 1
 	make_the_row w
 	run -1 train a.svm
 	[[ $output == *'table "w"'*'ps-kv drop'* ]]
@@ -130,7 +140,8 @@ two_models() {
 	two_models
 	job=(ps-worker --quiet --job j --checkpoint 5 --batch 100 a.svm)
 	ps-worker --quiet --batch 100 --passes 2 -o whole.psm a.svm
-	start_cluster -s 2 -r 1
+	start_by_hand 2 -r 1
+	shard=$spawned
 	make_the_row t
 	"${job[@]}" --passes 1
 	ps-kv push t <<<'1 -5'
@@ -144,7 +155,7 @@ two_models() {
 
 	mv piece "${pieces[-1]}"
 	"${job[@]}" --passes 2 --resume
-	signal KILL shard-0
+	kill -KILL "$shard"
 	serves whole.psm
 	[ "$(ps-kv scan t | xargs)" = '1 0 2 7' ]
 }

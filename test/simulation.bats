@@ -3,11 +3,11 @@ load helpers
 
 # caught CHECK: without it, some seed breaks a promise, and breaks it alike when replayed.
 caught() {
-	local first seed=''
-	for ((first = 1; first <= 1000 && ${#seed} == 0; first += 10)); do
+	local from seed=''
+	for ((from = 1; from <= 1000 && ${#seed} == 0; from += 10)); do
 		# What the shards do with nonsense is not the point here, so a crash or a loop does not count.
 		ASAN_OPTIONS='' UBSAN_OPTIONS='' TSAN_OPTIONS='' \
-			prlimit --cpu=3 "simulate-without-$1" $first $((first + 9)) >/dev/null 2>first || true
+			prlimit --cpu=3 "simulate-without-$1" $from $((from + 9)) >/dev/null 2>first || true
 		seed=$(sed -nE 's/^seed ([0-9]+): .*(expected from|have counted|computed plainly).*/\1/p' first)
 	done
 	run -1 "simulate-without-$1" "$seed"

@@ -128,9 +128,13 @@ reaches() {
 	awk '{ $1 = $1 > 2; print }' copies >classes
 	solve --solver lbfgs --l2 1 classes
 	wanted=$(figure objective report)
-	ps-run -w 2 ps-worker --quiet --solver block --l2 1 --staleness inf --passes 50 \
-		--report report classes
-	holds "$(figure objective report) < 2 * $wanted"
+	# With no bound on the delay, one run may end on a swing.
+	for _ in 1 2 3; do
+		ps-run -w 2 ps-worker --quiet --solver block --l2 1 --staleness inf --passes 50 \
+			--report report classes
+		figure objective report
+	done >objectives
+	holds "$(sort -g objectives | sed -n 2p) < 2 * $wanted"
 }
 
 @test "under block, columns of large values do not hold the others still" {

@@ -134,6 +134,8 @@ open_job(struct ps_manager *m, const struct ps_application *first)
 static void
 seat(struct ps_manager *m, uint32_t place, uint64_t token, const struct ps_application *a)
 {
+	ps_buffer_free(&m->workers[place].gifts[0]);
+	ps_buffer_free(&m->workers[place].gifts[1]);
 	m->workers[place] = (struct ps_worker_record){
 		.member = { .pid = a->pid, .heard_us = m->net->now_us },
 		.token = token,

@@ -19,7 +19,7 @@ struct ps_member {
 	pid_t last_pid;  /* even once it has ended */
 	int wait_status;
 	int64_t stopped_us; /* for how long it has been seen stopped */
-	bool reported; /* the manager knows that it has ended */
+	bool reported;      /* the manager knows that it has ended */
 	bool excused;
 	bool mentioned; /* the user knows */
 };
