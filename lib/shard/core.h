@@ -56,6 +56,7 @@ struct ps_holding {
 	uint64_t acked[PS_MAX_COPIES]; /* by place in the chain, the joiner last */
 	struct ps_transfer transfer;
 	bool ready;
+	int64_t epoch_us; /* when its placement last changed */
 
 	struct ps_inbox *inboxes; /* one for each lane, made on first use */
 	uint32_t inbox_count, arrived;

@@ -70,6 +70,7 @@ ps_chain_restart(struct ps_shard *shard, struct ps_holding *h)
 	for (uint32_t place = 0; place < PS_MAX_COPIES; place++)
 		h->acked[place] = h->stable;
 	h->ready = false;
+	h->epoch_us = shard->net->now_us;
 	settle(shard, h);
 }
 
@@ -302,6 +303,10 @@ ps_chain_unreachable(const struct ps_shard *shard, const struct ps_holding *h)
 	for (uint32_t place = 1; place < chain_length(h); place++) {
 		uint32_t id = chain_shard(h, place);
 
+		/* A joiner gets its full time again, or the manager would add and drop it without
+		 * pause. */
+		if (id == h->placement.joiner && h->epoch_us >= shard->net->now_us - UNREACHABLE_US)
+			continue;
 		if (id < shard->peer_capacity && shard->peers[id] &&
 		    shard->peers[id]->asked_us < shard->net->now_us - UNREACHABLE_US)
 			return id;

@@ -7,6 +7,7 @@
 #define LONGEST_US (1800 * PS_SECOND)
 #define MENDING_US (90 * PS_SECOND)  /* more than a job waits for its workers */
 #define UNMANNED_US (14 * PS_SECOND) /* ps-faults(7): 6 to give a worker up, 8 for an heir */
+#define MOST_VIEWS (world.plan.faults ? 3000U : UINT32_MAX)
 #define LOOK_US (20 * PS_MILLISECOND)
 
 bool stop_ordered, power_cut, job_over;
@@ -129,6 +130,8 @@ watch_view(void)
 	world.happenings[RANGE_RETURNED] +=
 	    story.had_loss && !v->loss[0] && story.generation == v->generation;
 	story.had_loss = v->loss[0];
+	if (v->version > MOST_VIEWS)
+		violation("the view changes without end");
 	story.version = v->version;
 	story.generation = v->generation;
 	story.ranges = memcpy(must(realloc(story.ranges, size)), v->ranges, size);
