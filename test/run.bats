@@ -270,7 +270,9 @@ at_terminal() {
 
 @test "rank 0 reads the terminal, Ctrl-Z suspends the whole cluster, and Ctrl-C ends it quietly" {
 	at_terminal 'exec bash --norc'
-	echo "ps-run -w 2 --state state sh -c 'cat >typed-\$PS_RANK; exec sleep 100' 2>log" >&7
+	# The copies must not fork: a shell whose child is stopped before its exec never shows as stopped.
+	copy='[ $PS_RANK = 0 ] && exec cat >typed-0; exec sleep 100'
+	echo "ps-run -w 2 --state state sh -c '$copy' 2>log" >&7
 	wait_until test -e typed-0
 	mapfile -t members < <(cat state/*.pid)
 	printf '\32' >&7
