@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "io/remote/aws-file.h"
@@ -51,6 +52,22 @@ load_keys(struct ps_aws *aws, const struct profile *p, struct ps_error *err)
 	return 0;
 }
 
+/* Without a host, libcurl would take the bucket for one and send it the session token. */
+static int
+check_endpoint(const char *text, struct ps_error *err)
+{
+	struct ps_url *url;
+	bool has_host;
+
+	if (strncmp(text, "http://", 7) != 0 && strncmp(text, "https://", 8) != 0)
+		return ps_fail(err, "the S3 endpoint must start with http:// or https://");
+	if (!(url = ps_url_parse(text)))
+		return ps_fail_memory(err);
+	has_host = url->host[0] && url->host[0] != ':';
+	free(url);
+	return has_host ? 0 : ps_fail(err, "the S3 endpoint names no host");
+}
+
 /* An endpoint_url under the profile's own s3 is the form of the AWS CLI's endpoint plug-in. */
 static int
 load_endpoint(struct ps_aws *aws, const struct profile *p, struct ps_error *err)
@@ -71,10 +88,8 @@ load_endpoint(struct ps_aws *aws, const struct profile *p, struct ps_error *err)
 		                   from_profile(p, "s3", "endpoint_url", ""));
 	if (strcasecmp(ps_setting("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", ignore), "true") == 0)
 		url = "";
-	if (url[0] && strncmp(url, "http://", 7) != 0 && strncmp(url, "https://", 8) != 0)
-		return ps_fail(err, "the S3 endpoint must start with http:// or https://");
 	aws->endpoint = url;
-	return 0;
+	return url[0] ? check_endpoint(url, err) : 0;
 }
 
 int

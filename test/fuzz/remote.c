@@ -169,9 +169,13 @@ fuzz_aws(const char *name, struct ps_bytes input)
 	setenv("AWS_SHARED_CREDENTIALS_FILE", path, 1);
 	setenv("AWS_CONFIG_FILE", path, 1);
 	if (checked(ps_aws_load(&aws, &error), &error) == 0) {
+		struct ps_object object;
+
 		ps_aws_put_address(&address, &aws, url);
-		if (!ps_is_url(ps_url_text(&address)))
+		if (!ps_is_url(ps_url_text(&address)) ||
+		    ps_service_find(&object, ps_url_text(&address), &error) < 0)
 			violation("the address is %s", ps_url_text(&address));
+		free(object.url);
 	}
 	ps_aws_free(&aws);
 	ps_buffer_free(&address);

@@ -160,6 +160,25 @@ profiles_are_read_as_the_aws_tools_read_them(void **state)
 	free(url);
 }
 
+static void
+an_endpoint_needs_a_host(void **state)
+{
+	static const char *const endpoints[] = { "http://",      "https:///", "http:///store",
+		                                 "http://:9000", "http://?a", "http://ann@" };
+	struct ps_aws aws = { 0 };
+
+	(void)state;
+	for (size_t i = 0; i < PS_COUNT(endpoints); i++) {
+		char config[64];
+		int size =
+		    snprintf(config, sizeof config, "[default]\nendpoint_url = %s\n", endpoints[i]);
+
+		assert_ok(ps_file_replace("config", config, (size_t)size, false, &error));
+		assert_fails(load_profile(&aws, ""), "names no host");
+	}
+	ps_aws_free(&aws);
+}
+
 static int
 send_equal_piece(const struct ps_upload *u, struct ps_upload_file *file, struct ps_body piece,
                  struct ps_error *err)
@@ -194,6 +213,7 @@ main(void)
 		cmocka_unit_test(signatures_are_those_of_amazons_examples),
 		cmocka_unit_test(pieces_are_equal_until_they_must_grow),
 		scratch_test(profiles_are_read_as_the_aws_tools_read_them),
+		scratch_test(an_endpoint_needs_a_host),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
