@@ -32,6 +32,13 @@ caught() {
 	[ "$(simulate 8 10 | figure digest)" != "$(figure digest first)" ]
 }
 
+@test "slow replicas and a slow manager delay a job, and neither hang nor fail it" {
+	for delay_ms in 60 400; do
+		simulate -d $delay_ms 1 20 >counts
+		[ "$(figure seeds counts)" = 20 ]
+	done
+}
+
 @test "the simulation catches a shard that does not check a lane's clock for duplicates" {
 	caught clock-check
 }

@@ -169,7 +169,7 @@ int64_t ps_requests_tick(struct ps_shard *shard);
 void ps_requests_free(struct ps_shard *shard);
 
 /* parts.c: return whether every part is settled. */
-bool ps_parts_advance(struct ps_shard *shard, struct ps_request *request, bool overdue);
+bool ps_parts_advance(struct ps_shard *shard, struct ps_request *request);
 void ps_stints_free(struct ps_shard *shard);
 
 /* filtering.c: make a request plain, and return its type; or 0 if it names a key list that is

@@ -19,11 +19,6 @@ struct ps_stint {
 	size_t first, end;
 };
 
-struct round {
-	struct ps_shard *shard;
-	bool overdue;
-};
-
 static void
 settle_part(struct ps_request *request, struct ps_part *part, enum ps_outcome outcome)
 {
@@ -88,11 +83,17 @@ advance_part(struct ps_shard *shard, struct ps_request *request, struct ps_part 
 	return outcome;
 }
 
-static void
-advance_span(const struct round *round, struct ps_request *request, size_t first, size_t end)
+static bool
+is_overdue(const struct ps_shard *shard, const struct ps_request *request,
+           const struct ps_part *part)
 {
-	struct ps_shard *shard = round->shard;
+	return shard->net->now_us - request->arrived_us >=
+	       (part->stage == PS_TO_ACKNOWLEDGE ? PS_REPLICAS_PARK_US : PS_SHARD_PARK_US);
+}
 
+static void
+advance_span(struct ps_shard *shard, struct ps_request *request, size_t first, size_t end)
+{
 	for (struct ps_part *part = request->parts + first;
 	     part < request->parts + end && !shard->out_of_memory; part++) {
 		enum ps_outcome wait = PS_PART_DONE;
@@ -101,7 +102,7 @@ advance_span(const struct round *round, struct ps_request *request, size_t first
 			request->waited_us = shard->net->now_us - request->arrived_us;
 		if (part->stage != PS_SETTLED)
 			wait = advance_part(shard, request, part);
-		if (part->stage != PS_SETTLED && round->overdue)
+		if (part->stage != PS_SETTLED && is_overdue(shard, request, part))
 			settle_part(request, part, wait);
 	}
 }
@@ -109,10 +110,10 @@ advance_span(const struct round *round, struct ps_request *request, size_t first
 static void
 run_stint(void *context, size_t index)
 {
-	const struct round *round = context;
-	struct ps_stint *stint = &round->shard->stints[index];
+	struct ps_shard *shard = context;
+	struct ps_stint *stint = &shard->stints[index];
 
-	advance_span(round, &stint->request, stint->first, stint->end);
+	advance_span(shard, &stint->request, stint->first, stint->end);
 }
 
 static bool
@@ -144,9 +145,8 @@ most_stints(const struct ps_shard *shard)
 
 /* Deal out the parts from first on, or return false. */
 static bool
-share_out(struct round *round, struct ps_request *request, size_t first)
+share_out(struct ps_shard *shard, struct ps_request *request, size_t first)
 {
-	struct ps_shard *shard = round->shard;
 	size_t parts = request->part_count - first, count = PS_MIN(parts, most_stints(shard));
 
 	for (size_t i = first; i < request->part_count; i++)
@@ -165,24 +165,23 @@ share_out(struct round *round, struct ps_request *request, size_t first)
 		stint->first = first + parts * i / count;
 		stint->end = first + parts * (i + 1) / count;
 	}
-	ps_team_run(shard->team, run_stint, round, count);
+	ps_team_run(shard->team, run_stint, shard, count);
 	for (size_t i = 0; i < count; i++)
 		take_back(request, &shard->stints[i]);
 	return true;
 }
 
 bool
-ps_parts_advance(struct ps_shard *shard, struct ps_request *request, bool overdue)
+ps_parts_advance(struct ps_shard *shard, struct ps_request *request)
 {
-	struct round round = { shard, overdue };
 	size_t first = request->first_open;
 	const struct ps_part before = request->parts[first];
 
 	/* If the first part still has to wait, so do the others, and that takes no threads. */
-	advance_span(&round, request, first, first + 1);
+	advance_span(shard, request, first, first + 1);
 	if (!shard->team || !request->is_heavy || request->parts[first].stage == before.stage ||
-	    !share_out(&round, request, first + 1))
-		advance_span(&round, request, first + 1, request->part_count);
+	    !share_out(shard, request, first + 1))
+		advance_span(shard, request, first + 1, request->part_count);
 	while (first < request->part_count && request->parts[first].stage == PS_SETTLED)
 		first++;
 	request->first_open = first;

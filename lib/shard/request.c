@@ -135,7 +135,7 @@ read_parts(const struct ps_shard *shard, struct ps_request *request, struct ps_e
 
 /* Return 1 when the reply is whole, 0 to wait. */
 static int
-serve(struct ps_shard *shard, struct ps_request *request, bool overdue, struct ps_error *err)
+serve(struct ps_shard *shard, struct ps_request *request, struct ps_error *err)
 {
 	uint8_t type = request->header.type;
 
@@ -151,7 +151,7 @@ serve(struct ps_shard *shard, struct ps_request *request, bool overdue, struct p
 		return 0;
 	if (!request->parts && read_parts(shard, request, err) < 0)
 		return -1;
-	return ps_parts_advance(shard, request, overdue);
+	return ps_parts_advance(shard, request);
 }
 
 /* Return whether the request has been answered. */
@@ -170,7 +170,7 @@ advance(struct ps_shard *shard, struct ps_request *request)
 			answer(shard, request, PS_REPLY_LATER);
 		return overdue;
 	}
-	served = serve(shard, request, overdue, &error);
+	served = serve(shard, request, &error);
 	if (served < 0)
 		refuse(shard, request, &error);
 	if (served > 0)
@@ -228,16 +228,21 @@ ps_request_take(struct ps_node *node, void *ticket, struct ps_buffer *message)
 int64_t
 ps_requests_tick(struct ps_shard *shard)
 {
-	int64_t overdue_us = shard->net->now_us - PS_SHARD_PARK_US;
+	int64_t next_us = PS_NEVER;
 	bool stirred = shard->stirred;
 
 	shard->stirred = false;
 	/* The oldest come first, so unless something happened only those at the head need a look.
 	 */
 	for (struct ps_request **link = &shard->parked, *request; (request = *link);) {
-		if (!stirred && request->arrived_us > overdue_us)
-			break;
+		bool overdue = shard->net->now_us - request->arrived_us >= PS_SHARD_PARK_US;
+		int64_t due_us =
+		    request->arrived_us + (overdue ? PS_REPLICAS_PARK_US : PS_SHARD_PARK_US);
+
+		if (!stirred && !overdue)
+			return PS_MIN(next_us, due_us);
 		if (!advance(shard, request)) {
+			next_us = PS_MIN(next_us, due_us);
 			link = &request->next;
 			continue;
 		}
@@ -245,7 +250,7 @@ ps_requests_tick(struct ps_shard *shard)
 			shard->parked_end = link;
 		free_request(request);
 	}
-	return shard->parked ? shard->parked->arrived_us + PS_SHARD_PARK_US : PS_NEVER;
+	return next_us;
 }
 
 void

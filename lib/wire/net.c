@@ -21,10 +21,14 @@ void
 ps_link_send_as(struct ps_net *net, struct ps_link *link, struct ps_buffer *message, size_t size)
 {
 	int64_t wait_us = REPLY_US + (int64_t)size / SLOW_BYTES_PER_US;
+	/* On a congested path, giving up too soon and connecting again would keep it congested. */
+	int64_t least_us = PS_MIN(2 * link->round_trip_us, REPLY_US << CROWDED_DOUBLINGS);
 
 	/* Waiting longer each time lets a large reply through a slow link in the end. */
 	link->busy = true;
-	link->due_us = net->now_us + (wait_us << PS_MIN(link->misses, MOST_DOUBLINGS));
+	link->sent_us = net->now_us;
+	link->due_us =
+	    net->now_us + PS_MAX(wait_us << PS_MIN(link->misses, MOST_DOUBLINGS), least_us);
 	net->bytes_sent += message->size;
 	if (message->failed)
 		ps_buffer_free(message); /* as good as lost on the way */
@@ -44,9 +48,9 @@ ps_link_close(struct ps_net *net, struct ps_link *link)
 /* A restarted manager should hear from us soon, however long it was away.  But one that has, or may
  * have, a crowd gets longer: new connections would only add to its load. */
 void
-ps_link_pace(struct ps_link *link, bool has_met, bool is_crowded)
+ps_link_pace(struct ps_link *link, bool may_be_away, bool is_crowded)
 {
-	unsigned most = has_met && !is_crowded ? 0 : CROWDED_DOUBLINGS;
+	unsigned most = may_be_away && !is_crowded ? 0 : CROWDED_DOUBLINGS;
 
 	link->misses = PS_MIN(PS_MAX(link->misses, (unsigned)is_crowded), most);
 }
@@ -78,6 +82,7 @@ ps_net_deliver_reply(struct ps_net *net, struct ps_link *link, struct ps_bytes r
 {
 	link->busy = false;
 	link->misses = 0;
+	link->round_trip_us = net->now_us - link->sent_us;
 	net->bytes_received += reply.size;
 	link->on_reply(link, reply);
 }

@@ -22,7 +22,9 @@ struct ps_link {
 	bool busy;
 	int64_t due_us;  /* when the request in flight counts as lost */
 	unsigned misses; /* requests lost in a row */
-	void *line;      /* the net's own */
+	int64_t sent_us;
+	int64_t round_trip_us; /* of the last exchange that was answered */
+	void *line;            /* the net's own */
 };
 
 struct ps_node {
@@ -62,7 +64,7 @@ void ps_link_send_as(struct ps_net *net, struct ps_link *link, struct ps_buffer 
 void ps_link_close(struct ps_net *net, struct ps_link *link);
 
 /* For a link to the manager, before a request: set how long it will wait. */
-void ps_link_pace(struct ps_link *link, bool has_met, bool is_crowded);
+void ps_link_pace(struct ps_link *link, bool may_be_away, bool is_crowded);
 
 /* Close the link and return true if its request is overdue; else lower *next_us to when it is. */
 bool ps_link_expire(struct ps_net *net, struct ps_link *link, int64_t *next_us);

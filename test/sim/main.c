@@ -1,9 +1,10 @@
 /*
- * usage: simulate [-t] [-s SHARDS -l LANES] FIRST [LAST]
+ * usage: simulate [-t] [-d DELAY_MS] [-s SHARDS -l LANES] FIRST [LAST]
  *
  * Play the story of each seed from FIRST to LAST, and print how often each thing happened.
  * The first broken promise ends it with the seed, which -t then traces.  With -s and -l the
- * cluster has that size, a sound net and no faults, to show how its traffic grows.
+ * cluster has that size, a sound net and no faults, to show how its traffic grows.  With -d
+ * there are no faults either, but every message takes that long.
  */
 #include <err.h>
 #include <inttypes.h>
@@ -143,6 +144,17 @@ draw_plan(struct plan *plan)
 	plan->cache_bytes = chance(0.6) ? between(1, 1000) : 0;
 }
 
+/* Slowness alone excuses no failure. */
+static void
+slow_plan(struct plan *plan, uint32_t delay_ms)
+{
+	plan->delay_us = delay_ms * PS_MILLISECOND;
+	plan->loss = plan->lateness = 0;
+	plan->faults = 0;
+	plan->struck_phase = PS_PHASE_NONE;
+	plan->reckless = false;
+}
+
 static void
 size_plan(struct plan *plan, uint32_t shards, uint32_t lanes)
 {
@@ -169,18 +181,20 @@ int
 main(int argc, char *argv[])
 {
 	uint64_t first, last, totals[HAPPENINGS] = { 0 }, digest = 0;
-	uint32_t shards = 0, lanes = 0;
+	uint32_t shards = 0, lanes = 0, delay_ms = 0;
 	bool tracing = false;
 
-	for (int code; (code = getopt(argc, argv, "ts:l:")) != -1;) {
+	for (int code; (code = getopt(argc, argv, "td:s:l:")) != -1;) {
 		tracing |= code == 't';
+		if (code == 'd')
+			delay_ms = (uint32_t)strtoul(optarg, NULL, 10);
 		if (code == 's' || code == 'l')
 			*(code == 's' ? &shards : &lanes) = (uint32_t)strtoul(optarg, NULL, 10);
 		if (code == '?')
 			optind = argc;
 	}
 	if (optind == argc || (shards && (shards < 2 || lanes < 4)))
-		errx(2, "usage: simulate [-t] [-s SHARDS -l LANES] FIRST [LAST]");
+		errx(2, "usage: simulate [-t] [-d DELAY_MS] [-s SHARDS -l LANES] FIRST [LAST]");
 	first = strtoull(argv[optind], NULL, 10);
 	last = strtoull(argv[argc - 1], NULL, 10);
 	for (uint64_t seed = first; seed <= last; seed++) {
@@ -190,6 +204,8 @@ main(int argc, char *argv[])
 			size_plan(&world.plan, shards, lanes);
 		else
 			draw_plan(&world.plan);
+		if (delay_ms)
+			slow_plan(&world.plan, delay_ms);
 		trace("%u shards, %u replicas, %u workers, %u lanes, staleness %u; loss %g, "
 		      "lateness %g; filters %#x%s",
 		      world.plan.shape.shards, world.plan.shape.replicas, world.plan.shape.workers,

@@ -89,7 +89,7 @@ latency_us(void)
 {
 	if (chance(world.plan.lateness))
 		return (int64_t)draw(chance(0.1) ? 3 * PS_SECOND : 100 * PS_MILLISECOND);
-	return 20 + (int64_t)draw(500);
+	return world.plan.delay_us + 20 + (int64_t)draw(500);
 }
 
 static bool

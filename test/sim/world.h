@@ -48,6 +48,7 @@ struct plan {
 	uint32_t most_steps; /* of a lane in one pass */
 	uint64_t checkpoint_steps;
 	double loss, repeats, lateness; /* the chance for each message */
+	int64_t delay_us;               /* of every message */
 	uint32_t faults;
 	bool has_loader;
 	enum ps_phase struck_phase; /* one more fault comes just as the job enters it; or none */
