@@ -14,9 +14,7 @@ enum {
 
 /* How long a request may be parked before it is answered "not yet". */
 #define PS_SHARD_PARK_US (200 * PS_MILLISECOND)
-/* An answer that is only waiting for replicas is held longer: a repeat would start that wait anew.
- */
-#define PS_REPLICAS_PARK_US (8 * PS_SECOND)
+#define PS_REPLICAS_PARK_US (8 * PS_SECOND) /* for replicas alone: a repeat would wait anew */
 #define PS_MANAGER_PARK_US (100 * PS_MILLISECOND)
 #define PS_CROWDED_PARK_US (400 * PS_MILLISECOND) /* at the manager of a crowded cluster */
 

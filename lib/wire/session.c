@@ -123,16 +123,6 @@ send_call(struct ps_session *s)
 	ps_link_send(s->net, &s->line, &message);
 }
 
-/* A manager that has answered on the other link meanwhile is slow, and not away. */
-static void
-expire(struct ps_session *s, struct ps_link *link, int64_t *next_us)
-{
-	ps_link_expire(s->net, link, next_us);
-	if (!link->busy)
-		ps_link_pace(link, s->view.version > 0 && s->heard_us <= link->sent_us,
-		             ps_view_is_crowded(&s->view));
-}
-
 int64_t
 ps_session_tick(struct ps_session *s)
 {
@@ -144,8 +134,13 @@ ps_session_tick(struct ps_session *s)
 	}
 	if (s->refusal.kind)
 		return next_us;
-	expire(s, &s->watch, &next_us);
-	expire(s, &s->line, &next_us);
+	ps_link_expire(s->net, &s->watch, &next_us);
+	ps_link_expire(s->net, &s->line, &next_us);
+	ps_link_pace(&s->watch, s->view.version > 0, ps_view_is_crowded(&s->view));
+	/* A manager that has answered the watch meanwhile is slow, and not away. */
+	if (!s->line.busy)
+		ps_link_pace(&s->line, s->view.version > 0 && s->heard_us <= s->line.sent_us,
+		             ps_view_is_crowded(&s->view));
 	if (!s->watch.busy)
 		send_report(s, &s->watch);
 	if (!s->line.busy && (s->urgent || s->call_state == PS_CALL_PENDING)) {

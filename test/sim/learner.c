@@ -367,12 +367,15 @@ learner_run(void *process)
 	while (result == 0 && event.kind != PS_EVENT_DONE)
 		if ((result = ps_job_wait(w.client, 100, &event, &error)) == 0)
 			result = act_on(&w, &event, &error);
+	if (w.process == world.writer && (!w.process->alive || w.client->cut_off))
+		world.writer_was_lost = w.client->session.view.job.phase == PS_PHASE_WRITING;
 	if (w.has_written || ps_job_is_done(w.client))
 		result = 0;
 	if (result == 0 && !world.writer)
 		violation("process %u ends well, and there is no model", w.process->index);
 	if (result < 0)
 		client_failed(w.process, &error);
+	w.process->seated = result == 0; /* the farewell of one that gave up mans no lane */
 	ps_job_leave(w.client, result < 0 ? &error : NULL);
 	ps_disconnect(w.client);
 	for (uint32_t lane = 0; lane < world.plan.lanes; lane++)

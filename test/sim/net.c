@@ -199,7 +199,7 @@ deliver(struct process *p, struct packet *packet)
 	struct line *line = packet->line;
 
 	world.digest = ps_position(world.digest + (uint64_t)world.now_us + message.size + p->index);
-	if (p->role == MANAGER && packet->asker->role == WORKER) {
+	if (p->role == MANAGER && packet->asker->seated) {
 		world.unmanned_us = PS_MAX(world.unmanned_us, world.now_us - world.worker_heard_us);
 		world.worker_heard_us = world.now_us;
 	}

@@ -68,6 +68,7 @@ is_due_failure(const struct ps_error *error)
 	bool start_was_hard = world.was_struck_early || !net_is_kind();
 
 	return is_due_abandonment(error) || (stop_ordered && says(error, "was stopped")) ||
+	       (world.was_long_struck && says(error, "no manager answers")) ||
 	       (start_was_hard &&
 	        (says(error, "before the job has started") || says(error, "never came") ||
 	         says(error, "before the cluster had started") || says(error, "without joining")));
@@ -85,9 +86,8 @@ client_failed(const struct process *p, const struct ps_error *error)
 	if (says(error, "no copy left") || is_due_failure(error) ||
 	    ((cut_off || world.was_long_struck) && says(error, "has stopped answering")))
 		return;
-	if (world.was_long_struck &&
-	    (says(error, "cannot be reached") || says(error, "dropped") ||
-	     says(error, "no manager answers") || says(error, "may have been replaced")))
+	if (world.was_long_struck && (says(error, "cannot be reached") || says(error, "dropped") ||
+	                              says(error, "may have been replaced")))
 		return;
 	violation("process %u fails: %s", p->index, error->text);
 }
@@ -201,6 +201,14 @@ retire_shards(void)
 	}
 }
 
+static bool
+is_taken_for_dead(const struct process *shard)
+{
+	uint32_t id = ps_shard_health(shard->shard).id;
+
+	return id < view()->shard_count && view()->shards[id].state == PS_MEMBER_DEAD;
+}
+
 /* Return whether every range has all its copies on sound shards. */
 static bool
 survey(void)
@@ -212,6 +220,7 @@ survey(void)
 	for (size_t i = 0; i < world.process_count; i++) {
 		const struct process *p = world.processes[i];
 
+		calm &= !p->shard || !is_taken_for_dead(p);
 		calm &= !p->alive ||
 		        (!is_struck(p) && (!p->draining || ps_shard_health(p->shard).drain_stuck));
 		shards += p->shard && !p->draining;
@@ -371,7 +380,7 @@ judge_job(void)
 
 	if (!failure->kind && !world.writer)
 		violation("the job has finished, and there is no model");
-	if (failure->kind && world.writer && !is_due_abandonment(failure))
+	if (failure->kind && world.writer && !world.writer_was_lost && !is_due_abandonment(failure))
 		violation("the model is in place, and the job fails: %s", failure->text);
 	if (failure->kind && !loss_was_due(failure) && !is_due_failure(failure))
 		violation("the job fails: %s", failure->text);
@@ -387,6 +396,7 @@ run_era(void)
 	story.version = 0;
 	world.was_long_struck = world.was_struck_early = false;
 	world.writer = NULL;
+	world.writer_was_lost = false;
 	world.unmanned_us = 0;
 	world.worker_heard_us = world.now_us;
 	cluster_start(&world.plan.shape);
