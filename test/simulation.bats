@@ -39,6 +39,12 @@ caught() {
 	done
 }
 
+@test "two workers that fall silent by turns finish their one lane" {
+	simulate -t -d 1000 23 >counts 2>trace
+	grep -q '0 replicas, 2 workers, 1 lanes' trace
+	[ "$(figure seeds counts)" = 1 ]
+}
+
 @test "the simulation catches a shard that does not check a lane's clock for duplicates" {
 	caught clock-check
 }

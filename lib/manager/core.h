@@ -13,7 +13,7 @@
 #define PS_SILENT_US (1500 * PS_MILLISECOND)
 #define PS_DEAD_US (6 * PS_SECOND)
 
-/* A copy is trusted to take over only if no silence this long has touched it for this long.
+/* A member is trusted to take over only if no silence this long has touched it for this long.
  * Else it may be the manager that was cut off, and the others have yet to be heard again. */
 #define PS_STEADY_US (PS_SILENT_US / 2)
 
@@ -25,14 +25,14 @@ struct ps_member {
 	uint32_t pid;
 	bool gone; /* known to have ended, so no late message revives it */
 	int64_t heard_us;
-	uint64_t reports; /* the serial of the newest */
+	int64_t steady_us; /* from when it may be trusted again */
+	uint64_t reports;  /* the serial of the newest */
 };
 
 struct ps_shard_record {
 	struct ps_member member;
 	uint64_t host;
 	bool draining;
-	int64_t steady_us;       /* from when it may be trusted again */
 	struct ps_buffer offers; /* of rules from its libraries */
 	bool told;               /* it has shown that it knows of the closing */
 };
@@ -153,6 +153,13 @@ ps_silence_us(const struct ps_manager *m, const struct ps_member *member)
 	int64_t deaf_us = m->net->now_us - m->asked_us - PS_STEADY_US;
 
 	return m->net->now_us - member->heard_us - (deaf_us > 0 ? deaf_us : 0);
+}
+
+static inline bool
+ps_is_steady(const struct ps_manager *m, const struct ps_member *member)
+{
+	return m->net->now_us - member->heard_us < PS_STEADY_US &&
+	       m->net->now_us >= member->steady_us;
 }
 
 /* Resize an array from count items to wanted, zeroing the new; on failure the manager fails. */

@@ -255,9 +255,12 @@ ps_lanes_assign(struct ps_manager *m)
 		    (owner != PS_NOBODY && m->workers[owner].state == PS_MEMBER_UP))
 			continue;
 		heir = least_busy(m, m->lanes[lane].inputs, usual);
+		/* Workers that fall silent by turns would pass a lane to and fro, and never run it.
+		 */
 		if (heir == PS_NOBODY)
 			orphan = lane;
-		else
+		else if (owner == PS_NOBODY || m->workers[owner].state != PS_MEMBER_SILENT ||
+		         ps_is_steady(m, &m->workers[heir].member))
 			give_lane(m, lane, heir);
 	}
 	/* A move costs the heir a read up to the lane's row, so none is made as the job runs out.

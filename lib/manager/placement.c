@@ -178,13 +178,6 @@ ps_range_ready(struct ps_manager *m, uint32_t range)
 	}
 }
 
-static bool
-is_steady(const struct ps_manager *m, uint32_t shard)
-{
-	return m->net->now_us - m->shards[shard].member.heard_us < PS_STEADY_US &&
-	       m->net->now_us >= m->shards[shard].steady_us;
-}
-
 /* However long a copy is silent, it is dropped only in favour of one that answers.  Return whether
  * every copy that is left does. */
 static bool
@@ -194,7 +187,7 @@ drop_silent(struct ps_manager *m, uint32_t range)
 	bool has_heir = false, all_answer = true;
 
 	for (uint32_t i = 0; i < placement->count; i++)
-		has_heir |= is_steady(m, placement->copies[i]);
+		has_heir |= ps_is_steady(m, &m->shards[placement->copies[i]].member);
 	for (uint32_t i = placement->count; i-- > 0;) {
 		if (m->view.shards[placement->copies[i]].state < PS_MEMBER_SILENT)
 			continue;

@@ -5,20 +5,23 @@
 #define WATCHER_GRACE_US (300 * PS_MILLISECOND)
 
 static void
+hear_member(struct ps_member *member, int64_t now_us)
+{
+	if (now_us - member->heard_us >= PS_STEADY_US)
+		member->steady_us = now_us + PS_STEADY_US;
+	member->heard_us = now_us;
+}
+
+static void
 hear(struct ps_manager *m, uint64_t token)
 {
 	uint32_t shard = ps_shard_of(m, token);
 	uint32_t worker = shard == PS_NOBODY ? ps_worker_of(m, token) : PS_NOBODY;
 
-	if (shard != PS_NOBODY) {
-		struct ps_shard_record *record = &m->shards[shard];
-
-		if (m->net->now_us - record->member.heard_us >= PS_STEADY_US)
-			record->steady_us = m->net->now_us + PS_STEADY_US;
-		record->member.heard_us = m->net->now_us;
-	}
+	if (shard != PS_NOBODY)
+		hear_member(&m->shards[shard].member, m->net->now_us);
 	if (worker != PS_NOBODY)
-		m->workers[worker].member.heard_us = m->net->now_us;
+		hear_member(&m->workers[worker].member, m->net->now_us);
 	ps_tables_hear(m, token);
 }
 

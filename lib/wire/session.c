@@ -33,6 +33,7 @@ read_reply(struct ps_session *s, struct ps_bytes in, struct ps_buffer *body, str
 		return -1;
 	}
 	s->heard_us = s->net->now_us;
+	s->may_be_away = false;
 	take_view(s, &in);
 	if (in.failed)
 		return ps_fail(err, "malformed reply from the manager");
@@ -134,13 +135,10 @@ ps_session_tick(struct ps_session *s)
 	}
 	if (s->refusal.kind)
 		return next_us;
-	ps_link_expire(s->net, &s->watch, &next_us);
+	s->may_be_away |= ps_link_expire(s->net, &s->watch, &next_us);
 	ps_link_expire(s->net, &s->line, &next_us);
 	ps_link_pace(&s->watch, s->view.version > 0, ps_view_is_crowded(&s->view));
-	/* A manager that has answered the watch meanwhile is slow, and not away. */
-	if (!s->line.busy)
-		ps_link_pace(&s->line, s->view.version > 0 && s->heard_us <= s->line.sent_us,
-		             ps_view_is_crowded(&s->view));
+	ps_link_pace(&s->line, s->view.version > 0 && s->may_be_away, ps_view_is_crowded(&s->view));
 	if (!s->watch.busy)
 		send_report(s, &s->watch);
 	if (!s->line.busy && (s->urgent || s->call_state == PS_CALL_PENDING)) {

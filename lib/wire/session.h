@@ -27,7 +27,8 @@ struct ps_session {
 	uint64_t token; /* this process, among all that ever were */
 	struct ps_view view;
 	int64_t heard_us;
-	struct ps_buffer news;   /* the body of the last answer to a report */
+	bool may_be_away;      /* the watch has expired since; if not, a late answer is only slow */
+	struct ps_buffer news; /* the body of the last answer to a report */
 	struct ps_error refusal; /* kind 0, or why the manager will not talk to us */
 	bool is_dismissed;       /* the refusal is from our own manager, or its successor */
 

@@ -284,7 +284,10 @@ write_model(struct worker *w, struct ps_error *err)
 	if (ps_job_is_superseded(w->client, true) || !w->process->alive)
 		return ps_fail(err, "the job has gone on without this worker");
 	trace("process %u puts the model in place", w->process->index);
-	world.writer = world.writer ? world.writer : w->process;
+	if (!world.writer) {
+		world.writer = w->process;
+		world.written_us = world.now_us;
+	}
 	w->has_written = true;
 	net_work(w->process, (int64_t)draw(5 * PS_MILLISECOND));
 	return ps_job_written(w->client, err);

@@ -203,6 +203,11 @@ deliver(struct process *p, struct packet *packet)
 		world.unmanned_us = PS_MAX(world.unmanned_us, world.now_us - world.worker_heard_us);
 		world.worker_heard_us = world.now_us;
 	}
+	/* A newcomer that was killed for coming too late must not start the job again. */
+	if (job_over && !packet->asker->alive && type_of(&message) == PS_ASK_JOIN) {
+		free_packet(packet);
+		return;
+	}
 	if (!packet->is_reply) {
 		packet->message = (struct ps_buffer){ 0 };
 		net.filtered = type_of(&message) == PS_ASK_FILTERED ? packet : NULL;

@@ -33,11 +33,17 @@ shard_process(uint32_t id)
 	return world.processes[strtoul(strchr(view()->shards[id].address, '-') + 1, NULL, 10)];
 }
 
+static int64_t
+struck_until_us(const struct process *p)
+{
+	return PS_MAX(PS_MAX(p->frozen_until_us, p->outcast_until_us),
+	              PS_MAX(p->deaf_until_us, p->mute_until_us));
+}
+
 static bool
 is_struck(const struct process *p)
 {
-	return PS_MAX(PS_MAX(p->frozen_until_us, p->outcast_until_us),
-	              PS_MAX(p->deaf_until_us, p->mute_until_us)) > world.now_us;
+	return struck_until_us(p) > world.now_us;
 }
 
 static bool
@@ -351,7 +357,8 @@ static bool
 is_at_rest(void)
 {
 	const struct ps_view *v = view();
-	bool is_calm = survey();
+	/* Where a round trip takes over a second, some shard may always be silent. */
+	bool is_calm = survey() || 2 * world.plan.delay_us > PS_SECOND;
 
 	for (uint32_t i = 0; i < v->table_count; i++)
 		if (v->tables[i].is_staged)
@@ -380,7 +387,8 @@ judge_job(void)
 
 	if (!failure->kind && !world.writer)
 		violation("the job has finished, and there is no model");
-	if (failure->kind && world.writer && !world.writer_was_lost && !is_due_abandonment(failure))
+	if (failure->kind && world.writer && !world.writer_was_lost &&
+	    struck_until_us(world.writer) <= world.written_us && !is_due_abandonment(failure))
 		violation("the model is in place, and the job fails: %s", failure->text);
 	if (failure->kind && !loss_was_due(failure) && !is_due_failure(failure))
 		violation("the job fails: %s", failure->text);

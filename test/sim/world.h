@@ -105,6 +105,7 @@ struct world {
 	bool was_long_struck;         /* in this era, for longer than clients wait */
 	bool was_struck_early;        /* before the job ran */
 	const struct process *writer; /* the first to put this era's model in place */
+	int64_t written_us;           /* when it did */
 	bool writer_was_lost;         /* it was killed or cut off while the job was still writing */
 	uint64_t happenings[HAPPENINGS];
 	struct traffic to_shards, to_manager; /* requests, with their replies' bytes */
