@@ -264,8 +264,9 @@ job_is() {
 	rm pipe
 	cp first.svm pipe
 	# A requeued job waits for its old credentials to expire, which here takes an hour.
+	# Slurm refuses new ones that date from the second in which it revoked the old.
 	wait_until job_is JobState=PENDING
-	scontrol update JobId="$(<id)" StartTime=now
+	scontrol update JobId="$(<id)" StartTime=now+2
 	wait_until job_is JobState=COMPLETED
 	[ "$(figure outcome "$result")" = finished ]
 	mv m.psm resumed.psm
