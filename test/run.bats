@@ -271,7 +271,7 @@ at_terminal() {
 @test "rank 0 reads the terminal, Ctrl-Z suspends the whole cluster, and Ctrl-C ends it quietly" {
 	at_terminal 'exec bash --norc'
 	# The copies must not fork: a shell whose child is stopped before its exec never shows as stopped.
-	copy='[ $PS_RANK = 0 ] && exec cat >typed-0; exec sleep 100'
+	copy='[ -t 0 ] && exec cat >typed-$PS_RANK; exec sleep 100'
 	echo "ps-run -w 2 --state state sh -c '$copy' 2>log" >&7
 	wait_until test -e typed-0
 	mapfile -t members < <(cat state/*.pid)
@@ -291,4 +291,5 @@ at_terminal() {
 	echo 'exit 0' >&7
 	ends_with 0 "$spawned"
 	[ ! -s log ]
+	[ ! -e typed-1 ]
 }
