@@ -238,6 +238,14 @@ survey(struct ps_manager *m, bool measuring)
 	return known > 0 ? sum / known : 1;
 }
 
+/* Workers that fall silent by turns would pass a lane to and fro, and never run it. */
+static bool
+may_take_over(const struct ps_manager *m, uint32_t heir, uint32_t owner)
+{
+	return owner == PS_NOBODY || m->workers[owner].state != PS_MEMBER_SILENT ||
+	       ps_is_steady(m, &m->workers[heir].member);
+}
+
 uint32_t
 ps_lanes_assign(struct ps_manager *m)
 {
@@ -255,12 +263,9 @@ ps_lanes_assign(struct ps_manager *m)
 		    (owner != PS_NOBODY && m->workers[owner].state == PS_MEMBER_UP))
 			continue;
 		heir = least_busy(m, m->lanes[lane].inputs, usual);
-		/* Workers that fall silent by turns would pass a lane to and fro, and never run it.
-		 */
 		if (heir == PS_NOBODY)
 			orphan = lane;
-		else if (owner == PS_NOBODY || m->workers[owner].state != PS_MEMBER_SILENT ||
-		         ps_is_steady(m, &m->workers[heir].member))
+		else if (may_take_over(m, heir, owner))
 			give_lane(m, lane, heir);
 	}
 	/* A move costs the heir a read up to the lane's row, so none is made as the job runs out.

@@ -168,6 +168,12 @@ void ps_request_take(struct ps_node *node, void *ticket, struct ps_buffer *messa
 int64_t ps_requests_tick(struct ps_shard *shard);
 void ps_requests_free(struct ps_shard *shard);
 
+static inline int64_t
+ps_request_age_us(const struct ps_shard *shard, const struct ps_request *request)
+{
+	return shard->net->now_us - request->arrived_us;
+}
+
 /* parts.c: return whether every part is settled. */
 bool ps_parts_advance(struct ps_shard *shard, struct ps_request *request);
 void ps_stints_free(struct ps_shard *shard);

@@ -87,7 +87,7 @@ static bool
 is_overdue(const struct ps_shard *shard, const struct ps_request *request,
            const struct ps_part *part)
 {
-	return shard->net->now_us - request->arrived_us >=
+	return ps_request_age_us(shard, request) >=
 	       (part->stage == PS_TO_ACKNOWLEDGE ? PS_REPLICAS_PARK_US : PS_SHARD_PARK_US);
 }
 
@@ -99,7 +99,7 @@ advance_span(struct ps_shard *shard, struct ps_request *request, size_t first, s
 		enum ps_outcome wait = PS_PART_DONE;
 
 		if (part->stage == PS_TO_PULL)
-			request->waited_us = shard->net->now_us - request->arrived_us;
+			request->waited_us = ps_request_age_us(shard, request);
 		if (part->stage != PS_SETTLED)
 			wait = advance_part(shard, request, part);
 		if (part->stage != PS_SETTLED && is_overdue(shard, request, part))

@@ -159,7 +159,7 @@ static bool
 advance(struct ps_shard *shard, struct ps_request *request)
 {
 	const struct ps_view *view = &shard->session.view;
-	bool overdue = shard->net->now_us - request->arrived_us >= PS_SHARD_PARK_US;
+	bool overdue = ps_request_age_us(shard, request) >= PS_SHARD_PARK_US;
 	struct ps_error error;
 	int served;
 
@@ -235,7 +235,7 @@ ps_requests_tick(struct ps_shard *shard)
 	/* The oldest come first, so unless something happened only those at the head need a look.
 	 */
 	for (struct ps_request **link = &shard->parked, *request; (request = *link);) {
-		bool overdue = shard->net->now_us - request->arrived_us >= PS_SHARD_PARK_US;
+		bool overdue = ps_request_age_us(shard, request) >= PS_SHARD_PARK_US;
 		int64_t due_us =
 		    request->arrived_us + (overdue ? PS_REPLICAS_PARK_US : PS_SHARD_PARK_US);
 
