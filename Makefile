@@ -67,7 +67,7 @@ endif
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 programs = $(patsubst $(1)/%.c,$(BUILD)/$(2)/%,$(wildcard $(1)/*.c))
-LIB_OBJECTS = $(call objects,lib/*/*.c lib/*/*/*.c)
+LIB_OBJECTS = $(call objects,lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c)
 COMMON_OBJECTS = $(call objects,cmd/common/*.c)
 PROGRAMS = $(call programs,cmd,bin)
 EXAMPLES = $(call programs,examples,examples)
