@@ -25,7 +25,16 @@ line_of(struct ps_bytes text, const unsigned char *option, size_t length)
 	return (struct ps_bytes){ .data = option };
 }
 
-/* Fail at the first line of `one` that `other` does not have. */
+static bool
+has_line(struct ps_bytes text, const unsigned char *line, size_t length)
+{
+	for (size_t at = 0; at < text.size; at += line_length(text, at) + 1)
+		if (line_length(text, at) == length && memcmp(text.data + at, line, length) == 0)
+			return true;
+	return false;
+}
+
+/* Fail at the first line of `one` that `other` does not have, wherever it stands. */
 static int
 find_difference(struct ps_bytes one, struct ps_bytes other, struct ps_error *err)
 {
@@ -33,33 +42,25 @@ find_difference(struct ps_bytes one, struct ps_bytes other, struct ps_error *err
 		const unsigned char *line = one.data + at;
 		size_t length = line_length(one, at);
 		const unsigned char *space = memchr(line, ' ', length);
-		struct ps_bytes rival =
-		    line_of(other, line, space ? (size_t)(space - line) + 1 : length);
+		struct ps_bytes rival;
 
+		if (has_line(other, line, length))
+			continue;
+		rival = line_of(other, line, space ? (size_t)(space - line) + 1 : length);
 		if (rival.size == 0)
 			return ps_fail(err, "\"%.*s\" against its default", (int)length, line);
-		if (rival.size != length || memcmp(rival.data, line, length) != 0)
-			return ps_fail(err, "\"%.*s\" against \"%.*s\"", (int)length, line,
-			               (int)rival.size, rival.data);
+		return ps_fail(err, "\"%.*s\" against \"%.*s\"", (int)length, line, (int)rival.size,
+		               rival.data);
 	}
 	return 0;
-}
-
-static int
-compare_settings(struct ps_bytes ours, struct ps_bytes theirs, struct ps_error *err)
-{
-	if (ours.size == theirs.size && (!ours.size || !memcmp(ours.data, theirs.data, ours.size)))
-		return 0;
-	if (find_difference(theirs, ours, err) < 0 || find_difference(ours, theirs, err) < 0)
-		return -1;
-	return ps_fail(err, "the same options in another order");
 }
 
 int
 ps_terms_compare(const struct ps_job_terms *ours, const struct ps_job_terms *theirs,
                  struct ps_error *err)
 {
-	if (compare_settings(ours->settings, theirs->settings, err) < 0)
+	if (find_difference(theirs->settings, ours->settings, err) < 0 ||
+	    find_difference(ours->settings, theirs->settings, err) < 0)
 		return -1;
 	if (ours->staleness != theirs->staleness)
 		return ps_fail(err, "another --staleness");
