@@ -28,7 +28,7 @@ run_tests() {
 
 @test "a test that hangs is ended, with all that it started" {
 	INNER_SECONDS=1 run_tests 1 "0 passed, 1 failed, 0 skipped" <<-EOF
-		source "$ROOT/test/helpers.bash"; common_setup; run sh -c 'sleep 999 | sleep 999'
+		source "$ROOT/test/lib/helpers.bash"; common_setup; run sh -c 'sleep 999 | sleep 999'
 	EOF
 	[[ $output == *"still running after 1 s"* ]]
 }

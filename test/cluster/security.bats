@@ -24,7 +24,7 @@ stat_of() {
 }
 
 stranger() {
-	inside "$PYTHON" -S "$ROOT/test/servers/stranger.py" "$@"
+	inside "$PYTHON" -S "$ROOT/test/tools/raw-client.py" "$@"
 }
 
 # A namespace with only loopback, so that nothing but the test's own traffic is there to record.
@@ -58,7 +58,7 @@ start_shard() {
 record() {
 	local recorder
 	rm -f capture
-	spawn "${enter[@]}" "$PYTHON" -S "$ROOT/test/servers/stranger.py" record capture
+	spawn "${enter[@]}" "$PYTHON" -S "$ROOT/test/tools/raw-client.py" record capture
 	recorder=$spawned
 	wait_until test -e capture
 	inside "$@"

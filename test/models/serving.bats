@@ -40,7 +40,7 @@ is_scored_alike() {
 	numbers_of m.psm test.csv >numbers
 	same_numbers numbers called
 	need python3
-	python3 "$ROOT/test/scorer.py" small.psm , <rows.csv >independent
+	python3 "$ROOT/test/tools/scorer.py" small.psm , <rows.csv >independent
 	same_numbers numbers independent 1e-5
 }
 
@@ -100,7 +100,7 @@ is_scored_alike() {
 		ps-worker --quiet --label 1 $options -o m.psm xaa
 		ps-eval --export small.psm m.psm
 		ps-eval --predict m.psm xab >wanted
-		python3 "$ROOT/test/scorer.py" small.psm $'\t' <xab >got
+		python3 "$ROOT/test/tools/scorer.py" small.psm $'\t' <xab >got
 		same_numbers wanted got 1e-6
 		awk 'NR % 3 == 0 { sub(/^[01]\t/, "") } 1' xab | predict m.psm 2 >got
 		same_numbers wanted got
