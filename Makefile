@@ -89,17 +89,21 @@ SCRIPTS = .ci/run contrib/install-deps test/run test/bench/run \
 PYTHON_FILES = $(sort $(shell find contrib examples test -name '*.py' ! -path '*/build/*'))
 TYPED_FILES = $(filter-out test/%,$(PYTHON_FILES))
 WITH_TOOLS = PATH="$$(contrib/install-deps path):$$PATH"
-test_files = $(patsubst %,test/%.bats,$(1))
+test_files = $(foreach name,$(1),$(sort $(wildcard test/$(name).bats)))
+SERVICES = $(call test_files,services/*)
 # The longest start first.
-LONGEST = $(call test_files,solvers checkpoint startup simulation network run topics)
-ALL_TESTS = $(LONGEST) $(filter-out $(LONGEST),$(sort $(wildcard test/*.bats test/unit/*.c)))
+LONGEST = $(call test_files,models/full-batch faults/checkpoint cluster/startup faults/simulation \
+	models/mlp cli/ps-run models/lda)
+ALL_TESTS = $(LONGEST) $(filter-out $(LONGEST) $(SERVICES),$(call test_files,*/*)) \
+	$(sort $(wildcard test/unit/*.c))
 # These need servers or PyTorch.  They run with test/services, and under the sanitizers.
-SERVED = $(call test_files,etcd hdfs python s3)
+SERVED = $(call test_files,remote/etcd remote/hdfs remote/s3 cluster/python-client)
 # These test the build, the documents and scripts; and Python cannot load a sanitized library.
-UNSANITIZED = $(call test_files,completions harness install layers manual python)
+UNSANITIZED = $(call test_files,project/* cluster/python-client)
 # Threads read input, fetch it, serve requests, send heartbeats, seal messages and share a predictor.
 THREADED = $(patsubst %,test/unit/%.c,feed io predict team) \
-	$(call test_files,compressed counters online shipping threads web)
+	$(call test_files,data/compressed faults/exactly-once models/online models/serving \
+	cluster/threads remote/http)
 ifeq ($(SANITIZE),thread)
 TESTS ?= $(THREADED)
 endif
@@ -177,7 +181,7 @@ test-threads:
 # Here the tests of S3 use a newer libcurl than the system's.
 test-services:
 	@PS_TEST_LIBCURL="$$(contrib/install-deps libcurl-path)" \
-	    $(MAKE) test TESTS="$(sort $(wildcard test/services/*.bats)) $(SERVED)"
+	    $(MAKE) test TESTS="$(SERVICES) $(SERVED)"
 
 bench: all $(BENCH_TOOLS)
 	@BUILD=$(BUILD) test/bench/run $(ROWS)

@@ -1,7 +1,7 @@
 # Each test causes one bottleneck, by a margin that a busy machine does not undo.
 # shellcheck disable=SC2016,SC2154 # the copies expand these; run and the helpers set variables
-load helpers
-load cluster
+load ../lib/helpers
+load ../lib/cluster
 
 OPTIONS=(--quiet --classes '-1,1' --batch 200)
 

@@ -1,6 +1,6 @@
 # The programs size themselves by their control groups.  test/unit/cgroup.c has the layouts.
 # shellcheck disable=SC2016,SC2154 # the inner shell expands these; run sets stderr
-load helpers
+load ../lib/helpers
 
 # under FILE VALUE COMMAND...: it alone sees a topmost group that has only this limit.
 under() {

@@ -1,7 +1,7 @@
 # Local outputs that cannot be written, and disks that fill.  test/unit/output.c has more.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154 # a child shell expands these; run and the helpers set variables
-load helpers
-load cluster
+load ../lib/helpers
+load ../lib/cluster
 
 setup() {
 	common_setup

@@ -1,6 +1,6 @@
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154 # a child shell expands these; run sets variables
-load helpers
-load learning
+load ../lib/helpers
+load ../lib/learning
 
 # scores_of MODEL INPUT: each row's label and scores, worked out from the text of ps-cat.
 scores_of() {

@@ -1,6 +1,6 @@
 # shellcheck disable=SC2016,SC2154 # the copies and awk expand these; run sets variables
-load helpers
-load cluster
+load ../lib/helpers
+load ../lib/cluster
 
 # random_rows COUNT WIDTH KEYS: lines to push, of whole numbers, which add up exactly.
 random_rows() {

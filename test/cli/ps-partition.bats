@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2154 # run sets $stderr
 
-load helpers
+load ../lib/helpers
 
 # rows FIRST LAST: rows whose labels are their numbers, spelled as ps-cat spells them.
 rows() {

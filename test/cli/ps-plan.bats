@@ -1,5 +1,5 @@
 # shellcheck disable=SC2154 # run sets $stderr
-load helpers
+load ../lib/helpers
 
 # generate SECONDS [NAME=FORMULA...]: reports from formulas in awk, where m is the workers and s the
 # millions of rows.

@@ -1,7 +1,7 @@
 # ps-stat on a terminal: tmux, on a socket of the test's own.
 # shellcheck disable=SC2016,SC2154 # eval expands these; the helpers set variables
-load helpers
-load cluster
+load ../lib/helpers
+load ../lib/cluster
 
 teardown() {
 	[ ! -S tmux.sock ] || { screen && terminal kill-server; }

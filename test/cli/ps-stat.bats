@@ -1,7 +1,7 @@
 # shellcheck disable=SC2016,SC2154 # eval and jq expand these; run and the helpers set variables
 # shellcheck disable=SC2030,SC2031 # each test has its own variables
-load helpers
-load cluster
+load ../lib/helpers
+load ../lib/cluster
 
 teardown() {
 	hang_up

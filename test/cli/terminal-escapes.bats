@@ -1,6 +1,6 @@
 # What the programs send to a terminal, which script(1) provides.
 # shellcheck disable=SC2016 # the inner shells expand these
-load helpers
+load ../lib/helpers
 
 # Clear the screen; the same by C1, in UTF-8 and as a byte; ring; go back to the line's start.
 HOSTILE=$'\033[2J\xc2\x9b2J\x9b2J\a\r.é'

@@ -1,7 +1,7 @@
 # The log and the timeline that a job leaves.
 # shellcheck disable=SC2016,SC2154 # jq and awk expand these; run and the helpers set variables
-load helpers
-load cluster
+load ../lib/helpers
+load ../lib/cluster
 
 teardown() {
 	hang_up

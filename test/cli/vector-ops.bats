@@ -1,6 +1,6 @@
 # shellcheck disable=SC2016,SC2094,SC2154 # awk expands these; tables are named as files; run sets variables
-load helpers
-load cluster
+load ../lib/helpers
+load ../lib/cluster
 
 # rows SEED COUNT WIDTH: distinct keys with whole numbers, so that awk's sums are exact.
 rows() {

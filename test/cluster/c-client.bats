@@ -1,5 +1,5 @@
 # shellcheck disable=SC2016 # awk expands these
-load helpers
+load ../lib/helpers
 
 setup() {
 	common_setup

@@ -1,7 +1,7 @@
 # shellcheck disable=SC2016,SC2154 # the copies expand these; run and the helpers set variables
-load helpers
-load cluster
-load faults
+load ../lib/helpers
+load ../lib/cluster
+load ../lib/faults
 
 join_job() {
 	spawn ps-worker "${OPTIONS[@]}" shared.svm

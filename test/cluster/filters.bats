@@ -1,7 +1,7 @@
 # shellcheck disable=SC2016,SC2154 # the copies' shells expand these; run and the helpers set variables
-load helpers
-load cluster
-load learning
+load ../lib/helpers
+load ../lib/cluster
+load ../lib/learning
 
 LOSSLESS=keys,compact,zeros,changes,lz4
 

@@ -1,6 +1,6 @@
 # shellcheck disable=SC2154 # the helpers set variables
-load helpers
-load learning
+load ../lib/helpers
+load ../lib/learning
 
 # counting FIRST LAST: rows with a key each.  Under COUNT, each visit adds 1 to the row's weight.
 counting() {

@@ -1,8 +1,8 @@
 # The tasks of a launch, each started by itself with the environment that a launcher gives.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154 # the copies expand these; run and the helpers set variables
-load helpers
-load cluster
-load hosts
+load ../lib/helpers
+load ../lib/cluster
+load ../lib/hosts
 
 setup() {
 	common_setup

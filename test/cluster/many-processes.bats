@@ -1,4 +1,4 @@
-load helpers
+load ../lib/helpers
 
 setup_file() {
 	gen-clicks 3000 1 >"$BATS_FILE_TMPDIR/train.svm"

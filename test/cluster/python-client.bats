@@ -1,5 +1,5 @@
 # shellcheck disable=SC2016,SC2154 # the inner shells expand; run sets $stderr
-load helpers
+load ../lib/helpers
 
 # Every test uses the package as pip installs it.  pip builds in the source, so it gets a copy.
 setup_file() {

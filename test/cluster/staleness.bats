@@ -1,4 +1,4 @@
-load helpers
+load ../lib/helpers
 
 # count_clocks 'RUN OPTIONS' ARG...: three lanes, of which lane 0 is slow.
 count_clocks() {

@@ -1,8 +1,8 @@
 # Clusters that ps-run does not start.
 # shellcheck disable=SC2154 # run and the helpers set variables
-load helpers
-load cluster
-load servers/helpers
+load ../lib/helpers
+load ../lib/cluster
+load ../lib/servers
 
 UNITS=$ROOT/contrib/systemd
 

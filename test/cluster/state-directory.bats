@@ -1,7 +1,7 @@
 # The files of a state directory, as version 1 wrote them.
 # shellcheck disable=SC2016,SC2154 # the copies expand these; run and the helpers set variables
-load helpers
-load cluster
+load ../lib/helpers
+load ../lib/cluster
 
 @test "a checkpoint of version 1 resumes at the row where each lane stopped" {
 	mkdir state

@@ -1,4 +1,4 @@
-load helpers
+load ../lib/helpers
 
 # Each step has so many keys that a shard shares it out.
 setup_file() {

@@ -1,7 +1,7 @@
 # What a table's columns are found to hold, and tables that change.
 # shellcheck disable=SC2016,SC2154 # awk expands these; run sets $stderr
-load helpers
-load text
+load ../lib/helpers
+load ../lib/text
 
 # column ROWS EXPRESSION: a table whose column a is awk's expression of the row's number i.
 column() {

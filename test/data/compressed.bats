@@ -1,6 +1,6 @@
 # Files as the real compressors and archivers write them.
 
-load helpers
+load ../lib/helpers
 
 setup() {
 	common_setup

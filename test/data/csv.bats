@@ -1,8 +1,8 @@
 # CSV, TSV and Hive's text.
 # shellcheck disable=SC2016,SC2154 # a child shell expands these; run sets $stderr
-load helpers
-load learning
-load text
+load ../lib/helpers
+load ../lib/learning
+load ../lib/text
 
 CLEAN='y,Size,home town\nyes,1.5,Zürich\nno,-20,"a, ""b"""\nno,,Köln\n'
 

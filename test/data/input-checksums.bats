@@ -1,7 +1,7 @@
 # A job reads the same bytes in every pass, on every worker, and when it resumes.
 # shellcheck disable=SC2016,SC2154 # the copies expand these; run and the helpers set variables
-load helpers
-load cluster
+load ../lib/helpers
+load ../lib/cluster
 
 WORKER=(ps-worker --quiet --batch 64 --classes '-1,1')
 

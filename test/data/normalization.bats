@@ -1,7 +1,7 @@
 # A value has one key, however it is spelled or encoded.
 # shellcheck disable=SC2016,SC2154 # a dollar is data here; run sets $stderr
-load helpers
-load text
+load ../lib/helpers
+load ../lib/text
 
 # keys OPTION CELL...: the features of each cell, in a column of that kind.
 keys() {

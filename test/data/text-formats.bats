@@ -1,8 +1,8 @@
 # The text formats other than tables and LIBSVM, and what holds for all.
 # shellcheck disable=SC2154 # run sets $stderr
-load helpers
-load learning
-load text
+load ../lib/helpers
+load ../lib/learning
+load ../lib/text
 
 # shares N OPTION... INPUT: the rows of all N shares, sorted.
 shares() {

@@ -1,8 +1,8 @@
 # shellcheck disable=SC2016,SC2154 # the copies expand these; run and the helpers set variables
-load helpers
-load cluster
-load faults
-load learning
+load ../lib/helpers
+load ../lib/cluster
+load ../lib/faults
+load ../lib/learning
 
 checkpoint_is_past() {
 	[ "$(stat_of checkpoint_clock)" -gt "$1" ]

@@ -1,7 +1,7 @@
 # The last copy of a table is kept, and what is replaced stays until its replacement is whole.
 # shellcheck disable=SC2030,SC2031,SC2154 # each test has its own variables, and helpers set some
-load helpers
-load cluster
+load ../lib/helpers
+load ../lib/cluster
 
 teardown() {
 	hang_up

@@ -1,7 +1,7 @@
 # shellcheck disable=SC2154 # the helpers set variables
-load helpers
-load cluster
-load faults
+load ../lib/helpers
+load ../lib/cluster
+load ../lib/faults
 
 OPTIONS+=(--admit 2 --admit-memory 4M --forget 150)
 

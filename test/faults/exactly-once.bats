@@ -1,6 +1,6 @@
 # shellcheck disable=SC2016,SC2154 # the copies expand these; run and the helpers set variables
-load helpers
-load cluster
+load ../lib/helpers
+load ../lib/cluster
 
 teardown() {
 	hang_up

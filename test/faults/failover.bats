@@ -1,8 +1,8 @@
 # shellcheck disable=SC2016,SC2154 # the copies expand these; run and the helpers set variables
 # shellcheck disable=SC2030,SC2031 # each test has its own variables
-load helpers
-load cluster
-load faults
+load ../lib/helpers
+load ../lib/cluster
+load ../lib/faults
 
 # has_replicas COUNT: every range has so many.
 has_replicas() {

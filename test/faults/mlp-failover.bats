@@ -1,7 +1,7 @@
 # shellcheck disable=SC2154 # the helpers set variables
-load helpers
-load cluster
-load faults
+load ../lib/helpers
+load ../lib/cluster
+load ../lib/faults
 
 # Shuffling would wait for the whole pipe.  The upper layers are large enough to go ahead.
 OPTIONS+=(--model mlp --hidden '4,64,128' --dropout 0.2 --schedule inverse:100 --no-shuffle --threads 1)

@@ -1,8 +1,8 @@
 # shellcheck disable=SC2016,SC2154 # eval expands these; run and the helpers set variables
-load helpers
-load cluster
-load faults
-load hosts
+load ../lib/helpers
+load ../lib/cluster
+load ../lib/faults
+load ../lib/hosts
 
 stat_of() {
 	on 4 ps-stat --json | json-at "$1"

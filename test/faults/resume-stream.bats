@@ -1,7 +1,7 @@
 # Resuming a followed pipe, whose steps ended wherever the rows paused.
 # shellcheck disable=SC2016,SC2154 # a child shell expands these; the helpers set variables
-load helpers
-load cluster
+load ../lib/helpers
+load ../lib/cluster
 
 setup() {
 	common_setup

@@ -1,7 +1,7 @@
 # The end of a job: its status says whether the model is in place, and nothing is waited for in vain.
 # shellcheck disable=SC2016,SC2154 # the copies expand these; run and the helpers set variables
-load helpers
-load cluster
+load ../lib/helpers
+load ../lib/cluster
 
 OPTIONS=(--quiet --passes 1 --lanes 2)
 

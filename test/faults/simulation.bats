@@ -1,5 +1,5 @@
 # shellcheck disable=SC2154 # run sets variables
-load helpers
+load ../lib/helpers
 
 # caught CHECK: without it, some seed breaks a promise, and breaks it alike when replayed.
 caught() {

@@ -2,7 +2,7 @@
 # usage: seeds.sh FOLDER
 # Make the first inputs of each fuzz target in FOLDER/TARGET, with the programs that are on PATH.
 set -euo pipefail
-fixtures=$(realpath "$(dirname "$0")/../data")
+fixtures=$(realpath "$(dirname "$0")/../fixtures")
 mkdir -p "$1"
 cd "$1"
 

@@ -4,8 +4,8 @@
 
 bats_require_minimum_version 1.5.0
 
-ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-FIXTURES=$ROOT/test/data
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+FIXTURES=$ROOT/test/fixtures
 BUILT=$(cd "$ROOT" && realpath -m "${BUILD:-build}")
 PATH=$BUILT/bin:$BUILT/tools:$BUILT/examples:$PATH
 

@@ -1,7 +1,7 @@
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154 # a child shell expands these; run sets variables
-load helpers
-load cluster
-load learning
+load ../lib/helpers
+load ../lib/cluster
+load ../lib/learning
 
 # drifting FIRST LAST: those rows of an endless stream.  Each has a key that always comes, two that
 # come for a while, and one that comes once.

@@ -1,7 +1,7 @@
 # What training makes of an input that it is told nothing about.
 # shellcheck disable=SC2016,SC2154 # awk and child shells expand these; run sets variables
-load helpers
-load learning
+load ../lib/helpers
+load ../lib/learning
 
 train() {
 	ps-worker --quiet "$@"

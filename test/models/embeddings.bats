@@ -1,6 +1,6 @@
 # shellcheck disable=SC2154 # run and the helpers set variables
-load helpers
-load learning
+load ../lib/helpers
+load ../lib/learning
 
 PATH=$BUILT/bench:$PATH
 FM=(ps-worker --quiet --model fm)

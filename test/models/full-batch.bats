@@ -1,9 +1,9 @@
 # shellcheck disable=SC2016,SC2154 # the copies expand these; run and the helpers set variables
 # shellcheck disable=SC2030,SC2031 # each test has its own variables
-load helpers
-load cluster
-load learning
-load optimum
+load ../lib/helpers
+load ../lib/cluster
+load ../lib/learning
+load ../lib/objective
 
 teardown() {
 	hang_up

@@ -1,6 +1,6 @@
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154 # the copies and awk expand these; run sets variables
-load helpers
-load cluster
+load ../lib/helpers
+load ../lib/cluster
 
 LDA=(ps-worker --quiet --model lda)
 

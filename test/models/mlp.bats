@@ -1,7 +1,7 @@
 # shellcheck disable=SC2030,SC2031 # each test has its own variables
 # shellcheck disable=SC2154 # run and the helpers set variables
-load helpers
-load learning
+load ../lib/helpers
+load ../lib/learning
 
 MLP=(ps-worker --quiet --model mlp --threads 1)
 SMALL=("${MLP[@]}" --hidden '12,8' --batch 16)
@@ -253,7 +253,7 @@ setup() {
 }
 
 @test "a network of version 1 is read as before" {
-	run -0 ps-eval --predict "$ROOT/test/data/mlp-v1.psm" <<<'0 1:0.5 2:-1'
+	run -0 ps-eval --predict "$ROOT/test/fixtures/mlp-v1.psm" <<<'0 1:0.5 2:-1'
 	near "$output" 0.73953164
 }
 

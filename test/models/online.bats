@@ -1,8 +1,8 @@
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154 # a child shell expands these; run sets variables
-load helpers
-load cluster
-load learning
-load serving
+load ../lib/helpers
+load ../lib/cluster
+load ../lib/learning
+load ../lib/serving
 
 teardown() {
 	tail ./*.log || true

@@ -1,7 +1,7 @@
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154 # a child shell expands these; run sets variables
-load helpers
-load learning
-load serving
+load ../lib/helpers
+load ../lib/learning
+load ../lib/serving
 
 COLUMNS_ARE=(--categorical 'user,item' --words note --ngrams 2 --cross user:item)
 

@@ -1,7 +1,7 @@
 # --validate and --patience, for every model with a loss.
 # shellcheck disable=SC2016,SC2086,SC2154 # a child shell expands these; options are several words
-load helpers
-load learning
+load ../lib/helpers
+load ../lib/learning
 
 setup() {
 	common_setup

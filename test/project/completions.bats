@@ -1,5 +1,5 @@
 # shellcheck disable=SC2016 # the shells under test expand it
-load helpers
+load ../lib/helpers
 
 setup_file() {
 	make -s -C "$ROOT" install PREFIX=/opt/ps DESTDIR="$BATS_FILE_TMPDIR/a stage"

@@ -1,5 +1,5 @@
 # The tools that judge the rest must be able to fail.
-load helpers
+load ../lib/helpers
 
 # run_tests STATUS LAST-LINE: give test/run a bats file made of the test bodies on standard input.
 run_tests() {

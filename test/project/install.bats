@@ -1,4 +1,4 @@
-load helpers
+load ../lib/helpers
 
 setup_file() {
 	export INSTALLED=$BATS_FILE_TMPDIR/prefix

@@ -1,4 +1,4 @@
-load helpers
+load ../lib/helpers
 
 # From the bottom up.  Folders joined by commas stand side by side.
 LAYERS="base compute io data wire store manager shard client learn run,stat,plan"

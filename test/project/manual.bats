@@ -1,4 +1,4 @@
-load helpers
+load ../lib/helpers
 
 setup() {
 	common_setup

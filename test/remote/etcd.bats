@@ -1,14 +1,14 @@
 # Clusters in a real etcd, on loopback.
 # shellcheck disable=SC2016,SC2154 # eval expands these; run and the helpers set variables
 # shellcheck disable=SC2030,SC2031 # each test has its own variables
-load helpers
-load cluster
-load faults
-load servers/helpers
+load ../lib/helpers
+load ../lib/cluster
+load ../lib/faults
+load ../lib/servers
 
 # shellcheck disable=SC2034 # faults.bash sizes the job by it
 QUARTER=20
-load servers/etcd
+load ../lib/etcd
 
 spawn_quietly() {
 	spawn "$@" 2>>etcd.log

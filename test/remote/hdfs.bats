@@ -1,7 +1,7 @@
 # shellcheck disable=SC2154 # run sets $stderr
 
-load helpers
-load servers/helpers
+load ../lib/helpers
+load ../lib/servers
 
 setup_file() {
 	prepare_file

@@ -1,7 +1,7 @@
 # shellcheck disable=SC2154 # run sets $stderr
 
-load helpers
-load servers/helpers
+load ../lib/helpers
+load ../lib/servers
 
 write_nginx_conf() {
 	cat <<-END

@@ -1,7 +1,7 @@
 # shellcheck disable=SC2154 # run sets $stderr
 
-load helpers
-load servers/helpers
+load ../lib/helpers
+load ../lib/servers
 
 # s3 PATH ARG...: a request of curl's.
 s3() {

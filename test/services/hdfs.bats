@@ -1,8 +1,8 @@
 # Hadoop's own servers.  The tests share one cluster, and the last kills two of its DataNodes.
 # shellcheck disable=SC2154 # run sets $stderr
 
-load ../helpers
-load ../servers/helpers
+load ../lib/helpers
+load ../lib/servers
 
 HDFS=webhdfs://127.0.0.1
 

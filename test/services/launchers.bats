@@ -1,11 +1,11 @@
 # ps-run under a real Slurm and a real Open MPI.
 # shellcheck disable=SC2016,SC2154 # the copies expand these; run and the helpers set variables
-load ../helpers
-load ../cluster
-load ../hosts
-load ../servers/helpers
-load ../servers/etcd
-load ../servers/slurm
+load ../lib/helpers
+load ../lib/cluster
+load ../lib/hosts
+load ../lib/servers
+load ../lib/etcd
+load ../lib/slurm
 
 MPIRUN=(mpirun --allow-run-as-root --oversubscribe --bind-to none --mca oob_tcp_if_include 127.0.0.0/8)
 BATCH=(--quiet --batch 4 --classes '-1,1' --lanes 2 --report report -o m.psm)

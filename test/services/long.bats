@@ -1,7 +1,7 @@
 # What takes long to show: a manager's absence, faults at random moments, and a large cluster.
 # shellcheck disable=SC2154 # run and the helpers set variables
-load ../helpers
-load ../cluster
+load ../lib/helpers
+load ../lib/cluster
 
 teardown() {
 	hang_up

@@ -1,7 +1,7 @@
 # ps-run under MPICH and Open MPI 5.  PS_TEST_HYDRA may name Intel MPI's mpiexec in MPICH's place.
 # shellcheck disable=SC2016,SC2154 # the copies expand these; run and the helpers set variables
-load ../helpers
-load ../cluster
+load ../lib/helpers
+load ../lib/cluster
 
 WORKER=(ps-worker --quiet --staleness 0 --batch 10 --lanes 3)
 

@@ -1,4 +1,4 @@
-load ../helpers
+load ../lib/helpers
 
 @test "the Spark example trains on tables and vectors, and fails cleanly" {
 	PYTHON=$("$ROOT/contrib/install-deps" python-path)

@@ -192,8 +192,8 @@ the_public_reader_reads_version_1(void **state)
 	struct ps_record row;
 
 	(void)state;
-	assert_fails(ps_reader_open(&reader, "test/data/absent", &error), "absent: No such file");
-	assert_ok(ps_reader_open(&reader, "test/data/records-v1.psr", &error));
+	assert_fails(ps_reader_open(&reader, "test/fixtures/absent", &error), "absent: No such file");
+	assert_ok(ps_reader_open(&reader, "test/fixtures/records-v1.psr", &error));
 	for (int i = 0; i < 5; i++) {
 		assert_int_equal(ps_reader_next(reader, &row, &error), 1);
 		assert_true(row.label == labels[i]);
@@ -206,7 +206,7 @@ the_public_reader_reads_version_1(void **state)
 	assert_int_equal(ps_reader_next(reader, &row, &error), 0);
 	assert_int_equal(ps_reader_next(reader, &row, &error), 0);
 	ps_reader_free(reader);
-	assert_ok(ps_reader_open(&reader, "test/data/table-v1.psr", &error));
+	assert_ok(ps_reader_open(&reader, "test/fixtures/table-v1.psr", &error));
 	assert_int_equal(ps_reader_next(reader, &row, &error), 1);
 	assert_true(isnan(row.label) && row.weight == 2);
 	assert_string_equal(row.word, "yes");

@@ -11,7 +11,7 @@
 #include "io/output.h"
 #include "store/model-format.h"
 
-#define FIXTURE "test/data/tables-v1.psm"
+#define FIXTURE "test/fixtures/tables-v1.psm"
 
 /* What the fixture holds.  It was written from formats/model.md, not by the library. */
 static const struct table {
