@@ -68,7 +68,7 @@ is_model(struct ps_inputs *file, struct ps_error *error)
 static int
 print_next_file(struct arguments *a, struct ps_error *error)
 {
-	struct ps_skipped skipped;
+	struct ps_skipped_rows skipped;
 	struct ps_inputs *file;
 	int status;
 

@@ -124,7 +124,7 @@ print_figures(const struct ps_eval_options *options, struct ps_error *error)
 int
 main(int argc, char *argv[])
 {
-	struct ps_skipped skipped = { 0 };
+	struct ps_skipped_rows skipped = { 0 };
 	struct arguments a = { .eval = { .output = "-", .skipped = &skipped } };
 	struct ps_error error;
 	int status;

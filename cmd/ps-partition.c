@@ -112,7 +112,7 @@ show_labels(const struct ps_partition_summary *s)
 static void
 summarise(struct ps_inputs *inputs, const struct ps_partition_summary *s, uint32_t files)
 {
-	struct ps_skipped skipped;
+	struct ps_skipped_rows skipped;
 
 	show_schema(ps_inputs_schema(inputs));
 	ps_inputs_skipped(inputs, &skipped);

@@ -154,7 +154,7 @@ struct worker {
 	const char *cluster;
 	bool quiet;
 	struct meter meter;
-	struct ps_skipped skipped;
+	struct ps_skipped_rows skipped;
 };
 
 static volatile sig_atomic_t signalled;

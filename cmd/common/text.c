@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "data/format.h"
-#include "data/token.h"
+#include "data/lex/str.h"
+#include "data/schema/format.h"
 
 enum {
 	SHOWN_COLUMNS = 30
@@ -72,7 +72,7 @@ text_option(struct ps_text_options *text, int code)
 }
 
 void
-show_skipped(const struct ps_skipped *skipped)
+show_skipped(const struct ps_skipped_rows *skipped)
 {
 	for (uint64_t i = 0; i < PS_MIN(skipped->count, PS_SHOWN_BAD_ROWS); i++)
 		warnx("skipped %s", skipped->shown[i].text);
@@ -102,7 +102,7 @@ show_kind(const struct ps_column *columns, size_t count, enum ps_kind kind, bool
 		if (shown == 1)
 			fprintf(stderr, "%s:   %s:", program_invocation_short_name,
 			        has_categories ? "numbers and categories" : ps_kind_name(kind));
-		fprintf(stderr, "%s %s", shown > 1 ? "," : "", ps_show(ps_line_of(c->name)).text);
+		fprintf(stderr, "%s %s", shown > 1 ? "," : "", ps_show(ps_str_of(c->name)).text);
 	}
 	if (shown > SHOWN_COLUMNS)
 		fprintf(stderr, " and %zu more", shown - SHOWN_COLUMNS);
@@ -123,7 +123,7 @@ show_table(const struct ps_schema *s)
 		fputs(", parted by \"::\"", stderr);
 	else if (seen->delimiter)
 		fprintf(stderr, ", parted by \"%s\"",
-		        ps_show((struct ps_line){ &seen->delimiter, &seen->delimiter + 1 }).text);
+		        ps_show((struct ps_str){ &seen->delimiter, &seen->delimiter + 1 }).text);
 	if (seen->decimals == PS_DECIMAL_COMMA)
 		fputs(", with decimal commas", stderr);
 	if (seen->day_order)

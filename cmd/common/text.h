@@ -2,7 +2,7 @@
 #ifndef PS_CMD_TEXT_H
 #define PS_CMD_TEXT_H
 
-#include "data/inputs.h"
+#include "data/input/inputs.h"
 #include "program.h"
 
 enum {
@@ -67,7 +67,7 @@ enum {
 bool text_option(struct ps_text_options *text, int code);
 
 /* Tell of the bad rows, if there were any. */
-void show_skipped(const struct ps_skipped *skipped);
+void show_skipped(const struct ps_skipped_rows *skipped);
 
 /* Tell how text was read, unless its keys are its own indices. */
 void show_schema(const struct ps_schema *schema);

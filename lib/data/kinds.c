@@ -1,7 +1,7 @@
 /* A table's columns, with the kinds that the options give.  The profile settles the others. */
 #include "base/util.h"
-#include "data/columns.h"
-#include "data/table.h"
+#include "data/feature/column-map.h"
+#include "data/schema/column-options.h"
 
 static void
 choose_usual_label(struct ps_schema *columns)
@@ -37,8 +37,8 @@ give_kinds(struct ps_schema *columns, const struct ps_parser *p, struct ps_error
 int
 ps_text_table_settle(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err)
 {
-	struct ps_sheet sheet = { 0 };
-	int status = ps_sheet_survey(&sheet, p, err);
+	struct ps_csv_file sheet = { 0 };
+	int status = ps_csv_sniff(&sheet, p, err);
 
 	ps_schema_swap_columns(schema, &sheet.columns);
 	if (sheet.is_blank)
@@ -51,6 +51,6 @@ ps_text_table_settle(struct ps_parser *p, struct ps_schema *schema, struct ps_er
 	schema->ngrams = PS_MAX(p->options->ngrams, 1);
 	schema->dialect = sheet.dialect;
 	schema->titles = sheet.titles;
-	ps_sheet_free(&sheet);
+	ps_csv_free(&sheet);
 	return status;
 }

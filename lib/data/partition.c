@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "data/build.h"
-#include "data/profile/sampling.h"
-#include "data/share.h"
+#include "data/input/row-sample.h"
+#include "data/input/split-reader.h"
+#include "data/record/localize.h"
 #include "io/folder.h"
 
 enum {
@@ -21,13 +21,13 @@ struct part {
 };
 
 struct work {
-	struct ps_share *share;
+	struct ps_split_reader *share;
 	struct ps_folder *folder;
 	struct ps_output *standard;
 	struct part *parts;
 	uint32_t count, turn;
 	struct ps_sparse rows;
-	struct ps_packed packed;
+	struct ps_block_buffer packed;
 	struct ps_buffer scratch, profile;
 	struct ps_partition_summary summary;
 };
@@ -63,8 +63,8 @@ write_rows(struct work *w, struct part *part, struct ps_sparse *rows, struct ps_
 
 	if (rows->rows == 0)
 		return 0;
-	if (ps_build_block(&w->packed, rows, &w->scratch, err) < 0 ||
-	    ps_write_block(part->out, part->written, &w->packed, err) < 0)
+	if (ps_localize_block(&w->packed, rows, &w->scratch, err) < 0 ||
+	    ps_frames_write_block(part->out, part->written, &w->packed, err) < 0)
 		return -1;
 	for (size_t row = 0; row < rows->rows; row++)
 		count_label(sum, ps_sparse_label(rows, row));
@@ -78,11 +78,12 @@ write_rows(struct work *w, struct part *part, struct ps_sparse *rows, struct ps_
 
 /* Small blocks let a short stream be dealt evenly into lanes.  Large ones are the batches that a
  * long one is learned in, which then need not be built. */
-static struct ps_limit
+static struct ps_read_limit
 block_limit(const struct work *w, const struct part *part)
 {
-	return (struct ps_limit){ part->written < EARLY_ROWS ? PS_BLOCK_ROWS : PS_LATE_BLOCK_ROWS,
-		                  PS_MIN(PS_BLOCK_ENTRIES, WAITING_ENTRIES / w->count), 0 };
+	return (struct ps_read_limit){ part->written < EARLY_ROWS ? PS_BLOCK_ROWS
+		                                                  : PS_LATE_BLOCK_ROWS,
+		                       PS_MIN(PS_BLOCK_ENTRIES, WAITING_ENTRIES / w->count), 0 };
 }
 
 /* Row by row, so that the parts are even and alike however the input is sorted. */
@@ -107,7 +108,7 @@ static int
 copy_rows(struct work *w, struct ps_error *err)
 {
 	for (int more = 1; more;) {
-		more = ps_share_read(w->share, &w->rows, block_limit(w, w->parts), err);
+		more = ps_split_reader_read(w->share, &w->rows, block_limit(w, w->parts), err);
 		if (more < 0 ||
 		    (w->count > 1 ? deal_rows(w, err) : write_rows(w, w->parts, &w->rows, err)) < 0)
 			return -1;
@@ -135,14 +136,14 @@ open_parts(struct work *w, const char *folder, struct ps_error *err)
 static int
 take_profile(struct ps_inputs *inputs, struct ps_buffer *profile, struct ps_error *err)
 {
-	struct ps_input_sample sample = { 0 };
+	struct ps_row_sample sample = { 0 };
 	int status = ps_inputs_sample(inputs, &sample, err);
 
 	if (status == 0 && !sample.is_small) {
 		*profile = sample.profile;
 		sample.profile = (struct ps_buffer){ 0 };
 	}
-	ps_input_sample_free(&sample);
+	ps_row_sample_free(&sample);
 	return status;
 }
 
@@ -156,7 +157,7 @@ write_headers(struct work *w, struct ps_inputs *inputs, struct ps_error *err)
 	struct ps_error later, *to = status < 0 ? &later : err;
 
 	for (uint32_t i = 0; i < w->count; i++)
-		if (ps_write_header(w->parts[i].out, header, to) < 0)
+		if (ps_frames_write_header(w->parts[i].out, header, to) < 0)
 			return -1;
 	return w->standard && ps_output_sync(w->standard, to) < 0 ? -1 : status;
 }
@@ -166,7 +167,7 @@ commit_parts(struct work *w, struct ps_error *err)
 {
 	for (struct part *part = w->parts; part < w->parts + w->count; part++)
 		if (write_rows(w, part, &part->waiting, err) < 0 ||
-		    ps_write_end(part->out, part->written, err) < 0)
+		    ps_frames_write_end(part->out, part->written, err) < 0)
 			return -1;
 	return w->folder ? ps_folder_commit(w->folder, err) : ps_output_commit(w->standard, err);
 }
@@ -195,7 +196,7 @@ require_rows(struct ps_inputs *inputs, struct ps_error *err)
 static void
 free_work(struct work *w)
 {
-	ps_share_close(w->share);
+	ps_split_reader_close(w->share);
 	ps_folder_free(w->folder);
 	ps_output_free(w->standard);
 	for (uint32_t i = 0; w->parts && i < w->count; i++)
@@ -211,17 +212,17 @@ int
 ps_partition(struct ps_inputs *inputs, const struct ps_partition_options *options,
              struct ps_partition_summary *summary, struct ps_error *err)
 {
-	struct ps_share_options share = { .part = options->part,
-		                          .parts = options->parts,
-		                          .tally = true };
+	struct ps_split_reader_options share = { .part = options->part,
+		                                 .parts = options->parts,
+		                                 .tally = true };
 	struct work w = { .count = options->folder ? options->files : 1,
 		          .rows = { .wants =
 		                        PS_WANT_MATRIX | (options->no_names ? 0 : PS_WANT_NAMES) },
 		          .summary = { .least_label = INFINITY, .most_label = -INFINITY } };
 	bool failed = open_parts(&w, options->folder, err) < 0 ||
 	              write_headers(&w, inputs, err) < 0 || require_rows(inputs, err) < 0 ||
-	              ps_share_open(&w.share, inputs, &share, err) < 0 || copy_rows(&w, err) < 0 ||
-	              commit_parts(&w, err) < 0;
+	              ps_split_reader_open(&w.share, inputs, &share, err) < 0 ||
+	              copy_rows(&w, err) < 0 || commit_parts(&w, err) < 0;
 
 	*summary = w.summary;
 	free_work(&w);

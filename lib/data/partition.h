@@ -2,7 +2,7 @@
 #ifndef PS_DATA_PARTITION_H
 #define PS_DATA_PARTITION_H
 
-#include "data/inputs.h"
+#include "data/input/inputs.h"
 
 struct ps_partition_options {
 	uint32_t part, parts; /* the share to read */

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/number.h"
-#include "data/names.h"
+#include "data/key-names.h"
 
 struct printer {
 	const struct ps_schema *schema;
@@ -47,7 +47,7 @@ print_named(const struct printer *p, const struct ps_sparse *rows, size_t row)
 	char text[PS_NUMBER_ROOM];
 
 	for (uint32_t i = rows->starts[row]; i < rows->starts[row + 1]; i++) {
-		struct ps_entry_marks marks = ps_sparse_marks(rows, i);
+		struct ps_entry_meta marks = ps_sparse_meta(rows, i);
 
 		putc('\t', p->out);
 		if (!ps_print_name(p->schema, rows->keys[i], marks.field,
@@ -65,7 +65,7 @@ print_named(const struct printer *p, const struct ps_sparse *rows, size_t row)
 static void
 print_marks(const struct printer *p, const struct ps_sparse *rows, size_t row)
 {
-	struct ps_row_marks marks = rows->row_marks[row];
+	struct ps_row_meta marks = rows->row_marks[row];
 	char text[PS_NUMBER_ROOM];
 
 	if (marks.weight != 1 || marks.id)

@@ -2,7 +2,7 @@
 #ifndef PS_DATA_PRINT_H
 #define PS_DATA_PRINT_H
 
-#include "data/inputs.h"
+#include "data/input/inputs.h"
 
 /* Print every row as a LIBSVM line; or else with names for keys, and tabs between. */
 int ps_print_rows(struct ps_inputs *inputs, bool named, FILE *out, struct ps_error *err);

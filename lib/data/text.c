@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/util.h"
-#include "data/format.h"
+#include "data/schema/format.h"
 
 static const struct ps_text_format *const formats[] = {
 	&ps_libsvm_format,   &ps_csv_format,      &ps_tsv_format,     &ps_vw_format,
@@ -90,7 +90,7 @@ ps_text_check(const struct ps_text_options *options, const struct ps_text_format
 }
 
 void
-ps_parser_forget(struct ps_parser *p)
+ps_parser_reset(struct ps_parser *p)
 {
 	if (p->state)
 		p->schema->format->free(p->state);
@@ -100,7 +100,7 @@ ps_parser_forget(struct ps_parser *p)
 void
 ps_parser_free(struct ps_parser *p)
 {
-	ps_parser_forget(p);
+	ps_parser_reset(p);
 	ps_lines_free(&p->lines);
 	ps_buffer_free(&p->clean);
 	ps_buffer_free(&p->folded);
@@ -108,11 +108,11 @@ ps_parser_free(struct ps_parser *p)
 }
 
 int
-ps_parser_blame(const struct ps_parser *p, struct ps_error *err)
+ps_parser_fail_at(const struct ps_parser *p, struct ps_error *err)
 {
 	struct ps_origin origin = { .byte = p->lines.first, .line = p->line };
 
-	return ps_origin_blame(ps_lines_name(&p->lines), &origin, err);
+	return ps_fail_at_origin(ps_lines_name(&p->lines), &origin, err);
 }
 
 void

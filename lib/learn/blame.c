@@ -9,7 +9,7 @@ ps_trainer_blame(const struct ps_trainer *t, const struct ps_batch *batch, uint3
 
 	if (advice)
 		ps_fail(err, "%s; %s", cause.text, advice);
-	return ps_inputs_blame(t->inputs, &batch->origins[row], err);
+	return ps_inputs_fail_at(t->inputs, &batch->origins[row], err);
 }
 
 int

@@ -6,8 +6,8 @@
 
 #include "base/hash.h"
 #include "base/number.h"
-#include "data/token.h"
-#include "data/unicode.h"
+#include "data/lex/str.h"
+#include "data/lex/unicode.h"
 
 struct ps_label
 ps_class_label(const struct ps_classes *classes, uint32_t index)
@@ -111,7 +111,7 @@ ps_classes_add(struct ps_classes *classes, struct ps_label label)
 static int
 add_listed(struct ps_classes *classes, char *text, struct ps_error *err)
 {
-	struct ps_line item = ps_trim(ps_line_of(text));
+	struct ps_str item = ps_trim(ps_str_of(text));
 	struct ps_label label = { NAN, item.text };
 	double number;
 
@@ -151,7 +151,7 @@ ps_classes_text(const struct ps_classes *classes, char text[PS_CLASSES_TEXT])
 	text[0] = '\0';
 	for (uint32_t i = 0; i < classes->count; i++) {
 		struct ps_label label = ps_class_label(classes, i);
-		struct ps_shown shown = ps_show(ps_line_of(label.word));
+		struct ps_shown shown = ps_show(ps_str_of(label.word));
 		bool fits;
 
 		if (i < classes->numbers)

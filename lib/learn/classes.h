@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "data/block.h"
+#include "data/record/block.h"
 
 enum {
 	PS_MOST_CLASSES = 4096,

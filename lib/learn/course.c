@@ -33,7 +33,7 @@ close_course(void *lane)
 {
 	struct ps_course *c = lane;
 
-	ps_feed_close(c->feed);
+	ps_prefetch_close(c->feed);
 	c->method->finish(c);
 	ps_work_free(&c->work);
 	ps_columns_free(&c->columns);
@@ -52,12 +52,12 @@ seek(void *lane, const struct ps_event *grant, struct ps_error *err)
 {
 	struct ps_course *c = lane;
 	struct ps_trainer *t = c->trainer;
-	struct ps_feed_options options = { .part = grant->part,
-		                           .parts = grant->parts,
-		                           .passes = 1,
-		                           .cores = ps_trainer_cores(t),
-		                           .wake = wake,
-		                           .context = t->client };
+	struct ps_prefetch_options options = { .part = grant->part,
+		                               .parts = grant->parts,
+		                               .passes = 1,
+		                               .cores = ps_trainer_cores(t),
+		                               .wake = wake,
+		                               .context = t->client };
 
 	c->cursor = grant->cursor;
 	c->clock = grant->clock;
@@ -67,7 +67,7 @@ seek(void *lane, const struct ps_event *grant, struct ps_error *err)
 		return 0;
 	if (ps_board_open(&c->board, t->client, c->notes, c->lane, err) < 0)
 		return -1;
-	return ps_feed_open(&c->feed, t->inputs, &options, err);
+	return ps_prefetch_open(&c->feed, t->inputs, &options, err);
 }
 
 static int
@@ -84,7 +84,7 @@ take_batch(struct ps_course *c, const struct ps_batch *batch, struct ps_error *e
 static int
 finish_loading(struct ps_course *c, struct ps_error *err)
 {
-	ps_feed_close(c->feed);
+	ps_prefetch_close(c->feed);
 	c->feed = NULL;
 	ps_work_free(&c->work);
 	if (c->clock > 0 && c->cursor.hash != c->hash)
@@ -102,15 +102,15 @@ load_some(struct ps_course *c, struct ps_error *err)
 {
 	for (int i = 0; i < BATCHES_A_TURN; i++) {
 		const struct ps_batch *batch;
-		enum ps_feed_status status = ps_feed_take(c->feed, &batch, err);
+		enum ps_prefetch_status status = ps_prefetch_take(c->feed, &batch, err);
 		int result;
 
-		if (status == PS_FEED_PASS_END)
+		if (status == PS_PREFETCH_PASS_END)
 			return finish_loading(c, err);
-		if (status != PS_FEED_BATCH)
-			return status == PS_FEED_ERROR ? -1 : 0;
+		if (status != PS_PREFETCH_BATCH)
+			return status == PS_PREFETCH_ERROR ? -1 : 0;
 		result = take_batch(c, batch, err);
-		ps_feed_release(c->feed, batch);
+		ps_prefetch_release(c->feed, batch);
 		if (result < 0)
 			return -1;
 	}

@@ -7,7 +7,7 @@
 #ifndef PS_LEARN_COURSE_H
 #define PS_LEARN_COURSE_H
 
-#include "data/feed.h"
+#include "data/input/prefetch.h"
 #include "learn/board.h"
 #include "learn/columns.h"
 #include "learn/trainer.h"
@@ -21,7 +21,7 @@ struct ps_course {
 	struct ps_board board;
 	struct ps_columns columns;
 
-	struct ps_feed *feed; /* until the rows are loaded */
+	struct ps_prefetcher *feed; /* until the rows are loaded */
 	struct ps_work work;
 	uint64_t hash;
 	bool loaded;

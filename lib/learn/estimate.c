@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "data/names.h"
+#include "data/key-names.h"
 #include "learn/sketch.h"
 
 enum {

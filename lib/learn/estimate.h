@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "data/schema.h"
+#include "data/schema/schema.h"
 #include "learn/scorer.h"
 
 /* Set scorer, which holds a sketch, and zero the rest. */

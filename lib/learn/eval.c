@@ -7,8 +7,8 @@
 #include "base/number.h"
 #include "base/time.h"
 #include "compute/cpu.h"
-#include "data/feed.h"
-#include "data/names.h"
+#include "data/input/prefetch.h"
+#include "data/key-names.h"
 #include "data/print.h"
 #include "learn/estimate.h"
 #include "learn/recommend.h"
@@ -20,7 +20,7 @@
 struct evaluation {
 	struct ps_scorer scorer;
 	struct ps_inputs *inputs;
-	struct ps_feed *feed;
+	struct ps_prefetcher *feed;
 	struct ps_metrics *metrics; /* either this, */
 	FILE *predictions;          /* or these two */
 	double *probabilities;
@@ -115,7 +115,7 @@ score_batch(struct evaluation *e, const struct ps_batch *batch, struct ps_error 
 	if (ps_scorer_fetch(&e->scorer, &batch->block, err) < 0)
 		return -1;
 	if ((e->metrics && ps_work_aim(work, err) < 0) || ps_work_score(work, err) < 0)
-		return ps_inputs_blame(e->inputs, &batch->origins[work->bad_row], err);
+		return ps_inputs_fail_at(e->inputs, &batch->origins[work->bad_row], err);
 	if (e->metrics)
 		return measure_rows(e, batch, err);
 	for (size_t r = 0; r < batch->block.rows; r++) {
@@ -139,7 +139,7 @@ infer_batch(struct evaluation *e, const struct ps_batch *batch, struct ps_error 
 		return 0;
 	}
 	if (ps_work_score(work, err) < 0)
-		return ps_inputs_blame(e->inputs, &batch->origins[work->bad_row], err);
+		return ps_inputs_fail_at(e->inputs, &batch->origins[work->bad_row], err);
 	for (size_t r = 0; r < batch->block.rows; r++) {
 		for (size_t k = 0; k < topics; k++)
 			print_float(e->predictions, k ? " " : "",
@@ -164,24 +164,25 @@ use_batch(struct evaluation *e, const struct ps_batch *batch, struct ps_error *e
 static int
 use_all_rows(struct evaluation *e, struct ps_error *err)
 {
-	const struct ps_feed_options options = { .parts = 1,
-		                                 .passes = 1,
-		                                 .batch_entries = PS_BLOCK_ENTRIES,
-		                                 .cores = ps_core_allowance(),
-		                                 .wants = e->estimator.scorer ? PS_WANT_NAMES : 0 };
+	const struct ps_prefetch_options options = { .parts = 1,
+		                                     .passes = 1,
+		                                     .batch_entries = PS_BLOCK_ENTRIES,
+		                                     .cores = ps_core_allowance(),
+		                                     .wants =
+		                                         e->estimator.scorer ? PS_WANT_NAMES : 0 };
 	const struct ps_batch *batch;
-	enum ps_feed_status status;
+	enum ps_prefetch_status status;
 	bool any = false;
 
-	if (ps_feed_open(&e->feed, e->inputs, &options, err) < 0)
+	if (ps_prefetch_open(&e->feed, e->inputs, &options, err) < 0)
 		return -1;
-	while ((status = ps_feed_wait(e->feed, &batch, err)) == PS_FEED_BATCH) {
+	while ((status = ps_prefetch_wait(e->feed, &batch, err)) == PS_PREFETCH_BATCH) {
 		if (use_batch(e, batch, err) < 0)
 			return -1;
-		ps_feed_release(e->feed, batch);
+		ps_prefetch_release(e->feed, batch);
 		any = true;
 	}
-	if (status == PS_FEED_ERROR)
+	if (status == PS_PREFETCH_ERROR)
 		return -1;
 	return any ? 0 : ps_fail(err, "%s: no rows to score", ps_inputs_name(e->inputs));
 }
@@ -241,7 +242,7 @@ run(struct evaluation *e, const struct ps_eval_options *o, FILE *out, struct ps_
 		ps_inputs_follow(e->inputs, SAMPLE_US, 0);
 	if ((o->model ? ps_scorer_load(&e->scorer, o->model, err)
 	              : ps_scorer_attach(&e->scorer, o->client, err)) < 0 ||
-	    ps_inputs_adopt(e->inputs, notes->schema, true, err) < 0)
+	    ps_inputs_set_schema(e->inputs, notes->schema, true, err) < 0)
 		return -1;
 	if (o->top && notes->learner == &ps_mf_learner)
 		return list_best_items(e, o, out, err);
@@ -262,9 +263,9 @@ run(struct evaluation *e, const struct ps_eval_options *o, FILE *out, struct ps_
 }
 
 static void
-release(struct evaluation *e, struct ps_skipped *skipped)
+release(struct evaluation *e, struct ps_skipped_rows *skipped)
 {
-	ps_feed_close(e->feed);
+	ps_prefetch_close(e->feed);
 	if (skipped && e->inputs)
 		ps_inputs_skipped(e->inputs, skipped);
 	ps_inputs_free(e->inputs);
@@ -290,7 +291,7 @@ sum_up(struct evaluation *e, struct ps_figures *figures, struct ps_error *err)
 		ps_error_set(err, PS_ERROR_FAILURE, 0,
 		             "no label is one of the model's classes (%s); the rows have %s",
 		             ps_classes_text(&notes->classes, known), figures->unknown_labels);
-		return ps_inputs_blame(e->inputs, &e->first_unknown, err);
+		return ps_inputs_fail_at(e->inputs, &e->first_unknown, err);
 	}
 	if (isnan(figures->accuracy) && isnan(figures->rmse))
 		return ps_fail(err, "%s: every row has weight 0", ps_inputs_name(e->inputs));

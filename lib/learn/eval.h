@@ -6,7 +6,7 @@
 
 #include <ps/client.h>
 
-#include "data/inputs.h"
+#include "data/input/inputs.h"
 #include "learn/metrics.h"
 
 struct ps_eval_options {
@@ -17,8 +17,8 @@ struct ps_eval_options {
 	struct ps_text_options text;
 	char *const *inputs;
 	size_t input_count;
-	const char *output;         /* where the results go, which must not be an input; or NULL */
-	struct ps_skipped *skipped; /* set to the bad rows, unless it is NULL */
+	const char *output; /* where the results go, which must not be an input; or NULL */
+	struct ps_skipped_rows *skipped; /* set to the bad rows, unless it is NULL */
 };
 
 /* Fill *figures; or, for a sketch, print its own to out and return 1. */

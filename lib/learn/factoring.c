@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/util.h"
-#include "data/columns.h"
+#include "data/schema/column-options.h"
 #include "learn/mf.h"
 #include "learn/trainer.h"
 
@@ -91,7 +91,7 @@ require_user_and_item(const struct ps_trainer *t, struct ps_error *err)
 
 	if (schema->fields >= PS_MF_FIELDS && schema->columns[PS_USER_FIELD].kind == PS_CATEGORY &&
 	    schema->columns[PS_ITEM_FIELD].kind == PS_CATEGORY &&
-	    (!text->columns[PS_CATEGORY] || ps_categories_lead(schema, text, PS_MF_FIELDS)))
+	    (!text->columns[PS_CATEGORY] || ps_categories_come_first(schema, text, PS_MF_FIELDS)))
 		return 0;
 	return ps_fail_usage(err,
 	                     "%s: --model mf takes a table, with its two columns of ids named as "

@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "base/sort.h"
 #include "client/job.h"
-#include "data/block.h"
+#include "data/record/block.h"
 
 enum {
 	PS_ITEM_FLOATS = 32

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "data/block.h"
+#include "data/record/block.h"
 
 enum {
 	PS_CORPUS_SLACK = 16 /* owners past the last, all 0, so that a loop may look ahead */

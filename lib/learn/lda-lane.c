@@ -38,7 +38,7 @@ enum stage {
 struct lane {
 	struct ps_trainer *trainer;
 	uint32_t number, slices, ranges;
-	struct ps_feed *feed; /* until the rows are loaded */
+	struct ps_prefetcher *feed; /* until the rows are loaded */
 	uint64_t hash;
 	struct ps_corpus corpus;
 	struct ps_sampler sampler;
@@ -82,7 +82,7 @@ close_lane(void *lane)
 {
 	struct lane *l = lane;
 
-	ps_feed_close(l->feed);
+	ps_prefetch_close(l->feed);
 	ps_corpus_free(&l->corpus);
 	ps_sampler_free(&l->sampler);
 	ps_buffer_free(&l->paging.positions);
@@ -123,12 +123,12 @@ seek(void *lane, const struct ps_event *grant, struct ps_error *err)
 {
 	struct lane *l = lane;
 	struct ps_trainer *t = l->trainer;
-	struct ps_feed_options options = { .part = grant->part,
-		                           .parts = grant->parts,
-		                           .passes = 1,
-		                           .wants = l->corpus.is_named ? PS_WANT_NAMES : 0,
-		                           .wake = wake,
-		                           .context = t->client };
+	struct ps_prefetch_options options = { .part = grant->part,
+		                               .parts = grant->parts,
+		                               .passes = 1,
+		                               .wants = l->corpus.is_named ? PS_WANT_NAMES : 0,
+		                               .wake = wake,
+		                               .context = t->client };
 
 	l->cursor = grant->cursor;
 	l->clock = grant->clock;
@@ -138,7 +138,7 @@ seek(void *lane, const struct ps_event *grant, struct ps_error *err)
 		return 0;
 	if (list_ranges(l, err) < 0 || ps_books_open(&l->books, t, l->number, err) < 0)
 		return -1;
-	return ps_feed_open(&l->feed, t->inputs, &options, err);
+	return ps_prefetch_open(&l->feed, t->inputs, &options, err);
 }
 
 static uint32_t
@@ -165,7 +165,7 @@ finish_loading(struct lane *l, struct ps_error *err)
 {
 	const struct ps_lda *lda = &l->trainer->blueprint.notes.lda;
 
-	ps_feed_close(l->feed);
+	ps_prefetch_close(l->feed);
 	l->feed = NULL;
 	if (l->clock > 0 && l->cursor.hash != l->hash)
 		return fail_other_rows(l, err);
@@ -181,18 +181,18 @@ load_some(struct lane *l, struct ps_error *err)
 {
 	for (int i = 0; i < BATCHES_A_TURN; i++) {
 		const struct ps_batch *batch;
-		enum ps_feed_status status = ps_feed_take(l->feed, &batch, err);
+		enum ps_prefetch_status status = ps_prefetch_take(l->feed, &batch, err);
 
-		if (status != PS_FEED_BATCH)
-			return status == PS_FEED_PASS_END ? finish_loading(l, err)
-			                                  : -(status == PS_FEED_ERROR);
+		if (status != PS_PREFETCH_BATCH)
+			return status == PS_PREFETCH_PASS_END ? finish_loading(l, err)
+			                                      : -(status == PS_PREFETCH_ERROR);
 		if (ps_corpus_add(&l->corpus, &batch->block, err) < 0)
 			return l->corpus.bad_row < batch->block.rows
 			           ? ps_trainer_blame(l->trainer, batch, l->corpus.bad_row, NULL,
 			                              err)
 			           : -1;
 		l->hash = batch->hash;
-		ps_feed_release(l->feed, batch);
+		ps_prefetch_release(l->feed, batch);
 	}
 	ps_job_wake(l->trainer->client);
 	return 0;

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/values.h"
-#include "data/names.h"
+#include "data/key-names.h"
 #include "learn/blueprint.h"
 #include "learn/scales.h"
 #include "store/rule.h"
@@ -15,7 +15,7 @@ struct listing {
 	FILE *out;
 	struct ps_blueprint blueprint;
 	struct ps_schema schema;
-	struct ps_names names;
+	struct ps_key_names names;
 	struct ps_table_spec spec;
 	bool by_feature;
 };
@@ -38,7 +38,7 @@ print_name(const struct listing *l, uint64_t key, const struct ps_scale *scale)
 	char text[PS_NUMBER_ROOM];
 
 	putc('\t', l->out);
-	ps_names_print(&l->names, &l->schema, key, l->out);
+	ps_key_names_print(&l->names, &l->schema, key, l->out);
 	if (!is_log && scale->centre == 0 && scale->spread == 1 && offset == 0)
 		return;
 	fputs(is_log ? "\t(log1p(x" : "\t(x", l->out);
@@ -125,9 +125,9 @@ read_notes(struct listing *l, struct ps_bytes notes, struct ps_error *err)
 	if (ps_blueprint_read(&l->blueprint, notes, err) < 0 ||
 	    ps_schema_decode(&l->schema, l->blueprint.notes.schema, err) < 0)
 		return -1;
-	if (inputs && ps_inputs_adopt(inputs, l->blueprint.notes.schema, true, err) < 0)
+	if (inputs && ps_inputs_set_schema(inputs, l->blueprint.notes.schema, true, err) < 0)
 		return -1;
-	return inputs ? ps_names_collect(&l->names, inputs, err) : 0;
+	return inputs ? ps_key_names_collect(&l->names, inputs, err) : 0;
 }
 
 int
@@ -144,6 +144,6 @@ ps_list_model(struct ps_model_reader *model, const struct ps_listing_options *op
 		free(weights);
 	}
 	ps_schema_free(&l.schema);
-	ps_names_free(&l.names);
+	ps_key_names_free(&l.names);
 	return status;
 }

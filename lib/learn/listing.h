@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "data/inputs.h"
+#include "data/input/inputs.h"
 #include "store/model.h"
 
 struct ps_listing_options {

@@ -7,10 +7,10 @@
 #include "base/array.h"
 #include "base/number.h"
 #include "base/util.h"
-#include "data/csv/numeral.h"
-#include "data/row.h"
-#include "data/token.h"
-#include "data/value.h"
+#include "data/feature/cell.h"
+#include "data/lex/numeral.h"
+#include "data/lex/str.h"
+#include "data/row-reader.h"
 #include "io/source.h"
 #include "learn/estimate.h"
 
@@ -98,7 +98,7 @@ ps_predictor_class(const struct ps_predictor *predictor, size_t index)
 
 /* The label of a row to predict may be missing. */
 static bool
-is_label(const void *context, struct ps_line cell)
+is_label(const void *context, struct ps_str cell)
 {
 	const struct ps_classes *classes = context;
 	struct ps_numeral numeral;

@@ -7,8 +7,8 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/util.h"
-#include "data/csv/category.h"
-#include "data/names.h"
+#include "data/feature/category.h"
+#include "data/key-names.h"
 #include "learn/items.h"
 #include "learn/mf.h"
 
@@ -156,13 +156,13 @@ note_ratings(void *context, const struct ps_sparse *rows, struct ps_error *err)
 		size_t user = SIZE_MAX;
 
 		for (size_t at = rows->starts[row]; at < rows->starts[row + 1]; at++)
-			if (ps_sparse_marks(rows, at).field == PS_USER_FIELD)
+			if (ps_sparse_meta(rows, at).field == PS_USER_FIELD)
 				user = at;
-			else if (ps_sparse_marks(rows, at).field == PS_ITEM_FIELD)
+			else if (ps_sparse_meta(rows, at).field == PS_ITEM_FIELD)
 				item = find_item(&r->items, rows->keys[at]);
 		if (user != SIZE_MAX &&
 		    add_rating(r, rows->keys[user],
-		               ps_sparse_string(rows, ps_sparse_marks(rows, user).name), item,
+		               ps_sparse_string(rows, ps_sparse_meta(rows, user).name), item,
 		               err) < 0)
 			return -1;
 	}

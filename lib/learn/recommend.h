@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "data/inputs.h"
+#include "data/input/inputs.h"
 #include "learn/scorer.h"
 
 /* Print the best `most` for the user, or if that is NULL for each user in the ratings.  Items that

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "data/feed.h"
+#include "data/input/prefetch.h"
 #include "learn/driver.h"
 #include "learn/items.h"
 #include "learn/mf.h"
@@ -15,7 +15,7 @@
 #include "learn/tutor.h"
 
 enum {
-	WINDOW = PS_FEED_HELD /* one being pushed, one computed, and one pulled */
+	WINDOW = PS_PREFETCH_HELD /* one being pushed, one computed, and one pulled */
 };
 
 enum stage {
@@ -44,7 +44,7 @@ struct ps_runner {
 	struct ps_trainer *trainer;
 	uint32_t lane;
 	struct ps_pupil pupil;
-	struct ps_feed *feed;
+	struct ps_prefetcher *feed;
 	struct ps_buffer step_ends;
 	atomic_bool hungry; /* the feed had nothing, so it must wake this worker */
 	struct slot slots[WINDOW];
@@ -102,7 +102,7 @@ close_runner(void *lane)
 {
 	struct ps_runner *r = lane;
 
-	ps_feed_close(r->feed);
+	ps_prefetch_close(r->feed);
 	ps_buffer_free(&r->step_ends);
 	for (size_t i = 0; i < WINDOW; i++) {
 		ps_item_rows_free(&r->slots[i].items);
@@ -168,7 +168,7 @@ static void
 drop_first(struct ps_runner *r)
 {
 	if (slot_at(r, 0)->batch)
-		ps_feed_release(r->feed, slot_at(r, 0)->batch);
+		ps_prefetch_release(r->feed, slot_at(r, 0)->batch);
 	r->first = (r->first + 1) % WINDOW;
 	r->count--;
 }
@@ -208,7 +208,7 @@ static int
 open_feed(struct ps_runner *r, const struct ps_event *grant, struct ps_error *err)
 {
 	const struct ps_train_options *o = r->trainer->options;
-	struct ps_feed_options options = {
+	struct ps_prefetch_options options = {
 		.part = grant->part,
 		.parts = grant->parts,
 		.passes = r->trainer->passes,
@@ -231,7 +231,7 @@ open_feed(struct ps_runner *r, const struct ps_event *grant, struct ps_error *er
 		.context = r,
 	};
 
-	ps_feed_close(r->feed);
+	ps_prefetch_close(r->feed);
 	r->feed = NULL;
 	r->pass = grant->cursor.pass;
 	r->row = grant->cursor.row;
@@ -241,7 +241,7 @@ open_feed(struct ps_runner *r, const struct ps_event *grant, struct ps_error *er
 	/* A pipe that has been learned to the end is read once more, to check it. */
 	options.passes += r->pass == r->trainer->passes && ps_inputs_is_pipe(r->trainer->inputs);
 	if (r->pass < options.passes)
-		return ps_feed_open(&r->feed, r->trainer->inputs, &options, err);
+		return ps_prefetch_open(&r->feed, r->trainer->inputs, &options, err);
 	append(r, NULL);
 	return 0;
 }
@@ -270,17 +270,17 @@ fill_window(struct ps_runner *r, struct ps_error *err)
 {
 	while (r->count < WINDOW && !r->exhausted) {
 		const struct ps_batch *batch = NULL;
-		enum ps_feed_status status;
+		enum ps_prefetch_status status;
 
 		atomic_store(&r->hungry, true);
-		status = ps_feed_take(r->feed, &batch, err);
-		if (status == PS_FEED_ERROR)
+		status = ps_prefetch_take(r->feed, &batch, err);
+		if (status == PS_PREFETCH_ERROR)
 			return -1;
-		if (status == PS_FEED_NOT_YET)
+		if (status == PS_PREFETCH_NOT_YET)
 			break;
 		atomic_store(&r->hungry, false);
 		if (r->pass >= r->trainer->passes) {
-			ps_feed_release(r->feed, batch);
+			ps_prefetch_release(r->feed, batch);
 			batch = NULL;
 		}
 		append(r, batch);

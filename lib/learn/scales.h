@@ -4,7 +4,7 @@
 #define PS_LEARN_SCALES_H
 
 #include "base/bytes.h"
-#include "data/block.h"
+#include "data/record/block.h"
 
 enum ps_scale_flag {
 	PS_SCALE_LOG = 1,

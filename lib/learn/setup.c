@@ -1,7 +1,7 @@
 /* Set-up: the leader writes the notes and prepares the tables, and every worker reads the notes. */
 #include "client/archive.h"
 #include "client/tables.h"
-#include "data/format.h"
+#include "data/schema/format.h"
 #include "io/source.h"
 #include "learn/course.h"
 #include "learn/train/input-check.h"
@@ -28,7 +28,7 @@ share_schema(struct ps_trainer *t, struct ps_error *err)
 
 	if (given && given->family == PS_FAMILY_INDEX) /* so a silent pipe need not be waited for */
 		return 0;
-	if (ps_inputs_settle(t->inputs, err) < 0)
+	if (ps_inputs_infer_schema(t->inputs, err) < 0)
 		return -1;
 	own = ps_inputs_encoded_schema(t->inputs);
 	if (ps_inputs_schema(t->inputs)->format)
@@ -39,9 +39,9 @@ share_schema(struct ps_trainer *t, struct ps_error *err)
 		struct ps_bytes in = ps_get_blob(&all);
 
 		if (in.size > 0)
-			return ps_inputs_adopt(t->inputs, ps_get_blob(&in), false, err) < 0
+			return ps_inputs_set_schema(t->inputs, ps_get_blob(&in), false, err) < 0
 			           ? -1
-			           : ps_inputs_settle(t->inputs, err);
+			           : ps_inputs_infer_schema(t->inputs, err);
 	}
 	return ps_trainer_fail_empty(t, err);
 }
@@ -147,7 +147,7 @@ meet_new_data(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err
 
 	if (ps_job_info(t->client)->leader && has_loss(notes) &&
 	    !ps_inputs_are_followed(t->inputs)) {
-		if (ps_inputs_extend(t->inputs, notes->schema, err) < 0)
+		if (ps_inputs_extend_schema(t->inputs, notes->schema, err) < 0)
 			return -1;
 		notes->schema = ps_inputs_encoded_schema(t->inputs);
 		ps_put_blob(&mine, notes->schema.data, notes->schema.size);
@@ -160,7 +160,7 @@ meet_new_data(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err
 		if (in.size == 0)
 			continue;
 		if (!ps_job_info(t->client)->leader &&
-		    ps_inputs_adopt(t->inputs, ps_get_blob(&in), true, err) < 0)
+		    ps_inputs_set_schema(t->inputs, ps_get_blob(&in), true, err) < 0)
 			return -1;
 		return ps_trainer_profile(t, err);
 	}
@@ -355,8 +355,8 @@ ps_trainer_set_up(struct ps_trainer *t, struct ps_error *err)
 	if (t->notes.failed)
 		return ps_fail_memory(err);
 	if (ps_blueprint_read(&t->blueprint, ps_buffer_bytes(&t->notes), err) < 0 ||
-	    ps_inputs_adopt(t->inputs, notes->schema, o->init != NULL, err) < 0 ||
-	    (notes->schema.size && ps_inputs_settle(t->inputs, err) < 0) ||
+	    ps_inputs_set_schema(t->inputs, notes->schema, o->init != NULL, err) < 0 ||
+	    (notes->schema.size && ps_inputs_infer_schema(t->inputs, err) < 0) ||
 	    (has_ledger(t) && (t->ledger = ps_ledger_open(t->client, err)) < 0))
 		return -1;
 	t->passes = o->has_usual_passes && notes->job.passes ? notes->job.passes : o->passes;

@@ -14,7 +14,7 @@
 struct lane {
 	struct ps_trainer *trainer;
 	uint32_t number;
-	struct ps_feed *feed;
+	struct ps_prefetcher *feed;
 	struct ps_buffer step_ends;
 	atomic_bool hungry;           /* the feed had nothing, so it must wake this worker */
 	const struct ps_batch *batch; /* to be counted next */
@@ -56,7 +56,7 @@ close_lane(void *lane)
 {
 	struct lane *l = lane;
 
-	ps_feed_close(l->feed);
+	ps_prefetch_close(l->feed);
 	ps_buffer_free(&l->step_ends);
 	ps_tally_free(&l->tally);
 	for (size_t t = 0; t < PS_SKETCH_TABLES; t++) {
@@ -89,7 +89,7 @@ wake(void *lane)
 static int
 start_at(struct lane *l, const struct ps_event *grant, struct ps_error *err)
 {
-	struct ps_feed_options options = {
+	struct ps_prefetch_options options = {
 		.part = grant->part,
 		.parts = grant->parts,
 		.passes = 1,
@@ -103,7 +103,7 @@ start_at(struct lane *l, const struct ps_event *grant, struct ps_error *err)
 		.context = l,
 	};
 
-	ps_feed_close(l->feed);
+	ps_prefetch_close(l->feed);
 	l->feed = NULL;
 	l->batch = NULL;
 	ps_tally_clear(&l->tally);
@@ -113,7 +113,7 @@ start_at(struct lane *l, const struct ps_event *grant, struct ps_error *err)
 	l->counted_clock = grant->clock + 1;
 	if (ps_replay_plan(&options, grant, &l->step_ends, err) < 0)
 		return -1;
-	return ps_feed_open(&l->feed, l->trainer->inputs, &options, err);
+	return ps_prefetch_open(&l->feed, l->trainer->inputs, &options, err);
 }
 
 /* A rewind seldom goes further than the step under way, and a pipe could not be read again. */
@@ -134,16 +134,16 @@ seek(void *lane, const struct ps_event *grant, struct ps_error *err)
 static int
 take_batch(struct lane *l, struct ps_error *err)
 {
-	enum ps_feed_status status;
+	enum ps_prefetch_status status;
 
 	atomic_store(&l->hungry, true);
-	status = ps_feed_take(l->feed, &l->batch, err);
-	if (status != PS_FEED_NOT_YET)
+	status = ps_prefetch_take(l->feed, &l->batch, err);
+	if (status != PS_PREFETCH_NOT_YET)
 		atomic_store(&l->hungry, false);
-	if (status != PS_FEED_BATCH)
+	if (status != PS_PREFETCH_BATCH)
 		l->batch = NULL;
-	l->whole = l->exhausted = status == PS_FEED_PASS_END;
-	return status == PS_FEED_ERROR ? -1 : 0;
+	l->whole = l->exhausted = status == PS_PREFETCH_PASS_END;
+	return status == PS_PREFETCH_ERROR ? -1 : 0;
 }
 
 static int
@@ -226,7 +226,7 @@ count_batch(struct lane *l, struct ps_error *err)
 	    ps_tally_is_full(&l->tally) || batch->caught_up || (step && l->counted.row % step == 0);
 	if (batch->step_end)
 		heed_step_end(l, batch->step_end);
-	ps_feed_release(l->feed, batch);
+	ps_prefetch_release(l->feed, batch);
 	l->batch = NULL;
 	return 0;
 }

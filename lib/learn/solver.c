@@ -1,7 +1,7 @@
 #include "learn/solver.h"
 
 #include "base/util.h"
-#include "data/block.h"
+#include "data/record/block.h"
 #include "learn/course.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/sort.h"
-#include "data/block.h"
+#include "data/record/block.h"
 #include "learn/sketch.h"
 
 /* From positions to numbers other than 0, by open addressing. */

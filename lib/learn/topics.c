@@ -6,9 +6,9 @@
 
 #include "base/number.h"
 #include "base/util.h"
-#include "data/format.h"
-#include "data/names.h"
-#include "data/token.h"
+#include "data/key-names.h"
+#include "data/lex/str.h"
+#include "data/schema/format.h"
 #include "io/source.h"
 #include "learn/estimate.h"
 
@@ -19,7 +19,7 @@ ps_topics_check(const struct ps_inputs *inputs, const struct ps_batch *batch, st
 
 	for (uint32_t row = 0; row < batch->block.rows; row++)
 		if (ps_lda_count_tokens(&batch->block, row, &tokens, err) < 0)
-			return ps_inputs_blame(inputs, &batch->origins[row], err);
+			return ps_inputs_fail_at(inputs, &batch->origins[row], err);
 	return 0;
 }
 
@@ -106,7 +106,7 @@ read_vocabulary(struct listing *l, const char *path, struct ps_error *err)
 {
 	struct ps_lines lines = { 0 };
 	struct ps_stream *stream;
-	struct ps_line line;
+	struct ps_str line;
 	int status = ps_stream_open(&stream, path, err);
 
 	if (status < 0)
@@ -116,7 +116,7 @@ read_vocabulary(struct listing *l, const char *path, struct ps_error *err)
 	while (status >= 0 && (status = ps_lines_next(&lines, &line, err)) > 0) {
 		line = ps_trim(line);
 		ps_put_u64(&l->offsets, l->text.size);
-		ps_put(&l->text, line.text, ps_line_size(line));
+		ps_put(&l->text, line.text, ps_str_size(line));
 		ps_put_u8(&l->text, 0);
 	}
 	ps_lines_free(&lines);

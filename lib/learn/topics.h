@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "data/feed.h"
+#include "data/input/prefetch.h"
 #include "learn/eval.h"
 #include "learn/mixture.h"
 #include "learn/scorer.h"

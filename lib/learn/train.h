@@ -6,7 +6,7 @@
 
 #include <ps/client.h>
 
-#include "data/inputs.h"
+#include "data/input/inputs.h"
 #include "learn/endless.h"
 #include "learn/factoring.h"
 #include "learn/metrics.h"
@@ -38,7 +38,7 @@ struct ps_train_options {
 	struct ps_text_options text;
 	char *const *inputs;
 	size_t input_count;
-	struct ps_skipped *skipped; /* set to this worker's bad rows, unless it is NULL */
+	struct ps_skipped_rows *skipped; /* set to this worker's bad rows, unless it is NULL */
 };
 
 /* clang-format off */

@@ -3,7 +3,7 @@
 #define PS_LEARN_TRAINER_H
 
 #include "client/job.h"
-#include "data/feed.h"
+#include "data/input/prefetch.h"
 #include "data/profile/profile.h"
 #include "learn/train.h"
 #include "learn/work.h"

@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "compute/finite.h"
-#include "data/token.h"
+#include "data/lex/str.h"
 #include "learn/scales.h"
 
 void
@@ -164,7 +164,7 @@ ps_work_aim(struct ps_work *work, struct ps_error *err)
 			continue;
 		if (classes->count)
 			return refuse_class(work, err);
-		return ps_fail_token(err, "label", ps_line_of(label.word),
+		return ps_fail_token(err, "label", ps_str_of(label.word),
 		                     "expected a number, for this loss");
 	}
 	return 0;

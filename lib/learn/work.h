@@ -2,7 +2,7 @@
 #ifndef PS_LEARN_WORK_H
 #define PS_LEARN_WORK_H
 
-#include "data/block.h"
+#include "data/record/block.h"
 #include "learn/blueprint.h"
 
 /* Zero it to start. */

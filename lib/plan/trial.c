@@ -5,7 +5,7 @@
 
 #include "base/number.h"
 #include "base/util.h"
-#include "data/lines.h"
+#include "data/lex/lines.h"
 #include "io/source.h"
 
 #define MOST 1e18 /* so that no product of figures overflows */
@@ -71,8 +71,8 @@ is_blank(char c)
 	return c == ' ' || c == '\t';
 }
 
-static struct ps_line
-trimmed(struct ps_line line)
+static struct ps_str
+trimmed(struct ps_str line)
 {
 	while (line.text < line.end && is_blank(*line.text))
 		line.text++;
@@ -82,13 +82,13 @@ trimmed(struct ps_line line)
 }
 
 static int
-shown(struct ps_line line)
+shown(struct ps_str line)
 {
-	return (int)PS_MIN(ps_line_size(line), SHOWN_BYTES);
+	return (int)PS_MIN(ps_str_size(line), SHOWN_BYTES);
 }
 
 static int
-take_value(enum field field, struct ps_line text, double *value, struct ps_error *err)
+take_value(enum field field, struct ps_str text, double *value, struct ps_error *err)
 {
 	const char *name = fields[field].name;
 
@@ -106,22 +106,22 @@ take_value(enum field field, struct ps_line text, double *value, struct ps_error
 }
 
 static int
-take_line(struct ps_line line, double values[FIELDS], struct ps_error *err)
+take_line(struct ps_str line, double values[FIELDS], struct ps_error *err)
 {
-	struct ps_line name = { line.text, line.text }, text;
+	struct ps_str name = { line.text, line.text }, text;
 
 	if (line.text == line.end || *line.text == '#')
 		return 0;
 	while (name.end < line.end && *name.end &&
 	       strchr("abcdefghijklmnopqrstuvwxyz0123456789_", *name.end))
 		name.end++;
-	text = trimmed((struct ps_line){ name.end, line.end });
+	text = trimmed((struct ps_str){ name.end, line.end });
 	if (text.text == name.end)
 		return ps_fail(err,
 		               "expected a name, a tab and a value, as ps-worker --report writes");
 	for (enum field field = 0; field < FIELDS; field++)
-		if (strlen(fields[field].name) == ps_line_size(name) &&
-		    memcmp(fields[field].name, name.text, ps_line_size(name)) == 0)
+		if (strlen(fields[field].name) == ps_str_size(name) &&
+		    memcmp(fields[field].name, name.text, ps_str_size(name)) == 0)
 			return take_value(field, text, &values[field], err);
 	return 0;
 }
@@ -131,7 +131,7 @@ read_values(const char *path, double values[FIELDS], struct ps_error *err)
 {
 	struct ps_lines lines = { 0 };
 	struct ps_stream *stream;
-	struct ps_line line;
+	struct ps_str line;
 	int status;
 
 	if (ps_stream_open(&stream, path, err) < 0)

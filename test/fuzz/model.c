@@ -103,7 +103,7 @@ read_by_schema(struct ps_bytes schema)
 
 	if (ps_inputs_open(&inputs, &path, 1, &options, &error) < 0)
 		violation("%s", error.text);
-	if (checked(ps_inputs_adopt(inputs, schema, true, &error), &error) == 0)
+	if (checked(ps_inputs_set_schema(inputs, schema, true, &error), &error) == 0)
 		checked(ps_print_rows(inputs, true, sink, &error), &error);
 	ps_inputs_free(inputs);
 }

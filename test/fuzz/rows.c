@@ -3,12 +3,12 @@
 #include <math.h>
 
 #include "base/hash.h"
-#include "data/build.h"
-#include "data/format.h"
+#include "data/input/row-sample.h"
 #include "data/print.h"
 #include "data/profile/profile.h"
-#include "data/profile/sampling.h"
-#include "data/row.h"
+#include "data/record/localize.h"
+#include "data/row-reader.h"
+#include "data/schema/format.h"
 #include "fuzz.h"
 
 /* A few bytes of docword may count billions of empty documents. */
@@ -36,10 +36,10 @@ static int
 visit(void *context, const struct ps_sparse *rows, struct ps_error *err)
 {
 	struct digest *digest = context;
-	struct ps_packed packed = { 0 };
+	struct ps_block_buffer packed = { 0 };
 	struct ps_buffer scratch = { 0 };
 
-	if (ps_build_block(&packed, rows, &scratch, err) < 0 ||
+	if (ps_localize_block(&packed, rows, &scratch, err) < 0 ||
 	    ps_decode_block(&packed, &scratch, err) < 0)
 		violation("rows that were read make no block: %s", err->text);
 	ps_buffer_free(&packed.bytes);
@@ -117,7 +117,7 @@ check_lone_rows(const struct ps_schema *schema, struct ps_bytes file)
 static void
 check_profile(struct ps_inputs *inputs)
 {
-	struct ps_input_sample sample = { .wants_rows = true };
+	struct ps_row_sample sample = { .wants_rows = true };
 	struct ps_input_profile profile = { 0 };
 	struct ps_error error;
 
@@ -125,7 +125,7 @@ check_profile(struct ps_inputs *inputs)
 	    ps_profile_merge(&profile, ps_buffer_bytes(&sample.profile), &error) < 0)
 		violation("a new profile is refused: %s", error.text);
 	ps_input_profile_free(&profile);
-	ps_input_sample_free(&sample);
+	ps_row_sample_free(&sample);
 }
 
 static void

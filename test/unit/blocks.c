@@ -5,10 +5,10 @@
 #include <ps/record.h>
 
 #include "base/hash.h"
-#include "data/build.h"
+#include "data/record/localize.h"
 
 static struct ps_sparse rows;
-static struct ps_packed packed;
+static struct ps_block_buffer packed;
 static struct ps_buffer scratch;
 
 static int
@@ -30,7 +30,7 @@ add_row(const uint64_t *keys, size_t count, float value)
 		rows.values[rows.entries + i] = value;
 	}
 	ps_sparse_end_row(&rows, (double)rows.rows, count);
-	assert_ok(ps_sparse_order_row(&rows, &error));
+	assert_ok(ps_sparse_sort_row(&rows, &error));
 }
 
 static void
@@ -38,7 +38,7 @@ assert_round_trip(uint32_t keys, bool has_values)
 {
 	const struct ps_block *b = &packed.block;
 
-	assert_ok(ps_build_block(&packed, &rows, &scratch, &error));
+	assert_ok(ps_localize_block(&packed, &rows, &scratch, &error));
 	assert_ok(ps_decode_block(&packed, &scratch, &error));
 	assert_int_equal(b->keys, keys);
 	assert_int_equal(b->wide != NULL, keys > 65536);
@@ -88,7 +88,7 @@ small_block(void)
 	ps_sparse_clear(&rows);
 	add_row((uint64_t[]){ 1, 2 }, 2, 2);
 	add_row((uint64_t[]){ 2, 3 }, 2, 2);
-	assert_ok(ps_build_block(&packed, &rows, &scratch, &error));
+	assert_ok(ps_localize_block(&packed, &rows, &scratch, &error));
 	return (struct arrays){ .positions = (uint64_t *)b->positions,
 		                .labels = (double *)b->labels,
 		                .starts = (uint32_t *)b->starts,
@@ -133,8 +133,8 @@ marked_block(void)
 	add_row((uint64_t[]){ 1 }, 1, 2);
 	rows.labels[0] = NAN;
 	rows.row_marks[0] =
-	    (struct ps_row_marks){ .weight = 2, .word = ps_sparse_keep(&rows, "yes", 3) };
-	assert_ok(ps_build_block(&packed, &rows, &scratch, &error));
+	    (struct ps_row_meta){ .weight = 2, .word = ps_sparse_add_string(&rows, "yes", 3) };
+	assert_ok(ps_localize_block(&packed, &rows, &scratch, &error));
 	return &packed.block;
 }
 
@@ -145,7 +145,7 @@ dense_block(void)
 	rows.wants = PS_WANT_MATRIX;
 	assert_ok(
 	    ps_sparse_add_cells(&rows, 1, (struct ps_shape){ 2, 4 }, (float[]){ 0, 3 }, &error));
-	assert_ok(ps_build_block(&packed, &rows, &scratch, &error));
+	assert_ok(ps_localize_block(&packed, &rows, &scratch, &error));
 	return (float *)packed.block.cells;
 }
 
@@ -192,7 +192,8 @@ the_public_reader_reads_version_1(void **state)
 	struct ps_record row;
 
 	(void)state;
-	assert_fails(ps_reader_open(&reader, "test/fixtures/absent", &error), "absent: No such file");
+	assert_fails(ps_reader_open(&reader, "test/fixtures/absent", &error),
+	             "absent: No such file");
 	assert_ok(ps_reader_open(&reader, "test/fixtures/records-v1.psr", &error));
 	for (int i = 0; i < 5; i++) {
 		assert_int_equal(ps_reader_next(reader, &row, &error), 1);

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "data/input/inventory.h"
-#include "data/share.h"
+#include "data/input/split-reader.h"
 #include "io/source.h"
 
 static void

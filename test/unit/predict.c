@@ -11,7 +11,7 @@
 #include <ps/predict.h>
 
 #include "base/hash.h"
-#include "data/format.h"
+#include "data/schema/format.h"
 #include "learn/learner.h"
 #include "store/model.h"
 
@@ -109,9 +109,9 @@ reads_each_row_of_a_table_by_itself(void **state)
 	struct ps_predictor *p;
 
 	(void)state;
-	assert_int_equal(ps_schema_add(&schema, ps_line_of("n"), PS_NUMBER, 2, &err), 0);
-	assert_int_equal(ps_schema_add(&schema, ps_line_of("c"), PS_CATEGORY, 3, &err), 0);
-	assert_int_equal(ps_schema_add(&schema, ps_line_of("y"), PS_LABEL, 1, &err), 0);
+	assert_int_equal(ps_schema_add(&schema, ps_str_of("n"), PS_NUMBER, 2, &err), 0);
+	assert_int_equal(ps_schema_add(&schema, ps_str_of("c"), PS_CATEGORY, 3, &err), 0);
+	assert_int_equal(ps_schema_add(&schema, ps_str_of("y"), PS_LABEL, 1, &err), 0);
 	p = open_model(&schema, NULL, ps_hash("n", 1, 0));
 	gives(p, "3,a", 6);
 	gives(p, "1,4,", 8); /* not the last row's layout, with an empty cell to spare */
@@ -142,13 +142,13 @@ open_table(const char *classes, uint32_t label)
 		                    .dialect.delimiter = ',' };
 	struct ps_predictor *p;
 
-	assert_int_equal(ps_schema_add(&schema, ps_line_of("n"), PS_NUMBER, 1 + (label == 1), &err),
+	assert_int_equal(ps_schema_add(&schema, ps_str_of("n"), PS_NUMBER, 1 + (label == 1), &err),
 	                 0);
-	assert_int_equal(ps_schema_add(&schema, ps_line_of("m"), PS_NUMBER, 2 + (label == 1), &err),
+	assert_int_equal(ps_schema_add(&schema, ps_str_of("m"), PS_NUMBER, 2 + (label == 1), &err),
 	                 0);
 	assert_int_equal(
-	    ps_schema_add(&schema, ps_line_of("c"), PS_CATEGORY, 3 + (label == 1), &err), 0);
-	assert_int_equal(ps_schema_add(&schema, ps_line_of("y"), PS_LABEL, label, &err), 0);
+	    ps_schema_add(&schema, ps_str_of("c"), PS_CATEGORY, 3 + (label == 1), &err), 0);
+	assert_int_equal(ps_schema_add(&schema, ps_str_of("y"), PS_LABEL, label, &err), 0);
 	p = open_model(&schema, classes, ps_hash("n", 1, 0));
 	ps_schema_free(&schema);
 	return p;

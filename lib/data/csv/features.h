@@ -2,10 +2,10 @@
 #ifndef PS_DATA_CSV_FEATURES_H
 #define PS_DATA_CSV_FEATURES_H
 
-#include "data/table.h"
+#include "data/feature/column-map.h"
 
 /* Append the row whose cells the table's sheet holds. */
-int ps_table_add_row(struct ps_parser *p, const struct ps_text_table *t, struct ps_sparse *rows,
+int ps_add_table_row(struct ps_parser *p, const struct ps_column_map *t, struct ps_sparse *rows,
                      struct ps_error *err);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "data/share.h"
+#include "data/input/split-reader.h"
 #include "io/crew.h"
 #include "io/url.h"
 

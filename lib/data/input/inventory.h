@@ -3,7 +3,7 @@
 #ifndef PS_DATA_INPUT_INVENTORY_H
 #define PS_DATA_INPUT_INVENTORY_H
 
-#include "data/inputs.h"
+#include "data/input/inputs.h"
 
 /* Zero it to start. */
 struct ps_inventory_summary {

@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/sort.h"
-#include "data/build.h"
+#include "data/record/localize.h"
 #include "io/descriptor.h"
 
 /* In the file, a block and then its rows' origins. */
@@ -22,7 +22,7 @@ struct ps_spill {
 	struct chunk *chunks;
 	struct ps_sort_item *order;
 	size_t count, room, order_room, taken;
-	struct ps_packed packed;
+	struct ps_block_buffer packed;
 	struct ps_buffer scratch;
 };
 
@@ -64,7 +64,7 @@ ps_spill_write(struct ps_spill *s, const struct ps_sparse *rows, double from, do
 {
 	struct ps_buffer *bytes = &s->packed.bytes;
 
-	if (ps_build_block(&s->packed, rows, &s->scratch, err) < 0)
+	if (ps_localize_block(&s->packed, rows, &s->scratch, err) < 0)
 		return -1;
 	ps_put(bytes, rows->origins, rows->rows * sizeof *rows->origins);
 	if (bytes->failed || PS_RESERVE(s->chunks, s->room, s->count + 1) < 0)

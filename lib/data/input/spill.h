@@ -3,8 +3,8 @@
 #ifndef PS_DATA_INPUT_SPILL_H
 #define PS_DATA_INPUT_SPILL_H
 
-#include "data/layout.h"
-#include "data/sparse.h"
+#include "data/record/layout.h"
+#include "data/record/sparse.h"
 
 struct ps_spill;
 

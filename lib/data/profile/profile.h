@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <math.h>
 
-#include "data/schema.h"
-#include "data/sparse.h"
+#include "data/record/sparse.h"
+#include "data/schema/schema.h"
 
 /* Values up to this size suit the solvers as they are, and so do those down to the second. */
 #define PS_PLAIN_VALUE 8.0F
@@ -56,7 +56,7 @@ struct ps_input_profile {
 
 void ps_input_profile_free(struct ps_input_profile *p);
 
-/* statistics.c: fill a zeroed profile, all but its shape and whether it is grouped. */
+/* row-stats.c: fill a zeroed profile, all but its shape and whether it is grouped. */
 int ps_profile_rows(struct ps_input_profile *p, const struct ps_sparse *rows,
                     const struct ps_schema *schema, struct ps_error *err);
 

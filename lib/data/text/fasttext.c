@@ -1,9 +1,9 @@
 /* fastText's lines: words, among which __label__NAME gives the label. */
 #include "base/util.h"
-#include "data/token.h"
-#include "data/unicode.h"
-#include "data/value.h"
-#include "data/words.h"
+#include "data/feature/cell.h"
+#include "data/feature/ngrams.h"
+#include "data/lex/str.h"
+#include "data/lex/unicode.h"
 
 static int
 settle(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err)
@@ -14,10 +14,10 @@ settle(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err)
 }
 
 /* The first token that is a label, or an empty one at the end. */
-static struct ps_line
-find_label(struct ps_line rest)
+static struct ps_str
+find_label(struct ps_str rest)
 {
-	struct ps_line token;
+	struct ps_str token;
 
 	while (ps_next_token(&rest, &token) && !ps_starts_with(token, PS_FASTTEXT_LABEL))
 		continue;
@@ -26,28 +26,28 @@ find_label(struct ps_line rest)
 
 /* When predicting, a blank line is an empty document. */
 static int
-parse_line(struct ps_parser *p, struct ps_line line, struct ps_sparse *rows, struct ps_error *err)
+parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, struct ps_error *err)
 {
-	struct ps_row_head head = PS_NO_HEAD;
-	struct ps_line label, rest;
+	struct ps_row_info head = PS_DEFAULT_ROW_INFO;
+	struct ps_str label, rest;
 	size_t count = 0;
 
 	if (ps_clean_line(&line, p->schema->is_v1, &p->clean, err) < 0)
 		return -1;
-	if (ps_line_size(ps_trim(line)) == 0 && !p->options->any_label)
+	if (ps_str_size(ps_trim(line)) == 0 && !p->options->any_label)
 		return 0;
-	for (rest = line; ps_line_size(label = find_label(rest)) > 0; rest.text = label.end) {
-		struct ps_line name = { label.text + strlen(PS_FASTTEXT_LABEL), label.end };
+	for (rest = line; ps_str_size(label = find_label(rest)) > 0; rest.text = label.end) {
+		struct ps_str name = { label.text + strlen(PS_FASTTEXT_LABEL), label.end };
 
 		if ((rest.text > line.text || ps_contains(name, PS_FASTTEXT_LABEL)) &&
 		    !p->options->any_label)
 			return ps_fail_token(err, "line", line, PS_SEVERAL_LABELS);
-		if (ps_cell_role(p, PS_LABEL, name, &head, rows, err) < 0 ||
-		    ps_add_words(p, (struct ps_line){ rest.text, label.text }, 0, 0, rows, &count,
-		                 err) < 0)
+		if (ps_read_info_cell(p, PS_LABEL, name, &head, rows, err) < 0 ||
+		    ps_add_ngrams(p, (struct ps_str){ rest.text, label.text }, 0, 0, rows, &count,
+		                  err) < 0)
 			return -1;
 	}
-	if (ps_add_words(p, rest, 0, 0, rows, &count, err) < 0)
+	if (ps_add_ngrams(p, rest, 0, 0, rows, &count, err) < 0)
 		return -1;
 	return ps_finish_row(rows, head, count, err);
 }

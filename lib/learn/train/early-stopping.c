@@ -8,8 +8,8 @@
 
 #include "base/util.h"
 #include "client/embedded.h"
-#include "data/build.h"
-#include "data/frames.h"
+#include "data/record/frames.h"
+#include "data/record/localize.h"
 #include "learn/trainer.h"
 
 enum {
@@ -31,7 +31,7 @@ struct trial {
 	int files[2]; /* in memory: the rows to learn from, and those held out */
 	char paths[2][PATH_ROOM];
 	struct ps_train_options options;
-	struct ps_packed packed;
+	struct ps_block_buffer packed;
 	struct ps_sparse rows;
 	struct ps_buffer scratch;
 	double best;
@@ -53,13 +53,13 @@ write_blocks(struct trial *trial, bool held_out, struct ps_output *out, struct p
 			return -1;
 		if (rows->rows == 0 || (rows->rows < PS_BLOCK_ROWS && row + 1 < all->rows))
 			continue;
-		if (ps_build_block(&trial->packed, rows, &trial->scratch, err) < 0 ||
-		    ps_write_block(out, written, &trial->packed, err) < 0)
+		if (ps_localize_block(&trial->packed, rows, &trial->scratch, err) < 0 ||
+		    ps_frames_write_block(out, written, &trial->packed, err) < 0)
 			return -1;
 		written += rows->rows;
 		ps_sparse_clear(rows);
 	}
-	return ps_write_end(out, written, err);
+	return ps_frames_write_end(out, written, err);
 }
 
 /* An input named /dev/fd/N would be read as a pipe. */
@@ -76,7 +76,8 @@ write_records(struct trial *trial, bool held_out, struct ps_error *err)
 	if (file < 0)
 		return ps_fail_errno(err, "cannot hold rows out");
 	snprintf(path, PATH_ROOM, "/dev/fd/%d", file);
-	failed = ps_output_open(&out, path, err) < 0 || ps_write_header(out, header, err) < 0 ||
+	failed = ps_output_open(&out, path, err) < 0 ||
+	         ps_frames_write_header(out, header, err) < 0 ||
 	         write_blocks(trial, held_out, out, err) < 0 || ps_output_commit(out, err) < 0;
 	ps_output_free(out);
 	snprintf(path, PATH_ROOM, "/proc/thread-self/fd/%d", file);

@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "client/tables.h"
-#include "data/build.h"
+#include "data/record/localize.h"
 #include "learn/fullbatch/cross-validation.h"
 #include "learn/trainer.h"
 
@@ -24,7 +24,7 @@ enum {
 struct fit {
 	struct ps_trainer *trainer;
 	const struct ps_blueprint *blueprint;
-	struct ps_packed packed;
+	struct ps_block_buffer packed;
 	struct ps_work work;
 	struct ps_penalised_problem problem;
 	struct ps_newton solver;
@@ -279,7 +279,7 @@ run(struct fit *f, struct ps_error *err)
 	struct ps_error ignored;
 	double cost;
 
-	if (ps_build_block(&f->packed, &f->trainer->sample, &f->arrays, err) < 0)
+	if (ps_localize_block(&f->packed, &f->trainer->sample, &f->arrays, err) < 0)
 		return -1;
 	f->problem.x = (struct ps_design_matrix){ notes->loss, b->rows, b->keys + notes->has_bias,
 		                                  .width = ps_notes_width(notes) };

@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 #include "client/tables.h"
-#include "data/build.h"
+#include "data/record/localize.h"
 #include "learn/trainer.h"
 
 enum {
@@ -28,9 +28,9 @@ barrier(struct ps_trainer *t, struct ps_error *err)
 static int
 encode(const struct ps_sparse *rows, struct ps_buffer *out, struct ps_error *err)
 {
-	struct ps_packed packed = { 0 };
+	struct ps_block_buffer packed = { 0 };
 	struct ps_buffer scratch = { 0 };
-	int status = ps_build_block(&packed, rows, &scratch, err);
+	int status = ps_localize_block(&packed, rows, &scratch, err);
 
 	ps_put_blob(out, packed.bytes.data, packed.bytes.size);
 	while (out->size % ROW_BYTES && !out->failed)
@@ -87,7 +87,7 @@ take_bytes(void *bytes, const uint64_t *keys, size_t count, const float *values)
 static int
 decode(struct ps_bytes in, struct ps_sparse *rows, struct ps_error *err)
 {
-	struct ps_packed packed = { 0 };
+	struct ps_block_buffer packed = { 0 };
 	struct ps_buffer keys = { 0 };
 	int status = 0;
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "data/unicode.h"
+#include "data/lex/unicode.h"
 #include "learn/trainer.h"
 
 enum {
@@ -35,7 +35,7 @@ note_labels(void *context, const struct ps_sparse *rows, struct ps_error *err)
 		struct ps_label label = ps_sparse_label(rows, i);
 
 		if (ps_require_label(label, err) < 0)
-			return ps_inputs_blame(d->trainer->inputs, &rows->origins[i], err);
+			return ps_inputs_fail_at(d->trainer->inputs, &rows->origins[i], err);
 		d->are_too_many = !ps_classes_add(d->classes, label);
 	}
 	return ps_job_check(d->trainer->client, err) < 0 ? -1 : d->are_too_many;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "data/profile/sampling.h"
+#include "data/input/row-sample.h"
 #include "learn/trainer.h"
 
 enum {
@@ -13,7 +13,7 @@ enum {
 
 /* A header that was taken for a row would become a class of its own. */
 static int
-check_first_label(const struct ps_trainer *t, const struct ps_input_sample *s, struct ps_error *err)
+check_first_label(const struct ps_trainer *t, const struct ps_row_sample *s, struct ps_error *err)
 {
 	const struct ps_sparse *rows = &s->rows;
 	const char *first = ps_sparse_label(rows, 0).word;
@@ -34,25 +34,24 @@ check_first_label(const struct ps_trainer *t, const struct ps_input_sample *s, s
 		    "no other row has the label \"%.80s\"; if this line names the columns, "
 		    "give --header, and otherwise list the labels with --classes",
 		    first);
-		status = ps_inputs_blame(t->inputs, &rows->origins[0], err);
+		status = ps_inputs_fail_at(t->inputs, &rows->origins[0], err);
 	}
 	ps_input_profile_free(&own);
 	return status;
 }
 
 static int
-check_labels(const struct ps_trainer *t, const struct ps_input_sample *s, struct ps_error *err)
+check_labels(const struct ps_trainer *t, const struct ps_row_sample *s, struct ps_error *err)
 {
 	for (size_t i = 0; i < s->rows.rows; i++)
 		if (ps_require_label(ps_sparse_label(&s->rows, i), err) < 0)
-			return ps_inputs_blame(t->inputs, &s->rows.origins[i], err);
+			return ps_inputs_fail_at(t->inputs, &s->rows.origins[i], err);
 	return s->rows.rows > 0 ? check_first_label(t, s, err) : 0;
 }
 
 /* Merge the workers' profiles.  Return 1 if others than the leader have rows. */
 static int
-exchange(struct ps_trainer *t, const struct ps_input_sample *own, bool has_own,
-         struct ps_error *err)
+exchange(struct ps_trainer *t, const struct ps_row_sample *own, bool has_own, struct ps_error *err)
 {
 	struct ps_bytes all, last = ps_bytes_of(NULL, 0);
 	struct ps_buffer mine = { 0 };
@@ -104,7 +103,7 @@ profile_whole(struct ps_trainer *t, struct ps_sparse *rows, struct ps_error *err
 }
 
 static int
-take_profile(struct ps_trainer *t, struct ps_input_sample *own, struct ps_error *err)
+take_profile(struct ps_trainer *t, struct ps_row_sample *own, struct ps_error *err)
 {
 	bool has_own = ps_job_info(t->client)->part == 0; /* the others have the same inputs */
 	int are_elsewhere;
@@ -124,9 +123,9 @@ take_profile(struct ps_trainer *t, struct ps_input_sample *own, struct ps_error 
 int
 ps_trainer_profile(struct ps_trainer *t, struct ps_error *err)
 {
-	struct ps_input_sample own = { .wants_rows = true };
+	struct ps_row_sample own = { .wants_rows = true };
 	int status = take_profile(t, &own, err);
 
-	ps_input_sample_free(&own);
+	ps_row_sample_free(&own);
 	return status;
 }

@@ -1,7 +1,7 @@
 #include "learn/train/replay.h"
 
 int
-ps_replay_plan(struct ps_feed_options *options, const struct ps_event *grant,
+ps_replay_plan(struct ps_prefetch_options *options, const struct ps_event *grant,
                struct ps_buffer *memory, struct ps_error *err)
 {
 	ps_buffer_clear(memory);

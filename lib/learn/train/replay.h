@@ -4,10 +4,10 @@
 #define PS_LEARN_TRAIN_REPLAY_H
 
 #include "client/job.h"
-#include "data/feed.h"
+#include "data/input/prefetch.h"
 
 /* Set the options' step ends to the grant's.  They lie in *memory, which no open feed may use. */
-int ps_replay_plan(struct ps_feed_options *options, const struct ps_event *grant,
+int ps_replay_plan(struct ps_prefetch_options *options, const struct ps_event *grant,
                    struct ps_buffer *memory, struct ps_error *err);
 
 #endif

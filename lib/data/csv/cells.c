@@ -1,0 +1,352 @@
+#include "data/csv/cells.h"
+
+#include <stdlib.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include "base/array.h"
+#include "base/util.h"
+#include "data/lex/str.h"
+#include "data/lex/unicode.h"
+
+enum {
+	STRIDE = 64
+};
+
+_Static_assert(STRIDE <= PS_LINE_PADDING, "the last stride runs past the line");
+
+void
+ps_cells_set_delimiter(struct ps_cells *c, char delimiter, const struct ps_parser *p)
+{
+	const struct ps_schema *schema = p->schema;
+	const struct ps_file_votes none = { 0 };
+
+	c->delimiter = delimiter;
+	c->quoted = delimiter != '\1' && delimiter != PS_TWO_COLONS && !p->options->no_quotes;
+	if (!schema)
+		return;
+	c->is_v1 = schema->is_v1;
+	c->quoted &=
+	    !schema->no_quotes &&
+	    !ps_dialect_of(delimiter, &(schema->votes ? &schema->votes[p->input] : &none)->votes,
+	                   &schema->dialect)
+	         .has_plain_quotes;
+}
+
+void
+ps_cells_free(struct ps_cells *c)
+{
+	free(c->items);
+	ps_buffer_free(&c->joined);
+	ps_buffer_free(&c->clean);
+	ps_buffer_free(&c->unquoted);
+}
+
+static const char *
+skip_padding(const char *at, const char *end, char delimiter)
+{
+	while (at < end && ps_is_blank(*at) && *at != delimiter)
+		at++;
+	return at;
+}
+
+static bool
+starts_cell(const char *line, const char *at, char delimiter)
+{
+	while (at > line && ps_is_blank(at[-1]) && at[-1] != delimiter)
+		at--;
+	return at == line || at[-1] == delimiter;
+}
+
+/* Whether a backslash in a cell that starts at from escapes the quote. */
+static bool
+is_escaped(const char *from, const char *quote)
+{
+	const char *at = quote;
+
+	while (at > from && at[-1] == '\\')
+		at--;
+	return (quote - at) % 2;
+}
+
+/* Where a line leaves the quotes. */
+struct quoting {
+	bool inside, odd;
+	bool has_escapes; /* a quote comes after a backslash */
+};
+
+static struct quoting
+follow_quotes(struct ps_str line, char delimiter, bool inside, bool backslashes)
+{
+	struct quoting q = { .inside = inside };
+
+	for (struct ps_str rest = line; (rest.text = ps_find(rest, '"')); rest.text++) {
+		const char *after = skip_padding(rest.text + 1, line.end, delimiter);
+		bool escaped = q.inside && is_escaped(line.text, rest.text);
+
+		q.has_escapes |= escaped;
+		if (escaped && backslashes)
+			continue;
+		if (!q.inside) {
+			q.inside = starts_cell(line.text, rest.text, delimiter);
+			q.odd |= !q.inside;
+		} else if (rest.text + 1 < line.end && rest.text[1] == '"') {
+			rest.text++;
+		} else {
+			q.inside = false;
+			q.odd |= after < line.end && *after != delimiter;
+		}
+	}
+	return q;
+}
+
+/* Backslashes escape, as Spark has it, only where the line then reads better.  has_escapes says so.
+ */
+static struct quoting
+read_quotes(struct ps_str line, char delimiter, bool inside)
+{
+	struct quoting plain = follow_quotes(line, delimiter, inside, false), escaped;
+
+	if (plain.has_escapes && (plain.odd || plain.inside)) {
+		escaped = follow_quotes(line, delimiter, inside, true);
+		if (!escaped.odd && (plain.odd || !escaped.inside))
+			return escaped;
+	}
+	plain.has_escapes = false;
+	return plain;
+}
+
+bool
+ps_ends_in_quotes(struct ps_str line, char delimiter, bool inside, bool *odd)
+{
+	struct quoting q = read_quotes(line, delimiter, inside);
+
+	*odd |= q.odd;
+	return q.inside;
+}
+
+bool
+ps_has_stray_quotes(const struct ps_cells *c, struct ps_str row)
+{
+	return c->quoted && read_quotes(row, c->delimiter, false).odd;
+}
+
+bool
+ps_quotes_join_rows(const struct ps_cells *c, struct ps_str row, size_t width)
+{
+	size_t cells = 1;
+
+	if (width < 2 || !ps_find(row, '\n'))
+		return false;
+	for (const char *at = row.text; at <= row.end; at++) {
+		if (at < row.end && *at != '\n') {
+			cells += *at == c->delimiter;
+			continue;
+		}
+		if (cells != width && (at == row.text || at[-1] != '\n'))
+			return false;
+		cells = 1;
+	}
+	return true;
+}
+
+bool
+ps_cells_are_misquoted(struct ps_cells *c, struct ps_str row, size_t width)
+{
+	struct ps_error ignored;
+
+	return ps_quotes_join_rows(c, row, width) ||
+	       (ps_cells_split(c, row, &ignored) < 0 && ps_check_utf8(row, &ignored) == 0);
+}
+
+static int
+join_lines(struct ps_cells *c, struct ps_parser *p, struct ps_str *row, struct ps_error *err)
+{
+	struct ps_buffer *joined = &c->joined;
+	bool odd = false;
+	int status = 1;
+
+	ps_buffer_set(joined, row->text, ps_str_size(*row));
+	while (c->is_open && joined->size <= PS_LONGEST_LINE_MIB << 20 && !joined->failed &&
+	       (status = ps_lines_next(&p->lines, row, err)) > 0) {
+		ps_put_u8(joined, '\n');
+		ps_put(joined, row->text, ps_str_size(*row));
+		c->is_open = ps_ends_in_quotes(*row, c->delimiter, true, &odd);
+	}
+	if (status < 0)
+		return -1;
+	if (!ps_put_space(joined, PS_LINE_PADDING) || joined->failed)
+		return ps_fail_memory(err);
+	joined->size -= PS_LINE_PADDING;
+	memset(joined->data + joined->size, '\n', PS_LINE_PADDING);
+	*row = (struct ps_str){ (char *)joined->data, (char *)joined->data + joined->size };
+	return 1;
+}
+
+int
+ps_cells_next(struct ps_cells *c, struct ps_parser *p, struct ps_str *row, struct ps_error *err)
+{
+	int status = ps_lines_next(&p->lines, row, err);
+	bool odd = false;
+
+	p->line = p->lines.number;
+	c->is_open = status > 0 && c->quoted && ps_ends_in_quotes(*row, c->delimiter, false, &odd);
+	return c->is_open ? join_lines(c, p, row, err) : status;
+}
+
+/* Bit i says whether byte i of the next STRIDE is the one wanted. */
+static inline uint64_t
+find_all(const char *at, char wanted)
+{
+	uint64_t found = 0;
+
+#ifdef __SSE2__
+#pragma GCC unroll 4
+	for (int i = 0; i < STRIDE; i += (int)sizeof(__m128i)) {
+		__m128i bytes = _mm_loadu_si128((const __m128i *)(at + i));
+
+		found |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted)))
+		         << i;
+	}
+#else
+	for (int i = 0; i < STRIDE; i++)
+		found |= (uint64_t)(at[i] == wanted) << i;
+#endif
+	return found;
+}
+
+static int
+make_room(struct ps_cells *c, size_t more, struct ps_error *err)
+{
+	if (c->count > PS_MOST_COLUMNS)
+		return ps_fail(err, "a row of more than %d columns", PS_MOST_COLUMNS);
+	return PS_RESERVE(c->items, c->room, c->count + more) < 0 ? ps_fail_memory(err) : 0;
+}
+
+static int
+split_plain(struct ps_cells *c, struct ps_str row, struct ps_error *err)
+{
+	const char *start = row.text;
+	uint64_t blanks = 0;
+
+	for (const char *at = row.text; at <= row.end; at += STRIDE) {
+		uint64_t ends = find_all(at, c->delimiter);
+		struct ps_str *item;
+
+		if (make_room(c, STRIDE, err) < 0)
+			return -1;
+		blanks |= (find_all(at, ' ') | find_all(at, '\t')) & ~ends;
+		if (row.end - at < STRIDE) {
+			uint64_t last = UINT64_C(1) << (row.end - at);
+
+			ends = (ends & (last - 1)) | last;
+		}
+		for (item = c->items + c->count; ends; ends &= ends - 1) {
+			*item = (struct ps_str){ start, at + __builtin_ctzll(ends) };
+			start = item++->end + 1;
+		}
+		c->count = (size_t)(item - c->items);
+	}
+	for (size_t i = 0; blanks && i < c->count; i++)
+		c->items[i] = ps_trim(c->items[i]);
+	return 0;
+}
+
+/* Copy the cell that starts after a quote to *to.  Return what follows it, or NULL. */
+static const char *
+unquote(const char *at, const char *end, bool backslashes, char **to)
+{
+	for (; at < end; *(*to)++ = *at++)
+		if (backslashes && *at == '\\' && at + 1 < end && (at[1] == '"' || at[1] == '\\'))
+			at++;
+		else if (*at == '"' && (++at == end || *at != '"'))
+			return at;
+	return NULL;
+}
+
+static int
+split_quoted(struct ps_cells *c, struct ps_str row, struct ps_error *err)
+{
+	bool backslashes = ps_find(row, '\\') && read_quotes(row, c->delimiter, false).has_escapes;
+	char *to;
+
+	ps_buffer_clear(&c->unquoted);
+	to = ps_put_space(&c->unquoted, ps_str_size(row) + PS_LINE_PADDING);
+	for (const char *at = row.text; to && at <= row.end; at++) {
+		struct ps_str rest = { skip_padding(at, row.end, c->delimiter), row.end }, cell;
+
+		if (rest.text < rest.end && *rest.text == '"') {
+			cell.text = to;
+			at = unquote(rest.text + 1, row.end, backslashes, &to);
+			cell.end = to;
+			at = at ? skip_padding(at, row.end, c->delimiter) : NULL;
+			if (!at || (at < row.end && *at != c->delimiter))
+				return ps_fail(
+				    err,
+				    "column %zu: \"%s\": expected the closing quote at the "
+				    "cell's end; " PS_QUOTES_ADVICE,
+				    c->count + 1, ps_show(rest).text);
+		} else {
+			at = ps_find(rest, c->delimiter);
+			cell = (struct ps_str){ rest.text, at = at ? at : row.end };
+		}
+		if (make_room(c, 1, err) < 0)
+			return -1;
+		c->items[c->count++] = ps_trim(cell);
+	}
+	if (!to)
+		return ps_fail_memory(err);
+	memset(to, '\n', PS_LINE_PADDING);
+	return 0;
+}
+
+static int
+split_at_colons(struct ps_cells *c, struct ps_str row, struct ps_error *err)
+{
+	for (const char *end = row.text; end; row.text = end ? end + 2 : NULL) {
+		if (make_room(c, 1, err) < 0)
+			return -1;
+		end = ps_contains(row, "::");
+		c->items[c->count++] = ps_trim((struct ps_str){ row.text, end ? end : row.end });
+	}
+	return 0;
+}
+
+/* Spaces also line columns up, so a run of them is one delimiter.  A quoted cell lies elsewhere
+ * than in the row, and stays. */
+static void
+drop_gaps(struct ps_cells *c, struct ps_str row)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < c->count; i++)
+		if (c->items[i].text < c->items[i].end ||
+		    (uintptr_t)c->items[i].text - (uintptr_t)row.text > ps_str_size(row))
+			c->items[kept++] = c->items[i];
+	c->count = PS_MAX(kept, 1);
+}
+
+int
+ps_cells_split(struct ps_cells *c, struct ps_str row, struct ps_error *err)
+{
+	c->count = 0;
+	if ((!c->is_counting && ps_clean_line(&row, c->is_v1, &c->clean, err) < 0) ||
+	    (c->delimiter == PS_TWO_COLONS    ? split_at_colons
+	     : c->quoted && ps_find(row, '"') ? split_quoted
+	                                      : split_plain)(c, row, err) < 0)
+		return -1;
+	if (c->delimiter == ' ')
+		drop_gaps(c, row);
+	return make_room(c, 0, err);
+}
+
+size_t
+ps_cells_filled(const struct ps_cells *c, size_t from)
+{
+	size_t filled = 0;
+
+	for (size_t i = from; i < c->count; i++)
+		filled += c->items[i].text < c->items[i].end;
+	return filled;
+}

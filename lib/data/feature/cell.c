@@ -1,0 +1,157 @@
+#include "data/feature/cell.h"
+
+#include "base/number.h"
+#include "base/util.h"
+#include "data/lex/numeral.h"
+#include "data/lex/str.h"
+
+enum {
+	V1_MISSING_LABELS = 7,
+	MISSING_LABELS = 11,
+	LONGEST_MISSING = 19
+};
+
+/* Only the first MISSING_LABELS can be no class's name. */
+static const char *const missing[] = {
+	"",       "\\N",     "?",       "NA",     "N/A",    "NaN",        "null",
+	"<NA>",   "NaT",     "#N/A",    "(null)", "None",   "nil",        "-",
+	"--",     ".",       "n.a.",    "#NA",    "-NaN",   "<null>",     "<nil>",
+	"#NULL!", "#DIV/0!", "#VALUE!", "\u2013", "\u2014", "0000-00-00", "0000-00-00 00:00:00",
+};
+
+static bool
+is_missing(struct ps_str cell, size_t spellings)
+{
+	char first = (char)(cell.text < cell.end ? *cell.text | ' ' : ' ');
+
+	for (size_t i = 0; i < spellings && ps_str_size(cell) <= LONGEST_MISSING; i++)
+		if ((*missing[i] | ' ') == first && ps_is_word(cell, missing[i]))
+			return true;
+	return false;
+}
+
+bool
+ps_cell_is_missing(struct ps_str cell)
+{
+	return is_missing(cell, PS_COUNT(missing));
+}
+
+enum ps_looks
+ps_cell_looks(struct ps_str cell)
+{
+	struct ps_numeral numeral;
+	double value;
+
+	if (ps_cell_is_missing(cell))
+		return PS_LOOKS_MISSING;
+	if (ps_read_numeral(cell, PS_DECIMAL_POINT, &numeral) || ps_read_double(cell, &value))
+		return PS_LOOKS_NUMBER;
+	cell.text += *cell.text == '-' || *cell.text == '+';
+	return ps_is_word(cell, "inf") || ps_is_word(cell, "infinity") ? PS_LOOKS_NUMBER
+	                                                               : PS_LOOKS_TEXT;
+}
+
+/* Without an offset the text is rounded once, not twice. */
+static bool
+read_float(struct ps_str text, double offset, float *value)
+{
+	double wide;
+
+	if (offset == 0)
+		return ps_parse_float(text.text, text.end, value) == text.end;
+	return ps_read_double(text, &wide) && isfinite(*value = (float)(wide - offset));
+}
+
+static int
+check_doubt(const struct ps_parser *p, struct ps_str cell, const struct ps_numeral *n,
+            struct ps_error *err)
+{
+	if (!n->is_doubtful || p->dialect.decimals != PS_DECIMAL_UNKNOWN || p->schema->is_v1)
+		return 0;
+	return ps_fail(err,
+	               "\"%s\": this mark may part thousands or start a fraction, and no other "
+	               "number shows which; remove it, or add a 0 to the fraction",
+	               ps_show(cell).text);
+}
+
+int
+ps_cell_float(const struct ps_parser *p, struct ps_str cell, double offset, float *value,
+              struct ps_error *err)
+{
+	const char *why = "expected a number, as in the other rows";
+	struct ps_numeral n;
+
+	if (p->dialect.decimals == PS_DECIMAL_POINT && read_float(cell, offset, value))
+		return 1;
+	if (ps_read_numeral(cell, p->dialect.decimals, &n)) {
+		if (read_float(ps_numeral_text(&n), offset, value))
+			return check_doubt(p, cell, &n, err) < 0 ? -1 : 1;
+		why = "too large for a 32-bit float";
+	} else if (read_float(cell, offset, value)) {
+		return 1;
+	} else if (ps_cell_is_missing(cell)) {
+		return 0;
+	} else if (ps_cell_looks(cell) == PS_LOOKS_NUMBER) {
+		why = "expected a finite number";
+	}
+	return ps_fail(err, "\"%s\": %s", ps_show(cell).text, why);
+}
+
+/* Among decimal points 1,5 is a word.  In version 1, so are $5 and 1,500. */
+static bool
+read_numeric_label(const struct ps_parser *p, struct ps_str cell, struct ps_numeral *n,
+                   double *label)
+{
+	bool has_points = p->dialect.decimals == PS_DECIMAL_POINT;
+
+	n->is_doubtful = false;
+	if (has_points && ps_read_double(cell, label))
+		return true;
+	if (!ps_read_numeral(cell, p->dialect.decimals, n))
+		return ps_read_double(cell, label);
+	return !(has_points && n->mark == ',') && !(p->schema->is_v1 && n->is_ornate) &&
+	       ps_read_double(ps_numeral_text(n), label);
+}
+
+static int
+read_label(const struct ps_parser *p, struct ps_str cell, struct ps_row_info *head,
+           struct ps_sparse *rows, struct ps_error *err)
+{
+	struct ps_numeral n;
+
+	if (read_numeric_label(p, cell, &n, &head->label)) {
+		head->label += 0.0; /* -0 and 0 are one class */
+		return p->options->any_label ? 0 : check_doubt(p, cell, &n, err);
+	}
+	head->label = NAN;
+	if (is_missing(cell, p->schema->is_v1 ? V1_MISSING_LABELS : MISSING_LABELS))
+		return p->options->any_label
+		           ? 0
+		           : ps_fail(err, "\"%s\": the label is missing", ps_show(cell).text);
+	head->marks.word = ps_sparse_add_string(rows, cell.text, ps_str_size(cell));
+	return 0;
+}
+
+int
+ps_read_info_cell(const struct ps_parser *p, enum ps_kind kind, struct ps_str cell,
+                  struct ps_row_info *head, struct ps_sparse *rows, struct ps_error *err)
+{
+	if (kind == PS_LABEL)
+		return read_label(p, cell, head, rows, err);
+	if (kind == PS_ID)
+		head->marks.id = ps_sparse_add_string(rows, cell.text, ps_str_size(cell));
+	if (kind == PS_WEIGHT && !p->options->any_label &&
+	    (ps_cell_float(p, cell, 0, &head->marks.weight, err) <= 0 || head->marks.weight < 0))
+		return ps_fail(err, "\"%s\": expected a weight: a finite number, 0 or more",
+		               ps_show(cell).text);
+	return 0;
+}
+
+int
+ps_finish_row(struct ps_sparse *rows, struct ps_row_info head, size_t entries, struct ps_error *err)
+{
+	ps_sparse_end_row(rows, head.label, entries);
+	rows->row_marks[rows->rows - 1] = head.marks;
+	ps_sparse_end_meta(rows);
+	return ps_sparse_check(rows, err) < 0 ? -1 : ps_sparse_sort_row(rows, err);
+}

@@ -1,0 +1,48 @@
+/* What a cell of a table says: a number, a label, a weight, or nothing. */
+#ifndef PS_DATA_FEATURE_CELL_H
+#define PS_DATA_FEATURE_CELL_H
+
+#include <math.h>
+
+#include "data/schema/format.h"
+
+enum ps_looks {
+	PS_LOOKS_MISSING,
+	PS_LOOKS_TEXT,
+	PS_LOOKS_NUMBER /* though perhaps too large */
+};
+
+enum ps_looks ps_cell_looks(struct ps_str cell);
+
+/* Empty, or one of the usual words for that. */
+bool ps_cell_is_missing(struct ps_str cell);
+
+/* Empty, or Hive's \N. */
+static inline bool
+ps_cell_is_null(struct ps_str cell)
+{
+	return cell.text == cell.end ||
+	       (ps_str_size(cell) == 2 && cell.text[0] == '\\' && cell.text[1] == 'N');
+}
+
+/* Return 1 with the number less the offset, or 0 if it is missing. */
+int ps_cell_float(const struct ps_parser *p, struct ps_str cell, double offset, float *value,
+                  struct ps_error *err);
+
+/* What a row has besides its features. */
+struct ps_row_info {
+	double label;
+	struct ps_row_meta marks;
+};
+
+#define PS_DEFAULT_ROW_INFO ((struct ps_row_info){ NAN, { .weight = 1 } })
+
+/* Take a cell as the label, the weight or the id. */
+int ps_read_info_cell(const struct ps_parser *p, enum ps_kind kind, struct ps_str cell,
+                      struct ps_row_info *head, struct ps_sparse *rows, struct ps_error *err);
+
+/* End a row whose entries have marks, and put them in order. */
+int ps_finish_row(struct ps_sparse *rows, struct ps_row_info head, size_t entries,
+                  struct ps_error *err);
+
+#endif

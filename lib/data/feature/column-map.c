@@ -1,0 +1,228 @@
+/* Matching a file's columns with the schema's: by name, or else by position. */
+#include <stdlib.h>
+
+#include "data/feature/column-map.h"
+#include "data/schema/column-options.h"
+
+#define NO_COLUMN "no column is named \"%s\", as in the model or the first input; "
+
+static void
+bind(struct ps_column_map *t, size_t place, const struct ps_schema *schema,
+     const struct ps_column *column)
+{
+	uint32_t field = (uint32_t)(column - schema->columns);
+
+	t->slots[place] = (struct ps_slot){ .kind = column->kind,
+		                            .field = field,
+		                            .key = column->key,
+		                            .is_bound = true,
+		                            .has_categories = column->has_categories,
+		                            .has_dates = column->has_dates && !schema->is_v1,
+		                            .has_offset = column->offset != 0 };
+	t->places[field] = (uint32_t)place + 1;
+}
+
+static void
+drop(struct ps_column_map *t, size_t place)
+{
+	t->places[t->slots[place].field] = 0;
+	t->slots[place].kind = PS_IGNORED;
+}
+
+int
+ps_refuse_width(size_t width, size_t wanted, struct ps_error *err)
+{
+	return ps_fail(err, "%zu column%s, but the model or the first input has %zu", width,
+	               width == 1 ? "" : "s", wanted);
+}
+
+/* Which of the schema's columns a file without names lacks. */
+struct absent {
+	bool label, dropped;
+};
+
+/* Rows to predict may lack the label, unless they may as well be from before a column was added. */
+static int
+find_absent(const struct ps_parser *p, const bool *is_dropped, size_t width, struct absent *absent,
+            struct ps_error *err)
+{
+	size_t numbered = ps_schema_width(p->schema), dropped = 0;
+	bool may_lack_label = p->options->any_label && ps_schema_find_kind(p->schema, PS_LABEL);
+
+	for (size_t i = 0; i < p->schema->fields; i++)
+		dropped += is_dropped[i] && p->schema->columns[i].kind != PS_CROSS;
+	absent->dropped = dropped > 0 && (width + dropped == numbered ||
+	                                  (may_lack_label && width + dropped + 1 == numbered));
+	absent->label = may_lack_label && width + (absent->dropped ? dropped : 0) + 1 == numbered;
+	if (may_lack_label && width + 1 == numbered &&
+	    (dropped == 1 || ps_schema_is_extended(p->schema)))
+		return ps_fail(
+		    err,
+		    "%zu columns of %zu: these rows may lack the label or another column; "
+		    "give them a header",
+		    width, numbered);
+	return width == numbered || absent->label || absent->dropped
+	           ? 0
+	           : ps_refuse_width(width, numbered, err);
+}
+
+static int
+match_by_position(struct ps_column_map *t, const struct ps_parser *p, const bool *is_dropped,
+                  struct ps_error *err)
+{
+	const struct ps_schema *s = p->schema;
+	size_t width = t->sheet.columns.count, place = 0;
+	uint32_t *by_number; /* the index of each column, plus 1 */
+	struct absent absent;
+
+	if (find_absent(p, is_dropped, width, &absent, err) < 0)
+		return -1;
+	if (!(by_number = calloc(s->count + 1, sizeof *by_number)))
+		return ps_fail_memory(err);
+	for (uint32_t i = 0; i < s->count; i++)
+		if (s->columns[i].number <= s->count)
+			by_number[s->columns[i].number] = i + 1;
+	for (size_t number = 1; number <= s->count && place < width; number++) {
+		size_t i = (size_t)by_number[number] - 1;
+
+		if (!by_number[number] || (absent.label && s->columns[i].kind == PS_LABEL) ||
+		    (absent.dropped && is_dropped[i]))
+			continue;
+		bind(t, place, s, &s->columns[i]);
+		if (is_dropped[i])
+			drop(t, place);
+		place++;
+	}
+	free(by_number);
+	return 0;
+}
+
+/* Columns that are in their old places go first, since an ignored one may share a name. */
+static void
+match_by_name(struct ps_column_map *t, const struct ps_schema *schema)
+{
+	const struct ps_schema *own = &t->sheet.columns;
+
+	for (size_t i = 0; i < schema->count; i++) {
+		size_t place = (size_t)schema->columns[i].number - 1;
+
+		if (place < own->count && own->columns[place].key == schema->columns[i].key)
+			bind(t, place, schema, &schema->columns[i]);
+	}
+	for (size_t i = 0; i < own->count; i++) {
+		const struct ps_column *its = ps_schema_find(schema, own->columns[i].key);
+
+		if (its && its->kind != PS_CROSS && !t->slots[i].is_bound &&
+		    !t->places[its - schema->columns])
+			bind(t, i, schema, its);
+	}
+}
+
+/* The options decide on columns that the schema lacks; with new data, on all but its features,
+ * which they can only leave out. */
+static int
+apply_role(struct ps_column_map *t, const struct ps_parser *p, enum ps_kind kind,
+           const bool *is_named, struct ps_error *err)
+{
+	struct ps_schema *own = &t->sheet.columns;
+	bool is_new = p->options->is_new_data;
+
+	if (ps_columns_assign(own, p->options, kind, is_new && (kind == PS_ID || kind == PS_WEIGHT),
+	                      err) < 0)
+		return -1;
+	for (size_t i = 0; i < own->count; i++) {
+		struct ps_slot *slot = &t->slots[i];
+
+		if (own->columns[i].kind != kind)
+			continue;
+		if (kind == PS_ID && (is_new || !slot->kind))
+			t->id = i + 1;
+		if (kind == PS_IGNORED && is_new && t->sheet.has_header && slot->kind &&
+		    slot->kind < PS_CROSS && is_named[i])
+			drop(t, i);
+		if (slot->kind && (!is_new || slot->kind <= PS_CROSS))
+			continue;
+		for (size_t other = 0; kind != PS_IGNORED && other < own->count; other++)
+			if (t->slots[other].kind == kind)
+				t->slots[other].kind = PS_IGNORED;
+		slot->kind = kind;
+	}
+	return 0;
+}
+
+static int
+check_match(struct ps_column_map *t, const struct ps_parser *p, const bool *may_be_absent,
+            struct ps_error *err)
+{
+	const struct ps_column *label = ps_schema_find_kind(p->schema, PS_LABEL);
+	const struct ps_column *lacking = p->options->any_label ? NULL : label;
+	const struct ps_schema *own = &t->sheet.columns;
+
+	for (size_t i = 0; i < own->count; i++)
+		lacking = t->slots[i].kind == PS_LABEL ? NULL : lacking;
+	if (lacking)
+		return ps_fail(err, NO_COLUMN "name the label with --label", lacking->name);
+	for (size_t field = 0; field < p->schema->fields; field++) {
+		const struct ps_column *c = &p->schema->columns[field];
+
+		if (c->kind != PS_CROSS && !may_be_absent[field])
+			return ps_fail(err, NO_COLUMN "to do without it, give --ignore '%s'",
+			               c->name, c->name);
+	}
+	for (size_t i = 0; i < own->count; i++)
+		if (!t->slots[i].kind && p->options->only_categorical)
+			t->slots[i].kind = PS_IGNORED;
+		else if (!t->slots[i].kind)
+			return ps_fail(err,
+			               "column \"%s\" is not in the model or the first input; give "
+			               "--ignore '%s'",
+			               own->columns[i].name, own->columns[i].name);
+	return 0;
+}
+
+/* may_be_absent starts as the features that --ignore names in the schema. */
+static int
+match(struct ps_column_map *t, const struct ps_parser *p, bool is_strict, bool *may_be_absent,
+      struct ps_error *err)
+{
+	bool *is_ignored;
+	int status = 0;
+
+	if (t->sheet.has_header && p->schema->has_header)
+		match_by_name(t, p->schema);
+	else if (match_by_position(t, p, may_be_absent, err) < 0)
+		return -1;
+	if (!is_strict)
+		return 0;
+	for (uint32_t field = 0; field < p->schema->fields; field++) {
+		if (p->schema->columns[field].kind == PS_CROSS && !may_be_absent[field])
+			t->crosses[t->cross_count++] = field;
+		may_be_absent[field] |= t->places[field] != 0;
+	}
+	if (!(is_ignored = ps_columns_named(&t->sheet.columns, p->options, PS_IGNORED)))
+		return ps_fail_memory(err);
+	for (int kind = PS_LABEL; status == 0 && kind < PS_KINDS; kind++)
+		status = apply_role(t, p, kind, is_ignored, err);
+	free(is_ignored);
+	return status < 0 ? -1 : check_match(t, p, may_be_absent, err);
+}
+
+int
+ps_match_columns(struct ps_column_map *t, const struct ps_parser *p, bool is_strict,
+                 struct ps_error *err)
+{
+	const struct ps_schema *s = p->schema;
+	bool *is_dropped = ps_columns_named(s, p->options, PS_IGNORED);
+	int status;
+
+	t->slots = calloc(t->sheet.columns.count + 1, sizeof *t->slots);
+	t->places = calloc(s->count + 1, sizeof *t->places);
+	t->crosses = calloc(s->fields + 1, sizeof *t->crosses);
+	status = t->slots && t->places && t->crosses && is_dropped ? 0 : ps_fail_memory(err);
+	for (size_t i = 0; status == 0 && i < s->count; i++)
+		is_dropped[i] &= p->options->is_new_data && i < s->fields;
+	if (status == 0 && !t->sheet.is_blank)
+		status = match(t, p, is_strict, is_dropped, err);
+	free(is_dropped);
+	return status;
+}

@@ -1,0 +1,49 @@
+/* Making a lane's batches one after another.  The feed runs this on its threads. */
+#ifndef PS_DATA_INPUT_BATCHER_H
+#define PS_DATA_INPUT_BATCHER_H
+
+#include "data/input/prefetch.h"
+#include "data/input/shuffle-buffer.h"
+
+/* A batch with the memory behind it.  Zero it to start. */
+struct ps_batch_buffer {
+	struct ps_batch batch;
+	struct ps_block_buffer packed;
+	struct ps_origin *origins;
+	size_t origin_room;
+};
+
+/* Set the first three members, and zero the rest. */
+struct ps_batcher {
+	struct ps_inputs *inputs;
+	struct ps_prefetch_options options;
+	const struct ps_cancel *cancel;
+
+	bool has_started;
+	uint64_t pass, row, rows, hash, clock;
+	const struct ps_step_end *step_end; /* the next of the options', or NULL */
+	struct ps_split_reader *share;      /* NULL between passes */
+	struct ps_shuffle_buffer window;
+};
+
+/* Where a thread turns rows into a block.  Zero it to start. */
+struct ps_batch_builder {
+	struct ps_sparse rows;
+	struct ps_block_buffer part, joined;
+	struct ps_buffer scratch;
+	bool is_pending; /* the rows are those of a tray that has no block yet */
+};
+
+/* Return 1 for a batch, or 0 at the end of a pass; the next call then starts the next pass. */
+int ps_batcher_next(struct ps_batcher *b, struct ps_batch_builder *bench,
+                    struct ps_batch_buffer *tray, struct ps_error *err);
+
+/* Complete that batch.  Meanwhile another thread may read the next, with a bench of its own. */
+int ps_batch_finish(struct ps_batch_builder *bench, struct ps_batch_buffer *tray,
+                    struct ps_error *err);
+
+void ps_batcher_free(struct ps_batcher *b);
+void ps_batch_builder_free(struct ps_batch_builder *bench);
+void ps_batch_buffer_free(struct ps_batch_buffer *tray);
+
+#endif

@@ -1,0 +1,271 @@
+#include "data/input/byte-sample.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/time.h"
+#include "base/util.h"
+#include "data/record/frames.h"
+
+enum {
+	STRETCHES = 64,
+	STRETCH = 64 << 10,
+	WHOLE = 2 * STRETCH, /* for each of its stretches, the bytes of a file that is seen whole */
+	HEAD = 8 * STRETCH,  /* and those that are kept of one that cannot seek */
+	WINDOW = STRETCH / 2, /* of each HEAD bytes of a longer table, */
+	MOST_HEADS = 4,       /* up to so many times as far */
+	STEADY = 256 << 10    /* a pipe that gives less in a pause's time has paused */
+};
+
+struct visit {
+	struct ps_inputs *inputs;
+	const struct ps_cancel *cancel;
+	ps_split_visitor *visit;
+	void *context;
+	bool is_whole;
+};
+
+/* An input's first bytes, as a file. */
+struct head {
+	struct ps_channel channel;
+	struct ps_buffer bytes;
+	uint64_t at;
+};
+
+static ssize_t
+read_head(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
+          struct ps_error *err)
+{
+	struct head *h = (struct head *)c;
+
+	(void)cancel;
+	(void)err;
+	if (h->at >= c->size)
+		return 0;
+	size = PS_MIN(size, c->size - h->at);
+	memcpy(data, h->bytes.data + h->at, size);
+	h->at += size;
+	return (ssize_t)size;
+}
+
+static int
+seek_head(struct ps_channel *c, uint64_t offset, struct ps_error *err)
+{
+	(void)err;
+	((struct head *)c)->at = offset;
+	return 0;
+}
+
+static void
+close_head(struct ps_channel *c)
+{
+	ps_buffer_free(&((struct head *)c)->bytes);
+}
+
+static int64_t
+deadline(const struct ps_inputs *in)
+{
+	if (in->is_followed)
+		return in->text.sample_until_us;
+	return in->pause_us ? ps_now_us() + (in->has_paused ? 0 : in->pause_us) : 0;
+}
+
+/* Replace the bytes with the next.  Return 1 if the stream has no more. */
+static int
+take_bytes(struct ps_inputs *in, struct ps_stream *stream, size_t most, struct ps_buffer *bytes,
+           struct ps_error *err)
+{
+	int64_t until_us = deadline(in);
+
+	ps_buffer_clear(bytes);
+	if (!ps_put_space(bytes, most))
+		return ps_fail_memory(err);
+	for (bytes->size = 0; bytes->size < most;) {
+		size_t had = bytes->size;
+		ssize_t got;
+
+		if (ps_stream_offset(stream) > 0 && until_us && !ps_stream_wait(stream, until_us)) {
+			in->has_paused = true;
+			break;
+		}
+		got = ps_stream_read_some(stream, bytes->data + had, most - had, err);
+		if (got <= 0)
+			return got < 0 ? -1 : 1;
+		bytes->size += (size_t)got;
+		if (bytes->size / STEADY > had / STEADY)
+			until_us = deadline(in);
+	}
+	return 0;
+}
+
+/* Append whole lines from the start of each HEAD bytes. */
+static void
+keep_windows(const struct ps_buffer *bytes, struct ps_buffer *windows)
+{
+	for (size_t at = 0; at + WINDOW <= bytes->size; at += HEAD) {
+		const unsigned char *start = bytes->data + at, *last = memrchr(start, '\n', WINDOW);
+
+		if (last && (at > 0 || windows->size > 0))
+			start = (const unsigned char *)memchr(start, '\n', WINDOW) + 1;
+		if (last)
+			ps_put(windows, start, (size_t)(last + 1 - start));
+	}
+}
+
+/* A table's columns may fill or grow late, so more of it is seen, thinly.  The bytes are its first,
+ * and are used up. */
+static int
+take_windows(struct ps_inputs *in, struct ps_stream *stream, struct ps_buffer *bytes,
+             struct ps_buffer *windows, struct ps_error *err)
+{
+	size_t most = bytes->size;
+	int ended = 0;
+
+	keep_windows(bytes, windows);
+	for (int i = 1; i < MOST_HEADS && ended == 0 && !in->has_paused; i++) {
+		ended = take_bytes(in, stream, most, bytes, err);
+		keep_windows(bytes, windows);
+	}
+	return ended >= 0 && windows->failed ? ps_fail_memory(err) : PS_MIN(ended, 0);
+}
+
+/* Short rows, since each window must have some. */
+static bool
+is_long_table(const struct ps_inputs *in, const struct ps_buffer *bytes, size_t most)
+{
+	return bytes->size == most && !in->is_followed && in->schema.format &&
+	       in->schema.format->family == PS_FAMILY_TABLE &&
+	       !ps_is_records(ps_buffer_bytes(bytes)) && memchr(bytes->data, '\n', WINDOW / 8);
+}
+
+/* Return 1 if the bytes are all of the input. */
+static int
+take_head(struct visit *v, uint32_t input, size_t most, struct ps_buffer *bytes,
+          struct ps_error *err)
+{
+	struct ps_buffer *windows = &v->inputs->windows[input];
+	struct ps_stream *stream = NULL;
+	int ended = 0;
+
+	if (windows->size == 0) {
+		if (ps_inputs_open_file(v->inputs, input, true, v->cancel, &stream, err) < 0)
+			return -1;
+		ended = take_bytes(v->inputs, stream, most, bytes, err);
+		if (ended == 0 && is_long_table(v->inputs, bytes, most))
+			ended = take_windows(v->inputs, stream, bytes, windows, err);
+		ps_stream_close(stream);
+	}
+	if (ended == 0 && windows->size > 0)
+		ps_buffer_set(bytes, windows->data, windows->size);
+	return bytes->failed ? ps_fail_memory(err) : ended;
+}
+
+static int
+open_head(struct visit *v, uint32_t input, size_t most, struct head *h, struct ps_stream **stream,
+          struct ps_error *err)
+{
+	int ended = take_head(v, input, most, &h->bytes, err);
+	const unsigned char *last = NULL;
+
+	if (ended < 0) {
+		ps_buffer_free(&h->bytes);
+		return -1;
+	}
+	if (!ended && !ps_is_records(ps_buffer_bytes(&h->bytes)))
+		last = memrchr(h->bytes.data, '\n', h->bytes.size);
+	v->is_whole &= ended;
+	h->channel = (struct ps_channel){ .read = read_head,
+		                          .seek = seek_head,
+		                          .close = close_head,
+		                          .size = last ? (size_t)(last + 1 - h->bytes.data)
+		                                       : h->bytes.size };
+	return ps_stream_start(stream, v->inputs->files.items[input].path, &h->channel, v->cancel,
+	                       err);
+}
+
+/* Several reach from the file's start to its end; a lone one lies anywhere. */
+static struct ps_piece
+stretch_of(uint32_t input, uint64_t size, uint64_t index, uint64_t count)
+{
+	struct ps_piece piece = PS_WHOLE_FILE(input);
+
+	piece.start = count > 1 ? (size - STRETCH) / (count - 1) * index
+	                        : ps_scale(ps_position(input), size - STRETCH);
+	if (count == 1 || index + 1 < count)
+		piece.stop = piece.start + STRETCH;
+	return piece;
+}
+
+static int
+visit_file(struct visit *v, uint32_t input, uint64_t count, struct ps_error *err)
+{
+	const struct ps_file *file = &v->inputs->files.items[input];
+	uint64_t size = file->size;
+	struct head head = { 0 };
+	struct ps_stream *stream = NULL;
+	int status;
+
+	if (file->is_pipe || file->is_compressed) {
+		status = open_head(v, input, count * HEAD, &head, &stream, err);
+		size = head.channel.size;
+	} else {
+		status = ps_inputs_open_file(v->inputs, input, true, v->cancel, &stream, err);
+	}
+	if (status == 0 && size <= count * WHOLE)
+		status = v->visit(v->context, stream, PS_WHOLE_FILE(input), err);
+	for (uint64_t i = 0; status == 0 && size > count * WHOLE && i < count; i++) {
+		v->is_whole = false;
+		ps_stream_expect(stream, STRETCH + STRETCH / 8);
+		if ((status = ps_stream_check(stream, err)) == 0 &&
+		    (status = ps_stream_seek(stream, 0, err)) == 0)
+			status =
+			    v->visit(v->context, stream, stretch_of(input, size, i, count), err);
+	}
+	if (status == 0)
+		status = ps_stream_check(stream, err);
+	ps_stream_close(stream);
+	return status;
+}
+
+/* A pipe, and a file whose server does not say, may be of any size. */
+static uint64_t
+size_of(const struct ps_file *file)
+{
+	return file->size == 0 && (file->is_pipe || file->is_compressed)
+	           ? (uint64_t)STRETCHES * WHOLE
+	           : file->size;
+}
+
+static uint64_t
+stretches_before(uint64_t offset, uint64_t total)
+{
+	return (uint64_t)(((unsigned __int128)offset * STRETCHES + total - 1) / total);
+}
+
+int
+ps_sample_bytes(struct ps_inputs *inputs, const struct ps_cancel *cancel, ps_split_visitor *visit,
+                void *context, struct ps_error *err)
+{
+	struct visit v = { inputs, cancel, visit, context, true };
+	const struct ps_files *files = &inputs->files;
+	uint64_t total = 0, offset = 0;
+
+	for (size_t i = 0; i < files->count; i++)
+		total += size_of(&files->items[i]);
+	for (uint32_t i = 0; i < files->count; i++) {
+		uint64_t size = size_of(&files->items[i]), count;
+
+		if (size == 0)
+			continue;
+		count = stretches_before(offset + size, total) - stretches_before(offset, total);
+		if (total <= (uint64_t)STRETCHES * WHOLE)
+			count = stretches_before(size, total);
+		offset += size;
+		/* The next pipe's writer may be waiting for this one to end. */
+		if (count == 0 || (!v.is_whole && i > 0 && files->items[i].is_pipe))
+			v.is_whole = false;
+		else if (visit_file(&v, i, count, err) < 0)
+			return -1;
+	}
+	return v.is_whole;
+}

@@ -1,0 +1,91 @@
+/*
+ * A lane's batches, read and built ahead by one or two threads.
+ *
+ *	ps_prefetch_open
+ *	ps_prefetch_take or ps_prefetch_wait, and ps_prefetch_release for each batch, until the last
+ *pass ends ps_prefetch_close
+ */
+#ifndef PS_DATA_INPUT_PREFETCH_H
+#define PS_DATA_INPUT_PREFETCH_H
+
+#include "data/input/inputs.h"
+
+#define PS_PREFETCH_HELD 3 /* the most batches that the caller may hold at once */
+#define PS_BATCH_ENTRIES (1 << 22)
+
+struct ps_prefetcher;
+
+/* Where a step of the first pass ended: the clock, the row and the hash that followed it. */
+struct ps_step_end {
+	uint64_t clock, row, hash;
+};
+
+struct ps_prefetch_options {
+	uint32_t part, parts; /* which share of the inputs; parts is at least 1 */
+	uint64_t passes;      /* the feed runs from start_pass to passes - 1 */
+	bool shuffle;         /* in an order that depends on (seed, lane, pass); not if followed */
+	bool is_grouped;      /* by label: shares are interleaved, and a shuffle mixes all rows */
+	uint64_t seed, lane;
+	unsigned cores; /* that the lane may use; with three, reading and building overlap */
+	unsigned wants, wants_once; /* of enum ps_want; the latter, in pass 0 alone */
+
+	/* The first row to deliver.  On a pipe the rows before it must hash to start_hash. */
+	uint64_t start_pass, start_row, start_hash;
+	uint64_t start_rows; /* the rows before it, over all passes */
+
+	/* On a pipe, batches end at these rows, whenever the rows come; borrowed, and ascending. If
+	 * each batch is a step, their number brings the clock from start_clock to each end's. */
+	const struct ps_step_end *step_ends;
+	size_t step_end_count;
+	uint64_t start_clock;
+	bool batch_is_step;
+
+	/* The size of the batch that starts at this row of this pass, after `rows` in all; it is
+	 * smaller at a pass's end, or if the inputs are followed.  NULL: PS_BLOCK_ROWS. */
+	uint32_t (*batch_rows)(void *context, uint64_t pass, uint64_t row, uint64_t rows);
+
+	/* A batch also ends with the row that brings it to so many entries.  0: PS_BATCH_ENTRIES.
+	 */
+	size_t batch_entries;
+
+	/* Says that ps_prefetch_take has something new.  NULL is allowed. */
+	void (*wake)(void *context);
+	void *context; /* both are called on the feed's threads */
+};
+
+struct ps_batch {
+	struct ps_block block;           /* at least one row */
+	const struct ps_origin *origins; /* [block.rows], for ps_inputs_fail_at */
+	uint64_t pass, row;              /* of its first row */
+	uint64_t hash;   /* on a pipe, of the first pass's rows up to this batch's end; else 0 */
+	double fraction; /* of the pass, at this batch's end; negative on a pipe */
+	bool caught_up;  /* the inputs are followed, and had no more for now */
+	const struct ps_step_end *step_end; /* the first at or after this batch's end, or NULL */
+};
+
+enum ps_prefetch_status {
+	PS_PREFETCH_ERROR = -1, /* after the batches before the fault, and from then on */
+	PS_PREFETCH_NOT_YET,
+	PS_PREFETCH_BATCH,
+	PS_PREFETCH_PASS_END, /* once for each pass, even an empty one; after the last, for ever */
+};
+
+/* inputs is borrowed until ps_prefetch_close; options is copied. */
+int ps_prefetch_open(struct ps_prefetcher **out, struct ps_inputs *inputs,
+                     const struct ps_prefetch_options *options, struct ps_error *err);
+
+/* Never blocks.  *batch is set for PS_PREFETCH_BATCH, and lasts until it is released. */
+enum ps_prefetch_status ps_prefetch_take(struct ps_prefetcher *feed, const struct ps_batch **batch,
+                                         struct ps_error *err);
+
+/* The same, but it waits, and never says PS_PREFETCH_NOT_YET. */
+enum ps_prefetch_status ps_prefetch_wait(struct ps_prefetcher *feed, const struct ps_batch **batch,
+                                         struct ps_error *err);
+
+/* In any order.  A NULL batch is allowed. */
+void ps_prefetch_release(struct ps_prefetcher *feed, const struct ps_batch *batch);
+
+/* Stop the threads, even in mid-read, and free all batches, held or not.  NULL is allowed. */
+void ps_prefetch_close(struct ps_prefetcher *feed);
+
+#endif

@@ -1,0 +1,278 @@
+#include "data/input/row-sample.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/util.h"
+#include "data/input/byte-sample.h"
+#include "data/profile/profile.h"
+
+enum {
+	SURELY_LARGE = 128 << 20, /* bytes */
+	HEADERS_READ = 64,
+	HALF = 32,         /* of a hash's bits */
+	STORED_STRIDE = 4, /* a stretch of records costs a whole block, so one in so many is read */
+	STORED_ROWS = 1024,
+	MOST_ROWS = 4 * PS_SMALL_ROWS, /* bounds on memory, which stretches seldom reach */
+	MOST_ENTRIES = 2 * PS_SMALL_ENTRIES
+};
+
+#define MARGIN 1.25 /* on an estimate of the size */
+
+struct sampling {
+	struct ps_sparse *rows;
+	struct ps_scanner scanner;
+	bool has_gaps;
+	size_t stored_stretches;
+	uint64_t text_bytes; /* of the stretches that are less than a file, */
+	uint64_t reach;      /* and the furthest start of one */
+};
+
+void
+ps_row_sample_free(struct ps_row_sample *sample)
+{
+	ps_sparse_free(&sample->rows);
+	ps_buffer_free(&sample->profile);
+}
+
+/* Return 1 to end the scan once the rows are too many to be small. */
+static int
+keep_rows(void *context, const struct ps_sparse *rows, struct ps_error *err)
+{
+	struct ps_sparse *kept = context;
+
+	for (size_t row = 0; row < rows->rows && ps_is_small(kept->rows, kept->entries); row++)
+		if (ps_sparse_copy_row(kept, rows, row, err) < 0)
+			return -1;
+	return !ps_is_small(kept->rows, kept->entries);
+}
+
+/* They replace the sample if they are all that there is, or if it is empty. */
+static int
+read_first_rows(struct ps_inputs *in, struct ps_row_sample *s, struct ps_error *err)
+{
+	struct ps_sparse rows = { 0 }, spare = s->rows;
+	struct ps_scan scan = { .visit = keep_rows, .context = &rows, .saw_all = &s->is_small };
+	int status = ps_inputs_scan(in, &scan, err);
+
+	if (s->is_small || s->rows.rows == 0) {
+		s->rows = rows;
+		rows = spare;
+	}
+	ps_sparse_free(&rows);
+	return status;
+}
+
+static int
+pass_over(void *context, const struct ps_parser *parser, struct ps_error *err)
+{
+	(void)parser;
+	(void)err;
+	((struct sampling *)context)->has_gaps = true;
+	return 0;
+}
+
+/* A fault is for the reader of all the rows to report. */
+static int
+read_stretch(void *context, struct ps_stream *stream, struct ps_piece piece, struct ps_error *err)
+{
+	struct ps_read_limit limit = { MOST_ROWS, MOST_ENTRIES, 0 };
+	struct sampling *s = context;
+	struct ps_error ignored;
+	int status;
+
+	if (piece.stop != UINT64_MAX && ps_peek_records(stream, &ignored) > 0) {
+		if (s->stored_stretches++ % STORED_STRIDE)
+			return 0;
+		limit.rows = s->rows->rows + STORED_ROWS;
+		piece.stop = UINT64_MAX;
+	}
+	s->text_bytes += piece.stop != UINT64_MAX ? piece.stop - piece.start : 0;
+	s->reach = PS_MAX(s->reach, piece.start);
+	status = ps_scanner_start(&s->scanner, stream, piece, &ignored);
+	if (status == 0)
+		status = ps_scanner_read(&s->scanner, s->rows, limit, &ignored);
+	if (status < 0)
+		ps_parser_reset(&s->scanner.parser);
+	s->has_gaps |= status != 0;
+	return ps_sparse_check(s->rows, err);
+}
+
+static uint64_t
+stored_bytes(const struct ps_inputs *in)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < in->files.count; i++)
+		bytes += in->files.items[i].size;
+	return bytes;
+}
+
+/* Return 1 if the inputs may be small, though the stretches were not all of them. */
+static int
+read_stretches(struct ps_inputs *in, struct ps_row_sample *sample, struct ps_error *err)
+{
+	struct sampling s = { .rows = &sample->rows, .scanner.excuse = pass_over };
+	double times = 1;
+	int is_whole;
+
+	s.scanner.context = &s;
+	s.scanner.parser =
+	    (struct ps_parser){ .schema = &in->schema, .options = &in->text, .is_sampling = true };
+	/* Room that stays unused costs nothing, where growing would copy. */
+	if (ps_sparse_reserve(s.rows, 0, PS_SMALL_ENTRIES / 2, err) < 0)
+		return -1;
+	is_whole = ps_sample_bytes(in, NULL, read_stretch, &s, err);
+	ps_scanner_free(&s.scanner);
+	if (is_whole < 0)
+		return -1;
+	sample->is_small = is_whole && !s.has_gaps && ps_is_small(s.rows->rows, s.rows->entries);
+	if (sample->is_small || (in->has_paused && s.rows->rows > 0))
+		return 0;
+	if (s.text_bytes)
+		times = (double)PS_MAX(stored_bytes(in), s.reach) / (double)s.text_bytes / MARGIN;
+	return stored_bytes(in) <= SURELY_LARGE &&
+	       ps_is_small((uint64_t)(times * (double)s.rows->rows),
+	                   (uint64_t)(times * (double)s.rows->entries));
+}
+
+/* Leave it empty unless the input is records that have one. */
+static int
+read_stored(struct ps_inputs *in, uint32_t input, struct ps_buffer *stored, struct ps_error *err)
+{
+	struct ps_stream *stream;
+	int status = ps_inputs_open_file(in, input, true, NULL, &stream, err);
+
+	ps_buffer_clear(stored);
+	if (status == 0 && (status = ps_peek_records(stream, err)) > 0)
+		status = ps_frames_header(stream, NULL, stored, err);
+	ps_stream_close(stream);
+	return status;
+}
+
+/* Return 1 if the files bring profiles, as far as some of them show.  The parts of one text all
+ * bring the same. */
+static int
+merge_stored(struct ps_inputs *in, struct ps_input_profile *profile, struct ps_error *err)
+{
+	size_t count = PS_MIN(in->files.count, in->is_pipe ? 1 : HEADERS_READ);
+	struct ps_buffer stored = { 0 };
+	uint64_t last = 0;
+	int status = count > 0;
+
+	for (size_t i = 0; status > 0 && i < count; i++) {
+		uint32_t input = (uint32_t)(i * (in->files.count - 1) / PS_MAX(count - 1, 1));
+		uint64_t hash;
+
+		status = read_stored(in, input, &stored, err) < 0 ? -1 : stored.size > 0;
+		hash = ps_hash(stored.data, stored.size, 0);
+		if (status > 0 && hash != last &&
+		    ps_profile_merge(profile, ps_buffer_bytes(&stored), err) < 0)
+			status = ps_fail_at(err, "%s", ps_path_name(in->files.items[input].path));
+		last = hash;
+	}
+	ps_buffer_free(&stored);
+	if (status == 0)
+		ps_input_profile_free(profile);
+	return status;
+}
+
+static int
+note_shape(void *context, const struct ps_sparse *rows, struct ps_error *err)
+{
+	(void)err;
+	*(struct ps_shape *)context = rows->shape;
+	return 0;
+}
+
+static int
+summarise(struct ps_inputs *in, const struct ps_row_sample *s, struct ps_input_profile *p,
+          struct ps_error *err)
+{
+	struct ps_scan first = {
+		.most = 1, .wants = PS_WANT_MATRIX, .visit = note_shape, .context = &p->shape
+	};
+
+	if (ps_profile_rows(p, &s->rows, &in->schema, err) < 0)
+		return -1;
+	/* If some rows have one label, the others must lie together elsewhere. */
+	if (ps_labels_are_grouped(&s->rows) ||
+	    (!s->is_small && p->distinct_labels == 1 &&
+	     (p->labels.count > 0 || p->flags & PS_PROFILE_WORDS)))
+		p->flags |= PS_PROFILE_GROUPED;
+	return in->schema.width ? ps_inputs_scan(in, &first, err) : 0;
+}
+
+static int
+take_profile(struct ps_inputs *in, struct ps_row_sample *s, struct ps_input_profile *p,
+             struct ps_error *err)
+{
+	int is_stored, may_be_small = 1;
+
+	if (ps_inputs_infer_schema(in, err) < 0 || (is_stored = merge_stored(in, p, err)) < 0)
+		return -1;
+	if (is_stored)
+		may_be_small = stored_bytes(in) <= SURELY_LARGE;
+	else if (in->may_cut && !in->is_followed)
+		may_be_small = read_stretches(in, s, err);
+	if (may_be_small < 0)
+		return -1;
+	if (may_be_small && (s->wants_rows || (!is_stored && s->rows.rows == 0)) &&
+	    read_first_rows(in, s, err) < 0)
+		return -1;
+	return is_stored ? 0 : summarise(in, s, p, err);
+}
+
+int
+ps_inputs_sample(struct ps_inputs *inputs, struct ps_row_sample *sample, struct ps_error *err)
+{
+	struct ps_input_profile profile = { 0 };
+	int status = take_profile(inputs, sample, &profile, err);
+
+	ps_profile_encode(&profile, &sample->profile);
+	ps_input_profile_free(&profile);
+	return status == 0 && sample->profile.failed ? ps_fail_memory(err) : status;
+}
+
+/* The top half ignores the keys, so that other names for the columns seldom change the order. */
+static uint64_t
+hash_row(const struct ps_sparse *rows, size_t row)
+{
+	uint64_t values = ps_label_hash(ps_sparse_label(rows, row)), entries = 0;
+
+	for (size_t i = rows->starts[row]; i < rows->starts[row + 1]; i++) {
+		uint64_t value = ps_hash(&rows->values[i], sizeof *rows->values, 0);
+
+		values += value;
+		entries += ps_position(rows->keys[i] + value);
+	}
+	return values << HALF | ps_position(entries + values) >> HALF;
+}
+
+int
+ps_shuffle_rows(struct ps_sparse *shuffled, const struct ps_sparse *rows, struct ps_error *err)
+{
+	struct ps_sort_item *items = calloc(2 * rows->rows + 1, sizeof *items);
+	int status = items ? 0 : ps_fail_memory(err);
+
+	/* By weight first, which then orders only rows that are otherwise equal. */
+	for (uint32_t row = 0; items && row < rows->rows; row++) {
+		memcpy(&items[row].key, &rows->row_marks[row].weight, sizeof(float));
+		items[row].index = row;
+	}
+	if (items) {
+		ps_sort(items, items + rows->rows, rows->rows);
+		for (size_t i = 0; i < rows->rows; i++)
+			items[i].key = hash_row(rows, items[i].index);
+		ps_sort(items, items + rows->rows, rows->rows);
+		/* Equal rows now lie together, and folds dealt in turn would share them too evenly.
+		 */
+		for (size_t i = 0; i < rows->rows; i++)
+			items[i].key = ps_position(i + 1);
+		ps_sort(items, items + rows->rows, rows->rows);
+	}
+	for (size_t i = 0; status == 0 && i < rows->rows; i++)
+		status = ps_sparse_copy_row(shuffled, rows, items[i].index, err);
+	free(items);
+	return status;
+}

@@ -1,0 +1,132 @@
+/* What the formats whose tokens lie between blanks share. */
+#ifndef PS_DATA_LEX_STR_H
+#define PS_DATA_LEX_STR_H
+
+#include "data/lex/lines.h"
+
+#define PS_SHOWN 40 /* bytes of a token in a message */
+
+struct ps_shown {
+	char text[4 * PS_SHOWN + sizeof "..."];
+};
+
+/* The start of some text, with all but printable characters escaped. */
+struct ps_shown ps_show(struct ps_str text);
+
+static inline bool
+ps_is_blank(char c)
+{
+	return c == ' ' || c == '\t';
+}
+
+static inline bool
+ps_is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+static inline bool
+ps_is_letter(char c)
+{
+	return (c | ' ') >= 'a' && (c | ' ') <= 'z';
+}
+
+static inline char
+ps_ascii_lower(char c)
+{
+	return (char)(c >= 'A' && c <= 'Z' ? c | ' ' : c);
+}
+
+static inline struct ps_str
+ps_trim(struct ps_str text)
+{
+	while (text.text < text.end && ps_is_blank(*text.text))
+		text.text++;
+	while (text.text < text.end && ps_is_blank(text.end[-1]))
+		text.end--;
+	return text;
+}
+
+/* Take the next token from rest; return false if there is none. */
+static inline bool
+ps_next_token(struct ps_str *rest, struct ps_str *token)
+{
+	const char *at = rest->text;
+
+	while (at < rest->end && ps_is_blank(*at))
+		at++;
+	token->text = at;
+	while (at < rest->end && !ps_is_blank(*at))
+		at++;
+	rest->text = token->end = at;
+	return token->text < at;
+}
+
+static inline const char *
+ps_find(struct ps_str text, char c)
+{
+	return memchr(text.text, c, ps_str_size(text));
+}
+
+static inline bool
+ps_starts_with(struct ps_str text, const char *prefix)
+{
+	return ps_str_size(text) >= strlen(prefix) &&
+	       memcmp(text.text, prefix, strlen(prefix)) == 0;
+}
+
+static inline const char *
+ps_contains(struct ps_str text, const char *part)
+{
+	return memmem(text.text, ps_str_size(text), part, strlen(part));
+}
+
+/* Whole numbers with commas between, as the labels of one row are written. */
+static inline bool
+ps_is_label_list(struct ps_str token)
+{
+	const char *at = token.text;
+
+	while (at < token.end && (ps_is_digit(*at) || *at == ','))
+		at++;
+	return at == token.end && ps_find(token, ',') && *token.text != ',' && token.end[-1] != ',';
+}
+
+static inline struct ps_str
+ps_without_comment(struct ps_str line)
+{
+	const char *mark = ps_find(line, '#');
+
+	return (struct ps_str){ line.text, mark ? mark : line.end };
+}
+
+/* Read up to eight digits at once, and return how many there were. */
+static inline unsigned
+ps_read_digits(const char *at, uint64_t *value)
+{
+	uint64_t word, others;
+	unsigned digits;
+
+	memcpy(&word, at, sizeof word);
+	word ^= PS_EACH_BYTE('0');
+	others = ((word + PS_EACH_BYTE(0x80 - 10)) | word) & PS_EACH_BYTE(0x80);
+	digits = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+	word <<= -8 * digits & 63;
+	word = (word * (10 * 0x100 + 1) >> 8) & 0x00ff00ff00ff00ffU;
+	word = (word * (100 * 0x10000 + 1) >> 16) & 0x0000ffff0000ffffU;
+	*value = word * (10000 * UINT64_C(0x100000000) + 1) >> 32;
+	return digits;
+}
+
+/* Whether the text is this word, in either case. */
+bool ps_is_word(struct ps_str text, const char *word);
+
+/* Whether all of the text is such a number. */
+bool ps_read_double(struct ps_str text, double *value);
+bool ps_read_u64(struct ps_str text, uint64_t *value);
+
+/* Fail with: WHAT "TOKEN": WHY. */
+#define ps_fail_token(err, what, token, why)                                                       \
+	ps_fail(err, "%s \"%s\": %s", what, ps_show(token).text, why)
+
+#endif

@@ -1,0 +1,342 @@
+#include "data/record/frames.h"
+
+#include <inttypes.h>
+
+#include "base/hash.h"
+#include "base/util.h"
+
+enum {
+	VERSION = 1,
+	ALIGNMENT = 8,
+	LARGEST_BODY = 512 << 20,
+	READ_STEP = 4 << 20
+};
+
+enum kind {
+	HEADER = 1,
+	BLOCK,
+	END
+};
+
+static const char magic[PS_RECORDS_MAGIC_SIZE] = {
+	'\x89', 'P', 'S', 'R', '\r', '\n', '\x1a', '\n'
+};
+
+struct head {
+	char magic[PS_RECORDS_MAGIC_SIZE];
+	uint16_t version, kind;
+	uint32_t size;
+	uint64_t rows, body_checksum, checksum;
+};
+
+_Static_assert(sizeof(struct head) == 40, "a frame's head is stored as it lies");
+
+bool
+ps_is_records(struct ps_bytes head)
+{
+	return head.size >= sizeof magic && memcmp(head.data, magic, sizeof magic) == 0;
+}
+
+static uint64_t
+checksum(const struct head *h)
+{
+	return ps_hash(h, offsetof(struct head, checksum), 0);
+}
+
+static int
+write_frame(struct ps_output *out, enum kind kind, uint64_t rows, struct ps_bytes body,
+            struct ps_error *err)
+{
+	struct head h = { .version = VERSION,
+		          .kind = kind,
+		          .size = (uint32_t)body.size,
+		          .rows = rows,
+		          .body_checksum = ps_hash(body.data, body.size, 0) };
+
+	if (body.size > LARGEST_BODY)
+		return ps_fail(err, "a block of more than %d MiB", LARGEST_BODY >> 20);
+	memcpy(h.magic, magic, sizeof magic);
+	h.checksum = checksum(&h);
+	if (ps_output_write(out, &h, sizeof h, err) < 0)
+		return -1;
+	return ps_output_write(out, body.data, body.size, err);
+}
+
+int
+ps_frames_write_header(struct ps_output *out, struct ps_stream_header header, struct ps_error *err)
+{
+	struct ps_buffer body = { 0 };
+	int status;
+
+	ps_encode_header(&body, header);
+	status = body.failed ? ps_fail_memory(err)
+	                     : write_frame(out, HEADER, 0, ps_buffer_bytes(&body), err);
+	ps_buffer_free(&body);
+	return status;
+}
+
+int
+ps_frames_write_block(struct ps_output *out, uint64_t rows, const struct ps_block_buffer *block,
+                      struct ps_error *err)
+{
+	return write_frame(out, BLOCK, rows, ps_buffer_bytes(&block->bytes), err);
+}
+
+int
+ps_frames_write_end(struct ps_output *out, uint64_t rows, struct ps_error *err)
+{
+	return write_frame(out, END, rows, ps_bytes_of(NULL, 0), err);
+}
+
+static int
+place(const struct ps_frames *f, uint64_t offset, struct ps_error *err)
+{
+	return ps_fail_at(err, "%s: byte %" PRIu64, ps_stream_name(f->stream), offset);
+}
+
+static int
+truncated(const struct ps_frames *f, struct ps_error *err)
+{
+	ps_error_set(err, PS_ERROR_FAILURE, 0, "truncated: input ends before the end marker");
+	return place(f, ps_stream_offset(f->stream), err);
+}
+
+static int
+check_head(const struct ps_frames *f, const struct head *h, struct ps_error *err)
+{
+	if (memcmp(h->magic, magic, sizeof magic) != 0)
+		return ps_fail(err, f->inside
+		                        ? "damaged: expected a block or the end marker"
+		                        : "expected nothing but records after the end marker");
+	if (h->checksum != checksum(h))
+		return ps_fail(err, "damaged: a frame's head does not match its checksum");
+	if (h->version != VERSION)
+		return ps_fail(err, "records of version %d; this program reads version %d",
+		               h->version, VERSION);
+	if (h->kind < HEADER || h->kind > END || h->size > LARGEST_BODY || h->size % ALIGNMENT)
+		return ps_fail(err, "damaged: a frame of unknown kind or impossible size");
+	if (f->inside && h->kind == HEADER)
+		return ps_fail(err, "truncated: another stream starts before the end marker");
+	if (!f->inside && h->kind != HEADER)
+		return ps_fail(err, "damaged: the stream's header is missing");
+	if (h->rows != f->rows)
+		return ps_fail(err, "damaged: %" PRIu64 " rows come before here, not %" PRIu64,
+		               f->rows, h->rows);
+	return 0;
+}
+
+/* Return 1, or 0 at a proper end. */
+static int
+read_head(struct ps_frames *f, struct head *h, struct ps_error *err)
+{
+	ssize_t got;
+
+	*h = (struct head){ 0 };
+	f->offset = ps_stream_offset(f->stream);
+	got = ps_stream_read(f->stream, h, sizeof *h, err);
+	if (got < 0 || (got == 0 && !f->inside))
+		return (int)got;
+	if ((size_t)got < sizeof *h &&
+	    memcmp(h->magic, magic, PS_MIN((size_t)got, sizeof magic)) == 0)
+		return truncated(f, err);
+	return check_head(f, h, err) < 0 ? place(f, f->offset, err) : 1;
+}
+
+/* In steps, so that a false size cannot claim more memory than there are bytes. */
+static int
+read_body(struct ps_frames *f, size_t size, struct ps_error *err)
+{
+	struct ps_buffer *body = &f->packed.bytes;
+
+	ps_buffer_clear(body);
+	while (body->size < size) {
+		size_t step = PS_MIN(size - body->size, READ_STEP);
+		void *space = ps_put_space(body, step);
+		ssize_t got =
+		    space ? ps_stream_read(f->stream, space, step, err) : ps_fail_memory(err);
+
+		if (got < 0)
+			return -1;
+		if ((size_t)got < step)
+			return truncated(f, err);
+	}
+	return 0;
+}
+
+/* Whoever starts in the middle of a file goes by its first header, so a reader that leaves the rest
+ * to others must see that this is right. */
+static int
+admit(struct ps_frames *f, struct ps_bytes schema, struct ps_error *err)
+{
+	if (ps_adapter_start(&f->adapter, schema, err) < 0)
+		return -1;
+	if (f->offset == 0) {
+		ps_buffer_set(&f->first, schema.data, schema.size);
+		f->first_is_adapted = f->adapter.is_needed;
+		return f->first.failed ? ps_fail_memory(err) : 0;
+	}
+	if (f->stop == UINT64_MAX || (!f->first_is_adapted && !f->adapter.is_needed) ||
+	    (f->first.size == schema.size &&
+	     memcmp(ps_buffer_bytes(&f->first).data, schema.data, schema.size) == 0))
+		return 0;
+	return ps_fail(err,
+	               "streams that were converted apart cannot be read in parts from one file; "
+	               "give them as separate files, or pass this one through ps-partition");
+}
+
+static int
+decode_body(struct ps_frames *f, const struct head *h, struct ps_error *err)
+{
+	struct ps_bytes body = ps_buffer_bytes(&f->packed.bytes);
+
+	if (ps_hash(body.data, body.size, 0) != h->body_checksum)
+		return ps_fail(err, "damaged: a block does not match its checksum");
+	f->inside = h->kind != END;
+	if (h->kind != BLOCK) {
+		struct ps_stream_header header;
+
+		f->rows = 0;
+		if (ps_decode_header(body, &header, err) < 0)
+			return -1;
+		return h->kind == HEADER && f->adapter.wanted ? admit(f, header.schema, err) : 0;
+	}
+	if (ps_decode_block(&f->packed, &f->keys, err) < 0)
+		return -1;
+	f->rows += f->packed.block.rows;
+	return 0;
+}
+
+/* The head that follows a stretch is checked too: the next stretch's reader would search past a
+ * damaged one, and cannot know that a block before it is missing. */
+int
+ps_frames_next(struct ps_frames *f, struct ps_error *err)
+{
+	while (f->offset < f->stop) {
+		struct head h;
+		int status = read_head(f, &h, err);
+
+		if (status <= 0 || f->offset >= f->stop)
+			return PS_MIN(status, 0);
+		if (read_body(f, h.size, err) < 0)
+			return -1;
+		if (decode_body(f, &h, err) < 0)
+			return place(f, f->offset, err);
+		if (h.kind == BLOCK)
+			return 1;
+	}
+	return 0;
+}
+
+/* Streams may follow one another, with any time between. */
+int
+ps_frames_wait(struct ps_frames *f, int64_t until_us, struct ps_error *err)
+{
+	struct ps_bytes next;
+	struct head h = { 0 };
+
+	if (!ps_stream_wait(f->stream, until_us))
+		return 0;
+	if (ps_stream_peek(f->stream, sizeof h, &next, err) < 0)
+		return -1;
+	memcpy(&h, next.data, next.size);
+	return h.kind != END;
+}
+
+int
+ps_frames_header(struct ps_stream *stream, struct ps_schema *schema, struct ps_buffer *profile,
+                 struct ps_error *err)
+{
+	struct ps_frames f = { .stream = stream };
+	struct ps_stream_header header;
+	struct head h;
+	int status = read_head(&f, &h, err) < 0 ? -1 : read_body(&f, h.size, err);
+
+	if (status == 0 && (decode_body(&f, &h, err) < 0 ||
+	                    ps_decode_header(ps_buffer_bytes(&f.packed.bytes), &header, err) < 0 ||
+	                    (schema && ps_schema_decode(schema, header.schema, err) < 0)))
+		status = place(&f, 0, err);
+	if (status == 0 && profile) {
+		ps_buffer_set(profile, header.profile.data, header.profile.size);
+		status = profile->failed ? ps_fail_memory(err) : 0;
+	}
+	ps_frames_free(&f);
+	return status;
+}
+
+/* The offset of the first sound head, or else of the first place that is too near the end. */
+static size_t
+search(struct ps_bytes bytes, struct head *h, bool *found)
+{
+	size_t at = 0;
+
+	for (*found = false; at + sizeof *h <= bytes.size; at += ALIGNMENT) {
+		if (memcmp(bytes.data + at, magic, sizeof magic) != 0)
+			continue;
+		memcpy(h, bytes.data + at, sizeof *h);
+		*found = h->checksum == checksum(h);
+		if (*found)
+			break;
+	}
+	return at;
+}
+
+static int
+find_frame(struct ps_frames *f, struct ps_error *err)
+{
+	while (f->offset < f->stop) {
+		struct ps_bytes bytes;
+		struct head h;
+		bool found;
+
+		if (ps_stream_seek(f->stream, f->offset, err) < 0 ||
+		    ps_stream_peek(f->stream, PS_STREAM_PEEK, &bytes, err) < 0)
+			return -1;
+		f->offset += search(bytes, &h, &found);
+		if (found) {
+			f->inside = h.kind != HEADER;
+			f->rows = h.rows;
+			return ps_stream_seek(f->stream, f->offset, err);
+		}
+		if (bytes.size < PS_STREAM_PEEK)
+			f->offset = f->stop;
+	}
+	return 0;
+}
+
+/* Only a table's rows may need adapting. */
+static int
+recall_header(struct ps_frames *f, struct ps_error *err)
+{
+	struct head h;
+
+	if (!f->adapter.wanted || f->adapter.wanted->fields == 0)
+		return 0;
+	if (f->first.size > 0)
+		return ps_adapter_start(&f->adapter, ps_buffer_bytes(&f->first), err);
+	if (read_head(f, &h, err) < 0 || read_body(f, h.size, err) < 0)
+		return -1;
+	return decode_body(f, &h, err) < 0 ? place(f, 0, err) : 0;
+}
+
+int
+ps_frames_start(struct ps_frames *f, struct ps_stream *stream, uint64_t start, uint64_t stop,
+                struct ps_error *err)
+{
+	f->stream = stream;
+	f->stop = stop;
+	f->inside = false;
+	f->rows = 0;
+	if (start > 0 && recall_header(f, err) < 0)
+		return -1;
+	f->offset = (start + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+	return start > 0 ? find_frame(f, err) : 0;
+}
+
+void
+ps_frames_free(struct ps_frames *f)
+{
+	ps_buffer_free(&f->packed.bytes);
+	ps_buffer_free(&f->keys);
+	ps_buffer_free(&f->first);
+	ps_adapter_free(&f->adapter);
+}

@@ -1,0 +1,15 @@
+/* Making a block of some rows of another.  Its keys are sorted already, so this is several times
+ * faster than building one, and gives the same bytes. */
+#ifndef PS_DATA_RECORD_SLICE_H
+#define PS_DATA_RECORD_SLICE_H
+
+#include "data/record/layout.h"
+
+/* Not for a matrix, nor where strings would have to come along. */
+bool ps_can_slice(const struct ps_block *from, unsigned wants);
+
+/* rows is at least 1.  scratch keeps its memory from one call to the next. */
+int ps_slice_block(struct ps_block_buffer *out, const struct ps_block *from, uint32_t first,
+                   uint32_t rows, struct ps_buffer *scratch, struct ps_error *err);
+
+#endif

@@ -1,0 +1,156 @@
+/* Putting a row's entries in order of key. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/sort.h"
+#include "base/util.h"
+#include "compute/cpu.h"
+#include "data/record/sparse.h"
+
+enum {
+	LANES = 8,
+	RANKED_ROW = 12 * LANES, /* is sorted by comparing all pairs, which takes no branch */
+	SHORT_ROW = 512          /* is sorted on the stack */
+};
+
+/* The last row's entries, moved out of the way. */
+struct loose {
+	const uint64_t *keys;
+	const float *values;
+	const struct ps_entry_meta *marks; /* or NULL */
+	size_t count;
+};
+
+typedef int32_t lanes __attribute__((vector_size(LANES * sizeof(int32_t)), aligned(4), may_alias));
+
+/* Both arrays are padded to a multiple of 2 * LANES. */
+PS_KERNEL(count_smaller, (const int32_t *restrict heads, size_t count, int32_t *restrict ranks),
+          (heads, count, ranks))
+{
+	for (size_t first = 0; first < count; first += (size_t)2 * LANES) {
+		const lanes *own = (const lanes *)(heads + first);
+		lanes low = { 0 }, high = { 0 };
+
+		for (size_t other = 0; other < count; other++) {
+			low -= own[0] > heads[other];
+			high -= own[1] > heads[other];
+		}
+		*(lanes *)(ranks + first) = low;
+		*(lanes *)(ranks + first + LANES) = high;
+	}
+}
+
+/* Keys are ranked by the highest 31 bits that any of them uses.  Return false if two share those.
+ */
+static bool
+place_by_rank(struct ps_sparse *s, size_t first, struct loose row)
+{
+	int32_t heads[RANKED_ROW], ranks[RANKED_ROW];
+	uint64_t used = INT32_MAX, sum = 0;
+	int shift;
+
+	for (size_t i = 0; i < row.count; i++)
+		used |= row.keys[i];
+	shift = 33 - __builtin_clzll(used);
+	memset(heads, 0, sizeof heads);
+	for (size_t i = 0; i < row.count; i++)
+		heads[i] = (int32_t)(row.keys[i] >> shift);
+	count_smaller(heads, row.count, ranks);
+	for (size_t i = 0; i < row.count; i++) {
+		size_t to = first + (size_t)ranks[i];
+
+		s->keys[to] = row.keys[i];
+		s->values[to] = row.values[i];
+		if (row.marks)
+			s->marks[to] = row.marks[i];
+		sum += (uint64_t)ranks[i];
+	}
+	return sum == row.count * (row.count - 1) / 2;
+}
+
+static int
+compare_items(const void *a, const void *b)
+{
+	const struct ps_sort_item *x = a, *y = b;
+
+	return (x->index > y->index) - (x->index < y->index);
+}
+
+/* Values are added in an order of their own, not in the text's. */
+static double
+add_up(struct ps_sort_item *items, size_t count, const float *values)
+{
+	double sum = -0.0;
+
+	for (size_t i = 0; i < count; i++)
+		memcpy(&items[i].index, &values[items[i].index], sizeof(float));
+	if (count > 2)
+		qsort(items, count, sizeof *items, compare_items);
+	for (size_t i = 0; i < count; i++) {
+		float value;
+
+		memcpy(&value, &items[i].index, sizeof value);
+		sum += value;
+	}
+	return sum;
+}
+
+/* A repeated key keeps its first marks. */
+static int
+place_by_sorting(struct ps_sparse *s, size_t at, struct loose row, struct ps_sort_item *items,
+                 struct ps_error *err)
+{
+	for (uint32_t i = 0; i < row.count; i++)
+		items[i] = (struct ps_sort_item){ row.keys[i], i };
+	ps_sort(items, items + row.count, row.count);
+	for (size_t i = 0, end; i < row.count; i = end) {
+		for (end = i + 1; end < row.count && items[end].key == items[i].key;)
+			end++;
+		if (row.marks)
+			s->marks[at] = row.marks[items[i].index];
+		s->keys[at] = items[i].key;
+		s->values[at] = (float)add_up(items + i, end - i, row.values);
+		if (!isfinite(s->values[at++]))
+			return ps_fail(err, "feature %" PRIu64 ": its repeats add up to too much",
+			               items[i].key);
+	}
+	s->starts[s->rows] = (uint32_t)(s->entries = at);
+	s->marked = PS_MIN(s->marked, at);
+	return 0;
+}
+
+static struct loose
+set_aside(struct ps_sparse *s, size_t first)
+{
+	size_t end = s->entries, count = end - first;
+	struct loose row = { s->keys + end, s->values + end, NULL, count };
+
+	memcpy(s->keys + end, s->keys + first, count * sizeof *s->keys);
+	memcpy(s->values + end, s->values + first, count * sizeof *s->values);
+	if (s->marked == end)
+		row.marks = memcpy(s->marks + end, s->marks + first, count * sizeof *s->marks);
+	return row;
+}
+
+int
+ps_sparse_sort_row(struct ps_sparse *s, struct ps_error *err)
+{
+	size_t first = s->starts[s->rows - 1], count = s->entries - first;
+	struct ps_sort_item few[2 * SHORT_ROW], *many;
+	struct loose row;
+	int status;
+
+	if (ps_sparse_reserve(s, 0, count, err) < 0)
+		return -1;
+	row = set_aside(s, first);
+	if (count <= RANKED_ROW && place_by_rank(s, first, row))
+		return 0;
+	if (count <= SHORT_ROW)
+		return place_by_sorting(s, first, row, few, err);
+	many = malloc(2 * count * sizeof *many);
+	s->failed |= !many;
+	status = many ? place_by_sorting(s, first, row, many, err) : ps_fail_memory(err);
+	free(many);
+	return status;
+}

@@ -1,0 +1,25 @@
+/* Reading rows that come one at a time from memory, as a model's schema says. */
+#ifndef PS_DATA_ROW_READER_H
+#define PS_DATA_ROW_READER_H
+
+#include "data/csv/single-row.h"
+#include "data/record/layout.h"
+
+/* Set the first three members, which are borrowed, and zero the rest.  How a row is read depends on
+ * no earlier one.
+ */
+struct ps_row_reader {
+	const struct ps_schema *schema;
+	ps_label_test *is_label; /* or NULL */
+	const void *context;
+	struct ps_parser parser;
+	struct ps_sparse row;
+	struct ps_block_buffer packed;
+	struct ps_buffer scratch;
+};
+
+/* Make r->packed.block of one row: a line of text, or the cells of an image. */
+int ps_row_read(struct ps_row_reader *r, const void *data, size_t size, struct ps_error *err);
+void ps_row_reader_free(struct ps_row_reader *r);
+
+#endif

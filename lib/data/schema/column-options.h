@@ -1,0 +1,36 @@
+/* The options that name columns, and what they make of a table's. */
+#ifndef PS_DATA_SCHEMA_COLUMN_OPTIONS_H
+#define PS_DATA_SCHEMA_COLUMN_OPTIONS_H
+
+#include "data/schema/schema.h"
+
+/* Whether some option gives a column by name, so that there must be a header. */
+bool ps_options_name_columns(const struct ps_text_options *options);
+
+/* Whether a column of this name is taken for the label when no option gives one. */
+bool ps_is_usual_label(const char *name);
+
+/* Give the kind to the columns that its option lists.  If strict, each must be there. */
+int ps_columns_assign(struct ps_schema *columns, const struct ps_text_options *options,
+                      enum ps_kind kind, bool strict, struct ps_error *err);
+
+/* For each column, whether the option of this kind lists it; or NULL.  The caller frees it. */
+bool *ps_columns_named(const struct ps_schema *schema, const struct ps_text_options *options,
+                       enum ps_kind kind);
+
+/* Put columns that all have kinds in the order of their fields, and add the crosses. */
+int ps_columns_arrange(struct ps_schema *schema, const struct ps_text_options *options,
+                       struct ps_error *err);
+
+/* Fail if two columns that are in use have one name. */
+int ps_columns_check_names(const struct ps_schema *columns, struct ps_error *err);
+
+/* Refuse options that contradict a schema that was settled elsewhere. */
+int ps_columns_check_options(const struct ps_schema *schema, const struct ps_text_options *options,
+                             struct ps_error *err);
+
+/* Whether --categorical names the first so many fields, in their order, and no others. */
+bool ps_categories_come_first(const struct ps_schema *s, const struct ps_text_options *options,
+                              size_t count);
+
+#endif

@@ -1,0 +1,95 @@
+/* How text became keys: what all readers of the same data, and its model, must agree on. */
+#ifndef PS_DATA_SCHEMA_SCHEMA_H
+#define PS_DATA_SCHEMA_SCHEMA_H
+
+#include "base/bytes.h"
+#include "base/sort.h"
+#include "data/lex/dialect.h"
+#include "data/record/block.h"
+#include "data/text.h"
+
+#define PS_MOST_COLUMNS 65535
+#define PS_LONGEST_NAME 4095
+#define PS_MOST_CROSSED 4
+
+struct ps_column {
+	char *name;   /* as the header has it, or else the number */
+	uint64_t key; /* the hash of the folded name */
+	enum ps_kind kind;
+	uint32_t number;                   /* in the first input, from 1; 0 for a cross */
+	uint32_t member_count;             /* a cross's */
+	uint32_t members[PS_MOST_CROSSED]; /* fields */
+	double offset;                     /* is taken from each number */
+	uint8_t
+	    code_length; /* of all the categories that the profile saw, if they are codes; or 0 */
+	bool has_categories; /* its whole numbers are categories too */
+	bool has_words;      /* among its numbers, and they are categories */
+	bool has_dates;      /* its categories are dates */
+	bool is_empty;       /* it is open since the profile saw nothing in it */
+	bool is_added;       /* to a model that had been trained without it */
+	bool is_undecided;   /* the profile is yet to settle it; this is not encoded */
+};
+
+/* Whether a whole number in it gives a category. */
+static inline bool
+ps_column_has_categories(const struct ps_column *column)
+{
+	return column->has_categories || column->kind == PS_OPEN;
+}
+
+/* What the profile saw of one input. */
+struct ps_file_votes {
+	bool is_seen;
+	struct ps_dialect_votes votes;
+	bool ends_in_totals;
+};
+
+/* Zero it to start. */
+struct ps_schema {
+	const struct ps_text_format *format; /* NULL: there are no rows to tell it from */
+	char delimiter;                      /* if one was given */
+	bool has_header, no_quotes;
+	bool is_v1;                /* tables and documents have the keys of version 1 */
+	struct ps_dialect dialect; /* of the first input; another may differ */
+	uint32_t ngrams;
+	uint32_t width;            /* of a matrix */
+	struct ps_column *columns; /* those that give features come first: an index is a field */
+	size_t count, room, fields;
+	struct ps_sort_item *by_key;
+
+	/* These are not encoded. */
+	uint64_t titles;             /* lines above the first input's table */
+	struct ps_file_votes *votes; /* for each input, or NULL */
+};
+
+void ps_schema_free(struct ps_schema *schema);
+
+/* The key of a column of this name. */
+uint64_t ps_column_key(const struct ps_schema *schema, struct ps_str name);
+
+/* Append a column.  An empty name is replaced by the number. */
+int ps_schema_add(struct ps_schema *schema, struct ps_str name, enum ps_kind kind, uint32_t number,
+                  struct ps_error *err);
+
+void ps_schema_swap_columns(struct ps_schema *a, struct ps_schema *b);
+
+/* Count the fields and prepare ps_schema_find, after columns have been added or moved. */
+int ps_schema_index(struct ps_schema *schema, struct ps_error *err);
+
+/* NULL if there is none. */
+struct ps_column *ps_schema_find(const struct ps_schema *schema, uint64_t key);
+
+/* How many columns are not crosses. */
+size_t ps_schema_width(const struct ps_schema *schema);
+
+/* Whether it has gained columns since its model was first trained. */
+bool ps_schema_is_extended(const struct ps_schema *schema);
+
+/* The first column of a kind, or NULL. */
+const struct ps_column *ps_schema_find_kind(const struct ps_schema *schema, enum ps_kind kind);
+
+/* As formats/records.md specifies.  Formats whose keys are their own indices take no bytes. */
+void ps_schema_encode(const struct ps_schema *schema, struct ps_buffer *out);
+int ps_schema_decode(struct ps_schema *schema, struct ps_bytes in, struct ps_error *err);
+
+#endif

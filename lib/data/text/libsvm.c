@@ -1,0 +1,228 @@
+/* LIBSVM text: LABEL[:WEIGHT] [qid:N] INDEX:VALUE ... [# comment] */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/number.h"
+#include "data/lex/str.h"
+#include "data/lex/unicode.h"
+#include "data/schema/format.h"
+
+static bool
+ends_token(const char *at, const char *end)
+{
+	return at == end || ps_is_blank(*at) || *at == '#';
+}
+
+static const char *
+skip_blanks(const char *at)
+{
+	while (ps_is_blank(*at))
+		at++;
+	return at;
+}
+
+static const char *
+token_end(const char *at, const char *end)
+{
+	while (!ends_token(at, end))
+		at++;
+	return at;
+}
+
+static int
+refuse(const char *what, const char *token, const char *end, const char *why, struct ps_error *err)
+{
+	struct ps_str whole = { token, token_end(token, end) };
+
+	return ps_fail_token(err, what, whole, why);
+}
+
+static int
+refuse_label(const char *token, const char *end, struct ps_error *err)
+{
+	size_t size = (size_t)(token_end(token, end) - token), rest = (size_t)(end - token);
+	const char *why = "expected a finite number";
+
+	if (memchr(token, '\0', rest))
+		why =
+		    "this is binary data, not text or records; if it is text, " PS_ENCODING_ADVICE;
+	else if (ps_is_label_list((struct ps_str){ token, token + size }) &&
+	         memchr(token, ':', rest))
+		why = PS_SEVERAL_LABELS;
+	else if ((memchr(token, ',', size) || memchr(token, ';', size)) &&
+	         !memchr(token, ':', rest))
+		why = "expected a number; this looks like CSV, not LIBSVM text: try --format csv";
+	else if (memchr(token, ':', size))
+		why = "expected a number before the first feature; if this is LABEL:WEIGHT, write "
+		      "the first line's so too, and with a sign, as in +1:2";
+	else if (memchr(token, '|', rest))
+		why = "expected a finite number; for Vowpal Wabbit text, give --format vw";
+	else if (size < rest && !memchr(token, ':', rest))
+		why = "expected a finite number; for documents, give --format text";
+	return refuse("label", token, end, why, err);
+}
+
+static int
+refuse_feature(const char *token, const char *end, struct ps_error *err)
+{
+	const char *colon = memchr(token, ':', (size_t)(token_end(token, end) - token));
+	const char *why = "expected a finite number after the colon";
+	uint64_t key;
+	double value;
+
+	if (!colon)
+		why = "expected INDEX:VALUE; for a table with spaces between its cells, give "
+		      "--delimiter ' '";
+	else if (ps_parse_u64(token, end, &key) != colon)
+		why = "expected a whole number from 0 to 2^64 - 1 before the colon";
+	else if (ps_parse_double(colon + 1, end, &value) == token_end(token, end))
+		why = "the value is too large for a 32-bit float";
+	return refuse("feature", token, end, why, err);
+}
+
+static inline bool
+is_value_one(const char *at)
+{
+	uint32_t word;
+
+	memcpy(&word, at, sizeof word);
+	return (word & 0xffffff) == (':' | '1' << 8 | ' ' << 16);
+}
+
+/* Finish a feature of which ps_read_digits has read some.  Return its end, or NULL. */
+static const char *
+parse_feature(const char *at, unsigned digits, const char *end, uint64_t *key, float *value)
+{
+	at = digits > 0 && at[digits] == ':' ? at + digits : ps_parse_u64(at, end, key);
+	at = at && *at == ':' ? ps_parse_float(at + 1, end, value) : NULL;
+	return at && ends_token(at, end) ? at : NULL;
+}
+
+/* A query id groups rows for ranking; it is no feature. */
+static const char *
+skip_query(const char *at, const char *end)
+{
+	uint64_t query;
+	const char *after = memcmp(at, "qid:", 4) == 0 ? ps_parse_u64(at + 4, end, &query) : NULL;
+
+	return after && ends_token(after, end) ? skip_blanks(after) : at;
+}
+
+static int
+parse_features(const char *at, const char *end, double label, struct ps_sparse *rows,
+               struct ps_error *err)
+{
+	uint64_t *keys = rows->keys + rows->entries, previous = 0;
+	float *values = rows->values + rows->entries;
+	size_t count = 0, ascending = 0;
+
+	for (;;) {
+		unsigned digits = ps_read_digits(at, &keys[count]);
+		const char *next;
+
+		if (__builtin_expect(digits > 0 && is_value_one(at + digits), 1)) {
+			values[count] = 1;
+			next = at + digits + 3;
+		} else if (ps_is_blank(*at)) {
+			at++;
+			continue;
+		} else if (at == end || *at == '#') {
+			break;
+		} else {
+			next = parse_feature(at, digits, end, &keys[count], &values[count]);
+			if (!next)
+				return refuse_feature(at, end, err);
+			next = skip_blanks(next);
+		}
+		ascending += keys[count] > previous;
+		previous = keys[count++];
+		at = next;
+	}
+	ps_sparse_end_row(rows, label, count);
+	if (count == 0 || ascending + (keys[0] == 0) == count)
+		return 0;
+	return ps_sparse_sort_row(rows, err);
+}
+
+/* What follows the label. */
+static inline int
+parse_rest(const char *at, const char *end, double label, struct ps_sparse *rows,
+           struct ps_error *err)
+{
+	/* An entry takes four bytes or more. */
+	if (ps_sparse_reserve(rows, 1, (size_t)(end - at) / 4 + 1, err) < 0)
+		return -1;
+	label += 0.0; /* -0 and 0 are one class */
+	return parse_features(skip_query(skip_blanks(at), end), end, label, rows, err);
+}
+
+static int
+parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, struct ps_error *err)
+{
+	const char *token = skip_blanks(line.text), *at;
+	double label;
+
+	if (token == line.end || *token == '#')
+		return 0;
+	at = ps_parse_double(token, line.end, &label);
+	if (at && *at == ':' && p->options->any_label) {
+		at = token;
+		label = NAN;
+	} else if (!at || !ends_token(at, line.end)) {
+		return refuse_label(token, line.end, err);
+	}
+	return parse_rest(at, line.end, label, rows, err);
+}
+
+static int
+parse_weighted(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows,
+               struct ps_error *err)
+{
+	const char *token = skip_blanks(line.text), *at;
+	double label;
+	float weight;
+
+	at = ps_parse_double(token, line.end, &label);
+	if (!at || *at != ':')
+		return parse_line(p, line, rows, err);
+	at = ps_parse_float(at + 1, line.end, &weight);
+	if (!at || !ends_token(at, line.end) || weight < 0)
+		return refuse("label", token, line.end,
+		              "expected a weight after the colon: a finite number, 0 or more", err);
+	if (parse_rest(at, line.end, label, rows, err) < 0)
+		return -1;
+	rows->row_marks[rows->rows - 1].weight = weight;
+	return 0;
+}
+
+/* LDA-C: a LIBSVM line whose first number counts its pairs. */
+static int
+parse_counted(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, struct ps_error *err)
+{
+	struct ps_str rest = ps_without_comment(line), first, token;
+	size_t row = rows->rows, pairs = 0;
+	uint64_t promised;
+
+	if (!ps_next_token(&rest, &first))
+		return 0;
+	if (!ps_read_u64(first, &promised))
+		return ps_fail_token(err, "count", first,
+		                     "expected the number of pairs that follow");
+	if (parse_line(p, line, rows, err) < 0)
+		return -1;
+	while (ps_next_token(&rest, &token))
+		pairs++;
+	if (pairs != promised)
+		return ps_fail(err, "the line promises %s pairs, and has %zu", ps_show(first).text,
+		               pairs);
+	for (size_t i = rows->starts[row]; i < rows->entries; i++)
+		if (rows->values[i] < 0)
+			return ps_fail(err, "word %" PRIu64 " has a negative count", rows->keys[i]);
+	rows->labels[row] = NAN;
+	return 0;
+}
+
+const struct ps_text_format ps_libsvm_format = { .name = "libsvm", .parse = parse_line };
+const struct ps_text_format ps_weighted_libsvm_format = { .name = "libsvm",
+	                                                  .parse = parse_weighted };
+const struct ps_text_format ps_ldac_format = { .name = "ldac", .parse = parse_counted };

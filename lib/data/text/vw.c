@@ -1,0 +1,178 @@
+/* Vowpal Wabbit text: [LABEL [IMPORTANCE]] [TAG]|NAMESPACE[:SCALE] FEATURE[:VALUE] ... |... */
+#include <math.h>
+
+#include "base/hash.h"
+#include "base/number.h"
+#include "data/feature/cell.h"
+#include "data/lex/str.h"
+#include "data/lex/unicode.h"
+
+struct namespace
+{
+	struct ps_str name;
+	uint64_t seed;
+	float scale;
+	uint64_t unnamed; /* features so far, which VW numbers from 0 */
+};
+
+static bool
+starts_like_a_word(struct ps_str text)
+{
+	return text.text < text.end && !ps_is_digit(*text.text) && !strchr("+-.", *text.text) &&
+	       !ps_is_word(text, "nan") && !ps_is_word(text, "inf") &&
+	       !ps_is_word(text, "infinity");
+}
+
+static int
+parse_label(struct ps_str token, struct ps_row_info *head, struct ps_sparse *rows,
+            struct ps_error *err)
+{
+	if (ps_read_double(token, &head->label)) {
+		head->label += 0.0;
+		return 0;
+	}
+	if (ps_find(token, ':'))
+		return ps_fail_token(err, "label", token,
+		                     "costs, and several labels on a row, are not supported");
+	if (ps_find(token, ','))
+		return ps_fail_token(err, "label", token, PS_SEVERAL_LABELS);
+	if (!starts_like_a_word(token))
+		return ps_fail_token(err, "label", token, "expected a finite number or a word");
+	head->label = NAN;
+	head->marks.word = ps_sparse_add_string(rows, token.text, ps_str_size(token));
+	return 0;
+}
+
+/* A tag starts with an apostrophe, or touches the bar. */
+static int
+parse_head(struct ps_str text, struct ps_row_info *head, struct ps_sparse *rows,
+           struct ps_error *err)
+{
+	struct ps_str token;
+	float *weight = &head->marks.weight;
+	double base;
+
+	*head = PS_DEFAULT_ROW_INFO;
+	for (int place = 0; ps_next_token(&text, &token); place++) {
+		if (*token.text == '\'' || token.end == text.end) {
+			token.text += *token.text == '\'';
+			head->marks.id = ps_sparse_add_string(rows, token.text, ps_str_size(token));
+			if (ps_next_token(&text, &token))
+				return ps_fail_token(err, "token", token,
+				                     "expected | after the tag");
+		} else if (place == 0) {
+			if (parse_label(token, head, rows, err) < 0)
+				return -1;
+		} else if (place == 1) {
+			if (ps_parse_float(token.text, token.end, weight) != token.end ||
+			    *weight < 0)
+				return ps_fail_token(err, "importance", token,
+				                     "expected a finite number, 0 or more");
+		} else if (place > 2 || !ps_read_double(token, &base) || base != 0) {
+			return ps_fail_token(
+			    err, "token", token,
+			    "expected a tag or |; an initial prediction is not supported");
+		}
+	}
+	return 0;
+}
+
+/* Cut ":NUMBER" off a token.  After a colon, a word is part of the name. */
+static int
+take_value(struct ps_str *token, const char *what, float *value, struct ps_error *err)
+{
+	const char *colon = ps_find(*token, ':');
+
+	*value = 1;
+	if (!colon || starts_like_a_word((struct ps_str){ colon + 1, token->end }))
+		return 0;
+	if (ps_parse_float(colon + 1, token->end, value) != token->end)
+		return ps_fail_token(err, what, *token, "expected a finite number after the colon");
+	token->end = colon;
+	return 0;
+}
+
+static uint32_t
+keep_name(struct ps_sparse *rows, struct ps_str space, struct ps_str feature)
+{
+	uint32_t name = ps_sparse_add_string(rows, space.text, ps_str_size(space)), rest;
+
+	rest = ps_sparse_add_string(rows, feature.text, ps_str_size(feature));
+	if (name && rest)
+		rows->strings.data[rest - 1] = '^';
+	return name ? name : rest;
+}
+
+static int
+add_feature(struct namespace *space, struct ps_str token, struct ps_sparse *rows, size_t entry,
+            struct ps_error *err)
+{
+	struct ps_str name = token;
+	char number[PS_NUMBER_ROOM];
+	float value;
+
+	if (take_value(&name, "feature", &value, err) < 0)
+		return -1;
+	if (name.text == name.end)
+		name = (struct ps_str){ number, number + ps_format_u64(number, space->unnamed++) };
+	if (!isfinite(value * space->scale))
+		return ps_fail_token(err, "feature", token,
+		                     "too large, with its namespace's scale");
+	rows->keys[entry] = ps_hash(name.text, ps_str_size(name), space->seed);
+	rows->values[entry] = value * space->scale;
+	rows->marks[entry] = (struct ps_entry_meta){
+		.field = space->name.text < space->name.end ? (unsigned char)*space->name.text : 0,
+		.name = rows->wants & PS_WANT_NAMES ? keep_name(rows, space->name, name) : 0,
+	};
+	return 0;
+}
+
+/* text lies between two bars. */
+static int
+parse_namespace(struct ps_str text, struct ps_sparse *rows, size_t *count, struct ps_error *err)
+{
+	struct namespace space = { .name = { text.text, text.text }, .scale = 1 };
+	struct ps_str token;
+
+	if (!ps_is_blank(*text.text) && ps_next_token(&text, &space.name) &&
+	    take_value(&space.name, "namespace", &space.scale, err) < 0)
+		return -1;
+	space.seed = ps_hash(space.name.text, ps_str_size(space.name), 0);
+	for (; ps_next_token(&text, &token); ++*count)
+		if (add_feature(&space, token, rows, rows->entries + *count, err) < 0)
+			return -1;
+	return 0;
+}
+
+static int
+parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, struct ps_error *err)
+{
+	struct ps_row_info head;
+	size_t count = 0;
+	const char *bar;
+
+	/* Its keys have only one version. */
+	if (ps_clean_line(&line, true, &p->clean, err) < 0)
+		return -1;
+	line = ps_trim(line);
+	if (line.text == line.end || *line.text == '#')
+		return 0;
+	bar = ps_find(line, '|');
+	if (!bar)
+		return ps_fail_token(err, "line", line, "expected | before the features");
+	if (ps_sparse_reserve(rows, 1, ps_str_size(line) / 2 + 1, err) < 0 ||
+	    parse_head((struct ps_str){ line.text, bar }, &head, rows, err) < 0)
+		return -1;
+	while (bar) {
+		line.text = bar + 1;
+		bar = ps_find(line, '|');
+		if (parse_namespace((struct ps_str){ line.text, bar ? bar : line.end }, rows,
+		                    &count, err) < 0)
+			return -1;
+	}
+	return ps_finish_row(rows, head, count, err);
+}
+
+const struct ps_text_format ps_vw_format = { .name = "vw",
+	                                     .family = PS_FAMILY_VW,
+	                                     .parse = parse_line };
