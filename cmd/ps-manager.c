@@ -6,7 +6,7 @@
 #include "common/program.h"
 #include "common/shape.h"
 #include "io/etcd.h"
-#include "manager/serve.h"
+#include "manager/daemon/serve.h"
 
 enum {
 	STATE = 256,

@@ -87,7 +87,7 @@ rate_argument(const char *option)
 }
 
 static void
-sizes_argument(struct ps_question *q)
+sizes_argument(struct ps_forecast_options *q)
 {
 	const char *at = optarg, *end = at + strlen(at);
 	uint64_t workers;
@@ -95,15 +95,15 @@ sizes_argument(struct ps_question *q)
 	for (q->size_count = 0; at <= end; at++) {
 		at = ps_parse_u64(at, end, &workers);
 		if (!at || (*at && *at != ',') || workers < 1 || workers > PS_MAX_MEMBERS ||
-		    q->size_count == PS_MOST_SIZES)
+		    q->size_count == PS_MAX_CLUSTER_SIZES)
 			bad_usage("-w \"%s\": expected up to %d numbers from 1 to %d, with commas",
-			          optarg, PS_MOST_SIZES, PS_MAX_MEMBERS);
+			          optarg, PS_MAX_CLUSTER_SIZES, PS_MAX_MEMBERS);
 		q->workers[q->size_count++] = (uint32_t)workers;
 	}
 }
 
 static void
-question_option(struct ps_question *q, int code)
+question_option(struct ps_forecast_options *q, int code)
 {
 	if (code == ROWS)
 		q->rows = (double)integer_argument(1, 1000000000000000);
@@ -124,7 +124,7 @@ question_option(struct ps_question *q, int code)
 }
 
 static int
-print_plan(const struct ps_question *question, char *reports[], size_t count, bool json)
+print_plan(const struct ps_forecast_options *question, char *reports[], size_t count, bool json)
 {
 	static struct ps_forecast forecast;
 	struct ps_error error;
@@ -144,7 +144,7 @@ print_plan(const struct ps_question *question, char *reports[], size_t count, bo
 int
 main(int argc, char *argv[])
 {
-	struct ps_question question = { 0 };
+	struct ps_forecast_options question = { 0 };
 	bool json = false, commands = false;
 
 	for (int code; (code = next_option(&program, argc, argv)) != -1;) {
@@ -160,6 +160,6 @@ main(int argc, char *argv[])
 		bad_usage("no %s; see --help", commands ? "input to take samples of" : "reports");
 	if (!commands)
 		return print_plan(&question, argv + optind, (size_t)(argc - optind), json);
-	ps_question_print_commands(&question, argv + optind, (size_t)(argc - optind), stdout);
+	ps_forecast_print_script(&question, argv + optind, (size_t)(argc - optind), stdout);
 	return finish_output();
 }

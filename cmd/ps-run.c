@@ -8,8 +8,8 @@
 #include "common/program.h"
 #include "common/shape.h"
 #include "compute/cpu.h"
-#include "run/advice.h"
-#include "run/network.h"
+#include "run/interface.h"
+#include "run/resume-hint.h"
 #include "run/run.h"
 
 enum {
@@ -69,7 +69,7 @@ settle_place(struct ps_run_options *options)
 
 	if (options->interface && options->listen)
 		bad_usage("--interface and --listen exclude each other");
-	if ((options->interface && ps_network_check(options->interface, &error) < 0) ||
+	if ((options->interface && ps_interface_check(options->interface, &error) < 0) ||
 	    ps_launcher_find(launcher, &error) < 0)
 		die(&error);
 	if (!launcher->name)
@@ -131,7 +131,7 @@ die_of(int number)
 static void
 advise(char *argv[], const struct ps_run_options *options, uint64_t step)
 {
-	char *advice = ps_resume_advice(argv, options->command, options->launcher.name, step);
+	char *advice = ps_resume_hint(argv, options->command, options->launcher.name, step);
 
 	if (advice)
 		notice(advice);

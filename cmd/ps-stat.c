@@ -11,7 +11,7 @@
 #include "common/terminal.h"
 #include "io/descriptor.h"
 #include "io/output.h"
-#include "stat/record.h"
+#include "stat/export.h"
 #include "stat/stat.h"
 
 enum format {
@@ -104,7 +104,8 @@ write_page(const struct options *o, const struct ps_page *page, struct ps_error 
 }
 
 static int
-show(const struct options *o, const struct ps_scene *scene, uint64_t *seen_us, struct ps_error *err)
+show(const struct options *o, const struct ps_stat_snapshot *scene, uint64_t *seen_us,
+     struct ps_error *err)
 {
 	struct ps_page page = { .columns = o->terminal.columns, .coloured = o->terminal.coloured };
 	int result;
@@ -114,7 +115,7 @@ show(const struct options *o, const struct ps_scene *scene, uint64_t *seen_us, s
 	else if (o->format == PROMETHEUS)
 		ps_stat_prometheus(scene, &page.text);
 	else if (o->pause_us && strcmp(o->output, "-") == 0)
-		ps_stat_ticker(scene, seen_us, &page);
+		ps_stat_oneline(scene, seen_us, &page);
 	else
 		ps_stat_summary(scene, &page);
 	result = page.text.failed ? ps_fail_memory(err) : write_page(o, &page, err);
@@ -129,9 +130,9 @@ wait_until(struct ps_watch *watch, int64_t due_us, struct ps_error *err)
 	int news;
 
 	do
-		news = ps_watch_listen(watch, due_us, err);
-	while (news >= 0 && news != PS_WATCH_CLOSED && ps_now_us() < due_us);
-	return news < 0 ? -1 : news != PS_WATCH_CLOSED;
+		news = ps_poller_wait(watch, due_us, err);
+	while (news >= 0 && news != PS_POLLER_CLOSED && ps_now_us() < due_us);
+	return news < 0 ? -1 : news != PS_POLLER_CLOSED;
 }
 
 /* People ask what a job is doing now, and that takes a second look. */
@@ -140,13 +141,13 @@ report_once(const struct options *o, struct ps_watch *watch, struct ps_error *er
 {
 	int again = 0;
 
-	if (ps_watch_look(watch, err) < 0)
+	if (ps_poller_poll(watch, err) < 0)
 		return -1;
 	if (o->format == TEXT && watch->present.view.job.phase == PS_PHASE_RUNNING) {
-		ps_watch_stay(watch);
-		again = wait_until(watch, watch->present_us + PS_LEAST_INTERVAL_US, err);
+		ps_poller_subscribe(watch);
+		again = wait_until(watch, watch->present_us + PS_MIN_POLL_INTERVAL_US, err);
 	}
-	if (again < 0 || (again && ps_watch_glance(watch, err) < 0))
+	if (again < 0 || (again && ps_poller_try_poll(watch, err) < 0))
 		return -1;
 	return show(o, &watch->scene, NULL, err);
 }
@@ -158,7 +159,7 @@ report_often(const struct options *o, struct ps_watch *watch, struct ps_error *e
 	int result;
 
 	do {
-		int fresh = ps_watch_glance(watch, err);
+		int fresh = ps_poller_try_poll(watch, err);
 
 		if (fresh < 0 || (fresh && show(o, &watch->scene, &seen_us, err) < 0))
 			return -1;
@@ -173,15 +174,15 @@ run(const struct options *o, struct ps_watch *watch, struct ps_error *err)
 	if (ps_output_check(o->output, err) < 0 || ps_output_check(o->log, err) < 0 ||
 	    ps_output_check(o->trace, err) < 0)
 		return -1;
-	if (o->log && ps_record_write(watch->client, PS_RECORD_LOG, o->log, err) < 0)
+	if (o->log && ps_history_export(watch->client, PS_EXPORT_LOG, o->log, err) < 0)
 		return -1;
-	if (o->trace && ps_record_write(watch->client, PS_RECORD_TRACE, o->trace, err) < 0)
+	if (o->trace && ps_history_export(watch->client, PS_EXPORT_TRACE, o->trace, err) < 0)
 		return -1;
 	if (o->log || o->trace)
 		return 0;
 	if (!o->pause_us)
 		return report_once(o, watch, err);
-	ps_watch_stay(watch);
+	ps_poller_subscribe(watch);
 	return o->terminal.rows ? watch_on_screen(watch, o->pause_us, err)
 	                        : report_often(o, watch, err);
 }
@@ -196,7 +197,7 @@ main(int argc, char *argv[])
 
 	setlocale(LC_CTYPE, "");
 	result = run(&o, &watch, &error);
-	ps_watch_free(&watch);
+	ps_poller_free(&watch);
 	ps_disconnect(watch.client);
 	if (result < 0)
 		die(&error);

@@ -10,7 +10,7 @@
 #include "compute/cpu.h"
 #include "learn/learner.h"
 #include "run/launcher.h"
-#include "stat/record.h"
+#include "stat/export.h"
 #include "wire/filter.h"
 
 #define MODELS "linear, fm, mf, deepfm, mlp, lda or sketch"
@@ -372,7 +372,7 @@ main(int argc, char *argv[])
 	status = check_launch(client, &error);
 	if (status == 0)
 		status = ps_train(client, &w.train, &hooks, &error);
-	status = ps_record_leave(client, w.train.log, w.train.trace, status, &error);
+	status = ps_history_export_after_job(client, w.train.log, w.train.trace, status, &error);
 	ps_disconnect(client);
 	erase_bar(&w.meter);
 	show_skipped(&w.skipped);

@@ -26,17 +26,17 @@ count_lines(const struct ps_buffer *text)
 static void
 put_footer(const struct screen *s, ptrdiff_t shown, ptrdiff_t lines, struct ps_page *page)
 {
-	struct ps_phrase p = { 0 };
+	struct ps_strbuf p = { 0 };
 
 	if (s->watch->scene.status)
-		ps_phrase_date(&p, s->watch->scene.status->history.date_us);
+		ps_strbuf_date(&p, s->watch->scene.status->history.date_us);
 	if (s->watch->unanswered_us)
-		ps_phrase_add(&p, "  the manager has not answered since");
+		ps_strbuf_add(&p, "  the manager has not answered since");
 	if (shown < lines)
-		ps_phrase_add(&p, "  lines %td-%td of %td: arrows scroll", s->top + 1,
+		ps_strbuf_add(&p, "  lines %td-%td of %td: arrows scroll", s->top + 1,
 		              s->top + shown, lines);
-	ps_phrase_add(&p, "  q quits");
-	ps_page_put(page, s->watch->unanswered_us ? PS_ALARM : PS_PLAIN, p.text);
+	ps_strbuf_add(&p, "  q quits");
+	ps_console_put(page, s->watch->unanswered_us ? PS_ALARM : PS_PLAIN, p.text);
 }
 
 /* One write, and each row is erased just before it is drawn, so nothing flickers. */
@@ -59,11 +59,12 @@ draw(struct screen *s, struct ps_error *err)
 		int size = i < lines ? (int)((const char *)rawmemchr(line, '\n') - line) : 0;
 
 		if (i >= s->top)
-			ps_print(&frame.text, "\033[%tdH\033[K%.*s", i - s->top + 1, size, line);
+			ps_put_printf(&frame.text, "\033[%tdH\033[K%.*s", i - s->top + 1, size,
+			              line);
 		if (i < lines)
 			line += size + 1;
 	}
-	ps_print(&frame.text, "\033[%tdH\033[K", room + 1);
+	ps_put_printf(&frame.text, "\033[%tdH\033[K", room + 1);
 	put_footer(s, PS_MIN(room, lines), lines, &frame);
 	if (page.text.failed || frame.text.failed)
 		result = ps_fail_memory(err);
@@ -108,25 +109,25 @@ int
 watch_on_screen(struct ps_watch *watch, int64_t pause_us, struct ps_error *err)
 {
 	struct screen s = { .watch = watch };
-	int news = PS_WATCH_CHANGED, result = 1;
+	int news = PS_POLLER_CHANGED, result = 1;
 
 	take_terminal();
-	for (int64_t due_us = 0; result > 0 && news != PS_WATCH_CLOSED;) {
+	for (int64_t due_us = 0; result > 0 && news != PS_POLLER_CLOSED;) {
 		int64_t now_us = ps_now_us();
 
-		if (now_us >= due_us || news == PS_WATCH_CHANGED) {
-			result = ps_watch_glance(watch, err) < 0 || draw(&s, err) < 0 ? -1 : 1;
+		if (now_us >= due_us || news == PS_POLLER_CHANGED) {
+			result = ps_poller_try_poll(watch, err) < 0 || draw(&s, err) < 0 ? -1 : 1;
 			due_us = now_us + (watch->unanswered_us ? 0 : pause_us);
 		}
 		if (result > 0)
 			result = heed_keys(&s, err);
-		if (result > 0 && (news = ps_watch_listen(watch, due_us, err)) < 0)
+		if (result > 0 && (news = ps_poller_wait(watch, due_us, err)) < 0)
 			result = -1;
 	}
 	give_terminal_back();
 	/* The job may have ended with the cluster, after the last look. */
-	if (news == PS_WATCH_CLOSED && ps_phase_active(watch->present.view.job.phase))
-		ps_watch_glance(watch, &(struct ps_error){ 0 });
+	if (news == PS_POLLER_CLOSED && ps_phase_active(watch->present.view.job.phase))
+		ps_poller_try_poll(watch, &(struct ps_error){ 0 });
 	if (result != 0)
 		leave_report(watch);
 	return result < 0 ? -1 : 0;

@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/time.h"
-#include "manager/directory.h"
+#include "manager/daemon/state-dir.h"
 #include "manager/manager.h"
 #include "shard/serve.h"
 #include "shard/shard.h"
@@ -38,10 +38,10 @@ keep_state(struct ps_client_host *host, const char *path, struct ps_error *err)
 
 	if (e->lock >= 0)
 		close(e->lock);
-	e->lock = ps_state_claim(path, full, err);
+	e->lock = ps_state_dir_lock(path, full, err);
 	if (e->lock < 0)
 		return -1;
-	ps_manager_set_state(e->manager, full);
+	ps_manager_set_state_dir(e->manager, full);
 	return 0;
 }
 

@@ -6,15 +6,15 @@
 #include "wire/message.h"
 
 enum {
-	PS_MOST_INCIDENTS = 64
+	PS_MAX_LOGGED_EVENTS = 64
 };
 
 struct ps_manager;
-struct ps_worker_times;
+struct ps_worker_history;
 
 /* Zero it to start.  When memory runs out it only remembers less. */
-struct ps_annals {
-	struct ps_incident incidents[PS_MOST_INCIDENTS];
+struct ps_manager_history {
+	struct ps_incident incidents[PS_MAX_LOGGED_EVENTS];
 	uint32_t incident_count;
 	int64_t watched_until_us; /* a closing manager stays so long, for a watcher to hear of it */
 
@@ -22,7 +22,7 @@ struct ps_annals {
 	 */
 	uint32_t job, lane_count;
 	char name[PS_LABEL_SIZE];
-	struct ps_worker_times *workers; /* by place */
+	struct ps_worker_history *workers; /* by place */
 	size_t worker_capacity;
 	struct ps_point *points;
 	uint32_t point_count;
@@ -32,20 +32,22 @@ struct ps_annals {
 };
 
 /* incidents.c */
-uint64_t ps_annals_date_us(const struct ps_manager *m);
-void ps_annals_note(struct ps_manager *m, bool is_failure, const char *format, ...) PS_PRINTF(3);
-void ps_annals_member(struct ps_manager *m, enum ps_role role, uint32_t number,
-                      enum ps_member_state from, enum ps_member_state to);
+uint64_t ps_manager_date_us(const struct ps_manager *m);
+void ps_history_log(struct ps_manager *m, bool is_failure, const char *format, ...) PS_PRINTF(3);
+void ps_history_log_member(struct ps_manager *m, enum ps_role role, uint32_t number,
+                           enum ps_member_state from, enum ps_member_state to);
 
 /* Say how a member died, just after it did. */
-void ps_annals_death(struct ps_manager *m, enum ps_role role, uint32_t number, const char *how);
+void ps_history_log_death(struct ps_manager *m, enum ps_role role, uint32_t number,
+                          const char *how);
 
-/* annals.c.  Call the first before the job enters a phase. */
-void ps_annals_phase(struct ps_manager *m, enum ps_phase phase);
-void ps_annals_timesheet(struct ps_manager *m, uint32_t place, const struct ps_timesheet *sheet);
+/* history.c.  Call the first before the job enters a phase. */
+void ps_history_on_phase(struct ps_manager *m, enum ps_phase phase);
+void ps_history_on_step_stats(struct ps_manager *m, uint32_t place,
+                              const struct ps_timesheet *sheet);
 
 /* How many of its intervals a worker need not send again. */
-uint64_t ps_annals_delivered(const struct ps_manager *m, uint32_t place);
-void ps_annals_free(struct ps_annals *annals);
+uint64_t ps_history_intervals_received(const struct ps_manager *m, uint32_t place);
+void ps_manager_history_free(struct ps_manager_history *annals);
 
 #endif

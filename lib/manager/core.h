@@ -15,10 +15,10 @@
 
 /* A member is trusted to take over only if no silence this long has touched it for this long.
  * Else it may be the manager that was cut off, and the others have yet to be heard again. */
-#define PS_STEADY_US (PS_SILENT_US / 2)
+#define PS_STABLE_US (PS_SILENT_US / 2)
 
 enum {
-	PS_HOW_SIZE = 96
+	PS_EXIT_REASON_SIZE = 96
 };
 
 struct ps_member {
@@ -69,7 +69,7 @@ struct ps_rank_record {
 	uint32_t job;    /* the last that it took part in */
 	uint64_t missed; /* the token that was last told of a job that had ended without it */
 	bool excused;
-	char how[PS_HOW_SIZE]; /* its copy ended; empty while it runs */
+	char how[PS_EXIT_REASON_SIZE]; /* its copy ended; empty while it runs */
 };
 
 struct ps_query {
@@ -119,7 +119,7 @@ struct ps_manager {
 	uint64_t cut_serial, cut_steps; /* of the last whole checkpoint */
 	double totals[PS_FIGURES];
 
-	struct ps_annals annals;
+	struct ps_manager_history annals;
 };
 
 /* A handler returns 1 with its answer in q->answer, -1 with q->error, or 0 to be tried again;
@@ -127,7 +127,7 @@ struct ps_manager {
 typedef int ps_handler(struct ps_manager *m, struct ps_query *q);
 
 static inline void
-ps_manager_unsaved(struct ps_manager *m)
+ps_manager_mark_dirty(struct ps_manager *m)
 {
 	m->unsaved = m->stirred = true;
 }
@@ -139,26 +139,26 @@ ps_manager_park_us(const struct ps_manager *m)
 }
 
 static inline void
-ps_manager_changed(struct ps_manager *m)
+ps_manager_view_changed(struct ps_manager *m)
 {
 	m->changed = true;
-	ps_manager_unsaved(m);
+	ps_manager_mark_dirty(m);
 }
 
 /* A manager that hears nobody at all may be the one that is cut off, so that time does not count.
  */
 static inline int64_t
-ps_silence_us(const struct ps_manager *m, const struct ps_member *member)
+ps_member_silence_us(const struct ps_manager *m, const struct ps_member *member)
 {
-	int64_t deaf_us = m->net->now_us - m->asked_us - PS_STEADY_US;
+	int64_t deaf_us = m->net->now_us - m->asked_us - PS_STABLE_US;
 
 	return m->net->now_us - member->heard_us - (deaf_us > 0 ? deaf_us : 0);
 }
 
 static inline bool
-ps_is_steady(const struct ps_manager *m, const struct ps_member *member)
+ps_member_is_stable(const struct ps_manager *m, const struct ps_member *member)
 {
-	return m->net->now_us - member->heard_us < PS_STEADY_US &&
+	return m->net->now_us - member->heard_us < PS_STABLE_US &&
 	       m->net->now_us >= member->steady_us;
 }
 
@@ -179,13 +179,13 @@ void ps_put_status(const struct ps_manager *m, struct ps_buffer *out);
 /* tasks.c */
 ps_handler ps_handle_task;
 
-/* annals.c */
+/* history.c */
 ps_handler ps_handle_history;
 
 /* tables.c */
-ps_handler ps_handle_table, ps_handle_publish, ps_handle_notes;
-void ps_tables_hear(struct ps_manager *m, uint64_t token);
-void ps_tables_upkeep(struct ps_manager *m);
+ps_handler ps_handle_table, ps_handle_publish, ps_handle_model_config;
+void ps_tables_on_heartbeat(struct ps_manager *m, uint64_t token);
+void ps_tables_tick(struct ps_manager *m);
 int ps_tables_stage_for_job(struct ps_manager *m, struct ps_table_entry *table,
                             struct ps_error *err);
 
@@ -195,10 +195,11 @@ int ps_tables_publish(struct ps_manager *m, uint64_t owner, struct ps_bytes note
                       struct ps_error *err);
 
 /* Some table that is no model's, and so that no job may drop; or NULL. */
-const struct ps_table_entry *ps_users_table(const struct ps_view *view);
+const struct ps_table_entry *ps_find_user_table(const struct ps_view *view);
 
 /* rules.c.  Give a new table's rule its full name and check it; return as a handler does. */
-int ps_rules_settle(const struct ps_manager *m, struct ps_table_entry *table, struct ps_error *err);
+int ps_rules_resolve(const struct ps_manager *m, struct ps_table_entry *table,
+                     struct ps_error *err);
 
 /* Fail if some shard lacks this table's rule; or if a shard with these offers lacks some table's.
  */
@@ -210,14 +211,14 @@ int ps_rules_check_shard(const struct ps_manager *m, struct ps_bytes offers, str
 uint32_t ps_shard_of(const struct ps_manager *m, uint64_t token);
 int ps_shard_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial);
 void ps_shard_ended(struct ps_manager *m, uint32_t id, const char *how);
-void ps_shards_upkeep(struct ps_manager *m);
+void ps_shards_tick(struct ps_manager *m);
 
-/* targets.c: deal the ranges' targets to the shards that are up, moving as few as it can. */
-void ps_targets_choose(struct ps_manager *m);
+/* balancer.c: deal the ranges' targets to the shards that are up, moving as few as it can. */
+void ps_ranges_choose_targets(struct ps_manager *m);
 
 /* placement.c */
 int ps_ranges_restart(struct ps_manager *m, uint32_t range_bits);
-void ps_ranges_deal(struct ps_manager *m);
+void ps_ranges_assign(struct ps_manager *m);
 
 /* After a loss, start again with empty ranges on the shards that are left, unless that would drop a
  * table that is not a model's. */
@@ -228,12 +229,12 @@ void ps_ranges_await_loading(struct ps_manager *m);
 void ps_range_loaded(struct ps_manager *m, uint32_t range, uint32_t shard);
 bool ps_ranges_are_loaded(const struct ps_manager *m);
 
-void ps_ranges_upkeep(struct ps_manager *m);
+void ps_ranges_tick(struct ps_manager *m);
 void ps_range_ready(struct ps_manager *m, uint32_t range);
 void ps_range_drop(struct ps_manager *m, uint32_t range, uint32_t shard);
 uint32_t ps_ranges_moving(const struct ps_manager *m);
 
-/* roster.c */
+/* join.c */
 ps_handler ps_handle_join, ps_handle_leave;
 int ps_terms_compare(const struct ps_job_terms *ours, const struct ps_job_terms *theirs,
                      struct ps_error *err);
@@ -242,38 +243,39 @@ int ps_terms_compare(const struct ps_job_terms *ours, const struct ps_job_terms 
 uint32_t ps_worker_of(const struct ps_manager *m, uint64_t token);
 int ps_worker_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial);
 void ps_worker_ended(struct ps_manager *m, uint32_t worker, const char *how);
-void ps_workers_upkeep(struct ps_manager *m);
+void ps_workers_tick(struct ps_manager *m);
 void ps_workers_free(struct ps_manager *m);
 
 /* job.c */
 ps_handler ps_handle_gather, ps_handle_start, ps_handle_stop;
 void ps_job_end(struct ps_manager *m, enum ps_phase phase, const struct ps_error *why);
 void ps_job_fail(struct ps_manager *m, const char *format, ...) PS_PRINTF(2);
-void ps_job_upkeep(struct ps_manager *m);
+void ps_job_tick(struct ps_manager *m);
 
 /* Fail the job for the cluster's fault, unless it is writing files: then only its last checkpoint
  * is given up, and its writers say whether they have succeeded. */
-void ps_job_disrupt(struct ps_manager *m, const char *why);
+void ps_job_on_cluster_fault(struct ps_manager *m, const char *why);
 
 /* lanes.c */
 int ps_lanes_plan(struct ps_manager *m, struct ps_error *err);
-int ps_lanes_adopt(struct ps_manager *m, const struct ps_manifest *manifest, struct ps_error *err);
+int ps_lanes_restore(struct ps_manager *m, const struct ps_manifest *manifest,
+                     struct ps_error *err);
 
 /* Give every lane that has not ended to a worker; return one that nobody can run, or PS_NOBODY. */
 uint32_t ps_lanes_assign(struct ps_manager *m);
 
-/* cuts.c.  Return 1 if the job now resumes from its checkpoint, 0 if it starts afresh. */
-int ps_cuts_resume(struct ps_manager *m, struct ps_error *err);
+/* checkpoints.c.  Return 1 if the job now resumes from its checkpoint, 0 if it starts afresh. */
+int ps_checkpoints_resume(struct ps_manager *m, struct ps_error *err);
 
 /* Once every copy has loaded it, make the checkpoint the cluster's model. */
-int ps_cuts_publish(struct ps_manager *m, struct ps_error *err);
-void ps_cuts_note(struct ps_manager *m, uint32_t range, const struct ps_piece *piece);
+int ps_checkpoints_publish(struct ps_manager *m, struct ps_error *err);
+void ps_checkpoints_on_piece(struct ps_manager *m, uint32_t range, const struct ps_piece *piece);
 
 /* Write the manifest of the newest checkpoint that is whole; the last one only with `last`. */
-int ps_cuts_commit(struct ps_manager *m, bool last, struct ps_error *err);
+int ps_checkpoints_commit(struct ps_manager *m, bool last, struct ps_error *err);
 
 /* If the job wrote no last checkpoint, let the next one replace that which is there. */
-void ps_cuts_finish(struct ps_manager *m);
+void ps_checkpoints_mark_finished(struct ps_manager *m);
 
 /* state.c.  Loading returns 1, or 0 if there is no file. */
 int ps_manager_save(struct ps_manager *m, struct ps_error *err);

@@ -6,16 +6,16 @@
 #include "manager/core.h"
 
 uint64_t
-ps_annals_date_us(const struct ps_manager *m)
+ps_manager_date_us(const struct ps_manager *m)
 {
 	return (uint64_t)(m->config.date ? m->config.date() : m->net->now_us);
 }
 
 void
-ps_annals_note(struct ps_manager *m, bool is_failure, const char *format, ...)
+ps_history_log(struct ps_manager *m, bool is_failure, const char *format, ...)
 {
-	struct ps_annals *a = &m->annals;
-	struct ps_incident incident = { ps_annals_date_us(m), is_failure, "" };
+	struct ps_manager_history *a = &m->annals;
+	struct ps_incident incident = { ps_manager_date_us(m), is_failure, "" };
 	va_list arguments;
 
 	va_start(arguments, format);
@@ -25,7 +25,7 @@ ps_annals_note(struct ps_manager *m, bool is_failure, const char *format, ...)
 	if (a->incident_count > 0)
 		incident.date_us =
 		    PS_MAX(incident.date_us, a->incidents[a->incident_count - 1].date_us + 1);
-	if (a->incident_count == PS_MOST_INCIDENTS)
+	if (a->incident_count == PS_MAX_LOGGED_EVENTS)
 		memmove(a->incidents, a->incidents + 1, --a->incident_count * sizeof incident);
 	a->incidents[a->incident_count++] = incident;
 }
@@ -37,8 +37,8 @@ role_name(enum ps_role role)
 }
 
 void
-ps_annals_member(struct ps_manager *m, enum ps_role role, uint32_t number,
-                 enum ps_member_state from, enum ps_member_state to)
+ps_history_log_member(struct ps_manager *m, enum ps_role role, uint32_t number,
+                      enum ps_member_state from, enum ps_member_state to)
 {
 	const char *what = NULL;
 
@@ -51,12 +51,12 @@ ps_annals_member(struct ps_manager *m, enum ps_role role, uint32_t number,
 	else if (to == PS_MEMBER_LEFT && role == PS_ROLE_SHARD)
 		what = "left";
 	if (what)
-		ps_annals_note(m, to == PS_MEMBER_SILENT, "%s %u %s", role_name(role), number,
+		ps_history_log(m, to == PS_MEMBER_SILENT, "%s %u %s", role_name(role), number,
 		               what);
 }
 
 void
-ps_annals_death(struct ps_manager *m, enum ps_role role, uint32_t number, const char *how)
+ps_history_log_death(struct ps_manager *m, enum ps_role role, uint32_t number, const char *how)
 {
-	ps_annals_note(m, true, "%s %u is gone: %s", role_name(role), number, how);
+	ps_history_log(m, true, "%s %u is gone: %s", role_name(role), number, how);
 }

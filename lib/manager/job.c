@@ -13,11 +13,11 @@
 static void
 enter(struct ps_manager *m, enum ps_phase phase)
 {
-	ps_annals_phase(m, phase);
+	ps_history_on_phase(m, phase);
 	m->view.job.phase = phase;
 	m->view.job.last_cut = m->view.job.checkpoint_steps &&
 	                       (phase == PS_PHASE_WRITING || phase == PS_PHASE_STOPPING);
-	ps_manager_changed(m);
+	ps_manager_view_changed(m);
 }
 
 void
@@ -28,7 +28,7 @@ ps_job_end(struct ps_manager *m, enum ps_phase phase, const struct ps_error *why
 	if (!ps_phase_active(job->phase))
 		return;
 	if (phase == PS_PHASE_DONE)
-		ps_cuts_finish(m);
+		ps_checkpoints_mark_finished(m);
 	if (why && m->cut_serial && job->phase != PS_PHASE_LOADING &&
 	    !strstr(why->text, "cannot resume: "))
 		ps_error_set(&job->failure, why->kind, 0,
@@ -55,17 +55,17 @@ ps_job_fail(struct ps_manager *m, const char *format, ...)
 }
 
 void
-ps_job_disrupt(struct ps_manager *m, const char *why)
+ps_job_on_cluster_fault(struct ps_manager *m, const char *why)
 {
 	struct ps_job_entry *job = &m->view.job;
 
 	if (job->phase != PS_PHASE_WRITING || !job->has_outputs) {
 		ps_job_fail(m, "%s", why);
 	} else if (job->last_cut) {
-		ps_annals_note(m, true, "no last checkpoint: %s", why);
+		ps_history_log(m, true, "no last checkpoint: %s", why);
 		PS_SET_TEXT(job->cut_failure, why);
 		job->last_cut = false;
-		ps_manager_changed(m);
+		ps_manager_view_changed(m);
 	}
 }
 
@@ -147,7 +147,7 @@ begin(struct ps_manager *m)
 	int resumed;
 
 	order_unranked(m);
-	resumed = ps_cuts_resume(m, &error);
+	resumed = ps_checkpoints_resume(m, &error);
 	if (resumed < 0 || (!resumed && ps_lanes_plan(m, &error) < 0))
 		ps_job_end(m, PS_PHASE_FAILED, &error);
 	else
@@ -159,7 +159,7 @@ resume(struct ps_manager *m)
 {
 	struct ps_error error;
 
-	if (ps_cuts_publish(m, &error) < 0)
+	if (ps_checkpoints_publish(m, &error) < 0)
 		ps_job_end(m, PS_PHASE_FAILED, &error);
 	else
 		enter(m, PS_PHASE_RUNNING);
@@ -184,7 +184,7 @@ choose_leader(struct ps_manager *m)
 	     i++) {
 		if (m->workers[i].state == PS_MEMBER_UP) {
 			job->leader = i;
-			ps_manager_changed(m);
+			ps_manager_view_changed(m);
 		}
 	}
 }
@@ -199,7 +199,7 @@ run(struct ps_manager *m)
 	choose_leader(m);
 	while (ended < job->lane_count && m->lanes[ended].ended)
 		ended++;
-	if (ps_cuts_commit(m, false, &error) < 0)
+	if (ps_checkpoints_commit(m, false, &error) < 0)
 		ps_job_end(m, PS_PHASE_FAILED, &error);
 	else if (abandoned(m, orphan != PS_NOBODY))
 		ps_job_fail(m, "worker %u is gone, and no other came to take over lane %u",
@@ -237,7 +237,7 @@ appoint_writer(struct ps_manager *m, uint32_t first)
 		return m->workers[first].outputs ? UNMANNED : WRITTEN;
 	if (!job->writers[chosen]) {
 		job->writers[chosen] = true;
-		ps_manager_changed(m);
+		ps_manager_view_changed(m);
 	}
 	return BEING_WRITTEN;
 }
@@ -248,8 +248,8 @@ last_cut_made(struct ps_manager *m)
 {
 	struct ps_error error;
 
-	if (m->view.job.last_cut && ps_cuts_commit(m, true, &error) < 0)
-		ps_job_disrupt(m, error.text);
+	if (m->view.job.last_cut && ps_checkpoints_commit(m, true, &error) < 0)
+		ps_job_on_cluster_fault(m, error.text);
 	return !m->view.job.last_cut || m->cut_serial == PS_LAST_CUT;
 }
 
@@ -298,7 +298,7 @@ stop(struct ps_manager *m)
 }
 
 void
-ps_job_upkeep(struct ps_manager *m)
+ps_job_tick(struct ps_manager *m)
 {
 	const struct ps_job_entry *job = &m->view.job;
 
@@ -351,7 +351,7 @@ ps_handle_gather(struct ps_manager *m, struct ps_query *q)
 	if (round == m->workers[place].round + 1) {
 		ps_buffer_set(&m->workers[place].gifts[round % 2], gift.data, gift.size);
 		m->workers[place].round = round;
-		ps_manager_unsaved(m);
+		ps_manager_mark_dirty(m);
 	}
 	for (uint32_t i = 0; i < m->rank_count; i++)
 		if (m->workers[i].round < round)

@@ -121,7 +121,7 @@ reassign(struct ps_manager *m, uint64_t inputs)
 }
 
 int
-ps_lanes_adopt(struct ps_manager *m, const struct ps_manifest *manifest, struct ps_error *err)
+ps_lanes_restore(struct ps_manager *m, const struct ps_manifest *manifest, struct ps_error *err)
 {
 	uint32_t count = manifest->lane_count;
 
@@ -193,12 +193,12 @@ give_lane(struct ps_manager *m, uint32_t lane, uint32_t worker)
 
 	if (entry->worker != PS_NOBODY) {
 		m->workers[entry->worker].lanes--;
-		ps_annals_note(m, false, "lane %u moved from worker %u to %u", lane, entry->worker,
+		ps_history_log(m, false, "lane %u moved from worker %u to %u", lane, entry->worker,
 		               worker);
 	}
 	entry->worker = worker;
 	m->workers[worker].lanes++;
-	ps_manager_changed(m);
+	ps_manager_view_changed(m);
 }
 
 static void
@@ -243,7 +243,7 @@ static bool
 may_take_over(const struct ps_manager *m, uint32_t heir, uint32_t owner)
 {
 	return owner == PS_NOBODY || m->workers[owner].state != PS_MEMBER_SILENT ||
-	       ps_is_steady(m, &m->workers[heir].member);
+	       ps_member_is_stable(m, &m->workers[heir].member);
 }
 
 uint32_t

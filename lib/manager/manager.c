@@ -14,7 +14,7 @@ enum {
 
 static ps_handler *const handlers[] = {
 	[PS_ASK_PING] = ps_handle_ping,       [PS_ASK_SYNC] = ps_handle_sync,
-	[PS_ASK_TABLE] = ps_handle_table,     [PS_ASK_NOTES] = ps_handle_notes,
+	[PS_ASK_TABLE] = ps_handle_table,     [PS_ASK_NOTES] = ps_handle_model_config,
 	[PS_ASK_JOIN] = ps_handle_join,       [PS_ASK_GATHER] = ps_handle_gather,
 	[PS_ASK_START] = ps_handle_start,     [PS_ASK_LEAVE] = ps_handle_leave,
 	[PS_ASK_STOP] = ps_handle_stop,       [PS_ASK_EXITED] = ps_handle_exited,
@@ -62,7 +62,7 @@ read_query(const struct ps_manager *m, struct ps_query *q)
 static void
 note_query(struct ps_manager *m)
 {
-	int64_t deaf_us = m->net->now_us - m->asked_us - PS_STEADY_US;
+	int64_t deaf_us = m->net->now_us - m->asked_us - PS_STABLE_US;
 
 	for (uint32_t id = 0; deaf_us > 0 && id < m->view.shard_count; id++)
 		m->shards[id].member.heard_us += deaf_us;
@@ -122,7 +122,7 @@ put_refusal(struct ps_manager *m, const struct ps_query *q, struct ps_buffer *re
 	bool is_stranger = theirs && theirs != m->view.cluster && theirs != m->predecessor;
 
 	if (is_stranger && !m->has_met_stranger)
-		ps_annals_note(m, true, "members of another cluster call here; is --state right?");
+		ps_history_log(m, true, "members of another cluster call here; is --state right?");
 	m->has_met_stranger |= is_stranger;
 	ps_error_reply(reply, &q->error);
 	ps_header_patch(reply, (struct ps_header){ .type = PS_REPLY_ERROR,
@@ -182,11 +182,11 @@ tick(struct ps_node *node)
 	if (!m->failure.kind && (m->stirred || now_us >= m->upkeep_us)) {
 		m->stirred = false;
 		m->upkeep_us = now_us + UPKEEP_US;
-		ps_shards_upkeep(m);
-		ps_ranges_upkeep(m);
-		ps_workers_upkeep(m);
-		ps_job_upkeep(m);
-		ps_tables_upkeep(m);
+		ps_shards_tick(m);
+		ps_ranges_tick(m);
+		ps_workers_tick(m);
+		ps_job_tick(m);
+		ps_tables_tick(m);
 		try_queries(m, true);
 	}
 	if (m->failure.kind || commit(m, &m->failure) < 0)
@@ -251,13 +251,13 @@ ps_manager_new(struct ps_manager **out, struct ps_net *net, const struct ps_mana
 		found = ps_manager_load(m, err);
 	if (found > 0 && m->view.state[0] && config->state &&
 	    strcmp(m->view.state, config->state) != 0)
-		ps_manager_set_state(m, config->state); /* the directory has been moved */
+		ps_manager_set_state_dir(m, config->state); /* the directory has been moved */
 	if (found < 0 || (found == 0 && begin(m, err) < 0) || commit(m, err) < 0) {
 		ps_manager_free(m);
 		return -1;
 	}
 	if (found)
-		ps_annals_note(m, true, "the manager was started again");
+		ps_history_log(m, true, "the manager was started again");
 	net->node = &m->node;
 	*out = m;
 	return 0;
@@ -281,7 +281,7 @@ ps_manager_free(struct ps_manager *m)
 	drop_queries(m, m->waiting);
 	drop_queries(m, m->answered);
 	ps_workers_free(m);
-	ps_annals_free(&m->annals);
+	ps_manager_history_free(&m->annals);
 	for (uint32_t id = 0; m->shards && id < m->view.shard_count; id++)
 		ps_buffer_free(&m->shards[id].offers);
 	ps_view_free(&m->view);
@@ -298,10 +298,10 @@ ps_manager_free(struct ps_manager *m)
 }
 
 void
-ps_manager_set_state(struct ps_manager *m, const char *path)
+ps_manager_set_state_dir(struct ps_manager *m, const char *path)
 {
 	PS_SET_TEXT(m->view.state, path);
-	ps_manager_changed(m);
+	ps_manager_view_changed(m);
 }
 
 const struct ps_view *

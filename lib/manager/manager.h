@@ -24,7 +24,7 @@ int ps_manager_new(struct ps_manager **out, struct ps_net *net,
 void ps_manager_free(struct ps_manager *m);
 
 /* Give a manager that had none a folder for checkpoints. */
-void ps_manager_set_state(struct ps_manager *m, const char *path);
+void ps_manager_set_state_dir(struct ps_manager *m, const char *path);
 
 const struct ps_view *ps_manager_view(const struct ps_manager *m);
 

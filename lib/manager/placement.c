@@ -12,7 +12,7 @@ renew(struct ps_manager *m, struct ps_placement *placement)
 	placement->epoch = (uint32_t)(m->view.version + 1);
 	placement->joiner = PS_NOBODY;
 	placement->sealed = false;
-	ps_manager_changed(m);
+	ps_manager_view_changed(m);
 }
 
 int
@@ -46,9 +46,9 @@ reach_target(struct ps_manager *m, uint32_t range)
 }
 
 void
-ps_ranges_deal(struct ps_manager *m)
+ps_ranges_assign(struct ps_manager *m)
 {
-	ps_targets_choose(m);
+	ps_ranges_choose_targets(m);
 	for (uint32_t i = 0; i < ps_view_ranges(&m->view); i++)
 		reach_target(m, i);
 	m->view.dealt = true;
@@ -59,7 +59,7 @@ ps_ranges_deal(struct ps_manager *m)
 int
 ps_ranges_recover(struct ps_manager *m)
 {
-	if (!m->view.loss[0] || !m->view.dealt || ps_users_table(&m->view))
+	if (!m->view.loss[0] || !m->view.dealt || ps_find_user_table(&m->view))
 		return 0;
 	return ps_ranges_restart(m, m->view.range_bits);
 }
@@ -187,7 +187,7 @@ drop_silent(struct ps_manager *m, uint32_t range)
 	bool has_heir = false, all_answer = true;
 
 	for (uint32_t i = 0; i < placement->count; i++)
-		has_heir |= ps_is_steady(m, &m->shards[placement->copies[i]].member);
+		has_heir |= ps_member_is_stable(m, &m->shards[placement->copies[i]].member);
 	for (uint32_t i = placement->count; i-- > 0;) {
 		if (m->view.shards[placement->copies[i]].state < PS_MEMBER_SILENT)
 			continue;
@@ -243,7 +243,7 @@ step(struct ps_manager *m, uint32_t range)
 }
 
 void
-ps_ranges_upkeep(struct ps_manager *m)
+ps_ranges_tick(struct ps_manager *m)
 {
 	const struct ps_view *view = &m->view;
 	uint32_t up = 0;
@@ -251,11 +251,11 @@ ps_ranges_upkeep(struct ps_manager *m)
 	for (uint32_t id = 0; id < view->shard_count; id++)
 		up += view->shards[id].state == PS_MEMBER_UP;
 	if (!view->dealt && up >= m->awaited_shards)
-		ps_ranges_deal(m);
+		ps_ranges_assign(m);
 	if (!view->dealt || view->closing)
 		return;
 	if (m->retarget)
-		ps_targets_choose(m);
+		ps_ranges_choose_targets(m);
 	for (uint32_t i = 0; i < ps_view_ranges(view); i++)
 		if (view->ranges[i].count > 0 && drop_silent(m, i) &&
 		    view->job.phase != PS_PHASE_LOADING)

@@ -7,8 +7,8 @@
 static void
 hear_member(struct ps_member *member, int64_t now_us)
 {
-	if (now_us - member->heard_us >= PS_STEADY_US)
-		member->steady_us = now_us + PS_STEADY_US;
+	if (now_us - member->heard_us >= PS_STABLE_US)
+		member->steady_us = now_us + PS_STABLE_US;
 	member->heard_us = now_us;
 }
 
@@ -22,7 +22,7 @@ hear(struct ps_manager *m, uint64_t token)
 		hear_member(&m->shards[shard].member, m->net->now_us);
 	if (worker != PS_NOBODY)
 		hear_member(&m->workers[worker].member, m->net->now_us);
-	ps_tables_hear(m, token);
+	ps_tables_on_heartbeat(m, token);
 }
 
 int
@@ -56,7 +56,7 @@ ps_put_others_figures(const struct ps_manager *m, struct ps_query *q)
 	}
 	ps_put_u32(&q->answer, m->view.job.number);
 	ps_figures_put(&q->answer, others);
-	ps_put_u64(&q->answer, ps_annals_delivered(m, worker));
+	ps_put_u64(&q->answer, ps_history_intervals_received(m, worker));
 }
 
 int
@@ -99,7 +99,7 @@ rank_exited(struct ps_manager *m, uint32_t rank, const char *how, uint32_t kille
 		if (rank < m->view.job.worker_count && m->workers[rank].token)
 			ps_worker_ended(m, rank, record->how);
 		record->excused |= killed_pid && had_finished(m, rank, killed_pid);
-		ps_manager_unsaved(m);
+		ps_manager_mark_dirty(m);
 	}
 	return record->excused;
 }
@@ -125,7 +125,7 @@ ps_handle_exited(struct ps_manager *m, struct ps_query *q)
 {
 	uint8_t role = ps_get_u8(&q->body);
 	uint32_t number = ps_get_u32(&q->body), pid;
-	char how[PS_HOW_SIZE];
+	char how[PS_EXIT_REASON_SIZE];
 
 	ps_get_text(&q->body, how, sizeof how);
 	pid = ps_get_u32(&q->body);
@@ -176,7 +176,7 @@ ps_handle_close(struct ps_manager *m, struct ps_query *q)
 		ps_job_fail(m, "the cluster was closed");
 		m->view.closing = true;
 		m->closing_us = m->net->now_us;
-		ps_manager_changed(m);
+		ps_manager_view_changed(m);
 	}
 	return 1;
 }

@@ -34,10 +34,10 @@ set_state(struct ps_manager *m, uint32_t id, enum ps_member_state state)
 {
 	if (m->view.shards[id].state == state)
 		return;
-	ps_annals_member(m, PS_ROLE_SHARD, id, m->view.shards[id].state, state);
+	ps_history_log_member(m, PS_ROLE_SHARD, id, m->view.shards[id].state, state);
 	m->view.shards[id].state = state;
 	m->retarget = true;
-	ps_manager_changed(m);
+	ps_manager_view_changed(m);
 }
 
 static bool
@@ -82,7 +82,7 @@ take_range_report(struct ps_manager *m, uint32_t id, const struct ps_range_repor
 		return;
 	if (of_this_job) {
 		record->steps = report->steps;
-		ps_cuts_note(m, report->range, &report->piece);
+		ps_checkpoints_on_piece(m, report->range, &report->piece);
 	}
 	if (report->unreachable != PS_NOBODY && report->unreachable != id)
 		ps_range_drop(m, report->range, report->unreachable);
@@ -137,12 +137,12 @@ ps_shard_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial)
 	ps_buffer_set(&m->shards[id].offers, offers.data, offers.size);
 	if (report.draining && !m->shards[id].draining) {
 		m->shards[id].draining = true;
-		ps_manager_unsaved(m);
+		ps_manager_mark_dirty(m);
 	}
 	of_this_job = report.job == m->view.job.number;
 	if (of_this_job && report.failure.kind) {
 		ps_error_place(&report.failure, "shard %u", id);
-		ps_job_disrupt(m, report.failure.text);
+		ps_job_on_cluster_fault(m, report.failure.text);
 	}
 	while (!q->body.failed && q->body.at < q->body.size) {
 		ps_range_report_get(&q->body, &range);
@@ -168,7 +168,7 @@ is_all_saved(const struct ps_manager *m)
 {
 	const struct ps_job_entry *job = &m->view.job;
 
-	return job->has_outputs && !ps_users_table(&m->view) &&
+	return job->has_outputs && !ps_find_user_table(&m->view) &&
 	       (job->phase == PS_PHASE_WRITING || job->phase == PS_PHASE_DONE);
 }
 
@@ -194,7 +194,7 @@ declare_dead(struct ps_manager *m, uint32_t id, const char *how)
 	uint32_t lost_before = count_lost(view);
 
 	if (view->shards[id].state != PS_MEMBER_DEAD)
-		ps_annals_death(m, PS_ROLE_SHARD, id, how);
+		ps_history_log_death(m, PS_ROLE_SHARD, id, how);
 	set_state(m, id, PS_MEMBER_DEAD);
 	for (uint32_t i = 0; i < ps_view_ranges(view); i++) {
 		const struct ps_placement *placement = &view->ranges[i];
@@ -207,10 +207,10 @@ declare_dead(struct ps_manager *m, uint32_t id, const char *how)
 		return;
 	if (!view->loss[0] || (is_final && !m->first_failure.kind))
 		describe_loss(view, id, how, is_gone);
-	ps_job_disrupt(m, view->loss);
+	ps_job_on_cluster_fault(m, view->loss);
 	if (is_final && !m->first_failure.kind && !is_all_saved(m))
 		(void)ps_fail(&m->first_failure, "%s", view->loss);
-	ps_manager_changed(m);
+	ps_manager_view_changed(m);
 }
 
 void
@@ -219,7 +219,7 @@ ps_shard_ended(struct ps_manager *m, uint32_t id, const char *how)
 	if (make_room(m, id) < 0 || m->shards[id].member.gone)
 		return;
 	m->shards[id].member.gone = true;
-	ps_manager_unsaved(m);
+	ps_manager_mark_dirty(m);
 	if (!m->view.closing)
 		declare_dead(m, id, how);
 }
@@ -234,11 +234,11 @@ holds_any(const struct ps_view *view, uint32_t id)
 }
 
 void
-ps_shards_upkeep(struct ps_manager *m)
+ps_shards_tick(struct ps_manager *m)
 {
 	for (uint32_t id = 0; id < m->view.shard_count && !m->view.closing; id++) {
 		struct ps_shard_record *shard = &m->shards[id];
-		int64_t silence_us = ps_silence_us(m, &shard->member);
+		int64_t silence_us = ps_member_silence_us(m, &shard->member);
 		uint8_t state = m->view.shards[id].state;
 
 		if (state == PS_MEMBER_ABSENT || shard->member.gone)
@@ -257,6 +257,6 @@ ps_shards_upkeep(struct ps_manager *m)
 	}
 	if (m->view.loss[0] && m->view.dealt && count_lost(&m->view) == 0) {
 		m->view.loss[0] = '\0';
-		ps_manager_changed(m);
+		ps_manager_view_changed(m);
 	}
 }

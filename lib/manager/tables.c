@@ -25,11 +25,11 @@ static void
 drop(struct ps_manager *m, ps_table_filter *filter, uint64_t argument)
 {
 	if (ps_view_drop_tables(&m->view, filter, argument))
-		ps_manager_changed(m);
+		ps_manager_view_changed(m);
 }
 
 const struct ps_table_entry *
-ps_users_table(const struct ps_view *view)
+ps_find_user_table(const struct ps_view *view)
 {
 	for (uint32_t i = 0; i < view->table_count; i++)
 		if (ps_table_is_users(&view->tables[i]))
@@ -67,7 +67,7 @@ add_table(struct ps_manager *m, struct ps_table_entry *table, struct ps_error *e
 	table->id = m->next_table++;
 	table->heard_us = m->net->now_us;
 	view->tables[view->table_count++] = *table;
-	ps_manager_changed(m);
+	ps_manager_view_changed(m);
 	return 0;
 }
 
@@ -204,7 +204,7 @@ ps_handle_table(struct ps_manager *m, struct ps_query *q)
 		return 1;
 	if (mode == PS_TABLE_DROP)
 		return drop_table(m, wanted.id, &q->error);
-	if ((result = ps_rules_settle(m, &wanted, &q->error)) <= 0)
+	if ((result = ps_rules_resolve(m, &wanted, &q->error)) <= 0)
 		return result;
 	result = mode == PS_TABLE_STAGE ? stage_table(m, q->token, &wanted, &q->error)
 	                                : define_table(m, &wanted, &q->error);
@@ -249,7 +249,7 @@ ps_tables_publish(struct ps_manager *m, uint64_t owner, struct ps_bytes notes, s
 	}
 	if (changes_model)
 		ps_buffer_set(&m->notes, notes.data, notes.size);
-	ps_manager_changed(m);
+	ps_manager_view_changed(m);
 	return 0;
 }
 
@@ -273,7 +273,7 @@ ps_handle_publish(struct ps_manager *m, struct ps_query *q)
 }
 
 int
-ps_handle_notes(struct ps_manager *m, struct ps_query *q)
+ps_handle_model_config(struct ps_manager *m, struct ps_query *q)
 {
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
@@ -282,7 +282,7 @@ ps_handle_notes(struct ps_manager *m, struct ps_query *q)
 }
 
 void
-ps_tables_hear(struct ps_manager *m, uint64_t token)
+ps_tables_on_heartbeat(struct ps_manager *m, uint64_t token)
 {
 	for (uint32_t i = 0; i < m->view.table_count; i++)
 		if (is_staged_by(&m->view.tables[i], token))
@@ -290,7 +290,7 @@ ps_tables_hear(struct ps_manager *m, uint64_t token)
 }
 
 void
-ps_tables_upkeep(struct ps_manager *m)
+ps_tables_tick(struct ps_manager *m)
 {
 	const struct ps_view *view = &m->view;
 

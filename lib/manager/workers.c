@@ -42,17 +42,17 @@ ps_worker_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial)
 	worker->member.reports = serial;
 	worker->may_shed = report.may_shed;
 	memcpy(worker->figures, report.figures, sizeof worker->figures);
-	ps_annals_timesheet(m, place, &sheet);
+	ps_history_on_step_stats(m, place, &sheet);
 	if (report.written && !worker->written) {
 		worker->written = true;
-		ps_manager_unsaved(m);
+		ps_manager_mark_dirty(m);
 	}
 	while (!q->body.failed && q->body.at < q->body.size) {
 		uint32_t lane = ps_get_u32(&q->body);
 
 		if (!q->body.failed && lane < m->view.job.lane_count && !m->lanes[lane].ended) {
 			m->lanes[lane].ended = true;
-			ps_manager_unsaved(m);
+			ps_manager_mark_dirty(m);
 		}
 	}
 	return ps_message_check(&q->body, &q->error);
@@ -63,10 +63,11 @@ set_state(struct ps_manager *m, struct ps_worker_record *worker, enum ps_member_
 {
 	if (worker->state == state)
 		return;
-	ps_annals_member(m, PS_ROLE_WORKER, (uint32_t)(worker - m->workers), worker->state, state);
+	ps_history_log_member(m, PS_ROLE_WORKER, (uint32_t)(worker - m->workers), worker->state,
+	                      state);
 	worker->state = state;
 	m->balance_us = 0;
-	ps_manager_unsaved(m);
+	ps_manager_mark_dirty(m);
 }
 
 static void
@@ -76,7 +77,7 @@ bury(struct ps_manager *m, uint32_t place, const char *how)
 	struct ps_worker_record *worker = &m->workers[place];
 
 	set_state(m, worker, PS_MEMBER_DEAD);
-	ps_annals_death(m, PS_ROLE_WORKER, place, how);
+	ps_history_log_death(m, PS_ROLE_WORKER, place, how);
 	if (job->phase <= PS_PHASE_SETUP)
 		ps_job_fail(m, "worker %u (pid %u) is gone before the job has started: %s", place,
 		            worker->member.pid, how);
@@ -100,7 +101,7 @@ ps_worker_ended(struct ps_manager *m, uint32_t place, const char *how)
 	if (worker->member.gone)
 		return;
 	worker->member.gone = true;
-	ps_manager_unsaved(m);
+	ps_manager_mark_dirty(m);
 	if (worker->state == PS_MEMBER_DEAD)
 		return;
 	if (ps_phase_active(m->view.job.phase))
@@ -113,7 +114,7 @@ static void
 examine(struct ps_manager *m, uint32_t place)
 {
 	struct ps_worker_record *worker = &m->workers[place];
-	int64_t silence_us = ps_silence_us(m, &worker->member);
+	int64_t silence_us = ps_member_silence_us(m, &worker->member);
 
 	if (!worker->token || worker->member.gone)
 		return;
@@ -127,7 +128,7 @@ examine(struct ps_manager *m, uint32_t place)
 }
 
 void
-ps_workers_upkeep(struct ps_manager *m)
+ps_workers_tick(struct ps_manager *m)
 {
 	memset(m->totals, 0, sizeof m->totals);
 	for (uint32_t i = 0; i < m->view.job.worker_count; i++) {

@@ -63,11 +63,11 @@ keys_or_rows(const struct point *p)
 }
 
 static void
-list_terms(enum ps_quantity quantity, const struct point *p, double terms[PS_MOST_TERMS])
+list_terms(enum ps_quantity quantity, const struct point *p, double terms[PS_MAX_TERMS])
 {
 	const struct ps_setting *s = p->setting;
 
-	memset(terms, 0, PS_MOST_TERMS * sizeof *terms);
+	memset(terms, 0, PS_MAX_TERMS * sizeof *terms);
 	switch (quantity) {
 	case PS_KEYS:
 		terms[0] = pow(s->rows, p->power);
@@ -106,7 +106,7 @@ predict_until(const struct ps_fit *fit, const struct ps_setting *setting, enum p
 {
 	for (enum ps_quantity q = 0; q < end; q++) {
 		const struct ps_curve *curve = &fit->curves[q];
-		double terms[PS_MOST_TERMS];
+		double terms[PS_MAX_TERMS];
 
 		list_terms(q, &(struct point){ fit, setting, predicted, curve->power }, terms);
 		predicted[q] = curve->is_known ? ps_terms_sum(terms, curve->x) : NAN;
@@ -175,7 +175,7 @@ fit_curve(struct ps_curve *curve, enum ps_quantity q, const struct ps_fit *fit,
 
 	curve->is_known = true;
 	for (const struct ps_trial *t = e->trials; t < e->end; t++) {
-		double earlier[PS_QUANTITIES], terms[PS_MOST_TERMS], value = t->measured[q];
+		double earlier[PS_QUANTITIES], terms[PS_MAX_TERMS], value = t->measured[q];
 
 		curve->is_known &= !isnan(value);
 		if (t == e->left_out || isnan(value))

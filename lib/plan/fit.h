@@ -21,7 +21,7 @@ enum ps_time_term {
 
 struct ps_curve {
 	bool is_known; /* every trial measured it */
-	double x[PS_MOST_TERMS], power;
+	double x[PS_MAX_TERMS], power;
 };
 
 struct ps_fit {

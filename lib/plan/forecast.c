@@ -61,8 +61,8 @@ keep_medians(struct ps_trial *trials, size_t count)
 }
 
 static int
-check_trial(const struct ps_trial *t, const struct ps_trial *first, const struct ps_question *q,
-            struct ps_error *err)
+check_trial(const struct ps_trial *t, const struct ps_trial *first,
+            const struct ps_forecast_options *q, struct ps_error *err)
 {
 	double on_link = ps_link_seconds(&(struct ps_fit){ .turns = PS_FULL_DUPLEX }, &t->setting,
 	                                 t->measured, q->sample_link);
@@ -81,7 +81,7 @@ check_trial(const struct ps_trial *t, const struct ps_trial *first, const struct
 }
 
 static void
-settle_question(struct ps_question *q, const struct ps_trial *trials, size_t count)
+settle_question(struct ps_forecast_options *q, const struct ps_trial *trials, size_t count)
 {
 	double most_rows = 0, most_passes = 0;
 	bool crossed_hosts = true;
@@ -127,7 +127,7 @@ cross_validate(struct ps_forecast *f, const struct ps_trial *trials, size_t coun
 
 /* Shards and lanes stay as many if they did in the trials, and else keep pace with the workers. */
 static struct ps_setting
-setting_for(double workers, const struct ps_question *q, const struct ps_trial *trials,
+setting_for(double workers, const struct ps_forecast_options *q, const struct ps_trial *trials,
             size_t count)
 {
 	const struct ps_setting *largest = &trials[count - 1].setting;
@@ -146,10 +146,10 @@ setting_for(double workers, const struct ps_question *q, const struct ps_trial *
 	return s;
 }
 
-static struct ps_outlook
+static struct ps_size_forecast
 outlook_for(const struct ps_forecast *f, struct ps_setting setting)
 {
-	struct ps_outlook o = { .setting = setting };
+	struct ps_size_forecast o = { .setting = setting };
 	double predicted[PS_QUANTITIES];
 
 	ps_fit_predict(&f->fit, &setting, predicted);
@@ -164,7 +164,7 @@ outlook_for(const struct ps_forecast *f, struct ps_setting setting)
 
 /* Machine seconds, where a machine runs a worker and a shard. */
 static double
-cost_of(const struct ps_outlook *o)
+cost_of(const struct ps_size_forecast *o)
 {
 	return fmax(o->setting.workers, o->setting.shards) * o->seconds;
 }
@@ -172,7 +172,7 @@ cost_of(const struct ps_outlook *o)
 static int
 foresee(struct ps_forecast *f, struct ps_trial *trials, struct ps_error *err)
 {
-	struct ps_question *q = &f->question;
+	struct ps_forecast_options *q = &f->question;
 
 	settle_question(q, trials, f->reports);
 	for (size_t i = 0; i < f->reports; i++)
@@ -187,19 +187,19 @@ foresee(struct ps_forecast *f, struct ps_trial *trials, struct ps_error *err)
 	ps_fit_trials(&f->fit, trials, f->settings, NULL, q->sample_link);
 	cross_validate(f, trials, f->settings);
 	for (size_t i = 0; i < q->size_count; i++) {
-		struct ps_outlook *o = &f->sizes[i];
+		struct ps_size_forecast *o = &f->sizes[i];
 
 		*o = outlook_for(f, setting_for(q->workers[i], q, trials, f->settings));
 		if (q->deadline > 0 && o->seconds <= q->deadline &&
 		    (!f->cheapest || cost_of(o) < cost_of(f->cheapest) * (1 - 1e-6)))
 			f->cheapest = o;
 	}
-	ps_forecast_doubt(f, trials, f->settings);
+	ps_forecast_add_warnings(f, trials, f->settings);
 	return 0;
 }
 
 int
-ps_forecast_make(struct ps_forecast *forecast, const struct ps_question *question,
+ps_forecast_make(struct ps_forecast *forecast, const struct ps_forecast_options *question,
                  char *const reports[], size_t count, struct ps_error *err)
 {
 	struct ps_trial *trials = calloc(count + 1, sizeof *trials);

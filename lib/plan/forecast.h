@@ -11,22 +11,22 @@
 #define PS_FILTERS_BETWEEN_HOSTS "default,keys,compact,zeros"
 
 enum {
-	PS_MOST_SIZES = 256,
-	PS_MOST_DOUBTS = 8,
-	PS_DOUBT_SIZE = 240
+	PS_MAX_CLUSTER_SIZES = 256,
+	PS_MAX_WARNINGS = 8,
+	PS_WARNING_SIZE = 240
 };
 
 /* What is 0 is left to the reports. */
-struct ps_question {
+struct ps_forecast_options {
 	double rows, scale; /* the whole input: its rows, or its multiple of the largest sample */
 	double passes, shards;
 	double link, sample_link; /* bits a second */
 	double deadline;
-	uint32_t workers[PS_MOST_SIZES];
+	uint32_t workers[PS_MAX_CLUSTER_SIZES];
 	size_t size_count;
 };
 
-struct ps_outlook {
+struct ps_size_forecast {
 	struct ps_setting setting;
 	double seconds, link_seconds; /* the first includes the second */
 	double bytes, keys;
@@ -35,28 +35,29 @@ struct ps_outlook {
 };
 
 struct ps_forecast {
-	struct ps_question question; /* with nothing left open */
+	struct ps_forecast_options question; /* with nothing left open */
 	struct ps_fit fit;
 	size_t reports, settings;
 	double mean_error, worst_error; /* of the time of each setting, when fitted without it */
-	struct ps_outlook sizes[PS_MOST_SIZES];
-	const struct ps_outlook *cheapest; /* of those that meet the deadline; or NULL */
-	char doubts[PS_MOST_DOUBTS][PS_DOUBT_SIZE];
+	struct ps_size_forecast sizes[PS_MAX_CLUSTER_SIZES];
+	const struct ps_size_forecast *cheapest; /* of those that meet the deadline; or NULL */
+	char doubts[PS_MAX_WARNINGS][PS_WARNING_SIZE];
 	size_t doubt_count;
 };
 
-int ps_forecast_make(struct ps_forecast *forecast, const struct ps_question *question,
+int ps_forecast_make(struct ps_forecast *forecast, const struct ps_forecast_options *question,
                      char *const reports[], size_t count, struct ps_error *err);
 
-/* doubts.c: mark the sizes that the trials cannot vouch for, and say why. */
-void ps_forecast_doubt(struct ps_forecast *forecast, const struct ps_trial *trials, size_t count);
+/* warnings.c: mark the sizes that the trials cannot vouch for, and say why. */
+void ps_forecast_add_warnings(struct ps_forecast *forecast, const struct ps_trial *trials,
+                              size_t count);
 
 /* print.c */
 void ps_forecast_print(const struct ps_forecast *forecast, FILE *out);
 int ps_forecast_print_json(const struct ps_forecast *forecast, FILE *out, struct ps_error *err);
 
-/* commands.c: a shell script that makes the reports, and asks the question of them. */
-void ps_question_print_commands(const struct ps_question *question, char *const inputs[],
-                                size_t count, FILE *out);
+/* script.c: a shell script that makes the reports, and asks the question of them. */
+void ps_forecast_print_script(const struct ps_forecast_options *question, char *const inputs[],
+                              size_t count, FILE *out);
 
 #endif

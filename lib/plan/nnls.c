@@ -10,7 +10,7 @@
 #define TIE 1e-13      /* of the squared values: a gain that only rounding can explain */
 
 enum {
-	VALUE = PS_MOST_TERMS,
+	VALUE = PS_MAX_TERMS,
 	SIDE
 };
 
@@ -35,12 +35,12 @@ fold_in(struct ps_equations *e, double row[SIDE])
 }
 
 void
-ps_equations_add(struct ps_equations *equations, const double terms[PS_MOST_TERMS], double value,
+ps_equations_add(struct ps_equations *equations, const double terms[PS_MAX_TERMS], double value,
                  double unit)
 {
 	double row[SIDE] = { [VALUE] = value / unit };
 
-	for (int j = 0; j < PS_MOST_TERMS; j++)
+	for (int j = 0; j < PS_MAX_TERMS; j++)
 		row[j] = terms[j] / unit;
 	fold_in(equations, row);
 }
@@ -63,7 +63,7 @@ has(unsigned subset, int term)
 
 /* Return the sum of squared errors, or infinity if a term is redundant or comes out negative. */
 static double
-solve_subset(const struct ps_equations *all, unsigned subset, double x[PS_MOST_TERMS])
+solve_subset(const struct ps_equations *all, unsigned subset, double x[PS_MAX_TERMS])
 {
 	struct ps_equations e = { 0 };
 
@@ -74,8 +74,8 @@ solve_subset(const struct ps_equations *all, unsigned subset, double x[PS_MOST_T
 			row[j] = j == VALUE || has(subset, j) ? all->triangle[i][j] : 0;
 		fold_in(&e, row);
 	}
-	memset(x, 0, PS_MOST_TERMS * sizeof *x);
-	for (int i = PS_MOST_TERMS - 1; i >= 0; i--) {
+	memset(x, 0, PS_MAX_TERMS * sizeof *x);
+	for (int i = PS_MAX_TERMS - 1; i >= 0; i--) {
 		if (!has(subset, i))
 			continue;
 		if (e.triangle[i][i] <= DEPENDENT * column_length(all, i))
@@ -88,15 +88,15 @@ solve_subset(const struct ps_equations *all, unsigned subset, double x[PS_MOST_T
 }
 
 double
-ps_equations_solve(const struct ps_equations *equations, double x[PS_MOST_TERMS])
+ps_equations_solve(const struct ps_equations *equations, double x[PS_MAX_TERMS])
 {
 	double least = solve_subset(equations, 0, x), tie = TIE * least;
 	unsigned used = 0;
 
-	for (int j = 0; j < PS_MOST_TERMS; j++)
+	for (int j = 0; j < PS_MAX_TERMS; j++)
 		used |= (unsigned)(column_length(equations, j) > 0) << j;
 	for (unsigned subset = 1; subset <= used; subset++) {
-		double trial[PS_MOST_TERMS], error = solve_subset(equations, subset, trial);
+		double trial[PS_MAX_TERMS], error = solve_subset(equations, subset, trial);
 
 		if (error < least - tie) {
 			least = error;
@@ -107,11 +107,11 @@ ps_equations_solve(const struct ps_equations *equations, double x[PS_MOST_TERMS]
 }
 
 double
-ps_terms_sum(const double terms[PS_MOST_TERMS], const double x[PS_MOST_TERMS])
+ps_terms_sum(const double terms[PS_MAX_TERMS], const double x[PS_MAX_TERMS])
 {
 	double sum = 0;
 
-	for (int j = 0; j < PS_MOST_TERMS; j++)
+	for (int j = 0; j < PS_MAX_TERMS; j++)
 		sum += terms[j] * x[j];
 	return sum;
 }

@@ -27,7 +27,7 @@ print_cell(double value, int width, FILE *out)
 static void
 print_heading(const struct ps_forecast *f, FILE *out)
 {
-	const struct ps_question *q = &f->question;
+	const struct ps_forecast_options *q = &f->question;
 
 	fprintf(out, "%.0f rows, %.0f pass%s", q->rows, q->passes, plural(q->passes, "es"));
 	if (!isnan(f->sizes->keys))
@@ -40,7 +40,7 @@ print_heading(const struct ps_forecast *f, FILE *out)
 }
 
 static void
-print_size(const struct ps_outlook *o, FILE *out)
+print_size(const struct ps_size_forecast *o, FILE *out)
 {
 	fprintf(out, "%7.0f %6.0f", o->setting.workers, o->setting.shards);
 	print_cell(o->seconds, 8, out);
@@ -76,7 +76,7 @@ whole(double value)
 }
 
 static json_t *
-size_object(const struct ps_outlook *o)
+size_object(const struct ps_size_forecast *o)
 {
 	return json_pack("{so so sf sf so so so sb}", "workers", whole(o->setting.workers),
 	                 "shards", whole(o->setting.shards), "seconds", o->seconds, "link_seconds",

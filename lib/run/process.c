@@ -22,7 +22,7 @@ struct failure {
 };
 
 int
-ps_launch_open(struct ps_launch *launch, struct ps_error *err)
+ps_spawner_open(struct ps_spawner *launch, struct ps_error *err)
 {
 	/* A socket, because every child can peek at the same byte. */
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, launch->gate) < 0)
@@ -68,7 +68,7 @@ prepare_child(const struct ps_command *command)
 
 /* The parent may have threads, so this neither allocates nor locks. */
 static _Noreturn void
-be_child(const struct ps_launch *launch, const struct ps_command *command)
+be_child(const struct ps_spawner *launch, const struct ps_command *command)
 {
 	struct failure failure = { .name = command->argv[0] };
 	char go;
@@ -85,7 +85,7 @@ be_child(const struct ps_launch *launch, const struct ps_command *command)
 }
 
 pid_t
-ps_launch_add(struct ps_launch *launch, const struct ps_command *command, struct ps_error *err)
+ps_spawner_fork(struct ps_spawner *launch, const struct ps_command *command, struct ps_error *err)
 {
 	pid_t pid = fork();
 
@@ -95,7 +95,7 @@ ps_launch_add(struct ps_launch *launch, const struct ps_command *command, struct
 }
 
 void
-ps_launch_cancel(struct ps_launch *launch)
+ps_spawner_cancel(struct ps_spawner *launch)
 {
 	for (int end = 0; end < 2; end++) {
 		close(launch->gate[end]);
@@ -105,7 +105,7 @@ ps_launch_cancel(struct ps_launch *launch)
 }
 
 int
-ps_launch_release(struct ps_launch *launch, struct ps_error *err)
+ps_spawner_release(struct ps_spawner *launch, struct ps_error *err)
 {
 	struct pollfd failures = { .fd = launch->failures[0], .events = POLLIN };
 	struct failure failure;
@@ -119,7 +119,7 @@ ps_launch_release(struct ps_launch *launch, struct ps_error *err)
 	         read(failures.fd, &failure, sizeof failure) == sizeof failure)
 		result =
 		    ps_fail(err, "cannot run %s: %s", failure.name, strerror((int)failure.cause));
-	ps_launch_cancel(launch);
+	ps_spawner_cancel(launch);
 	return result;
 }
 
@@ -144,10 +144,10 @@ ps_process_state(pid_t pid)
 		                          name_end[2] == 'T' };
 }
 
-struct ps_ending
-ps_ending_of(int wait_status)
+struct ps_exit_text
+ps_exit_text_of(int wait_status)
 {
-	struct ps_ending ending;
+	struct ps_exit_text ending;
 
 	if (WIFSIGNALED(wait_status))
 		snprintf(ending.text, sizeof ending.text, "was killed by signal %d",
@@ -159,7 +159,7 @@ ps_ending_of(int wait_status)
 }
 
 bool
-ps_ending_explained(int wait_status)
+ps_exit_is_explained(int wait_status)
 {
 	return WIFEXITED(wait_status) && (WEXITSTATUS(wait_status) == PS_ERROR_FAILURE ||
 	                                  WEXITSTATUS(wait_status) == PS_ERROR_USAGE);

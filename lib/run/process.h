@@ -17,22 +17,22 @@ struct ps_command {
 
 /* Children that are forked one by one and run their commands together, so that each one's pid can
  * be published before any of them runs. */
-struct ps_launch {
+struct ps_spawner {
 	int gate[2], failures[2];
 };
 
-int ps_launch_open(struct ps_launch *launch, struct ps_error *err);
+int ps_spawner_open(struct ps_spawner *launch, struct ps_error *err);
 
 /* Return the child's pid.  It has the environment as it is now.  The name in argv[0] is borrowed
- * until ps_launch_release. */
-pid_t ps_launch_add(struct ps_launch *launch, const struct ps_command *command,
-                    struct ps_error *err);
+ * until ps_spawner_release. */
+pid_t ps_spawner_fork(struct ps_spawner *launch, const struct ps_command *command,
+                      struct ps_error *err);
 
 /* Let the children run, and fail if a command cannot be run.  This closes the launch. */
-int ps_launch_release(struct ps_launch *launch, struct ps_error *err);
+int ps_spawner_release(struct ps_spawner *launch, struct ps_error *err);
 
 /* Close the launch; its children exit without running their commands. */
-void ps_launch_cancel(struct ps_launch *launch);
+void ps_spawner_cancel(struct ps_spawner *launch);
 
 struct ps_process_state {
 	pid_t parent; /* 0 if there is no such process */
@@ -41,13 +41,13 @@ struct ps_process_state {
 
 struct ps_process_state ps_process_state(pid_t pid);
 
-struct ps_ending {
+struct ps_exit_text {
 	char text[48]; /* "exited with status 3", "was killed by signal 9" */
 };
 
-struct ps_ending ps_ending_of(int wait_status);
+struct ps_exit_text ps_exit_text_of(int wait_status);
 
 /* Whether that is how a program ends after printing its own error. */
-bool ps_ending_explained(int wait_status);
+bool ps_exit_is_explained(int wait_status);
 
 #endif

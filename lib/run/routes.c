@@ -60,7 +60,7 @@ ps_routes_of_etcd(struct ps_routes *routes, const char *cluster, const char *key
 }
 
 int
-ps_routes_publish(const struct ps_routes *routes, const struct ps_state_dir *dir, uint64_t launch,
+ps_routes_publish(const struct ps_routes *routes, const struct ps_run_dir *dir, uint64_t launch,
                   struct ps_error *err)
 {
 	struct heading heading = heading_of(launch);
@@ -74,24 +74,24 @@ ps_routes_publish(const struct ps_routes *routes, const struct ps_state_dir *dir
 	}
 	ps_put_u8(&text, '\0');
 	result = text.failed ? ps_fail_memory(err)
-	                     : ps_state_dir_write(dir, PS_LAUNCH_FILE, (char *)text.data, err);
+	                     : ps_run_dir_write(dir, PS_LAUNCH_FILE, (char *)text.data, err);
 	ps_buffer_free(&text);
 	return result;
 }
 
 int
-ps_routes_read(struct ps_routes *routes, const struct ps_state_dir *dir, uint64_t launch,
+ps_routes_read(struct ps_routes *routes, const struct ps_run_dir *dir, uint64_t launch,
                struct ps_error *err)
 {
 	struct heading heading = heading_of(launch);
 	struct ps_buffer text = { 0 };
-	int found = ps_state_dir_read(dir, PS_LAUNCH_FILE, &text, err);
+	int found = ps_run_dir_read(dir, PS_LAUNCH_FILE, &text, err);
 
 	memset(routes, 0, sizeof *routes);
 	if (found > 0 && strncmp((char *)text.data, heading.text, strlen(heading.text)) == 0) {
 		char *line = (char *)text.data + strlen(heading.text), *end;
 
-		for (; routes->count < PS_MOST_ROUTES && (end = strchr(line, '\n'));
+		for (; routes->count < PS_MAX_ROUTES && (end = strchr(line, '\n'));
 		     line = end + 1) {
 			*end = '\0';
 			PS_SET_TEXT(routes->all[routes->count], line);

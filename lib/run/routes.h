@@ -2,11 +2,11 @@
 #ifndef PS_RUN_ROUTES_H
 #define PS_RUN_ROUTES_H
 
-#include "run/network.h"
-#include "run/state_dir.h"
+#include "run/interface.h"
+#include "run/run-dir.h"
 
 struct ps_routes {
-	char all[PS_MOST_ROUTES][PATH_MAX];
+	char all[PS_MAX_ROUTES][PATH_MAX];
 	unsigned count;
 };
 
@@ -19,11 +19,11 @@ void ps_routes_list(struct ps_routes *routes, const char *address, const struct 
 int ps_routes_of_etcd(struct ps_routes *routes, const char *cluster, const char *key,
                       struct ps_error *err);
 
-int ps_routes_publish(const struct ps_routes *routes, const struct ps_state_dir *dir,
-                      uint64_t launch, struct ps_error *err);
+int ps_routes_publish(const struct ps_routes *routes, const struct ps_run_dir *dir, uint64_t launch,
+                      struct ps_error *err);
 
 /* There are none until that launch has published its own.  The rest of *routes is zeroed. */
-int ps_routes_read(struct ps_routes *routes, const struct ps_state_dir *dir, uint64_t launch,
+int ps_routes_read(struct ps_routes *routes, const struct ps_run_dir *dir, uint64_t launch,
                    struct ps_error *err);
 
 #endif

@@ -4,13 +4,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "run/keeper.h"
+#include "run/reaper.h"
 #include "run/supervisor.h"
 
 /* It lies in memory that the keeper and the supervisor share with the caller. */
 struct run {
 	const struct ps_run_options *options;
-	struct ps_state_dir dir;
+	struct ps_run_dir dir;
 	struct ps_verdict verdict;
 };
 
@@ -34,9 +34,9 @@ tidy(void *context)
 		struct ps_verdict cut_short = { .resume_step = run->verdict.resume_step };
 
 		(void)ps_fail(&cut_short.error, "ps-run was interrupted or killed");
-		ps_verdict_record(&cut_short, &run->dir);
+		ps_run_result_write(&cut_short, &run->dir);
 	}
-	ps_state_dir_tidy(&run->dir, !run->options->listen);
+	ps_run_dir_clean_up(&run->dir, !run->options->listen);
 }
 
 /* A pipe must not take the number of a standard stream that the caller has closed. */
@@ -66,12 +66,12 @@ ps_run(const struct ps_run_options *options, uint64_t *resume_step, struct ps_er
 		return ps_fail_memory(err);
 	run->options = options;
 	fill_standard_streams();
-	ps_keep_prepare(options->launcher.present);
-	result = ps_state_dir_open(&run->dir, options->state,
-	                           unshared ? &alone : &options->launcher, err);
+	ps_reaper_prepare(options->launcher.present);
+	result =
+	    ps_run_dir_open(&run->dir, options->state, unshared ? &alone : &options->launcher, err);
 	if (result == 0) {
 		result = ps_keep(supervise, tidy, run, err);
-		ps_state_dir_close(&run->dir);
+		ps_run_dir_close(&run->dir);
 	}
 	if (result == 0 && run->verdict.error.kind) {
 		*err = run->verdict.error;

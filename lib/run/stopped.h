@@ -2,7 +2,7 @@
 #ifndef PS_RUN_STOPPED_H
 #define PS_RUN_STOPPED_H
 
-#include "run/members.h"
+#include "run/children.h"
 
 /* Count more time against the member, or against this descendant of it (0 for none), if either is
  * stopped.  Return whether one has been so for too long, and has now been killed. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "run/watch.h"
+#include "run/monitor.h"
 
 #define CLOSE_GRACE PS_SECOND
 #define VERDICT_GRACE (3 * PS_SECOND) /* for every task to hear it */
@@ -18,8 +18,8 @@ static int
 patience_ms(const struct ps_watch *s)
 {
 	return s->launcher->rank > 0 || ps_run_meets_in_etcd(s->members.options)
-	           ? PS_FAR_PATIENCE_MS
-	           : PS_NEAR_PATIENCE_MS;
+	           ? PS_REMOTE_TIMEOUT_MS
+	           : PS_LOCAL_TIMEOUT_MS;
 }
 
 static bool
@@ -41,11 +41,11 @@ close_cluster(struct ps_watch *s)
 	struct ps_error ignored;
 	bool answered;
 
-	ps_client_set_patience(s->client, PS_ENDING_PERIOD / PS_MILLISECOND);
+	ps_client_set_patience(s->client, PS_SHUTDOWN_POLL_US / PS_MILLISECOND);
 	answered = ps_cluster_close(s->client, &ignored) == 0;
 	while (ps_now_us() < deadline && s->deadline != 0 && !manager_has_ended(s)) {
 		answered = answered || ps_cluster_close(s->client, &ignored) == 0;
-		ps_watch_pause(s, PS_ENDING_PERIOD);
+		ps_monitor_pause(s, PS_SHUTDOWN_POLL_US);
 	}
 }
 
@@ -62,7 +62,7 @@ announce(struct ps_watch *s, const struct ps_verdict *verdict)
 	while ((ps_task_exchange(&s->task, s->client, &ignored) < 0 ||
 	        s->task.news.untold > never_came) &&
 	       ps_now_us() < deadline && s->deadline != 0)
-		ps_watch_pause(s, PS_ENDING_PERIOD);
+		ps_monitor_pause(s, PS_SHUTDOWN_POLL_US);
 }
 
 /* Say that we have it, and let our daemons see the cluster close. */
@@ -73,12 +73,12 @@ accept_verdict(struct ps_watch *s, struct ps_verdict *verdict)
 	struct ps_error ignored;
 
 	*verdict = (struct ps_verdict){ s->task.report.failure, .known = true, .recorded = true };
-	ps_client_set_patience(s->client, PS_NEAR_PATIENCE_MS); /* it may exit before it answers */
+	ps_client_set_patience(s->client, PS_LOCAL_TIMEOUT_MS); /* it may exit before it answers */
 	ps_task_exchange(&s->task, s->client, &ignored);
-	while ((s->members.manager.pid || ps_members_running(&s->members, PS_ROLE_SHARD)) &&
+	while ((s->members.manager.pid || ps_children_running(&s->members, PS_ROLE_SHARD)) &&
 	       ps_now_us() < deadline) {
-		ps_watch_pause(s, PS_ENDING_PERIOD);
-		while (ps_members_reap(&s->members))
+		ps_monitor_pause(s, PS_SHUTDOWN_POLL_US);
+		while (ps_children_reap(&s->members))
 			continue;
 	}
 }
@@ -88,15 +88,15 @@ start_alone(struct ps_watch *s, struct ps_error *err)
 {
 	const struct ps_shape *shape = &s->members.options->shape;
 
-	s->members.dir->seat = (struct ps_seat){ .copies = shape->workers,
-		                                 .shard_stride = 1,
-		                                 .shards = shape->shards,
-		                                 .core_sharers = shape->workers };
+	s->members.dir->seat = (struct ps_task_assignment){ .copies = shape->workers,
+		                                            .shard_stride = 1,
+		                                            .shards = shape->shards,
+		                                            .core_sharers = shape->workers };
 	s->task.news.copies_running = shape->workers;
-	if (ps_members_choose_address(&s->members, err) < 0 ||
-	    ps_members_start_manager(&s->members, err) < 0)
+	if (ps_children_choose_address(&s->members, err) < 0 ||
+	    ps_children_start_manager(&s->members, err) < 0)
 		return -1;
-	return ps_members_start(&s->members, err);
+	return ps_children_start(&s->members, err);
 }
 
 /* The tasks that come first for shards are on other hosts than task 0, if there are any. */
@@ -112,14 +112,14 @@ start_as_task(struct ps_watch *s, struct ps_error *err)
 {
 	struct ps_error why;
 
-	if (ps_muster(&s->task, &s->members, err) < 0) {
+	if (ps_rendezvous(&s->task, &s->members, err) < 0) {
 		s->terminated_at = s->task.report.terminated ? ps_now_us() : 0;
 		return -1;
 	}
 	if (s->task.report.stage == PS_STAGE_OVER)
 		return 0;
-	if ((stands_by(s) && ps_members_start_manager(&s->members, &why) < 0) ||
-	    ps_members_start(&s->members, &why) < 0)
+	if ((stands_by(s) && ps_children_start_manager(&s->members, &why) < 0) ||
+	    ps_children_start(&s->members, &why) < 0)
 		ps_task_fail(&s->task, &why);
 	return 0;
 }
@@ -145,21 +145,21 @@ start(struct ps_watch *s, struct ps_error *err)
 static void
 conclude(struct ps_watch *s, const struct ps_error *failure, struct ps_verdict *verdict)
 {
-	struct ps_evidence evidence = { &s->status, &s->task.news, s->terminated_at, s->saving };
+	struct ps_run_state evidence = { &s->status, &s->task.news, s->terminated_at, s->saving };
 	bool in_etcd = ps_run_meets_in_etcd(s->members.options);
 
-	*verdict = ps_judge(&evidence);
+	*verdict = ps_run_result_of(&evidence);
 	if (failure) {
 		verdict->error = *failure;
 		verdict->known = false;
 	}
 	/* With standbys, a chief that is cut off has been replaced. */
-	if (!ps_watch_is_chief(s) || (in_etcd && ps_watch_has_lost_manager(s)))
+	if (!ps_monitor_is_chief(s) || (in_etcd && ps_monitor_has_lost_manager(s)))
 		return;
-	ps_verdict_record(verdict, s->members.dir);
+	ps_run_result_write(verdict, s->members.dir);
 	if (in_etcd)
 		s->members.dir->borrowed = false;
-	if (!s->client || ps_watch_has_lost_manager(s))
+	if (!s->client || ps_monitor_has_lost_manager(s))
 		return;
 	if (s->launcher->name)
 		announce(s, verdict);
@@ -181,7 +181,7 @@ block_signals(sigset_t *watched)
 }
 
 void
-ps_supervise(const struct ps_run_options *options, struct ps_state_dir *dir,
+ps_supervise(const struct ps_run_options *options, struct ps_run_dir *dir,
              struct ps_verdict *verdict)
 {
 	struct ps_watch s = { .launcher = &options->launcher,
@@ -190,9 +190,9 @@ ps_supervise(const struct ps_run_options *options, struct ps_state_dir *dir,
 	struct ps_error error;
 
 	block_signals(&s.signals);
-	if (ps_members_init(&s.members, options, dir, &error) < 0 || start(&s, &error) < 0 ||
+	if (ps_children_init(&s.members, options, dir, &error) < 0 || start(&s, &error) < 0 ||
 	    (s.task.report.stage < PS_STAGE_OVER &&
-	     ps_watch_run(&s, &verdict->resume_step, &error) < 0))
+	     ps_monitor_run(&s, &verdict->resume_step, &error) < 0))
 		conclude(&s, &error, verdict);
 	else if (s.task.report.stage == PS_STAGE_OVER)
 		accept_verdict(&s, verdict);

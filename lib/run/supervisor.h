@@ -2,11 +2,11 @@
 #ifndef PS_RUN_SUPERVISOR_H
 #define PS_RUN_SUPERVISOR_H
 
+#include "run/result.h"
 #include "run/run.h"
-#include "run/verdict.h"
 
 /* Whatever still runs when this returns is for the keeper to end. */
-void ps_supervise(const struct ps_run_options *options, struct ps_state_dir *dir,
+void ps_supervise(const struct ps_run_options *options, struct ps_run_dir *dir,
                   struct ps_verdict *verdict);
 
 #endif

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "base/util.h"
-#include "stat/scene.h"
+#include "stat/snapshot.h"
 
 #define STANDS_OUT 2.0 /* times the others */
 #define MOSTLY 0.5
@@ -17,18 +17,19 @@ enum {
 };
 
 const char *
-ps_bound_name(enum ps_bound bound)
+ps_bottleneck_name(enum ps_bottleneck bound)
 {
-	static const char *const names[PS_BOUNDS] = { "none",    "input", "computing",
-		                                      "network", "shard", "straggler" };
+	static const char *const names[PS_BOTTLENECKS] = { "none",    "input", "computing",
+		                                           "network", "shard", "straggler" };
 
 	return names[bound];
 }
 
-static void conclude(struct ps_scene *s, enum ps_bound bound, const char *format, ...) PS_PRINTF(3);
+static void conclude(struct ps_stat_snapshot *s, enum ps_bottleneck bound, const char *format, ...)
+    PS_PRINTF(3);
 
 static void
-conclude(struct ps_scene *s, enum ps_bound bound, const char *format, ...)
+conclude(struct ps_stat_snapshot *s, enum ps_bottleneck bound, const char *format, ...)
 {
 	va_list arguments;
 
@@ -39,7 +40,7 @@ conclude(struct ps_scene *s, enum ps_bound bound, const char *format, ...)
 }
 
 static bool
-blame_silence(struct ps_scene *s)
+blame_silence(struct ps_stat_snapshot *s)
 {
 	const struct ps_cluster_status *status = s->status;
 
@@ -49,17 +50,17 @@ blame_silence(struct ps_scene *s)
 		if (shard->counters || shard->primary_ranges + shard->replica_ranges == 0)
 			continue;
 		s->diagnosis.shard = id;
-		conclude(s, PS_BOUND_SHARD, "bound by shard %u, which does not answer; %s", id,
+		conclude(s, PS_BOTTLENECK_SHARD, "bound by shard %u, which does not answer; %s", id,
 		         status->replicas ? "its replicas are to take over"
 		                          : "look at its machine, and try -r 1");
 		return true;
 	}
-	for (const struct ps_lane_scene *l = s->lanes; l < s->lanes + status->lanes; l++) {
+	for (const struct ps_stat_lane *l = s->lanes; l < s->lanes + status->lanes; l++) {
 		if (l->ended || l->worker >= status->worker_count ||
 		    strcmp(status->workers[l->worker].state, "up") == 0)
 			continue;
 		s->diagnosis.worker = l->worker;
-		conclude(s, PS_BOUND_STRAGGLER,
+		conclude(s, PS_BOTTLENECK_STRAGGLER,
 		         "bound by a straggler: worker %u does not answer; try starting another",
 		         l->worker);
 		return true;
@@ -69,7 +70,7 @@ blame_silence(struct ps_scene *s)
 
 /* Under a bound on staleness all lanes take as many steps, so their shares of time compare. */
 static double
-cost_of(const struct ps_scene *s, const struct ps_lane_scene *lane)
+cost_of(const struct ps_stat_snapshot *s, const struct ps_stat_lane *lane)
 {
 	double own = 1 - lane->shares[PS_WAITING];
 
@@ -77,12 +78,12 @@ cost_of(const struct ps_scene *s, const struct ps_lane_scene *lane)
 		return NAN;
 	if (s->status->view.job.staleness != PS_ASYNCHRONOUS)
 		return own;
-	return ps_share_of(own * lane->seconds, fmax(lane->steps_per_second * lane->seconds, 1));
+	return ps_ratio(own * lane->seconds, fmax(lane->steps_per_second * lane->seconds, 1));
 }
 
 /* A lane that was over early, such as an empty one, says little about the job. */
 static bool
-counts(const struct ps_scene *s, const struct ps_lane_scene *lane, double longest)
+counts(const struct ps_stat_snapshot *s, const struct ps_stat_lane *lane, double longest)
 {
 	return !isnan(cost_of(s, lane)) &&
 	       (lane->seconds >= MOSTLY * longest ||
@@ -90,7 +91,7 @@ counts(const struct ps_scene *s, const struct ps_lane_scene *lane, double longes
 }
 
 static double
-longest_seconds(const struct ps_scene *s)
+longest_seconds(const struct ps_stat_snapshot *s)
 {
 	double longest = 0;
 
@@ -99,13 +100,13 @@ longest_seconds(const struct ps_scene *s)
 	return longest;
 }
 
-static const struct ps_lane_scene *
-find_pace_setter(const struct ps_scene *s)
+static const struct ps_stat_lane *
+find_pace_setter(const struct ps_stat_snapshot *s)
 {
-	const struct ps_lane_scene *pace = NULL;
+	const struct ps_stat_lane *pace = NULL;
 	double longest = longest_seconds(s);
 
-	for (const struct ps_lane_scene *l = s->lanes; l < s->lanes + s->status->lanes; l++)
+	for (const struct ps_stat_lane *l = s->lanes; l < s->lanes + s->status->lanes; l++)
 		if (l->seconds >= MOSTLY * longest && counts(s, l, longest) &&
 		    (!pace || cost_of(s, l) > cost_of(s, pace)))
 			pace = l;
@@ -114,11 +115,11 @@ find_pace_setter(const struct ps_scene *s)
 
 /* How many times the mean cost of other workers' lanes this one's is; NaN if there are none. */
 static double
-slowness(const struct ps_scene *s, const struct ps_lane_scene *pace)
+slowness(const struct ps_stat_snapshot *s, const struct ps_stat_lane *pace)
 {
 	double longest = longest_seconds(s), sum = 0, count = 0, steps = 0;
 
-	for (const struct ps_lane_scene *l = s->lanes; l < s->lanes + s->status->lanes; l++) {
+	for (const struct ps_stat_lane *l = s->lanes; l < s->lanes + s->status->lanes; l++) {
 		if (l->worker == pace->worker || !counts(s, l, longest))
 			continue;
 		sum += cost_of(s, l);
@@ -127,36 +128,36 @@ slowness(const struct ps_scene *s, const struct ps_lane_scene *pace)
 	}
 	if (s->status->view.job.staleness == PS_ASYNCHRONOUS && steps < STEPS_TO_JUDGE)
 		return NAN;
-	return ps_share_of(cost_of(s, pace) * count, fmax(sum, count * cost_of(s, pace) / 1000));
+	return ps_ratio(cost_of(s, pace) * count, fmax(sum, count * cost_of(s, pace) / 1000));
 }
 
 static bool
-blame_straggler(struct ps_scene *s, const struct ps_lane_scene *pace)
+blame_straggler(struct ps_stat_snapshot *s, const struct ps_stat_lane *pace)
 {
 	double times = slowness(s, pace);
-	bool can_shed = s->status->lanes > ps_scene_workers_up(s) && s->status->job_active;
+	bool can_shed = s->status->lanes > ps_stat_workers_up(s) && s->status->job_active;
 
 	if (!(times >= STANDS_OUT))
 		return false;
 	s->diagnosis.worker = pace->worker;
-	conclude(s, PS_BOUND_STRAGGLER,
+	conclude(s, PS_BOTTLENECK_STRAGGLER,
 	         "bound by a straggler: worker %u is %.*f times slower; try %s", pace->worker,
 	         times < 10, times, can_shed ? "replacing it" : "more --lanes");
 	return true;
 }
 
 static double
-busy_of(const struct ps_scene *s, uint32_t id)
+busy_of(const struct ps_stat_snapshot *s, uint32_t id)
 {
 	const struct ps_counters *c = s->status->shards[id].counters;
 
 	if (!c || !s->is_whole_job)
 		return s->shards[id].busy;
-	return ps_share_of((double)c->job.busy_us, (double)c->job.elapsed_us);
+	return ps_ratio((double)c->job.busy_us, (double)c->job.elapsed_us);
 }
 
 static double
-awaited_of(const struct ps_scene *s, uint32_t id)
+awaited_of(const struct ps_stat_snapshot *s, uint32_t id)
 {
 	return s->shards[id].awaited;
 }
@@ -167,7 +168,8 @@ struct ranking {
 };
 
 static struct ranking
-rank_shards(const struct ps_scene *s, double (*figure)(const struct ps_scene *, uint32_t))
+rank_shards(const struct ps_stat_snapshot *s,
+            double (*figure)(const struct ps_stat_snapshot *, uint32_t))
 {
 	struct ranking r = { .first = PS_NOBODY };
 
@@ -185,22 +187,22 @@ rank_shards(const struct ps_scene *s, double (*figure)(const struct ps_scene *, 
 }
 
 static bool
-blame_one_shard(struct ps_scene *s)
+blame_one_shard(struct ps_stat_snapshot *s)
 {
 	struct ranking r = rank_shards(s, awaited_of);
 
 	if (r.shards < 2 || r.most - r.next < MOSTLY)
 		return false;
 	s->diagnosis.shard = r.first;
-	conclude(s, PS_BOUND_SHARD, "bound by shard %u: all wait for it %.0f%% of the time; try %s",
-	         r.first, 100 * r.most,
-	         busy_of(s, r.first) >= MOSTLY ? "more shards (-s)" : "draining it");
+	conclude(s, PS_BOTTLENECK_SHARD,
+	         "bound by shard %u: all wait for it %.0f%% of the time; try %s", r.first,
+	         100 * r.most, busy_of(s, r.first) >= MOSTLY ? "more shards (-s)" : "draining it");
 	return true;
 }
 
 /* To a worker, a shard's own work looks like time on the network. */
 static bool
-blame_busy_shards(struct ps_scene *s, double network)
+blame_busy_shards(struct ps_stat_snapshot *s, double network)
 {
 	struct ranking r = rank_shards(s, busy_of);
 
@@ -208,11 +210,11 @@ blame_busy_shards(struct ps_scene *s, double network)
 		return false;
 	if (r.most >= STANDS_OUT * r.next) {
 		s->diagnosis.shard = r.first;
-		conclude(s, PS_BOUND_SHARD,
+		conclude(s, PS_BOTTLENECK_SHARD,
 		         "bound by shard %u, busy %.0f%% of the time; try more shards (-s)",
 		         r.first, 100 * r.most);
 	} else {
-		conclude(s, PS_BOUND_SHARD,
+		conclude(s, PS_BOTTLENECK_SHARD,
 		         "bound by the shards, busy up to %.0f%% of the time; try more shards (-s)",
 		         100 * r.most);
 	}
@@ -220,19 +222,19 @@ blame_busy_shards(struct ps_scene *s, double network)
 }
 
 static void
-blame_input(struct ps_scene *s, const struct ps_lane_scene *pace)
+blame_input(struct ps_stat_snapshot *s, const struct ps_stat_lane *pace)
 {
 	const struct ps_history *h = &s->status->history;
 	bool piped = h->point_count > 0 && isnan(h->points[h->point_count - 1].progress);
 
 	s->diagnosis.worker = pace->worker;
-	conclude(s, PS_BOUND_INPUT,
+	conclude(s, PS_BOTTLENECK_INPUT,
 	         "bound by input: lane %td lacks rows %.0f%% of the time; try %s", pace - s->lanes,
 	         100 * pace->shares[PS_READING], piped ? "a faster pipe" : "ps-partition");
 }
 
 static enum ps_activity
-chief_activity(const struct ps_lane_scene *lane)
+chief_activity(const struct ps_stat_lane *lane)
 {
 	enum ps_activity chief = PS_COMPUTING;
 
@@ -242,7 +244,7 @@ chief_activity(const struct ps_lane_scene *lane)
 }
 
 static void
-blame_pace_setter(struct ps_scene *s, const struct ps_lane_scene *pace)
+blame_pace_setter(struct ps_stat_snapshot *s, const struct ps_stat_lane *pace)
 {
 	enum ps_activity chief = chief_activity(pace);
 	double share = pace->shares[chief];
@@ -252,19 +254,19 @@ blame_pace_setter(struct ps_scene *s, const struct ps_lane_scene *pace)
 	else if ((chief == PS_NETWORK && blame_one_shard(s)) || blame_straggler(s, pace))
 		return;
 	else if (chief == PS_COMPUTING)
-		conclude(s, PS_BOUND_COMPUTING,
+		conclude(s, PS_BOTTLENECK_COMPUTING,
 		         "bound by computing, %.0f%% of the time; try more workers (-w)",
 		         100 * share);
 	else if (!blame_busy_shards(s, share))
-		conclude(s, PS_BOUND_NETWORK,
+		conclude(s, PS_BOTTLENECK_NETWORK,
 		         "bound by the network, %.0f%% of the time; try a larger --batch, or %s",
 		         100 * share, s->status->view.job.staleness ? "--filters" : "--staleness");
 }
 
 void
-ps_diagnose(struct ps_scene *s)
+ps_diagnose(struct ps_stat_snapshot *s)
 {
-	const struct ps_lane_scene *pace = find_pace_setter(s);
+	const struct ps_stat_lane *pace = find_pace_setter(s);
 
 	s->diagnosis = (struct ps_diagnosis){ .shard = PS_NOBODY, .worker = PS_NOBODY };
 	if (s->status->view.job.phase == PS_PHASE_RUNNING && blame_silence(s))

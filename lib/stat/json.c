@@ -82,7 +82,8 @@ append(json_t *array, json_t *value)
 }
 
 static json_t *
-list(const struct ps_scene *s, size_t count, json_t *(*item)(const struct ps_scene *, size_t))
+list(const struct ps_stat_snapshot *s, size_t count,
+     json_t *(*item)(const struct ps_stat_snapshot *, size_t))
 {
 	json_t *array = json_array();
 
@@ -118,7 +119,7 @@ add_figures(json_t *o, const double *figures, double rows, double steps)
 		            { ps_filter_table[i].name, whole(figures[ps_filter_table[i].figure]) });
 	return ADD(
 	    o, { "rows", whole(rows) },
-	    { "loss", real(ps_share_of(figures[PS_FIGURE_LOSS], figures[PS_FIGURE_WEIGHT])) },
+	    { "loss", real(ps_ratio(figures[PS_FIGURE_LOSS], figures[PS_FIGURE_WEIGHT])) },
 	    { "steps", whole(steps) }, { "bytes_pushed", whole(figures[PS_FIGURE_BYTES_PUSHED]) },
 	    { "bytes_pulled", whole(figures[PS_FIGURE_BYTES_PULLED]) }, { "bytes_saved", saved },
 	    { "wait_seconds", real(figures[PS_FIGURE_WAIT_SECONDS]) },
@@ -126,11 +127,11 @@ add_figures(json_t *o, const double *figures, double rows, double steps)
 }
 
 static json_t *
-shard_object(const struct ps_scene *s, size_t id)
+shard_object(const struct ps_stat_snapshot *s, size_t id)
 {
 	static const struct ps_counters none;
 	const struct ps_shard_status *status = &s->status->shards[id];
-	const struct ps_shard_scene *shard = &s->shards[id];
+	const struct ps_stat_shard *shard = &s->shards[id];
 	const struct ps_counters *c = status->counters ? status->counters : &none;
 
 	return OBJECT({ "id", whole(status->id) }, { "state", text(status->state) },
@@ -158,7 +159,7 @@ shard_object(const struct ps_scene *s, size_t id)
 }
 
 static json_t *
-worker_object(const struct ps_scene *s, size_t rank)
+worker_object(const struct ps_stat_snapshot *s, size_t rank)
 {
 	const struct ps_worker_status *worker = &s->status->workers[rank];
 
@@ -169,9 +170,9 @@ worker_object(const struct ps_scene *s, size_t rank)
 }
 
 static json_t *
-lane_object(const struct ps_scene *s, size_t number)
+lane_object(const struct ps_stat_snapshot *s, size_t number)
 {
-	const struct ps_lane_scene *lane = &s->lanes[number];
+	const struct ps_stat_lane *lane = &s->lanes[number];
 
 	return OBJECT({ "id", whole((double)number) }, { "worker", somebody(lane->worker) },
 	              { "ended", json_boolean(lane->ended) }, { "clock", whole(lane->clock) },
@@ -197,10 +198,10 @@ hot_key_list(const struct ps_hot_key *hot)
 }
 
 static json_t *
-table_object(const struct ps_scene *s, size_t i)
+table_object(const struct ps_stat_snapshot *s, size_t i)
 {
 	const struct ps_table_entry *entry = &s->status->view.tables[i];
-	const struct ps_table_scene *table = &s->tables[i];
+	const struct ps_stat_table *table = &s->tables[i];
 
 	return OBJECT({ "name", text(entry->name) }, { "width", whole(entry->width) },
 	              { "rule", text(entry->rule) }, { "keys", whole(table->keys) },
@@ -210,7 +211,7 @@ table_object(const struct ps_scene *s, size_t i)
 }
 
 static json_t *
-event_object(const struct ps_scene *s, size_t i)
+event_object(const struct ps_stat_snapshot *s, size_t i)
 {
 	const struct ps_incident *incident = &s->status->history.incidents[i];
 
@@ -222,12 +223,13 @@ event_object(const struct ps_scene *s, size_t i)
 static json_t *
 diagnosis_object(const struct ps_diagnosis *d)
 {
-	return OBJECT({ "bound", text(ps_bound_name(d->bound)) }, { "shard", somebody(d->shard) },
-	              { "worker", somebody(d->worker) }, { "text", text(d->text) });
+	return OBJECT({ "bound", text(ps_bottleneck_name(d->bound)) },
+	              { "shard", somebody(d->shard) }, { "worker", somebody(d->worker) },
+	              { "text", text(d->text) });
 }
 
 json_t *
-ps_json_of_scene(const struct ps_scene *s)
+ps_json_of_snapshot(const struct ps_stat_snapshot *s)
 {
 	const struct ps_cluster_status *status = s->status;
 	json_t *o =
@@ -273,8 +275,8 @@ ps_json_put(struct ps_buffer *out, json_t *value)
 }
 
 void
-ps_stat_json(const struct ps_scene *scene, struct ps_buffer *out)
+ps_stat_json(const struct ps_stat_snapshot *scene, struct ps_buffer *out)
 {
-	ps_json_put(out, ps_json_of_scene(scene));
+	ps_json_put(out, ps_json_of_snapshot(scene));
 	ps_put_u8(out, '\n');
 }

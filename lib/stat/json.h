@@ -4,10 +4,10 @@
 
 #include <jansson.h>
 
-#include "stat/scene.h"
+#include "stat/snapshot.h"
 
 /* Both give a new reference, or NULL when memory runs out. */
-json_t *ps_json_of_scene(const struct ps_scene *scene);
+json_t *ps_json_of_snapshot(const struct ps_stat_snapshot *scene);
 
 /* Paths and messages may hold any bytes, and JSON only UTF-8. */
 json_t *ps_json_of_text(const char *text);

@@ -2,31 +2,32 @@
 #include <math.h>
 
 #include "base/util.h"
+#include "stat/export.h"
 #include "stat/print.h"
-#include "stat/record.h"
-#include "stat/scene.h"
+#include "stat/snapshot.h"
 
-struct ps_stride
-ps_stride_at(const struct ps_history *history, size_t i)
+struct ps_history_delta
+ps_history_delta_at(const struct ps_history *history, size_t i)
 {
 	const struct ps_point *to = &history->points[i], *from = to - 1;
-	struct ps_stride stride = {
+	struct ps_history_delta stride = {
 		.seconds = (to->date_us - history->points[0].date_us) / PS_SECOND,
-		.loss = ps_share_of(to->loss - from->loss, to->weight - from->weight),
+		.loss = ps_ratio(to->loss - from->loss, to->weight - from->weight),
 		.rows_per_second =
-		    ps_share_of(to->rows - from->rows, (to->date_us - from->date_us) / PS_SECOND),
+		    ps_ratio(to->rows - from->rows, (to->date_us - from->date_us) / PS_SECOND),
 	};
 	double all_us = 0;
 
 	for (int a = 0; a < PS_ACTIVITIES; a++)
 		all_us += to->spent_us[a] - from->spent_us[a];
 	for (int a = 0; a < PS_ACTIVITIES; a++)
-		stride.shares[a] = ps_share_of(to->spent_us[a] - from->spent_us[a], all_us);
+		stride.shares[a] = ps_ratio(to->spent_us[a] - from->spent_us[a], all_us);
 	return stride;
 }
 
 static void
-put_line(struct ps_buffer *out, const struct ps_point *p, struct ps_stride stride, bool headings)
+put_line(struct ps_buffer *out, const struct ps_point *p, struct ps_history_delta stride,
+         bool headings)
 {
 	const struct {
 		const char *name;
@@ -51,9 +52,9 @@ put_line(struct ps_buffer *out, const struct ps_point *p, struct ps_stride strid
 
 	for (size_t i = 0; i < PS_COUNT(fields); i++) {
 		if (headings || isnan(fields[i].value))
-			ps_print(out, "%s", headings ? fields[i].name : "NaN");
+			ps_put_printf(out, "%s", headings ? fields[i].name : "NaN");
 		else
-			ps_print(out, "%.*g", fields[i].digits, fields[i].value);
+			ps_put_printf(out, "%.*g", fields[i].digits, fields[i].value);
 		ps_put_u8(out, i + 1 < PS_COUNT(fields) ? '\t' : '\n');
 	}
 }
@@ -61,8 +62,8 @@ put_line(struct ps_buffer *out, const struct ps_point *p, struct ps_stride strid
 void
 ps_log_put(struct ps_buffer *out, const struct ps_history *history)
 {
-	ps_print(out, "# ps log 1\n");
-	put_line(out, &(struct ps_point){ 0 }, (struct ps_stride){ 0 }, true);
+	ps_put_printf(out, "# ps log 1\n");
+	put_line(out, &(struct ps_point){ 0 }, (struct ps_history_delta){ 0 }, true);
 	for (size_t i = 1; i < history->point_count; i++)
-		put_line(out, &history->points[i], ps_stride_at(history, i), false);
+		put_line(out, &history->points[i], ps_history_delta_at(history, i), false);
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 void
-ps_print(struct ps_buffer *out, const char *format, ...)
+ps_put_printf(struct ps_buffer *out, const char *format, ...)
 {
 	va_list arguments;
 	char *text;

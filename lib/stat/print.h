@@ -5,6 +5,6 @@
 #include "base/error.h"
 
 /* Append as printf would, with no NUL. */
-void ps_print(struct ps_buffer *out, const char *format, ...) PS_PRINTF(2);
+void ps_put_printf(struct ps_buffer *out, const char *format, ...) PS_PRINTF(2);
 
 #endif

@@ -99,31 +99,31 @@ static const struct family {
 static void
 introduce(struct ps_buffer *out, const char *name, const char *help, const char *type)
 {
-	ps_print(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+	ps_put_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
 static void
-add_label(struct ps_phrase *labels, const char *name, const char *value)
+add_label(struct ps_strbuf *labels, const char *name, const char *value)
 {
-	ps_phrase_add(labels, "%s%s=\"", labels->size ? "," : "", name);
+	ps_strbuf_add(labels, "%s%s=\"", labels->size ? "," : "", name);
 	for (const char *c = value; *c; c++)
-		ps_phrase_add(labels, strchr("\\\"\n", *c) ? "\\%c" : "%c", *c == '\n' ? 'n' : *c);
-	ps_phrase_add(labels, "\"");
+		ps_strbuf_add(labels, strchr("\\\"\n", *c) ? "\\%c" : "%c", *c == '\n' ? 'n' : *c);
+	ps_strbuf_add(labels, "\"");
 }
 
 static void
-put_sample(struct ps_buffer *out, const struct metric *metric, struct ps_phrase labels,
+put_sample(struct ps_buffer *out, const struct metric *metric, struct ps_strbuf labels,
            const char *label_value, const json_t *value)
 {
 	if (json_is_null(value))
 		return;
 	if (label_value)
 		add_label(&labels, metric->label, label_value);
-	ps_print(out, labels.size ? "%s{%s} " : "%s ", metric->name, labels.text);
+	ps_put_printf(out, labels.size ? "%s{%s} " : "%s ", metric->name, labels.text);
 	if (json_is_real(value))
-		ps_print(out, "%.9g\n", json_real_value(value));
+		ps_put_printf(out, "%.9g\n", json_real_value(value));
 	else
-		ps_print(out, "%lld\n", json_is_string(value) ? 1 : json_integer_value(value));
+		ps_put_printf(out, "%lld\n", json_is_string(value) ? 1 : json_integer_value(value));
 }
 
 static void
@@ -132,13 +132,13 @@ put_samples(struct ps_buffer *out, const struct family *family, const struct met
 {
 	json_t *value = json_object_get(item, metric->member), *part;
 	const json_t *key = family->key ? json_object_get(item, family->key) : NULL;
-	struct ps_phrase labels = { 0 };
+	struct ps_strbuf labels = { 0 };
 	const char *name;
 
 	if (json_is_string(key))
 		add_label(&labels, family->label, json_string_value(key));
 	else if (key)
-		ps_phrase_add(&labels, "%s=\"%lld\"", family->label, json_integer_value(key));
+		ps_strbuf_add(&labels, "%s=\"%lld\"", family->label, json_integer_value(key));
 	if (!json_is_object(value))
 		put_sample(out, metric, labels, json_string_value(value), value);
 	json_object_foreach(value, name, part) put_sample(out, metric, labels, name, part);
@@ -146,7 +146,7 @@ put_samples(struct ps_buffer *out, const struct family *family, const struct met
 
 /* A silent shard's zeros would read as counters that had started again. */
 static void
-put_family(struct ps_buffer *out, const struct family *family, const struct ps_scene *s,
+put_family(struct ps_buffer *out, const struct family *family, const struct ps_stat_snapshot *s,
            const json_t *root)
 {
 	const json_t *items = family->list ? json_object_get(root, family->list) : NULL;
@@ -174,20 +174,21 @@ put_latencies(struct ps_buffer *out, const struct ps_cluster_status *status)
 		if (!c)
 			continue;
 		for (uint64_t us = 16; us < 8 * PS_SECOND; us *= 4)
-			ps_print(out, "%s_bucket{shard=\"%zu\",le=\"%.6f\"} %" PRIu64 "\n", name,
-			         id, (double)us / PS_SECOND,
-			         ps_histogram_below(&c->total.latency_us, ps_bucket_of(us)));
-		ps_print(out, "%s_bucket{shard=\"%zu\",le=\"+Inf\"} %" PRIu64 "\n", name, id, all);
-		ps_print(out, "%s_sum{shard=\"%zu\"} %.6f\n", name, id,
-		         (double)c->total.latency_us.sum / PS_SECOND);
-		ps_print(out, "%s_count{shard=\"%zu\"} %" PRIu64 "\n", name, id, all);
+			ps_put_printf(out, "%s_bucket{shard=\"%zu\",le=\"%.6f\"} %" PRIu64 "\n",
+			              name, id, (double)us / PS_SECOND,
+			              ps_histogram_below(&c->total.latency_us, ps_bucket_of(us)));
+		ps_put_printf(out, "%s_bucket{shard=\"%zu\",le=\"+Inf\"} %" PRIu64 "\n", name, id,
+		              all);
+		ps_put_printf(out, "%s_sum{shard=\"%zu\"} %.6f\n", name, id,
+		              (double)c->total.latency_us.sum / PS_SECOND);
+		ps_put_printf(out, "%s_count{shard=\"%zu\"} %" PRIu64 "\n", name, id, all);
 	}
 }
 
 void
-ps_stat_prometheus(const struct ps_scene *scene, struct ps_buffer *out)
+ps_stat_prometheus(const struct ps_stat_snapshot *scene, struct ps_buffer *out)
 {
-	json_t *root = ps_json_of_scene(scene);
+	json_t *root = ps_json_of_snapshot(scene);
 
 	out->failed |= !root;
 	for (size_t i = 0; root && i < PS_COUNT(families); i++)
@@ -195,7 +196,7 @@ ps_stat_prometheus(const struct ps_scene *scene, struct ps_buffer *out)
 	json_decref(root);
 	put_latencies(out, scene->status);
 	introduce(out, "ps_job_bound", "1 for what holds the job back, and else 0.", "gauge");
-	for (enum ps_bound bound = PS_BOUND_INPUT; bound < PS_BOUNDS; bound++)
-		ps_print(out, "ps_job_bound{by=\"%s\"} %d\n", ps_bound_name(bound),
-		         scene->diagnosis.bound == bound);
+	for (enum ps_bottleneck bound = PS_BOTTLENECK_INPUT; bound < PS_BOTTLENECKS; bound++)
+		ps_put_printf(out, "ps_job_bound{by=\"%s\"} %d\n", ps_bottleneck_name(bound),
+		              scene->diagnosis.bound == bound);
 }

@@ -12,39 +12,39 @@ enum {
 };
 
 static void
-say_job(const struct ps_scene *s, struct ps_page *page)
+say_job(const struct ps_stat_snapshot *s, struct ps_page *page)
 {
 	const struct ps_cluster_status *status = s->status;
 	const double *totals = status->totals;
-	struct ps_phrase p = { 0 };
+	struct ps_strbuf p = { 0 };
 
-	ps_phrase_add(&p, "job %s: %s, clock %" PRIu64 ", lanes %" PRIu32 ", workers %zu/%zu",
+	ps_strbuf_add(&p, "job %s: %s, clock %" PRIu64 ", lanes %" PRIu32 ", workers %zu/%zu",
 	              status->job, status->phase, status->clock, status->lanes,
-	              ps_scene_workers_up(s), status->worker_count);
-	ps_phrase_add(&p, ", rows %.0f", s->rows);
+	              ps_stat_workers_up(s), status->worker_count);
+	ps_strbuf_add(&p, ", rows %.0f", s->rows);
 	if (totals[PS_FIGURE_WEIGHT] > 0 && totals[PS_FIGURE_LOSS] != 0)
-		ps_phrase_add(&p, ", loss %.4g", totals[PS_FIGURE_LOSS] / totals[PS_FIGURE_WEIGHT]);
-	ps_page_say(page, PS_STRONG, p.text);
+		ps_strbuf_add(&p, ", loss %.4g", totals[PS_FIGURE_LOSS] / totals[PS_FIGURE_WEIGHT]);
+	ps_console_print_line(page, PS_STRONG, p.text);
 }
 
 static void
 say_traffic(const double *totals, struct ps_page *page)
 {
 	const char *before = "; saved by";
-	struct ps_phrase p = { 0 };
+	struct ps_strbuf p = { 0 };
 
-	ps_phrase_add(&p, "pushed ");
-	ps_phrase_bytes(&p, totals[PS_FIGURE_BYTES_PUSHED]);
-	ps_phrase_add(&p, ", pulled ");
-	ps_phrase_bytes(&p, totals[PS_FIGURE_BYTES_PULLED]);
+	ps_strbuf_add(&p, "pushed ");
+	ps_strbuf_bytes(&p, totals[PS_FIGURE_BYTES_PUSHED]);
+	ps_strbuf_add(&p, ", pulled ");
+	ps_strbuf_bytes(&p, totals[PS_FIGURE_BYTES_PULLED]);
 	for (size_t i = 0; i < PS_FILTER_COUNT; i++) {
 		if (totals[ps_filter_table[i].figure] == 0)
 			continue;
-		ps_phrase_add(&p, "%s %s ", before, ps_filter_table[i].name);
-		ps_phrase_bytes(&p, totals[ps_filter_table[i].figure]);
+		ps_strbuf_add(&p, "%s %s ", before, ps_filter_table[i].name);
+		ps_strbuf_bytes(&p, totals[ps_filter_table[i].figure]);
 		before = ",";
 	}
-	ps_page_say(page, PS_PLAIN, p.text);
+	ps_console_print_line(page, PS_PLAIN, p.text);
 }
 
 /* The mean loss in each of a few stretches of the job; return how many had any. */
@@ -57,139 +57,139 @@ list_losses(const struct ps_history *h, double losses[SPARKS])
 		const struct ps_point *from = &h->points[i * (h->point_count - 1) / stretches];
 		const struct ps_point *to = &h->points[(i + 1) * (h->point_count - 1) / stretches];
 
-		losses[count] = ps_share_of(to->loss - from->loss, to->weight - from->weight);
+		losses[count] = ps_ratio(to->loss - from->loss, to->weight - from->weight);
 		count += isfinite(losses[count]) && losses[count] != 0;
 	}
 	return count;
 }
 
 static void
-say_progress(const struct ps_scene *s, struct ps_page *page)
+say_progress(const struct ps_stat_snapshot *s, struct ps_page *page)
 {
 	const struct ps_history *h = &s->status->history;
 	double losses[SPARKS];
 	size_t count = h->point_count ? list_losses(h, losses) : 0;
-	struct ps_phrase p = { 0 };
+	struct ps_strbuf p = { 0 };
 
 	if (count > 1) {
-		ps_phrase_add(&p, "loss %.4g ", losses[0]);
-		ps_phrase_sparkline(&p, losses, count);
-		ps_phrase_add(&p, " %.4g; ", losses[count - 1]);
+		ps_strbuf_add(&p, "loss %.4g ", losses[0]);
+		ps_strbuf_sparkline(&p, losses, count);
+		ps_strbuf_add(&p, " %.4g; ", losses[count - 1]);
 	}
-	ps_phrase_count(&p, s->rows_per_second);
-	ps_phrase_add(&p, " rows/s");
+	ps_strbuf_count(&p, s->rows_per_second);
+	ps_strbuf_add(&p, " rows/s");
 	if (!isnan(s->progress))
-		ps_phrase_add(&p, "; %.0f%% done", floor(100 * s->progress));
+		ps_strbuf_add(&p, "; %.0f%% done", floor(100 * s->progress));
 	if (!isnan(s->seconds_left)) {
-		ps_phrase_add(&p, ", ");
-		ps_phrase_duration(&p, s->seconds_left);
-		ps_phrase_add(&p, " left");
+		ps_strbuf_add(&p, ", ");
+		ps_strbuf_duration(&p, s->seconds_left);
+		ps_strbuf_add(&p, " left");
 	}
-	ps_page_say(page, PS_PLAIN, p.text);
+	ps_console_print_line(page, PS_PLAIN, p.text);
 }
 
 static void
-say_staleness(const struct ps_scene *s, struct ps_page *page)
+say_staleness(const struct ps_stat_snapshot *s, struct ps_page *page)
 {
 	static const char *const names[PS_PERCENTILES] = { "p50", "p90", "p99" };
 	uint32_t bound = s->status->view.job.staleness;
-	struct ps_phrase p = { 0 };
+	struct ps_strbuf p = { 0 };
 
-	ps_phrase_add(&p, "staleness");
+	ps_strbuf_add(&p, "staleness");
 	for (int i = 0; i < PS_PERCENTILES; i++) {
-		ps_phrase_add(&p, " %s ", names[i]);
-		ps_phrase_whole(&p, s->staleness[i]);
-		ps_phrase_add(&p, ",");
+		ps_strbuf_add(&p, " %s ", names[i]);
+		ps_strbuf_integer(&p, s->staleness[i]);
+		ps_strbuf_add(&p, ",");
 	}
-	ps_phrase_add(&p, " most %.0f, bound ", s->status->totals[PS_FIGURE_MAX_STALENESS]);
-	ps_phrase_add(&p, bound == PS_ASYNCHRONOUS ? "inf" : "%" PRIu32, bound);
+	ps_strbuf_add(&p, " most %.0f, bound ", s->status->totals[PS_FIGURE_MAX_STALENESS]);
+	ps_strbuf_add(&p, bound == PS_ASYNCHRONOUS ? "inf" : "%" PRIu32, bound);
 	if (s->status->checkpoint_clock)
-		ps_phrase_add(&p, "; checkpoint at %" PRIu64, s->status->checkpoint_clock);
-	ps_page_say(page, PS_PLAIN, p.text);
+		ps_strbuf_add(&p, "; checkpoint at %" PRIu64, s->status->checkpoint_clock);
+	ps_console_print_line(page, PS_PLAIN, p.text);
 }
 
 static void
-say_cluster(const struct ps_scene *s, struct ps_page *page)
+say_cluster(const struct ps_stat_snapshot *s, struct ps_page *page)
 {
 	const struct ps_cluster_status *status = s->status;
-	struct ps_phrase p = { 0 };
+	struct ps_strbuf p = { 0 };
 
-	ps_phrase_add(&p,
+	ps_strbuf_add(&p,
 	              "shards %zu/%zu, ranges %" PRIu32 ", replicas %" PRIu32 ", moving %" PRIu32
 	              ", lost %" PRIu32 ", pushes ",
-	              ps_scene_shards_up(s), status->shard_count, status->ranges, status->replicas,
+	              ps_stat_shards_up(s), status->shard_count, status->ranges, status->replicas,
 	              status->moving_ranges, status->lost_ranges);
-	ps_phrase_whole(&p, s->pushes);
-	ps_page_say(page, status->lost_ranges ? PS_ALARM : PS_PLAIN, p.text);
+	ps_strbuf_integer(&p, s->pushes);
+	ps_console_print_line(page, status->lost_ranges ? PS_ALARM : PS_PLAIN, p.text);
 }
 
 static void
-say_underreplicated(const struct ps_scene *s, struct ps_page *page)
+say_underreplicated(const struct ps_stat_snapshot *s, struct ps_page *page)
 {
-	struct ps_phrase p = { 0 };
+	struct ps_strbuf p = { 0 };
 
 	if (s->underreplicated_ranges)
-		ps_phrase_add(&p,
+		ps_strbuf_add(&p,
 		              "%" PRIu32 " of %" PRIu32
 		              " ranges have fewer replicas than the %" PRIu32 " asked for",
 		              s->underreplicated_ranges, s->status->ranges, s->status->replicas);
-	ps_page_say(page, PS_ALARM, p.text);
+	ps_console_print_line(page, PS_ALARM, p.text);
 }
 
 /* The shards' own lines may be off the screen. */
 static void
 say_absentees(const struct ps_cluster_status *status, struct ps_page *page)
 {
-	struct ps_phrase p = { 0 };
+	struct ps_strbuf p = { 0 };
 
 	for (size_t id = 0; id < status->shard_count; id++)
 		if (!status->shards[id].counters && strcmp(status->shards[id].state, "left") != 0)
-			ps_phrase_add(&p, "%sshard %zu is %s", p.size ? ", " : "", id,
+			ps_strbuf_add(&p, "%sshard %zu is %s", p.size ? ", " : "", id,
 			              status->shards[id].state);
-	ps_page_say(page, PS_ALARM, p.text);
+	ps_console_print_line(page, PS_ALARM, p.text);
 }
 
 static void
 say_refusals(const struct ps_cluster_status *status, struct ps_page *page)
 {
-	struct ps_phrase p = { 0 }, line = { 0 };
+	struct ps_strbuf p = { 0 }, line = { 0 };
 
 	if (status->history.refused)
-		ps_phrase_add(&p, ", %" PRIu64 " by the manager", status->history.refused);
+		ps_strbuf_add(&p, ", %" PRIu64 " by the manager", status->history.refused);
 	for (size_t id = 0; id < status->shard_count; id++) {
 		const struct ps_counters *c = status->shards[id].counters;
 
 		if (c && c->refused)
-			ps_phrase_add(&p, ", %" PRIu64 " by shard %zu", c->refused, id);
+			ps_strbuf_add(&p, ", %" PRIu64 " by shard %zu", c->refused, id);
 	}
 	if (p.size > 0)
-		ps_phrase_add(&line, "messages refused:%s", p.text + 1);
-	ps_page_say(page, PS_PLAIN, line.text);
+		ps_strbuf_add(&line, "messages refused:%s", p.text + 1);
+	ps_console_print_line(page, PS_PLAIN, line.text);
 }
 
 static void
 say_incidents(const struct ps_history *h, struct ps_page *page)
 {
 	if (h->incident_count > 0)
-		ps_page_end_line(page);
+		ps_console_end_line(page);
 	for (size_t i = 0; i < PS_MIN(h->incident_count, SHOWN_INCIDENTS); i++) {
 		const struct ps_incident *incident = &h->incidents[h->incident_count - 1 - i];
-		struct ps_phrase p = { 0 };
+		struct ps_strbuf p = { 0 };
 
-		ps_phrase_date(&p, incident->date_us);
-		ps_phrase_add(&p, " %s", incident->text);
-		ps_page_say(page, incident->is_failure ? PS_ALARM : PS_PLAIN, p.text);
+		ps_strbuf_date(&p, incident->date_us);
+		ps_strbuf_add(&p, " %s", incident->text);
+		ps_console_print_line(page, incident->is_failure ? PS_ALARM : PS_PLAIN, p.text);
 	}
 }
 
 void
-ps_stat_summary(const struct ps_scene *s, struct ps_page *page)
+ps_stat_summary(const struct ps_stat_snapshot *s, struct ps_page *page)
 {
 	const struct ps_cluster_status *status = s->status;
-	struct ps_phrase failure = { 0 };
+	struct ps_strbuf failure = { 0 };
 
 	if (status->view.job.phase == PS_PHASE_NONE) {
-		ps_page_say(page, PS_STRONG, "no job");
+		ps_console_print_line(page, PS_STRONG, "no job");
 	} else {
 		say_job(s, page);
 		say_traffic(status->totals, page);
@@ -201,10 +201,10 @@ ps_stat_summary(const struct ps_scene *s, struct ps_page *page)
 	say_cluster(s, page);
 	say_underreplicated(s, page);
 	say_absentees(status, page);
-	ps_page_say(page, PS_STRONG, s->diagnosis.text);
+	ps_console_print_line(page, PS_STRONG, s->diagnosis.text);
 	if (status->failure[0])
-		ps_phrase_add(&failure, "failure: %s", status->failure);
-	ps_page_say(page, PS_ALARM, failure.text);
+		ps_strbuf_add(&failure, "failure: %s", status->failure);
+	ps_console_print_line(page, PS_ALARM, failure.text);
 	say_refusals(status, page);
 	ps_stat_grids(s, page);
 	say_incidents(&status->history, page);

@@ -4,10 +4,10 @@
 
 #include "base/array.h"
 #include "base/util.h"
+#include "stat/console.h"
+#include "stat/export.h"
 #include "stat/json.h"
-#include "stat/page.h"
 #include "stat/print.h"
-#include "stat/record.h"
 
 /* Viewers take thread 0 for the kernel's, and thread 1 for its process's first. */
 enum {
@@ -19,10 +19,11 @@ static void
 put_counter(struct ps_buffer *out, const char *name, const char *series, double at_us, double value)
 {
 	if (isfinite(value))
-		ps_print(out,
-		         ",\n{\"ph\":\"C\",\"pid\":1,\"name\":\"%s\",\"ts\":%.0f,\"args\":{\"%s\":%"
-		         ".9g}}",
-		         name, at_us, series, value);
+		ps_put_printf(
+		    out,
+		    ",\n{\"ph\":\"C\",\"pid\":1,\"name\":\"%s\",\"ts\":%.0f,\"args\":{\"%s\":%"
+		    ".9g}}",
+		    name, at_us, series, value);
 }
 
 /* A viewer holds a counter's value until the next, so each stride's stands at its start. */
@@ -30,7 +31,7 @@ static void
 put_counters(struct ps_buffer *out, const struct ps_history *h)
 {
 	for (size_t i = 1; i < h->point_count; i++) {
-		struct ps_stride stride = ps_stride_at(h, i);
+		struct ps_history_delta stride = ps_history_delta_at(h, i);
 		double at_us = h->points[i - 1].date_us - h->points[0].date_us;
 
 		put_counter(out, "mean", "loss", at_us, stride.loss);
@@ -45,10 +46,11 @@ put_incidents(struct ps_buffer *out, const struct ps_history *h, uint64_t origin
 	for (size_t i = 0; i < h->incident_count; i++) {
 		if (h->incidents[i].date_us < origin_us)
 			continue;
-		ps_print(out, ",\n{\"ph\":\"i\",\"s\":\"p\",\"pid\":1,\"ts\":%" PRIu64 ",\"name\":",
-		         h->incidents[i].date_us - origin_us);
+		ps_put_printf(out,
+		              ",\n{\"ph\":\"i\",\"s\":\"p\",\"pid\":1,\"ts\":%" PRIu64 ",\"name\":",
+		              h->incidents[i].date_us - origin_us);
 		ps_json_put(out, ps_json_of_text(h->incidents[i].text));
-		ps_print(out, "}");
+		ps_put_printf(out, "}");
 	}
 }
 
@@ -58,13 +60,13 @@ ps_trace_begin(struct ps_buffer *out, const struct ps_history *h)
 	double first_us = h->point_count ? h->points[0].date_us : 0;
 	struct ps_trace trace = { .origin_us = (uint64_t)fmin(fmax(first_us, 0), 0x1p62),
 		                  .lane_count = h->lane_count };
-	struct ps_phrase title = { 0 };
+	struct ps_strbuf title = { 0 };
 
-	ps_phrase_add(&title, "job %s", h->name);
-	ps_print(out, "{\"traceEvents\":[\n"
-	              "{\"ph\":\"M\",\"pid\":1,\"name\":\"process_name\",\"args\":{\"name\":");
+	ps_strbuf_add(&title, "job %s", h->name);
+	ps_put_printf(out, "{\"traceEvents\":[\n"
+	                   "{\"ph\":\"M\",\"pid\":1,\"name\":\"process_name\",\"args\":{\"name\":");
 	ps_json_put(out, ps_json_of_text(title.text));
-	ps_print(out, "}}");
+	ps_put_printf(out, "}}");
 	put_counters(out, h);
 	put_incidents(out, h, trace.origin_us);
 	return trace;
@@ -89,10 +91,10 @@ find_thread(struct ps_buffer *out, struct ps_trace *trace, const struct ps_inter
 			return at;
 	}
 	trace->threads[at] = wanted;
-	ps_print(out,
-	         ",\n{\"ph\":\"M\",\"pid\":1,\"tid\":%zu,\"name\":\"thread_name\","
-	         "\"args\":{\"name\":\"lane %" PRIu32 " (worker %" PRIu32 ")\"}}",
-	         FIRST_THREAD + at, wanted.lane, wanted.worker);
+	ps_put_printf(out,
+	              ",\n{\"ph\":\"M\",\"pid\":1,\"tid\":%zu,\"name\":\"thread_name\","
+	              "\"args\":{\"name\":\"lane %" PRIu32 " (worker %" PRIu32 ")\"}}",
+	              FIRST_THREAD + at, wanted.lane, wanted.worker);
 	return at;
 }
 
@@ -109,16 +111,18 @@ ps_trace_intervals(struct ps_buffer *out, struct ps_trace *trace, const struct p
 		if (interval.lane >= trace->lane_count || interval.date_us < trace->origin_us)
 			continue;
 		thread = find_thread(out, trace, &interval);
-		ps_print(out,
-		         ",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%zu,\"name\":\"%s\",\"ts\":%" PRIu64
-		         ",\"dur\":%" PRIu32 "}",
-		         FIRST_THREAD + thread, ps_activity_name(interval.activity),
-		         interval.date_us - trace->origin_us, interval.length_us);
+		ps_put_printf(
+		    out,
+		    ",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%zu,\"name\":\"%s\",\"ts\":%" PRIu64
+		    ",\"dur\":%" PRIu32 "}",
+		    FIRST_THREAD + thread, ps_activity_name(interval.activity),
+		    interval.date_us - trace->origin_us, interval.length_us);
 	}
 }
 
 void
 ps_trace_end(struct ps_buffer *out, bool is_cut)
 {
-	ps_print(out, "\n],\"otherData\":{\"version\":1,\"cut\":%s}}\n", is_cut ? "true" : "false");
+	ps_put_printf(out, "\n],\"otherData\":{\"version\":1,\"cut\":%s}}\n",
+	              is_cut ? "true" : "false");
 }

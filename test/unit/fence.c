@@ -2,7 +2,7 @@
 #include "files.h"
 
 #include "io/output.h"
-#include "manager/fence.h"
+#include "manager/daemon/fence.h"
 
 static bool
 is_manifest(void *context, const char *name)
@@ -25,12 +25,12 @@ a_later_term_shuts_out_an_earlier_one(void **state)
 
 	(void)state;
 	assert_fails(write_as(&old, "job/manifest", "old"), "cannot use this directory");
-	assert_ok(ps_fence_raise(&old, ".", 9, &error));
+	assert_ok(ps_fence_create(&old, ".", 9, &error));
 	assert_ok(write_as(&old, "job/manifest", "old"));
 	assert_ok(ps_file_replace(".term-9/new", "half done", 9, false, &error));
 
-	assert_ok(ps_fence_raise(&new, ".", 11, &error));
-	assert_ok(ps_fence_raise(&late, ".", 10, &error));
+	assert_ok(ps_fence_create(&new, ".", 11, &error));
+	assert_ok(ps_fence_create(&late, ".", 10, &error));
 	assert_ok(write_as(&new, "job/manifest", "new"));
 	assert_ok(write_as(&new, "job/piece", "new"));
 	assert_fails(write_as(&old, "job/manifest", "old"), "No such file");

@@ -118,7 +118,7 @@ diagnose(struct second second)
 		             .running_us = 2 * PS_SECOND },
 	};
 	struct ps_diagnosis diagnosis;
-	struct ps_scene scene;
+	struct ps_stat_snapshot scene;
 	struct ps_error error;
 
 	for (int i = 0; i < 2; i++) {
@@ -131,9 +131,9 @@ diagnose(struct second second)
 		for (int a = 0; a < PS_ACTIVITIES; a++)
 			times[i].spent_us[a] = second.lanes[i].percent[a] * PS_SECOND / 100;
 	}
-	assert_int_equal(ps_scene_make(&scene, &status, NULL, &error), 0);
+	assert_int_equal(ps_stat_snapshot_make(&scene, &status, NULL, &error), 0);
 	diagnosis = scene.diagnosis;
-	ps_scene_free(&scene);
+	ps_stat_snapshot_free(&scene);
 	assert_in_range(strlen(diagnosis.text), 1, 80);
 	return diagnosis;
 }
@@ -144,21 +144,21 @@ the_diagnosis_follows_the_manual(void **state)
 	/* clang-format off */
 	static const struct {
 		struct second second;
-		enum ps_bound bound;
+		enum ps_bottleneck bound;
 		uint32_t culprit;
 	} cases[] = {
-		{ { 0, { { 9, { 0, 70, 20, 10 } }, { 9, { 0, 80, 20, 0 } } }, { 15, 15 }, { 0 } }, PS_BOUND_COMPUTING, PS_NOBODY },
-		{ { 0, { { 9, { 0, 20, 10, 70 } }, { 9, { 0, 90, 10, 0 } } }, { 5, 5 }, { 0 } }, PS_BOUND_STRAGGLER, 1 },
-		{ { 0, { { 9, { 100, 0, 0, 0 } }, { 9, { 0, 5, 5, 90 } } }, { 5, 5 }, { 0 } }, PS_BOUND_INPUT, 0 },
-		{ { 0, { { 9, { 0, 0, 100, 0 } }, { 9, { 0, 9, 71, 20 } } }, { 5, 5 }, { 9, 30 } }, PS_BOUND_NETWORK, PS_NOBODY },
-		{ { 0, { { 9, { 0, 10, 90, 0 } }, { 9, { 0, 10, 90, 0 } } }, { 5, 5 }, { 0, 80 } }, PS_BOUND_SHARD, 1 },
-		{ { 0, { { 9, { 0, 30, 70, 0 } }, { 9, { 0, 30, 70, 0 } } }, { 60, 20 }, { 40, 0 } }, PS_BOUND_SHARD, 0 },
-		{ { 0, { { 9, { 0, 30, 70, 0 } }, { 9, { 0, 30, 70, 0 } } }, { 60, 55 }, { 0 } }, PS_BOUND_SHARD, PS_NOBODY },
+		{ { 0, { { 9, { 0, 70, 20, 10 } }, { 9, { 0, 80, 20, 0 } } }, { 15, 15 }, { 0 } }, PS_BOTTLENECK_COMPUTING, PS_NOBODY },
+		{ { 0, { { 9, { 0, 20, 10, 70 } }, { 9, { 0, 90, 10, 0 } } }, { 5, 5 }, { 0 } }, PS_BOTTLENECK_STRAGGLER, 1 },
+		{ { 0, { { 9, { 100, 0, 0, 0 } }, { 9, { 0, 5, 5, 90 } } }, { 5, 5 }, { 0 } }, PS_BOTTLENECK_INPUT, 0 },
+		{ { 0, { { 9, { 0, 0, 100, 0 } }, { 9, { 0, 9, 71, 20 } } }, { 5, 5 }, { 9, 30 } }, PS_BOTTLENECK_NETWORK, PS_NOBODY },
+		{ { 0, { { 9, { 0, 10, 90, 0 } }, { 9, { 0, 10, 90, 0 } } }, { 5, 5 }, { 0, 80 } }, PS_BOTTLENECK_SHARD, 1 },
+		{ { 0, { { 9, { 0, 30, 70, 0 } }, { 9, { 0, 30, 70, 0 } } }, { 60, 20 }, { 40, 0 } }, PS_BOTTLENECK_SHARD, 0 },
+		{ { 0, { { 9, { 0, 30, 70, 0 } }, { 9, { 0, 30, 70, 0 } } }, { 60, 55 }, { 0 } }, PS_BOTTLENECK_SHARD, PS_NOBODY },
 		/* A lane that was over at once is no yardstick. */
-		{ { 0, { { 9, { 0, 90, 10, 0 } }, { 1, { 0, 0, 1, 9 } } }, { 5, 5 }, { 0 } }, PS_BOUND_COMPUTING, PS_NOBODY },
+		{ { 0, { { 9, { 0, 90, 10, 0 } }, { 1, { 0, 0, 1, 9 } } }, { 5, 5 }, { 0 } }, PS_BOTTLENECK_COMPUTING, PS_NOBODY },
 		/* Without a bound nobody waits, and only the pace tells. */
-		{ { PS_ASYNCHRONOUS, { { 10, { 0, 90, 10, 0 } }, { 40, { 0, 90, 10, 0 } } }, { 5, 5 }, { 0 } }, PS_BOUND_STRAGGLER, 0 },
-		{ { PS_ASYNCHRONOUS, { { 1, { 0, 90, 10, 0 } }, { 2, { 0, 90, 10, 0 } } }, { 5, 5 }, { 0 } }, PS_BOUND_COMPUTING, PS_NOBODY },
+		{ { PS_ASYNCHRONOUS, { { 10, { 0, 90, 10, 0 } }, { 40, { 0, 90, 10, 0 } } }, { 5, 5 }, { 0 } }, PS_BOTTLENECK_STRAGGLER, 0 },
+		{ { PS_ASYNCHRONOUS, { { 1, { 0, 90, 10, 0 } }, { 2, { 0, 90, 10, 0 } } }, { 5, 5 }, { 0 } }, PS_BOTTLENECK_COMPUTING, PS_NOBODY },
 	};
 	/* clang-format on */
 
@@ -166,15 +166,17 @@ the_diagnosis_follows_the_manual(void **state)
 	for (size_t i = 0; i < PS_COUNT(cases); i++) {
 		struct ps_diagnosis d = diagnose(cases[i].second);
 
-		assert_string_equal(ps_bound_name(d.bound), ps_bound_name(cases[i].bound));
-		assert_int_equal(d.bound == PS_BOUND_SHARD ? d.shard : d.worker, cases[i].culprit);
+		assert_string_equal(ps_bottleneck_name(d.bound),
+		                    ps_bottleneck_name(cases[i].bound));
+		assert_int_equal(d.bound == PS_BOTTLENECK_SHARD ? d.shard : d.worker,
+		                 cases[i].culprit);
 	}
 }
 
 static void
-assert_phrase(void (*add)(struct ps_phrase *, double), double value, const char *expected)
+assert_phrase(void (*add)(struct ps_strbuf *, double), double value, const char *expected)
 {
-	struct ps_phrase phrase = { 0 };
+	struct ps_strbuf phrase = { 0 };
 
 	add(&phrase, value);
 	assert_string_equal(phrase.text, expected);
@@ -184,16 +186,16 @@ static void
 figures_keep_their_width_where_they_round_up(void **state)
 {
 	(void)state;
-	assert_phrase(ps_phrase_count, 99999, "99999");
-	assert_phrase(ps_phrase_count, 999600, "1.0M");
-	assert_phrase(ps_phrase_count, 9960000, "10M");
-	assert_phrase(ps_phrase_count, 0.25, "0.2");
-	assert_phrase(ps_phrase_count, NAN, "-");
-	assert_phrase(ps_phrase_bytes, 1023, "1.0K");
-	assert_phrase(ps_phrase_bytes, -3 * 0x1p20, "-3.0M");
-	assert_phrase(ps_phrase_moment, 0.0009996, "1.0ms");
-	assert_phrase(ps_phrase_duration, 59.2, "1:00");
-	assert_phrase(ps_phrase_duration, 3723, "1:02:03");
+	assert_phrase(ps_strbuf_count, 99999, "99999");
+	assert_phrase(ps_strbuf_count, 999600, "1.0M");
+	assert_phrase(ps_strbuf_count, 9960000, "10M");
+	assert_phrase(ps_strbuf_count, 0.25, "0.2");
+	assert_phrase(ps_strbuf_count, NAN, "-");
+	assert_phrase(ps_strbuf_bytes, 1023, "1.0K");
+	assert_phrase(ps_strbuf_bytes, -3 * 0x1p20, "-3.0M");
+	assert_phrase(ps_strbuf_latency, 0.0009996, "1.0ms");
+	assert_phrase(ps_strbuf_duration, 59.2, "1:00");
+	assert_phrase(ps_strbuf_duration, 3723, "1:02:03");
 }
 
 static void
@@ -203,7 +205,7 @@ lines_wrap_by_their_width_on_screen_and_carry_no_control_characters(void **state
 
 	(void)state;
 	assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
-	ps_page_say(&page, PS_ALARM, "ééé 日本語 x\033[2J\xff 0123456789abc");
+	ps_console_print_line(&page, PS_ALARM, "ééé 日本語 x\033[2J\xff 0123456789abc");
 	ps_put_u8(&page.text, 0);
 	assert_string_equal(page.text.data, "ééé 日本語\n  x?[2J?\n  01234567\n  89abc\n");
 	ps_buffer_free(&page.text);

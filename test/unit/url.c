@@ -10,7 +10,7 @@
 #include "io/source.h"
 #include "io/walk.h"
 #include "io/xml.h"
-#include "run/advice.h"
+#include "run/resume-hint.h"
 
 static void
 names_hold_no_secret(void **state)
@@ -62,13 +62,13 @@ the_command_that_resumes_holds_no_secret(void **state)
 {
 	char *plain[] = { "ps-run", "ps-worker", "http://u:p q@h/a", NULL };
 	char *script[] = { "ps-run", "sh", "-c", "ps-worker \"http://h/a?s=1\"", NULL };
-	char *advice = ps_resume_advice(plain, plain + 1, NULL, 5);
+	char *advice = ps_resume_hint(plain, plain + 1, NULL, 5);
 
 	(void)state;
 	assert_string_equal(advice, "to go on from step 5, run: ps-run ps-worker --resume "
 	                            "'http://***@h/a' # with the secrets in place of ***");
 	free(advice);
-	advice = ps_resume_advice(script, script + 1, NULL, 5);
+	advice = ps_resume_hint(script, script + 1, NULL, 5);
 	assert_non_null(strstr(advice, " -c 'ps-worker \"http://h/a?***\"' # with"));
 	free(advice);
 }
@@ -85,7 +85,7 @@ a_script_that_resumes_needs_nothing_added(void **state)
 	(void)state;
 	for (size_t i = 0; i < PS_COUNT(scripts); i++) {
 		char *argv[] = { "ps-run", "sh", "-c", scripts[i][0], NULL };
-		char *advice = ps_resume_advice(argv, argv + 1, NULL, 5);
+		char *advice = ps_resume_hint(argv, argv + 1, NULL, 5);
 
 		assert_non_null(strstr(advice, scripts[i][1]));
 		free(advice);

@@ -1,0 +1,157 @@
+#include "manager/daemon/serve.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/util.h"
+#include "manager/daemon/server.h"
+#include "manager/daemon/state-dir.h"
+#include "wire/loopback.h"
+#include "wire/sockets.h"
+
+#define SOCKET_NAME "/manager.sock"
+
+enum {
+	SHARD_SUFFIX = 8 /* a shard's socket is the manager's, a dot and a pid */
+};
+
+/* What a manager holds that is its cluster's only one. */
+struct alone {
+	char state_file[PATH_MAX + 16];
+	char socket_folder[64]; /* if the state directory's path will not do for a socket's */
+};
+
+/* The name depends on the state directory alone, so that a restart listens where it did. */
+static int
+make_socket_folder(const struct ps_server *s, struct alone *a, struct ps_error *err)
+{
+	char suffix[24];
+
+	snprintf(suffix, sizeof suffix, "-%016" PRIx64, ps_hash(s->state, strlen(s->state), 0));
+	return ps_user_folder(suffix, a->socket_folder, sizeof a->socket_folder, err);
+}
+
+/* In an address "?" starts the key, and a line break ends it. */
+static int
+usual_address(struct ps_server *s, struct alone *a, struct ps_error *err)
+{
+	bool fits = strlen(s->state) + strlen(SOCKET_NAME) + SHARD_SUFFIX <= PS_MAX_SOCKET_PATH &&
+	            !strpbrk(s->state, "?\r\n");
+
+	if (!fits && make_socket_folder(s, a, err) < 0)
+		return -1;
+	snprintf(s->address, sizeof s->address, "ipc://%.100s" SOCKET_NAME,
+	         fits ? s->state : a->socket_folder);
+	return 0;
+}
+
+/* Settle the key and what --listen says, before anything in the state is touched. */
+static int
+settle_access(struct ps_server *s, struct ps_error *err)
+{
+	const struct ps_manager_options *options = s->options;
+	struct ps_error none;
+	const char *key;
+
+	if (options->fresh || !s->state[0] ||
+	    ps_address_of_cluster(s->state, 0, &s->before, &none) < 0)
+		s->before = (struct ps_full_address){ 0 };
+	s->had_key = s->before.key[0];
+	if ((key = strrchr(s->before.key, '/')) && strcmp(key, PS_LOOPBACK_KEY) == 0)
+		s->before.key[0] = '\0'; /* it goes with the address, and with the directory */
+	if (options->listen && (ps_address_split(options->listen, &s->listen, err) < 0 ||
+	                        ps_address_resolve(s->listen.place, s->address, err) < 0))
+		return -1;
+	key = s->cluster.key[0] ? s->cluster.key : s->listen.key;
+	if (options->key)
+		key = options->key;
+	else if (!*key && !options->insecure)
+		key = s->before.key;
+	if (*key && ps_server_use_key(s, key, err) < 0)
+		return -1;
+	return options->listen ? ps_contact_may_listen(&s->contact, s->address, err) : 0;
+}
+
+/* A cluster that goes on knows the manager by its old address, and above all by its old port. */
+static void
+return_to_old_address(struct ps_server *s)
+{
+	char before[PS_ADDRESS_SIZE];
+	struct ps_error none;
+
+	if (ps_address_resolve(s->before.place, before, &none) < 0)
+		return;
+	if (!s->options->listen) {
+		PS_SET_TEXT(s->address, before);
+	} else if (ps_address_any_port(s->address) && !ps_address_path(before)) {
+		char *port = strrchr(s->address, ':');
+
+		ps_copy_text(port, sizeof s->address - (size_t)(port - s->address),
+		             strrchr(before, ':'));
+	}
+}
+
+static int
+start_alone(struct ps_server *s, struct alone *a, struct ps_error *err)
+{
+	struct ps_manager_config config = ps_server_config(s);
+	bool goes_on;
+
+	snprintf(a->state_file, sizeof a->state_file, "%s/manager.state", s->state);
+	config.state_file = a->state_file;
+	if (ps_sockets_open(&s->net, &s->contact, err) < 0 ||
+	    ps_manager_new(&s->manager, s->net, &config, err) < 0 ||
+	    (!s->options->listen && usual_address(s, a, err) < 0))
+		return -1;
+	goes_on = ps_manager_view(s->manager)->cluster != config.cluster;
+	if (goes_on)
+		return_to_old_address(s);
+	if (ps_server_listen(s, err) < 0)
+		return -1;
+	if (goes_on && s->has_loopback_key && !s->had_key)
+		s->options->notice("the cluster now has a key; to let in members that were started "
+		                   "without, give --insecure");
+	return ps_server_announce(s, s->address, err);
+}
+
+static int
+serve_alone(struct ps_server *s, struct ps_error *err)
+{
+	struct alone a = { 0 };
+	int lock = ps_state_dir_lock(s->options->state, s->state, err), result = -1;
+
+	if (lock < 0)
+		return -1;
+	if (settle_access(s, err) == 0 && start_alone(s, &a, err) == 0)
+		result = ps_server_run(s, NULL, err);
+	ps_server_stop(s);
+	if (a.socket_folder[0])
+		rmdir(a.socket_folder);
+	close(lock);
+	return result;
+}
+
+static int
+serve_in_turns(struct ps_server *s, struct ps_error *err)
+{
+	int result = -1;
+
+	if (ps_address_split(s->options->cluster, &s->cluster, err) == 0 &&
+	    (!s->options->state || ps_state_dir_make(s->options->state, s->state, err) == 0) &&
+	    settle_access(s, err) == 0)
+		result = ps_server_run_with_etcd(s, err);
+	ps_server_stop(s);
+	return result;
+}
+
+int
+ps_manager_serve(const struct ps_manager_options *options, struct ps_error *err)
+{
+	struct ps_server s = { .options = options, .contact.insecure = options->insecure };
+	int result = options->cluster ? serve_in_turns(&s, err) : serve_alone(&s, err);
+
+	ps_contact_close(&s.contact);
+	return result;
+}

@@ -1,0 +1,83 @@
+/* The short runs that a forecast needs, as a shell script. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "plan/forecast.h"
+
+enum {
+	USUAL_SCALE = 10
+};
+
+static const char head[] =
+    "#!/bin/sh\n"
+    "# Short runs on samples, and the plan that follows from them.  The arguments are the job's\n"
+    "# options to ps-worker.  The samples are records, so the plan is for the whole as records.\n"
+    "set -e\n"
+    "mkdir plan\n"
+    "# A small sample would be learned to convergence, where the whole gets one pass.\n"
+    "case $* in\n"
+    "*--solver* | *--validate* | *--model[\\ =]lda* | *--model[\\ =]mf*) ;;\n"
+    "*) set -- --passes 1 \"$@\" ;;\n"
+    "esac\n";
+
+static void
+print_quoted(const char *word, FILE *out)
+{
+	fputs(" '", out);
+	for (const char *quote; (quote = strchr(word, '\'')); word = quote + 1)
+		fprintf(out, "%.*s'\\''", (int)(quote - word), word);
+	fprintf(out, "%s'", word);
+}
+
+static void
+print_option(const char *name, double value, FILE *out)
+{
+	if (value > 0)
+		fprintf(out, " %s %.15g", name, value);
+}
+
+static void
+print_runs(const struct ps_forecast_options *q, FILE *out)
+{
+	fputs("ps-partition -n 8 -o plan/parts plan/sample.psr\n"
+	      "for parts in 1 2 4 8; do\n"
+	      "\tcat plan/parts/part-0000[0-$((parts - 1))].psr >plan/$parts.psr\n"
+	      "done\n"
+	      "for turn in 1 2 3; do\n"
+	      "\tfor parts in 1 2 4 8; do\n"
+	      "\t\tfor workers in",
+	      out);
+	for (size_t i = 0; i < q->size_count; i++)
+		fprintf(out, " %" PRIu32, q->workers[i]);
+	fprintf(out, "%s; do\n\t\t\tps-run", q->size_count ? "" : " 1 2 4");
+	print_option("-s", q->shards, out);
+	fputs(" -w $workers ps-worker --quiet -o plan/model.psm \"$@\" \\\n"
+	      "\t\t\t\t--report plan/$parts-$workers-$turn.report plan/$parts.psr\n"
+	      "\t\tdone\n\tdone\ndone\n",
+	      out);
+}
+
+void
+ps_forecast_print_script(const struct ps_forecast_options *q, char *const inputs[], size_t count,
+                         FILE *out)
+{
+	double scale = q->scale > 0 ? ceil(q->scale) : USUAL_SCALE;
+
+	fputs(head, out);
+	if (q->link > 0)
+		fputs("export PS_FILTERS=\"${PS_FILTERS:-" PS_FILTERS_BETWEEN_HOSTS "}\"\n", out);
+	fprintf(out, "ps-partition --part 0/%.0f --", scale);
+	for (size_t i = 0; i < count; i++)
+		print_quoted(inputs[i], out);
+	fputs(" >plan/sample.psr\n", out);
+	print_runs(q, out);
+	fputs("rm -rf plan/parts plan/*.psr plan/model.psm\nps-plan", out);
+	print_option("--rows", q->rows, out);
+	print_option("--scale", q->rows > 0 ? 0 : scale, out);
+	print_option("--passes", q->passes, out);
+	print_option("--link", q->link, out);
+	print_option("--sample-link", q->sample_link, out);
+	print_option("--deadline", q->deadline, out);
+	fputs(" plan/*.report\n", out);
+}

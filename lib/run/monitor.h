@@ -1,0 +1,42 @@
+/* The middle of a run: reaping its processes, heeding signals, and keeping the manager told. */
+#ifndef PS_RUN_MONITOR_H
+#define PS_RUN_MONITOR_H
+
+#include <signal.h>
+
+#include "base/time.h"
+#include "run/rendezvous.h"
+#include "run/result.h"
+
+#define PS_SHUTDOWN_POLL_US (20 * PS_MILLISECOND)
+
+struct ps_watch {
+	struct ps_children members;
+	const struct ps_launcher *launcher;
+	struct ps_task task; /* without a launcher, the news is of our own copies */
+	struct ps_client *client;
+	struct ps_cluster_status status; /* the manager's last answer */
+	sigset_t signals;
+	int64_t silence_us; /* of the manager, less any pauses of ours */
+	int64_t manager_started_at;
+	int64_t terminated_at; /* of the first SIGTERM, or 0 */
+	int64_t deadline;      /* for the copies that still run */
+	unsigned quick_restarts;
+	uint32_t silent_tasks; /* that the user knows of */
+	bool copies_terminated;
+	bool saving; /* SIGTERM came, and the job was left to save its work */
+};
+
+/* Return once the copies and their job have ended, or have had their time.  *resume_step is kept
+ * up to date, for the keeper to record if this process is killed. */
+int ps_monitor_run(struct ps_watch *s, uint64_t *resume_step, struct ps_error *err);
+
+/* Wait for a signal, and note it. */
+void ps_monitor_pause(struct ps_watch *s, int64_t timeout_us);
+
+/* Of the tasks of a launch one decides, and the others do as it says. */
+bool ps_monitor_is_chief(const struct ps_watch *s);
+
+bool ps_monitor_has_lost_manager(const struct ps_watch *s);
+
+#endif

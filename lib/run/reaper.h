@@ -1,0 +1,27 @@
+/*
+ * Work that leaves no process behind, whoever is killed.
+ *
+ *	caller ---- keeper ---- work ---- all that the work starts
+ *
+ * The work stays in the caller's process group, and so may use its terminal.  The keeper has a
+ * session of its own, which a signal to that group misses, and adopts every orphan.  When the work
+ * or the caller ends, the keeper ends the rest; if the keeper is killed, the caller does.
+ */
+#ifndef PS_RUN_REAPER_H
+#define PS_RUN_REAPER_H
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+typedef void ps_keep_fn(void *context);
+
+/* Hold back signals from here on.  Call it before making anything that needs tidying. */
+void ps_reaper_prepare(bool launched);
+
+/* Call work in a process that has SIGTERM and SIGCHLD blocked, and pass SIGTERM on to it, or
+ * SIGUSR1 as SIGTERM; once no process is left, call tidy.  Return 0 if work returned, or the signal
+ * that interrupted it. */
+int ps_keep(ps_keep_fn *work, ps_keep_fn *tidy, void *context, struct ps_error *err);
+
+#endif

@@ -1,0 +1,32 @@
+/* How a run went, and the record of that in its state directory. */
+#ifndef PS_RUN_RESULT_H
+#define PS_RUN_RESULT_H
+
+#include "client/control.h"
+#include "run/run-dir.h"
+#include "wire/task.h"
+
+struct ps_verdict {
+	struct ps_error error; /* kind 0 for a success */
+	bool known;            /* another process has told the user why */
+	bool stopped;          /* by SIGTERM */
+	bool recorded;
+	uint64_t resume_step; /* of the checkpoint from which an unfinished job can go on, or 0 */
+};
+
+/* What there is to judge by. */
+struct ps_run_state {
+	const struct ps_cluster_status *status;
+	const struct ps_task_news *copies;
+	bool terminated;
+	bool saving; /* SIGTERM was answered by asking the job for a last checkpoint */
+};
+
+bool ps_has_failed(const struct ps_cluster_status *status);
+uint64_t ps_step_to_resume(const struct ps_cluster_status *status);
+struct ps_verdict ps_run_result_of(const struct ps_run_state *evidence);
+
+/* Write it to the file "result".  A success that cannot be recorded becomes a failure. */
+void ps_run_result_write(struct ps_verdict *verdict, const struct ps_run_dir *dir);
+
+#endif

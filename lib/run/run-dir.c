@@ -1,0 +1,329 @@
+#include "run/run-dir.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/time.h"
+#include "base/util.h"
+#include "io/output.h"
+#include "manager/daemon/state-dir.h"
+#include "wire/address.h"
+
+/* Long enough for the keeper of a killed run to finish tidying. */
+#define LOCK_PATIENCE (2 * PS_SECOND)
+
+struct path {
+	char text[PATH_MAX + NAME_MAX + 8];
+};
+
+static struct path
+path_in(const char *folder, const char *name, const char *suffix)
+{
+	struct path path;
+
+	snprintf(path.text, sizeof path.text, "%s/%s%s", folder, name, suffix);
+	return path;
+}
+
+/* Whether name is prefix, then digits, then suffix. */
+static bool
+is_numbered(const char *name, const char *prefix, const char *suffix)
+{
+	size_t digits, length = strlen(prefix);
+
+	if (strncmp(name, prefix, length) != 0)
+		return false;
+	digits = strspn(name + length, "0123456789");
+	return digits > 0 && strcmp(name + length + digits, suffix) == 0;
+}
+
+static void
+remove_pid_files(const struct ps_run_dir *dir)
+{
+	DIR *listing = opendir(dir->path);
+
+	if (!listing)
+		return;
+	for (struct dirent *entry; (entry = readdir(listing));)
+		if (strcmp(entry->d_name, "manager.pid") == 0 ||
+		    is_numbered(entry->d_name, "manager-", ".pid") ||
+		    is_numbered(entry->d_name, "shard-", ".pid") ||
+		    is_numbered(entry->d_name, "worker-", ".pid"))
+			unlinkat(dirfd(listing), entry->d_name, 0);
+	closedir(listing);
+}
+
+static int
+lock_directory(struct ps_run_dir *dir, struct ps_error *err)
+{
+	struct path lock = path_in(dir->path, "run.lock", "");
+	int64_t deadline = ps_now_us() + LOCK_PATIENCE;
+
+	dir->lock_fd = open(lock.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+	if (dir->lock_fd < 0)
+		return ps_fail_errno(err, "cannot use the state directory %s", dir->path);
+	/* A file system without locks gives another error, and is no reason to refuse the run. */
+	while (flock(dir->lock_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+		if (ps_now_us() > deadline) {
+			close(dir->lock_fd);
+			return ps_fail(err, "%s is in use by another ps-run", dir->path);
+		}
+		poll(NULL, 0, 10);
+	}
+	return 0;
+}
+
+/* Tasks on several hosts are likelier to share their working directory than $TMPDIR. */
+static const char *
+temporary_parent(const struct ps_launcher *launcher)
+{
+	const char *parent = getenv("TMPDIR");
+
+	if (!launcher->one_host)
+		return ".";
+	return parent && *parent ? parent : "/tmp";
+}
+
+static int
+open_temporary(struct ps_run_dir *dir, const struct ps_launcher *launcher, struct ps_error *err)
+{
+	const char *parent = temporary_parent(launcher);
+	char name[32] = "/ps-run.XXXXXX";
+	size_t length;
+
+	dir->temporary = true;
+	if (launcher->name)
+		snprintf(name, sizeof name, "/ps-run.%016" PRIx64, launcher->launch);
+	if (realpath(parent, dir->path)) {
+		length = strlen(dir->path);
+		ps_copy_text(dir->path + length, sizeof dir->path - length, name);
+		if (launcher->name ? dir->borrowed || mkdir(dir->path, 0700) == 0 || errno == EEXIST
+		                   : mkdtemp(dir->path) != NULL)
+			return 0;
+	}
+	return ps_fail_errno(err, "cannot create a temporary directory in %s", parent);
+}
+
+/* A launch's temporary directory has a name that another user could have taken. */
+static int
+check_private(const struct ps_run_dir *dir, struct ps_error *err)
+{
+	struct stat there;
+
+	if (!dir->temporary || lstat(dir->path, &there) < 0 ||
+	    (S_ISDIR(there.st_mode) && there.st_uid == geteuid() && !(there.st_mode & 077)))
+		return 0;
+	return ps_fail(err, "%s: not a private folder of ours; give --state", dir->path);
+}
+
+int
+ps_run_dir_open(struct ps_run_dir *dir, const char *path, const struct ps_launcher *launcher,
+                struct ps_error *err)
+{
+	*dir = (struct ps_run_dir){ .borrowed = launcher->rank > 0, .lock_fd = -1 };
+	if ((path ? ps_state_dir_make(path, dir->path, err) : open_temporary(dir, launcher, err)) <
+	    0)
+		return -1;
+	if (dir->borrowed)
+		return 0;
+	if (check_private(dir, err) < 0 || lock_directory(dir, err) < 0)
+		return -1;
+	remove_pid_files(dir);
+	unlink(path_in(dir->path, PS_LAUNCH_FILE, "").text);
+	if (unlink(path_in(dir->path, PS_RESULT_FILE, "").text) == 0 || errno == ENOENT)
+		return 0;
+	(void)ps_fail_errno(err, "cannot remove %s/" PS_RESULT_FILE, dir->path);
+	ps_run_dir_close(dir);
+	return -1;
+}
+
+void
+ps_run_dir_close(const struct ps_run_dir *dir)
+{
+	if (dir->lock_fd >= 0)
+		close(dir->lock_fd);
+}
+
+int
+ps_run_dir_write(const struct ps_run_dir *dir, const char *name, const char *text,
+                 struct ps_error *err)
+{
+	return ps_file_replace(path_in(dir->path, name, "").text, text, strlen(text),
+	                       !dir->temporary, err);
+}
+
+/* NFS remembers that a name is missing, until its directory is opened again. */
+static void
+look_afresh(const char *folder)
+{
+	DIR *listing = opendir(folder);
+
+	if (listing)
+		closedir(listing);
+}
+
+int
+ps_run_dir_read(const struct ps_run_dir *dir, const char *name, struct ps_buffer *text,
+                struct ps_error *err)
+{
+	struct path copy = path_in(dir->path, "", "");
+	int found;
+
+	if (dir->temporary)
+		look_afresh(dirname(copy.text));
+	look_afresh(dir->path);
+	found = ps_file_load(path_in(dir->path, name, "").text, text, err);
+	if (check_private(dir, err) < 0)
+		return -1;
+	ps_put_u8(text, '\0');
+	return text->failed ? ps_fail_memory(err) : found;
+}
+
+struct ps_pid_name
+ps_pid_name(const char *role, uint32_t number)
+{
+	struct ps_pid_name name;
+
+	snprintf(name.text, sizeof name.text, "%s-%" PRIu32, role, number);
+	return name;
+}
+
+struct ps_pid_name
+ps_manager_pid_name(uint32_t task)
+{
+	return task ? ps_pid_name("manager", task) : (struct ps_pid_name){ "manager" };
+}
+
+int
+ps_run_dir_set_pid(const struct ps_run_dir *dir, const char *name, pid_t pid, struct ps_error *err)
+{
+	char line[24];
+	int size = snprintf(line, sizeof line, "%d\n", (int)pid);
+
+	if (dir->temporary)
+		return 0;
+	return ps_file_replace(path_in(dir->path, name, ".pid").text, line, (size_t)size, false,
+	                       err);
+}
+
+void
+ps_run_dir_drop_pid(const struct ps_run_dir *dir, const char *name)
+{
+	unlink(path_in(dir->path, name, ".pid").text);
+}
+
+/* A shard that someone else started may still be listening. */
+static void
+remove_if_dead_socket(const char *path)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct stat status;
+	int fd;
+
+	if (lstat(path, &status) < 0 || !S_ISSOCK(status.st_mode))
+		return;
+	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+	if (fd < 0)
+		return;
+	PS_SET_TEXT(address.sun_path, path);
+	if (connect(fd, (struct sockaddr *)&address, sizeof address) < 0 && errno == ECONNREFUSED)
+		unlink(path);
+	close(fd);
+}
+
+/* Killed daemons leave the manager's socket PATH, and the shards' PATH.N. */
+static void
+remove_sockets(const char *manager_path)
+{
+	char folder[PATH_MAX], prefix[NAME_MAX + 2];
+	const char *slash = strrchr(manager_path, '/');
+	DIR *listing;
+
+	remove_if_dead_socket(manager_path);
+	if (!slash)
+		return;
+	snprintf(folder, sizeof folder, "%.*s", (int)(slash - manager_path), manager_path);
+	snprintf(prefix, sizeof prefix, "%.*s.", NAME_MAX, slash + 1);
+	listing = opendir(folder);
+	if (!listing)
+		return;
+	for (struct dirent *entry; (entry = readdir(listing));)
+		if (is_numbered(entry->d_name, prefix, ""))
+			remove_if_dead_socket(path_in(folder, entry->d_name, "").text);
+	closedir(listing);
+}
+
+static int
+remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	(void)status, (void)type, (void)place;
+	remove(path);
+	return 0;
+}
+
+/* The manager cannot remove a folder that it made for sockets while a shard's is still in it. */
+static void
+remove_socket_folder(const struct ps_run_dir *dir, const char *manager_path)
+{
+	char copy[PATH_MAX];
+	const char *folder;
+
+	PS_SET_TEXT(copy, manager_path);
+	folder = dirname(copy);
+	if (strcmp(folder, dir->path) != 0)
+		rmdir(folder);
+}
+
+static void
+remove_own_pid_files(const struct ps_run_dir *dir)
+{
+	const struct ps_task_assignment *seat = &dir->seat;
+
+	for (uint32_t rank = seat->first_rank; rank < seat->first_rank + seat->copies; rank++) {
+		ps_run_dir_drop_pid(dir, ps_pid_name("worker", rank).text);
+		ps_run_dir_drop_pid(dir, ps_manager_pid_name(rank).text);
+	}
+	for (uint32_t i = 0; i < seat->shards; i++)
+		ps_run_dir_drop_pid(
+		    dir, ps_pid_name("shard", seat->first_shard + i * seat->shard_stride).text);
+}
+
+void
+ps_run_dir_clean_up(const struct ps_run_dir *dir, bool usual_address)
+{
+	static const char ipc[] = "ipc://";
+	struct ps_full_address full;
+	struct ps_error ignored;
+
+	if (dir->borrowed) {
+		remove_own_pid_files(dir);
+		return;
+	}
+	if (dir->key[0])
+		unlink(dir->key);
+	if (ps_address_split(dir->address, &full, &ignored) == 0 &&
+	    strncmp(full.place, ipc, strlen(ipc)) == 0) {
+		remove_sockets(full.place + strlen(ipc));
+		if (usual_address)
+			remove_socket_folder(dir, full.place + strlen(ipc));
+	}
+	if (dir->temporary) {
+		nftw(dir->path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+		return;
+	}
+	remove_pid_files(dir);
+	unlink(path_in(dir->path, PS_LAUNCH_FILE, "").text);
+	if (dir->address[0])
+		unlink(path_in(dir->path, "address", "").text);
+}

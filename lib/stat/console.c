@@ -1,0 +1,231 @@
+#include "stat/console.h"
+
+#include <wchar.h>
+
+#include "base/util.h"
+#include "wire/timesheet.h"
+
+enum {
+	INDENT = 2
+};
+
+struct glyph {
+	size_t size, width;
+	bool printable;
+};
+
+static struct glyph
+first_glyph(const char *text)
+{
+	mbstate_t state = { 0 };
+	wchar_t wide;
+	size_t room = strnlen(text, 8), size = mbrtowc(&wide, text, room, &state);
+
+	if (size == 0 || size > room)
+		return (struct glyph){ 1, 1, false };
+	if (wcwidth(wide) < 0)
+		return (struct glyph){ size, 1, false };
+	return (struct glyph){ size, (size_t)wcwidth(wide), true };
+}
+
+static size_t
+width_of(const char *text, size_t size)
+{
+	size_t width = 0;
+
+	for (const char *end = text + size; text < end;) {
+		struct glyph glyph = first_glyph(text);
+
+		width += glyph.width;
+		text += glyph.size;
+	}
+	return width;
+}
+
+static bool
+fits(const struct ps_page *page, size_t width)
+{
+	return page->columns == 0 || page->column + width <= page->columns;
+}
+
+static void
+set_style(struct ps_page *page, enum ps_style style)
+{
+	static const char *const codes[PS_FIRST_COLOUR + PS_ACTIVITIES] = {
+		"\033[m",   "\033[1m",  "\033[7m",  "\033[1;31m",
+		"\033[33m", "\033[32m", "\033[36m", "\033[35m",
+	};
+
+	if (page->coloured)
+		ps_put(&page->text, codes[style], strlen(codes[style]));
+}
+
+/* Return the bytes that fitted. */
+static size_t
+put_some(struct ps_page *page, enum ps_style style, const char *text, size_t size)
+{
+	const char *start = text;
+
+	if (style != PS_PLAIN)
+		set_style(page, style);
+	while (text < start + size) {
+		struct glyph glyph = first_glyph(text);
+
+		if (!fits(page, glyph.width))
+			break;
+		ps_put(&page->text, glyph.printable ? text : "?", glyph.printable ? glyph.size : 1);
+		page->column += glyph.width;
+		text += glyph.size;
+	}
+	if (style != PS_PLAIN)
+		set_style(page, PS_PLAIN);
+	return (size_t)(text - start);
+}
+
+void
+ps_console_put(struct ps_page *page, enum ps_style style, const char *text)
+{
+	put_some(page, style, text, strlen(text));
+}
+
+static void
+put_spaces(struct ps_page *page, enum ps_style style, size_t count)
+{
+	struct ps_strbuf spaces = { 0 };
+
+	ps_strbuf_add(&spaces, "%*s", (int)count, "");
+	if (count > 0)
+		ps_console_put(page, style, spaces.text);
+}
+
+void
+ps_console_end_line(struct ps_page *page)
+{
+	while (page->text.size > 0 && page->text.data[page->text.size - 1] == ' ')
+		page->text.size--;
+	ps_put_u8(&page->text, '\n');
+	page->column = 0;
+}
+
+/* The bytes of as many items as fit; with `at_least_one`, of the first even if it does not. */
+static size_t
+items_that_fit(const struct ps_page *page, const char *text, char separator, bool at_least_one)
+{
+	size_t taken = 0;
+
+	while (text[taken]) {
+		size_t next = (size_t)(strchrnul(text + taken + 1, separator) - text);
+
+		if (!fits(page, width_of(text, next)) && (taken > 0 || !at_least_one))
+			break;
+		taken = next;
+	}
+	return taken;
+}
+
+void
+ps_console_print_line(struct ps_page *page, enum ps_style style, const char *text)
+{
+	for (size_t indent = 0; *text; indent = INDENT) {
+		size_t size, fitted;
+
+		put_spaces(page, PS_PLAIN, indent);
+		size = items_that_fit(page, text, ' ', true);
+		fitted = put_some(page, style, text, size);
+		size = fitted ? fitted : size;
+		ps_console_end_line(page);
+		text += size + strspn(text + size, " ");
+	}
+}
+
+static void
+measure_columns(const struct ps_console_grid *grid, size_t *widths)
+{
+	for (size_t c = 0; c < grid->column_count; c++) {
+		widths[c] = strlen(grid->columns[c].heading);
+		for (size_t row = 0; row < grid->row_count && grid->columns[c].kind != PS_LIST;
+		     row++) {
+			struct ps_strbuf cell = { 0 };
+			size_t width;
+
+			grid->cell(grid->context, row, c, &cell);
+			width = width_of(cell.text, cell.size);
+			widths[c] = PS_MAX(widths[c], width);
+		}
+	}
+}
+
+/* A column that is left out gets the width 0. */
+static void
+drop_columns(const struct ps_page *page, const struct ps_console_grid *grid, size_t *widths)
+{
+	for (;;) {
+		size_t total = 0, victim = 0;
+
+		for (size_t c = 0; c < grid->column_count; c++) {
+			total += widths[c] ? widths[c] + (c > 0) : 0;
+			if (widths[c] && grid->columns[c].spare > grid->columns[victim].spare)
+				victim = c;
+		}
+		if (fits(page, total) || grid->columns[victim].spare == 0)
+			return;
+		widths[victim] = 0;
+	}
+}
+
+static void
+put_bar(struct ps_page *page, const char *text)
+{
+	for (int a = 0; a < PS_ACTIVITIES; a++) {
+		const char letter[] = { ps_activity_name(a)[0], '\0' };
+		size_t size = strspn(text, letter);
+
+		if (size > 0)
+			put_some(page, PS_FIRST_COLOUR + a, text, size);
+		text += size;
+	}
+}
+
+static void
+put_cell(struct ps_page *page, int kind, size_t width, enum ps_style style, const char *text)
+{
+	size_t used = width_of(text, strlen(text)), padding = width - PS_MIN(used, width);
+	enum ps_style around = style == PS_HEADING ? style : PS_PLAIN;
+
+	put_spaces(page, around, (page->column > 0) + (kind == PS_RIGHT ? padding : 0));
+	if (kind == PS_BAR && style != PS_HEADING)
+		put_bar(page, text);
+	else
+		put_some(page, style, text,
+		         kind == PS_LIST ? items_that_fit(page, text, ',', false) : strlen(text));
+	put_spaces(page, around, kind == PS_RIGHT ? 0 : padding);
+}
+
+void
+ps_console_grid(struct ps_page *page, const struct ps_console_grid *grid)
+{
+	size_t widths[PS_MOST_COLUMNS];
+
+	if (grid->row_count == 0)
+		return;
+	ps_console_end_line(page);
+	measure_columns(grid, widths);
+	drop_columns(page, grid, widths);
+	for (size_t c = 0; c < grid->column_count; c++)
+		if (widths[c])
+			put_cell(page, grid->columns[c].kind, widths[c], PS_HEADING,
+			         grid->columns[c].heading);
+	if (page->columns)
+		put_spaces(page, PS_HEADING, page->columns - page->column);
+	ps_console_end_line(page);
+	for (size_t row = 0; row < grid->row_count; row++) {
+		for (size_t c = 0; c < grid->column_count; c++) {
+			struct ps_strbuf cell = { 0 };
+			enum ps_style style = grid->cell(grid->context, row, c, &cell);
+
+			if (widths[c])
+				put_cell(page, grid->columns[c].kind, widths[c], style, cell.text);
+		}
+		ps_console_end_line(page);
+	}
+}

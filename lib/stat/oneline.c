@@ -1,0 +1,88 @@
+/* A line for each look, in plain numbers, as vmstat prints them. */
+#include <math.h>
+
+#include "base/util.h"
+#include "stat/stat.h"
+
+#define KIBIBYTE 1024.0
+
+struct figure {
+	const char *heading;
+	int width;
+	double value;
+};
+
+static void
+put_comments(const struct ps_history *h, uint64_t seen_us, struct ps_page *page)
+{
+	for (size_t i = 0; i < h->incident_count; i++) {
+		struct ps_strbuf p = { 0 };
+
+		if (h->incidents[i].date_us <= seen_us)
+			continue;
+		ps_strbuf_add(&p, "# ");
+		ps_strbuf_date(&p, h->incidents[i].date_us);
+		ps_strbuf_add(&p, " %s", h->incidents[i].text);
+		ps_console_print_line(page, PS_PLAIN, p.text);
+	}
+}
+
+static struct ps_stat_shard
+sum_shards(const struct ps_stat_snapshot *s)
+{
+	struct ps_stat_shard sum = { 0 };
+
+	for (const struct ps_stat_shard *shard = s->shards;
+	     shard < s->shards + s->status->shard_count; shard++) {
+		if (isnan(shard->pushes))
+			continue;
+		sum.pushes += shard->pushes;
+		sum.pulls += shard->pulls;
+		sum.bytes_in += shard->bytes_in;
+		sum.bytes_out += shard->bytes_out;
+	}
+	return sum;
+}
+
+void
+ps_stat_oneline(const struct ps_stat_snapshot *s, uint64_t *seen_us, struct ps_page *page)
+{
+	const struct ps_history *h = &s->status->history;
+	struct ps_stat_shard sum = sum_shards(s);
+	/* The figures of a job that has ended are no news. */
+	double live = s->status->view.job.phase == PS_PHASE_RUNNING ? 1 : NAN;
+	const struct figure figures[] = {
+		{ "clock", 7, (double)s->status->clock },
+		{ "rows/s", 8, live * s->rows_per_second },
+		{ "push/s", 6, sum.pushes },
+		{ "pull/s", 6, sum.pulls },
+		{ "inK/s", 7, sum.bytes_in / KIBIBYTE },
+		{ "outK/s", 7, sum.bytes_out / KIBIBYTE },
+		{ "up", 2, (double)ps_stat_shards_up(s) },
+		{ "rd", 2, live * 100 * s->shares[PS_READING] },
+		{ "cp", 2, live * 100 * s->shares[PS_COMPUTING] },
+		{ "nt", 2, live * 100 * s->shares[PS_NETWORK] },
+		{ "wt", 2, live * 100 * s->shares[PS_WAITING] },
+	};
+	struct ps_strbuf headings = { 0 }, line = { 0 }, loss = { 0 };
+
+	for (size_t i = 0; i < PS_COUNT(figures); i++) {
+		struct ps_strbuf value = { 0 };
+
+		ps_strbuf_integer(&value, figures[i].value);
+		ps_strbuf_add(&headings, "%*s ", figures[i].width, figures[i].heading);
+		ps_strbuf_add(&line, "%*s ", figures[i].width, value.text);
+	}
+	ps_strbuf_add(&loss, isnan(live * s->recent_loss) ? "-" : "%.4g", s->recent_loss);
+	ps_strbuf_add(&headings, "%6s bound", "loss");
+	ps_strbuf_add(&line, "%6s %s", loss.text,
+	              live == 1 && s->diagnosis.bound ? ps_bottleneck_name(s->diagnosis.bound)
+	                                              : "-");
+	if (*seen_us)
+		put_comments(h, *seen_us, page);
+	else
+		ps_console_print_line(page, PS_PLAIN, headings.text);
+	ps_console_print_line(page, PS_PLAIN, line.text);
+	*seen_us =
+	    PS_MAX(*seen_us, h->incident_count ? h->incidents[h->incident_count - 1].date_us : 1);
+}
