@@ -1,7 +1,7 @@
 /* ps-cat: print records or a model as text. */
 #include "common/text.h"
 #include "data/print.h"
-#include "learn/listing.h"
+#include "learn/eval/dump.h"
 
 enum {
 	OPTION_NAMES = 256
@@ -30,7 +30,7 @@ struct arguments {
 static int
 print_model(struct arguments *a, struct ps_inputs *file, struct ps_error *error)
 {
-	struct ps_listing_options options = { .named = a->named };
+	struct ps_dump_options options = { .named = a->named };
 	struct ps_model_reader *model;
 	struct ps_stream *stream;
 	int status = 0;
@@ -44,7 +44,7 @@ print_model(struct arguments *a, struct ps_inputs *file, struct ps_error *error)
 		a->count = 0;
 	}
 	if (status == 0)
-		status = ps_list_model(model, &options, stdout, error);
+		status = ps_dump_model(model, &options, stdout, error);
 	ps_inputs_free(options.inputs);
 	ps_model_reader_free(model);
 	return status;

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "learn/eval.h"
-#include "learn/export.h"
+#include "learn/eval/eval.h"
+#include "learn/eval/export.h"
 
 enum {
 	OPTION_PREDICT = 256,

@@ -11,7 +11,7 @@
 #include "client/tables.h"
 #include "common/cluster.h"
 #include "common/program.h"
-#include "learn/blueprint.h"
+#include "learn/core/model-spec.h"
 #include "store/custom.h"
 
 enum {
@@ -257,7 +257,7 @@ perform(struct ps_client *client, const struct request *r, struct ps_error *err)
 	case SAVE:
 		return ps_archive_backup(client, r->operand, err);
 	case LOAD:
-		return ps_archive_restore(client, r->operand, ps_blueprint_has_table, err);
+		return ps_archive_restore(client, r->operand, ps_model_has_table, err);
 	case DROP:
 		return drop(client, r->operand, err);
 	case TABLES:

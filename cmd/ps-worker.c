@@ -8,7 +8,7 @@
 #include "common/network.h"
 #include "common/text.h"
 #include "compute/cpu.h"
-#include "learn/learner.h"
+#include "learn/core/model-type.h"
 #include "run/launcher.h"
 #include "stat/export.h"
 #include "wire/filter.h"
@@ -173,7 +173,7 @@ model_option(struct ps_train_options *o, int code)
 	struct ps_error error;
 
 	if (code == MODEL)
-		o->learner = known(ps_learner_named(optarg), "--model", MODELS);
+		o->learner = known(ps_model_type_named(optarg), "--model", MODELS);
 	else if (code == LOSS)
 		o->loss = known(ps_loss_named(optarg), "--loss", LOSSES);
 	else if (code == CLASSES && ps_classes_parse(&o->classes, optarg, &error) < 0)
@@ -358,7 +358,7 @@ main(int argc, char *argv[])
 	w.train.skipped = &w.skipped;
 	w.train.inputs = argv + optind;
 	w.train.input_count = (size_t)(argc - optind);
-	if (ps_train_settle(&w.train, &error) < 0 ||
+	if (ps_train_check_options(&w.train, &error) < 0 ||
 	    ps_connect_or_embed(&client, w.cluster, w.train.plan.threads, &error) < 0)
 		die(&error);
 	hooks.progress = w.quiet ? NULL : progress;

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "io/descriptor.h"
-#include "learn/learner.h"
+#include "learn/core/model-type.h"
 #include "text.h"
 
 enum {
@@ -35,7 +35,7 @@ erase_bar(struct meter *meter)
 static void
 introduce(const struct ps_progress *now)
 {
-	const struct ps_notes *notes = now->notes;
+	const struct ps_model_config *notes = now->notes;
 	char classes[32] = "", rate[32] = "";
 
 	if (ps_notes_are_sketch(notes)) {

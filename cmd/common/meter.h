@@ -2,7 +2,7 @@
 #ifndef PS_CMD_METER_H
 #define PS_CMD_METER_H
 
-#include "learn/train.h"
+#include "learn/step/options.h"
 
 /* Zero it to start. */
 struct meter {

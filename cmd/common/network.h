@@ -2,7 +2,7 @@
 #ifndef PS_CMD_NETWORK_H
 #define PS_CMD_NETWORK_H
 
-#include "learn/plan.h"
+#include "learn/model/mlp/options.h"
 #include "program.h"
 
 enum {

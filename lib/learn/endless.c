@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "io/descriptor.h"
-#include "learn/learner.h"
-#include "learn/train.h"
+#include "learn/core/model-type.h"
+#include "learn/step/options.h"
 
 static bool
 is_whole_data(const struct ps_train_options *o)
@@ -58,7 +58,8 @@ ps_endless_print(const struct ps_endless *endless, FILE *out)
 }
 
 int
-ps_endless_apply(const struct ps_endless *endless, struct ps_notes *notes, struct ps_error *err)
+ps_endless_apply(const struct ps_endless *endless, struct ps_model_config *notes,
+                 struct ps_error *err)
 {
 	const struct ps_bounds *given = &endless->bounds;
 	struct ps_bounds *bounds = &notes->bounds;

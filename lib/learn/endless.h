@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/time.h"
-#include "learn/notes.h"
+#include "learn/core/config.h"
 
 #define PS_NEVER_FORGET UINT64_MAX
 
@@ -28,7 +28,7 @@ int ps_endless_check(const struct ps_train_options *o, struct ps_error *err);
 void ps_endless_print(const struct ps_endless *endless, FILE *out);
 
 /* Give the notes the options' bounds, unless they do not suit the model. */
-int ps_endless_apply(const struct ps_endless *endless, struct ps_notes *notes,
+int ps_endless_apply(const struct ps_endless *endless, struct ps_model_config *notes,
                      struct ps_error *err);
 
 /* Whether a pipe's rows are to be learned from as they come. */

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "data/schema/schema.h"
-#include "learn/scorer.h"
+#include "learn/score/scorer.h"
 
 /* Set scorer, which holds a sketch, and zero the rest. */
 struct ps_estimator {

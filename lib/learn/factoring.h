@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "learn/notes.h"
+#include "learn/core/config.h"
 
 /* What is 0 or NaN takes its default, or is left to `init`. */
 struct ps_factoring {
@@ -20,19 +20,19 @@ struct ps_trainer;
 int ps_factoring_settle(struct ps_train_options *o, struct ps_error *err);
 
 /* Refuse, as a usage error, options that do not suit the model of `init`. */
-int ps_factoring_check(const struct ps_train_options *o, const struct ps_notes *notes,
+int ps_factoring_check(const struct ps_train_options *o, const struct ps_model_config *notes,
                        struct ps_error *err);
 
 /* Print those that were given, as a job's settings. */
 void ps_factoring_print(const struct ps_factoring *factoring, FILE *out);
 
 /* Describe a new model, and scale its input. */
-int ps_factoring_draw(struct ps_trainer *t, struct ps_notes *notes, struct ps_error *err);
+int ps_factoring_draw(struct ps_trainer *t, struct ps_model_config *notes, struct ps_error *err);
 
 /* The mean and the spread of the labels, which a perceptron takes too. */
 void ps_scale_labels(const struct ps_input_profile *p, bool has_bias, float *centre, float *scale);
 
 /* Take the options' decay; and their solver, with its defaults, unless the notes have it. */
-void ps_factoring_apply(const struct ps_train_options *o, struct ps_notes *notes);
+void ps_factoring_apply(const struct ps_train_options *o, struct ps_model_config *notes);
 
 #endif

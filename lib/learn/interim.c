@@ -1,5 +1,5 @@
 /* The models that --save-every writes while the job runs. */
-#include "learn/trainer.h"
+#include "learn/step/trainer.h"
 
 int
 ps_trainer_save_interim(struct ps_trainer *t, bool is_last, struct ps_error *err)

@@ -2,7 +2,7 @@
 #ifndef PS_LEARN_MIXTURE_H
 #define PS_LEARN_MIXTURE_H
 
-#include "learn/learner.h"
+#include "learn/core/model-type.h"
 
 /* The learner's score: a row's scores are its mixture. */
 void ps_mixture_score(const struct ps_operands *operands);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "data/input/inputs.h"
-#include "learn/scorer.h"
+#include "learn/score/scorer.h"
 
 /* Print the best `most` for the user, or if that is NULL for each user in the ratings.  Items that
  * a user has there are left out.  The ratings have the model's schema, or are NULL. */

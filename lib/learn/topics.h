@@ -5,9 +5,9 @@
 #include <stdio.h>
 
 #include "data/input/prefetch.h"
-#include "learn/eval.h"
+#include "learn/eval/eval.h"
 #include "learn/mixture.h"
-#include "learn/scorer.h"
+#include "learn/score/scorer.h"
 
 /* Fail, naming the row, unless the batch's values are counts. */
 int ps_topics_check(const struct ps_inputs *inputs, const struct ps_batch *batch,

@@ -9,12 +9,12 @@
 #ifndef PS_LEARN_TUTOR_H
 #define PS_LEARN_TUTOR_H
 
-#include "learn/keep.h"
-#include "learn/ledger.h"
+#include "learn/model/mlp/local-model.h"
+#include "learn/step/global-step.h"
 
 /* What goes with one batch's work.  Zero it to start, and free its memory. */
 struct ps_turn {
-	struct ps_ledger pulled, later, entry;
+	struct ps_global_step pulled, later, entry;
 	uint64_t clock; /* of its push; the caller sets it */
 	bool looks;     /* at the shards' copy again, just before the push */
 	float *own[PS_TENSORS], *current[PS_TENSORS];
@@ -34,10 +34,10 @@ struct ps_pupil {
 
 /* Set the rows' weighted loss.  rows_before are the lane's, over all passes. */
 int ps_tutor_teach(struct ps_tutor *tutor, struct ps_pupil *pupil, const struct ps_batch *batch,
-                   uint64_t rows_before, struct ps_work *work, struct ps_turn *turn, double *loss,
-                   struct ps_error *err);
+                   uint64_t rows_before, struct ps_workspace *work, struct ps_turn *turn,
+                   double *loss, struct ps_error *err);
 
-int ps_tutor_settle(struct ps_tutor *tutor, struct ps_pupil *pupil, struct ps_work *work,
+int ps_tutor_settle(struct ps_tutor *tutor, struct ps_pupil *pupil, struct ps_workspace *work,
                     struct ps_turn *turn, struct ps_error *err);
 
 #endif

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "learn/solver.h"
+#include "learn/core/solver.h"
 
 #define PAYLOAD 0.95 /* of a link's bits; the rest are the headers of TCP, IP and Ethernet */
 #define MILLION 1e6

@@ -4,9 +4,9 @@
 #include "client/embedded.h"
 #include "data/print.h"
 #include "fuzz.h"
-#include "learn/blueprint.h"
-#include "learn/eval.h"
-#include "learn/listing.h"
+#include "learn/core/model-spec.h"
+#include "learn/eval/dump.h"
+#include "learn/eval/eval.h"
 
 #define SPARSE_ROWS "1 1:1 2:0.5\n0 2:1e9 3:1\n"
 #define TABLE_ROWS "y,a,b,c,w\nno,red,x,some words,1000\nyes,blue,z,,2\n"
@@ -40,13 +40,13 @@ mend_sections(struct ps_buffer *file)
 static int
 list(const char *path, bool named)
 {
-	struct ps_listing_options options = { .named = named };
+	struct ps_dump_options options = { .named = named };
 	struct ps_model_reader *model;
 	struct ps_error error = { 0 };
 	int status = ps_model_open(&model, path, &error);
 
 	if (status == 0) {
-		status = ps_list_model(model, &options, sink, &error);
+		status = ps_dump_model(model, &options, sink, &error);
 		ps_model_reader_free(model);
 	}
 	return checked(status, &error);
@@ -72,7 +72,7 @@ restore(const char *path)
 
 	if (ps_embedded_open(&client, 1, &error) < 0)
 		violation("%s", error.text);
-	checked(ps_archive_restore(client, path, ps_blueprint_has_table, &error), &error);
+	checked(ps_archive_restore(client, path, ps_model_has_table, &error), &error);
 	ps_disconnect(client);
 }
 
@@ -111,15 +111,15 @@ read_by_schema(struct ps_bytes schema)
 void
 fuzz_notes(const char *name, struct ps_bytes input)
 {
-	static struct ps_blueprint first, second;
+	static struct ps_model_spec first, second;
 	struct ps_buffer again = { 0 };
 	struct ps_error error = { 0 };
 
 	(void)name;
-	if (checked(ps_blueprint_read(&first, input, &error), &error) < 0)
+	if (checked(ps_model_spec_read(&first, input, &error), &error) < 0)
 		return;
-	if (ps_notes_encode(&first.notes, &again, &error) < 0 ||
-	    ps_blueprint_read(&second, ps_buffer_bytes(&again), &error) < 0)
+	if (ps_config_encode(&first.notes, &again, &error) < 0 ||
+	    ps_model_spec_read(&second, ps_buffer_bytes(&again), &error) < 0)
 		violation("notes that were read cannot be written and read again: %s", error.text);
 	ps_buffer_free(&again);
 	read_by_schema(first.notes.schema);

@@ -8,7 +8,7 @@
 
 #include "../gpu/problem.h"
 #include "base/util.h"
-#include "learn/work.h"
+#include "learn/core/workspace.h"
 
 enum {
 	ROWS = 6,
@@ -18,9 +18,9 @@ enum {
 };
 
 struct fixture {
-	struct ps_blueprint blueprint;
+	struct ps_model_spec blueprint;
 	struct ps_block block;
-	struct ps_work work;
+	struct ps_workspace work;
 	uint64_t positions[KEYS];
 	double labels[ROWS];
 	uint32_t starts[ROWS + 1], wide[ROWS * KEYS];
@@ -35,7 +35,7 @@ static struct ps_error err;
 static void
 draw_rows(struct fixture *f, uint64_t *random, uint32_t classes)
 {
-	bool is_mf = f->blueprint.notes.learner == &ps_mf_learner;
+	bool is_mf = f->blueprint.notes.learner == &ps_mf_model;
 	uint32_t count = 0;
 
 	for (uint32_t r = 0; r < ROWS; f->starts[++r] = count) {
@@ -64,17 +64,17 @@ draw_rows(struct fixture *f, uint64_t *random, uint32_t classes)
 
 /* Bit 0 of the form gives values, bit 1 long indices, and bit 2 takes the bias away. */
 static void
-set_up(struct fixture *f, const struct ps_learner *learner, const char *loss, uint32_t factors,
+set_up(struct fixture *f, const struct ps_model_type *learner, const char *loss, uint32_t factors,
        unsigned form)
 {
-	struct ps_notes *notes = &f->blueprint.notes;
+	struct ps_model_config *notes = &f->blueprint.notes;
 	uint64_t random = factors + 100 * form;
 	uint32_t classes;
 
 	*f = (struct fixture){ 0 };
-	*notes = (struct ps_notes){ learner, ps_loss_named(loss), ps_solver_named("adagrad"),
-		                    .has_bias = !(form & 4),
-		                    .factors = { factors, 0.5F, 2, 0.7F, .init = 1 } };
+	*notes = (struct ps_model_config){ learner, ps_loss_named(loss), ps_solver_named("adagrad"),
+		                           .has_bias = !(form & 4),
+		                           .factors = { factors, 0.5F, 2, 0.7F, .init = 1 } };
 	classes = notes->loss->target == PS_TARGET_ANY_CLASSES ? CLASSES : 2;
 	classes = notes->loss->target == PS_TARGET_NUMBER ? 0 : classes;
 	for (uint32_t k = 0; k < classes; k++)
@@ -82,12 +82,12 @@ set_up(struct fixture *f, const struct ps_learner *learner, const char *loss, ui
 	f->blueprint.table_count = learner->tables(notes, f->blueprint.shapes);
 	f->w = f->blueprint.table_count - 1;
 	draw_rows(f, &random, classes);
-	f->block.values = form & 1 && learner != &ps_mf_learner ? f->values : NULL;
+	f->block.values = form & 1 && learner != &ps_mf_model ? f->values : NULL;
 	f->block.wide = form & 2 ? f->wide : NULL;
-	assert_int_equal(ps_work_prepare(&f->work, &f->blueprint, &f->block, &err), 0);
-	assert_int_equal(ps_work_aim(&f->work, &err), 0);
+	assert_int_equal(ps_workspace_prepare(&f->work, &f->blueprint, &f->block, &err), 0);
+	assert_int_equal(ps_workspace_set_targets(&f->work, &err), 0);
 	for (size_t t = 0; t <= f->w; t++)
-		for (size_t i = 0; i < ps_work_floats(&f->work, t); i++)
+		for (size_t i = 0; i < ps_workspace_floats(&f->work, t); i++)
 			f->work.operands.weights[t][i] = uniform(&random, -0.4F, 0.4F);
 }
 
@@ -96,15 +96,15 @@ derive(struct fixture *f)
 {
 	double loss = NAN;
 
-	assert_int_equal(ps_work_score(&f->work, &err), 0);
-	assert_int_equal(ps_work_derive(&f->work, &loss, &err), 0);
+	assert_int_equal(ps_workspace_forward(&f->work, &err), 0);
+	assert_int_equal(ps_workspace_backward(&f->work, &loss, &err), 0);
 	return loss;
 }
 
 static double
 used_value(const struct fixture *f, uint32_t at)
 {
-	bool is_used = f->blueprint.notes.learner != &ps_mf_learner || f->fields[at] < 2;
+	bool is_used = f->blueprint.notes.learner != &ps_mf_model || f->fields[at] < 2;
 
 	return is_used ? ps_block_value(&f->block, at) : 0;
 }
@@ -113,7 +113,7 @@ used_value(const struct fixture *f, uint32_t at)
 static double
 plain_score(const struct fixture *f, uint32_t row, size_t k)
 {
-	const struct ps_notes *notes = &f->blueprint.notes;
+	const struct ps_model_config *notes = &f->blueprint.notes;
 	size_t count = notes->factors.count, stride = f->blueprint.shapes[f->w].width;
 	const float *w = f->work.operands.weights[f->w] + k * (1 + count);
 	double sum = notes->has_bias ? f->work.operands.weights[0][k] : 0;
@@ -131,7 +131,7 @@ plain_score(const struct fixture *f, uint32_t row, size_t k)
 static void
 check_scores(struct fixture *f)
 {
-	size_t width = ps_notes_width(&f->blueprint.notes);
+	size_t width = ps_config_outputs(&f->blueprint.notes);
 
 	derive(f);
 	for (uint32_t r = 0; r < ROWS; r++)
@@ -148,7 +148,7 @@ check_gradients(struct fixture *f)
 	double largest = 0;
 
 	for (size_t t = 0; t <= f->w; t++)
-		for (size_t i = 0; i < ps_work_floats(&f->work, t); i++) {
+		for (size_t i = 0; i < ps_workspace_floats(&f->work, t); i++) {
 			float *weight = &f->work.operands.weights[t][i], former = *weight;
 			double difference;
 
@@ -199,10 +199,10 @@ check_each(void (*check)(struct fixture *f))
 	for (size_t model = 0; model < 5; model++)
 		for (size_t i = 0; i < PS_COUNT(counts); i++)
 			for (unsigned form = 0; form < 5; form++) {
-				set_up(&f, model < 3 ? &ps_fm_learner : &ps_mf_learner,
+				set_up(&f, model < 3 ? &ps_fm_model : &ps_mf_model,
 				       losses[model % 3], counts[i], form);
 				check(&f);
-				ps_work_free(&f.work);
+				ps_workspace_free(&f.work);
 			}
 }
 

@@ -8,8 +8,8 @@
 
 #include "../gpu/problem.h"
 #include "base/util.h"
-#include "learn/ledger.h"
-#include "learn/update.h"
+#include "learn/model/mlp/update.h"
+#include "learn/step/global-step.h"
 #include "store/rule.h"
 
 #define assert_near(a, b, tolerance) assert_true(fabs((double)(a) - (b)) <= (tolerance))
@@ -218,13 +218,13 @@ each_update_rule_agrees_with_a_worked_example(void **unused)
 static void
 the_count_of_pushes_survives_its_wrapping(void **unused)
 {
-	struct ps_ledger before = { .pushes = (4 << 20) + 5 }, after = before;
+	struct ps_global_step before = { .pushes = (4 << 20) + 5 }, after = before;
 
 	(void)unused;
-	after.pushes += ps_ledger_count(&before, 0);
-	after.pushes += ps_ledger_count(&before, 1);
+	after.pushes += ps_global_step_increment(&before, 0);
+	after.pushes += ps_global_step_increment(&before, 1);
 	assert_true(after.pushes < before.pushes);
-	assert_int_equal(ps_ledger_pushes_between(&before, &after), 2);
+	assert_int_equal(ps_global_step_difference(&before, &after), 2);
 }
 
 /* Push a gradient of 1 three times, through the rule's encoding. */

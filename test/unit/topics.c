@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "learn/lda-sampler.h"
+#include "learn/model/lda/sampler.h"
 #include "store/pages.h"
 
 enum {
@@ -163,7 +163,7 @@ draws_follow_the_posterior(void **state)
 	(void)state;
 	for (enum way way = DENSE; way <= BY_DOCUMENT; way++) {
 		compare(&(struct ps_lda){ 3, 0.4F, 0.3F }, way, 1);
-		compare(&(struct ps_lda){ 11, 0.2F, 0.1F }, way, PS_STRANDS);
+		compare(&(struct ps_lda){ 11, 0.2F, 0.1F }, way, PS_GIBBS_STREAMS);
 	}
 }
 
@@ -213,15 +213,15 @@ a_row_may_lack_the_lanes_tokens(void **state)
 		uint16_t topics[TOKENS] = { 0, 1, 2, 0, 0 };
 		struct ps_corpus corpus;
 		struct ps_error err;
-		struct ps_blend word;
+		struct ps_topic_count_row word;
 
 		open_sampler(&s, &(struct ps_lda){ 11, 0.4F, 0.3F }, &corpus, topics, way == DENSE);
 		assert_int_equal(seed % 2 ? LOAD(&s, ENTRY(7, 3), 0) : LOAD(&s, 0), 0);
 		assert_int_equal(ps_sampler_sweep(&s, way == BY_DOCUMENT, seed, &err), 0);
-		word = ps_blend_of(&s.words, 0);
+		word = ps_topic_counts_row(&s.words, 0);
 		for (uint32_t i = 0; i < *word.size; i++)
 			assert_true(word.counts[i] >= 1 && word.topics[i] < word.topics[i + 1]);
-		assert_int_equal(word.topics[ps_blend_rank(word, topics[2])], topics[2]);
+		assert_int_equal(word.topics[ps_topic_count_rank(word, topics[2])], topics[2]);
 		ps_sampler_free(&s);
 	}
 }

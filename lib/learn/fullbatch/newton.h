@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "learn/loss.h"
+#include "learn/core/loss.h"
 
 /* Compressed rows, all borrowed.  Each column has `width` weights; a bias is a column of ones. */
 struct ps_design_matrix {

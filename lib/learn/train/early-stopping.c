@@ -10,7 +10,7 @@
 #include "client/embedded.h"
 #include "data/record/frames.h"
 #include "data/record/localize.h"
-#include "learn/trainer.h"
+#include "learn/step/trainer.h"
 
 enum {
 	HELD_OUT = 10, /* one row in so many */
@@ -111,7 +111,7 @@ set_options(struct trial *trial, char *const *input)
 	const struct ps_trainer *t = trial->trainer;
 	struct ps_train_options *o = &trial->options;
 	double passes = BUDGET / (double)(t->sample.entries + t->sample.rows) /
-	                sqrt(ps_notes_width(&t->blueprint.notes));
+	                sqrt(ps_config_outputs(&t->blueprint.notes));
 
 	*o = *t->options;
 	o->loss = t->blueprint.notes.loss;

@@ -1,0 +1,36 @@
+/* Losses: how far a row's scores are from its target, and which way to move them. */
+#ifndef PS_LEARN_CORE_LOSS_H
+#define PS_LEARN_CORE_LOSS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum ps_target {
+	PS_TARGET_NUMBER,      /* the label itself; one score */
+	PS_TARGET_TWO_CLASSES, /* 0 or 1; one score, positive for class 1 */
+	PS_TARGET_ANY_CLASSES, /* a class's index; one score for each class */
+};
+
+struct ps_loss {
+	const char *name;
+	enum ps_target target;
+
+	/* Return the loss, and set its derivative by each score. */
+	double (*derive)(const float *scores, uint32_t width, float target, float *slopes);
+
+	/* Set one probability for each score; NULL unless the loss is a log likelihood. */
+	void (*probabilities)(const float *scores, uint32_t width, double *out);
+};
+
+/* NULL for an unknown name. */
+const struct ps_loss *ps_loss_named(const char *name);
+
+/* Turn scores into what a user is given: the larger of two classes' probability, each of more
+ * classes', or else the score.  out has room for width numbers; return how many there are. */
+uint32_t ps_prediction(const struct ps_loss *loss, const float *scores, uint32_t width,
+                       double *out);
+
+/* The index of the class that the scores favour; the first, in a tie. */
+uint32_t ps_best_class(const float *scores, uint32_t width);
+
+#endif

@@ -1,0 +1,35 @@
+/* Bringing the values of some keys near 1 before a model sees them; formats/model-config.md has the
+ * rule.
+ */
+#ifndef PS_LEARN_CORE_SCALES_H
+#define PS_LEARN_CORE_SCALES_H
+
+#include "base/bytes.h"
+#include "data/record/block.h"
+
+enum ps_scale_flag {
+	PS_SCALE_LOG = 1,
+	PS_SCALE_TAME = 2 /* a limit of 4 */
+};
+
+struct ps_scale {
+	uint64_t position;
+	float centre, spread;
+	uint32_t flags;
+	float limit; /* 0, or the size from which a result grows only as its logarithm */
+};
+
+/* Scales as the notes hold them: in strictly ascending order of position, and not aligned. */
+bool ps_scales_are_sound(struct ps_bytes scales);
+
+/* Return false if the key at this position has none. */
+bool ps_scales_find(struct ps_bytes scales, uint64_t position, struct ps_scale *scale);
+
+float ps_scale_value(const struct ps_scale *scale, float value);
+
+/* Set the block's scaled values, with room for one more number for each of its keys after them.
+ * The limit is for keys without a scale.  Return false, and set nothing, if no value can change. */
+bool ps_scales_apply(struct ps_bytes scales, float limit, const struct ps_block *block,
+                     float *values);
+
+#endif

@@ -1,0 +1,53 @@
+#include "learn/core/solver.h"
+
+#include "base/util.h"
+#include "data/record/block.h"
+#include "learn/fullbatch/fullbatch.h"
+
+enum {
+	LEAST_BATCH = 4,
+	MOST_BATCH = PS_LATE_BLOCK_ROWS,
+	GROWTH = 128 /* beyond that, a batch is at most the rows before it divided by this */
+};
+
+static const struct ps_solver solvers[] = {
+	{ "ftrl", false, true, { 0.1F, 0, 1 }, { 0.5F, 0, 1 }, NULL },
+	{ "adagrad", false, true, { 0.1F, 0, 0 }, { 0.5F, 0, 0 }, NULL },
+	{ "sgd", true, false, { 0.2F, 0, 0 }, { 0.05F, 0, 0 }, NULL },
+	{ "adam", true, true, { 0.01F, 0, 0 }, { 0.1F, 0, 0 }, NULL },
+	/* For block, the rate is the most that a weight moves in a step; squared loss needs no
+	   bound. */
+	{ "block", false, false, { 5, 1, 0 }, { 1e30F, 1, 0 }, &ps_block_solver },
+	{ "lbfgs", false, false, { 1, 0, 1 }, { 1, 0, 1 }, &ps_lbfgs_solver },
+};
+
+const struct ps_solver *
+ps_solver_named(const char *name)
+{
+	for (size_t i = 0; i < PS_COUNT(solvers); i++)
+		if (strcmp(solvers[i].name, name) == 0)
+			return &solvers[i];
+	return NULL;
+}
+
+int
+ps_solver_check_loss(const struct ps_solver *solver, const struct ps_loss *loss,
+                     struct ps_error *err)
+{
+	if (!solver->method || strstr(solver->method->losses, loss->name))
+		return 0;
+	return ps_fail_usage(err, "--solver %s minimises %s loss, not %s", solver->name,
+	                     solver->method->losses, loss->name);
+}
+
+/* Small steps learn most from few rows, and large ones are fastest.  A batch never straddles a
+ * multiple of its size, so once grown it is one stored block. */
+uint32_t
+ps_growing_batch(uint64_t row, uint64_t rows)
+{
+	uint32_t size = LEAST_BATCH;
+
+	while (size < MOST_BATCH && (uint64_t)size * 2 * GROWTH <= rows && (row & size) == 0)
+		size *= 2;
+	return size;
+}

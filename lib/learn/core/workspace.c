@@ -1,0 +1,236 @@
+#include "learn/core/workspace.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "compute/finite.h"
+#include "data/lex/str.h"
+#include "learn/core/scales.h"
+
+void
+ps_workspace_free(struct ps_workspace *work)
+{
+	free(work->memory);
+	ps_span_free(&work->columns);
+	ps_span_free(&work->rows);
+	*work = (struct ps_workspace){ 0 };
+}
+
+static size_t
+score_count(const struct ps_workspace *work)
+{
+	return (size_t)work->block->rows * ps_config_outputs(&work->blueprint->notes);
+}
+
+static float *
+carve(float **memory, size_t count)
+{
+	*memory += count;
+	return *memory - count;
+}
+
+static int
+lay_out(struct ps_workspace *work, struct ps_error *err)
+{
+	size_t tables = work->blueprint->table_count;
+	struct ps_bytes scales = work->blueprint->notes.scales;
+	float limit = work->block->values ? work->blueprint->notes.limit : 0;
+	size_t scaled =
+	    scales.size || limit > 0 ? (size_t)work->block->entries + work->block->keys : 0;
+	size_t total = work->block->rows + 2 * score_count(work) + scaled;
+	float *memory;
+
+	for (size_t t = 0; t < tables; t++)
+		total += (work->blueprint->shapes[t].rows ? 4 : 2) * ps_workspace_floats(work, t);
+	if (PS_RESERVE(work->memory, work->capacity, total) < 0)
+		return ps_fail_memory(err);
+	memory = work->memory;
+	work->targets = carve(&memory, work->block->rows);
+	work->operands.scores = carve(&memory, score_count(work));
+	work->operands.slopes = carve(&memory, score_count(work));
+	for (size_t t = 0; t < tables; t++) {
+		work->operands.weights[t] = carve(&memory, ps_workspace_floats(work, t));
+		work->operands.gradients[t] = carve(&memory, ps_workspace_floats(work, t));
+		if (work->blueprint->shapes[t].rows)
+			work->operands.spare = carve(&memory, 2 * ps_workspace_floats(work, t));
+	}
+	if (scaled && ps_scales_apply(scales, limit, work->block, memory))
+		work->operands.x.values = memory;
+	return 0;
+}
+
+/* Return -1 when memory runs out. */
+static int
+list_rows(struct ps_workspace *work)
+{
+	static const uint64_t position_of_key_0 = 0;
+	const struct ps_block *block = work->block;
+	struct ps_operands *o = &work->operands;
+
+	if (block->shape.width && ps_dense_keys_set(&work->columns, 1, block->shape.width) < 0)
+		return -1;
+	o->features = block->shape.width ? work->columns.positions : block->positions;
+	o->feature_count = block->shape.width ? block->shape.width : block->keys;
+	o->fields = block->fields;
+	o->span = &work->rows;
+	for (size_t t = 0; t < work->blueprint->table_count; t++) {
+		const struct ps_table_shape *shape = &work->blueprint->shapes[t];
+
+		work->positions[t] = shape->by_feature ? o->features : &position_of_key_0;
+		work->counts[t] = shape->by_feature ? o->feature_count : !shape->is_aside;
+		if (!shape->rows)
+			continue;
+		if (ps_dense_keys_set(&work->rows, 0, shape->rows) < 0)
+			return -1;
+		work->positions[t] = work->rows.positions;
+		work->counts[t] = shape->rows;
+	}
+	return 0;
+}
+
+int
+ps_workspace_prepare(struct ps_workspace *work, const struct ps_model_spec *blueprint,
+                     const struct ps_block *block, struct ps_error *err)
+{
+	work->blueprint = blueprint;
+	work->block = block;
+	work->operands.notes = &blueprint->notes;
+	work->operands.x = (struct ps_sparse_matrix){
+		.rows = block->rows,
+		.starts = block->starts,
+		.columns = block->wide ? (const void *)block->wide : block->narrow,
+		.long_columns = block->wide != NULL,
+		.values = block->values,
+	};
+	if (list_rows(work) < 0)
+		return ps_fail_memory(err);
+	work->weight = block->weights ? 0 : block->rows;
+	for (uint32_t r = 0; block->weights && r < block->rows; r++)
+		work->weight += block->weights[r];
+	return lay_out(work, err);
+}
+
+int
+ps_require_label(struct ps_label label, struct ps_error *err)
+{
+	if (!isnan(label.number) || label.word[0])
+		return 0;
+	return ps_fail(err,
+	               "the row has no label; a column becomes the label with --label, and IDX "
+	               "images take --label-file");
+}
+
+/* The batch's other strangers are named too: together they show what is amiss. */
+static int
+refuse_class(const struct ps_workspace *work, struct ps_error *err)
+{
+	const struct ps_classes *classes = &work->blueprint->notes.classes;
+	char first[PS_CLASSES_TEXT], known[PS_CLASSES_TEXT], all[PS_CLASSES_TEXT];
+	struct ps_classes strangers = { 0 };
+
+	for (uint32_t r = work->bad_row; r < work->block->rows; r++) {
+		struct ps_label label = ps_block_label(work->block, r);
+
+		if (ps_classes_match(classes, label) < 0 && (!isnan(label.number) || label.word[0]))
+			ps_classes_add(&strangers, label);
+		if (r == work->bad_row)
+			ps_classes_text(&strangers, first);
+	}
+	ps_error_set(err, PS_ERROR_FAILURE, 0, "label %s is not one of the model's classes (%s)",
+	             first, ps_classes_text(classes, known));
+	if (strangers.count > 1)
+		return ps_fail(err, "%s; the labels that it never saw include %s", err->text,
+		               ps_classes_text(&strangers, all));
+	return -1;
+}
+
+int
+ps_workspace_set_targets(struct ps_workspace *work, struct ps_error *err)
+{
+	const struct ps_classes *classes = &work->blueprint->notes.classes;
+
+	for (uint32_t r = 0; r < work->block->rows; r++) {
+		struct ps_label label = ps_block_label(work->block, r);
+		int index = ps_classes_match(classes, label);
+
+		work->targets[r] = classes->count ? (float)index : (float)label.number;
+		if (classes->count ? index >= 0 : !isnan(label.number))
+			continue;
+		work->bad_row = r;
+		if (ps_require_label(label, err) < 0)
+			return -1;
+		if (classes->count && work->allows_unknown)
+			continue;
+		if (classes->count)
+			return refuse_class(work, err);
+		return ps_fail_token(err, "label", ps_str_of(label.word),
+		                     "expected a number, for this loss");
+	}
+	return 0;
+}
+
+int
+ps_workspace_forward(struct ps_workspace *work, struct ps_error *err)
+{
+	const struct ps_model_config *notes = &work->blueprint->notes;
+	const float *scores = work->operands.scores;
+	size_t at = 0;
+
+	notes->learner->score(&work->operands);
+	if (ps_all_finite(scores, score_count(work)))
+		return 0;
+	while (isfinite(scores[at]))
+		at++;
+	work->bad_row = (uint32_t)(at / ps_config_outputs(notes));
+	return ps_fail(err, "the model's score for this row is not finite");
+}
+
+static int
+derive_loss(struct ps_workspace *work, double *loss, struct ps_error *err)
+{
+	const struct ps_model_config *notes = &work->blueprint->notes;
+	const struct ps_operands *o = &work->operands;
+	uint32_t width = ps_config_outputs(notes), rows = work->block->rows;
+	float divisor = notes->solver->takes_mean ? (float)work->weight
+	                                          : ps_unit_or_one(notes->job.weight_unit) *
+	                                                ps_unit_or_one(notes->gradient_unit);
+	double sum = 0;
+
+	for (uint32_t r = 0; r < rows; r++) {
+		size_t at = (size_t)r * width;
+		float weight = ps_block_weight(work->block, r);
+
+		sum += weight *
+		       notes->loss->derive(o->scores + at, width, work->targets[r], o->slopes + at);
+		for (uint32_t k = 0; weight != 1 && k < width; k++)
+			o->slopes[at + k] *= weight;
+		if (!isfinite(sum)) {
+			work->bad_row = r;
+			return ps_fail(err, "the loss on this row is not finite");
+		}
+	}
+	for (size_t i = 0; divisor > 0 && divisor != 1 && i < score_count(work); i++)
+		o->slopes[i] /= divisor;
+	*loss = sum;
+	return 0;
+}
+
+int
+ps_workspace_backward(struct ps_workspace *work, double *loss, struct ps_error *err)
+{
+	const struct ps_model_spec *blueprint = work->blueprint;
+	float *const *gradients = work->operands.gradients;
+
+	if (derive_loss(work, loss, err) < 0)
+		return -1;
+	for (size_t t = 0; t < blueprint->table_count; t++)
+		memset(gradients[t], 0, ps_workspace_floats(work, t) * sizeof(float));
+	blueprint->notes.learner->add_gradients(&work->operands);
+	work->bad_row = 0;
+	for (size_t t = 0; t < blueprint->table_count; t++)
+		if (!ps_all_finite(gradients[t], ps_workspace_floats(work, t)))
+			return ps_fail(err,
+			               "the gradient of the batch that starts here is not finite");
+	return 0;
+}

@@ -1,0 +1,50 @@
+/* The computation on one batch, for any kind of model, in memory that is used again. */
+#ifndef PS_LEARN_CORE_WORKSPACE_H
+#define PS_LEARN_CORE_WORKSPACE_H
+
+#include "data/record/block.h"
+#include "learn/core/model-spec.h"
+
+/* Zero it to start. */
+struct ps_workspace {
+	const struct ps_model_spec *blueprint;
+	const struct ps_block *block;
+	const uint64_t *positions[PS_MOST_TABLES]; /* of the rows that the batch needs */
+	size_t counts[PS_MOST_TABLES];
+	struct ps_span columns, rows; /* of a dense block, and of the table that has `rows` */
+	struct ps_operands operands;
+	float *targets;
+	double weight; /* of all the rows */
+	float *memory;
+	size_t capacity;
+	bool allows_unknown; /* labels outside the classes, whose targets are then -1 */
+	uint32_t bad_row;    /* what an error is about */
+};
+
+void ps_workspace_free(struct ps_workspace *work);
+
+static inline size_t
+ps_workspace_floats(const struct ps_workspace *work, size_t table)
+{
+	return work->counts[table] * work->blueprint->shapes[table].width;
+}
+
+/* Make room for a block, which is borrowed.  The caller then fills in operands.weights. */
+int ps_workspace_prepare(struct ps_workspace *work, const struct ps_model_spec *blueprint,
+                         const struct ps_block *block, struct ps_error *err);
+
+/* Fail if the row has no label. */
+int ps_require_label(struct ps_label label, struct ps_error *err);
+
+/* These three set bad_row when they fail. */
+
+/* Turn labels into targets.  A label outside the classes fails. */
+int ps_workspace_set_targets(struct ps_workspace *work, struct ps_error *err);
+
+/* Set operands.scores.  One that is not finite fails. */
+int ps_workspace_forward(struct ps_workspace *work, struct ps_error *err);
+
+/* After both: set operands.gradients, and the rows' weighted loss.  Either not finite fails. */
+int ps_workspace_backward(struct ps_workspace *work, double *loss, struct ps_error *err);
+
+#endif

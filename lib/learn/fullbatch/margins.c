@@ -1,0 +1,296 @@
+/* A list of columns is worked through a tile of rows at a time, so the scores stay in the cache. */
+#include "learn/fullbatch/margins.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/util.h"
+#include "compute/exp.h"
+
+#define LARGEST_TERM 0x1p55
+
+enum {
+	PAIR = 2,
+	TILE = 1 << 15,
+	LINE = 8,       /* scores in a cache line */
+	LANES = 16,     /* partial sums, whatever the vector unit */
+	CHUNK = 256,    /* entries gathered at once */
+	GROUP = 1 << 14 /* columns that go through the tiles together */
+};
+
+struct ps_cursor_in_column {
+	size_t at, end;
+	uint32_t next_row;
+	float old, weight, reach;
+	double gradient, bound;
+};
+
+/* Some entries of one column, padded with zeros to whole lanes. */
+struct chunk {
+	float scores[CHUNK], signs[CHUNK], values[CHUNK], weights[CHUNK];
+	float gradients[LANES], bounds[LANES];
+};
+
+static uint64_t
+units(struct ps_margins *m, double term)
+{
+	double halves = term / (2 * m->unit);
+
+	if (fabs(halves) <= LARGEST_TERM)
+		return (uint64_t)(int64_t)halves * 2;
+	m->overflowed = true;
+	return 0;
+}
+
+int
+ps_margins_open(struct ps_margins *m, const struct ps_csc *x, bool logistic, struct ps_error *err)
+{
+	float largest = 0;
+
+	*m = (struct ps_margins){ .x = x, .logistic = logistic };
+	m->scores = ps_allocate_large(((size_t)x->rows + 1) * sizeof *m->scores);
+	m->weights = calloc((size_t)x->keys + 1, sizeof *m->weights);
+	m->cursors = calloc(PS_MIN((size_t)x->keys + 1, GROUP), sizeof *m->cursors);
+	if (!m->scores || !m->weights || !m->cursors)
+		return ps_fail_memory(err);
+	for (uint32_t r = 0; r < x->rows; r++) {
+		largest = PS_MAX(largest, fabsf(x->targets[r]));
+		m->weighted |= x->importance[r] != 1;
+	}
+	m->unit = ldexp(1, (logistic || largest < 1 ? 0 : ilogbf(largest)) - 34);
+	for (uint32_t r = 0; r < x->rows; r++)
+		m->scores[r] = logistic ? x->targets[r] != 0 : units(m, -x->targets[r]);
+	return 0;
+}
+
+void
+ps_margins_free(struct ps_margins *m)
+{
+	free(m->scores);
+	free(m->weights);
+	free(m->cursors);
+}
+
+static struct ps_cursor_in_column
+cursor_for(const struct ps_csc *x, uint32_t column)
+{
+	size_t at = x->starts[column], end = x->starts[column + 1];
+
+	return (struct ps_cursor_in_column){
+		.at = at,
+		.end = end,
+		.next_row = at < end ? x->row_of[at] : UINT32_MAX,
+	};
+}
+
+/* Take the column's entries up to a row; each sets cursor->at past them. */
+typedef void tile_fn(struct ps_margins *m, struct ps_cursor_in_column *cursor, size_t end_row);
+
+static inline __attribute__((always_inline)) void
+walk_tiles(struct ps_margins *m, size_t count, tile_fn *take)
+{
+	const struct ps_csc *x = m->x;
+	size_t entries = 0;
+
+	for (size_t i = 0; i < count; i++)
+		entries += m->cursors[i].end - m->cursors[i].at;
+	for (size_t first = 0; entries > 0 && first < x->rows; first += TILE) {
+		size_t end_row = PS_MIN(first + TILE, x->rows);
+
+		/* In order, the lines come much faster than at random; prefetches would be dropped.
+		 */
+		for (size_t r = first; entries > x->rows / LINE && r < end_row; r += LINE)
+			(void)*(volatile uint64_t *)&m->scores[r];
+		for (struct ps_cursor_in_column *c = m->cursors; c < m->cursors + count; c++) {
+			if (c + LINE < m->cursors + count && c[LINE].next_row < end_row)
+				__builtin_prefetch(&x->row_of[c[LINE].at]);
+			if (c->next_row >= end_row)
+				continue;
+			take(m, c, end_row);
+			c->next_row = c->at < c->end ? x->row_of[c->at] : UINT32_MAX;
+		}
+	}
+}
+
+static inline void
+move_scores(struct ps_margins *m, struct ps_cursor_in_column *c, size_t end_row)
+{
+	const uint32_t *row_of = m->x->row_of;
+	const float *values = m->x->values;
+	uint64_t *scores = m->scores, change = values ? 0 : units(m, c->weight) - units(m, c->old);
+	size_t at = c->at, end = c->end;
+
+	for (; !values && at < end && row_of[at] < end_row; at++)
+		scores[row_of[at]] += change;
+	for (; values && at < end && row_of[at] < end_row; at++)
+		scores[row_of[at]] += units(m, (double)c->weight * values[at]) -
+		                      units(m, (double)c->old * values[at]);
+	c->at = at;
+}
+
+void
+ps_margins_set(struct ps_margins *m, const uint32_t *columns, size_t count, const float *pairs)
+{
+	size_t changed = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		uint32_t column = columns ? columns[i] : (uint32_t)i;
+
+		if (pairs[PAIR * i] != m->weights[column]) {
+			m->cursors[changed] = cursor_for(m->x, column);
+			m->cursors[changed].old = m->weights[column];
+			m->cursors[changed++].weight = m->weights[column] = pairs[PAIR * i];
+		}
+		if (changed == GROUP || i + 1 == count) {
+			walk_tiles(m, changed, move_scores);
+			changed = 0;
+		}
+	}
+}
+
+/* p is the probability given to the wrong class.  The curvature p(1 - p) grows no faster than the
+ * exponential of the score's change, and never passes a quarter. */
+PS_KERNEL(sum_logistic, (struct chunk *restrict c, size_t count, float reach), (c, count, reach))
+{
+	for (size_t at = 0; at < count; at += LANES) {
+		for (size_t k = 0; k < LANES; k++) {
+			float value = c->values[at + k],
+			      odds = ps_exp(c->signs[at + k] * c->scores[at + k]);
+			float p = 1 / (1 + odds),
+			      curve = p * odds * p * ps_exp(fabsf(value) * reach);
+
+			c->gradients[k] -= c->weights[at + k] * value * c->signs[at + k] * p;
+			c->bounds[k] +=
+			    c->weights[at + k] * value * value * (curve < 0.25F ? curve : 0.25F);
+		}
+	}
+}
+
+PS_KERNEL(sum_squared, (struct chunk *restrict c, size_t count), (c, count))
+{
+	for (size_t at = 0; at < count; at += LANES) {
+		for (size_t k = 0; k < LANES; k++) {
+			c->gradients[k] +=
+			    c->weights[at + k] * c->values[at + k] * c->scores[at + k];
+			c->bounds[k] += c->weights[at + k] * c->values[at + k] * c->values[at + k];
+		}
+	}
+}
+
+PS_KERNEL(unpack,
+          (struct chunk *restrict c, const uint64_t *restrict scores, size_t count, float unit),
+          (c, scores, count, unit))
+{
+	for (size_t at = 0; at < count; at += LANES) {
+		for (size_t k = at; k < at + LANES; k++) {
+			c->scores[k] = (float)(int64_t)scores[k] * unit;
+			c->signs[k] = (float)((int32_t)(scores[k] & 1) * 2 - 1);
+			c->values[k] = c->weights[k] = 1;
+		}
+	}
+}
+
+static size_t
+gather(const struct ps_margins *m, struct ps_cursor_in_column *c, size_t end_row,
+       struct chunk *chunk)
+{
+	const struct ps_csc *x = m->x;
+	const uint32_t *rows = x->row_of + c->at;
+	size_t most = PS_MIN(c->end - c->at, CHUNK), count = 0, padded;
+	uint64_t scores[CHUNK + LANES];
+
+	for (; count < most && rows[count] < end_row; count++)
+		scores[count] = m->scores[rows[count]];
+	memset(scores + count, 0, LANES * sizeof *scores);
+	padded = (count + LANES - 1) / LANES * LANES;
+	unpack(chunk, scores, padded, (float)m->unit);
+	if (x->values)
+		memcpy(chunk->values, x->values + c->at, count * sizeof *x->values);
+	for (size_t i = 0; m->weighted && i < count; i++)
+		chunk->weights[i] = x->importance[rows[i]];
+	memset(chunk->weights + count, 0, (padded - count) * sizeof *chunk->weights);
+	c->at += count;
+	return padded;
+}
+
+static void
+add_sums(struct ps_margins *m, struct ps_cursor_in_column *c, size_t end_row)
+{
+	struct chunk chunk;
+
+	do {
+		size_t count = gather(m, c, end_row, &chunk);
+		double gradient = 0, bound = 0;
+
+		memset(chunk.gradients, 0, sizeof chunk.gradients);
+		memset(chunk.bounds, 0, sizeof chunk.bounds);
+		if (m->logistic)
+			sum_logistic(&chunk, count, c->reach);
+		else
+			sum_squared(&chunk, count);
+		for (size_t k = 0; k < LANES / 2; k++) {
+			gradient += chunk.gradients[k] + chunk.gradients[k + LANES / 2];
+			bound += chunk.bounds[k] + chunk.bounds[k + LANES / 2];
+		}
+		c->gradient += gradient;
+		c->bound += bound;
+	} while (c->at < c->end && m->x->row_of[c->at] < end_row);
+}
+
+void
+ps_margins_derive(struct ps_margins *m, const uint32_t *columns, size_t count, float *pairs)
+{
+	for (size_t first = 0, group; first < count; first += group) {
+		group = PS_MIN(count - first, GROUP);
+		for (size_t i = 0; i < group; i++) {
+			m->cursors[i] = cursor_for(m->x, columns[first + i]);
+			m->cursors[i].reach = pairs[PAIR * (first + i)];
+		}
+		walk_tiles(m, group, add_sums);
+		for (size_t i = 0; i < group; i++) {
+			pairs[PAIR * (first + i)] = (float)m->cursors[i].gradient;
+			pairs[PAIR * (first + i) + 1] = (float)m->cursors[i].bound;
+			m->overflowed |=
+			    !isfinite(pairs[PAIR * (first + i)] + pairs[PAIR * (first + i) + 1]);
+		}
+	}
+}
+
+static double
+score_of(const struct ps_margins *m, uint32_t row)
+{
+	return (double)(int64_t)(m->scores[row] & ~UINT64_C(1)) * m->unit;
+}
+
+static double
+sign_of(const struct ps_margins *m, uint32_t row)
+{
+	return (double)(m->scores[row] & 1) * 2 - 1;
+}
+
+void
+ps_margins_slopes(const struct ps_margins *m, float *slopes)
+{
+	for (uint32_t r = 0; r < m->x->rows; r++) {
+		float score = (float)score_of(m, r), sign = (float)sign_of(m, r);
+
+		slopes[r] =
+		    m->x->importance[r] * (m->logistic ? -sign / (1 + expf(sign * score)) : score);
+	}
+}
+
+double
+ps_margins_loss(const struct ps_margins *m)
+{
+	double loss = m->overflowed ? INFINITY : 0;
+
+	for (uint32_t r = 0; r < m->x->rows; r++) {
+		double score = score_of(m, r), margin = sign_of(m, r) * score;
+
+		loss += m->x->importance[r] *
+		        (m->logistic ? log(1 + exp(-fabs(margin))) + (fabs(margin) - margin) / 2
+		                     : score * score / 2);
+	}
+	return loss;
+}

@@ -1,0 +1,132 @@
+#include "learn/model/lda/sampler.h"
+
+#include <stdlib.h>
+
+enum {
+	MANY_TOKENS = 10000, /* among fewer, it would show that strands see n_k late */
+
+	/* What these take, where weighing one topic of an inner blend takes 1. */
+	COST_OF_TAKING = 12, /* one topic of a document into a strand, and back */
+	COST_OF_SORTING = 8  /* a token by its document */
+};
+
+int
+ps_sampler_open(struct ps_sampler *s, const struct ps_lda *lda, struct ps_corpus *corpus,
+                bool is_dense, struct ps_error *err)
+{
+	s->lda = *lda;
+	s->corpus = corpus;
+	s->documents = (struct ps_topic_counts){ .topic_count = lda->topics, .is_dense = is_dense };
+	s->words = (struct ps_topic_counts){ .topic_count = lda->topics };
+	s->starts = calloc((size_t)corpus->documents + 2, sizeof *s->starts);
+	if (!s->starts || ps_topic_counts_of_documents(&s->documents, corpus) < 0 ||
+	    ps_gibbs_open(&s->strands, lda->topics,
+	                  corpus->tokens >= MANY_TOKENS ? PS_GIBBS_STREAMS : 1) < 0)
+		return ps_fail_memory(err);
+	return 0;
+}
+
+void
+ps_sampler_free(struct ps_sampler *s)
+{
+	ps_gibbs_free(&s->strands);
+	ps_topic_counts_free(&s->documents);
+	ps_topic_counts_free(&s->words);
+	free(s->starts);
+	ps_buffer_free(&s->partners);
+	ps_buffer_free(&s->places);
+	ps_buffer_free(&s->topics);
+}
+
+void
+ps_sampler_recount(struct ps_sampler *s)
+{
+	ps_topic_counts_recount(&s->documents, s->corpus);
+	memset(s->strands.own, 0, s->lda.topics * sizeof *s->strands.own);
+	for (uint32_t i = 0; i < s->corpus->tokens; i++)
+		s->strands.own[s->corpus->topics[i]]++;
+}
+
+int
+ps_sampler_load(struct ps_sampler *s, struct ps_words_slice slice, struct ps_bytes rows,
+                struct ps_error *err)
+{
+	s->slice = slice;
+	if (ps_topic_counts_of_words(&s->words, s->corpus->starts + slice.first,
+	                             slice.end - slice.first, &rows) < 0)
+		return ps_fail_memory(err);
+	return ps_bytes_done(&rows) ? 0 : ps_fail(err, "a shard sent malformed counts");
+}
+
+bool
+ps_sampler_prefers_documents(struct ps_sampler *s)
+{
+	const struct ps_corpus *c = s->corpus;
+	uint64_t by_word = 0, by_document = 0;
+
+	if (s->documents.is_dense)
+		return false;
+	for (uint32_t w = s->slice.first; w < s->slice.end; w++)
+		by_document += (uint64_t)(c->starts[w + 1] - c->starts[w]) *
+		               (s->words.places[w - s->slice.first].size + COST_OF_SORTING);
+	for (uint32_t i = c->starts[s->slice.first]; i < c->starts[s->slice.end]; i++)
+		by_word += s->documents.places[c->owners[i]].size;
+	for (uint32_t d = 0; d < c->documents && by_document < by_word; d++)
+		by_document += (uint64_t)s->documents.places[d].size * COST_OF_TAKING;
+	return by_document < by_word;
+}
+
+static void *
+renew(struct ps_buffer *b, size_t count, size_t item_size)
+{
+	ps_buffer_clear(b);
+	return ps_put_space(b, (count + PS_CORPUS_SLACK) * item_size);
+}
+
+static int
+sweep_by_document(struct ps_sampler *s, uint64_t seed, struct ps_error *err)
+{
+	const struct ps_corpus *c = s->corpus;
+	const uint32_t first = c->starts[s->slice.first], count = c->starts[s->slice.end] - first;
+	uint32_t *partners = renew(&s->partners, count, sizeof *partners), *starts = s->starts;
+	uint32_t *places = renew(&s->places, count, sizeof *places);
+	uint16_t *topics = renew(&s->topics, count, sizeof *topics);
+
+	if (!partners || !places || !topics)
+		return ps_fail_memory(err);
+	memset(starts, 0, ((size_t)c->documents + 2) * sizeof *starts);
+	for (uint32_t i = first; i < first + count; i++)
+		starts[c->owners[i] + 2]++;
+	for (uint32_t d = 0; d < c->documents; d++)
+		starts[d + 2] += starts[d + 1];
+	for (uint32_t w = s->slice.first; w < s->slice.end; w++)
+		for (uint32_t i = c->starts[w]; i < c->starts[w + 1]; i++) {
+			uint32_t place = places[i - first] = starts[c->owners[i] + 1]++;
+
+			partners[place] = w - s->slice.first;
+			topics[place] = c->topics[i];
+		}
+	memset(partners + count, 0, PS_CORPUS_SLACK * sizeof *partners);
+	ps_gibbs_draw(&s->strands,
+	              &(struct ps_token_order){ c->documents, starts, partners, topics,
+	                                        s->documents, s->words, s->lda.alpha, s->lda.beta },
+	              seed);
+	for (uint32_t i = 0; i < count; i++)
+		c->topics[first + i] = topics[places[i]];
+	return 0;
+}
+
+int
+ps_sampler_sweep(struct ps_sampler *s, bool by_document, uint64_t seed, struct ps_error *err)
+{
+	const struct ps_corpus *c = s->corpus;
+
+	if (by_document)
+		return sweep_by_document(s, seed, err);
+	ps_gibbs_draw(&s->strands,
+	              &(struct ps_token_order){ s->slice.end - s->slice.first,
+	                                        c->starts + s->slice.first, c->owners, c->topics,
+	                                        s->words, s->documents, s->lda.beta, s->lda.alpha },
+	              seed);
+	return 0;
+}

@@ -1,0 +1,168 @@
+#include "learn/model/lda/topic-counts.h"
+
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/util.h"
+#include "store/pages.h"
+
+enum {
+	GROUP = PS_TOPIC_GROUP,
+	MOST_DENSE_TOPICS = 256,
+	DENSE_COUNTS_A_TOKEN = 2
+};
+
+bool
+ps_topic_counts_suit_dense(const struct ps_corpus *corpus, uint32_t topics)
+{
+	uint64_t counts = (uint64_t)corpus->documents * topics;
+
+	return topics <= MOST_DENSE_TOPICS &&
+	       counts <= (uint64_t)corpus->tokens * DENSE_COUNTS_A_TOKEN;
+}
+
+/* A list always has some padding. */
+static uint32_t
+groups_for(const struct ps_topic_counts *b, uint32_t length)
+{
+	if (b->is_dense)
+		return (b->topic_count + GROUP - 1) / GROUP;
+	return length ? PS_MIN(length, b->topic_count) / GROUP + 1 : 0;
+}
+
+/* What the arrays held is lost. */
+static int
+reserve_groups(struct ps_topic_counts *b, size_t groups)
+{
+	if (groups < b->group_capacity)
+		return 0;
+	free(b->topics);
+	free(b->counts);
+	groups += b->group_capacity / 2 + 1;
+	b->topics = calloc(b->is_dense ? 1 : groups, GROUP * sizeof *b->topics);
+	b->counts = aligned_alloc(GROUP * sizeof *b->counts, groups * GROUP * sizeof *b->counts);
+	b->group_capacity = b->topics && b->counts && groups <= UINT32_MAX ? groups : 0;
+	return b->group_capacity ? 0 : -1;
+}
+
+static void
+pad(const struct ps_topic_counts *b, size_t first, size_t end)
+{
+	memset(b->counts + first, 0, (end - first) * sizeof *b->counts);
+	for (size_t i = first; !b->is_dense && i < end; i++)
+		b->topics[i] = (uint16_t)b->topic_count;
+}
+
+int
+ps_topic_counts_of_documents(struct ps_topic_counts *b, const struct ps_corpus *corpus)
+{
+	size_t groups = 0;
+
+	if (PS_RESERVE(b->places, b->place_capacity, (size_t)corpus->documents + 1) < 0)
+		return -1;
+	for (uint32_t d = 0; d < corpus->documents; d++) {
+		groups += groups_for(b, corpus->lengths[d]);
+		b->places[d + 1].first = (uint32_t)groups;
+	}
+	return reserve_groups(b, groups);
+}
+
+static void
+read_row(struct ps_topic_count_row blend, uint32_t topics, struct ps_bytes *rows)
+{
+	uint32_t size = 0, least = 0;
+
+	for (uint32_t entry; (entry = ps_get_u32(rows));) {
+		uint32_t topic = entry & PS_ENTRY_MOST;
+		float count = (float)(entry >> PS_ENTRY_SHIFT);
+
+		rows->failed |= topic >= topics || topic + 1 < least || count == 0;
+		if (rows->failed)
+			break;
+		if (topic + 1 == least)
+			count += blend.counts[--size];
+		blend.topics[size] = (uint16_t)topic;
+		blend.counts[size++] = count;
+		least = topic + 1;
+	}
+	*blend.size = size;
+}
+
+/* Each of a word's tokens may bring it one more topic. */
+int
+ps_topic_counts_of_words(struct ps_topic_counts *b, const uint32_t *starts, uint32_t count,
+                         struct ps_bytes *rows)
+{
+	size_t most = rows->size / sizeof(uint32_t) + starts[count] - starts[0];
+
+	most = PS_MIN(most, (size_t)count * b->topic_count);
+	if (PS_RESERVE(b->places, b->place_capacity, (size_t)count + 1) < 0 ||
+	    reserve_groups(b, most / GROUP + count) < 0)
+		return -1;
+	for (uint32_t w = 0; w < count; w++) {
+		struct ps_topic_count_place *place = &b->places[w];
+
+		read_row(ps_topic_counts_row(b, w), b->topic_count, rows);
+		place[1].first =
+		    place->first + groups_for(b, place->size + starts[w + 1] - starts[w]);
+		pad(b, (size_t)place->first * GROUP + place->size, (size_t)place[1].first * GROUP);
+	}
+	return 0;
+}
+
+void
+ps_topic_counts_free(struct ps_topic_counts *b)
+{
+	free(b->places);
+	free(b->topics);
+	free(b->counts);
+}
+
+void
+ps_topic_counts_recount(struct ps_topic_counts *b, const struct ps_corpus *corpus)
+{
+	pad(b, 0, (size_t)b->places[corpus->documents].first * GROUP);
+	for (uint32_t d = 0; d < corpus->documents; d++)
+		b->places[d].size = b->is_dense ? b->topic_count : 0;
+	for (uint32_t i = 0; i < corpus->tokens; i++) {
+		struct ps_topic_count_row blend = ps_topic_counts_row(b, corpus->owners[i]);
+		uint32_t topic = corpus->topics[i],
+		         place = b->is_dense ? topic : ps_topic_count_rank(blend, topic);
+
+		if (b->is_dense || blend.topics[place] == topic)
+			blend.counts[place]++;
+		else
+			ps_topic_count_insert(blend, place, topic);
+	}
+}
+
+static void
+move(struct ps_topic_count_row blend, uint32_t to, uint32_t from, size_t count)
+{
+	memmove(blend.topics + to, blend.topics + from, count * sizeof *blend.topics);
+	memmove(blend.counts + to, blend.counts + from, count * sizeof *blend.counts);
+}
+
+void
+ps_topic_count_insert(struct ps_topic_count_row blend, uint32_t place, uint32_t topic)
+{
+	ps_topic_count_replace(blend, (*blend.size)++, place, topic);
+}
+
+void
+ps_topic_count_remove(struct ps_topic_count_row blend, uint32_t place)
+{
+	move(blend, place, place + 1, (*blend.size)-- - place); /* the last moved is padding */
+}
+
+void
+ps_topic_count_replace(struct ps_topic_count_row blend, uint32_t old_place, uint32_t place,
+                       uint32_t topic)
+{
+	uint32_t is_later = place > old_place, low = is_later ? old_place : place;
+
+	place -= is_later;
+	move(blend, low + !is_later, low + is_later, old_place + place - 2 * low);
+	blend.topics[place] = (uint16_t)topic;
+	blend.counts[place] = 1;
+}

@@ -1,0 +1,30 @@
+/* Biased matrix factorization: its tables, and the score of a user and an item. */
+#ifndef PS_LEARN_MODEL_MF_MF_H
+#define PS_LEARN_MODEL_MF_MF_H
+
+#include "learn/core/config.h"
+
+enum ps_mf_field {
+	PS_USER_FIELD,
+	PS_ITEM_FIELD,
+	PS_MF_FIELDS
+};
+
+/* After any bias table come the items' names, and then w. */
+static inline size_t
+ps_mf_table_items(const struct ps_model_config *notes)
+{
+	return notes->has_bias;
+}
+
+static inline size_t
+ps_mf_table_w(const struct ps_model_config *notes)
+{
+	return ps_mf_table_items(notes) + 1;
+}
+
+/* From their rows of table w. */
+float ps_mf_score(const struct ps_factors *factors, float bias, const float *user,
+                  const float *item);
+
+#endif

@@ -1,0 +1,81 @@
+#include "learn/model/mlp/local-model.h"
+
+#include <stdlib.h>
+
+#include "store/rows.h"
+#include "store/rule.h"
+
+enum {
+	HALVES = 2 /* the fewest ranges that rows can be held in */
+};
+
+struct ps_keep {
+	struct ps_pool *pool;
+	struct ps_rows *rows[PS_MOST_TABLES][HALVES];
+};
+
+struct ps_keep *
+ps_local_model_new(const struct ps_model_spec *blueprint)
+{
+	struct ps_keep *keep = calloc(1, sizeof *keep);
+	bool is_whole = keep && (keep->pool = ps_pool_new());
+
+	for (size_t t = 0; t < blueprint->table_count; t++) {
+		struct ps_table_spec spec = { .width = blueprint->shapes[t].width,
+			                      .rule = &ps_rule_add };
+
+		for (uint32_t half = 0; is_whole && half < HALVES; half++)
+			is_whole = (keep->rows[t][half] = ps_rows_new(&spec, half, 1, keep->pool));
+	}
+	if (is_whole)
+		return keep;
+	ps_local_model_free(keep);
+	return NULL;
+}
+
+void
+ps_local_model_free(struct ps_keep *keep)
+{
+	if (!keep)
+		return;
+	for (size_t t = 0; t < PS_MOST_TABLES; t++)
+		for (size_t half = 0; half < HALVES && keep->rows[t][half]; half++)
+			ps_rows_free(keep->rows[t][half]);
+	if (keep->pool)
+		ps_pool_free(keep->pool);
+	free(keep);
+}
+
+void
+ps_local_model_read(const struct ps_keep *keep, const struct ps_workspace *work, size_t table,
+                    float *rows)
+{
+	size_t width = work->blueprint->shapes[table].width;
+
+	for (size_t i = 0; i < work->counts[table]; i++) {
+		const uint64_t *position = &work->positions[table][i];
+		const struct ps_rows *kept = keep->rows[table][*position >> 63];
+
+		if (ps_rows_hold(kept, position, 1))
+			ps_rows_pull(kept, position, 1, rows + i * width, NULL);
+		else
+			memcpy(rows + i * width, work->operands.weights[table] + i * width,
+			       width * sizeof *rows);
+	}
+}
+
+int
+ps_local_model_write(struct ps_keep *keep, const struct ps_workspace *work, size_t table,
+                     const float *rows)
+{
+	const uint64_t *positions = work->positions[table];
+	size_t width = work->blueprint->shapes[table].width, count = work->counts[table], low = 0;
+
+	while (low < count && positions[low] >> 63 == 0)
+		low++;
+	if (low > 0 && ps_rows_put(keep->rows[table][0], positions, low, rows) < 0)
+		return -1;
+	if (low == count)
+		return 0;
+	return ps_rows_put(keep->rows[table][1], positions + low, count - low, rows + low * width);
+}

@@ -1,0 +1,47 @@
+/* One step of a sketch: its keys are counted exactly, and only then spread over the counters. */
+#ifndef PS_LEARN_MODEL_SKETCH_COMBINER_H
+#define PS_LEARN_MODEL_SKETCH_COMBINER_H
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/sort.h"
+#include "data/record/block.h"
+#include "learn/model/sketch/sketch.h"
+
+/* From positions to numbers other than 0, by open addressing. */
+struct ps_tally_map {
+	struct ps_tally_slot {
+		uint64_t position, number;
+	} * slots;
+	size_t size, count; /* size is 0 or a power of two */
+};
+
+/* Set sketch and named, and zero the rest.  It keeps its memory from step to step. */
+struct ps_tally {
+	struct ps_sketch sketch;
+	bool named; /* table top has room for names */
+	uint64_t total, entries;
+	uint32_t bad_row;
+
+	struct ps_tally_map counts, name_places, row_places;
+	struct ps_buffer names, sums, block_counts, block_fields, order;
+};
+
+/* A step's rows for one table, in position order.  Zero it to start; free both. */
+struct ps_combiner_rows {
+	struct ps_buffer positions, values;
+};
+
+/* Count a block.  If bad_row is then less than its rows, that row is the cause of the failure. */
+int ps_combiner_add(struct ps_tally *tally, const struct ps_block *block, struct ps_error *err);
+
+/* Whether the step is large enough.  That depends on nothing but the rows counted. */
+bool ps_combiner_is_full(const struct ps_tally *tally);
+
+/* Give the step's push, and start the next. */
+int ps_combiner_flush(struct ps_tally *tally, struct ps_combiner_rows rows[PS_SKETCH_TABLES],
+                      struct ps_error *err);
+void ps_combiner_clear(struct ps_tally *tally);
+void ps_combiner_free(struct ps_tally *tally);
+
+#endif

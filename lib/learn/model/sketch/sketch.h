@@ -1,0 +1,66 @@
+/* A count-min sketch (Cormode and Muthukrishnan, 2005), as formats/sketch.md lays it out. */
+#ifndef PS_LEARN_MODEL_SKETCH_SKETCH_H
+#define PS_LEARN_MODEL_SKETCH_SKETCH_H
+
+#include "base/hash.h"
+#include "store/counter.h"
+
+enum {
+	PS_SKETCH_WIDTH = 1 << 16, /* the defaults */
+	PS_SKETCH_DEPTH = 5,
+	PS_SKETCH_DEEPEST = 32,
+	PS_SKETCH_ROW = 4, /* counters in a row of the table */
+	PS_SKETCH_ROW_FLOATS = PS_SKETCH_ROW * PS_COUNTER_DIGITS,
+	PS_SKETCH_NAME_BYTES = 60,
+	PS_SKETCH_FREQUENT = 10000 /* a key is noted if it makes up one in this many of a step */
+};
+
+/* In the order of their names. */
+enum ps_sketch_table {
+	PS_SKETCH_COUNTS,
+	PS_SKETCH_TOP,
+	PS_SKETCH_TABLES
+};
+
+/* A row of table top.  Where keys have no names, it is only the first float. */
+enum ps_sketch_name {
+	PS_NAME_NOTED,
+	PS_NAME_KNOWN,
+	PS_NAME_FIELD,
+	PS_NAME_TEXT, /* two bytes a float */
+	PS_NAME_FLOATS = PS_NAME_TEXT + PS_SKETCH_NAME_BYTES / 2
+};
+
+/* The most that a sketch counts in all; a double holds it exactly. */
+#define PS_SKETCH_MOST (UINT64_C(1) << 53)
+
+struct ps_sketch {
+	uint32_t width, depth;
+	uint64_t seed;
+};
+
+static inline uint64_t
+ps_sketch_line_rows(const struct ps_sketch *sketch)
+{
+	return ((uint64_t)sketch->width + PS_SKETCH_ROW - 1) / PS_SKETCH_ROW;
+}
+
+static inline uint64_t
+ps_sketch_salt(const struct ps_sketch *sketch, uint32_t line)
+{
+	uint64_t generator = ps_position(sketch->seed) + line;
+
+	return ps_random(&generator);
+}
+
+/* Counter n is in the row of key n / PS_SKETCH_ROW.  Counter 0 is the total, and row 0 has no
+ * other.
+ */
+static inline uint64_t
+ps_sketch_counter(const struct ps_sketch *sketch, uint32_t line, uint64_t salt, uint64_t position)
+{
+	return (1 + line * ps_sketch_line_rows(sketch)) * PS_SKETCH_ROW +
+	       ps_scale(ps_position(position ^ salt), sketch->width);
+}
+
+#endif

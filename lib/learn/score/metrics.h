@@ -1,0 +1,36 @@
+/* How well scores match their targets.  Rows count by their importance. */
+#ifndef PS_LEARN_SCORE_METRICS_H
+#define PS_LEARN_SCORE_METRICS_H
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "learn/core/classes.h"
+#include "learn/core/loss.h"
+
+/* A figure that does not apply is NaN. */
+struct ps_figures {
+	uint64_t rows;
+	double logloss, auc, accuracy, rmse;
+	double calibration;    /* the mean prediction over the mean label */
+	double unseen;         /* the share of entries whose key the model never saw */
+	uint64_t unknown_rows; /* left out, for the model has no such class */
+	char unknown_labels[PS_CLASSES_TEXT];
+	bool one_class; /* AUC applies, but is undefined */
+};
+
+/* The figure by which models are compared; less is better. */
+double ps_validation_loss(const struct ps_figures *figures);
+
+struct ps_metrics;
+
+/* NULL when memory runs out.  With two classes each row added takes 8 bytes, for the AUC. */
+struct ps_metrics *ps_metrics_new(const struct ps_loss *loss, uint32_t width);
+void ps_metrics_free(struct ps_metrics *m);
+
+/* Add a row of finite scores. */
+int ps_metrics_add(struct ps_metrics *m, const float *scores, float target, float importance,
+                   struct ps_error *err);
+struct ps_figures ps_metrics_figures(struct ps_metrics *m);
+
+#endif

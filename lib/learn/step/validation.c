@@ -1,0 +1,211 @@
+#include "learn/step/validation.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/util.h"
+#include "client/tables.h"
+#include "io/source.h"
+#include "learn/eval/eval.h"
+#include "learn/step/input-check.h"
+
+enum {
+	USUAL_PATIENCE = 3,
+	COPIED_AT_ONCE = 64 << 20 /* bytes */
+};
+
+#define LEAST_GAIN 2e-5 /* of the loss, for a pass to be worth another that nobody asked for */
+
+/* The model says how its text is read; a label file belongs to the training input alone. */
+static struct ps_eval_options
+validation_of(const struct ps_trainer *t)
+{
+	struct ps_eval_options options = { .client = t->client,
+		                           .text = t->options->text,
+		                           .inputs = &t->options->validation,
+		                           .input_count = 1 };
+
+	options.text.label_file = NULL;
+	return options;
+}
+
+int
+ps_validation_check(const struct ps_trainer *t, struct ps_error *err)
+{
+	struct ps_eval_options o = validation_of(t);
+	const char *outputs[] = { t->options->output, t->options->report, t->options->log,
+		                  t->options->trace };
+	struct ps_inputs *inputs;
+	int status = 0;
+
+	if (!t->options->validation)
+		return 0;
+	if (ps_inputs_open(&inputs, o.inputs, 1, &o.text, err) < 0)
+		return ps_fail_at(err, "--validate");
+	if (ps_inputs_is_pipe(inputs))
+		status = ps_fail_usage(err, "--validate: a pipe cannot be read after each pass");
+	for (size_t i = 0; status == 0 && i < PS_COUNT(outputs); i++)
+		if (ps_inputs_refuse_output(inputs, outputs[i], err) < 0)
+			status = ps_fail_at(err, "--validate");
+	ps_inputs_free(inputs);
+	return status;
+}
+
+static const char *
+best_name(const struct ps_trainer *t, size_t table, char name[PS_NAME_SIZE])
+{
+	snprintf(name, PS_NAME_SIZE, "solver/best/%s", t->blueprint.shapes[table].name);
+	return name;
+}
+
+/* Its rows are the states as they lie, which no rule or bound then touches. */
+int
+ps_validation_prepare(struct ps_trainer *t, struct ps_error *err)
+{
+	for (size_t i = 0; i < t->blueprint.table_count; i++) {
+		struct ps_table_spec own, best;
+		char name[PS_NAME_SIZE];
+
+		if (ps_table_describe(t->client, t->blueprint.tables[i], &own, err) < 0 ||
+		    ps_spec_parse(&best, best_name(t, i, name), (uint32_t)ps_state_width(&own),
+		                  "add", err) < 0 ||
+		    ps_table_stage(t->client, &best, true, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* A checkpoint of version 1 has none. */
+static bool
+find_best_tables(const struct ps_trainer *t, int *tables)
+{
+	char name[PS_NAME_SIZE];
+	struct ps_error ignored;
+
+	for (size_t i = 0; i < t->blueprint.table_count; i++)
+		if ((tables[i] = ps_table_open(t->client, best_name(t, i, name), NULL, &ignored)) <
+		    0)
+			return false;
+	return true;
+}
+
+struct copy {
+	struct ps_buffer keys, states;
+	size_t width;
+	uint64_t last;
+};
+
+static int
+take_states(void *context, const uint64_t *keys, size_t count, const float *states)
+{
+	struct copy *c = context;
+
+	ps_put(&c->keys, keys, count * sizeof *keys);
+	ps_put(&c->states, states, count * c->width * sizeof *states);
+	c->last = count ? keys[count - 1] : c->last;
+	return c->keys.size + c->states.size >= COPIED_AT_ONCE && c->last < UINT64_MAX;
+}
+
+static int
+copy_table(struct ps_client *client, int from, int to, struct ps_error *err)
+{
+	struct ps_table_spec spec;
+	struct copy c = { 0 };
+	int more = ps_table_describe(client, from, &spec, err) < 0 ? -1 : 1;
+
+	for (uint64_t first = 0; more > 0; first = c.last + 1) {
+		c.width = ps_state_width(&spec);
+		c.keys.size = c.states.size = 0;
+		more = ps_scan_states(client, from, first, UINT64_MAX, take_states, &c, err);
+		if (c.keys.failed || c.states.failed)
+			more = ps_fail_memory(err);
+		if (more >= 0 && c.keys.size > 0 &&
+		    ps_wait(client,
+		            ps_put_states(client, to, (void *)c.keys.data,
+		                          c.keys.size / sizeof(uint64_t), (void *)c.states.data,
+		                          err),
+		            err) < 0)
+			more = -1;
+	}
+	ps_buffer_free(&c.keys);
+	ps_buffer_free(&c.states);
+	return more;
+}
+
+static int
+copy_tables(struct ps_trainer *t, const int *from, const int *to, struct ps_error *err)
+{
+	for (size_t i = 0; i < t->blueprint.table_count; i++)
+		if (copy_table(t->client, from[i], to[i], err) < 0)
+			return -1;
+	return 0;
+}
+
+static int
+measure(struct ps_trainer *t, uint64_t passes, double *loss, struct ps_error *err)
+{
+	struct ps_eval_options options = validation_of(t);
+	struct ps_figures figures;
+
+	if (ps_evaluate(&options, &figures, NULL, err) < 0)
+		return ps_fail_at(err, "--validate");
+	if (ps_input_check_validation(t, err) < 0)
+		return -1;
+	*loss = ps_validation_loss(&figures);
+	if (t->hooks->validated)
+		t->hooks->validated(t->hooks->context, passes, &figures);
+	return 0;
+}
+
+/* The copy is whole before the entry is pushed, so a lane's heir makes it again if need be. */
+int
+ps_validate(struct ps_trainer *t, uint64_t passes, const struct ps_global_step *pulled,
+            struct ps_global_step *entry, struct ps_error *err)
+{
+	const struct ps_train_options *o = t->options;
+	double since = (double)passes - pulled->best_pass, loss;
+	int best[PS_MOST_TABLES];
+
+	if (measure(t, passes, &loss, err) < 0)
+		return -1;
+	if (pulled->best_pass > 0 && (float)loss >= pulled->best) {
+		if (since >= (o->patience ? o->patience : USUAL_PATIENCE))
+			entry->last_pass = (float)passes;
+		return 0;
+	}
+	if (o->has_usual_passes && !o->patience && pulled->best_pass > 0 && since == 1 &&
+	    loss > (1 - LEAST_GAIN) * pulled->best)
+		entry->last_pass = (float)passes;
+	entry->best = (float)loss - pulled->best;
+	entry->best_pass = (float)since;
+	return find_best_tables(t, best) ? copy_tables(t, t->blueprint.tables, best, err) : 0;
+}
+
+int
+ps_validation_conclude(struct ps_trainer *t, const struct ps_global_step *ledger,
+                       struct ps_summary *summary, struct ps_error *err)
+{
+	bool has_best = ledger->best_pass > 0 && find_best_tables(t, t->best_tables);
+
+	summary->best_pass = summary->passes;
+	summary->validation_loss = INFINITY;
+	if (!(has_best && ledger->last_pass > 0) &&
+	    measure(t, summary->passes, &summary->validation_loss, err) < 0)
+		return -1;
+	t->writes_best = has_best && ledger->best <= (float)summary->validation_loss;
+	if (t->writes_best) {
+		summary->best_pass = (uint32_t)ledger->best_pass;
+		summary->validation_loss = ledger->best;
+	}
+	return 0;
+}
+
+/* A job that takes checkpoints must stay as it ended, for --resume to go on from there. */
+int
+ps_validation_restore(struct ps_trainer *t, struct ps_error *err)
+{
+	if (!t->writes_best || t->options->checkpoint_steps ||
+	    (t->options->output && ps_client_embedded(t->client)))
+		return 0;
+	return copy_tables(t, t->best_tables, t->blueprint.tables, err);
+}

@@ -1,0 +1,58 @@
+/* Starting the bias where small steps from 0 would take long to bring it. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "client/tables.h"
+#include "learn/step/trainer.h"
+
+enum {
+	LEAST_ROWS = 256 /* to call a class rare */
+};
+
+#define RARE 0.1 /* of the share that even classes have */
+
+/* Return whether a class is rare.  The logarithms are rounded, so that another sample of the same
+ * rows gives the same. */
+static bool
+find_log_shares(const struct ps_trainer *t, const struct ps_classes *classes, float *logs)
+{
+	const struct ps_input_profile *p = &t->profile;
+	bool has_rare = false;
+
+	for (uint32_t k = 0; k < classes->count; k++) {
+		double share = fmax(ps_profile_share(p, ps_class_label(classes, k)), 0.5 / p->rows);
+
+		has_rare |= share * classes->count < RARE;
+		logs[k] = (float)(round(2 * log(share)) / 2);
+	}
+	return has_rare && p->share_count > 0 && p->rows >= LEAST_ROWS;
+}
+
+/* The bias table is the first, and in a network its row ends with the last layer's. */
+int
+ps_trainer_set_initial_bias(const struct ps_trainer *t, const struct ps_model_config *notes,
+                            struct ps_error *err)
+{
+	float biases[PS_MOST_CLASSES] = { t->first_bias }, *state, *weights;
+	size_t width = ps_config_outputs(notes);
+	int table = t->blueprint.tables[0];
+	struct ps_table_spec spec;
+	const uint64_t key = 0;
+	int64_t ticket;
+
+	if (notes->loss->probabilities ? !find_log_shares(t, &notes->classes, biases)
+	                               : !t->first_bias)
+		return 0;
+	if (notes->loss->target == PS_TARGET_TWO_CLASSES)
+		biases[0] = biases[1] - biases[0];
+	if (ps_table_describe(t->client, table, &spec, err) < 0)
+		return -1;
+	if (!(state = calloc(ps_state_width(&spec) + spec.width, sizeof *state)))
+		return ps_fail_memory(err);
+	weights = state + ps_state_width(&spec);
+	memcpy(weights + spec.width - width, biases, width * sizeof *biases);
+	ps_state_from_weights(&spec, weights, 1, state);
+	ticket = ps_put_states(t->client, table, &key, 1, state, err);
+	free(state);
+	return ps_wait(t->client, ticket, err);
+}

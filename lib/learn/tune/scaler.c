@@ -1,0 +1,326 @@
+/* Choosing the keys' scales from the profile. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "base/util.h"
+#include "client/tables.h"
+#include "learn/core/scales.h"
+#include "learn/step/trainer.h"
+#include "store/rule.h"
+
+enum {
+	LEAST_VALUES = 64, /* to overturn a scale */
+	LEAST_MERGE = 4096
+};
+
+#define HUGE_VALUE 1024.0
+#define USUAL_VALUE 4.0
+#define FAR 8.0       /* deviations */
+#define OUTGROWN 32.0 /* spreads */
+#define SKEWED 2.0
+#define HEADROOM 4.0 /* of a limit, over the largest value that was seen */
+
+struct scaler {
+	struct ps_trainer *trainer;
+	struct ps_scale *scales; /* the first `sorted` are in order, and distinct */
+	size_t count, room, sorted;
+};
+
+static float
+bounded(double spread)
+{
+	return (float)fmin(fmax(spread, 0x1p-120), 0x1p126);
+}
+
+/* Dividing by it is exact, so weights can be given back in the input's units. */
+float
+ps_power_of_two(double size)
+{
+	return bounded(exp2(ceil(log2(size))));
+}
+
+static double
+largest(struct ps_moments m)
+{
+	return fmax(fabs(m.least), fabs(m.most));
+}
+
+/* A regression stays linear in a column.  One of 0s and 1s is a category already. */
+static struct ps_scale
+standardise(const struct ps_key_profile *key, const struct ps_model_config *notes)
+{
+	bool has_classes = notes->classes.count > 0;
+	bool takes_log =
+	    has_classes && fabs(key->skew) > SKEWED && largest(key->values) > PS_PLAIN_VALUE;
+	struct ps_moments m = takes_log ? key->logarithms : key->values;
+	struct ps_scale scale = { .position = key->position, .spread = 1 };
+	double spread =
+	    notes->has_bias && m.most > m.least ? sqrt(m.variance) : ps_root_mean_square(m);
+
+	scale.flags = (has_classes ? PS_SCALE_TAME : 0) | (takes_log ? PS_SCALE_LOG : 0);
+	if (spread > 0 && !(m.least == 0 && m.most == 1)) {
+		scale.centre = notes->has_bias ? (float)m.mean : 0;
+		scale.spread = bounded(spread);
+	}
+	return scale;
+}
+
+/* A key that is no column is only divided, which keeps its zeros.  A word's count is large in a few
+ * documents alone, and is best left as it is. */
+static struct ps_scale
+divide(const struct ps_key_profile *key)
+{
+	double most = largest(key->values), size = ps_root_mean_square(key->values);
+
+	if (most >= HUGE_VALUE)
+		size = fmax(size, most / PS_PLAIN_VALUE);
+	else if (most > PS_PLAIN_VALUE && expm1(ps_root_mean_square(key->logarithms)) < USUAL_VALUE)
+		size = 1;
+	return (struct ps_scale){ key->position, .spread = ps_power_of_two(size) };
+}
+
+/* A key of every row, such as a year, that one pass could not tell from the bias. */
+static bool
+is_far_measurement(const struct ps_trainer *t, const struct ps_key_profile *key)
+{
+	return !t->is_small && !t->profile.shape.width && key->values.count == t->profile.rows &&
+	       fabs(key->values.mean) > FAR * sqrt(key->values.variance);
+}
+
+static struct ps_scale
+scale_for(const struct ps_trainer *t, const struct ps_key_profile *key,
+          const struct ps_model_config *notes)
+{
+	bool is_column = ps_schema_find(ps_inputs_schema(t->inputs), ps_key(key->position));
+	struct ps_scale scale =
+	    is_column || is_far_measurement(t, key) ? standardise(key, notes) : divide(key);
+	double reach = fmax(key->values.most - scale.centre, scale.centre - key->values.least);
+
+	if (!t->is_small && !(scale.flags & PS_SCALE_TAME))
+		scale.limit =
+		    ps_power_of_two(fmax(HEADROOM * reach / scale.spread, PS_PLAIN_VALUE));
+	return scale;
+}
+
+static int
+add(struct scaler *s, struct ps_scale scale, struct ps_error *err)
+{
+	if (PS_RESERVE(s->scales, s->room, s->count + 1) < 0)
+		return ps_fail_memory(err);
+	s->scales[s->count++] = scale;
+	return 0;
+}
+
+static int
+add_all(struct scaler *s, struct ps_bytes scales, struct ps_error *err)
+{
+	struct ps_scale scale;
+
+	for (const void *next; (next = ps_get_array(&scales, 1, sizeof scale));)
+		if (add(s, *(struct ps_scale *)memcpy(&scale, next, sizeof scale), err) < 0)
+			return -1;
+	return 0;
+}
+
+/* Of a key's scales, the widest comes first. */
+static int
+compare_scales(const void *a, const void *b)
+{
+	const struct ps_scale *x = a, *y = b;
+
+	if (x->position != y->position)
+		return x->position < y->position ? -1 : 1;
+	return (x->spread < y->spread) - (x->spread > y->spread);
+}
+
+static struct ps_bytes
+merge(struct scaler *s)
+{
+	size_t kept = 0;
+
+	if (s->count > 0)
+		qsort(s->scales, s->count, sizeof *s->scales, compare_scales);
+	for (size_t i = 0; i < s->count; i++)
+		if (kept == 0 || s->scales[i].position != s->scales[kept - 1].position)
+			s->scales[kept++] = s->scales[i];
+	s->sorted = s->count = kept;
+	return ps_bytes_of(s->scales, kept * sizeof *s->scales);
+}
+
+/* Only maxima are taken, so the result does not depend on who read what. */
+static int
+widen(void *context, const struct ps_sparse *rows, struct ps_error *err)
+{
+	struct scaler *s = context;
+
+	for (size_t i = 0; i < rows->entries; i++) {
+		struct ps_scale scale = { ps_position(rows->keys[i]), .spread = 1 };
+		double size = fabsf(rows->values[i]) / PS_PLAIN_VALUE;
+
+		if (size <= 1)
+			continue;
+		ps_scales_find(ps_bytes_of(s->scales, s->sorted * sizeof scale), scale.position,
+		               &scale);
+		if (size > scale.spread && scale.centre == 0 &&
+		    add(s, (struct ps_scale){ scale.position, .spread = ps_power_of_two(size) },
+		        err) < 0)
+			return -1;
+		if (s->count > 2 * s->sorted + LEAST_MERGE)
+			merge(s);
+	}
+	return ps_job_check(s->trainer->client, err);
+}
+
+static int
+widen_for_all_rows(struct scaler *s, struct ps_error *err)
+{
+	const struct ps_job_info *job = ps_job_info(s->trainer->client);
+	struct ps_scan scan = { job->part, job->parts, .visit = widen, .context = s };
+	struct ps_buffer mine = { 0 };
+	struct ps_bytes all;
+
+	merge(s);
+	if (ps_inputs_scan(s->trainer->inputs, &scan, err) < 0)
+		return -1;
+	all = merge(s);
+	ps_put(&mine, all.data, all.size);
+	if (ps_trainer_gather(s->trainer, &mine, &all, err) < 0)
+		return -1;
+	while (!all.failed && all.at < all.size)
+		if (add_all(s, ps_get_blob(&all), err) < 0)
+			return -1;
+	return 0;
+}
+
+/* Where some keys have huge values, so may the many rare ones that the profile missed. */
+static bool
+may_miss_huge_values(const struct ps_trainer *t)
+{
+	for (size_t i = 0; !t->is_small && i < t->profile.key_count; i++)
+		if (largest(t->profile.keys[i].values) >= HUGE_VALUE)
+			return ps_inputs_schema(t->inputs)->fields == 0;
+	return false;
+}
+
+static int
+finish(struct scaler *s, int status, struct ps_model_config *notes, struct ps_error *err)
+{
+	struct ps_bytes scales = merge(s);
+	struct ps_buffer *kept = &s->trainer->scales;
+
+	ps_buffer_set(kept, scales.data, scales.size);
+	notes->scales = ps_buffer_bytes(kept);
+	free(s->scales);
+	return status == 0 && kept->failed ? ps_fail_memory(err) : status;
+}
+
+int
+ps_trainer_choose_scales(struct ps_trainer *t, struct ps_model_config *notes, struct ps_error *err)
+{
+	struct scaler s = { .trainer = t };
+	int status = 0;
+
+	for (size_t i = 0; status == 0 && i < t->profile.key_count; i++)
+		status = add(&s, scale_for(t, &t->profile.keys[i], notes), err);
+	if (status == 0 && may_miss_huge_values(t))
+		status = widen_for_all_rows(&s, err);
+	/* Steps on classes always have one, so a pipe that pauses gives them what its file would.
+	 */
+	if (!t->is_small || (notes->classes.count && !ps_train_is_automatic(t->options) &&
+	                     !(t->options->solver && t->options->solver->method)))
+		notes->limit = PS_PLAIN_VALUE;
+	return finish(&s, status, notes, err);
+}
+
+/* Set, for each of the profile's keys, whether its weights have ever moved. */
+static int
+find_learned(struct ps_trainer *t, int table, bool *learned, struct ps_error *err)
+{
+	const struct ps_input_profile *p = &t->profile;
+	struct ps_table_spec spec;
+	float *weights, *initial;
+	uint64_t *keys;
+	int status;
+
+	if (ps_table_describe(t->client, table, &spec, err) < 0)
+		return -1;
+	keys = calloc(p->key_count + 1, sizeof *keys + spec.width * sizeof *weights);
+	if (!keys)
+		return ps_fail_memory(err);
+	initial = (float *)(keys + p->key_count);
+	weights = initial + spec.width;
+	for (size_t i = 0; i < p->key_count; i++)
+		keys[i] = ps_key(p->keys[i].position);
+	status =
+	    ps_wait(t->client, ps_pull(t->client, table, keys, p->key_count, weights, err), err);
+	for (size_t i = 0; status == 0 && i < p->key_count; i++) {
+		ps_initial_weights(&spec, p->keys[i].position, initial);
+		for (size_t k = 0; k < spec.width; k++)
+			learned[i] |= weights[i * spec.width + k] != initial[k];
+	}
+	free(keys);
+	return status;
+}
+
+/* Whether the key's usual values are now far from all that its scale was made for. */
+static bool
+has_outgrown(const struct ps_scale *scale, const struct ps_key_profile *key)
+{
+	struct ps_moments m = scale->flags & PS_SCALE_LOG ? key->logarithms : key->values;
+	double usual = expm1(ps_root_mean_square(key->logarithms)) + fabsf(scale->centre);
+
+	m.mean -= scale->centre;
+	return fmin(ps_root_mean_square(m), usual) > OUTGROWN * scale->spread;
+}
+
+static int
+forget_key(struct ps_trainer *t, int table, uint64_t position, struct ps_error *err)
+{
+	uint64_t key = ps_key(position);
+	struct ps_table_spec spec;
+	int64_t ticket;
+	float *state;
+
+	if (ps_table_describe(t->client, table, &spec, err) < 0)
+		return -1;
+	if (!(state = calloc(ps_state_width(&spec), sizeof *state)))
+		return ps_fail_memory(err);
+	ps_initial_state(&spec, position, state);
+	ticket = ps_put_states(t->client, table, &key, 1, state, err);
+	free(state);
+	return ps_wait(t->client, ticket, err);
+}
+
+int
+ps_trainer_extend_scales(struct ps_trainer *t, int table, struct ps_model_config *notes,
+                         struct ps_error *err)
+{
+	bool *learned = calloc(t->profile.key_count + 1, sizeof *learned);
+	struct scaler s = { .trainer = t };
+	int status = learned ? add_all(&s, notes->scales, err) : ps_fail_memory(err);
+	size_t old = s.count, at = 0;
+
+	if (status == 0 && t->profile.key_count > 0)
+		status = find_learned(t, table, learned, err);
+	for (size_t i = 0; status == 0 && i < t->profile.key_count; i++) {
+		const struct ps_key_profile *key = &t->profile.keys[i];
+		bool has_scale;
+
+		while (at < old && s.scales[at].position < key->position)
+			at++;
+		has_scale = at < old && s.scales[at].position == key->position;
+		if (learned[i] && !(has_scale && key->values.count >= LEAST_VALUES &&
+		                    has_outgrown(&s.scales[at], key)))
+			continue;
+		if (has_scale)
+			s.scales[at] = scale_for(t, key, notes);
+		else
+			status = add(&s, scale_for(t, key, notes), err);
+		if (status == 0 && learned[i])
+			status = forget_key(t, table, key->position, err);
+	}
+	free(learned);
+	return finish(&s, status, notes, err);
+}
