@@ -29,7 +29,7 @@ void ps_tutor_free(struct ps_tutor *tutor);
 /* A lane, as a tutor knows it.  Its keep is NULL to start, and is the lane's to free. */
 struct ps_pupil {
 	uint32_t lane;
-	struct ps_keep *keep;
+	struct ps_local_model *keep;
 };
 
 /* Set the rows' weighted loss.  rows_before are the lane's, over all passes. */

@@ -9,15 +9,15 @@ enum {
 	HALVES = 2 /* the fewest ranges that rows can be held in */
 };
 
-struct ps_keep {
+struct ps_local_model {
 	struct ps_pool *pool;
 	struct ps_rows *rows[PS_MOST_TABLES][HALVES];
 };
 
-struct ps_keep *
+struct ps_local_model *
 ps_local_model_new(const struct ps_model_spec *blueprint)
 {
-	struct ps_keep *keep = calloc(1, sizeof *keep);
+	struct ps_local_model *keep = calloc(1, sizeof *keep);
 	bool is_whole = keep && (keep->pool = ps_pool_new());
 
 	for (size_t t = 0; t < blueprint->table_count; t++) {
@@ -34,7 +34,7 @@ ps_local_model_new(const struct ps_model_spec *blueprint)
 }
 
 void
-ps_local_model_free(struct ps_keep *keep)
+ps_local_model_free(struct ps_local_model *keep)
 {
 	if (!keep)
 		return;
@@ -47,7 +47,7 @@ ps_local_model_free(struct ps_keep *keep)
 }
 
 void
-ps_local_model_read(const struct ps_keep *keep, const struct ps_workspace *work, size_t table,
+ps_local_model_read(const struct ps_local_model *keep, const struct ps_workspace *work, size_t table,
                     float *rows)
 {
 	size_t width = work->blueprint->shapes[table].width;
@@ -65,7 +65,7 @@ ps_local_model_read(const struct ps_keep *keep, const struct ps_workspace *work,
 }
 
 int
-ps_local_model_write(struct ps_keep *keep, const struct ps_workspace *work, size_t table,
+ps_local_model_write(struct ps_local_model *keep, const struct ps_workspace *work, size_t table,
                      const float *rows)
 {
 	const uint64_t *positions = work->positions[table];

@@ -4,18 +4,18 @@
 
 #include "learn/core/workspace.h"
 
-struct ps_keep;
+struct ps_local_model;
 
 /* NULL when memory runs out. */
-struct ps_keep *ps_local_model_new(const struct ps_model_spec *blueprint);
-void ps_local_model_free(struct ps_keep *keep);
+struct ps_local_model *ps_local_model_new(const struct ps_model_spec *blueprint);
+void ps_local_model_free(struct ps_local_model *keep);
 
 /* The work's rows of one table.  A row that was never kept is read from the work's weights. */
-void ps_local_model_read(const struct ps_keep *keep, const struct ps_workspace *work, size_t table,
+void ps_local_model_read(const struct ps_local_model *keep, const struct ps_workspace *work, size_t table,
                          float *rows);
 
 /* Return -1 when memory runs out. */
-int ps_local_model_write(struct ps_keep *keep, const struct ps_workspace *work, size_t table,
+int ps_local_model_write(struct ps_local_model *keep, const struct ps_workspace *work, size_t table,
                          const float *rows);
 
 #endif
