@@ -12,7 +12,7 @@
 #include "common/cluster.h"
 #include "common/program.h"
 #include "learn/core/model-spec.h"
-#include "store/custom.h"
+#include "store/rule/custom.h"
 
 enum {
 	OPTION_WIDTH = 256,
@@ -193,7 +193,7 @@ compose_rule(struct request *request)
 static void
 print_number(const char *label, double value)
 {
-	char text[PS_NUMBER_ROOM];
+	char text[PS_NUMBER_SIZE];
 
 	ps_format_double(text, value);
 	printf("%s%s\n", label, text);

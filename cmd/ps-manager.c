@@ -5,7 +5,7 @@
 #include "common/daemon.h"
 #include "common/program.h"
 #include "common/shape.h"
-#include "io/etcd.h"
+#include "io/etcd/etcd.h"
 #include "manager/daemon/serve.h"
 
 enum {

@@ -87,7 +87,7 @@ raise_file_limit(void)
 static void
 show_labels(const struct ps_partition_summary *s)
 {
-	char least[PS_NUMBER_ROOM], most[PS_NUMBER_ROOM];
+	char least[PS_NUMBER_SIZE], most[PS_NUMBER_SIZE];
 
 	if (s->label_count > PS_COUNTED_LABELS && s->worded == 0) {
 		ps_format_double(least, s->least_label);

@@ -7,7 +7,7 @@
 #include "common/libraries.h"
 #include "common/program.h"
 #include "common/shape.h"
-#include "compute/cpu.h"
+#include "compute/simd.h"
 #include "run/interface.h"
 #include "run/resume-hint.h"
 #include "run/run.h"
@@ -102,7 +102,7 @@ parse_options(struct ps_run_options *options, int argc, char *argv[])
 		else if (code == OPTION_MEMORY)
 			options->memory = size_argument();
 		else if (code == OPTION_THREADS)
-			options->threads = (unsigned)integer_argument(1, PS_MOST_THREADS);
+			options->threads = (unsigned)integer_argument(1, PS_MAX_THREADS);
 		else if (code == OPTION_RULE_LIBRARY)
 			add_rule_library(&options->libraries);
 		else

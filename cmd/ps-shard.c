@@ -3,7 +3,7 @@
 #include "common/daemon.h"
 #include "common/libraries.h"
 #include "common/program.h"
-#include "compute/cpu.h"
+#include "compute/simd.h"
 #include "shard/serve.h"
 #include "wire/view.h"
 
@@ -60,7 +60,7 @@ main(int argc, char *argv[])
 		else if (code == ID)
 			options.id = (uint32_t)integer_argument(0, PS_MAX_MEMBERS - 1);
 		else if (code == THREADS)
-			options.threads = (unsigned)integer_argument(1, PS_MOST_THREADS);
+			options.threads = (unsigned)integer_argument(1, PS_MAX_THREADS);
 		else if (code == RULE_LIBRARY)
 			add_rule_library(&options.libraries);
 		else

@@ -9,7 +9,7 @@
 #include "common/program.h"
 #include "common/screen.h"
 #include "common/terminal.h"
-#include "io/descriptor.h"
+#include "io/local/descriptor.h"
 #include "io/output.h"
 #include "stat/export.h"
 #include "stat/stat.h"

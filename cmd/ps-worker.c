@@ -7,7 +7,7 @@
 #include "common/meter.h"
 #include "common/network.h"
 #include "common/text.h"
-#include "compute/cpu.h"
+#include "compute/simd.h"
 #include "learn/core/model-type.h"
 #include "run/launcher.h"
 #include "stat/export.h"
@@ -246,7 +246,7 @@ job_option(struct worker *w, int code)
 	else if (code == JOB)
 		w->train.job = optarg;
 	else if (code == THREADS)
-		w->train.plan.threads = (uint32_t)integer_argument(1, PS_MOST_THREADS);
+		w->train.plan.threads = (uint32_t)integer_argument(1, PS_MAX_THREADS);
 	else if (code == REPORT)
 		w->train.report = optarg;
 	else if (code == LOG)

@@ -4,7 +4,7 @@
 
 #include "client/control.h"
 #include "client/node.h"
-#include "io/etcd.h"
+#include "io/etcd/etcd.h"
 #include "program.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "io/descriptor.h"
+#include "io/local/descriptor.h"
 #include "learn/core/model-type.h"
 #include "text.h"
 

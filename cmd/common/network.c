@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "compute/blas.h"
-#include "compute/cpu.h"
+#include "compute/cpu/blas.h"
+#include "compute/simd.h"
 
 enum {
 	MOST_SCHEDULED_STEPS = 1 << 24 /* a float counts no further */
@@ -28,12 +28,12 @@ parse_hidden(struct ps_plan *plan)
 	memset(plan->hidden, 0, sizeof plan->hidden);
 	plan->depth = 0;
 	do {
-		uint32_t units = read_count(&text, PS_MOST_UNITS);
+		uint32_t units = read_count(&text, PS_MAX_UNITS);
 
-		if (!units || plan->depth == PS_MOST_LAYERS || (*text && *text != ','))
+		if (!units || plan->depth == PS_MAX_LAYERS || (*text && *text != ','))
 			bad_usage(
 			    "--hidden \"%s\": expected up to %d numbers from 1 to %d, with commas",
-			    optarg, PS_MOST_LAYERS, PS_MOST_UNITS);
+			    optarg, PS_MAX_LAYERS, PS_MAX_UNITS);
 		plan->hidden[plan->depth++] = units;
 	} while (*text++);
 }

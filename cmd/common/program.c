@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "io/escape.h"
-#include "io/secrets.h"
+#include "io/remote/secrets.h"
 
 enum {
 	MOST_OPTIONS = 96,

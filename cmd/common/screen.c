@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "io/descriptor.h"
+#include "io/local/descriptor.h"
 #include "stat/print.h"
 #include "stat/stat.h"
 #include "terminal.h"

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "io/descriptor.h"
+#include "io/local/descriptor.h"
 
 /* The other screen, no cursor, no wrapping; and the reverse. */
 static const char enter[] = "\033[?1049h\033[?25l\033[?7l";

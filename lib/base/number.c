@@ -107,7 +107,7 @@ scan_decimal(const char *at, const char *end, struct decimal *d)
 
 /* Spell d for strtod as digits and an exponent: without a point, no locale misreads it. */
 static const char *
-respell(const struct decimal *d, char text[MOST_DIGITS + PS_NUMBER_ROOM])
+respell(const struct decimal *d, char text[MOST_DIGITS + PS_NUMBER_SIZE])
 {
 	int64_t power = d->last_power;
 	size_t size = 1;
@@ -124,7 +124,7 @@ respell(const struct decimal *d, char text[MOST_DIGITS + PS_NUMBER_ROOM])
 		if (*at != '0')
 			text[size - 1] = '1'; /* only that the tail is not zero can matter */
 	}
-	snprintf(text + size, PS_NUMBER_ROOM, "e%lld", (long long)power);
+	snprintf(text + size, PS_NUMBER_SIZE, "e%lld", (long long)power);
 	return text;
 }
 
@@ -143,7 +143,7 @@ times_power(double value, int64_t power)
 const char *
 ps_parse_double(const char *text, const char *end, double *value)
 {
-	char spelled[MOST_DIGITS + PS_NUMBER_ROOM];
+	char spelled[MOST_DIGITS + PS_NUMBER_SIZE];
 	struct decimal d;
 	double size;
 
@@ -173,7 +173,7 @@ rounds_safely(double value)
 const char *
 ps_parse_float(const char *text, const char *end, float *value)
 {
-	char spelled[MOST_DIGITS + PS_NUMBER_ROOM];
+	char spelled[MOST_DIGITS + PS_NUMBER_SIZE];
 	struct decimal d;
 	double near;
 	float size;
@@ -205,7 +205,7 @@ ps_format_u64(char *text, uint64_t value)
 static size_t
 format_digits(char *text, double value, int digits)
 {
-	char local[2 * PS_NUMBER_ROOM];
+	char local[2 * PS_NUMBER_SIZE];
 	size_t size = 0;
 
 	snprintf(local, sizeof local, "%.*g", digits, value);

@@ -12,9 +12,9 @@ const char *ps_parse_u64(const char *text, const char *end, uint64_t *value);
 const char *ps_parse_float(const char *text, const char *end, float *value);
 const char *ps_parse_double(const char *text, const char *end, double *value);
 
-#define PS_NUMBER_ROOM 32
+#define PS_NUMBER_SIZE 32
 
-/* Write few digits that read back exactly, and a NUL, into PS_NUMBER_ROOM bytes.
+/* Write few digits that read back exactly, and a NUL, into PS_NUMBER_SIZE bytes.
  * Return the length. */
 size_t ps_format_u64(char *text, uint64_t value);
 size_t ps_format_float(char *text, float value);

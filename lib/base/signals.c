@@ -3,7 +3,7 @@
 #include <stddef.h>
 
 sigset_t
-ps_signals_defer(void)
+ps_signals_block(void)
 {
 	sigset_t all, before;
 

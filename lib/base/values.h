@@ -8,7 +8,7 @@
 #include <string.h>
 
 static inline size_t
-ps_floats_a_value(bool doubles)
+ps_floats_per_value(bool doubles)
 {
 	return doubles ? 2 : 1;
 }
@@ -46,7 +46,7 @@ static inline void
 ps_values_copy(void *to, bool to_doubles, const void *from, bool from_doubles, size_t count)
 {
 	if (to_doubles == from_doubles)
-		memcpy(to, from, count * ps_floats_a_value(to_doubles) * sizeof(float));
+		memcpy(to, from, count * ps_floats_per_value(to_doubles) * sizeof(float));
 	for (size_t i = 0; to_doubles != from_doubles && i < count; i++)
 		ps_value_set(to, to_doubles, i, ps_value_get(from, from_doubles, i));
 }

@@ -158,7 +158,7 @@ load_tables(struct ps_client *client, struct ps_model_reader *model, ps_table_te
 	int found;
 
 	while ((found = ps_model_next_table(model, &stored, err)) > 0) {
-		bool of_model = is_trained(ps_model_notes(model), stored.name);
+		bool of_model = is_trained(ps_model_reader_config(model), stored.name);
 
 		spec = stored;
 		if (!of_model)
@@ -219,7 +219,7 @@ ps_archive_restore(struct ps_client *client, const char *path, ps_table_test *is
 		return -1;
 	result = load_tables(client, model, is_trained, err);
 	if (result == 0)
-		result = ps_tables_publish_staged(client, ps_model_notes(model), err);
+		result = ps_tables_publish_staged(client, ps_model_reader_config(model), err);
 	if (result < 0)
 		ps_tables_drop_staged(client);
 	ps_model_reader_free(model);

@@ -4,7 +4,7 @@
 
 #include <ps/client.h>
 
-#include "store/model.h"
+#include "store/file/model.h"
 
 struct ps_save_request {
 	const char *path;          /* "-" is standard output */

@@ -4,7 +4,7 @@
 
 #include <ps/client.h>
 
-#include "store/spec.h"
+#include "store/rule/spec.h"
 #include "wire/history.h"
 #include "wire/lane.h"
 

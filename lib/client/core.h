@@ -37,7 +37,7 @@ struct ps_row_shape {
 static inline size_t
 ps_row_values(struct ps_row_shape shape)
 {
-	return shape.floats / ps_floats_a_value(shape.doubles);
+	return shape.floats / ps_floats_per_value(shape.doubles);
 }
 
 struct ps_own_lane {

@@ -108,7 +108,7 @@ static struct ps_row_shape
 shape_of(const struct ps_table_entry *table)
 {
 	return (struct ps_row_shape){ table->id,
-		                      table->width * (uint32_t)ps_floats_a_value(table->doubles),
+		                      table->width * (uint32_t)ps_floats_per_value(table->doubles),
 		                      table->doubles };
 }
 
@@ -132,8 +132,8 @@ add_pull(struct ps_errand *e, const struct ps_table_entry *table, const uint64_t
 static void
 deliver_pull(const struct ps_errand *e)
 {
-	size_t width = e->operands[0].width, values = width / ps_floats_a_value(e->has_doubles);
-	size_t stride = values * ps_floats_a_value(e->wants_doubles);
+	size_t width = e->operands[0].width, values = width / ps_floats_per_value(e->has_doubles);
+	size_t stride = values * ps_floats_per_value(e->wants_doubles);
 	const float *row = e->operands[0].values;
 
 	for (size_t i = 0; i < e->asked; i++) {

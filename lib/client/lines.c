@@ -9,7 +9,7 @@
 #include "base/util.h"
 #include "client/tables.h"
 #include "client/words.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
 
 enum {
 	BATCH_ROWS = 1 << 14,
@@ -58,7 +58,7 @@ print_rows(void *context, const uint64_t *keys, size_t count, const double *valu
 {
 	const struct listing *listing = context;
 	FILE *out = listing->out;
-	char text[PS_NUMBER_ROOM];
+	char text[PS_NUMBER_SIZE];
 
 	for (size_t row = 0; row < count; row++) {
 		fwrite_unlocked(text, 1, ps_format_u64(text, keys[row]), out);

@@ -8,7 +8,7 @@
 #include "base/values.h"
 #include "client/core.h"
 #include "client/tables.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
 
 enum {
 	ROUND_BYTES = 2 << 20 /* the pages of all the ranges together */
@@ -156,8 +156,8 @@ read_weights(struct scan *s, const float *states, size_t count)
 	ps_state_weights(&s->spec, states, count, weights);
 	if (s->spec.rule->doubles == s->wants_doubles)
 		return weights;
-	converted =
-	    renew(&s->converted, values * ps_floats_a_value(s->wants_doubles) * sizeof *converted);
+	converted = renew(&s->converted,
+	                  values * ps_floats_per_value(s->wants_doubles) * sizeof *converted);
 	if (converted)
 		ps_values_copy(converted, s->wants_doubles, weights, s->spec.rule->doubles, values);
 	return converted;

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "client/core.h"
-#include "store/custom.h"
+#include "store/rule/custom.h"
 
 const struct ps_table_entry *
 ps_client_table(const struct ps_client *c, int table, struct ps_error *err)

@@ -4,7 +4,7 @@
 
 #include <ps/client.h>
 
-#include "store/spec.h"
+#include "store/rule/spec.h"
 
 /* Whether the client runs its own shard, for want of a cluster. */
 bool ps_client_embedded(const struct ps_client *client);

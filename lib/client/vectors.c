@@ -5,8 +5,8 @@
 #include "base/util.h"
 #include "client/core.h"
 #include "client/tables.h"
-#include "store/rule.h"
-#include "store/vector.h"
+#include "store/rule/rule.h"
+#include "store/table/vector.h"
 
 enum {
 	ROUND_BYTES = 4 << 20 /* of new rows on one shard, which it holds until its replicas do */

@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 #include "base/util.h"
-#include "compute/blas.h"
-#include "compute/cpu.h"
+#include "compute/cpu/blas.h"
+#include "compute/simd.h"
 
 #define PLUGIN "libps-cuda.so"
 
@@ -55,7 +55,7 @@ open_host(struct ps_device **out, unsigned threads, const char *why, struct ps_e
 		return -1;
 	if (!(*out = malloc(sizeof **out)))
 		return ps_fail_memory(err);
-	**out = ps_host_device;
+	**out = ps_cpu_device;
 	snprintf((*out)->name, sizeof(*out)->name, "cpu (OpenBLAS %s, %u thread%s)%s%.100s",
 	         ps_blas_kernel(), threads, threads == 1 ? "" : "s", why[0] ? ", given " : "", why);
 	return 0;
@@ -72,41 +72,43 @@ ps_device_open(struct ps_device **out, enum ps_device_choice choice, unsigned th
 		return open_cuda(out, err) < 0 ? ps_fail_at(err, "--device cuda") : 0;
 	if (choice == PS_DEVICE_AUTO && open_cuda(out, &why) == 0)
 		return 0;
-	return open_host(out, threads ? threads : ps_core_allowance(), why.text, err);
+	return open_host(out, threads ? threads : ps_default_threads(), why.text, err);
 }
 
 void *
-ps_store_reserve(struct ps_device *device, struct ps_store *store, size_t size)
+ps_device_buffer_reserve(struct ps_device *device, struct ps_device_buffer *store, size_t size)
 {
 	if (store->memory && size <= store->size)
 		return store->memory;
 	size += store->memory ? size / 4 : 1; /* what grew once will again */
-	ps_store_free(device, store);
+	ps_device_buffer_free(device, store);
 	store->memory = device->allocate(device, size);
 	store->size = size;
 	return store->memory;
 }
 
 const void *
-ps_store_lend(struct ps_device *device, struct ps_store *store, const void *host, size_t size)
+ps_device_buffer_input(struct ps_device *device, struct ps_device_buffer *store, const void *host,
+                       size_t size)
 {
 	if (device->is_host && size)
 		return host;
-	if (ps_store_reserve(device, store, size))
+	if (ps_device_buffer_reserve(device, store, size))
 		device->upload(device, store->memory, host, size);
 	return store->memory;
 }
 
 void *
-ps_store_mirror(struct ps_device *device, struct ps_store *store, void *host, size_t size)
+ps_device_buffer_output(struct ps_device *device, struct ps_device_buffer *store, void *host,
+                        size_t size)
 {
-	return device->is_host && size ? host : ps_store_reserve(device, store, size);
+	return device->is_host && size ? host : ps_device_buffer_reserve(device, store, size);
 }
 
 void
-ps_store_free(struct ps_device *device, struct ps_store *store)
+ps_device_buffer_free(struct ps_device *device, struct ps_device_buffer *store)
 {
 	if (store->memory)
 		device->release(device, store->memory);
-	*store = (struct ps_store){ 0 };
+	*store = (struct ps_device_buffer){ 0 };
 }

@@ -11,13 +11,13 @@
 
 #include <ps/error.h>
 
-#include "compute/task.h"
+#include "compute/operation.h"
 
 /* Rises with any change to this file or to task.h, so that a stale plug-in is refused. */
 #define PS_DEVICE_VERSION 4
 
 /* out = a * b, for matrices stored row by row.  One that is flipped is stored transposed. */
-struct ps_product {
+struct ps_gemm {
 	uint32_t rows, columns, depth;
 	bool flip_a, flip_b;
 	const float *a, *b;
@@ -37,7 +37,7 @@ struct ps_device {
 	/* Later work may overtake a download, and must leave its source alone until the wait. */
 	void (*download)(struct ps_device *device, void *to, const void *from, size_t size);
 
-	void (*multiply)(struct ps_device *device, const struct ps_product *product);
+	void (*multiply)(struct ps_device *device, const struct ps_gemm *product);
 	void (*run)(struct ps_device *device, enum ps_operation operation,
 	            const struct ps_task *task);
 	int (*wait)(struct ps_device *device, struct ps_error *err);
@@ -55,29 +55,31 @@ enum ps_device_choice {
 	PS_DEVICE_AUTO /* a GPU if one is usable; the device's name says why not */
 };
 
-/* With 0 threads, the CPU takes as many as ps_core_allowance. */
+/* With 0 threads, the CPU takes as many as ps_default_threads. */
 int ps_device_open(struct ps_device **out, enum ps_device_choice choice, unsigned threads,
                    struct ps_error *err);
 
 /* The CPU, whose products work once ps_blas_load has. */
-extern const struct ps_device ps_host_device;
+extern const struct ps_device ps_cpu_device;
 
 /* Memory on a device that is used again.  Zero it to start. */
-struct ps_store {
+struct ps_device_buffer {
 	void *memory;
 	size_t size;
 };
 
 /* Each of these three returns NULL when memory runs out.  The old contents are lost. */
-void *ps_store_reserve(struct ps_device *device, struct ps_store *store, size_t size);
+void *ps_device_buffer_reserve(struct ps_device *device, struct ps_device_buffer *store,
+                               size_t size);
 
 /* Where the device can read these bytes of the host's. */
-const void *ps_store_lend(struct ps_device *device, struct ps_store *store, const void *host,
-                          size_t size);
+const void *ps_device_buffer_input(struct ps_device *device, struct ps_device_buffer *store,
+                                   const void *host, size_t size);
 
 /* Where the device can write what a download will bring to host. */
-void *ps_store_mirror(struct ps_device *device, struct ps_store *store, void *host, size_t size);
+void *ps_device_buffer_output(struct ps_device *device, struct ps_device_buffer *store, void *host,
+                              size_t size);
 
-void ps_store_free(struct ps_device *device, struct ps_store *store);
+void ps_device_buffer_free(struct ps_device *device, struct ps_device_buffer *store);
 
 #endif

@@ -1,7 +1,7 @@
 #include "compute/embedding.h"
 
 #include "base/util.h"
-#include "compute/cells.h"
+#include "compute/kernels.h"
 
 enum {
 	SCATTER_SHARES = 128
@@ -29,7 +29,7 @@ void
 ps_embedder_free(struct ps_embedder *e)
 {
 	for (size_t i = 0; i < PS_COUNT(e->stores); i++)
-		ps_store_free(e->device, &e->stores[i]);
+		ps_device_buffer_free(e->device, &e->stores[i]);
 	ps_buffer_free(&e->starts);
 	ps_buffer_free(&e->columns);
 	ps_buffer_free(&e->values);
@@ -75,12 +75,12 @@ regroup(struct ps_embedder *e, const struct ps_sparse_matrix *x, const uint16_t 
 static const void *
 lend(struct ps_embedder *e, size_t store, const struct ps_buffer *host)
 {
-	return ps_store_lend(e->device, &e->stores[store], host->data, host->size);
+	return ps_device_buffer_input(e->device, &e->stores[store], host->data, host->size);
 }
 
 int
-ps_embedder_place(struct ps_embedder *e, const struct ps_sparse_matrix *host,
-                  const uint16_t *fields, struct ps_sparse_matrix placed, size_t batch)
+ps_embedder_upload(struct ps_embedder *e, const struct ps_sparse_matrix *host,
+                   const uint16_t *fields, struct ps_sparse_matrix placed, size_t batch)
 {
 	size_t size = batch * ps_embedding_inputs(e->shape) * sizeof(float);
 
@@ -92,10 +92,11 @@ ps_embedder_place(struct ps_embedder *e, const struct ps_sparse_matrix *host,
 	               (e->by_slot.columns = lend(e, 1, &e->columns)) &&
 	               (e->by_slot.values = lend(e, 2, &e->values)) &&
 	               (e->row_squares = lend(e, 3, &e->squares)) &&
-	               (e->inputs = ps_store_reserve(e->device, &e->stores[4], size)) &&
-	               (e->input_slopes = ps_store_reserve(e->device, &e->stores[5], size)) &&
-	               (e->on_own =
-	                    ps_store_reserve(e->device, &e->stores[6], size / slot_count(e)))
+	               (e->inputs = ps_device_buffer_reserve(e->device, &e->stores[4], size)) &&
+	               (e->input_slopes =
+	                    ps_device_buffer_reserve(e->device, &e->stores[5], size)) &&
+	               (e->on_own = ps_device_buffer_reserve(e->device, &e->stores[6],
+	                                                     size / slot_count(e)))
 	           ? 0
 	           : -1;
 }
@@ -108,7 +109,7 @@ run(const struct ps_embedder *e, enum ps_operation operation, struct ps_task tas
 }
 
 static struct ps_sparse_matrix
-rows_of(struct ps_sparse_matrix x, struct ps_embedded step, uint32_t groups)
+rows_of(struct ps_sparse_matrix x, struct ps_embedding_batch step, uint32_t groups)
 {
 	x.starts += (size_t)step.first * groups;
 	x.rows = step.rows * groups;
@@ -116,7 +117,7 @@ rows_of(struct ps_sparse_matrix x, struct ps_embedded step, uint32_t groups)
 }
 
 void
-ps_embedder_pool(const struct ps_embedder *e, struct ps_embedded step)
+ps_embedder_pool(const struct ps_embedder *e, struct ps_embedding_batch step)
 {
 	struct ps_task task = { step.rows * slot_count(e), ps_embedding_width(e->shape), e->inputs,
 		                step.weights, .sparse = rows_of(e->by_slot, step, slot_count(e)) };
@@ -126,7 +127,7 @@ ps_embedder_pool(const struct ps_embedder *e, struct ps_embedded step)
 }
 
 void
-ps_embedder_add_pairs(const struct ps_embedder *e, struct ps_embedded step, float *scores)
+ps_embedder_add_pairs(const struct ps_embedder *e, struct ps_embedding_batch step, float *scores)
 {
 	run(e, PS_PAIRS,
 	    (struct ps_task){ step.rows, e->shape->scores, scores, step.weights,
@@ -136,8 +137,8 @@ ps_embedder_add_pairs(const struct ps_embedder *e, struct ps_embedded step, floa
 
 /* The pair terms are taken as if each feature met itself too, and that is then taken out. */
 void
-ps_embedder_derive(const struct ps_embedder *e, struct ps_embedded step, const float *slopes,
-                   float *gradients)
+ps_embedder_backward(const struct ps_embedder *e, struct ps_embedding_batch step,
+                     const float *slopes, float *gradients)
 {
 	uint32_t width = ps_embedding_width(e->shape);
 	struct ps_task whole = { step.features, width, gradients, .in = step.weights };

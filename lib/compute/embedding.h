@@ -2,7 +2,7 @@
  * The foot of a DeepFM on a device.  Each feature has a row of weights; the rows of a field are
  * summed into a network's inputs, and the same rows give a factorization machine's terms.
  *
- *	ps_embedder_place, then for each step: ps_embedder_pool, _add_pairs and _derive
+ *	ps_embedder_upload, then for each step: ps_embedder_pool, _add_pairs and _derive
  */
 #ifndef PS_COMPUTE_EMBEDDING_H
 #define PS_COMPUTE_EMBEDDING_H
@@ -11,7 +11,7 @@
 #include "compute/device.h"
 
 /* An embedding is in few rows, so it learns at this many times the network's rate. */
-#define PS_EMBEDDING_PACE 8
+#define PS_EMBEDDING_RATE_FACTOR 8
 
 /* A feature's row has, for each score, a linear weight and then the factors. */
 struct ps_embedding {
@@ -42,7 +42,7 @@ struct ps_embedder {
 	const struct ps_embedding *shape;
 
 	struct ps_buffer starts, columns, values, squares; /* the host's */
-	struct ps_store stores[7];
+	struct ps_device_buffer stores[7];
 	struct ps_sparse_matrix by_row, by_slot; /* the latter has a row for each slot of a row */
 	const float *row_squares;
 	float *inputs, *input_slopes, *on_own;
@@ -52,23 +52,24 @@ void ps_embedder_free(struct ps_embedder *e);
 
 /* Take the host's rows, which the device has as `placed`, with each entry's field or NULL.
  * A step has at most `batch` of them.  Return -1 when memory runs out. */
-int ps_embedder_place(struct ps_embedder *e, const struct ps_sparse_matrix *host,
-                      const uint16_t *fields, struct ps_sparse_matrix placed, size_t batch);
+int ps_embedder_upload(struct ps_embedder *e, const struct ps_sparse_matrix *host,
+                       const uint16_t *fields, struct ps_sparse_matrix placed, size_t batch);
 
 /* Some rows, and the device's copy of all the features' weights. */
-struct ps_embedded {
+struct ps_embedding_batch {
 	uint32_t first, rows, features;
 	const float *weights;
 };
 
 /* Set e->inputs. */
-void ps_embedder_pool(const struct ps_embedder *e, struct ps_embedded step);
+void ps_embedder_pool(const struct ps_embedder *e, struct ps_embedding_batch step);
 
 /* Add the linear and the pair terms. */
-void ps_embedder_add_pairs(const struct ps_embedder *e, struct ps_embedded step, float *scores);
+void ps_embedder_add_pairs(const struct ps_embedder *e, struct ps_embedding_batch step,
+                           float *scores);
 
 /* Set the weights' gradients, given e->input_slopes and the slopes of the scores. */
-void ps_embedder_derive(const struct ps_embedder *e, struct ps_embedded step, const float *slopes,
-                        float *gradients);
+void ps_embedder_backward(const struct ps_embedder *e, struct ps_embedding_batch step,
+                          const float *slopes, float *gradients);
 
 #endif

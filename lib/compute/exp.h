@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "compute/cpu.h"
+#include "compute/simd.h"
 
 /* Within 2e-7 of e^x, relatively, for x from -87 to 87; beyond that, as at those ends. */
 PS_KERNEL_INLINE float

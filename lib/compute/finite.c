@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "compute/cpu.h"
+#include "compute/simd.h"
 
 PS_KERNEL(find_unbounded, (const float *values, size_t count, int *found), (values, count, found))
 {

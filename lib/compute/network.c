@@ -22,7 +22,7 @@ struct tensor {
 struct ps_network {
 	struct ps_device *device;
 	struct ps_architecture a;
-	struct ps_store stores[MOST_STORES]; /* a lesson claims them in turn */
+	struct ps_device_buffer stores[MOST_STORES]; /* a lesson claims them in turn */
 	size_t claimed;
 	struct ps_embedder embedder;
 	bool lacks_memory;
@@ -38,7 +38,7 @@ struct ps_network {
 };
 
 size_t
-ps_biases_below(const struct ps_architecture *a, uint32_t layer)
+ps_bias_offset(const struct ps_architecture *a, uint32_t layer)
 {
 	size_t count = 0;
 
@@ -48,7 +48,7 @@ ps_biases_below(const struct ps_architecture *a, uint32_t layer)
 }
 
 size_t
-ps_upper_below(const struct ps_architecture *a, uint32_t layer)
+ps_upper_offset(const struct ps_architecture *a, uint32_t layer)
 {
 	size_t count = (size_t)ps_embedding_inputs(&a->embedding) * a->units[0];
 
@@ -74,7 +74,7 @@ void
 ps_network_free(struct ps_network *n)
 {
 	for (size_t i = 0; n && i < MOST_STORES; i++)
-		ps_store_free(n->device, &n->stores[i]);
+		ps_device_buffer_free(n->device, &n->stores[i]);
 	if (n)
 		ps_embedder_free(&n->embedder);
 	free(n);
@@ -90,7 +90,7 @@ static float *
 claim(struct ps_network *n, size_t floats)
 {
 	float *memory =
-	    ps_store_reserve(n->device, &n->stores[n->claimed++], floats * sizeof(float));
+	    ps_device_buffer_reserve(n->device, &n->stores[n->claimed++], floats * sizeof(float));
 
 	n->lacks_memory |= !memory;
 	return memory;
@@ -100,7 +100,7 @@ static const void *
 lend(struct ps_network *n, const void *host, size_t count, size_t item_size)
 {
 	const void *memory =
-	    ps_store_lend(n->device, &n->stores[n->claimed++], host, count * item_size);
+	    ps_device_buffer_input(n->device, &n->stores[n->claimed++], host, count * item_size);
 
 	n->lacks_memory |= !memory;
 	return memory;
@@ -109,8 +109,8 @@ lend(struct ps_network *n, const void *host, size_t count, size_t item_size)
 static float *
 mirror(struct ps_network *n, float *host, size_t floats)
 {
-	float *memory =
-	    ps_store_mirror(n->device, &n->stores[n->claimed++], host, floats * sizeof(float));
+	float *memory = ps_device_buffer_output(n->device, &n->stores[n->claimed++], host,
+	                                        floats * sizeof(float));
 
 	n->lacks_memory |= !memory;
 	return memory;
@@ -144,7 +144,7 @@ place_examples(struct ps_network *n, const struct ps_examples *host)
 }
 
 static void
-place_tensor(struct ps_network *n, const struct ps_lesson *lesson, enum ps_tensor which,
+place_tensor(struct ps_network *n, const struct ps_network_request *lesson, enum ps_tensor which,
              uint32_t rows, size_t columns)
 {
 	struct tensor *t = &n->tensors[which];
@@ -161,17 +161,17 @@ place_tensor(struct ps_network *n, const struct ps_lesson *lesson, enum ps_tenso
 }
 
 static void
-place(struct ps_network *n, const struct ps_lesson *lesson, size_t batch)
+place(struct ps_network *n, const struct ps_network_request *lesson, size_t batch)
 {
 	const struct ps_examples *e = &lesson->examples;
-	size_t units = ps_biases_below(&n->a, n->a.depth + 1), widest = 0;
+	size_t units = ps_bias_offset(&n->a, n->a.depth + 1), widest = 0;
 
 	for (uint32_t l = 0; l < n->a.depth; l++)
 		widest = PS_MAX(widest, n->a.units[l]);
 	n->claimed = 0;
 	n->lacks_memory = false;
 	place_tensor(n, lesson, PS_BIASES, 1, units);
-	place_tensor(n, lesson, PS_UPPER, 1, ps_upper_below(&n->a, n->a.depth + 1));
+	place_tensor(n, lesson, PS_UPPER, 1, ps_upper_offset(&n->a, n->a.depth + 1));
 	place_tensor(n, lesson, PS_FIRST, e->inputs,
 	             embeds(n) ? ps_embedding_width(&n->a.embedding) : n->a.units[0]);
 	n->losses = mirror(n, lesson->losses, e->rows);
@@ -182,7 +182,7 @@ place(struct ps_network *n, const struct ps_lesson *lesson, size_t batch)
 	n->ones = claim(n, batch);
 	place_examples(n, e);
 	if (embeds(n) &&
-	    ps_embedder_place(&n->embedder, &e->sparse, e->fields, n->examples.sparse, batch) < 0)
+	    ps_embedder_upload(&n->embedder, &e->sparse, e->fields, n->examples.sparse, batch) < 0)
 		n->lacks_memory = true;
 }
 
@@ -194,7 +194,7 @@ run(const struct ps_network *n, enum ps_operation operation, struct ps_task task
 }
 
 static void
-multiply(const struct ps_network *n, struct ps_product product)
+multiply(const struct ps_network *n, struct ps_gemm product)
 {
 	n->device->multiply(n->device, &product);
 }
@@ -208,7 +208,7 @@ fill(const struct ps_network *n, float *out, uint32_t rows, uint32_t columns, fl
 static float *
 outputs_of(const struct ps_network *n, uint32_t layer)
 {
-	return n->outputs + n->rows * ps_biases_below(&n->a, layer);
+	return n->outputs + n->rows * ps_bias_offset(&n->a, layer);
 }
 
 static struct ps_sparse_matrix
@@ -233,11 +233,11 @@ drop(const struct ps_network *n, uint32_t layer, float *out)
 		                      .threshold = (uint32_t)(n->a.dropout * 0x1p32) });
 }
 
-static struct ps_embedded
+static struct ps_embedding_batch
 embedded_rows(const struct ps_network *n)
 {
-	return (struct ps_embedded){ n->first, n->rows, n->examples.inputs,
-		                     n->tensors[PS_FIRST].weights };
+	return (struct ps_embedding_batch){ n->first, n->rows, n->examples.inputs,
+		                            n->tensors[PS_FIRST].weights };
 }
 
 static void
@@ -249,10 +249,10 @@ enter(const struct ps_network *n)
 
 	if (embeds(n)) {
 		ps_embedder_pool(&n->embedder, embedded_rows(n));
-		multiply(
-		    n, (struct ps_product){ n->rows, units, ps_embedding_inputs(&n->a.embedding),
-		                            .a = n->embedder.inputs,
-		                            .b = n->tensors[PS_UPPER].weights, .out = n->outputs });
+		multiply(n,
+		         (struct ps_gemm){ n->rows, units, ps_embedding_inputs(&n->a.embedding),
+		                           .a = n->embedder.inputs,
+		                           .b = n->tensors[PS_UPPER].weights, .out = n->outputs });
 		return;
 	}
 	if (!e->cells) {
@@ -266,8 +266,8 @@ enter(const struct ps_network *n)
 	    (struct ps_task){ n->rows, e->inputs, n->inputs, e->factors, .order = e->order,
 	                      .cells = (const char *)e->cells +
 	                               (size_t)n->first * e->inputs * e->cell_size });
-	multiply(n, (struct ps_product){ n->rows, units, e->inputs, .a = n->inputs, .b = weights,
-	                                 .out = n->outputs });
+	multiply(n, (struct ps_gemm){ n->rows, units, e->inputs, .a = n->inputs, .b = weights,
+	                              .out = n->outputs });
 }
 
 static void
@@ -277,15 +277,15 @@ forward(const struct ps_network *n)
 
 	enter(n);
 	for (uint32_t l = 0; l <= a->depth; l++) {
-		const float *biases = n->tensors[PS_BIASES].weights + ps_biases_below(a, l);
+		const float *biases = n->tensors[PS_BIASES].weights + ps_bias_offset(a, l);
 		float *out = outputs_of(n, l);
 
 		if (l > 0)
-			multiply(n, (struct ps_product){ n->rows, a->units[l], a->units[l - 1],
-			                                 .a = outputs_of(n, l - 1),
-			                                 .b = n->tensors[PS_UPPER].weights +
-			                                      ps_upper_below(a, l),
-			                                 .out = out });
+			multiply(n, (struct ps_gemm){ n->rows, a->units[l], a->units[l - 1],
+			                              .a = outputs_of(n, l - 1),
+			                              .b = n->tensors[PS_UPPER].weights +
+			                                   ps_upper_offset(a, l),
+			                              .out = out });
 		run(n, l < a->depth ? a->activation : PS_OFFSET,
 		    (struct ps_task){ n->rows, a->units[l], out, .in = biases });
 		if (l < a->depth)
@@ -302,9 +302,9 @@ forward(const struct ps_network *n)
 static void
 derive_biases(const struct ps_network *n, uint32_t layer, const float *slopes)
 {
-	multiply(n, (struct ps_product){ 1, n->a.units[layer], n->rows, .a = n->ones, .b = slopes,
-	                                 .out = n->tensors[PS_BIASES].gradients +
-	                                        ps_biases_below(&n->a, layer) });
+	multiply(n, (struct ps_gemm){ 1, n->a.units[layer], n->rows, .a = n->ones, .b = slopes,
+	                              .out = n->tensors[PS_BIASES].gradients +
+	                                     ps_bias_offset(&n->a, layer) });
 }
 
 /* Set all gradients but PS_FIRST's, and return the slopes of the first layer's sums. */
@@ -318,14 +318,13 @@ derive_upper(const struct ps_network *n)
 	for (uint32_t l = a->depth; l > 0; l--) {
 		uint32_t inputs = a->units[l - 1], units = a->units[l];
 		float *below = n->slopes[l % 2];
-		size_t at = ps_upper_below(a, l);
+		size_t at = ps_upper_offset(a, l);
 
 		derive_biases(n, l, slopes);
-		multiply(n, (struct ps_product){ inputs, units, n->rows, .flip_a = true,
-		                                 .a = outputs_of(n, l - 1), .b = slopes,
-		                                 .out = upper->gradients + at });
-		multiply(n,
-		         (struct ps_product){ n->rows, inputs, units, .flip_b = true, .a = slopes,
+		multiply(n, (struct ps_gemm){ inputs, units, n->rows, .flip_a = true,
+		                              .a = outputs_of(n, l - 1), .b = slopes,
+		                              .out = upper->gradients + at });
+		multiply(n, (struct ps_gemm){ n->rows, inputs, units, .flip_b = true, .a = slopes,
 		                              .b = upper->weights + at, .out = below });
 		drop(n, l - 1, below);
 		run(n, a->activation == PS_RELU ? PS_RELU_SLOPE : PS_TANH_SLOPE,
@@ -335,9 +334,9 @@ derive_upper(const struct ps_network *n)
 	}
 	derive_biases(n, 0, slopes);
 	if (embeds(n))
-		multiply(n, (struct ps_product){ ps_embedding_inputs(&a->embedding), a->units[0],
-		                                 n->rows, .flip_a = true, .a = n->embedder.inputs,
-		                                 .b = slopes, .out = upper->gradients });
+		multiply(n, (struct ps_gemm){ ps_embedding_inputs(&a->embedding), a->units[0],
+		                              n->rows, .flip_a = true, .a = n->embedder.inputs,
+		                              .b = slopes, .out = upper->gradients });
 	return slopes;
 }
 
@@ -347,17 +346,16 @@ derive_first(const struct ps_network *n, const float *slopes)
 	const struct tensor *t = &n->tensors[PS_FIRST];
 
 	if (embeds(n)) {
-		multiply(n, (struct ps_product){ n->rows, ps_embedding_inputs(&n->a.embedding),
-		                                 n->a.units[0], .flip_b = true, .a = slopes,
-		                                 .b = n->tensors[PS_UPPER].weights,
-		                                 .out = n->embedder.input_slopes });
-		ps_embedder_derive(&n->embedder, embedded_rows(n), outputs_of(n, n->a.depth),
-		                   t->gradients);
+		multiply(n, (struct ps_gemm){ n->rows, ps_embedding_inputs(&n->a.embedding),
+		                              n->a.units[0], .flip_b = true, .a = slopes,
+		                              .b = n->tensors[PS_UPPER].weights,
+		                              .out = n->embedder.input_slopes });
+		ps_embedder_backward(&n->embedder, embedded_rows(n), outputs_of(n, n->a.depth),
+		                     t->gradients);
 		return;
 	}
 	if (n->examples.cells) {
-		multiply(n,
-		         (struct ps_product){ t->rows, t->columns, n->rows, .flip_a = true,
+		multiply(n, (struct ps_gemm){ t->rows, t->columns, n->rows, .flip_a = true,
 		                              .a = n->inputs, .b = slopes, .out = t->gradients });
 		return;
 	}
@@ -368,7 +366,7 @@ derive_first(const struct ps_network *n, const float *slopes)
 }
 
 static void
-deliver(const struct ps_network *n, const struct ps_lesson *lesson, enum ps_tensor which)
+deliver(const struct ps_network *n, const struct ps_network_request *lesson, enum ps_tensor which)
 {
 	const struct tensor *t = &n->tensors[which];
 
@@ -377,7 +375,8 @@ deliver(const struct ps_network *n, const struct ps_lesson *lesson, enum ps_tens
 }
 
 static int
-announce_upper(const struct ps_network *n, const struct ps_lesson *lesson, struct ps_error *err)
+announce_upper(const struct ps_network *n, const struct ps_network_request *lesson,
+               struct ps_error *err)
 {
 	if (!lesson->on_upper)
 		return 0;
@@ -387,7 +386,7 @@ announce_upper(const struct ps_network *n, const struct ps_lesson *lesson, struc
 /* The upper layers' gradients travel while the first layer's is computed.  The host does that
  * work as it is given, and any other device once it is queued. */
 static int
-find_gradient(struct ps_network *n, const struct ps_lesson *lesson, struct ps_error *err)
+find_gradient(struct ps_network *n, const struct ps_network_request *lesson, struct ps_error *err)
 {
 	const float *slopes;
 
@@ -408,7 +407,7 @@ find_gradient(struct ps_network *n, const struct ps_lesson *lesson, struct ps_er
 }
 
 static void
-descend(const struct ps_network *n, const struct ps_lesson *lesson, uint32_t step)
+descend(const struct ps_network *n, const struct ps_network_request *lesson, uint32_t step)
 {
 	float rate =
 	    ps_scheduled_rate(lesson->schedule, lesson->rate, (float)(lesson->steps_taken + step));
@@ -418,7 +417,7 @@ descend(const struct ps_network *n, const struct ps_lesson *lesson, uint32_t ste
 		    (struct ps_task){ t->rows, t->columns, t->own, t->gradients, .mean = t->mean,
 		                      .square = t->square,
 		                      .rate = t == &n->tensors[PS_FIRST] && embeds(n)
-		                                  ? PS_EMBEDDING_PACE * rate
+		                                  ? PS_EMBEDDING_RATE_FACTOR * rate
 		                                  : rate,
 		                      .l2 = t == &n->tensors[PS_BIASES] ? 0 : lesson->l2,
 		                      .mean_factor = (float)(1 / (1 - pow(0.9, step + 1))),
@@ -426,7 +425,7 @@ descend(const struct ps_network *n, const struct ps_lesson *lesson, uint32_t ste
 }
 
 static void
-take_steps(struct ps_network *n, const struct ps_lesson *lesson)
+take_steps(struct ps_network *n, const struct ps_network_request *lesson)
 {
 	for (struct tensor *t = n->tensors; t < n->tensors + PS_TENSORS; t++) {
 		run(n, PS_COPY, (struct ps_task){ t->rows, t->columns, t->own, .in = t->weights });
@@ -446,7 +445,8 @@ take_steps(struct ps_network *n, const struct ps_lesson *lesson)
 }
 
 int
-ps_network_learn(struct ps_network *n, const struct ps_lesson *lesson, struct ps_error *err)
+ps_network_train(struct ps_network *n, const struct ps_network_request *lesson,
+                 struct ps_error *err)
 {
 	uint32_t rows = lesson->examples.rows;
 	uint32_t batch = lesson->batch ? PS_MIN(lesson->batch, rows) : rows;

@@ -6,8 +6,8 @@
 #include "compute/schedule.h"
 
 enum {
-	PS_MOST_LAYERS = 64,
-	PS_MOST_UNITS = 16384
+	PS_MAX_LAYERS = 64,
+	PS_MAX_UNITS = 16384
 };
 
 /* A matrix has a row for each input of its layer, and a column for each unit. */
@@ -19,16 +19,16 @@ enum ps_tensor {
 };
 
 struct ps_architecture {
-	uint32_t depth;                     /* hidden layers; at least 1 */
-	uint32_t units[PS_MOST_LAYERS + 1]; /* of each, and then the number of scores */
+	uint32_t depth;                    /* hidden layers; at least 1 */
+	uint32_t units[PS_MAX_LAYERS + 1]; /* of each, and then the number of scores */
 	enum ps_operation activation, loss;
 	float dropout;
 	struct ps_embedding embedding; /* of a DeepFM, whose rows are sparse */
 };
 
 /* The floats that the layers below this one take in PS_BIASES, and in PS_UPPER. */
-size_t ps_biases_below(const struct ps_architecture *a, uint32_t layer);
-size_t ps_upper_below(const struct ps_architecture *a, uint32_t layer);
+size_t ps_bias_offset(const struct ps_architecture *a, uint32_t layer);
+size_t ps_upper_offset(const struct ps_architecture *a, uint32_t layer);
 
 /* Rows to learn from, all in the host's memory. */
 struct ps_examples {
@@ -43,7 +43,7 @@ struct ps_examples {
 	const uint16_t *fields; /* of each entry, for embeddings; NULL: all 0 */
 };
 
-struct ps_lesson {
+struct ps_network_request {
 	struct ps_examples examples;
 	uint64_t seed; /* for dropout */
 	const float *weights[PS_TENSORS];
@@ -69,7 +69,7 @@ struct ps_network;
 struct ps_network *ps_network_new(struct ps_device *device, const struct ps_architecture *a);
 void ps_network_free(struct ps_network *network);
 
-int ps_network_learn(struct ps_network *network, const struct ps_lesson *lesson,
+int ps_network_train(struct ps_network *network, const struct ps_network_request *lesson,
                      struct ps_error *err);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#include "compute/cpu.h"
+#include "compute/simd.h"
 
 /* The two flags are constants where the narrow loops are inlined, so each form is a bare loop. */
 PS_KERNEL_INLINE size_t

@@ -7,7 +7,7 @@
 #include "data/input/row-sample.h"
 #include "data/input/split-reader.h"
 #include "data/record/localize.h"
-#include "io/folder.h"
+#include "io/output-dir.h"
 
 enum {
 	WAITING_ENTRIES = 1 << 24, /* over all parts */
@@ -22,7 +22,7 @@ struct part {
 
 struct work {
 	struct ps_split_reader *share;
-	struct ps_folder *folder;
+	struct ps_output_dir *folder;
 	struct ps_output *standard;
 	struct part *parts;
 	uint32_t count, turn;
@@ -122,11 +122,11 @@ open_parts(struct work *w, const char *folder, struct ps_error *err)
 	w->parts = calloc(w->count, sizeof *w->parts);
 	if (!w->parts)
 		return ps_fail_memory(err);
-	if ((folder ? ps_folder_open(&w->folder, folder, w->count, ".psr", err)
+	if ((folder ? ps_output_dir_open(&w->folder, folder, w->count, ".psr", err)
 	            : ps_output_open(&w->standard, "-", err)) < 0)
 		return -1;
 	for (uint32_t i = 0; i < w->count; i++) {
-		w->parts[i].out = folder ? ps_folder_file(w->folder, i) : w->standard;
+		w->parts[i].out = folder ? ps_output_dir_file(w->folder, i) : w->standard;
 		w->parts[i].waiting.wants = w->rows.wants;
 	}
 	return 0;
@@ -169,7 +169,8 @@ commit_parts(struct work *w, struct ps_error *err)
 		if (write_rows(w, part, &part->waiting, err) < 0 ||
 		    ps_frames_write_end(part->out, part->written, err) < 0)
 			return -1;
-	return w->folder ? ps_folder_commit(w->folder, err) : ps_output_commit(w->standard, err);
+	return w->folder ? ps_output_dir_commit(w->folder, err)
+	                 : ps_output_commit(w->standard, err);
 }
 
 static int
@@ -197,7 +198,7 @@ static void
 free_work(struct work *w)
 {
 	ps_split_reader_close(w->share);
-	ps_folder_free(w->folder);
+	ps_output_dir_free(w->folder);
 	ps_output_free(w->standard);
 	for (uint32_t i = 0; w->parts && i < w->count; i++)
 		ps_sparse_free(&w->parts[i].waiting);

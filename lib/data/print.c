@@ -14,7 +14,7 @@ struct printer {
 void
 ps_print_label(struct ps_label label, FILE *out)
 {
-	char text[PS_NUMBER_ROOM];
+	char text[PS_NUMBER_SIZE];
 
 	if (isnan(label.number))
 		ps_print_escaped(label.word, out);
@@ -33,7 +33,7 @@ print_keyed(const struct ps_sparse *rows, size_t row, FILE *out)
 		used += ps_format_u64(text + used, rows->keys[i]);
 		text[used++] = ':';
 		used += ps_format_float(text + used, rows->values[i]);
-		if (used > sizeof text - 3 * (size_t)PS_NUMBER_ROOM) {
+		if (used > sizeof text - 3 * (size_t)PS_NUMBER_SIZE) {
 			fwrite(text, 1, used, out);
 			used = 0;
 		}
@@ -44,7 +44,7 @@ print_keyed(const struct ps_sparse *rows, size_t row, FILE *out)
 static void
 print_named(const struct printer *p, const struct ps_sparse *rows, size_t row)
 {
-	char text[PS_NUMBER_ROOM];
+	char text[PS_NUMBER_SIZE];
 
 	for (uint32_t i = rows->starts[row]; i < rows->starts[row + 1]; i++) {
 		struct ps_entry_meta marks = ps_sparse_meta(rows, i);
@@ -66,7 +66,7 @@ static void
 print_marks(const struct printer *p, const struct ps_sparse *rows, size_t row)
 {
 	struct ps_row_meta marks = rows->row_marks[row];
-	char text[PS_NUMBER_ROOM];
+	char text[PS_NUMBER_SIZE];
 
 	if (marks.weight != 1 || marks.id)
 		fputs(p->named ? "\t#" : " #", p->out);

@@ -10,7 +10,7 @@ enum {
 };
 
 struct crew {
-	ps_crew_task *task;
+	ps_fallible_task *task;
 	void *context;
 	size_t count;
 	atomic_size_t next;
@@ -31,7 +31,7 @@ work(void *argument)
 }
 
 int
-ps_crew_run(ps_crew_task *task, void *context, size_t count, struct ps_error *err)
+ps_run_concurrently(ps_fallible_task *task, void *context, size_t count, struct ps_error *err)
 {
 	struct crew crew = { .task = task, .context = context, .count = count, .first_error = err };
 	pthread_t threads[MOST_THREADS];

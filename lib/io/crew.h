@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 
-typedef int ps_crew_task(void *context, size_t index, struct ps_error *err);
+typedef int ps_fallible_task(void *context, size_t index, struct ps_error *err);
 
 /* Call task for each index below count, on several threads.  After a failure no more start. */
-int ps_crew_run(ps_crew_task *task, void *context, size_t count, struct ps_error *err);
+int ps_run_concurrently(ps_fallible_task *task, void *context, size_t count, struct ps_error *err);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include <utf8proc.h>
 
-#include "io/descriptor.h"
+#include "io/local/descriptor.h"
 
 enum {
 	CHUNK_SIZE = 4096,

@@ -9,12 +9,12 @@
 
 #include "base/signals.h"
 #include "base/util.h"
-#include "io/descriptor.h"
 #include "io/escape.h"
-#include "io/path.h"
-#include "io/permissions.h"
-#include "io/temporary.h"
-#include "io/upload.h"
+#include "io/local/descriptor.h"
+#include "io/local/path.h"
+#include "io/local/permissions.h"
+#include "io/local/temporary.h"
+#include "io/remote/upload.h"
 
 enum {
 	BUFFER_SIZE = 32 << 10
@@ -29,7 +29,7 @@ struct ps_output {
 	bool durable;                      /* sync before and after the rename */
 	char name[PATH_MAX];               /* for messages */
 	char target[PATH_MAX];             /* with links followed */
-	char temporary[PS_TEMPORARY_ROOM]; /* empty while the file has no name */
+	char temporary[PS_TEMPORARY_SIZE]; /* empty while the file has no name */
 	bool is_terminal;
 	bool changes_readers;
 	struct ps_escaper escaper;
@@ -45,7 +45,7 @@ create_temporary(struct ps_output *o, mode_t mode)
 	int fd = -1;
 
 	if (access("/proc/self/fd", X_OK) == 0)
-		fd = open(ps_folder_of(o->target, folder), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+		fd = open(ps_dirname(o->target, folder), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 	if (fd >= 0)
 		return fd;
 	ps_temporary_name(o->temporary, o->target);
@@ -88,7 +88,8 @@ open_descriptor(struct ps_output *o, const char *path, struct ps_error *err)
 }
 
 int
-ps_output_join(struct ps_output **out, struct ps_upload *upload, size_t index, struct ps_error *err)
+ps_output_from_upload(struct ps_output **out, struct ps_upload *upload, size_t index,
+                      struct ps_error *err)
 {
 	struct ps_output *o = *out = calloc(1, sizeof *o);
 
@@ -107,7 +108,7 @@ open_remote(struct ps_output **out, const char *url, struct ps_error *err)
 	struct ps_upload *upload;
 
 	if (ps_upload_open(&upload, url, NULL, 1, err) < 0 ||
-	    ps_output_join(out, upload, 0, err) < 0) {
+	    ps_output_from_upload(out, upload, 0, err) < 0) {
 		ps_upload_free(upload);
 		return -1;
 	}
@@ -165,7 +166,7 @@ ps_output_open(struct ps_output **out, const char *path, struct ps_error *err)
 		return -1;
 	}
 	if (!(*out)->direct)
-		ps_temporary_sweep((*out)->target);
+		ps_temporary_remove_stale((*out)->target);
 	return 0;
 }
 
@@ -256,9 +257,9 @@ link_or_rename(struct ps_output *o, const char *path)
 }
 
 int
-ps_output_name(struct ps_output *o, const char *path, struct ps_error *err)
+ps_output_link(struct ps_output *o, const char *path, struct ps_error *err)
 {
-	sigset_t before = ps_signals_defer();
+	sigset_t before = ps_signals_block();
 	/* NFS reports a failed write at any close, and the lock must last until the rename. */
 	int copy = fcntl(o->fd, F_DUPFD_CLOEXEC, 3), status = 0;
 
@@ -269,10 +270,10 @@ ps_output_name(struct ps_output *o, const char *path, struct ps_error *err)
 }
 
 void
-ps_sync_folder_of(const char *path)
+ps_sync_parent(const char *path)
 {
 	char name[PATH_MAX];
-	int folder = open(ps_folder_of(path, name), O_RDONLY | O_CLOEXEC);
+	int folder = open(ps_dirname(path, name), O_RDONLY | O_CLOEXEC);
 
 	if (folder >= 0) {
 		(void)fsync(folder);
@@ -287,10 +288,10 @@ ps_output_commit(struct ps_output *o, struct ps_error *err)
 		return -1;
 	if (o->direct)
 		return o->owns_upload ? ps_upload_commit(o->upload, err) : 0;
-	if (ps_output_name(o, o->target, err) < 0)
+	if (ps_output_link(o, o->target, err) < 0)
 		return -1;
 	if (o->durable)
-		ps_sync_folder_of(o->target);
+		ps_sync_parent(o->target);
 	return 0;
 }
 

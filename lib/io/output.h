@@ -28,16 +28,16 @@ int ps_output_write(struct ps_output *o, const void *data, size_t size, struct p
 int ps_output_commit(struct ps_output *o, struct ps_error *err);
 
 /* A commit in two stages, for files that must appear together: ps_output_sync does all that is
- * slow, and ps_output_name gives the file a name on the file system where it was opened. */
+ * slow, and ps_output_link gives the file a name on the file system where it was opened. */
 int ps_output_sync(struct ps_output *o, struct ps_error *err);
-int ps_output_name(struct ps_output *o, const char *path, struct ps_error *err);
+int ps_output_link(struct ps_output *o, const char *path, struct ps_error *err);
 
 /* Write one file of an upload, which is borrowed, and is committed after ps_output_sync. */
-int ps_output_join(struct ps_output **out, struct ps_upload *upload, size_t index,
-                   struct ps_error *err);
+int ps_output_from_upload(struct ps_output **out, struct ps_upload *upload, size_t index,
+                          struct ps_error *err);
 
 /* Make path's name outlast a crash, on the file systems that can. */
-void ps_sync_folder_of(const char *path);
+void ps_sync_parent(const char *path);
 
 /* Release o; without a commit, path is as it was.  NULL is allowed. */
 void ps_output_free(struct ps_output *o);

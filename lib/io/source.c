@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "io/catalogue.h"
+#include "io/remote/catalogue.h"
 
 static const struct ps_source *
 source_of(const char *path)

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "io/cancel.h"
+#include "io/channel/cancel.h"
 #include "io/stream.h"
 
 /* Unbuffered bytes; the first member of a larger struct.  The stream adds its name to errors. */

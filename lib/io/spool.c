@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "io/descriptor.h"
+#include "io/local/descriptor.h"
 
 enum {
 	IN_MEMORY = 8 << 20

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "io/codec.h"
+#include "io/channel/read-ahead.h"
+#include "io/codec/codec.h"
 #include "io/codec/iconv.h"
-#include "io/foreign.h"
-#include "io/pump.h"
+#include "io/codec/unsupported.h"
 
 enum {
 	MOST_LAYERS = 3
@@ -67,7 +67,7 @@ static int
 read_head(struct ps_stream *s, struct ps_error *err)
 {
 	while (!s->ended &&
-	       (ps_codec_is_in_doubt(head_of(s)) || ps_foreign_is_in_doubt(head_of(s))))
+	       (ps_codec_needs_more(head_of(s)) || ps_unsupported_needs_more(head_of(s))))
 		if (fill(s, s->size + 1, err) < 0)
 			return -1;
 	return 0;
@@ -84,7 +84,7 @@ inflate_with(struct ps_stream *s, const struct ps_codec *codec, struct ps_error 
 		s->inflater = s->channel;
 	s->size = 0;
 	s->ended = false;
-	if (ps_pump_wrap(&s->channel, err) < 0)
+	if (ps_read_ahead_wrap(&s->channel, err) < 0)
 		return -1;
 	if (!may_pause)
 		s->channel->wait = NULL;
@@ -99,7 +99,7 @@ recognise(struct ps_stream *s, struct ps_error *err)
 		const struct ps_codec *codec = ps_codec_of(head_of(s));
 
 		if (!codec)
-			return ps_foreign_refuse(s->name, head_of(s), err);
+			return ps_unsupported_check(s->name, head_of(s), err);
 		if (layers == MOST_LAYERS)
 			return ps_fail(err, "%s: compressed more than %d times over", s->name,
 			               MOST_LAYERS);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "io/descriptor.h"
+#include "io/local/descriptor.h"
 #include "learn/core/model-type.h"
 #include "learn/step/options.h"
 
@@ -79,7 +79,7 @@ ps_endless_apply(const struct ps_endless *endless, struct ps_model_config *notes
 		bounds->mib = given->mib;
 	if (given->forget)
 		bounds->forget = given->forget == PS_NEVER_FORGET ? 0 : given->forget;
-	return ps_bounds_settle(bounds, err);
+	return ps_bounds_finish(bounds, err);
 }
 
 /* Where one model is written at the end, nobody waits for a row to be learned, and the model must

@@ -208,7 +208,8 @@ ps_checkpoints_resume(struct ps_manager *m, struct ps_error *err)
 		                          "--state to ps-run, or to a ps-worker that runs alone");
 	if (!m->view.state[0])
 		return 0;
-	if (m->terms.checkpoint_steps && ps_checkpoint_try(m->config.disk, &m->view, err) < 0)
+	if (m->terms.checkpoint_steps &&
+	    ps_checkpoint_check_writable(m->config.disk, &m->view, err) < 0)
 		return -1;
 	ps_manifest_path(&m->view, path);
 	found = ps_manifest_read(m->config.disk, &m->view, &manifest, err);

@@ -4,7 +4,7 @@
 
 #include "manager/annals.h"
 #include "manager/manager.h"
-#include "store/checkpoint.h"
+#include "store/file/checkpoint.h"
 #include "wire/message.h"
 #include "wire/report.h"
 

@@ -5,7 +5,7 @@
  */
 #include "base/util.h"
 #include "manager/core.h"
-#include "store/custom.h"
+#include "store/rule/custom.h"
 
 static bool
 is_custom(const char *rule)

@@ -3,7 +3,7 @@
 #define PS_MANAGER_MANAGER_H
 
 #include "manager/shape.h"
-#include "store/disk.h"
+#include "store/file/disk.h"
 #include "wire/view.h"
 
 struct ps_manager_config {

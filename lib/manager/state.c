@@ -4,7 +4,7 @@
 #include "base/util.h"
 #include "manager/core.h"
 
-static const struct ps_seal seal = { "PSSTATE\n", "a manager's state", 2 };
+static const struct ps_envelope seal = { "PSSTATE\n", "a manager's state", 2 };
 
 static void
 put_buffer(struct ps_buffer *out, const struct ps_buffer *buffer)
@@ -178,12 +178,12 @@ ps_manager_save(struct ps_manager *m, struct ps_error *err)
 	struct ps_buffer file = { 0 };
 	int result;
 
-	ps_seal_begin(&seal, &file);
+	ps_envelope_begin(&seal, &file);
 	ps_view_put(&file, &m->view);
 	put_cluster(&file, m);
 	put_job(&file, m);
 	put_buffer(&file, &m->inventory);
-	ps_seal_end(&file);
+	ps_envelope_end(&file);
 	result = file.failed ? ps_fail_memory(err)
 	                     : disk->write(disk, m->config.state_file, ps_buffer_bytes(&file),
 	                                   m->config.state != NULL, err);
@@ -196,7 +196,7 @@ decode(struct ps_manager *m, const struct ps_buffer *file, struct ps_error *err)
 {
 	struct ps_bytes in;
 
-	if (ps_seal_open(&seal, m->config.state_file, file, &in, err) < 0)
+	if (ps_envelope_open(&seal, m->config.state_file, file, &in, err) < 0)
 		return -1;
 	ps_view_get(&in, &m->view);
 	/* A cluster that was closed has nothing to go on with. */
@@ -235,7 +235,7 @@ ps_manager_state_is_closed(const struct ps_buffer *file)
 	struct ps_view view;
 	bool closed;
 
-	if (ps_seal_open(&seal, "", file, &in, &damage) < 0)
+	if (ps_envelope_open(&seal, "", file, &in, &damage) < 0)
 		return false;
 	ps_view_get(&in, &view);
 	closed = view.closing;

@@ -13,7 +13,7 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/util.h"
-#include "compute/cpu.h"
+#include "compute/simd.h"
 #include "run/ancestors.h"
 #include "wire/view.h"
 
@@ -184,7 +184,7 @@ ps_launcher_find(struct ps_launcher *launcher, struct ps_error *err)
 int
 ps_launcher_mark(const struct ps_launcher *launcher)
 {
-	char text[PS_NUMBER_ROOM];
+	char text[PS_NUMBER_SIZE];
 
 	ps_format_u64(text, launcher->launch);
 	return launcher->launch ? setenv(MARK, text, 1) : 0;
@@ -229,7 +229,7 @@ ps_cores_identity(void)
 unsigned
 ps_cores_share(const struct ps_launcher *launcher, uint32_t sharers)
 {
-	unsigned cores = ps_core_allowance(), allotted = limit_in("SLURM_CPUS_ON_NODE");
+	unsigned cores = ps_default_threads(), allotted = limit_in("SLURM_CPUS_ON_NODE");
 	unsigned share = PS_MIN(cores, allotted) / sharers;
 	unsigned each = limit_in("SLURM_CPUS_PER_TASK");
 

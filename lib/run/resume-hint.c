@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "io/secrets.h"
+#include "io/remote/secrets.h"
+#include "io/remote/url.h"
 #include "io/source.h"
-#include "io/url.h"
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:@_"
 

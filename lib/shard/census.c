@@ -4,7 +4,7 @@
 #include "base/util.h"
 #include "base/values.h"
 #include "shard/core.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
 
 /* Positions are as good as random, so a table's first rows are a fair sample of it. */
 enum {
@@ -120,7 +120,7 @@ void
 ps_census_put(struct ps_shard *shard, struct ps_buffer *out)
 {
 	struct ps_counters c = {
-		.memory = ps_pool_bytes(shard->layout.pool),
+		.memory = ps_arena_bytes(shard->layout.pool),
 		.refused = shard->net->refused,
 		.ranges = calloc(shard->held_count + 1, sizeof *c.ranges),
 		.tables = calloc(shard->session.view.table_count + 1, sizeof *c.tables),

@@ -5,11 +5,11 @@
 #include <stdatomic.h>
 
 #include "base/sort.h"
-#include "base/team.h"
+#include "base/thread-pool.h"
 #include "shard/meter.h"
 #include "shard/range.h"
 #include "shard/shard.h"
-#include "store/checkpoint.h"
+#include "store/file/checkpoint.h"
 #include "wire/filtered.h"
 #include "wire/report.h"
 #include "wire/session.h"
@@ -148,7 +148,7 @@ struct ps_shard {
 	atomic_bool stirred;  /* something that a parked request may wait for has happened */
 	atomic_bool has_news; /* for the manager */
 	atomic_bool out_of_memory;
-	struct ps_team *team;
+	struct ps_thread_pool *team;
 	struct ps_stint *stints;
 };
 

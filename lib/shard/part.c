@@ -16,14 +16,14 @@ enum ps_outcome
 ps_slices_admit(const struct ps_shard *shard, const struct ps_range *range,
                 const struct ps_slices *slices, bool states)
 {
-	bool full = ps_pool_bytes(shard->layout.pool) > shard->config.memory_limit;
+	bool full = ps_arena_bytes(shard->layout.pool) > shard->config.memory_limit;
 
 	for (const struct ps_slice *s = slices->items; s < slices->items + slices->count; s++) {
 		const struct ps_range_table *table = ps_range_table(range, s->table);
 
 		if (!table || s->width != (states ? table->state_width : table->width))
 			return PS_PART_NO_TABLE;
-		if (full && !ps_rows_hold(table->rows, s->positions, s->count))
+		if (full && !ps_rows_contain(table->rows, s->positions, s->count))
 			return PS_PART_FULL;
 	}
 	return PS_PART_DONE;

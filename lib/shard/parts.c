@@ -140,7 +140,7 @@ take_back(struct ps_request *request, const struct ps_stint *stint)
 static size_t
 most_stints(const struct ps_shard *shard)
 {
-	return (size_t)ps_team_size(shard->team) * STINTS_A_THREAD;
+	return (size_t)ps_thread_pool_size(shard->team) * STINTS_A_THREAD;
 }
 
 /* Deal out the parts from first on, or return false. */
@@ -165,7 +165,7 @@ share_out(struct ps_shard *shard, struct ps_request *request, size_t first)
 		stint->first = first + parts * i / count;
 		stint->end = first + parts * (i + 1) / count;
 	}
-	ps_team_run(shard->team, run_stint, shard, count);
+	ps_thread_pool_run(shard->team, run_stint, shard, count);
 	for (size_t i = 0; i < count; i++)
 		take_back(request, &shard->stints[i]);
 	return true;

@@ -15,11 +15,11 @@ write_piece(struct ps_shard *shard, struct ps_holding *h, uint64_t serial, struc
 	char path[PATH_MAX];
 	int result;
 
-	ps_seal_begin(&ps_piece_seal, &file);
+	ps_envelope_begin(&ps_range_file_envelope, &file);
 	ps_range_save(&h->range, true, &file);
-	piece.hash = ps_seal_end(&file);
+	piece.hash = ps_envelope_end(&file);
 	piece.size = file.size;
-	ps_piece_path(view, view->job.run, h->range.number, &piece, path);
+	ps_range_file_path(view, view->job.run, h->range.number, &piece, path);
 	result = file.failed ? ps_fail_memory(err)
 	                     : disk->write(disk, path, ps_buffer_bytes(&file), false, err);
 	ps_buffer_free(&file);
@@ -37,7 +37,7 @@ sync_piece(struct ps_shard *shard, struct ps_holding *h, struct ps_error *err)
 	char path[PATH_MAX];
 	int found;
 
-	ps_piece_path(view, view->job.run, h->range.number, &h->unsynced, path);
+	ps_range_file_path(view, view->job.run, h->range.number, &h->unsynced, path);
 	found = shard->config.disk->sync(shard->config.disk, path, err);
 	if (found < 0)
 		return -1;
@@ -78,12 +78,12 @@ load_piece(struct ps_shard *shard, struct ps_holding *h, struct ps_error *err)
 		return ps_fail(err,
 		               "%s: the manager's checkpoint is not here; all shards must share it",
 		               view->state);
-	result =
-	    ps_piece_read(shard->config.disk, view, manifest, h->range.number, &file, &body, err);
+	result = ps_range_file_read(shard->config.disk, view, manifest, h->range.number, &file,
+	                            &body, err);
 	if (result == 0 && ps_range_resume(&h->range, view, &body, table_shift(view, manifest)) < 0)
 		result = ps_fail(err, "range %u of the checkpoint: %s", h->range.number,
 		                 body.failed ? "malformed" : "out of memory");
-	if (result == 0 && ps_pool_bytes(shard->layout.pool) > shard->config.memory_limit)
+	if (result == 0 && ps_arena_bytes(shard->layout.pool) > shard->config.memory_limit)
 		result = ps_fail(err, "the checkpoint does not fit its memory limit; add shards or "
 		                      "raise --memory");
 	ps_buffer_free(&file);

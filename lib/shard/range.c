@@ -5,8 +5,8 @@
 #include "base/array.h"
 #include "base/util.h"
 #include "shard/topics.h"
-#include "store/rule.h"
-#include "store/sweep.h"
+#include "store/rule/rule.h"
+#include "store/table/solver-command.h"
 
 struct ps_range_table *
 ps_range_table(const struct ps_range *range, uint32_t id)
@@ -187,12 +187,12 @@ rows_of(void *range, uint32_t id)
 static int
 run_orders(struct ps_range *range, struct ps_rows *rows, const struct ps_slice *s, float *before)
 {
-	union ps_order order;
-	union ps_measures results;
+	union ps_solver_command order;
+	union ps_solver_sums results;
 
 	for (size_t i = 0; i < s->count; i++) {
 		memcpy(&order, s->values + i * s->width, sizeof order);
-		if (ps_order_run(&order, &results, range->bits, rows_of, range) < 0 ||
+		if (ps_solver_command_run(&order, &results, range->bits, rows_of, range) < 0 ||
 		    ps_rows_push(rows, &s->positions[i], 1, (const void *)&results, NULL,
 		                 before ? before + i * s->width : NULL) < 0)
 			return -1;
@@ -203,7 +203,7 @@ run_orders(struct ps_range *range, struct ps_rows *rows, const struct ps_slice *
 static int
 push_slice(struct ps_range *range, struct ps_rows *rows, const struct ps_slice *s, float *before)
 {
-	if (ps_rows_spec(rows)->rule == &ps_rule_orders && s->width == 2 * PS_ORDER_DOUBLES)
+	if (ps_rows_spec(rows)->rule == &ps_rule_commands && s->width == 2 * PS_COMMAND_DOUBLES)
 		return run_orders(range, rows, s, before);
 	if (ps_rows_spec(rows)->rule == &ps_rule_pages && ps_topics_recount(range, s) < 0)
 		return -1;

@@ -3,12 +3,12 @@
 #define PS_SHARD_RANGE_H
 
 #include "shard/update.h"
-#include "store/rows.h"
+#include "store/table/rows.h"
 #include "wire/view.h"
 
 /* The tables and the job of the present view, as ranges need them. */
 struct ps_layout {
-	struct ps_pool *pool;
+	struct ps_arena *pool;
 	const struct ps_view *view;
 	struct ps_table_spec *specs; /* one for each of the view's tables */
 	bool embedded;

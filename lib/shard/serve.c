@@ -8,9 +8,9 @@
 #include "base/cgroup.h"
 #include "base/hash.h"
 #include "base/util.h"
-#include "compute/cpu.h"
+#include "compute/simd.h"
 #include "shard/core.h"
-#include "store/custom.h"
+#include "store/rule/custom.h"
 #include "wire/address.h"
 #include "wire/heartbeat.h"
 #include "wire/message.h"
@@ -43,7 +43,7 @@ ps_usual_memory_limit(void)
 unsigned
 ps_usual_threads(void)
 {
-	return PS_MIN(ps_core_allowance(), MOST_USUAL_THREADS);
+	return PS_MIN(ps_default_threads(), MOST_USUAL_THREADS);
 }
 
 static int

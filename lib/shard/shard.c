@@ -114,14 +114,14 @@ ps_shard_new(struct ps_net *net, const struct ps_shard_config *config)
 {
 	struct ps_shard *shard = calloc(1, sizeof *shard);
 
-	if (!shard || !(shard->layout.pool = ps_pool_new())) {
+	if (!shard || !(shard->layout.pool = ps_arena_new())) {
 		free(shard);
 		return NULL;
 	}
 	shard->node = (struct ps_node){ ps_request_take, tick };
 	shard->net = net;
 	shard->config = *config;
-	shard->team = ps_team_new(config->threads);
+	shard->team = ps_thread_pool_new(config->threads);
 	shard->id = PS_NOBODY;
 	shard->layout.view = &shard->session.view;
 	shard->layout.embedded = config->embedded;
@@ -155,10 +155,10 @@ ps_shard_free(struct ps_shard *shard)
 	ps_manifest_free(&shard->manifest);
 	ps_sum_space_free(&shard->sum);
 	ps_stints_free(shard);
-	ps_team_free(shard->team);
+	ps_thread_pool_free(shard->team);
 	ps_cache_free(&shard->cache);
 	ps_heat_free(&shard->meter.heat);
-	ps_pool_free(shard->layout.pool);
+	ps_arena_free(shard->layout.pool);
 	free(shard->layout.specs);
 	free(shard->decoded.advances);
 	free(shard);

@@ -3,7 +3,7 @@
 #define PS_SHARD_SHARD_H
 
 #include "base/time.h"
-#include "store/disk.h"
+#include "store/file/disk.h"
 #include "wire/view.h"
 
 struct ps_shard_config {

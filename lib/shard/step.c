@@ -6,7 +6,7 @@
 #include "base/util.h"
 #include "shard/core.h"
 #include "shard/topics.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
 
 void
 ps_inboxes_free(struct ps_holding *h)
@@ -215,7 +215,7 @@ read_rows(struct ps_shard *shard, struct ps_holding *h, struct ps_request *reque
 		weights = ps_put_space(&request->reply,
 		                       (size_t)s->count * table->width * sizeof *weights);
 		if (weights)
-			(undone ? ps_rows_recall : ps_rows_pull)(
+			(undone ? ps_rows_pull_previous : ps_rows_pull)(
 			    table->rows, s->positions, s->count, weights, (uint32_t *)s->values);
 		if (weights && undone)
 			undo_weights(shard, &h->range, s, weights);

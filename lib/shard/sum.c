@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "shard/core.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
 
 struct totals {
 	size_t slices, keys, values;

@@ -1,8 +1,8 @@
 #include "shard/topics.h"
 
 #include "base/util.h"
-#include "store/pages.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
+#include "store/rule/topic-pages.h"
 
 enum {
 	WIDE = 256,       /* topics, from which most counts that change are not in the cache */
@@ -37,7 +37,7 @@ find_tables(const struct ps_range *range, struct tables *t)
 	t->counts = find_rows(range, PS_TOPICS_TABLE, &ps_rule_topics);
 	t->marks = find_rows(range, PS_MARKS_TABLE, &ps_rule_set);
 	t->topics = t->counts ? ps_rows_spec(t->counts)->width : 0;
-	return t->counts && t->topics <= PS_MOST_TOPICS && t->marks &&
+	return t->counts && t->topics <= PS_MAX_TOPICS && t->marks &&
 	       ps_rows_spec(t->marks)->width == PS_MARK_FLOATS(t->topics);
 }
 
@@ -66,9 +66,9 @@ view_page(const struct ps_range *range, const struct tables *t, const union ps_t
 	}
 	if (v->count == 0)
 		return 0;
-	if (ps_rows_lend(t->counts, positions, v->count, v->counts) < 0)
+	if (ps_rows_borrow(t->counts, positions, v->count, v->counts) < 0)
 		return -1;
-	return ps_rows_lend(t->marks, positions, v->count, v->marks);
+	return ps_rows_borrow(t->marks, positions, v->count, v->marks);
 }
 
 static void
@@ -202,12 +202,12 @@ put_row(const struct tables *t, uint64_t position, struct ps_buffer *out)
 {
 	const bits32 *counts = (const bits32 *)ps_rows_peek(t->counts, position);
 	const bits32 *marks = (const bits32 *)ps_rows_peek(t->marks, position);
-	uint16_t listed[PS_MOST_TOPICS + 1];
+	uint16_t listed[PS_MAX_TOPICS + 1];
 	uint32_t count = counts && marks ? list_marked(counts, marks, t->topics, listed) : 0;
 
 	for (uint32_t i = 0; i < count; i++)
 		for (uint32_t left = counts[listed[i]], part; left > 0; left -= part) {
-			part = PS_MIN(left, PS_ENTRY_MOST);
+			part = PS_MIN(left, PS_ENTRY_MAX_COUNT);
 			ps_put_u32(out, part << PS_ENTRY_SHIFT | listed[i]);
 		}
 }

@@ -1,6 +1,6 @@
 #include "shard/vector.h"
 
-#include "store/rule.h"
+#include "store/rule/rule.h"
 
 enum {
 	LARGEST_UPDATE = PS_MAX_MESSAGE - 2 * PS_FULL_MESSAGE /* that a replica can be sent */

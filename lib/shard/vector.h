@@ -3,7 +3,7 @@
 #define PS_SHARD_VECTOR_H
 
 #include "shard/range.h"
-#include "store/vector.h"
+#include "store/table/vector.h"
 
 /* Set *slices to the states that the request would store, which are borrowed from *rows. */
 enum ps_outcome ps_range_combine(const struct ps_range *range, const struct ps_vector_ask *ask,

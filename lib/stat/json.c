@@ -187,7 +187,7 @@ static json_t *
 hot_key_list(const struct ps_hot_key *hot)
 {
 	json_t *array = json_array();
-	char key[PS_NUMBER_ROOM];
+	char key[PS_NUMBER_SIZE];
 
 	for (size_t i = 0; i < PS_HOT_KEYS && hot[i].share > 0; i++) {
 		ps_format_u64(key, hot[i].key);

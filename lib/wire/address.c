@@ -15,7 +15,7 @@
 #include "base/time.h"
 #include "base/util.h"
 #include "io/output.h"
-#include "io/url.h"
+#include "io/remote/url.h"
 
 enum {
 	SCHEME_LENGTH = sizeof "tcp://" - 1,

@@ -4,7 +4,7 @@
 
 #include "base/time.h"
 #include "base/util.h"
-#include "io/etcd.h"
+#include "io/etcd/etcd.h"
 #include "wire/address.h"
 #include "wire/leader.h"
 #include "wire/loopback.h"

@@ -6,7 +6,7 @@
 #include "base/thread.h"
 #include "base/time.h"
 #include "base/util.h"
-#include "io/etcd.h"
+#include "io/etcd/etcd.h"
 #include "wire/address.h"
 
 enum {

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "io/descriptor.h"
+#include "io/local/descriptor.h"
 #include "io/output.h"
 
 #define SPACES " \t\r\n"
@@ -61,7 +61,7 @@ ps_secret_make(const char *path, bool sync, struct ps_error *err)
 	close(fd);
 	unlink(temporary);
 	if (sync)
-		ps_sync_folder_of(path);
+		ps_sync_parent(path);
 	return result;
 }
 

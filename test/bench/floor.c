@@ -22,7 +22,7 @@
 
 #include "base/time.h"
 #include "base/util.h"
-#include "compute/blas.h"
+#include "compute/cpu/blas.h"
 #include "wire/address.h"
 
 enum {
@@ -150,7 +150,7 @@ multiply(size_t steps)
 	start_us = ps_now_us();
 	for (size_t step = 0; step < steps; step++) {
 		for (size_t l = 1; l < PS_COUNT(units); l++) {
-			const struct ps_product products[] = {
+			const struct ps_gemm products[] = {
 				{ BATCH, units[l], units[l - 1], false, false, a, b, out },
 				{ units[l - 1], units[l], BATCH, true, false, a, b, out },
 				{ BATCH, units[l - 1], units[l], false, true, a, b, out },

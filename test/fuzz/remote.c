@@ -1,11 +1,11 @@
-/* URLs, the AWS files, and the answers of WebHDFS and S3.  The calls of io/http.h are defined here,
- * in place of the library's, so libcurl is never loaded. */
+/* URLs, the AWS files, and the answers of WebHDFS and S3.  The calls of io/remote/http/client.h are
+ * defined here, in place of the library's, so libcurl is never loaded. */
 #include <stdlib.h>
 
 #include "fuzz.h"
-#include "io/aws.h"
-#include "io/secrets.h"
-#include "io/walk.h"
+#include "io/remote/s3/config.h"
+#include "io/remote/secrets.h"
+#include "io/remote/walk.h"
 
 #define SECRET "sesame"
 
@@ -96,13 +96,13 @@ ps_http_body(struct ps_http *h, struct ps_bytes *body, const struct ps_cancel *c
 }
 
 int
-ps_http_refusal(const struct ps_http *h, struct ps_error *err)
+ps_http_fail_status(const struct ps_http *h, struct ps_error *err)
 {
 	return ps_fail(err, "HTTP %d", ps_http_status(h));
 }
 
 void
-ps_http_quote(struct ps_error *err, const char *kind, const char *words, const char *secret)
+ps_http_fail_message(struct ps_error *err, const char *kind, const char *words, const char *secret)
 {
 	(void)secret;
 	(void)ps_fail(err, "%zu bytes of a refusal", strlen(kind) + strlen(words));
@@ -172,9 +172,9 @@ fuzz_aws(const char *name, struct ps_bytes input)
 		struct ps_object object;
 
 		ps_aws_put_address(&address, &aws, url);
-		if (!ps_is_url(ps_url_text(&address)) ||
-		    ps_service_find(&object, ps_url_text(&address), &error) < 0)
-			violation("the address is %s", ps_url_text(&address));
+		if (!ps_is_url(ps_buffer_text(&address)) ||
+		    ps_service_find(&object, ps_buffer_text(&address), &error) < 0)
+			violation("the address is %s", ps_buffer_text(&address));
 		free(object.url);
 	}
 	ps_aws_free(&aws);
@@ -206,11 +206,11 @@ fuzz_url(const char *name, struct ps_bytes input)
 	if (ps_is_url(text) && checked(ps_service_find(&object, text, &error), &error) == 0)
 		free(object.url);
 	if (!strstr(text, SECRET)) {
-		ps_url_put(&url, "https://ann:" SECRET "@%s", text);
-		check_hidden(ps_url_text(&url));
+		ps_put_format(&url, "https://ann:" SECRET "@%s", text);
+		check_hidden(ps_buffer_text(&url));
 		ps_buffer_clear(&url);
-		ps_url_put(&url, "webhdfs://host/%s?delegation=" SECRET, text);
-		check_hidden(ps_url_text(&url));
+		ps_put_format(&url, "webhdfs://host/%s?delegation=" SECRET, text);
+		check_hidden(ps_buffer_text(&url));
 	}
 	ps_buffer_free(&url);
 	free(text);

@@ -143,7 +143,7 @@ spoil_files(enum victim kind, const char *folder)
 	for (size_t i = 0; i < names.count; i++) {
 		for (size_t piece = 0; piece < names.count; piece++)
 			replace_mention(&files[i], marks[piece][0], marks[piece][1]);
-		ps_seal_end(&files[i]);
+		ps_envelope_end(&files[i]);
 		disk.write(&disk, names.paths[i], ps_buffer_bytes(&files[i]), true, &error);
 		ps_buffer_free(&files[i]);
 	}

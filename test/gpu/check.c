@@ -26,7 +26,7 @@ static struct ps_error error;
 static int failures;
 
 static void
-plain_multiply(struct ps_device *device, const struct ps_product *p)
+plain_multiply(struct ps_device *device, const struct ps_gemm *p)
 {
 	(void)device;
 	for (size_t i = 0; i < p->rows; i++)
@@ -65,7 +65,7 @@ judge(const char *what, double worst, double tolerance)
 /* Arrays that are copied to a device, and back when it has finished. */
 struct visit {
 	struct ps_device *device;
-	struct ps_store stores[12];
+	struct ps_device_buffer stores[12];
 	void *homes[12];
 	size_t sizes[12], count;
 };
@@ -73,7 +73,7 @@ struct visit {
 static void *
 send_over(struct visit *v, const void *host, size_t size)
 {
-	const void *there = ps_store_lend(v->device, &v->stores[v->count], host, size);
+	const void *there = ps_device_buffer_input(v->device, &v->stores[v->count], host, size);
 
 	if (!there)
 		errx(1, "out of memory");
@@ -90,7 +90,7 @@ bring_back(struct visit *v)
 	if (v->device->wait(v->device, &error) < 0)
 		errx(1, "%s", error.text);
 	while (v->count)
-		ps_store_free(v->device, &v->stores[--v->count]);
+		ps_device_buffer_free(v->device, &v->stores[--v->count]);
 }
 
 /* `written` has room for the task's four outputs. */
@@ -137,7 +137,7 @@ static void
 run_product(struct ps_device *device, unsigned flips, float *out)
 {
 	const size_t size = sizeof(float) * ROWS * COLUMNS;
-	struct ps_product product = { ROWS, COLUMNS, 33, flips & 1, .flip_b = flips & 2 };
+	struct ps_gemm product = { ROWS, COLUMNS, 33, flips & 1, .flip_b = flips & 2 };
 	struct visit v = { .device = device };
 	struct problem p = { .random = flips };
 
@@ -174,7 +174,7 @@ train(struct ps_device *device, struct problem *p, int lessons)
 	struct ps_network *network = ps_network_new(device, &p->a);
 
 	for (int i = 0; i < lessons; i++, p->lesson.seed++) {
-		if (!network || ps_network_learn(network, &p->lesson, &error) < 0)
+		if (!network || ps_network_train(network, &p->lesson, &error) < 0)
 			errx(1, "%s", network ? error.text : "out of memory");
 		for (size_t t = 0; t < PS_TENSORS; t++)
 			if (p->lesson.batch)
@@ -260,7 +260,7 @@ time_epoch(uint32_t steps)
 int
 main(int argc, char *argv[])
 {
-	cpu = ps_host_device;
+	cpu = ps_cpu_device;
 	cpu.multiply = plain_multiply;
 	if (ps_device_open(&gpu, PS_DEVICE_CUDA, 0, &error) < 0)
 		errx(1, "%s", error.text);

@@ -17,7 +17,7 @@ enum input {
 
 struct problem {
 	struct ps_architecture a;
-	struct ps_lesson lesson;
+	struct ps_network_request lesson;
 	float *weights[PS_TENSORS];
 	size_t sizes[PS_TENSORS];
 	void *owned[24];
@@ -109,8 +109,8 @@ draw_problem(struct problem *p, struct ps_architecture a, enum input input, uint
 	*p = (struct problem){ .a = a,
 		               .lesson = { { .rows = rows, inputs }, .seed = 5 },
 		               .random = 1 };
-	p->sizes[PS_BIASES] = ps_biases_below(&a, a.depth + 1);
-	p->sizes[PS_UPPER] = ps_upper_below(&a, a.depth + 1);
+	p->sizes[PS_BIASES] = ps_bias_offset(&a, a.depth + 1);
+	p->sizes[PS_UPPER] = ps_upper_offset(&a, a.depth + 1);
 	p->sizes[PS_FIRST] =
 	    (size_t)inputs * (a.embedding.factors ? ps_embedding_width(&a.embedding) : a.units[0]);
 	for (size_t t = 0; t < PS_TENSORS; t++) {

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "store/checkpoint.h"
+#include "store/file/checkpoint.h"
 
 static struct ps_error error;
 
@@ -41,11 +41,11 @@ main(int argc, char *argv[])
 		struct ps_bytes body;
 		char path[PATH_MAX];
 
-		must(ps_piece_read(disk, &views[1], &manifests[1], range, &file, &body, &error) ==
-		     0);
+		must(ps_range_file_read(disk, &views[1], &manifests[1], range, &file, &body,
+		                        &error) == 0);
 		piece->size = manifests[1].pieces[range].size;
 		piece->hash = manifests[1].pieces[range].hash;
-		ps_piece_path(views, manifests->run, range, piece, path);
+		ps_range_file_path(views, manifests->run, range, piece, path);
 		must(disk->write(disk, path, ps_buffer_bytes(&file), false, &error) == 0);
 	}
 	must(ps_manifest_write(disk, views, manifests, &error) == 0);

@@ -84,7 +84,7 @@ what_is_no_number_is_refused(void **state)
 static void
 printed_numbers_read_back(void **state)
 {
-	char text[PS_NUMBER_ROOM];
+	char text[PS_NUMBER_SIZE];
 	uint64_t seed = 2;
 
 	(void)state;

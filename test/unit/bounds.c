@@ -8,8 +8,8 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "store/pool.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
+#include "store/table/arena.h"
 
 enum {
 	BITS = 8,
@@ -101,7 +101,7 @@ check_scan(const struct plain *p, struct ps_rows *rows)
 }
 
 static struct ps_rows *
-replace_with_copy(struct ps_rows *rows, struct ps_pool *pool)
+replace_with_copy(struct ps_rows *rows, struct ps_arena *pool)
 {
 	struct ps_rows *copy = ps_rows_new(ps_rows_spec(rows), 0, BITS, pool);
 	struct ps_buffer bytes = { 0 };
@@ -124,7 +124,7 @@ compare_with_plain(uint32_t width, const char *rule, uint64_t most_input_rows)
 	static float values[KEYS * WIDEST], before[KEYS * (WIDEST + PS_IDLE_FLOATS)];
 	static float wanted[KEYS * WIDEST], got[KEYS * WIDEST];
 	static struct plain p;
-	struct ps_pool *pool = ps_pool_new();
+	struct ps_arena *pool = ps_arena_new();
 	struct ps_rows *rows;
 	uint64_t random = width, positions[KEYS];
 
@@ -152,7 +152,7 @@ compare_with_plain(uint32_t width, const char *rule, uint64_t most_input_rows)
 		step(rows, input_rows, positions, count, values, before);
 		if (turn % 7 == 0)
 			rows = replace_with_copy(rows, pool);
-		ps_rows_recall(rows, p.positions, KEYS, got, NULL);
+		ps_rows_pull_previous(rows, p.positions, KEYS, got, NULL);
 		for (size_t i = 0; i < count; i++)
 			ps_state_weights(&p.spec, before + i * ps_state_width(&p.spec), 1,
 			                 got + pushed[i] * width);
@@ -160,8 +160,8 @@ compare_with_plain(uint32_t width, const char *rule, uint64_t most_input_rows)
 		check_scan(&p, rows);
 	}
 	ps_rows_free(rows);
-	assert_int_equal(ps_pool_bytes(pool), 0);
-	ps_pool_free(pool);
+	assert_int_equal(ps_arena_bytes(pool), 0);
+	ps_arena_free(pool);
 }
 
 static void
@@ -192,7 +192,7 @@ memory_levels_off_and_falls(void **state)
 {
 	static const float values[KEYS * WIDEST];
 	struct ps_table_spec spec = spec_of(WIDEST, "adagrad forget=40");
-	struct ps_pool *pool = ps_pool_new();
+	struct ps_arena *pool = ps_arena_new();
 	struct ps_rows *rows = ps_rows_new(&spec, 0, BITS, pool);
 	uint64_t random = 1, positions[KEYS];
 	size_t early = 0, late = 0;
@@ -203,15 +203,15 @@ memory_levels_off_and_falls(void **state)
 
 		draw_strangers(&random, positions);
 		step(rows, 1, positions, KEYS, values, NULL);
-		*most = PS_MAX(*most, ps_pool_bytes(pool));
+		*most = PS_MAX(*most, ps_arena_bytes(pool));
 		assert_in_range(ps_rows_count(rows), 1, (40 + 40 / 4 + 2) * KEYS);
 	}
 	assert_in_range(late, 1, early);
 	for (int turn = 0; turn < 50; turn++)
 		step(rows, 1, positions, 0, values, NULL);
-	assert_int_equal(ps_pool_bytes(pool), 0);
+	assert_int_equal(ps_arena_bytes(pool), 0);
 	ps_rows_free(rows);
-	ps_pool_free(pool);
+	ps_arena_free(pool);
 }
 
 /* The stream has ten times as many keys as the range has counters. */
@@ -220,7 +220,7 @@ an_endless_stream_does_not_fill_the_sketch(void **state)
 {
 	static const float values[KEYS];
 	struct ps_table_spec spec = spec_of(1, "add admit=2 mib=4");
-	struct ps_pool *pool = ps_pool_new();
+	struct ps_arena *pool = ps_arena_new();
 	struct ps_rows *rows = ps_rows_new(&spec, 0, BITS, pool);
 	uint64_t random = 1, positions[KEYS];
 	size_t turns = 10 * (4 << 20 >> BITS) / KEYS, admitted;
@@ -235,7 +235,7 @@ an_endless_stream_does_not_fill_the_sketch(void **state)
 	step(rows, 1, positions, KEYS, values, NULL);
 	assert_in_range(ps_rows_count(rows) - admitted, KEYS * 9 / 10, KEYS);
 	ps_rows_free(rows);
-	ps_pool_free(pool);
+	ps_arena_free(pool);
 }
 
 static void
@@ -243,7 +243,7 @@ a_scan_goes_on_while_rows_come_and_go(void **state)
 {
 	static const float values[KEYS];
 	struct ps_table_spec spec = spec_of(1, "add forget=2");
-	struct ps_pool *pool = ps_pool_new();
+	struct ps_arena *pool = ps_arena_new();
 	struct ps_rows *rows = ps_rows_new(&spec, 0, BITS, pool);
 	struct ps_page page = { 0, UINT64_MAX, 1, 7 };
 	uint64_t random = 1, old[KEYS], young[KEYS], keys[2 * KEYS];
@@ -266,7 +266,7 @@ a_scan_goes_on_while_rows_come_and_go(void **state)
 	page = (struct ps_page){ 0, UINT64_MAX, 2 * KEYS, 8 };
 	assert_int_equal(ps_rows_scan(rows, &page, keys, states), KEYS);
 	ps_rows_free(rows);
-	ps_pool_free(pool);
+	ps_arena_free(pool);
 }
 
 static void

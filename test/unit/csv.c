@@ -85,7 +85,7 @@ static void
 write_table(size_t count, size_t plain)
 {
 	const char *line_end = (const char *[]){ "\n", "\r\n", "\r" }[below(3)];
-	char delimiter = ",;\t"[below(3)], number[PS_NUMBER_ROOM];
+	char delimiter = ",;\t"[below(3)], number[PS_NUMBER_SIZE];
 	FILE *file = fopen("table", "w");
 
 	assert_non_null(file);
@@ -177,7 +177,7 @@ records_keep_every_value(void **state)
 {
 	(void)state;
 	for (unsigned trial = 0; trial < 12; trial++) {
-		char folder[PS_NUMBER_ROOM];
+		char folder[PS_NUMBER_SIZE];
 		struct ps_partition_options to = { .parts = 1,
 			                           .folder = folder,
 			                           .files = 1 + trial % 3 };

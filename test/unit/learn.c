@@ -10,8 +10,8 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "compute/cpu.h"
 #include "compute/finite.h"
+#include "compute/simd.h"
 #include "io/output.h"
 #include "learn/core/workspace.h"
 #include "learn/score/metrics.h"

@@ -9,7 +9,7 @@
 #include <cmocka.h>
 
 #include "io/output.h"
-#include "store/model-format.h"
+#include "store/file/model-format.h"
 
 #define FIXTURE "test/fixtures/tables-v1.psm"
 
@@ -107,8 +107,8 @@ version_1_is_read(void **state)
 		read_table(r, &tables[i]);
 	assert_int_equal(ps_model_next_table(r, &spec, &err), 0);
 	assert_int_equal(ps_model_next_table(r, &spec, &err), 0);
-	assert_int_equal(ps_model_notes(r).size, 5);
-	assert_memory_equal(ps_model_notes(r).data, "notes", 5);
+	assert_int_equal(ps_model_reader_config(r).size, 5);
+	assert_memory_equal(ps_model_reader_config(r).data, "notes", 5);
 	ps_model_reader_free(r);
 }
 

@@ -10,7 +10,7 @@
 #include "base/util.h"
 #include "learn/model/mlp/update.h"
 #include "learn/step/global-step.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
 
 #define assert_near(a, b, tolerance) assert_true(fabs((double)(a) - (b)) <= (tolerance))
 
@@ -39,7 +39,7 @@ learn(struct problem *p)
 	struct ps_network *network = ps_network_new(cpu, &p->a);
 	double sum = 0;
 
-	assert_int_equal(ps_network_learn(network, &p->lesson, &err), 0);
+	assert_int_equal(ps_network_train(network, &p->lesson, &err), 0);
 	ps_network_free(network);
 	for (uint32_t r = 0; r < p->lesson.examples.rows; r++)
 		sum += (double)p->lesson.examples.shares[r] * p->lesson.losses[r];

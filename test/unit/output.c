@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <sys/xattr.h>
 
-#include "io/folder.h"
+#include "io/output-dir.h"
 #include "io/source.h"
 
 enum {
@@ -60,12 +60,12 @@ save(const char *path)
 static int
 save_parts(const char *path)
 {
-	struct ps_folder *folder;
-	int status = ps_folder_open(&folder, path, 3, "", &error) < 0
+	struct ps_output_dir *folder;
+	int status = ps_output_dir_open(&folder, path, 3, "", &error) < 0
 	                 ? -1
-	                 : ps_folder_commit(folder, &error);
+	                 : ps_output_dir_commit(folder, &error);
 
-	ps_folder_free(folder);
+	ps_output_dir_free(folder);
 	return status;
 }
 

@@ -13,7 +13,7 @@
 #include "base/hash.h"
 #include "data/schema/format.h"
 #include "learn/core/model-type.h"
-#include "store/model.h"
+#include "store/file/model.h"
 
 static struct ps_error err;
 

@@ -8,7 +8,7 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "store/pool.h"
+#include "store/table/arena.h"
 
 enum {
 	RANGE = 37,
@@ -21,7 +21,7 @@ enum {
 /* Rows, and beside them what they should hold: every position that a test may use, ascending. */
 struct trial {
 	struct ps_table_spec spec;
-	struct ps_pool *pool;
+	struct ps_arena *pool;
 	struct ps_rows *rows;
 	size_t count, stored;
 	uint64_t *positions, random;
@@ -61,7 +61,7 @@ compare(const void *a, const void *b)
 static struct trial
 start(uint32_t width, const char *rule, size_t count, uint64_t first, uint64_t span)
 {
-	struct trial t = { .spec = spec_of(width, rule), .pool = ps_pool_new(), .count = count };
+	struct trial t = { .spec = spec_of(width, rule), .pool = ps_arena_new(), .count = count };
 
 	t.rows = ps_rows_new(&t.spec, RANGE, BITS, t.pool);
 	t.positions = zeros(count, sizeof *t.positions);
@@ -116,8 +116,8 @@ check(const struct trial *t, const struct ps_rows *rows)
 	assert_int_equal(memcmp(weights, t->weights, t->count * t->spec.width * sizeof *weights),
 	                 0);
 	for (size_t i = 0; i < t->count; i++)
-		assert_int_equal(ps_rows_hold(rows, t->positions + i, 1), t->present[i]);
-	assert_int_equal(ps_rows_hold(rows, t->positions, t->count), t->stored == t->count);
+		assert_int_equal(ps_rows_contain(rows, t->positions + i, 1), t->present[i]);
+	assert_int_equal(ps_rows_contain(rows, t->positions, t->count), t->stored == t->count);
 	free(weights);
 }
 
@@ -139,8 +139,8 @@ finish(struct trial *t)
 	check(t, copy);
 	ps_rows_free(copy);
 	ps_rows_free(t->rows);
-	assert_int_equal(ps_pool_bytes(t->pool), 0);
-	ps_pool_free(t->pool);
+	assert_int_equal(ps_arena_bytes(t->pool), 0);
+	ps_arena_free(t->pool);
 	ps_buffer_free(&bytes);
 	free(t->positions);
 	free(t->weights);
@@ -171,7 +171,7 @@ empty_rows_take_no_memory(void **state)
 
 	(void)state;
 	push(&t, 0, 0, 1);
-	assert_int_equal(ps_pool_bytes(t.pool), 0);
+	assert_int_equal(ps_arena_bytes(t.pool), 0);
 	assert_int_equal(
 	    ps_rows_scan(t.rows, &(struct ps_page){ 0, UINT64_MAX, 10, 0 }, NULL, NULL), 0);
 	finish(&t);
@@ -220,7 +220,7 @@ large_tables_take_under_24_bytes_a_key(void **state)
 	for (size_t at = 0; at < 100; at++) {
 		push(&t, at, t.count, 100);
 		if (t.stored > 200000)
-			assert_true(ps_pool_bytes(t.pool) < 24 * t.stored);
+			assert_true(ps_arena_bytes(t.pool) < 24 * t.stored);
 	}
 	finish(&t);
 }
@@ -229,7 +229,7 @@ static void
 ranges_grow_at_different_sizes(void **state)
 {
 	struct ps_table_spec spec = spec_of(1, "add");
-	struct ps_pool *pool = ps_pool_new();
+	struct ps_arena *pool = ps_arena_new();
 	struct ps_rows *rows[1 << BITS];
 	uint64_t random = 1;
 	const float one = 1;
@@ -242,23 +242,23 @@ ranges_grow_at_different_sizes(void **state)
 
 		for (uint64_t r = 0; r < PS_COUNT(rows); r++) {
 			uint64_t position = r << (64 - BITS) | ps_random(&random) >> BITS;
-			size_t bytes = ps_pool_bytes(pool);
+			size_t bytes = ps_arena_bytes(pool);
 
 			assert_int_equal(ps_rows_put(rows[r], &position, 1, &one), 0);
-			grown += ps_pool_bytes(pool) != bytes;
+			grown += ps_arena_bytes(pool) != bytes;
 		}
 		assert_true(keys < 200 || grown <= 2);
 	}
 	for (size_t r = 0; r < PS_COUNT(rows); r++)
 		ps_rows_free(rows[r]);
-	ps_pool_free(pool);
+	ps_arena_free(pool);
 }
 
 static void
 every_position_is_a_key(void **state)
 {
 	struct ps_table_spec spec = spec_of(1, "add");
-	struct ps_pool *pool = ps_pool_new();
+	struct ps_arena *pool = ps_arena_new();
 
 	(void)state;
 	for (unsigned i = 0; i < 4; i++) {
@@ -269,7 +269,7 @@ every_position_is_a_key(void **state)
 		struct ps_rows *rows = ps_rows_new(&spec, range, bits, pool);
 		float states[3] = { 1, 2 };
 
-		assert_false(ps_rows_hold(rows, ends, 1));
+		assert_false(ps_rows_contain(rows, ends, 1));
 		assert_int_equal(ps_rows_put(rows, ends, 2, states), 0);
 		assert_int_equal(
 		    ps_rows_scan(rows, &(struct ps_page){ 0, UINT64_MAX, 3, 0 }, keys, states), 2);
@@ -278,7 +278,7 @@ every_position_is_a_key(void **state)
 		assert_true(keys[0] < keys[1]);
 		ps_rows_free(rows);
 	}
-	ps_pool_free(pool);
+	ps_arena_free(pool);
 }
 
 /* Read a page, compare it with a search of the whole array, and return the key after it. */
@@ -363,7 +363,7 @@ bad_encodings_are_refused(void **state)
 static void
 loans_are_zeroed_and_outlive_their_neighbours(void **state)
 {
-	struct ps_pool *pool = ps_pool_new();
+	struct ps_arena *pool = ps_arena_new();
 	unsigned char *loans[12] = { 0 };
 	size_t sizes[12] = { 0 };
 	uint64_t random = 5;
@@ -374,19 +374,19 @@ loans_are_zeroed_and_outlive_their_neighbours(void **state)
 
 		for (size_t at = 0; at < sizes[i]; at += 4001)
 			assert_int_equal(loans[i][at], i + 1);
-		ps_pool_return(pool, loans[i], sizes[i]);
+		ps_arena_release(pool, loans[i], sizes[i]);
 		if (round >= 200)
 			continue;
 		sizes[i] = 1 + (ps_random(&random) % (24 << 20) >> round % 16);
-		loans[i] = ps_pool_take(pool, sizes[i]);
+		loans[i] = ps_arena_alloc(pool, sizes[i]);
 		for (size_t at = 0; at < sizes[i]; at += 4001) {
 			assert_int_equal(loans[i][at], 0);
 			loans[i][at] = (unsigned char)(i + 1);
 		}
 	}
-	assert_null(ps_pool_take(pool, SIZE_MAX));
-	assert_int_equal(ps_pool_bytes(pool), 0);
-	ps_pool_free(pool);
+	assert_null(ps_arena_alloc(pool, SIZE_MAX));
+	assert_int_equal(ps_arena_bytes(pool), 0);
+	ps_arena_free(pool);
 }
 
 int

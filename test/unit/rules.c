@@ -10,7 +10,7 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
 
 enum {
 	MOST_WEIGHTS = 700,

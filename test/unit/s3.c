@@ -2,10 +2,10 @@
 #include "files.h"
 
 #include "base/util.h"
-#include "io/descriptor.h"
+#include "io/local/descriptor.h"
 #include "io/output.h"
-#include "io/remote/sigv4.h"
-#include "io/upload.h"
+#include "io/remote/s3/sigv4.h"
+#include "io/remote/upload.h"
 
 #define NO_PAYLOAD "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 
@@ -149,9 +149,9 @@ profiles_are_read_as_the_aws_tools_read_them(void **state)
 		struct ps_buffer text = { 0 };
 
 		assert_ok(load_profile(&aws, profiles[i][0]));
-		ps_url_put(&text, "%s,%s,%s ", aws.key, aws.secret, aws.token);
+		ps_put_format(&text, "%s,%s,%s ", aws.key, aws.secret, aws.token);
 		ps_aws_put_address(&text, &aws, url);
-		assert_string_equal(ps_url_text(&text), profiles[i][1]);
+		assert_string_equal(ps_buffer_text(&text), profiles[i][1]);
 		ps_buffer_free(&text);
 	}
 	assert_fails(load_profile(&aws, "lost"), "[services none], which is missing");
@@ -180,8 +180,8 @@ an_endpoint_needs_a_host(void **state)
 }
 
 static int
-send_equal_piece(const struct ps_upload *u, struct ps_upload_file *file, struct ps_body piece,
-                 struct ps_error *err)
+send_equal_piece(const struct ps_upload *u, struct ps_upload_file *file,
+                 struct ps_request_body piece, struct ps_error *err)
 {
 	(void)file, (void)err;
 	assert_int_equal(piece.size, u->piece_size);
@@ -191,7 +191,7 @@ send_equal_piece(const struct ps_upload *u, struct ps_upload_file *file, struct 
 static void
 pieces_are_equal_until_they_must_grow(void **state)
 {
-	static const struct ps_writer writer = { .send = send_equal_piece };
+	static const struct ps_uploader writer = { .send = send_equal_piece };
 	static const char data[30000];
 	struct ps_upload *u = test_calloc(1, sizeof *u + sizeof *u->files);
 

@@ -8,7 +8,7 @@
 
 #include "base/util.h"
 #include "shard/topics.h"
-#include "store/pages.h"
+#include "store/rule/topic-pages.h"
 
 enum {
 	TOPICS = 100,
@@ -45,7 +45,7 @@ set_up(void **state)
 		                   .tables = b.entries,
 		                   .table_count = PAGES,
 		                   .job = { .number = 1, .lane_count = 1 } };
-	b.layout = (struct ps_layout){ .pool = ps_pool_new(), .view = &b.view, .specs = b.specs };
+	b.layout = (struct ps_layout){ .pool = ps_arena_new(), .view = &b.view, .specs = b.specs };
 	*state = &b;
 	return ps_spec_parse(&b.specs[0], PS_TOPICS_TABLE, TOPICS, "topics", &err) |
 	       ps_spec_parse(&b.specs[1], PS_MARKS_TABLE, PS_MARK_FLOATS(TOPICS), "set", &err) |
@@ -59,7 +59,7 @@ tear_down(void **state)
 	struct bench *b = *state;
 
 	ps_range_clear(&b->range);
-	ps_pool_free(b->layout.pool);
+	ps_arena_free(b->layout.pool);
 	return 0;
 }
 

@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "learn/model/lda/sampler.h"
-#include "store/pages.h"
+#include "store/rule/topic-pages.h"
 
 enum {
 	DOCUMENTS = 2,

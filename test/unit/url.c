@@ -4,12 +4,12 @@
 #include <arpa/inet.h>
 
 #include "base/util.h"
-#include "io/aws.h"
-#include "io/metadata.h"
-#include "io/secrets.h"
+#include "io/remote/http/metadata.h"
+#include "io/remote/s3/config.h"
+#include "io/remote/s3/xml.h"
+#include "io/remote/secrets.h"
+#include "io/remote/walk.h"
 #include "io/source.h"
-#include "io/walk.h"
-#include "io/xml.h"
 #include "run/resume-hint.h"
 
 static void
@@ -120,7 +120,7 @@ assert_address(struct ps_aws aws, const char *text, const char *address)
 	struct ps_buffer built = { 0 };
 
 	ps_aws_put_address(&built, &aws, url);
-	assert_string_equal(ps_url_text(&built), address);
+	assert_string_equal(ps_buffer_text(&built), address);
 	ps_buffer_free(&built);
 	free(url);
 }

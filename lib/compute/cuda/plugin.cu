@@ -11,7 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "compute/cells.h"
+#include "compute/kernels.h"
 #include "compute/device.h"
 
 #ifdef __cplusplus
@@ -153,7 +153,7 @@ download(struct ps_device *device, void *to, const void *from, size_t size)
 
 /* cuBLAS stores by columns, so it is asked for transpose(b) * transpose(a). */
 static void
-multiply(struct ps_device *device, const struct ps_product *p)
+multiply(struct ps_device *device, const struct ps_gemm *p)
 {
 	struct gpu *g = (struct gpu *)device;
 	int m = (int)p->rows, n = (int)p->columns, k = (int)p->depth;

@@ -65,7 +65,7 @@ ps_category_key(const struct ps_schema *schema, uint32_t field, const char *text
 
 /* A little is added, lest 2.3, or the float next to it, count as 2.2999. */
 struct ps_str
-ps_magnitude_name(double value, char room[PS_NUMBER_ROOM])
+ps_magnitude_name(double value, char room[PS_NUMBER_SIZE])
 {
 	double size = log10(fabs(value)) + 1e-7;
 	int power = (int)floor(size) - 1;

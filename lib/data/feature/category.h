@@ -50,6 +50,6 @@ int ps_category_key(const struct ps_schema *schema, uint32_t field, const char *
 
 /* The category of all numbers with the two leading digits and the magnitude of this one, which is
  * not 0: ~23e-1 for 2.345. */
-struct ps_str ps_magnitude_name(double value, char room[PS_NUMBER_ROOM]);
+struct ps_str ps_magnitude_name(double value, char room[PS_NUMBER_SIZE]);
 
 #endif

@@ -133,7 +133,7 @@ add_open(struct entries *e, const struct ps_slot *slot, struct ps_str cell, stru
 {
 	struct ps_str value = cell;
 	int type = ps_normalise_cell(&value, &e->parser->dialect, &e->parser->folded, err);
-	char room[PS_NUMBER_ROOM];
+	char room[PS_NUMBER_SIZE];
 	double number;
 
 	if (type > 0 && type != PS_VALUE_FRACTION)
@@ -161,7 +161,7 @@ add_list(struct entries *e, const struct ps_slot *slot, struct ps_str cell, stru
 static void
 add_time_part(struct entries *e, const struct ps_slot *slot, const char *unit, int value)
 {
-	char room[sizeof "weekday " + PS_NUMBER_ROOM], *digits = stpcpy(room, unit);
+	char room[sizeof "weekday " + PS_NUMBER_SIZE], *digits = stpcpy(room, unit);
 	struct ps_str name = { room, digits + ps_format_u64(digits, (uint64_t)value) };
 
 	add_hashed(e, slot, name, name);

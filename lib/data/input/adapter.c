@@ -177,7 +177,7 @@ put_category(struct output *out, struct ps_str text)
 static int
 put_whole(struct output *out, float stored, double number, struct ps_error *err)
 {
-	char text[1 + PS_NUMBER_ROOM] = "-";
+	char text[1 + PS_NUMBER_SIZE] = "-";
 	size_t digits;
 
 	if (fabsf(stored) >= FLOAT_WHOLES || fabs(number) >= DOUBLE_WHOLES)
@@ -197,7 +197,7 @@ adapt_number(struct output *out, const struct ps_column *stored, float value, st
 	const struct ps_column *wanted = out->column;
 	double number = value + stored->offset;
 	float moved = stored->offset == wanted->offset ? value : (float)(number - wanted->offset);
-	char room[PS_NUMBER_ROOM];
+	char room[PS_NUMBER_SIZE];
 
 	if (!isfinite(moved))
 		return ps_fail(err, "column \"%s\": too large for a 32-bit float", wanted->name);

@@ -7,7 +7,7 @@
 #include "base/util.h"
 #include "data/input/split-reader.h"
 #include "io/codec/iconv.h"
-#include "io/magic.h"
+#include "io/codec/magic.h"
 
 enum {
 	MOST_SAMPLED = 1 << 16 /* rows of a pipe that is followed */

@@ -6,7 +6,7 @@
 #include "base/util.h"
 #include "data/input/split-reader.h"
 #include "io/crew.h"
-#include "io/url.h"
+#include "io/remote/url.h"
 
 #define SMALL_BYTES (UINT64_C(4) << 30)
 
@@ -157,7 +157,7 @@ ps_inventory_put(const struct ps_inputs *inputs, enum ps_digests digests, struct
 
 	if (status == 0 &&
 	    (digests == PS_DIGEST_ALL || (digests == PS_DIGEST_IF_SMALL && is_small(inputs))))
-		status = ps_crew_run(take_digest, &v, v.count, err);
+		status = ps_run_concurrently(take_digest, &v, v.count, err);
 	ps_put_u32(out, v.files);
 	ps_put_u32(out, v.run);
 	ps_put_u32(out, v.count);
@@ -248,7 +248,7 @@ compare(struct inventory *ours, const struct inventory *theirs, struct ps_error 
 		if (!starts_alike(&ours->entries[i], &theirs->entries[i]))
 			return blame(ours, i, differs, err);
 	ours->wanted = theirs;
-	if (ps_crew_run(take_digest, ours, ours->count, err) < 0)
+	if (ps_run_concurrently(take_digest, ours, ours->count, err) < 0)
 		return -1;
 	for (uint32_t i = 0; i < ours->count; i++) {
 		const struct entry *a = &ours->entries[i], *b = &theirs->entries[i];

@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 #include "data/record/slice.h"
-#include "io/magic.h"
+#include "io/codec/magic.h"
 
 enum {
 	TURN_ROWS = 16

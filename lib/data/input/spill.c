@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/sort.h"
 #include "data/record/localize.h"
-#include "io/descriptor.h"
+#include "io/local/descriptor.h"
 
 /* In the file, a block and then its rows' origins. */
 struct chunk {

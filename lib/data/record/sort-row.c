@@ -5,7 +5,7 @@
 
 #include "base/sort.h"
 #include "base/util.h"
-#include "compute/cpu.h"
+#include "compute/simd.h"
 #include "data/record/sparse.h"
 
 enum {

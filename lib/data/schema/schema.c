@@ -67,7 +67,7 @@ int
 ps_schema_add(struct ps_schema *schema, struct ps_str name, enum ps_kind kind, uint32_t number,
               struct ps_error *err)
 {
-	char digits[PS_NUMBER_ROOM];
+	char digits[PS_NUMBER_SIZE];
 	struct ps_column column = { .kind = kind, .number = number };
 
 	if (name.text == name.end)

@@ -108,7 +108,7 @@ add_feature(struct namespace *space, struct ps_str token, struct ps_sparse *rows
             struct ps_error *err)
 {
 	struct ps_str name = token;
-	char number[PS_NUMBER_ROOM];
+	char number[PS_NUMBER_SIZE];
 	float value;
 
 	if (take_value(&name, "feature", &value, err) < 0)

@@ -9,7 +9,7 @@
 #include "learn/model/lda/lda.h"
 #include "learn/model/mlp/mlp.h"
 #include "learn/model/sketch/sketch.h"
-#include "store/bounds.h"
+#include "store/rule/bounds.h"
 
 struct ps_model_type;
 

@@ -5,7 +5,7 @@
 #include "compute/sparse.h"
 #include "learn/core/config.h"
 #include "learn/core/dense-keys.h"
-#include "store/spec.h"
+#include "store/rule/spec.h"
 
 enum {
 	PS_MOST_TABLES = 8

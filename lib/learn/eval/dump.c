@@ -8,7 +8,7 @@
 #include "data/key-names.h"
 #include "learn/core/model-spec.h"
 #include "learn/core/scales.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
 
 struct listing {
 	const struct ps_dump_options *options;
@@ -23,7 +23,7 @@ struct listing {
 static void
 print_float(FILE *out, const char *before, float value)
 {
-	char text[PS_NUMBER_ROOM];
+	char text[PS_NUMBER_SIZE];
 
 	fputs(before, out);
 	fwrite(text, 1, ps_format_float(text, value), out);
@@ -35,7 +35,7 @@ print_name(const struct listing *l, uint64_t key, const struct ps_scale *scale)
 	const struct ps_column *column = ps_schema_find(&l->schema, key);
 	double offset = column ? column->offset : 0;
 	bool is_log = scale->flags & PS_SCALE_LOG;
-	char text[PS_NUMBER_ROOM];
+	char text[PS_NUMBER_SIZE];
 
 	putc('\t', l->out);
 	ps_key_names_print(&l->names, &l->schema, key, l->out);
@@ -70,7 +70,7 @@ static void
 print_row(const struct listing *l, uint64_t key, const float *state, const float *weights)
 {
 	struct ps_scale scale = { .spread = 1 };
-	char text[PS_NUMBER_ROOM];
+	char text[PS_NUMBER_SIZE];
 	float divisor = 1;
 
 	if (l->by_feature && ps_scales_find(l->blueprint.notes.scales, ps_position(key), &scale) &&
@@ -135,7 +135,7 @@ ps_dump_model(struct ps_model_reader *model, const struct ps_dump_options *optio
               struct ps_error *err)
 {
 	struct listing l = { .options = options, .out = out };
-	int status = read_notes(&l, ps_model_notes(model), err);
+	int status = read_notes(&l, ps_model_reader_config(model), err);
 
 	while (status >= 0 && (status = ps_model_next_table(model, &l.spec, err)) > 0) {
 		float *weights = calloc(l.spec.width, sizeof *weights);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "data/input/inputs.h"
-#include "store/model.h"
+#include "store/file/model.h"
 
 struct ps_dump_options {
 	bool named;               /* say what each key stands for, */

@@ -6,7 +6,7 @@
 
 #include "base/number.h"
 #include "base/time.h"
-#include "compute/cpu.h"
+#include "compute/simd.h"
 #include "data/input/prefetch.h"
 #include "data/key-names.h"
 #include "data/print.h"
@@ -34,7 +34,7 @@ struct evaluation {
 static void
 print_float(FILE *out, const char *before, double value)
 {
-	char text[PS_NUMBER_ROOM];
+	char text[PS_NUMBER_SIZE];
 
 	ps_format_float(text, (float)value);
 	fputs(before, out);
@@ -168,7 +168,7 @@ use_all_rows(struct evaluation *e, struct ps_error *err)
 	const struct ps_prefetch_options options = { .parts = 1,
 		                                     .passes = 1,
 		                                     .batch_entries = PS_BLOCK_ENTRIES,
-		                                     .cores = ps_core_allowance(),
+		                                     .cores = ps_default_threads(),
 		                                     .wants =
 		                                         e->estimator.scorer ? PS_WANT_NAMES : 0 };
 	const struct ps_batch *batch;

@@ -7,7 +7,7 @@
 #include "client/tables.h"
 #include "io/source.h"
 #include "learn/score/scorer.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
 
 struct exporter {
 	struct ps_scorer scorer; /* for its notes and tables; it holds no weights */
@@ -94,7 +94,7 @@ export_file(struct exporter *e, const char *from, const char *path)
 
 	if (ps_model_open(&model, from, e->err) < 0)
 		return -1;
-	status = ps_model_create(&e->writer, path, ps_model_notes(model), e->err);
+	status = ps_model_create(&e->writer, path, ps_model_reader_config(model), e->err);
 	if (status == 0)
 		status =
 		    ps_scorer_read(&e->scorer, model, ps_path_name(from), copy_table, e, e->err);

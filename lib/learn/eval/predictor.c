@@ -26,7 +26,7 @@ struct desk {
 struct ps_predictor {
 	struct ps_scorer scorer;
 	struct ps_schema schema;
-	char (*numerals)[PS_NUMBER_ROOM]; /* the labels of the classes that are numbers */
+	char (*numerals)[PS_NUMBER_SIZE]; /* the labels of the classes that are numbers */
 
 	pthread_mutex_t lock;
 	struct desk *vacant;

@@ -8,8 +8,8 @@
 
 #define FLOATS(type) (sizeof(type) / sizeof(float))
 
-static const char *const work_names[PS_ORDER_TABLES] = { "solver/w", "solver/bias" };
-static const char *const model_names[PS_ORDER_TABLES] = { "w", "bias" };
+static const char *const work_names[PS_COMMAND_TABLES] = { "solver/w", "solver/bias" };
+static const char *const model_names[PS_COMMAND_TABLES] = { "w", "bias" };
 static const char orders_name[] = "solver/orders";
 static const char tallies_name[] = "solver/tallies", verdicts_name[] = "solver/verdicts";
 
@@ -68,7 +68,8 @@ ps_allreduce_define(struct ps_client *client, const struct ps_model_config *note
 	    ps_stage_work_table(client, tallies_name, FLOATS(struct ps_tally), "set", err) < 0 ||
 	    ps_stage_work_table(client, verdicts_name, verdict / sizeof(float), "set", err) < 0)
 		return -1;
-	return ps_stage_work_table(client, orders_name, FLOATS(union ps_order), "orders", err) < 0
+	return ps_stage_work_table(client, orders_name, FLOATS(union ps_solver_command), "orders",
+	                           err) < 0
 	           ? -1
 	           : 0;
 }
@@ -137,11 +138,11 @@ rows_of(int table, const uint64_t *positions, size_t count, void *doubles)
 }
 
 static void
-push_order(struct ps_allreduce *b, union ps_order order, struct ps_step_builder *draft)
+push_order(struct ps_allreduce *b, union ps_solver_command order, struct ps_step_builder *draft)
 {
-	bool measuring = order.kind == PS_ORDER_MEASURE;
+	bool measuring = order.kind == PS_COMMAND_MEASURE;
 
-	for (size_t i = 0; i < PS_ORDER_TABLES; i++) {
+	for (size_t i = 0; i < PS_COMMAND_TABLES; i++) {
 		order.work[i] = b->work[i];
 		order.model[i] = b->model[i];
 	}
@@ -153,9 +154,10 @@ push_order(struct ps_allreduce *b, union ps_order order, struct ps_step_builder 
 }
 
 void
-ps_allreduce_order(struct ps_allreduce *b, union ps_order order, struct ps_step_builder *draft)
+ps_allreduce_order(struct ps_allreduce *b, union ps_solver_command order,
+                   struct ps_step_builder *draft)
 {
-	const uint64_t *position = &verdict_positions[order.kind == PS_ORDER_PUBLISH];
+	const uint64_t *position = &verdict_positions[order.kind == PS_COMMAND_EXPORT];
 
 	if (b->lane != 0)
 		return;
@@ -170,7 +172,7 @@ ps_allreduce_close_pass(struct ps_allreduce *b, struct ps_tally tally,
 	b->own = tally;
 	ps_step_add_push(draft, rows_of(b->tallies, &b->lane_positions[b->lane], 1, &b->own));
 	if (b->lane == 0)
-		push_order(b, (union ps_order){ .kind = PS_ORDER_MEASURE }, draft);
+		push_order(b, (union ps_solver_command){ .kind = PS_COMMAND_MEASURE }, draft);
 	ps_allreduce_read(b, true, draft);
 }
 
@@ -186,7 +188,7 @@ ps_allreduce_read(struct ps_allreduce *b, bool results, struct ps_step_builder *
 }
 
 void
-ps_allreduce_sum(struct ps_allreduce *b, struct ps_tally *tally, union ps_measures *measures)
+ps_allreduce_sum(struct ps_allreduce *b, struct ps_tally *tally, union ps_solver_sums *measures)
 {
 	*tally = (struct ps_tally){ 0 };
 	for (const struct ps_tally *lane = b->all; lane < b->all + b->lanes; lane++) {
@@ -195,7 +197,7 @@ ps_allreduce_sum(struct ps_allreduce *b, struct ps_tally *tally, union ps_measur
 		tally->keys += lane->keys;
 		tally->active_keys += lane->active_keys;
 	}
-	ps_measures_reduce(b->measures, range_count(b));
+	ps_solver_sums_reduce(b->measures, range_count(b));
 	*measures = b->measures[0];
 }
 

@@ -8,7 +8,7 @@
 #include "client/job.h"
 #include "learn/core/model-spec.h"
 #include "learn/step/progress.h"
-#include "store/sweep.h"
+#include "store/table/solver-command.h"
 
 /* What a lane tells of a pass. */
 struct ps_tally {
@@ -25,15 +25,15 @@ void ps_step_add_push(struct ps_step_builder *draft, struct ps_access access);
 void ps_step_add_pull(struct ps_step_builder *draft, struct ps_access access);
 
 struct ps_allreduce {
-	int work[PS_ORDER_TABLES], model[PS_ORDER_TABLES]; /* by enum below; 0 for no bias */
+	int work[PS_COMMAND_TABLES], model[PS_COMMAND_TABLES]; /* by enum below; 0 for no bias */
 	int orders, tallies, verdicts;
 	uint32_t lane, lanes, range_bits;
 	struct ps_verdict verdict;
 	struct ps_tally own;
 
 	uint64_t *order_positions, *measure_positions, *lane_positions;
-	union ps_order *sent;
-	union ps_measures *measures;
+	union ps_solver_command *sent;
+	union ps_solver_sums *measures;
 	struct ps_tally *all;
 };
 
@@ -56,7 +56,7 @@ int ps_allreduce_open(struct ps_allreduce *board, struct ps_client *client,
 void ps_allreduce_free(struct ps_allreduce *board);
 
 /* Open a pass, or end the job: have the order carried out, and record the verdict. */
-void ps_allreduce_order(struct ps_allreduce *board, union ps_order order,
+void ps_allreduce_order(struct ps_allreduce *board, union ps_solver_command order,
                         struct ps_step_builder *draft);
 
 /* Close a pass: tell of it, and have the weights measured. */
@@ -68,7 +68,7 @@ void ps_allreduce_read(struct ps_allreduce *board, bool results, struct ps_step_
 
 /* Once for each such pull of results. */
 void ps_allreduce_sum(struct ps_allreduce *board, struct ps_tally *tally,
-                      union ps_measures *measures);
+                      union ps_solver_sums *measures);
 
 /* The verdict of a job whose lanes have ended. */
 int ps_allreduce_last_verdict(struct ps_client *client, struct ps_verdict *verdict,

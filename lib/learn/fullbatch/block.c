@@ -71,8 +71,8 @@ struct block {
 };
 
 static void
-judge(struct ps_fullbatch *c, const struct ps_tally *tally, const union ps_measures *measures,
-      union ps_order *order)
+judge(struct ps_fullbatch *c, const struct ps_tally *tally, const union ps_solver_sums *measures,
+      union ps_solver_command *order)
 {
 	const struct block *b = (struct block *)c;
 	struct ps_verdict *v = &c->board.verdict;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/team.h"
+#include "base/thread-pool.h"
 #include "base/util.h"
 
 enum {
@@ -33,7 +33,7 @@ struct search {
 	struct ps_penalised_problem *problem;
 	struct fold folds[FOLDS];
 	size_t fold_count;
-	struct ps_team *team;
+	struct ps_thread_pool *team;
 	double cost, spent, best;
 };
 
@@ -92,7 +92,7 @@ try_penalties(struct search *s, struct ps_error *err)
 {
 	double loss = 0;
 
-	ps_team_run(s->team, fit_fold, s, s->fold_count);
+	ps_thread_pool_run(s->team, fit_fold, s, s->fold_count);
 	for (struct fold *f = s->folds; f < s->folds + s->fold_count; f++) {
 		loss += f->loss;
 		s->spent += s->cost * (double)f->solver.sweeps;
@@ -175,7 +175,7 @@ ps_cross_validate(struct ps_penalised_problem *p, double *weights, struct ps_err
 	s.cost = ps_sweep_cost(x->starts[x->rows], x->columns, x->width);
 	s.fold_count = (size_t)fmin(fmin(FOLDS, ceil((double)FOLDS * ENOUGH_HELD_OUT / x->rows)),
 	                            ceil(BUDGET / 500 / s.cost));
-	s.team = ps_team_new(PS_MIN(p->threads, s.fold_count));
+	s.team = ps_thread_pool_new(PS_MIN(p->threads, s.fold_count));
 	for (size_t i = 0; i < s.fold_count && status == 0; i++)
 		status = open_fold(p, i, &s.folds[i]) < 0 ? ps_fail_memory(err) : 0;
 	if (status == 0 && (status = descend(&s, err)) == 0)
@@ -185,6 +185,6 @@ ps_cross_validate(struct ps_penalised_problem *p, double *weights, struct ps_err
 		free(f->held_out);
 		free(f->best);
 	}
-	ps_team_free(s.team);
+	ps_thread_pool_free(s.team);
 	return status;
 }

@@ -137,7 +137,7 @@ send(struct ps_fullbatch *c, struct ps_step_builder *draft, bool has_push, struc
 
 bool
 ps_fullbatch_record(struct ps_fullbatch *c, const struct ps_tally *tally,
-                    const union ps_measures *measures)
+                    const union ps_solver_sums *measures)
 {
 	struct ps_verdict *v = &c->board.verdict;
 	double least, most;
@@ -156,10 +156,10 @@ ps_fullbatch_record(struct ps_fullbatch *c, const struct ps_tally *tally,
 }
 
 static int
-judge(struct ps_fullbatch *c, union ps_order *order, struct ps_error *err)
+judge(struct ps_fullbatch *c, union ps_solver_command *order, struct ps_error *err)
 {
 	struct ps_verdict *verdict = &c->board.verdict;
-	union ps_measures measures;
+	union ps_solver_sums measures;
 	struct ps_tally tally;
 
 	ps_allreduce_sum(&c->board, &tally, &measures);
@@ -180,7 +180,8 @@ judge(struct ps_fullbatch *c, union ps_order *order, struct ps_error *err)
 static int
 open_pass(struct ps_fullbatch *c, struct ps_error *err)
 {
-	union ps_order order = { .kind = c->cursor.pass ? PS_ORDER_ADJUST : PS_ORDER_ADOPT };
+	union ps_solver_command order = { .kind = c->cursor.pass ? PS_COMMAND_ADVANCE
+		                                                 : PS_COMMAND_IMPORT };
 	struct ps_step_builder draft = { 0 };
 
 	if (c->cursor.pass > 0 && judge(c, &order, err) < 0)
@@ -188,7 +189,7 @@ open_pass(struct ps_fullbatch *c, struct ps_error *err)
 	draft.step.last =
 	    c->board.verdict.converged || c->cursor.pass >= c->trainer->options->passes;
 	if (draft.step.last) {
-		order.kind = PS_ORDER_PUBLISH;
+		order.kind = PS_COMMAND_EXPORT;
 	} else {
 		c->method->pull_weights(c, !c->has_weights, &draft);
 		c->cursor.row = 1;

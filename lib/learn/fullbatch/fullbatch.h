@@ -52,7 +52,7 @@ struct ps_fullbatch_solver {
 
 	/* Bring the verdict up to date with a pass, and fill in the next order. */
 	void (*judge)(struct ps_fullbatch *c, const struct ps_tally *tally,
-	              const union ps_measures *measures, union ps_order *order);
+	              const union ps_solver_sums *measures, union ps_solver_command *order);
 
 	/* Pull the weights: all, or those that the opening may change.  Then take them, and go on
 	 * from the cursor's row. */
@@ -75,6 +75,6 @@ void ps_fullbatch_close_pass(struct ps_fullbatch *c, double loss, size_t active_
 
 /* Make this the verdict's objective; return whether that has now settled within the tolerance. */
 bool ps_fullbatch_record(struct ps_fullbatch *c, const struct ps_tally *tally,
-                         const union ps_measures *measures);
+                         const union ps_solver_sums *measures);
 
 #endif

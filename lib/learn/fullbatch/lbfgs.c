@@ -16,8 +16,8 @@
 /* Slots of the history are used in a ring.  sy[i][j] is known where j is no older than i. */
 struct history {
 	double count, newest;
-	double sy[PS_HISTORY][PS_HISTORY], yy[PS_HISTORY][PS_HISTORY];
-	double stride, of_gradient, of_moves[PS_HISTORY], of_changes[PS_HISTORY];
+	double sy[PS_LBFGS_HISTORY][PS_LBFGS_HISTORY], yy[PS_LBFGS_HISTORY][PS_LBFGS_HISTORY];
+	double stride, of_gradient, of_moves[PS_LBFGS_HISTORY], of_changes[PS_LBFGS_HISTORY];
 };
 
 _Static_assert(sizeof(struct history) <= PS_SOLVER_DOUBLES * sizeof(double),
@@ -37,38 +37,38 @@ struct lbfgs {
 static size_t
 slot_at(const struct history *h, size_t age)
 {
-	return ((size_t)h->newest + PS_HISTORY - age) % PS_HISTORY;
+	return ((size_t)h->newest + PS_LBFGS_HISTORY - age) % PS_LBFGS_HISTORY;
 }
 
 /* Add the trial's pair, and complete the measures with its products. */
 static void
-remember(struct history *h, union ps_measures *m)
+remember(struct history *h, union ps_solver_sums *m)
 {
-	size_t slot = ((size_t)h->newest + 1) % PS_HISTORY;
+	size_t slot = ((size_t)h->newest + 1) % PS_LBFGS_HISTORY;
 
 	m->moves_y[slot] = m->sy;
 	m->changes_y[slot] = m->yy;
 	m->moves_g[slot] = m->sg;
 	m->changes_g[slot] = m->yg;
-	for (size_t i = 0; i < PS_HISTORY; i++) {
+	for (size_t i = 0; i < PS_LBFGS_HISTORY; i++) {
 		h->sy[i][slot] = m->moves_y[i];
 		h->yy[i][slot] = h->yy[slot][i] = m->changes_y[i];
 	}
 	h->newest = (double)slot;
-	h->count = PS_MIN(h->count + 1, PS_HISTORY);
+	h->count = PS_MIN(h->count + 1, PS_LBFGS_HISTORY);
 }
 
 static double
-first_scale(const union ps_measures *m, double objective)
+first_scale(const union ps_solver_sums *m, double objective)
 {
 	return PS_MAX(1 / sqrt(m->gg), LEAST_FIRST_PROMISE * objective / m->gg);
 }
 
 static void
-aim(struct history *h, const union ps_measures *m, double objective)
+aim(struct history *h, const union ps_solver_sums *m, double objective)
 {
 	size_t count = (size_t)h->count, newest = slot_at(h, 0);
-	double alpha[PS_HISTORY] = { 0 }, moves[PS_HISTORY] = { 0 };
+	double alpha[PS_LBFGS_HISTORY] = { 0 }, moves[PS_LBFGS_HISTORY] = { 0 };
 	double scale =
 	    count ? h->sy[newest][newest] / h->yy[newest][newest] : first_scale(m, objective);
 
@@ -94,7 +94,7 @@ aim(struct history *h, const union ps_measures *m, double objective)
 	}
 	h->stride = 1;
 	h->of_gradient = -scale;
-	for (size_t i = 0; i < PS_HISTORY; i++) {
+	for (size_t i = 0; i < PS_LBFGS_HISTORY; i++) {
 		h->of_moves[i] = -moves[i];
 		h->of_changes[i] = scale * alpha[i];
 	}
@@ -110,12 +110,12 @@ back_off(struct history *h, double rise, double slope)
 }
 
 static void
-judge(struct ps_fullbatch *c, const struct ps_tally *tally, const union ps_measures *measures,
-      union ps_order *order)
+judge(struct ps_fullbatch *c, const struct ps_tally *tally, const union ps_solver_sums *measures,
+      union ps_solver_command *order)
 {
 	struct ps_verdict *v = &c->board.verdict;
 	double rise = tally->loss + measures->penalty - v->objective;
-	union ps_measures m = *measures;
+	union ps_solver_sums m = *measures;
 	struct history h;
 
 	memcpy(&h, v->own, sizeof h);

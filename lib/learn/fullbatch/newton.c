@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compute/cpu.h"
+#include "compute/simd.h"
 
 enum {
 	VECTORS = 8,

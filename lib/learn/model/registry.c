@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "store/rule.h"
+#include "store/rule/rule.h"
 
 static const struct ps_model_type *const learners[] = {
 	&ps_linear_model, &ps_fm_model,     &ps_mf_model,  &ps_deepfm_model,

@@ -34,7 +34,7 @@ ps_scorer_read(struct ps_scorer *s, struct ps_model_reader *model, const char *n
 	struct ps_table_spec spec;
 	int more;
 
-	if (keep_notes(s, ps_model_notes(model), err) < 0)
+	if (keep_notes(s, ps_model_reader_config(model), err) < 0)
 		return ps_fail_at(err, "%s", name);
 	while ((more = ps_model_next_table(model, &spec, err)) > 0) {
 		size_t t = table_named(blueprint, spec.name);

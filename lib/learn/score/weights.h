@@ -2,7 +2,7 @@
 #ifndef PS_LEARN_SCORE_WEIGHTS_H
 #define PS_LEARN_SCORE_WEIGHTS_H
 
-#include "store/model.h"
+#include "store/file/model.h"
 
 /* Zero it to start. */
 struct ps_weights {

@@ -22,7 +22,7 @@ check_writable(const struct ps_inputs *inputs, const char *path, struct ps_error
 static void
 print_number(FILE *out, const char *option, float value)
 {
-	char text[PS_NUMBER_ROOM] = "default";
+	char text[PS_NUMBER_SIZE] = "default";
 
 	if (!isnan(value))
 		ps_format_float(text, value);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "compute/cpu.h"
+#include "compute/simd.h"
 #include "learn/step/lane.h"
 #include "learn/tutor.h"
 
@@ -29,7 +29,7 @@ struct loop {
 unsigned
 ps_trainer_cores(const struct ps_trainer *t)
 {
-	return t->options->plan.threads ? t->options->plan.threads : ps_core_allowance();
+	return t->options->plan.threads ? t->options->plan.threads : ps_default_threads();
 }
 
 static struct held_lane *

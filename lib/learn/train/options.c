@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "io/descriptor.h"
-#include "io/path.h"
+#include "io/local/descriptor.h"
+#include "io/local/path.h"
 #include "io/source.h"
 #include "learn/fullbatch/fullbatch.h"
 
@@ -50,9 +50,9 @@ find_folder(const char *path, char target[PATH_MAX], struct stat *folder)
 {
 	char text[PATH_MAX];
 
-	if (ps_follow_links(path, target) < 0 || stat(ps_folder_of(target, text), folder) < 0)
+	if (ps_follow_links(path, target) < 0 || stat(ps_dirname(target, text), folder) < 0)
 		return NULL;
-	return target + ps_folder_length(target);
+	return target + ps_dirname_length(target);
 }
 
 enum role {

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "client/control.h"
-#include "compute/cpu.h"
+#include "compute/simd.h"
 #include "wire/counters.h"
 
 static void

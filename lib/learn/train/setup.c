@@ -114,7 +114,7 @@ notes_from_model(const struct ps_train_options *o, const struct ps_model_reader 
 	const char *name = ps_path_name(o->init);
 	char classes[PS_CLASSES_TEXT];
 
-	if (ps_config_decode(notes, ps_model_notes(model), err) < 0)
+	if (ps_config_decode(notes, ps_model_reader_config(model), err) < 0)
 		return ps_fail_at(err, "%s", name);
 	if (ps_sketch_check_options(o, o->learner ? o->learner : notes->learner, err) < 0 ||
 	    ps_lda_check_options(o, o->learner ? o->learner : notes->learner, err) < 0)
@@ -216,7 +216,7 @@ make_spec(struct ps_table_spec *spec, const struct ps_table_shape *shape,
 	spec->schedule = schedule;
 	spec->rate = notes->tuning.rate;
 	if (shape->by_feature && notes->learner == &ps_deepfm_model)
-		spec->rate *= PS_EMBEDDING_PACE;
+		spec->rate *= PS_EMBEDDING_RATE_FACTOR;
 	spec->l1 = shape->penalised ? notes->tuning.l1 / ps_unit_or_one(notes->gradient_unit) : 0;
 	spec->l2 = shape->penalised ? notes->tuning.l2 / ps_unit_or_one(notes->gradient_unit) : 0;
 	return 0;

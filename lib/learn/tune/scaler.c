@@ -8,7 +8,7 @@
 #include "client/tables.h"
 #include "learn/core/scales.h"
 #include "learn/step/trainer.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
 
 enum {
 	LEAST_VALUES = 64, /* to overturn a scale */

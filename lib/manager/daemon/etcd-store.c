@@ -7,7 +7,7 @@
 
 #include "base/time.h"
 #include "base/util.h"
-#include "store/disk.h"
+#include "store/file/disk.h"
 #include "wire/leader.h"
 
 #define STATE_NAME "state"
@@ -20,7 +20,7 @@ enum {
 	PAUSE_MS = 100
 };
 
-static const struct ps_seal seal = { "PSDEPOT\n", "a manager's state in etcd", 1 };
+static const struct ps_envelope seal = { "PSDEPOT\n", "a manager's state in etcd", 1 };
 
 struct name {
 	char text[48];
@@ -81,8 +81,8 @@ gather(const struct ps_etcd_store *d, int64_t replaced, uint32_t pieces, struct 
 	}
 	ps_buffer_free(&piece);
 	if (found == 0) /* a leader may just have replaced them */
-		return ps_fail_for_now(err, "%s: a piece of its state is missing",
-		                       d->term->cluster);
+		return ps_fail_transient(err, "%s: a piece of its state is missing",
+		                         d->term->cluster);
 	return whole->failed ? ps_fail_memory(err) : found;
 }
 
@@ -97,7 +97,7 @@ unpack(const struct ps_etcd_store *d, const struct ps_buffer *head, struct ps_bu
 	uint32_t pieces;
 	int status;
 
-	if (ps_seal_open(&seal, cluster, head, &in, err) < 0)
+	if (ps_envelope_open(&seal, cluster, head, &in, err) < 0)
 		return -1;
 	if (ps_get_u8(&in) != (d->secret != NULL))
 		return ps_fail(err, "%s: its state is that of a cluster %s a key", cluster,
@@ -178,12 +178,12 @@ put_whole(struct ps_etcd_store *d, struct ps_bytes whole, struct ps_error *err)
 		if (put_as_leader(d, put, &revision, err) < 0)
 			return -1;
 	}
-	ps_seal_begin(&seal, &head);
+	ps_envelope_begin(&seal, &head);
 	ps_put_u8(&head, d->secret != NULL);
 	ps_put_u64(&head, (uint64_t)d->revision);
 	ps_put_u32(&head, pieces);
 	ps_put(&head, whole.data, piece_of(whole, 0).size);
-	ps_seal_end(&head);
+	ps_envelope_end(&head);
 	last.value = ps_buffer_bytes(&head);
 	result = head.failed ? ps_fail_memory(err) : put_as_leader(d, last, &d->revision, err);
 	ps_buffer_free(&head);

@@ -98,7 +98,7 @@ ps_fence_write(const struct ps_fence *fence, const char *path, struct ps_bytes d
 	PS_SET_TEXT(folder, path);
 	if ((mkdir(dirname(folder), 0777) < 0 && errno != EEXIST) || rename(staged.text, path) < 0)
 		return ps_fail_errno(err, "%s", path);
-	ps_sync_folder_of(path);
+	ps_sync_parent(path);
 	return 0;
 }
 

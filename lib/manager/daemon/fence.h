@@ -8,7 +8,7 @@
 
 #include <limits.h>
 
-#include "store/disk.h"
+#include "store/file/disk.h"
 
 /* Zero it to start. */
 struct ps_fence {

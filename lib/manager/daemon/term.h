@@ -3,7 +3,7 @@
 #define PS_MANAGER_DAEMON_TERM_H
 
 #include "base/thread.h"
-#include "io/etcd.h"
+#include "io/etcd/etcd.h"
 
 /* Zero it, and set the first three. */
 struct ps_term {

@@ -1,6 +1,6 @@
 /* DeepFM (Guo et al., 2017): one set of embeddings, under both FM and a network.  Its tables and
  * its scores are here; trainer.c trains it. */
-#include "compute/cells.h"
+#include "compute/kernels.h"
 #include "learn/core/model-type.h"
 
 static size_t
@@ -34,7 +34,7 @@ score(const struct ps_operands *o)
 {
 	const struct ps_factors *f = &o->notes->factors;
 	struct ps_architecture a = ps_mlp_architecture(o->notes);
-	float sums[PS_MOST_UNITS], spare[PS_MOST_UNITS];
+	float sums[PS_MAX_UNITS], spare[PS_MAX_UNITS];
 
 	ps_factors_zero_untrained(o, o->weights[PS_FIRST]);
 	ps_dense_keys_to_keys(o->span, PS_UPPER_WIDTH, o->weights[PS_UPPER], o->spare);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "learn/core/model-type.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
 
 void
 ps_factors_encode(const struct ps_factors *f, struct ps_buffer *out)
@@ -51,7 +51,7 @@ ps_factors_suit(const struct ps_model_config *notes)
 	if (!notes->factors.count || !notes->loss || ps_notes_method(notes))
 		return false;
 	if (notes->learner->is_network)
-		return ps_factors_inputs(notes) <= PS_MOST_UNITS && notes->mlp.centre == 0 &&
+		return ps_factors_inputs(notes) <= PS_MAX_UNITS && notes->mlp.centre == 0 &&
 		       notes->mlp.score_scale == notes->factors.scale;
 	if (notes->factors.field_count)
 		return false;

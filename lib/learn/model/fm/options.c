@@ -136,12 +136,12 @@ choose_fields(const struct ps_trainer *t, struct ps_model_config *notes, struct 
 	for (uint32_t field = 0; field < PS_MOST_FIELDS && f->field_count < PS_MOST_SLOTS; field++)
 		if (field < columns || ps_profile_has_field(&t->profile, field))
 			f->fields[f->field_count++] = (uint16_t)field;
-	if (ps_factors_inputs(notes) <= PS_MOST_UNITS)
+	if (ps_factors_inputs(notes) <= PS_MAX_UNITS)
 		return 0;
 	return ps_fail_usage(err,
 	                     "%" PRIu32 " fields would give the network %" PRIu64
 	                     " inputs, and it may have %d; try fewer --factors",
-	                     f->field_count, ps_factors_inputs(notes), PS_MOST_UNITS);
+	                     f->field_count, ps_factors_inputs(notes), PS_MAX_UNITS);
 }
 
 int

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "compute/cpu.h"
+#include "compute/simd.h"
 
 enum {
 	GROUP = PS_TOPIC_GROUP,

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/util.h"
-#include "compute/cpu.h"
+#include "compute/simd.h"
 
 enum {
 	ROUNDS = 50,

@@ -5,7 +5,7 @@
 #include "io/source.h"
 #include "learn/mixture.h"
 #include "learn/step/trainer.h"
-#include "store/pages.h"
+#include "store/rule/topic-pages.h"
 
 enum {
 	USUAL_PASSES = 200,

@@ -6,10 +6,10 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "store/pages.h"
+#include "store/rule/topic-pages.h"
 
 enum {
-	PS_LDA_MOST_TOPICS = PS_MOST_TOPICS,
+	PS_LDA_MOST_TOPICS = PS_MAX_TOPICS,
 	PS_LDA_LONGEST = (1 << 24) - 1 /* tokens in a document */
 };
 

@@ -1,7 +1,7 @@
 #include "learn/model/lda/paging.h"
 
 #include "base/util.h"
-#include "store/pages.h"
+#include "store/rule/topic-pages.h"
 #include "wire/slices.h"
 
 enum {

@@ -1,4 +1,4 @@
-/* A lane's topic assignments as the pages that it pushes (store/pages.h). */
+/* A lane's topic assignments as the pages that it pushes (store/rule/topic-pages.h). */
 #ifndef PS_LEARN_MODEL_LDA_PAGING_H
 #define PS_LEARN_MODEL_LDA_PAGING_H
 

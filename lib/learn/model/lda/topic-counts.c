@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "base/util.h"
-#include "store/pages.h"
+#include "store/rule/topic-pages.h"
 
 enum {
 	GROUP = PS_TOPIC_GROUP,
@@ -73,7 +73,7 @@ read_row(struct ps_topic_count_row blend, uint32_t topics, struct ps_bytes *rows
 	uint32_t size = 0, least = 0;
 
 	for (uint32_t entry; (entry = ps_get_u32(rows));) {
-		uint32_t topic = entry & PS_ENTRY_MOST;
+		uint32_t topic = entry & PS_ENTRY_MAX_COUNT;
 		float count = (float)(entry >> PS_ENTRY_SHIFT);
 
 		rows->failed |= topic >= topics || topic + 1 < least || count == 0;

@@ -6,7 +6,7 @@
 #include "client/tables.h"
 #include "learn/fullbatch/allreduce.h"
 #include "learn/model/lda/likelihood.h"
-#include "store/pages.h"
+#include "store/rule/topic-pages.h"
 
 #define ACCOUNT_HEAD (sizeof(struct ps_lane_totals) / sizeof(float))
 

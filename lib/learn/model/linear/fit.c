@@ -191,7 +191,7 @@ write_part(struct part *part, int table, struct ps_error *err)
 			state[k] = 0;
 			state[width + k] = (float)(sqrt(f->squares[at + k]) / gradient_unit(f));
 		}
-		ps_state_reweigh(&part->spec, state, state, weights);
+		ps_state_set_weights(&part->spec, state, state, weights);
 	}
 	return ps_wait(client, ps_put_states(client, table, f->keys, part->count, f->states, err),
 	               err);

@@ -74,7 +74,7 @@ damp_key(const struct ps_trainer *t, int table, uint64_t key, float weight, stru
 
 	if (ps_table_describe(t->client, table, &spec, err) < 0)
 		return -1;
-	ps_state_reweigh(&spec, state, &(float){ 0 }, &weight);
+	ps_state_set_weights(&spec, state, &(float){ 0 }, &weight);
 	return ps_wait(t->client, ps_put_states(t->client, table, &key, 1, state, err), err);
 }
 

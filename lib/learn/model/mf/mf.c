@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "compute/cells.h"
+#include "compute/kernels.h"
 #include "learn/core/model-type.h"
 #include "learn/model/mf/items.h"
 

@@ -247,7 +247,7 @@ print_best(struct recommender *r, const struct rating *rating, struct ps_error *
 	for (size_t i = 0, count = choose_best(r, user); i < count; i++) {
 		uint32_t item = r->best[i].index;
 		float score = score_of(r, user, item);
-		char text[PS_NUMBER_ROOM];
+		char text[PS_NUMBER_SIZE];
 		double prediction = score;
 
 		if (!isfinite(score))

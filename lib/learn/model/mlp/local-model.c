@@ -2,15 +2,15 @@
 
 #include <stdlib.h>
 
-#include "store/rows.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
+#include "store/table/rows.h"
 
 enum {
 	HALVES = 2 /* the fewest ranges that rows can be held in */
 };
 
 struct ps_local_model {
-	struct ps_pool *pool;
+	struct ps_arena *pool;
 	struct ps_rows *rows[PS_MOST_TABLES][HALVES];
 };
 
@@ -18,7 +18,7 @@ struct ps_local_model *
 ps_local_model_new(const struct ps_model_spec *blueprint)
 {
 	struct ps_local_model *keep = calloc(1, sizeof *keep);
-	bool is_whole = keep && (keep->pool = ps_pool_new());
+	bool is_whole = keep && (keep->pool = ps_arena_new());
 
 	for (size_t t = 0; t < blueprint->table_count; t++) {
 		struct ps_table_spec spec = { .width = blueprint->shapes[t].width,
@@ -42,13 +42,13 @@ ps_local_model_free(struct ps_local_model *keep)
 		for (size_t half = 0; half < HALVES && keep->rows[t][half]; half++)
 			ps_rows_free(keep->rows[t][half]);
 	if (keep->pool)
-		ps_pool_free(keep->pool);
+		ps_arena_free(keep->pool);
 	free(keep);
 }
 
 void
-ps_local_model_read(const struct ps_local_model *keep, const struct ps_workspace *work, size_t table,
-                    float *rows)
+ps_local_model_read(const struct ps_local_model *keep, const struct ps_workspace *work,
+                    size_t table, float *rows)
 {
 	size_t width = work->blueprint->shapes[table].width;
 
@@ -56,7 +56,7 @@ ps_local_model_read(const struct ps_local_model *keep, const struct ps_workspace
 		const uint64_t *position = &work->positions[table][i];
 		const struct ps_rows *kept = keep->rows[table][*position >> 63];
 
-		if (ps_rows_hold(kept, position, 1))
+		if (ps_rows_contain(kept, position, 1))
 			ps_rows_pull(kept, position, 1, rows + i * width, NULL);
 		else
 			memcpy(rows + i * width, work->operands.weights[table] + i * width,

@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "base/util.h"
-#include "compute/cpu.h"
+#include "compute/simd.h"
 #include "learn/core/model-type.h"
-#include "store/rule.h"
+#include "store/rule/rule.h"
 
 enum {
 	NAME_ROOM = 32
@@ -59,10 +59,10 @@ ps_mlp_decode(struct ps_mlp *mlp, struct ps_bytes *in)
 	char activation[NAME_ROOM] = "", update[NAME_ROOM] = "";
 
 	mlp->depth = ps_get_u32(in);
-	in->failed |= mlp->depth < 1 || mlp->depth > PS_MOST_LAYERS;
+	in->failed |= mlp->depth < 1 || mlp->depth > PS_MAX_LAYERS;
 	for (uint32_t l = 0; !in->failed && l < mlp->depth; l++) {
 		mlp->hidden[l] = ps_get_u32(in);
-		in->failed |= mlp->hidden[l] < 1 || mlp->hidden[l] > PS_MOST_UNITS;
+		in->failed |= mlp->hidden[l] < 1 || mlp->hidden[l] > PS_MAX_UNITS;
 	}
 	ps_get_text(in, activation, sizeof activation);
 	mlp->score_scale = ps_get_f32(in);
@@ -96,11 +96,11 @@ static size_t
 tables(const struct ps_model_config *notes, struct ps_table_shape *shapes)
 {
 	struct ps_architecture a = ps_mlp_architecture(notes);
-	size_t upper = ps_upper_below(&a, a.depth + 1);
+	size_t upper = ps_upper_offset(&a, a.depth + 1);
 
 	shapes[PS_BIASES] =
 	    (struct ps_table_shape){ .name = "bias",
-		                     .width = (uint32_t)ps_biases_below(&a, a.depth + 1) };
+		                     .width = (uint32_t)ps_bias_offset(&a, a.depth + 1) };
 	shapes[PS_UPPER] =
 	    (struct ps_table_shape){ .name = "layers",
 		                     .width = PS_UPPER_WIDTH,
@@ -143,7 +143,7 @@ PS_KERNEL(pass_on,
 static void
 activate(enum ps_operation operation, float *sums, uint32_t units, const float *biases)
 {
-	ps_host_device.run(NULL, operation, &(struct ps_task){ 1, units, sums, .in = biases });
+	ps_cpu_device.run(NULL, operation, &(struct ps_task){ 1, units, sums, .in = biases });
 }
 
 void
@@ -156,7 +156,7 @@ void
 ps_mlp_forward(const struct ps_architecture *a, const float *biases, const float *upper,
                float *sums, float *spare)
 {
-	const float *matrix = upper + ps_upper_below(a, 1);
+	const float *matrix = upper + ps_upper_offset(a, 1);
 
 	for (uint32_t l = 0; l < a->depth; l++) {
 		activate(a->activation, sums, a->units[l], biases);
@@ -191,7 +191,7 @@ static void
 score(const struct ps_operands *o)
 {
 	struct ps_architecture a = ps_mlp_architecture(o->notes);
-	float in[PS_MOST_UNITS], out[PS_MOST_UNITS];
+	float in[PS_MAX_UNITS], out[PS_MAX_UNITS];
 
 	silence_unlearned(o, in);
 	ps_dense_keys_to_keys(o->span, PS_UPPER_WIDTH, o->weights[PS_UPPER], o->spare);

@@ -12,7 +12,7 @@ enum {
 
 struct ps_mlp {
 	uint32_t depth; /* 0 in any other kind of model */
-	uint32_t hidden[PS_MOST_LAYERS];
+	uint32_t hidden[PS_MAX_LAYERS];
 	bool is_tanh;
 	float dropout;
 	float score_scale; /* a score is the last layer's output times this, */

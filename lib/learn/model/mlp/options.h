@@ -6,12 +6,12 @@
 
 #include "base/error.h"
 #include "learn/core/config.h"
-#include "store/spec.h"
+#include "store/rule/spec.h"
 
 /* What is NULL or 0 takes its default, or is left to `init`. */
 struct ps_plan {
 	const char *given; /* one of these options that was, to name in a refusal */
-	uint32_t depth, hidden[PS_MOST_LAYERS];
+	uint32_t depth, hidden[PS_MAX_LAYERS];
 	const char *activation;
 	bool has_dropout, no_shuffle;
 	float dropout;

@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "client/tables.h"
-#include "compute/blas.h"
+#include "compute/cpu/blas.h"
 #include "compute/finite.h"
 #include "learn/core/scales.h"
 
@@ -144,7 +144,7 @@ find_shares(const struct ps_tutor *tutor, const struct ps_block *block, float *s
 }
 
 static int
-set_examples(struct ps_tutor *tutor, struct ps_workspace *work, struct ps_lesson *lesson)
+set_examples(struct ps_tutor *tutor, struct ps_workspace *work, struct ps_network_request *lesson)
 {
 	const struct ps_block *block = work->block;
 	const struct ps_model_config *notes = tutor->notes;
@@ -171,7 +171,7 @@ set_examples(struct ps_tutor *tutor, struct ps_workspace *work, struct ps_lesson
 }
 
 static void
-set_solver(const struct ps_tutor *tutor, struct ps_lesson *lesson)
+set_solver(const struct ps_tutor *tutor, struct ps_network_request *lesson)
 {
 	const char *name = tutor->notes->solver->name;
 
@@ -229,7 +229,7 @@ sends_ahead(const struct ps_tutor *tutor, const struct ps_workspace *work,
  * of their last row has no gradient, and does not move. */
 static int
 learn(struct ps_tutor *tutor, const struct ps_pupil *pupil, struct ps_workspace *work,
-      struct ps_turn *turn, struct ps_lesson *lesson, struct ps_error *err)
+      struct ps_turn *turn, struct ps_network_request *lesson, struct ps_error *err)
 {
 	const struct ps_operands *o = &work->operands;
 	size_t upper = ps_workspace_floats(work, PS_UPPER), last_row = upper - PS_UPPER_WIDTH;
@@ -250,7 +250,7 @@ learn(struct ps_tutor *tutor, const struct ps_pupil *pupil, struct ps_workspace 
 		o->spare[upper + i] = is_local(tutor) ? o->spare[i] : 0;
 	lesson->on_upper = sends_ahead(tutor, work, turn) ? send_upper : NULL;
 	lesson->context = &handover;
-	result = ps_network_learn(tutor->network, lesson, err);
+	result = ps_network_train(tutor->network, lesson, err);
 	lesson->context = NULL;
 	if (result == 0 && !lesson->on_upper)
 		order_upper(&handover);
@@ -285,8 +285,9 @@ ps_tutor_teach(struct ps_tutor *tutor, struct ps_pupil *pupil, const struct ps_b
 {
 	struct ps_trainer *t = tutor->trainer;
 	const uint64_t draw[] = { t->options->seed, pupil->lane, batch->pass, batch->row };
-	struct ps_lesson lesson = { .seed = ps_hash(draw, sizeof draw, 2),
-		                    .steps_taken = rows_before / ps_plan_batch(t->options) };
+	struct ps_network_request lesson = { .seed = ps_hash(draw, sizeof draw, 2),
+		                             .steps_taken =
+		                                 rows_before / ps_plan_batch(t->options) };
 
 	turn->looks = wants_look(tutor, lesson.steps_taken);
 	if ((tutor->notes->mlp.update->keeps_own && !pupil->keep &&

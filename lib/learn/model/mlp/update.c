@@ -1,7 +1,7 @@
 #include "learn/model/mlp/update.h"
 
 #include "base/util.h"
-#include "compute/cpu.h"
+#include "compute/simd.h"
 
 #define ADAG_GAMMA 1e-4F
 #define EASGD_BETA 0.9F /* the lanes' alphas together, as Zhang and others chose */

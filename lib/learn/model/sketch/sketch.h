@@ -3,7 +3,7 @@
 #define PS_LEARN_MODEL_SKETCH_SKETCH_H
 
 #include "base/hash.h"
-#include "store/counter.h"
+#include "store/rule/counter.h"
 
 enum {
 	PS_SKETCH_WIDTH = 1 << 16, /* the defaults */

@@ -1,0 +1,112 @@
+/* The CPU as a device.  Its work is done at once. */
+#include <stdlib.h>
+
+#include "base/util.h"
+#include "compute/cpu/blas.h"
+#include "compute/kernels.h"
+
+enum {
+	ALIGNMENT = 64
+};
+
+#ifdef __clang__
+#define INDEPENDENT
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+/* The task comes by value, so that a loop knows that its stores leave it alone. */
+#define LOOP(NAME, name)                                                                           \
+	PS_KERNEL(loop_##name, (struct ps_task task), (task))                                      \
+	{                                                                                          \
+		for (size_t r = 0; r < task.rows; r++) {                                           \
+			INDEPENDENT for (size_t c = 0; c < task.columns; c++)                      \
+			    ps_cell_##name(&task, r, c);                                           \
+		}                                                                                  \
+	}
+#define LIST(NAME, name) [PS_##NAME] = loop_##name,
+
+PS_ELEMENTWISE_OPERATIONS(LOOP)
+
+static void
+loop_gather(struct ps_task task)
+{
+	ps_sparse_multiply(&task.sparse, task.in, task.columns, task.out);
+}
+
+static void
+loop_scatter(struct ps_task task)
+{
+	ps_sparse_multiply_transposed(&task.sparse, task.in, task.columns, task.out);
+}
+
+static void
+run(struct ps_device *device, enum ps_operation operation, const struct ps_task *task)
+{
+	static void (*const loops[])(struct ps_task) = { PS_OPERATIONS(LIST) };
+	unsigned mode = ps_flush_subnormals();
+
+	(void)device;
+	loops[operation](*task);
+	ps_restore_subnormals(mode);
+}
+
+static void
+multiply(struct ps_device *device, const struct ps_gemm *product)
+{
+	unsigned mode = ps_flush_subnormals();
+
+	(void)device;
+	ps_blas_multiply(product);
+	ps_restore_subnormals(mode);
+}
+
+static void *
+allocate(struct ps_device *device, size_t size)
+{
+	(void)device;
+	return aligned_alloc(ALIGNMENT, (size / ALIGNMENT + 1) * ALIGNMENT);
+}
+
+static void
+release(struct ps_device *device, void *memory)
+{
+	(void)device;
+	free(memory);
+}
+
+static void
+copy(struct ps_device *device, void *to, const void *from, size_t size)
+{
+	(void)device;
+	if (to != from)
+		ps_copy(to, from, size);
+}
+
+static int
+wait_for_nothing(struct ps_device *device, struct ps_error *err)
+{
+	(void)device;
+	(void)err;
+	return 0;
+}
+
+static void
+close_host(struct ps_device *device)
+{
+	free(device);
+}
+
+const struct ps_device ps_cpu_device = {
+	.name = "cpu",
+	.is_host = true,
+	.allocate = allocate,
+	.release = release,
+	.upload = copy,
+	.download = copy,
+	.multiply = multiply,
+	.run = run,
+	.wait = wait_for_nothing,
+	.collect = wait_for_nothing,
+	.close = close_host,
+};

@@ -1,0 +1,92 @@
+/*
+ * Kernels: plain loops, compiled once for each vector unit and chosen at run time.
+ *
+ *	PS_KERNEL(scale, (float *restrict x, size_t count, float by), (x, count, by))
+ *	{
+ *		for (size_t i = 0; i < count; i++)
+ *			x[i] *= by;
+ *	}
+ *
+ * defines `static void scale(...)`.  The compiler neither reorders nor fuses arithmetic, so every
+ * unit gives the same bits; a sum vectorises only if it is written as several partial sums.
+ */
+#ifndef PS_COMPUTE_SIMD_H
+#define PS_COMPUTE_SIMD_H
+
+#include <stdbool.h>
+
+enum ps_vector_unit {
+	PS_VECTOR_PORTABLE,
+	PS_VECTOR_AVX2,
+	PS_VECTOR_AVX512,
+	PS_VECTOR_UNITS
+};
+
+/* The best unit that the CPU has, but no better than one that $PS_VECTOR names. */
+enum ps_vector_unit ps_vector_unit(void);
+
+/* The unit in use: "portable", "avx2" or "avx512". */
+const char *ps_vector_name(void);
+
+/* Use this unit from now on, or return false if the CPU lacks it. */
+bool ps_vector_use(enum ps_vector_unit unit);
+
+/* Have this thread take subnormal numbers, which are slow, for 0; return the mode to restore. */
+unsigned ps_flush_subnormals(void);
+void ps_restore_subnormals(unsigned mode);
+
+#define PS_MAX_THREADS 1024
+
+/* The cores that this process may run on, within its control groups' CPU quota. */
+unsigned ps_usable_cores(void);
+
+/* The same, but at most $OMP_NUM_THREADS. */
+unsigned ps_default_threads(void);
+
+/* At -O2, GCC leaves alone any loop that needs a scalar tail or a select. */
+#if defined __clang__ || defined __CUDACC__
+#define PS_VECTORISE
+#else
+#define PS_VECTORISE                                                                               \
+	__attribute__((optimize("tree-vectorize", "vect-cost-model=dynamic", "no-trapping-math",   \
+	                        "no-math-errno", "fp-contract=off")))
+#endif
+
+/* For a kernel's helpers, which must be compiled into each of its forms. */
+#ifdef __CUDACC__
+#define PS_KERNEL_INLINE static __device__ __forceinline__
+#else
+#define PS_KERNEL_INLINE static inline __attribute__((always_inline)) PS_VECTORISE
+#endif
+
+#ifdef __x86_64__
+#define PS_TARGET_AVX2 __attribute__((target("avx2")))
+#define PS_TARGET_AVX512 __attribute__((target("avx512f,avx512vl,avx512dq,avx512bw")))
+#else
+#define PS_TARGET_AVX2
+#define PS_TARGET_AVX512
+#endif
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own */
+#define PS_KERNEL_FORM(name, unit, target, parameters, arguments)                                  \
+	static target PS_VECTORISE void name##_##unit parameters                                   \
+	{                                                                                          \
+		name##_body arguments;                                                             \
+	}
+
+#define PS_KERNEL(name, parameters, arguments)                                                     \
+	PS_KERNEL_INLINE void name##_body parameters;                                              \
+	PS_KERNEL_FORM(name, portable, , parameters, arguments)                                    \
+	PS_KERNEL_FORM(name, avx2, PS_TARGET_AVX2, parameters, arguments)                          \
+	PS_KERNEL_FORM(name, avx512, PS_TARGET_AVX512, parameters, arguments)                      \
+	static void name parameters                                                                \
+	{                                                                                          \
+		static __typeof__(name) *const forms[PS_VECTOR_UNITS] = { name##_portable,         \
+			                                                  name##_avx2,             \
+			                                                  name##_avx512 };         \
+		forms[ps_vector_unit()] arguments;                                                 \
+	}                                                                                          \
+	PS_KERNEL_INLINE void name##_body parameters
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#endif

@@ -1,0 +1,39 @@
+/* Compression.  A codec is one file, and one row of the table in codec.c. */
+#ifndef PS_IO_CODEC_CODEC_H
+#define PS_IO_CODEC_CODEC_H
+
+#include "io/source.h"
+
+struct ps_codec {
+	const char *name;
+
+	/* Whether head, of any length, agrees with the start of such data. */
+	bool (*may_start)(struct ps_bytes head);
+	size_t magic_size;
+
+	void *(*create)(void);
+	void (*destroy)(void *state);
+
+	/* Take bytes from in, and put up to *size at out; *size becomes their number.
+	 * Return 1 if the data may end here, 0 if not, or -1. */
+	int (*inflate)(void *state, struct ps_bytes *in, void *out, size_t *size,
+	               struct ps_error *err);
+};
+
+extern const struct ps_codec ps_gzip_codec, ps_zstd_codec;
+
+/* The codec of data that starts with head, or NULL. */
+const struct ps_codec *ps_codec_of(struct ps_bytes head);
+
+/* Whether more bytes could change that answer. */
+bool ps_codec_needs_more(struct ps_bytes head);
+
+/* Replace *channel with one that owns and inflates it; on failure it is left as it was.
+ * head is what has been read from it, at most PS_STREAM_PEEK bytes. */
+int ps_codec_wrap(struct ps_channel **channel, const struct ps_codec *codec, struct ps_bytes head,
+                  struct ps_error *err);
+
+/* How many compressed bytes such a channel has used.  Any thread may ask. */
+uint64_t ps_codec_offset(const struct ps_channel *channel);
+
+#endif

@@ -1,0 +1,71 @@
+#include "io/local/descriptor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/number.h"
+#include "base/util.h"
+
+int
+ps_write_all(int fd, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t wrote = write(fd, (const char *)data + done, size - done);
+
+		if (wrote >= 0)
+			done += (size_t)wrote;
+		else if (errno == EAGAIN)
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (errno != EINTR)
+			return -1;
+	}
+	return 0;
+}
+
+int
+ps_named_descriptor(const char *path)
+{
+	static const char *const standard[] = { "/dev/stdin", "/dev/stdout", "/dev/stderr" };
+	static const char *const folders[] = { "/dev/fd/", "/proc/self/fd/" };
+	const char *end = path + strlen(path);
+	uint64_t number;
+
+	for (size_t i = 0; i < PS_COUNT(standard); i++)
+		if (strcmp(path, standard[i]) == 0)
+			return (int)i;
+	for (size_t i = 0; i < PS_COUNT(folders); i++) {
+		size_t size = strlen(folders[i]);
+
+		if (strncmp(path, folders[i], size) == 0 &&
+		    ps_parse_u64(path + size, end, &number) == end && number <= INT_MAX)
+			return (int)number;
+	}
+	return -1;
+}
+
+const char *
+ps_temporary_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+
+	return folder && folder[0] ? folder : "/tmp";
+}
+
+int
+ps_temporary_file(void)
+{
+	char path[PATH_MAX];
+	int fd;
+
+	snprintf(path, sizeof path, "%s/ps-spool-XXXXXX", ps_temporary_folder());
+	fd = mkostemp(path, O_CLOEXEC);
+	if (fd >= 0)
+		unlink(path);
+	return fd;
+}

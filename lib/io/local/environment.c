@@ -1,0 +1,28 @@
+#include "io/local/environment.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/number.h"
+
+const char *
+ps_setting(const char *name, const char *otherwise)
+{
+	const char *value = getenv(name);
+
+	return value && value[0] ? value : otherwise;
+}
+
+int
+ps_env_number(const char *name, uint64_t least, uint64_t most, uint64_t *value,
+              struct ps_error *err)
+{
+	const char *text = ps_setting(name, ""), *end = text + strlen(text);
+
+	if (text == end ||
+	    (ps_parse_u64(text, end, value) == end && *value >= least && *value <= most))
+		return 0;
+	return ps_fail_usage(err, "%s=%s: expected a whole number from %" PRIu64 " to %" PRIu64,
+	                     name, text, least, most);
+}

@@ -1,0 +1,66 @@
+/* One HTTP request and its answer.  Calls return PS_AGAIN for a failure that may pass. */
+#ifndef PS_IO_REMOTE_HTTP_CLIENT_H
+#define PS_IO_REMOTE_HTTP_CLIENT_H
+
+#include "base/bytes.h"
+#include "io/remote/http/retry.h"
+
+/* Bytes to send: those at data or, if that is NULL, those of the file fd. */
+struct ps_request_body {
+	const void *data;
+	int fd;
+	uint64_t offset, size;
+};
+
+/* The bytes from start up to stop. */
+struct ps_span {
+	uint64_t start, stop;
+};
+
+struct ps_request {
+	const char *method, *url;
+	const char *headers[10];     /* any may be NULL */
+	struct ps_span range;        /* or zeros */
+	struct ps_request_body body; /* for PUT and POST */
+	bool negotiate, netrc;
+	bool keeps_dots;                       /* "/../" in the path is part of a name */
+	const char *authorities;               /* a file of certificates, or NULL */
+	const char *certificate, *private_key; /* files by which TLS knows us, or NULL */
+	bool shuns_proxy;
+	unsigned timeout_seconds; /* of silence; 0 for the usual */
+	const struct ps_cancel *cancel;
+};
+
+struct ps_http;
+
+/* Send the request and wait for the answer to begin, whatever its status. */
+int ps_http_start(struct ps_http **out, const struct ps_request *request, struct ps_error *err);
+
+/* While *h is a redirect, replace it with the answer from where it points.  On failure *h is
+ * ended and NULL. */
+int ps_http_follow(struct ps_http **h, const struct ps_request *request, struct ps_error *err);
+
+/* End *h, if it is not NULL, and make it NULL.  The connection is kept for a later request. */
+void ps_http_end(struct ps_http **h);
+
+int ps_http_status(const struct ps_http *h);
+
+/* Borrow a header's value, which is "" if there is none. */
+const char *ps_http_header(const struct ps_http *h, const char *name);
+
+/* What has arrived of the body, up to size bytes; 0 at its end. */
+ssize_t ps_http_read(struct ps_http *h, void *data, size_t size, const struct ps_cancel *cancel,
+                     struct ps_error *err);
+
+/* Borrow the whole body. */
+int ps_http_body(struct ps_http *h, struct ps_bytes *body, const struct ps_cancel *cancel,
+                 struct ps_error *err);
+
+/* Fail with the answer's status; for now, if that is its meaning. */
+int ps_http_fail_status(const struct ps_http *h, struct ps_error *err);
+
+/* Fail with a server's own words, less all but their first line and any copy of secret. */
+void ps_http_fail_message(struct ps_error *err, const char *kind, const char *words,
+                          const char *secret);
+
+#endif

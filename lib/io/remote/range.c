@@ -1,0 +1,88 @@
+#include "io/remote/range.h"
+
+#include <strings.h>
+
+#include "base/hash.h"
+#include "base/number.h"
+
+uint64_t
+ps_range_version(const char *tag)
+{
+	tag += strncmp(tag, "W/", 2) == 0 ? 2 : 0;
+	tag += tag[0] == '"';
+	return tag[0] ? ps_hash(tag, strcspn(tag, "\""), 0) | 1 : 0;
+}
+
+/* Read lead and then a number; NULL in gives NULL out. */
+static const char *
+parse_after(const char *text, const char *lead, uint64_t *value)
+{
+	if (!text || strncmp(text, lead, strlen(lead)) != 0)
+		return NULL;
+	return ps_parse_u64(text + strlen(lead), text + strlen(text), value);
+}
+
+static int
+read_content_range(const char *text, struct ps_object_info *facts, struct ps_span *coming)
+{
+	text = parse_after(parse_after(text, "bytes ", &coming->start), "-", &coming->stop);
+	facts->is_sequential = facts->is_unsized = text && strcmp(text, "/*") == 0;
+	if ((!facts->is_unsized && !parse_after(text, "/", &facts->size)) ||
+	    coming->start > coming->stop ||
+	    coming->stop >= (facts->is_unsized ? UINT64_MAX : facts->size))
+		return -1;
+	coming->stop++;
+	return 0;
+}
+
+int
+ps_range_read(const struct ps_http *h, struct ps_object_info *facts, struct ps_span *coming,
+              struct ps_error *err)
+{
+	const char *tag = ps_http_header(h, "ETag");
+	bool is_chunked = strcasestr(ps_http_header(h, "Transfer-Encoding"), "chunked");
+
+	*facts = (struct ps_object_info){ .version = ps_range_version(
+		                              tag[0] ? tag : ps_http_header(h, "Last-Modified")) };
+	if (strcasecmp(ps_http_header(h, "Content-Encoding"), "br") == 0) /* it has no magic */
+		return ps_fail(err, "this is Brotli data; pipe it through brotli -dc");
+	if (ps_http_status(h) == 206)
+		return read_content_range(ps_http_header(h, "Content-Range"), facts, coming) < 0
+		           ? ps_fail(err, "the server's Content-Range makes no sense")
+		           : 0;
+	facts->is_sequential = true;
+	facts->is_unsized =
+	    is_chunked || !parse_after(ps_http_header(h, "Content-Length"), "", &facts->size);
+	facts->is_unframed = facts->is_unsized && !is_chunked;
+	*coming = (struct ps_span){ 0, facts->is_unsized ? UINT64_MAX : facts->size };
+	return 0;
+}
+
+struct ps_span
+ps_range_to_request(const struct ps_object_info *facts, struct ps_span span)
+{
+	return facts->is_sequential ? (struct ps_span){ 0 } : span;
+}
+
+int
+ps_range_check(const struct ps_http *h, const struct ps_object_info *wanted, struct ps_span *span,
+               struct ps_error *err)
+{
+	uint64_t start = span->start;
+	bool is_part = ps_http_status(h) == 206;
+	struct ps_object_info facts;
+
+	if (ps_range_read(h, &facts, span, err) < 0)
+		return -1;
+	if (facts.version != wanted->version ||
+	    (facts.size != wanted->size && !facts.is_unsized && !wanted->is_unsized))
+		return ps_fail_changed(err);
+	if (wanted->is_unsized && facts.is_unframed && !wanted->is_unframed)
+		return ps_fail_unframed(err);
+	if (!is_part)
+		span->stop = wanted->is_unsized ? UINT64_MAX : wanted->size;
+	if (span->start > start || span->stop <= start ||
+	    (is_part && (wanted->is_unsized || span->stop > wanted->size)))
+		return ps_fail(err, "the server sends other bytes than were asked for");
+	return 0;
+}

@@ -1,0 +1,161 @@
+#include <stdlib.h>
+
+#include "io/output.h"
+#include "io/source.h"
+#include "store/file/model-format.h"
+
+struct ps_model_writer {
+	struct ps_output *output;
+	uint64_t chain;
+	bool failed; /* something was left out, so there can be no commit */
+	struct ps_table_spec spec;
+	struct key_trail trail;
+	struct ps_buffer body; /* the keys of the chunk being filled */
+	struct ps_buffer states;
+};
+
+static int
+write_section(struct ps_model_writer *w, enum section_kind kind, struct ps_bytes body,
+              struct ps_error *err)
+{
+	struct section_head head = { kind, (uint32_t)body.size, ps_hash(body.data, body.size, 0),
+		                     0 };
+
+	w->chain = head.head_sum = head_sum(&head, w->chain);
+	if (ps_output_write(w->output, &head, sizeof head, err) < 0)
+		return -1;
+	return body.size ? ps_output_write(w->output, body.data, body.size, err) : 0;
+}
+
+static int
+write_body(struct ps_model_writer *w, enum section_kind kind, struct ps_error *err)
+{
+	if (w->body.failed || w->states.failed)
+		return ps_fail_memory(err);
+	if (write_section(w, kind, ps_buffer_bytes(&w->body), err) < 0)
+		return -1;
+	ps_buffer_clear(&w->body);
+	ps_buffer_clear(&w->states);
+	return 0;
+}
+
+static int
+write_chunk(struct ps_model_writer *w, struct ps_error *err)
+{
+	if (w->body.size == 0)
+		return 0;
+	ps_put(&w->body, w->states.data, w->states.size);
+	return write_body(w, SECTION_ROWS, err);
+}
+
+static int
+begin(struct ps_model_writer *w, const char *path, struct ps_bytes notes, struct ps_error *err)
+{
+	const uint32_t version = MODEL_VERSION;
+
+	if (notes.size > MOST_NOTES)
+		return ps_fail(err, "%s: notes of %zu bytes: a model holds at most %d",
+		               ps_path_name(path), notes.size, MOST_NOTES);
+	if (ps_output_open(&w->output, path, err) < 0 ||
+	    ps_output_write(w->output, MODEL_MAGIC, MAGIC_SIZE, err) < 0 ||
+	    ps_output_write(w->output, &version, sizeof version, err) < 0)
+		return -1;
+	return write_section(w, SECTION_NOTES, notes, err);
+}
+
+int
+ps_model_create(struct ps_model_writer **out, const char *path, struct ps_bytes notes,
+                struct ps_error *err)
+{
+	struct ps_model_writer *w = calloc(1, sizeof *w);
+
+	*out = NULL;
+	if (!w)
+		return ps_fail_memory(err);
+	if (begin(w, path, notes, err) < 0) {
+		ps_model_writer_free(w);
+		return -1;
+	}
+	*out = w;
+	return 0;
+}
+
+static int
+add_table(struct ps_model_writer *w, const struct ps_table_spec *spec, struct ps_error *err)
+{
+	if (write_chunk(w, err) < 0)
+		return -1;
+	w->spec = *spec;
+	w->trail.started = false;
+	ps_spec_encode(spec, &w->body);
+	return write_body(w, SECTION_TABLE, err);
+}
+
+static int
+add_rows(struct ps_model_writer *w, const uint64_t *keys, size_t count, const float *states,
+         struct ps_error *err)
+{
+	if (!w->spec.rule)
+		return ps_fail(err, "a model's rows must follow a table");
+	if (!keys_ascend(&w->trail, keys, count))
+		return ps_fail(err, "table %s: a model's keys must ascend", w->spec.name);
+	for (size_t at = 0, floats = ps_state_width(&w->spec), taken; at < count; at += taken) {
+		size_t room = chunk_rows(&w->spec) - w->body.size / sizeof *keys;
+
+		taken = PS_MIN(count - at, room);
+		ps_put(&w->body, keys + at, taken * sizeof *keys);
+		ps_put(&w->states, states + at * floats, taken * floats * sizeof *states);
+		if (w->body.failed)
+			return ps_fail_memory(err);
+		if (taken == room && write_chunk(w, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int
+refuse(struct ps_error *err)
+{
+	return ps_fail(err, "the model is incomplete after an earlier failure");
+}
+
+int
+ps_model_add_table(struct ps_model_writer *w, const struct ps_table_spec *spec,
+                   struct ps_error *err)
+{
+	if (w->failed)
+		return refuse(err);
+	w->failed = add_table(w, spec, err) < 0;
+	return w->failed ? -1 : 0;
+}
+
+int
+ps_model_add_rows(struct ps_model_writer *w, const uint64_t *keys, size_t count,
+                  const float *states, struct ps_error *err)
+{
+	if (w->failed)
+		return refuse(err);
+	w->failed = add_rows(w, keys, count, states, err) < 0;
+	return w->failed ? -1 : 0;
+}
+
+int
+ps_model_commit(struct ps_model_writer *w, struct ps_error *err)
+{
+	if (w->failed)
+		return refuse(err);
+	w->failed = write_chunk(w, err) < 0 || write_body(w, SECTION_END, err) < 0 ||
+	            ps_output_commit(w->output, err) < 0;
+	return w->failed ? -1 : 0;
+}
+
+void
+ps_model_writer_free(struct ps_model_writer *w)
+{
+	if (!w)
+		return;
+	ps_output_free(w->output);
+	ps_buffer_free(&w->body);
+	ps_buffer_free(&w->states);
+	free(w);
+}

@@ -1,0 +1,50 @@
+/* The arithmetic that the gradient rules share. */
+#ifndef PS_STORE_RULE_PROXIMAL_H
+#define PS_STORE_RULE_PROXIMAL_H
+
+#include "store/rule/rule.h"
+
+/* Passed by value, so that a kernel knows that its stores leave them alone. */
+struct ps_hyperparameters {
+	float rate, l1, l2;
+};
+
+static inline struct ps_hyperparameters
+ps_hyperparameters_of(const struct ps_table_spec *spec)
+{
+	return (struct ps_hyperparameters){ spec->rate, spec->l1, spec->l2 };
+}
+
+/* Move x toward 0 by at most `by`.  NaN stays NaN. */
+PS_KERNEL_INLINE float
+ps_soft_threshold(float x, float by)
+{
+	float above = x > -by ? x : -by;
+
+	return x - (above < by ? above : by);
+}
+
+/* The step size that makes ps_proximal_step a proximal step at a learning rate of rate / scale. */
+PS_KERNEL_INLINE float
+ps_step_size(struct ps_hyperparameters d, float scale)
+{
+	return d.rate / (scale + d.rate * d.l2);
+}
+
+/* The same for a scale that is the root of summed squares.  Until there is a gradient to measure,
+ * it is 0.  If the squares overflowed it is NaN, where division alone would freeze the weight. */
+PS_KERNEL_INLINE float
+ps_adaptive_step_size(struct ps_hyperparameters d, float root)
+{
+	float size = ps_step_size(d, root + 1e-8F);
+
+	return (root > 0 ? size : 0) + root * 0;
+}
+
+PS_KERNEL_INLINE float
+ps_proximal_step(struct ps_hyperparameters d, float weight, float gradient, float step_size)
+{
+	return ps_soft_threshold(weight - step_size * (gradient + d.l2 * weight), step_size * d.l1);
+}
+
+#endif

@@ -1,0 +1,376 @@
+/* States: fresh ones, their weights, and regrouping narrow ones into batches for a rule. */
+#include <float.h>
+#include <math.h>
+
+#include "base/hash.h"
+#include "base/number.h"
+#include "base/util.h"
+#include "base/values.h"
+#include "store/rule/rule.h"
+
+enum {
+	WIDE = 16, /* a row of this many weights fills a vector by itself */
+	BATCH_WEIGHTS = 256,
+	BATCH_FLOATS = BATCH_WEIGHTS * (PS_MAX_PLANES + PS_MAX_SHARED)
+};
+
+const float ps_zero_state[WIDE * PS_MAX_PLANES + PS_MAX_SHARED];
+
+size_t
+ps_state_width(const struct ps_table_spec *spec)
+{
+	return ps_state_rule_width(spec) + (spec->bounds.forget ? PS_IDLE_FLOATS : 0);
+}
+
+size_t
+ps_state_rule_width(const struct ps_table_spec *spec)
+{
+	return (size_t)spec->width * spec->rule->planes + spec->rule->shared +
+	       (spec->schedule.kind != PS_CONSTANT);
+}
+
+/* Copy `width` floats from offset in each state. */
+static inline void
+gather_part(float *to, const float *const *states, size_t rows, size_t offset, size_t width)
+{
+	for (size_t row = 0; row < rows; row++)
+		ps_copy_few(to + row * width, states[row] + offset, width);
+}
+
+static inline void
+scatter_part(const float *from, float *const *states, size_t rows, size_t offset, size_t width)
+{
+	for (size_t row = 0; row < rows; row++)
+		ps_copy_few(states[row] + offset, from + row * width, width);
+}
+
+/* The floats at offset in a state: a plane, or a shared float. */
+static size_t
+part_width(const struct ps_table_spec *spec, size_t offset)
+{
+	return offset < (size_t)spec->width * spec->rule->planes ? spec->width : 1;
+}
+
+/* Regroup the first `floats` floats of each state.  A linear model's states get loops of their own.
+ */
+static void
+gather(const struct ps_table_spec *spec, float *batch, const float *const *states, size_t rows,
+       size_t floats)
+{
+	if (spec->width == 1 && floats == 2) {
+		for (size_t row = 0; row < rows; row++) {
+			float first = states[row][0], second = states[row][1];
+
+			batch[row] = first;
+			batch[rows + row] = second;
+		}
+		return;
+	}
+	for (size_t offset = 0, width; offset < floats; offset += width) {
+		width = part_width(spec, offset);
+		if (width == 1)
+			gather_part(batch + offset * rows, states, rows, offset, 1);
+		else
+			gather_part(batch + offset * rows, states, rows, offset, width);
+	}
+}
+
+static void
+scatter(const struct ps_table_spec *spec, const float *batch, float *const *states, size_t rows)
+{
+	if (spec->width == 1 && ps_state_rule_width(spec) == 2) {
+		for (size_t row = 0; row < rows; row++) {
+			const float pair[] = { batch[row], batch[rows + row] };
+
+			memcpy(states[row], pair, sizeof pair);
+		}
+		return;
+	}
+	for (size_t offset = 0, width; offset < ps_state_rule_width(spec); offset += width) {
+		width = part_width(spec, offset);
+		if (width == 1)
+			scatter_part(batch + offset * rows, states, rows, offset, 1);
+		else
+			scatter_part(batch + offset * rows, states, rows, offset, width);
+	}
+}
+
+/* Return a row's steps so far, and count one more.  Adding 1 leaves 2^24 as it is, so from there
+ * on each next float stands for the next step. */
+static float
+take_step(float *counter)
+{
+	const uint32_t bits_of_limit = 0x4b800000;
+	uint32_t bits;
+
+	if (!(*counter >= 0x1p24F))
+		return (*counter)++;
+	memcpy(&bits, counter, sizeof bits);
+	*counter = nextafterf(*counter, FLT_MAX);
+	return 0x1p24F + (float)(bits - bits_of_limit);
+}
+
+/* Each row counts its own steps, and so has its own rate. */
+static void
+update_on_schedule(const struct ps_table_spec *spec, float *const *states, size_t count,
+                   const float *values)
+{
+	struct ps_table_spec now = *spec;
+
+	for (size_t i = 0; i < count; i++) {
+		float *steps = states[i] + ps_state_rule_width(spec) - 1;
+
+		now.rate = ps_scheduled_rate(spec->schedule, spec->rate, take_step(steps));
+		spec->rule->update(&now, states[i], 1, values + i * spec->width);
+	}
+}
+
+void
+ps_rule_update(const struct ps_table_spec *spec, float *const *states, size_t count,
+               const float *values)
+{
+	_Alignas(64) float batch[BATCH_FLOATS];
+	size_t width = spec->width;
+
+	if (spec->rule->custom) {
+		const struct ps_rule_settings settings = { spec->width, spec->rate, spec->l1,
+			                                   spec->l2 };
+
+		for (size_t i = 0; i < count; i++)
+			spec->rule->definition->update(&settings, states[i], values + i * width);
+		return;
+	}
+	if (spec->schedule.kind != PS_CONSTANT) {
+		update_on_schedule(spec, states, count, values);
+		return;
+	}
+	if (width >= WIDE || spec->rule->planes > PS_MAX_PLANES) {
+		for (size_t i = 0; i < count; i++)
+			spec->rule->update(spec, states[i], 1, values + i * width);
+		return;
+	}
+	for (size_t i = 0, rows; i < count; i += rows) {
+		rows = PS_MIN(count - i, BATCH_WEIGHTS / width);
+		gather(spec, batch, (const float *const *)states + i, rows,
+		       ps_state_rule_width(spec));
+		spec->rule->update(spec, batch, rows, values + i * width);
+		scatter(spec, batch, states + i, rows);
+	}
+}
+
+static void
+read_wide(const struct ps_table_spec *spec, const float *state, float *weights)
+{
+	if (state == ps_zero_state)
+		memset(weights, 0, spec->width * sizeof *weights);
+	else if (spec->rule->derive)
+		spec->rule->derive(spec, state, spec->width, weights);
+	else
+		memcpy(weights, state, spec->width * sizeof *weights);
+}
+
+void
+ps_rule_read(const struct ps_table_spec *spec, const float *const *states, size_t count,
+             float *weights)
+{
+	_Alignas(64) float batch[BATCH_FLOATS];
+	size_t width = spec->width;
+
+	if (width >= WIDE) {
+		for (size_t i = 0; i < count; i++)
+			read_wide(spec, states[i], weights + i * width);
+	} else if (!spec->rule->derive) {
+		gather(spec, weights, states, count, width);
+	} else {
+		for (size_t i = 0, rows; i < count; i += rows) {
+			rows = PS_MIN(count - i, BATCH_WEIGHTS / width);
+			gather(spec, batch, states + i, rows, width * spec->rule->planes);
+			spec->rule->derive(spec, batch, rows * width, weights + i * width);
+		}
+	}
+}
+
+void
+ps_state_weights(const struct ps_table_spec *spec, const float *states, size_t count,
+                 float *weights)
+{
+	const float *each[BATCH_WEIGHTS];
+	size_t floats = ps_state_width(spec);
+
+	for (size_t i = 0, rows; i < count; i += rows) {
+		rows = PS_MIN(count - i, PS_COUNT(each));
+		for (size_t row = 0; row < rows; row++)
+			each[row] = states + (i + row) * floats;
+		ps_rule_read(spec, each, rows, weights + i * spec->width);
+	}
+}
+
+/* Complete a fresh state whose first plane holds its weights. */
+static void
+start(const struct ps_table_spec *spec, float *state)
+{
+	memset(state + spec->width, 0, (ps_state_width(spec) - spec->width) * sizeof *state);
+	if (spec->rule->start)
+		spec->rule->start(spec, state, spec->width);
+}
+
+void
+ps_state_from_weights(const struct ps_table_spec *spec, const float *weights, size_t count,
+                      float *states)
+{
+	for (size_t i = 0; i < count; i++, states += ps_state_width(spec)) {
+		memcpy(states, weights + i * spec->width, spec->width * sizeof *states);
+		start(spec, states);
+	}
+}
+
+/* Where weights are derived the rate is part of them, so another rate alone would rescale them. */
+static void
+change_rate(const struct ps_table_spec *to, float old_rate, const float *state, float *converted)
+{
+	struct ps_table_spec old = *to;
+
+	old.rate = old_rate;
+	to->rule->derive(&old, state, to->width, converted);
+	to->rule->start(to, converted, to->width);
+	for (size_t i = 0; i < to->width; i++)
+		if (converted[i] == 0) /* l1 holds it there */
+			converted[i] = state[i];
+}
+
+/* The float nearest to 0.1 becomes the double nearest to it, and so prints as it did. */
+static double
+double_of_digits(float value)
+{
+	char text[PS_NUMBER_SIZE];
+	double wide;
+
+	if (value == truncf(value) ||
+	    !ps_parse_double(text, text + ps_format_float(text, value), &wide))
+		return value;
+	return (float)wide == value ? wide : value;
+}
+
+void
+ps_state_convert(const struct ps_table_spec *from, const float *state,
+                 const struct ps_table_spec *to, float *converted)
+{
+	size_t kept = ps_state_rule_width(from), wanted = ps_state_rule_width(to);
+
+	if (from->rule == to->rule && kept == wanted) {
+		memcpy(converted, state, kept * sizeof *state);
+		if (to->rule->derive && from->rate != to->rate)
+			change_rate(to, from->rate, state, converted);
+	} else if (to->rule->doubles) { /* from add, which alone has both types */
+		for (size_t i = 0; i < from->width; i++)
+			ps_value_set(converted, true, i, double_of_digits(state[i]));
+	} else {
+		if (from->rule->doubles)
+			ps_values_copy(converted, false, state, true, to->width);
+		else
+			ps_rule_read(from, &state, 1, converted);
+		start(to, converted);
+	}
+	for (size_t i = 0; to->bounds.forget && i < PS_IDLE_FLOATS; i++)
+		converted[wanted + i] = from->bounds.forget ? state[kept + i] : 0;
+}
+
+/* Many states have one weight, as all that l1 holds at 0 do, so one that stays keeps its state. */
+void
+ps_state_set_weights(const struct ps_table_spec *spec, float *state, const float *old,
+                     const float *weights)
+{
+	if (spec->rule->doubles) {
+		memcpy(state, weights, spec->width * sizeof *state);
+		return;
+	}
+	for (size_t i = 0; i < spec->width; i++) {
+		float planes[PS_MAX_PLANES] = { weights[i] };
+
+		if (weights[i] == old[i])
+			continue;
+		if (spec->rule->start) {
+			for (size_t k = 1; k < spec->rule->planes; k++)
+				planes[k] = state[k * spec->width + i];
+			spec->rule->start(spec, planes, 1);
+		}
+		state[i] = planes[0];
+	}
+}
+
+static uint64_t
+salt_of(const struct ps_table_spec *spec)
+{
+	return ps_hash(spec->name, strlen(spec->name), spec->seed);
+}
+
+static void
+draw_weights(const struct ps_table_spec *spec, uint64_t salt, uint64_t position, float *weights)
+{
+	uint64_t generator = ps_position(salt ^ position);
+	float init = spec->init;
+	bool doubles = spec->rule->doubles;
+
+	for (size_t i = 0, count = ps_spec_values(spec); i < count; i++) {
+		int32_t odd = (int32_t)(ps_random(&generator) >> 39 | 1) - (1 << 24);
+
+		ps_value_set(weights, doubles, i, init == 0 ? 0 : (float)odd * 0x1p-24F * init);
+	}
+}
+
+void
+ps_initial_state(const struct ps_table_spec *spec, uint64_t position, float *state)
+{
+	draw_weights(spec, salt_of(spec), position, state);
+	start(spec, state);
+}
+
+/* A batch of narrow fresh states, as far as their planes. */
+static void
+start_batch(const struct ps_table_spec *spec, const uint64_t *positions, size_t rows, float *batch)
+{
+	size_t count = rows * spec->width;
+	uint64_t salt = salt_of(spec);
+
+	for (size_t row = 0; row < rows; row++)
+		draw_weights(spec, salt, positions[row], batch + row * spec->width);
+	if (!spec->rule->start)
+		return;
+	memset(batch + count, 0, (spec->rule->planes - 1) * count * sizeof *batch);
+	spec->rule->start(spec, batch, count);
+}
+
+void
+ps_initial_rows(const struct ps_table_spec *spec, const uint64_t *positions, size_t count,
+                bool as_states, float *const *rows)
+{
+	_Alignas(64) float batch[BATCH_FLOATS], weights[BATCH_WEIGHTS];
+	bool derives = !as_states && spec->rule->derive;
+
+	for (size_t i = 0; spec->width >= WIDE && i < count; i++)
+		(as_states ? ps_initial_state : ps_initial_weights)(spec, positions[i], rows[i]);
+	for (size_t i = 0, lot; spec->width < WIDE && i < count; i += lot) {
+		lot = PS_MIN(count - i, BATCH_WEIGHTS / spec->width);
+		start_batch(spec, positions + i, lot, batch);
+		if (derives)
+			spec->rule->derive(spec, batch, lot * spec->width, weights);
+		scatter_part(derives ? weights : batch, rows + i, lot, 0, spec->width);
+	}
+}
+
+void
+ps_initial_weights(const struct ps_table_spec *spec, uint64_t position, float *weights)
+{
+	draw_weights(spec, salt_of(spec), position, weights);
+	if (!spec->rule->derive)
+		return;
+	/* Round as a stored state would, or storing a key would change its weights. */
+	for (size_t i = 0, count; i < spec->width; i += count) {
+		float planes[WIDE * PS_MAX_PLANES] = { 0 };
+
+		count = PS_MIN(spec->width - i, WIDE);
+		memcpy(planes, weights + i, count * sizeof *weights);
+		spec->rule->start(spec, planes, count);
+		spec->rule->derive(spec, planes, count, weights + i);
+	}
+}

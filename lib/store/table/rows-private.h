@@ -1,0 +1,150 @@
+/* What the files that work on rows share. */
+#ifndef PS_STORE_TABLE_ROWS_PRIVATE_H
+#define PS_STORE_TABLE_ROWS_PRIVATE_H
+
+#include <stdlib.h>
+
+#include "base/util.h"
+#include "store/rule/counter.h"
+#include "store/table/admission.h"
+#include "store/table/ordered-hash.h"
+
+enum {
+	AHEAD = 32, /* keys between a prefetch and its use */
+	TIME_DIGIT_BITS = 24
+};
+
+struct slab {
+	struct slab *next;
+	size_t size;
+	float *states;
+};
+
+/* The keys from first to last, in order, kept between the pages of a scan. */
+struct key_order {
+	uint64_t *keys;
+	size_t count;
+	uint64_t first, last;
+	uint64_t scan; /* that listed them, and may miss the keys that have come since */
+	size_t rows;   /* stored at the time; or SIZE_MAX, once any has been dropped */
+};
+
+struct ps_rows {
+	struct ps_ordered_hash slots;
+	size_t floats; /* in a state */
+	bool wide;
+	struct slab *slabs;
+	float *spare; /* unused states in the newest slab */
+	size_t spare_count;
+	struct key_order order;
+	struct ps_table_spec spec;
+
+	/* Time is in rows of input: before the last step, after it, and after the one under way. */
+	uint64_t previous, now, next;
+	struct ps_admission_filter sightings;
+};
+
+/* The arguments of ps_rows_push. */
+struct ps_push {
+	const uint64_t *positions;
+	size_t count;
+	const float *values;
+	const uint32_t *hints;
+	float *before;
+};
+
+/* rows.c: push with no admission; set states, which may say how long they have been idle where a
+ * stored one says when it was pushed to; and free the rows, but keep the sightings. */
+int ps_rows_push_all(struct ps_rows *rows, const struct ps_push *push);
+int ps_rows_set(struct ps_rows *rows, const uint64_t *positions, size_t count, const float *states,
+                bool say_idle);
+void ps_rows_drop_all(struct ps_rows *rows);
+
+/* rows-bounded.c */
+int ps_rows_push_bounded(struct ps_rows *rows, const struct ps_push *push);
+void ps_rows_encode_bounds(const struct ps_rows *rows, struct ps_buffer *out);
+int ps_rows_decode_bounds(struct ps_rows *rows, struct ps_bytes *in);
+
+/* A key that waits to be admitted must not add noise that the saved model will lack. */
+static inline bool
+ps_rows_give_initial(const struct ps_rows *rows)
+{
+	return rows->spec.init != 0 && !rows->spec.bounds.admit;
+}
+
+/* Under forget a state ends with a time modulo 2^48, in two digits that floats hold exactly. */
+static inline void
+set_time(const struct ps_rows *rows, float *state, uint64_t time)
+{
+	const uint64_t digit = (1 << TIME_DIGIT_BITS) - 1;
+
+	state[rows->floats - 2] = (float)(int32_t)(time & digit);
+	state[rows->floats - 1] = (float)(int32_t)(time >> TIME_DIGIT_BITS & digit);
+}
+
+static inline uint64_t
+time_since(const struct ps_rows *rows, const float *state, uint64_t now)
+{
+	uint64_t time = ps_counter_digit(state[rows->floats - 2]) +
+	                (ps_counter_digit(state[rows->floats - 1]) << TIME_DIGIT_BITS);
+
+	return (now - time) % (UINT64_C(1) << 2 * TIME_DIGIT_BITS);
+}
+
+static inline bool
+is_forgotten(const struct ps_rows *rows, const float *state, uint64_t now)
+{
+	return rows->spec.bounds.forget && time_since(rows, state, now) >= rows->spec.bounds.forget;
+}
+
+/* A stored state has the time of its last push; outside, it has the time since.  This turns either
+ * into the other. */
+static inline void
+convert_time(const struct ps_rows *rows, float *state)
+{
+	if (rows->spec.bounds.forget)
+		set_time(rows, state, time_since(rows, state, rows->now));
+}
+
+static inline void
+forget_order(struct ps_rows *rows)
+{
+	free(rows->order.keys);
+	rows->order.keys = NULL;
+}
+
+/* NULL for a wide row's slot that is empty or new. */
+static inline float *
+state_in(uint64_t *slot, bool wide)
+{
+	float *state = (float *)(slot + 1);
+
+	if (wide) {
+		memcpy(&state, slot + 1, sizeof state);
+		__builtin_prefetch(state);
+	}
+	return state;
+}
+
+/* NULL if the key has no slot. */
+static inline float *
+stored_state(const struct ps_rows *rows, uint64_t position)
+{
+	uint64_t tag = ps_ordered_tag(&rows->slots, position);
+	uint64_t *slot = ps_slot(&rows->slots, ps_ordered_seek(&rows->slots, tag));
+
+	return *slot == tag ? state_in(slot, rows->wide) : NULL;
+}
+
+static inline void
+copy_state(const struct ps_rows *rows, void *to, const void *from)
+{
+	if (rows->floats == 2) /* the commonest size, without a call */
+		memcpy(to, from, 2 * sizeof(float));
+	else if (rows->floats < 32)
+		ps_copy_few(to, from, rows->floats);
+	else
+		memcpy(to, from, rows->floats * sizeof(float));
+}
+
+#endif
