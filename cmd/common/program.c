@@ -1,5 +1,6 @@
 #include "program.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <err.h>
 #include <inttypes.h>
@@ -15,7 +16,8 @@
 #include "io/remote/secrets.h"
 
 enum {
-	MOST_OPTIONS = 96,
+	MOST_OPTIONS = 128,
+	FIRST_LONG = 256, /* getopt's code for a long name is this plus the row's number */
 	OPTION_HELP = 0x10000,
 	OPTION_VERSION
 };
@@ -112,6 +114,118 @@ refuse_empty_operands(char *operands[])
 	for (size_t i = 0; operands[i]; i++)
 		if (!operands[i][0])
 			bad_usage("operand %zu is empty", i + 1);
+}
+
+/* The rows of all the groups, and the same as getopt_long wants them. */
+struct parser {
+	struct entry {
+		struct ps_option_group *group;
+		const struct ps_option *option;
+	} entries[MOST_OPTIONS];
+	struct option names[MOST_OPTIONS + 1];
+	char letters[2 * MOST_OPTIONS + 3];
+	int count, name_count;
+};
+
+static char
+letter_of(const struct ps_option *option)
+{
+	return (char)(option->name[1] == '-' ? option->letter : option->name[1]);
+}
+
+static void
+add_groups(struct parser *p, struct ps_option_group *groups)
+{
+	for (struct ps_option_group *g = groups; g->rows; g++) {
+		for (const struct ps_option *o = g->rows; o->name; o++) {
+			assert(p->count < MOST_OPTIONS);
+			if (letter_of(o))
+				sprintf(strchr(p->letters, '\0'), "%c%s", letter_of(o),
+				        o->argument ? ":" : "");
+			if (o->name[1] == '-')
+				p->names[p->name_count++] =
+				    (struct option){ o->name + 2,
+					             o->argument ? required_argument : no_argument,
+					             NULL, FIRST_LONG + p->count };
+			p->entries[p->count++] = (struct entry){ g, o };
+		}
+	}
+}
+
+/* Take the option for which getopt_long has returned this code. */
+static void
+take_option(struct parser *p, int code, char *argv[])
+{
+	struct entry *e = p->entries;
+	char letter[] = { '-', (char)code, '\0' };
+	struct ps_error error;
+
+	if (code == '?' || code == ':')
+		refuse_option(code, argv[optind - 1]);
+	if (code >= FIRST_LONG) {
+		e += code - FIRST_LONG;
+		refuse_abbreviation(e->option->name + 2, argv);
+	} else {
+		while (letter_of(e->option) != code)
+			e++;
+	}
+	/* An empty -c means no cluster, as an empty $PS_CLUSTER does. */
+	if (optarg && !optarg[0] && letter_of(e->option) != 'c')
+		bad_usage("%s: the argument is empty",
+		          code < FIRST_LONG ? letter : e->option->name);
+	if (ps_option_set(e->group, e->option, optarg, &error) < 0)
+		die(&error);
+}
+
+struct queries {
+	bool help, version;
+};
+
+static const struct ps_option query_rows[] = {
+	{ "--help", NULL, "print a summary of the options",
+	  PS_OPTION(struct queries, help, switch) },
+	{ "--version", NULL, "print the version", PS_OPTION(struct queries, version, switch) },
+	{ 0 },
+};
+
+static _Noreturn void
+answer(const struct program *program, const struct ps_option_group *groups, bool help)
+{
+	if (help) {
+		printf("%s\n", program->usage);
+		ps_options_print_help(groups, stdout);
+	} else {
+		printf("%s %s\n", program_invocation_short_name, PS_VERSION);
+		if (program->print_build)
+			program->print_build();
+	}
+	exit(finish_output());
+}
+
+struct operands
+parse_command_line(const struct program *program, struct ps_option_group *groups, int argc,
+                   char *argv[])
+{
+	struct parser p = { 0 };
+	struct queries asked = { 0 };
+	struct ps_option_group queries[] = { { .rows = query_rows, .values = &asked }, { 0 } };
+	struct ps_error error;
+
+	prepare_process();
+	snprintf(p.letters, sizeof p.letters, "%s:", program->runs_command ? "+" : "");
+	add_groups(&p, groups);
+	add_groups(&p, queries);
+	if (ps_options_init(groups, &error) < 0)
+		die(&error);
+	for (int code; (code = getopt_long(argc, argv, p.letters, p.names, NULL)) != -1;
+	     optarg = NULL) {
+		take_option(&p, code, argv);
+		if (asked.help || asked.version)
+			answer(program, groups, asked.help);
+	}
+	if (!program->runs_command)
+		refuse_empty_operands(argv + optind);
+	return (struct operands){ argv + optind, (size_t)(argc - optind) };
 }
 
 int

@@ -6,14 +6,27 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/error.h"
+#include "base/option.h"
 
 struct program {
-	const char *help;             /* printed by --help; starts with "usage: " */
+	const char *usage;            /* the lines of --help above the options */
+	bool runs_command;            /* the options end at the first operand */
+	const char *help;             /* these three are for next_option alone */
 	const char *letters;          /* as for getopt; a leading + stops at the first operand */
 	const struct option *options; /* without --help and --version */
 	void (*print_build)(void);    /* further lines for --version, or NULL */
 };
+
+struct operands {
+	char **words; /* with NULL after the last */
+	size_t count;
+};
+
+/* Fill the groups from their initial values and the command line.  Handles --help, --version and
+ * bad usage itself, and refuses empty words, and abbreviations, which a later option could make
+ * ambiguous. */
+struct operands parse_command_line(const struct program *program, struct ps_option_group *groups,
+                                   int argc, char *argv[]);
 
 /* Return the next option's code, or -1.  Handles --help, --version and bad options itself, and
  * refuses empty words, and abbreviations, which a later option could make ambiguous. */

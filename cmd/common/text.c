@@ -12,63 +12,21 @@ enum {
 	SHOWN_COLUMNS = 30
 };
 
-static char
-delimiter_argument(void)
-{
-	static const struct {
-		const char *name;
-		char value;
-	} spellings[] = { { "tab", '\t' },
-		          { "\\t", '\t' },
-		          { "\\x01", '\1' },
-		          { "\\001", '\1' },
-		          { "::", PS_TWO_COLONS } };
-
-	for (size_t i = 0; i < PS_COUNT(spellings); i++)
-		if (strcmp(optarg, spellings[i].name) == 0)
-			return spellings[i].value;
-	if (strlen(optarg) != 1 || strchr("\"\r\n", optarg[0]) || optarg[0] & 0x80)
-		bad_usage(
-		    "--delimiter \"%s\": expected tab, \\x01, ::, or one ASCII character that is "
-		    "not a quote or a line end",
-		    optarg);
-	return optarg[0];
-}
-
-static void
-columns_option(struct ps_text_options *text, enum ps_kind kind)
-{
-	if (text->columns[kind])
-		bad_usage("%s is given twice; a list has commas between", ps_kind_option(kind));
-	text->columns[kind] = optarg;
-}
-
 bool
 text_option(struct ps_text_options *text, int code)
 {
+	static const struct option names[] = { TEXT_OPTIONS };
+	struct ps_option_group group = PS_TEXT_OPTIONS(text);
 	struct ps_error error;
 
-	if (code < OPTION_FORMAT || code >= OPTION_COLUMNS + PS_KINDS)
-		return false;
-	if (code == OPTION_FORMAT && ps_text_set_format(text, optarg, &error) < 0)
-		die(&error);
-	else if (code == OPTION_ENCODING)
-		text->encoding = optarg;
-	else if (code == OPTION_DELIMITER)
-		text->delimiter = delimiter_argument();
-	else if (code == OPTION_HEADER || code == OPTION_NO_HEADER)
-		text->header = code == OPTION_HEADER ? PS_HEADER_PRESENT : PS_HEADER_ABSENT;
-	else if (code == OPTION_NO_QUOTES)
-		text->no_quotes = true;
-	else if (code == OPTION_NGRAMS)
-		text->ngrams = (uint32_t)integer_argument(1, PS_MOST_NGRAMS);
-	else if (code == OPTION_LABEL_FILE)
-		text->label_file = optarg;
-	else if (code == OPTION_MAX_BAD)
-		text->most_bad = integer_argument(0, UINT64_MAX);
-	else if (code > OPTION_COLUMNS)
-		columns_option(text, code - OPTION_COLUMNS);
-	return true;
+	for (size_t i = 0; i < PS_COUNT(names); i++) {
+		if (names[i].val != code)
+			continue;
+		if (ps_option_set(&group, &group.rows[i], optarg, &error) < 0)
+			die(&error);
+		return true;
+	}
+	return false;
 }
 
 void

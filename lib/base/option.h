@@ -27,6 +27,8 @@ struct ps_option_type {
 
 	/* The value, as the settings have it.  It may be NULL if no such option is agreed. */
 	void (*print)(const struct ps_option *option, const void *field, FILE *out);
+
+	size_t size; /* that its fields must have, or 0 */
 };
 
 /* Whether a job's settings have a line for the option.  Checkpoints store the settings, so a change
@@ -34,6 +36,7 @@ struct ps_option_type {
 enum ps_agreement {
 	PS_AGREE_NEVER,
 	PS_AGREE_IF_GIVEN,
+	PS_AGREE_IF_NONZERO, /* if any byte of its field is, whoever set it */
 	PS_AGREE_ALWAYS,
 	PS_AGREE_ON_PRESENCE /* "on" if it is given, whatever its value */
 };
@@ -43,7 +46,7 @@ struct ps_option {
 	const char *argument; /* as the help calls it; NULL for a switch */
 	const char *help;     /* the choices and the initial value are added to it */
 	const struct ps_option_type *type;
-	size_t offset; /* of its field */
+	size_t offset, size; /* of its field */
 	double least, most;
 	const char *(*choice)(size_t i); /* the words that it takes; NULL after the last */
 	const char *initial;             /* parsed before the command line, unless it is NULL */
@@ -52,7 +55,9 @@ struct ps_option {
 	unsigned needs; /* what a model must have to take it; learn/ defines the bits */
 };
 
-#define PS_OPTION(type, field, kind) &ps_option_##kind, offsetof(type, field)
+#define PS_OPTION(values, field, kind)                                                             \
+	.type = &ps_option_##kind, .offset = offsetof(values, field),                              \
+	.size = sizeof(((values *)0)->field)
 
 extern const struct ps_option_type ps_option_switch, /* bool; printed as on or off */
     ps_option_text,                                  /* const char *, borrowed */

@@ -1,7 +1,5 @@
 #include "data/text.h"
 
-#include <inttypes.h>
-
 #include "base/util.h"
 #include "data/schema/format.h"
 
@@ -10,29 +8,6 @@ static const struct ps_text_format *const formats[] = {
 	&ps_ffm_format,      &ps_idx_format,      &ps_docword_format, &ps_ldac_format,
 	&ps_document_format, &ps_fasttext_format,
 };
-
-static const struct {
-	const char *option, *name;
-} kinds[PS_KINDS] = {
-	[PS_NUMBER] = { "--numeric", "numbers" }, [PS_CATEGORY] = { "--categorical", "categories" },
-	[PS_WORDS] = { "--words", "words" },      [PS_LIST] = { "--lists", "lists" },
-	[PS_TIME] = { "--times", "times" },       [PS_OPEN] = { NULL, "open" },
-	[PS_CROSS] = { "--cross", "crosses" },    [PS_LABEL] = { "--label", "label" },
-	[PS_WEIGHT] = { "--weight", "weight" },   [PS_ID] = { "--id", "id" },
-	[PS_IGNORED] = { "--ignore", "ignored" },
-};
-
-const char *
-ps_kind_option(enum ps_kind kind)
-{
-	return kinds[kind].option;
-}
-
-const char *
-ps_kind_name(enum ps_kind kind)
-{
-	return kinds[kind].name;
-}
 
 const struct ps_text_format *
 ps_format_named(const char *name)
@@ -43,16 +18,156 @@ ps_format_named(const char *name)
 	return NULL;
 }
 
-int
-ps_text_set_format(struct ps_text_options *options, const char *name, struct ps_error *err)
+static const char *
+format_name(size_t i)
 {
-	options->format = ps_format_named(name);
-	if (options->format)
+	return i < PS_COUNT(formats) ? formats[i]->name : NULL;
+}
+
+static int
+parse_format(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
+{
+	const struct ps_text_format **format = field;
+
+	if ((*format = ps_format_named(text)))
 		return 0;
-	ps_error_set(err, PS_ERROR_USAGE, 0, "--format \"%.64s\": expected one of:", name);
+	ps_option_refuse(option, text, err, "one of:");
 	for (size_t i = 0; i < PS_COUNT(formats); i++)
 		ps_error_set(err, PS_ERROR_USAGE, 0, "%s %s", err->text, formats[i]->name);
 	return -1;
+}
+
+static void
+print_format(const struct ps_option *option, const void *field, FILE *out)
+{
+	const struct ps_text_format *format = *(const struct ps_text_format *const *)field;
+
+	fputs(format ? format->name : option->choice(0), out);
+}
+
+static int
+parse_columns(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
+{
+	if (*(const char **)field)
+		return ps_fail_usage(err, "%s is given twice; a list has commas between",
+		                     option->name);
+	*(const char **)field = text;
+	return 0;
+}
+
+static void
+print_columns(const struct ps_option *option, const void *field, FILE *out)
+{
+	ps_option_text.print(option, field, out);
+}
+
+static int
+parse_delimiter(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
+{
+	char *delimiter = field;
+
+	if (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0)
+		*delimiter = '\t';
+	else if (strcmp(text, "\\x01") == 0 || strcmp(text, "\\001") == 0)
+		*delimiter = '\1';
+	else if (strcmp(text, "::") == 0)
+		*delimiter = PS_TWO_COLONS;
+	else if (strlen(text) == 1 && !strchr("\"\r\n", text[0]) && !(text[0] & 0x80))
+		*delimiter = text[0];
+	else
+		return ps_option_refuse(
+		    option, text, err,
+		    "tab, \\x01, ::, or one ASCII character that is not a quote or a line end");
+	return 0;
+}
+
+static void
+print_delimiter(const struct ps_option *option, const void *field, FILE *out)
+{
+	(void)option;
+	fprintf(out, "\\x%02x", (unsigned)*(const char *)field);
+}
+
+static int
+parse_header(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
+{
+	(void)text, (void)err;
+	*(enum ps_header *)field =
+	    strcmp(option->name, "--header") == 0 ? PS_HEADER_PRESENT : PS_HEADER_ABSENT;
+	return 0;
+}
+
+static void
+print_header(const struct ps_option *option, const void *field, FILE *out)
+{
+	(void)option;
+	fputs(*(const enum ps_header *)field == PS_HEADER_PRESENT ? "on" : "off", out);
+}
+
+static const struct ps_option_type ps_option_format = { .parse = parse_format,
+	                                                .print = print_format };
+static const struct ps_option_type ps_option_columns = { .parse = parse_columns,
+	                                                 .print = print_columns };
+static const struct ps_option_type ps_option_delimiter = { .parse = parse_delimiter,
+	                                                   .print = print_delimiter };
+static const struct ps_option_type ps_option_header = { .parse = parse_header,
+	                                                .print = print_header };
+
+#define FIELD(field, type) PS_OPTION(struct ps_text_options, field, type)
+#define AGREED(field, type) FIELD(field, type), .agreement = PS_AGREE_IF_NONZERO
+#define COLUMNS(kind) AGREED(columns[kind], columns)
+
+const struct ps_option ps_text_option_rows[] = {
+	{ "--format", "NAME", "(recognised)", FIELD(format, format), .choice = format_name,
+	  .agreement = PS_AGREE_ALWAYS },
+	{ "--encoding", "NAME", "of the text, as iconv names it (UTF-8)", FIELD(encoding, text) },
+	{ "--label", "COLUMN", "what to predict (one named label, target, class or y)",
+	  COLUMNS(PS_LABEL) },
+	{ "--weight", "COLUMN", "how much each row counts (1)", COLUMNS(PS_WEIGHT) },
+	{ "--id", "COLUMN", "what to print beside each prediction", COLUMNS(PS_ID) },
+	{ "--ignore", "COLUMNS", "columns to leave out, with commas between", COLUMNS(PS_IGNORED) },
+	{ "--categorical", "COLUMNS", "those that hold categories (recognised)",
+	  COLUMNS(PS_CATEGORY) },
+	{ "--numeric", "COLUMNS", "those that hold numbers (recognised)", COLUMNS(PS_NUMBER) },
+	{ "--words", "COLUMNS", "those that hold free text (recognised)", COLUMNS(PS_WORDS) },
+	{ "--lists", "COLUMNS", "those that hold lists (recognised)", COLUMNS(PS_LIST) },
+	{ "--times", "COLUMNS", "those that hold dates or times (recognised)", COLUMNS(PS_TIME) },
+	{ "--cross", "A:B,...", "add a category for each combination of these", COLUMNS(PS_CROSS) },
+	{ "--delimiter", "C", "what lies between cells (recognised)",
+	  AGREED(delimiter, delimiter) },
+	{ "--header", NULL, "the first row names the columns (recognised)",
+	  AGREED(header, header) },
+	{ "--no-header", NULL, "the first row is data", FIELD(header, header) },
+	{ "--no-quotes", NULL, "take quotes in cells as plain text", AGREED(no_quotes, switch) },
+	{ "--ngrams", "N", "make a feature of each run of up to N words (1)", AGREED(ngrams, u32),
+	  .least = 1, .most = PS_MOST_NGRAMS },
+	{ "--label-file", "FILE", "the labels of IDX images", FIELD(label_file, text) },
+	{ "--max-bad", "N", "pass over up to N bad rows (0)", FIELD(most_bad, u64) },
+	{ 0 },
+};
+
+const char *
+ps_kind_option(enum ps_kind kind)
+{
+	const struct ps_option *row = ps_text_option_rows;
+	size_t offset = offsetof(struct ps_text_options, columns) + kind * sizeof(char *);
+
+	while (row->name && row->offset != offset)
+		row++;
+	return row->name;
+}
+
+const char *
+ps_kind_name(enum ps_kind kind)
+{
+	static const char *const names[PS_KINDS] = {
+		[PS_NUMBER] = "numbers", [PS_CATEGORY] = "categories", [PS_WORDS] = "words",
+		[PS_LIST] = "lists",     [PS_TIME] = "times",          [PS_OPEN] = "open",
+		[PS_CROSS] = "crosses",  [PS_LABEL] = "label",         [PS_WEIGHT] = "weight",
+		[PS_ID] = "id",          [PS_IGNORED] = "ignored",
+	};
+
+	return names[kind];
 }
 
 static const char *
@@ -64,7 +179,7 @@ misplaced_option(const struct ps_text_options *o, const struct ps_text_format *f
 	for (int kind = PS_NUMBER; kind < PS_KINDS; kind++)
 		if (o->columns[kind] &&
 		    (kind <= PS_CROSS ? family != PS_FAMILY_TABLE : !has_columns))
-			return kinds[kind].option;
+			return ps_kind_option(kind);
 	if (o->delimiter == PS_TWO_COLONS && family != PS_FAMILY_TABLE)
 		return "--delimiter ::";
 	if (!has_columns && o->delimiter)
@@ -118,16 +233,6 @@ ps_parser_fail_at(const struct ps_parser *p, struct ps_error *err)
 void
 ps_text_print(const struct ps_text_options *o, FILE *out)
 {
-	fprintf(out, "--format %s\n", (o->format ? o->format : formats[0])->name);
-	for (int kind = PS_NUMBER; kind < PS_KINDS; kind++)
-		if (o->columns[kind])
-			fprintf(out, "%s %s\n", kinds[kind].option, o->columns[kind]);
-	if (o->delimiter)
-		fprintf(out, "--delimiter \\x%02x\n", (unsigned)o->delimiter);
-	if (o->header)
-		fprintf(out, "--header %s\n", o->header == PS_HEADER_PRESENT ? "on" : "off");
-	if (o->no_quotes)
-		fputs("--no-quotes on\n", out);
-	if (o->ngrams)
-		fprintf(out, "--ngrams %" PRIu32 "\n", o->ngrams);
+	ps_options_print_settings((struct ps_option_group[]){ PS_TEXT_OPTIONS((void *)o), { 0 } },
+	                          out);
 }

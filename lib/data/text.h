@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "base/error.h"
+#include "base/option.h"
 
 struct ps_text_format;
 
@@ -51,8 +51,15 @@ struct ps_text_options {
 	int64_t sample_until_us; /* 0, or when to stop waiting for a pipe's first rows */
 };
 
-/* Choose a format by name; an unknown one is a usage error that lists the known. */
-int ps_text_set_format(struct ps_text_options *options, const char *name, struct ps_error *err);
+/* For a group of options whose values are a struct ps_text_options. */
+extern const struct ps_option ps_text_option_rows[];
+
+#define PS_TEXT_OPTIONS(options)                                                                   \
+	{                                                                                          \
+		.title = "How text is read (a COLUMN is a name, or a number from 1; see "          \
+		         "ps-formats(7)):",                                                        \
+		.rows = ps_text_option_rows, .values = (options)                                   \
+	}
 
 /* The option that gives columns this kind, or NULL; and what messages call it. */
 const char *ps_kind_option(enum ps_kind kind);
