@@ -47,8 +47,8 @@ note_names(void *context, const struct ps_sparse *rows, struct ps_error *err)
 {
 	struct ps_key_names *names = context;
 
-	for (size_t i = 0; i < rows->marked; i++) {
-		const char *text = ps_sparse_string(rows, rows->marks[i].name);
+	for (size_t i = 0; i < rows->meta_count; i++) {
+		const char *text = ps_sparse_string(rows, rows->meta[i].name);
 		struct ps_name *slot;
 
 		if (2 * names->count >= names->size && !grow(names))
@@ -57,7 +57,7 @@ note_names(void *context, const struct ps_sparse *rows, struct ps_error *err)
 		if (slot->text)
 			continue;
 		*slot =
-		    (struct ps_name){ rows->keys[i], names->text.size + 1, rows->marks[i].field };
+		    (struct ps_name){ rows->keys[i], names->text.size + 1, rows->meta[i].field };
 		ps_put(&names->text, text, strlen(text) + 1);
 		names->count++;
 	}
@@ -67,7 +67,7 @@ note_names(void *context, const struct ps_sparse *rows, struct ps_error *err)
 int
 ps_key_names_collect(struct ps_key_names *names, struct ps_inputs *inputs, struct ps_error *err)
 {
-	struct ps_scan scan = {
+	struct ps_scan_options scan = {
 		.wants = PS_WANT_NAMES, .is_last = true, .visit = note_names, .context = names
 	};
 

@@ -187,9 +187,9 @@ require_rows(struct ps_inputs *inputs, struct ps_error *err)
 {
 	bool any = false;
 
-	if (ps_inputs_scan(inputs,
-	                   &(struct ps_scan){ .most = 1, .visit = note_rows, .context = &any },
-	                   err) < 0)
+	if (ps_inputs_scan(
+	        inputs, &(struct ps_scan_options){ .most = 1, .visit = note_rows, .context = &any },
+	        err) < 0)
 		return -1;
 	return any ? 0 : ps_fail(err, "%s: no rows", ps_inputs_name(inputs));
 }

@@ -47,13 +47,13 @@ print_named(const struct printer *p, const struct ps_sparse *rows, size_t row)
 	char text[PS_NUMBER_SIZE];
 
 	for (uint32_t i = rows->starts[row]; i < rows->starts[row + 1]; i++) {
-		struct ps_entry_meta marks = ps_sparse_meta(rows, i);
+		struct ps_entry_meta meta = ps_sparse_meta(rows, i);
 
 		putc('\t', p->out);
-		if (!ps_print_name(p->schema, rows->keys[i], marks.field,
-		                   ps_sparse_string(rows, marks.name), p->out)) {
-			if (i < rows->marked)
-				fprintf(p->out, "%u:", marks.field);
+		if (!ps_print_name(p->schema, rows->keys[i], meta.field,
+		                   ps_sparse_string(rows, meta.name), p->out)) {
+			if (i < rows->meta_count)
+				fprintf(p->out, "%u:", meta.field);
 			fwrite(text, 1, ps_format_u64(text, rows->keys[i]), p->out);
 		}
 		ps_format_float(text, rows->values[i]);
@@ -65,18 +65,18 @@ print_named(const struct printer *p, const struct ps_sparse *rows, size_t row)
 static void
 print_marks(const struct printer *p, const struct ps_sparse *rows, size_t row)
 {
-	struct ps_row_meta marks = rows->row_marks[row];
+	struct ps_row_meta meta = rows->row_meta[row];
 	char text[PS_NUMBER_SIZE];
 
-	if (marks.weight != 1 || marks.id)
+	if (meta.weight != 1 || meta.id)
 		fputs(p->named ? "\t#" : " #", p->out);
-	if (marks.weight != 1) {
-		ps_format_float(text, marks.weight);
+	if (meta.weight != 1) {
+		ps_format_float(text, meta.weight);
 		fprintf(p->out, " weight=%s", text);
 	}
-	if (marks.id) {
+	if (meta.id) {
 		fputs(" id=", p->out);
-		ps_print_escaped(ps_sparse_string(rows, marks.id), p->out);
+		ps_print_escaped(ps_sparse_string(rows, meta.id), p->out);
 	}
 }
 
@@ -105,10 +105,10 @@ int
 ps_print_rows(struct ps_inputs *inputs, bool named, FILE *out, struct ps_error *err)
 {
 	struct printer printer = { ps_inputs_schema(inputs), named, out };
-	struct ps_scan scan = { .wants = named ? PS_WANT_NAMES : 0,
-		                .is_last = true,
-		                .visit = print_some,
-		                .context = &printer };
+	struct ps_scan_options scan = { .wants = named ? PS_WANT_NAMES : 0,
+		                        .is_last = true,
+		                        .visit = print_some,
+		                        .context = &printer };
 
 	return ps_inputs_scan(inputs, &scan, err);
 }

@@ -48,8 +48,8 @@ ps_reader_next(struct ps_reader *reader, struct ps_record *record, struct ps_err
 			.count = row->entries,
 			.keys = row->keys,
 			.values = row->values,
-			.word = row->row_marks[0].word ? ps_sparse_label(row, 0).word : NULL,
-			.weight = row->row_marks[0].weight,
+			.word = row->row_meta[0].word ? ps_sparse_label(row, 0).word : NULL,
+			.weight = row->row_meta[0].weight,
 		};
 	return reader->status;
 }

@@ -23,9 +23,9 @@ read_image(struct ps_row_reader *r, const void *cells, size_t size, struct ps_er
 		return ps_fail_memory(err);
 	if (size > width && !ps_all_finite((const void *)r->scratch.data, width))
 		return ps_fail(err, "a cell of the image is not finite");
-	return ps_sparse_add_cells(&r->row, NAN,
-	                           (struct ps_shape){ (uint32_t)width, (uint32_t)(size / width) },
-	                           r->scratch.data, err);
+	return ps_sparse_add_cells(
+	    &r->row, NAN, (struct ps_dense_shape){ (uint32_t)width, (uint32_t)(size / width) },
+	    r->scratch.data, err);
 }
 
 /* A model does not say which of the formats with plain indices it was trained on. */

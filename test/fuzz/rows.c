@@ -54,7 +54,7 @@ static int
 read_parts(struct ps_inputs *inputs, uint32_t parts, unsigned wants, struct digest *digest,
            struct ps_error *err)
 {
-	struct ps_scan scan = {
+	struct ps_scan_options scan = {
 		.parts = parts, .most = MOST_ROWS, .wants = wants, .visit = visit, .context = digest
 	};
 

@@ -132,7 +132,7 @@ marked_block(void)
 	ps_sparse_clear(&rows);
 	add_row((uint64_t[]){ 1 }, 1, 2);
 	rows.labels[0] = NAN;
-	rows.row_marks[0] =
+	rows.row_meta[0] =
 	    (struct ps_row_meta){ .weight = 2, .word = ps_sparse_add_string(&rows, "yes", 3) };
 	assert_ok(ps_localize_block(&packed, &rows, &scratch, &error));
 	return &packed.block;
@@ -143,8 +143,8 @@ dense_block(void)
 {
 	ps_sparse_clear(&rows);
 	rows.wants = PS_WANT_MATRIX;
-	assert_ok(
-	    ps_sparse_add_cells(&rows, 1, (struct ps_shape){ 2, 4 }, (float[]){ 0, 3 }, &error));
+	assert_ok(ps_sparse_add_cells(&rows, 1, (struct ps_dense_shape){ 2, 4 }, (float[]){ 0, 3 },
+	                              &error));
 	assert_ok(ps_localize_block(&packed, &rows, &scratch, &error));
 	return (float *)packed.block.cells;
 }
@@ -166,9 +166,9 @@ optional_sections_are_checked_too(void **state)
 	assert_refused("size");
 	dense_block()[1] = NAN;
 	assert_refused("matrix is not finite");
-	((struct ps_shape *)dense_block())[-1].width = 3;
+	((struct ps_dense_shape *)dense_block())[-1].width = 3;
 	assert_refused("size");
-	((struct ps_shape *)dense_block())[-1].cell_size = 2;
+	((struct ps_dense_shape *)dense_block())[-1].cell_size = 2;
 	assert_refused("shape");
 }
 

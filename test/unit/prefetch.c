@@ -248,7 +248,8 @@ blame_label(void *inputs, const struct ps_sparse *rows, struct ps_error *err)
 static int
 scan(struct ps_inputs *inputs, uint32_t part, uint32_t parts, uint64_t most)
 {
-	struct ps_scan options = { part, parts, most, .visit = blame_label, .context = inputs };
+	struct ps_scan_options options = { part, parts, most, .visit = blame_label,
+		                           .context = inputs };
 
 	return ps_inputs_scan(inputs, &options, &error);
 }

@@ -17,11 +17,11 @@ add_row(struct ps_sparse *rows, uint64_t *seed, uint32_t most_entries)
 	for (size_t i = at; i < at + count; i++) {
 		rows->keys[i] = key += 1 + ps_random(seed) % 1000;
 		rows->values[i] = valued ? (float)(i % 5 + 1) : 1;
-		rows->marks[i] = (struct ps_entry_meta){ .field = fielded ? i % 7 : 0 };
+		rows->meta[i] = (struct ps_entry_meta){ .field = fielded ? i % 7 : 0 };
 	}
 	ps_sparse_end_row(rows, (double)rows->rows, count);
 	ps_sparse_end_meta(rows);
-	rows->row_marks[rows->rows - 1].weight = ps_random(seed) % 16 ? 1 : 0.5F;
+	rows->row_meta[rows->rows - 1].weight = ps_random(seed) % 16 ? 1 : 0.5F;
 }
 
 static void

@@ -33,7 +33,7 @@ bool ps_csv_names_totals(const struct ps_csv_file *sheet);
 /* p->lines is at the start, and is left on hold.  Without p->schema the header is guessed. */
 int ps_csv_sniff(struct ps_csv_file *sheet, struct ps_parser *p, struct ps_error *err);
 
-enum ps_fit {
+enum ps_delimiter_fit {
 	PS_MISFIT,
 	PS_STRAY_QUOTES,
 	PS_LACKS_LABEL,
@@ -42,8 +42,8 @@ enum ps_fit {
 };
 
 /* How well rows of so many cells, with this delimiter between, suit the schema, if any. */
-enum ps_fit ps_csv_fit(const struct ps_schema *schema, char delimiter, size_t cells,
-                       bool has_stray_quotes);
+enum ps_delimiter_fit ps_csv_fit(const struct ps_schema *schema, char delimiter, size_t cells,
+                                 bool has_stray_quotes);
 
 /* header.c: the last step of a survey. */
 int ps_csv_find_header(struct ps_csv_file *sheet, struct ps_parser *p, size_t width,

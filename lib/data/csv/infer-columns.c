@@ -31,7 +31,7 @@ note_cells(struct profile *profile, const struct ps_column_map *t, struct ps_err
 	struct ps_parser *p = &profile->parser;
 
 	for (size_t i = 0; i < t->sheet.columns.count; i++) {
-		const struct ps_slot *slot = &t->slots[i];
+		const struct ps_binding *slot = &t->slots[i];
 
 		if (slot->is_bound && profile->schema->columns[slot->field].is_undecided &&
 		    ps_column_stats_add(&profile->stats[slot->field], t->sheet.cells.items[i],
@@ -72,7 +72,7 @@ note_row(struct profile *profile, struct ps_str row, struct ps_error *err)
 
 /* So is a file. */
 static int
-visit(void *context, struct ps_stream *stream, struct ps_piece piece, struct ps_error *err)
+visit(void *context, struct ps_stream *stream, struct ps_split piece, struct ps_error *err)
 {
 	struct profile *profile = context;
 	struct ps_parser *p = &profile->parser;

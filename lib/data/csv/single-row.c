@@ -28,12 +28,12 @@ split_best(struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 	const char own = p->schema->dialect.delimiter;
 	const char usual[] = { p->schema->delimiter, PS_USUAL_DELIMITERS };
 	char chosen = (char)(own ? own : ',');
-	enum ps_fit best = PS_MISFIT;
+	enum ps_delimiter_fit best = PS_MISFIT;
 
 	if (own && (split(p, own, row, err) < 0 || cells->count + 1 >= ps_schema_width(p->schema)))
 		return split(p, own, row, err);
 	for (size_t i = 0; i < sizeof usual; i++) {
-		enum ps_fit fit;
+		enum ps_delimiter_fit fit;
 
 		if (!usual[i] || split(p, usual[i], row, err) < 0 || cells->count < 2)
 			continue;
@@ -48,7 +48,7 @@ split_best(struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 }
 
 static bool
-suits(const struct ps_slot *slot, struct ps_str cell)
+suits(const struct ps_binding *slot, struct ps_str cell)
 {
 	struct ps_numeral numeral;
 	struct ps_date date;

@@ -33,7 +33,7 @@ measure_width(struct ps_csv_file *sheet, struct ps_parser *p, struct width *best
 	return status;
 }
 
-enum ps_fit
+enum ps_delimiter_fit
 ps_csv_fit(const struct ps_schema *schema, char delimiter, size_t cells, bool has_stray_quotes)
 {
 	size_t width = schema ? ps_schema_width(schema) : 0;
@@ -48,7 +48,7 @@ ps_csv_fit(const struct ps_schema *schema, char delimiter, size_t cells, bool ha
 	return cells == width ? PS_EXACT : PS_LACKS_LABEL;
 }
 
-static enum ps_fit
+static enum ps_delimiter_fit
 fit_of(const struct ps_schema *schema, char delimiter, struct width width)
 {
 	return ps_csv_fit(schema, delimiter, width.cells, width.has_stray_quotes);

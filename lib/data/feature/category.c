@@ -31,7 +31,7 @@ ps_normalise_cell(struct ps_str *cell, const struct ps_dialect *dialect, struct 
 	struct ps_date date;
 
 	if (ps_read_numeral(*cell, dialect->decimals, &n) && !n.may_be_hex &&
-	    !(n.is_doubtful && dialect->decimals == PS_DECIMAL_UNKNOWN) &&
+	    !(n.is_ambiguous && dialect->decimals == PS_DECIMAL_UNKNOWN) &&
 	    ps_numeral_normalise(&n)) {
 		if (keep(cell, n.text, n.size, room, err) < 0)
 			return -1;
@@ -39,7 +39,7 @@ ps_normalise_cell(struct ps_str *cell, const struct ps_dialect *dialect, struct 
 	}
 	if (ps_cell_is_missing(*cell))
 		return PS_VALUE_MISSING;
-	if (ps_read_date(*cell, dialect->day_order, &date) && !date.is_doubtful)
+	if (ps_read_date(*cell, dialect->day_order, &date) && !date.is_ambiguous)
 		return keep(cell, text, ps_date_format(&date, text), room, err) < 0 ? -1
 		                                                                    : PS_VALUE_DATE;
 	return ps_fold_text(cell, room, err) < 0 ? -1 : PS_VALUE_TEXT;

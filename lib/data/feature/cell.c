@@ -66,7 +66,7 @@ static int
 check_doubt(const struct ps_parser *p, struct ps_str cell, const struct ps_numeral *n,
             struct ps_error *err)
 {
-	if (!n->is_doubtful || p->dialect.decimals != PS_DECIMAL_UNKNOWN || p->schema->is_v1)
+	if (!n->is_ambiguous || p->dialect.decimals != PS_DECIMAL_UNKNOWN || p->schema->is_v1)
 		return 0;
 	return ps_fail(err,
 	               "\"%s\": this mark may part thousands or start a fraction, and no other "
@@ -104,12 +104,12 @@ read_numeric_label(const struct ps_parser *p, struct ps_str cell, struct ps_nume
 {
 	bool has_points = p->dialect.decimals == PS_DECIMAL_POINT;
 
-	n->is_doubtful = false;
+	n->is_ambiguous = false;
 	if (has_points && ps_read_double(cell, label))
 		return true;
 	if (!ps_read_numeral(cell, p->dialect.decimals, n))
 		return ps_read_double(cell, label);
-	return !(has_points && n->mark == ',') && !(p->schema->is_v1 && n->is_ornate) &&
+	return !(has_points && n->mark == ',') && !(p->schema->is_v1 && n->is_decorated) &&
 	       ps_read_double(ps_numeral_text(n), label);
 }
 
@@ -128,7 +128,7 @@ read_label(const struct ps_parser *p, struct ps_str cell, struct ps_row_info *he
 		return p->options->any_label
 		           ? 0
 		           : ps_fail(err, "\"%s\": the label is missing", ps_show(cell).text);
-	head->marks.word = ps_sparse_add_string(rows, cell.text, ps_str_size(cell));
+	head->meta.word = ps_sparse_add_string(rows, cell.text, ps_str_size(cell));
 	return 0;
 }
 
@@ -139,9 +139,9 @@ ps_read_info_cell(const struct ps_parser *p, enum ps_kind kind, struct ps_str ce
 	if (kind == PS_LABEL)
 		return read_label(p, cell, head, rows, err);
 	if (kind == PS_ID)
-		head->marks.id = ps_sparse_add_string(rows, cell.text, ps_str_size(cell));
+		head->meta.id = ps_sparse_add_string(rows, cell.text, ps_str_size(cell));
 	if (kind == PS_WEIGHT && !p->options->any_label &&
-	    (ps_cell_float(p, cell, 0, &head->marks.weight, err) <= 0 || head->marks.weight < 0))
+	    (ps_cell_float(p, cell, 0, &head->meta.weight, err) <= 0 || head->meta.weight < 0))
 		return ps_fail(err, "\"%s\": expected a weight: a finite number, 0 or more",
 		               ps_show(cell).text);
 	return 0;
@@ -151,7 +151,7 @@ int
 ps_finish_row(struct ps_sparse *rows, struct ps_row_info head, size_t entries, struct ps_error *err)
 {
 	ps_sparse_end_row(rows, head.label, entries);
-	rows->row_marks[rows->rows - 1] = head.marks;
+	rows->row_meta[rows->rows - 1] = head.meta;
 	ps_sparse_end_meta(rows);
 	return ps_sparse_check(rows, err) < 0 ? -1 : ps_sparse_sort_row(rows, err);
 }

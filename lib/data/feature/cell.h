@@ -32,7 +32,7 @@ int ps_cell_float(const struct ps_parser *p, struct ps_str cell, double offset, 
 /* What a row has besides its features. */
 struct ps_row_info {
 	double label;
-	struct ps_row_meta marks;
+	struct ps_row_meta meta;
 };
 
 #define PS_DEFAULT_ROW_INFO ((struct ps_row_info){ NAN, { .weight = 1 } })
@@ -41,7 +41,7 @@ struct ps_row_info {
 int ps_read_info_cell(const struct ps_parser *p, enum ps_kind kind, struct ps_str cell,
                       struct ps_row_info *head, struct ps_sparse *rows, struct ps_error *err);
 
-/* End a row whose entries have marks, and put them in order. */
+/* End a row whose entries have meta, and put them in order. */
 int ps_finish_row(struct ps_sparse *rows, struct ps_row_info head, size_t entries,
                   struct ps_error *err);
 

@@ -12,13 +12,13 @@ bind(struct ps_column_map *t, size_t place, const struct ps_schema *schema,
 {
 	uint32_t field = (uint32_t)(column - schema->columns);
 
-	t->slots[place] = (struct ps_slot){ .kind = column->kind,
-		                            .field = field,
-		                            .key = column->key,
-		                            .is_bound = true,
-		                            .has_categories = column->has_categories,
-		                            .has_dates = column->has_dates && !schema->is_v1,
-		                            .has_offset = column->offset != 0 };
+	t->slots[place] = (struct ps_binding){ .kind = column->kind,
+		                               .field = field,
+		                               .key = column->key,
+		                               .is_bound = true,
+		                               .has_categories = column->has_categories,
+		                               .has_dates = column->has_dates && !schema->is_v1,
+		                               .has_offset = column->offset != 0 };
 	t->places[field] = (uint32_t)place + 1;
 }
 
@@ -131,7 +131,7 @@ apply_role(struct ps_column_map *t, const struct ps_parser *p, enum ps_kind kind
 	                      err) < 0)
 		return -1;
 	for (size_t i = 0; i < own->count; i++) {
-		struct ps_slot *slot = &t->slots[i];
+		struct ps_binding *slot = &t->slots[i];
 
 		if (own->columns[i].kind != kind)
 			continue;

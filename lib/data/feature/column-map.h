@@ -5,7 +5,7 @@
 #include "data/csv/file.h"
 
 /* What becomes of one of the file's columns. */
-struct ps_slot {
+struct ps_binding {
 	enum ps_kind kind;
 	uint32_t field;
 	uint64_t key;
@@ -15,7 +15,7 @@ struct ps_slot {
 
 struct ps_column_map {
 	struct ps_csv_file sheet;
-	struct ps_slot *slots;
+	struct ps_binding *slots;
 	uint32_t *places;  /* by field: the file's column, from 1, or 0 */
 	size_t id;         /* a column that is the id, whatever else it is, from 1; or 0 */
 	uint32_t *crosses; /* their fields */

@@ -78,7 +78,7 @@ ps_add_ngrams(struct ps_parser *p, struct ps_str text, uint64_t seed, uint32_t f
 
 			rows->keys[entry] = ps_hash(gram, size, seed);
 			rows->values[entry] = 1;
-			rows->marks[entry] =
+			rows->meta[entry] =
 			    (struct ps_entry_meta){ field,
 				                    rows->wants & PS_WANT_NAMES
 				                        ? ps_sparse_add_string(rows, gram, size)

@@ -24,7 +24,7 @@ add_entry(struct entries *e, uint64_t key, float value, uint32_t field, uint32_t
 
 	e->rows->keys[at] = key;
 	e->rows->values[at] = value;
-	e->rows->marks[at] = (struct ps_entry_meta){ field, name };
+	e->rows->meta[at] = (struct ps_entry_meta){ field, name };
 }
 
 static inline uint32_t
@@ -36,7 +36,8 @@ keep_name(struct ps_sparse *rows, struct ps_str cell)
 }
 
 static inline void
-add_hashed(struct entries *e, const struct ps_slot *slot, struct ps_str value, struct ps_str name)
+add_hashed(struct entries *e, const struct ps_binding *slot, struct ps_str value,
+           struct ps_str name)
 {
 	add_entry(e, ps_hash(value.text, ps_str_size(value), slot->key), 1, slot->field,
 	          keep_name(e->rows, name));
@@ -57,7 +58,7 @@ check_day_order(const struct ps_parser *p, struct ps_str cell, const struct ps_d
 {
 	enum ps_day_order order = p->dialect.day_order;
 
-	if (!date->is_doubtful && (!order || !date->shown || date->shown == order))
+	if (!date->is_ambiguous && (!order || !date->shown || date->shown == order))
 		return 0;
 	return ps_fail(err,
 	               "\"%s\": %s; write dates as YYYY-MM-DD, or leave them out with --ignore",
@@ -78,7 +79,7 @@ check_date(const struct ps_parser *p, struct ps_str cell, struct ps_error *err)
 }
 
 static inline int
-add_category(struct entries *e, const struct ps_slot *slot, struct ps_str cell,
+add_category(struct entries *e, const struct ps_binding *slot, struct ps_str cell,
              struct ps_error *err)
 {
 	struct ps_str value = cell;
@@ -90,7 +91,7 @@ add_category(struct entries *e, const struct ps_slot *slot, struct ps_str cell,
 }
 
 static int
-add_spelled_number(struct entries *e, const struct ps_slot *slot, struct ps_str cell,
+add_spelled_number(struct entries *e, const struct ps_binding *slot, struct ps_str cell,
                    struct ps_error *err)
 {
 	struct ps_parser *p = e->parser;
@@ -114,7 +115,8 @@ add_spelled_number(struct entries *e, const struct ps_slot *slot, struct ps_str 
 
 /* Counts are the usual numbers, and this reads one without a branch for each digit. */
 static inline int
-add_number(struct entries *e, const struct ps_slot *slot, struct ps_str cell, struct ps_error *err)
+add_number(struct entries *e, const struct ps_binding *slot, struct ps_str cell,
+           struct ps_error *err)
 {
 	size_t size = ps_str_size(cell);
 	uint64_t count;
@@ -129,7 +131,7 @@ add_number(struct entries *e, const struct ps_slot *slot, struct ps_str cell, st
 }
 
 static int
-add_open(struct entries *e, const struct ps_slot *slot, struct ps_str cell, struct ps_error *err)
+add_open(struct entries *e, const struct ps_binding *slot, struct ps_str cell, struct ps_error *err)
 {
 	struct ps_str value = cell;
 	int type = ps_normalise_cell(&value, &e->parser->dialect, &e->parser->folded, err);
@@ -147,7 +149,7 @@ add_open(struct entries *e, const struct ps_slot *slot, struct ps_str cell, stru
 }
 
 static int
-add_list(struct entries *e, const struct ps_slot *slot, struct ps_str cell, struct ps_error *err)
+add_list(struct entries *e, const struct ps_binding *slot, struct ps_str cell, struct ps_error *err)
 {
 	if (ps_cell_is_missing(cell))
 		return 0;
@@ -159,7 +161,7 @@ add_list(struct entries *e, const struct ps_slot *slot, struct ps_str cell, stru
 }
 
 static void
-add_time_part(struct entries *e, const struct ps_slot *slot, const char *unit, int value)
+add_time_part(struct entries *e, const struct ps_binding *slot, const char *unit, int value)
 {
 	char room[sizeof "weekday " + PS_NUMBER_SIZE], *digits = stpcpy(room, unit);
 	struct ps_str name = { room, digits + ps_format_u64(digits, (uint64_t)value) };
@@ -168,7 +170,7 @@ add_time_part(struct entries *e, const struct ps_slot *slot, const char *unit, i
 }
 
 static int
-add_time(struct entries *e, const struct ps_slot *slot, struct ps_str cell, struct ps_error *err)
+add_time(struct entries *e, const struct ps_binding *slot, struct ps_str cell, struct ps_error *err)
 {
 	const struct ps_parser *p = e->parser;
 	struct ps_date date;
@@ -217,7 +219,7 @@ add_cross(struct entries *e, const struct ps_column_map *t, uint32_t field, stru
 }
 
 static inline int
-add_cell(struct entries *e, const struct ps_slot *slot, struct ps_str cell,
+add_cell(struct entries *e, const struct ps_binding *slot, struct ps_str cell,
          struct ps_row_info *head, struct ps_error *err)
 {
 	if (slot->kind > PS_CROSS)

@@ -161,7 +161,7 @@ put(struct output *out, uint64_t key, float value, uint32_t name)
 {
 	out->rows->keys[out->end] = key;
 	out->rows->values[out->end] = value;
-	out->rows->marks[out->end++] = (struct ps_entry_meta){ out->field, name };
+	out->rows->meta[out->end++] = (struct ps_entry_meta){ out->field, name };
 }
 
 static void
@@ -214,21 +214,21 @@ static int
 adapt_entry(const struct ps_adapter *a, struct output *out, size_t entry, struct ps_error *err)
 {
 	const struct ps_sparse *rows = out->rows;
-	struct ps_entry_meta marks = ps_sparse_meta(rows, entry);
+	struct ps_entry_meta meta = ps_sparse_meta(rows, entry);
 	const struct ps_column *stored;
 
-	if (marks.field >= a->stored.fields)
+	if (meta.field >= a->stored.fields)
 		return ps_fail(err, "damaged: an entry's field is not in the schema");
-	if ((out->field = a->fields[marks.field]) == LEFT_OUT)
+	if ((out->field = a->fields[meta.field]) == LEFT_OUT)
 		return 0;
-	stored = &a->stored.columns[marks.field];
+	stored = &a->stored.columns[meta.field];
 	out->column = &a->wanted->columns[out->field];
 	if (stored->is_empty && stored->kind != out->column->kind)
 		return refuse_kind(stored, out->column, err);
 	if (stored->kind == PS_NUMBER && rows->keys[entry] == stored->key)
 		return adapt_number(out, stored, rows->values[entry], err);
 	if (stored->kind != PS_NUMBER || ps_column_has_categories(out->column) || stored->has_words)
-		put(out, rows->keys[entry], rows->values[entry], marks.name);
+		put(out, rows->keys[entry], rows->values[entry], meta.name);
 	return 0;
 }
 
@@ -248,7 +248,7 @@ ps_adapt_row(const struct ps_adapter *a, struct ps_sparse *rows, struct ps_error
 	count = out.end - end;
 	memmove(rows->keys + first, rows->keys + end, count * sizeof *rows->keys);
 	memmove(rows->values + first, rows->values + end, count * sizeof *rows->values);
-	memmove(rows->marks + first, rows->marks + end, count * sizeof *rows->marks);
+	memmove(rows->meta + first, rows->meta + end, count * sizeof *rows->meta);
 	rows->starts[rows->rows] = (uint32_t)(rows->entries = first + count);
 	ps_sparse_end_meta(rows);
 	return ps_sparse_check(rows, err) < 0 ? -1 : ps_sparse_sort_row(rows, err);

@@ -184,10 +184,10 @@ open_head(struct visit *v, uint32_t input, size_t most, struct head *h, struct p
 }
 
 /* Several reach from the file's start to its end; a lone one lies anywhere. */
-static struct ps_piece
+static struct ps_split
 stretch_of(uint32_t input, uint64_t size, uint64_t index, uint64_t count)
 {
-	struct ps_piece piece = PS_WHOLE_FILE(input);
+	struct ps_split piece = PS_WHOLE_FILE(input);
 
 	piece.start = count > 1 ? (size - STRETCH) / (count - 1) * index
 	                        : ps_scale(ps_position(input), size - STRETCH);

@@ -7,7 +7,7 @@
 
 /* The stream can seek, and is at its start.  Where it is a longer input's first bytes, its last row
  * may be cut short.  Return 0, or -1 to fail the visit. */
-typedef int ps_split_visitor(void *context, struct ps_stream *stream, struct ps_piece piece,
+typedef int ps_split_visitor(void *context, struct ps_stream *stream, struct ps_split piece,
                              struct ps_error *err);
 
 /* Visit the stretches in the inputs' order.  Return 1 if they were all of the inputs, or else 0.

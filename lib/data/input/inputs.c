@@ -241,7 +241,7 @@ await_more(struct ps_split_reader *share, const struct ps_sparse *rows, struct p
 }
 
 int
-ps_inputs_scan(struct ps_inputs *inputs, const struct ps_scan *scan, struct ps_error *err)
+ps_inputs_scan(struct ps_inputs *inputs, const struct ps_scan_options *scan, struct ps_error *err)
 {
 	struct ps_split_reader_options options = { .part = scan->part,
 		                                   .parts = PS_MAX(scan->parts, 1),

@@ -77,7 +77,7 @@ struct ps_bytes ps_inputs_encoded_schema(const struct ps_inputs *inputs);
 /* Sees some rows.  It returns 0; 1 to end the scan; or -1 to fail it with err as it is. */
 typedef int ps_row_visitor(void *context, const struct ps_sparse *rows, struct ps_error *err);
 
-struct ps_scan {
+struct ps_scan_options {
 	uint32_t part, parts; /* 0 parts are 1 */
 	uint64_t most;        /* rows; 0 for all */
 	unsigned wants;       /* of enum ps_want */
@@ -87,7 +87,8 @@ struct ps_scan {
 	bool *saw_all; /* set to whether the rows ran out, unless it is NULL */
 };
 
-int ps_inputs_scan(struct ps_inputs *inputs, const struct ps_scan *scan, struct ps_error *err);
+int ps_inputs_scan(struct ps_inputs *inputs, const struct ps_scan_options *scan,
+                   struct ps_error *err);
 
 #define PS_SHOWN_BAD_ROWS 5
 

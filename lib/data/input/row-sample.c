@@ -52,7 +52,9 @@ static int
 read_first_rows(struct ps_inputs *in, struct ps_row_sample *s, struct ps_error *err)
 {
 	struct ps_sparse rows = { 0 }, spare = s->rows;
-	struct ps_scan scan = { .visit = keep_rows, .context = &rows, .saw_all = &s->is_small };
+	struct ps_scan_options scan = { .visit = keep_rows,
+		                        .context = &rows,
+		                        .saw_all = &s->is_small };
 	int status = ps_inputs_scan(in, &scan, err);
 
 	if (s->is_small || s->rows.rows == 0) {
@@ -74,7 +76,7 @@ pass_over(void *context, const struct ps_parser *parser, struct ps_error *err)
 
 /* A fault is for the reader of all the rows to report. */
 static int
-read_stretch(void *context, struct ps_stream *stream, struct ps_piece piece, struct ps_error *err)
+read_stretch(void *context, struct ps_stream *stream, struct ps_split piece, struct ps_error *err)
 {
 	struct ps_read_limit limit = { MOST_ROWS, MOST_ENTRIES, 0 };
 	struct sampling *s = context;
@@ -181,7 +183,7 @@ static int
 note_shape(void *context, const struct ps_sparse *rows, struct ps_error *err)
 {
 	(void)err;
-	*(struct ps_shape *)context = rows->shape;
+	*(struct ps_dense_shape *)context = rows->shape;
 	return 0;
 }
 
@@ -189,7 +191,7 @@ static int
 summarise(struct ps_inputs *in, const struct ps_row_sample *s, struct ps_input_profile *p,
           struct ps_error *err)
 {
-	struct ps_scan first = {
+	struct ps_scan_options first = {
 		.most = 1, .wants = PS_WANT_MATRIX, .visit = note_shape, .context = &p->shape
 	};
 
@@ -257,7 +259,7 @@ ps_shuffle_rows(struct ps_sparse *shuffled, const struct ps_sparse *rows, struct
 
 	/* By weight first, which then orders only rows that are otherwise equal. */
 	for (uint32_t row = 0; items && row < rows->rows; row++) {
-		memcpy(&items[row].key, &rows->row_marks[row].weight, sizeof(float));
+		memcpy(&items[row].key, &rows->row_meta[row].weight, sizeof(float));
 		items[row].index = row;
 	}
 	if (items) {

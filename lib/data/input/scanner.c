@@ -65,7 +65,7 @@ start_text(struct ps_scanner *s, struct ps_stream *stream, struct ps_error *err)
 }
 
 int
-ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_piece piece,
+ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_split piece,
                  struct ps_error *err)
 {
 	const struct ps_schema *schema = s->parser.schema;

@@ -6,13 +6,13 @@
 #include "data/schema/format.h"
 
 /* The rows that start in a stretch of an input; or, in small chunks, one turn in every few. */
-struct ps_piece {
+struct ps_split {
 	uint32_t input;
 	uint32_t turn, turns;
 	uint64_t start, stop;
 };
 
-#define PS_WHOLE_FILE(index) ((struct ps_piece){ .input = (index), .turns = 1, .stop = UINT64_MAX })
+#define PS_WHOLE_FILE(index) ((struct ps_split){ .input = (index), .turns = 1, .stop = UINT64_MAX })
 
 /* Reading pauses when the rows have reached either number; or, unless until_us is 0, when there are
  * some and the next has not come by that time. */
@@ -41,7 +41,7 @@ struct ps_scanner {
 	int (*excuse)(void *context, const struct ps_parser *parser, struct ps_error *err);
 	void *context;
 
-	struct ps_piece piece;
+	struct ps_split piece;
 	const struct ps_text_format *format; /* NULL for records */
 	bool is_empty;
 	uint64_t seen; /* rows, its own turns' and the others' */
@@ -54,7 +54,7 @@ struct ps_scanner {
 int ps_peek_records(struct ps_stream *stream, struct ps_error *err);
 
 /* Nothing has been taken from the stream, which is borrowed. */
-int ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_piece piece,
+int ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_split piece,
                      struct ps_error *err);
 
 /* Append rows.  Return 1 at the limit, or 0 at the piece's end. */

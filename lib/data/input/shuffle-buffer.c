@@ -52,7 +52,7 @@ prefetch(const struct ps_shuffle_buffer *w)
 	soon = w->order[w->left - LOOK_AHEAD].index;
 	__builtin_prefetch(&rows->starts[later]);
 	__builtin_prefetch(&rows->labels[later]);
-	__builtin_prefetch(&rows->row_marks[later]);
+	__builtin_prefetch(&rows->row_meta[later]);
 	__builtin_prefetch(&rows->origins[later]);
 	first = rows->starts[soon];
 	end = PS_MIN(rows->starts[soon + 1], first + FETCHED_ENTRIES);

@@ -85,7 +85,7 @@ ps_split_reader_close(struct ps_split_reader *s)
 static int
 open_piece(struct ps_split_reader *s, struct ps_error *err)
 {
-	struct ps_piece piece;
+	struct ps_split piece;
 
 	if (s->stream || s->at == s->pieces.count)
 		return s->stream != NULL;
@@ -158,7 +158,7 @@ ps_split_reader_fraction(const struct ps_split_reader *s)
 	uint64_t done = s->done;
 
 	if (s->stream) {
-		const struct ps_piece *piece = &s->pieces.items[s->at];
+		const struct ps_split *piece = &s->pieces.items[s->at];
 		const struct ps_file *file = &s->inputs->files.items[piece->input];
 		uint64_t offset = s->scanner.format && s->inputs->may_cut && !file->is_compressed
 		                      ? s->scanner.parser.lines.offset

@@ -21,7 +21,7 @@ is_plain(const struct ps_file *file)
 }
 
 static int
-add(struct ps_splits *pieces, struct ps_piece piece)
+add(struct ps_splits *pieces, struct ps_split piece)
 {
 	if (PS_RESERVE(pieces->items, pieces->room, pieces->count + 1) < 0)
 		return -1;
@@ -30,7 +30,7 @@ add(struct ps_splits *pieces, struct ps_piece piece)
 }
 
 uint64_t
-ps_split_size(const struct ps_piece *piece, const struct ps_files *files)
+ps_split_size(const struct ps_split *piece, const struct ps_files *files)
 {
 	return PS_MIN(piece->stop, files->items[piece->input].size) - piece->start;
 }
@@ -91,7 +91,7 @@ deal_cut(struct ps_splits *pieces, const struct ps_files *files, bool may_cut, u
 		total += can_cut(files, i, may_cut) ? files->items[i].size : 0;
 	for (uint32_t i = 0; i < files->count; i++) {
 		uint64_t end = base + (can_cut(files, i, may_cut) ? files->items[i].size : 0);
-		struct ps_piece piece = PS_WHOLE_FILE(i);
+		struct ps_split piece = PS_WHOLE_FILE(i);
 
 		for (uint32_t k = part; end > base && k < rounds * parts; k += parts) {
 			uint64_t from = boundary(total, k, rounds * parts);
@@ -143,7 +143,7 @@ static int
 cut_short(struct ps_splits *pieces, size_t index, uint64_t size, uint64_t stretch)
 {
 	for (; size > stretch; size -= stretch) {
-		struct ps_piece rest = pieces->items[index];
+		struct ps_split rest = pieces->items[index];
 
 		rest.start += stretch;
 		pieces->items[index].stop = rest.start;
@@ -168,8 +168,8 @@ ps_splits_shuffle(struct ps_splits *pieces, const struct ps_files *files, bool m
 		    cut_short(pieces, i, ps_split_size(&pieces->items[i], files), stretch) < 0)
 			return ps_fail_memory(err);
 	for (size_t left = pieces->count; left > 1; left--) {
-		struct ps_piece *drawn = &pieces->items[ps_scale(ps_random(&seed), left)];
-		struct ps_piece last = pieces->items[left - 1];
+		struct ps_split *drawn = &pieces->items[ps_scale(ps_random(&seed), left)];
+		struct ps_split last = pieces->items[left - 1];
 
 		pieces->items[left - 1] = *drawn;
 		*drawn = last;

@@ -7,7 +7,7 @@
 
 /* Zero it to start; the caller frees items. */
 struct ps_splits {
-	struct ps_piece *items;
+	struct ps_split *items;
 	size_t count, room;
 };
 
@@ -24,6 +24,6 @@ int ps_splits_shuffle(struct ps_splits *pieces, const struct ps_files *files, bo
                       uint64_t seed, struct ps_error *err);
 
 /* The bytes that it takes in its file. */
-uint64_t ps_split_size(const struct ps_piece *piece, const struct ps_files *files);
+uint64_t ps_split_size(const struct ps_split *piece, const struct ps_files *files);
 
 #endif

@@ -192,7 +192,7 @@ set_ordered_day(struct ps_date *d, const struct part *p, enum ps_day_order order
 		return false;
 	if (p[0].value > MONTHS || p[1].value > MONTHS)
 		order = d->shown = p[0].value > MONTHS ? PS_DAY_FIRST : PS_MONTH_FIRST;
-	d->is_doubtful = !order && p[0].value != p[1].value && p[0].after != '.';
+	d->is_ambiguous = !order && p[0].value != p[1].value && p[0].after != '.';
 	return order == PS_MONTH_FIRST ? set_day(d, p[2], p[0], p[1])
 	                               : set_day(d, p[2], p[1], p[0]);
 }

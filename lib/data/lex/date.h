@@ -10,7 +10,7 @@
 struct ps_date {
 	int year, month, day; /* all 0 for a time of day alone */
 	int hour, minute, second, nanosecond;
-	bool is_doubtful; /* day and month could be swapped, and the order is unknown */
+	bool is_ambiguous; /* day and month could be swapped, and the order is unknown */
 	enum ps_day_order
 	    shown; /* the only order in which it can be read, if that was in question */
 };

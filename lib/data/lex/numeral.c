@@ -95,9 +95,9 @@ settle_doubt(struct ps_numeral *n, char mark, enum ps_decimals decimals)
 {
 	char *group = n->text + n->size - GROUP;
 
-	n->is_doubtful = true;
-	n->is_ornate = decimals == (mark == ',' ? PS_DECIMAL_POINT : PS_DECIMAL_COMMA);
-	if (n->is_ornate)
+	n->is_ambiguous = true;
+	n->is_decorated = decimals == (mark == ',' ? PS_DECIMAL_POINT : PS_DECIMAL_COMMA);
+	if (n->is_decorated)
 		return;
 	memmove(group + 1, group, GROUP);
 	*group = '.';
@@ -112,7 +112,7 @@ copy_mantissa(struct ps_str *text, enum ps_decimals decimals, struct ps_numeral 
 
 	if (digits > 0 && digits <= GROUP && n->text[0] != '0')
 		groups = copy_groups(text, n, &between);
-	n->is_ornate = groups > 0;
+	n->is_decorated = groups > 0;
 	if (starts_with_any(*text, '.', ',') && *text->text != between) {
 		n->mark = *text->text++;
 		n->text[n->size++] = '.';
@@ -130,7 +130,7 @@ static bool
 copy_exponent(struct ps_str *text, struct ps_numeral *n)
 {
 	size_t before = n->size, digits;
-	bool is_bare = !n->mark && !n->is_doubtful;
+	bool is_bare = !n->mark && !n->is_ambiguous;
 
 	if (!starts_with_any(*text, 'e', 'E'))
 		return true;
@@ -163,7 +163,7 @@ ps_read_numeral(struct ps_str cell, enum ps_decimals decimals, struct ps_numeral
 		memmove(n->text + 1, n->text, n->size++);
 		n->text[0] = '-';
 	}
-	n->is_ornate |= o.units || o.opened || o.signs > signs;
+	n->is_decorated |= o.units || o.opened || o.signs > signs;
 	return cell.text == cell.end && o.signs <= 1 && o.units <= 1 && o.opened == o.closed;
 }
 

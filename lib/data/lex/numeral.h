@@ -7,10 +7,10 @@
 #define PS_LONGEST_NUMERAL 127
 
 struct ps_numeral {
-	char mark;        /* the decimal mark that it shows its writer to use, or 0 */
-	bool is_doubtful; /* its one mark may as well part thousands */
-	bool is_ornate;   /* it has a unit, brackets, a last minus or marks between thousands */
-	bool may_be_hex;  /* as 12e34567 may */
+	char mark;         /* the decimal mark that it shows its writer to use, or 0 */
+	bool is_ambiguous; /* its one mark may as well part thousands */
+	bool is_decorated; /* it has a unit, brackets, a last minus or marks between thousands */
+	bool may_be_hex;   /* as 12e34567 may */
 	size_t size;
 	char text[PS_LONGEST_NUMERAL + 2]; /* as base/number.h reads it */
 };

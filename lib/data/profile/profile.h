@@ -46,7 +46,7 @@ struct ps_input_profile {
 	struct ps_moments weights; /* of the rows that have any */
 	struct ps_moments labels;  /* of those that are numbers, by weight */
 	uint32_t flags, distinct_labels;
-	struct ps_shape shape;
+	struct ps_dense_shape shape;
 	uint32_t share_count; /* 0 if there are too many labels */
 	struct ps_label_share shares[PS_PROFILED_LABELS];
 	uint8_t fields[PS_MOST_FIELDS / CHAR_BIT];

@@ -27,7 +27,7 @@ static void
 note_labels(struct ps_input_profile *p, const struct ps_sparse *rows, struct ps_sort_item *items)
 {
 	for (uint32_t row = 0; row < rows->rows; row++) {
-		note_row(p, ps_sparse_label(rows, row), rows->row_marks[row].weight);
+		note_row(p, ps_sparse_label(rows, row), rows->row_meta[row].weight);
 		items[row] =
 		    (struct ps_sort_item){ ps_label_hash(ps_sparse_label(rows, row)), row };
 	}
@@ -37,7 +37,7 @@ note_labels(struct ps_input_profile *p, const struct ps_sparse *rows, struct ps_
 		if (p->distinct_labels > PS_PROFILED_LABELS)
 			continue;
 		p->shares[p->distinct_labels - 1].hash = items[i].key;
-		p->shares[p->distinct_labels - 1].weight += rows->row_marks[items[i].index].weight;
+		p->shares[p->distinct_labels - 1].weight += rows->row_meta[items[i].index].weight;
 	}
 	p->share_count = p->distinct_labels <= PS_PROFILED_LABELS ? p->distinct_labels : 0;
 }
@@ -54,9 +54,9 @@ note_entries(struct ps_input_profile *p, const struct ps_sparse *rows)
 		p->features += size < 1 ? size * size : 1;
 		are_plain &= size <= PS_PLAIN_VALUE && size >= PS_TINY_VALUE;
 	}
-	p->fields[0] |= rows->marked < rows->entries;
-	for (size_t i = 0; i < rows->marked; i++) {
-		uint16_t field = (uint16_t)rows->marks[i].field;
+	p->fields[0] |= rows->meta_count < rows->entries;
+	for (size_t i = 0; i < rows->meta_count; i++) {
+		uint16_t field = (uint16_t)rows->meta[i].field;
 
 		p->fields[field / CHAR_BIT] |= 1U << field % CHAR_BIT;
 	}

@@ -19,7 +19,7 @@ struct ps_strings {
 };
 
 /* The rows of a dense matrix.  Cell c of a row has the key c + 1. */
-struct ps_shape {
+struct ps_dense_shape {
 	uint32_t width;     /* 0: the rows are sparse */
 	uint32_t cell_size; /* 1: an unsigned byte; 4: a float */
 };
@@ -29,19 +29,19 @@ struct ps_shape {
  * Values are finite. */
 struct ps_block {
 	uint32_t rows, keys, entries;
-	const uint64_t *positions; /* [keys], strictly ascending; every one is used */
-	const double *labels;      /* [rows]; finite, or NaN for a word or for no label */
-	const uint32_t *starts;    /* [rows + 1] */
-	const uint16_t *narrow;    /* [entries] if keys <= PS_NARROW_KEYS, else NULL */
-	const uint32_t *wide;      /* [entries] otherwise, else NULL */
-	const float *values;       /* [entries], or NULL exactly when all are 1 */
-	const float *weights;      /* [rows], finite and not negative; or NULL for all 1 */
-	const uint16_t *fields;    /* [entries], or NULL for all 0 */
-	struct ps_strings words;   /* [rows]: the labels that are not numbers */
-	struct ps_strings ids;     /* [rows] */
-	struct ps_strings names;   /* [keys]: the text that was hashed */
-	struct ps_shape shape;     /* a dense block has no keys and no entries */
-	const void *cells;         /* [rows][shape.width] */
+	const uint64_t *positions;   /* [keys], strictly ascending; every one is used */
+	const double *labels;        /* [rows]; finite, or NaN for a word or for no label */
+	const uint32_t *starts;      /* [rows + 1] */
+	const uint16_t *narrow;      /* [entries] if keys <= PS_NARROW_KEYS, else NULL */
+	const uint32_t *wide;        /* [entries] otherwise, else NULL */
+	const float *values;         /* [entries], or NULL exactly when all are 1 */
+	const float *weights;        /* [rows], finite and not negative; or NULL for all 1 */
+	const uint16_t *fields;      /* [entries], or NULL for all 0 */
+	struct ps_strings words;     /* [rows]: the labels that are not numbers */
+	struct ps_strings ids;       /* [rows] */
+	struct ps_strings names;     /* [keys]: the text that was hashed */
+	struct ps_dense_shape shape; /* a dense block has no keys and no entries */
+	const void *cells;           /* [rows][shape.width] */
 };
 
 static inline uint32_t
@@ -69,7 +69,7 @@ ps_string_at(struct ps_strings strings, size_t index)
 }
 
 static inline size_t
-ps_shape_bytes(struct ps_shape shape)
+ps_shape_bytes(struct ps_dense_shape shape)
 {
 	return (size_t)shape.width * shape.cell_size;
 }

@@ -64,7 +64,7 @@ strings_at(const uint32_t *offsets, size_t count)
 static void
 point_at_sections(struct ps_block *b, void *const at[PS_SECTIONS])
 {
-	const struct ps_shape *matrix = at[PS_SECTION_MATRIX];
+	const struct ps_dense_shape *matrix = at[PS_SECTION_MATRIX];
 
 	b->positions = at[PS_SECTION_POSITIONS];
 	b->labels = at[PS_SECTION_LABELS];

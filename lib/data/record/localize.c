@@ -207,8 +207,8 @@ write_strings(const struct work *w, const struct ps_sparse *rows, uint32_t keys,
 	struct list names = open_list(rows, to->data[PS_SECTION_NAMES], keys);
 
 	for (size_t row = 0; row < rows->rows; row++) {
-		list_string(&words, row, rows->row_marks[row].word);
-		list_string(&ids, row, rows->row_marks[row].id);
+		list_string(&words, row, rows->row_meta[row].word);
+		list_string(&ids, row, rows->row_meta[row].id);
 	}
 	/* In order of appearance, which is the order in memory. */
 	for (uint32_t i = 0; rows->wants & PS_WANT_NAMES && i < keys; i++)
@@ -225,15 +225,15 @@ choose_sections(const struct ps_sparse *rows, struct ps_sections *to)
 	to->present[PS_SECTION_VALUES] = has_values(rows);
 	to->present[PS_SECTION_MATRIX] = rows->shape.width > 0;
 	for (size_t row = 0; row < rows->rows; row++)
-		to->present[PS_SECTION_WEIGHTS] |= rows->row_marks[row].weight != 1;
-	for (size_t i = 0; i < rows->marked && !to->present[PS_SECTION_FIELDS]; i++)
-		to->present[PS_SECTION_FIELDS] = rows->marks[i].field != 0;
+		to->present[PS_SECTION_WEIGHTS] |= rows->row_meta[row].weight != 1;
+	for (size_t i = 0; i < rows->meta_count && !to->present[PS_SECTION_FIELDS]; i++)
+		to->present[PS_SECTION_FIELDS] = rows->meta[i].field != 0;
 }
 
 static void
 copy_arrays(const struct ps_sparse *rows, void *const to[PS_SECTIONS])
 {
-	struct ps_shape *matrix = to[PS_SECTION_MATRIX];
+	struct ps_dense_shape *matrix = to[PS_SECTION_MATRIX];
 	uint16_t *fields = to[PS_SECTION_FIELDS];
 	float *weights = to[PS_SECTION_WEIGHTS];
 
@@ -242,7 +242,7 @@ copy_arrays(const struct ps_sparse *rows, void *const to[PS_SECTIONS])
 	if (to[PS_SECTION_VALUES])
 		memcpy(to[PS_SECTION_VALUES], rows->values, rows->entries * sizeof *rows->values);
 	for (size_t row = 0; weights && row < rows->rows; row++)
-		weights[row] = rows->row_marks[row].weight;
+		weights[row] = rows->row_meta[row].weight;
 	for (size_t i = 0; fields && i < rows->entries; i++)
 		fields[i] = (uint16_t)ps_sparse_meta(rows, i).field;
 	if (matrix) {

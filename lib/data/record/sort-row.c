@@ -18,7 +18,7 @@ enum {
 struct loose {
 	const uint64_t *keys;
 	const float *values;
-	const struct ps_entry_meta *marks; /* or NULL */
+	const struct ps_entry_meta *meta; /* or NULL */
 	size_t count;
 };
 
@@ -62,8 +62,8 @@ place_by_rank(struct ps_sparse *s, size_t first, struct loose row)
 
 		s->keys[to] = row.keys[i];
 		s->values[to] = row.values[i];
-		if (row.marks)
-			s->marks[to] = row.marks[i];
+		if (row.meta)
+			s->meta[to] = row.meta[i];
 		sum += (uint64_t)ranks[i];
 	}
 	return sum == row.count * (row.count - 1) / 2;
@@ -96,7 +96,7 @@ add_up(struct ps_sort_item *items, size_t count, const float *values)
 	return sum;
 }
 
-/* A repeated key keeps its first marks. */
+/* A repeated key keeps its first meta. */
 static int
 place_by_sorting(struct ps_sparse *s, size_t at, struct loose row, struct ps_sort_item *items,
                  struct ps_error *err)
@@ -107,8 +107,8 @@ place_by_sorting(struct ps_sparse *s, size_t at, struct loose row, struct ps_sor
 	for (size_t i = 0, end; i < row.count; i = end) {
 		for (end = i + 1; end < row.count && items[end].key == items[i].key;)
 			end++;
-		if (row.marks)
-			s->marks[at] = row.marks[items[i].index];
+		if (row.meta)
+			s->meta[at] = row.meta[items[i].index];
 		s->keys[at] = items[i].key;
 		s->values[at] = (float)add_up(items + i, end - i, row.values);
 		if (!isfinite(s->values[at++]))
@@ -116,7 +116,7 @@ place_by_sorting(struct ps_sparse *s, size_t at, struct loose row, struct ps_sor
 			               items[i].key);
 	}
 	s->starts[s->rows] = (uint32_t)(s->entries = at);
-	s->marked = PS_MIN(s->marked, at);
+	s->meta_count = PS_MIN(s->meta_count, at);
 	return 0;
 }
 
@@ -128,8 +128,8 @@ set_aside(struct ps_sparse *s, size_t first)
 
 	memcpy(s->keys + end, s->keys + first, count * sizeof *s->keys);
 	memcpy(s->values + end, s->values + first, count * sizeof *s->values);
-	if (s->marked == end)
-		row.marks = memcpy(s->marks + end, s->marks + first, count * sizeof *s->marks);
+	if (s->meta_count == end)
+		row.meta = memcpy(s->meta + end, s->meta + first, count * sizeof *s->meta);
 	return row;
 }
 

@@ -13,12 +13,12 @@ void
 ps_sparse_free(struct ps_sparse *s)
 {
 	free(s->labels);
-	free(s->row_marks);
+	free(s->row_meta);
 	free(s->origins);
 	free(s->starts);
 	free(s->keys);
 	free(s->values);
-	free(s->marks);
+	free(s->meta);
 	ps_buffer_free(&s->strings);
 	ps_buffer_free(&s->cells);
 	*s = (struct ps_sparse){ 0 };
@@ -44,7 +44,7 @@ grow(struct ps_sparse *s, size_t rows, size_t entries)
 {
 	if (rows >= s->row_room) {
 		rows = 2 * rows + 1;
-		if (!RESIZE(s->labels, rows) || !RESIZE(s->row_marks, rows) ||
+		if (!RESIZE(s->labels, rows) || !RESIZE(s->row_meta, rows) ||
 		    !RESIZE(s->origins, rows) || !RESIZE(s->starts, rows))
 			return false;
 		s->row_room = rows;
@@ -53,7 +53,7 @@ grow(struct ps_sparse *s, size_t rows, size_t entries)
 	if (entries >= s->entry_room) {
 		entries += entries / 2 + 1;
 		if (!RESIZE(s->keys, entries) || !RESIZE(s->values, entries) ||
-		    !RESIZE(s->marks, entries))
+		    !RESIZE(s->meta, entries))
 			return false;
 		s->entry_room = entries;
 	}
@@ -104,9 +104,9 @@ ps_sparse_end_meta(struct ps_sparse *s)
 {
 	size_t first = s->starts[s->rows - 1];
 
-	if (s->marked < first)
-		memset(s->marks + s->marked, 0, (first - s->marked) * sizeof *s->marks);
-	s->marked = s->entries;
+	if (s->meta_count < first)
+		memset(s->meta + s->meta_count, 0, (first - s->meta_count) * sizeof *s->meta);
+	s->meta_count = s->entries;
 }
 
 void
@@ -114,11 +114,11 @@ ps_sparse_truncate(struct ps_sparse *s, size_t rows)
 {
 	s->rows = rows;
 	s->entries = rows ? s->starts[rows] : 0;
-	s->marked = PS_MIN(s->marked, s->entries);
+	s->meta_count = PS_MIN(s->meta_count, s->entries);
 }
 
 static size_t
-spell_cells(struct ps_sparse *s, struct ps_shape shape, const unsigned char *cells)
+spell_cells(struct ps_sparse *s, struct ps_dense_shape shape, const unsigned char *cells)
 {
 	size_t at = s->entries;
 
@@ -135,8 +135,8 @@ spell_cells(struct ps_sparse *s, struct ps_shape shape, const unsigned char *cel
 }
 
 int
-ps_sparse_add_cells(struct ps_sparse *s, double label, struct ps_shape shape, const void *cells,
-                    struct ps_error *err)
+ps_sparse_add_cells(struct ps_sparse *s, double label, struct ps_dense_shape shape,
+                    const void *cells, struct ps_error *err)
 {
 	bool dense = s->wants & PS_WANT_MATRIX;
 
@@ -162,11 +162,11 @@ keep_string(struct ps_sparse *s, const char *text)
 static void
 set_row_marks(struct ps_sparse *s, float weight, const char *word, const char *id)
 {
-	struct ps_row_meta *marks = &s->row_marks[s->rows - 1];
+	struct ps_row_meta *meta = &s->row_meta[s->rows - 1];
 
-	marks->weight = weight;
-	marks->word = keep_string(s, word);
-	marks->id = keep_string(s, id);
+	meta->weight = weight;
+	meta->word = keep_string(s, word);
+	meta->id = keep_string(s, id);
 }
 
 static int
@@ -179,13 +179,13 @@ copy_entries(struct ps_sparse *s, const struct ps_sparse *from, size_t row, stru
 	memcpy(s->keys + to, from->keys + first, count * sizeof *s->keys);
 	memcpy(s->values + to, from->values + first, count * sizeof *s->values);
 	ps_sparse_end_row(s, from->labels[row], count);
-	if (first >= from->marked)
+	if (first >= from->meta_count)
 		return 0;
 	for (size_t i = 0; i < count; i++) {
-		struct ps_entry_meta marks = from->marks[first + i];
+		struct ps_entry_meta meta = from->meta[first + i];
 
-		marks.name = keep_string(s, ps_sparse_string(from, marks.name));
-		s->marks[to + i] = marks;
+		meta.name = keep_string(s, ps_sparse_string(from, meta.name));
+		s->meta[to + i] = meta;
 	}
 	ps_sparse_end_meta(s);
 	return 0;
@@ -195,7 +195,7 @@ int
 ps_sparse_copy_row(struct ps_sparse *s, const struct ps_sparse *from, size_t row,
                    struct ps_error *err)
 {
-	struct ps_row_meta marks = from->row_marks[row];
+	struct ps_row_meta meta = from->row_meta[row];
 
 	if ((from->shape.width
 	         ? ps_sparse_add_cells(s, from->labels[row], from->shape,
@@ -203,15 +203,15 @@ ps_sparse_copy_row(struct ps_sparse *s, const struct ps_sparse *from, size_t row
 	         : copy_entries(s, from, row, err)) < 0)
 		return -1;
 	s->origins[s->rows - 1] = from->origins[row];
-	set_row_marks(s, marks.weight, ps_sparse_string(from, marks.word),
-	              ps_sparse_string(from, marks.id));
+	set_row_marks(s, meta.weight, ps_sparse_string(from, meta.word),
+	              ps_sparse_string(from, meta.id));
 	return ps_sparse_check(s, err);
 }
 
 static void
 expand_marks(struct ps_sparse *s, const struct ps_block *b, uint32_t row)
 {
-	struct ps_entry_meta *to = s->marks + s->starts[s->rows - 1];
+	struct ps_entry_meta *to = s->meta + s->starts[s->rows - 1];
 	bool named = s->wants & PS_WANT_NAMES;
 
 	for (uint32_t i = b->starts[row]; i < b->starts[row + 1]; i++, to++) {

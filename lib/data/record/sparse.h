@@ -28,15 +28,15 @@ struct ps_sparse {
 	size_t rows, entries;
 	size_t row_room, entry_room;
 	double *labels;
-	struct ps_row_meta *row_marks;
+	struct ps_row_meta *row_meta;
 	struct ps_origin *origins;
 	uint32_t *starts;
 	uint64_t *keys;
 	float *values;
-	struct ps_entry_meta *marks;
-	size_t marked; /* later entries have no marks, so a format without any pays nothing */
+	struct ps_entry_meta *meta;
+	size_t meta_count; /* later entries have none, so a format without any pays nothing */
 	struct ps_buffer strings;
-	struct ps_shape shape;
+	struct ps_dense_shape shape;
 	struct ps_buffer cells;
 };
 
@@ -45,7 +45,7 @@ void ps_sparse_free(struct ps_sparse *s);
 static inline void
 ps_sparse_clear(struct ps_sparse *s)
 {
-	s->rows = s->entries = s->marked = s->strings.size = s->cells.size = 0;
+	s->rows = s->entries = s->meta_count = s->strings.size = s->cells.size = 0;
 	s->shape.width = 0;
 }
 
@@ -58,13 +58,13 @@ ps_sparse_string(const struct ps_sparse *s, uint32_t offset)
 static inline struct ps_label
 ps_sparse_label(const struct ps_sparse *s, size_t row)
 {
-	return (struct ps_label){ s->labels[row], ps_sparse_string(s, s->row_marks[row].word) };
+	return (struct ps_label){ s->labels[row], ps_sparse_string(s, s->row_meta[row].word) };
 }
 
 static inline struct ps_entry_meta
 ps_sparse_meta(const struct ps_sparse *s, size_t entry)
 {
-	return entry < s->marked ? s->marks[entry] : (struct ps_entry_meta){ 0 };
+	return entry < s->meta_count ? s->meta[entry] : (struct ps_entry_meta){ 0 };
 }
 
 /* Make room for so many more. */
@@ -78,13 +78,13 @@ int ps_sparse_check(struct ps_sparse *s, struct ps_error *err);
 static inline void
 ps_sparse_end_row(struct ps_sparse *s, double label, size_t entries)
 {
-	s->row_marks[s->rows] = (struct ps_row_meta){ .weight = 1 };
+	s->row_meta[s->rows] = (struct ps_row_meta){ .weight = 1 };
 	s->labels[s->rows++] = label;
 	s->entries += entries;
 	s->starts[s->rows] = (uint32_t)s->entries;
 }
 
-/* The last row's marks have been written too. */
+/* The last row's meta have been written too. */
 void ps_sparse_end_meta(struct ps_sparse *s);
 
 /* Forget all but the first rows, which are sparse. */
@@ -94,8 +94,8 @@ void ps_sparse_truncate(struct ps_sparse *s, size_t rows);
 int ps_sparse_sort_row(struct ps_sparse *s, struct ps_error *err);
 
 /* Append a dense row, whose origin is left unset. */
-int ps_sparse_add_cells(struct ps_sparse *s, double label, struct ps_shape shape, const void *cells,
-                        struct ps_error *err);
+int ps_sparse_add_cells(struct ps_sparse *s, double label, struct ps_dense_shape shape,
+                        const void *cells, struct ps_error *err);
 
 int ps_sparse_copy_row(struct ps_sparse *s, const struct ps_sparse *from, size_t row,
                        struct ps_error *err);

@@ -19,7 +19,7 @@ parse_feature(struct ps_str token, struct ps_sparse *rows, size_t entry, struct 
 	if (ps_parse_float(at + 1, token.end, &rows->values[entry]) != token.end)
 		return ps_fail_token(err, "feature", token,
 		                     "expected a finite number after the second colon");
-	rows->marks[entry] = (struct ps_entry_meta){ .field = (uint32_t)field };
+	rows->meta[entry] = (struct ps_entry_meta){ .field = (uint32_t)field };
 	return 0;
 }
 

@@ -228,7 +228,7 @@ static int
 add_image(struct ps_parser *p, struct ps_str row, struct ps_sparse *rows, struct ps_error *err)
 {
 	struct images *m = p->state;
-	struct ps_shape shape = { m->cells.width, 1 };
+	struct ps_dense_shape shape = { m->cells.width, 1 };
 	double label = m->labels.stream ? cell_at(&m->labels, 0) + 0.0 : NAN;
 
 	(void)row;

@@ -191,7 +191,7 @@ parse_weighted(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows,
 		              "expected a weight after the colon: a finite number, 0 or more", err);
 	if (parse_rest(at, line.end, label, rows, err) < 0)
 		return -1;
-	rows->row_marks[rows->rows - 1].weight = weight;
+	rows->row_meta[rows->rows - 1].weight = weight;
 	return 0;
 }
 

@@ -39,7 +39,7 @@ parse_label(struct ps_str token, struct ps_row_info *head, struct ps_sparse *row
 	if (!starts_like_a_word(token))
 		return ps_fail_token(err, "label", token, "expected a finite number or a word");
 	head->label = NAN;
-	head->marks.word = ps_sparse_add_string(rows, token.text, ps_str_size(token));
+	head->meta.word = ps_sparse_add_string(rows, token.text, ps_str_size(token));
 	return 0;
 }
 
@@ -49,14 +49,14 @@ parse_head(struct ps_str text, struct ps_row_info *head, struct ps_sparse *rows,
            struct ps_error *err)
 {
 	struct ps_str token;
-	float *weight = &head->marks.weight;
+	float *weight = &head->meta.weight;
 	double base;
 
 	*head = PS_DEFAULT_ROW_INFO;
 	for (int place = 0; ps_next_token(&text, &token); place++) {
 		if (*token.text == '\'' || token.end == text.end) {
 			token.text += *token.text == '\'';
-			head->marks.id = ps_sparse_add_string(rows, token.text, ps_str_size(token));
+			head->meta.id = ps_sparse_add_string(rows, token.text, ps_str_size(token));
 			if (ps_next_token(&text, &token))
 				return ps_fail_token(err, "token", token,
 				                     "expected | after the tag");
@@ -120,7 +120,7 @@ add_feature(struct namespace *space, struct ps_str token, struct ps_sparse *rows
 		                     "too large, with its namespace's scale");
 	rows->keys[entry] = ps_hash(name.text, ps_str_size(name), space->seed);
 	rows->values[entry] = value * space->scale;
-	rows->marks[entry] = (struct ps_entry_meta){
+	rows->meta[entry] = (struct ps_entry_meta){
 		.field = space->name.text < space->name.end ? (unsigned char)*space->name.text : 0,
 		.name = rows->wants & PS_WANT_NAMES ? keep_name(rows, space->name, name) : 0,
 	};

@@ -88,7 +88,7 @@ exchange(struct ps_trainer *t, const struct ps_row_sample *own, bool has_own, st
 static int
 profile_whole(struct ps_trainer *t, struct ps_sparse *rows, struct ps_error *err)
 {
-	struct ps_shape shape = t->profile.shape;
+	struct ps_dense_shape shape = t->profile.shape;
 
 	ps_input_profile_free(&t->profile);
 	t->profile.shape = shape;

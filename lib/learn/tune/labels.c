@@ -82,11 +82,12 @@ find_labels(struct discovery *d, struct ps_error *err)
 	struct ps_trainer *t = d->trainer;
 	const struct ps_job_info *job = ps_job_info(t->client);
 	const struct ps_loss *loss = t->options->loss;
-	struct ps_scan scan = { .part = job->part,
-		                .parts = job->parts,
-		                .wants = PS_WANT_MATRIX, /* so that images are not spelled out */
-		                .visit = note_labels,
-		                .context = d };
+	struct ps_scan_options scan = { .part = job->part,
+		                        .parts = job->parts,
+		                        .wants =
+		                            PS_WANT_MATRIX, /* so that images are not spelled out */
+		                        .visit = note_labels,
+		                        .context = d };
 
 	if (t->is_small)
 		return note_labels(d, &t->sample, err) < 0 ? -1 : 0;

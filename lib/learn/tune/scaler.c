@@ -177,7 +177,7 @@ static int
 widen_for_all_rows(struct scaler *s, struct ps_error *err)
 {
 	const struct ps_job_info *job = ps_job_info(s->trainer->client);
-	struct ps_scan scan = { job->part, job->parts, .visit = widen, .context = s };
+	struct ps_scan_options scan = { job->part, job->parts, .visit = widen, .context = s };
 	struct ps_buffer mine = { 0 };
 	struct ps_bytes all;
 

@@ -144,7 +144,7 @@ scale_bytes(struct ps_trainer *t, uint32_t width, struct ps_model_config *notes,
 }
 
 static uint32_t
-count_inputs(const struct ps_trainer *t, struct ps_shape shape)
+count_inputs(const struct ps_trainer *t, struct ps_dense_shape shape)
 {
 	const struct ps_schema *schema = ps_inputs_schema(t->inputs);
 
@@ -158,7 +158,7 @@ ps_plan_draw(struct ps_trainer *t, struct ps_model_config *notes, struct ps_erro
 {
 	const struct ps_train_options *o = t->options;
 	struct ps_mlp *mlp = &notes->mlp;
-	struct ps_shape shape = t->profile.shape;
+	struct ps_dense_shape shape = t->profile.shape;
 
 	*mlp = (struct ps_mlp){ 1, { USUAL_UNITS }, .score_scale = 1, .seed = o->seed };
 	if (o->plan.depth) {
