@@ -94,7 +94,7 @@ parse_options(int argc, char *argv[])
 
 /* A page has no controls but its own colours, which must not be escaped. */
 static int
-write_page(const struct options *o, const struct ps_page *page, struct ps_error *err)
+write_page(const struct options *o, const struct ps_console *page, struct ps_error *err)
 {
 	if (!page->coloured)
 		return ps_file_replace(o->output, page->text.data, page->text.size, false, err);
@@ -107,7 +107,8 @@ static int
 show(const struct options *o, const struct ps_stat_snapshot *scene, uint64_t *seen_us,
      struct ps_error *err)
 {
-	struct ps_page page = { .columns = o->terminal.columns, .coloured = o->terminal.coloured };
+	struct ps_console page = { .columns = o->terminal.columns,
+		                   .coloured = o->terminal.coloured };
 	int result;
 
 	if (o->format == JSON)
@@ -125,7 +126,7 @@ show(const struct options *o, const struct ps_stat_snapshot *scene, uint64_t *se
 
 /* Return 1 when it is time, 0 if the cluster has closed. */
 static int
-wait_until(struct ps_watch *watch, int64_t due_us, struct ps_error *err)
+wait_until(struct ps_poller *watch, int64_t due_us, struct ps_error *err)
 {
 	int news;
 
@@ -137,7 +138,7 @@ wait_until(struct ps_watch *watch, int64_t due_us, struct ps_error *err)
 
 /* People ask what a job is doing now, and that takes a second look. */
 static int
-report_once(const struct options *o, struct ps_watch *watch, struct ps_error *err)
+report_once(const struct options *o, struct ps_poller *watch, struct ps_error *err)
 {
 	int again = 0;
 
@@ -149,11 +150,11 @@ report_once(const struct options *o, struct ps_watch *watch, struct ps_error *er
 	}
 	if (again < 0 || (again && ps_poller_try_poll(watch, err) < 0))
 		return -1;
-	return show(o, &watch->scene, NULL, err);
+	return show(o, &watch->snapshot, NULL, err);
 }
 
 static int
-report_often(const struct options *o, struct ps_watch *watch, struct ps_error *err)
+report_often(const struct options *o, struct ps_poller *watch, struct ps_error *err)
 {
 	uint64_t seen_us = 0;
 	int result;
@@ -161,7 +162,7 @@ report_often(const struct options *o, struct ps_watch *watch, struct ps_error *e
 	do {
 		int fresh = ps_poller_try_poll(watch, err);
 
-		if (fresh < 0 || (fresh && show(o, &watch->scene, &seen_us, err) < 0))
+		if (fresh < 0 || (fresh && show(o, &watch->snapshot, &seen_us, err) < 0))
 			return -1;
 		result = wait_until(watch, watch->present_us + o->pause_us, err);
 	} while (result > 0);
@@ -169,7 +170,7 @@ report_often(const struct options *o, struct ps_watch *watch, struct ps_error *e
 }
 
 static int
-run(const struct options *o, struct ps_watch *watch, struct ps_error *err)
+run(const struct options *o, struct ps_poller *watch, struct ps_error *err)
 {
 	if (ps_output_check(o->output, err) < 0 || ps_output_check(o->log, err) < 0 ||
 	    ps_output_check(o->trace, err) < 0)
@@ -191,7 +192,7 @@ int
 main(int argc, char *argv[])
 {
 	struct options o = parse_options(argc, argv);
-	struct ps_watch watch = { .client = connect_to_cluster(o.cluster) };
+	struct ps_poller watch = { .client = connect_to_cluster(o.cluster) };
 	struct ps_error error;
 	int result;
 

@@ -9,7 +9,7 @@
 #include "terminal.h"
 
 struct screen {
-	struct ps_watch *watch;
+	struct ps_poller *watch;
 	ptrdiff_t top; /* the first line of the page that is shown */
 };
 
@@ -24,12 +24,12 @@ count_lines(const struct ps_buffer *text)
 }
 
 static void
-put_footer(const struct screen *s, ptrdiff_t shown, ptrdiff_t lines, struct ps_page *page)
+put_footer(const struct screen *s, ptrdiff_t shown, ptrdiff_t lines, struct ps_console *page)
 {
 	struct ps_strbuf p = { 0 };
 
-	if (s->watch->scene.status)
-		ps_strbuf_date(&p, s->watch->scene.status->history.date_us);
+	if (s->watch->snapshot.status)
+		ps_strbuf_date(&p, s->watch->snapshot.status->history.date_us);
 	if (s->watch->unanswered_us)
 		ps_strbuf_add(&p, "  the manager has not answered since");
 	if (shown < lines)
@@ -44,14 +44,14 @@ static int
 draw(struct screen *s, struct ps_error *err)
 {
 	struct terminal terminal = find_terminal();
-	struct ps_page page = { .columns = terminal.columns, .coloured = terminal.coloured };
-	struct ps_page frame = page;
+	struct ps_console page = { .columns = terminal.columns, .coloured = terminal.coloured };
+	struct ps_console frame = page;
 	ptrdiff_t room = (ptrdiff_t)PS_MAX(terminal.rows, 1) - 1, lines;
 	const char *line;
 	int result = 0;
 
-	if (s->watch->scene.status)
-		ps_stat_summary(&s->watch->scene, &page);
+	if (s->watch->snapshot.status)
+		ps_stat_summary(&s->watch->snapshot, &page);
 	lines = count_lines(&page.text);
 	line = (const char *)ps_buffer_bytes(&page.text).data;
 	s->top = PS_MAX(0, PS_MIN(s->top, lines - room));
@@ -94,19 +94,19 @@ heed_keys(struct screen *s, struct ps_error *err)
 
 /* The other screen vanishes, so what it showed last is printed on the usual one. */
 static void
-leave_report(const struct ps_watch *watch)
+leave_report(const struct ps_poller *watch)
 {
 	struct terminal terminal = find_terminal();
-	struct ps_page page = { .columns = terminal.columns, .coloured = terminal.coloured };
+	struct ps_console page = { .columns = terminal.columns, .coloured = terminal.coloured };
 
-	if (watch->scene.status)
-		ps_stat_summary(&watch->scene, &page);
+	if (watch->snapshot.status)
+		ps_stat_summary(&watch->snapshot, &page);
 	ps_write_all(STDOUT_FILENO, page.text.data, page.text.size);
 	ps_buffer_free(&page.text);
 }
 
 int
-watch_on_screen(struct ps_watch *watch, int64_t pause_us, struct ps_error *err)
+watch_on_screen(struct ps_poller *watch, int64_t pause_us, struct ps_error *err)
 {
 	struct screen s = { .watch = watch };
 	int news = PS_POLLER_CHANGED, result = 1;

@@ -4,7 +4,7 @@
 #include "wire/view.h"
 
 void
-shape_option(struct ps_shape *shape, int code)
+shape_option(struct ps_cluster_shape *shape, int code)
 {
 	if (code == 's')
 		shape->shards = (uint32_t)integer_argument(1, PS_MAX_MEMBERS / 4);
@@ -17,7 +17,7 @@ shape_option(struct ps_shape *shape, int code)
 }
 
 void
-settle_shape(struct ps_shape *shape)
+settle_shape(struct ps_cluster_shape *shape)
 {
 	shape->shards += !shape->shards;
 	shape->workers += !shape->workers;

@@ -9,9 +9,9 @@ enum {
 };
 
 /* Take the present option if it is one of these. */
-void shape_option(struct ps_shape *shape, int code);
+void shape_option(struct ps_cluster_shape *shape, int code);
 
 /* Fill in the defaults, and refuse a shape that cannot be. */
-void settle_shape(struct ps_shape *shape);
+void settle_shape(struct ps_cluster_shape *shape);
 
 #endif

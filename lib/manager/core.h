@@ -21,7 +21,7 @@ enum {
 	PS_EXIT_REASON_SIZE = 96
 };
 
-struct ps_member {
+struct ps_liveness {
 	uint32_t pid;
 	bool gone; /* known to have ended, so no late message revives it */
 	int64_t heard_us;
@@ -30,7 +30,7 @@ struct ps_member {
 };
 
 struct ps_shard_record {
-	struct ps_member member;
+	struct ps_liveness member;
 	uint64_t host;
 	bool draining;
 	struct ps_buffer offers; /* of rules from its libraries */
@@ -46,7 +46,7 @@ struct ps_range_record {
 };
 
 struct ps_worker_record {
-	struct ps_member member;
+	struct ps_liveness member;
 	uint64_t token; /* 0 until its place is taken */
 	uint8_t state;
 	bool ranked, is_private, written;
@@ -148,7 +148,7 @@ ps_manager_view_changed(struct ps_manager *m)
 /* A manager that hears nobody at all may be the one that is cut off, so that time does not count.
  */
 static inline int64_t
-ps_member_silence_us(const struct ps_manager *m, const struct ps_member *member)
+ps_member_silence_us(const struct ps_manager *m, const struct ps_liveness *member)
 {
 	int64_t deaf_us = m->net->now_us - m->asked_us - PS_STABLE_US;
 
@@ -156,7 +156,7 @@ ps_member_silence_us(const struct ps_manager *m, const struct ps_member *member)
 }
 
 static inline bool
-ps_member_is_stable(const struct ps_manager *m, const struct ps_member *member)
+ps_member_is_stable(const struct ps_manager *m, const struct ps_liveness *member)
 {
 	return m->net->now_us - member->heard_us < PS_STABLE_US &&
 	       m->net->now_us >= member->steady_us;

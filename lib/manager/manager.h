@@ -7,7 +7,7 @@
 #include "wire/view.h"
 
 struct ps_manager_config {
-	struct ps_shape shape;
+	struct ps_cluster_shape shape;
 	uint64_t cluster;       /* a number that no other cluster has */
 	const char *state;      /* the folder for checkpoints, or NULL */
 	const char *state_file; /* where the manager keeps its own state, or NULL */

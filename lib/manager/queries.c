@@ -5,7 +5,7 @@
 #define WATCHER_GRACE_US (300 * PS_MILLISECOND)
 
 static void
-hear_member(struct ps_member *member, int64_t now_us)
+hear_member(struct ps_liveness *member, int64_t now_us)
 {
 	if (now_us - member->heard_us >= PS_STABLE_US)
 		member->steady_us = now_us + PS_STABLE_US;

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-struct ps_shape {
+struct ps_cluster_shape {
 	uint32_t shards, workers, replicas;
 	uint32_t ranges; /* a power of two, or 0 for the usual number */
 };

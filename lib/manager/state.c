@@ -23,7 +23,7 @@ get_buffer(struct ps_bytes *in, struct ps_buffer *buffer)
 }
 
 static void
-put_member(struct ps_buffer *out, const struct ps_member *member)
+put_member(struct ps_buffer *out, const struct ps_liveness *member)
 {
 	ps_put_u32(out, member->pid);
 	ps_put_u8(out, member->gone);
@@ -31,7 +31,7 @@ put_member(struct ps_buffer *out, const struct ps_member *member)
 
 /* Those who lived get their full time to be heard from again. */
 static void
-get_member(struct ps_bytes *in, struct ps_member *member, uint8_t state, int64_t now_us)
+get_member(struct ps_bytes *in, struct ps_liveness *member, uint8_t state, int64_t now_us)
 {
 	member->pid = ps_get_u32(in);
 	member->gone = ps_get_u8(in);

@@ -16,13 +16,13 @@ enum {
 /* What a curve's terms may depend on. */
 struct point {
 	const struct ps_fit *fit;
-	const struct ps_setting *setting;
+	const struct ps_job_size *setting;
 	const double *earlier; /* the predictions of the quantities before its own */
 	double power;
 };
 
 static double
-lane_rows(const struct ps_setting *s)
+lane_rows(const struct ps_job_size *s)
 {
 	return s->rows / s->lanes;
 }
@@ -65,7 +65,7 @@ keys_or_rows(const struct point *p)
 static void
 list_terms(enum ps_quantity quantity, const struct point *p, double terms[PS_MAX_TERMS])
 {
-	const struct ps_setting *s = p->setting;
+	const struct ps_job_size *s = p->setting;
 
 	memset(terms, 0, PS_MAX_TERMS * sizeof *terms);
 	switch (quantity) {
@@ -101,7 +101,7 @@ has_power(enum ps_quantity quantity)
 }
 
 static void
-predict_until(const struct ps_fit *fit, const struct ps_setting *setting, enum ps_quantity end,
+predict_until(const struct ps_fit *fit, const struct ps_job_size *setting, enum ps_quantity end,
               double predicted[PS_QUANTITIES])
 {
 	for (enum ps_quantity q = 0; q < end; q++) {
@@ -114,7 +114,7 @@ predict_until(const struct ps_fit *fit, const struct ps_setting *setting, enum p
 }
 
 void
-ps_fit_predict(const struct ps_fit *fit, const struct ps_setting *setting,
+ps_fit_predict(const struct ps_fit *fit, const struct ps_job_size *setting,
                double predicted[PS_QUANTITIES])
 {
 	predict_until(fit, setting, PS_QUANTITIES, predicted);
@@ -123,7 +123,7 @@ ps_fit_predict(const struct ps_fit *fit, const struct ps_setting *setting,
 /* Training is spread over the links of the workers or of the shards, whichever are fewer.  The
  * model is saved through one. */
 static double
-stage_link_seconds(enum ps_quantity stage, double turns, const struct ps_setting *s,
+stage_link_seconds(enum ps_quantity stage, double turns, const struct ps_job_size *s,
                    const double *quantities, double bits_per_second)
 {
 	double links = fmin(fmin(s->workers, s->lanes), s->shards);
@@ -135,7 +135,7 @@ stage_link_seconds(enum ps_quantity stage, double turns, const struct ps_setting
 }
 
 double
-ps_link_seconds(const struct ps_fit *fit, const struct ps_setting *setting,
+ps_link_seconds(const struct ps_fit *fit, const struct ps_job_size *setting,
                 const double quantities[PS_QUANTITIES], double bits_per_second)
 {
 	return stage_link_seconds(PS_TRAINING_SECONDS, fit->turns, setting, quantities,

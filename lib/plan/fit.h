@@ -31,7 +31,7 @@ struct ps_fit {
 };
 
 /* Seconds are without the time on the links; a quantity that is not known is NaN. */
-void ps_fit_predict(const struct ps_fit *fit, const struct ps_setting *setting,
+void ps_fit_predict(const struct ps_fit *fit, const struct ps_job_size *setting,
                     double predicted[PS_QUANTITIES]);
 
 /* Fit to all trials but left_out, which may be NULL.  They ran on links of this speed, or 0. */
@@ -39,7 +39,7 @@ void ps_fit_trials(struct ps_fit *fit, const struct ps_trial *trials, size_t cou
                    const struct ps_trial *left_out, double bits_per_second);
 
 /* The time that training and saving spend on links of this speed; 0 is too fast to count. */
-double ps_link_seconds(const struct ps_fit *fit, const struct ps_setting *setting,
+double ps_link_seconds(const struct ps_fit *fit, const struct ps_job_size *setting,
                        const double quantities[PS_QUANTITIES], double bits_per_second);
 
 static inline double

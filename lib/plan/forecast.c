@@ -23,7 +23,7 @@ compare(double a, double b)
 static int
 by_setting(const struct ps_trial *a, const struct ps_trial *b)
 {
-	const struct ps_setting *s = &a->setting, *t = &b->setting;
+	const struct ps_job_size *s = &a->setting, *t = &b->setting;
 	int order[] = { compare(s->workers, t->workers), compare(s->shards, t->shards),
 		        compare(s->lanes, t->lanes), compare(s->rows, t->rows),
 		        compare(s->passes, t->passes) };
@@ -126,12 +126,12 @@ cross_validate(struct ps_forecast *f, const struct ps_trial *trials, size_t coun
 }
 
 /* Shards and lanes stay as many if they did in the trials, and else keep pace with the workers. */
-static struct ps_setting
+static struct ps_job_size
 setting_for(double workers, const struct ps_forecast_options *q, const struct ps_trial *trials,
             size_t count)
 {
-	const struct ps_setting *largest = &trials[count - 1].setting;
-	struct ps_setting s = { q->rows, q->passes, workers, largest->lanes, largest->shards };
+	const struct ps_job_size *largest = &trials[count - 1].setting;
+	struct ps_job_size s = { q->rows, q->passes, workers, largest->lanes, largest->shards };
 	bool lane_each = true;
 
 	for (const struct ps_trial *t = trials; t < trials + count; t++) {
@@ -147,7 +147,7 @@ setting_for(double workers, const struct ps_forecast_options *q, const struct ps
 }
 
 static struct ps_size_forecast
-outlook_for(const struct ps_forecast *f, struct ps_setting setting)
+outlook_for(const struct ps_forecast *f, struct ps_job_size setting)
 {
 	struct ps_size_forecast o = { .setting = setting };
 	double predicted[PS_QUANTITIES];

@@ -27,7 +27,7 @@ struct ps_forecast_options {
 };
 
 struct ps_size_forecast {
-	struct ps_setting setting;
+	struct ps_job_size setting;
 	double seconds, link_seconds; /* the first includes the second */
 	double bytes, keys;
 	double shard_memory, worker_memory; /* of each; what the reports lack is NaN */

@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 /* The work, and the cluster that does it. */
-struct ps_setting {
+struct ps_job_size {
 	double rows; /* in one pass */
 	double passes, workers, lanes, shards;
 };
@@ -26,7 +26,7 @@ enum ps_quantity {
 
 struct ps_trial {
 	const char *path;
-	struct ps_setting setting;
+	struct ps_job_size setting;
 	double measured[PS_QUANTITIES]; /* NaN for what the report lacks */
 	double cores;                   /* 0 if it does not say */
 	bool growing_batch, crossed_hosts, compacted;

@@ -82,7 +82,7 @@ doubt_work(struct ps_forecast *f, const struct experience *e)
 }
 
 static bool
-doubt_size(struct ps_forecast *f, const struct ps_setting *s, const struct experience *e,
+doubt_size(struct ps_forecast *f, const struct ps_job_size *s, const struct experience *e,
            const struct ps_trial *trials, size_t count)
 {
 	bool workers_tried = false, shards_tried = f->question.shards == 0;

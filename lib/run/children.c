@@ -31,7 +31,7 @@ struct command_line {
 };
 
 const char *
-ps_role_name(enum ps_role role)
+ps_child_role_name(enum ps_child_role role)
 {
 	static const char *const names[] = { "manager", "shard", "worker" };
 
@@ -48,11 +48,11 @@ decimal(uint64_t value)
 }
 
 static struct ps_pid_name
-pid_file_name(const struct ps_member *member)
+pid_file_name(const struct ps_child *member)
 {
-	return member->role == PS_ROLE_MANAGER
+	return member->role == PS_CHILD_MANAGER
 	           ? ps_manager_pid_name(member->number)
-	           : ps_pid_name(ps_role_name(member->role), member->number);
+	           : ps_pid_name(ps_child_role_name(member->role), member->number);
 }
 
 static void
@@ -91,7 +91,7 @@ daemon_command(const struct ps_children *members, const struct command_line *lin
 }
 
 static int
-add_member(struct ps_children *members, struct ps_spawner *launch, struct ps_member *member,
+add_member(struct ps_children *members, struct ps_spawner *launch, struct ps_child *member,
            const struct ps_command *command, struct ps_error *err)
 {
 	pid_t pid = ps_spawner_fork(launch, command, err);
@@ -161,7 +161,7 @@ manager_command_line(const struct ps_children *members, struct command_line *lin
 }
 
 static int
-fail_as_manager_did(struct ps_member *manager, struct ps_error *err)
+fail_as_manager_did(struct ps_child *manager, struct ps_error *err)
 {
 	int status = 0;
 
@@ -248,7 +248,7 @@ shard_threads(const struct ps_children *members)
 }
 
 static int
-add_shard(struct ps_children *members, struct ps_spawner *launch, struct ps_member *shard,
+add_shard(struct ps_children *members, struct ps_spawner *launch, struct ps_child *shard,
           struct command_line *line, struct ps_error *err)
 {
 	struct ps_command command = daemon_command(members, line, -1);
@@ -285,7 +285,7 @@ share_cores(const struct ps_children *members)
 }
 
 static int
-add_worker(struct ps_children *members, struct ps_spawner *launch, struct ps_member *worker,
+add_worker(struct ps_children *members, struct ps_spawner *launch, struct ps_child *worker,
            struct ps_error *err)
 {
 	struct ps_command command = { members->options->command, .has_input = worker->number == 0 };
@@ -310,11 +310,11 @@ list_members(struct ps_children *members, struct ps_error *err)
 	members->workers = members->all + seat->shards;
 	for (uint32_t i = 0; i < seat->shards; i++)
 		members->all[i] =
-		    (struct ps_member){ .role = PS_ROLE_SHARD,
-			                .number = seat->first_shard + i * seat->shard_stride };
+		    (struct ps_child){ .role = PS_CHILD_SHARD,
+			               .number = seat->first_shard + i * seat->shard_stride };
 	for (uint32_t i = 0; i < seat->copies; i++)
 		members->workers[i] =
-		    (struct ps_member){ .role = PS_ROLE_WORKER, .number = seat->first_rank + i };
+		    (struct ps_child){ .role = PS_CHILD_WORKER, .number = seat->first_rank + i };
 	return 0;
 }
 
@@ -327,10 +327,10 @@ ps_children_start(struct ps_children *members, struct ps_error *err)
 
 	if (list_members(members, err) < 0 || ps_spawner_open(&launch, err) < 0)
 		return -1;
-	for (struct ps_member *m = members->all; result == 0 && m < members->all + members->count;
+	for (struct ps_child *m = members->all; result == 0 && m < members->all + members->count;
 	     m++)
-		result = m->role == PS_ROLE_SHARD ? add_shard(members, &launch, m, &line, err)
-		                                  : add_worker(members, &launch, m, err);
+		result = m->role == PS_CHILD_SHARD ? add_shard(members, &launch, m, &line, err)
+		                                   : add_worker(members, &launch, m, err);
 	return finish_launch(&launch, result, err);
 }
 
@@ -396,7 +396,7 @@ ps_children_choose_address(struct ps_children *members, struct ps_error *err)
 	return 0;
 }
 
-static struct ps_member *
+static struct ps_child *
 find_member(struct ps_children *members, pid_t pid)
 {
 	for (size_t i = 0; i < members->count; i++)
@@ -405,21 +405,21 @@ find_member(struct ps_children *members, pid_t pid)
 	return members->manager.pid == pid ? &members->manager : NULL;
 }
 
-struct ps_member *
+struct ps_child *
 ps_children_reap(struct ps_children *members)
 {
 	int status;
 	pid_t pid;
 
 	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-		struct ps_member *member = find_member(members, pid);
+		struct ps_child *member = find_member(members, pid);
 
 		if (!member)
 			continue;
 		member->pid = 0;
 		member->wait_status = status;
 		/* The manager's file is replaced, so that a reader always finds one. */
-		if (member->role != PS_ROLE_MANAGER)
+		if (member->role != PS_CHILD_MANAGER)
 			ps_run_dir_drop_pid(members->dir, pid_file_name(member).text);
 		return member;
 	}
@@ -427,9 +427,9 @@ ps_children_reap(struct ps_children *members)
 }
 
 void
-ps_children_signal(const struct ps_children *members, enum ps_role role, int number)
+ps_children_signal(const struct ps_children *members, enum ps_child_role role, int number)
 {
-	if (role == PS_ROLE_MANAGER && members->manager.pid)
+	if (role == PS_CHILD_MANAGER && members->manager.pid)
 		kill(members->manager.pid, number);
 	for (size_t i = 0; i < members->count; i++)
 		if (members->all[i].role == role && members->all[i].pid)
@@ -437,9 +437,9 @@ ps_children_signal(const struct ps_children *members, enum ps_role role, int num
 }
 
 size_t
-ps_children_running(const struct ps_children *members, enum ps_role role)
+ps_children_running(const struct ps_children *members, enum ps_child_role role)
 {
-	size_t count = role == PS_ROLE_MANAGER && members->manager.pid;
+	size_t count = role == PS_CHILD_MANAGER && members->manager.pid;
 
 	for (size_t i = 0; i < members->count; i++)
 		count += members->all[i].role == role && members->all[i].pid;

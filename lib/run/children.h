@@ -6,14 +6,14 @@
 #include "run/run-dir.h"
 #include "run/run.h"
 
-enum ps_role {
-	PS_ROLE_MANAGER,
-	PS_ROLE_SHARD,
-	PS_ROLE_WORKER
+enum ps_child_role {
+	PS_CHILD_MANAGER,
+	PS_CHILD_SHARD,
+	PS_CHILD_WORKER
 };
 
-struct ps_member {
-	enum ps_role role;
+struct ps_child {
+	enum ps_child_role role;
 	uint32_t number; /* a shard's id, a worker's rank, or the rank of a manager's task */
 	pid_t pid;       /* 0 unless it is running */
 	pid_t last_pid;  /* even once it has ended */
@@ -30,9 +30,9 @@ struct ps_children {
 	char folder[PATH_MAX]; /* of this program; empty if unknown */
 	struct ps_hosts hosts; /* to listen on; none for the daemons' own choice */
 	char listen[PATH_MAX]; /* for the manager; empty for its own choice */
-	struct ps_member manager;
-	struct ps_member *all; /* the shards, then the workers */
-	struct ps_member *workers;
+	struct ps_child manager;
+	struct ps_child *all; /* the shards, then the workers */
+	struct ps_child *workers;
 	size_t count;
 };
 
@@ -52,12 +52,12 @@ void ps_children_stop_manager(struct ps_children *members);
 int ps_children_start(struct ps_children *members, struct ps_error *err);
 
 /* Return a member that has just ended, or NULL.  It does not wait. */
-struct ps_member *ps_children_reap(struct ps_children *members);
+struct ps_child *ps_children_reap(struct ps_children *members);
 
 /* Signal the running members of one role. */
-void ps_children_signal(const struct ps_children *members, enum ps_role role, int number);
-size_t ps_children_running(const struct ps_children *members, enum ps_role role);
+void ps_children_signal(const struct ps_children *members, enum ps_child_role role, int number);
+size_t ps_children_running(const struct ps_children *members, enum ps_child_role role);
 
-const char *ps_role_name(enum ps_role role);
+const char *ps_child_role_name(enum ps_child_role role);
 
 #endif

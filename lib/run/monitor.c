@@ -22,24 +22,24 @@ enum {
 };
 
 static void
-mention(struct ps_watch *s, struct ps_member *member)
+mention(struct ps_monitor *s, struct ps_child *member)
 {
 	struct ps_exit_text ending = ps_exit_text_of(member->wait_status);
 	char line[128];
 
-	if (member->role == PS_ROLE_MANAGER)
+	if (member->role == PS_CHILD_MANAGER)
 		snprintf(line, sizeof line, "the manager %s; starting it again", ending.text);
 	else
-		snprintf(line, sizeof line, "%s %" PRIu32 " %s", ps_role_name(member->role),
+		snprintf(line, sizeof line, "%s %" PRIu32 " %s", ps_child_role_name(member->role),
 		         member->number, ending.text);
 	s->members.options->notice(line);
 	member->mentioned = true;
 }
 
 static int
-restart_manager(struct ps_watch *s, struct ps_error *err)
+restart_manager(struct ps_monitor *s, struct ps_error *err)
 {
-	struct ps_member *manager = &s->members.manager;
+	struct ps_child *manager = &s->members.manager;
 
 	if (ps_now_us() - s->manager_started_at > MANAGER_SETTLED)
 		s->quick_restarts = 0;
@@ -64,7 +64,7 @@ restart_manager(struct ps_watch *s, struct ps_error *err)
 
 /* Slurm signals the processes one by one, and may come to a copy before it comes to us. */
 static void
-expect_sigterm(struct ps_watch *s, int wait_status)
+expect_sigterm(struct ps_monitor *s, int wait_status)
 {
 	const struct timespec timeout = { .tv_nsec = SIGNAL_ECHO * 1000 };
 	sigset_t terminate;
@@ -79,15 +79,15 @@ expect_sigterm(struct ps_watch *s, int wait_status)
 }
 
 static int
-reap(struct ps_watch *s, struct ps_error *err)
+reap(struct ps_monitor *s, struct ps_error *err)
 {
-	for (struct ps_member *member; (member = ps_children_reap(&s->members));) {
-		if (member->role == PS_ROLE_MANAGER || s->task.report.failure.kind)
+	for (struct ps_child *member; (member = ps_children_reap(&s->members));) {
+		if (member->role == PS_CHILD_MANAGER || s->task.report.failure.kind)
 			continue;
 		expect_sigterm(s, member->wait_status);
 		/* Copies that fail with a message of their own get one line between them, later. */
 		if (member->wait_status &&
-		    (member->role == PS_ROLE_SHARD ||
+		    (member->role == PS_CHILD_SHARD ||
 		     (!s->terminated_at && !ps_exit_is_explained(member->wait_status))))
 			mention(s, member);
 	}
@@ -95,12 +95,12 @@ reap(struct ps_watch *s, struct ps_error *err)
 }
 
 static int
-report(struct ps_watch *s, struct ps_member *member, struct ps_error *err)
+report(struct ps_monitor *s, struct ps_child *member, struct ps_error *err)
 {
 	struct ps_exit_text how = ps_exit_text_of(member->wait_status);
 	uint32_t killed = WIFSIGNALED(member->wait_status) ? (uint32_t)member->last_pid : 0;
 
-	if (member->role == PS_ROLE_SHARD)
+	if (member->role == PS_CHILD_SHARD)
 		return ps_cluster_shard_exited(s->client, member->number, how.text,
 		                               (uint32_t)member->last_pid, err);
 	if (ps_cluster_worker_exited(s->client, member->number, how.text, killed, &member->excused,
@@ -112,19 +112,19 @@ report(struct ps_watch *s, struct ps_member *member, struct ps_error *err)
 }
 
 bool
-ps_monitor_is_chief(const struct ps_watch *s)
+ps_monitor_is_chief(const struct ps_monitor *s)
 {
 	return s->task.news.chief == s->launcher->rank;
 }
 
 static void
-survey_own_copies(struct ps_watch *s)
+survey_own_copies(struct ps_monitor *s)
 {
 	struct ps_task_news *news = &s->task.news;
 
 	*news = (struct ps_task_news){ .job_active = news->job_active };
 	for (uint32_t rank = 0; rank < s->members.dir->seat.copies; rank++) {
-		const struct ps_member *copy = &s->members.workers[rank];
+		const struct ps_child *copy = &s->members.workers[rank];
 
 		news->copies_running += copy->pid != 0;
 		if (!copy->pid && copy->wait_status && !copy->excused)
@@ -135,7 +135,7 @@ survey_own_copies(struct ps_watch *s)
 }
 
 static void
-mention_silence(struct ps_watch *s)
+mention_silence(struct ps_monitor *s)
 {
 	const struct ps_task_news *news = &s->task.news;
 	char line[96];
@@ -150,9 +150,9 @@ mention_silence(struct ps_watch *s)
 }
 
 static int
-confer(struct ps_watch *s, struct ps_error *err)
+confer(struct ps_monitor *s, struct ps_error *err)
 {
-	const struct ps_member *copy = s->members.workers;
+	const struct ps_child *copy = s->members.workers;
 	const struct ps_task_news *news = &s->task.news;
 
 	s->task.report.terminated = s->terminated_at;
@@ -170,13 +170,13 @@ confer(struct ps_watch *s, struct ps_error *err)
 }
 
 static bool
-has_work_to_save(const struct ps_watch *s)
+has_work_to_save(const struct ps_monitor *s)
 {
 	return s->status.job_active && s->status.saves_on_stop;
 }
 
 static void
-ask_to_save(struct ps_watch *s)
+ask_to_save(struct ps_monitor *s)
 {
 	struct ps_error ignored;
 
@@ -186,13 +186,13 @@ ask_to_save(struct ps_watch *s)
 
 /* The SIGTERM may have killed the copies too, whose deaths must not fail the job first. */
 static int
-report_exits(struct ps_watch *s, struct ps_error *err)
+report_exits(struct ps_monitor *s, struct ps_error *err)
 {
 	if (s->launcher->name && s->terminated_at && confer(s, err) < 0)
 		return -1;
 	ask_to_save(s);
 	for (size_t i = 0; i < s->members.count; i++) {
-		struct ps_member *member = &s->members.all[i];
+		struct ps_child *member = &s->members.all[i];
 
 		if (!member->pid && !member->reported) {
 			if (report(s, member, err) < 0)
@@ -205,7 +205,7 @@ report_exits(struct ps_watch *s, struct ps_error *err)
 
 /* Tell the manager who has ended, and then learn where the cluster stands. */
 static int
-consult_manager(struct ps_watch *s, struct ps_error *err)
+consult_manager(struct ps_monitor *s, struct ps_error *err)
 {
 	struct ps_cluster_status status;
 
@@ -227,7 +227,7 @@ consult_manager(struct ps_watch *s, struct ps_error *err)
 
 /* A shell at a terminal leads a process group of its own.  A failed job does not end it. */
 static bool
-is_interactive(const struct ps_watch *s)
+is_interactive(const struct ps_monitor *s)
 {
 	pid_t first = s->members.workers[0].pid;
 
@@ -236,7 +236,7 @@ is_interactive(const struct ps_watch *s)
 
 /* The process that took part in the last job for this copy, or 0. */
 static pid_t
-worker_of(const struct ps_watch *s, const struct ps_member *copy)
+worker_of(const struct ps_monitor *s, const struct ps_child *copy)
 {
 	if (s->launcher->name)
 		return (pid_t)s->task.news.worker_pid;
@@ -246,7 +246,7 @@ worker_of(const struct ps_watch *s, const struct ps_member *copy)
 
 /* Copies that are themselves the workers of a job with its results in place have only to exit. */
 static bool
-is_all_written(const struct ps_watch *s)
+is_all_written(const struct ps_monitor *s)
 {
 	for (uint32_t i = 0; i < s->members.dir->seat.copies; i++)
 		if (s->members.workers[i].last_pid != worker_of(s, &s->members.workers[i]))
@@ -256,7 +256,7 @@ is_all_written(const struct ps_watch *s)
 
 /* Act on the manager's answer: decide whether the copies' time is running out. */
 static void
-steer(struct ps_watch *s)
+steer(struct ps_monitor *s)
 {
 	if (s->deadline != PS_NEVER)
 		return;
@@ -274,24 +274,24 @@ steer(struct ps_watch *s)
 
 /* Ctrl-Z does not reach the daemons, and they would take the stopped workers for dead. */
 static void
-suspend(struct ps_watch *s)
+suspend(struct ps_monitor *s)
 {
 	sigset_t stop;
 
 	sigemptyset(&stop);
 	sigaddset(&stop, SIGTSTP);
-	ps_children_signal(&s->members, PS_ROLE_MANAGER, SIGSTOP);
-	ps_children_signal(&s->members, PS_ROLE_SHARD, SIGSTOP);
+	ps_children_signal(&s->members, PS_CHILD_MANAGER, SIGSTOP);
+	ps_children_signal(&s->members, PS_CHILD_SHARD, SIGSTOP);
 	raise(SIGTSTP);
 	pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
 	pthread_sigmask(SIG_BLOCK, &stop, NULL);
-	ps_children_signal(&s->members, PS_ROLE_SHARD, SIGCONT);
-	ps_children_signal(&s->members, PS_ROLE_MANAGER, SIGCONT);
+	ps_children_signal(&s->members, PS_CHILD_SHARD, SIGCONT);
+	ps_children_signal(&s->members, PS_CHILD_MANAGER, SIGCONT);
 }
 
 /* Under Slurm one SIGTERM comes by many ways, and a SIGKILL follows if it must. */
 void
-ps_monitor_pause(struct ps_watch *s, int64_t timeout_us)
+ps_monitor_pause(struct ps_monitor *s, int64_t timeout_us)
 {
 	struct timespec timeout = { timeout_us / PS_SECOND, timeout_us % PS_SECOND * 1000 };
 	int number = sigtimedwait(&s->signals, NULL, &timeout);
@@ -306,31 +306,31 @@ ps_monitor_pause(struct ps_watch *s, int64_t timeout_us)
 }
 
 static int64_t
-period(const struct ps_watch *s)
+period(const struct ps_monitor *s)
 {
 	if (s->terminated_at || !s->task.news.copies_running)
 		return PS_SHUTDOWN_POLL_US;
-	return ps_children_running(&s->members, PS_ROLE_WORKER) ? WATCH_PERIOD : IDLE_PERIOD;
+	return ps_children_running(&s->members, PS_CHILD_WORKER) ? WATCH_PERIOD : IDLE_PERIOD;
 }
 
 /* Task 0 sees its manager end, and until then lets the copies go on without an answer. */
 bool
-ps_monitor_has_lost_manager(const struct ps_watch *s)
+ps_monitor_has_lost_manager(const struct ps_monitor *s)
 {
-	if (s->terminated_at || !ps_children_running(&s->members, PS_ROLE_WORKER))
+	if (s->terminated_at || !ps_children_running(&s->members, PS_CHILD_WORKER))
 		return s->silence_us > MANAGER_SILENCE;
 	return (s->launcher->rank > 0 || ps_run_meets_in_etcd(s->members.options)) &&
 	       s->silence_us > MANAGER_LOST;
 }
 
 static void
-kill_if_stopped(struct ps_watch *s, struct ps_member *member, pid_t descendant, int64_t elapsed_us)
+kill_if_stopped(struct ps_monitor *s, struct ps_child *member, pid_t descendant, int64_t elapsed_us)
 {
 	char line[96];
 
 	if (!ps_kill_if_stopped(member, descendant, elapsed_us))
 		return;
-	if (member->role == PS_ROLE_MANAGER)
+	if (member->role == PS_CHILD_MANAGER)
 		PS_SET_TEXT(line, "the manager stays stopped; killing it");
 	else
 		snprintf(line, sizeof line, "worker %" PRIu32 " stays stopped; killing it",
@@ -341,21 +341,21 @@ kill_if_stopped(struct ps_watch *s, struct ps_member *member, pid_t descendant, 
 /* A manager can be started again.  A worker may yet be of use to a job, which does not wait for it
  * for ever; but once there is none, we would. */
 static void
-kill_stopped(struct ps_watch *s, int64_t elapsed_us)
+kill_stopped(struct ps_monitor *s, int64_t elapsed_us)
 {
 	if (!ps_run_meets_in_etcd(s->members.options))
 		kill_if_stopped(s, &s->members.manager, 0, elapsed_us);
 	if (!s->members.workers || s->task.news.job_active || is_interactive(s))
 		return;
 	for (uint32_t i = 0; i < s->members.dir->seat.copies; i++) {
-		struct ps_member *copy = &s->members.workers[i];
+		struct ps_child *copy = &s->members.workers[i];
 
 		kill_if_stopped(s, copy, worker_of(s, copy), elapsed_us);
 	}
 }
 
 static bool
-is_over(const struct ps_watch *s)
+is_over(const struct ps_monitor *s)
 {
 	const struct ps_task_news *news = &s->task.news;
 
@@ -366,7 +366,7 @@ is_over(const struct ps_watch *s)
 }
 
 int
-ps_monitor_run(struct ps_watch *s, uint64_t *resume_step, struct ps_error *err)
+ps_monitor_run(struct ps_monitor *s, uint64_t *resume_step, struct ps_error *err)
 {
 	for (int64_t began = ps_now_us(); began < s->deadline; began = ps_now_us()) {
 		int64_t elapsed_us; /* less any pause of ours */
@@ -391,7 +391,7 @@ ps_monitor_run(struct ps_watch *s, uint64_t *resume_step, struct ps_error *err)
 		if (is_over(s))
 			break;
 		if (s->task.report.stage == PS_STAGE_TERMINATE && !s->copies_terminated) {
-			ps_children_signal(&s->members, PS_ROLE_WORKER, SIGTERM);
+			ps_children_signal(&s->members, PS_CHILD_WORKER, SIGTERM);
 			s->copies_terminated = true;
 		}
 	}

@@ -10,10 +10,10 @@
 
 #define PS_SHUTDOWN_POLL_US (20 * PS_MILLISECOND)
 
-struct ps_watch {
+struct ps_monitor {
 	struct ps_children members;
 	const struct ps_launcher *launcher;
-	struct ps_task task; /* without a launcher, the news is of our own copies */
+	struct ps_launch_task task; /* without a launcher, the news is of our own copies */
 	struct ps_client *client;
 	struct ps_cluster_status status; /* the manager's last answer */
 	sigset_t signals;
@@ -29,14 +29,14 @@ struct ps_watch {
 
 /* Return once the copies and their job have ended, or have had their time.  *resume_step is kept
  * up to date, for the keeper to record if this process is killed. */
-int ps_monitor_run(struct ps_watch *s, uint64_t *resume_step, struct ps_error *err);
+int ps_monitor_run(struct ps_monitor *s, uint64_t *resume_step, struct ps_error *err);
 
 /* Wait for a signal, and note it. */
-void ps_monitor_pause(struct ps_watch *s, int64_t timeout_us);
+void ps_monitor_pause(struct ps_monitor *s, int64_t timeout_us);
 
 /* Of the tasks of a launch one decides, and the others do as it says. */
-bool ps_monitor_is_chief(const struct ps_watch *s);
+bool ps_monitor_is_chief(const struct ps_monitor *s);
 
-bool ps_monitor_has_lost_manager(const struct ps_watch *s);
+bool ps_monitor_has_lost_manager(const struct ps_monitor *s);
 
 #endif

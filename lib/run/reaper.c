@@ -70,7 +70,7 @@ relay(pid_t child, const sigset_t *signals, int *status)
 }
 
 static _Noreturn void
-be_work(ps_keep_fn *work, void *context)
+be_work(ps_reaper_fn *work, void *context)
 {
 	sigset_t set = interrupts();
 
@@ -83,7 +83,7 @@ be_work(ps_keep_fn *work, void *context)
 
 /* Exit with 0 if the work returned, else with the signal that stopped it, or with 255. */
 static _Noreturn void
-be_keeper(pid_t caller, ps_keep_fn *work, ps_keep_fn *tidy, void *context)
+be_keeper(pid_t caller, ps_reaper_fn *work, ps_reaper_fn *tidy, void *context)
 {
 	sigset_t signals = watched_signals();
 	int status, outcome = 255;
@@ -113,7 +113,7 @@ be_keeper(pid_t caller, ps_keep_fn *work, ps_keep_fn *tidy, void *context)
 }
 
 int
-ps_keep(ps_keep_fn *work, ps_keep_fn *tidy, void *context, struct ps_error *err)
+ps_reaper_run(ps_reaper_fn *work, ps_reaper_fn *tidy, void *context, struct ps_error *err)
 {
 	sigset_t signals = watched_signals();
 	pid_t caller = getpid(), keeper;

@@ -14,7 +14,7 @@
 
 #include "base/error.h"
 
-typedef void ps_keep_fn(void *context);
+typedef void ps_reaper_fn(void *context);
 
 /* Hold back signals from here on.  Call it before making anything that needs tidying. */
 void ps_reaper_prepare(bool launched);
@@ -22,6 +22,6 @@ void ps_reaper_prepare(bool launched);
 /* Call work in a process that has SIGTERM and SIGCHLD blocked, and pass SIGTERM on to it, or
  * SIGUSR1 as SIGTERM; once no process is left, call tidy.  Return 0 if work returned, or the signal
  * that interrupted it. */
-int ps_keep(ps_keep_fn *work, ps_keep_fn *tidy, void *context, struct ps_error *err);
+int ps_reaper_run(ps_reaper_fn *work, ps_reaper_fn *tidy, void *context, struct ps_error *err);
 
 #endif

@@ -28,7 +28,7 @@ enum {
 };
 
 struct muster {
-	struct ps_task *task;
+	struct ps_launch_task *task;
 	struct ps_children *members;
 	struct ps_run_dir *dir;
 	struct ps_routes routes;
@@ -39,7 +39,7 @@ struct muster {
 };
 
 int
-ps_task_exchange(struct ps_task *task, struct ps_client *client, struct ps_error *err)
+ps_task_exchange(struct ps_launch_task *task, struct ps_client *client, struct ps_error *err)
 {
 	if (ps_cluster_task(client, &task->report, &task->news, err) < 0)
 		return -1;
@@ -50,7 +50,7 @@ ps_task_exchange(struct ps_task *task, struct ps_client *client, struct ps_error
 }
 
 void
-ps_task_fail(struct ps_task *task, const struct ps_error *why)
+ps_task_fail(struct ps_launch_task *task, const struct ps_error *why)
 {
 	char host[HOST_NAME_MAX + 1] = "";
 
@@ -269,7 +269,7 @@ take_seat(struct muster *m)
 }
 
 int
-ps_rendezvous(struct ps_task *task, struct ps_children *members, struct ps_error *err)
+ps_rendezvous(struct ps_launch_task *task, struct ps_children *members, struct ps_error *err)
 {
 	const struct ps_run_options *options = members->options;
 	struct muster m = { .task = task,

@@ -11,7 +11,7 @@ enum {
 };
 
 /* What this task says to the others, and the last that it heard of them. */
-struct ps_task {
+struct ps_launch_task {
 	struct ps_task_report report;
 	struct ps_task_news news;
 };
@@ -19,12 +19,12 @@ struct ps_task {
 /* Start the manager if that falls to this task, and wait for the others.  Unless the launch is
  * already over, the state directory then has the manager's address and this task's seat.
  * No thread is left running.  SIGTERM must be blocked; it ends the wait. */
-int ps_rendezvous(struct ps_task *task, struct ps_children *members, struct ps_error *err);
+int ps_rendezvous(struct ps_launch_task *task, struct ps_children *members, struct ps_error *err);
 
 /* Report, and take the news. */
-int ps_task_exchange(struct ps_task *task, struct ps_client *client, struct ps_error *err);
+int ps_task_exchange(struct ps_launch_task *task, struct ps_client *client, struct ps_error *err);
 
 /* Say that this task cannot do its part. */
-void ps_task_fail(struct ps_task *task, const struct ps_error *why);
+void ps_task_fail(struct ps_launch_task *task, const struct ps_error *why);
 
 #endif

@@ -23,7 +23,7 @@ ps_step_to_resume(const struct ps_cluster_status *status)
 }
 
 static void
-explain(const struct ps_run_state *evidence, struct ps_verdict *verdict)
+explain(const struct ps_run_state *evidence, struct ps_run_result *verdict)
 {
 	const struct ps_cluster_status *status = evidence->status;
 	const struct ps_culprit *culprit = &evidence->copies->culprit;
@@ -48,11 +48,11 @@ explain(const struct ps_run_state *evidence, struct ps_verdict *verdict)
 		err->kind = WEXITSTATUS(ending);
 }
 
-struct ps_verdict
+struct ps_run_result
 ps_run_result_of(const struct ps_run_state *evidence)
 {
 	const struct ps_task_news *copies = evidence->copies;
-	struct ps_verdict verdict = { .resume_step = ps_step_to_resume(evidence->status) };
+	struct ps_run_result verdict = { .resume_step = ps_step_to_resume(evidence->status) };
 	bool finished = !copies->culprit.found && !copies->copies_running &&
 	                !ps_has_failed(evidence->status) && !evidence->status->job_active;
 
@@ -68,7 +68,7 @@ ps_run_result_of(const struct ps_run_state *evidence)
 }
 
 void
-ps_run_result_write(struct ps_verdict *verdict, const struct ps_run_dir *dir)
+ps_run_result_write(struct ps_run_result *verdict, const struct ps_run_dir *dir)
 {
 	const char *failed = verdict->stopped ? "stopped" : "failed";
 	struct ps_error error, reason = verdict->error;

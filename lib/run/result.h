@@ -6,7 +6,7 @@
 #include "run/run-dir.h"
 #include "wire/task.h"
 
-struct ps_verdict {
+struct ps_run_result {
 	struct ps_error error; /* kind 0 for a success */
 	bool known;            /* another process has told the user why */
 	bool stopped;          /* by SIGTERM */
@@ -24,9 +24,9 @@ struct ps_run_state {
 
 bool ps_has_failed(const struct ps_cluster_status *status);
 uint64_t ps_step_to_resume(const struct ps_cluster_status *status);
-struct ps_verdict ps_run_result_of(const struct ps_run_state *evidence);
+struct ps_run_result ps_run_result_of(const struct ps_run_state *evidence);
 
 /* Write it to the file "result".  A success that cannot be recorded becomes a failure. */
-void ps_run_result_write(struct ps_verdict *verdict, const struct ps_run_dir *dir);
+void ps_run_result_write(struct ps_run_result *verdict, const struct ps_run_dir *dir);
 
 #endif

@@ -11,7 +11,7 @@
 struct run {
 	const struct ps_run_options *options;
 	struct ps_run_dir dir;
-	struct ps_verdict verdict;
+	struct ps_run_result verdict;
 };
 
 static void
@@ -31,7 +31,7 @@ tidy(void *context)
 	if (ps_run_meets_in_etcd(run->options) && !run->dir.temporary && !run->verdict.recorded)
 		run->dir.borrowed = true;
 	if (!run->verdict.recorded && !run->dir.borrowed) {
-		struct ps_verdict cut_short = { .resume_step = run->verdict.resume_step };
+		struct ps_run_result cut_short = { .resume_step = run->verdict.resume_step };
 
 		(void)ps_fail(&cut_short.error, "ps-run was interrupted or killed");
 		ps_run_result_write(&cut_short, &run->dir);
@@ -70,7 +70,7 @@ ps_run(const struct ps_run_options *options, uint64_t *resume_step, struct ps_er
 	result =
 	    ps_run_dir_open(&run->dir, options->state, unshared ? &alone : &options->launcher, err);
 	if (result == 0) {
-		result = ps_keep(supervise, tidy, run, err);
+		result = ps_reaper_run(supervise, tidy, run, err);
 		ps_run_dir_close(&run->dir);
 	}
 	if (result == 0 && run->verdict.error.kind) {

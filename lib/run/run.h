@@ -12,7 +12,7 @@
 #include "wire/address.h"
 
 struct ps_run_options {
-	struct ps_shape shape;
+	struct ps_cluster_shape shape;
 	uint64_t memory;       /* each shard's limit; 0: its default */
 	unsigned threads;      /* each shard's; 0: its share of the cores */
 	const char *listen;    /* the manager's address, or NULL */

@@ -18,7 +18,7 @@ descends_from(pid_t pid, pid_t ancestor)
 }
 
 bool
-ps_kill_if_stopped(struct ps_member *member, pid_t descendant, int64_t elapsed_us)
+ps_kill_if_stopped(struct ps_child *member, pid_t descendant, int64_t elapsed_us)
 {
 	pid_t pid = member->pid;
 

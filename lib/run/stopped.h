@@ -6,6 +6,6 @@
 
 /* Count more time against the member, or against this descendant of it (0 for none), if either is
  * stopped.  Return whether one has been so for too long, and has now been killed. */
-bool ps_kill_if_stopped(struct ps_member *member, pid_t descendant, int64_t elapsed_us);
+bool ps_kill_if_stopped(struct ps_child *member, pid_t descendant, int64_t elapsed_us);
 
 #endif

@@ -15,7 +15,7 @@ enum {
 /* While a call waits for the manager, its death goes unseen.  But a call to another host that
  * gives up too soon may never get through a busy network. */
 static int
-patience_ms(const struct ps_watch *s)
+patience_ms(const struct ps_monitor *s)
 {
 	return s->launcher->rank > 0 || ps_run_meets_in_etcd(s->members.options)
 	           ? PS_REMOTE_TIMEOUT_MS
@@ -23,7 +23,7 @@ patience_ms(const struct ps_watch *s)
 }
 
 static bool
-manager_has_ended(const struct ps_watch *s)
+manager_has_ended(const struct ps_monitor *s)
 {
 	siginfo_t ended = { 0 };
 
@@ -35,7 +35,7 @@ manager_has_ended(const struct ps_watch *s)
 /* Shards that were started by hand hear of the end from the manager.  Its exit may overtake its
  * answer, which is then lost, so that is not waited for. */
 static void
-close_cluster(struct ps_watch *s)
+close_cluster(struct ps_monitor *s)
 {
 	int64_t deadline = ps_now_us() + CLOSE_GRACE;
 	struct ps_error ignored;
@@ -51,7 +51,7 @@ close_cluster(struct ps_watch *s)
 
 /* The manager carries it, and so must stay until every task has it. */
 static void
-announce(struct ps_watch *s, const struct ps_verdict *verdict)
+announce(struct ps_monitor *s, const struct ps_run_result *verdict)
 {
 	int64_t deadline = ps_now_us() + VERDICT_GRACE;
 	uint32_t never_came = s->task.report.stage == PS_STAGE_MUSTER ? s->task.news.absent : 0;
@@ -67,15 +67,16 @@ announce(struct ps_watch *s, const struct ps_verdict *verdict)
 
 /* Say that we have it, and let our daemons see the cluster close. */
 static void
-accept_verdict(struct ps_watch *s, struct ps_verdict *verdict)
+accept_verdict(struct ps_monitor *s, struct ps_run_result *verdict)
 {
 	int64_t deadline = ps_now_us() + VERDICT_GRACE + CLOSE_GRACE;
 	struct ps_error ignored;
 
-	*verdict = (struct ps_verdict){ s->task.report.failure, .known = true, .recorded = true };
+	*verdict =
+	    (struct ps_run_result){ s->task.report.failure, .known = true, .recorded = true };
 	ps_client_set_patience(s->client, PS_LOCAL_TIMEOUT_MS); /* it may exit before it answers */
 	ps_task_exchange(&s->task, s->client, &ignored);
-	while ((s->members.manager.pid || ps_children_running(&s->members, PS_ROLE_SHARD)) &&
+	while ((s->members.manager.pid || ps_children_running(&s->members, PS_CHILD_SHARD)) &&
 	       ps_now_us() < deadline) {
 		ps_monitor_pause(s, PS_SHUTDOWN_POLL_US);
 		while (ps_children_reap(&s->members))
@@ -84,9 +85,9 @@ accept_verdict(struct ps_watch *s, struct ps_verdict *verdict)
 }
 
 static int
-start_alone(struct ps_watch *s, struct ps_error *err)
+start_alone(struct ps_monitor *s, struct ps_error *err)
 {
-	const struct ps_shape *shape = &s->members.options->shape;
+	const struct ps_cluster_shape *shape = &s->members.options->shape;
 
 	s->members.dir->seat = (struct ps_task_assignment){ .copies = shape->workers,
 		                                            .shard_stride = 1,
@@ -101,14 +102,14 @@ start_alone(struct ps_watch *s, struct ps_error *err)
 
 /* The tasks that come first for shards are on other hosts than task 0, if there are any. */
 static bool
-stands_by(const struct ps_watch *s)
+stands_by(const struct ps_monitor *s)
 {
 	return ps_run_meets_in_etcd(s->members.options) && s->launcher->rank > 0 &&
 	       s->members.dir->seat.first_shard <= STANDBYS;
 }
 
 static int
-start_as_task(struct ps_watch *s, struct ps_error *err)
+start_as_task(struct ps_monitor *s, struct ps_error *err)
 {
 	struct ps_error why;
 
@@ -126,7 +127,7 @@ start_as_task(struct ps_watch *s, struct ps_error *err)
 
 /* Even after a failure, there is a client if there is a manager to tell of it. */
 static int
-start(struct ps_watch *s, struct ps_error *err)
+start(struct ps_monitor *s, struct ps_error *err)
 {
 	int result = s->launcher->name ? start_as_task(s, err) : start_alone(s, err);
 	struct ps_error error;
@@ -143,7 +144,7 @@ start(struct ps_watch *s, struct ps_error *err)
 }
 
 static void
-conclude(struct ps_watch *s, const struct ps_error *failure, struct ps_verdict *verdict)
+conclude(struct ps_monitor *s, const struct ps_error *failure, struct ps_run_result *verdict)
 {
 	struct ps_run_state evidence = { &s->status, &s->task.news, s->terminated_at, s->saving };
 	bool in_etcd = ps_run_meets_in_etcd(s->members.options);
@@ -182,11 +183,11 @@ block_signals(sigset_t *watched)
 
 void
 ps_supervise(const struct ps_run_options *options, struct ps_run_dir *dir,
-             struct ps_verdict *verdict)
+             struct ps_run_result *verdict)
 {
-	struct ps_watch s = { .launcher = &options->launcher,
-		              .deadline = PS_NEVER,
-		              .status.phase = "none" };
+	struct ps_monitor s = { .launcher = &options->launcher,
+		                .deadline = PS_NEVER,
+		                .status.phase = "none" };
 	struct ps_error error;
 
 	block_signals(&s.signals);

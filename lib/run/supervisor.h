@@ -7,6 +7,6 @@
 
 /* Whatever still runs when this returns is for the keeper to end. */
 void ps_supervise(const struct ps_run_options *options, struct ps_run_dir *dir,
-                  struct ps_verdict *verdict);
+                  struct ps_run_result *verdict);
 
 #endif

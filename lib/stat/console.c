@@ -43,80 +43,82 @@ width_of(const char *text, size_t size)
 }
 
 static bool
-fits(const struct ps_page *page, size_t width)
+fits(const struct ps_console *console, size_t width)
 {
-	return page->columns == 0 || page->column + width <= page->columns;
+	return console->columns == 0 || console->column + width <= console->columns;
 }
 
 static void
-set_style(struct ps_page *page, enum ps_style style)
+set_style(struct ps_console *console, enum ps_style style)
 {
 	static const char *const codes[PS_FIRST_COLOUR + PS_ACTIVITIES] = {
 		"\033[m",   "\033[1m",  "\033[7m",  "\033[1;31m",
 		"\033[33m", "\033[32m", "\033[36m", "\033[35m",
 	};
 
-	if (page->coloured)
-		ps_put(&page->text, codes[style], strlen(codes[style]));
+	if (console->coloured)
+		ps_put(&console->text, codes[style], strlen(codes[style]));
 }
 
 /* Return the bytes that fitted. */
 static size_t
-put_some(struct ps_page *page, enum ps_style style, const char *text, size_t size)
+put_some(struct ps_console *console, enum ps_style style, const char *text, size_t size)
 {
 	const char *start = text;
 
 	if (style != PS_PLAIN)
-		set_style(page, style);
+		set_style(console, style);
 	while (text < start + size) {
 		struct glyph glyph = first_glyph(text);
 
-		if (!fits(page, glyph.width))
+		if (!fits(console, glyph.width))
 			break;
-		ps_put(&page->text, glyph.printable ? text : "?", glyph.printable ? glyph.size : 1);
-		page->column += glyph.width;
+		ps_put(&console->text, glyph.printable ? text : "?",
+		       glyph.printable ? glyph.size : 1);
+		console->column += glyph.width;
 		text += glyph.size;
 	}
 	if (style != PS_PLAIN)
-		set_style(page, PS_PLAIN);
+		set_style(console, PS_PLAIN);
 	return (size_t)(text - start);
 }
 
 void
-ps_console_put(struct ps_page *page, enum ps_style style, const char *text)
+ps_console_put(struct ps_console *console, enum ps_style style, const char *text)
 {
-	put_some(page, style, text, strlen(text));
+	put_some(console, style, text, strlen(text));
 }
 
 static void
-put_spaces(struct ps_page *page, enum ps_style style, size_t count)
+put_spaces(struct ps_console *console, enum ps_style style, size_t count)
 {
 	struct ps_strbuf spaces = { 0 };
 
 	ps_strbuf_add(&spaces, "%*s", (int)count, "");
 	if (count > 0)
-		ps_console_put(page, style, spaces.text);
+		ps_console_put(console, style, spaces.text);
 }
 
 void
-ps_console_end_line(struct ps_page *page)
+ps_console_end_line(struct ps_console *console)
 {
-	while (page->text.size > 0 && page->text.data[page->text.size - 1] == ' ')
-		page->text.size--;
-	ps_put_u8(&page->text, '\n');
-	page->column = 0;
+	while (console->text.size > 0 && console->text.data[console->text.size - 1] == ' ')
+		console->text.size--;
+	ps_put_u8(&console->text, '\n');
+	console->column = 0;
 }
 
 /* The bytes of as many items as fit; with `at_least_one`, of the first even if it does not. */
 static size_t
-items_that_fit(const struct ps_page *page, const char *text, char separator, bool at_least_one)
+items_that_fit(const struct ps_console *console, const char *text, char separator,
+               bool at_least_one)
 {
 	size_t taken = 0;
 
 	while (text[taken]) {
 		size_t next = (size_t)(strchrnul(text + taken + 1, separator) - text);
 
-		if (!fits(page, width_of(text, next)) && (taken > 0 || !at_least_one))
+		if (!fits(console, width_of(text, next)) && (taken > 0 || !at_least_one))
 			break;
 		taken = next;
 	}
@@ -124,16 +126,16 @@ items_that_fit(const struct ps_page *page, const char *text, char separator, boo
 }
 
 void
-ps_console_print_line(struct ps_page *page, enum ps_style style, const char *text)
+ps_console_print_line(struct ps_console *console, enum ps_style style, const char *text)
 {
 	for (size_t indent = 0; *text; indent = INDENT) {
 		size_t size, fitted;
 
-		put_spaces(page, PS_PLAIN, indent);
-		size = items_that_fit(page, text, ' ', true);
-		fitted = put_some(page, style, text, size);
+		put_spaces(console, PS_PLAIN, indent);
+		size = items_that_fit(console, text, ' ', true);
+		fitted = put_some(console, style, text, size);
 		size = fitted ? fitted : size;
-		ps_console_end_line(page);
+		ps_console_end_line(console);
 		text += size + strspn(text + size, " ");
 	}
 }
@@ -157,7 +159,7 @@ measure_columns(const struct ps_console_grid *grid, size_t *widths)
 
 /* A column that is left out gets the width 0. */
 static void
-drop_columns(const struct ps_page *page, const struct ps_console_grid *grid, size_t *widths)
+drop_columns(const struct ps_console *console, const struct ps_console_grid *grid, size_t *widths)
 {
 	for (;;) {
 		size_t total = 0, victim = 0;
@@ -167,65 +169,67 @@ drop_columns(const struct ps_page *page, const struct ps_console_grid *grid, siz
 			if (widths[c] && grid->columns[c].spare > grid->columns[victim].spare)
 				victim = c;
 		}
-		if (fits(page, total) || grid->columns[victim].spare == 0)
+		if (fits(console, total) || grid->columns[victim].spare == 0)
 			return;
 		widths[victim] = 0;
 	}
 }
 
 static void
-put_bar(struct ps_page *page, const char *text)
+put_bar(struct ps_console *console, const char *text)
 {
 	for (int a = 0; a < PS_ACTIVITIES; a++) {
 		const char letter[] = { ps_activity_name(a)[0], '\0' };
 		size_t size = strspn(text, letter);
 
 		if (size > 0)
-			put_some(page, PS_FIRST_COLOUR + a, text, size);
+			put_some(console, PS_FIRST_COLOUR + a, text, size);
 		text += size;
 	}
 }
 
 static void
-put_cell(struct ps_page *page, int kind, size_t width, enum ps_style style, const char *text)
+put_cell(struct ps_console *console, int kind, size_t width, enum ps_style style, const char *text)
 {
 	size_t used = width_of(text, strlen(text)), padding = width - PS_MIN(used, width);
 	enum ps_style around = style == PS_HEADING ? style : PS_PLAIN;
 
-	put_spaces(page, around, (page->column > 0) + (kind == PS_RIGHT ? padding : 0));
+	put_spaces(console, around, (console->column > 0) + (kind == PS_RIGHT ? padding : 0));
 	if (kind == PS_BAR && style != PS_HEADING)
-		put_bar(page, text);
+		put_bar(console, text);
 	else
-		put_some(page, style, text,
-		         kind == PS_LIST ? items_that_fit(page, text, ',', false) : strlen(text));
-	put_spaces(page, around, kind == PS_RIGHT ? 0 : padding);
+		put_some(console, style, text,
+		         kind == PS_LIST ? items_that_fit(console, text, ',', false)
+		                         : strlen(text));
+	put_spaces(console, around, kind == PS_RIGHT ? 0 : padding);
 }
 
 void
-ps_console_grid(struct ps_page *page, const struct ps_console_grid *grid)
+ps_console_grid(struct ps_console *console, const struct ps_console_grid *grid)
 {
-	size_t widths[PS_MOST_COLUMNS];
+	size_t widths[PS_MAX_GRID_COLUMNS];
 
 	if (grid->row_count == 0)
 		return;
-	ps_console_end_line(page);
+	ps_console_end_line(console);
 	measure_columns(grid, widths);
-	drop_columns(page, grid, widths);
+	drop_columns(console, grid, widths);
 	for (size_t c = 0; c < grid->column_count; c++)
 		if (widths[c])
-			put_cell(page, grid->columns[c].kind, widths[c], PS_HEADING,
+			put_cell(console, grid->columns[c].kind, widths[c], PS_HEADING,
 			         grid->columns[c].heading);
-	if (page->columns)
-		put_spaces(page, PS_HEADING, page->columns - page->column);
-	ps_console_end_line(page);
+	if (console->columns)
+		put_spaces(console, PS_HEADING, console->columns - console->column);
+	ps_console_end_line(console);
 	for (size_t row = 0; row < grid->row_count; row++) {
 		for (size_t c = 0; c < grid->column_count; c++) {
 			struct ps_strbuf cell = { 0 };
 			enum ps_style style = grid->cell(grid->context, row, c, &cell);
 
 			if (widths[c])
-				put_cell(page, grid->columns[c].kind, widths[c], style, cell.text);
+				put_cell(console, grid->columns[c].kind, widths[c], style,
+				         cell.text);
 		}
-		ps_console_end_line(page);
+		ps_console_end_line(console);
 	}
 }

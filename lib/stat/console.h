@@ -21,7 +21,7 @@ struct ps_strbuf {
 };
 
 /* Set the first two, and zero the rest; free the text. */
-struct ps_page {
+struct ps_console {
 	size_t columns; /* 0: no limit */
 	bool coloured;
 	struct ps_buffer text;
@@ -43,11 +43,11 @@ void ps_strbuf_date(struct ps_strbuf *p, uint64_t date_us);   /* the local time 
 void ps_strbuf_sparkline(struct ps_strbuf *p, const double *values, size_t count);
 
 /* Add to the present line, up to the margin.  What the locale cannot print becomes "?". */
-void ps_console_put(struct ps_page *page, enum ps_style style, const char *text);
-void ps_console_end_line(struct ps_page *page);
+void ps_console_put(struct ps_console *console, enum ps_style style, const char *text);
+void ps_console_end_line(struct ps_console *console);
 
 /* A whole line, wrapped between words. */
-void ps_console_print_line(struct ps_page *page, enum ps_style style, const char *text);
+void ps_console_print_line(struct ps_console *console, enum ps_style style, const char *text);
 
 struct ps_console_column {
 	const char *heading;
@@ -61,7 +61,7 @@ struct ps_console_column {
 };
 
 enum {
-	PS_MOST_COLUMNS = 20
+	PS_MAX_GRID_COLUMNS = 20
 };
 
 struct ps_console_grid {
@@ -74,6 +74,6 @@ struct ps_console_grid {
 };
 
 /* An empty line, the headings and the rows; nothing if there are no rows. */
-void ps_console_grid(struct ps_page *page, const struct ps_console_grid *grid);
+void ps_console_grid(struct ps_console *console, const struct ps_console_grid *grid);
 
 #endif

@@ -183,7 +183,7 @@ table_cell(const void *context, size_t i, size_t column, struct ps_strbuf *out)
 }
 
 void
-ps_stat_grids(const struct ps_stat_snapshot *s, struct ps_page *page)
+ps_stat_grids(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	const struct ps_console_grid grids[] = {
 		{ shard_columns, PS_COUNT(shard_columns), s->status->shard_count, shard_cell, s },
@@ -193,5 +193,5 @@ ps_stat_grids(const struct ps_stat_snapshot *s, struct ps_page *page)
 	};
 
 	for (size_t i = 0; i < PS_COUNT(grids); i++)
-		ps_console_grid(page, &grids[i]);
+		ps_console_grid(console, &grids[i]);
 }

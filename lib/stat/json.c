@@ -275,8 +275,8 @@ ps_json_put(struct ps_buffer *out, json_t *value)
 }
 
 void
-ps_stat_json(const struct ps_stat_snapshot *scene, struct ps_buffer *out)
+ps_stat_json(const struct ps_stat_snapshot *snapshot, struct ps_buffer *out)
 {
-	ps_json_put(out, ps_json_of_snapshot(scene));
+	ps_json_put(out, ps_json_of_snapshot(snapshot));
 	ps_put_u8(out, '\n');
 }

@@ -7,7 +7,7 @@
 #include "stat/snapshot.h"
 
 /* Both give a new reference, or NULL when memory runs out. */
-json_t *ps_json_of_snapshot(const struct ps_stat_snapshot *scene);
+json_t *ps_json_of_snapshot(const struct ps_stat_snapshot *snapshot);
 
 /* Paths and messages may hold any bytes, and JSON only UTF-8. */
 json_t *ps_json_of_text(const char *text);

@@ -13,7 +13,7 @@ struct figure {
 };
 
 static void
-put_comments(const struct ps_history *h, uint64_t seen_us, struct ps_page *page)
+put_comments(const struct ps_history *h, uint64_t seen_us, struct ps_console *console)
 {
 	for (size_t i = 0; i < h->incident_count; i++) {
 		struct ps_strbuf p = { 0 };
@@ -23,7 +23,7 @@ put_comments(const struct ps_history *h, uint64_t seen_us, struct ps_page *page)
 		ps_strbuf_add(&p, "# ");
 		ps_strbuf_date(&p, h->incidents[i].date_us);
 		ps_strbuf_add(&p, " %s", h->incidents[i].text);
-		ps_console_print_line(page, PS_PLAIN, p.text);
+		ps_console_print_line(console, PS_PLAIN, p.text);
 	}
 }
 
@@ -45,7 +45,7 @@ sum_shards(const struct ps_stat_snapshot *s)
 }
 
 void
-ps_stat_oneline(const struct ps_stat_snapshot *s, uint64_t *seen_us, struct ps_page *page)
+ps_stat_oneline(const struct ps_stat_snapshot *s, uint64_t *seen_us, struct ps_console *console)
 {
 	const struct ps_history *h = &s->status->history;
 	struct ps_stat_shard sum = sum_shards(s);
@@ -79,10 +79,10 @@ ps_stat_oneline(const struct ps_stat_snapshot *s, uint64_t *seen_us, struct ps_p
 	              live == 1 && s->diagnosis.bound ? ps_bottleneck_name(s->diagnosis.bound)
 	                                              : "-");
 	if (*seen_us)
-		put_comments(h, *seen_us, page);
+		put_comments(h, *seen_us, console);
 	else
-		ps_console_print_line(page, PS_PLAIN, headings.text);
-	ps_console_print_line(page, PS_PLAIN, line.text);
+		ps_console_print_line(console, PS_PLAIN, headings.text);
+	ps_console_print_line(console, PS_PLAIN, line.text);
 	*seen_us =
 	    PS_MAX(*seen_us, h->incident_count ? h->incidents[h->incident_count - 1].date_us : 1);
 }

@@ -10,7 +10,7 @@ enum {
 };
 
 static void
-retire_present(struct ps_watch *w, int64_t now_us)
+retire_present(struct ps_poller *w, int64_t now_us)
 {
 	struct ps_cluster_status *marks = w->marks;
 
@@ -28,33 +28,33 @@ retire_present(struct ps_watch *w, int64_t now_us)
 }
 
 int
-ps_poller_poll(struct ps_watch *w, struct ps_error *err)
+ps_poller_poll(struct ps_poller *w, struct ps_error *err)
 {
 	int64_t now_us = ps_now_us();
 	struct ps_cluster_status status;
 
 	if (ps_cluster_status(w->client, true, &status, err) < 0)
 		return -1;
-	ps_stat_snapshot_free(&w->scene);
+	ps_stat_snapshot_free(&w->snapshot);
 	retire_present(w, now_us);
 	w->present = status;
 	w->present_us = now_us;
-	if (ps_stat_snapshot_make(&w->scene, &w->present, w->marks[0].shards ? w->marks : NULL,
+	if (ps_stat_snapshot_make(&w->snapshot, &w->present, w->marks[0].shards ? w->marks : NULL,
 	                          err) == 0)
 		return 0;
-	ps_stat_snapshot_free(&w->scene);
+	ps_stat_snapshot_free(&w->snapshot);
 	return -1;
 }
 
 void
-ps_poller_subscribe(struct ps_watch *w)
+ps_poller_subscribe(struct ps_poller *w)
 {
 	ps_cluster_stay(w->client);
 	ps_client_set_patience(w->client, PATIENCE_MS);
 }
 
 int
-ps_poller_try_poll(struct ps_watch *w, struct ps_error *err)
+ps_poller_try_poll(struct ps_poller *w, struct ps_error *err)
 {
 	int64_t since_us = w->unanswered_us ? w->unanswered_us : ps_now_us();
 
@@ -62,7 +62,7 @@ ps_poller_try_poll(struct ps_watch *w, struct ps_error *err)
 	if (!w->unanswered_us)
 		return 1;
 	/* A scene that is gone was given up for want of memory. */
-	if (w->present.shards && !w->scene.status)
+	if (w->present.shards && !w->snapshot.status)
 		return -1;
 	return ps_now_us() - since_us < GIVE_UP_US ? 0 : -1;
 }
@@ -79,7 +79,7 @@ differs(const struct ps_view *a, const struct ps_view *b)
 }
 
 int
-ps_poller_wait(struct ps_watch *w, int64_t until_us, struct ps_error *err)
+ps_poller_wait(struct ps_poller *w, int64_t until_us, struct ps_error *err)
 {
 	int64_t left_us = w->unanswered_us ? PS_SECOND : until_us - ps_now_us();
 	const struct ps_view *view = ps_cluster_listen(w->client, PS_MAX(left_us, 0), err);
@@ -92,9 +92,9 @@ ps_poller_wait(struct ps_watch *w, int64_t until_us, struct ps_error *err)
 }
 
 void
-ps_poller_free(struct ps_watch *watch)
+ps_poller_free(struct ps_poller *watch)
 {
-	ps_stat_snapshot_free(&watch->scene);
+	ps_stat_snapshot_free(&watch->snapshot);
 	ps_cluster_status_free(&watch->present);
 	ps_cluster_status_free(&watch->marks[0]);
 	ps_cluster_status_free(&watch->marks[1]);

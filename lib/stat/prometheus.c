@@ -186,17 +186,17 @@ put_latencies(struct ps_buffer *out, const struct ps_cluster_status *status)
 }
 
 void
-ps_stat_prometheus(const struct ps_stat_snapshot *scene, struct ps_buffer *out)
+ps_stat_prometheus(const struct ps_stat_snapshot *snapshot, struct ps_buffer *out)
 {
-	json_t *root = ps_json_of_snapshot(scene);
+	json_t *root = ps_json_of_snapshot(snapshot);
 
 	out->failed |= !root;
 	for (size_t i = 0; root && i < PS_COUNT(families); i++)
-		put_family(out, &families[i], scene, root);
+		put_family(out, &families[i], snapshot, root);
 	json_decref(root);
-	put_latencies(out, scene->status);
+	put_latencies(out, snapshot->status);
 	introduce(out, "ps_job_bound", "1 for what holds the job back, and else 0.", "gauge");
 	for (enum ps_bottleneck bound = PS_BOTTLENECK_INPUT; bound < PS_BOTTLENECKS; bound++)
 		ps_put_printf(out, "ps_job_bound{by=\"%s\"} %d\n", ps_bottleneck_name(bound),
-		              scene->diagnosis.bound == bound);
+		              snapshot->diagnosis.bound == bound);
 }

@@ -340,30 +340,30 @@ ps_stat_snapshot_make(struct ps_stat_snapshot *s, const struct ps_cluster_status
 }
 
 void
-ps_stat_snapshot_free(struct ps_stat_snapshot *scene)
+ps_stat_snapshot_free(struct ps_stat_snapshot *snapshot)
 {
-	free(scene->shards);
-	free(scene->lanes);
-	free(scene->tables);
-	*scene = (struct ps_stat_snapshot){ 0 };
+	free(snapshot->shards);
+	free(snapshot->lanes);
+	free(snapshot->tables);
+	*snapshot = (struct ps_stat_snapshot){ 0 };
 }
 
 size_t
-ps_stat_shards_up(const struct ps_stat_snapshot *scene)
+ps_stat_shards_up(const struct ps_stat_snapshot *snapshot)
 {
 	size_t up = 0;
 
-	for (size_t id = 0; id < scene->status->shard_count; id++)
-		up += scene->status->shards[id].counters != NULL;
+	for (size_t id = 0; id < snapshot->status->shard_count; id++)
+		up += snapshot->status->shards[id].counters != NULL;
 	return up;
 }
 
 size_t
-ps_stat_workers_up(const struct ps_stat_snapshot *scene)
+ps_stat_workers_up(const struct ps_stat_snapshot *snapshot)
 {
 	size_t up = 0;
 
-	for (size_t i = 0; i < scene->status->worker_count; i++)
-		up += strcmp(scene->status->workers[i].state, "up") == 0;
+	for (size_t i = 0; i < snapshot->status->worker_count; i++)
+		up += strcmp(snapshot->status->workers[i].state, "up") == 0;
 	return up;
 }

@@ -73,19 +73,19 @@ struct ps_stat_snapshot {
 
 /* Both are thorough, and `status` is borrowed.  `earlier` starts the interval, and may be NULL.
  * The caller frees the scene, even after a failure. */
-int ps_stat_snapshot_make(struct ps_stat_snapshot *scene, const struct ps_cluster_status *status,
+int ps_stat_snapshot_make(struct ps_stat_snapshot *snapshot, const struct ps_cluster_status *status,
                           const struct ps_cluster_status *earlier, struct ps_error *err);
-void ps_stat_snapshot_free(struct ps_stat_snapshot *scene);
+void ps_stat_snapshot_free(struct ps_stat_snapshot *snapshot);
 
 /* Shards that are up or draining, and answered; workers that are up. */
-size_t ps_stat_shards_up(const struct ps_stat_snapshot *scene);
-size_t ps_stat_workers_up(const struct ps_stat_snapshot *scene);
+size_t ps_stat_shards_up(const struct ps_stat_snapshot *snapshot);
+size_t ps_stat_workers_up(const struct ps_stat_snapshot *snapshot);
 
 /* NaN unless the whole is above 0. */
 double ps_ratio(double part, double whole);
 
 /* diagnosis.c */
-void ps_diagnose(struct ps_stat_snapshot *scene);
+void ps_diagnose(struct ps_stat_snapshot *snapshot);
 const char *ps_bottleneck_name(enum ps_bottleneck bound);
 
 #endif

@@ -12,7 +12,7 @@ enum {
 };
 
 static void
-say_job(const struct ps_stat_snapshot *s, struct ps_page *page)
+say_job(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	const struct ps_cluster_status *status = s->status;
 	const double *totals = status->totals;
@@ -24,11 +24,11 @@ say_job(const struct ps_stat_snapshot *s, struct ps_page *page)
 	ps_strbuf_add(&p, ", rows %.0f", s->rows);
 	if (totals[PS_FIGURE_WEIGHT] > 0 && totals[PS_FIGURE_LOSS] != 0)
 		ps_strbuf_add(&p, ", loss %.4g", totals[PS_FIGURE_LOSS] / totals[PS_FIGURE_WEIGHT]);
-	ps_console_print_line(page, PS_STRONG, p.text);
+	ps_console_print_line(console, PS_STRONG, p.text);
 }
 
 static void
-say_traffic(const double *totals, struct ps_page *page)
+say_traffic(const double *totals, struct ps_console *console)
 {
 	const char *before = "; saved by";
 	struct ps_strbuf p = { 0 };
@@ -44,7 +44,7 @@ say_traffic(const double *totals, struct ps_page *page)
 		ps_strbuf_bytes(&p, totals[ps_filter_table[i].figure]);
 		before = ",";
 	}
-	ps_console_print_line(page, PS_PLAIN, p.text);
+	ps_console_print_line(console, PS_PLAIN, p.text);
 }
 
 /* The mean loss in each of a few stretches of the job; return how many had any. */
@@ -64,7 +64,7 @@ list_losses(const struct ps_history *h, double losses[SPARKS])
 }
 
 static void
-say_progress(const struct ps_stat_snapshot *s, struct ps_page *page)
+say_progress(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	const struct ps_history *h = &s->status->history;
 	double losses[SPARKS];
@@ -85,11 +85,11 @@ say_progress(const struct ps_stat_snapshot *s, struct ps_page *page)
 		ps_strbuf_duration(&p, s->seconds_left);
 		ps_strbuf_add(&p, " left");
 	}
-	ps_console_print_line(page, PS_PLAIN, p.text);
+	ps_console_print_line(console, PS_PLAIN, p.text);
 }
 
 static void
-say_staleness(const struct ps_stat_snapshot *s, struct ps_page *page)
+say_staleness(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	static const char *const names[PS_PERCENTILES] = { "p50", "p90", "p99" };
 	uint32_t bound = s->status->view.job.staleness;
@@ -105,11 +105,11 @@ say_staleness(const struct ps_stat_snapshot *s, struct ps_page *page)
 	ps_strbuf_add(&p, bound == PS_ASYNCHRONOUS ? "inf" : "%" PRIu32, bound);
 	if (s->status->checkpoint_clock)
 		ps_strbuf_add(&p, "; checkpoint at %" PRIu64, s->status->checkpoint_clock);
-	ps_console_print_line(page, PS_PLAIN, p.text);
+	ps_console_print_line(console, PS_PLAIN, p.text);
 }
 
 static void
-say_cluster(const struct ps_stat_snapshot *s, struct ps_page *page)
+say_cluster(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	const struct ps_cluster_status *status = s->status;
 	struct ps_strbuf p = { 0 };
@@ -120,11 +120,11 @@ say_cluster(const struct ps_stat_snapshot *s, struct ps_page *page)
 	              ps_stat_shards_up(s), status->shard_count, status->ranges, status->replicas,
 	              status->moving_ranges, status->lost_ranges);
 	ps_strbuf_integer(&p, s->pushes);
-	ps_console_print_line(page, status->lost_ranges ? PS_ALARM : PS_PLAIN, p.text);
+	ps_console_print_line(console, status->lost_ranges ? PS_ALARM : PS_PLAIN, p.text);
 }
 
 static void
-say_underreplicated(const struct ps_stat_snapshot *s, struct ps_page *page)
+say_underreplicated(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	struct ps_strbuf p = { 0 };
 
@@ -133,12 +133,12 @@ say_underreplicated(const struct ps_stat_snapshot *s, struct ps_page *page)
 		              "%" PRIu32 " of %" PRIu32
 		              " ranges have fewer replicas than the %" PRIu32 " asked for",
 		              s->underreplicated_ranges, s->status->ranges, s->status->replicas);
-	ps_console_print_line(page, PS_ALARM, p.text);
+	ps_console_print_line(console, PS_ALARM, p.text);
 }
 
 /* The shards' own lines may be off the screen. */
 static void
-say_absentees(const struct ps_cluster_status *status, struct ps_page *page)
+say_absentees(const struct ps_cluster_status *status, struct ps_console *console)
 {
 	struct ps_strbuf p = { 0 };
 
@@ -146,11 +146,11 @@ say_absentees(const struct ps_cluster_status *status, struct ps_page *page)
 		if (!status->shards[id].counters && strcmp(status->shards[id].state, "left") != 0)
 			ps_strbuf_add(&p, "%sshard %zu is %s", p.size ? ", " : "", id,
 			              status->shards[id].state);
-	ps_console_print_line(page, PS_ALARM, p.text);
+	ps_console_print_line(console, PS_ALARM, p.text);
 }
 
 static void
-say_refusals(const struct ps_cluster_status *status, struct ps_page *page)
+say_refusals(const struct ps_cluster_status *status, struct ps_console *console)
 {
 	struct ps_strbuf p = { 0 }, line = { 0 };
 
@@ -164,48 +164,48 @@ say_refusals(const struct ps_cluster_status *status, struct ps_page *page)
 	}
 	if (p.size > 0)
 		ps_strbuf_add(&line, "messages refused:%s", p.text + 1);
-	ps_console_print_line(page, PS_PLAIN, line.text);
+	ps_console_print_line(console, PS_PLAIN, line.text);
 }
 
 static void
-say_incidents(const struct ps_history *h, struct ps_page *page)
+say_incidents(const struct ps_history *h, struct ps_console *console)
 {
 	if (h->incident_count > 0)
-		ps_console_end_line(page);
+		ps_console_end_line(console);
 	for (size_t i = 0; i < PS_MIN(h->incident_count, SHOWN_INCIDENTS); i++) {
 		const struct ps_incident *incident = &h->incidents[h->incident_count - 1 - i];
 		struct ps_strbuf p = { 0 };
 
 		ps_strbuf_date(&p, incident->date_us);
 		ps_strbuf_add(&p, " %s", incident->text);
-		ps_console_print_line(page, incident->is_failure ? PS_ALARM : PS_PLAIN, p.text);
+		ps_console_print_line(console, incident->is_failure ? PS_ALARM : PS_PLAIN, p.text);
 	}
 }
 
 void
-ps_stat_summary(const struct ps_stat_snapshot *s, struct ps_page *page)
+ps_stat_summary(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	const struct ps_cluster_status *status = s->status;
 	struct ps_strbuf failure = { 0 };
 
 	if (status->view.job.phase == PS_PHASE_NONE) {
-		ps_console_print_line(page, PS_STRONG, "no job");
+		ps_console_print_line(console, PS_STRONG, "no job");
 	} else {
-		say_job(s, page);
-		say_traffic(status->totals, page);
+		say_job(s, console);
+		say_traffic(status->totals, console);
 	}
 	if (s->has_history) {
-		say_progress(s, page);
-		say_staleness(s, page);
+		say_progress(s, console);
+		say_staleness(s, console);
 	}
-	say_cluster(s, page);
-	say_underreplicated(s, page);
-	say_absentees(status, page);
-	ps_console_print_line(page, PS_STRONG, s->diagnosis.text);
+	say_cluster(s, console);
+	say_underreplicated(s, console);
+	say_absentees(status, console);
+	ps_console_print_line(console, PS_STRONG, s->diagnosis.text);
 	if (status->failure[0])
 		ps_strbuf_add(&failure, "failure: %s", status->failure);
-	ps_console_print_line(page, PS_ALARM, failure.text);
-	say_refusals(status, page);
-	ps_stat_grids(s, page);
-	say_incidents(&status->history, page);
+	ps_console_print_line(console, PS_ALARM, failure.text);
+	say_refusals(status, console);
+	ps_stat_grids(s, console);
+	say_incidents(&status->history, console);
 }

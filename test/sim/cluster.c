@@ -28,7 +28,7 @@ new_process(enum role role, uint32_t rank)
 }
 
 struct process *
-start_manager(const struct ps_shape *shape, bool fresh)
+start_manager(const struct ps_cluster_shape *shape, bool fresh)
 {
 	struct process *p = new_process(MANAGER, 0);
 	struct ps_manager_config config = { .shape = *shape,
@@ -119,7 +119,7 @@ count_alive(enum role role)
 }
 
 void
-cluster_start(const struct ps_shape *shape)
+cluster_start(const struct ps_cluster_shape *shape)
 {
 	start_manager(shape, true);
 	for (uint32_t id = 0; id < shape->shards; id++)

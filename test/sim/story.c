@@ -432,7 +432,7 @@ run_era(void)
 void
 play_story(void)
 {
-	struct ps_shape *shape = &world.plan.shape;
+	struct ps_cluster_shape *shape = &world.plan.shape;
 
 	learner_prepare();
 	adders_prepare();

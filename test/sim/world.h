@@ -43,7 +43,7 @@ struct process {
 
 /* What the seed has chosen. */
 struct plan {
-	struct ps_shape shape;
+	struct ps_cluster_shape shape;
 	uint32_t lanes, passes, staleness, adders;
 	uint32_t most_steps; /* of a lane in one pass */
 	uint64_t checkpoint_steps;
@@ -140,9 +140,9 @@ void disk_lose_unsynced(void);
 void disk_clear(void);
 
 /* cluster.c */
-void cluster_start(const struct ps_shape *shape);
+void cluster_start(const struct ps_cluster_shape *shape);
 void cluster_end(void);
-struct process *start_manager(const struct ps_shape *shape, bool fresh);
+struct process *start_manager(const struct ps_cluster_shape *shape, bool fresh);
 struct process *start_shard(uint32_t id);
 struct process *start_client(enum role role, uint32_t rank, void (*run)(void *process));
 struct ps_client *connect_client(struct process *p);

@@ -118,7 +118,7 @@ diagnose(struct second second)
 		             .running_us = 2 * PS_SECOND },
 	};
 	struct ps_diagnosis diagnosis;
-	struct ps_stat_snapshot scene;
+	struct ps_stat_snapshot snapshot;
 	struct ps_error error;
 
 	for (int i = 0; i < 2; i++) {
@@ -131,9 +131,9 @@ diagnose(struct second second)
 		for (int a = 0; a < PS_ACTIVITIES; a++)
 			times[i].spent_us[a] = second.lanes[i].percent[a] * PS_SECOND / 100;
 	}
-	assert_int_equal(ps_stat_snapshot_make(&scene, &status, NULL, &error), 0);
-	diagnosis = scene.diagnosis;
-	ps_stat_snapshot_free(&scene);
+	assert_int_equal(ps_stat_snapshot_make(&snapshot, &status, NULL, &error), 0);
+	diagnosis = snapshot.diagnosis;
+	ps_stat_snapshot_free(&snapshot);
 	assert_in_range(strlen(diagnosis.text), 1, 80);
 	return diagnosis;
 }
@@ -201,14 +201,14 @@ figures_keep_their_width_where_they_round_up(void **state)
 static void
 lines_wrap_by_their_width_on_screen_and_carry_no_control_characters(void **state)
 {
-	struct ps_page page = { .columns = 10 };
+	struct ps_console console = { .columns = 10 };
 
 	(void)state;
 	assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
-	ps_console_print_line(&page, PS_ALARM, "ééé 日本語 x\033[2J\xff 0123456789abc");
-	ps_put_u8(&page.text, 0);
-	assert_string_equal(page.text.data, "ééé 日本語\n  x?[2J?\n  01234567\n  89abc\n");
-	ps_buffer_free(&page.text);
+	ps_console_print_line(&console, PS_ALARM, "ééé 日本語 x\033[2J\xff 0123456789abc");
+	ps_put_u8(&console.text, 0);
+	assert_string_equal(console.text.data, "ééé 日本語\n  x?[2J?\n  01234567\n  89abc\n");
+	ps_buffer_free(&console.text);
 }
 
 int

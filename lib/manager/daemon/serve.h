@@ -14,7 +14,7 @@ struct ps_manager_options {
 	const char *state;   /* may be NULL with etcd */
 	const char *listen;  /* NULL: as before, or else a socket in the state directory */
 	const char *key;     /* NULL: the one that cluster or listen names, or else as before */
-	struct ps_shape shape;
+	struct ps_cluster_shape shape;
 	bool insecure; /* go without a key, even beyond loopback */
 	bool fresh;    /* do not go on from the state there */
 	bool scratch;  /* the directory is temporary */
