@@ -6,9 +6,9 @@
 
 #include "base/number.h"
 #include "base/util.h"
-#include "client/archive.h"
-#include "client/lines.h"
-#include "client/tables.h"
+#include "client/kv/lines.h"
+#include "client/kv/saver.h"
+#include "client/kv/tables.h"
 #include "common/cluster.h"
 #include "common/program.h"
 #include "learn/core/model-spec.h"
@@ -255,9 +255,9 @@ perform(struct ps_client *client, const struct request *r, struct ps_error *err)
 	case SCAN:
 		return ps_lines_scan(client, r->operand, r->first, r->last, stdout, err);
 	case SAVE:
-		return ps_archive_backup(client, r->operand, err);
+		return ps_saver_backup(client, r->operand, err);
 	case LOAD:
-		return ps_archive_restore(client, r->operand, ps_model_has_table, err);
+		return ps_saver_restore(client, r->operand, ps_model_has_table, err);
 	case DROP:
 		return drop(client, r->operand, err);
 	case TABLES:

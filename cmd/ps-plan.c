@@ -6,7 +6,7 @@
 #include "base/number.h"
 #include "common/program.h"
 #include "plan/forecast.h"
-#include "wire/view.h"
+#include "wire/proto/view.h"
 
 enum {
 	ROWS = 256,

@@ -5,7 +5,7 @@
 #include "common/program.h"
 #include "compute/simd.h"
 #include "shard/serve.h"
-#include "wire/view.h"
+#include "wire/proto/view.h"
 
 enum {
 	LISTEN = 256,

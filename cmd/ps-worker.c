@@ -1,8 +1,8 @@
 /* ps-worker: train a model, alone or as one worker of a cluster. */
 #include <signal.h>
 
-#include "client/control.h"
-#include "client/tables.h"
+#include "client/admin/control.h"
+#include "client/kv/tables.h"
 #include "common/endless.h"
 #include "common/meter.h"
 #include "common/network.h"
@@ -11,7 +11,7 @@
 #include "learn/core/model-type.h"
 #include "run/launcher.h"
 #include "stat/export.h"
-#include "wire/filter.h"
+#include "wire/filter/filter.h"
 
 #define MODELS "linear, fm, mf, deepfm, mlp, lda or sketch"
 #define LOSSES "logistic, squared, hinge or softmax"

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "client/control.h"
-#include "client/node.h"
+#include "client/admin/control.h"
+#include "client/client.h"
 #include "io/etcd/etcd.h"
 #include "program.h"
 
@@ -39,7 +39,7 @@ connect_to_cluster(const char *address)
 
 	if (ps_client_open(&client, cluster_address(address), START_MS, &error) < 0)
 		die(&error);
-	if (ps_client_greet(client, &error) < 0) {
+	if (ps_client_await_manager(client, &error) < 0) {
 		ps_disconnect(client);
 		die(&error);
 	}

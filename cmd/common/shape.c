@@ -1,7 +1,7 @@
 #include "shape.h"
 
 #include "program.h"
-#include "wire/view.h"
+#include "wire/proto/view.h"
 
 void
 shape_option(struct ps_cluster_shape *shape, int code)

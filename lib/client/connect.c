@@ -4,13 +4,13 @@
 
 #include "base/hash.h"
 #include "base/time.h"
-#include "client/control.h"
+#include "client/admin/control.h"
 #include "client/embedded.h"
-#include "wire/address.h"
-#include "wire/filter.h"
+#include "wire/filter/filter.h"
 #include "wire/heartbeat.h"
-#include "wire/sockets.h"
-#include "wire/view.h"
+#include "wire/proto/view.h"
+#include "wire/transport/address.h"
+#include "wire/transport/sockets.h"
 
 enum {
 	START_MS = 30000
@@ -120,7 +120,7 @@ ps_connect_or_embed(struct ps_client **out, const char *address, unsigned thread
 	if ((address && *address ? ps_client_open(out, address, START_MS, err)
 	                         : ps_embedded_open(out, threads, err)) < 0)
 		return -1;
-	if (ps_client_greet(*out, err) == 0)
+	if (ps_client_await_manager(*out, err) == 0)
 		return 0;
 	ps_disconnect(*out);
 	*out = NULL;

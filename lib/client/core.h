@@ -5,22 +5,22 @@
 #include <stdatomic.h>
 
 #include "base/values.h"
+#include "client/client.h"
 #include "client/job.h"
-#include "client/node.h"
-#include "client/router.h"
-#include "client/stopwatch.h"
-#include "wire/report.h"
+#include "client/profiler.h"
+#include "client/rpc/router.h"
+#include "wire/proto/report.h"
 
 /* How long the manager may be silent, once it has been heard, while nothing else gets done. */
 #define PS_MANAGER_SILENCE_US (8 * PS_SECOND)
 
-struct ps_errand;
+struct ps_pending;
 struct ps_lane;
 struct ps_held_push;
 
 /* The calls of <ps/client.h> that have a ticket, done one after another. */
-struct ps_errands {
-	struct ps_errand *first, *last;
+struct ps_pending_queue {
+	struct ps_pending *first, *last;
 	size_t count;
 	struct ps_op op;
 	uint64_t token, sequence;
@@ -40,7 +40,7 @@ ps_row_values(struct ps_row_shape shape)
 	return shape.floats / ps_floats_per_value(shape.doubles);
 }
 
-struct ps_own_lane {
+struct ps_user_lane {
 	bool joined;
 	uint32_t number;
 	uint64_t clock;
@@ -63,7 +63,7 @@ struct ps_membership {
 	double figures[PS_FIGURES];
 	int64_t joined_us, idle_us;
 	uint64_t bytes_sent, bytes_received; /* before it joined */
-	struct ps_stopwatch stopwatch;
+	struct ps_profiler stopwatch;
 };
 
 /* What ps_job_record asked for.  It outlasts the membership. */
@@ -85,8 +85,8 @@ struct ps_client {
 	uint64_t notes_hash;   /* of those that it last got */
 	uint32_t first_staged; /* the table with which its load began, or 0 */
 
-	struct ps_errands errands;
-	struct ps_own_lane own;
+	struct ps_pending_queue errands;
+	struct ps_user_lane own;
 	struct ps_membership member;
 	struct ps_recording record;
 };
@@ -95,7 +95,7 @@ struct ps_client {
 
 /* Move messages for up to timeout_us.  Fail if the job or an op has, or if nothing has happened
  * since since_us for want of a peer. */
-int ps_client_turn(struct ps_client *c, int64_t timeout_us, int64_t since_us, struct ps_error *err);
+int ps_client_poll(struct ps_client *c, int64_t timeout_us, int64_t since_us, struct ps_error *err);
 int ps_client_check(struct ps_client *c, struct ps_error *err);
 
 /* Wait for the answer to the session's call.  Unless NULL, *answer is borrowed until the next. */
@@ -104,23 +104,23 @@ int ps_client_call(struct ps_client *c, struct ps_bytes *answer, struct ps_error
 /* The same with no answer, for a call that may be given up after a second. */
 int ps_client_call_briefly(struct ps_client *c, struct ps_error *err);
 
-/* Cut an op, as ps_op_cut does, send it and wait for its end. */
-int ps_client_perform(struct ps_client *c, struct ps_op *op, bool everywhere, struct ps_error *err);
+/* Cut an op, as ps_op_split does, send it and wait for its end. */
+int ps_client_run_op(struct ps_client *c, struct ps_op *op, bool everywhere, struct ps_error *err);
 
 /* An on_end for ops whose owner is the client. */
-void ps_client_note_end(struct ps_op *op, const struct ps_error *failure);
+void ps_client_on_op_end(struct ps_op *op, const struct ps_error *failure);
 
 /* tables.c */
 const struct ps_table_entry *ps_client_table(const struct ps_client *c, int table,
                                              struct ps_error *err);
 
-/* errands.c */
-void ps_errands_drop(struct ps_client *c);
+/* pending.c */
+void ps_pending_drop_all(struct ps_client *c);
 
-/* clock.c */
-int ps_own_lane_hold(struct ps_client *c, struct ps_row_shape shape, const uint64_t *keys,
-                     size_t count, const void *values, bool doubles, struct ps_error *err);
-void ps_own_lane_free(struct ps_own_lane *own);
+/* push-pull.c */
+int ps_user_lane_hold(struct ps_client *c, struct ps_row_shape shape, const uint64_t *keys,
+                      size_t count, const void *values, bool doubles, struct ps_error *err);
+void ps_user_lane_free(struct ps_user_lane *own);
 
 /* lanes.c */
 void ps_lanes_follow_view(struct ps_client *c);

@@ -9,8 +9,8 @@
 #include "manager/manager.h"
 #include "shard/serve.h"
 #include "shard/shard.h"
-#include "wire/direct.h"
-#include "wire/filter.h"
+#include "wire/filter/filter.h"
+#include "wire/transport/in-process.h"
 
 #define START_US (30 * PS_SECOND)
 
@@ -20,11 +20,11 @@ enum {
 	SHARD
 };
 
-static const char *const addresses[PS_DIRECT_NODES] = { "client", "manager", "this process" };
+static const char *const addresses[PS_IN_PROCESS_NODES] = { "client", "manager", "this process" };
 
 struct embedded {
 	struct ps_client_host host;
-	struct ps_net *nets[PS_DIRECT_NODES];
+	struct ps_net *nets[PS_IN_PROCESS_NODES];
 	struct ps_manager *manager;
 	struct ps_shard *shard;
 	int lock;
@@ -84,8 +84,8 @@ assemble(struct ps_client **out, struct embedded *e, unsigned threads, struct ps
 		                         .token = ps_unique(),
 		                         .pid = pid,
 		                         .embedded = true,
-		                         .memory_limit = ps_usual_memory_limit(),
-		                         .threads = threads ? threads : ps_usual_threads(),
+		                         .memory_limit = ps_shard_default_memory_limit(),
+		                         .threads = threads ? threads : ps_shard_default_threads(),
 		                         .disk = ps_local_disk() };
 	struct ps_client_config client = { .manager = addresses[MANAGER],
 		                           .token = ps_unique(),
@@ -95,7 +95,7 @@ assemble(struct ps_client **out, struct embedded *e, unsigned threads, struct ps
 		                           .host = &e->host };
 
 	if (ps_filters_of_environment(&client.filters, err) < 0 ||
-	    ps_direct_open(e->nets, addresses, err) < 0 ||
+	    ps_in_process_open(e->nets, addresses, err) < 0 ||
 	    ps_manager_new(&e->manager, e->nets[MANAGER], &manager, err) < 0)
 		return -1;
 	e->shard = ps_shard_new(e->nets[SHARD], &shard);

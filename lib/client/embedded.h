@@ -2,7 +2,7 @@
 #ifndef PS_CLIENT_EMBEDDED_H
 #define PS_CLIENT_EMBEDDED_H
 
-#include "client/node.h"
+#include "client/client.h"
 
 int ps_embedded_open(struct ps_client **out, unsigned threads, struct ps_error *err);
 

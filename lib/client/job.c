@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "client/core.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 
 static int
 settle_state(struct ps_client *c, const char *state, struct ps_error *err)
@@ -27,7 +27,7 @@ settle_state(struct ps_client *c, const char *state, struct ps_error *err)
 static void
 put_application(struct ps_client *c, const struct ps_job_request *request)
 {
-	struct ps_application a = {
+	struct ps_join_request a = {
 		.rank = c->config.rank,
 		.pid = c->config.pid,
 		.inputs = request->inputs,
@@ -45,7 +45,7 @@ put_application(struct ps_client *c, const struct ps_job_request *request)
 	};
 
 	PS_SET_TEXT(a.name, request->name ? request->name : "");
-	ps_application_put(ps_session_call(&c->session, PS_ASK_JOIN), &a);
+	ps_join_request_put(ps_session_call(&c->session, PS_REQUEST_JOIN), &a);
 }
 
 static void
@@ -117,7 +117,8 @@ ps_job_join(struct ps_client *client, const struct ps_job_request *request, stru
 	if (name && (!*name || strlen(name) >= PS_LABEL_SIZE))
 		return ps_fail_usage(err, "job name \"%s\": expected 1 to %d bytes", name,
 		                     PS_LABEL_SIZE - 1);
-	if (ps_client_greet(client, err) < 0 || settle_state(client, request->state, err) < 0 ||
+	if (ps_client_await_manager(client, err) < 0 ||
+	    settle_state(client, request->state, err) < 0 ||
 	    (host->vouch && host->vouch(host, client->session.token, err) < 0))
 		return -1;
 	client->member.applied = true;
@@ -203,7 +204,7 @@ int
 ps_job_gather(struct ps_client *client, struct ps_bytes mine, struct ps_bytes *all,
               struct ps_error *err)
 {
-	struct ps_buffer *call = ps_session_call(&client->session, PS_ASK_GATHER);
+	struct ps_buffer *call = ps_session_call(&client->session, PS_REQUEST_GATHER);
 
 	ps_put_u32(call, ++client->member.round);
 	ps_put_blob(call, mine.data, mine.size);
@@ -220,7 +221,7 @@ int
 ps_job_start(struct ps_client *client, struct ps_bytes notes, struct ps_error *err)
 {
 	struct ps_membership *member = &client->member;
-	struct ps_buffer *call = ps_session_call(&client->session, PS_ASK_START);
+	struct ps_buffer *call = ps_session_call(&client->session, PS_REQUEST_START);
 	struct ps_bytes answer;
 
 	ps_put_blob(call, notes.data, notes.size);
@@ -239,7 +240,7 @@ ps_job_start(struct ps_client *client, struct ps_bytes notes, struct ps_error *e
 int
 ps_job_check(struct ps_client *client, struct ps_error *err)
 {
-	return ps_client_turn(client, 0, client->net->now_us, err);
+	return ps_client_poll(client, 0, client->net->now_us, err);
 }
 
 bool
@@ -254,7 +255,7 @@ ps_job_is_done(const struct ps_client *client)
 }
 
 const char *
-ps_job_cut_failure(const struct ps_client *client)
+ps_job_checkpoint_failure(const struct ps_client *client)
 {
 	const struct ps_job_entry *job = &client->session.view.job;
 
@@ -267,7 +268,7 @@ ps_job_is_superseded(struct ps_client *client, bool is_last)
 	const struct ps_job_entry *job = &client->session.view.job;
 	struct ps_error unheard; /* without a manager, nobody else is told to write */
 
-	ps_session_call(&client->session, PS_ASK_VIEW);
+	ps_session_call(&client->session, PS_REQUEST_VIEW);
 	ps_client_call_briefly(client, &unheard);
 	return job->number != client->member.job || job->phase == PS_PHASE_DONE ||
 	       (!is_last && job->leader != client->member.place);
@@ -283,14 +284,14 @@ ps_job_written(struct ps_client *client, struct ps_error *err)
 int
 ps_job_stop(struct ps_client *client, struct ps_error *err)
 {
-	ps_session_call(&client->session, PS_ASK_STOP);
+	ps_session_call(&client->session, PS_REQUEST_STOP);
 	return ps_client_call(client, NULL, err);
 }
 
 static void
 say_farewell(struct ps_client *c, bool applied, const struct ps_error *failure)
 {
-	struct ps_buffer *call = ps_session_call(&c->session, PS_ASK_LEAVE);
+	struct ps_buffer *call = ps_session_call(&c->session, PS_REQUEST_LEAVE);
 	struct ps_error unheard = { 0 }; /* then the manager takes our silence for the same */
 
 	ps_put_u32(call, c->config.rank);
@@ -307,7 +308,7 @@ ps_job_leave(struct ps_client *client, const struct ps_error *failure)
 	bool applied = client->member.applied;
 	struct ps_error none;
 
-	ps_stopwatch_leave(client);
+	ps_profiler_leave(client);
 	ps_lanes_drop(client);
 	ps_buffer_free(&client->member.notes);
 	client->member = (struct ps_membership){ 0 };

@@ -13,8 +13,8 @@
 #include <ps/client.h>
 
 #include "base/bytes.h"
-#include "wire/filter.h"
-#include "wire/lane.h"
+#include "wire/filter/filter.h"
+#include "wire/proto/lane.h"
 
 struct ps_job_request {
 	const char *name; /* NULL: this rank's next job */
@@ -73,12 +73,12 @@ int ps_job_start(struct ps_client *client, struct ps_bytes notes, struct ps_erro
 int ps_job_check(struct ps_client *client, struct ps_error *err);
 
 enum ps_event_kind {
-	PS_EVENT_NONE,   /* the time ran out, or ps_job_wake was called */
-	PS_EVENT_LANE,   /* run this lane from clock and cursor, forgetting any step under way */
-	PS_EVENT_LOST,   /* the lane is another's now; its step is forgotten */
-	PS_EVENT_ANSWER, /* the lane's push is acknowledged and its pull is filled in */
-	PS_EVENT_WRITE,  /* all lanes have ended: write the results, then call ps_job_written */
-	PS_EVENT_DONE,   /* the results are in place */
+	PS_EVENT_NONE,      /* the time ran out, or ps_job_wake was called */
+	PS_EVENT_LANE,      /* run this lane from clock and cursor, forgetting any step under way */
+	PS_EVENT_LOST,      /* the lane is another's now; its step is forgotten */
+	PS_EVENT_STEP_DONE, /* the lane's push is acknowledged and its pull is filled in */
+	PS_EVENT_WRITE,     /* all lanes have ended: write the results, then call ps_job_written */
+	PS_EVENT_DONE,      /* the results are in place */
 };
 
 struct ps_event {
@@ -89,7 +89,7 @@ struct ps_event {
 	struct ps_cursor cursor; /* LANE; for WRITE, rows, loss and weight over all lanes */
 	/* LANE: the standings of ranges that are further on, ascending, one for each clock.  Steps
 	 * that are taken again must end where those did.  Borrowed until the next call. */
-	const struct ps_standing *ahead;
+	const struct ps_lane_state *ahead;
 	size_t ahead_count;
 };
 
@@ -141,7 +141,7 @@ int ps_job_step(struct ps_client *client, uint32_t lane, const struct ps_step *s
 /* Send one table of the lane's push at this clock before the rest is known, unless a step is under
  * way or filters would apply.  The step must still have that table, with the same values.
  * Nothing is borrowed.  This moves messages, so other pulls may be filled in, but never waits. */
-int ps_job_send_ahead(struct ps_client *client, uint32_t lane, uint64_t clock,
+int ps_job_push_early(struct ps_client *client, uint32_t lane, uint64_t clock,
                       const struct ps_access *access, struct ps_error *err);
 
 /* Set one of the learner's figures. */
@@ -160,7 +160,7 @@ void ps_job_record(struct ps_client *client, bool timeline);
 bool ps_job_is_done(const struct ps_client *client);
 
 /* Why a job that is done has no last checkpoint, though it takes them; or NULL. */
-const char *ps_job_cut_failure(const struct ps_client *client);
+const char *ps_job_checkpoint_failure(const struct ps_client *client);
 
 /* Ask the manager whether others may have written the model since this worker began to, as happens
  * if it was stopped meanwhile.  Only the leader writes one that is not the last. */

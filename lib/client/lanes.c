@@ -4,14 +4,14 @@
 #include "base/array.h"
 #include "base/util.h"
 #include "client/core.h"
-#include "client/filter-sparsify.h"
+#include "client/rpc/sparsify.h"
 
 struct ps_lane {
 	struct ps_op op;
 	struct ps_lane *next;
 	uint32_t number;
 	/* Over the ranges that have answered, and have not seen it end; ascending by clock. */
-	struct ps_standing lowest, *standings;
+	struct ps_lane_state lowest, *standings;
 	size_t standing_count, standing_room;
 	struct ps_cursor reached; /* where it was found, or its last push brings it */
 	bool held, announced, ended;
@@ -32,7 +32,7 @@ find_lane(const struct ps_client *c, uint32_t number)
 }
 
 static int
-insert_standing(struct ps_lane *lane, const struct ps_standing *standing)
+insert_standing(struct ps_lane *lane, const struct ps_lane_state *standing)
 {
 	size_t at = 0;
 
@@ -53,10 +53,10 @@ static int
 take_standing(struct ps_op *op, uint32_t range, struct ps_bytes payload)
 {
 	struct ps_lane *lane = (struct ps_lane *)op;
-	struct ps_standing standing;
+	struct ps_lane_state standing;
 
 	(void)range;
-	ps_standing_get_counted(&payload, &standing);
+	ps_lane_state_get_counted(&payload, &standing);
 	if (standing.ended && lane->standing_count == 0)
 		lane->lowest.cursor = standing.cursor;
 	if (!standing.ended && insert_standing(lane, &standing) < 0)
@@ -68,7 +68,9 @@ take_standing(struct ps_op *op, uint32_t range, struct ps_bytes payload)
 static void
 locate(struct ps_client *c, struct ps_lane *lane)
 {
-	struct ps_ask ask = { .type = PS_ASK_LANE, .job = c->member.job, .lane = lane->number };
+	struct ps_request_args ask = { .type = PS_REQUEST_LANE,
+		                       .job = c->member.job,
+		                       .lane = lane->number };
 
 	ps_sparsifier_free(
 	    &lane->sparsifier); /* it may hold what another worker has pushed since */
@@ -78,7 +80,7 @@ locate(struct ps_client *c, struct ps_lane *lane)
 	lane->news = PS_EVENT_NONE;
 	lane->op.take = take_standing;
 	ps_op_begin(&lane->op, &ask);
-	if (ps_op_cut(&lane->op, c->session.view.range_bits, true, &c->failure) == 0)
+	if (ps_op_split(&lane->op, c->session.view.range_bits, true, &c->failure) == 0)
 		ps_router_start(&c->router, &lane->op);
 }
 
@@ -86,7 +88,7 @@ void
 ps_lanes_mark_ended(struct ps_client *c, uint32_t lane)
 {
 	find_lane(c, lane)->ended = true;
-	ps_stopwatch_stop_lane(c, lane);
+	ps_profiler_stop_lane(c, lane);
 	c->session.urgent = true;
 }
 
@@ -94,7 +96,7 @@ static void
 reach(struct ps_client *c, struct ps_lane *lane, struct ps_cursor cursor)
 {
 	lane->reached = cursor;
-	ps_stopwatch_count(c, lane->number, &cursor);
+	ps_profiler_count(c, lane->number, &cursor);
 }
 
 static void
@@ -103,22 +105,22 @@ on_end(struct ps_op *op, const struct ps_error *failure)
 	struct ps_lane *lane = (struct ps_lane *)op;
 	struct ps_client *c = op->owner;
 
-	ps_client_note_end(op, failure);
+	ps_client_on_op_end(op, failure);
 	if (op->state == PS_OP_BEHIND)
 		locate(c, lane);
 	if (op->state != PS_OP_DONE)
 		return;
-	if (op->ask.type != PS_ASK_STEP)
+	if (op->ask.type != PS_REQUEST_STEP)
 		reach(c, lane, lane->lowest.cursor);
-	if (op->ask.type == PS_ASK_STEP) {
-		lane->news = PS_EVENT_ANSWER;
+	if (op->ask.type == PS_REQUEST_STEP) {
+		lane->news = PS_EVENT_STEP_DONE;
 		c->member.figures[PS_FIGURE_STEPS] += op->ask.has_push;
 	} else if (lane->lowest.ended) {
 		lane->news = lane->announced ? PS_EVENT_LOST : PS_EVENT_NONE;
 	} else {
 		lane->news = PS_EVENT_LANE;
 	}
-	if (op->ask.type == PS_ASK_STEP ? op->ask.after.ended : lane->lowest.ended)
+	if (op->ask.type == PS_REQUEST_STEP ? op->ask.after.ended : lane->lowest.ended)
 		ps_lanes_mark_ended(c, lane->number);
 }
 
@@ -140,7 +142,7 @@ take_lane(struct ps_client *c, uint32_t number)
 	}
 	if (!lane->held && !lane->ended) {
 		lane->held = true;
-		ps_stopwatch_start_lane(c, number, &lane->op);
+		ps_profiler_start_lane(c, number, &lane->op);
 		locate(c, lane);
 	}
 }
@@ -149,10 +151,10 @@ static int
 take_totals(struct ps_op *op, uint32_t range, struct ps_bytes payload)
 {
 	struct ps_client *c = op->owner;
-	struct ps_standing standing;
+	struct ps_lane_state standing;
 
 	(void)range;
-	ps_standing_get_counted(&payload, &standing);
+	ps_lane_state_get_counted(&payload, &standing);
 	c->member.totals = standing.cursor;
 	return ps_bytes_done(&payload) ? 0 : -1;
 }
@@ -161,10 +163,12 @@ take_totals(struct ps_op *op, uint32_t range, struct ps_bytes payload)
 static void
 fetch_totals(struct ps_client *c)
 {
-	struct ps_ask ask = { .type = PS_ASK_LANE, .job = c->member.job, .lane = PS_ALL_LANES };
+	struct ps_request_args ask = { .type = PS_REQUEST_LANE,
+		                       .job = c->member.job,
+		                       .lane = PS_ALL_LANES };
 	struct ps_op *op = &c->member.totals_op;
 
-	*op = (struct ps_op){ .owner = c, .on_end = ps_client_note_end, .take = take_totals };
+	*op = (struct ps_op){ .owner = c, .on_end = ps_client_on_op_end, .take = take_totals };
 	ps_op_begin(op, &ask);
 	if (ps_op_add_part(op, (struct ps_part_head){ 0 }) < 0)
 		(void)ps_fail_memory(&c->failure);
@@ -186,7 +190,7 @@ ps_lanes_follow_view(struct ps_client *c)
 			continue;
 		ps_router_cancel(&c->router, &lane->op);
 		lane->held = false;
-		ps_stopwatch_stop_lane(c, lane->number);
+		ps_profiler_stop_lane(c, lane->number);
 		lane->news = lane->announced ? PS_EVENT_LOST : PS_EVENT_NONE;
 	}
 	for (uint32_t number = 0; running && number < job->lane_count; number++)
@@ -220,7 +224,7 @@ ps_lanes_report(void *client, struct ps_buffer *out)
 	ps_member_update_figures(c);
 	memcpy(report.figures, c->member.figures, sizeof report.figures);
 	ps_worker_report_put(out, &report);
-	ps_stopwatch_report(c, out);
+	ps_profiler_report(c, out);
 	for (const struct ps_lane *lane = c->member.lanes; lane; lane = lane->next)
 		if (lane->ended)
 			ps_put_u32(out, lane->number);
@@ -283,30 +287,30 @@ sparsify(struct ps_client *c, struct ps_lane *lane, const struct ps_step *step,
 }
 
 int
-ps_job_send_ahead(struct ps_client *client, uint32_t lane, uint64_t clock,
+ps_job_push_early(struct ps_client *client, uint32_t lane, uint64_t clock,
                   const struct ps_access *access, struct ps_error *err)
 {
 	struct ps_lane *held = find_lane(client, lane);
 	struct ps_op *op = &held->piece;
-	struct ps_ask ask = { .type = PS_ASK_STEP,
-		              .token = client->session.token,
-		              .job = client->member.job,
-		              .lane = lane,
-		              .push_clock = clock,
-		              .piece = op->ask.piece % UINT32_MAX + 1 };
+	struct ps_request_args ask = { .type = PS_REQUEST_STEP,
+		                       .token = client->session.token,
+		                       .job = client->member.job,
+		                       .lane = lane,
+		                       .push_clock = clock,
+		                       .piece = op->ask.piece % UINT32_MAX + 1 };
 
-	if (held->op.state == PS_OP_RUNNING && ps_client_turn(client, 0, 0, err) < 0)
+	if (held->op.state == PS_OP_RUNNING && ps_client_poll(client, 0, 0, err) < 0)
 		return -1;
 	if (!held->held || held->ended || held->op.state == PS_OP_RUNNING ||
-	    (held->news && held->news != PS_EVENT_ANSWER))
+	    (held->news && held->news != PS_EVENT_STEP_DONE))
 		return 0;
 	held->piece_went = false;
 	ps_op_begin(op, &ask);
 	op->lossy_push = true; /* as its step may be */
 	if (add_accesses(client, op, access, 1, true, err) < 0 ||
-	    ps_op_cut(op, client->session.view.range_bits, true, err) < 0)
+	    ps_op_split(op, client->session.view.range_bits, true, err) < 0)
 		return -1;
-	held->piece_went = ps_router_offer(&client->router, op);
+	held->piece_went = ps_router_try_send(&client->router, op);
 	return 0;
 }
 
@@ -329,15 +333,15 @@ ps_job_step(struct ps_client *client, uint32_t lane, const struct ps_step *step,
             struct ps_error *err)
 {
 	struct ps_lane *held = find_lane(client, lane);
-	struct ps_ask ask = { .type = PS_ASK_STEP,
-		              .token = client->session.token,
-		              .job = client->member.job,
-		              .lane = lane,
-		              .has_push = step->has_push,
-		              .has_pull = step->has_pull,
-		              .push_clock = step->push_clock,
-		              .pull_clock = step->pull_clock,
-		              .after = { step->next_clock, step->last, step->cursor } };
+	struct ps_request_args ask = { .type = PS_REQUEST_STEP,
+		                       .token = client->session.token,
+		                       .job = client->member.job,
+		                       .lane = lane,
+		                       .has_push = step->has_push,
+		                       .has_pull = step->has_pull,
+		                       .push_clock = step->push_clock,
+		                       .pull_clock = step->pull_clock,
+		                       .after = { step->next_clock, step->last, step->cursor } };
 	struct ps_op *op = &held->op;
 
 	if (ps_client_check(client, err) < 0)
@@ -362,7 +366,7 @@ ps_job_step(struct ps_client *client, uint32_t lane, const struct ps_step *step,
 	                 err) < 0)
 		return -1;
 	name_piece(held);
-	if (ps_op_cut(op, client->session.view.range_bits, step->has_push, err) < 0)
+	if (ps_op_split(op, client->session.view.range_bits, step->has_push, err) < 0)
 		return -1;
 	ps_router_start(&client->router, op);
 	ps_router_tick(&client->router);
@@ -417,7 +421,7 @@ ps_job_wait(struct ps_client *client, int timeout_ms, struct ps_event *event, st
 	for (bool last = false; !next_event(client, event) && !last;) {
 		bool woken = atomic_exchange(&client->woken, false);
 
-		if (ps_client_turn(client, woken ? 0 : until_us - client->net->now_us, 0, err) < 0)
+		if (ps_client_poll(client, woken ? 0 : until_us - client->net->now_us, 0, err) < 0)
 			return -1;
 		last = woken || atomic_exchange(&client->woken, false) ||
 		       client->net->now_us >= until_us;

@@ -80,7 +80,7 @@ give_up_on_shard(struct ps_client *c, uint32_t id)
 }
 
 int
-ps_client_turn(struct ps_client *c, int64_t timeout_us, int64_t since_us, struct ps_error *err)
+ps_client_poll(struct ps_client *c, int64_t timeout_us, int64_t since_us, struct ps_error *err)
 {
 	int64_t before_us = c->net->now_us;
 
@@ -88,10 +88,10 @@ ps_client_turn(struct ps_client *c, int64_t timeout_us, int64_t since_us, struct
 		return -1;
 	if (c->session.view.closing && timeout_us > 0)
 		return ps_fail(err, "the cluster has closed");
-	ps_stopwatch_before_turn(c, timeout_us > 0);
+	ps_profiler_before_poll(c, timeout_us > 0);
 	if (move_messages(c, timeout_us, err) < 0)
 		return -1;
-	ps_stopwatch_after_turn(c);
+	ps_profiler_after_poll(c);
 	count_waiting(c, timeout_us > 0 ? c->net->now_us - before_us : 0);
 	if (c->router.unreachable && !c->failure.kind)
 		give_up_on_shard(c, c->router.unreachable - 1);
@@ -144,36 +144,36 @@ ps_client_call_briefly(struct ps_client *c, struct ps_error *err)
 }
 
 int
-ps_client_greet(struct ps_client *client, struct ps_error *err)
+ps_client_await_manager(struct ps_client *client, struct ps_error *err)
 {
 	int64_t since_us = client->net->now_us;
 
 	while (!client->session.view.version)
-		if (ps_client_turn(client, PS_MANAGER_PARK_US, since_us, err) < 0)
+		if (ps_client_poll(client, PS_MANAGER_PARK_US, since_us, err) < 0)
 			return -1;
 	return 0;
 }
 
 int
-ps_client_perform(struct ps_client *c, struct ps_op *op, bool everywhere, struct ps_error *err)
+ps_client_run_op(struct ps_client *c, struct ps_op *op, bool everywhere, struct ps_error *err)
 {
 	int64_t since_us = c->net->now_us;
-	int result = ps_op_cut(op, c->session.view.range_bits, everywhere, err);
+	int result = ps_op_split(op, c->session.view.range_bits, everywhere, err);
 
 	op->owner = c;
-	op->on_end = ps_client_note_end;
+	op->on_end = ps_client_on_op_end;
 	if (result == 0) {
 		ps_router_start(&c->router, op);
 		ps_router_tick(&c->router);
 	}
 	while (result == 0 && op->state == PS_OP_RUNNING)
-		result = ps_client_turn(c, PS_MANAGER_PARK_US, since_us, err);
+		result = ps_client_poll(c, PS_MANAGER_PARK_US, since_us, err);
 	ps_router_cancel(&c->router, op);
 	return result < 0 ? -1 : ps_client_check(c, err);
 }
 
 void
-ps_client_note_end(struct ps_op *op, const struct ps_error *failure)
+ps_client_on_op_end(struct ps_op *op, const struct ps_error *failure)
 {
 	struct ps_client *c = op->owner;
 

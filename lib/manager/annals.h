@@ -2,8 +2,8 @@
 #ifndef PS_MANAGER_ANNALS_H
 #define PS_MANAGER_ANNALS_H
 
-#include "wire/history.h"
-#include "wire/message.h"
+#include "wire/metrics/history.h"
+#include "wire/proto/message.h"
 
 enum {
 	PS_MAX_LOGGED_EVENTS = 64
@@ -14,7 +14,7 @@ struct ps_worker_history;
 
 /* Zero it to start.  When memory runs out it only remembers less. */
 struct ps_manager_history {
-	struct ps_incident incidents[PS_MAX_LOGGED_EVENTS];
+	struct ps_history_event incidents[PS_MAX_LOGGED_EVENTS];
 	uint32_t incident_count;
 	int64_t watched_until_us; /* a closing manager stays so long, for a watcher to hear of it */
 
@@ -24,7 +24,7 @@ struct ps_manager_history {
 	char name[PS_LABEL_SIZE];
 	struct ps_worker_history *workers; /* by place */
 	size_t worker_capacity;
-	struct ps_point *points;
+	struct ps_history_point *points;
 	uint32_t point_count;
 	int64_t spacing_us, next_point_us;
 	struct ps_buffer intervals;
@@ -44,7 +44,7 @@ void ps_history_log_death(struct ps_manager *m, enum ps_role role, uint32_t numb
 /* history.c.  Call the first before the job enters a phase. */
 void ps_history_on_phase(struct ps_manager *m, enum ps_phase phase);
 void ps_history_on_step_stats(struct ps_manager *m, uint32_t place,
-                              const struct ps_timesheet *sheet);
+                              const struct ps_step_stats *sheet);
 
 /* How many of its intervals a worker need not send again. */
 uint64_t ps_history_intervals_received(const struct ps_manager *m, uint32_t place);

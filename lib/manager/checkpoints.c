@@ -51,7 +51,7 @@ write_manifest(struct ps_manager *m, uint64_t serial, struct ps_error *err)
 	const struct ps_view *view = &m->view;
 	struct ps_manifest manifest = {
 		.run = view->job.run,
-		.finished = serial == PS_LAST_CUT && view->job.phase == PS_PHASE_WRITING,
+		.finished = serial == PS_FINAL_CHECKPOINT && view->job.phase == PS_PHASE_WRITING,
 		.terms = m->terms,
 		.notes = ps_buffer_bytes(&m->notes),
 		.inventory = ps_buffer_bytes(&m->inventory),
@@ -90,7 +90,7 @@ ps_checkpoints_commit(struct ps_manager *m, bool last, struct ps_error *err)
 	for (size_t i = 0; i < PS_COUNT(m->ranges[0].pieces); i++) {
 		uint64_t serial = m->ranges[0].pieces[i].serial;
 
-		if (serial > m->cut_serial && (serial == PS_LAST_CUT) == last &&
+		if (serial > m->cut_serial && (serial == PS_FINAL_CHECKPOINT) == last &&
 		    is_whole(m, serial))
 			return write_manifest(m, serial, err);
 	}
@@ -104,7 +104,7 @@ ps_checkpoints_mark_finished(struct ps_manager *m)
 	struct ps_manifest manifest;
 	struct ps_error ignored;
 
-	if (!m->view.state[0] || m->cut_serial == PS_LAST_CUT ||
+	if (!m->view.state[0] || m->cut_serial == PS_FINAL_CHECKPOINT ||
 	    !(m->terms.checkpoint_steps || m->terms.resume))
 		return;
 	if (ps_manifest_read(m->config.disk, &m->view, &manifest, &ignored) > 0) {

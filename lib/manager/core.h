@@ -5,8 +5,8 @@
 #include "manager/annals.h"
 #include "manager/manager.h"
 #include "store/file/checkpoint.h"
-#include "wire/message.h"
-#include "wire/report.h"
+#include "wire/proto/message.h"
+#include "wire/proto/report.h"
 
 /* Silence after which a member's work goes to others, which is harmless if it lives after all;
  * and after which what only it can do is given up. */
@@ -110,7 +110,7 @@ struct ps_manager {
 	struct ps_tasks *tasks; /* under srun or mpirun; one block */
 
 	/* The job, beside its entry in the view. */
-	struct ps_job_terms terms; /* its settings are borrowed from the next */
+	struct ps_job_params terms; /* its settings are borrowed from the next */
 	struct ps_buffer settings;
 	struct ps_buffer inventory;       /* of its inputs, which only workers read; or empty */
 	struct ps_worker_record *workers; /* the ranks', then newcomers' */
@@ -135,7 +135,7 @@ ps_manager_mark_dirty(struct ps_manager *m)
 static inline int64_t
 ps_manager_park_us(const struct ps_manager *m)
 {
-	return ps_view_is_crowded(&m->view) ? PS_CROWDED_PARK_US : PS_MANAGER_PARK_US;
+	return ps_view_is_large(&m->view) ? PS_LARGE_CLUSTER_PARK_US : PS_MANAGER_PARK_US;
 }
 
 static inline void
@@ -236,7 +236,7 @@ uint32_t ps_ranges_moving(const struct ps_manager *m);
 
 /* join.c */
 ps_handler ps_handle_join, ps_handle_leave;
-int ps_terms_compare(const struct ps_job_terms *ours, const struct ps_job_terms *theirs,
+int ps_terms_compare(const struct ps_job_params *ours, const struct ps_job_params *theirs,
                      struct ps_error *err);
 
 /* workers.c */

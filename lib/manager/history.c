@@ -38,7 +38,7 @@ begin_job(struct ps_manager *m)
 	ps_manager_history_free(a);
 	a->workers = NULL;
 	a->worker_capacity = a->point_count = 0;
-	a->points = calloc(PS_MOST_POINTS, sizeof *a->points);
+	a->points = calloc(PS_MAX_HISTORY_POINTS, sizeof *a->points);
 	a->job = m->view.job.number;
 	a->lane_count = m->view.job.lane_count;
 	PS_SET_TEXT(a->name, m->view.job.name);
@@ -65,10 +65,10 @@ sum_lanes(const struct ps_manager_history *a, struct ps_lane_time *lanes)
 }
 
 /* lanes is zeros, for each of them. */
-static struct ps_point
+static struct ps_history_point
 present_point(const struct ps_manager *m, double date_us, struct ps_lane_time *lanes)
 {
-	struct ps_point p = { .date_us = date_us };
+	struct ps_history_point p = { .date_us = date_us };
 
 	for (uint32_t i = 0; i < m->view.job.worker_count; i++) {
 		const struct ps_worker_record *worker = &m->workers[i];
@@ -105,7 +105,7 @@ add_point(struct ps_manager *m, double date_us)
 
 	if (!lanes)
 		return;
-	if (a->point_count == PS_MOST_POINTS) {
+	if (a->point_count == PS_MAX_HISTORY_POINTS) {
 		a->point_count /= 2;
 		a->spacing_us *= 2;
 		for (size_t i = 0; i < a->point_count; i++)
@@ -165,7 +165,7 @@ ps_history_on_phase(struct ps_manager *m, enum ps_phase phase)
 
 static void
 take_intervals(struct ps_manager_history *a, struct ps_worker_history *times,
-               const struct ps_timesheet *sheet)
+               const struct ps_step_stats *sheet)
 {
 	uint64_t count = sheet->intervals.size / PS_INTERVAL_SIZE;
 	uint64_t known = times->delivered - PS_MIN(times->delivered, sheet->first_interval);
@@ -180,7 +180,7 @@ take_intervals(struct ps_manager_history *a, struct ps_worker_history *times,
 }
 
 void
-ps_history_on_step_stats(struct ps_manager *m, uint32_t place, const struct ps_timesheet *sheet)
+ps_history_on_step_stats(struct ps_manager *m, uint32_t place, const struct ps_step_stats *sheet)
 {
 	bool running = m->view.job.phase == PS_PHASE_RUNNING;
 	struct ps_manager_history *a = &m->annals;
@@ -250,7 +250,8 @@ ps_handle_history(struct ps_manager *m, struct ps_query *q)
 	h.awaited_us = calloc(h.shard_count + 1, sizeof *h.awaited_us);
 	if (first < kept) {
 		h.intervals.data = a->intervals.data + first * PS_INTERVAL_SIZE;
-		h.intervals.size = PS_MIN(kept - first, PS_INTERVALS_A_MESSAGE) * PS_INTERVAL_SIZE;
+		h.intervals.size =
+		    PS_MIN(kept - first, PS_INTERVALS_PER_MESSAGE) * PS_INTERVAL_SIZE;
 	}
 	if (h.points && h.lanes && h.awaited_us) {
 		for (size_t i = 0; i < h.point_count; i++)

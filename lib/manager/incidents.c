@@ -15,7 +15,7 @@ void
 ps_history_log(struct ps_manager *m, bool is_failure, const char *format, ...)
 {
 	struct ps_manager_history *a = &m->annals;
-	struct ps_incident incident = { ps_manager_date_us(m), is_failure, "" };
+	struct ps_history_event incident = { ps_manager_date_us(m), is_failure, "" };
 	va_list arguments;
 
 	va_start(arguments, format);

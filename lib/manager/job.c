@@ -250,7 +250,7 @@ last_cut_made(struct ps_manager *m)
 
 	if (m->view.job.last_cut && ps_checkpoints_commit(m, true, &error) < 0)
 		ps_job_on_cluster_fault(m, error.text);
-	return !m->view.job.last_cut || m->cut_serial == PS_LAST_CUT;
+	return !m->view.job.last_cut || m->cut_serial == PS_FINAL_CHECKPOINT;
 }
 
 /* Return whether a job that is stopping has saved its model once more, if anyone is left to. */

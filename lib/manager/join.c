@@ -56,7 +56,7 @@ find_difference(struct ps_bytes one, struct ps_bytes other, struct ps_error *err
 }
 
 int
-ps_terms_compare(const struct ps_job_terms *ours, const struct ps_job_terms *theirs,
+ps_terms_compare(const struct ps_job_params *ours, const struct ps_job_params *theirs,
                  struct ps_error *err)
 {
 	if (find_difference(theirs->settings, ours->settings, err) < 0 ||
@@ -68,10 +68,10 @@ ps_terms_compare(const struct ps_job_terms *ours, const struct ps_job_terms *the
 }
 
 static int
-compare_with_job(const struct ps_manager *m, const struct ps_job_terms *theirs, bool late,
+compare_with_job(const struct ps_manager *m, const struct ps_job_params *theirs, bool late,
                  struct ps_error *err)
 {
-	const struct ps_job_terms *ours = &m->terms;
+	const struct ps_job_params *ours = &m->terms;
 
 	if (ps_terms_compare(ours, theirs, err) < 0)
 		return -1;
@@ -100,7 +100,7 @@ resize_roster(struct ps_manager *m, uint32_t count)
 }
 
 static int
-open_job(struct ps_manager *m, const struct ps_application *first)
+open_job(struct ps_manager *m, const struct ps_join_request *first)
 {
 	struct ps_job_entry *job = &m->view.job;
 	uint32_t number = job->number + 1;
@@ -133,7 +133,7 @@ open_job(struct ps_manager *m, const struct ps_application *first)
 }
 
 static void
-seat(struct ps_manager *m, uint32_t place, uint64_t token, const struct ps_application *a)
+seat(struct ps_manager *m, uint32_t place, uint64_t token, const struct ps_join_request *a)
 {
 	ps_buffer_free(&m->workers[place].gifts[0]);
 	ps_buffer_free(&m->workers[place].gifts[1]);
@@ -155,7 +155,7 @@ seat(struct ps_manager *m, uint32_t place, uint64_t token, const struct ps_appli
 }
 
 static int
-wait_for_next_job(const struct ps_manager *m, const struct ps_application *a, struct ps_error *err)
+wait_for_next_job(const struct ps_manager *m, const struct ps_join_request *a, struct ps_error *err)
 {
 	/* A rank's next job follows this one; nothing says that a stranger's does. */
 	if (a->rank < m->rank_count)
@@ -165,7 +165,7 @@ wait_for_next_job(const struct ps_manager *m, const struct ps_application *a, st
 }
 
 static int
-seat_founder(struct ps_manager *m, uint64_t token, const struct ps_application *a)
+seat_founder(struct ps_manager *m, uint64_t token, const struct ps_join_request *a)
 {
 	uint32_t place = a->rank;
 	struct ps_error difference;
@@ -186,7 +186,7 @@ seat_founder(struct ps_manager *m, uint64_t token, const struct ps_application *
 }
 
 static int
-seat_newcomer(struct ps_manager *m, uint64_t token, const struct ps_application *a,
+seat_newcomer(struct ps_manager *m, uint64_t token, const struct ps_join_request *a,
               struct ps_error *err)
 {
 	const struct ps_job_entry *job = &m->view.job;
@@ -208,7 +208,7 @@ seat_newcomer(struct ps_manager *m, uint64_t token, const struct ps_application 
 
 /* Return 1 if the applicant has a place now, 0 if it must wait for one. */
 static int
-admit(struct ps_manager *m, uint64_t token, const struct ps_application *a, struct ps_error *err)
+admit(struct ps_manager *m, uint64_t token, const struct ps_join_request *a, struct ps_error *err)
 {
 	const struct ps_job_entry *job = &m->view.job;
 	struct ps_rank_record *rank = a->rank < m->rank_count ? &m->ranks[a->rank] : NULL;
@@ -257,11 +257,11 @@ int
 ps_handle_join(struct ps_manager *m, struct ps_query *q)
 {
 	const struct ps_job_entry *job = &m->view.job;
-	struct ps_application a;
+	struct ps_join_request a;
 	uint32_t place = ps_worker_of(m, q->token);
 	int admitted;
 
-	ps_application_get(&q->body, &a);
+	ps_join_request_get(&q->body, &a);
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
 	if (place == PS_NOBODY && (admitted = admit(m, q->token, &a, &q->error)) <= 0)
@@ -280,7 +280,7 @@ ps_handle_join(struct ps_manager *m, struct ps_query *q)
 static void
 fail_unjoined(struct ps_manager *m, uint64_t token, uint32_t rank, const struct ps_error *failure)
 {
-	struct ps_application a = { .rank = rank };
+	struct ps_join_request a = { .rank = rank };
 	const struct ps_job_entry *job = &m->view.job;
 
 	if (rank >= m->rank_count || m->ranks[rank].missed == token)

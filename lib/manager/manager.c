@@ -13,14 +13,22 @@ enum {
 };
 
 static ps_handler *const handlers[] = {
-	[PS_ASK_PING] = ps_handle_ping,       [PS_ASK_SYNC] = ps_handle_sync,
-	[PS_ASK_TABLE] = ps_handle_table,     [PS_ASK_NOTES] = ps_handle_model_config,
-	[PS_ASK_JOIN] = ps_handle_join,       [PS_ASK_GATHER] = ps_handle_gather,
-	[PS_ASK_START] = ps_handle_start,     [PS_ASK_LEAVE] = ps_handle_leave,
-	[PS_ASK_STOP] = ps_handle_stop,       [PS_ASK_EXITED] = ps_handle_exited,
-	[PS_ASK_STATUS] = ps_handle_status,   [PS_ASK_CLOSE] = ps_handle_close,
-	[PS_ASK_TASK] = ps_handle_task,       [PS_ASK_HISTORY] = ps_handle_history,
-	[PS_ASK_PUBLISH] = ps_handle_publish, [PS_ASK_VIEW] = ps_handle_view,
+	[PS_REQUEST_PING] = ps_handle_ping,
+	[PS_REQUEST_SYNC] = ps_handle_sync,
+	[PS_REQUEST_TABLE] = ps_handle_table,
+	[PS_REQUEST_MODEL_CONFIG] = ps_handle_model_config,
+	[PS_REQUEST_JOIN] = ps_handle_join,
+	[PS_REQUEST_GATHER] = ps_handle_gather,
+	[PS_REQUEST_START] = ps_handle_start,
+	[PS_REQUEST_LEAVE] = ps_handle_leave,
+	[PS_REQUEST_STOP] = ps_handle_stop,
+	[PS_REQUEST_EXITED] = ps_handle_exited,
+	[PS_REQUEST_STATUS] = ps_handle_status,
+	[PS_REQUEST_CLOSE] = ps_handle_close,
+	[PS_REQUEST_TASK] = ps_handle_task,
+	[PS_REQUEST_HISTORY] = ps_handle_history,
+	[PS_REQUEST_PUBLISH] = ps_handle_publish,
+	[PS_REQUEST_VIEW] = ps_handle_view,
 };
 
 int
@@ -138,13 +146,13 @@ send_answer(struct ps_manager *m, struct ps_query *q)
 	bool outdated = q->header.version < m->view.version;
 	struct ps_buffer reply = { 0 };
 
-	if (q->header.type == PS_ASK_PING)
+	if (q->header.type == PS_REQUEST_PING)
 		outdated = false;
 	ps_header_put(&reply, header);
 	ps_put_blob(&reply, m->encoded_view.data, outdated ? m->encoded_view.size : 0);
-	if (q->result > 0 && q->header.type == PS_ASK_SYNC)
+	if (q->result > 0 && q->header.type == PS_REQUEST_SYNC)
 		ps_put_others_figures(m, q);
-	if (q->result > 0 && q->header.type == PS_ASK_STATUS)
+	if (q->result > 0 && q->header.type == PS_REQUEST_STATUS)
 		ps_put_status(m, &q->answer);
 	if (q->result > 0)
 		ps_put(&reply, q->answer.data, q->answer.size);

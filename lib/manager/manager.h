@@ -4,7 +4,7 @@
 
 #include "manager/shape.h"
 #include "store/file/disk.h"
-#include "wire/view.h"
+#include "wire/proto/view.h"
 
 struct ps_manager_config {
 	struct ps_cluster_shape shape;

@@ -30,7 +30,7 @@ ps_handle_ping(struct ps_manager *m, struct ps_query *q)
 {
 	if (!q->tried)
 		hear(m, q->token);
-	return !ps_view_is_crowded(&m->view);
+	return !ps_view_is_large(&m->view);
 }
 
 /* Every reply brings the view. */

@@ -133,7 +133,7 @@ get_cluster(struct ps_bytes *in, struct ps_manager *m)
 static void
 put_job(struct ps_buffer *out, const struct ps_manager *m)
 {
-	ps_job_terms_put(out, &m->terms);
+	ps_job_params_put(out, &m->terms);
 	ps_put_u64(out, (uint64_t)PS_MAX(0, m->gather_until_us - m->net->now_us));
 	ps_put_u64(out, m->cut_serial);
 	ps_put_u64(out, m->cut_steps);
@@ -150,7 +150,7 @@ get_job(struct ps_bytes *in, struct ps_manager *m)
 {
 	const struct ps_job_entry *job = &m->view.job;
 
-	ps_job_terms_get(in, &m->terms);
+	ps_job_params_get(in, &m->terms);
 	ps_buffer_set(&m->settings, m->terms.settings.data, m->terms.settings.size);
 	m->terms.settings = ps_buffer_bytes(&m->settings);
 	m->gather_until_us = m->net->now_us + (int64_t)(ps_get_u64(in) & INT64_MAX >> 1);

@@ -4,7 +4,7 @@
  */
 #include "base/util.h"
 #include "manager/core.h"
-#include "wire/slices.h"
+#include "wire/proto/slices.h"
 
 /* After this much silence a loader's staged tables are dropped, for the memory that they take. */
 #define LOADER_GONE_US (30 * PS_SECOND)

@@ -6,7 +6,7 @@
 
 #include "base/util.h"
 #include "manager/core.h"
-#include "wire/task.h"
+#include "wire/proto/task.h"
 
 struct task {
 	uint64_t token; /* 0 until it is heard */
@@ -70,7 +70,7 @@ static int
 admit(struct ps_manager *m, const struct ps_task_report *report, struct ps_error *err)
 {
 	/* Task 0 started this manager, and a task past the muster has been admitted before. */
-	bool founds = report->rank == 0 || report->stage > PS_STAGE_MUSTER;
+	bool founds = report->rank == 0 || report->stage > PS_STAGE_RENDEZVOUS;
 	struct task *task;
 
 	if (report->tasks != m->rank_count || (m->tasks && m->tasks->launch != report->launch))
@@ -133,11 +133,12 @@ is_excused(const struct ps_manager *m, uint32_t rank, bool lost)
 }
 
 static void
-count_task(const struct ps_manager *m, uint32_t rank, struct ps_task_news *news)
+count_task(const struct ps_manager *m, uint32_t rank, struct ps_task_reply *news)
 {
 	const struct task *all = m->tasks->all, *task = &all[rank];
 	bool silent = m->net->now_us - task->heard_us > PS_DEAD_US;
-	struct ps_culprit culprit = { true, silent && !task->copy_ended, rank, task->wait_status };
+	struct ps_failed_copy culprit = { true, silent && !task->copy_ended, rank,
+		                          task->wait_status };
 
 	if (!task->token)
 		news->first_absent = PS_MIN(news->first_absent, rank);
@@ -149,29 +150,29 @@ count_task(const struct ps_manager *m, uint32_t rank, struct ps_task_news *news)
 	news->copies_running += !silent && !task->copy_ended;
 	news->untold += !silent && task->stage < PS_STAGE_OVER;
 	if ((culprit.lost || culprit.wait_status) && !is_excused(m, rank, culprit.lost))
-		ps_culprit_consider(&news->culprit, culprit);
+		ps_failed_copy_keep_worst(&news->culprit, culprit);
 }
 
 static void
 put_news(const struct ps_manager *m, const struct task *task, struct ps_buffer *out)
 {
-	struct ps_task_news news = { .stage = m->tasks->stage,
-		                     .failure = m->tasks->failure,
-		                     .chief = PS_NOBODY,
-		                     .absent = m->tasks->absent,
-		                     .first_absent = PS_NOBODY,
-		                     .routes = UINT32_MAX,
-		                     .first_shard = task->first_shard,
-		                     .shard_stride = task->shard_stride,
-		                     .core_sharers = task->core_sharers,
-		                     .terminated = m->tasks->terminated,
-		                     .job_active = ps_phase_active(m->view.job.phase) };
+	struct ps_task_reply news = { .stage = m->tasks->stage,
+		                      .failure = m->tasks->failure,
+		                      .chief = PS_NOBODY,
+		                      .absent = m->tasks->absent,
+		                      .first_absent = PS_NOBODY,
+		                      .routes = UINT32_MAX,
+		                      .first_shard = task->first_shard,
+		                      .shard_stride = task->shard_stride,
+		                      .core_sharers = task->core_sharers,
+		                      .terminated = m->tasks->terminated,
+		                      .job_active = ps_phase_active(m->view.job.phase) };
 
 	if (task - m->tasks->all < m->view.job.worker_count)
 		news.worker_pid = m->workers[task - m->tasks->all].member.pid;
 	for (uint32_t rank = 0; rank < m->rank_count; rank++)
 		count_task(m, rank, &news);
-	ps_task_news_put(out, &news);
+	ps_task_reply_put(out, &news);
 }
 
 int

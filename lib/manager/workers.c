@@ -29,10 +29,10 @@ ps_worker_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial)
 	uint32_t place = ps_worker_of(m, q->token);
 	struct ps_worker_report report;
 	struct ps_worker_record *worker;
-	struct ps_timesheet sheet;
+	struct ps_step_stats sheet;
 
 	ps_worker_report_get(&q->body, &report);
-	ps_timesheet_get(&q->body, &sheet);
+	ps_step_stats_get(&q->body, &sheet);
 	if (q->body.failed)
 		return ps_message_check(&q->body, &q->error);
 	if (place == PS_NOBODY || report.job != m->view.job.number ||

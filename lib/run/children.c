@@ -11,11 +11,11 @@
 
 #include "base/util.h"
 #include "run/process.h"
-#include "wire/address.h"
+#include "wire/transport/address.h"
 
 enum {
 	MANAGER_START_MS = 30000,
-	MOST_ARGUMENTS = 28 + 2 * PS_MOST_LIBRARIES
+	MOST_ARGUMENTS = 28 + 2 * PS_MAX_RULE_LIBRARIES
 };
 
 struct word {
@@ -244,7 +244,7 @@ shard_threads(const struct ps_children *members)
 	if (members->options->threads)
 		return members->options->threads;
 	return PS_MIN(ps_cores_share(launcher, launcher->name ? seat->core_sharers : seat->shards),
-	              ps_usual_threads());
+	              ps_shard_default_threads());
 }
 
 static int

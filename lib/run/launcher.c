@@ -15,7 +15,7 @@
 #include "base/util.h"
 #include "compute/simd.h"
 #include "run/ancestors.h"
-#include "wire/view.h"
+#include "wire/proto/view.h"
 
 #define MARK "PS_LAUNCH"
 

@@ -120,24 +120,24 @@ ps_monitor_is_chief(const struct ps_monitor *s)
 static void
 survey_own_copies(struct ps_monitor *s)
 {
-	struct ps_task_news *news = &s->task.news;
+	struct ps_task_reply *news = &s->task.news;
 
-	*news = (struct ps_task_news){ .job_active = news->job_active };
+	*news = (struct ps_task_reply){ .job_active = news->job_active };
 	for (uint32_t rank = 0; rank < s->members.dir->seat.copies; rank++) {
 		const struct ps_child *copy = &s->members.workers[rank];
 
 		news->copies_running += copy->pid != 0;
 		if (!copy->pid && copy->wait_status && !copy->excused)
-			ps_culprit_consider(
-			    &news->culprit,
-			    (struct ps_culprit){ true, false, rank, (uint32_t)copy->wait_status });
+			ps_failed_copy_keep_worst(
+			    &news->culprit, (struct ps_failed_copy){ true, false, rank,
+			                                             (uint32_t)copy->wait_status });
 	}
 }
 
 static void
 mention_silence(struct ps_monitor *s)
 {
-	const struct ps_task_news *news = &s->task.news;
+	const struct ps_task_reply *news = &s->task.news;
 	char line[96];
 
 	if (news->silent > s->silent_tasks) {
@@ -153,7 +153,7 @@ static int
 confer(struct ps_monitor *s, struct ps_error *err)
 {
 	const struct ps_child *copy = s->members.workers;
-	const struct ps_task_news *news = &s->task.news;
+	const struct ps_task_reply *news = &s->task.news;
 
 	s->task.report.terminated = s->terminated_at;
 	if (copy && copy->reported) {
@@ -357,7 +357,7 @@ kill_stopped(struct ps_monitor *s, int64_t elapsed_us)
 static bool
 is_over(const struct ps_monitor *s)
 {
-	const struct ps_task_news *news = &s->task.news;
+	const struct ps_task_reply *news = &s->task.news;
 
 	/* A worker that was started by hand may yet finish an active job. */
 	return news->stage == PS_STAGE_OVER ||

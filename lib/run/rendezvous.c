@@ -15,9 +15,9 @@
 #include "base/hash.h"
 #include "base/time.h"
 #include "base/util.h"
-#include "client/control.h"
+#include "client/admin/control.h"
 #include "run/routes.h"
-#include "wire/address.h"
+#include "wire/transport/address.h"
 
 #define START_US (30 * PS_SECOND)
 #define DOOMED_US (3 * PS_SECOND) /* task 0 has most likely failed in the same way */
@@ -88,7 +88,7 @@ try_route(struct muster *m, unsigned route, struct ps_error *err)
 
 	if (!m->client && ps_client_open(&m->client, m->routes.all[route], m->patience_ms, err) < 0)
 		return -1;
-	ps_client_set_patience(m->client, m->patience_ms);
+	ps_client_set_timeout(m->client, m->patience_ms);
 	report->routes |= UINT32_C(1) << route;
 	result = ps_task_exchange(m->task, m->client, err);
 	if (result < 0)
@@ -101,7 +101,7 @@ try_route(struct muster *m, unsigned route, struct ps_error *err)
 static int
 give_up_gathering(const struct muster *m, struct ps_error *err)
 {
-	const struct ps_task_news *news = &m->task->news;
+	const struct ps_task_reply *news = &m->task->news;
 	char others[32] = "";
 
 	if (!news->absent)
@@ -117,7 +117,7 @@ give_up_gathering(const struct muster *m, struct ps_error *err)
 static int
 gather(struct muster *m, struct ps_error *err)
 {
-	const struct ps_task_news *news = &m->task->news;
+	const struct ps_task_reply *news = &m->task->news;
 	int64_t deadline_us = ps_now_us() + m->timeout_us;
 
 	if (!ps_run_meets_in_etcd(m->members->options) &&
@@ -152,7 +152,7 @@ narrow_routes(struct muster *m, struct ps_error *err)
 static int
 lead(struct muster *m, struct ps_error *err)
 {
-	const struct ps_task_news *news = &m->task->news;
+	const struct ps_task_reply *news = &m->task->news;
 
 	if (ps_children_choose_address(m->members, err) < 0 ||
 	    ps_children_start_manager(m->members, err) < 0)
@@ -220,7 +220,7 @@ note_refusal(struct muster *m, const struct ps_error *last)
 static int
 follow(struct muster *m, struct ps_error *err)
 {
-	const struct ps_task_news *news = &m->task->news;
+	const struct ps_task_reply *news = &m->task->news;
 	int64_t patience_us = m->timeout_us, heard_us = ps_now_us();
 	struct ps_error last = { 0 }, unfit;
 
@@ -239,7 +239,7 @@ follow(struct muster *m, struct ps_error *err)
 				continue;
 			heard_us = ps_now_us();
 			if (news->stage == PS_STAGE_OVER ||
-			    (news->stage > PS_STAGE_MUSTER && !news->absent)) {
+			    (news->stage > PS_STAGE_RENDEZVOUS && !news->absent)) {
 				PS_SET_TEXT(m->dir->address, m->routes.all[route]);
 				return 0;
 			}
@@ -256,7 +256,7 @@ static void
 take_seat(struct muster *m)
 {
 	const struct ps_task_report *report = &m->task->report;
-	const struct ps_task_news *news = &m->task->news;
+	const struct ps_task_reply *news = &m->task->news;
 	struct ps_task_assignment *seat = &m->dir->seat;
 
 	*seat = (struct ps_task_assignment){ .first_rank = report->rank,

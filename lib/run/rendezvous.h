@@ -2,7 +2,7 @@
 #ifndef PS_RUN_RENDEZVOUS_H
 #define PS_RUN_RENDEZVOUS_H
 
-#include "client/task.h"
+#include "client/admin/task.h"
 #include "run/children.h"
 
 enum {
@@ -13,7 +13,7 @@ enum {
 /* What this task says to the others, and the last that it heard of them. */
 struct ps_launch_task {
 	struct ps_task_report report;
-	struct ps_task_news news;
+	struct ps_task_reply news;
 };
 
 /* Start the manager if that falls to this task, and wait for the others.  Unless the launch is

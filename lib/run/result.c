@@ -26,7 +26,7 @@ static void
 explain(const struct ps_run_state *evidence, struct ps_run_result *verdict)
 {
 	const struct ps_cluster_status *status = evidence->status;
-	const struct ps_culprit *culprit = &evidence->copies->culprit;
+	const struct ps_failed_copy *culprit = &evidence->copies->culprit;
 	int ending = (int)culprit->wait_status;
 	bool explained = culprit->found && ps_exit_is_explained(ending);
 	struct ps_error *err = &verdict->error;
@@ -51,7 +51,7 @@ explain(const struct ps_run_state *evidence, struct ps_run_result *verdict)
 struct ps_run_result
 ps_run_result_of(const struct ps_run_state *evidence)
 {
-	const struct ps_task_news *copies = evidence->copies;
+	const struct ps_task_reply *copies = evidence->copies;
 	struct ps_run_result verdict = { .resume_step = ps_step_to_resume(evidence->status) };
 	bool finished = !copies->culprit.found && !copies->copies_running &&
 	                !ps_has_failed(evidence->status) && !evidence->status->job_active;

@@ -2,9 +2,9 @@
 #ifndef PS_RUN_RESULT_H
 #define PS_RUN_RESULT_H
 
-#include "client/control.h"
+#include "client/admin/control.h"
 #include "run/run-dir.h"
-#include "wire/task.h"
+#include "wire/proto/task.h"
 
 struct ps_run_result {
 	struct ps_error error; /* kind 0 for a success */
@@ -17,7 +17,7 @@ struct ps_run_result {
 /* What there is to judge by. */
 struct ps_run_state {
 	const struct ps_cluster_status *status;
-	const struct ps_task_news *copies;
+	const struct ps_task_reply *copies;
 	bool terminated;
 	bool saving; /* SIGTERM was answered by asking the job for a last checkpoint */
 };

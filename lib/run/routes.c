@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "wire/address.h"
+#include "wire/transport/address.h"
 
 struct heading {
 	char text[48];

@@ -18,7 +18,7 @@
 #include "base/util.h"
 #include "io/output.h"
 #include "manager/daemon/state-dir.h"
-#include "wire/address.h"
+#include "wire/transport/address.h"
 
 /* Long enough for the keeper of a killed run to finish tidying. */
 #define LOCK_PATIENCE (2 * PS_SECOND)

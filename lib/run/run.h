@@ -9,7 +9,7 @@
 #include "manager/shape.h"
 #include "run/launcher.h"
 #include "shard/serve.h"
-#include "wire/address.h"
+#include "wire/transport/address.h"
 
 struct ps_run_options {
 	struct ps_cluster_shape shape;

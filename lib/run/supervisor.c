@@ -41,7 +41,7 @@ close_cluster(struct ps_monitor *s)
 	struct ps_error ignored;
 	bool answered;
 
-	ps_client_set_patience(s->client, PS_SHUTDOWN_POLL_US / PS_MILLISECOND);
+	ps_client_set_timeout(s->client, PS_SHUTDOWN_POLL_US / PS_MILLISECOND);
 	answered = ps_cluster_close(s->client, &ignored) == 0;
 	while (ps_now_us() < deadline && s->deadline != 0 && !manager_has_ended(s)) {
 		answered = answered || ps_cluster_close(s->client, &ignored) == 0;
@@ -54,7 +54,7 @@ static void
 announce(struct ps_monitor *s, const struct ps_run_result *verdict)
 {
 	int64_t deadline = ps_now_us() + VERDICT_GRACE;
-	uint32_t never_came = s->task.report.stage == PS_STAGE_MUSTER ? s->task.news.absent : 0;
+	uint32_t never_came = s->task.report.stage == PS_STAGE_RENDEZVOUS ? s->task.news.absent : 0;
 	struct ps_error ignored;
 
 	s->task.report.stage = PS_STAGE_OVER;
@@ -74,7 +74,7 @@ accept_verdict(struct ps_monitor *s, struct ps_run_result *verdict)
 
 	*verdict =
 	    (struct ps_run_result){ s->task.report.failure, .known = true, .recorded = true };
-	ps_client_set_patience(s->client, PS_LOCAL_TIMEOUT_MS); /* it may exit before it answers */
+	ps_client_set_timeout(s->client, PS_LOCAL_TIMEOUT_MS); /* it may exit before it answers */
 	ps_task_exchange(&s->task, s->client, &ignored);
 	while ((s->members.manager.pid || ps_children_running(&s->members, PS_CHILD_SHARD)) &&
 	       ps_now_us() < deadline) {
@@ -139,7 +139,7 @@ start(struct ps_monitor *s, struct ps_error *err)
 	if (ps_client_open(&s->client, s->members.dir->address, patience_ms(s),
 	                   result < 0 ? &error : err) < 0)
 		return -1;
-	ps_client_set_patience(s->client, patience_ms(s));
+	ps_client_set_timeout(s->client, patience_ms(s));
 	return result;
 }
 

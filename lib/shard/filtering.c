@@ -27,15 +27,15 @@ ps_request_unfilter(struct ps_shard *shard, struct ps_request *request, struct p
 void
 ps_reply_filter(struct ps_shard *shard, struct ps_request *request)
 {
-	struct ps_answers answers = { request->staleness,
-		                      calloc(request->part_count, sizeof *answers.items),
-		                      request->part_count };
+	struct ps_part_replies answers = { request->staleness,
+		                           calloc(request->part_count, sizeof *answers.items),
+		                           request->part_count };
 	struct ps_buffer filtered = { .failed = request->reply.failed || !answers.items };
 	struct ps_bytes plain = ps_buffer_bytes(&request->reply);
 
 	for (size_t i = 0; !filtered.failed && i < answers.count; i++) {
 		plain.at = request->parts[i].answer_at;
-		ps_part_answer_get(&plain, &answers.items[i]);
+		ps_part_reply_get(&plain, &answers.items[i]);
 	}
 	ps_header_put(&filtered, request->header);
 	if (!filtered.failed)

@@ -13,7 +13,7 @@ timed_request(struct ps_node *node, void *ticket, struct ps_buffer *message)
 	struct ps_shard *shard = (struct ps_shard *)node;
 
 	shard->meter.entered_us = read_clock(shard);
-	ps_request_take(node, ticket, message);
+	ps_requests_receive(node, ticket, message);
 	shard->meter.total.busy_us += (uint64_t)(read_clock(shard) - shard->meter.entered_us);
 }
 
@@ -39,7 +39,7 @@ ps_meter_start(struct ps_shard *shard)
 static void
 bring_up_to_date(struct ps_shard *shard)
 {
-	struct ps_meter *meter = &shard->meter;
+	struct ps_shard_stats *meter = &shard->meter;
 
 	meter->total.elapsed_us = (uint64_t)(read_clock(shard) - meter->started_us);
 	meter->total.bytes_in = shard->net->bytes_received;
@@ -51,10 +51,10 @@ bring_up_to_date(struct ps_shard *shard)
 }
 
 void
-ps_meter_follow_view(struct ps_shard *shard)
+ps_shard_stats_follow_view(struct ps_shard *shard)
 {
 	const struct ps_job_entry *job = &shard->session.view.job;
-	struct ps_meter *meter = &shard->meter;
+	struct ps_shard_stats *meter = &shard->meter;
 
 	bring_up_to_date(shard);
 	meter->job_runs = job->phase == PS_PHASE_RUNNING;
@@ -74,30 +74,30 @@ ps_meter_read(struct ps_shard *shard, struct ps_counters *counters)
 
 /* A step's push has the keys of an earlier pull, which were counted then. */
 static void
-sample_keys(struct ps_heat *heat, const struct ps_request *request, int64_t now_us)
+sample_keys(struct ps_hot_key_sketch *heat, const struct ps_request *request, int64_t now_us)
 {
 	struct ps_bytes in = ps_buffer_bytes(&request->message);
 	struct ps_slices pushed, pulled;
 
-	if (!ps_heat_begin(heat, now_us, request->message.size / sizeof(uint64_t)))
+	if (!ps_hot_key_sketch_begin(heat, now_us, request->message.size / sizeof(uint64_t)))
 		return;
 	for (size_t i = 0; i < request->part_count; i++) {
 		in.at = request->parts[i].push_at;
 		ps_slices_get(&in, &pushed);
 		ps_slices_get(&in, &pulled);
 		for (uint32_t t = 0; t < pulled.count; t++)
-			ps_heat_count(heat, &pulled.items[t]);
+			ps_hot_key_sketch_count(heat, &pulled.items[t]);
 		for (uint32_t t = 0; t < pushed.count; t++)
 			if (pushed.items[t].positions &&
 			    !ps_slices_find(&pulled, pushed.items[t].table))
-				ps_heat_count(heat, &pushed.items[t]);
+				ps_hot_key_sketch_count(heat, &pushed.items[t]);
 	}
 }
 
 void
-ps_meter_count(struct ps_shard *shard, const struct ps_request *request)
+ps_shard_stats_count(struct ps_shard *shard, const struct ps_request *request)
 {
-	struct ps_meter *meter = &shard->meter;
+	struct ps_shard_stats *meter = &shard->meter;
 	int64_t now_us;
 
 	meter->total.pushes += request->pushed;
@@ -107,7 +107,7 @@ ps_meter_count(struct ps_shard *shard, const struct ps_request *request)
 	now_us = read_clock(shard);
 	ps_histogram_count(&meter->total.latency_us,
 	                   (uint64_t)PS_MAX(0, now_us - request->taken_us - request->waited_us));
-	if (request->pulled && request->ask.type == PS_ASK_STEP)
+	if (request->pulled && request->ask.type == PS_REQUEST_STEP)
 		ps_histogram_count(&meter->total.staleness, request->staleness);
 	sample_keys(&meter->heat, request, now_us);
 }

@@ -31,7 +31,7 @@ answer(struct ps_shard *shard, struct ps_request *request, enum ps_message_type 
 	/* A shard that has failed may be short of an update: it must vouch for nothing. */
 	request->reply.failed |= shard->failure.kind != 0;
 	ps_net_reply(shard->net, request->ticket, &request->reply);
-	ps_meter_count(shard, request);
+	ps_shard_stats_count(shard, request);
 }
 
 static void
@@ -74,11 +74,11 @@ answer_size(const struct ps_shard *shard, struct ps_bytes in, size_t at)
 
 /* The most that each part of a scan is answered with. */
 static size_t
-page_size(const struct ps_shard *shard, const struct ps_ask *ask)
+page_size(const struct ps_shard *shard, const struct ps_request_args *ask)
 {
 	const struct ps_view *view = &shard->session.view;
 
-	for (uint32_t t = 0; ask->type == PS_ASK_SCAN && t < view->table_count; t++)
+	for (uint32_t t = 0; ask->type == PS_REQUEST_SCAN && t < view->table_count; t++)
 		if (view->tables[t].id == ask->table)
 			return ask->limit *
 			       (sizeof(uint64_t) +
@@ -100,7 +100,7 @@ size_up(const struct ps_shard *shard, struct ps_request *request)
 	if (size >= PS_MAX_MESSAGE)
 		return;
 	request->is_heavy = ascending && (request->message.size + size >= HEAVY_BYTES ||
-	                                  request->ask.type == PS_ASK_VECTOR);
+	                                  request->ask.type == PS_REQUEST_VECTOR);
 	/* A reply that grew part by part would be copied again and again. */
 	if (ps_put_space(&request->reply, size))
 		request->reply.size -= size;
@@ -113,7 +113,7 @@ read_parts(const struct ps_shard *shard, struct ps_request *request, struct ps_e
 	struct ps_bytes *in = &request->body;
 	uint8_t type = request->header.type;
 
-	ps_ask_get(in, type, &request->ask);
+	ps_request_args_get(in, type, &request->ask);
 	ps_put_u64(&request->reply, 0); /* the staleness */
 	do {
 		struct ps_part *part;
@@ -124,7 +124,8 @@ read_parts(const struct ps_shard *shard, struct ps_request *request, struct ps_e
 		part = &request->parts[request->part_count++];
 		ps_part_head_get(in, type, &part->head);
 		part->push_at = in->at;
-		in->failed = !check_slices(in, part->head.range, bits, false, type == PS_ASK_STEP);
+		in->failed =
+		    !check_slices(in, part->head.range, bits, false, type == PS_REQUEST_STEP);
 		part->pull_at = in->at;
 		in->failed = !check_slices(in, part->head.range, bits, true, false);
 	} while (!in->failed && in->at < in->size);
@@ -139,13 +140,13 @@ serve(struct ps_shard *shard, struct ps_request *request, struct ps_error *err)
 {
 	uint8_t type = request->header.type;
 
-	if (type == PS_ASK_COUNTERS) {
-		ps_census_put(shard, &request->reply);
+	if (type == PS_REQUEST_COUNTERS) {
+		ps_shard_stats_put(shard, &request->reply);
 		return 1;
 	}
-	if (type == PS_ASK_REPLICATE)
-		return ps_replica_take(shard, request, err) < 0 ? -1 : 1;
-	if (type < PS_ASK_PUSH || type > PS_ASK_VECTOR)
+	if (type == PS_REQUEST_REPLICATE)
+		return ps_follower_receive(shard, request, err) < 0 ? -1 : 1;
+	if (type < PS_REQUEST_PUSH || type > PS_REQUEST_VECTOR)
 		return ps_fail(err, "this is a shard's address, not a manager's");
 	if (shard->failure.kind)
 		return 0;
@@ -188,7 +189,7 @@ turn_away(struct ps_shard *shard, struct ps_request *request)
 	if (ps_header_get(&request->body, shard->session.view.cluster, &request->header, &error) <
 	    0)
 		plain = -1;
-	else if (request->header.type == PS_ASK_FILTERED)
+	else if (request->header.type == PS_REQUEST_FILTERED)
 		plain = ps_request_unfilter(shard, request, &error);
 	if (plain < 0)
 		refuse(shard, request, &error);
@@ -200,7 +201,7 @@ turn_away(struct ps_shard *shard, struct ps_request *request)
 }
 
 void
-ps_request_take(struct ps_node *node, void *ticket, struct ps_buffer *message)
+ps_requests_receive(struct ps_node *node, void *ticket, struct ps_buffer *message)
 {
 	struct ps_shard *shard = (struct ps_shard *)node;
 	struct ps_request *request = shard->failure.kind ? NULL : calloc(1, sizeof *request);

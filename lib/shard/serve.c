@@ -11,10 +11,10 @@
 #include "compute/simd.h"
 #include "shard/core.h"
 #include "store/rule/custom.h"
-#include "wire/address.h"
 #include "wire/heartbeat.h"
-#include "wire/message.h"
-#include "wire/sockets.h"
+#include "wire/proto/message.h"
+#include "wire/transport/address.h"
+#include "wire/transport/sockets.h"
 
 #define START_US (30 * PS_SECOND)
 #define STUCK_US (3 * PS_SECOND)
@@ -33,7 +33,7 @@ struct server {
 };
 
 uint64_t
-ps_usual_memory_limit(void)
+ps_shard_default_memory_limit(void)
 {
 	uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
 
@@ -41,7 +41,7 @@ ps_usual_memory_limit(void)
 }
 
 unsigned
-ps_usual_threads(void)
+ps_shard_default_threads(void)
 {
 	return PS_MIN(ps_default_threads(), MOST_USUAL_THREADS);
 }
@@ -110,8 +110,8 @@ start(struct server *s, struct ps_error *err)
 		.pid = (uint32_t)getpid(),
 		.id = options->id,
 		.memory_limit =
-		    options->memory_limit ? options->memory_limit : ps_usual_memory_limit(),
-		.threads = options->threads ? options->threads : ps_usual_threads(),
+		    options->memory_limit ? options->memory_limit : ps_shard_default_memory_limit(),
+		.threads = options->threads ? options->threads : ps_shard_default_threads(),
 		.disk = ps_local_disk(),
 		.clock = ps_now_us,
 	};
@@ -123,9 +123,9 @@ start(struct server *s, struct ps_error *err)
 	    ps_contact_open(&s->contact, options->cluster, s->start_timeout_us, err) < 0 ||
 	    choose_address(s, err) < 0 || ps_sockets_open(&s->net, &s->contact, err) < 0 ||
 	    listen_when_possible(s, err) < 0 ||
-	    ps_address_announce(s->address, s->manager, err) < 0)
+	    ps_address_advertise(s->address, s->manager, err) < 0)
 		return -1;
-	ps_sockets_answer_to(s->net, s->address);
+	ps_sockets_require_address(s->net, s->address);
 	config.host = host_of(s->address);
 	s->shard = ps_shard_new(s->net, &config);
 	if (!s->shard)
@@ -152,9 +152,9 @@ examine(struct server *s, struct ps_error *err)
 		return 0;
 	if (s->joined ? health.is_abandoned : health.lonely_us > s->start_timeout_us)
 		return ps_fail(err, "no manager answers at %s", s->contact.manager);
-	if (health.lonely_us > PS_LONELY_US && s->joined && !s->is_lonely)
+	if (health.lonely_us > PS_ISOLATED_US && s->joined && !s->is_lonely)
 		s->options->notice("the manager is gone; keeping the tables until it returns");
-	s->is_lonely = health.lonely_us > PS_LONELY_US;
+	s->is_lonely = health.lonely_us > PS_ISOLATED_US;
 	if (!health.drain_stuck)
 		s->moving_us = s->net->now_us;
 	if (s->net->now_us - s->moving_us > STUCK_US)

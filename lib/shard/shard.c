@@ -12,7 +12,7 @@ put_report(void *owner, struct ps_buffer *out)
 
 	ps_shard_report_put(out, &shard->report);
 	for (uint32_t i = 0; i < shard->held_count; i++) {
-		const struct ps_holding *h = shard->held[i];
+		const struct ps_replica *h = shard->held[i];
 		struct ps_range_report range = { .range = h->range.number,
 			                         .epoch = h->placement.epoch,
 			                         .ready = h->ready,
@@ -59,8 +59,8 @@ follow_view(void *owner)
 			shard->id = id;
 	if (shard->id >= view->shard_count || shard->failure.kind || read_specs(shard) < 0)
 		return;
-	ps_holdings_follow_view(shard);
-	ps_meter_follow_view(shard);
+	ps_replicas_follow_view(shard);
+	ps_shard_stats_follow_view(shard);
 	if (shard->report.job != view->job.number) {
 		shard->report.job = view->job.number;
 		shard->report.failure.kind = 0;
@@ -99,7 +99,7 @@ tick(struct ps_node *node)
 
 	if (shard->failure.kind)
 		return PS_NEVER;
-	worked = ps_pieces_tick(shard);
+	worked = ps_shard_checkpoint_tick(shard);
 	next_us = ps_requests_tick(shard);
 	chains_us = ps_chains_tick(shard);
 	shard->session.urgent |= atomic_exchange(&shard->has_news, false);
@@ -118,7 +118,7 @@ ps_shard_new(struct ps_net *net, const struct ps_shard_config *config)
 		free(shard);
 		return NULL;
 	}
-	shard->node = (struct ps_node){ ps_request_take, tick };
+	shard->node = (struct ps_node){ ps_requests_receive, tick };
 	shard->net = net;
 	shard->config = *config;
 	shard->team = ps_thread_pool_new(config->threads);
@@ -150,14 +150,14 @@ ps_shard_free(struct ps_shard *shard)
 		return;
 	ps_requests_free(shard);
 	ps_peers_free(shard);
-	ps_holdings_free(shard);
+	ps_replicas_free(shard);
 	ps_session_free(&shard->session);
 	ps_manifest_free(&shard->manifest);
-	ps_sum_space_free(&shard->sum);
-	ps_stints_free(shard);
+	ps_aggregator_free(&shard->sum);
+	ps_shard_tasks_free(shard);
 	ps_thread_pool_free(shard->team);
 	ps_cache_free(&shard->cache);
-	ps_heat_free(&shard->meter.heat);
+	ps_hot_key_sketch_free(&shard->meter.heat);
 	ps_arena_free(shard->layout.pool);
 	free(shard->layout.specs);
 	free(shard->decoded.advances);
@@ -186,7 +186,7 @@ ps_shard_health(const struct ps_shard *shard)
 	};
 
 	health.is_abandoned =
-	    health.lonely_us > PS_LONELY_US && (!keeps_tables(shard) || shard->report.draining);
+	    health.lonely_us > PS_ISOLATED_US && (!keeps_tables(shard) || shard->report.draining);
 	if (health.joined && view->shards[shard->id].state == PS_MEMBER_LEFT)
 		health.finished = true;
 	for (uint32_t id = 0; health.drain_stuck && id < view->shard_count; id++)

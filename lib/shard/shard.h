@@ -4,7 +4,7 @@
 
 #include "base/time.h"
 #include "store/file/disk.h"
-#include "wire/view.h"
+#include "wire/proto/view.h"
 
 struct ps_shard_config {
 	const char *manager, *address;
@@ -18,7 +18,7 @@ struct ps_shard_config {
 	int64_t (*clock)(void); /* for its counters; NULL if nobody can watch them */
 };
 
-#define PS_LONELY_US (60 * PS_SECOND)
+#define PS_ISOLATED_US (60 * PS_SECOND)
 
 struct ps_shard_health {
 	bool joined, finished; /* finished: drained, or the cluster is closing */

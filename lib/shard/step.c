@@ -5,11 +5,11 @@
 
 #include "base/util.h"
 #include "shard/core.h"
-#include "shard/topics.h"
+#include "shard/range/topics.h"
 #include "store/rule/rule.h"
 
 void
-ps_inboxes_free(struct ps_holding *h)
+ps_inboxes_free(struct ps_replica *h)
 {
 	for (uint32_t i = 0; i < h->inbox_count; i++) {
 		ps_buffer_free(&h->inboxes[i].push);
@@ -24,7 +24,7 @@ ps_inboxes_free(struct ps_holding *h)
 
 /* The lane's inbox, or NULL if no such lane is running. */
 static struct ps_inbox *
-find_inbox(const struct ps_shard *shard, struct ps_holding *h, const struct ps_ask *ask)
+find_inbox(const struct ps_shard *shard, struct ps_replica *h, const struct ps_request_args *ask)
 {
 	if (shard->session.view.job.phase != PS_PHASE_RUNNING || ask->job != h->range.job ||
 	    ask->lane >= h->range.lane_count)
@@ -35,7 +35,8 @@ find_inbox(const struct ps_shard *shard, struct ps_holding *h, const struct ps_a
 }
 
 static void
-keep_piece(struct ps_push_piece *piece, const struct ps_ask *ask, const struct ps_slices *slices)
+keep_piece(struct ps_early_push *piece, const struct ps_request_args *ask,
+           const struct ps_slices *slices)
 {
 	piece->token = ask->token;
 	piece->clock = ask->push_clock;
@@ -46,7 +47,8 @@ keep_piece(struct ps_push_piece *piece, const struct ps_ask *ask, const struct p
 
 /* Give a push the piece that it names; return whether it is whole now. */
 static bool
-restore_piece(const struct ps_push_piece *piece, const struct ps_ask *ask, struct ps_slices *push)
+restore_piece(const struct ps_early_push *piece, const struct ps_request_args *ask,
+              struct ps_slices *push)
 {
 	struct ps_slices kept;
 
@@ -59,9 +61,10 @@ restore_piece(const struct ps_push_piece *piece, const struct ps_ask *ask, struc
 
 /* Give slices that name the lane's pull their keys; return whether all have them now. */
 static bool
-restore_keys(const struct ps_inbox *inbox, const struct ps_ask *ask, struct ps_slices *push)
+restore_keys(const struct ps_inbox *inbox, const struct ps_request_args *ask,
+             struct ps_slices *push)
 {
-	const struct ps_key_list *list = &inbox->pulled[ask->push_clock % 2];
+	const struct ps_pulled_keys *list = &inbox->pulled[ask->push_clock % 2];
 	struct ps_slices pulled;
 
 	ps_slices_of(&list->slices, &pulled);
@@ -81,28 +84,28 @@ restore_keys(const struct ps_inbox *inbox, const struct ps_ask *ask, struct ps_s
 }
 
 static void
-apply_held_step(struct ps_shard *shard, struct ps_holding *h, struct ps_sum_space *space)
+apply_held_step(struct ps_shard *shard, struct ps_replica *h, struct ps_aggregator *space)
 {
 	struct ps_update update = { .kind = PS_UPDATE_STEP, .job = h->range.job };
 	struct ps_slices sum;
 
-	if (ps_sum_step(space, h, &sum, &update) < 0) {
+	if (ps_aggregate_step(space, h, &sum, &update) < 0) {
 		ps_shard_out_of_memory(shard);
 		return;
 	}
-	ps_commit(shard, h, &update);
+	ps_primary_apply(shard, h, &update);
 	for (uint32_t i = 0; i < update.advance_count; i++)
 		h->inboxes[update.advances[i].lane].holds_push = false;
 	h->arrived = 0;
 }
 
 static void
-accept_push(struct ps_shard *shard, struct ps_holding *h, const struct ps_request *request,
+accept_push(struct ps_shard *shard, struct ps_replica *h, const struct ps_request *request,
             const struct ps_slices *push)
 {
-	const struct ps_ask *ask = &request->ask;
+	const struct ps_request_args *ask = &request->ask;
 	struct ps_inbox *inbox = &h->inboxes[ask->lane];
-	struct ps_advance advance = { ask->lane, ask->after };
+	struct ps_lane_advance advance = { ask->lane, ask->after };
 	struct ps_update alone = { .kind = PS_UPDATE_STEP,
 		                   .job = ask->job,
 		                   .advance_count = 1,
@@ -110,7 +113,7 @@ accept_push(struct ps_shard *shard, struct ps_holding *h, const struct ps_reques
 		                   .slices = push };
 
 	if (!h->range.synchronous || h->range.at_floor == 1) {
-		ps_commit(shard, h, &alone);
+		ps_primary_apply(shard, h, &alone);
 		return;
 	}
 	ps_buffer_clear(&inbox->push);
@@ -125,18 +128,18 @@ accept_push(struct ps_shard *shard, struct ps_holding *h, const struct ps_reques
 
 /* This is what makes a push count once, however often it is sent and by whomever. */
 static bool
-already_taken(const struct ps_standing *lane, const struct ps_inbox *inbox, uint64_t clock)
+already_taken(const struct ps_lane_state *lane, const struct ps_inbox *inbox, uint64_t clock)
 {
 	return lane->ended || clock < lane->clock || (clock == lane->clock && inbox->holds_push);
 }
 
 enum ps_outcome
-ps_step_push(struct ps_shard *shard, struct ps_holding *h, struct ps_request *request,
+ps_step_push(struct ps_shard *shard, struct ps_replica *h, struct ps_request *request,
              const struct ps_part_head *head, struct ps_slices *push)
 {
-	const struct ps_ask *ask = &request->ask;
+	const struct ps_request_args *ask = &request->ask;
 	struct ps_inbox *inbox = find_inbox(shard, h, ask);
-	const struct ps_standing *lane;
+	const struct ps_lane_state *lane;
 	enum ps_outcome outcome;
 
 	if (!inbox)
@@ -188,11 +191,11 @@ undo_weights(const struct ps_shard *shard, const struct ps_range *range,
 }
 
 static void
-read_rows(struct ps_shard *shard, struct ps_holding *h, struct ps_request *request,
+read_rows(struct ps_shard *shard, struct ps_replica *h, struct ps_request *request,
           struct ps_slices *pull, bool undone)
 {
-	const struct ps_ask *ask = &request->ask;
-	struct ps_key_list *list = &h->inboxes[ask->lane].pulled[ask->pull_clock % 2];
+	const struct ps_request_args *ask = &request->ask;
+	struct ps_pulled_keys *list = &h->inboxes[ask->lane].pulled[ask->pull_clock % 2];
 
 	for (struct ps_slice *s = pull->items; s < pull->items + pull->count; s++) {
 		s->width = 1; /* room for a hint */
@@ -223,16 +226,16 @@ read_rows(struct ps_shard *shard, struct ps_holding *h, struct ps_request *reque
 }
 
 enum ps_outcome
-ps_step_pull(struct ps_shard *shard, struct ps_holding *h, struct ps_request *request,
+ps_step_pull(struct ps_shard *shard, struct ps_replica *h, struct ps_request *request,
              struct ps_slices *pull)
 {
-	const struct ps_ask *ask = &request->ask;
+	const struct ps_request_args *ask = &request->ask;
 	const struct ps_range *range = &h->range;
 	uint32_t staleness = shard->session.view.job.staleness;
 	uint64_t lag = ask->pull_clock - PS_MIN(ask->pull_clock, range->floor);
 	bool undone = range->synchronous && range->floor > ask->pull_clock;
 	const struct ps_inbox *inbox = find_inbox(shard, h, ask);
-	const struct ps_standing *lane;
+	const struct ps_lane_state *lane;
 
 	if (!inbox)
 		return PS_PART_AGAIN;

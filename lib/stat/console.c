@@ -3,7 +3,7 @@
 #include <wchar.h>
 
 #include "base/util.h"
-#include "wire/timesheet.h"
+#include "wire/metrics/step-stats.h"
 
 enum {
 	INDENT = 2

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "client/survey.h"
+#include "client/admin/metrics.h"
 #include "io/output.h"
 
 static int
@@ -26,7 +26,7 @@ put_intervals(struct ps_client *client, uint32_t job, uint64_t first, struct ps_
 
 	if (ps_cluster_history(client, 0, first, &some, err) < 0)
 		return -1;
-	more = some.intervals.size == (size_t)PS_INTERVALS_A_MESSAGE * PS_INTERVAL_SIZE;
+	more = some.intervals.size == (size_t)PS_INTERVALS_PER_MESSAGE * PS_INTERVAL_SIZE;
 	ps_trace_intervals(text, trace, &some);
 	if (!more)
 		ps_trace_end(text, some.timeline_is_cut);
@@ -43,7 +43,7 @@ write_trace(struct ps_client *client, const struct ps_history *history, struct p
 	struct ps_trace trace = ps_trace_begin(text, history);
 	int more = 1;
 
-	for (uint64_t first = 0; more > 0; first += PS_INTERVALS_A_MESSAGE)
+	for (uint64_t first = 0; more > 0; first += PS_INTERVALS_PER_MESSAGE)
 		more = flush(output, text, err) < 0
 		           ? -1
 		           : put_intervals(client, history->job, first, &trace, text, err);
@@ -78,7 +78,7 @@ write_job(struct ps_client *client, uint32_t job, enum ps_export_format format, 
 	struct ps_history history;
 	int result;
 
-	if (ps_cluster_history(client, PS_MOST_POINTS, PS_NO_INTERVALS, &history, err) < 0)
+	if (ps_cluster_history(client, PS_MAX_HISTORY_POINTS, PS_NO_INTERVALS, &history, err) < 0)
 		return -1;
 	if (history.job && (!job || job == history.job))
 		result = write_file(client, &history, format, path, err);

@@ -4,7 +4,7 @@
 
 #include <ps/client.h>
 
-#include "wire/history.h"
+#include "wire/metrics/history.h"
 
 enum ps_export_format {
 	PS_EXPORT_LOG,

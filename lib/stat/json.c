@@ -5,7 +5,7 @@
 #include "base/number.h"
 #include "base/util.h"
 #include "stat/stat.h"
-#include "wire/filter.h"
+#include "wire/filter/filter.h"
 
 enum {
 	SCHEMA_VERSION = 1
@@ -213,7 +213,7 @@ table_object(const struct ps_stat_snapshot *s, size_t i)
 static json_t *
 event_object(const struct ps_stat_snapshot *s, size_t i)
 {
-	const struct ps_incident *incident = &s->status->history.incidents[i];
+	const struct ps_history_event *incident = &s->status->history.incidents[i];
 
 	return OBJECT({ "time_ms", whole((double)incident->date_us / PS_MILLISECOND) },
 	              { "is_failure", json_boolean(incident->is_failure) },

@@ -9,7 +9,7 @@
 struct ps_history_delta
 ps_history_delta_at(const struct ps_history *history, size_t i)
 {
-	const struct ps_point *to = &history->points[i], *from = to - 1;
+	const struct ps_history_point *to = &history->points[i], *from = to - 1;
 	struct ps_history_delta stride = {
 		.seconds = (to->date_us - history->points[0].date_us) / PS_SECOND,
 		.loss = ps_ratio(to->loss - from->loss, to->weight - from->weight),
@@ -26,7 +26,7 @@ ps_history_delta_at(const struct ps_history *history, size_t i)
 }
 
 static void
-put_line(struct ps_buffer *out, const struct ps_point *p, struct ps_history_delta stride,
+put_line(struct ps_buffer *out, const struct ps_history_point *p, struct ps_history_delta stride,
          bool headings)
 {
 	const struct {
@@ -63,7 +63,7 @@ void
 ps_log_put(struct ps_buffer *out, const struct ps_history *history)
 {
 	ps_put_printf(out, "# ps log 1\n");
-	put_line(out, &(struct ps_point){ 0 }, (struct ps_history_delta){ 0 }, true);
+	put_line(out, &(struct ps_history_point){ 0 }, (struct ps_history_delta){ 0 }, true);
 	for (size_t i = 1; i < history->point_count; i++)
 		put_line(out, &history->points[i], ps_history_delta_at(history, i), false);
 }

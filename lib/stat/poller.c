@@ -1,7 +1,7 @@
 #include "stat/poller.h"
 
 #include "base/util.h"
-#include "client/survey.h"
+#include "client/admin/metrics.h"
 
 #define GIVE_UP_US (10 * PS_SECOND)
 
@@ -49,8 +49,8 @@ ps_poller_poll(struct ps_poller *w, struct ps_error *err)
 void
 ps_poller_subscribe(struct ps_poller *w)
 {
-	ps_cluster_stay(w->client);
-	ps_client_set_patience(w->client, PATIENCE_MS);
+	ps_cluster_subscribe(w->client);
+	ps_client_set_timeout(w->client, PATIENCE_MS);
 }
 
 int
@@ -82,7 +82,7 @@ int
 ps_poller_wait(struct ps_poller *w, int64_t until_us, struct ps_error *err)
 {
 	int64_t left_us = w->unanswered_us ? PS_SECOND : until_us - ps_now_us();
-	const struct ps_view *view = ps_cluster_listen(w->client, PS_MAX(left_us, 0), err);
+	const struct ps_view *view = ps_cluster_poll_view(w->client, PS_MAX(left_us, 0), err);
 
 	if (!view)
 		return -1;

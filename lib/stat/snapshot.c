@@ -162,7 +162,7 @@ count_tables(struct ps_stat_snapshot *s)
 }
 
 /* The lanes as the furthest copy of range 0 has them, or NULL. */
-static const struct ps_standing *
+static const struct ps_lane_state *
 find_standings(const struct ps_cluster_status *status)
 {
 	const struct ps_counters *best = NULL;
@@ -181,7 +181,7 @@ static void
 place_lanes(struct ps_stat_snapshot *s)
 {
 	const struct ps_cluster_status *status = s->status;
-	const struct ps_standing *standings = find_standings(status);
+	const struct ps_lane_state *standings = find_standings(status);
 
 	s->rows = standings ? 0 : status->totals[PS_FIGURE_ROWS];
 	s->steps = standings ? 0 : status->totals[PS_FIGURE_STEPS];
@@ -275,7 +275,7 @@ static void
 foresee_end(struct ps_stat_snapshot *s)
 {
 	const struct ps_history *h = &s->status->history;
-	const struct ps_point *last, *mark;
+	const struct ps_history_point *last, *mark;
 
 	s->progress = s->status->view.job.phase == PS_PHASE_DONE ? 1 : NAN;
 	s->seconds_left = NAN;

@@ -2,8 +2,8 @@
 #ifndef PS_STAT_SNAPSHOT_H
 #define PS_STAT_SNAPSHOT_H
 
-#include "client/control.h"
-#include "wire/counters.h"
+#include "client/admin/control.h"
+#include "wire/metrics/counters.h"
 
 /* The median, the 90th and the 99th percentile. */
 enum ps_percentile {

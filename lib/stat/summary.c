@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 #include "stat/stat.h"
-#include "wire/filter.h"
+#include "wire/filter/filter.h"
 
 enum {
 	SPARKS = 24,
@@ -54,8 +54,10 @@ list_losses(const struct ps_history *h, double losses[SPARKS])
 	size_t stretches = PS_MIN(h->point_count - 1, SPARKS), count = 0;
 
 	for (size_t i = 0; i < stretches; i++) {
-		const struct ps_point *from = &h->points[i * (h->point_count - 1) / stretches];
-		const struct ps_point *to = &h->points[(i + 1) * (h->point_count - 1) / stretches];
+		const struct ps_history_point *from =
+		    &h->points[i * (h->point_count - 1) / stretches];
+		const struct ps_history_point *to =
+		    &h->points[(i + 1) * (h->point_count - 1) / stretches];
 
 		losses[count] = ps_ratio(to->loss - from->loss, to->weight - from->weight);
 		count += isfinite(losses[count]) && losses[count] != 0;
@@ -173,7 +175,7 @@ say_incidents(const struct ps_history *h, struct ps_console *console)
 	if (h->incident_count > 0)
 		ps_console_end_line(console);
 	for (size_t i = 0; i < PS_MIN(h->incident_count, SHOWN_INCIDENTS); i++) {
-		const struct ps_incident *incident = &h->incidents[h->incident_count - 1 - i];
+		const struct ps_history_event *incident = &h->incidents[h->incident_count - 1 - i];
 		struct ps_strbuf p = { 0 };
 
 		ps_strbuf_date(&p, incident->date_us);

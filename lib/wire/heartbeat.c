@@ -5,8 +5,8 @@
 
 #include "base/thread.h"
 #include "base/util.h"
-#include "wire/message.h"
-#include "wire/sockets.h"
+#include "wire/proto/message.h"
+#include "wire/transport/sockets.h"
 
 #define BEAT_US (200 * PS_MILLISECOND)
 
@@ -42,11 +42,11 @@ beat(struct ps_node *node)
 	int64_t due_us = PS_NEVER;
 
 	ps_link_expire(h->net, &h->link, &due_us);
-	ps_link_pace(&h->link, h->has_met, h->is_crowded);
+	ps_link_limit_backoff(&h->link, h->has_met, h->is_crowded);
 	if (h->link.busy)
 		return due_us;
 	if (h->net->now_us >= h->next_us) {
-		ps_header_put(&ping, (struct ps_header){ .type = PS_ASK_PING });
+		ps_header_put(&ping, (struct ps_header){ .type = PS_REQUEST_PING });
 		ps_put_u64(&ping, h->token);
 		ps_link_send(h->net, &h->link, &ping);
 		h->next_us = h->net->now_us + BEAT_US;

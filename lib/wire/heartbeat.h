@@ -2,7 +2,7 @@
 #ifndef PS_WIRE_HEARTBEAT_H
 #define PS_WIRE_HEARTBEAT_H
 
-#include "wire/contact.h"
+#include "wire/transport/contact.h"
 
 struct ps_heartbeat;
 

@@ -102,7 +102,7 @@ send_report(struct ps_session *s, struct ps_link *link)
 {
 	struct ps_buffer message = { 0 };
 
-	ps_header_put(&message, ps_session_header(s, PS_ASK_SYNC));
+	ps_header_put(&message, ps_session_header(s, PS_REQUEST_SYNC));
 	ps_put_u64(&message, s->token);
 	ps_put_u64(&message, ++s->reports);
 	ps_put_u8(&message, link == &s->watch); /* may be parked until the view changes */
@@ -137,8 +137,9 @@ ps_session_tick(struct ps_session *s)
 		return next_us;
 	s->may_be_away |= ps_link_expire(s->net, &s->watch, &next_us);
 	ps_link_expire(s->net, &s->line, &next_us);
-	ps_link_pace(&s->watch, s->view.version > 0, ps_view_is_crowded(&s->view));
-	ps_link_pace(&s->line, s->view.version > 0 && s->may_be_away, ps_view_is_crowded(&s->view));
+	ps_link_limit_backoff(&s->watch, s->view.version > 0, ps_view_is_large(&s->view));
+	ps_link_limit_backoff(&s->line, s->view.version > 0 && s->may_be_away,
+	                      ps_view_is_large(&s->view));
 	if (!s->watch.busy)
 		send_report(s, &s->watch);
 	if (!s->line.busy && (s->urgent || s->call_state == PS_CALL_PENDING)) {

@@ -5,8 +5,8 @@
 #ifndef PS_WIRE_SESSION_H
 #define PS_WIRE_SESSION_H
 
-#include "wire/message.h"
-#include "wire/view.h"
+#include "wire/proto/message.h"
+#include "wire/proto/view.h"
 
 enum ps_call_state {
 	PS_CALL_IDLE,

@@ -23,7 +23,7 @@
 #include "base/time.h"
 #include "base/util.h"
 #include "compute/cpu/blas.h"
-#include "wire/address.h"
+#include "wire/transport/address.h"
 
 enum {
 	WARM_UP = 10,

@@ -2,9 +2,9 @@
  * the input spoils what passes.  With no edits, the work must succeed. */
 #include <math.h>
 
-#include "client/control.h"
+#include "client/admin/control.h"
 #include "client/job.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 #include "stage.h"
 
 enum {
@@ -61,7 +61,8 @@ look_at_cluster(struct ps_client *c, struct ps_error *err)
 	struct ps_cluster_status status;
 	struct ps_bytes notes;
 
-	if (ps_notes_get(c, &notes, err) < 0 || ps_cluster_status(c, true, &status, err) < 0)
+	if (ps_client_get_model_config(c, &notes, err) < 0 ||
+	    ps_cluster_status(c, true, &status, err) < 0)
 		return -1;
 	ps_cluster_status_free(&status);
 	return 0;
@@ -126,9 +127,9 @@ run_lanes(struct ps_client *c, uint64_t until, struct ps_error *err)
 			return ps_fail(err, "a lane that was not asked for");
 		if (e.kind == PS_EVENT_LANE)
 			status = take_step(c, e.lane, clocks[e.lane] = e.clock, false, err);
-		else if (e.kind == PS_EVENT_ANSWER && clocks[e.lane] >= until)
+		else if (e.kind == PS_EVENT_STEP_DONE && clocks[e.lane] >= until)
 			return 0;
-		else if (e.kind == PS_EVENT_ANSWER && clocks[e.lane] < STEPS)
+		else if (e.kind == PS_EVENT_STEP_DONE && clocks[e.lane] < STEPS)
 			status = take_step(c, e.lane, clocks[e.lane]++, true, err);
 		else if (e.kind == PS_EVENT_WRITE)
 			status = ps_job_written(c, err);

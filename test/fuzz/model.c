@@ -1,7 +1,7 @@
 /* Model files and their notes, as ps-cat, ps-eval and ps-kv use them. */
 #include "base/hash.h"
-#include "client/archive.h"
 #include "client/embedded.h"
+#include "client/kv/saver.h"
 #include "data/print.h"
 #include "fuzz.h"
 #include "learn/core/model-spec.h"
@@ -72,7 +72,7 @@ restore(const char *path)
 
 	if (ps_embedded_open(&client, 1, &error) < 0)
 		violation("%s", error.text);
-	checked(ps_archive_restore(client, path, ps_model_has_table, &error), &error);
+	checked(ps_saver_restore(client, path, ps_model_has_table, &error), &error);
 	ps_disconnect(client);
 }
 

@@ -1,5 +1,5 @@
 /* The faults that strike a cluster and its job. */
-#include "client/control.h"
+#include "client/admin/control.h"
 #include "world.h"
 
 #define LONGEST_US (100 * PS_SECOND) /* beyond every time-out that there is */

@@ -8,7 +8,7 @@
 
 #include "base/hash.h"
 #include "client/core.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 #include "world.h"
 
 enum {
@@ -305,7 +305,7 @@ act_on(struct worker *w, const struct ps_event *event, struct ps_error *err)
 		          learner_total_steps());
 	if (event->kind == PS_EVENT_WRITE)
 		return write_model(w, err);
-	if (event->kind != PS_EVENT_ANSWER)
+	if (event->kind != PS_EVENT_STEP_DONE)
 		return 0;
 	lane->next += lane->step.has_push;
 	lane->pulled += lane->step.has_pull;

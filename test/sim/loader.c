@@ -1,7 +1,7 @@
 /* A client that loads two tables again and again, as ps-kv load does, and may die or be stopped on
  * its way.  The cluster must always have both from one load, and none older than was acknowledged.
  */
-#include "client/tables.h"
+#include "client/kv/tables.h"
 #include "world.h"
 
 enum {

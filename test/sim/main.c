@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
-#include "wire/filter.h"
+#include "wire/filter/filter.h"
 #include "world.h"
 
 struct world world;

@@ -4,7 +4,7 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "fiber.h"
-#include "wire/message.h"
+#include "wire/proto/message.h"
 #include "world.h"
 
 #define LONGEST_PAUSE_US (50 * PS_MILLISECOND)
@@ -204,13 +204,13 @@ deliver(struct process *p, struct packet *packet)
 		world.worker_heard_us = world.now_us;
 	}
 	/* A newcomer that was killed for coming too late must not start the job again. */
-	if (job_over && !packet->asker->alive && type_of(&message) == PS_ASK_JOIN) {
+	if (job_over && !packet->asker->alive && type_of(&message) == PS_REQUEST_JOIN) {
 		free_packet(packet);
 		return;
 	}
 	if (!packet->is_reply) {
 		packet->message = (struct ps_buffer){ 0 };
-		net.filtered = type_of(&message) == PS_ASK_FILTERED ? packet : NULL;
+		net.filtered = type_of(&message) == PS_REQUEST_FILTERED ? packet : NULL;
 		world.happenings[REQUEST_FILTERED] += net.filtered != NULL;
 		ps_net_deliver_request(&p->net, packet, &message);
 		net.filtered = NULL;

@@ -4,7 +4,7 @@
 
 #include "base/time.h"
 #include "base/util.h"
-#include "client/node.h"
+#include "client/client.h"
 #include "manager/manager.h"
 #include "shard/shard.h"
 

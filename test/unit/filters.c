@@ -12,7 +12,7 @@
 #include "base/util.h"
 #include "client/embedded.h"
 #include "client/job.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 
 enum {
 	KEYS = 6400,
@@ -84,7 +84,7 @@ take_step(size_t count, struct ps_step step)
 	step.push_count = count > 0;
 	step.pull_count = 1;
 	assert_int_equal(ps_job_step(t.client, 0, &step, &t.error), 0);
-	await(PS_EVENT_ANSWER);
+	await(PS_EVENT_STEP_DONE);
 }
 
 static const struct ps_step gradient = { .lossy_push = true, .cursor.row = 1 };

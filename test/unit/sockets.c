@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
-#include "wire/contact.h"
-#include "wire/sockets.h"
+#include "wire/transport/contact.h"
+#include "wire/transport/sockets.h"
 
 static const struct ps_contact nobody;
 

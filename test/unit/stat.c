@@ -9,7 +9,7 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "shard/heat.h"
+#include "shard/hot-keys.h"
 #include "stat/stat.h"
 
 static int
@@ -55,31 +55,31 @@ hot_keys_stand_out_of_a_flood_that_is_mostly_not_sampled(void **state)
 {
 	static uint64_t positions[20004];
 	struct ps_table_count table = { .id = 3 };
-	struct ps_heat heat = { 0 };
+	struct ps_hot_key_sketch heat = { 0 };
 	uint64_t seed = 1, sampled = 0;
 
 	(void)state;
 	for (int64_t now_us = 0; now_us < 240 * PS_SECOND; now_us += 10 * PS_MILLISECOND) {
 		struct ps_slice slice = { .table = 3, .positions = positions };
 
-		if (!ps_heat_begin(&heat, now_us, PS_COUNT(positions)))
+		if (!ps_hot_key_sketch_begin(&heat, now_us, PS_COUNT(positions)))
 			continue;
 		for (uint64_t key = 1; key <= 4; key++)
 			if (sampled % key == 0)
 				positions[slice.count++] = ps_position(key);
 		while (slice.count < PS_COUNT(positions))
 			positions[slice.count++] = ps_random(&seed);
-		ps_heat_count(&heat, &slice);
+		ps_hot_key_sketch_count(&heat, &slice);
 		sampled++;
 	}
 	assert_in_range(sampled, 300, 400);
-	ps_heat_rank(&heat, &table, 1, any_position, NULL);
+	ps_hot_key_sketch_rank(&heat, &table, 1, any_position, NULL);
 	for (uint64_t key = 1; key <= 4; key++) {
 		assert_int_equal(table.hot[key - 1].key, key);
 		assert_in_range(table.hot[key - 1].share * (double)key * 100, 90, 110);
 	}
 	assert_true(table.hot[4].share == 0);
-	ps_heat_free(&heat);
+	ps_hot_key_sketch_free(&heat);
 }
 
 /* A second of a job with two workers, each with a lane, on two shards. */

@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "client/core.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 
 #define ALL 0, UINT64_MAX
 #define ok(call) assert_true((call) >= 0)

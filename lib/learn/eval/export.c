@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "base/hash.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 #include "io/source.h"
 #include "learn/score/scorer.h"
 #include "store/rule/rule.h"

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 #include "learn/fullbatch/fullbatch.h"
 
 #define FLOATS(type) (sizeof(type) / sizeof(float))

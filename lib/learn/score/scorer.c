@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "client/fetch.h"
-#include "client/tables.h"
+#include "client/kv/fetch.h"
+#include "client/kv/tables.h"
 #include "io/source.h"
 
 static int
@@ -88,7 +88,7 @@ ps_scorer_attach(struct ps_scorer *s, struct ps_client *client, struct ps_error 
 {
 	struct ps_bytes notes;
 
-	if (ps_notes_await(client, &notes, err) < 0)
+	if (ps_client_await_model_config(client, &notes, err) < 0)
 		return -1;
 	if (notes.size == 0)
 		return ps_fail(err, "the cluster holds no model; train one there with ps-worker, "
@@ -98,7 +98,7 @@ ps_scorer_attach(struct ps_scorer *s, struct ps_client *client, struct ps_error 
 	s->client = client;
 	if (ps_model_spec_open_tables(&s->blueprint, client, err) < 0)
 		return -1;
-	return ps_notes_have_changed(client) ? fail_as_replaced(err) : 0;
+	return ps_client_model_config_changed(client) ? fail_as_replaced(err) : 0;
 }
 
 void

@@ -1,6 +1,6 @@
 #include "learn/step/global-step.h"
 
-#include "client/tables.h"
+#include "client/kv/tables.h"
 
 enum {
 	PUSH_MODULUS = 1 << 20,

@@ -6,7 +6,7 @@ ps_replay_plan(struct ps_prefetch_options *options, const struct ps_event *grant
 {
 	ps_buffer_clear(memory);
 	for (size_t i = 0; i < grant->ahead_count && grant->ahead[i].cursor.pass == 0; i++) {
-		const struct ps_standing *at = &grant->ahead[i];
+		const struct ps_lane_state *at = &grant->ahead[i];
 		struct ps_step_end end = { at->clock, at->cursor.row, at->cursor.hash };
 
 		ps_put(memory, &end, sizeof end);

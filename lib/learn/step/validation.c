@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/util.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 #include "io/source.h"
 #include "learn/eval/eval.h"
 #include "learn/step/input-check.h"

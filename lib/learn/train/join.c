@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/time.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 #include "io/output.h"
 #include "io/source.h"
 #include "learn/step/validation.h"

@@ -86,7 +86,7 @@ act_on(struct loop *l, const struct ps_event *event, struct ps_error *err)
 	case PS_EVENT_WRITE:
 		return write_results(l, &event->cursor, err);
 	case PS_EVENT_LOST:
-	case PS_EVENT_ANSWER:
+	case PS_EVENT_STEP_DONE:
 		held = find_lane(l, event->lane);
 		if (held && event->kind == PS_EVENT_LOST)
 			drop_lane(l, held);
@@ -229,8 +229,9 @@ ps_train(struct ps_client *client, const struct ps_train_options *options,
 	/* Once the results are in place, nothing that befalls the cluster is a failure. */
 	if ((l.written && options->output) || ps_job_is_done(client))
 		status = 0;
-	if (hooks->lost_checkpoint && ps_job_cut_failure(client) && ps_job_info(client)->leader)
-		hooks->lost_checkpoint(hooks->context, ps_job_cut_failure(client));
+	if (hooks->lost_checkpoint && ps_job_checkpoint_failure(client) &&
+	    ps_job_info(client)->leader)
+		hooks->lost_checkpoint(hooks->context, ps_job_checkpoint_failure(client));
 	/* First, for a step under way borrows from its lane. */
 	ps_job_leave(client, status < 0 && !l.withdraws ? err : NULL);
 	while (l.held_count)

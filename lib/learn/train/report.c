@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/control.h"
+#include "client/admin/control.h"
 #include "compute/simd.h"
-#include "wire/counters.h"
+#include "wire/metrics/counters.h"
 
 static void
 print_shards(struct ps_client *client, FILE *out)
@@ -25,7 +25,7 @@ print_shards(struct ps_client *client, FILE *out)
 		answered_ranges += shard->primary_ranges;
 		keys += shard->counters->keys;
 		memory += shard->counters->memory;
-		remote += ps_client_is_far(client, shard->address);
+		remote += ps_client_is_remote(client, shard->address);
 	}
 	fprintf(out, "replicas\t%" PRIu32 "\nremote_shards\t%" PRIu32 "\n", status.replicas,
 	        remote);

@@ -4,7 +4,7 @@
 
 #include "base/time.h"
 #include "base/util.h"
-#include "client/archive.h"
+#include "client/kv/saver.h"
 #include "io/output.h"
 #include "learn/footprint.h"
 #include "learn/fullbatch/allreduce.h"
@@ -69,7 +69,7 @@ ps_trainer_write_model(struct ps_trainer *t, bool is_last, struct ps_error *err)
 
 	for (size_t i = 0; i < request.table_count; i++)
 		names[i] = t->blueprint.shapes[i].name;
-	return ps_archive_save(t->client, &request, err);
+	return ps_saver_save(t->client, &request, err);
 }
 
 static int
@@ -111,7 +111,7 @@ print_figures(FILE *out, const struct ps_trainer *t, const struct ps_progress *e
 		fprintf(out, "tokens\t%.0f\nlog_likelihood\t%.12g\n", end->weight, -end->loss);
 	if (t->tutor)
 		fprintf(out, "mean_distance\t%.6g\n",
-		        ratio(sum[PS_FIGURE_DISTANCE], sum[PS_FIGURE_LOOKS]));
+		        ratio(sum[PS_FIGURE_PROBE_DISTANCE], sum[PS_FIGURE_PROBES]));
 	if (t->options->validation)
 		fprintf(out, "validation_loss\t%.9g\nbest_pass\t%u\n", summary->validation_loss,
 		        summary->best_pass);

@@ -1,6 +1,6 @@
 /* Set-up: the leader writes the notes and prepares the tables, and every worker reads the notes. */
-#include "client/archive.h"
-#include "client/tables.h"
+#include "client/kv/saver.h"
+#include "client/kv/tables.h"
 #include "data/schema/format.h"
 #include "io/source.h"
 #include "learn/fullbatch/fullbatch.h"
@@ -248,7 +248,7 @@ prepare_tables(struct ps_trainer *t, struct ps_model_reader *model, struct ps_er
 		if (make_spec(&specs[i], &shapes[i], notes, t->options->plan.schedule, err) < 0 ||
 		    (!model && ps_table_stage(client, &specs[i], true, err) < 0))
 			return -1;
-	if ((model && ps_archive_load_into(client, model, specs, count, err) < 0) ||
+	if ((model && ps_saver_load_into(client, model, specs, count, err) < 0) ||
 	    ps_model_spec_open_tables(&t->blueprint, client, err) < 0)
 		return -1;
 	return t->options->validation && has_ledger(t) ? ps_validation_prepare(t, err) : 0;

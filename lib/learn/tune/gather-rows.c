@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 #include "data/record/localize.h"
 #include "learn/step/trainer.h"
 

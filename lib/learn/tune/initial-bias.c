@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "client/tables.h"
+#include "client/kv/tables.h"
 #include "learn/step/trainer.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/util.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 #include "learn/core/scales.h"
 #include "learn/step/trainer.h"
 #include "store/rule/rule.h"

@@ -8,7 +8,7 @@
 #include "base/time.h"
 #include "base/util.h"
 #include "store/file/disk.h"
-#include "wire/leader.h"
+#include "wire/transport/leader.h"
 
 #define STATE_NAME "state"
 #define PIECES "pieces/"

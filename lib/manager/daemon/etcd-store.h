@@ -4,7 +4,7 @@
 #define PS_MANAGER_DAEMON_ETCD_STORE_H
 
 #include "manager/daemon/term.h"
-#include "wire/secret.h"
+#include "wire/transport/secret.h"
 
 struct ps_etcd_store {
 	struct ps_term *term;

@@ -8,8 +8,8 @@
 #include "base/util.h"
 #include "manager/daemon/server.h"
 #include "manager/daemon/state-dir.h"
-#include "wire/loopback.h"
-#include "wire/sockets.h"
+#include "wire/transport/key-registry.h"
+#include "wire/transport/sockets.h"
 
 #define SOCKET_NAME "/manager.sock"
 

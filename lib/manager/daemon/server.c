@@ -5,9 +5,9 @@
 
 #include "base/hash.h"
 #include "io/output.h"
-#include "wire/loopback.h"
-#include "wire/message.h"
-#include "wire/sockets.h"
+#include "wire/proto/message.h"
+#include "wire/transport/key-registry.h"
+#include "wire/transport/sockets.h"
 
 struct ps_manager_config
 ps_server_config(const struct ps_server *s)
@@ -56,7 +56,7 @@ name_key_of_port(const struct ps_server *s, struct ps_error *err)
 {
 	const char *key = s->has_loopback_key ? s->contact.secret.path : NULL;
 
-	return ps_address_is_loopback(s->address) ? ps_loopback_set_key(s->address, key, err) : 0;
+	return ps_address_is_loopback(s->address) ? ps_key_registry_set(s->address, key, err) : 0;
 }
 
 int
@@ -76,7 +76,7 @@ ps_server_listen(struct ps_server *s, struct ps_error *err)
 		ps_error_place(err, "programs will need the whole address, with its key");
 		s->options->notice(err->text);
 	}
-	return ps_address_announce(s->address, NULL, err);
+	return ps_address_advertise(s->address, NULL, err);
 }
 
 int
@@ -117,7 +117,7 @@ ps_server_stop(struct ps_server *s)
 	if (s->net)
 		s->net->free(s->net);
 	if (s->is_listening && s->has_loopback_key)
-		ps_loopback_set_key(s->address, NULL, &none);
+		ps_key_registry_set(s->address, NULL, &none);
 	s->is_listening = false;
 	s->manager = NULL;
 	s->net = NULL;

@@ -5,8 +5,8 @@
 #include "manager/daemon/serve.h"
 #include "manager/daemon/term.h"
 #include "manager/manager.h"
-#include "wire/address.h"
-#include "wire/contact.h"
+#include "wire/transport/address.h"
+#include "wire/transport/contact.h"
 
 struct ps_server {
 	const struct ps_manager_options *options;

@@ -8,7 +8,7 @@
 #include "manager/daemon/etcd-store.h"
 #include "manager/daemon/fence.h"
 #include "manager/daemon/server.h"
-#include "wire/sockets.h"
+#include "wire/transport/sockets.h"
 
 #define START_US (30 * PS_SECOND)
 #define LAPSE_US (2 * PS_SECOND) /* that etcd may take beyond a lease's time to end it */

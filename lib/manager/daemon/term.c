@@ -2,7 +2,7 @@
 
 #include "base/time.h"
 #include "base/util.h"
-#include "wire/leader.h"
+#include "wire/transport/leader.h"
 
 enum {
 	RENEWALS_A_LEASE = 6

@@ -106,7 +106,7 @@ encode(const struct ps_manifest *manifest, struct ps_buffer *out)
 	ps_envelope_begin(&manifest_seal, out);
 	ps_put_u64(out, manifest->run);
 	ps_put_u8(out, manifest->finished);
-	ps_job_terms_put(out, &manifest->terms);
+	ps_job_params_put(out, &manifest->terms);
 	ps_put_blob(out, manifest->notes.data, manifest->notes.size);
 	ps_put_u32(out, manifest->table_count);
 	for (uint32_t i = 0; i < manifest->table_count; i++)
@@ -115,7 +115,7 @@ encode(const struct ps_manifest *manifest, struct ps_buffer *out)
 	ps_put(out, manifest->lane_inputs, manifest->lane_count * sizeof *manifest->lane_inputs);
 	ps_put_u32(out, ranges);
 	for (uint32_t i = 0; i < ranges; i++)
-		ps_piece_put(out, &manifest->pieces[i]);
+		ps_checkpoint_piece_put(out, &manifest->pieces[i]);
 	ps_put_blob(out, manifest->inventory.data, manifest->inventory.size);
 	ps_envelope_end(out);
 }
@@ -147,7 +147,7 @@ decode(struct ps_bytes *in, struct ps_manifest *manifest)
 
 	manifest->run = ps_get_u64(in);
 	manifest->finished = ps_get_u8(in);
-	ps_job_terms_get(in, &manifest->terms);
+	ps_job_params_get(in, &manifest->terms);
 	manifest->notes = ps_get_blob(in);
 	manifest->tables = ps_get_list(in, 16, sizeof *manifest->tables, &manifest->table_count);
 	for (uint32_t i = 0; i < manifest->table_count; i++)
@@ -157,7 +157,7 @@ decode(struct ps_bytes *in, struct ps_manifest *manifest)
 		manifest->lane_inputs[i] = ps_get_u64(in);
 	manifest->pieces = ps_get_list(in, 36, sizeof *manifest->pieces, &ranges);
 	for (uint32_t i = 0; i < ranges; i++)
-		ps_piece_get(in, &manifest->pieces[i]);
+		ps_checkpoint_piece_get(in, &manifest->pieces[i]);
 	if (in->at < in->size) /* version 1 ends here */
 		manifest->inventory = ps_get_blob(in);
 	if (ranges < 2 || (ranges & (ranges - 1)) || manifest->lane_count == 0)

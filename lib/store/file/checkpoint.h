@@ -3,12 +3,12 @@
 #define PS_STORE_FILE_CHECKPOINT_H
 
 #include "store/file/disk.h"
-#include "wire/report.h"
+#include "wire/proto/report.h"
 
 struct ps_manifest {
 	uint64_t run;
 	bool finished; /* the job wrote its results */
-	struct ps_job_terms terms;
+	struct ps_job_params terms;
 	struct ps_bytes notes, inventory;
 	uint32_t range_bits, table_count, lane_count;
 	struct ps_table_entry *tables;

@@ -1,4 +1,4 @@
-/* The rules of a topic model.  shard/topics.c has what joins their tables. */
+/* The rules of a topic model.  shard/range/topics.c has what joins their tables. */
 #include "store/rule/rule.h"
 
 /* The state is whole numbers, in the places of floats.  Below this they look finite as floats. */

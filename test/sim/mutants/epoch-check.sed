@@ -1,2 +1,2 @@
-# lib/shard/replica.c
+# lib/shard/replication/follower.c
 s/^\treturn record->epoch == .*/\treturn true;/

@@ -1,2 +1,2 @@
-# lib/shard/part.c
+# lib/shard/handlers.c
 s/if (ps_range_has_push(.*/if (false)/

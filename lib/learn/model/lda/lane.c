@@ -13,7 +13,7 @@
 #include "learn/model/lda/paging.h"
 #include "learn/model/lda/work-tables.h"
 #include "learn/step/lane.h"
-#include "wire/slices.h"
+#include "wire/proto/slices.h"
 
 enum {
 	BATCHES_A_TURN = 16,

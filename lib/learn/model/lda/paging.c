@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 #include "store/rule/topic-pages.h"
-#include "wire/slices.h"
+#include "wire/proto/slices.h"
 
 enum {
 	LANE_SHIFT = 31 /* in a page's position, below which is the number of its first token */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 #include "learn/fullbatch/allreduce.h"
 #include "learn/model/lda/likelihood.h"
 #include "store/rule/topic-pages.h"

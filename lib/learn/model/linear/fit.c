@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 #include "data/record/localize.h"
 #include "learn/fullbatch/cross-validation.h"
 #include "learn/step/trainer.h"

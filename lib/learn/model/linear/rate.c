@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/hash.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 #include "learn/step/trainer.h"
 
 enum {

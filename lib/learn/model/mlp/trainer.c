@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/util.h"
-#include "client/tables.h"
+#include "client/kv/tables.h"
 #include "compute/cpu/blas.h"
 #include "compute/finite.h"
 #include "learn/core/scales.h"
@@ -212,7 +212,7 @@ send_upper(void *context, struct ps_error *err)
 		                    .as_pulled = true };
 
 	order_upper(h);
-	return ps_job_send_ahead(h->client, h->lane, h->turn->clock, &access, err);
+	return ps_job_push_early(h->client, h->lane, h->turn->clock, &access, err);
 }
 
 /* An embedded shard works in this thread, so nothing would overlap. */
@@ -331,8 +331,8 @@ ps_tutor_settle(struct ps_tutor *tutor, struct ps_pupil *pupil, struct ps_worksp
 		round.pushes = ps_global_step_difference(&turn->pulled, &turn->later);
 	}
 	if (turn->looks && tutor->trainer->options->report) {
-		ps_job_figure(tutor->trainer->client, PS_FIGURE_LOOKS, ++tutor->looks);
-		ps_job_figure(tutor->trainer->client, PS_FIGURE_DISTANCE,
+		ps_job_figure(tutor->trainer->client, PS_FIGURE_PROBES, ++tutor->looks);
+		ps_job_figure(tutor->trainer->client, PS_FIGURE_PROBE_DISTANCE,
 		              tutor->distance += distance(work, turn));
 	}
 	for (size_t t = 0; is_local(tutor) && t < PS_TENSORS; t++) {

@@ -1,0 +1,155 @@
+#include "client/admin/control.h"
+
+#include <stdlib.h>
+
+#include "base/util.h"
+#include "client/admin/metrics.h"
+#include "client/core.h"
+
+static void
+describe_cluster(const struct ps_view *view, struct ps_cluster_status *status)
+{
+	for (uint32_t id = 0; id < status->shard_count; id++) {
+		status->shards[id].id = id;
+		status->shards[id].state = ps_member_state_name(view->shards[id].state);
+		PS_SET_TEXT(status->shards[id].address, view->shards[id].address);
+	}
+	status->ranges = ps_view_ranges(view);
+	status->replicas = view->replicas;
+	for (const struct ps_placement *p = view->ranges; p < view->ranges + status->ranges; p++) {
+		status->lost_ranges += ps_view_has_lost(view, p);
+		for (uint32_t i = 0; i < p->count; i++) {
+			if (p->copies[i] >= status->shard_count)
+				continue;
+			status->shards[p->copies[i]].primary_ranges += i == 0;
+			status->shards[p->copies[i]].replica_ranges += i > 0;
+		}
+	}
+	PS_SET_TEXT(status->job, view->job.name);
+	status->phase = ps_phase_name(view->job.phase);
+	status->job_active = ps_phase_active(view->job.phase);
+	status->saves_on_stop = ps_job_saves_on_stop(&view->job);
+	status->has_written = view->job.phase == PS_PHASE_DONE && view->job.has_outputs;
+	status->lanes = view->job.lane_count;
+}
+
+static void
+get_members(struct ps_bytes *in, struct ps_cluster_status *status)
+{
+	uint32_t count;
+
+	status->shards = ps_get_list(in, 4, sizeof *status->shards, &count);
+	status->shard_count = count;
+	for (uint32_t id = 0; id < count; id++)
+		status->shards[id].pid = ps_get_u32(in);
+	status->workers = ps_get_list(in, 13, sizeof *status->workers, &count);
+	status->worker_count = count;
+	for (uint32_t rank = 0; rank < count; rank++) {
+		status->workers[rank].rank = rank;
+		status->workers[rank].state = ps_member_state_name(ps_get_u8(in));
+		status->workers[rank].pid = ps_get_u32(in);
+		status->workers[rank].lanes = ps_get_u32(in);
+		ps_figures_get(in, status->workers[rank].figures);
+	}
+}
+
+static int
+ask_manager(struct ps_client *c, struct ps_cluster_status *status, struct ps_error *err)
+{
+	struct ps_error failure;
+	struct ps_bytes in;
+	uint64_t version;
+
+	/* A newer view may overtake the answer, and would show a job's end without its failure. */
+	do {
+		version = c->session.view.version;
+		ps_session_call(&c->session, PS_REQUEST_STATUS);
+		if (ps_client_call(c, &in, err) < 0)
+			return -1;
+	} while (c->session.answer_version < c->session.view.version &&
+	         version != c->session.view.version);
+	ps_failure_get(&in, &failure);
+	status->clock = ps_get_u64(&in);
+	status->checkpoint_clock = ps_get_u64(&in);
+	status->moving_ranges = ps_get_u32(&in);
+	ps_figures_get(&in, status->totals);
+	get_members(&in, status);
+	if (!ps_bytes_done(&in) || status->shard_count > c->session.view.shard_count)
+		return ps_fail(err, "malformed reply from the manager");
+	PS_SET_TEXT(status->failure, failure.text);
+	describe_cluster(&c->session.view, status);
+	return 0;
+}
+
+int
+ps_cluster_status(struct ps_client *client, bool thorough, struct ps_cluster_status *status,
+                  struct ps_error *err)
+{
+	*status = (struct ps_cluster_status){ 0 };
+	if (ask_manager(client, status, err) == 0 &&
+	    (!thorough || ps_cluster_add_metrics(client, status, err) == 0))
+		return 0;
+	ps_cluster_status_free(status);
+	return -1;
+}
+
+void
+ps_cluster_status_free(struct ps_cluster_status *status)
+{
+	for (size_t id = 0; id < status->shard_count; id++) {
+		if (status->shards[id].counters)
+			ps_counters_free(status->shards[id].counters);
+		free(status->shards[id].counters);
+	}
+	free(status->shards);
+	free(status->workers);
+	ps_view_free(&status->view);
+	ps_history_free(&status->history);
+	*status = (struct ps_cluster_status){ 0 };
+}
+
+static int
+tell_exit(struct ps_client *c, enum ps_role role, uint32_t number, const char *how, uint32_t pid,
+          bool *excused, struct ps_error *err)
+{
+	struct ps_buffer *call = ps_session_call(&c->session, PS_REQUEST_EXITED);
+	struct ps_bytes answer;
+
+	ps_put_u8(call, role);
+	ps_put_u32(call, number);
+	ps_put_text(call, how);
+	ps_put_u32(call, pid);
+	if (ps_client_call(c, &answer, err) < 0)
+		return -1;
+	*excused = ps_get_u8(&answer);
+	return 0;
+}
+
+int
+ps_cluster_shard_exited(struct ps_client *client, uint32_t id, const char *how, uint32_t pid,
+                        struct ps_error *err)
+{
+	bool excused;
+
+	return tell_exit(client, PS_ROLE_SHARD, id, how, pid, &excused, err);
+}
+
+int
+ps_cluster_worker_exited(struct ps_client *client, uint32_t rank, const char *how,
+                         uint32_t killed_pid, bool *excused, struct ps_error *err)
+{
+	return tell_exit(client, PS_ROLE_WORKER, rank, how, killed_pid, excused, err);
+}
+
+int
+ps_cluster_stop_job(struct ps_client *client, struct ps_error *err)
+{
+	return ps_job_stop(client, err);
+}
+
+int
+ps_cluster_close(struct ps_client *client, struct ps_error *err)
+{
+	ps_session_call(&client->session, PS_REQUEST_CLOSE);
+	return ps_client_call(client, NULL, err);
+}

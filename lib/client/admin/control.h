@@ -1,0 +1,86 @@
+/* Watching and steering a cluster: what ps-run and ps-stat ask of it. */
+#ifndef PS_CLIENT_ADMIN_CONTROL_H
+#define PS_CLIENT_ADMIN_CONTROL_H
+
+#include <ps/client.h>
+
+#include "store/rule/spec.h"
+#include "wire/metrics/history.h"
+#include "wire/proto/lane.h"
+
+struct ps_counters;
+
+struct ps_shard_status {
+	uint32_t id, pid;
+	const char *state; /* up, draining, silent, dead or left */
+	char address[256];
+	uint32_t primary_ranges, replica_ranges;
+	struct ps_counters *counters; /* NULL unless it was asked, and answered */
+};
+
+struct ps_worker_status {
+	uint32_t rank, pid, lanes;
+	const char *state; /* up, silent, dead or left */
+	double figures[PS_FIGURES];
+};
+
+struct ps_cluster_status {
+	struct ps_shard_status *shards;
+	struct ps_worker_status *workers; /* of the present or last job */
+	size_t shard_count, worker_count;
+	uint32_t ranges, replicas;
+	uint32_t moving_ranges; /* not yet where they belong, or short of replicas */
+	uint32_t lost_ranges;   /* with no copy on a shard that lives */
+	uint64_t clock;         /* steps that the slowest lane has taken */
+
+	char job[PS_NAME_SIZE];
+	const char *phase; /* none, gathering, setup, loading, running, writing, stopping,
+	                      done, failed or stopped */
+	bool job_active;
+	bool saves_on_stop; /* asked to stop, it would first write a checkpoint or a model */
+	bool has_written;   /* it is done, and has written files */
+	uint32_t lanes;
+	uint64_t checkpoint_clock; /* of the last whole checkpoint, or 0 */
+	double totals[PS_FIGURES];
+	char failure[1024]; /* the first failure, stop or loss of data; else empty */
+
+	/* Only in a thorough one. */
+	struct ps_view view;
+	struct ps_history history; /* with a few points, and no intervals */
+};
+
+/* As ps_connect; an embedded shard gets so many threads, or with 0 the usual number. */
+int ps_connect_or_embed(struct ps_client **out, const char *address, unsigned threads,
+                        struct ps_error *err);
+
+/* As ps_connect to a cluster, but wait only start_ms for it, and not before the first call. */
+int ps_client_open(struct ps_client **out, const char *address, int start_ms, struct ps_error *err);
+
+/* Ask the manager and, if thorough, each shard; one that is silent for 0.5 s is shown so.
+ * The caller passes *status to ps_cluster_status_free. */
+int ps_cluster_status(struct ps_client *client, bool thorough, struct ps_cluster_status *status,
+                      struct ps_error *err);
+void ps_cluster_status_free(struct ps_cluster_status *status);
+
+/* Whether a shard's address is on another host than this client. */
+bool ps_client_is_remote(const struct ps_client *client, const char *address);
+
+/* Say that a process has ended, and how ("was killed by signal 9"), so that nobody waits for it.
+ * *excused tells whether that rank died in a job that goes on, or finished, without it.
+ * killed_pid is the copy's if a signal ended it, else 0. */
+int ps_cluster_shard_exited(struct ps_client *client, uint32_t id, const char *how, uint32_t pid,
+                            struct ps_error *err);
+int ps_cluster_worker_exited(struct ps_client *client, uint32_t rank, const char *how,
+                             uint32_t killed_pid, bool *excused, struct ps_error *err);
+
+/* Have a running job stop, after saving what it saves.  Watch job_active for the end. */
+int ps_cluster_stop_job(struct ps_client *client, struct ps_error *err);
+
+/* Have every shard exit, and then the manager. */
+int ps_cluster_close(struct ps_client *client, struct ps_error *err);
+
+/* Let a call wait only this long for a silent manager, so that its keeper can restart it.
+ * Every call here may be repeated, and a client outlives such a failure. */
+void ps_client_set_timeout(struct ps_client *client, int timeout_ms);
+
+#endif

@@ -1,0 +1,227 @@
+#include "client/kv/saver.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "client/kv/tables.h"
+
+struct saving {
+	struct ps_model_writer *writer;
+	struct ps_table_spec spec;
+	bool finite_only;
+	struct ps_error *err;
+};
+
+static int
+require_finite(const struct saving *saving, const uint64_t *keys, size_t count, const float *states)
+{
+	size_t width = ps_state_width(&saving->spec);
+
+	for (size_t i = 0; i < count * width; i++)
+		if (!isfinite(states[i]))
+			return ps_fail(saving->err,
+			               "table %s, key %" PRIu64 ": a value is not finite; "
+			               "try a smaller --rate, or scale the input",
+			               saving->spec.name, keys[i / width]);
+	return 0;
+}
+
+static int
+save_rows(void *context, const uint64_t *keys, size_t count, const float *states)
+{
+	struct saving *saving = context;
+
+	if (saving->finite_only && require_finite(saving, keys, count, states) < 0)
+		return 1;
+	return ps_model_add_rows(saving->writer, keys, count, states, saving->err) < 0;
+}
+
+static int
+save_table(struct ps_client *client, int table, int source, struct saving *saving)
+{
+	if (table < 0 || ps_table_describe(client, table, &saving->spec, saving->err) < 0 ||
+	    ps_model_add_table(saving->writer, &saving->spec, saving->err) < 0)
+		return -1;
+	return ps_scan_states(client, source ? source : table, 0, UINT64_MAX, save_rows, saving,
+	                      saving->err)
+	           ? -1
+	           : 0;
+}
+
+static int
+save_every_table(struct ps_client *client, struct saving *saving)
+{
+	int *tables, result = 0, count = ps_table_list(client, &tables, saving->err);
+
+	if (count < 0)
+		return -1;
+	for (int i = 0; i < count && result == 0; i++)
+		result = save_table(client, tables[i], 0, saving);
+	free(tables);
+	return result;
+}
+
+int
+ps_saver_save(struct ps_client *client, const struct ps_save_request *request, struct ps_error *err)
+{
+	struct saving saving = { .finite_only = request->finite_only, .err = err };
+	int result = ps_model_create(&saving.writer, request->path, request->notes, err);
+
+	if (result == 0 && !request->tables)
+		result = save_every_table(client, &saving);
+	for (size_t i = 0; result == 0 && request->tables && i < request->table_count; i++)
+		result = save_table(client, ps_table_open(client, request->tables[i], NULL, err),
+		                    request->sources ? request->sources[i] : 0, &saving);
+	if (result == 0 && request->is_outdated && request->is_outdated(client))
+		result = 1;
+	if (result == 0)
+		result = ps_model_commit(saving.writer, err);
+	ps_model_writer_free(saving.writer);
+	return result;
+}
+
+/* Turns a model's states into those of another spec. */
+struct converter {
+	const struct ps_table_spec *from, *to;
+	float *scratch;
+	size_t capacity;
+};
+
+static const float *
+convert(struct converter *c, const float *states, size_t count)
+{
+	size_t from = ps_state_width(c->from), to = ps_state_width(c->to);
+
+	if (c->from->rule == c->to->rule && c->from->rate == c->to->rate && from == to &&
+	    ps_state_rule_width(c->from) == ps_state_rule_width(c->to))
+		return states;
+	if (PS_RESERVE(c->scratch, c->capacity, count * to) < 0)
+		return NULL;
+	for (size_t i = 0; i < count; i++)
+		ps_state_convert(c->from, states + i * from, c->to, c->scratch + i * to);
+	return c->scratch;
+}
+
+/* One lot of rows travels while the next is read. */
+static int
+send_rows(struct ps_client *client, int table, struct ps_model_reader *model,
+          struct converter *converter, struct ps_error *err)
+{
+	int64_t ticket = -1;
+
+	for (;;) {
+		const uint64_t *keys;
+		const float *states;
+		int64_t count = ps_model_next_rows(model, &keys, &states, err);
+
+		if (count < 0 || (ticket >= 0 && ps_wait(client, ticket, err) < 0))
+			return -1;
+		if (count == 0)
+			return 0;
+		states = convert(converter, states, (size_t)count);
+		if (!states)
+			return ps_fail_memory(err);
+		ticket = ps_put_states(client, table, keys, (size_t)count, states, err);
+		if (ticket < 0)
+			return -1;
+	}
+}
+
+static int
+fill_table(struct ps_client *client, int table, struct ps_model_reader *model,
+           const struct ps_table_spec *stored, const struct ps_table_spec *wanted,
+           struct ps_error *err)
+{
+	struct converter converter = { .from = stored, .to = wanted };
+	int result;
+
+	if (table < 0)
+		return -1;
+	if (ps_spec_values(stored) != ps_spec_values(wanted))
+		return ps_fail(err,
+		               "table %s has rows of %" PRIu32
+		               " weights in the model, and of %" PRIu32 " here",
+		               stored->name, ps_spec_values(stored), ps_spec_values(wanted));
+	result = send_rows(client, table, model, &converter, err);
+	free(converter.scratch);
+	return result;
+}
+
+static int
+load_tables(struct ps_client *client, struct ps_model_reader *model, ps_table_test *is_trained,
+            struct ps_error *err)
+{
+	struct ps_table_spec stored, spec;
+	int found;
+
+	while ((found = ps_model_next_table(model, &stored, err)) > 0) {
+		bool of_model = is_trained(ps_model_reader_config(model), stored.name);
+
+		spec = stored;
+		if (!of_model)
+			ps_spec_use_doubles(&spec);
+		if (fill_table(client, ps_table_stage(client, &spec, of_model, err), model, &stored,
+		               &spec, err) < 0)
+			return -1;
+	}
+	return found;
+}
+
+int
+ps_saver_load_into(struct ps_client *client, struct ps_model_reader *model,
+                   const struct ps_table_spec *specs, size_t count, struct ps_error *err)
+{
+	struct ps_table_spec stored;
+	int found;
+
+	for (size_t i = 0; i < count; i++)
+		if (ps_table_stage(client, &specs[i], true, err) < 0)
+			return -1;
+	while ((found = ps_model_next_table(model, &stored, err)) > 0)
+		for (size_t i = 0; i < count; i++)
+			if (strcmp(specs[i].name, stored.name) == 0 &&
+			    fill_table(client, ps_table_open(client, stored.name, NULL, err), model,
+			               &stored, &specs[i], err) < 0)
+				return -1;
+	return found;
+}
+
+int
+ps_saver_backup(struct ps_client *client, const char *path, struct ps_error *err)
+{
+	struct ps_save_request request = { .path = path,
+		                           .is_outdated = ps_client_model_config_changed };
+	struct ps_buffer notes = { 0 };
+	int result;
+
+	if (ps_client_get_model_config(client, &request.notes, err) < 0)
+		return -1;
+	ps_buffer_set(&notes, request.notes.data, request.notes.size);
+	request.notes = ps_buffer_bytes(&notes);
+	result = notes.failed ? ps_fail_memory(err) : ps_saver_save(client, &request, err);
+	ps_buffer_free(&notes);
+	return result > 0
+	           ? ps_fail(err, "%s: not written: the cluster's model was replaced meanwhile",
+	                     path)
+	           : result;
+}
+
+int
+ps_saver_restore(struct ps_client *client, const char *path, ps_table_test *is_trained,
+                 struct ps_error *err)
+{
+	struct ps_model_reader *model;
+	int result;
+
+	if (ps_model_open(&model, path, err) < 0)
+		return -1;
+	result = load_tables(client, model, is_trained, err);
+	if (result == 0)
+		result = ps_tables_publish_staged(client, ps_model_reader_config(model), err);
+	if (result < 0)
+		ps_tables_drop_staged(client);
+	ps_model_reader_free(model);
+	return result;
+}

@@ -1,0 +1,299 @@
+/* Scanning in key order.  Every range gives its keys a page at a time, and the pages are merged. */
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "base/sort.h"
+#include "base/util.h"
+#include "base/values.h"
+#include "client/core.h"
+#include "client/kv/tables.h"
+#include "store/rule/rule.h"
+
+enum {
+	ROUND_BYTES = 2 << 20 /* the pages of all the ranges together */
+};
+
+/* What a range has given that is not yet passed on. */
+struct stock {
+	struct ps_buffer keys, states;
+	uint64_t next_key;
+	bool exhausted;
+};
+
+struct scan {
+	struct ps_op op;
+	struct ps_table_spec spec;
+	size_t state_size;
+	bool whole_states, wants_doubles;
+	uint32_t range_count, generation, page;
+	struct stock *stocks;
+
+	struct ps_sort_item *order;
+	size_t order_capacity;
+	struct ps_buffer taken, keys, states, weights, converted;
+};
+
+static size_t
+stock_count(const struct stock *stock)
+{
+	return stock->keys.size / sizeof(uint64_t);
+}
+
+static int
+take_page(struct ps_op *op, uint32_t range, struct ps_bytes payload)
+{
+	struct scan *s = (struct scan *)op;
+	struct stock *stock = &s->stocks[range];
+	size_t count = payload.size / (sizeof(uint64_t) + s->state_size);
+	const uint64_t *keys = ps_get_array(&payload, count, sizeof *keys);
+	const void *states = ps_get_array(&payload, count, s->state_size);
+
+	if (!ps_bytes_done(&payload) || (count > 0 && keys[count - 1] < stock->next_key))
+		return -1;
+	ps_put(&stock->keys, keys, count * sizeof *keys);
+	ps_put(&stock->states, states, count * s->state_size);
+	stock->exhausted = count < s->page || keys[count - 1] >= op->ask.last_key;
+	if (!stock->exhausted)
+		stock->next_key = keys[count - 1] + 1;
+	return 0;
+}
+
+/* Ask for the next pages; they travel while the last are passed on. */
+static int
+order_pages(struct ps_client *c, struct scan *s, struct ps_error *err)
+{
+	struct ps_request_args ask = s->op.ask;
+
+	if (c->session.view.generation != s->generation)
+		return ps_fail(err, "a new job has replaced the cluster's tables");
+	ps_op_begin(&s->op, &ask);
+	for (uint32_t range = 0; range < s->range_count; range++) {
+		const struct stock *stock = &s->stocks[range];
+		struct ps_part_head head = { .range = range, .first_key = stock->next_key };
+
+		if (!stock->exhausted && stock_count(stock) < s->page &&
+		    ps_op_add_part(&s->op, head) < 0)
+			return ps_fail_memory(err);
+	}
+	ps_router_start(&c->router, &s->op);
+	ps_router_tick(&c->router);
+	return 0;
+}
+
+static int
+await_pages(struct ps_client *c, const struct scan *s, struct ps_error *err)
+{
+	int64_t since_us = c->net->now_us;
+
+	while (s->op.state == PS_OP_RUNNING)
+		if (ps_client_poll(c, PS_MANAGER_PARK_US, since_us, err) < 0)
+			return -1;
+	return ps_client_check(c, err);
+}
+
+static void
+drop_front(struct ps_buffer *b, size_t size)
+{
+	b->size -= size;
+	if (size > 0)
+		memmove(b->data, b->data + size, b->size);
+}
+
+static int
+take_from_stock(struct scan *s, struct stock *stock, uint64_t last_key, size_t *taken)
+{
+	const uint64_t *keys = (const void *)stock->keys.data;
+	size_t count = 0, held = stock_count(stock);
+
+	if (stock->keys.failed || stock->states.failed ||
+	    PS_RESERVE(s->order, s->order_capacity, 2 * (*taken + held)) < 0)
+		return -1;
+	for (; count < held && keys[count] <= last_key; count++, ++*taken)
+		s->order[*taken] = (struct ps_sort_item){ keys[count], (uint32_t)*taken };
+	ps_put(&s->taken, stock->states.data, count * s->state_size);
+	drop_front(&stock->keys, count * sizeof *keys);
+	drop_front(&stock->states, count * s->state_size);
+	return s->taken.failed ? -1 : 0;
+}
+
+/* Take the rows that no later page can come before.  Return 1 if there are more, or else 0. */
+static int
+take_settled_rows(struct scan *s, size_t *count)
+{
+	uint64_t last_key = UINT64_MAX;
+	bool more = false;
+
+	for (const struct stock *stock = s->stocks; stock < s->stocks + s->range_count; stock++) {
+		if (!stock->exhausted)
+			last_key = PS_MIN(last_key, stock->next_key - 1);
+		more |= !stock->exhausted;
+	}
+	*count = 0;
+	ps_buffer_clear(&s->taken);
+	for (uint32_t range = 0; range < s->range_count; range++)
+		if (take_from_stock(s, &s->stocks[range], last_key, count) < 0)
+			return -1;
+	return more;
+}
+
+static void *
+renew(struct ps_buffer *b, size_t size)
+{
+	ps_buffer_clear(b);
+	return ps_put_space(b, size);
+}
+
+/* The weights of count states, in the type that the caller wants; NULL if memory runs out. */
+static const float *
+read_weights(struct scan *s, const float *states, size_t count)
+{
+	size_t values = count * ps_spec_values(&s->spec);
+	float *weights = renew(&s->weights, count * s->spec.width * sizeof *weights), *converted;
+
+	if (!weights)
+		return NULL;
+	ps_state_weights(&s->spec, states, count, weights);
+	if (s->spec.rule->doubles == s->wants_doubles)
+		return weights;
+	converted = renew(&s->converted,
+	                  values * ps_floats_per_value(s->wants_doubles) * sizeof *converted);
+	if (converted)
+		ps_values_copy(converted, s->wants_doubles, weights, s->spec.rule->doubles, values);
+	return converted;
+}
+
+static int
+pass_on(struct scan *s, size_t count, ps_scan_fn *visit, void *context, struct ps_error *err)
+{
+	size_t floats = s->state_size / sizeof(float);
+	const float *taken = (const void *)s->taken.data;
+	uint64_t *keys = renew(&s->keys, count * sizeof *keys);
+	float *states = renew(&s->states, count * s->state_size);
+	const float *rows;
+
+	if (!keys || !states)
+		return ps_fail_memory(err);
+	ps_sort(s->order, s->order + count, count);
+	for (size_t i = 0; i < count; i++) {
+		keys[i] = s->order[i].key;
+		for (size_t k = 0; k < floats; k++)
+			states[i * floats + k] = taken[s->order[i].index * floats + k];
+	}
+	rows = s->whole_states ? states : read_weights(s, states, count);
+	return rows ? visit(context, keys, count, rows) : ps_fail_memory(err);
+}
+
+static int
+run_rounds(struct ps_client *c, struct scan *s, ps_scan_fn *visit, void *context,
+           struct ps_error *err)
+{
+	int more = 1, result = order_pages(c, s, err);
+
+	while (more && result == 0) {
+		size_t count;
+
+		if (await_pages(c, s, err) < 0)
+			return -1;
+		if ((more = take_settled_rows(s, &count)) < 0)
+			return ps_fail_memory(err);
+		if (more && order_pages(c, s, err) < 0)
+			return -1;
+		result = count > 0 ? pass_on(s, count, visit, context, err) : 0;
+	}
+	return result;
+}
+
+static void
+free_scan(struct scan *s)
+{
+	for (uint32_t range = 0; range < s->range_count; range++) {
+		ps_buffer_free(&s->stocks[range].keys);
+		ps_buffer_free(&s->stocks[range].states);
+	}
+	ps_op_free(&s->op);
+	ps_buffer_free(&s->taken);
+	ps_buffer_free(&s->keys);
+	ps_buffer_free(&s->states);
+	ps_buffer_free(&s->weights);
+	ps_buffer_free(&s->converted);
+	free(s->order);
+	free(s->stocks);
+}
+
+static int
+scan(struct ps_client *c, struct scan *s, uint64_t first, ps_scan_fn *visit, void *context,
+     struct ps_error *err)
+{
+	size_t row_size;
+	int result;
+
+	if (ps_wait(c, c->errands.issued, err) < 0 ||
+	    ps_table_describe(c, (int)s->op.ask.table, &s->spec, err) < 0)
+		return -1;
+	if (first > s->op.ask.last_key)
+		return 0;
+	s->generation = c->session.view.generation;
+	s->range_count = UINT32_C(1) << c->session.view.range_bits;
+	s->stocks = calloc(s->range_count, sizeof *s->stocks);
+	if (!s->stocks)
+		return ps_fail_memory(err);
+	for (uint32_t range = 0; range < s->range_count; range++)
+		s->stocks[range].next_key = first;
+	s->state_size = ps_state_width(&s->spec) * sizeof(float);
+	row_size = sizeof first + s->state_size;
+	s->op.ask.type = PS_REQUEST_SCAN;
+	s->op.ask.token = ps_position(c->errands.token + ++c->errands.sequence);
+	s->op.ask.limit = s->page = (uint32_t)(ROUND_BYTES / s->range_count / row_size + 1);
+	s->op.payload_size = s->page * row_size;
+	s->op.owner = c;
+	s->op.on_end = ps_client_on_op_end;
+	s->op.take = take_page;
+	result = run_rounds(c, s, visit, context, err);
+	ps_router_cancel(&c->router, &s->op);
+	free_scan(s);
+	return result;
+}
+
+int
+ps_scan(struct ps_client *client, int table, uint64_t first, uint64_t last, ps_scan_fn *visit,
+        void *context, struct ps_error *err)
+{
+	struct scan s = { .op.ask = { .table = (uint32_t)table, .last_key = last } };
+
+	return scan(client, &s, first, visit, context, err);
+}
+
+struct double_visitor {
+	ps_scan_double_fn *visit;
+	void *context;
+};
+
+static int
+visit_doubles(void *context, const uint64_t *keys, size_t count, const float *values)
+{
+	const struct double_visitor *visitor = context;
+
+	return visitor->visit(visitor->context, keys, count, (const void *)values);
+}
+
+int
+ps_scan_double(struct ps_client *client, int table, uint64_t first, uint64_t last,
+               ps_scan_double_fn *visit, void *context, struct ps_error *err)
+{
+	struct scan s = { .op.ask = { .table = (uint32_t)table, .last_key = last },
+		          .wants_doubles = true };
+
+	return scan(client, &s, first, visit_doubles, &(struct double_visitor){ visit, context },
+	            err);
+}
+
+int
+ps_scan_states(struct ps_client *client, int table, uint64_t first, uint64_t last,
+               ps_scan_fn *visit, void *context, struct ps_error *err)
+{
+	struct scan s = { .op.ask = { .table = (uint32_t)table, .last_key = last },
+		          .whole_states = true };
+
+	return scan(client, &s, first, visit, context, err);
+}

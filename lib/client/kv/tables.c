@@ -1,0 +1,257 @@
+#include "client/kv/tables.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/util.h"
+#include "client/core.h"
+#include "store/rule/custom.h"
+
+const struct ps_table_entry *
+ps_client_table(const struct ps_client *c, int table, struct ps_error *err)
+{
+	const struct ps_view *view = &c->session.view;
+	const struct ps_table_entry *entry =
+	    table > 0 ? ps_view_table(view, (uint32_t)table) : NULL;
+
+	if (!entry)
+		(void)ps_fail(err, "table number %d: there is none; it may have been replaced",
+		              table);
+	return entry;
+}
+
+/* The view that comes with the answer is as new as the manager's. */
+static int
+ask_for(struct ps_client *c, uint8_t mode, const struct ps_table_entry *entry, struct ps_error *err)
+{
+	struct ps_buffer *call = ps_session_call(&c->session, PS_REQUEST_TABLE);
+
+	ps_put_u8(call, mode);
+	ps_table_entry_put(call, entry);
+	return ps_client_call(c, NULL, err);
+}
+
+static int
+refresh(struct ps_client *c, struct ps_error *err)
+{
+	return ask_for(c, PS_TABLE_FIND, &(struct ps_table_entry){ 0 }, err);
+}
+
+static const struct ps_table_entry *
+find_named(const struct ps_client *c, const char *name)
+{
+	const struct ps_view *view = &c->session.view;
+
+	return ps_view_table_named(view, name, c->member.job ? view->job.run : c->session.token);
+}
+
+static int
+number_of(const struct ps_client *c, const char *name, uint32_t *width, struct ps_error *err)
+{
+	const struct ps_table_entry *entry = find_named(c, name);
+
+	if (!entry)
+		return ps_fail(err, "no table is named \"%s\"", name);
+	if (width)
+		*width = entry->width;
+	return (int)entry->id;
+}
+
+static struct ps_table_entry
+entry_of(const struct ps_table_spec *spec)
+{
+	struct ps_table_entry entry = { .width = ps_spec_values(spec),
+		                        .doubles = spec->rule->doubles };
+
+	PS_SET_TEXT(entry.name, spec->name);
+	ps_spec_rule_text(spec, entry.rule, sizeof entry.rule);
+	return entry;
+}
+
+int
+ps_table_define(struct ps_client *client, const struct ps_table_spec *spec, struct ps_error *err)
+{
+	struct ps_table_entry entry = entry_of(spec);
+
+	return ask_for(client, PS_TABLE_DEFINE, &entry, err) < 0
+	           ? -1
+	           : number_of(client, spec->name, NULL, err);
+}
+
+/* Reading a pipe may keep a loader from the manager for any time. */
+static int
+keep_heard(struct ps_client *c, bool wanted, struct ps_error *err)
+{
+	struct ps_client_host *host = c->config.host;
+
+	return host->vouch ? host->vouch(host, wanted ? c->session.token : 0, err) : 0;
+}
+
+int
+ps_table_stage(struct ps_client *client, const struct ps_table_spec *spec, bool of_model,
+               struct ps_error *err)
+{
+	struct ps_table_entry entry = entry_of(spec);
+	const struct ps_table_entry *old = find_named(client, spec->name);
+	bool is_first = !client->member.job && !client->first_staged;
+	int table;
+
+	entry.id = old ? old->id : 0;
+	entry.of_model = of_model;
+	if ((is_first && keep_heard(client, true, err) < 0) ||
+	    ask_for(client, PS_TABLE_STAGE, &entry, err) < 0)
+		return -1;
+	/* Its namesake is no place for its rows. */
+	if (!(old = find_named(client, spec->name)) || !old->is_staged)
+		return ps_client_check(client, err) < 0
+		           ? -1
+		           : ps_fail(err, "table \"%s\" was dropped as it was made", spec->name);
+	table = (int)old->id;
+	if (is_first)
+		client->first_staged = old->id;
+	return table;
+}
+
+int
+ps_tables_publish_staged(struct ps_client *client, struct ps_bytes notes, struct ps_error *err)
+{
+	struct ps_buffer *call;
+
+	if (!client->first_staged)
+		return 0;
+	call = ps_session_call(&client->session, PS_REQUEST_PUBLISH);
+	ps_put_u32(call, client->first_staged);
+	ps_put_blob(call, notes.data, notes.size);
+	if (ps_client_call(client, NULL, err) < 0)
+		return client->cut_off ? ps_fail_at(err, "the tables may have been replaced") : -1;
+	client->first_staged = 0;
+	return keep_heard(client, false, err);
+}
+
+void
+ps_tables_drop_staged(struct ps_client *client)
+{
+	const struct ps_view *view = &client->session.view;
+	struct ps_error unheard;
+
+	for (uint32_t i = view->table_count; !client->cut_off && i-- > 0;)
+		if (i < view->table_count && view->tables[i].is_staged &&
+		    view->tables[i].owner == client->session.token)
+			ps_table_drop(client, (int)view->tables[i].id, &unheard);
+	client->first_staged = 0;
+	keep_heard(client, false, &unheard);
+}
+
+int
+ps_table_drop(struct ps_client *client, int table, struct ps_error *err)
+{
+	return ask_for(client, PS_TABLE_DROP, &(struct ps_table_entry){ .id = (uint32_t)table },
+	               err);
+}
+
+/* Only the manager knows what the name stands for. */
+static int
+create_by_short_name(struct ps_client *c, const char *name, uint32_t width, const char *rule,
+                     struct ps_error *err)
+{
+	struct ps_table_entry entry = { .width = width };
+	struct ps_table_spec shape;
+
+	if (ps_spec_parse(&shape, name, width, "add", err) < 0)
+		return -1;
+	if (strlen(rule) >= sizeof entry.rule)
+		return ps_fail_usage(err, "table %s: the rule and its settings are too long", name);
+	PS_SET_TEXT(entry.name, name);
+	PS_SET_TEXT(entry.rule, rule);
+	return ask_for(c, PS_TABLE_DEFINE, &entry, err) < 0 ? -1 : number_of(c, name, NULL, err);
+}
+
+int
+ps_table_create(struct ps_client *client, const char *name, uint32_t width, const char *rule,
+                struct ps_error *err)
+{
+	struct ps_table_spec spec;
+
+	if (ps_custom_is_short(rule))
+		return create_by_short_name(client, name, width, rule, err);
+	if (ps_spec_parse(&spec, name, width, rule, err) < 0)
+		return -1;
+	ps_spec_use_doubles(&spec);
+	return ps_table_define(client, &spec, err);
+}
+
+int
+ps_table_open(struct ps_client *client, const char *name, uint32_t *width, struct ps_error *err)
+{
+	/* A job's tables stay while it runs, and the manager need not be there to say so. */
+	bool known = client->member.job && find_named(client, name);
+
+	if (!known && refresh(client, err) < 0)
+		return -1;
+	return number_of(client, name, width, err);
+}
+
+int
+ps_table_describe(struct ps_client *client, int table, struct ps_table_spec *spec,
+                  struct ps_error *err)
+{
+	const struct ps_table_entry *entry = ps_client_table(client, table, err);
+
+	if (!entry || ps_spec_parse(spec, entry->name, entry->width, entry->rule, err) < 0)
+		return -1;
+	if (entry->doubles)
+		ps_spec_use_doubles(spec);
+	return 0;
+}
+
+static int
+by_name(const void *a, const void *b, void *view)
+{
+	return strcmp(ps_view_table(view, *(const uint32_t *)a)->name,
+	              ps_view_table(view, *(const uint32_t *)b)->name);
+}
+
+int
+ps_table_list(struct ps_client *client, int **tables, struct ps_error *err)
+{
+	struct ps_view *view = &client->session.view;
+	size_t count = 0;
+
+	*tables = NULL;
+	if (refresh(client, err) < 0)
+		return -1;
+	*tables = calloc(view->table_count + 1, sizeof **tables);
+	if (!*tables)
+		return ps_fail_memory(err);
+	for (uint32_t i = 0; i < view->table_count; i++)
+		if (!view->tables[i].is_staged)
+			(*tables)[count++] = (int)view->tables[i].id;
+	qsort_r(*tables, count, sizeof **tables, by_name, view);
+	return (int)count;
+}
+
+static uint64_t
+hash_of_answer(const struct ps_client *c)
+{
+	return ps_hash(c->session.answer.data, c->session.answer.size, 0);
+}
+
+int
+ps_client_get_model_config(struct ps_client *client, struct ps_bytes *notes, struct ps_error *err)
+{
+	ps_session_call(&client->session, PS_REQUEST_MODEL_CONFIG);
+	if (ps_client_call(client, notes, err) < 0)
+		return -1;
+	client->notes_hash = hash_of_answer(client);
+	return 0;
+}
+
+bool
+ps_client_model_config_changed(struct ps_client *client)
+{
+	struct ps_error unheard; /* only a manager can change them */
+
+	ps_session_call(&client->session, PS_REQUEST_MODEL_CONFIG);
+	return ps_client_call_briefly(client, &unheard) == 0 &&
+	       hash_of_answer(client) != client->notes_hash;
+}

@@ -1,0 +1,50 @@
+/* Whole tables and their states: what saving, loading and learners need beyond <ps/client.h>. */
+#ifndef PS_CLIENT_KV_TABLES_H
+#define PS_CLIENT_KV_TABLES_H
+
+#include <ps/client.h>
+
+#include "store/rule/spec.h"
+
+/* Whether the client runs its own shard, for want of a cluster. */
+bool ps_client_embedded(const struct ps_client *client);
+
+/* As ps_table_create, from a spec. */
+int ps_table_define(struct ps_client *client, const struct ps_table_spec *spec,
+                    struct ps_error *err);
+
+/* Return the number of a new table, which only this client or its job knows by its name until it
+ * is published.  A job's tables are a model's in any case. */
+int ps_table_stage(struct ps_client *client, const struct ps_table_spec *spec, bool of_model,
+                   struct ps_error *err);
+
+/* Outside a job: put the staged tables in the places of their namesakes, all at once.  If that
+ * changes the cluster's model, these are its notes.  Or drop them, as the manager does in time. */
+int ps_tables_publish_staged(struct ps_client *client, struct ps_bytes notes, struct ps_error *err);
+void ps_tables_drop_staged(struct ps_client *client);
+
+int ps_table_drop(struct ps_client *client, int table, struct ps_error *err);
+
+/* Copy a table's spec. */
+int ps_table_describe(struct ps_client *client, int table, struct ps_table_spec *spec,
+                      struct ps_error *err);
+
+/* Return how many tables there are, and their numbers in name order; the caller frees *tables. */
+int ps_table_list(struct ps_client *client, int **tables, struct ps_error *err);
+
+/* As ps_push, but set whole states.  The keys are distinct. */
+int64_t ps_put_states(struct ps_client *client, int table, const uint64_t *keys, size_t count,
+                      const float *states, struct ps_error *err);
+
+/* As ps_scan, but pass whole states. */
+int ps_scan_states(struct ps_client *client, int table, uint64_t first, uint64_t last,
+                   ps_scan_fn *visit, void *context, struct ps_error *err);
+
+/* The notes of the last job or loaded model, borrowed until the next call on the client. */
+int ps_client_get_model_config(struct ps_client *client, struct ps_bytes *notes,
+                               struct ps_error *err);
+
+/* Whether another model has come since then, so that tables opened meanwhile may be its. */
+bool ps_client_model_config_changed(struct ps_client *client);
+
+#endif

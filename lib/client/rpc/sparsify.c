@@ -1,0 +1,170 @@
+#include "client/rpc/sparsify.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/util.h"
+#include "wire/filter/filter.h"
+
+/* As bits, magnitudes keep their order, and those that are not finite come last. */
+static uint32_t
+magnitude(float value)
+{
+	uint32_t bits;
+
+	memcpy(&bits, &value, sizeof bits);
+	return bits & INT32_MAX;
+}
+
+/* The number that would stand at this rank if they were sorted: Hoare's selection. */
+static uint32_t
+select_rank(uint32_t *numbers, ptrdiff_t count, ptrdiff_t rank)
+{
+	for (ptrdiff_t low = 0, high = count - 1; low < high;) {
+		uint32_t pivot = numbers[rank];
+		ptrdiff_t up = low, down = high;
+
+		while (up <= down) {
+			uint32_t swapped;
+
+			while (numbers[up] < pivot)
+				up++;
+			while (numbers[down] > pivot)
+				down--;
+			if (up > down)
+				break;
+			swapped = numbers[up];
+			numbers[up++] = numbers[down];
+			numbers[down--] = swapped;
+		}
+		low = down < rank ? up : low;
+		high = rank < up ? down : high;
+	}
+	return numbers[rank];
+}
+
+static uint32_t
+least_of_top(const float *values, size_t count, double share, uint32_t *magnitudes)
+{
+	size_t top = (size_t)ceil(share * (double)count);
+
+	for (size_t i = 0; i < count; i++)
+		magnitudes[i] = magnitude(values[i]);
+	return select_rank(magnitudes, (ptrdiff_t)count, (ptrdiff_t)(count - top));
+}
+
+/* The largest always passes, so that a table of one key still learns. */
+static uint32_t
+multiple_of_typical(const float *values, size_t count, double multiple)
+{
+	double squares = 0;
+	uint32_t most = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		squares += (double)values[i] * values[i];
+		most = PS_MAX(most, magnitude(values[i]));
+	}
+	return PS_MIN(most, magnitude((float)(multiple * sqrt(squares / (double)count))));
+}
+
+/* For the push's rows from first to end, which are one range's. */
+static void
+sparsify_range(struct ps_sparsifier *s, struct ps_residuals *a, size_t first, size_t end,
+               uint32_t filters)
+{
+	float *sent = a->sent + first * a->width;
+	size_t count = (end - first) * a->width;
+	uint32_t least;
+
+	for (size_t i = first; i < end; i++)
+		for (size_t k = 0; k < a->width; k++)
+			a->sent[i * a->width + k] = a->rows[(size_t)a->indices[i] * a->width + k];
+	least = filters & PS_FILTER_TOPK
+	            ? least_of_top(sent, count, ps_filters_level(filters), s->magnitudes)
+	            : multiple_of_typical(sent, count, ps_filters_level(filters));
+	least = PS_MIN(least, magnitude(INFINITY));
+	for (size_t i = first; i < end; i++) {
+		float *owed = a->rows + (size_t)a->indices[i] * a->width;
+
+		for (size_t k = 0; k < a->width; k++, sent++)
+			*(magnitude(*sent) >= least ? &owed[k] : sent) = 0;
+	}
+}
+
+static struct ps_residuals *
+arrears_of(struct ps_sparsifier *s, const struct ps_operand *push)
+{
+	for (size_t i = 0; i < s->table_count; i++)
+		if (s->tables[i].table == push->table)
+			return &s->tables[i];
+	if (PS_RESERVE(s->tables, s->table_capacity, s->table_count + 1) < 0)
+		return NULL;
+	s->tables[s->table_count] =
+	    (struct ps_residuals){ .table = push->table, .width = push->width };
+	return &s->tables[s->table_count++];
+}
+
+int
+ps_sparsify(struct ps_sparsifier *s, struct ps_op *op, uint32_t filters, unsigned range_bits)
+{
+	for (size_t t = 0; t < op->pushes; t++) {
+		struct ps_operand *push = &op->operands[t];
+		struct ps_residuals *a = arrears_of(s, push);
+		size_t values = push->count * push->width;
+
+		if (!a || ps_residuals_add(a, push) < 0 ||
+		    PS_RESERVE(a->sent, a->sent_capacity, values) < 0 ||
+		    PS_RESERVE(s->magnitudes, s->magnitude_capacity, values) < 0)
+			return -1;
+		for (size_t first = 0, end = 0; first < push->count; first = end) {
+			uint32_t range = ps_range_of(push->positions[first], range_bits);
+
+			while (end < push->count &&
+			       ps_range_of(push->positions[end], range_bits) == range)
+				end++;
+			sparsify_range(s, a, first, end, filters);
+		}
+		push->values = a->sent;
+	}
+	return 0;
+}
+
+static size_t
+plain_size(const struct ps_operand *push)
+{
+	return push->count * (sizeof *push->positions + push->width * sizeof *push->values);
+}
+
+int
+ps_sparsifier_flush(struct ps_sparsifier *s, struct ps_op *op, size_t *extra)
+{
+	*extra = 0;
+	for (size_t t = 0; t < s->table_count; t++) {
+		struct ps_residuals *a = &s->tables[t];
+		struct ps_operand *own = NULL, all;
+
+		if (a->count == 0)
+			continue;
+		for (size_t i = 0; i < op->pushes; i++)
+			own = op->operands[i].table == a->table ? &op->operands[i] : own;
+		if ((own && ps_residuals_add(a, own) < 0) || ps_residuals_flush(a, &all) < 0)
+			return -1;
+		*extra += plain_size(&all) - (own ? PS_MIN(plain_size(own), plain_size(&all)) : 0);
+		if (own)
+			*own = all;
+		else if (ps_op_add_operand(op, &all, true) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+void
+ps_sparsifier_free(struct ps_sparsifier *s)
+{
+	for (size_t i = 0; i < s->table_count; i++)
+		ps_residuals_free(&s->tables[i]);
+	free(s->tables);
+	free(s->magnitudes);
+	*s = (struct ps_sparsifier){ 0 };
+}

@@ -1,0 +1,75 @@
+/* The replicated state of one range: rows, lane clocks, and what makes a push count once. */
+#ifndef PS_SHARD_RANGE_RANGE_H
+#define PS_SHARD_RANGE_RANGE_H
+
+#include "shard/range/update.h"
+#include "store/table/rows.h"
+#include "wire/proto/view.h"
+
+/* The tables and the job of the present view, as ranges need them. */
+struct ps_range_env {
+	struct ps_arena *pool;
+	const struct ps_view *view;
+	struct ps_table_spec *specs; /* one for each of the view's tables */
+	bool embedded;
+};
+
+struct ps_range_table {
+	uint32_t id, width, state_width;
+	struct ps_rows *rows;
+};
+
+struct ps_pusher {
+	uint64_t token, sequence;
+};
+
+struct ps_range {
+	uint32_t number, bits;
+	uint64_t updates; /* how many it has applied */
+	uint64_t pushes;  /* those that it was the first range of; no checkpoint keeps this */
+	struct ps_range_table *tables;
+	uint32_t table_count;
+	bool forgets; /* some table does */
+
+	uint32_t job, lane_count;
+	bool synchronous;
+	struct ps_lane_state *lanes;
+	uint64_t floor;    /* the lowest clock of a lane that has not ended, or UINT64_MAX */
+	uint32_t at_floor; /* how many lanes stand there */
+	uint64_t steps;    /* that the slowest lane has taken */
+
+	/* The states that the last synchronous step replaced, as slices: a lane's heir must read
+	 * what the dead worker read, though some ranges have moved on. */
+	bool keeps_undo;
+	struct ps_buffer undo;
+	uint64_t undo_clock;
+
+	struct ps_pusher *pushers; /* unclocked clients, by token */
+	size_t pusher_count, pusher_capacity;
+};
+
+/* Calls that return -1 ran out of memory. */
+
+/* Follow a new view: drop and add tables, and start a new job's lanes. */
+int ps_range_follow_view(struct ps_range *range, const struct ps_range_env *layout);
+
+/* Leave it empty, with its number. */
+void ps_range_clear(struct ps_range *range);
+
+struct ps_range_table *ps_range_table(const struct ps_range *range, uint32_t id);
+bool ps_range_has_push(const struct ps_range *range, uint64_t token, uint64_t sequence);
+void ps_range_find_min_clock(struct ps_range *range);
+int ps_range_apply(struct ps_range *range, const struct ps_update *update);
+
+/* snapshot.c: the whole state as bytes, for a new copy or a checkpoint. */
+void ps_range_save(const struct ps_range *range, bool as_checkpoint, struct ps_buffer *out);
+
+/* Replace the state.  Bad bytes set in->failed and give -1. */
+int ps_range_load(struct ps_range *range, const struct ps_range_env *layout, struct ps_bytes *in);
+
+/* Likewise from a checkpoint, but take only the lanes and the tables that the job has staged, which
+ * are empty so far. table_shift is added to each stored table's id. */
+int ps_range_resume(struct ps_range *range, const struct ps_view *view, struct ps_bytes *in,
+                    uint32_t table_shift);
+
+#endif

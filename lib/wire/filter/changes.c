@@ -1,0 +1,87 @@
+/*
+ * changes: both ends keep the values last pulled with a list, and only those that differ travel.
+ * A stamp names one reply's values, so no lost or repeated message can make the ends disagree.
+ */
+#include <math.h>
+
+#include "wire/filter/private.h"
+
+void
+ps_round_to_grain(float *values, size_t count, float grain)
+{
+	for (size_t i = 0; i < count; i++) {
+		/* Adding 0 leaves no negative zero. */
+		float rounded = (float)(rint((double)values[i] / grain) * grain) + 0.0F;
+
+		values[i] = isfinite(rounded) ? rounded : values[i];
+	}
+}
+
+void
+ps_changes_take_base(struct ps_filter_context *exchange, struct ps_cache *cache)
+{
+	struct ps_cache_entry *entry = ps_cache_find(cache, exchange->pulled);
+
+	if (!entry)
+		return;
+	exchange->held = entry->bytes;
+	exchange->stamp = entry->stamp;
+	entry->bytes = (struct ps_buffer){ 0 };
+	entry->stamp = 0;
+	ps_cache_update_cost(cache, entry);
+}
+
+/* What the values would cost without this filter. */
+static size_t
+usual_size(const struct ps_buffer *values, uint32_t filters)
+{
+	if (!(filters & PS_FILTER_ZEROS))
+		return values->size;
+	return ps_sparse_size((const void *)values->data, NULL, values->size / sizeof(float));
+}
+
+void
+ps_changes_put(struct ps_buffer *out, struct ps_buffer *values,
+               const struct ps_filter_context *exchange, struct ps_cache *cache, uint64_t stamp)
+{
+	struct ps_cache_entry *last =
+	    ps_cache_find(cache, (struct ps_cache_key){ .low = exchange->stamp });
+	size_t count = values->size / sizeof(float);
+	const void *now = values->data, *before = last ? last->bytes.data : NULL;
+	bool differences =
+	    last && last->stamp && last->bytes.size == values->size &&
+	    ps_sparse_size(now, before, count) < usual_size(values, exchange->filters);
+
+	ps_put_u64(out, stamp);
+	ps_put_u8(out, differences);
+	if (differences)
+		ps_sparse_put(out, now, before, count, sizeof(float));
+	else
+		ps_items_put(out, now, count, sizeof(float), exchange->filters);
+	if (last)
+		ps_cache_drop(cache, last);
+	ps_cache_store(cache, (struct ps_cache_key){ .low = stamp }, values, stamp);
+}
+
+void
+ps_changes_get(struct ps_bytes *in, size_t count, struct ps_filter_context *exchange,
+               struct ps_savings *savings)
+{
+	struct ps_buffer *values = &exchange->held;
+	size_t start = in->at, usual;
+	uint64_t stamp = ps_get_u64(in);
+
+	if (ps_get_varint(in, exchange->stamp && values->size == count * sizeof(float))) {
+		ps_sparse_get(in, values->data, count, sizeof(float));
+		usual = usual_size(values, exchange->filters);
+	} else {
+		size_t values_at = in->at;
+
+		ps_buffer_clear(values);
+		ps_items_get(in, values, count, sizeof(float), exchange->filters);
+		usual = in->at - values_at;
+	}
+	exchange->stamp = stamp;
+	ps_saved(savings, PS_FIGURE_SAVED_BY_ZEROS, values->size, usual);
+	ps_saved(savings, PS_FIGURE_SAVED_BY_CHANGES, usual, in->at - start);
+}

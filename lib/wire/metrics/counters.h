@@ -1,0 +1,62 @@
+/* A shard's reply to PS_REQUEST_COUNTERS. */
+#ifndef PS_WIRE_METRICS_COUNTERS_H
+#define PS_WIRE_METRICS_COUNTERS_H
+
+#include "wire/metrics/histogram.h"
+#include "wire/proto/request.h"
+
+enum {
+	PS_HOT_KEYS = 8
+};
+
+/* What one shard did over some time.  It travels as it lies. */
+struct ps_workload {
+	uint64_t elapsed_us, busy_us, pushes, pulls, bytes_in, bytes_out;
+	struct ps_histogram latency_us, staleness;
+};
+
+struct ps_hot_key {
+	uint64_t key;
+	double share; /* of the shard's requests to its table; 0: no key */
+};
+
+/* A table, over the ranges that the shard is the primary of. */
+struct ps_table_count {
+	uint32_t id;
+	uint64_t keys;
+	uint64_t sampled, nonzeros; /* rows looked at, and their weights that are not 0 */
+	struct ps_hot_key hot[PS_HOT_KEYS];
+};
+
+/* Each push is counted by one range alone, and by every copy of that. */
+struct ps_range_count {
+	uint32_t range;
+	uint64_t pushes;
+};
+
+struct ps_counters {
+	uint64_t keys, memory, refused;
+	uint64_t lag_updates, lag_us;  /* what its replicas lack, and for how long they have */
+	struct ps_workload total, job; /* job: while the last one ran; without one, the total */
+	uint32_t range_count, table_count;
+	struct ps_range_count *ranges;
+	struct ps_table_count *tables;
+
+	/* From its copy of range 0, if it has one. */
+	uint32_t job_number, lane_count;
+	uint64_t updates;
+	struct ps_lane_state *lanes;
+};
+
+void ps_workload_subtract(struct ps_workload *later, const struct ps_workload *earlier);
+
+/* Put a key in its place in a list that has the hottest first, if it is hot enough. */
+void ps_hot_keys_offer(struct ps_hot_key hot[PS_HOT_KEYS], struct ps_hot_key key);
+
+void ps_counters_put(struct ps_buffer *out, const struct ps_counters *counters);
+
+/* The caller frees *counters, even if in->failed is set. */
+void ps_counters_get(struct ps_bytes *in, struct ps_counters *counters);
+void ps_counters_free(struct ps_counters *counters);
+
+#endif

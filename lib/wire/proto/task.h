@@ -1,0 +1,65 @@
+/* What the tasks of one srun or mpirun, each a ps-run, tell one another through the manager. */
+#ifndef PS_WIRE_PROTO_TASK_H
+#define PS_WIRE_PROTO_TASK_H
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+/* It only rises.  Every task repeats the highest that it knows, so a new manager learns it. */
+enum ps_stage {
+	PS_STAGE_RENDEZVOUS,
+	PS_STAGE_RUN,
+	PS_STAGE_TERMINATE, /* the copies are to get SIGTERM */
+	PS_STAGE_OVER       /* there is a verdict */
+};
+
+struct ps_task_report {
+	uint64_t launch;
+	uint64_t token; /* of this ps-run, whichever connection it uses */
+	uint32_t rank, tasks, shards, replicas;
+	uint64_t host, cores; /* equal for tasks that share a network stack; a set of cores */
+	uint32_t routes;      /* a bit for each of the manager's addresses that it has reached */
+	uint8_t stage;
+	bool terminated; /* it has had SIGTERM */
+	bool copy_ended;
+	uint32_t wait_status;
+	struct ps_error failure; /* why it cannot do its part; when it is over, the verdict */
+};
+
+/* A copy that failed without excuse. */
+struct ps_failed_copy {
+	bool found;
+	bool lost; /* its task has stopped answering, so there is no wait status */
+	uint32_t rank, wait_status;
+};
+
+struct ps_task_reply {
+	uint8_t stage;
+	struct ps_error failure; /* of some task; when it is over, the verdict */
+	uint32_t chief;          /* the first task that answers, which decides for all */
+
+	uint32_t absent, first_absent; /* tasks that have not been heard */
+	uint32_t routes;               /* that all have reached */
+
+	/* Once none is absent. */
+	uint32_t first_shard, shard_stride; /* the ids that this task runs */
+	uint32_t core_sharers;              /* with this task */
+
+	uint32_t silent, newest_silent; /* tasks that have stopped answering */
+	bool terminated;
+	uint32_t copies_running, untold; /* of the tasks that answer; untold lack the verdict */
+	struct ps_failed_copy culprit;
+
+	bool job_active;
+	uint32_t worker_pid; /* of this task's worker in the last job, or 0 */
+};
+
+void ps_task_report_put(struct ps_buffer *out, const struct ps_task_report *report);
+void ps_task_report_get(struct ps_bytes *in, struct ps_task_report *report);
+void ps_task_reply_put(struct ps_buffer *out, const struct ps_task_reply *news);
+void ps_task_reply_get(struct ps_bytes *in, struct ps_task_reply *news);
+
+/* Keep in *worst the one that says most about why the run failed. */
+void ps_failed_copy_keep_worst(struct ps_failed_copy *worst, struct ps_failed_copy other);
+
+#endif

@@ -1,0 +1,78 @@
+/*
+ * The seam between the cores (shard, manager, client) and whatever carries their messages:
+ * sockets, direct calls, or a simulation.  A core is a node: it does no I/O and reads no clock.
+ */
+#ifndef PS_WIRE_TRANSPORT_NET_H
+#define PS_WIRE_TRANSPORT_NET_H
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+enum {
+	PS_ADDRESS_SIZE = 128
+};
+
+/* A line to one peer, with at most one request in flight.  It must not move once used. */
+struct ps_link {
+	char address[PS_ADDRESS_SIZE];
+	/* The reply is borrowed, and aligned to 8 bytes. */
+	void (*on_reply)(struct ps_link *link, struct ps_bytes reply);
+	void *owner;
+
+	bool busy;
+	int64_t due_us;  /* when the request in flight counts as lost */
+	unsigned misses; /* requests lost in a row */
+	int64_t sent_us;
+	int64_t round_trip_us; /* of the last exchange that was answered */
+	void *line;            /* the net's own */
+};
+
+struct ps_node {
+	/* Takes *request.  Each ticket is given back once, through reply. */
+	void (*on_request)(struct ps_node *node, void *ticket, struct ps_buffer *request);
+	/* Do all that can be done, and return when to be called again at the latest.
+	 * It is called after every delivery. */
+	int64_t (*on_tick)(struct ps_node *node);
+};
+
+struct ps_net {
+	/* Both take *message and leave it empty.  A NULL reply gives the ticket back unanswered. */
+	void (*send)(struct ps_net *net, struct ps_link *link, struct ps_buffer *message);
+	void (*reply)(struct ps_net *net, void *ticket, struct ps_buffer *message);
+	/* Forget the link's request; no reply to it will be delivered. */
+	void (*hang_up)(struct ps_net *net, struct ps_link *link);
+
+	/* For the node's owner.  turn runs the node, waiting up to timeout_us for something to
+	 * deliver; wake ends that wait, from any thread or a signal handler. */
+	int (*turn)(struct ps_net *net, int64_t timeout_us, struct ps_error *err);
+	void (*wake)(struct ps_net *net);
+	void (*free)(struct ps_net *net);
+
+	struct ps_node *node;
+	/* Time spent listening.  It skips the process's own pauses, so that a process which was
+	 * stopped, swapped out or busy does not blame its peers for the silence. */
+	int64_t now_us;
+	uint64_t bytes_sent, bytes_received; /* with the framing that carries them */
+	uint64_t refused;                    /* messages and connections that were not let in */
+};
+
+void ps_link_send(struct ps_net *net, struct ps_link *link, struct ps_buffer *message);
+
+/* The same for a message that stands for size bytes: its reply gets as long as theirs would. */
+void ps_link_send_as(struct ps_net *net, struct ps_link *link, struct ps_buffer *message,
+                     size_t size);
+void ps_link_close(struct ps_net *net, struct ps_link *link);
+
+/* For a link to the manager, before a request: set how long it will wait. */
+void ps_link_limit_backoff(struct ps_link *link, bool may_be_away, bool is_crowded);
+
+/* Close the link and return true if its request is overdue; else lower *next_us to when it is. */
+bool ps_link_expire(struct ps_net *net, struct ps_link *link, int64_t *next_us);
+
+void ps_net_reply(struct ps_net *net, void *ticket, struct ps_buffer *message);
+
+/* For nets: hand a message to its node. */
+void ps_net_deliver_reply(struct ps_net *net, struct ps_link *link, struct ps_bytes reply);
+void ps_net_deliver_request(struct ps_net *net, void *ticket, struct ps_buffer *request);
+
+#endif

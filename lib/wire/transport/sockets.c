@@ -1,0 +1,680 @@
+/*
+ * Raw REQ and REP sockets.  A cooked REQ socket would resend by itself, and a raw REP socket
+ * drops a reply while an earlier one to that peer is being written: hence one request in flight
+ * on a link.  A link that gives up closes its socket, so any reply is to the present request.
+ */
+#include "wire/transport/sockets.h"
+
+#include <nanomsg/nn.h>
+#include <nanomsg/reqrep.h>
+#include <nanomsg/tcp.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/util.h"
+#include "wire/proto/message.h"
+#include "wire/transport/address.h"
+#include "wire/transport/fd-limits.h"
+#include "wire/transport/leader.h"
+#include "wire/transport/secure-channel.h"
+
+/* The most that time may jump beyond a wait that was asked for. */
+#define LONGEST_PAUSE_US (50 * PS_MILLISECOND)
+#define CENSUS_US (250 * PS_MILLISECOND)
+
+enum {
+	PORT_TRIES = 20,
+	REQUESTS_A_TURN = 256,
+	KERNEL_BUFFER = 4 << 20,
+	GREETING = 8,    /* bytes that nanomsg sends each way on a new connection */
+	FRAMING = 12,    /* and before each message: its length and its id */
+	FIXED_POLLS = 2, /* the waker and the server come before the lines */
+	REQUEST_ID = 4,
+	RECENT_CONNECTIONS = 1 << 16
+};
+
+struct line {
+	struct ps_link *link;
+	int socket, readable, writable;
+	bool ipc, greeted, to_leader;
+	void *unsent; /* a message of nanomsg's, held until the connection is made */
+	size_t unsent_size;
+	struct ps_secure_channel tunnel;
+	struct ps_buffer request; /* under a key: kept, in case it must be sealed anew */
+};
+
+struct ticket {
+	void *route; /* the request's control block */
+	struct ps_message_key pass;
+};
+
+/* nanomsg cuts a connection for an oversized message, or for another protocol, and tells nobody.
+ * What shows is that it was accepted and never heard from. */
+struct census {
+	uint32_t *recent; /* connections that were heard from, each at a place by its number */
+	uint64_t heard, unheard, counted;
+	int64_t due_us;
+};
+
+struct sockets {
+	struct ps_net net;
+	const struct ps_contact *contact;
+	bool welcomed; /* the key has proved right, so a refusal is some stranger's */
+	unsigned leader_changes;
+	struct ps_acceptor door;
+	struct census census;
+	int waker, server, server_readable;
+	char socket_file[PS_ADDRESS_SIZE];
+	struct line **lines; /* a closed one is NULL until the next wait */
+	size_t line_count, line_capacity;
+	struct pollfd *polls;
+	size_t poll_capacity;
+	struct ps_buffer reply;
+	int64_t real_us;
+	struct ps_error error; /* kind 0, or why the next turn fails */
+};
+
+static _Atomic uint64_t all_sent, all_received;
+
+void
+ps_sockets_traffic(uint64_t *sent, uint64_t *received)
+{
+	*sent = all_sent;
+	*received = all_received;
+}
+
+/* A net counts for itself the bytes that its node sees.  Over ipc the framing has a byte more. */
+static void
+count_message(uint64_t *of_net, _Atomic uint64_t *of_process, size_t size, size_t seen, bool ipc)
+{
+	*of_net += FRAMING + ipc + size - seen;
+	*of_process += FRAMING + ipc + size;
+}
+
+static int
+open_socket(int protocol)
+{
+	static const struct {
+		int level, option, value;
+	} settings[] = {
+		{ NN_TCP, NN_TCP_NODELAY, 1 },
+		{ NN_SOL_SOCKET, NN_RCVMAXSIZE,
+		  PS_MAX_MESSAGE + REQUEST_ID + PS_SEALED_REQUEST_EXTRA },
+		{ NN_SOL_SOCKET, NN_SNDBUF, KERNEL_BUFFER },
+		{ NN_SOL_SOCKET, NN_RCVBUF, KERNEL_BUFFER },
+		{ NN_SOL_SOCKET, NN_RECONNECT_IVL, 5 },
+		{ NN_SOL_SOCKET, NN_RECONNECT_IVL_MAX, 100 },
+	};
+	int socket = nn_socket(AF_SP_RAW, protocol);
+
+	for (size_t i = 0; socket >= 0 && i < PS_COUNT(settings); i++)
+		nn_setsockopt(socket, settings[i].level, settings[i].option, &settings[i].value,
+		              sizeof settings[i].value);
+	return socket;
+}
+
+static void
+allow_ipv6(int socket, const char *address)
+{
+	int only_ipv4 = !strchr(address, '[');
+
+	nn_setsockopt(socket, NN_SOL_SOCKET, NN_IPV4ONLY, &only_ipv4, sizeof only_ipv4);
+}
+
+static int
+descriptor(int socket, int option)
+{
+	int fd = -1;
+	size_t size = sizeof fd;
+
+	nn_getsockopt(socket, NN_SOL_SOCKET, option, &fd, &size);
+	return fd;
+}
+
+static void
+close_line(struct line *line)
+{
+	if (line->socket >= 0)
+		nn_close(line->socket);
+	if (line->unsent)
+		nn_freemsg(line->unsent);
+	ps_secure_channel_close(&line->tunnel);
+	ps_buffer_free(&line->request);
+	free(line);
+}
+
+static size_t
+count_lines(const struct sockets *s)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < s->line_count; i++)
+		count += s->lines[i] != NULL;
+	return count;
+}
+
+static int
+open_line(struct sockets *s, struct ps_link *link)
+{
+	char place[PS_ADDRESS_SIZE];
+	struct line *line;
+
+	if (ps_capacity_for_line(count_lines(s), &s->error) < 0)
+		return -1;
+	if (PS_RESERVE(s->lines, s->line_capacity, s->line_count + 1) < 0 ||
+	    !(line = calloc(1, sizeof *line)))
+		return ps_fail_memory(&s->error);
+	line->link = link;
+	ps_contact_locate(s->contact, link->address, place);
+	line->to_leader = strcmp(place, link->address) != 0;
+	line->ipc = ps_address_path(place);
+	line->socket = open_socket(NN_REQ);
+	if (line->socket >= 0)
+		allow_ipv6(line->socket, place);
+	if (line->socket < 0 || nn_connect(line->socket, place) < 0) {
+		(void)ps_fail(&s->error, "cannot connect to %s: %s", place,
+		              nn_errno() == EMFILE
+		                  ? "nanomsg allows a process 512 sockets; use fewer shards"
+		                  : nn_strerror(nn_errno()));
+		close_line(line);
+		return -1;
+	}
+	line->readable = descriptor(line->socket, NN_RCVFD);
+	line->writable = descriptor(line->socket, NN_SNDFD);
+	link->line = s->lines[s->line_count++] = line;
+	return 0;
+}
+
+static void
+flush_line(struct ps_net *net, struct line *line)
+{
+	size_t size = line->unsent_size;
+
+	if (nn_send(line->socket, &line->unsent, NN_MSG, NN_DONTWAIT) < 0)
+		return;
+	line->unsent = NULL;
+	count_message(&net->bytes_sent, &all_sent, size, size, line->ipc);
+	if (!line->greeted) {
+		all_sent += GREETING;
+		all_received += GREETING;
+	}
+	line->greeted = true;
+}
+
+/* Return where to write the line's next message.  Without memory it is as good as lost. */
+static unsigned char *
+make_unsent(struct line *line, size_t size)
+{
+	static const unsigned char id[REQUEST_ID] = { 0x80, 0, 0,
+		                                      1 }; /* the top bit ends a route */
+
+	if (line->unsent)
+		nn_freemsg(line->unsent);
+	line->unsent = nn_allocmsg(sizeof id + size, 0);
+	line->unsent_size = size;
+	return line->unsent ? mempcpy(line->unsent, id, sizeof id) : NULL;
+}
+
+static void
+send_plain(struct sockets *s, struct line *line, struct ps_buffer *message)
+{
+	unsigned char *space = message->failed ? NULL : make_unsent(line, message->size);
+
+	if (space) {
+		ps_copy(space, message->data, message->size);
+		flush_line(&s->net, line);
+	}
+	ps_buffer_free(message);
+}
+
+static void
+send_hello(struct sockets *s, struct line *line)
+{
+	struct ps_buffer hello = { 0 };
+
+	ps_secure_channel_hello(&line->tunnel, &s->contact->secret, line->link->address, &hello);
+	s->net.bytes_sent += hello.size;
+	send_plain(s, line, &hello);
+}
+
+static void
+send_sealed(struct sockets *s, struct line *line)
+{
+	unsigned char *space = make_unsent(line, line->request.size + PS_SEALED_REQUEST_EXTRA);
+
+	if (!space)
+		return;
+	ps_secure_channel_seal(&line->tunnel, ps_buffer_bytes(&line->request), space);
+	s->net.bytes_sent += PS_SEALED_REQUEST_EXTRA;
+	flush_line(&s->net, line);
+}
+
+/* Addresses come from other members, and one on another host must not pick a file of ours. */
+static bool
+may_call(const struct sockets *s, const char *address)
+{
+	return !ps_address_path(address) || ps_address_path(s->contact->manager);
+}
+
+static void
+send_request(struct ps_net *net, struct ps_link *link, struct ps_buffer *message)
+{
+	struct sockets *s = (struct sockets *)net;
+	struct line *line;
+
+	if (!link->line && (!may_call(s, link->address) || open_line(s, link) < 0)) {
+		ps_buffer_free(message);
+		return;
+	}
+	line = link->line;
+	if (!s->contact->has_key) {
+		send_plain(s, line, message);
+		return;
+	}
+	line->request = *message;
+	*message = (struct ps_buffer){ 0 };
+	if (ps_secure_channel_usable(&line->tunnel))
+		send_sealed(s, line);
+	else
+		send_hello(s, line);
+}
+
+/* Send the message back along the route, sealed if there is a pass, and free the route. */
+static void
+send_back(struct sockets *s, void *route, const struct ps_buffer *message,
+          struct ps_message_key *pass)
+{
+	size_t size = message->size + (pass ? PS_SEALED_REPLY_EXTRA : 0);
+	void *body = message->failed ? NULL : nn_allocmsg(size, 0);
+	struct nn_iovec piece = { &body, NN_MSG };
+	struct nn_msghdr reply = { &piece, 1, &route, NN_MSG };
+
+	if (!body) {
+		nn_freemsg(route);
+		return;
+	}
+	if (pass)
+		ps_acceptor_seal(pass, ps_buffer_bytes(message), body);
+	else
+		ps_copy(body, message->data, size);
+	if (nn_sendmsg(s->server, &reply, NN_DONTWAIT) < 0)
+		nn_freemsg(body);
+	count_message(&s->net.bytes_sent, &all_sent, size, message->size, s->door.local);
+}
+
+static void
+send_reply(struct ps_net *net, void *given, struct ps_buffer *message)
+{
+	struct sockets *s = (struct sockets *)net;
+	struct ticket *ticket = given;
+
+	if (message) {
+		send_back(s, ticket->route, message, s->door.secret ? &ticket->pass : NULL);
+		ps_buffer_free(message);
+	} else {
+		nn_freemsg(ticket->route);
+	}
+	free(ticket);
+}
+
+static void
+hang_up(struct ps_net *net, struct ps_link *link)
+{
+	struct sockets *s = (struct sockets *)net;
+
+	if (((struct line *)link->line)->to_leader && link->busy && net->now_us >= link->due_us)
+		ps_leader_recheck(s->contact->leader);
+	for (size_t i = 0; i < s->line_count; i++)
+		if (s->lines[i] == link->line)
+			s->lines[i] = NULL;
+	close_line(link->line);
+}
+
+/* The caller passes in->data to nn_freemsg.  It lies just behind its route, so it is not aligned
+ * until it has been copied or unsealed. */
+static bool
+receive(int socket, struct ps_bytes *in, void **route)
+{
+	void *body;
+	struct nn_iovec piece = { &body, NN_MSG };
+	struct nn_msghdr message = { &piece, 1, route, route ? NN_MSG : 0 };
+	int size = nn_recvmsg(socket, &message, NN_DONTWAIT);
+
+	if (size >= 0)
+		*in = ps_bytes_of(body, (size_t)size);
+	return size >= 0;
+}
+
+/* A route is its size, and then the number of its connection, with the high byte first. */
+static void
+note_connection(struct census *census, void *route)
+{
+	struct nn_msghdr message = { .msg_control = &route, .msg_controllen = NN_MSG };
+	uint32_t number;
+
+	memcpy(&number, NN_CMSG_DATA(NN_CMSG_FIRSTHDR(&message)) + sizeof(size_t), sizeof number);
+	number = __builtin_bswap32(number) + 1;
+	census->heard += census->recent[number % RECENT_CONNECTIONS] != number;
+	census->recent[number % RECENT_CONNECTIONS] = number;
+}
+
+/* Counting only what two censuses in a row show leaves out those that are about to speak. */
+static void
+take_census(struct sockets *s)
+{
+	struct census *c = &s->census;
+	uint64_t accepted = nn_get_statistic(s->server, NN_STAT_ACCEPTED_CONNECTIONS);
+	uint64_t unheard = accepted - PS_MIN(accepted, c->heard);
+
+	if (PS_MIN(unheard, c->unheard) > c->counted) {
+		s->net.refused += PS_MIN(unheard, c->unheard) - c->counted;
+		c->counted = PS_MIN(unheard, c->unheard);
+	}
+	c->unheard = unheard;
+	c->due_us = s->net.now_us + CENSUS_US;
+}
+
+static void
+serve_request(struct sockets *s, struct ps_bytes in, struct ticket arrived)
+{
+	struct ps_buffer out = { 0 };
+	enum ps_acceptor_result verdict = ps_acceptor_receive(&s->door, in, &out, &arrived.pass);
+	struct ticket *ticket =
+	    verdict == PS_ACCEPTOR_REQUEST && !out.failed ? malloc(sizeof *ticket) : NULL;
+
+	nn_freemsg((void *)in.data);
+	note_connection(&s->census, arrived.route);
+	count_message(&s->net.bytes_received, &all_received, in.size, ticket ? out.size : 0,
+	              s->door.local);
+	s->net.refused += verdict == PS_ACCEPTOR_REFUSED;
+	if (ticket) {
+		*ticket = arrived;
+		ps_net_deliver_request(&s->net, ticket, &out);
+		return;
+	}
+	if (verdict == PS_ACCEPTOR_REQUEST) {
+		nn_freemsg(arrived.route);
+	} else {
+		s->net.bytes_sent += out.size;
+		send_back(s, arrived.route, &out, NULL);
+	}
+	ps_buffer_free(&out);
+}
+
+static void
+serve_requests(struct sockets *s)
+{
+	struct ticket arrived = { 0 };
+	struct ps_bytes in;
+
+	for (int i = 0; i < REQUESTS_A_TURN && receive(s->server, &in, &arrived.route); i++)
+		serve_request(s, in, arrived);
+}
+
+/* Return whether s->reply now holds the reply. */
+static bool
+hear(struct sockets *s, struct line *line, struct ps_bytes in)
+{
+	enum ps_secure_result heard;
+
+	if (!s->contact->has_key) {
+		ps_buffer_set(&s->reply, in.data, in.size);
+		return true;
+	}
+	heard = ps_secure_channel_receive(&line->tunnel, &s->contact->secret, in, &s->reply);
+	s->welcomed |= heard == PS_SECURE_OPENED;
+	if (heard == PS_SECURE_OPENED)
+		send_sealed(s, line);
+	else if (heard == PS_SECURE_UNKNOWN)
+		send_hello(s, line);
+	return heard == PS_SECURE_REPLY || (heard == PS_SECURE_REFUSED && !s->welcomed);
+}
+
+static void
+serve_line(struct sockets *s, struct line *line)
+{
+	struct ps_bytes in;
+	bool answered;
+
+	if (line->unsent) {
+		flush_line(&s->net, line);
+		return;
+	}
+	if (!receive(line->socket, &in, NULL))
+		return;
+	answered = hear(s, line, in) && !s->reply.failed;
+	nn_freemsg((void *)in.data);
+	count_message(&s->net.bytes_received, &all_received, in.size, answered ? s->reply.size : 0,
+	              line->ipc);
+	if (answered) {
+		ps_buffer_free(&line->request);
+		ps_net_deliver_reply(&s->net, line->link, ps_buffer_bytes(&s->reply));
+	}
+}
+
+static void
+advance_time(struct sockets *s, int64_t expected_us)
+{
+	int64_t real_us = ps_now_us();
+
+	s->net.now_us += PS_MIN(real_us - s->real_us, expected_us + LONGEST_PAUSE_US);
+	s->real_us = real_us;
+}
+
+static int
+list_polls(struct sockets *s)
+{
+	size_t kept = 0;
+
+	if (PS_RESERVE(s->polls, s->poll_capacity, s->line_count + FIXED_POLLS) < 0)
+		return -1;
+	s->polls[0] = (struct pollfd){ .fd = s->waker, .events = POLLIN };
+	s->polls[1] = (struct pollfd){ .fd = s->server_readable, .events = POLLIN };
+	for (size_t i = 0; i < s->line_count; i++) {
+		struct line *line = s->lines[i];
+		int fd;
+
+		if (!line)
+			continue;
+		fd = line->unsent ? line->writable : line->readable;
+		s->polls[FIXED_POLLS + kept] =
+		    (struct pollfd){ .fd = line->link->busy ? fd : -1, .events = POLLIN };
+		s->lines[kept++] = line;
+	}
+	s->line_count = kept;
+	return 0;
+}
+
+static void
+wait_and_deliver(struct sockets *s, int64_t timeout_us)
+{
+	struct timespec timeout = { timeout_us / PS_SECOND, timeout_us % PS_SECOND * 1000 };
+	size_t lines = s->line_count;
+	int ready = ppoll(s->polls, lines + FIXED_POLLS, &timeout, NULL);
+	eventfd_t wakes;
+
+	advance_time(s, timeout_us);
+	if (ready <= 0)
+		return;
+	if (s->polls[0].revents)
+		eventfd_read(s->waker, &wakes);
+	if (s->polls[1].revents)
+		serve_requests(s);
+	for (size_t i = 0; i < lines; i++)
+		if (s->polls[FIXED_POLLS + i].revents && s->lines[i])
+			serve_line(s, s->lines[i]);
+}
+
+/* Give up at once on a manager that no longer leads. */
+static void
+follow_leader(struct sockets *s)
+{
+	char place[PS_ADDRESS_SIZE];
+	unsigned changes = ps_leader_address(s->contact->leader, place);
+
+	for (size_t i = 0; changes != s->leader_changes && i < s->line_count; i++) {
+		struct ps_link *link =
+		    s->lines[i] && s->lines[i]->to_leader ? s->lines[i]->link : NULL;
+
+		if (link && link->busy)
+			link->due_us = s->net.now_us;
+		else if (link)
+			ps_link_close(&s->net, link);
+	}
+	s->leader_changes = changes;
+}
+
+static int
+turn(struct ps_net *net, int64_t timeout_us, struct ps_error *err)
+{
+	struct sockets *s = (struct sockets *)net;
+	int64_t next_us;
+
+	advance_time(s, 0);
+	if (s->contact->leader)
+		follow_leader(s);
+	next_us = net->node->on_tick(net->node);
+	if (list_polls(s) < 0)
+		return ps_fail_memory(err);
+	/* A short wait also bounds how much of a pause inside it counts as listening. */
+	timeout_us = PS_MIN(timeout_us, PS_MANAGER_PARK_US);
+	wait_and_deliver(s, PS_MAX(0, PS_MIN(timeout_us, next_us - net->now_us)));
+	if (s->server >= 0 && net->now_us >= s->census.due_us)
+		take_census(s);
+	net->node->on_tick(net->node);
+	if (!s->error.kind)
+		return 0;
+	*err = s->error;
+	return -1;
+}
+
+static void
+wake(struct ps_net *net)
+{
+	int cause = errno;
+
+	eventfd_write(((struct sockets *)net)->waker, 1);
+	errno = cause;
+}
+
+/* nanomsg's thread runs while any socket is open, and a forked child would wait for it in vain. */
+static atomic_int open_nets, their_process;
+
+static void
+free_sockets(struct ps_net *net)
+{
+	struct sockets *s = (struct sockets *)net;
+
+	for (size_t i = 0; i < s->line_count; i++)
+		if (s->lines[i])
+			close_line(s->lines[i]);
+	if (s->socket_file[0])
+		unlink(s->socket_file);
+	if (s->server >= 0)
+		nn_close(s->server);
+	close(s->waker);
+	ps_acceptor_close(&s->door);
+	ps_buffer_free(&s->reply);
+	free(s->census.recent);
+	free(s->lines);
+	free(s->polls);
+	free(s);
+	open_nets--;
+}
+
+int
+ps_sockets_open(struct ps_net **out, const struct ps_contact *contact, struct ps_error *err)
+{
+	struct sockets *s;
+
+	*out = NULL;
+	if (open_nets > 0 && their_process != getpid())
+		return ps_fail_usage(err, "this process was forked from one with an open client; "
+		                          "it must exec before it connects");
+	if (!(s = calloc(1, sizeof *s)))
+		return ps_fail_memory(err);
+	s->waker = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (s->waker < 0) {
+		free(s);
+		return ps_fail_errno(err, "eventfd");
+	}
+	s->net = (struct ps_net){ .send = send_request,
+		                  .reply = send_reply,
+		                  .hang_up = hang_up,
+		                  .turn = turn,
+		                  .wake = wake,
+		                  .free = free_sockets };
+	s->contact = contact;
+	s->server = s->server_readable = -1;
+	s->real_us = ps_now_us();
+	their_process = getpid();
+	open_nets++;
+	*out = &s->net;
+	return 0;
+}
+
+static int
+bind_server(struct sockets *s, char address[PS_ADDRESS_SIZE], struct ps_error *err)
+{
+	bool any_port = ps_address_any_port(address);
+
+	/* nanomsg cannot bind port 0, and another process may take a port that we found free. */
+	for (int tries = 1;; tries++) {
+		if (any_port && ps_address_pick_port(address, err) < 0)
+			return -1;
+		if (nn_bind(s->server, address) >= 0)
+			return 0;
+		if (!any_port || nn_errno() != EADDRINUSE || tries == PORT_TRIES)
+			return ps_fail(err, "cannot listen on %s: %s", address,
+			               nn_strerror(nn_errno()));
+	}
+}
+
+int
+ps_sockets_listen(struct ps_net *net, char address[PS_ADDRESS_SIZE], struct ps_error *err)
+{
+	struct sockets *s = (struct sockets *)net;
+	const char *path = ps_address_path(address);
+	struct stat there;
+	mode_t mask;
+	int result;
+
+	if (ps_contact_may_listen(s->contact, address, err) < 0)
+		return -1;
+	/* nanomsg would remove whatever is in its way. */
+	if (path && lstat(path, &there) == 0 && !S_ISSOCK(there.st_mode))
+		return ps_fail(err, "cannot listen on %s: a file is in the way", address);
+	s->door.secret = s->contact->has_key ? &s->contact->secret : NULL;
+	s->door.local = path;
+	s->census.recent = calloc(RECENT_CONNECTIONS, sizeof *s->census.recent);
+	if (!s->census.recent)
+		return ps_fail_memory(err);
+	if (ps_acceptor_open(&s->door, err) < 0)
+		return -1;
+	s->server = open_socket(NN_REP);
+	if (s->server < 0)
+		return ps_fail(err, "cannot listen on %s: %s", address, nn_strerror(nn_errno()));
+	allow_ipv6(s->server, address);
+	/* A socket file is its owner's alone from the first moment. */
+	mask = umask(0177);
+	result = bind_server(s, address, err);
+	umask(mask);
+	if (result < 0)
+		return -1;
+	ps_capacity_for_clients();
+	s->server_readable = descriptor(s->server, NN_RCVFD);
+	if (path)
+		PS_SET_TEXT(s->socket_file, path);
+	return 0;
+}
+
+void
+ps_sockets_require_address(struct ps_net *net, const char *address)
+{
+	PS_SET_TEXT(((struct sockets *)net)->door.name, address);
+}
