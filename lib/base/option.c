@@ -154,7 +154,9 @@ print_real(const struct ps_option *option, const void *field, FILE *out)
 	    option->size == sizeof(float) ? *(const float *)field : (float)*(const double *)field;
 	char text[PS_NUMBER_SIZE] = "default";
 
-	if (!isnan(value))
+	if (!isnan(value) && option->digits)
+		snprintf(text, sizeof text, "%.*g", option->digits, value);
+	else if (!isnan(value))
 		ps_format_float(text, value);
 	fputs(text, out);
 }
@@ -311,19 +313,34 @@ has_setting(const struct ps_option_group *group, const struct ps_option *option)
 	return option->agreement == PS_AGREE_ALWAYS;
 }
 
-void
+static int
+print_setting(const struct ps_option_group *group, const struct ps_option *option, FILE *out)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *value = open_memstream(&text, &size);
+	bool failed;
+
+	if (!value)
+		return -1;
+	if (option->agreement == PS_AGREE_ON_PRESENCE)
+		fputs("on", value);
+	else
+		option->type->print(option, field_of(group, option), value);
+	failed = ferror(value);
+	failed |= fclose(value) != 0 || !text;
+	if (!failed && size > 0)
+		fprintf(out, "%s %s\n", option->name, text);
+	free(text);
+	return failed ? -1 : 0;
+}
+
+int
 ps_options_print_settings(const struct ps_option_group *groups, FILE *out)
 {
-	for (const struct ps_option_group *g = groups; g->rows; g++) {
-		for (const struct ps_option *o = g->rows; o->name; o++) {
-			if (!has_setting(g, o))
-				continue;
-			fprintf(out, "%s ", o->name);
-			if (o->agreement == PS_AGREE_ON_PRESENCE)
-				fputs("on", out);
-			else
-				o->type->print(o, field_of(g, o), out);
-			fputc('\n', out);
-		}
-	}
+	for (const struct ps_option_group *g = groups; g->rows; g++)
+		for (const struct ps_option *o = g->rows; o->name; o++)
+			if (has_setting(g, o) && print_setting(g, o, out) < 0)
+				return -1;
+	return 0;
 }

@@ -25,7 +25,8 @@ struct ps_option_type {
 	int (*parse)(const struct ps_option *option, const char *text, void *field,
 	             struct ps_error *err);
 
-	/* The value, as the settings have it.  It may be NULL if no such option is agreed. */
+	/* The value, as the settings have it; if it writes nothing, they get no line.  It may be
+	 * NULL if no such option is agreed. */
 	void (*print)(const struct ps_option *option, const void *field, FILE *out);
 
 	size_t size; /* that its fields must have, or 0 */
@@ -52,6 +53,7 @@ struct ps_option {
 	const char *initial;             /* parsed before the command line, unless it is NULL */
 	char letter;                     /* a short form, or 0 */
 	enum ps_agreement agreement;
+	int digits;     /* of a float in the settings; 0: as few as read back exactly */
 	unsigned needs; /* what a model must have to take it; learn/ defines the bits */
 };
 
@@ -89,8 +91,9 @@ bool ps_option_given(const struct ps_option_group *groups, const char *name);
 
 void ps_options_print_help(const struct ps_option_group *groups, FILE *out);
 
-/* A line "--option value" for each option on which workers must agree. */
-void ps_options_print_settings(const struct ps_option_group *groups, FILE *out);
+/* A line "--option value" for each option on which workers must agree.  Returns -1 if memory
+ * runs out. */
+int ps_options_print_settings(const struct ps_option_group *groups, FILE *out);
 
 /* For types of one's own. */
 

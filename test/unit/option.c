@@ -31,7 +31,7 @@ static const struct ps_option numbers[] = {
 	  .agreement = PS_AGREE_IF_NONZERO },
 	{ "--seed", "N", "any", FIELD(seed, u64), .agreement = PS_AGREE_ALWAYS },
 	{ "--rate", "X", "a step", FIELD(rate, float), .most = 1, .agreement = PS_AGREE_ALWAYS },
-	{ "--tol", "X", "when to stop", FIELD(tolerance, double), .most = 1,
+	{ "--tol", "X", "when to stop", FIELD(tolerance, double), .most = 1, .digits = 3,
 	  .agreement = PS_AGREE_IF_GIVEN },
 	{ "--memory", "SIZE", "a limit", FIELD(memory, size) },
 	{ 0 },
@@ -40,7 +40,8 @@ static const struct ps_option numbers[] = {
 static const struct ps_option words[] = {
 	{ "-o", "FILE", "a text that is so long that it does not fit on one line of the help",
 	  FIELD(output, text), .agreement = PS_AGREE_ON_PRESENCE },
-	{ "--cluster", "ADDRESS", "where", FIELD(cluster, text), .letter = 'c' },
+	{ "--cluster", "ADDRESS", "where", FIELD(cluster, text), .letter = 'c',
+	  .agreement = PS_AGREE_IF_GIVEN },
 	{ "--colour", "NAME", "", FIELD(colour, choice), .choice = colour, .initial = "green",
 	  .agreement = PS_AGREE_ALWAYS },
 	{ "--shade", "NAME", "of the rim (as the rest)", FIELD(shade, choice), .choice = colour },
@@ -70,6 +71,12 @@ set(const char *name, const char *text)
 			if (strcmp(o->name, name) == 0)
 				return ps_option_set(g, o, text, &error);
 	return ps_fail(&error, "no row is named %s", name);
+}
+
+static void
+print_settings(const struct ps_option_group *all, FILE *out)
+{
+	assert_int_equal(ps_options_print_settings(all, out), 0);
 }
 
 static void
@@ -163,8 +170,8 @@ settings_have_what_must_agree(void **state)
 	(void)state;
 	assert_ok(set("--staleness", "0"));
 	assert_ok(set("--memory", "1G"));
-	assert_prints(ps_options_print_settings,
-	              "--seed 0\n--rate default\n--colour green\n--shuffle off\n");
+	assert_ok(set("--cluster", "")); /* which prints nothing */
+	assert_prints(print_settings, "--seed 0\n--rate default\n--colour green\n--shuffle off\n");
 	assert_ok(set("--passes", "3"));
 	assert_ok(set("--staleness", "inf"));
 	assert_ok(set("--seed", "18446744073709551615"));
@@ -173,9 +180,9 @@ settings_have_what_must_agree(void **state)
 	assert_ok(set("-o", "model"));
 	assert_ok(set("--shuffle", NULL));
 	assert_ok(set("--quiet", NULL));
-	assert_prints(ps_options_print_settings,
+	assert_prints(print_settings,
 	              "--passes 3\n--staleness inf\n--seed 18446744073709551615\n--rate 0.1\n"
-	              "--tol 0.12345679\n-o on\n--colour green\n--shuffle on\n--quiet on\n");
+	              "--tol 0.123\n-o on\n--colour green\n--shuffle on\n--quiet on\n");
 }
 
 int
