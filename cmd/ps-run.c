@@ -2,12 +2,12 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "base/thread.h"
 #include "common/cluster.h"
 #include "common/daemon.h"
 #include "common/libraries.h"
 #include "common/program.h"
 #include "common/shape.h"
-#include "compute/simd.h"
 #include "run/interface.h"
 #include "run/resume-hint.h"
 #include "run/run.h"

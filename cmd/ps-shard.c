@@ -1,9 +1,9 @@
 /* ps-shard: hold ranges of a cluster's tables. */
+#include "base/thread.h"
 #include "common/cluster.h"
 #include "common/daemon.h"
 #include "common/libraries.h"
 #include "common/program.h"
-#include "compute/simd.h"
 #include "shard/serve.h"
 #include "wire/proto/view.h"
 

@@ -1,13 +1,13 @@
 /* ps-worker: train a model, alone or as one worker of a cluster. */
 #include <signal.h>
 
+#include "base/thread.h"
 #include "client/admin/control.h"
 #include "client/kv/tables.h"
 #include "common/endless.h"
 #include "common/meter.h"
 #include "common/network.h"
 #include "common/text.h"
-#include "compute/simd.h"
 #include "learn/core/model-type.h"
 #include "run/launcher.h"
 #include "stat/export.h"

@@ -4,7 +4,6 @@
 
 #include "base/util.h"
 #include "io/local/descriptor.h"
-#include "stat/print.h"
 #include "stat/stat.h"
 #include "terminal.h"
 

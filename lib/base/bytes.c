@@ -1,5 +1,7 @@
 #include "base/bytes.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/util.h"
@@ -75,6 +77,31 @@ void
 ps_put_text(struct ps_buffer *b, const char *text)
 {
 	ps_put_blob(b, text, strlen(text));
+}
+
+void
+ps_put_printf(struct ps_buffer *b, const char *format, ...)
+{
+	va_list arguments;
+	char *space;
+	int size;
+
+	va_start(arguments, format);
+	size = vsnprintf(NULL, 0, format, arguments);
+	va_end(arguments);
+	space = ps_put_space(b, (size_t)size + 1);
+	if (!space)
+		return;
+	va_start(arguments, format);
+	vsnprintf(space, (size_t)size + 1, format, arguments);
+	va_end(arguments);
+	b->size--;
+}
+
+const char *
+ps_buffer_text(const struct ps_buffer *b)
+{
+	return b->size > 0 && !b->failed ? (const char *)b->data : "";
 }
 
 void

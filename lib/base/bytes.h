@@ -10,6 +10,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/error.h"
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "arrays are stored as they lie");
 
 /* Zero it to start.  data is aligned as malloc aligns. */
@@ -38,6 +40,10 @@ void ps_put_padding(struct ps_buffer *b);
 /* A u32 length, then the bytes. */
 void ps_put_blob(struct ps_buffer *b, const void *data, size_t size);
 void ps_put_text(struct ps_buffer *b, const char *text);
+
+/* Append formatted text, and keep a NUL behind it; and borrow such text, or "" if there is none. */
+void ps_put_printf(struct ps_buffer *b, const char *format, ...) PS_PRINTF(2);
+const char *ps_buffer_text(const struct ps_buffer *b);
 
 /* Overwrite a u32 that was appended at offset. */
 void ps_patch_u32(struct ps_buffer *b, size_t offset, uint32_t value);

@@ -8,13 +8,15 @@
 
 #include "base/thread.h"
 #include "base/time.h"
+#include "base/util.h"
 
 /* The last tasks usually end sooner than the owner could sleep and wake. */
 #define SPIN_US 100
+#define IO_THREADS 12
 
 struct ps_thread_pool {
 	unsigned size, started;
-	pid_t process; /* that started the helpers, or 0 */
+	pid_t process; /* that started the workers, or 0 */
 
 	pthread_mutex_t lock; /* for all that follows */
 	pthread_cond_t has_tasks, has_finished;
@@ -23,125 +25,154 @@ struct ps_thread_pool {
 	size_t begun, count;
 	atomic_size_t unfinished;
 	bool closing;
-	pthread_t helpers[];
+	pthread_t workers[];
 };
 
 /* The lock is held before and after. */
 static void
-take_tasks(struct ps_thread_pool *team)
+run_tasks(struct ps_thread_pool *pool)
 {
-	while (team->begun < team->count) {
-		size_t index = team->begun++;
+	while (pool->begun < pool->count) {
+		size_t index = pool->begun++;
 
-		pthread_mutex_unlock(&team->lock);
-		team->task(team->context, index);
-		pthread_mutex_lock(&team->lock);
-		if (--team->unfinished == 0)
-			pthread_cond_signal(&team->has_finished);
+		pthread_mutex_unlock(&pool->lock);
+		pool->task(pool->context, index);
+		pthread_mutex_lock(&pool->lock);
+		if (--pool->unfinished == 0)
+			pthread_cond_signal(&pool->has_finished);
 	}
 }
 
 static void *
-help(void *argument)
+work(void *argument)
 {
-	struct ps_thread_pool *team = argument;
+	struct ps_thread_pool *pool = argument;
 
-	pthread_mutex_lock(&team->lock);
-	for (take_tasks(team); !team->closing; take_tasks(team))
-		pthread_cond_wait(&team->has_tasks, &team->lock);
-	pthread_mutex_unlock(&team->lock);
+	pthread_mutex_lock(&pool->lock);
+	for (run_tasks(pool); !pool->closing; run_tasks(pool))
+		pthread_cond_wait(&pool->has_tasks, &pool->lock);
+	pthread_mutex_unlock(&pool->lock);
 	return NULL;
 }
 
 struct ps_thread_pool *
 ps_thread_pool_new(unsigned threads)
 {
-	struct ps_thread_pool *team =
-	    threads > 1 ? calloc(1, sizeof *team + threads * sizeof *team->helpers) : NULL;
+	struct ps_thread_pool *pool =
+	    threads > 1 ? calloc(1, sizeof *pool + threads * sizeof *pool->workers) : NULL;
 
-	if (!team)
+	if (!pool)
 		return NULL;
-	team->size = threads;
-	pthread_mutex_init(&team->lock, NULL);
-	pthread_cond_init(&team->has_tasks, NULL);
-	pthread_cond_init(&team->has_finished, NULL);
-	return team;
+	pool->size = threads;
+	pthread_mutex_init(&pool->lock, NULL);
+	pthread_cond_init(&pool->has_tasks, NULL);
+	pthread_cond_init(&pool->has_finished, NULL);
+	return pool;
 }
 
-/* A forked child has none of the helpers, and must not wait for them. */
+/* A forked child has none of the workers, and must not wait for them. */
 static bool
-is_alone(const struct ps_thread_pool *team)
+runs_inline(const struct ps_thread_pool *pool)
 {
-	return !team || (team->process && team->process != getpid());
+	return !pool || (pool->process && pool->process != getpid());
 }
 
 void
-ps_thread_pool_free(struct ps_thread_pool *team)
+ps_thread_pool_free(struct ps_thread_pool *pool)
 {
-	if (is_alone(team)) {
-		free(team);
+	if (runs_inline(pool)) {
+		free(pool);
 		return;
 	}
-	pthread_mutex_lock(&team->lock);
-	team->closing = true;
-	pthread_mutex_unlock(&team->lock);
-	pthread_cond_broadcast(&team->has_tasks);
-	while (team->started > 0)
-		pthread_join(team->helpers[--team->started], NULL);
-	pthread_cond_destroy(&team->has_tasks);
-	pthread_cond_destroy(&team->has_finished);
-	pthread_mutex_destroy(&team->lock);
-	free(team);
+	pthread_mutex_lock(&pool->lock);
+	pool->closing = true;
+	pthread_mutex_unlock(&pool->lock);
+	pthread_cond_broadcast(&pool->has_tasks);
+	while (pool->started > 0)
+		pthread_join(pool->workers[--pool->started], NULL);
+	pthread_cond_destroy(&pool->has_tasks);
+	pthread_cond_destroy(&pool->has_finished);
+	pthread_mutex_destroy(&pool->lock);
+	free(pool);
 }
 
 unsigned
-ps_thread_pool_size(const struct ps_thread_pool *team)
+ps_thread_pool_size(const struct ps_thread_pool *pool)
 {
-	return team ? team->size : 1;
+	return pool ? pool->size : 1;
 }
 
 static void
-start_helpers(struct ps_thread_pool *team)
+start_workers(struct ps_thread_pool *pool)
 {
 	struct ps_error ignored; /* fewer threads only take longer */
 
-	while (team->started + 1 < team->size &&
-	       ps_thread_start(&team->helpers[team->started], help, team, &ignored) == 0)
-		team->started++;
-	team->process = getpid();
+	while (pool->started + 1 < pool->size &&
+	       ps_thread_start(&pool->workers[pool->started], work, pool, &ignored) == 0)
+		pool->started++;
+	pool->process = getpid();
 }
 
 static void
-await_helpers(struct ps_thread_pool *team)
+await_workers(struct ps_thread_pool *pool)
 {
-	for (int64_t until_us = ps_now_us() + SPIN_US; team->unfinished && ps_now_us() < until_us;)
+	for (int64_t until_us = ps_now_us() + SPIN_US; pool->unfinished && ps_now_us() < until_us;)
 		sched_yield();
-	pthread_mutex_lock(&team->lock);
-	while (team->unfinished)
-		pthread_cond_wait(&team->has_finished, &team->lock);
-	pthread_mutex_unlock(&team->lock);
+	pthread_mutex_lock(&pool->lock);
+	while (pool->unfinished)
+		pthread_cond_wait(&pool->has_finished, &pool->lock);
+	pthread_mutex_unlock(&pool->lock);
 }
 
 void
-ps_thread_pool_run(struct ps_thread_pool *team, ps_thread_pool_task *task, void *context,
+ps_thread_pool_run(struct ps_thread_pool *pool, ps_thread_pool_task *task, void *context,
                    size_t count)
 {
-	if (count < 2 || is_alone(team)) {
+	if (count < 2 || runs_inline(pool)) {
 		for (size_t index = 0; index < count; index++)
 			task(context, index);
 		return;
 	}
-	if (!team->process)
-		start_helpers(team);
-	pthread_mutex_lock(&team->lock);
-	team->task = task;
-	team->context = context;
-	team->begun = 0;
-	team->unfinished = team->count = count;
-	pthread_mutex_unlock(&team->lock);
-	pthread_cond_broadcast(&team->has_tasks);
-	pthread_mutex_lock(&team->lock);
-	take_tasks(team);
-	pthread_mutex_unlock(&team->lock);
-	await_helpers(team);
+	if (!pool->process)
+		start_workers(pool);
+	pthread_mutex_lock(&pool->lock);
+	pool->task = task;
+	pool->context = context;
+	pool->begun = 0;
+	pool->unfinished = pool->count = count;
+	pthread_mutex_unlock(&pool->lock);
+	pthread_cond_broadcast(&pool->has_tasks);
+	pthread_mutex_lock(&pool->lock);
+	run_tasks(pool);
+	pthread_mutex_unlock(&pool->lock);
+	await_workers(pool);
+}
+
+struct fallible_run {
+	ps_fallible_task *task;
+	void *context;
+	atomic_bool failed;
+	struct ps_error *first_error;
+};
+
+static void
+run_unless_failed(void *context, size_t index)
+{
+	struct fallible_run *run = context;
+	struct ps_error error;
+
+	if (!run->failed && run->task(run->context, index, &error) < 0 &&
+	    !atomic_exchange(&run->failed, true))
+		*run->first_error = error;
+}
+
+int
+ps_run_concurrently(ps_fallible_task *task, void *context, size_t count, struct ps_error *err)
+{
+	struct fallible_run run = { .task = task, .context = context, .first_error = err };
+	struct ps_thread_pool *pool = ps_thread_pool_new((unsigned)PS_MIN(count, IO_THREADS));
+
+	ps_thread_pool_run(pool, run_unless_failed, &run, count);
+	ps_thread_pool_free(pool);
+	return run.failed ? -1 : 0;
 }

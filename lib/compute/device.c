@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/thread.h"
 #include "base/util.h"
 #include "compute/cpu/blas.h"
-#include "compute/simd.h"
 
 #define PLUGIN "libps-cuda.so"
 

@@ -11,6 +11,7 @@
 
 #include <ps/error.h>
 
+#include "base/thread.h"
 #include "compute/operation.h"
 
 /* Rises with any change to this file or to task.h, so that a stale plug-in is refused. */
@@ -39,7 +40,7 @@ struct ps_device {
 
 	void (*multiply)(struct ps_device *device, const struct ps_gemm *product);
 	void (*run)(struct ps_device *device, enum ps_operation operation,
-	            const struct ps_task *task);
+	            const struct ps_op_args *task);
 	int (*wait)(struct ps_device *device, struct ps_error *err);
 	/* Wait for the downloads so far, but not for work that was queued after them. */
 	int (*collect)(struct ps_device *device, struct ps_error *err);

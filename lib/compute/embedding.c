@@ -102,7 +102,7 @@ ps_embedder_upload(struct ps_embedder *e, const struct ps_sparse_matrix *host,
 }
 
 static void
-run(const struct ps_embedder *e, enum ps_operation operation, struct ps_task task)
+run(const struct ps_embedder *e, enum ps_operation operation, struct ps_op_args task)
 {
 	if (task.rows)
 		e->device->run(e->device, operation, &task);
@@ -119,8 +119,9 @@ rows_of(struct ps_sparse_matrix x, struct ps_embedding_batch step, uint32_t grou
 void
 ps_embedder_pool(const struct ps_embedder *e, struct ps_embedding_batch step)
 {
-	struct ps_task task = { step.rows * slot_count(e), ps_embedding_width(e->shape), e->inputs,
-		                step.weights, .sparse = rows_of(e->by_slot, step, slot_count(e)) };
+	struct ps_op_args task = { step.rows * slot_count(e), ps_embedding_width(e->shape),
+		                   e->inputs, step.weights,
+		                   .sparse = rows_of(e->by_slot, step, slot_count(e)) };
 
 	run(e, PS_FILL, task);
 	run(e, PS_GATHER, task);
@@ -130,9 +131,9 @@ void
 ps_embedder_add_pairs(const struct ps_embedder *e, struct ps_embedding_batch step, float *scores)
 {
 	run(e, PS_PAIRS,
-	    (struct ps_task){ step.rows, e->shape->scores, scores, step.weights,
-	                      e->shape->pair_scale, .sparse = rows_of(e->by_row, step, 1),
-	                      .width = 1 + e->shape->factors });
+	    (struct ps_op_args){ step.rows, e->shape->scores, scores, step.weights,
+	                         e->shape->pair_scale, .sparse = rows_of(e->by_row, step, 1),
+	                         .width = 1 + e->shape->factors });
 }
 
 /* The pair terms are taken as if each feature met itself too, and that is then taken out. */
@@ -141,14 +142,15 @@ ps_embedder_backward(const struct ps_embedder *e, struct ps_embedding_batch step
                      const float *slopes, float *gradients)
 {
 	uint32_t width = ps_embedding_width(e->shape);
-	struct ps_task whole = { step.features, width, gradients, .in = step.weights };
-	struct ps_task scatter = { SCATTER_SHARES, width, gradients, e->on_own,
-		                   .sparse = rows_of(e->by_row, step, 1) };
+	struct ps_op_args whole = { step.features, width, gradients, .in = step.weights };
+	struct ps_op_args scatter = { SCATTER_SHARES, width, gradients, e->on_own,
+		                      .sparse = rows_of(e->by_row, step, 1) };
 
 	run(e, PS_PAIR_SLOPES,
-	    (struct ps_task){ step.rows, width, e->input_slopes, e->inputs, e->shape->pair_scale,
-	                      .width = 1 + e->shape->factors, .shares = slopes, .mean = e->on_own,
-	                      .l2 = e->shape->decay, .slots = slot_count(e) });
+	    (struct ps_op_args){ step.rows, width, e->input_slopes, e->inputs, e->shape->pair_scale,
+	                         .width = 1 + e->shape->factors, .shares = slopes,
+	                         .mean = e->on_own, .l2 = e->shape->decay,
+	                         .slots = slot_count(e) });
 	run(e, PS_FILL, whole);
 	scatter.sparse.values = e->row_squares;
 	run(e, PS_SCATTER, scatter);

@@ -12,7 +12,7 @@
 #include "compute/operation.h"
 
 #define PS_CELL(name)                                                                              \
-	PS_KERNEL_INLINE void ps_cell_##name(const struct ps_task *t, size_t r, size_t c)
+	PS_KERNEL_INLINE void ps_cell_##name(const struct ps_op_args *t, size_t r, size_t c)
 #define PS_AT (r * t->columns + c)
 
 PS_CELL(fill)
@@ -126,7 +126,7 @@ PS_CELL(softmax)
 
 /* The solvers move the weights in `out` by the gradients in `in`, as the shards' rules do. */
 PS_KERNEL_INLINE float
-ps_cell_descend(const struct ps_task *t, float weight, float direction, float divisor)
+ps_cell_descend(const struct ps_op_args *t, float weight, float direction, float divisor)
 {
 	float moved = weight - t->rate / (divisor + t->rate * t->l2) * (direction + t->l2 * weight);
 

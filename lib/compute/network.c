@@ -187,7 +187,7 @@ place(struct ps_network *n, const struct ps_network_request *lesson, size_t batc
 }
 
 static void
-run(const struct ps_network *n, enum ps_operation operation, struct ps_task task)
+run(const struct ps_network *n, enum ps_operation operation, struct ps_op_args task)
 {
 	if (task.rows && task.columns)
 		n->device->run(n->device, operation, &task);
@@ -202,7 +202,7 @@ multiply(const struct ps_network *n, struct ps_gemm product)
 static void
 fill(const struct ps_network *n, float *out, uint32_t rows, uint32_t columns, float value)
 {
-	run(n, PS_FILL, (struct ps_task){ rows, columns, out, .scale = value });
+	run(n, PS_FILL, (struct ps_op_args){ rows, columns, out, .scale = value });
 }
 
 static float *
@@ -227,10 +227,10 @@ drop(const struct ps_network *n, uint32_t layer, float *out)
 {
 	if (n->a.dropout > 0)
 		run(n, PS_DROP,
-		    (struct ps_task){ n->rows, n->a.units[layer], out,
-		                      .scale = 1 / (1 - n->a.dropout),
-		                      .seed = (uint32_t)ps_position(n->seed + layer),
-		                      .threshold = (uint32_t)(n->a.dropout * 0x1p32) });
+		    (struct ps_op_args){ n->rows, n->a.units[layer], out,
+		                         .scale = 1 / (1 - n->a.dropout),
+		                         .seed = (uint32_t)ps_position(n->seed + layer),
+		                         .threshold = (uint32_t)(n->a.dropout * 0x1p32) });
 }
 
 static struct ps_embedding_batch
@@ -258,14 +258,14 @@ enter(const struct ps_network *n)
 	if (!e->cells) {
 		fill(n, n->outputs, n->rows, units, 0);
 		run(n, PS_GATHER,
-		    (struct ps_task){ n->rows, units, n->outputs, weights,
-		                      .sparse = sparse_rows(n) });
+		    (struct ps_op_args){ n->rows, units, n->outputs, weights,
+		                         .sparse = sparse_rows(n) });
 		return;
 	}
 	run(n, e->cell_size == 1 ? PS_TAKE_BYTES : PS_TAKE_FLOATS,
-	    (struct ps_task){ n->rows, e->inputs, n->inputs, e->factors, .order = e->order,
-	                      .cells = (const char *)e->cells +
-	                               (size_t)n->first * e->inputs * e->cell_size });
+	    (struct ps_op_args){ n->rows, e->inputs, n->inputs, e->factors, .order = e->order,
+	                         .cells = (const char *)e->cells +
+	                                  (size_t)n->first * e->inputs * e->cell_size });
 	multiply(n, (struct ps_gemm){ n->rows, units, e->inputs, .a = n->inputs, .b = weights,
 	                              .out = n->outputs });
 }
@@ -287,16 +287,17 @@ forward(const struct ps_network *n)
 			                                   ps_upper_offset(a, l),
 			                              .out = out });
 		run(n, l < a->depth ? a->activation : PS_OFFSET,
-		    (struct ps_task){ n->rows, a->units[l], out, .in = biases });
+		    (struct ps_op_args){ n->rows, a->units[l], out, .in = biases });
 		if (l < a->depth)
 			drop(n, l, out);
 	}
 	if (embeds(n))
 		ps_embedder_add_pairs(&n->embedder, embedded_rows(n), outputs_of(n, a->depth));
 	run(n, a->loss,
-	    (struct ps_task){ 1, n->rows, outputs_of(n, a->depth), n->examples.targets + n->first,
-	                      .width = a->units[a->depth], .shares = n->examples.shares + n->first,
-	                      .losses = n->losses + n->first });
+	    (struct ps_op_args){ 1, n->rows, outputs_of(n, a->depth),
+	                         n->examples.targets + n->first, .width = a->units[a->depth],
+	                         .shares = n->examples.shares + n->first,
+	                         .losses = n->losses + n->first });
 }
 
 static void
@@ -328,8 +329,8 @@ derive_upper(const struct ps_network *n)
 		                              .b = upper->weights + at, .out = below });
 		drop(n, l - 1, below);
 		run(n, a->activation == PS_RELU ? PS_RELU_SLOPE : PS_TANH_SLOPE,
-		    (struct ps_task){ n->rows, inputs, below, outputs_of(n, l - 1),
-		                      .scale = 1 - a->dropout });
+		    (struct ps_op_args){ n->rows, inputs, below, outputs_of(n, l - 1),
+		                         .scale = 1 - a->dropout });
 		slopes = below;
 	}
 	derive_biases(n, 0, slopes);
@@ -361,8 +362,8 @@ derive_first(const struct ps_network *n, const float *slopes)
 	}
 	fill(n, t->gradients, t->rows, t->columns, 0);
 	run(n, PS_SCATTER,
-	    (struct ps_task){ SCATTER_SHARES, t->columns, t->gradients, slopes,
-	                      .sparse = sparse_rows(n) });
+	    (struct ps_op_args){ SCATTER_SHARES, t->columns, t->gradients, slopes,
+	                         .sparse = sparse_rows(n) });
 }
 
 static void
@@ -414,21 +415,23 @@ descend(const struct ps_network *n, const struct ps_network_request *lesson, uin
 
 	for (const struct tensor *t = n->tensors; t < n->tensors + PS_TENSORS; t++)
 		run(n, lesson->solver,
-		    (struct ps_task){ t->rows, t->columns, t->own, t->gradients, .mean = t->mean,
-		                      .square = t->square,
-		                      .rate = t == &n->tensors[PS_FIRST] && embeds(n)
-		                                  ? PS_EMBEDDING_RATE_FACTOR * rate
-		                                  : rate,
-		                      .l2 = t == &n->tensors[PS_BIASES] ? 0 : lesson->l2,
-		                      .mean_factor = (float)(1 / (1 - pow(0.9, step + 1))),
-		                      .root_factor = (float)(1 / sqrt(1 - pow(0.999, step + 1))) });
+		    (struct ps_op_args){ t->rows, t->columns, t->own, t->gradients, .mean = t->mean,
+		                         .square = t->square,
+		                         .rate = t == &n->tensors[PS_FIRST] && embeds(n)
+		                                     ? PS_EMBEDDING_RATE_FACTOR * rate
+		                                     : rate,
+		                         .l2 = t == &n->tensors[PS_BIASES] ? 0 : lesson->l2,
+		                         .mean_factor = (float)(1 / (1 - pow(0.9, step + 1))),
+		                         .root_factor =
+		                             (float)(1 / sqrt(1 - pow(0.999, step + 1))) });
 }
 
 static void
 take_steps(struct ps_network *n, const struct ps_network_request *lesson)
 {
 	for (struct tensor *t = n->tensors; t < n->tensors + PS_TENSORS; t++) {
-		run(n, PS_COPY, (struct ps_task){ t->rows, t->columns, t->own, .in = t->weights });
+		run(n, PS_COPY,
+		    (struct ps_op_args){ t->rows, t->columns, t->own, .in = t->weights });
 		fill(n, t->mean, t->rows, t->columns, 0);
 		fill(n, t->square, t->rows, t->columns, 0);
 		t->weights = t->own;

@@ -24,7 +24,7 @@ enum ps_operation {
 /* clang-format on */
 
 /* Every pointer is the device's.  Each operation says which members it uses. */
-struct ps_task {
+struct ps_op_args {
 	uint32_t rows, columns;
 	float *out;
 	const float *in;

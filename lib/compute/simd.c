@@ -1,12 +1,8 @@
 #include "compute/simd.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "base/cgroup.h"
-#include "base/util.h"
 
 static const char *const names[PS_VECTOR_UNITS] = { "portable", "avx2", "avx512" };
 
@@ -92,23 +88,4 @@ void
 ps_restore_subnormals(unsigned mode)
 {
 	SET_MODE(mode);
-}
-
-unsigned
-ps_usable_cores(void)
-{
-	cpu_set_t set;
-	unsigned cores =
-	    sched_getaffinity(0, sizeof set, &set) == 0 ? (unsigned)CPU_COUNT(&set) : CPU_SETSIZE;
-
-	return (unsigned)PS_MIN(cores, ps_cgroup_limits()->cores);
-}
-
-unsigned
-ps_default_threads(void)
-{
-	const char *text = getenv("OMP_NUM_THREADS");
-	long asked = text ? strtol(text, NULL, 10) : 0, cores = ps_usable_cores();
-
-	return (unsigned)(asked > 0 && asked < cores ? asked : cores);
 }

@@ -35,14 +35,6 @@ bool ps_vector_use(enum ps_vector_unit unit);
 unsigned ps_flush_subnormals(void);
 void ps_restore_subnormals(unsigned mode);
 
-#define PS_MAX_THREADS 1024
-
-/* The cores that this process may run on, within its control groups' CPU quota. */
-unsigned ps_usable_cores(void);
-
-/* The same, but at most $OMP_NUM_THREADS. */
-unsigned ps_default_threads(void);
-
 /* At -O2, GCC leaves alone any loop that needs a scalar tail or a select. */
 #if defined __clang__ || defined __CUDACC__
 #define PS_VECTORISE

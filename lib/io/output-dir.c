@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/signals.h"
+#include "base/thread.h"
 #include "base/util.h"
 #include "io/local/path.h"
 #include "io/local/temporary.h"

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/signals.h"
+#include "base/thread.h"
 #include "base/util.h"
 #include "io/escape.h"
 #include "io/local/descriptor.h"

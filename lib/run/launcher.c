@@ -12,8 +12,8 @@
 #include "base/cgroup.h"
 #include "base/hash.h"
 #include "base/number.h"
+#include "base/thread.h"
 #include "base/util.h"
-#include "compute/simd.h"
 #include "run/ancestors.h"
 #include "wire/proto/view.h"
 

@@ -141,11 +141,11 @@ scan(const struct ps_range *range, const struct ps_request_args *ask, uint64_t f
 	if (reply->size + limit * (sizeof *keys + state_size) >= PS_MAX_MESSAGE)
 		return PS_PART_RESEND;
 	keys = ps_put_space(reply, limit * (sizeof *keys + state_size));
-	count = keys
-	            ? ps_rows_scan(table->rows,
-	                           &(struct ps_page){ first_key, ask->last_key, limit, ask->token },
-	                           keys, (float *)(keys + limit))
-	            : -1;
+	count = keys ? ps_rows_scan(
+	                   table->rows,
+	                   &(struct ps_scan_page){ first_key, ask->last_key, limit, ask->token },
+	                   keys, (float *)(keys + limit))
+	             : -1;
 	if (count < 0)
 		return PS_PART_AGAIN;
 	memmove(keys + count, keys + limit, (size_t)count * state_size);

@@ -7,8 +7,8 @@
 
 #include "base/cgroup.h"
 #include "base/hash.h"
+#include "base/thread.h"
 #include "base/util.h"
-#include "compute/simd.h"
 #include "shard/core.h"
 #include "store/rule/custom.h"
 #include "wire/heartbeat.h"

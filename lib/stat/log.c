@@ -3,7 +3,6 @@
 
 #include "base/util.h"
 #include "stat/export.h"
-#include "stat/print.h"
 #include "stat/snapshot.h"
 
 struct ps_history_delta

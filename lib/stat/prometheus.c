@@ -3,7 +3,6 @@
 
 #include "base/util.h"
 #include "stat/json.h"
-#include "stat/print.h"
 #include "stat/stat.h"
 
 /* A member of the JSON.  An object gives a sample for each of its members, with this label; a

@@ -7,7 +7,6 @@
 #include "stat/console.h"
 #include "stat/export.h"
 #include "stat/json.h"
-#include "stat/print.h"
 
 /* Viewers take thread 0 for the kernel's, and thread 1 for its process's first. */
 enum {

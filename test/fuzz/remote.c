@@ -18,7 +18,7 @@ struct ps_http {
 static struct ps_bytes answers;
 
 int
-ps_http_start(struct ps_http **out, const struct ps_request *request, struct ps_error *err)
+ps_http_start(struct ps_http **out, const struct ps_http_request *request, struct ps_error *err)
 {
 	struct ps_bytes rest = rest_of(answers);
 	const unsigned char *end = memchr(rest.data, '\f', rest.size);
@@ -46,7 +46,7 @@ ps_http_start(struct ps_http **out, const struct ps_request *request, struct ps_
 }
 
 int
-ps_http_follow(struct ps_http **h, const struct ps_request *request, struct ps_error *err)
+ps_http_follow(struct ps_http **h, const struct ps_http_request *request, struct ps_error *err)
 {
 	(void)h, (void)request, (void)err;
 	return 0;
@@ -206,10 +206,10 @@ fuzz_url(const char *name, struct ps_bytes input)
 	if (ps_is_url(text) && checked(ps_service_find(&object, text, &error), &error) == 0)
 		free(object.url);
 	if (!strstr(text, SECRET)) {
-		ps_put_format(&url, "https://ann:" SECRET "@%s", text);
+		ps_put_printf(&url, "https://ann:" SECRET "@%s", text);
 		check_hidden(ps_buffer_text(&url));
 		ps_buffer_clear(&url);
-		ps_put_format(&url, "webhdfs://host/%s?delegation=" SECRET, text);
+		ps_put_printf(&url, "webhdfs://host/%s?delegation=" SECRET, text);
 		check_hidden(ps_buffer_text(&url));
 	}
 	ps_buffer_free(&url);

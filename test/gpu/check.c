@@ -98,8 +98,10 @@ static void
 run_operation(struct ps_device *device, enum ps_operation operation, float *written)
 {
 	const struct ps_architecture a = { 1, { 1, 1 }, .loss = PS_SQUARED };
-	struct ps_task t = { ROWS,  COLUMNS,      .scale = 0.7F, .seed = 9, .threshold = 1U << 30,
-		             WIDTH, .rate = 0.1F, 0.01F,         1.5F,      2.5F };
+	struct ps_op_args t = {
+		ROWS,  COLUMNS,      .scale = 0.7F, .seed = 9, .threshold = 1U << 30,
+		WIDTH, .rate = 0.1F, 0.01F,         1.5F,      2.5F
+	};
 	const size_t size = FLOATS_USED * sizeof(float);
 	struct visit v = { .device = device };
 	struct ps_examples *e;

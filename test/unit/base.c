@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/map.h"
 #include "base/number.h"
 #include "base/sort.h"
 #include "base/util.h"
@@ -204,6 +205,41 @@ a_message_is_one_line_whatever_it_quotes(void **state)
 	assert_string_equal(error.text, "file?: note a?b?[2J\té");
 }
 
+/* Few distinct homes make long clusters, some of which wrap round the end. */
+static void
+a_map_agrees_with_an_array(void **state)
+{
+	uint64_t values[500] = { 0 }, random = 1;
+	struct ps_map map = { 0 };
+	size_t count = 0;
+
+	(void)state;
+	assert_int_equal(ps_map_get(&map, 0), 0);
+	for (uint64_t step = 1; step <= 20000; step++) {
+		uint64_t i = ps_random(&random) % PS_COUNT(values);
+		uint64_t key = i << 32 | (uint32_t)(i % 8 * 0x24924924);
+		struct ps_map_slot *slot;
+
+		assert_int_equal(ps_map_reserve(&map, 1), 0);
+		assert_int_equal(ps_map_get(&map, key), values[i]);
+		slot = ps_map_slot(&map, key);
+		count -= values[i] != 0;
+		values[i] = step % 3 ? step : 0;
+		count += values[i] != 0;
+		if (slot->value && !values[i])
+			ps_map_remove(&map, slot);
+		else
+			ps_map_store(&map, slot, key, values[i]);
+		assert_int_equal(map.count, count);
+	}
+	assert_int_equal(ps_map_reserve(&map, SIZE_MAX), -1);
+	ps_map_clear(&map);
+	assert_int_equal(map.count, 0);
+	for (size_t i = 0; i < map.capacity; i++)
+		assert_int_equal(map.slots[i].value, 0);
+	ps_map_free(&map);
+}
+
 int
 main(void)
 {
@@ -214,6 +250,7 @@ main(void)
 		cmocka_unit_test(printed_numbers_read_back),
 		cmocka_unit_test(positions_are_splitmix_and_invert),
 		cmocka_unit_test(sorting_is_stable),
+		cmocka_unit_test(a_map_agrees_with_an_array),
 		cmocka_unit_test(bytes_stop_at_the_end),
 		cmocka_unit_test(arrays_grow_with_zeros_or_not_at_all),
 	};

@@ -84,7 +84,7 @@ check_scan(const struct plain *p, struct ps_rows *rows)
 	size_t floats = ps_state_width(&p->spec), there = 0;
 	uint64_t keys[KEYS];
 	int64_t count =
-	    ps_rows_scan(rows, &(struct ps_page){ 0, UINT64_MAX, KEYS, 0 }, keys, states);
+	    ps_rows_scan(rows, &(struct ps_scan_page){ 0, UINT64_MAX, KEYS, 0 }, keys, states);
 
 	for (size_t k = 0; k < KEYS; k++)
 		there += is_there(p, k);
@@ -245,7 +245,7 @@ a_scan_goes_on_while_rows_come_and_go(void **state)
 	struct ps_table_spec spec = spec_of(1, "add forget=2");
 	struct ps_arena *pool = ps_arena_new();
 	struct ps_rows *rows = ps_rows_new(&spec, 0, BITS, pool);
-	struct ps_page page = { 0, UINT64_MAX, 1, 7 };
+	struct ps_scan_page page = { 0, UINT64_MAX, 1, 7 };
 	uint64_t random = 1, old[KEYS], young[KEYS], keys[2 * KEYS];
 	float states[2 * KEYS * (1 + PS_IDLE_FLOATS)];
 
@@ -263,7 +263,7 @@ a_scan_goes_on_while_rows_come_and_go(void **state)
 	for (size_t i = 0; i < KEYS / 2; i++)
 		assert_non_null(
 		    memmem(old, sizeof old / 2, &(uint64_t){ ps_position(keys[i]) }, 8));
-	page = (struct ps_page){ 0, UINT64_MAX, 2 * KEYS, 8 };
+	page = (struct ps_scan_page){ 0, UINT64_MAX, 2 * KEYS, 8 };
 	assert_int_equal(ps_rows_scan(rows, &page, keys, states), KEYS);
 	ps_rows_free(rows);
 	ps_arena_free(pool);

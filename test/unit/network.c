@@ -156,11 +156,11 @@ dropout_keeps_its_share_and_the_mean(void **unused)
 
 	(void)unused;
 	for (uint32_t i = 0; i < 2; i++) {
-		struct ps_task task = { 100,       100,
-			                cells[i],  .scale = 4.0F / 3,
-			                .seed = i, .threshold = 1U << 30 };
+		struct ps_op_args task = { 100,       100,
+			                   cells[i],  .scale = 4.0F / 3,
+			                   .seed = i, .threshold = 1U << 30 };
 
-		cpu->run(cpu, PS_FILL, &(struct ps_task){ 100, 100, cells[i], .scale = 3 });
+		cpu->run(cpu, PS_FILL, &(struct ps_op_args){ 100, 100, cells[i], .scale = 3 });
 		cpu->run(cpu, PS_DROP, &task);
 	}
 	for (size_t i = 0; i < PS_COUNT(cells[0]); i++) {
@@ -179,7 +179,7 @@ subnormals_are_flushed_only_on_the_device(void **unused)
 	float cell = small;
 
 	(void)unused;
-	cpu->run(cpu, PS_DROP, &(struct ps_task){ 1, 1, &cell, .scale = 1e-10F });
+	cpu->run(cpu, PS_DROP, &(struct ps_op_args){ 1, 1, &cell, .scale = 1e-10F });
 	assert_true(cell == 0);
 	assert_true(small * 1e-10F > 0);
 }

@@ -173,7 +173,7 @@ empty_rows_take_no_memory(void **state)
 	push(&t, 0, 0, 1);
 	assert_int_equal(ps_arena_bytes(t.pool), 0);
 	assert_int_equal(
-	    ps_rows_scan(t.rows, &(struct ps_page){ 0, UINT64_MAX, 10, 0 }, NULL, NULL), 0);
+	    ps_rows_scan(t.rows, &(struct ps_scan_page){ 0, UINT64_MAX, 10, 0 }, NULL, NULL), 0);
 	finish(&t);
 }
 
@@ -272,7 +272,8 @@ every_position_is_a_key(void **state)
 		assert_false(ps_rows_contain(rows, ends, 1));
 		assert_int_equal(ps_rows_put(rows, ends, 2, states), 0);
 		assert_int_equal(
-		    ps_rows_scan(rows, &(struct ps_page){ 0, UINT64_MAX, 3, 0 }, keys, states), 2);
+		    ps_rows_scan(rows, &(struct ps_scan_page){ 0, UINT64_MAX, 3, 0 }, keys, states),
+		    2);
 		for (int k = 0; k < 2; k++)
 			assert_int_equal(ps_position(keys[k]), ends[(int)states[k] - 1]);
 		assert_true(keys[0] < keys[1]);
@@ -296,7 +297,7 @@ check_page(struct trial *t, uint64_t first, uint64_t last, size_t limit)
 	qsort(expected, matches, sizeof *expected, compare);
 	matches = PS_MIN(matches, limit);
 	assert_int_equal(
-	    ps_rows_scan(t->rows, &(struct ps_page){ first, last, limit, 0 }, keys, states),
+	    ps_rows_scan(t->rows, &(struct ps_scan_page){ first, last, limit, 0 }, keys, states),
 	    matches);
 	for (size_t i = 0; i < matches; i++) {
 		uint64_t position = ps_position(expected[i]);

@@ -149,7 +149,7 @@ profiles_are_read_as_the_aws_tools_read_them(void **state)
 		struct ps_buffer text = { 0 };
 
 		assert_ok(load_profile(&aws, profiles[i][0]));
-		ps_put_format(&text, "%s,%s,%s ", aws.key, aws.secret, aws.token);
+		ps_put_printf(&text, "%s,%s,%s ", aws.key, aws.secret, aws.token);
 		ps_aws_put_address(&text, &aws, url);
 		assert_string_equal(ps_buffer_text(&text), profiles[i][1]);
 		ps_buffer_free(&text);

@@ -1,6 +1,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,15 +26,15 @@ each_task_runs_once(void **state)
 {
 	(void)state;
 	for (unsigned threads = 1; threads <= THREADS; threads++) {
-		struct ps_thread_pool *team = ps_thread_pool_new(threads);
+		struct ps_thread_pool *pool = ps_thread_pool_new(threads);
 		unsigned calls[TASKS] = { 0 };
 
-		assert_int_equal(ps_thread_pool_size(team), threads);
+		assert_int_equal(ps_thread_pool_size(pool), threads);
 		for (size_t count = 0; count <= TASKS; count++)
-			ps_thread_pool_run(team, count_call, calls, count);
+			ps_thread_pool_run(pool, count_call, calls, count);
 		for (size_t index = 0; index < TASKS; index++)
 			assert_int_equal(calls[index], TASKS - index);
-		ps_thread_pool_free(team);
+		ps_thread_pool_free(pool);
 	}
 }
 
@@ -47,44 +48,66 @@ meet(void *barrier, size_t index)
 static void
 all_threads_work_at_once(void **state)
 {
-	struct ps_thread_pool *team = ps_thread_pool_new(THREADS);
+	struct ps_thread_pool *pool = ps_thread_pool_new(THREADS);
 	pthread_barrier_t barrier;
 
 	(void)state;
 	assert_int_equal(pthread_barrier_init(&barrier, NULL, THREADS), 0);
 	alarm(60); /* with fewer threads they would never meet */
-	ps_thread_pool_run(team, meet, &barrier, THREADS);
+	ps_thread_pool_run(pool, meet, &barrier, THREADS);
 	alarm(0);
 	assert_int_equal(pthread_barrier_destroy(&barrier), 0);
-	ps_thread_pool_free(team);
+	ps_thread_pool_free(pool);
 }
 
 static void
 a_forked_child_works_alone(void **state)
 {
-	struct ps_thread_pool *team = ps_thread_pool_new(THREADS);
+	struct ps_thread_pool *pool = ps_thread_pool_new(THREADS);
 	unsigned calls[TASKS] = { 0 };
 	int status = -1;
 	pid_t child;
 
 	(void)state;
-	ps_thread_pool_run(team, count_call, calls, TASKS);
+	ps_thread_pool_run(pool, count_call, calls, TASKS);
 	child = fork();
 	if (child == 0) {
 		alarm(60);
-		ps_thread_pool_run(team, count_call, calls, TASKS);
-		ps_thread_pool_free(team);
+		ps_thread_pool_run(pool, count_call, calls, TASKS);
+		ps_thread_pool_free(pool);
 		_exit(calls[0] == 2 && calls[TASKS - 1] == 2 ? 0 : 1);
 	}
 	assert_int_equal(waitpid(child, &status, 0), child);
 	assert_int_equal(status, 0);
-	ps_thread_pool_free(team);
+	ps_thread_pool_free(pool);
+}
+
+static int
+fail_from_the_third(void *context, size_t index, struct ps_error *err)
+{
+	++*(atomic_size_t *)context;
+	return index < 2 ? 0 : ps_fail(err, "task failed");
+}
+
+static void
+no_task_starts_after_a_failure(void **state)
+{
+	atomic_size_t calls = 0;
+	struct ps_error error;
+
+	(void)state;
+	assert_int_equal(ps_run_concurrently(fail_from_the_third, &calls, 2, &error), 0);
+	assert_int_equal(calls, 2);
+	assert_int_equal(ps_run_concurrently(fail_from_the_third, &calls, 1000, &error), -1);
+	assert_string_equal(error.text, "task failed");
+	assert_in_range(calls, 5, 100);
 }
 
 int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(no_task_starts_after_a_failure),
 		cmocka_unit_test(each_task_runs_once),
 		cmocka_unit_test(all_threads_work_at_once),
 		cmocka_unit_test(a_forked_child_works_alone),

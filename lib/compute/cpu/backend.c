@@ -17,7 +17,7 @@ enum {
 
 /* The task comes by value, so that a loop knows that its stores leave it alone. */
 #define LOOP(NAME, name)                                                                           \
-	PS_KERNEL(loop_##name, (struct ps_task task), (task))                                      \
+	PS_KERNEL(loop_##name, (struct ps_op_args task), (task))                                   \
 	{                                                                                          \
 		for (size_t r = 0; r < task.rows; r++) {                                           \
 			INDEPENDENT for (size_t c = 0; c < task.columns; c++)                      \
@@ -29,21 +29,21 @@ enum {
 PS_ELEMENTWISE_OPERATIONS(LOOP)
 
 static void
-loop_gather(struct ps_task task)
+loop_gather(struct ps_op_args task)
 {
 	ps_sparse_multiply(&task.sparse, task.in, task.columns, task.out);
 }
 
 static void
-loop_scatter(struct ps_task task)
+loop_scatter(struct ps_op_args task)
 {
 	ps_sparse_multiply_transposed(&task.sparse, task.in, task.columns, task.out);
 }
 
 static void
-run(struct ps_device *device, enum ps_operation operation, const struct ps_task *task)
+run(struct ps_device *device, enum ps_operation operation, const struct ps_op_args *task)
 {
-	static void (*const loops[])(struct ps_task) = { PS_OPERATIONS(LIST) };
+	static void (*const loops[])(struct ps_op_args) = { PS_OPERATIONS(LIST) };
 	unsigned mode = ps_flush_subnormals();
 
 	(void)device;

@@ -48,7 +48,7 @@ struct gpu {
 };
 
 #define KERNEL(NAME, name)                                                                         \
-	static __global__ void kernel_##name(struct ps_task task)                                  \
+	static __global__ void kernel_##name(struct ps_op_args task)                                  \
 	{                                                                                          \
 		size_t count = (size_t)task.rows * task.columns;                                   \
 		size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;                          \
@@ -167,7 +167,7 @@ multiply(struct ps_device *device, const struct ps_gemm *p)
 }
 
 static void
-run(struct ps_device *device, enum ps_operation operation, const struct ps_task *task)
+run(struct ps_device *device, enum ps_operation operation, const struct ps_op_args *task)
 {
 	static const void *const kernels[] = { PS_OPERATIONS(LIST) };
 	struct gpu *g = (struct gpu *)device;
@@ -283,7 +283,7 @@ start(struct gpu *g, int ordinal)
 static bool
 can_launch(struct gpu *g)
 {
-	static struct ps_task nothing;
+	static struct ps_op_args nothing;
 
 	run(&g->device, PS_FILL, &nothing);
 	return check(g, cudaStreamSynchronize(g->computing));

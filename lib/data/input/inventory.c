@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "base/thread-pool.h"
 #include "base/util.h"
 #include "data/input/split-reader.h"
-#include "io/crew.h"
 #include "io/remote/url.h"
 
 #define SMALL_BYTES (UINT64_C(4) << 30)

@@ -229,16 +229,17 @@ post(struct ps_etcd *e, const char *path, const json_t *question, json_t **answe
      struct ps_error *err)
 {
 	char url[2 * NAME_SIZE], *text = json_dumps(question, JSON_COMPACT);
-	struct ps_request request = { .method = "POST",
-		                      .url = url,
-		                      .headers = { "Expect:", e->login },
-		                      .body = { .data = text, .size = text ? strlen(text) : 0 },
-		                      .authorities = ps_setting("PS_ETCD_CACERT", NULL),
-		                      .certificate = ps_setting("PS_ETCD_CERT", NULL),
-		                      .private_key = ps_setting("PS_ETCD_KEY", NULL),
-		                      .shuns_proxy = true, /* it would see the password */
-		                      .timeout_seconds = e->patience_s,
-		                      .cancel = e->cancel };
+	struct ps_http_request request = { .method = "POST",
+		                           .url = url,
+		                           .headers = { "Expect:", e->login },
+		                           .body = { .data = text,
+		                                     .size = text ? strlen(text) : 0 },
+		                           .authorities = ps_env("PS_ETCD_CACERT", NULL),
+		                           .certificate = ps_env("PS_ETCD_CERT", NULL),
+		                           .private_key = ps_env("PS_ETCD_KEY", NULL),
+		                           .shuns_proxy = true, /* it would see the password */
+		                           .timeout_seconds = e->patience_s,
+		                           .cancel = e->cancel };
 	struct ps_http *http = NULL;
 	struct ps_bytes body = { 0 };
 	int status;
@@ -263,7 +264,7 @@ post(struct ps_etcd *e, const char *path, const json_t *question, json_t **answe
 static int
 log_in(struct ps_etcd *e, struct ps_error *err)
 {
-	const char *user = ps_setting("PS_ETCD_USER", NULL), *colon, *token;
+	const char *user = ps_env("PS_ETCD_USER", NULL), *colon, *token;
 	json_t *question, *answer;
 	int status;
 

@@ -7,7 +7,7 @@
 #include "base/number.h"
 
 const char *
-ps_setting(const char *name, const char *otherwise)
+ps_env(const char *name, const char *otherwise)
 {
 	const char *value = getenv(name);
 
@@ -18,7 +18,7 @@ int
 ps_env_number(const char *name, uint64_t least, uint64_t most, uint64_t *value,
               struct ps_error *err)
 {
-	const char *text = ps_setting(name, ""), *end = text + strlen(text);
+	const char *text = ps_env(name, ""), *end = text + strlen(text);
 
 	if (text == end ||
 	    (ps_parse_u64(text, end, value) == end && *value >= least && *value <= most))

@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 /* The variable's value, or else otherwise, which may be NULL. */
-const char *ps_setting(const char *name, const char *otherwise);
+const char *ps_env(const char *name, const char *otherwise);
 
 /* Replace *value if the variable is set. */
 int ps_env_number(const char *name, uint64_t least, uint64_t most, uint64_t *value,

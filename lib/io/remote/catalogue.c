@@ -76,9 +76,9 @@ card_for(const struct ps_object *object)
 
 	for (unsigned number = 1;; number++) {
 		ps_buffer_clear(&name);
-		ps_put_format(&name, "%s", object->url->name);
+		ps_put_printf(&name, "%s", object->url->name);
 		if (number > 1)
-			ps_put_format(&name, "#%u", number);
+			ps_put_printf(&name, "#%u", number);
 		card = find(ps_buffer_text(&name));
 		if (!card || is_same(&card->object, object))
 			break;

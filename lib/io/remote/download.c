@@ -16,7 +16,7 @@ struct download {
 	uint64_t offset, end; /* of the reader's next byte, and of the file */
 	uint64_t request_size;
 	struct ps_http *http;
-	struct ps_span coming; /* what is left of its answer */
+	struct ps_byte_range coming; /* what is left of its answer */
 };
 
 static int

@@ -23,7 +23,7 @@ parse_after(const char *text, const char *lead, uint64_t *value)
 }
 
 static int
-read_content_range(const char *text, struct ps_object_info *facts, struct ps_span *coming)
+read_content_range(const char *text, struct ps_object_info *facts, struct ps_byte_range *coming)
 {
 	text = parse_after(parse_after(text, "bytes ", &coming->start), "-", &coming->stop);
 	facts->is_sequential = facts->is_unsized = text && strcmp(text, "/*") == 0;
@@ -36,7 +36,7 @@ read_content_range(const char *text, struct ps_object_info *facts, struct ps_spa
 }
 
 int
-ps_range_read(const struct ps_http *h, struct ps_object_info *facts, struct ps_span *coming,
+ps_range_read(const struct ps_http *h, struct ps_object_info *facts, struct ps_byte_range *coming,
               struct ps_error *err)
 {
 	const char *tag = ps_http_header(h, "ETag");
@@ -54,19 +54,19 @@ ps_range_read(const struct ps_http *h, struct ps_object_info *facts, struct ps_s
 	facts->is_unsized =
 	    is_chunked || !parse_after(ps_http_header(h, "Content-Length"), "", &facts->size);
 	facts->is_unframed = facts->is_unsized && !is_chunked;
-	*coming = (struct ps_span){ 0, facts->is_unsized ? UINT64_MAX : facts->size };
+	*coming = (struct ps_byte_range){ 0, facts->is_unsized ? UINT64_MAX : facts->size };
 	return 0;
 }
 
-struct ps_span
-ps_range_to_request(const struct ps_object_info *facts, struct ps_span span)
+struct ps_byte_range
+ps_range_to_request(const struct ps_object_info *facts, struct ps_byte_range span)
 {
-	return facts->is_sequential ? (struct ps_span){ 0 } : span;
+	return facts->is_sequential ? (struct ps_byte_range){ 0 } : span;
 }
 
 int
-ps_range_check(const struct ps_http *h, const struct ps_object_info *wanted, struct ps_span *span,
-               struct ps_error *err)
+ps_range_check(const struct ps_http *h, const struct ps_object_info *wanted,
+               struct ps_byte_range *span, struct ps_error *err)
 {
 	uint64_t start = span->start;
 	bool is_part = ps_http_status(h) == 206;

@@ -8,14 +8,15 @@
 uint64_t ps_range_version(const char *tag);
 
 /* Read the facts of the file, and which of its bytes are coming, off a 200 or a 206. */
-int ps_range_read(const struct ps_http *h, struct ps_object_info *facts, struct ps_span *coming,
-                  struct ps_error *err);
+int ps_range_read(const struct ps_http *h, struct ps_object_info *facts,
+                  struct ps_byte_range *coming, struct ps_error *err);
 
 /* The range to ask for: none, of a file that can be read only from its start. */
-struct ps_span ps_range_to_request(const struct ps_object_info *facts, struct ps_span span);
+struct ps_byte_range ps_range_to_request(const struct ps_object_info *facts,
+                                         struct ps_byte_range span);
 
 /* Check that it is the version that is wanted, as a service's get must. */
 int ps_range_check(const struct ps_http *h, const struct ps_object_info *wanted,
-                   struct ps_span *span, struct ps_error *err);
+                   struct ps_byte_range *span, struct ps_error *err);
 
 #endif

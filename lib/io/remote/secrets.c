@@ -37,9 +37,9 @@ put_url(struct ps_buffer *out, const char *start, const char *end)
 	if (!url)
 		out->failed = true;
 	else if (strstr(url->name, "***") && strncmp(url->query, "***", 3) != 0)
-		ps_put_format(out, "%s", url->name);
+		ps_put_printf(out, "%s", url->name);
 	else
-		ps_put_format(out, "%s", text);
+		ps_put_printf(out, "%s", text);
 	free(url);
 	free(text);
 }
@@ -60,7 +60,7 @@ ps_hide_secrets(const char *text)
 		put_url(&out, start, end);
 		done = end;
 	}
-	ps_put_format(&out, "%s", done);
+	ps_put_printf(&out, "%s", done);
 	if (!out.failed)
 		return (char *)out.data;
 	ps_buffer_free(&out);

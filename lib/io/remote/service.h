@@ -48,7 +48,7 @@ struct ps_service {
 
 	/* Try once to start reading *span of this very version.  *span becomes what will come,
 	 * which holds its first byte. */
-	int (*get)(struct ps_http **out, const struct ps_object *object, struct ps_span *span,
+	int (*get)(struct ps_http **out, const struct ps_object *object, struct ps_byte_range *span,
 	           const struct ps_cancel *cancel, struct ps_error *err);
 
 	const struct ps_uploader *writer; /* or NULL */

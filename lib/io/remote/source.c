@@ -2,11 +2,11 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "base/thread-pool.h"
 #include "base/util.h"
 #include "io/channel/read-ahead.h"
 #include "io/codec/codec.h"
 #include "io/codec/magic.h"
-#include "io/crew.h"
 #include "io/remote/catalogue.h"
 #include "io/remote/download.h"
 #include "io/remote/walk.h"
@@ -26,8 +26,8 @@ struct remote {
 	struct ps_channel *download; /* at the end of what is held */
 	bool is_ahead;
 	uint64_t offset;
-	uint64_t landed;     /* where the last jump led */
-	struct ps_span held; /* so that a short step back costs no request */
+	uint64_t landed;           /* where the last jump led */
+	struct ps_byte_range held; /* so that a short step back costs no request */
 	unsigned char bytes[STRETCH];
 };
 

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/thread-pool.h"
 #include "base/util.h"
-#include "io/crew.h"
 #include "io/local/descriptor.h"
 #include "io/local/environment.h"
 

@@ -165,39 +165,14 @@ ps_url_slash(const struct ps_url *url)
 }
 
 void
-ps_put_format(struct ps_buffer *text, const char *format, ...)
-{
-	va_list arguments;
-	char *space;
-	int size;
-
-	va_start(arguments, format);
-	size = vsnprintf(NULL, 0, format, arguments);
-	va_end(arguments);
-	space = ps_put_space(text, (size_t)size + 1);
-	if (!space)
-		return;
-	va_start(arguments, format);
-	vsnprintf(space, (size_t)size + 1, format, arguments);
-	va_end(arguments);
-	text->size--;
-}
-
-void
 ps_url_put_escaped(struct ps_buffer *text, const char *plain, const char *spared)
 {
 	for (; *plain; plain++) {
 		if (strchr(ALPHANUMERIC "-._~", *plain) || strchr(spared, *plain))
-			ps_put_format(text, "%c", *plain);
+			ps_put_printf(text, "%c", *plain);
 		else
-			ps_put_format(text, "%%%02X", (unsigned char)*plain);
+			ps_put_printf(text, "%%%02X", (unsigned char)*plain);
 	}
-}
-
-const char *
-ps_buffer_text(const struct ps_buffer *text)
-{
-	return text->size > 0 && !text->failed ? (const char *)text->data : "";
 }
 
 void

@@ -25,12 +25,8 @@ struct ps_url *ps_url_at(const struct ps_url *url, const char *path_format, ...)
 /* The slash that must come between url's path and a name below it, or "". */
 const char *ps_url_slash(const struct ps_url *url);
 
-/* Append to text, and keep a NUL behind it.  Escaping spares the characters in spared. */
-void ps_put_format(struct ps_buffer *text, const char *format, ...) PS_PRINTF(2);
+/* As ps_put_printf, but percent-encode all but the characters in spared. */
 void ps_url_put_escaped(struct ps_buffer *text, const char *plain, const char *spared);
-
-/* Such text, or "" if there is none. */
-const char *ps_buffer_text(const struct ps_buffer *text);
 
 /* Undo the escapes of a query's value, in place. */
 void ps_url_unescape(char *text);

@@ -10,19 +10,19 @@ check_web(const struct ps_url *url, struct ps_error *err)
 }
 
 static int
-fetch(struct ps_http **out, const struct ps_url *url, struct ps_span range,
+fetch(struct ps_http **out, const struct ps_url *url, struct ps_byte_range range,
       const struct ps_cancel *cancel, struct ps_error *err)
 {
-	struct ps_request request = { .method = "GET",
-		                      .headers = { "Accept-Encoding: identity" },
-		                      .range = range,
-		                      .netrc = true,
-		                      .cancel = cancel };
+	struct ps_http_request request = { .method = "GET",
+		                           .headers = { "Accept-Encoding: identity" },
+		                           .range = range,
+		                           .netrc = true,
+		                           .cancel = cancel };
 	struct ps_buffer text = { 0 };
 	int status;
 
 	*out = NULL;
-	ps_put_format(&text, "%s://%s%s%s%s%s%s", url->scheme, url->login, url->login[0] ? "@" : "",
+	ps_put_printf(&text, "%s://%s%s%s%s%s%s", url->scheme, url->login, url->login[0] ? "@" : "",
 	              url->host, url->path, url->query[0] ? "?" : "", url->query);
 	request.url = ps_buffer_text(&text);
 	status = text.failed ? ps_fail_memory(err) : ps_http_start(out, &request, err);
@@ -53,7 +53,7 @@ static int
 read_facts(struct ps_http *h, const struct ps_url *url, struct ps_object_info *facts,
            struct ps_error *err)
 {
-	struct ps_span coming;
+	struct ps_byte_range coming;
 
 	*facts = (struct ps_object_info){ 0 };
 	if (ps_http_status(h) == 416) /* it has no first byte */
@@ -79,7 +79,7 @@ look_web(const struct ps_url *url, struct ps_object_info *facts, struct ps_error
 	int status;
 
 	do {
-		status = fetch(&h, url, (struct ps_span){ 0, 1 }, NULL, err);
+		status = fetch(&h, url, (struct ps_byte_range){ 0, 1 }, NULL, err);
 		if (status == 0)
 			status = read_facts(h, url, facts, err);
 		ps_http_end(&h);
@@ -88,7 +88,7 @@ look_web(const struct ps_url *url, struct ps_object_info *facts, struct ps_error
 }
 
 static int
-get_web(struct ps_http **out, const struct ps_object *object, struct ps_span *span,
+get_web(struct ps_http **out, const struct ps_object *object, struct ps_byte_range *span,
         const struct ps_cancel *cancel, struct ps_error *err)
 {
 	int status =

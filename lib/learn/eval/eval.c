@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/number.h"
+#include "base/thread.h"
 #include "base/time.h"
-#include "compute/simd.h"
 #include "data/input/prefetch.h"
 #include "data/key-names.h"
 #include "data/print.h"

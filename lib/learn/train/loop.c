@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "compute/simd.h"
+#include "base/thread.h"
 #include "learn/step/lane.h"
 #include "learn/tutor.h"
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/thread.h"
 #include "client/admin/control.h"
-#include "compute/simd.h"
 #include "wire/metrics/counters.h"
 
 static void

@@ -65,12 +65,12 @@ copy_slot(uint64_t *to, const uint64_t *from, size_t stride)
 bool
 ps_ordered_insert(struct ps_ordered_hash *s, size_t slot, uint64_t tag, size_t *budget)
 {
-	uint64_t *at = ps_slot(s, slot);
+	uint64_t *at = ps_ordered_slot(s, slot);
 	size_t gap = slot;
 
 	if (s->count == s->most)
 		return false;
-	while (*ps_slot(s, gap))
+	while (*ps_ordered_slot(s, gap))
 		gap++;
 	if (gap == s->end || gap - slot > *budget)
 		return false;
@@ -120,13 +120,14 @@ copy_run(const struct ps_ordered_hash *old, size_t *from, uint64_t last,
 	size_t slot = *from;
 
 	for (; slot < source.end && next < target.end; slot++) {
-		uint64_t tag = *ps_slot(&source, slot);
+		uint64_t tag = *ps_ordered_slot(&source, slot);
 		size_t home = ps_ordered_home(&target, tag);
 
 		if (tag > last)
 			break;
 		next = PS_MAX(next, home);
-		copy_slot(ps_slot(&target, next), ps_slot(&source, slot), source.stride);
+		copy_slot(ps_ordered_slot(&target, next), ps_ordered_slot(&source, slot),
+		          source.stride);
 		next += tag != 0;
 	}
 	*from = slot;
@@ -147,7 +148,7 @@ fill(const struct ps_ordered_hash *to, const struct ps_ordered_hash *old, const 
 		if (next == to->end)
 			return false;
 		next = PS_MAX(next, ps_ordered_home(to, tag));
-		*ps_slot(to, next++) = tag;
+		*ps_ordered_slot(to, next++) = tag;
 	}
 	return copy_run(old, &from, UINT64_MAX, to, next) < to->end;
 }
@@ -158,7 +159,7 @@ first_tail(const struct ps_ordered_hash *old, size_t most)
 {
 	size_t tail = old->end - old->capacity;
 
-	if (tail > USUAL_TAIL && *ps_slot(old, old->capacity + tail / 8))
+	if (tail > USUAL_TAIL && *ps_ordered_slot(old, old->capacity + tail / 8))
 		return tail;
 	return PS_MIN(most + 1, USUAL_TAIL);
 }

@@ -53,7 +53,7 @@ __attribute__((pure)) size_t ps_ordered_bisect(const struct ps_ordered_hash *s, 
                                                uint64_t tag);
 
 static inline uint64_t *
-ps_slot(const struct ps_ordered_hash *s, size_t slot)
+ps_ordered_slot(const struct ps_ordered_hash *s, size_t slot)
 {
 	return s->words + slot * s->stride;
 }
@@ -68,7 +68,7 @@ static inline uint64_t
 ps_ordered_position(const struct ps_ordered_hash *s, size_t slot)
 {
 	return (uint64_t)s->range << (64 - s->range_bits) |
-	       (*ps_slot(s, slot) - 1) >> s->range_bits;
+	       (*ps_ordered_slot(s, slot) - 1) >> s->range_bits;
 }
 
 /* Pairs share homes by the cache line, so that most lookups touch only one. */
@@ -84,7 +84,7 @@ ps_ordered_home(const struct ps_ordered_hash *s, uint64_t tag)
 static inline bool
 ps_ordered_precedes(const struct ps_ordered_hash *s, size_t slot, uint64_t tag)
 {
-	return *ps_slot(s, slot) - 1 < tag - 1;
+	return *ps_ordered_slot(s, slot) - 1 < tag - 1;
 }
 
 /* How many slots of a window precede.  Counting has no branch to mispredict, as a search would. */
@@ -122,9 +122,9 @@ ps_ordered_seek(const struct ps_ordered_hash *s, uint64_t tag)
 PS_ALWAYS_INLINE void
 ps_ordered_prefetch(const struct ps_ordered_hash *s, size_t slot)
 {
-	__builtin_prefetch(ps_slot(s, slot));
+	__builtin_prefetch(ps_ordered_slot(s, slot));
 	if (s->stride != PS_ORDERED_PAIR || s->count > s->capacity / 3 * 2)
-		__builtin_prefetch((const char *)ps_slot(s, slot) + PS_CACHE_LINE);
+		__builtin_prefetch((const char *)ps_ordered_slot(s, slot) + PS_CACHE_LINE);
 }
 
 #endif

@@ -49,7 +49,7 @@ absent_state(const struct ps_rows *rows, uint64_t position, float *state)
 
 /* Find which keys have a live row, and list the others.  Return how many those are. */
 static size_t
-find_strangers(const struct ps_rows *rows, const struct ps_push *push, struct admitted *a)
+find_strangers(const struct ps_rows *rows, const struct push *push, struct admitted *a)
 {
 	const struct ps_ordered_hash *s = &rows->slots;
 	size_t strangers = 0;
@@ -57,13 +57,14 @@ find_strangers(const struct ps_rows *rows, const struct ps_push *push, struct ad
 	for (size_t i = 0; i < push->count; i++) {
 		uint64_t position = push->positions[i], tag = ps_ordered_tag(s, position);
 		size_t slot = ps_ordered_seek(s, tag);
-		const float *state = state_in(ps_slot(s, slot), rows->wide);
+		const float *state = state_in(ps_ordered_slot(s, slot), rows->wide);
 
 		if (i + AHEAD < push->count)
 			ps_ordered_prefetch(
 			    s, ps_ordered_home(s, ps_ordered_tag(s, push->positions[i + AHEAD])));
 		a->hints[i] = (uint32_t)slot;
-		a->known[i] = *ps_slot(s, slot) == tag && !is_forgotten(rows, state, rows->now);
+		a->known[i] =
+		    *ps_ordered_slot(s, slot) == tag && !is_forgotten(rows, state, rows->now);
 		a->strangers[strangers] = position;
 		strangers += !a->known[i];
 		if (push->before && a->known[i])
@@ -80,12 +81,13 @@ restart_if_there(struct ps_rows *rows, size_t slot, uint64_t position)
 {
 	const struct ps_ordered_hash *s = &rows->slots;
 
-	if (*ps_slot(s, slot) == ps_ordered_tag(s, position))
-		ps_initial_state(&rows->spec, position, state_in(ps_slot(s, slot), rows->wide));
+	if (*ps_ordered_slot(s, slot) == ps_ordered_tag(s, position))
+		ps_initial_state(&rows->spec, position,
+		                 state_in(ps_ordered_slot(s, slot), rows->wide));
 }
 
 static int
-admit(struct ps_rows *rows, const struct ps_push *push, struct admitted *a)
+admit(struct ps_rows *rows, const struct push *push, struct admitted *a)
 {
 	size_t strangers = find_strangers(rows, push, a), width = rows->spec.width;
 	uint32_t wanted = rows->spec.bounds.admit;
@@ -109,14 +111,14 @@ admit(struct ps_rows *rows, const struct ps_push *push, struct admitted *a)
 }
 
 int
-ps_rows_push_bounded(struct ps_rows *rows, const struct ps_push *push)
+ps_rows_push_bounded(struct ps_rows *rows, const struct push *push)
 {
 	struct admitted a;
 	int status = make_room(&a, push->count, rows->spec.width) < 0 ? -1 : admit(rows, push, &a);
 
 	if (status == 0)
 		status = ps_rows_push_all(
-		    rows, &(struct ps_push){ a.positions, a.count, a.values, a.hints, NULL });
+		    rows, &(struct push){ a.positions, a.count, a.values, a.hints, NULL });
 	free(a.positions);
 	return status;
 }
@@ -130,13 +132,14 @@ list_survivors(const struct ps_rows *rows, uint64_t *positions, float *states)
 	size_t count = 0;
 
 	for (size_t slot = 0; slot < s->end; slot++) {
-		const float *state = state_in(ps_slot(s, slot), rows->wide);
+		const float *state = state_in(ps_ordered_slot(s, slot), rows->wide);
 
 		if (!state)
 			continue;
 		positions[count] = ps_ordered_position(s, slot);
 		copy_state(rows, states + count * rows->floats, state);
-		count += (size_t)(*ps_slot(s, slot) != 0) & !is_forgotten(rows, state, rows->now);
+		count += (size_t)(*ps_ordered_slot(s, slot) != 0) &
+		         !is_forgotten(rows, state, rows->now);
 	}
 	return count;
 }

@@ -20,13 +20,13 @@ list_keys(const struct ps_ordered_hash *s, uint64_t first, uint64_t last,
 		uint64_t key = key_in(s, slot);
 
 		items[count] = (struct ps_sort_item){ .key = key };
-		count += (*ps_slot(s, slot) != 0) & (key - first <= last - first);
+		count += (*ps_ordered_slot(s, slot) != 0) & (key - first <= last - first);
 	}
 	return count;
 }
 
 static int
-sort_keys(struct ps_rows *rows, const struct ps_page *page)
+sort_keys(struct ps_rows *rows, const struct ps_scan_page *page)
 {
 	const struct ps_ordered_hash *s = &rows->slots;
 	struct ps_sort_item *items = malloc((2 * s->count + 1) * sizeof *items);
@@ -49,7 +49,7 @@ sort_keys(struct ps_rows *rows, const struct ps_page *page)
 
 /* Sorting again for each page of a table that is learning would take quadratic time. */
 static bool
-order_serves(const struct ps_rows *rows, const struct ps_page *page)
+order_serves(const struct ps_rows *rows, const struct ps_scan_page *page)
 {
 	const struct key_order *order = &rows->order;
 	bool is_its_own = page->scan && order->scan == page->scan;
@@ -76,7 +76,7 @@ rank_of(const struct key_order *order, uint64_t key)
 }
 
 int64_t
-ps_rows_scan(struct ps_rows *rows, const struct ps_page *page, uint64_t *keys, float *states)
+ps_rows_scan(struct ps_rows *rows, const struct ps_scan_page *page, uint64_t *keys, float *states)
 {
 	const struct ps_ordered_hash *s = &rows->slots;
 	const struct key_order *order = &rows->order;
@@ -116,11 +116,11 @@ ps_rows_visit(struct ps_rows *rows, ps_state_visitor *visit, void *context)
 	int result = 0;
 
 	for (size_t slot = 0; slot < s->end && result == 0; slot++) {
-		float *state = state_in(ps_slot(s, slot), rows->wide);
+		float *state = state_in(ps_ordered_slot(s, slot), rows->wide);
 
 		/* Finding a wide state prefetches it. */
-		state_in(ps_slot(s, PS_MIN(slot + AHEAD, s->end)), rows->wide);
-		if (*ps_slot(s, slot) && !is_forgotten(rows, state, rows->now))
+		state_in(ps_ordered_slot(s, PS_MIN(slot + AHEAD, s->end)), rows->wide);
+		if (*ps_ordered_slot(s, slot) && !is_forgotten(rows, state, rows->now))
 			result = visit(context, ps_ordered_position(s, slot), state);
 	}
 	return result;
@@ -141,10 +141,10 @@ ps_rows_encode(const struct ps_rows *rows, struct ps_buffer *out)
 		return;
 	states = (float *)(positions + s->count);
 	for (size_t slot = 0; slot < s->end; slot++) {
-		if (!*ps_slot(s, slot))
+		if (!*ps_ordered_slot(s, slot))
 			continue;
 		*positions++ = ps_ordered_position(s, slot);
-		copy_state(rows, states, state_in(ps_slot(s, slot), rows->wide));
+		copy_state(rows, states, state_in(ps_ordered_slot(s, slot), rows->wide));
 		states += rows->floats;
 	}
 	ps_put_padding(out);

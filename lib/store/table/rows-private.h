@@ -45,7 +45,7 @@ struct ps_rows {
 };
 
 /* The arguments of ps_rows_push. */
-struct ps_push {
+struct push {
 	const uint64_t *positions;
 	size_t count;
 	const float *values;
@@ -55,13 +55,13 @@ struct ps_push {
 
 /* rows.c: push with no admission; set states, which may say how long they have been idle where a
  * stored one says when it was pushed to; and free the rows, but keep the sightings. */
-int ps_rows_push_all(struct ps_rows *rows, const struct ps_push *push);
+int ps_rows_push_all(struct ps_rows *rows, const struct push *push);
 int ps_rows_set(struct ps_rows *rows, const uint64_t *positions, size_t count, const float *states,
                 bool say_idle);
 void ps_rows_drop_all(struct ps_rows *rows);
 
 /* rows-bounded.c */
-int ps_rows_push_bounded(struct ps_rows *rows, const struct ps_push *push);
+int ps_rows_push_bounded(struct ps_rows *rows, const struct push *push);
 void ps_rows_encode_bounds(const struct ps_rows *rows, struct ps_buffer *out);
 int ps_rows_decode_bounds(struct ps_rows *rows, struct ps_bytes *in);
 
@@ -131,7 +131,7 @@ static inline float *
 stored_state(const struct ps_rows *rows, uint64_t position)
 {
 	uint64_t tag = ps_ordered_tag(&rows->slots, position);
-	uint64_t *slot = ps_slot(&rows->slots, ps_ordered_seek(&rows->slots, tag));
+	uint64_t *slot = ps_ordered_slot(&rows->slots, ps_ordered_seek(&rows->slots, tag));
 
 	return *slot == tag ? state_in(slot, rows->wide) : NULL;
 }

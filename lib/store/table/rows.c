@@ -92,9 +92,9 @@ prefetch(const struct ps_ordered_hash *s, const uint64_t *positions, const uint3
 	if (i >= count)
 		return;
 	if (hints && s->stride != PS_ORDERED_PAIR) /* the slot may end in the next line */
-		__builtin_prefetch(ps_slot(s, PS_MIN(hints[i], s->end) + 1) - 1);
+		__builtin_prefetch(ps_ordered_slot(s, PS_MIN(hints[i], s->end) + 1) - 1);
 	if (hints)
-		__builtin_prefetch(ps_slot(s, PS_MIN(hints[i], s->end)));
+		__builtin_prefetch(ps_ordered_slot(s, PS_MIN(hints[i], s->end)));
 	else
 		ps_ordered_prefetch(s, ps_ordered_home(s, ps_ordered_tag(s, positions[i])));
 }
@@ -117,11 +117,12 @@ find(const struct ps_rows *rows, bool pairs, const uint64_t *positions, size_t g
 	for (size_t i = 0; i < group; i++) {
 		uint64_t tag = ps_ordered_tag(&s, positions[i]);
 		size_t slot = ps_ordered_seek(&s, tag);
-		const float *either[] = { ps_zero_state,
-			                  state_in(ps_slot(&s, slot), !pairs && rows->wide) };
+		const float *either[] = { ps_zero_state, state_in(ps_ordered_slot(&s, slot),
+			                                          !pairs && rows->wide) };
 
 		prefetch(&s, positions, NULL, i + AHEAD, count);
-		states[i] = either[*ps_slot(&s, slot) == tag]; /* too even a chance for a branch */
+		states[i] =
+		    either[*ps_ordered_slot(&s, slot) == tag]; /* too even a chance for a branch */
 		slots[i] = (uint32_t)slot;
 	}
 }
@@ -217,7 +218,7 @@ list_absent(const struct ps_ordered_hash *s, const uint64_t *positions, size_t c
 		prefetch(s, positions, NULL, i + AHEAD, count);
 		if (absent)
 			absent[listed] = positions[i];
-		listed += *ps_slot(s, ps_ordered_seek(s, tag)) != tag;
+		listed += *ps_ordered_slot(s, ps_ordered_seek(s, tag)) != tag;
 	}
 	return listed;
 }
@@ -298,7 +299,8 @@ merge_absent(struct ps_rows *rows, const uint64_t *positions, size_t count, stru
 	count = list_absent(s, positions, count, absent);
 	status = reserve_states(rows, count) < 0 ? -1 : ps_ordered_merge(s, absent, count);
 	for (size_t i = 0; status == 0 && needs_start(rows) && i < count; i++)
-		start_row(rows, ps_slot(s, ps_ordered_seek(s, ps_ordered_tag(s, absent[i]))),
+		start_row(rows,
+		          ps_ordered_slot(s, ps_ordered_seek(s, ps_ordered_tag(s, absent[i]))),
 		          absent[i], fresh);
 	start_fresh(rows, fresh);
 	free(absent);
@@ -343,16 +345,16 @@ find_or_insert(struct ps_rows *rows, bool pairs, struct walk *w)
 		size_t slot = hints ? PS_MIN(hints[i], s.end) : 0;
 
 		prefetch(&s, positions, hints, i + AHEAD, count);
-		if (!hints || *ps_slot(&s, slot) != tag)
+		if (!hints || *ps_ordered_slot(&s, slot) != tag)
 			slot = ps_ordered_seek(&s, tag);
-		if (*ps_slot(&s, slot) != tag) {
+		if (*ps_ordered_slot(&s, slot) != tag) {
 			if (reserve_states(rows, 1) < 0 ||
 			    !ps_ordered_insert(&rows->slots, slot, tag, &w->budget))
 				return false;
 			if (needs_start(rows))
-				start_row(rows, ps_slot(&s, slot), positions[i], &w->fresh);
+				start_row(rows, ps_ordered_slot(&s, slot), positions[i], &w->fresh);
 		}
-		w->states[i] = state_in(ps_slot(&s, slot), !pairs && rows->wide);
+		w->states[i] = state_in(ps_ordered_slot(&s, slot), !pairs && rows->wide);
 	}
 	return true;
 }
@@ -378,7 +380,7 @@ next_group(struct walk *w, struct ps_rows *rows)
 }
 
 int
-ps_rows_push_all(struct ps_rows *rows, const struct ps_push *push)
+ps_rows_push_all(struct ps_rows *rows, const struct push *push)
 {
 	struct walk w;
 	int status;
@@ -401,7 +403,7 @@ int
 ps_rows_push(struct ps_rows *rows, const uint64_t *positions, size_t count, const float *values,
              const uint32_t *hints, float *before)
 {
-	const struct ps_push push = { positions, count, values, hints, before };
+	const struct push push = { positions, count, values, hints, before };
 
 	if (!ps_rule_runs_here(rows->spec.rule))
 		return -1; /* the manager lets no shard hold such a table */
@@ -444,7 +446,7 @@ const float *
 ps_rows_peek(const struct ps_rows *rows, uint64_t position)
 {
 	uint64_t tag = ps_ordered_tag(&rows->slots, position);
-	uint64_t *slot = ps_slot(&rows->slots, ps_ordered_seek(&rows->slots, tag));
+	uint64_t *slot = ps_ordered_slot(&rows->slots, ps_ordered_seek(&rows->slots, tag));
 
 	return *slot == tag ? state_in(slot, rows->wide) : NULL;
 }

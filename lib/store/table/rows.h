@@ -72,7 +72,7 @@ const struct ps_table_spec *ps_rows_spec(const struct ps_rows *rows);
 
 /* The first `limit` rows with first <= key <= last.  Pages with the same scan, unless that is 0,
  * may lack the keys that were inserted after the first of them. */
-struct ps_page {
+struct ps_scan_page {
 	uint64_t first, last;
 	size_t limit;
 	uint64_t scan;
@@ -80,7 +80,7 @@ struct ps_page {
 
 /* Give a page in key order: keys (not positions) and states.  Return how many; fewer than its limit
  * means that there are no more. */
-int64_t ps_rows_scan(struct ps_rows *rows, const struct ps_page *page, uint64_t *keys,
+int64_t ps_rows_scan(struct ps_rows *rows, const struct ps_scan_page *page, uint64_t *keys,
                      float *states);
 
 /* Append padding, a u64 count, then the positions in ascending order, the states, and padding;

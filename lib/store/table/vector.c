@@ -58,13 +58,13 @@ next_group(struct pairing *p)
 		uint64_t position = ps_ordered_position(s, p->slot), key = ps_key(position);
 		const float *state;
 
-		if (!*ps_slot(s, p->slot))
+		if (!*ps_ordered_slot(s, p->slot))
 			continue;
 		if (position > p->selection->last_position)
 			break;
 		if (key < p->selection->first_key || key > p->selection->last_key)
 			continue;
-		state = state_in(ps_slot(s, p->slot), p->x->wide);
+		state = state_in(ps_ordered_slot(s, p->slot), p->x->wide);
 		if (is_forgotten(p->x, state, p->x->now))
 			continue;
 		p->x_states[p->count] = state;

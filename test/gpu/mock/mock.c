@@ -30,8 +30,8 @@ struct job {
 	const void *from;
 	size_t size;
 	struct event event;
-	void (*kernel)(struct ps_task task);
-	struct ps_task task;
+	void (*kernel)(struct ps_op_args task);
+	struct ps_op_args task;
 	dim3 grid, block;
 	struct product product;
 };
@@ -235,7 +235,7 @@ cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments, si
                  cudaStream_t stream)
 {
 	static long launches;
-	struct job job = { launch, .task = *(struct ps_task *)arguments[0], grid, block };
+	struct job job = { launch, .task = *(struct ps_op_args *)arguments[0], grid, block };
 
 	if (launches++ == setting("MOCK_LAUNCHES", -1) || !grid.x || !block.x || shared_size)
 		return cudaErrorLaunchFailure;

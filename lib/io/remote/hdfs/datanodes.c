@@ -59,7 +59,7 @@ ps_datanodes_put_excluded(struct ps_buffer *query)
 	pthread_mutex_lock(&excluded.lock);
 	count = PS_MIN(excluded.count, MOST_EXCLUDED);
 	for (size_t i = 0; i < count; i++)
-		ps_put_format(query, "%s%s", i == 0 ? "&excludedatanodes=" : ",",
+		ps_put_printf(query, "%s%s", i == 0 ? "&excludedatanodes=" : ",",
 		              inet_ntop(AF_INET, &excluded.addresses[i], text, sizeof text));
 	pthread_mutex_unlock(&excluded.lock);
 	return count > 0;

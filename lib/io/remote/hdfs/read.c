@@ -136,7 +136,7 @@ list_hdfs(const struct ps_url *url, struct ps_dir_entries *entries, struct ps_er
 
 /* The bytes carry no version.  If the file is still the same once they flow, they are its. */
 static int
-get_hdfs(struct ps_http **out, const struct ps_object *object, struct ps_span *span,
+get_hdfs(struct ps_http **out, const struct ps_object *object, struct ps_byte_range *span,
          const struct ps_cancel *cancel, struct ps_error *err)
 {
 	char operation[80];

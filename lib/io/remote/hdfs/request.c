@@ -51,14 +51,14 @@ ps_hdfs_check(const struct ps_url *url, struct ps_error *err)
 static void
 put_user(struct ps_buffer *text, const struct ps_url *url)
 {
-	const char *user = url->login[0] ? url->login : ps_setting("HADOOP_USER_NAME", NULL);
+	const char *user = url->login[0] ? url->login : ps_env("HADOOP_USER_NAME", NULL);
 	struct passwd entry, *found = NULL;
 	char room[4096];
 
 	if (!user && getpwuid_r(geteuid(), &entry, room, sizeof room, &found) == 0 && found)
 		user = found->pw_name;
 	if (user) {
-		ps_put_format(text, "&user.name=");
+		ps_put_printf(text, "&user.name=");
 		ps_url_put_escaped(text, user, "");
 	}
 }
@@ -67,15 +67,15 @@ put_user(struct ps_buffer *text, const struct ps_url *url)
 static void
 put_login(struct ps_buffer *text, const struct ps_url *url, bool negotiate)
 {
-	const char *token = ps_setting("PS_HDFS_TOKEN", NULL);
+	const char *token = ps_env("PS_HDFS_TOKEN", NULL);
 	size_t size;
 
 	if (url->query[0])
-		ps_put_format(text, "&%s", url->query);
+		ps_put_printf(text, "&%s", url->query);
 	if (find_parameter(url->query, "delegation", &size))
 		return;
 	if (token) {
-		ps_put_format(text, "&delegation=");
+		ps_put_printf(text, "&delegation=");
 		ps_url_put_escaped(text, token, "");
 	} else if (!negotiate && !find_parameter(url->query, "user.name", &size)) {
 		put_user(text, url);
@@ -92,9 +92,9 @@ put_origin(struct ps_buffer *text, const struct ps_url *url, unsigned node)
 	for (; node > 0; node--)
 		host = strchr(host, ',') + 1;
 	size = strcspn(host, ",");
-	ps_put_format(text, "http%s://%.*s", is_secure ? "s" : "", (int)size, host);
+	ps_put_printf(text, "http%s://%.*s", is_secure ? "s" : "", (int)size, host);
 	if (!memchr(host, ':', size) || host[size - 1] == ']')
-		ps_put_format(text, ":%d", is_secure ? 9871 : 9870);
+		ps_put_printf(text, ":%d", is_secure ? 9871 : 9870);
 }
 
 static void
@@ -102,11 +102,11 @@ put_address(struct ps_buffer *text, struct ps_hdfs_call *call, unsigned node, bo
 {
 	ps_buffer_clear(text);
 	put_origin(text, call->url, node);
-	ps_put_format(text, "/webhdfs/v1");
+	ps_put_printf(text, "/webhdfs/v1");
 	ps_url_put_escaped(text, call->url->path[0] ? call->url->path : "/", "/");
-	ps_put_format(text, "?op=%s", call->operation);
+	ps_put_printf(text, "?op=%s", call->operation);
 	if (call->name) {
-		ps_put_format(text, "&%s=", call->name);
+		ps_put_printf(text, "&%s=", call->name);
 		ps_url_put_escaped(text, call->value, "");
 	}
 	call->has_excluded = call->needs_datanode && ps_datanodes_put_excluded(text);
@@ -124,7 +124,7 @@ copy_token(const struct ps_url *url, char token[TOKEN_ROOM])
 		ps_copy_text(token, PS_MIN(size + 1, TOKEN_ROOM), value);
 		ps_url_unescape(token);
 	} else {
-		ps_copy_text(token, TOKEN_ROOM, ps_setting("PS_HDFS_TOKEN", ""));
+		ps_copy_text(token, TOKEN_ROOM, ps_env("PS_HDFS_TOKEN", ""));
 	}
 	return token[0] != '\0';
 }
@@ -220,8 +220,8 @@ asks_for_kerberos(const struct ps_http *h)
 
 /* The request is left as it was sent, with its URL in text. */
 static int
-try_node(struct ps_http **out, struct ps_hdfs_call *call, unsigned node, struct ps_request *request,
-         struct ps_buffer *text, struct ps_error *err)
+try_node(struct ps_http **out, struct ps_hdfs_call *call, unsigned node,
+         struct ps_http_request *request, struct ps_buffer *text, struct ps_error *err)
 {
 	char token[TOKEN_ROOM];
 	uint64_t cluster = ps_hash(call->url->host, strlen(call->url->host), 0);
@@ -247,7 +247,7 @@ try_node(struct ps_http **out, struct ps_hdfs_call *call, unsigned node, struct 
 
 /* A standby's refusal says least about what is wrong, so any other failure is reported first. */
 static int
-try_nodes(struct ps_http **out, struct ps_hdfs_call *call, struct ps_request *request,
+try_nodes(struct ps_http **out, struct ps_hdfs_call *call, struct ps_http_request *request,
           struct ps_buffer *text, struct ps_error *err)
 {
 	unsigned count = 1, first = atomic_load(&active_node);
@@ -281,7 +281,7 @@ sends_data(const struct ps_hdfs_call *call)
 
 /* Follow the NameNode's redirect.  Where this DataNode fails, another may not. */
 static int
-try_datanode(struct ps_http **h, struct ps_hdfs_call *call, struct ps_request *request,
+try_datanode(struct ps_http **h, struct ps_hdfs_call *call, struct ps_http_request *request,
              struct ps_error *err)
 {
 	const char *text = ps_http_header(*h, "Location");
@@ -306,7 +306,7 @@ try_datanode(struct ps_http **h, struct ps_hdfs_call *call, struct ps_request *r
 int
 ps_hdfs_send_once(struct ps_http **out, struct ps_hdfs_call *call, struct ps_error *err)
 {
-	struct ps_request request = { .method = call->method, .cancel = call->retry.cancel };
+	struct ps_http_request request = { .method = call->method, .cancel = call->retry.cancel };
 	struct ps_buffer text = { 0 };
 	int status;
 

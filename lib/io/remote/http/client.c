@@ -162,9 +162,9 @@ open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *peer)
 }
 
 static void
-set_transport(struct ps_http *h, const struct ps_request *r)
+set_transport(struct ps_http *h, const struct ps_http_request *r)
 {
-	const char *usual = ps_setting("CURL_CA_BUNDLE", ps_setting("SSL_CERT_FILE", NULL));
+	const char *usual = ps_env("CURL_CA_BUNDLE", ps_env("SSL_CERT_FILE", NULL));
 
 	SET(h, ERRORBUFFER, h->reason);
 	SET(h, NOSIGNAL, 1L);
@@ -186,7 +186,7 @@ set_transport(struct ps_http *h, const struct ps_request *r)
 }
 
 static void
-set_message(struct ps_http *h, const struct ps_request *r)
+set_message(struct ps_http *h, const struct ps_http_request *r)
 {
 	char range[48];
 
@@ -208,7 +208,7 @@ set_message(struct ps_http *h, const struct ps_request *r)
 }
 
 static void
-set_body(struct ps_http *h, const struct ps_request *r)
+set_body(struct ps_http *h, const struct ps_http_request *r)
 {
 	if (strcmp(r->method, "PUT") != 0 && strcmp(r->method, "POST") != 0)
 		return;
@@ -222,7 +222,7 @@ set_body(struct ps_http *h, const struct ps_request *r)
 }
 
 static int
-set_login(struct ps_http *h, const struct ps_request *r, struct ps_error *err)
+set_login(struct ps_http *h, const struct ps_http_request *r, struct ps_error *err)
 {
 	const curl_version_info_data *library = ps_curl.version_info(CURLVERSION_FIRST);
 
@@ -238,7 +238,7 @@ set_login(struct ps_http *h, const struct ps_request *r, struct ps_error *err)
 }
 
 static int
-prepare(struct ps_http *h, const struct ps_request *r, struct ps_error *err)
+prepare(struct ps_http *h, const struct ps_http_request *r, struct ps_error *err)
 {
 	h->is_secure = strncasecmp(r->url, "https://", 8) == 0;
 	if (!h->is_secure && strncasecmp(r->url, "http://", 7) != 0)
@@ -318,7 +318,7 @@ advance(struct ps_http *h, const struct ps_cancel *cancel, struct ps_error *err)
 }
 
 int
-ps_http_start(struct ps_http **out, const struct ps_request *request, struct ps_error *err)
+ps_http_start(struct ps_http **out, const struct ps_http_request *request, struct ps_error *err)
 {
 	int status;
 
@@ -345,9 +345,10 @@ origin_size(const char *url)
 }
 
 static int
-redirect(struct ps_http **h, const struct ps_request *first, const char *url, struct ps_error *err)
+redirect(struct ps_http **h, const struct ps_http_request *first, const char *url,
+         struct ps_error *err)
 {
-	struct ps_request request = *first;
+	struct ps_http_request request = *first;
 	char *copy;
 	int status;
 
@@ -364,7 +365,7 @@ redirect(struct ps_http **h, const struct ps_request *first, const char *url, st
 }
 
 int
-ps_http_follow(struct ps_http **h, const struct ps_request *request, struct ps_error *err)
+ps_http_follow(struct ps_http **h, const struct ps_http_request *request, struct ps_error *err)
 {
 	int status = 0;
 

@@ -13,14 +13,14 @@ struct ps_request_body {
 };
 
 /* The bytes from start up to stop. */
-struct ps_span {
+struct ps_byte_range {
 	uint64_t start, stop;
 };
 
-struct ps_request {
+struct ps_http_request {
 	const char *method, *url;
 	const char *headers[10];     /* any may be NULL */
-	struct ps_span range;        /* or zeros */
+	struct ps_byte_range range;  /* or zeros */
 	struct ps_request_body body; /* for PUT and POST */
 	bool negotiate, netrc;
 	bool keeps_dots;                       /* "/../" in the path is part of a name */
@@ -34,11 +34,12 @@ struct ps_request {
 struct ps_http;
 
 /* Send the request and wait for the answer to begin, whatever its status. */
-int ps_http_start(struct ps_http **out, const struct ps_request *request, struct ps_error *err);
+int ps_http_start(struct ps_http **out, const struct ps_http_request *request,
+                  struct ps_error *err);
 
 /* While *h is a redirect, replace it with the answer from where it points.  On failure *h is
  * ended and NULL. */
-int ps_http_follow(struct ps_http **h, const struct ps_request *request, struct ps_error *err);
+int ps_http_follow(struct ps_http **h, const struct ps_http_request *request, struct ps_error *err);
 
 /* End *h, if it is not NULL, and make it NULL.  The connection is kept for a later request. */
 void ps_http_end(struct ps_http **h);

@@ -17,9 +17,9 @@ ps_aws_file_load(struct ps_buffer *file, const char *variable, const char *name,
 	char usual[PATH_MAX];
 	bool is_at_end = true;
 
-	snprintf(usual, sizeof usual, "%s/.aws/%s", ps_setting("HOME", ""), name);
-	if (ps_file_load(ps_setting(variable, usual), file, err) < 0 &&
-	    (ps_setting(variable, NULL) || (errno != EACCES && errno != ENOTDIR)))
+	snprintf(usual, sizeof usual, "%s/.aws/%s", ps_env("HOME", ""), name);
+	if (ps_file_load(ps_env(variable, usual), file, err) < 0 &&
+	    (ps_env(variable, NULL) || (errno != EACCES && errno != ENOTDIR)))
 		return -1;
 	ps_put_u8(file, '\n');
 	for (size_t i = file->size; i-- > 0;) {

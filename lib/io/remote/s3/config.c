@@ -40,9 +40,9 @@ fill_keys(struct ps_aws *aws, struct ps_aws_section section)
 static int
 load_keys(struct ps_aws *aws, const struct profile *p, struct ps_error *err)
 {
-	aws->key = ps_setting("AWS_ACCESS_KEY_ID", "");
-	aws->secret = ps_setting("AWS_SECRET_ACCESS_KEY", "");
-	aws->token = ps_setting("AWS_SESSION_TOKEN", "");
+	aws->key = ps_env("AWS_ACCESS_KEY_ID", "");
+	aws->secret = ps_env("AWS_SECRET_ACCESS_KEY", "");
+	aws->token = ps_env("AWS_SESSION_TOKEN", "");
 	fill_keys(aws, p->credentials);
 	fill_keys(aws, p->config);
 	if (!aws->key[0] != !aws->secret[0])
@@ -75,7 +75,7 @@ load_endpoint(struct ps_aws *aws, const struct profile *p, struct ps_error *err)
 	struct ps_aws_section services = { &aws->config, "services",
 		                           from_profile(p, NULL, "services", NULL) };
 	const char *ignore = from_profile(p, NULL, "ignore_configured_endpoint_urls", "");
-	const char *url = ps_setting("AWS_ENDPOINT_URL_S3", ps_setting("AWS_ENDPOINT_URL", NULL));
+	const char *url = ps_env("AWS_ENDPOINT_URL_S3", ps_env("AWS_ENDPOINT_URL", NULL));
 
 	if (!url && services.name) {
 		if (!ps_aws_file_find(services, NULL, NULL))
@@ -86,7 +86,7 @@ load_endpoint(struct ps_aws *aws, const struct profile *p, struct ps_error *err)
 	if (!url)
 		url = from_profile(p, NULL, "endpoint_url",
 		                   from_profile(p, "s3", "endpoint_url", ""));
-	if (strcasecmp(ps_setting("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", ignore), "true") == 0)
+	if (strcasecmp(ps_env("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", ignore), "true") == 0)
 		url = "";
 	aws->endpoint = url;
 	return url[0] ? check_endpoint(url, err) : 0;
@@ -95,7 +95,7 @@ load_endpoint(struct ps_aws *aws, const struct profile *p, struct ps_error *err)
 int
 ps_aws_load(struct ps_aws *aws, struct ps_error *err)
 {
-	const char *name = ps_setting("AWS_PROFILE", "default");
+	const char *name = ps_env("AWS_PROFILE", "default");
 	const struct profile p = { { &aws->credentials, NULL, name },
 		                   { &aws->config, "profile", name } };
 
@@ -104,11 +104,11 @@ ps_aws_load(struct ps_aws *aws, struct ps_error *err)
 	        0 ||
 	    ps_aws_file_load(&aws->config, "AWS_CONFIG_FILE", "config", err) < 0)
 		return -1;
-	if (ps_setting("AWS_PROFILE", NULL) && !from_profile(&p, NULL, NULL, NULL))
+	if (ps_env("AWS_PROFILE", NULL) && !from_profile(&p, NULL, NULL, NULL))
 		return ps_fail(err, "AWS_PROFILE=%s: no such profile", name);
 	aws->region = from_profile(&p, NULL, "region", "us-east-1");
-	aws->region = ps_setting("AWS_REGION", ps_setting("AWS_DEFAULT_REGION", aws->region));
-	aws->authorities = ps_setting("AWS_CA_BUNDLE", from_profile(&p, NULL, "ca_bundle", ""));
+	aws->region = ps_env("AWS_REGION", ps_env("AWS_DEFAULT_REGION", aws->region));
+	aws->authorities = ps_env("AWS_CA_BUNDLE", from_profile(&p, NULL, "ca_bundle", ""));
 	aws->is_virtual_hosted =
 	    strcmp(from_profile(&p, "s3", "addressing_style", ""), "virtual") == 0;
 	if (aws->region[strspn(aws->region, HOST_LETTERS "_ABCDEFGHIJKLMNOPQRSTUVWXYZ")])
@@ -146,15 +146,15 @@ ps_aws_put_address(struct ps_buffer *text, const struct ps_aws *aws, const struc
 		size--;
 	if (size > scheme && may_be_host && aws->is_virtual_hosted &&
 	    !is_numeric(aws->endpoint + scheme))
-		ps_put_format(text, "%.*s%s.%.*s", scheme, aws->endpoint, url->host, size - scheme,
+		ps_put_printf(text, "%.*s%s.%.*s", scheme, aws->endpoint, url->host, size - scheme,
 		              aws->endpoint + scheme);
 	else if (size > 0)
-		ps_put_format(text, "%.*s/%s", size, aws->endpoint, url->host);
+		ps_put_printf(text, "%.*s/%s", size, aws->endpoint, url->host);
 	else if (!may_be_host)
-		ps_put_format(text, "https://s3.%s.amazonaws.com%s/%s", aws->region, country,
+		ps_put_printf(text, "https://s3.%s.amazonaws.com%s/%s", aws->region, country,
 		              url->host);
 	else
-		ps_put_format(text, "https://%s.s3.%s.amazonaws.com%s", url->host, aws->region,
+		ps_put_printf(text, "https://%s.s3.%s.amazonaws.com%s", url->host, aws->region,
 		              country);
 	ps_url_put_escaped(text, url->path[0] ? url->path : "/", "/");
 }

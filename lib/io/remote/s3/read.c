@@ -93,11 +93,11 @@ make_query(struct listing *l)
 {
 	ps_buffer_clear(&l->query);
 	if (l->token.size > 0) {
-		ps_put_format(&l->query, "continuation-token=");
+		ps_put_printf(&l->query, "continuation-token=");
 		ps_url_put_escaped(&l->query, ps_buffer_text(&l->token), "");
-		ps_put_format(&l->query, "&");
+		ps_put_printf(&l->query, "&");
 	}
-	ps_put_format(&l->query, "delimiter=%%2F&encoding-type=url&list-type=2&prefix=");
+	ps_put_printf(&l->query, "delimiter=%%2F&encoding-type=url&list-type=2&prefix=");
 	ps_url_put_escaped(&l->query, ps_buffer_text(&l->prefix), "");
 	l->query.failed |= l->prefix.failed || l->token.failed;
 }
@@ -123,7 +123,7 @@ list_page(struct listing *l, struct ps_error *err)
 	if (!token || !token[0] || strcmp(token, ps_buffer_text(&l->token)) == 0)
 		return ps_fail(err, "the listing does not advance");
 	ps_buffer_clear(&l->token);
-	ps_put_format(&l->token, "%s", token);
+	ps_put_printf(&l->token, "%s", token);
 	return 1;
 }
 
@@ -134,7 +134,7 @@ ps_s3_list(const struct ps_url *url, bool all, struct ps_dir_entries *entries, s
 	int status = l.bucket ? 1 : ps_fail_memory(err);
 
 	if (url->path[0])
-		ps_put_format(&l.prefix, "%s%s", url->path + 1, ps_url_slash(url));
+		ps_put_printf(&l.prefix, "%s%s", url->path + 1, ps_url_slash(url));
 	l.exists = l.prefix.size == 0;
 	while (status > 0 && (all || entries->count < 2))
 		status = list_page(&l, err);
@@ -167,7 +167,7 @@ look_for_directory(const struct ps_url *url, struct ps_object_info *facts, struc
 static int
 look_for_object(struct ps_s3_call *call, struct ps_object_info *facts, struct ps_error *err)
 {
-	struct ps_span coming;
+	struct ps_byte_range coming;
 	struct ps_http *h;
 	int status;
 
@@ -203,7 +203,7 @@ look_s3(const struct ps_url *url, struct ps_object_info *facts, struct ps_error 
 /* A listing gives the stored size.  Google and R2 inflate an object that is stored with
  * Content-Encoding: gzip, and ignore ranges on it, unless gzip is accepted. */
 static int
-get_s3(struct ps_http **out, const struct ps_object *object, struct ps_span *span,
+get_s3(struct ps_http **out, const struct ps_object *object, struct ps_byte_range *span,
        const struct ps_cancel *cancel, struct ps_error *err)
 {
 	struct ps_s3_call call = { object->url, "GET", .accepts_gzip = !object->facts.is_sequential,

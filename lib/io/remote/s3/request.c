@@ -65,15 +65,16 @@ static int
 send_signed(struct ps_http **out, const struct ps_s3_call *call, const struct ps_aws *aws,
             const char *address, const struct ps_buffer *lines, struct ps_error *err)
 {
-	struct ps_request request = { .method = call->method,
-		                      .url = address,
-		                      .headers = { call->accepts_gzip ? "Accept-Encoding: gzip"
-		                                                      : NULL },
-		                      .range = call->range,
-		                      .body = call->body,
-		                      .keeps_dots = true,
-		                      .authorities = aws->authorities[0] ? aws->authorities : NULL,
-		                      .cancel = call->retry.cancel };
+	struct ps_http_request request = {
+		.method = call->method,
+		.url = address,
+		.headers = { call->accepts_gzip ? "Accept-Encoding: gzip" : NULL },
+		.range = call->range,
+		.body = call->body,
+		.keeps_dots = true,
+		.authorities = aws->authorities[0] ? aws->authorities : NULL,
+		.cancel = call->retry.cancel
+	};
 
 	for (size_t i = 1, at = 0; at < lines->size; at += strlen(request.headers[i++]) + 1)
 		request.headers[i] = (const char *)lines->data + at;
@@ -94,7 +95,7 @@ send_request(struct ps_http **out, const struct ps_s3_call *call, const struct p
 
 	ps_aws_put_address(&address, aws, call->url);
 	if (call->query)
-		ps_put_format(&address, "?%s", ps_buffer_text(call->query));
+		ps_put_printf(&address, "?%s", ps_buffer_text(call->query));
 	address.failed |= call->query && call->query->failed;
 	request.url = url = address.failed ? NULL : ps_url_parse(ps_buffer_text(&address));
 	if (url)

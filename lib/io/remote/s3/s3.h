@@ -11,7 +11,7 @@ struct ps_s3_call {
 	const struct ps_buffer *query;     /* escaped, sorted by name, each with its "="; or NULL */
 	struct ps_sigv4_header headers[2]; /* to send; any may be zeros */
 	bool accepts_gzip;
-	struct ps_span range;
+	struct ps_byte_range range;
 	struct ps_request_body body;
 	struct ps_retry retry;
 

@@ -46,7 +46,7 @@ choose_headers(struct signing *s, const struct ps_sigv4_request *r, const char *
 		add_header(s, r->headers[i].name, r->headers[i].value);
 	qsort(s->headers, s->count, sizeof *s->headers, compare_headers);
 	for (size_t i = 0; i < s->count; i++)
-		ps_put_format(&s->names, "%s%s", i > 0 ? ";" : "", s->headers[i].name);
+		ps_put_printf(&s->names, "%s%s", i > 0 ? ";" : "", s->headers[i].name);
 }
 
 static void
@@ -54,10 +54,10 @@ hash_canonical_request(struct signing *s, const struct ps_sigv4_request *r, char
 {
 	unsigned char digest[DIGEST_SIZE];
 
-	ps_put_format(&s->text, "%s\n%s\n%s\n", r->method, r->url->path, r->url->query);
+	ps_put_printf(&s->text, "%s\n%s\n%s\n", r->method, r->url->path, r->url->query);
 	for (size_t i = 0; i < s->count; i++)
-		ps_put_format(&s->text, "%s:%s\n", s->headers[i].name, s->headers[i].value);
-	ps_put_format(&s->text, "\n%s\n%s", ps_buffer_text(&s->names), r->payload);
+		ps_put_printf(&s->text, "%s:%s\n", s->headers[i].name, s->headers[i].value);
+	ps_put_printf(&s->text, "\n%s\n%s", ps_buffer_text(&s->names), r->payload);
 	crypto_hash_sha256(digest, s->text.data, s->text.size);
 	sodium_bin2hex(hex, HEX_ROOM, digest, sizeof digest);
 }
@@ -80,8 +80,8 @@ sign(struct signing *s, const struct ps_aws *aws, char hex[HEX_ROOM])
 	struct ps_buffer secret = { 0 }, message = { 0 };
 	unsigned char key[DIGEST_SIZE];
 
-	ps_put_format(&secret, "AWS4%s", aws->secret);
-	ps_put_format(&message, ALGORITHM "\n%s\n%s\n%s", s->time, ps_buffer_text(&s->scope), hex);
+	ps_put_printf(&secret, "AWS4%s", aws->secret);
+	ps_put_printf(&message, ALGORITHM "\n%s\n%s\n%s", s->time, ps_buffer_text(&s->scope), hex);
 	hmac(key, ps_buffer_text(&secret), strlen(ps_buffer_text(&secret)), s->day);
 	hmac(key, key, sizeof key, aws->region);
 	hmac(key, key, sizeof key, "s3");
@@ -103,14 +103,14 @@ ps_sigv4_put_headers(struct ps_buffer *lines, const struct ps_sigv4_request *req
 
 	strftime(s.time, sizeof s.time, "%Y%m%dT%H%M%SZ", gmtime_r(&request->time, &utc));
 	PS_SET_TEXT(s.day, s.time);
-	ps_put_format(&s.scope, "%s/%s/s3/aws4_request", s.day, aws->region);
+	ps_put_printf(&s.scope, "%s/%s/s3/aws4_request", s.day, aws->region);
 	choose_headers(&s, request, aws->token);
 	for (size_t i = 0; i < s.count; i++)
-		ps_put_format(lines, "%s: %s%c", s.headers[i].name, s.headers[i].value, '\0');
+		ps_put_printf(lines, "%s: %s%c", s.headers[i].name, s.headers[i].value, '\0');
 	if (aws->key[0]) {
 		hash_canonical_request(&s, request, hex);
 		sign(&s, aws, hex);
-		ps_put_format(lines,
+		ps_put_printf(lines,
 		              "Authorization: " ALGORITHM
 		              " Credential=%s/%s, SignedHeaders=%s, Signature=%s%c",
 		              aws->key, ps_buffer_text(&s.scope), ps_buffer_text(&s.names), hex,

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/thread-pool.h"
 #include "base/util.h"
-#include "io/crew.h"
 #include "io/remote/s3/s3.h"
 #include "io/remote/s3/xml.h"
 #include "io/remote/upload.h"
@@ -55,11 +55,11 @@ begin(const struct ps_upload *u, struct ps_upload_file *file, struct ps_error *e
 	const char *id;
 	int status;
 
-	ps_put_format(&query, "uploads=");
+	ps_put_printf(&query, "uploads=");
 	status = ps_s3_send(&call, err);
 	id = ps_xml_find(&xml, "/InitiateMultipartUploadResult/UploadId");
 	if (status == 0 && id) {
-		ps_put_format(&file->ticket, "uploadId=");
+		ps_put_printf(&file->ticket, "uploadId=");
 		ps_url_put_escaped(&file->ticket, id, "");
 	} else if (status == 0) {
 		status = ps_fail(err, "the answer names no upload");
@@ -116,12 +116,12 @@ send_s3(const struct ps_upload *u, struct ps_upload_file *file, struct ps_reques
 
 	if (file->pieces == 0 && begin(u, file, err) < 0)
 		return -1;
-	ps_put_format(&query, "partNumber=%u&%s", file->pieces + 1, ps_buffer_text(&file->ticket));
+	ps_put_printf(&query, "partNumber=%u&%s", file->pieces + 1, ps_buffer_text(&file->ticket));
 	status = put_checked(&call, err);
 	ps_buffer_free(&query);
 	if (status < 0)
 		return -1;
-	ps_put_format(&file->receipts, "%s<Part><PartNumber>%u</PartNumber><ETag>%s</ETag></Part>",
+	ps_put_printf(&file->receipts, "%s<Part><PartNumber>%u</PartNumber><ETag>%s</ETag></Part>",
 	              file->pieces == 0 ? "<CompleteMultipartUpload>" : "", file->pieces + 1,
 	              call.wanted_value);
 	return 0;
@@ -176,7 +176,7 @@ complete(void *upload, size_t index, struct ps_error *err)
 		                   .xml = &xml };
 	int status;
 
-	ps_put_format(&file->receipts, "</CompleteMultipartUpload>");
+	ps_put_printf(&file->receipts, "</CompleteMultipartUpload>");
 	if (file->receipts.failed)
 		return ps_fail_memory(err);
 	call.body =

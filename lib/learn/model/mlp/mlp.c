@@ -143,7 +143,7 @@ PS_KERNEL(pass_on,
 static void
 activate(enum ps_operation operation, float *sums, uint32_t units, const float *biases)
 {
-	ps_cpu_device.run(NULL, operation, &(struct ps_task){ 1, units, sums, .in = biases });
+	ps_cpu_device.run(NULL, operation, &(struct ps_op_args){ 1, units, sums, .in = biases });
 }
 
 void
