@@ -1,29 +1,26 @@
 /* ps-cat: print records or a model as text. */
+#include "common/program.h"
 #include "common/text.h"
 #include "data/print.h"
 #include "learn/eval/dump.h"
 
-enum {
-	OPTION_NAMES = 256
-};
-
-static const struct program program = {
-	.help = "usage: ps-cat [OPTION...] [FILE...]\n"
-	        "Print rows as LIBSVM lines, and a model as table<TAB>key<TAB>weights.\n"
-	        "With no FILE, or for -, read standard input.\n\n"
-	        "  --names              say what keys stand for; a model's are looked up in the\n"
-	        "                       FILEs that follow it\n" TEXT_HELP,
-	.letters = "",
-	.options = (const struct option[]){ { "names", no_argument, NULL, OPTION_NAMES },
-	                                    TEXT_OPTIONS,
-	                                    { 0 } },
-};
-
 struct arguments {
 	struct ps_text_options text;
 	bool named;
-	char **files;
-	size_t count;
+	struct operands files; /* those that are left */
+};
+
+static const struct program program = {
+	.usage = "usage: ps-cat [OPTION...] [FILE...]\n"
+	         "Print rows as LIBSVM lines, and a model as table<TAB>key<TAB>weights.\n"
+	         "With no FILE, or for -, read standard input.\n",
+};
+
+static const struct ps_option rows[] = {
+	{ "--names", NULL,
+	  "say what keys stand for; a model's are looked up in the FILEs that follow it",
+	  PS_OPTION(struct arguments, named, switch) },
+	{ 0 },
 };
 
 /* With --names this takes all the files that are left. */
@@ -38,10 +35,11 @@ print_model(struct arguments *a, struct ps_inputs *file, struct ps_error *error)
 	if (ps_inputs_open_bytes(file, true, &stream, error) < 0 ||
 	    ps_model_open_stream(&model, stream, error) < 0)
 		return -1;
-	if (a->named && a->count > 0) {
+	if (a->named && a->files.count > 0) {
 		a->text.any_label = true;
-		status = ps_inputs_open(&options.inputs, a->files, a->count, &a->text, error);
-		a->count = 0;
+		status = ps_inputs_open(&options.inputs, a->files.words, a->files.count, &a->text,
+		                        error);
+		a->files.count = 0;
 	}
 	if (status == 0)
 		status = ps_dump_model(model, &options, stdout, error);
@@ -72,8 +70,8 @@ print_next_file(struct arguments *a, struct ps_error *error)
 	struct ps_inputs *file;
 	int status;
 
-	a->count--;
-	if (ps_inputs_open(&file, a->files++, 1, &a->text, error) < 0)
+	a->files.count--;
+	if (ps_inputs_open(&file, a->files.words++, 1, &a->text, error) < 0)
 		return -1;
 	ps_inputs_limit_pause(file, PS_SHORT_PAUSE_US);
 	status = ps_inputs_refuse_output(file, "-", error) < 0 ? -1 : is_model(file, error);
@@ -89,16 +87,17 @@ print_next_file(struct arguments *a, struct ps_error *error)
 int
 main(int argc, char *argv[])
 {
-	struct arguments a = { .files = (char *[]){ "-" }, .count = 1 };
+	struct arguments a = { 0 };
+	struct ps_option_group groups[] = { { .rows = rows, .values = &a },
+		                            PS_TEXT_OPTIONS(&a.text),
+		                            { 0 } };
+	char *standard_input[] = { "-", NULL };
 	struct ps_error error;
 
-	for (int code; (code = next_option(&program, argc, argv)) != -1;)
-		a.named |= !text_option(&a.text, code);
-	if (optind < argc) {
-		a.files = argv + optind;
-		a.count = (size_t)(argc - optind);
-	}
-	while (a.count > 0)
+	a.files = parse_command_line(&program, groups, argc, argv);
+	if (a.files.count == 0)
+		a.files = (struct operands){ standard_input, 1 };
+	while (a.files.count > 0)
 		if (print_next_file(&a, &error) < 0)
 			die(&error);
 	return finish_output();

@@ -5,68 +5,59 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/cluster.h"
+#include "common/program.h"
 #include "common/text.h"
 #include "learn/eval/eval.h"
 #include "learn/eval/export.h"
 
-enum {
-	OPTION_PREDICT = 256,
-	OPTION_EXPORT,
-	OPTION_TOP,
-	OPTION_USER,
-	OPTION_LIVE
-};
-
-static const struct option long_options[] = {
-	{ "predict", no_argument, NULL, OPTION_PREDICT },
-	{ "export", required_argument, NULL, OPTION_EXPORT },
-	{ "top", required_argument, NULL, OPTION_TOP },
-	{ "user", required_argument, NULL, OPTION_USER },
-	{ "live", no_argument, NULL, OPTION_LIVE },
-	{ "cluster", required_argument, NULL, 'c' },
-	TEXT_OPTIONS,
-	{ 0 },
-};
-
-static const struct program program = {
-	.help = "usage: ps-eval [OPTION...] MODEL|--live [INPUT...]\n"
-	        "Score a model on labelled rows.\n\n"
-	        "  --predict            print a prediction for each row instead\n"
-	        "  --export FILE        write the model without its solver's state instead\n"
-	        "  --top N              print a sketch's most frequent keys instead, or each\n"
-	        "                       topic's commonest words\n"
-	        "  --top N [--user ID]  or the best unrated items for each user, or for this one\n"
-	        "  --live               use the model that a cluster holds\n"
-	        "  -c, --cluster ADDR   its manager's address ($PS_CLUSTER)\n" TEXT_HELP,
-	.letters = "c:",
-	.options = long_options,
-};
-
 struct arguments {
 	struct ps_eval_options eval;
 	const char *cluster, *export;
-	bool predict, live, others; /* options than --export and those of the cluster */
+	bool predict, live;
+};
+
+static const struct program program = {
+	.usage = "usage: ps-eval [OPTION...] MODEL|--live [INPUT...]\n"
+	         "Score a model on labelled rows.\n",
+};
+
+static int
+parse_user(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
+{
+	if (!text[strspn(text, " \t")])
+		return ps_option_refuse(option, text, err, "a user's id");
+	*(const char **)field = text;
+	return 0;
+}
+
+static const struct ps_option_type ps_option_user = { .parse = parse_user };
+
+#define FIELD(field, type) PS_OPTION(struct arguments, field, type)
+
+static const struct ps_option rows[] = {
+	{ "--predict", NULL, "print a prediction for each row instead", FIELD(predict, switch) },
+	{ "--export", "FILE", "write the model without its solver's state instead",
+	  FIELD(export, text) },
+	{ "--top", "N",
+	  "print a sketch's most frequent keys instead, or each topic's commonest words, or the "
+	  "best unrated items for each user",
+	  FIELD(eval.top, u64), .least = 1, .most = UINT32_MAX },
+	{ "--user", "ID", "with --top, for this user alone", FIELD(eval.user, user) },
+	{ "--live", NULL, "use the model that a cluster holds", FIELD(live, switch) },
+	CLUSTER_OPTION(FIELD(cluster, text)),
+	{ 0 },
 };
 
 static void
 parse_arguments(struct arguments *a, int argc, char *argv[])
 {
-	for (int code; (code = next_option(&program, argc, argv)) != -1;) {
-		if (code == 'c')
-			a->cluster = optarg;
-		if (code == OPTION_TOP)
-			a->eval.top = integer_argument(1, UINT32_MAX);
-		if (code == OPTION_USER && !optarg[strspn(optarg, " \t")])
-			bad_usage("--user \"%s\": expected a user's id", optarg);
-		if (code == OPTION_USER)
-			a->eval.user = optarg;
-		if (code == OPTION_EXPORT)
-			a->export = optarg;
-		a->others |= code != OPTION_EXPORT && code != OPTION_LIVE && code != 'c';
-		a->predict |= code == OPTION_PREDICT;
-		a->live |= code == OPTION_LIVE;
-		text_option(&a->eval.text, code);
-	}
+	struct ps_option_group groups[] = { { .rows = rows, .values = a },
+		                            PS_TEXT_OPTIONS(&a->eval.text),
+		                            { 0 } };
+	struct operands operands = parse_command_line(&program, groups, argc, argv);
+	bool has_text_options = groups[1].given;
+
 	if (a->predict && a->eval.text.most_bad && !a->eval.text.columns[PS_ID])
 		bad_usage(
 		    "--max-bad would put the predictions out of step with the rows; add --id");
@@ -78,15 +69,16 @@ parse_arguments(struct arguments *a, int argc, char *argv[])
 		a->cluster = getenv("PS_CLUSTER");
 	if (a->live && !(a->cluster && a->cluster[0]))
 		bad_usage("--live needs a cluster: give -c ADDR, or set PS_CLUSTER");
-	if (!a->live && optind == argc)
+	if (!a->live && operands.count == 0)
 		bad_usage("expected a MODEL, or --live; see --help");
-	a->eval.model = a->live ? NULL : argv[optind++];
-	a->eval.inputs = argv + optind;
-	a->eval.input_count = (size_t)(argc - optind);
-	if (a->export && (a->others || optind < argc))
+	a->eval.model = a->live ? NULL : operands.words[0];
+	a->eval.inputs = operands.words + !a->live;
+	a->eval.input_count = operands.count - !a->live;
+	if (a->export &&
+	    (a->eval.input_count || a->predict || a->eval.top || a->eval.user || has_text_options))
 		bad_usage("--export takes a MODEL or --live, and no INPUT or other option");
-	if (a->eval.model && strcmp(a->eval.model, "-") == 0 && optind == argc && !a->eval.top &&
-	    !a->export)
+	if (a->eval.model && strcmp(a->eval.model, "-") == 0 && !a->eval.input_count &&
+	    !a->eval.top && !a->export)
 		bad_usage("the model is on standard input, so name an INPUT");
 }
 

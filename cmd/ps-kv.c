@@ -14,57 +14,7 @@
 #include "learn/core/model-spec.h"
 #include "store/rule/custom.h"
 
-enum {
-	OPTION_WIDTH = 256,
-	OPTION_RULE,
-	OPTION_BY,
-	OPTION_SETTING /* and up, in the order of settings[] */
-};
-
-static const char *const settings[] = { "rate", "l1", "l2", "init", "seed", "admit" };
-
-static const struct program program = {
-	.help =
-	    "usage: ps-kv [-c ADDR] COMMAND\n"
-	    "Work on a cluster's tables.  The commands:\n"
-	    "\n"
-	    "  create TABLE [OPTION...]  make a table, unless it is there\n"
-	    "  push TABLE                apply \"key value...\" lines from standard input\n"
-	    "  pull TABLE                print the row of each key on standard input\n"
-	    "  scan TABLE [FROM TO]      print the stored rows with FROM <= key <= TO\n"
-	    "  save MODEL                write every table to a model file\n"
-	    "  load MODEL                replace tables with those of a model file\n"
-	    "  drop TABLE                remove a table\n"
-	    "  tables                    print each table's name, width and rule\n"
-	    "  norms X [FROM TO]         print the counts and norms of table X, as a vector\n"
-	    "  dot X Y [FROM TO]         print the dot product of two tables\n"
-	    "  axpy X Y [FROM TO]        add A times X to Y\n"
-	    "  scale X [FROM TO]         multiply X by A\n"
-	    "\n"
-	    "  -c, --cluster ADDR        the manager's address ($PS_CLUSTER)\n"
-	    "  --by A                    the factor, for axpy (1) and scale\n"
-	    "For create:\n"
-	    "  --width N                 values in a row (1)\n"
-	    "  --rule NAME               add, sgd, sgdm, adagrad, ftrl, adam or your own (add)\n"
-	    "  --rate X, --l1 X, --l2 X  the rule's learning rate and penalties\n"
-	    "  --init X, --seed N        rows start at random within X of 0 (0)\n"
-	    "  --admit N                 a key gets a row with its Nth push (1)\n",
-	.letters = "c:",
-	.options =
-	    (const struct option[]){ { "cluster", required_argument, NULL, 'c' },
-	                             { "width", required_argument, NULL, OPTION_WIDTH },
-	                             { "rule", required_argument, NULL, OPTION_RULE },
-	                             { "by", required_argument, NULL, OPTION_BY },
-	                             { "rate", required_argument, NULL, OPTION_SETTING },
-	                             { "l1", required_argument, NULL, OPTION_SETTING + 1 },
-	                             { "l2", required_argument, NULL, OPTION_SETTING + 2 },
-	                             { "init", required_argument, NULL, OPTION_SETTING + 3 },
-	                             { "seed", required_argument, NULL, OPTION_SETTING + 4 },
-	                             { "admit", required_argument, NULL, OPTION_SETTING + 5 },
-	                             { 0 } },
-};
-
-enum command {
+enum command_id {
 	CREATE,
 	PUSH,
 	PULL,
@@ -80,53 +30,107 @@ enum command {
 };
 
 static const struct {
-	const char *name, *operands;
-	int names; /* operands before any keys */
+	struct subcommand usage;
+	size_t names; /* operands before any keys */
 	bool takes_keys;
 } commands[] = {
-	[CREATE] = { "create", " TABLE [OPTION...]", 1, false },
-	[PUSH] = { "push", " TABLE", 1, false },
-	[PULL] = { "pull", " TABLE", 1, false },
-	[SCAN] = { "scan", " TABLE [FROM TO]", 1, true },
-	[SAVE] = { "save", " MODEL", 1, false },
-	[LOAD] = { "load", " MODEL", 1, false },
-	[DROP] = { "drop", " TABLE", 1, false },
-	[TABLES] = { "tables", "", 0, false },
-	[NORMS] = { "norms", " X [FROM TO]", 1, true },
-	[DOT] = { "dot", " X Y [FROM TO]", 2, true },
-	[AXPY] = { "axpy", " [--by A] X Y [FROM TO]", 2, true },
-	[SCALE] = { "scale", " --by A X [FROM TO]", 1, true },
+	[CREATE] = { { "create", "TABLE [OPTION...]", "make a table, unless it is there" },
+	             1,
+	             false },
+	[PUSH] = { { "push", "TABLE", "apply \"key value...\" lines from standard input" },
+	           1,
+	           false },
+	[PULL] = { { "pull", "TABLE", "print the row of each key on standard input" }, 1, false },
+	[SCAN] = { { "scan", "TABLE [FROM TO]", "print the stored rows with FROM <= key <= TO" },
+	           1,
+	           true },
+	[SAVE] = { { "save", "MODEL", "write every table to a model file" }, 1, false },
+	[LOAD] = { { "load", "MODEL", "replace tables with those of a model file" }, 1, false },
+	[DROP] = { { "drop", "TABLE", "remove a table" }, 1, false },
+	[TABLES] = { { "tables", "", "print each table's name, width and rule" }, 0, false },
+	[NORMS] = { { "norms", "X [FROM TO]",
+	              "print the counts and norms of table X, as a vector" },
+	            1,
+	            true },
+	[DOT] = { { "dot", "X Y [FROM TO]", "print the dot product of two tables" }, 2, true },
+	[AXPY] = { { "axpy", "[--by A] X Y [FROM TO]", "add A times X to Y" }, 2, true },
+	[SCALE] = { { "scale", "--by A X [FROM TO]", "multiply X by A" }, 1, true },
+};
+
+static const struct subcommand *
+subcommand(size_t i)
+{
+	return i < PS_COUNT(commands) ? &commands[i].usage : NULL;
+}
+
+static const struct program program = {
+	.usage = "usage: ps-kv [-c ADDR] COMMAND\n"
+	         "Work on a cluster's tables.  The commands:\n",
+	.subcommand = subcommand,
 };
 
 struct request {
 	const char *cluster;
-	enum command command;
+	enum command_id command;
 	const char *operand, *last_operand;
 	double factor;
 	uint64_t first, last;
 	uint32_t width;
-	const char *rule_name, *settings[PS_COUNT(settings)];
+	const char *rule_name, *rate, *l1, *l2, *init, *seed, *admit;
 	char rule[512];
 	bool has_create_options, has_factor;
 };
 
-static void
+static const char *
+rule_name(size_t i)
+{
+	static const char *const names[] = { "add", "sgd", "sgdm", "adagrad", "ftrl", "adam" };
+
+	return i < PS_COUNT(names) ? names[i] : NULL;
+}
+
+#define FIELD(field, type) PS_OPTION(struct request, field, type)
+
+static const struct ps_option rows[] = {
+	CLUSTER_OPTION(FIELD(cluster, text)),
+	{ "--by", "A", "the factor, for axpy (1) and scale", FIELD(factor, double),
+	  .least = -DBL_MAX, .most = DBL_MAX },
+	{ 0 },
+};
+
+static const struct ps_option table_rows[] = {
+	{ "--width", "N", "values in a row", FIELD(width, u32), .least = 1, .most = PS_MAX_WIDTH,
+	  .initial = "1" },
+	{ "--rule", "NAME", "your own, or one that is built in", FIELD(rule_name, text),
+	  .choice = rule_name, .initial = "add" },
+	{ 0 },
+};
+
+/* These are handed to the rule as text, for it to check. */
+static const struct ps_option rule_rows[] = {
+	{ "--rate", "X", "the rule's learning rate", FIELD(rate, text) },
+	{ "--l1", "X", "its L1 penalty", FIELD(l1, text) },
+	{ "--l2", "X", "its L2 penalty", FIELD(l2, text) },
+	{ "--init", "X", "rows start at random within X of 0 (0)", FIELD(init, text) },
+	{ "--seed", "N", "for those random values (0)", FIELD(seed, text) },
+	{ "--admit", "N", "a key gets a row with its Nth push (1)", FIELD(admit, text) },
+	{ 0 },
+};
+
+static struct operands
 parse_options(struct request *request, int argc, char *argv[])
 {
-	for (int code; (code = next_option(&program, argc, argv)) != -1;) {
-		if (code == 'c')
-			request->cluster = optarg;
-		else if (code == OPTION_WIDTH)
-			request->width = (uint32_t)integer_argument(1, PS_MAX_WIDTH);
-		else if (code == OPTION_RULE)
-			request->rule_name = optarg;
-		else if (code == OPTION_BY)
-			request->factor = real_argument(-DBL_MAX, DBL_MAX);
-		else
-			request->settings[code - OPTION_SETTING] = optarg;
-		request->has_create_options |= code != 'c' && code != OPTION_BY;
-		request->has_factor |= code == OPTION_BY;
-	}
+	struct ps_option_group groups[] = {
+		{ .rows = rows, .values = request },
+		{ .title = "For create:", .rows = table_rows, .values = request },
+		{ .rows = rule_rows, .values = request },
+		{ 0 },
+	};
+	struct operands operands = parse_command_line(&program, groups, argc, argv);
+
+	request->has_create_options = groups[1].given || groups[2].given;
+	request->has_factor = ps_option_given(groups, "--by");
+	return operands;
 }
 
 static uint64_t
@@ -141,14 +145,13 @@ key_operand(const char *text)
 }
 
 static void
-parse_operands(struct request *request, int count, char *words[])
+parse_operands(struct request *request, size_t count, char *words[])
 {
-	size_t command = 0;
-	int names;
+	size_t command = 0, names;
 
 	if (count == 0)
 		bad_usage("no command; see --help");
-	while (strcmp(words[0], commands[command].name) != 0)
+	while (strcmp(words[0], commands[command].usage.name) != 0)
 		if (++command == PS_COUNT(commands))
 			bad_usage("unknown command %s; see --help", words[0]);
 	names = commands[command].names;
@@ -159,13 +162,14 @@ parse_operands(struct request *request, int count, char *words[])
 			bad_usage("%s: FROM, %s, is above TO, %s", words[0], words[names + 1],
 			          words[names + 2]);
 	} else if (count != names + 1) {
-		bad_usage("expected %s%s", words[0], commands[command].operands);
+		bad_usage("expected %s%s%s", words[0], names ? " " : "",
+		          commands[command].usage.operands);
 	}
 	if (command != CREATE && request->has_create_options)
 		bad_usage("%s takes none of create's options", words[0]);
 	if (command != AXPY && request->has_factor != (command == SCALE))
 		bad_usage(command == SCALE ? "%s needs --by" : "%s takes no --by", words[0]);
-	request->command = (enum command)command;
+	request->command = (enum command_id)command;
 	request->operand = words[1];
 	request->last_operand = words[names];
 }
@@ -174,16 +178,19 @@ parse_operands(struct request *request, int count, char *words[])
 static void
 compose_rule(struct request *request)
 {
-	size_t room = sizeof request->rule;
-	size_t used = (size_t)snprintf(request->rule, room, "%s", request->rule_name);
+	size_t capacity = sizeof request->rule;
+	size_t used = (size_t)snprintf(request->rule, capacity, "%s", request->rule_name);
 	struct ps_table_spec spec;
 	struct ps_error error;
 
-	for (size_t i = 0; i < PS_COUNT(settings) && used < room; i++)
-		if (request->settings[i])
-			used += (size_t)snprintf(request->rule + used, room - used, " %s=%s",
-			                         settings[i], request->settings[i]);
-	if (used >= room)
+	for (const struct ps_option *o = rule_rows; o->name && used < capacity; o++) {
+		const char *value = *(const char **)((char *)request + o->offset);
+
+		if (value)
+			used += (size_t)snprintf(request->rule + used, capacity - used, " %s=%s",
+			                         o->name + 2, value);
+	}
+	if (used >= capacity)
 		bad_usage("the rule and its settings are too long");
 	if (!ps_custom_is_short(request->rule) &&
 	    ps_spec_parse(&spec, request->operand, request->width, request->rule, &error) < 0)
@@ -243,7 +250,7 @@ drop(struct ps_client *client, const char *name, struct ps_error *err)
 }
 
 static int
-perform(struct ps_client *client, const struct request *r, struct ps_error *err)
+execute(struct ps_client *client, const struct request *r, struct ps_error *err)
 {
 	switch (r->command) {
 	case CREATE:
@@ -270,19 +277,17 @@ perform(struct ps_client *client, const struct request *r, struct ps_error *err)
 int
 main(int argc, char *argv[])
 {
-	struct request request = {
-		.last = UINT64_MAX, .factor = 1, .width = 1, .rule_name = "add"
-	};
+	struct request request = { .last = UINT64_MAX, .factor = 1 };
+	struct operands operands = parse_options(&request, argc, argv);
 	struct ps_client *client;
 	struct ps_error error;
 	bool failed;
 
-	parse_options(&request, argc, argv);
-	parse_operands(&request, argc - optind, argv + optind);
+	parse_operands(&request, operands.count, operands.words);
 	if (request.command == CREATE)
 		compose_rule(&request);
 	client = connect_to_cluster(request.cluster);
-	failed = perform(client, &request, &error) < 0 || ps_finish(client, &error) < 0;
+	failed = execute(client, &request, &error) < 0 || ps_finish(client, &error) < 0;
 	ps_disconnect(client);
 	if (failed)
 		die(&error);

@@ -1,63 +1,45 @@
 /* ps-manager: keep a cluster's membership, range map and lanes. */
 #include <stdlib.h>
 
-#include "common/cluster.h"
 #include "common/daemon.h"
 #include "common/program.h"
-#include "common/shape.h"
+#include "common/server-options.h"
 #include "io/etcd/etcd.h"
 #include "manager/daemon/serve.h"
 
-enum {
-	STATE = 256,
-	LISTEN,
-	KEY,
-	INSECURE,
-	LEASE,
-	FRESH,
-	SCRATCH
-};
-
 static const struct program program = {
-	.help =
+	.usage =
 	    "usage: ps-manager --state DIR [--listen ADDR] [-s SHARDS] [-w WORKERS] [-r REPLICAS]\n"
 	    "       ps-manager -c etcd://HOST:PORT/NAME [--lease SECONDS] [OPTION...]\n"
-	    "Keep a cluster's membership, range map and lanes; print its address when ready.\n"
-	    "\n"
-	    "  --state DIR    where to keep its state, its address and checkpoints\n"
-	    "  -c, --cluster ADDR\n"
-	    "                 keep its state in etcd, and lead there or stand by ($PS_CLUSTER)\n"
-	    "  --lease SECONDS\n"
-	    "                 how long a silent leader holds the others up (3)\n"
-	    "  --listen ADDR  HOST:PORT or ipc://PATH (a socket in DIR)\n"
-	    "  --key FILE     let in only those who have this key; it is made if need be\n"
-	    "  --insecure     listen beyond loopback with no key\n"
-	    "  -s SHARDS      to wait for before the ranges are dealt (1)\n"
-	    "  -w WORKERS     to wait for before a job starts (1)\n"
-	    "  -r REPLICAS    extra copies of each range (0)\n"
-	    "  --ranges N     a power of two (64, or at least four for each shard)\n"
-	    "  --fresh        start a new cluster, whatever state DIR holds\n"
-	    "  --scratch      DIR is temporary: sync nothing, and take no checkpoints\n",
-	.letters = "c:s:w:r:",
-	.options = (const struct option[]){ { "state", required_argument, NULL, STATE },
-	                                    { "cluster", required_argument, NULL, 'c' },
-	                                    { "lease", required_argument, NULL, LEASE },
-	                                    { "listen", required_argument, NULL, LISTEN },
-	                                    { "key", required_argument, NULL, KEY },
-	                                    { "insecure", no_argument, NULL, INSECURE },
-	                                    { "ranges", required_argument, NULL, OPTION_RANGES },
-	                                    { "fresh", no_argument, NULL, FRESH },
-	                                    { "scratch", no_argument, NULL, SCRATCH },
-	                                    { 0 } },
+	    "Keep a cluster's membership, range map and lanes; print its address when ready.\n",
+};
+
+#define FIELD(field, type) PS_OPTION(struct ps_manager_options, field, type)
+
+static const struct ps_option rows[] = {
+	{ "--state", "DIR", "where to keep its state, its address and checkpoints",
+	  FIELD(state, text) },
+	{ "--cluster", "ADDR", "keep its state in etcd, and lead there or stand by ($PS_CLUSTER)",
+	  FIELD(cluster, etcd), .letter = 'c' },
+	{ "--lease", "SECONDS", "how long a silent leader holds the others up (3)",
+	  FIELD(lease, u32), .least = 2, .most = 3600 },
+	{ "--listen", "ADDR", "HOST:PORT or ipc://PATH (a socket in DIR)", FIELD(listen, text) },
+	{ "--key", "FILE", "let in only those who have this key; it is made if need be",
+	  FIELD(key, text) },
+	{ "--insecure", NULL, "listen beyond loopback with no key", FIELD(insecure, switch) },
+	{ "--fresh", NULL, "start a new cluster, whatever state DIR holds", FIELD(fresh, switch) },
+	{ "--scratch", NULL, "DIR is temporary: sync nothing, and take no checkpoints",
+	  FIELD(scratch, switch) },
+	{ 0 },
 };
 
 static void
-settle_place(struct ps_manager_options *options)
+resolve_location(struct ps_manager_options *options)
 {
-	const char *usual = getenv("PS_CLUSTER");
+	const char *inherited = getenv("PS_CLUSTER");
 
-	if (!options->cluster && usual && ps_is_etcd(usual))
-		options->cluster = usual;
+	if (!options->cluster && inherited && ps_is_etcd(inherited))
+		options->cluster = inherited;
 	if (!options->cluster && !options->state)
 		bad_usage("--state DIR is needed; see --help");
 	if (!options->cluster && options->lease)
@@ -67,35 +49,20 @@ settle_place(struct ps_manager_options *options)
 int
 main(int argc, char *argv[])
 {
-	struct ps_manager_options options = { .quit = &told_to_quit,
+	struct ps_manager_options options = { .quit = &quit_requested,
 		                              .ready = announce_address,
 		                              .notice = notice };
+	struct ps_option_group groups[] = {
+		{ .rows = rows, .values = &options },
+		{ .rows = shape_rows, .values = &options.shape },
+		{ 0 },
+	};
 	struct ps_error error;
 
-	for (int code; (code = next_option(&program, argc, argv)) != -1;) {
-		if (code == STATE)
-			options.state = optarg;
-		else if (code == 'c')
-			options.cluster = etcd_argument();
-		else if (code == LEASE)
-			options.lease = (unsigned)integer_argument(2, 3600);
-		else if (code == LISTEN)
-			options.listen = optarg;
-		else if (code == KEY)
-			options.key = optarg;
-		else if (code == INSECURE)
-			options.insecure = true;
-		else if (code == FRESH)
-			options.fresh = true;
-		else if (code == SCRATCH)
-			options.scratch = true;
-		else
-			shape_option(&options.shape, code);
-	}
-	refuse_operands(argv + optind);
-	settle_place(&options);
+	refuse_operands(parse_command_line(&program, groups, argc, argv).words);
+	resolve_location(&options);
 	check_key_options(options.key, options.insecure);
-	settle_shape(&options.shape);
+	resolve_shape(&options.shape);
 	catch_stop_signals(false);
 	if (ps_manager_serve(&options, &error) < 0)
 		die(&error);

@@ -6,60 +6,65 @@
 #include <unistd.h>
 
 #include "base/number.h"
+#include "common/program.h"
 #include "common/text.h"
 #include "data/partition.h"
 #include "data/print.h"
 
 enum {
-	OPTION_PART = 256,
-	OPTION_NO_NAMES,
-	MOST_FILES = 4096
+	MAX_FILES = 4096
+};
+
+struct arguments {
+	struct ps_partition_options partition;
+	struct ps_text_options text;
+	struct operands inputs;
 };
 
 static const struct program program = {
-	.help = "usage: ps-partition [OPTION...] [-n PARTS -o DIR | --part I/N] [INPUT...]\n"
-	        "Turn text into records, on standard output or in a directory of parts.\n\n"
-	        "  -n PARTS             how many even parts to make in DIR (1)\n"
-	        "  -o DIR               a directory that is absent or empty\n"
-	        "  --part I/N           read only share I of N, counting from 0\n"
-	        "  --no-names           leave out the text behind hashed keys\n" TEXT_HELP,
-	.letters = "n:o:",
-	.options = (const struct option[]){ { "part", required_argument, NULL, OPTION_PART },
-	                                    { "no-names", no_argument, NULL, OPTION_NO_NAMES },
-	                                    TEXT_OPTIONS,
-	                                    { 0 } },
+	.usage = "usage: ps-partition [OPTION...] [-n PARTS -o DIR | --part I/N] [INPUT...]\n"
+	         "Turn text into records, on standard output or in a directory of parts.\n",
 };
 
-static void
-parse_part(struct ps_partition_options *options)
+static int
+parse_part(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
 {
-	const char *end = optarg + strlen(optarg);
+	struct ps_partition_options *options = field;
+	const char *end = text + strlen(text);
 	uint64_t part, parts;
-	const char *slash = ps_parse_u64(optarg, end, &part);
+	const char *slash = ps_parse_u64(text, end, &part);
 
 	if (!slash || *slash != '/' || ps_parse_u64(slash + 1, end, &parts) != end ||
 	    part >= parts || parts > UINT32_MAX)
-		bad_usage("--part \"%s\": expected I/N, with I from 0 to N - 1", optarg);
+		return ps_option_refuse(option, text, err, "I/N, with I from 0 to N - 1");
 	options->part = (uint32_t)part;
 	options->parts = (uint32_t)parts;
+	return 0;
 }
 
+static const struct ps_option_type ps_option_part = { .parse = parse_part };
+
+#define FIELD(field, type) PS_OPTION(struct arguments, field, type)
+
+static const struct ps_option rows[] = {
+	{ "-n", "PARTS", "how many even parts to make in DIR (1)", FIELD(partition.files, u32),
+	  .least = 1, .most = MAX_FILES },
+	{ "-o", "DIR", "a directory that is absent or empty", FIELD(partition.folder, text) },
+	{ "--part", "I/N", "read only share I of N, counting from 0", FIELD(partition, part) },
+	{ "--no-names", NULL, "leave out the text behind hashed keys",
+	  FIELD(partition.no_names, switch) },
+	{ 0 },
+};
+
 static void
-parse_options(struct ps_partition_options *options, struct ps_text_options *text, int argc,
-              char *argv[])
+parse_arguments(struct arguments *a, int argc, char *argv[])
 {
-	for (int code; (code = next_option(&program, argc, argv)) != -1;) {
-		if (code == 'n')
-			options->files = (uint32_t)integer_argument(1, MOST_FILES);
-		else if (code == 'o')
-			options->folder = optarg;
-		else if (code == OPTION_PART)
-			parse_part(options);
-		else if (code == OPTION_NO_NAMES)
-			options->no_names = true;
-		else
-			text_option(text, code);
-	}
+	struct ps_option_group groups[] = { { .rows = rows, .values = a },
+		                            PS_TEXT_OPTIONS(&a->text),
+		                            { 0 } };
+	struct ps_partition_options *options = &a->partition;
+
+	a->inputs = parse_command_line(&program, groups, argc, argv);
 	if (options->parts && (options->files || options->folder))
 		bad_usage("--part writes to standard output, and does not go with -n or -o");
 	if (options->files && !options->folder)
@@ -131,22 +136,21 @@ summarise(struct ps_inputs *inputs, const struct ps_partition_summary *s, uint32
 int
 main(int argc, char *argv[])
 {
-	struct ps_partition_options options = { 0 };
+	struct arguments a = { 0 };
 	struct ps_partition_summary summary;
-	struct ps_text_options text = { 0 };
 	struct ps_inputs *inputs;
 	struct ps_error error;
 	int status;
 
-	parse_options(&options, &text, argc, argv);
+	parse_arguments(&a, argc, argv);
 	raise_file_limit();
-	if (ps_inputs_open(&inputs, argv + optind, (size_t)(argc - optind), &text, &error) < 0 ||
-	    ps_inputs_refuse_output(inputs, options.folder ? NULL : "-", &error) < 0)
+	if (ps_inputs_open(&inputs, a.inputs.words, a.inputs.count, &a.text, &error) < 0 ||
+	    ps_inputs_refuse_output(inputs, a.partition.folder ? NULL : "-", &error) < 0)
 		die(&error);
 	ps_inputs_limit_pause(inputs, PS_LONG_PAUSE_US);
-	status = ps_partition(inputs, &options, &summary, &error);
+	status = ps_partition(inputs, &a.partition, &summary, &error);
 	if (status == 0)
-		summarise(inputs, &summary, options.files);
+		summarise(inputs, &summary, a.partition.files);
 	ps_inputs_free(inputs);
 	if (status < 0)
 		die(&error);

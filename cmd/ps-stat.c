@@ -4,56 +4,51 @@
 #include <unistd.h>
 
 #include "base/number.h"
-#include "base/util.h"
 #include "common/cluster.h"
+#include "common/dashboard.h"
 #include "common/program.h"
-#include "common/screen.h"
 #include "common/terminal.h"
 #include "io/local/descriptor.h"
 #include "io/output.h"
 #include "stat/export.h"
 #include "stat/stat.h"
 
-enum format {
-	TEXT,
-	JSON = 256,
-	PROMETHEUS
-};
-
-enum {
-	LOG = PROMETHEUS + 1,
-	TRACE
-};
-
-static const struct program program = {
-	.help = "usage: ps-stat [-c ADDR] [--json | --prometheus] [-o FILE] [SECONDS]\n"
-	        "       ps-stat [-c ADDR] [--log FILE] [--trace FILE]\n"
-	        "Show a cluster's job, shards, lanes and tables, once or every SECONDS.\n"
-	        "\n"
-	        "  -c, --cluster ADDR  the manager's address ($PS_CLUSTER)\n"
-	        "  --json              print each report as one JSON object on one line\n"
-	        "  --prometheus        print each report as metrics for Prometheus\n"
-	        "  -o FILE             replace this file with each report (standard output)\n"
-	        "  --log FILE          write the job's figures over time instead\n"
-	        "  --trace FILE        write a timeline of its lanes instead, for Perfetto\n",
-	.letters = "c:o:",
-	.options = (const struct option[]){ { "cluster", required_argument, NULL, 'c' },
-	                                    { "json", no_argument, NULL, JSON },
-	                                    { "prometheus", no_argument, NULL, PROMETHEUS },
-	                                    { "log", required_argument, NULL, LOG },
-	                                    { "trace", required_argument, NULL, TRACE },
-	                                    { 0 } },
-};
-
 struct options {
 	const char *cluster, *output, *log, *trace;
-	enum format format;
-	int64_t pause_us; /* 0: once */
+	bool json, prometheus;
+	int64_t interval_us; /* 0: once */
 	struct terminal terminal;
 };
 
+static const struct program program = {
+	.usage = "usage: ps-stat [-c ADDR] [--json | --prometheus] [-o FILE] [SECONDS]\n"
+	         "       ps-stat [-c ADDR] [--log FILE] [--trace FILE]\n"
+	         "Show a cluster's job, shards, lanes and tables, once or every SECONDS.\n",
+};
+
+#define FIELD(field, type) PS_OPTION(struct options, field, type)
+
+static const struct ps_option rows[] = {
+	CLUSTER_OPTION(FIELD(cluster, text)),
+	{ "--json", NULL, "print each report as one JSON object on one line", FIELD(json, switch) },
+	{ "--prometheus", NULL, "print each report as metrics for Prometheus",
+	  FIELD(prometheus, switch) },
+	{ "-o", "FILE", "replace this file with each report (standard output)",
+	  FIELD(output, text) },
+	{ "--log", "FILE", "write the job's figures over time instead", FIELD(log, text) },
+	{ "--trace", "FILE", "write a timeline of its lanes instead, for Perfetto",
+	  FIELD(trace, text) },
+	{ 0 },
+};
+
+static bool
+is_plain_text(const struct options *o)
+{
+	return !o->json && !o->prometheus;
+}
+
 static int64_t
-pause_of(const char *text)
+parse_interval(const char *text)
 {
 	const char *end = text + strlen(text);
 	double seconds;
@@ -67,139 +62,132 @@ static struct options
 parse_options(int argc, char *argv[])
 {
 	struct options o = { 0 };
+	struct ps_option_group groups[] = { { .rows = rows, .values = &o }, { 0 } };
+	char **operands = parse_command_line(&program, groups, argc, argv).words;
+	const char *seconds = operands[0];
 
-	for (int code; (code = next_option(&program, argc, argv)) != -1;) {
-		if (code == 'c')
-			o.cluster = optarg;
-		else if (code == 'o')
-			o.output = optarg;
-		else if (code == LOG)
-			o.log = optarg;
-		else if (code == TRACE)
-			o.trace = optarg;
-		else if (o.format == TEXT || (int)o.format == code)
-			o.format = code;
-		else
-			bad_usage("give --json or --prometheus, not both");
-	}
-	refuse_operands(argv + PS_MIN(optind + 1, argc));
-	if ((o.log || o.trace) && (optind < argc || o.output || o.format != TEXT))
+	if (o.json && o.prometheus)
+		bad_usage("give --json or --prometheus, not both");
+	if (seconds)
+		refuse_operands(operands + 1);
+	if ((o.log || o.trace) && (seconds || o.output || !is_plain_text(&o)))
 		bad_usage("--log and --trace do not go with --json, --prometheus, -o or SECONDS");
 	o.output = o.output ? o.output : "-";
-	o.pause_us = optind < argc ? pause_of(argv[optind]) : 0;
-	if (strcmp(o.output, "-") == 0 && o.format == TEXT)
-		o.terminal = find_terminal();
+	o.interval_us = seconds ? parse_interval(seconds) : 0;
+	if (strcmp(o.output, "-") == 0 && is_plain_text(&o))
+		o.terminal = query_terminal();
 	return o;
 }
 
-/* A page has no controls but its own colours, which must not be escaped. */
+/* The text has no controls but its own colours, which must not be escaped. */
 static int
-write_page(const struct options *o, const struct ps_console *page, struct ps_error *err)
+write_console(const struct options *o, const struct ps_console *console, struct ps_error *err)
 {
-	if (!page->coloured)
-		return ps_file_replace(o->output, page->text.data, page->text.size, false, err);
-	if (ps_write_all(STDOUT_FILENO, page->text.data, page->text.size) < 0)
+	if (!console->coloured)
+		return ps_file_replace(o->output, console->text.data, console->text.size, false,
+		                       err);
+	if (ps_write_all(STDOUT_FILENO, console->text.data, console->text.size) < 0)
 		return ps_fail_errno(err, "standard output");
 	return 0;
 }
 
 static int
-show(const struct options *o, const struct ps_stat_snapshot *scene, uint64_t *seen_us,
+show(const struct options *o, const struct ps_stat_snapshot *snapshot, uint64_t *seen_us,
      struct ps_error *err)
 {
-	struct ps_console page = { .columns = o->terminal.columns,
-		                   .coloured = o->terminal.coloured };
+	struct ps_console console = { .columns = o->terminal.columns,
+		                      .coloured = o->terminal.coloured };
 	int result;
 
-	if (o->format == JSON)
-		ps_stat_json(scene, &page.text);
-	else if (o->format == PROMETHEUS)
-		ps_stat_prometheus(scene, &page.text);
-	else if (o->pause_us && strcmp(o->output, "-") == 0)
-		ps_stat_oneline(scene, seen_us, &page);
+	if (o->json)
+		ps_stat_json(snapshot, &console.text);
+	else if (o->prometheus)
+		ps_stat_prometheus(snapshot, &console.text);
+	else if (o->interval_us && strcmp(o->output, "-") == 0)
+		ps_stat_oneline(snapshot, seen_us, &console);
 	else
-		ps_stat_summary(scene, &page);
-	result = page.text.failed ? ps_fail_memory(err) : write_page(o, &page, err);
-	ps_buffer_free(&page.text);
+		ps_stat_summary(snapshot, &console);
+	result = console.text.failed ? ps_fail_memory(err) : write_console(o, &console, err);
+	ps_buffer_free(&console.text);
 	return result;
 }
 
 /* Return 1 when it is time, 0 if the cluster has closed. */
 static int
-wait_until(struct ps_poller *watch, int64_t due_us, struct ps_error *err)
+wait_until(struct ps_poller *poller, int64_t due_us, struct ps_error *err)
 {
-	int news;
+	int event;
 
 	do
-		news = ps_poller_wait(watch, due_us, err);
-	while (news >= 0 && news != PS_POLLER_CLOSED && ps_now_us() < due_us);
-	return news < 0 ? -1 : news != PS_POLLER_CLOSED;
+		event = ps_poller_wait(poller, due_us, err);
+	while (event >= 0 && event != PS_POLLER_CLOSED && ps_now_us() < due_us);
+	return event < 0 ? -1 : event != PS_POLLER_CLOSED;
 }
 
-/* People ask what a job is doing now, and that takes a second look. */
+/* A running job's present rates take two polls. */
 static int
-report_once(const struct options *o, struct ps_poller *watch, struct ps_error *err)
+report_once(const struct options *o, struct ps_poller *poller, struct ps_error *err)
 {
 	int again = 0;
 
-	if (ps_poller_poll(watch, err) < 0)
+	if (ps_poller_poll(poller, err) < 0)
 		return -1;
-	if (o->format == TEXT && watch->present.view.job.phase == PS_PHASE_RUNNING) {
-		ps_poller_subscribe(watch);
-		again = wait_until(watch, watch->present_us + PS_MIN_POLL_INTERVAL_US, err);
+	if (is_plain_text(o) && poller->present.view.job.phase == PS_PHASE_RUNNING) {
+		ps_poller_subscribe(poller);
+		again = wait_until(poller, poller->present_us + PS_MIN_POLL_INTERVAL_US, err);
 	}
-	if (again < 0 || (again && ps_poller_try_poll(watch, err) < 0))
+	if (again < 0 || (again && ps_poller_try_poll(poller, err) < 0))
 		return -1;
-	return show(o, &watch->snapshot, NULL, err);
+	return show(o, &poller->snapshot, NULL, err);
 }
 
 static int
-report_often(const struct options *o, struct ps_poller *watch, struct ps_error *err)
+report_repeatedly(const struct options *o, struct ps_poller *poller, struct ps_error *err)
 {
 	uint64_t seen_us = 0;
 	int result;
 
 	do {
-		int fresh = ps_poller_try_poll(watch, err);
+		int fresh = ps_poller_try_poll(poller, err);
 
-		if (fresh < 0 || (fresh && show(o, &watch->snapshot, &seen_us, err) < 0))
+		if (fresh < 0 || (fresh && show(o, &poller->snapshot, &seen_us, err) < 0))
 			return -1;
-		result = wait_until(watch, watch->present_us + o->pause_us, err);
+		result = wait_until(poller, poller->present_us + o->interval_us, err);
 	} while (result > 0);
 	return result;
 }
 
 static int
-run(const struct options *o, struct ps_poller *watch, struct ps_error *err)
+run(const struct options *o, struct ps_poller *poller, struct ps_error *err)
 {
 	if (ps_output_check(o->output, err) < 0 || ps_output_check(o->log, err) < 0 ||
 	    ps_output_check(o->trace, err) < 0)
 		return -1;
-	if (o->log && ps_history_export(watch->client, PS_EXPORT_LOG, o->log, err) < 0)
+	if (o->log && ps_history_export(poller->client, PS_EXPORT_LOG, o->log, err) < 0)
 		return -1;
-	if (o->trace && ps_history_export(watch->client, PS_EXPORT_TRACE, o->trace, err) < 0)
+	if (o->trace && ps_history_export(poller->client, PS_EXPORT_TRACE, o->trace, err) < 0)
 		return -1;
 	if (o->log || o->trace)
 		return 0;
-	if (!o->pause_us)
-		return report_once(o, watch, err);
-	ps_poller_subscribe(watch);
-	return o->terminal.rows ? watch_on_screen(watch, o->pause_us, err)
-	                        : report_often(o, watch, err);
+	if (!o->interval_us)
+		return report_once(o, poller, err);
+	ps_poller_subscribe(poller);
+	return o->terminal.rows ? run_dashboard(poller, o->interval_us, err)
+	                        : report_repeatedly(o, poller, err);
 }
 
 int
 main(int argc, char *argv[])
 {
 	struct options o = parse_options(argc, argv);
-	struct ps_poller watch = { .client = connect_to_cluster(o.cluster) };
+	struct ps_poller poller = { .client = connect_to_cluster(o.cluster) };
 	struct ps_error error;
 	int result;
 
 	setlocale(LC_CTYPE, "");
-	result = run(&o, &watch, &error);
-	ps_poller_free(&watch);
-	ps_disconnect(watch.client);
+	result = run(&o, &poller, &error);
+	ps_poller_free(&poller);
+	ps_disconnect(poller.client);
 	if (result < 0)
 		die(&error);
 	return 0;

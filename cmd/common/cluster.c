@@ -4,7 +4,6 @@
 
 #include "client/admin/control.h"
 #include "client/client.h"
-#include "io/etcd/etcd.h"
 #include "program.h"
 
 enum {
@@ -19,16 +18,6 @@ cluster_address(const char *given)
 	if (!address || !*address)
 		bad_usage("no cluster: give -c ADDR, set PS_CLUSTER, or run under ps-run");
 	return address;
-}
-
-const char *
-etcd_argument(void)
-{
-	if (!ps_is_etcd(optarg))
-		bad_usage("-c \"%s\": expected etcd://HOST:PORT/NAME; any other address goes with "
-		          "--listen",
-		          optarg);
-	return optarg;
 }
 
 struct ps_client *

@@ -4,11 +4,14 @@
 
 #include <ps/client.h>
 
+/* The row of -c; the argument is its PS_OPTION, of the type text. */
+#define CLUSTER_OPTION(field)                                                                      \
+	{                                                                                          \
+		"--cluster", "ADDR", "the manager's address ($PS_CLUSTER)", field, .letter = 'c'   \
+	}
+
 /* The address given, or $PS_CLUSTER for NULL; to have neither is bad usage. */
 const char *cluster_address(const char *given);
-
-/* The argument of -c, for a program that starts a manager; any but etcd's is bad usage. */
-const char *etcd_argument(void);
 
 /* Connect to the cluster at address, or at $PS_CLUSTER for NULL.  Exits if that fails. */
 struct ps_client *connect_to_cluster(const char *address);

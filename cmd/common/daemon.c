@@ -2,20 +2,18 @@
 
 #include <stdio.h>
 
-#include "program.h"
-
-volatile sig_atomic_t told_to_quit, told_to_drain;
+volatile sig_atomic_t quit_requested, drain_requested;
 
 static void
 quit(int number)
 {
-	told_to_quit = number;
+	quit_requested = number;
 }
 
 static void
 drain(int number)
 {
-	told_to_drain = number;
+	drain_requested = number;
 }
 
 void
@@ -30,13 +28,6 @@ catch_stop_signals(bool drains)
 	sigaction(SIGTERM, &action, NULL);
 	/* Whoever started us may have stopped reading, which is no reason to drop the tables. */
 	signal(SIGPIPE, SIG_IGN);
-}
-
-void
-check_key_options(const char *key, bool insecure)
-{
-	if (key && insecure)
-		bad_usage("--insecure means no key, so it does not go with --key");
 }
 
 void

@@ -5,13 +5,11 @@
 #include <signal.h>
 #include <stdbool.h>
 
-extern volatile sig_atomic_t told_to_quit, told_to_drain;
+extern volatile sig_atomic_t quit_requested, drain_requested;
 
-/* SIGINT, SIGHUP and SIGTERM set told_to_quit; with drains, SIGTERM sets told_to_drain instead. */
+/* SIGINT, SIGHUP and SIGTERM set quit_requested; with drains, SIGTERM sets drain_requested instead.
+ */
 void catch_stop_signals(bool drains);
-
-/* Bad usage if --key, whose argument may be NULL, comes with --insecure. */
-void check_key_options(const char *key, bool insecure);
 
 /* Print the line that says that the daemon is ready. */
 void announce_address(const char *address);

@@ -16,7 +16,8 @@
 #include "io/remote/secrets.h"
 
 enum {
-	MOST_OPTIONS = 128,
+	MAX_OPTIONS = 128,
+	SUBCOMMAND_WIDTH = 26,
 	FIRST_LONG = 256, /* getopt's code for a long name is this plus the row's number */
 	OPTION_HELP = 0x10000,
 	OPTION_VERSION
@@ -121,9 +122,9 @@ struct parser {
 	struct entry {
 		struct ps_option_group *group;
 		const struct ps_option *option;
-	} entries[MOST_OPTIONS];
-	struct option names[MOST_OPTIONS + 1];
-	char letters[2 * MOST_OPTIONS + 3];
+	} entries[MAX_OPTIONS];
+	struct option names[MAX_OPTIONS + 1];
+	char letters[2 * MAX_OPTIONS + 3];
 	int count, name_count;
 };
 
@@ -138,7 +139,7 @@ add_groups(struct parser *p, struct ps_option_group *groups)
 {
 	for (struct ps_option_group *g = groups; g->rows; g++) {
 		for (const struct ps_option *o = g->rows; o->name; o++) {
-			assert(p->count < MOST_OPTIONS);
+			assert(p->count < MAX_OPTIONS);
 			if (letter_of(o))
 				sprintf(strchr(p->letters, '\0'), "%c%s", letter_of(o),
 				        o->argument ? ":" : "");
@@ -188,12 +189,24 @@ static const struct ps_option query_rows[] = {
 	{ 0 },
 };
 
+static void
+print_help(const struct program *program, const struct ps_option_group *groups)
+{
+	printf("%s\n", program->usage);
+	for (size_t i = 0; program->subcommand && program->subcommand(i); i++) {
+		const struct subcommand *c = program->subcommand(i);
+
+		printf("  %s %-*s %s\n%s", c->name, SUBCOMMAND_WIDTH - (int)strlen(c->name),
+		       c->operands, c->help, program->subcommand(i + 1) ? "" : "\n");
+	}
+	ps_options_print_help(groups, stdout);
+}
+
 static _Noreturn void
 answer(const struct program *program, const struct ps_option_group *groups, bool help)
 {
 	if (help) {
-		printf("%s\n", program->usage);
-		ps_options_print_help(groups, stdout);
+		print_help(program, groups);
 	} else {
 		printf("%s %s\n", program_invocation_short_name, PS_VERSION);
 		if (program->print_build)
@@ -231,7 +244,7 @@ parse_command_line(const struct program *program, struct ps_option_group *groups
 int
 next_option(const struct program *program, int argc, char *argv[])
 {
-	static struct option all[MOST_OPTIONS];
+	static struct option all[MAX_OPTIONS];
 	static char letters[64];
 	bool stops = program->letters[0] == '+';
 	int index = -1, code;

@@ -8,9 +8,14 @@
 
 #include "base/option.h"
 
+struct subcommand {
+	const char *name, *operands, *help;
+};
+
 struct program {
-	const char *usage;            /* the lines of --help above the options */
-	bool runs_command;            /* the options end at the first operand */
+	const char *usage; /* the lines of --help above the options */
+	bool runs_command; /* the options end at the first operand */
+	const struct subcommand *(*subcommand)(size_t i); /* NULL after the last; may be NULL */
 	const char *help;             /* these three are for next_option alone */
 	const char *letters;          /* as for getopt; a leading + stops at the first operand */
 	const struct option *options; /* without --help and --version */

@@ -12,15 +12,15 @@
 #include "base/util.h"
 #include "io/local/descriptor.h"
 
-/* The other screen, no cursor, no wrapping; and the reverse. */
-static const char enter[] = "\033[?1049h\033[?25l\033[?7l";
-static const char leave[] = "\033[m\033[?7h\033[?25h\033[?1049l";
+/* The alternate screen, no cursor, no wrapping; and the reverse. */
+static const char enter_codes[] = "\033[?1049h\033[?25l\033[?7l";
+static const char leave_codes[] = "\033[m\033[?7h\033[?25h\033[?1049l";
 
-static struct termios usual;
-static volatile sig_atomic_t taken, has_keys, disturbed;
+static struct termios saved;
+static volatile sig_atomic_t is_full_screen, has_keys, needs_redraw;
 
 struct terminal
-find_terminal(void)
+query_terminal(void)
 {
 	const char *kind = getenv("TERM"), *no_colour = getenv("NO_COLOR");
 	struct winsize size;
@@ -33,71 +33,71 @@ find_terminal(void)
 
 /* Only the foreground may touch the keyboard. */
 static void
-seize(void)
+set_modes(void)
 {
 	struct termios raw;
 
-	if (taken)
+	if (is_full_screen)
 		return;
-	has_keys = tcgetpgrp(STDIN_FILENO) == getpgrp() && tcgetattr(STDIN_FILENO, &usual) == 0;
-	taken = disturbed = true;
-	raw = usual;
+	has_keys = tcgetpgrp(STDIN_FILENO) == getpgrp() && tcgetattr(STDIN_FILENO, &saved) == 0;
+	is_full_screen = needs_redraw = true;
+	raw = saved;
 	raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
 	raw.c_cc[VMIN] = raw.c_cc[VTIME] = 0;
 	if (has_keys)
 		tcsetattr(STDIN_FILENO, TCSANOW, &raw);
-	ps_write_all(STDOUT_FILENO, enter, sizeof enter - 1);
+	ps_write_all(STDOUT_FILENO, enter_codes, sizeof enter_codes - 1);
 }
 
 void
-give_terminal_back(void)
+leave_full_screen(void)
 {
-	if (!taken)
+	if (!is_full_screen)
 		return;
-	taken = false;
+	is_full_screen = false;
 	if (has_keys)
-		tcsetattr(STDIN_FILENO, TCSANOW, &usual);
-	ps_write_all(STDOUT_FILENO, leave, sizeof leave - 1);
+		tcsetattr(STDIN_FILENO, TCSANOW, &saved);
+	ps_write_all(STDOUT_FILENO, leave_codes, sizeof leave_codes - 1);
 }
 
 static void
-note_disturbance(int number)
+on_resize(int number)
 {
 	(void)number;
-	disturbed = true;
+	needs_redraw = true;
 }
 
-/* The signal then has its usual effect.  Only after a stop does this go on. */
+/* The signal then has its default effect, so this returns only after a stop. */
 static void
-yield_to(int number)
+restore_and_raise(int number)
 {
-	struct sigaction ours, usual_action = { .sa_handler = SIG_DFL };
-	bool was_taken = taken;
+	struct sigaction ours, default_action = { .sa_handler = SIG_DFL };
+	bool was_full_screen = is_full_screen;
 	int cause = errno;
 
-	give_terminal_back();
-	sigaction(number, &usual_action, &ours);
+	leave_full_screen();
+	sigaction(number, &default_action, &ours);
 	raise(number);
 	sigaction(number, &ours, NULL);
-	if (was_taken)
-		seize();
+	if (was_full_screen)
+		set_modes();
 	errno = cause;
 }
 
 void
-take_terminal(void)
+enter_full_screen(void)
 {
 	static const int numbers[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP };
 	struct sigaction old,
-	    action = { .sa_handler = yield_to, .sa_flags = SA_RESTART | SA_NODEFER };
+	    action = { .sa_handler = restore_and_raise, .sa_flags = SA_RESTART | SA_NODEFER };
 
 	for (size_t i = 0; i < PS_COUNT(numbers); i++)
 		if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
 			sigaction(numbers[i], &action, NULL);
-	action.sa_handler = note_disturbance;
+	action.sa_handler = on_resize;
 	sigaction(SIGWINCH, &action, NULL);
-	atexit(give_terminal_back);
-	seize();
+	atexit(leave_full_screen);
+	set_modes();
 }
 
 static int
@@ -126,8 +126,8 @@ escaped_key(void)
 enum key
 next_key(void)
 {
-	if (disturbed) {
-		disturbed = false;
+	if (needs_redraw) {
+		needs_redraw = false;
 		return KEY_REDRAW;
 	}
 	switch (next_byte()) {

@@ -1,4 +1,4 @@
-/* A whole terminal, taken for a while and given back as it was, whatever ends or stops us. */
+/* Full-screen mode and keys.  The terminal is restored, whatever ends or stops the process. */
 #ifndef PS_CMD_TERMINAL_H
 #define PS_CMD_TERMINAL_H
 
@@ -21,12 +21,12 @@ enum key {
 };
 
 /* Standard output's; all zero unless it is a terminal that can move its cursor. */
-struct terminal find_terminal(void);
+struct terminal query_terminal(void);
 
-void take_terminal(void);
+void enter_full_screen(void);
 
 /* This is also called at exit, and may be called twice. */
-void give_terminal_back(void);
+void leave_full_screen(void);
 
 /* It never waits. */
 enum key next_key(void);
