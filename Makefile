@@ -151,6 +151,7 @@ $(TEST_TOOLS) $(BENCH_TOOLS): $(BUILD)/%: $(BUILD)/obj/test/%.o $(BUILD)/libps.a
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/test/%.o $(BUILD)/libps.a
 	$(call link_program,-lcmocka)
 
+include lib/compute/cuda/cuda.mk
 include test/sim/sim.mk
 include test/fuzz/fuzz.mk
 include test/gpu/gpu.mk

@@ -1,7 +1,7 @@
 /*
- * What dense models compute on: the CPU, or a GPU through a plug-in.
+ * The back-end interface of dense models.  cpu/ and cuda/ each fill in a struct ps_device.
  *
- * Work is queued, and done in order.  A failure is kept, and told by the next wait.
+ * Work is queued, and done in order.  A failure is kept, and reported by the next wait.
  */
 #ifndef PS_COMPUTE_DEVICE_H
 #define PS_COMPUTE_DEVICE_H
@@ -11,16 +11,15 @@
 
 #include <ps/error.h>
 
-#include "base/thread.h"
 #include "compute/operation.h"
 
-/* Rises with any change to this file or to task.h, so that a stale plug-in is refused. */
+/* Rises with any change to the types here or in operation.h, so that a stale plug-in is refused. */
 #define PS_DEVICE_VERSION 4
 
-/* out = a * b, for matrices stored row by row.  One that is flipped is stored transposed. */
+/* out = a * b, for matrices stored row by row. */
 struct ps_gemm {
 	uint32_t rows, columns, depth;
-	bool flip_a, flip_b;
+	bool transpose_a, transpose_b;
 	const float *a, *b;
 	float *out;
 };
@@ -38,12 +37,12 @@ struct ps_device {
 	/* Later work may overtake a download, and must leave its source alone until the wait. */
 	void (*download)(struct ps_device *device, void *to, const void *from, size_t size);
 
-	void (*multiply)(struct ps_device *device, const struct ps_gemm *product);
+	void (*multiply)(struct ps_device *device, const struct ps_gemm *gemm);
 	void (*run)(struct ps_device *device, enum ps_operation operation,
-	            const struct ps_op_args *task);
+	            const struct ps_op_args *args);
 	int (*wait)(struct ps_device *device, struct ps_error *err);
 	/* Wait for the downloads so far, but not for work that was queued after them. */
-	int (*collect)(struct ps_device *device, struct ps_error *err);
+	int (*wait_downloads)(struct ps_device *device, struct ps_error *err);
 	void (*close)(struct ps_device *device);
 };
 
@@ -60,8 +59,19 @@ enum ps_device_choice {
 int ps_device_open(struct ps_device **out, enum ps_device_choice choice, unsigned threads,
                    struct ps_error *err);
 
-/* The CPU, whose products work once ps_blas_load has. */
+/* The back ends, for ps_device_open.  why, unless it is "", says why there is no GPU. */
+int ps_cpu_open(struct ps_device **out, unsigned threads, const char *why, struct ps_error *err);
+int ps_cuda_load(struct ps_device **out, struct ps_error *err);
+
+/* The CPU without opening it: all but multiply, which needs ps_blas_load. */
 extern const struct ps_device ps_cpu_device;
+
+static inline void
+ps_device_run(struct ps_device *device, enum ps_operation operation, struct ps_op_args args)
+{
+	if (args.rows && args.columns)
+		device->run(device, operation, &args);
+}
 
 /* Memory on a device that is used again.  Zero it to start. */
 struct ps_device_buffer {
@@ -70,17 +80,17 @@ struct ps_device_buffer {
 };
 
 /* Each of these three returns NULL when memory runs out.  The old contents are lost. */
-void *ps_device_buffer_reserve(struct ps_device *device, struct ps_device_buffer *store,
+void *ps_device_buffer_reserve(struct ps_device *device, struct ps_device_buffer *buffer,
                                size_t size);
 
 /* Where the device can read these bytes of the host's. */
-const void *ps_device_buffer_input(struct ps_device *device, struct ps_device_buffer *store,
+const void *ps_device_buffer_input(struct ps_device *device, struct ps_device_buffer *buffer,
                                    const void *host, size_t size);
 
-/* Where the device can write what a download will bring to host. */
-void *ps_device_buffer_output(struct ps_device *device, struct ps_device_buffer *store, void *host,
+/* Where the device can write what a download will bring to host; or scratch, if that is NULL. */
+void *ps_device_buffer_output(struct ps_device *device, struct ps_device_buffer *buffer, void *host,
                               size_t size);
 
-void ps_device_buffer_free(struct ps_device *device, struct ps_device_buffer *store);
+void ps_device_buffer_free(struct ps_device *device, struct ps_device_buffer *buffer);
 
 #endif

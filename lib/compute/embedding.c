@@ -3,10 +3,6 @@
 #include "base/util.h"
 #include "compute/kernels.h"
 
-enum {
-	SCATTER_SHARES = 128
-};
-
 uint32_t
 ps_embedding_slot(const struct ps_embedding *e, uint16_t field)
 {
@@ -28,8 +24,8 @@ ps_embedding_slot(const struct ps_embedding *e, uint16_t field)
 void
 ps_embedder_free(struct ps_embedder *e)
 {
-	for (size_t i = 0; i < PS_COUNT(e->stores); i++)
-		ps_device_buffer_free(e->device, &e->stores[i]);
+	for (size_t i = 0; i < PS_COUNT(e->buffers); i++)
+		ps_device_buffer_free(e->device, &e->buffers[i]);
 	ps_buffer_free(&e->starts);
 	ps_buffer_free(&e->columns);
 	ps_buffer_free(&e->values);
@@ -44,7 +40,7 @@ slot_count(const struct ps_embedder *e)
 
 /* A counting sort of the entries by row and slot.  The starts run one ahead while it fills. */
 static int
-regroup(struct ps_embedder *e, const struct ps_sparse_matrix *x, const uint16_t *fields)
+group_by_slot(struct ps_embedder *e, const struct ps_sparse_matrix *x, const uint16_t *fields)
 {
 	size_t entries = x->starts[x->rows], slots = slot_count(e), groups = x->rows * slots;
 	uint32_t *starts = ps_buffer_zeros(&e->starts, (groups + 2) * sizeof *starts);
@@ -73,39 +69,32 @@ regroup(struct ps_embedder *e, const struct ps_sparse_matrix *x, const uint16_t 
 }
 
 static const void *
-lend(struct ps_embedder *e, size_t store, const struct ps_buffer *host)
+upload(struct ps_embedder *e, size_t index, const struct ps_buffer *host)
 {
-	return ps_device_buffer_input(e->device, &e->stores[store], host->data, host->size);
+	return ps_device_buffer_input(e->device, &e->buffers[index], host->data, host->size);
 }
 
 int
 ps_embedder_upload(struct ps_embedder *e, const struct ps_sparse_matrix *host,
-                   const uint16_t *fields, struct ps_sparse_matrix placed, size_t batch)
+                   const uint16_t *fields, struct ps_sparse_matrix on_device, size_t batch)
 {
 	size_t size = batch * ps_embedding_inputs(e->shape) * sizeof(float);
 
-	if (regroup(e, host, fields) < 0)
+	if (group_by_slot(e, host, fields) < 0)
 		return -1;
-	e->by_row = placed;
+	e->by_row = on_device;
 	e->by_slot = (struct ps_sparse_matrix){ .long_columns = true };
-	return (e->by_slot.starts = lend(e, 0, &e->starts)) &&
-	               (e->by_slot.columns = lend(e, 1, &e->columns)) &&
-	               (e->by_slot.values = lend(e, 2, &e->values)) &&
-	               (e->row_squares = lend(e, 3, &e->squares)) &&
-	               (e->inputs = ps_device_buffer_reserve(e->device, &e->stores[4], size)) &&
-	               (e->input_slopes =
-	                    ps_device_buffer_reserve(e->device, &e->stores[5], size)) &&
-	               (e->on_own = ps_device_buffer_reserve(e->device, &e->stores[6],
-	                                                     size / slot_count(e)))
+	return (e->by_slot.starts = upload(e, 0, &e->starts)) &&
+	               (e->by_slot.columns = upload(e, 1, &e->columns)) &&
+	               (e->by_slot.values = upload(e, 2, &e->values)) &&
+	               (e->row_squares = upload(e, 3, &e->squares)) &&
+	               (e->inputs = ps_device_buffer_reserve(e->device, &e->buffers[4], size)) &&
+	               (e->input_deltas =
+	                    ps_device_buffer_reserve(e->device, &e->buffers[5], size)) &&
+	               (e->self_terms = ps_device_buffer_reserve(e->device, &e->buffers[6],
+	                                                         size / slot_count(e)))
 	           ? 0
 	           : -1;
-}
-
-static void
-run(const struct ps_embedder *e, enum ps_operation operation, struct ps_op_args task)
-{
-	if (task.rows)
-		e->device->run(e->device, operation, &task);
 }
 
 static struct ps_sparse_matrix
@@ -119,43 +108,43 @@ rows_of(struct ps_sparse_matrix x, struct ps_embedding_batch step, uint32_t grou
 void
 ps_embedder_pool(const struct ps_embedder *e, struct ps_embedding_batch step)
 {
-	struct ps_op_args task = { step.rows * slot_count(e), ps_embedding_width(e->shape),
+	struct ps_op_args args = { step.rows * slot_count(e), ps_embedding_width(e->shape),
 		                   e->inputs, step.weights,
 		                   .sparse = rows_of(e->by_slot, step, slot_count(e)) };
 
-	run(e, PS_FILL, task);
-	run(e, PS_GATHER, task);
+	ps_device_run(e->device, PS_FILL, args);
+	ps_device_run(e->device, PS_GATHER, args);
 }
 
 void
 ps_embedder_add_pairs(const struct ps_embedder *e, struct ps_embedding_batch step, float *scores)
 {
-	run(e, PS_PAIRS,
-	    (struct ps_op_args){ step.rows, e->shape->scores, scores, step.weights,
-	                         e->shape->pair_scale, .sparse = rows_of(e->by_row, step, 1),
-	                         .width = 1 + e->shape->factors });
+	ps_device_run(e->device, PS_FM,
+	              (struct ps_op_args){
+	                  step.rows, e->shape->scores, scores, step.weights, e->shape->pair_scale,
+	                  .sparse = rows_of(e->by_row, step, 1), .width = 1 + e->shape->factors });
 }
 
-/* The pair terms are taken as if each feature met itself too, and that is then taken out. */
+/* Each feature is paired with itself too, and that term is then subtracted. */
 void
 ps_embedder_backward(const struct ps_embedder *e, struct ps_embedding_batch step,
-                     const float *slopes, float *gradients)
+                     const float *deltas, float *gradients)
 {
 	uint32_t width = ps_embedding_width(e->shape);
 	struct ps_op_args whole = { step.features, width, gradients, .in = step.weights };
-	struct ps_op_args scatter = { SCATTER_SHARES, width, gradients, e->on_own,
+	struct ps_op_args scatter = { PS_SCATTER_PARTS, width, gradients, e->self_terms,
 		                      .sparse = rows_of(e->by_row, step, 1) };
 
-	run(e, PS_PAIR_SLOPES,
-	    (struct ps_op_args){ step.rows, width, e->input_slopes, e->inputs, e->shape->pair_scale,
-	                         .width = 1 + e->shape->factors, .shares = slopes,
-	                         .mean = e->on_own, .l2 = e->shape->decay,
-	                         .slots = slot_count(e) });
-	run(e, PS_FILL, whole);
+	ps_device_run(e->device, PS_FM_BACKWARD,
+	              (struct ps_op_args){ step.rows, width, e->input_deltas, e->inputs,
+	                                   e->shape->pair_scale, .width = 1 + e->shape->factors,
+	                                   .loss_weights = deltas, .mean = e->self_terms,
+	                                   .l2 = e->shape->decay, .slots = slot_count(e) });
+	ps_device_run(e->device, PS_FILL, whole);
 	scatter.sparse.values = e->row_squares;
-	run(e, PS_SCATTER, scatter);
-	run(e, PS_TIMES, whole);
-	scatter.in = e->input_slopes;
+	ps_device_run(e->device, PS_SCATTER, scatter);
+	ps_device_run(e->device, PS_MULTIPLY, whole);
+	scatter.in = e->input_deltas;
 	scatter.sparse = rows_of(e->by_slot, step, slot_count(e));
-	run(e, PS_SCATTER, scatter);
+	ps_device_run(e->device, PS_SCATTER, scatter);
 }

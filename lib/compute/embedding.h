@@ -1,8 +1,8 @@
 /*
- * The foot of a DeepFM on a device.  Each feature has a row of weights; the rows of a field are
+ * The embedding layer of DeepFM.  Each feature has a row of weights; the rows of a field are
  * summed into a network's inputs, and the same rows give a factorization machine's terms.
  *
- *	ps_embedder_upload, then for each step: ps_embedder_pool, _add_pairs and _derive
+ *	ps_embedder_upload, then for each step: ps_embedder_pool, _add_pairs and _backward
  */
 #ifndef PS_COMPUTE_EMBEDDING_H
 #define PS_COMPUTE_EMBEDDING_H
@@ -27,7 +27,7 @@ ps_embedding_width(const struct ps_embedding *e)
 	return e->scores * (1 + e->factors);
 }
 
-/* The network's. */
+/* The inputs that it gives the network. */
 static inline uint32_t
 ps_embedding_inputs(const struct ps_embedding *e)
 {
@@ -42,18 +42,18 @@ struct ps_embedder {
 	const struct ps_embedding *shape;
 
 	struct ps_buffer starts, columns, values, squares; /* the host's */
-	struct ps_device_buffer stores[7];
+	struct ps_device_buffer buffers[7];
 	struct ps_sparse_matrix by_row, by_slot; /* the latter has a row for each slot of a row */
 	const float *row_squares;
-	float *inputs, *input_slopes, *on_own;
+	float *inputs, *input_deltas, *self_terms;
 };
 
 void ps_embedder_free(struct ps_embedder *e);
 
-/* Take the host's rows, which the device has as `placed`, with each entry's field or NULL.
+/* Take the host's rows, which the device has as `on_device`, with each entry's field or NULL.
  * A step has at most `batch` of them.  Return -1 when memory runs out. */
 int ps_embedder_upload(struct ps_embedder *e, const struct ps_sparse_matrix *host,
-                       const uint16_t *fields, struct ps_sparse_matrix placed, size_t batch);
+                       const uint16_t *fields, struct ps_sparse_matrix on_device, size_t batch);
 
 /* Some rows, and the device's copy of all the features' weights. */
 struct ps_embedding_batch {
@@ -68,8 +68,8 @@ void ps_embedder_pool(const struct ps_embedder *e, struct ps_embedding_batch ste
 void ps_embedder_add_pairs(const struct ps_embedder *e, struct ps_embedding_batch step,
                            float *scores);
 
-/* Set the weights' gradients, given e->input_slopes and the slopes of the scores. */
+/* Set the weights' gradients, given e->input_deltas and the deltas of the scores. */
 void ps_embedder_backward(const struct ps_embedder *e, struct ps_embedding_batch step,
-                          const float *slopes, float *gradients);
+                          const float *deltas, float *gradients);
 
 #endif

@@ -1,6 +1,6 @@
 /*
- * The arithmetic of each operation, for the cell at row r and column c.  The CPU loops over the
- * cells and a GPU gives each a thread, so this is C that nvcc can compile too.
+ * The arithmetic of each operation, for the element at row r and column c.  The CPU loops over the
+ * elements and a GPU gives each a thread, so this is C that nvcc can compile too.
  */
 #ifndef PS_COMPUTE_KERNELS_H
 #define PS_COMPUTE_KERNELS_H
@@ -11,154 +11,157 @@
 #include "compute/exp.h"
 #include "compute/operation.h"
 
-#define PS_CELL(name)                                                                              \
-	PS_KERNEL_INLINE void ps_cell_##name(const struct ps_op_args *t, size_t r, size_t c)
-#define PS_AT (r * t->columns + c)
+#define PS_OP(name)                                                                                \
+	PS_KERNEL_INLINE void ps_op_##name(const struct ps_op_args *a, size_t r, size_t c)
+#define PS_INDEX (r * a->columns + c)
 
-PS_CELL(fill)
+PS_OP(fill)
 {
-	t->out[PS_AT] = t->scale;
+	a->out[PS_INDEX] = a->scale;
 }
 
-PS_CELL(copy)
+PS_OP(copy)
 {
-	t->out[PS_AT] = t->in[PS_AT];
+	a->out[PS_INDEX] = a->in[PS_INDEX];
 }
 
 /* Column c is column order[c] of the cells, times in[c]. */
-PS_CELL(take_bytes)
+PS_OP(load_bytes)
 {
-	t->out[PS_AT] = (float)((const uint8_t *)t->cells)[r * t->columns + t->order[c]] * t->in[c];
+	a->out[PS_INDEX] =
+	    (float)((const uint8_t *)a->cells)[r * a->columns + a->order[c]] * a->in[c];
 }
 
-PS_CELL(take_floats)
+PS_OP(load_floats)
 {
-	t->out[PS_AT] = ((const float *)t->cells)[r * t->columns + t->order[c]] * t->in[c];
+	a->out[PS_INDEX] = ((const float *)a->cells)[r * a->columns + a->order[c]] * a->in[c];
 }
 
 /* These three add the biases, which are `in`.  NaN stays NaN. */
-PS_CELL(offset)
+PS_OP(add_bias)
 {
-	t->out[PS_AT] += t->in[c];
+	a->out[PS_INDEX] += a->in[c];
 }
 
-PS_CELL(relu)
+PS_OP(relu)
 {
-	float sum = t->out[PS_AT] + t->in[c];
+	float sum = a->out[PS_INDEX] + a->in[c];
 
-	t->out[PS_AT] = sum < 0 ? 0 : sum;
+	a->out[PS_INDEX] = sum < 0 ? 0 : sum;
 }
 
-PS_CELL(tanh)
+PS_OP(tanh)
 {
-	t->out[PS_AT] = 1 - 2 / (ps_exp(2 * (t->out[PS_AT] + t->in[c])) + 1);
+	a->out[PS_INDEX] = 1 - 2 / (ps_exp(2 * (a->out[PS_INDEX] + a->in[c])) + 1);
 }
 
-/* These two take slopes back through units whose outputs were `in` times scale. */
-PS_CELL(relu_slope)
+/* These two backpropagate through units whose outputs were `in` times scale. */
+PS_OP(relu_backward)
 {
-	float slope = t->out[PS_AT];
+	float delta = a->out[PS_INDEX];
 
-	t->out[PS_AT] = t->in[PS_AT] > 0 ? slope : 0;
+	a->out[PS_INDEX] = a->in[PS_INDEX] > 0 ? delta : 0;
 }
 
-PS_CELL(tanh_slope)
+PS_OP(tanh_backward)
 {
-	float output = t->in[PS_AT] * t->scale;
+	float output = a->in[PS_INDEX] * a->scale;
 
-	t->out[PS_AT] *= 1 - output * output;
+	a->out[PS_INDEX] *= 1 - output * output;
 }
 
-/* Zero a share threshold / 2^32 of the cells, drawn by the seed, and scale the others. */
-PS_CELL(drop)
+/* Zero a share threshold / 2^32 of the elements, drawn by the seed, and scale the others. */
+PS_OP(dropout)
 {
-	uint32_t bits = (uint32_t)PS_AT * 0x9e3779b9U + t->seed;
-	float kept = t->out[PS_AT] * t->scale;
+	uint32_t bits = (uint32_t)PS_INDEX * 0x9e3779b9U + a->seed;
+	float kept = a->out[PS_INDEX] * a->scale;
 
 	bits = (bits ^ bits >> 16) * 0x85ebca6bU;
 	bits = (bits ^ bits >> 13) * 0xc2b2ae35U;
-	t->out[PS_AT] = (bits ^ bits >> 16) < t->threshold ? 0 : kept;
+	a->out[PS_INDEX] = (bits ^ bits >> 16) < a->threshold ? 0 : kept;
 }
 
 /* A loss has one row, with a column for each example.  Given the targets in `in`, it sets the
- * losses, and replaces each example's `width` scores with their slopes times its share. */
-PS_CELL(logistic)
+ * losses, and replaces each example's `width` scores with their gradients times its weight. */
+PS_OP(logistic)
 {
-	float sign = 2 * t->in[PS_AT] - 1, margin = sign * t->out[PS_AT];
+	float sign = 2 * a->in[PS_INDEX] - 1, margin = sign * a->out[PS_INDEX];
 	float small = ps_exp(-fabsf(margin));
 
-	t->losses[PS_AT] = log1pf(small) + (fabsf(margin) - margin) / 2;
-	t->out[PS_AT] = -sign * (margin > 0 ? small : 1) / (1 + small) * t->shares[PS_AT];
+	a->losses[PS_INDEX] = log1pf(small) + (fabsf(margin) - margin) / 2;
+	a->out[PS_INDEX] =
+	    -sign * (margin > 0 ? small : 1) / (1 + small) * a->loss_weights[PS_INDEX];
 }
 
-PS_CELL(squared)
+PS_OP(squared)
 {
-	float error = t->out[PS_AT] - t->in[PS_AT];
+	float error = a->out[PS_INDEX] - a->in[PS_INDEX];
 
-	t->losses[PS_AT] = error * error / 2;
-	t->out[PS_AT] = error * t->shares[PS_AT];
+	a->losses[PS_INDEX] = error * error / 2;
+	a->out[PS_INDEX] = error * a->loss_weights[PS_INDEX];
 }
 
-PS_CELL(hinge)
+PS_OP(hinge)
 {
-	float sign = 2 * t->in[PS_AT] - 1, margin = sign * t->out[PS_AT];
+	float sign = 2 * a->in[PS_INDEX] - 1, margin = sign * a->out[PS_INDEX];
 
-	t->losses[PS_AT] = margin >= 1 ? 0 : 1 - margin;
-	t->out[PS_AT] = margin < 1 ? -sign * t->shares[PS_AT] : 0;
+	a->losses[PS_INDEX] = margin >= 1 ? 0 : 1 - margin;
+	a->out[PS_INDEX] = margin < 1 ? -sign * a->loss_weights[PS_INDEX] : 0;
 }
 
-PS_CELL(softmax)
+PS_OP(softmax)
 {
-	float *scores = t->out + PS_AT * t->width;
-	uint32_t truth = (uint32_t)t->in[PS_AT];
-	float top = scores[0], own = scores[truth], total = 0;
+	float *scores = a->out + PS_INDEX * a->width;
+	uint32_t label = (uint32_t)a->in[PS_INDEX];
+	float max_score = scores[0], label_score = scores[label], total = 0;
 
-	for (uint32_t k = 1; k < t->width; k++)
-		top = scores[k] > top ? scores[k] : top;
-	for (uint32_t k = 0; k < t->width; k++) {
-		scores[k] = ps_exp(scores[k] - top);
+	for (uint32_t k = 1; k < a->width; k++)
+		max_score = scores[k] > max_score ? scores[k] : max_score;
+	for (uint32_t k = 0; k < a->width; k++) {
+		scores[k] = ps_exp(scores[k] - max_score);
 		total += scores[k];
 	}
-	for (uint32_t k = 0; k < t->width; k++)
-		scores[k] = (scores[k] / total - (k == truth ? 1.0F : 0.0F)) * t->shares[PS_AT];
-	t->losses[PS_AT] = logf(total) + (top - own);
+	for (uint32_t k = 0; k < a->width; k++)
+		scores[k] =
+		    (scores[k] / total - (k == label ? 1.0F : 0.0F)) * a->loss_weights[PS_INDEX];
+	a->losses[PS_INDEX] = logf(total) + (max_score - label_score);
 }
 
 /* The solvers move the weights in `out` by the gradients in `in`, as the shards' rules do. */
 PS_KERNEL_INLINE float
-ps_cell_descend(const struct ps_op_args *t, float weight, float direction, float divisor)
+ps_op_step(const struct ps_op_args *a, float weight, float direction, float divisor)
 {
-	float moved = weight - t->rate / (divisor + t->rate * t->l2) * (direction + t->l2 * weight);
+	float moved = weight - a->rate / (divisor + a->rate * a->l2) * (direction + a->l2 * weight);
 
 	return divisor == 1e-8F ? weight : moved + divisor * 0;
 }
 
-PS_CELL(momentum)
+PS_OP(momentum)
 {
-	float velocity = 0.9F * t->mean[PS_AT] + t->in[PS_AT];
+	float velocity = 0.9F * a->mean[PS_INDEX] + a->in[PS_INDEX];
 
-	t->mean[PS_AT] = velocity;
-	t->out[PS_AT] = ps_cell_descend(t, t->out[PS_AT], velocity, 1);
+	a->mean[PS_INDEX] = velocity;
+	a->out[PS_INDEX] = ps_op_step(a, a->out[PS_INDEX], velocity, 1);
 }
 
-PS_CELL(adagrad)
+PS_OP(adagrad)
 {
-	float gradient = t->in[PS_AT], square = t->square[PS_AT] + gradient * gradient;
+	float gradient = a->in[PS_INDEX], square = a->square[PS_INDEX] + gradient * gradient;
 
-	t->square[PS_AT] = square;
-	t->out[PS_AT] = ps_cell_descend(t, t->out[PS_AT], gradient, sqrtf(square) + 1e-8F);
+	a->square[PS_INDEX] = square;
+	a->out[PS_INDEX] = ps_op_step(a, a->out[PS_INDEX], gradient, sqrtf(square) + 1e-8F);
 }
 
-PS_CELL(adam)
+PS_OP(adam)
 {
-	float gradient = t->in[PS_AT];
-	float mean = t->mean[PS_AT] + 0.1F * (gradient - t->mean[PS_AT]);
-	float square = t->square[PS_AT] + 0.001F * (gradient * gradient - t->square[PS_AT]);
+	float gradient = a->in[PS_INDEX];
+	float mean = a->mean[PS_INDEX] + 0.1F * (gradient - a->mean[PS_INDEX]);
+	float square = a->square[PS_INDEX] + 0.001F * (gradient * gradient - a->square[PS_INDEX]);
 
-	t->mean[PS_AT] = mean;
-	t->square[PS_AT] = square;
-	t->out[PS_AT] = ps_cell_descend(t, t->out[PS_AT], mean * t->mean_factor,
-	                                sqrtf(square) * t->root_factor + 1e-8F);
+	a->mean[PS_INDEX] = mean;
+	a->square[PS_INDEX] = square;
+	a->out[PS_INDEX] = ps_op_step(a, a->out[PS_INDEX], mean * a->mean_factor,
+	                              sqrtf(square) * a->root_factor + 1e-8F);
 }
 
 PS_KERNEL_INLINE size_t
@@ -169,70 +172,71 @@ ps_entry_column(const struct ps_sparse_matrix *x, uint32_t entry)
 }
 
 /* out += sparse * in. */
-PS_CELL(gather)
+PS_OP(gather)
 {
-	const struct ps_sparse_matrix *x = &t->sparse;
-	float sum = t->out[PS_AT];
+	const struct ps_sparse_matrix *x = &a->sparse;
+	float sum = a->out[PS_INDEX];
 
 	for (uint32_t i = x->starts[r]; i < x->starts[r + 1]; i++)
 		sum +=
-		    (x->values ? x->values[i] : 1) * t->in[ps_entry_column(x, i) * t->columns + c];
-	t->out[PS_AT] = sum;
+		    (x->values ? x->values[i] : 1) * a->in[ps_entry_column(x, i) * a->columns + c];
+	a->out[PS_INDEX] = sum;
 }
 
 /* out += transpose(sparse) * in.  Here `rows` is any power of two, and r owns the rows of out that
- * it equals modulo that.  No two cells then add to one place, so the sums have a fixed order. */
-PS_CELL(scatter)
+ * it equals modulo that.  No two threads then add to one place, so the sums have a fixed order. */
+PS_OP(scatter)
 {
-	const struct ps_sparse_matrix *x = &t->sparse;
+	const struct ps_sparse_matrix *x = &a->sparse;
 
 	for (size_t row = 0; row < x->rows; row++)
 		for (uint32_t i = x->starts[row]; i < x->starts[row + 1]; i++)
-			if ((ps_entry_column(x, i) & (t->rows - 1)) == r)
-				t->out[ps_entry_column(x, i) * t->columns + c] +=
-				    (x->values ? x->values[i] : 1) * t->in[row * t->columns + c];
+			if ((ps_entry_column(x, i) & (a->rows - 1)) == r)
+				a->out[ps_entry_column(x, i) * a->columns + c] +=
+				    (x->values ? x->values[i] : 1) * a->in[row * a->columns + c];
 }
 
-PS_CELL(times)
+PS_OP(multiply)
 {
-	t->out[PS_AT] *= t->in[PS_AT];
+	a->out[PS_INDEX] *= a->in[PS_INDEX];
 }
 
 /* Add a factorization machine's terms to score c.  A feature's row of `in` has `width` weights for
  * each score: a linear one, and then factors, whose products are times scale. */
-PS_CELL(pairs)
+PS_OP(fm)
 {
-	const struct ps_sparse_matrix *x = &t->sparse;
+	const struct ps_sparse_matrix *x = &a->sparse;
 	float linear = 0, pairs = 0;
 
-	for (uint32_t k = 0; k < t->width; k++) {
+	for (uint32_t k = 0; k < a->width; k++) {
 		float before = 0;
 
 		for (uint32_t i = x->starts[r]; i < x->starts[r + 1]; i++) {
-			float own = (x->values ? x->values[i] : 1) *
-			            t->in[(ps_entry_column(x, i) * t->columns + c) * t->width + k];
+			float term = (x->values ? x->values[i] : 1) *
+			             a->in[(ps_entry_column(x, i) * a->columns + c) * a->width + k];
 
-			pairs += k ? before * own : 0;
-			before += own;
+			pairs += k ? before * term : 0;
+			before += term;
 		}
 		linear += k ? 0 : before;
 	}
-	t->out[PS_AT] += linear + t->scale * pairs;
+	a->out[PS_INDEX] += linear + a->scale * pairs;
 }
 
-/* `in` has the sums of those rows in each of `slots`, and `shares` the scores' slopes.  Add to the
- * slopes of those sums; and set `mean` to what a weight adds to its own gradient, with decay l2. */
-PS_CELL(pair_slopes)
+/* `in` has the sums of those rows in each of `slots`, and `loss_weights` the scores' deltas.  Add
+ * to the deltas of those sums; and set `mean` to what a weight adds to its own gradient, with decay
+ * l2. */
+PS_OP(fm_backward)
 {
-	size_t first = r * t->slots * t->columns + c;
-	float slope = t->shares[PS_AT / t->width], sum = 0;
-	bool is_linear = c % t->width == 0;
+	size_t first = r * a->slots * a->columns + c;
+	float delta = a->loss_weights[PS_INDEX / a->width], sum = 0;
+	bool is_linear = c % a->width == 0;
 
-	for (size_t slot = 0; slot < t->slots; slot++)
-		sum += t->in[first + slot * t->columns];
-	for (size_t slot = 0; slot < t->slots; slot++)
-		t->out[first + slot * t->columns] += is_linear ? slope : t->scale * slope * sum;
-	t->mean[PS_AT] = is_linear ? 0 : t->scale * (t->l2 * fabsf(slope) - slope);
+	for (size_t slot = 0; slot < a->slots; slot++)
+		sum += a->in[first + slot * a->columns];
+	for (size_t slot = 0; slot < a->slots; slot++)
+		a->out[first + slot * a->columns] += is_linear ? delta : a->scale * delta * sum;
+	a->mean[PS_INDEX] = is_linear ? 0 : a->scale * (a->l2 * fabsf(delta) - delta);
 }
 
 #endif

@@ -37,12 +37,13 @@ struct ps_examples {
 	const void *cells;              /* [rows][inputs], of cell_size 1 or 4 */
 	uint32_t cell_size;
 	const uint32_t *order; /* input i is column order[i] of the cells, */
-	const float *factors;  /* times factors[i] */
+	const float *scales;   /* times scales[i] */
 	const float *targets;
-	const float *shares;    /* of each row in its step's gradient */
-	const uint16_t *fields; /* of each entry, for embeddings; NULL: all 0 */
+	const float *loss_weights; /* of each row in its step's gradient */
+	const uint16_t *fields;    /* of each entry, for embeddings; NULL: all 0 */
 };
 
+/* The arguments and the results of one ps_network_train. */
 struct ps_network_request {
 	struct ps_examples examples;
 	uint64_t seed; /* for dropout */
@@ -69,7 +70,7 @@ struct ps_network;
 struct ps_network *ps_network_new(struct ps_device *device, const struct ps_architecture *a);
 void ps_network_free(struct ps_network *network);
 
-int ps_network_train(struct ps_network *network, const struct ps_network_request *lesson,
+int ps_network_train(struct ps_network *network, const struct ps_network_request *request,
                      struct ps_error *err);
 
 #endif

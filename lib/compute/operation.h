@@ -1,4 +1,4 @@
-/* The operations that a device runs on each cell of a matrix; cells.h has their arithmetic. */
+/* The operations that a device runs on each element of a matrix; cells.h has their arithmetic. */
 #ifndef PS_COMPUTE_OPERATION_H
 #define PS_COMPUTE_OPERATION_H
 
@@ -8,12 +8,12 @@
 
 /* clang-format off */
 #define PS_ELEMENTWISE_OPERATIONS(X) \
-	X(FILL, fill) X(COPY, copy) X(TAKE_BYTES, take_bytes) X(TAKE_FLOATS, take_floats) \
-	X(OFFSET, offset) X(RELU, relu) X(TANH, tanh) X(RELU_SLOPE, relu_slope) \
-	X(TANH_SLOPE, tanh_slope) X(DROP, drop) \
+	X(FILL, fill) X(COPY, copy) X(LOAD_BYTES, load_bytes) X(LOAD_FLOATS, load_floats) \
+	X(ADD_BIAS, add_bias) X(RELU, relu) X(TANH, tanh) X(RELU_BACKWARD, relu_backward) \
+	X(TANH_BACKWARD, tanh_backward) X(DROPOUT, dropout) \
 	X(LOGISTIC, logistic) X(SQUARED, squared) X(HINGE, hinge) X(SOFTMAX, softmax) \
 	X(MOMENTUM, momentum) X(ADAGRAD, adagrad) X(ADAM, adam) \
-	X(TIMES, times) X(PAIRS, pairs) X(PAIR_SLOPES, pair_slopes)
+	X(MULTIPLY, multiply) X(FM, fm) X(FM_BACKWARD, fm_backward)
 #define PS_OPERATIONS(X) PS_ELEMENTWISE_OPERATIONS(X) X(GATHER, gather) X(SCATTER, scatter)
 #define PS_OPERATION_NAME(NAME, name) PS_##NAME,
 
@@ -22,6 +22,9 @@ enum ps_operation {
 	PS_OPERATION_COUNT
 };
 /* clang-format on */
+
+/* The `rows` to give PS_SCATTER: the parts into which it splits its output. */
+#define PS_SCATTER_PARTS 128
 
 /* Every pointer is the device's.  Each operation says which members it uses. */
 struct ps_op_args {
@@ -37,7 +40,7 @@ struct ps_op_args {
 	uint32_t seed, threshold;
 
 	uint32_t width;
-	const float *shares;
+	const float *loss_weights;
 	float *losses;
 
 	float *mean, *square;

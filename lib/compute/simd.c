@@ -1,5 +1,7 @@
 #include "compute/simd.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,4 +90,22 @@ void
 ps_restore_subnormals(unsigned mode)
 {
 	SET_MODE(mode);
+}
+
+PS_KERNEL(find_non_finite, (const float *values, size_t count, int *found), (values, count, found))
+{
+	int any = 0;
+
+	for (size_t i = 0; i < count; i++)
+		any |= !(fabsf(values[i]) <= FLT_MAX);
+	*found = any;
+}
+
+bool
+ps_all_finite(const float *values, size_t count)
+{
+	int found;
+
+	find_non_finite(values, count, &found);
+	return !found;
 }

@@ -14,6 +14,7 @@
 #define PS_COMPUTE_SIMD_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum ps_vector_unit {
 	PS_VECTOR_PORTABLE,
@@ -34,6 +35,9 @@ bool ps_vector_use(enum ps_vector_unit unit);
 /* Have this thread take subnormal numbers, which are slow, for 0; return the mode to restore. */
 unsigned ps_flush_subnormals(void);
 void ps_restore_subnormals(unsigned mode);
+
+/* Whether there is no infinity and no NaN. */
+bool ps_all_finite(const float *values, size_t count);
 
 /* At -O2, GCC leaves alone any loop that needs a scalar tail or a select. */
 #if defined __clang__ || defined __CUDACC__

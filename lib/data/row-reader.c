@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "compute/finite.h"
+#include "compute/simd.h"
 #include "data/lex/str.h"
 #include "data/record/localize.h"
 

@@ -35,8 +35,9 @@ plain_multiply(struct ps_device *device, const struct ps_gemm *p)
 
 			for (size_t k = 0; k < p->depth; k++)
 				sum +=
-				    (double)p->a[p->flip_a ? k * p->rows + i : i * p->depth + k] *
-				    p->b[p->flip_b ? j * p->depth + k : k * p->columns + j];
+				    (double)
+				        p->a[p->transpose_a ? k * p->rows + i : i * p->depth + k] *
+				    p->b[p->transpose_b ? j * p->depth + k : k * p->columns + j];
 			p->out[i * p->columns + j] = (float)sum;
 		}
 }
@@ -56,44 +57,44 @@ worst_error(const float *found, const float *wanted, size_t count)
 }
 
 static void
-judge(const char *what, double worst, double tolerance)
+report(const char *what, double worst, double tolerance)
 {
 	failures += !(worst <= tolerance);
 	printf("%-4s %-32s %.2g\n", worst <= tolerance ? "ok" : "FAIL", what, worst);
 }
 
 /* Arrays that are copied to a device, and back when it has finished. */
-struct visit {
+struct transfer {
 	struct ps_device *device;
-	struct ps_device_buffer stores[12];
-	void *homes[12];
+	struct ps_device_buffer buffers[12];
+	void *hosts[12];
 	size_t sizes[12], count;
 };
 
 static void *
-send_over(struct visit *v, const void *host, size_t size)
+upload(struct transfer *v, const void *host, size_t size)
 {
-	const void *there = ps_device_buffer_input(v->device, &v->stores[v->count], host, size);
+	const void *there = ps_device_buffer_input(v->device, &v->buffers[v->count], host, size);
 
 	if (!there)
 		errx(1, "out of memory");
-	v->homes[v->count] = (void *)host;
+	v->hosts[v->count] = (void *)host;
 	v->sizes[v->count++] = size;
 	return (void *)there;
 }
 
 static void
-bring_back(struct visit *v)
+download_all(struct transfer *v)
 {
 	for (size_t i = 0; !v->device->is_host && i < v->count; i++)
-		v->device->download(v->device, v->homes[i], v->stores[i].memory, v->sizes[i]);
+		v->device->download(v->device, v->hosts[i], v->buffers[i].memory, v->sizes[i]);
 	if (v->device->wait(v->device, &error) < 0)
 		errx(1, "%s", error.text);
 	while (v->count)
-		ps_device_buffer_free(v->device, &v->stores[--v->count]);
+		ps_device_buffer_free(v->device, &v->buffers[--v->count]);
 }
 
-/* `written` has room for the task's four outputs. */
+/* `written` has room for the operation's four outputs. */
 static void
 run_operation(struct ps_device *device, enum ps_operation operation, float *written)
 {
@@ -103,51 +104,50 @@ run_operation(struct ps_device *device, enum ps_operation operation, float *writ
 		WIDTH, .rate = 0.1F, 0.01F,         1.5F,      2.5F
 	};
 	const size_t size = FLOATS_USED * sizeof(float);
-	struct visit v = { .device = device };
+	struct transfer v = { .device = device };
 	struct ps_examples *e;
 	struct problem p;
 	float *in;
 
-	draw_problem(&p, a, operation == PS_TAKE_BYTES ? BYTES : FLOATS, ROWS, COLUMNS);
-	draw_sparse(&p, e = &p.lesson.examples);
+	draw_problem(&p, a, operation == PS_LOAD_BYTES ? BYTES : FLOATS, ROWS, COLUMNS);
+	draw_sparse(&p, e = &p.request.examples);
 	in = random_floats(&p, FLOATS_USED, operation == PS_SOFTMAX ? 0 : -2, 2);
 	for (size_t i = 0; i < 4 * (size_t)FLOATS_USED; i++)
 		written[i] = uniform(&p.random, i < FLOATS_USED ? -3 : 0, 3);
-	t.out = send_over(&v, written, 4 * size);
+	t.out = upload(&v, written, 4 * size);
 	t.mean = t.out + FLOATS_USED;
 	t.square = t.mean + FLOATS_USED;
 	t.losses = t.square + FLOATS_USED;
-	t.in = t.shares = send_over(&v, in, size);
-	t.cells = send_over(&v, e->cells, size / WIDTH);
-	t.order = send_over(&v, e->order, COLUMNS * sizeof *t.order);
+	t.in = t.loss_weights = upload(&v, in, size);
+	t.cells = upload(&v, e->cells, size / WIDTH);
+	t.order = upload(&v, e->order, COLUMNS * sizeof *t.order);
 	t.sparse.rows = ROWS;
-	t.sparse.starts = send_over(&v, e->sparse.starts, (ROWS + 1) * sizeof(uint32_t));
-	t.sparse.columns =
-	    send_over(&v, e->sparse.columns, e->sparse.starts[ROWS] * sizeof(uint16_t));
-	t.sparse.values = send_over(&v, e->sparse.values, e->sparse.starts[ROWS] * sizeof(float));
+	t.sparse.starts = upload(&v, e->sparse.starts, (ROWS + 1) * sizeof(uint32_t));
+	t.sparse.columns = upload(&v, e->sparse.columns, e->sparse.starts[ROWS] * sizeof(uint16_t));
+	t.sparse.values = upload(&v, e->sparse.values, e->sparse.starts[ROWS] * sizeof(float));
 	t.slots = WIDTH - 1;
-	if (operation == PS_PAIRS) /* each of the sparse columns has a row of columns * width */
+	if (operation == PS_FM) /* each of the sparse columns has a row of columns * width */
 		t.columns = ROWS;
-	if (operation == PS_PAIR_SLOPES)
+	if (operation == PS_FM_BACKWARD)
 		t.columns = COLUMNS / WIDTH * WIDTH;
 	device->run(device, operation, &t);
-	bring_back(&v);
+	download_all(&v);
 	free_problem(&p);
 }
 
 static void
-run_product(struct ps_device *device, unsigned flips, float *out)
+run_gemm(struct ps_device *device, unsigned transposes, float *out)
 {
 	const size_t size = sizeof(float) * ROWS * COLUMNS;
-	struct ps_gemm product = { ROWS, COLUMNS, 33, flips & 1, .flip_b = flips & 2 };
-	struct visit v = { .device = device };
-	struct problem p = { .random = flips };
+	struct ps_gemm gemm = { ROWS, COLUMNS, 33, transposes & 1, .transpose_b = transposes & 2 };
+	struct transfer v = { .device = device };
+	struct problem p = { .random = transposes };
 
-	product.a = send_over(&v, random_floats(&p, FLOATS_USED, -1, 1), size);
-	product.b = send_over(&v, random_floats(&p, FLOATS_USED, -1, 1), size);
-	product.out = send_over(&v, out, size);
-	device->multiply(device, &product);
-	bring_back(&v);
+	gemm.a = upload(&v, random_floats(&p, FLOATS_USED, -1, 1), size);
+	gemm.b = upload(&v, random_floats(&p, FLOATS_USED, -1, 1), size);
+	gemm.out = upload(&v, out, size);
+	device->multiply(device, &gemm);
+	download_all(&v);
 	free_problem(&p);
 }
 
@@ -160,31 +160,31 @@ compare_operations(void)
 	for (enum ps_operation operation = 0; operation < PS_OPERATION_COUNT; operation++) {
 		run_operation(gpu, operation, found);
 		run_operation(&cpu, operation, wanted);
-		judge(names[operation], worst_error(found, wanted, PS_COUNT(found)), 1e-5);
+		report(names[operation], worst_error(found, wanted, PS_COUNT(found)), 1e-5);
 	}
-	for (unsigned flips = 0; flips < 4; flips++) {
-		run_product(gpu, flips, found);
-		run_product(&cpu, flips, wanted);
-		judge("product", worst_error(found, wanted, (size_t)ROWS * COLUMNS), 1e-5);
+	for (unsigned transposes = 0; transposes < 4; transposes++) {
+		run_gemm(gpu, transposes, found);
+		run_gemm(&cpu, transposes, wanted);
+		report("product", worst_error(found, wanted, (size_t)ROWS * COLUMNS), 1e-5);
 	}
 }
 
-/* Each lesson starts from the last one's result; a gradient is followed a little way. */
+/* Each request starts from the last one's result; a gradient is followed a little way. */
 static void
-train(struct ps_device *device, struct problem *p, int lessons)
+train(struct ps_device *device, struct problem *p, int requests)
 {
 	struct ps_network *network = ps_network_new(device, &p->a);
 
-	for (int i = 0; i < lessons; i++, p->lesson.seed++) {
-		if (!network || ps_network_train(network, &p->lesson, &error) < 0)
+	for (int i = 0; i < requests; i++, p->request.seed++) {
+		if (!network || ps_network_train(network, &p->request, &error) < 0)
 			errx(1, "%s", network ? error.text : "out of memory");
 		for (size_t t = 0; t < PS_TENSORS; t++)
-			if (p->lesson.batch)
-				memcpy(p->weights[t], p->lesson.results[t],
+			if (p->request.batch)
+				memcpy(p->weights[t], p->request.results[t],
 				       p->sizes[t] * sizeof(float));
 			else
 				for (size_t k = 0; k < p->sizes[t]; k++)
-					p->weights[t][k] -= 0.1F * p->lesson.results[t][k];
+					p->weights[t][k] -= 0.1F * p->request.results[t][k];
 	}
 	ps_network_free(network);
 }
@@ -204,7 +204,7 @@ divergence(const struct problem *start, const struct problem *one, const struct 
 }
 
 /* An adaptive solver's first steps follow the gradients' signs, which turns rounding into whole
- * steps if it often starts afresh.  So it gets one long lesson, and the others several short ones.
+ * steps if it often starts afresh.  So it gets one long request, and the others several short ones.
  */
 static void
 compare_run(unsigned number, bool is_deepfm)
@@ -224,16 +224,16 @@ compare_run(unsigned number, bool is_deepfm)
 		a.embedding = embedding_of(3 + number, a.units[a.depth], 0.1F);
 	for (int i = 0; i < 3; i++) {
 		draw_problem(&p[i], a, is_deepfm ? SPARSE : number % INPUT_KINDS, rows, 29);
-		p[i].lesson.solver = solvers[number % 4];
-		p[i].lesson.batch = number % 4 ? 16 : 0;
-		p[i].lesson.rate = is_adaptive ? 0.001F : 0.01F;
-		p[i].lesson.l2 = 0.001F;
+		p[i].request.solver = solvers[number % 4];
+		p[i].request.batch = number % 4 ? 16 : 0;
+		p[i].request.rate = is_adaptive ? 0.001F : 0.01F;
+		p[i].request.l2 = 0.001F;
 	}
 	train(gpu, &p[1], is_adaptive ? 1 : 8);
 	train(&cpu, &p[2], is_adaptive ? 1 : 8);
-	judge(is_deepfm ? "a DeepFM run's weights" : "a training run's weights",
-	      divergence(&p[0], &p[1], &p[2]), 1e-3);
-	judge("and its losses", worst_error(p[1].lesson.losses, p[2].lesson.losses, rows), 1e-4);
+	report(is_deepfm ? "a DeepFM run's weights" : "a training run's weights",
+	       divergence(&p[0], &p[1], &p[2]), 1e-3);
+	report("and its losses", worst_error(p[1].request.losses, p[2].request.losses, rows), 1e-4);
 	for (int i = 0; i < 3; i++)
 		free_problem(&p[i]);
 }
@@ -243,17 +243,17 @@ time_epoch(uint32_t steps)
 {
 	const struct ps_architecture a = { 2, { 256, 128, 10 }, PS_RELU, PS_SOFTMAX, .dropout = 0 };
 	uint32_t rows = steps * EPOCH_BATCH;
-	int lessons = (int)((EPOCH_ROWS + rows - 1) / rows);
+	int requests = (int)((EPOCH_ROWS + rows - 1) / rows);
 	struct problem p;
 	int64_t start;
 
 	draw_problem(&p, a, BYTES, rows, 784);
-	p.lesson.batch = EPOCH_BATCH;
-	p.lesson.solver = PS_ADAM;
-	p.lesson.rate = 0.001F;
-	train(gpu, &p, lessons);
+	p.request.batch = EPOCH_BATCH;
+	p.request.solver = PS_ADAM;
+	p.request.rate = 0.001F;
+	train(gpu, &p, requests);
 	start = ps_now_us();
-	train(gpu, &p, lessons);
+	train(gpu, &p, requests);
 	printf("epoch_seconds\t%.4f\twith the weights copied both ways every %u steps\n",
 	       (double)(ps_now_us() - start) / PS_SECOND, steps);
 	free_problem(&p);

@@ -17,7 +17,7 @@ enum input {
 
 struct problem {
 	struct ps_architecture a;
-	struct ps_network_request lesson;
+	struct ps_network_request request;
 	float *weights[PS_TENSORS];
 	size_t sizes[PS_TENSORS];
 	void *owned[24];
@@ -93,7 +93,7 @@ draw_cells(struct problem *p, struct ps_examples *e, enum input input)
 	for (uint32_t i = 0; i < e->inputs; i++)
 		order[i] = e->inputs - 1 - i;
 	e->order = order;
-	e->factors = random_floats(p, e->inputs, unit / 2, unit);
+	e->scales = random_floats(p, e->inputs, unit / 2, unit);
 	e->cell_size = input == BYTES ? 1 : 4;
 	e->cells = random_floats(p, (size_t)e->rows * e->inputs, -1, 1); /* any bytes will do */
 }
@@ -102,12 +102,12 @@ static inline void
 draw_problem(struct problem *p, struct ps_architecture a, enum input input, uint32_t rows,
              uint32_t inputs)
 {
-	struct ps_examples *e = &p->lesson.examples;
+	struct ps_examples *e = &p->request.examples;
 	uint32_t width = a.units[a.depth];
 	float *targets;
 
 	*p = (struct problem){ .a = a,
-		               .lesson = { { .rows = rows, inputs }, .seed = 5 },
+		               .request = { { .rows = rows, inputs }, .seed = 5 },
 		               .random = 1 };
 	p->sizes[PS_BIASES] = ps_bias_offset(&a, a.depth + 1);
 	p->sizes[PS_UPPER] = ps_upper_offset(&a, a.depth + 1);
@@ -116,15 +116,15 @@ draw_problem(struct problem *p, struct ps_architecture a, enum input input, uint
 	for (size_t t = 0; t < PS_TENSORS; t++) {
 		float spread = sqrtf(3 / (float)(t == PS_FIRST ? inputs : a.units[0]));
 
-		p->lesson.weights[t] = p->weights[t] =
+		p->request.weights[t] = p->weights[t] =
 		    random_floats(p, p->sizes[t], -spread, spread);
-		p->lesson.results[t] = random_floats(p, p->sizes[t], 7, 8);
+		p->request.results[t] = random_floats(p, p->sizes[t], 7, 8);
 	}
 	e->targets = targets = random_floats(p, rows, 0, width > 1 ? (float)width : 2);
 	for (uint32_t r = 0; a.loss != PS_SQUARED && r < rows; r++)
 		targets[r] = floorf(targets[r]);
-	e->shares = random_floats(p, rows, 0.5F / (float)rows, 1.5F / (float)rows);
-	p->lesson.losses = random_floats(p, rows, 7, 8);
+	e->loss_weights = random_floats(p, rows, 0.5F / (float)rows, 1.5F / (float)rows);
+	p->request.losses = random_floats(p, rows, 7, 8);
 	if (input == SPARSE)
 		draw_sparse(p, e);
 	else

@@ -10,7 +10,6 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "compute/finite.h"
 #include "compute/simd.h"
 #include "io/output.h"
 #include "learn/core/workspace.h"

@@ -39,10 +39,10 @@ learn(struct problem *p)
 	struct ps_network *network = ps_network_new(cpu, &p->a);
 	double sum = 0;
 
-	assert_int_equal(ps_network_train(network, &p->lesson, &err), 0);
+	assert_int_equal(ps_network_train(network, &p->request, &err), 0);
 	ps_network_free(network);
-	for (uint32_t r = 0; r < p->lesson.examples.rows; r++)
-		sum += (double)p->lesson.examples.shares[r] * p->lesson.losses[r];
+	for (uint32_t r = 0; r < p->request.examples.rows; r++)
+		sum += (double)p->request.examples.loss_weights[r] * p->request.losses[r];
 	return sum;
 }
 
@@ -66,7 +66,7 @@ check_gradient(struct problem *p, size_t t)
 	float gradients[256];
 	double loss = learn(p), largest = 0;
 
-	memcpy(gradients, p->lesson.results[t], p->sizes[t] * sizeof(float));
+	memcpy(gradients, p->request.results[t], p->sizes[t] * sizeof(float));
 	for (size_t i = 0; i < p->sizes[t]; i++) {
 		double above = (loss_with(p, &p->weights[t][i], step) - loss) / step;
 		double below = (loss - loss_with(p, &p->weights[t][i], -step)) / step;
@@ -133,17 +133,17 @@ decay_pulls_on_a_deepfms_factors_alone(void **unused)
 
 	(void)unused;
 	draw_problem(&p, a, SPARSE, 1, 1);
-	p.lesson.examples.sparse =
+	p.request.examples.sparse =
 	    (struct ps_sparse_matrix){ 1, (uint32_t[]){ 0, 1 }, &(uint16_t){ 0 }, false,
 		                       &(float){ 2 } };
 	learn(&p); /* NOLINT(clang-analyzer-unix.Malloc): the problem still owns the old rows */
-	memcpy(plain, p.lesson.results[PS_FIRST], sizeof plain);
+	memcpy(plain, p.request.results[PS_FIRST], sizeof plain);
 	p.a.embedding.decay = 0.3F;
 	learn(&p);
-	pull = 0.7F * 0.3F * fabsf(p.lesson.results[PS_BIASES][4]) * 2 * 2;
+	pull = 0.7F * 0.3F * fabsf(p.request.results[PS_BIASES][4]) * 2 * 2;
 	assert_true(pull > 0.01);
 	for (size_t k = 0; k < 3; k++)
-		assert_near(p.lesson.results[PS_FIRST][k],
+		assert_near(p.request.results[PS_FIRST][k],
 		            plain[k] + (k ? pull * p.weights[PS_FIRST][k] : 0), 1e-5);
 	free_problem(&p);
 }
@@ -156,12 +156,12 @@ dropout_keeps_its_share_and_the_mean(void **unused)
 
 	(void)unused;
 	for (uint32_t i = 0; i < 2; i++) {
-		struct ps_op_args task = { 100,       100,
+		struct ps_op_args args = { 100,       100,
 			                   cells[i],  .scale = 4.0F / 3,
 			                   .seed = i, .threshold = 1U << 30 };
 
 		cpu->run(cpu, PS_FILL, &(struct ps_op_args){ 100, 100, cells[i], .scale = 3 });
-		cpu->run(cpu, PS_DROP, &task);
+		cpu->run(cpu, PS_DROPOUT, &args);
 	}
 	for (size_t i = 0; i < PS_COUNT(cells[0]); i++) {
 		assert_true(cells[0][i] == 0 || cells[0][i] == 4);
@@ -179,7 +179,7 @@ subnormals_are_flushed_only_on_the_device(void **unused)
 	float cell = small;
 
 	(void)unused;
-	cpu->run(cpu, PS_DROP, &(struct ps_op_args){ 1, 1, &cell, .scale = 1e-10F });
+	cpu->run(cpu, PS_DROPOUT, &(struct ps_op_args){ 1, 1, &cell, .scale = 1e-10F });
 	assert_true(cell == 0);
 	assert_true(small * 1e-10F > 0);
 }

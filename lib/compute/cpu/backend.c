@@ -1,6 +1,8 @@
-/* The CPU as a device.  Its work is done at once. */
+/* The CPU back end.  Its work is done at once. */
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/error.h"
 #include "base/util.h"
 #include "compute/cpu/blas.h"
 #include "compute/kernels.h"
@@ -17,11 +19,11 @@ enum {
 
 /* The task comes by value, so that a loop knows that its stores leave it alone. */
 #define LOOP(NAME, name)                                                                           \
-	PS_KERNEL(loop_##name, (struct ps_op_args task), (task))                                   \
+	PS_KERNEL(loop_##name, (struct ps_op_args args), (args))                                   \
 	{                                                                                          \
-		for (size_t r = 0; r < task.rows; r++) {                                           \
-			INDEPENDENT for (size_t c = 0; c < task.columns; c++)                      \
-			    ps_cell_##name(&task, r, c);                                           \
+		for (size_t r = 0; r < args.rows; r++) {                                           \
+			INDEPENDENT for (size_t c = 0; c < args.columns; c++)                      \
+			    ps_op_##name(&args, r, c);                                             \
 		}                                                                                  \
 	}
 #define LIST(NAME, name) [PS_##NAME] = loop_##name,
@@ -29,35 +31,35 @@ enum {
 PS_ELEMENTWISE_OPERATIONS(LOOP)
 
 static void
-loop_gather(struct ps_op_args task)
+loop_gather(struct ps_op_args args)
 {
-	ps_sparse_multiply(&task.sparse, task.in, task.columns, task.out);
+	ps_sparse_multiply(&args.sparse, args.in, args.columns, args.out);
 }
 
 static void
-loop_scatter(struct ps_op_args task)
+loop_scatter(struct ps_op_args args)
 {
-	ps_sparse_multiply_transposed(&task.sparse, task.in, task.columns, task.out);
+	ps_sparse_multiply_transposed(&args.sparse, args.in, args.columns, args.out);
 }
 
 static void
-run(struct ps_device *device, enum ps_operation operation, const struct ps_op_args *task)
+run(struct ps_device *device, enum ps_operation operation, const struct ps_op_args *args)
 {
 	static void (*const loops[])(struct ps_op_args) = { PS_OPERATIONS(LIST) };
 	unsigned mode = ps_flush_subnormals();
 
 	(void)device;
-	loops[operation](*task);
+	loops[operation](*args);
 	ps_restore_subnormals(mode);
 }
 
 static void
-multiply(struct ps_device *device, const struct ps_gemm *product)
+multiply(struct ps_device *device, const struct ps_gemm *gemm)
 {
 	unsigned mode = ps_flush_subnormals();
 
 	(void)device;
-	ps_blas_multiply(product);
+	ps_blas_multiply(gemm);
 	ps_restore_subnormals(mode);
 }
 
@@ -107,6 +109,19 @@ const struct ps_device ps_cpu_device = {
 	.multiply = multiply,
 	.run = run,
 	.wait = wait_for_nothing,
-	.collect = wait_for_nothing,
+	.wait_downloads = wait_for_nothing,
 	.close = close_host,
 };
+
+int
+ps_cpu_open(struct ps_device **out, unsigned threads, const char *why, struct ps_error *err)
+{
+	if (ps_blas_load(threads, err) < 0)
+		return -1;
+	if (!(*out = malloc(sizeof **out)))
+		return ps_fail_memory(err);
+	**out = ps_cpu_device;
+	snprintf((*out)->name, sizeof(*out)->name, "cpu (OpenBLAS %s, %u thread%s)%s%.100s",
+	         ps_blas_kernel(), threads, threads == 1 ? "" : "s", why[0] ? ", given " : "", why);
+	return 0;
+}

@@ -25,7 +25,7 @@ static struct ps_error failure;
 
 /* NULL unless the CPU has wide vectors. */
 static const char *
-fitting_kernel(void)
+best_kernel(void)
 {
 #ifdef __x86_64__
 	if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
@@ -54,7 +54,7 @@ load(void)
 	void *library;
 
 	if (setenv("OPENBLAS_NUM_THREADS", "1", 1) < 0 ||
-	    (fitting_kernel() && setenv("OPENBLAS_CORETYPE", fitting_kernel(), 0) < 0)) {
+	    (best_kernel() && setenv("OPENBLAS_CORETYPE", best_kernel(), 0) < 0)) {
 		(void)ps_fail_memory(&failure);
 		return;
 	}
@@ -96,7 +96,7 @@ ps_blas_is_generic(void)
 		                              "Penryn",     "Nehalem",   "Atom",     "Opteron",
 		                              "Dunnington", "Barcelona", "Unknown" };
 
-	for (size_t i = 0; fitting_kernel() && i < PS_COUNT(narrow); i++)
+	for (size_t i = 0; best_kernel() && i < PS_COUNT(narrow); i++)
 		if (strcasecmp(core_name(), narrow[i]) == 0)
 			return true;
 	return false;
@@ -107,6 +107,7 @@ ps_blas_multiply(const struct ps_gemm *p)
 {
 	int m = (int)p->rows, n = (int)p->columns, k = (int)p->depth;
 
-	sgemm(ROW_MAJOR, p->flip_a ? TRANSPOSED : AS_STORED, p->flip_b ? TRANSPOSED : AS_STORED, m,
-	      n, k, 1, p->a, p->flip_a ? m : k, p->b, p->flip_b ? k : n, 0, p->out, n);
+	sgemm(ROW_MAJOR, p->transpose_a ? TRANSPOSED : AS_STORED,
+	      p->transpose_b ? TRANSPOSED : AS_STORED, m, n, k, 1, p->a, p->transpose_a ? m : k,
+	      p->b, p->transpose_b ? k : n, 0, p->out, n);
 }

@@ -9,7 +9,7 @@ int ps_blas_load(unsigned threads, struct ps_error *err);
 
 /* These need it loaded.  One thread alone may multiply: OpenBLAS's serial builds take no locks. */
 const char *ps_blas_kernel(void);
-void ps_blas_multiply(const struct ps_gemm *product);
+void ps_blas_multiply(const struct ps_gemm *gemm);
 
 /* Whether its kernel leaves the CPU's wide vectors unused, at several times the cost. */
 bool ps_blas_is_generic(void);

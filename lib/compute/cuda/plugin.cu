@@ -1,5 +1,5 @@
 /*
- * A GPU as a device.  One stream computes and another copies, through pinned memory.
+ * The CUDA back end.  One stream computes and another copies, through pinned memory.
  * This keeps to what C and C++ share, so that the tests can run it over a mock of CUDA.
  */
 #include <cublas_v2.h>
@@ -22,13 +22,13 @@
 
 enum {
 	BLOCK_THREADS = 256,
-	MOST_BLOCKS = 4096,
-	MOST_ARRIVALS = 16,
+	MAX_BLOCKS = 4096,
+	MAX_DOWNLOADS = 16,
 	PINNED_ALIGNMENT = 256
 };
 
 /* A download that is on its way to pinned memory. */
-struct arrival {
+struct pending {
 	void *to;
 	const char *pinned;
 	size_t size;
@@ -42,19 +42,19 @@ struct gpu {
 	cublasHandle_t blas;
 	char *pinned;
 	size_t pinned_size, pinned_used;
-	struct arrival arrivals[MOST_ARRIVALS];
-	size_t arrival_count;
+	struct pending downloads[MAX_DOWNLOADS];
+	size_t download_count;
 	const char *failure; /* the first */
 };
 
 #define KERNEL(NAME, name)                                                                         \
-	static __global__ void kernel_##name(struct ps_op_args task)                                  \
+	static __global__ void kernel_##name(struct ps_op_args args)                                  \
 	{                                                                                          \
-		size_t count = (size_t)task.rows * task.columns;                                   \
+		size_t count = (size_t)args.rows * args.columns;                                   \
 		size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;                          \
                                                                                                    \
 		for (; i < count; i += (size_t)gridDim.x * blockDim.x)                             \
-			ps_cell_##name(&task, i / task.columns, i % task.columns);                 \
+			ps_op_##name(&args, i / args.columns, i % args.columns);                 \
 	}
 #define LIST(NAME, name) (const void *)kernel_##name,
 
@@ -87,19 +87,19 @@ fail(struct ps_error *err, const char *what, const char *why)
 
 /* Have one stream wait for all that the other has been given. */
 static void
-follow(struct gpu *g, cudaStream_t follower, cudaStream_t leader)
+order_streams(struct gpu *g, cudaStream_t waiter, cudaStream_t awaited)
 {
-	check(g, cudaEventRecord(g->event, leader));
-	check(g, cudaStreamWaitEvent(follower, g->event, 0));
+	check(g, cudaEventRecord(g->event, awaited));
+	check(g, cudaStreamWaitEvent(waiter, g->event, 0));
 }
 
 static void
 finish_copies(struct gpu *g)
 {
 	if (check(g, cudaStreamSynchronize(g->copying)))
-		for (size_t i = 0; i < g->arrival_count; i++)
-			memcpy(g->arrivals[i].to, g->arrivals[i].pinned, g->arrivals[i].size);
-	g->arrival_count = 0;
+		for (size_t i = 0; i < g->download_count; i++)
+			memcpy(g->downloads[i].to, g->downloads[i].pinned, g->downloads[i].size);
+	g->download_count = 0;
 	g->pinned_used = 0;
 }
 
@@ -111,7 +111,7 @@ stage(struct gpu *g, size_t size)
 
 	size = (size + PINNED_ALIGNMENT - 1) / PINNED_ALIGNMENT * PINNED_ALIGNMENT;
 	wanted = g->pinned_used + size;
-	if (wanted > g->pinned_size || g->arrival_count == MOST_ARRIVALS)
+	if (wanted > g->pinned_size || g->download_count == MAX_DOWNLOADS)
 		finish_copies(g);
 	if (wanted > g->pinned_size && check(g, cudaFreeHost(g->pinned))) {
 		g->pinned = NULL;
@@ -134,7 +134,7 @@ upload(struct ps_device *device, void *to, const void *from, size_t size)
 		return;
 	memcpy(pinned, from, size);
 	check(g, cudaMemcpyAsync(to, pinned, size, cudaMemcpyHostToDevice, g->copying));
-	follow(g, g->computing, g->copying);
+	order_streams(g, g->computing, g->copying);
 }
 
 static void
@@ -142,13 +142,13 @@ download(struct ps_device *device, void *to, const void *from, size_t size)
 {
 	struct gpu *g = (struct gpu *)device;
 	char *pinned = size ? stage(g, size) : NULL;
-	struct arrival arrival = { to, pinned, size };
+	struct pending pending = { to, pinned, size };
 
 	if (!pinned)
 		return;
-	follow(g, g->copying, g->computing);
+	order_streams(g, g->copying, g->computing);
 	check(g, cudaMemcpyAsync(pinned, from, size, cudaMemcpyDeviceToHost, g->copying));
-	g->arrivals[g->arrival_count++] = arrival;
+	g->downloads[g->download_count++] = pending;
 }
 
 /* cuBLAS stores by columns, so it is asked for transpose(b) * transpose(a). */
@@ -160,21 +160,21 @@ multiply(struct ps_device *device, const struct ps_gemm *p)
 	const float one = 1, zero = 0;
 
 	if (!g->failure)
-		check_blas(g, cublasSgemm(g->blas, p->flip_b ? CUBLAS_OP_T : CUBLAS_OP_N,
-		                          p->flip_a ? CUBLAS_OP_T : CUBLAS_OP_N, n, m, k, &one, p->b,
-		                          p->flip_b ? k : n, p->a, p->flip_a ? m : k, &zero, p->out,
+		check_blas(g, cublasSgemm(g->blas, p->transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
+		                          p->transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, n, m, k, &one, p->b,
+		                          p->transpose_b ? k : n, p->a, p->transpose_a ? m : k, &zero, p->out,
 		                          n));
 }
 
 static void
-run(struct ps_device *device, enum ps_operation operation, const struct ps_op_args *task)
+run(struct ps_device *device, enum ps_operation operation, const struct ps_op_args *args)
 {
 	static const void *const kernels[] = { PS_OPERATIONS(LIST) };
 	struct gpu *g = (struct gpu *)device;
-	size_t blocks = (size_t)task->rows * task->columns / BLOCK_THREADS + 1;
-	dim3 grid = { blocks < MOST_BLOCKS ? (unsigned)blocks : (unsigned)MOST_BLOCKS, 1, 1 };
+	size_t blocks = (size_t)args->rows * args->columns / BLOCK_THREADS + 1;
+	dim3 grid = { blocks < MAX_BLOCKS ? (unsigned)blocks : (unsigned)MAX_BLOCKS, 1, 1 };
 	dim3 block = { BLOCK_THREADS, 1, 1 };
-	void *arguments[] = { (void *)task };
+	void *arguments[] = { (void *)args };
 
 	if (!g->failure)
 		check(g, cudaLaunchKernel(kernels[operation], grid, block, arguments, 0, g->computing));
@@ -190,7 +190,7 @@ wait_for_all(struct ps_device *device, struct ps_error *err)
 }
 
 static int
-collect(struct ps_device *device, struct ps_error *err)
+wait_downloads(struct ps_device *device, struct ps_error *err)
 {
 	struct gpu *g = (struct gpu *)device;
 
@@ -253,7 +253,7 @@ claim(struct gpu *g, int ordinal, unsigned user)
 
 /* Ranks cannot decide this: those of one host need not follow one another, or be of one job. */
 static int
-choose_card(struct gpu *g, unsigned count)
+choose_gpu(struct gpu *g, unsigned count)
 {
 	unsigned tried = 0;
 
@@ -295,7 +295,7 @@ int
 ps_cuda_open(struct ps_device **out, unsigned version, struct ps_error *err)
 {
 	const struct ps_device device = { "",       false, allocate,     release, upload,   download,
-		                          multiply, run,   wait_for_all, collect, close_gpu };
+		                          multiply, run,   wait_for_all, wait_downloads, close_gpu };
 	int count = 0;
 	cudaError_t status = cudaGetDeviceCount(&count);
 	struct gpu *g;
@@ -308,7 +308,7 @@ ps_cuda_open(struct ps_device **out, unsigned version, struct ps_error *err)
 	if (!(g = (struct gpu *)calloc(1, sizeof *g)))
 		return fail(err, "no usable GPU", "out of memory");
 	g->device = device;
-	if (!start(g, choose_card(g, (unsigned)count)) || !can_launch(g)) {
+	if (!start(g, choose_gpu(g, (unsigned)count)) || !can_launch(g)) {
 		fail(err, "no usable GPU", g->failure);
 		close_gpu(&g->device);
 		return -1;

@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "compute/finite.h"
+#include "compute/simd.h"
 
 #define MAY_IGNORE UINT32_C(0x80000000)
 

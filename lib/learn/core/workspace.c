@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "compute/finite.h"
+#include "compute/simd.h"
 #include "data/lex/str.h"
 #include "learn/core/scales.h"
 

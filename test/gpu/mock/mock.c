@@ -30,8 +30,8 @@ struct job {
 	const void *from;
 	size_t size;
 	struct event event;
-	void (*kernel)(struct ps_op_args task);
-	struct ps_op_args task;
+	void (*kernel)(struct ps_op_args args);
+	struct ps_op_args args;
 	dim3 grid, block;
 	struct product product;
 };
@@ -227,7 +227,7 @@ launch(const struct job *job)
 	blockDim = job->block;
 	for (blockIdx.x = gridDim.x; blockIdx.x-- > 0;)
 		for (threadIdx.x = blockDim.x; threadIdx.x-- > 0;)
-			job->kernel(job->task);
+			job->kernel(job->args);
 }
 
 cudaError_t
@@ -235,7 +235,7 @@ cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments, si
                  cudaStream_t stream)
 {
 	static long launches;
-	struct job job = { launch, .task = *(struct ps_op_args *)arguments[0], grid, block };
+	struct job job = { launch, .args = *(struct ps_op_args *)arguments[0], grid, block };
 
 	if (launches++ == setting("MOCK_LAUNCHES", -1) || !grid.x || !block.x || shared_size)
 		return cudaErrorLaunchFailure;

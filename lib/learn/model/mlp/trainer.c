@@ -7,7 +7,7 @@
 #include "base/util.h"
 #include "client/kv/tables.h"
 #include "compute/cpu/blas.h"
-#include "compute/finite.h"
+#include "compute/simd.h"
 #include "learn/core/scales.h"
 
 enum {
@@ -163,9 +163,9 @@ set_examples(struct ps_tutor *tutor, struct ps_workspace *work, struct ps_networ
 		                                 .cells = block->shape.width ? block->cells : NULL,
 		                                 .cell_size = block->shape.cell_size,
 		                                 .order = work->columns.order,
-		                                 .factors = tutor->factors,
+		                                 .scales = tutor->factors,
 		                                 .targets = work->targets,
-		                                 .shares = tutor->by_row,
+		                                 .loss_weights = tutor->by_row,
 		                                 .fields = block->fields };
 	return 0;
 }
