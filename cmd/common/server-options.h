@@ -3,7 +3,7 @@
 #define PS_CMD_SERVER_OPTIONS_H
 
 #include "base/option.h"
-#include "manager/shape.h"
+#include "manager/manager.h"
 
 /* -s, -w, -r and --ranges, for a struct ps_cluster_shape. */
 extern const struct ps_option shape_rows[];

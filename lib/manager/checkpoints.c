@@ -14,7 +14,7 @@ ps_checkpoints_on_piece(struct ps_manager *m, uint32_t range, const struct ps_pi
 		return;
 	pieces[1] = pieces[0];
 	pieces[0] = *piece;
-	m->stirred = true;
+	m->needs_tick = true;
 }
 
 static const struct ps_piece *
@@ -27,7 +27,7 @@ find_piece(const struct ps_range_record *range, uint64_t serial)
 }
 
 static bool
-is_whole(const struct ps_manager *m, uint64_t serial)
+is_complete(const struct ps_manager *m, uint64_t serial)
 {
 	for (uint32_t i = 0; i < ps_view_ranges(&m->view); i++)
 		if (!find_piece(&m->ranges[i], serial))
@@ -36,7 +36,7 @@ is_whole(const struct ps_manager *m, uint64_t serial)
 }
 
 static uint64_t
-least_steps(const struct ps_manifest *manifest)
+min_steps(const struct ps_manifest *manifest)
 {
 	uint64_t steps = UINT64_MAX;
 
@@ -52,8 +52,8 @@ write_manifest(struct ps_manager *m, uint64_t serial, struct ps_error *err)
 	struct ps_manifest manifest = {
 		.run = view->job.run,
 		.finished = serial == PS_FINAL_CHECKPOINT && view->job.phase == PS_PHASE_WRITING,
-		.terms = m->terms,
-		.notes = ps_buffer_bytes(&m->notes),
+		.terms = m->params,
+		.notes = ps_buffer_bytes(&m->model_config),
 		.inventory = ps_buffer_bytes(&m->inventory),
 		.range_bits = view->range_bits,
 		.tables = calloc(view->table_count + 1, sizeof *manifest.tables),
@@ -74,8 +74,8 @@ write_manifest(struct ps_manager *m, uint64_t serial, struct ps_error *err)
 	if (result == 0)
 		result = ps_manifest_write(m->config.disk, view, &manifest, err);
 	if (result == 0) {
-		m->cut_serial = serial;
-		m->cut_steps = least_steps(&manifest);
+		m->checkpoint_serial = serial;
+		m->checkpoint_clock = min_steps(&manifest);
 		ps_manager_mark_dirty(m);
 	}
 	free(manifest.tables);
@@ -90,8 +90,8 @@ ps_checkpoints_commit(struct ps_manager *m, bool last, struct ps_error *err)
 	for (size_t i = 0; i < PS_COUNT(m->ranges[0].pieces); i++) {
 		uint64_t serial = m->ranges[0].pieces[i].serial;
 
-		if (serial > m->cut_serial && (serial == PS_FINAL_CHECKPOINT) == last &&
-		    is_whole(m, serial))
+		if (serial > m->checkpoint_serial && (serial == PS_FINAL_CHECKPOINT) == last &&
+		    is_complete(m, serial))
 			return write_manifest(m, serial, err);
 	}
 	return 0;
@@ -104,8 +104,8 @@ ps_checkpoints_mark_finished(struct ps_manager *m)
 	struct ps_manifest manifest;
 	struct ps_error ignored;
 
-	if (!m->view.state[0] || m->cut_serial == PS_FINAL_CHECKPOINT ||
-	    !(m->terms.checkpoint_steps || m->terms.resume))
+	if (!m->view.state[0] || m->checkpoint_serial == PS_FINAL_CHECKPOINT ||
+	    !(m->params.checkpoint_steps || m->params.resume))
 		return;
 	if (ps_manifest_read(m->config.disk, &m->view, &manifest, &ignored) > 0) {
 		manifest.finished = true;
@@ -121,7 +121,7 @@ reopens(const struct ps_manager *m, const struct ps_manifest *manifest)
 	for (uint32_t i = 0; manifest->finished && i < m->rank_count; i++)
 		if (m->workers[i].is_private)
 			return true;
-	return m->terms.passes > manifest->terms.passes;
+	return m->params.passes > manifest->terms.passes;
 }
 
 static int
@@ -151,11 +151,14 @@ stage_tables(struct ps_manager *m, const struct ps_manifest *manifest, struct ps
 
 	for (uint32_t i = 0; i < manifest->table_count; i++) {
 		struct ps_table_entry table = manifest->tables[i];
+		uint32_t id = first_id + (table.id - manifest->tables[0].id);
 
+		if (id < m->next_table)
+			return ps_fail(err, "damaged: its tables are out of order");
 		if (!table.of_model && ps_view_table_named(&m->view, table.name, 0))
 			continue;
-		m->next_table = first_id + (table.id - manifest->tables[0].id);
-		if (ps_tables_stage_for_job(m, &table, err) < 0)
+		m->next_table = id;
+		if (ps_tables_stage(m, m->view.job.run, &table, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -178,10 +181,10 @@ ps_checkpoints_publish(struct ps_manager *m, struct ps_error *err)
 static int
 restore(struct ps_manager *m, const struct ps_manifest *manifest, struct ps_error *err)
 {
-	if (ps_terms_compare(&manifest->terms, &m->terms, err) < 0)
+	if (ps_job_params_compare(&manifest->terms, &m->params, err) < 0)
 		return -1;
-	if (m->terms.passes < manifest->terms.passes)
-		return ps_fail(err, "--passes %u against %u; it may only rise", m->terms.passes,
+	if (m->params.passes < manifest->terms.passes)
+		return ps_fail(err, "--passes %u against %u; it may only rise", m->params.passes,
 		               manifest->terms.passes);
 	for (uint32_t i = 0; i < manifest->table_count; i++)
 		if (ps_rules_require(m, &manifest->tables[i], err) < 0)
@@ -191,8 +194,8 @@ restore(struct ps_manager *m, const struct ps_manifest *manifest, struct ps_erro
 		return -1;
 	ps_buffer_set(&m->inventory, manifest->inventory.data, manifest->inventory.size);
 	m->view.job.reopens = reopens(m, manifest);
-	m->cut_serial = 1; /* there is one, and any new one is later */
-	m->cut_steps = least_steps(manifest);
+	m->checkpoint_serial = 1; /* there is one, and any new one is later */
+	m->checkpoint_clock = min_steps(manifest);
 	return 0;
 }
 
@@ -203,22 +206,22 @@ ps_checkpoints_resume(struct ps_manager *m, struct ps_error *err)
 	char path[PATH_MAX];
 	int found;
 
-	if (!m->view.state[0] && (m->terms.checkpoint_steps || m->terms.resume))
+	if (!m->view.state[0] && (m->params.checkpoint_steps || m->params.resume))
 		return ps_fail_usage(err, "--checkpoint and --resume need a state directory: give "
 		                          "--state to ps-run, or to a ps-worker that runs alone");
 	if (!m->view.state[0])
 		return 0;
-	if (m->terms.checkpoint_steps &&
+	if (m->params.checkpoint_steps &&
 	    ps_checkpoint_check_writable(m->config.disk, &m->view, err) < 0)
 		return -1;
 	ps_manifest_path(&m->view, path);
 	found = ps_manifest_read(m->config.disk, &m->view, &manifest, err);
-	if (found > 0 && !m->terms.resume && !manifest.finished)
+	if (found > 0 && !m->params.resume && !manifest.finished)
 		found = ps_fail(err,
 		                "%s: an unfinished job stopped here at step %" PRIu64
 		                "; add --resume to go on with it, or remove that folder",
-		                path, least_steps(&manifest));
-	else if (found > 0 && !m->terms.resume)
+		                path, min_steps(&manifest));
+	else if (found > 0 && !m->params.resume)
 		found = 0;
 	else if (found > 0 && restore(m, &manifest, err) < 0)
 		found = ps_fail_at(err, "%s: cannot resume with other inputs or options", path);

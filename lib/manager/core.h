@@ -1,62 +1,64 @@
-/* What the files of the manager's core share. */
+/* What the files of the manager's core share.  manager.c has its event loop. */
 #ifndef PS_MANAGER_CORE_H
 #define PS_MANAGER_CORE_H
 
-#include "manager/annals.h"
 #include "manager/manager.h"
 #include "store/file/checkpoint.h"
+#include "wire/metrics/history.h"
 #include "wire/proto/message.h"
 #include "wire/proto/report.h"
 
-/* Silence after which a member's work goes to others, which is harmless if it lives after all;
- * and after which what only it can do is given up. */
+/* After the first silence a member's work goes to others, which is harmless if it is alive after
+ * all.  After the second, what only it can do is given up. */
 #define PS_SILENT_US (1500 * PS_MILLISECOND)
 #define PS_DEAD_US (6 * PS_SECOND)
 
-/* A member is trusted to take over only if no silence this long has touched it for this long.
+/* A member may take over from another only if it has been heard without a gap for this long.
  * Else it may be the manager that was cut off, and the others have yet to be heard again. */
 #define PS_STABLE_US (PS_SILENT_US / 2)
 
 enum {
-	PS_EXIT_REASON_SIZE = 96
+	PS_EXIT_REASON_SIZE = 96,
+	PS_MAX_LOGGED_EVENTS = 64
 };
 
 struct ps_liveness {
 	uint32_t pid;
 	bool gone; /* known to have ended, so no late message revives it */
 	int64_t heard_us;
-	int64_t steady_us; /* from when it may be trusted again */
-	uint64_t reports;  /* the serial of the newest */
+	int64_t stable_from_us; /* from when it may be trusted again */
+	uint64_t report_serial; /* of its newest report */
 };
 
 struct ps_shard_record {
-	struct ps_liveness member;
+	struct ps_liveness liveness;
 	uint64_t host;
 	bool draining;
 	struct ps_buffer offers; /* of rules from its libraries */
-	bool told;               /* it has shown that it knows of the closing */
+	bool knows_closing;      /* it has a view in which the cluster is closing */
 };
 
 struct ps_range_record {
 	uint32_t target[PS_MAX_COPIES], target_count; /* where its copies should be */
-	uint32_t loaded[PS_MAX_COPIES],
-	    loaded_count; /* the shards that have it from a checkpoint */
+	uint32_t loaded[PS_MAX_COPIES], loaded_count; /* shards that have read its checkpoint */
 	uint64_t steps;
 	struct ps_piece pieces[2]; /* the newest, and the one before */
 };
 
 struct ps_worker_record {
-	struct ps_liveness member;
-	uint64_t token; /* 0 until its place is taken */
+	struct ps_liveness liveness;
+	uint64_t token; /* 0 until a worker joins at this index */
 	uint8_t state;
 	bool ranked, is_private, written;
 	bool may_shed; /* as it last reported; not saved */
 	uint64_t inputs, outputs;
-	uint32_t round; /* how many gatherings it has given to */
-	struct ps_buffer gifts[2];
-	double figures[PS_FIGURES], counted[PS_FIGURES];
-	double step_seconds, marked_seconds,
-	    marked_steps; /* its pace, and where that was measured */
+	uint32_t round; /* how many all-gathers it has contributed to */
+	struct ps_buffer
+	    contributions[2]; /* what it contributed to the last even one, and the last odd one */
+	double figures[PS_FIGURES],
+	    counted[PS_FIGURES];             /* as reported; as they are in the totals */
+	double step_seconds;                 /* its pace */
+	double marked_seconds, marked_steps; /* where that was last measured */
 	uint32_t lanes;
 };
 
@@ -68,8 +70,26 @@ struct ps_lane_record {
 struct ps_rank_record {
 	uint32_t job;    /* the last that it took part in */
 	uint64_t missed; /* the token that was last told of a job that had ended without it */
-	bool excused;
-	char how[PS_EXIT_REASON_SIZE]; /* its copy ended; empty while it runs */
+	bool excused;    /* its job went on without it */
+	char exit_reason[PS_EXIT_REASON_SIZE]; /* how its process ended; empty while it runs */
+};
+
+/* Zero it to start.  When memory runs out it only remembers less. */
+struct ps_manager_history {
+	struct ps_history_event incidents[PS_MAX_LOGGED_EVENTS];
+	uint32_t incident_count;
+	int64_t watched_until_us; /* a closing manager stays so long, for a watcher to hear of it */
+
+	/* The last job that ran.  It is kept while the next gathers, for its leader to export. */
+	uint32_t job, lane_count;
+	char name[PS_LABEL_SIZE];
+	struct ps_worker_history *workers; /* by index */
+	size_t worker_capacity;
+	struct ps_history_point *points;
+	uint32_t point_count;
+	int64_t spacing_us, next_point_us;
+	struct ps_buffer intervals;
+	bool timeline_is_cut;
 };
 
 struct ps_query {
@@ -90,36 +110,36 @@ struct ps_manager {
 	struct ps_net *net;
 	struct ps_manager_config config;
 	struct ps_view view;
-	struct ps_buffer encoded_view, notes;
+	struct ps_buffer encoded_view, model_config;
 	struct ps_error failure;       /* of the manager itself */
 	struct ps_error first_failure; /* of a job, or of the ranges */
 
-	bool changed; /* the view */
-	bool unsaved; /* anything that a restart needs */
-	bool stirred; /* the upkeep, or a waiting query, may have something to do */
-	bool retarget;
-	bool has_met_stranger; /* a member of another cluster */
-	uint64_t predecessor;  /* the cluster that it has replaced in its state, or 0 */
-	int64_t upkeep_us, closing_us, asked_us;
+	bool view_changed; /* since the last commit */
+	bool dirty;        /* the state file is out of date */
+	bool needs_tick;   /* a tick, or a waiting query, may have something to do */
+	bool needs_targets;
+	bool saw_other_cluster;
+	uint64_t predecessor; /* the cluster that it has replaced in its state, or 0 */
+	int64_t next_tick_us, closing_us, last_query_us;
 	struct ps_query *waiting, **waiting_end, *answered;
 
 	uint32_t awaited_shards, rank_count, next_table;
-	struct ps_shard_record *shards; /* beside the view's */
+	struct ps_shard_record *shards; /* indexed as the view's */
 	struct ps_range_record *ranges;
 	struct ps_rank_record *ranks;
 	struct ps_tasks *tasks; /* under srun or mpirun; one block */
 
 	/* The job, beside its entry in the view. */
-	struct ps_job_params terms; /* its settings are borrowed from the next */
+	struct ps_job_params params; /* its settings are borrowed from the next field */
 	struct ps_buffer settings;
 	struct ps_buffer inventory;       /* of its inputs, which only workers read; or empty */
-	struct ps_worker_record *workers; /* the ranks', then newcomers' */
+	struct ps_worker_record *workers; /* the ranks', then those that joined late */
 	struct ps_lane_record *lanes;
-	int64_t gather_until_us, unmanned_us, balance_us;
-	uint64_t cut_serial, cut_steps; /* of the last whole checkpoint */
+	int64_t gather_until_us, unassigned_since_us, balance_us;
+	uint64_t checkpoint_serial, checkpoint_clock; /* of the last complete checkpoint */
 	double totals[PS_FIGURES];
 
-	struct ps_manager_history annals;
+	struct ps_manager_history history;
 };
 
 /* A handler returns 1 with its answer in q->answer, -1 with q->error, or 0 to be tried again;
@@ -129,7 +149,7 @@ typedef int ps_handler(struct ps_manager *m, struct ps_query *q);
 static inline void
 ps_manager_mark_dirty(struct ps_manager *m)
 {
-	m->unsaved = m->stirred = true;
+	m->dirty = m->needs_tick = true;
 }
 
 static inline int64_t
@@ -141,30 +161,161 @@ ps_manager_park_us(const struct ps_manager *m)
 static inline void
 ps_manager_view_changed(struct ps_manager *m)
 {
-	m->changed = true;
+	m->view_changed = true;
 	ps_manager_mark_dirty(m);
 }
 
-/* A manager that hears nobody at all may be the one that is cut off, so that time does not count.
- */
+/* Time in which the manager heard nobody does not count: it may be the one that is cut off. */
 static inline int64_t
-ps_member_silence_us(const struct ps_manager *m, const struct ps_liveness *member)
+ps_member_silence_us(const struct ps_manager *m, const struct ps_liveness *liveness)
 {
-	int64_t deaf_us = m->net->now_us - m->asked_us - PS_STABLE_US;
+	int64_t isolated_us = m->net->now_us - m->last_query_us - PS_STABLE_US;
 
-	return m->net->now_us - member->heard_us - (deaf_us > 0 ? deaf_us : 0);
+	return m->net->now_us - liveness->heard_us - (isolated_us > 0 ? isolated_us : 0);
 }
 
 static inline bool
-ps_member_is_stable(const struct ps_manager *m, const struct ps_liveness *member)
+ps_member_is_stable(const struct ps_manager *m, const struct ps_liveness *liveness)
 {
-	return m->net->now_us - member->heard_us < PS_STABLE_US &&
-	       m->net->now_us >= member->steady_us;
+	return m->net->now_us - liveness->heard_us < PS_STABLE_US &&
+	       m->net->now_us >= liveness->stable_from_us;
 }
+
+static inline uint32_t
+ps_shard_of(const struct ps_manager *m, uint64_t token)
+{
+	for (uint32_t id = 0; id < m->view.shard_count; id++)
+		if (m->view.shards[id].token == token)
+			return id;
+	return PS_NOBODY;
+}
+
+static inline uint32_t
+ps_worker_of(const struct ps_manager *m, uint64_t token)
+{
+	for (uint32_t i = 0; i < m->view.job.worker_count; i++)
+		if (m->workers[i].token == token)
+			return i;
+	return PS_NOBODY;
+}
+
+/* The files from here on are listed from the bottom up: each calls only those before it. */
+
+/* state.c.  Loading returns 1, or 0 if there is no file. */
+int ps_manager_load(struct ps_manager *m, struct ps_error *err);
+void ps_manager_assert_invariants(const struct ps_manager *m);
 
 /* Resize an array from count items to wanted, zeroing the new; on failure the manager fails. */
 int ps_manager_resize(struct ps_manager *m, void *array_address, size_t count, size_t wanted,
                       size_t item_size);
+void ps_workers_free(struct ps_manager *m);
+
+/* history.c */
+ps_handler ps_handle_history;
+void ps_history_log(struct ps_manager *m, bool is_failure, const char *format, ...) PS_PRINTF(3);
+void ps_history_log_member(struct ps_manager *m, enum ps_role role, uint32_t number,
+                           enum ps_member_state from, enum ps_member_state to);
+void ps_history_log_death(struct ps_manager *m, enum ps_role role, uint32_t number,
+                          const char *how);
+void ps_history_on_phase(struct ps_manager *m, enum ps_phase next);
+void ps_history_on_step_stats(struct ps_manager *m, uint32_t index,
+                              const struct ps_step_stats *stats);
+uint64_t ps_history_intervals_received(const struct ps_manager *m, uint32_t index);
+void ps_manager_history_free(struct ps_manager_history *history);
+
+/* custom-rules.c.  Give a new table's rule its full name and check it; return as a handler does. */
+int ps_rules_resolve(const struct ps_manager *m, struct ps_table_entry *table,
+                     struct ps_error *err);
+
+/* Fail if some shard lacks this table's rule; or if a shard with these offers lacks any table's. */
+int ps_rules_require(const struct ps_manager *m, const struct ps_table_entry *table,
+                     struct ps_error *err);
+int ps_rules_check_shard(const struct ps_manager *m, struct ps_bytes offers, struct ps_error *err);
+
+/* balancer.c.  Spread the ranges' targets over the shards that are up, moving as few as it can. */
+void ps_ranges_choose_targets(struct ps_manager *m);
+
+/* placement.c */
+int ps_ranges_restart(struct ps_manager *m, uint32_t range_bits);
+void ps_ranges_assign(struct ps_manager *m);
+void ps_ranges_tick(struct ps_manager *m);
+void ps_range_ready(struct ps_manager *m, uint32_t range);
+void ps_range_drop(struct ps_manager *m, uint32_t range, uint32_t shard);
+uint32_t ps_ranges_moving(const struct ps_manager *m);
+
+/* Some table that is no model's, and so that no job may drop; or NULL. */
+const struct ps_table_entry *ps_find_user_table(const struct ps_view *view);
+
+/* After a loss, start again with empty ranges, unless that would drop such a table. */
+int ps_ranges_recover(struct ps_manager *m);
+
+/* Every copy loads its range from a checkpoint by itself, and no range moves meanwhile. */
+void ps_ranges_await_loading(struct ps_manager *m);
+void ps_range_loaded(struct ps_manager *m, uint32_t range, uint32_t shard);
+bool ps_ranges_are_loaded(const struct ps_manager *m);
+
+/* tables.c */
+ps_handler ps_handle_table, ps_handle_publish, ps_handle_model_config;
+void ps_tables_on_heartbeat(struct ps_manager *m, uint64_t token);
+void ps_tables_tick(struct ps_manager *m);
+int ps_tables_stage(struct ps_manager *m, uint64_t owner, struct ps_table_entry *table,
+                    struct ps_error *err);
+
+/* Let the owner's staged tables replace those of the same names.  The model config replaces the
+ * cluster's if it is not empty, or if the model's tables change. */
+int ps_tables_publish(struct ps_manager *m, uint64_t owner, struct ps_bytes model_config,
+                      struct ps_error *err);
+
+/* lanes.c */
+int ps_lanes_plan(struct ps_manager *m, struct ps_error *err);
+int ps_lanes_restore(struct ps_manager *m, const struct ps_manifest *manifest,
+                     struct ps_error *err);
+
+/* Give every lane that has not ended to a worker; return one that nobody can run, or PS_NOBODY. */
+uint32_t ps_lanes_assign(struct ps_manager *m);
+
+/* params.c.  Fail unless the settings, in any order, and the staleness are the same. */
+int ps_job_params_compare(const struct ps_job_params *ours, const struct ps_job_params *theirs,
+                          struct ps_error *err);
+
+/* checkpoints.c.  Return 1 if the job now resumes from its checkpoint, 0 if it starts afresh. */
+int ps_checkpoints_resume(struct ps_manager *m, struct ps_error *err);
+
+/* Once every copy has loaded it, make the checkpoint the cluster's model. */
+int ps_checkpoints_publish(struct ps_manager *m, struct ps_error *err);
+void ps_checkpoints_on_piece(struct ps_manager *m, uint32_t range, const struct ps_piece *piece);
+
+/* Write the manifest of the newest complete checkpoint; of the final one only with `last`. */
+int ps_checkpoints_commit(struct ps_manager *m, bool last, struct ps_error *err);
+
+/* If the job wrote no final checkpoint, let the next job replace the one that is there. */
+void ps_checkpoints_mark_finished(struct ps_manager *m);
+
+/* job.c */
+ps_handler ps_handle_gather, ps_handle_start, ps_handle_stop;
+void ps_job_end(struct ps_manager *m, enum ps_phase phase, const struct ps_error *why);
+void ps_job_fail(struct ps_manager *m, const char *format, ...) PS_PRINTF(2);
+void ps_job_tick(struct ps_manager *m);
+
+/* Fail the job, unless it is writing its model: then only its final checkpoint is given up, and its
+ * writers say whether they have succeeded. */
+void ps_job_on_cluster_fault(struct ps_manager *m, const char *why);
+
+/* shards.c */
+int ps_shard_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial);
+void ps_shard_ended(struct ps_manager *m, uint32_t id, const char *how);
+void ps_shards_tick(struct ps_manager *m);
+
+/* workers.c */
+int ps_worker_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial);
+void ps_worker_ended(struct ps_manager *m, uint32_t index, const char *how);
+void ps_workers_tick(struct ps_manager *m);
+
+/* join.c */
+ps_handler ps_handle_join, ps_handle_leave;
+
+/* tasks.c */
+ps_handler ps_handle_task;
 
 /* queries.c */
 ps_handler ps_handle_ping, ps_handle_view, ps_handle_sync, ps_handle_exited, ps_handle_status,
@@ -175,111 +326,5 @@ void ps_put_others_figures(const struct ps_manager *m, struct ps_query *q);
 
 /* Written as the reply leaves, so that it tells of the same moment as the reply's view. */
 void ps_put_status(const struct ps_manager *m, struct ps_buffer *out);
-
-/* tasks.c */
-ps_handler ps_handle_task;
-
-/* history.c */
-ps_handler ps_handle_history;
-
-/* tables.c */
-ps_handler ps_handle_table, ps_handle_publish, ps_handle_model_config;
-void ps_tables_on_heartbeat(struct ps_manager *m, uint64_t token);
-void ps_tables_tick(struct ps_manager *m);
-int ps_tables_stage_for_job(struct ps_manager *m, struct ps_table_entry *table,
-                            struct ps_error *err);
-
-/* Put the owner's staged tables in the places of their namesakes.  If that changes the model, or
- * there are notes, they become the cluster's. */
-int ps_tables_publish(struct ps_manager *m, uint64_t owner, struct ps_bytes notes,
-                      struct ps_error *err);
-
-/* Some table that is no model's, and so that no job may drop; or NULL. */
-const struct ps_table_entry *ps_find_user_table(const struct ps_view *view);
-
-/* rules.c.  Give a new table's rule its full name and check it; return as a handler does. */
-int ps_rules_resolve(const struct ps_manager *m, struct ps_table_entry *table,
-                     struct ps_error *err);
-
-/* Fail if some shard lacks this table's rule; or if a shard with these offers lacks some table's.
- */
-int ps_rules_require(const struct ps_manager *m, const struct ps_table_entry *table,
-                     struct ps_error *err);
-int ps_rules_check_shard(const struct ps_manager *m, struct ps_bytes offers, struct ps_error *err);
-
-/* shards.c */
-uint32_t ps_shard_of(const struct ps_manager *m, uint64_t token);
-int ps_shard_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial);
-void ps_shard_ended(struct ps_manager *m, uint32_t id, const char *how);
-void ps_shards_tick(struct ps_manager *m);
-
-/* balancer.c: deal the ranges' targets to the shards that are up, moving as few as it can. */
-void ps_ranges_choose_targets(struct ps_manager *m);
-
-/* placement.c */
-int ps_ranges_restart(struct ps_manager *m, uint32_t range_bits);
-void ps_ranges_assign(struct ps_manager *m);
-
-/* After a loss, start again with empty ranges on the shards that are left, unless that would drop a
- * table that is not a model's. */
-int ps_ranges_recover(struct ps_manager *m);
-
-/* Every copy loads its range from a checkpoint by itself, and no range moves meanwhile. */
-void ps_ranges_await_loading(struct ps_manager *m);
-void ps_range_loaded(struct ps_manager *m, uint32_t range, uint32_t shard);
-bool ps_ranges_are_loaded(const struct ps_manager *m);
-
-void ps_ranges_tick(struct ps_manager *m);
-void ps_range_ready(struct ps_manager *m, uint32_t range);
-void ps_range_drop(struct ps_manager *m, uint32_t range, uint32_t shard);
-uint32_t ps_ranges_moving(const struct ps_manager *m);
-
-/* join.c */
-ps_handler ps_handle_join, ps_handle_leave;
-int ps_terms_compare(const struct ps_job_params *ours, const struct ps_job_params *theirs,
-                     struct ps_error *err);
-
-/* workers.c */
-uint32_t ps_worker_of(const struct ps_manager *m, uint64_t token);
-int ps_worker_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial);
-void ps_worker_ended(struct ps_manager *m, uint32_t worker, const char *how);
-void ps_workers_tick(struct ps_manager *m);
-void ps_workers_free(struct ps_manager *m);
-
-/* job.c */
-ps_handler ps_handle_gather, ps_handle_start, ps_handle_stop;
-void ps_job_end(struct ps_manager *m, enum ps_phase phase, const struct ps_error *why);
-void ps_job_fail(struct ps_manager *m, const char *format, ...) PS_PRINTF(2);
-void ps_job_tick(struct ps_manager *m);
-
-/* Fail the job for the cluster's fault, unless it is writing files: then only its last checkpoint
- * is given up, and its writers say whether they have succeeded. */
-void ps_job_on_cluster_fault(struct ps_manager *m, const char *why);
-
-/* lanes.c */
-int ps_lanes_plan(struct ps_manager *m, struct ps_error *err);
-int ps_lanes_restore(struct ps_manager *m, const struct ps_manifest *manifest,
-                     struct ps_error *err);
-
-/* Give every lane that has not ended to a worker; return one that nobody can run, or PS_NOBODY. */
-uint32_t ps_lanes_assign(struct ps_manager *m);
-
-/* checkpoints.c.  Return 1 if the job now resumes from its checkpoint, 0 if it starts afresh. */
-int ps_checkpoints_resume(struct ps_manager *m, struct ps_error *err);
-
-/* Once every copy has loaded it, make the checkpoint the cluster's model. */
-int ps_checkpoints_publish(struct ps_manager *m, struct ps_error *err);
-void ps_checkpoints_on_piece(struct ps_manager *m, uint32_t range, const struct ps_piece *piece);
-
-/* Write the manifest of the newest checkpoint that is whole; the last one only with `last`. */
-int ps_checkpoints_commit(struct ps_manager *m, bool last, struct ps_error *err);
-
-/* If the job wrote no last checkpoint, let the next one replace that which is there. */
-void ps_checkpoints_mark_finished(struct ps_manager *m);
-
-/* state.c.  Loading returns 1, or 0 if there is no file. */
-int ps_manager_save(struct ps_manager *m, struct ps_error *err);
-int ps_manager_load(struct ps_manager *m, struct ps_error *err);
-bool ps_manager_state_is_closed(const struct ps_buffer *file);
 
 #endif

@@ -63,7 +63,7 @@ ps_rules_require(const struct ps_manager *m, const struct ps_table_entry *table,
 	for (uint32_t id = 0; is_custom(rule) && id < m->view.shard_count; id++) {
 		struct ps_bytes offers = ps_buffer_bytes(&m->shards[id].offers);
 
-		if (may_hold_ranges(m, id) && m->shards[id].member.reports > 0 &&
+		if (may_hold_ranges(m, id) && m->shards[id].liveness.report_serial > 0 &&
 		    !ps_offers_find(offers, rule, offer))
 			return ps_fail(err,
 			               "table %s: shard %u at %s lacks the rule %.*s; every shard "
@@ -79,7 +79,7 @@ static bool
 all_have_reported(const struct ps_manager *m, struct ps_error *err)
 {
 	for (uint32_t id = 0; id < m->view.shard_count; id++) {
-		if (may_hold_ranges(m, id) && m->shards[id].member.reports == 0) {
+		if (may_hold_ranges(m, id) && m->shards[id].liveness.report_serial == 0) {
 			(void)ps_fail(err, "shard %u has yet to say which rules it has", id);
 			return false;
 		}

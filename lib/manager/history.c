@@ -1,5 +1,8 @@
-/* A job's figures over time, and its workers' timesheets. */
+/* What the manager remembers for ps-stat: recent events, a job's figures over time, and its
+ * workers' step stats.  None of it is saved, and it decides nothing. */
 #include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -13,60 +16,117 @@ enum {
 };
 
 struct ps_worker_history {
-	uint64_t date_us; /* of its last timesheet, or 0 */
-	uint64_t running_us, delivered;
+	uint64_t date_us; /* of its last step stats, or 0 */
+	uint64_t running_us, received;
 	struct ps_buffer lanes, awaited;
 };
 
-void
-ps_manager_history_free(struct ps_manager_history *a)
+static uint64_t
+current_date_us(const struct ps_manager *m)
 {
-	for (size_t i = 0; i < a->worker_capacity; i++) {
-		ps_buffer_free(&a->workers[i].lanes);
-		ps_buffer_free(&a->workers[i].awaited);
+	return (uint64_t)(m->config.date ? m->config.date() : m->net->now_us);
+}
+
+void
+ps_history_log(struct ps_manager *m, bool is_failure, const char *format, ...)
+{
+	struct ps_manager_history *history = &m->history;
+	struct ps_history_event event = { current_date_us(m), is_failure, "" };
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(event.text, sizeof event.text, format, arguments);
+	va_end(arguments);
+	/* Watchers recognise new events by their dates. */
+	if (history->incident_count > 0)
+		event.date_us = PS_MAX(event.date_us,
+		                       history->incidents[history->incident_count - 1].date_us + 1);
+	if (history->incident_count == PS_MAX_LOGGED_EVENTS)
+		memmove(history->incidents, history->incidents + 1,
+		        --history->incident_count * sizeof event);
+	history->incidents[history->incident_count++] = event;
+}
+
+static const char *
+role_name(enum ps_role role)
+{
+	return role == PS_ROLE_SHARD ? "shard" : "worker";
+}
+
+void
+ps_history_log_member(struct ps_manager *m, enum ps_role role, uint32_t number,
+                      enum ps_member_state from, enum ps_member_state to)
+{
+	const char *what = NULL;
+
+	if (to == PS_MEMBER_UP)
+		what = from == PS_MEMBER_ABSENT ? "joined" : "is back";
+	else if (to == PS_MEMBER_SILENT)
+		what = "fell silent";
+	else if (to == PS_MEMBER_DRAINING)
+		what = "began to drain";
+	else if (to == PS_MEMBER_LEFT && role == PS_ROLE_SHARD)
+		what = "left";
+	if (what)
+		ps_history_log(m, to == PS_MEMBER_SILENT, "%s %u %s", role_name(role), number,
+		               what);
+}
+
+void
+ps_history_log_death(struct ps_manager *m, enum ps_role role, uint32_t number, const char *how)
+{
+	ps_history_log(m, true, "%s %u is gone: %s", role_name(role), number, how);
+}
+
+void
+ps_manager_history_free(struct ps_manager_history *history)
+{
+	for (size_t i = 0; i < history->worker_capacity; i++) {
+		ps_buffer_free(&history->workers[i].lanes);
+		ps_buffer_free(&history->workers[i].awaited);
 	}
-	free(a->workers);
-	free(a->points);
-	ps_buffer_free(&a->intervals);
+	free(history->workers);
+	free(history->points);
+	ps_buffer_free(&history->intervals);
 }
 
 static void
 begin_job(struct ps_manager *m)
 {
-	struct ps_manager_history *a = &m->annals;
+	struct ps_manager_history *history = &m->history;
 
-	ps_manager_history_free(a);
-	a->workers = NULL;
-	a->worker_capacity = a->point_count = 0;
-	a->points = calloc(PS_MAX_HISTORY_POINTS, sizeof *a->points);
-	a->job = m->view.job.number;
-	a->lane_count = m->view.job.lane_count;
-	PS_SET_TEXT(a->name, m->view.job.name);
-	a->spacing_us = FIRST_SPACING_US;
-	a->next_point_us = 0;
-	a->timeline_is_cut = false;
+	ps_manager_history_free(history);
+	history->workers = NULL;
+	history->worker_capacity = history->point_count = 0;
+	history->points = calloc(PS_MAX_HISTORY_POINTS, sizeof *history->points);
+	history->job = m->view.job.number;
+	history->lane_count = m->view.job.lane_count;
+	PS_SET_TEXT(history->name, m->view.job.name);
+	history->spacing_us = FIRST_SPACING_US;
+	history->next_point_us = 0;
+	history->timeline_is_cut = false;
 }
 
 /* Add every worker's time in each lane to lanes[lane]. */
 static void
-sum_lanes(const struct ps_manager_history *a, struct ps_lane_time *lanes)
+sum_lanes(const struct ps_manager_history *history, struct ps_lane_time *lanes)
 {
-	for (size_t i = 0; i < a->worker_capacity; i++) {
-		struct ps_bytes in = ps_buffer_bytes(&a->workers[i].lanes);
+	for (size_t i = 0; i < history->worker_capacity; i++) {
+		struct ps_bytes in = ps_buffer_bytes(&history->workers[i].lanes);
 
 		while (!in.failed && in.at < in.size) {
 			uint32_t lane = ps_get_u32(&in);
 
-			if (lane >= a->lane_count)
+			if (lane >= history->lane_count)
 				break;
 			ps_lane_time_add(&in, &lanes[lane]);
 		}
 	}
 }
 
-/* lanes is zeros, for each of them. */
+/* lanes is zeroed scratch space, an item for each lane. */
 static struct ps_history_point
-present_point(const struct ps_manager *m, double date_us, struct ps_lane_time *lanes)
+current_point(const struct ps_manager *m, double date_us, struct ps_lane_time *lanes)
 {
 	struct ps_history_point p = { .date_us = date_us };
 
@@ -77,7 +137,7 @@ present_point(const struct ps_manager *m, double date_us, struct ps_lane_time *l
 		p.workers_up += up;
 		p.progress += worker->is_private ? NAN
 		                                 : up * worker->figures[PS_FIGURE_LANES_DONE] /
-		                                       m->annals.lane_count;
+		                                       m->history.lane_count;
 		p.loss += worker->figures[PS_FIGURE_LOSS];
 		p.weight += worker->figures[PS_FIGURE_WEIGHT];
 		p.bytes_pushed += worker->figures[PS_FIGURE_BYTES_PUSHED];
@@ -86,8 +146,9 @@ present_point(const struct ps_manager *m, double date_us, struct ps_lane_time *l
 	for (uint32_t id = 0; id < m->view.shard_count; id++)
 		p.shards_up += m->view.shards[id].state == PS_MEMBER_UP ||
 		               m->view.shards[id].state == PS_MEMBER_DRAINING;
-	sum_lanes(&m->annals, lanes);
-	for (const struct ps_lane_time *lane = lanes; lane < lanes + m->annals.lane_count; lane++) {
+	sum_lanes(&m->history, lanes);
+	for (const struct ps_lane_time *lane = lanes; lane < lanes + m->history.lane_count;
+	     lane++) {
 		p.rows += (double)lane->rows;
 		p.steps += (double)lane->steps;
 		for (int i = 0; i < PS_ACTIVITIES; i++)
@@ -100,20 +161,21 @@ present_point(const struct ps_manager *m, double date_us, struct ps_lane_time *l
 static void
 add_point(struct ps_manager *m, double date_us)
 {
-	struct ps_manager_history *a = &m->annals;
-	struct ps_lane_time *lanes = a->points ? calloc(a->lane_count + 1, sizeof *lanes) : NULL;
+	struct ps_manager_history *history = &m->history;
+	struct ps_lane_time *lanes =
+	    history->points ? calloc(history->lane_count + 1, sizeof *lanes) : NULL;
 
 	if (!lanes)
 		return;
-	if (a->point_count == PS_MAX_HISTORY_POINTS) {
-		a->point_count /= 2;
-		a->spacing_us *= 2;
-		for (size_t i = 0; i < a->point_count; i++)
-			a->points[i] = a->points[2 * i];
+	if (history->point_count == PS_MAX_HISTORY_POINTS) {
+		history->point_count /= 2;
+		history->spacing_us *= 2;
+		for (size_t i = 0; i < history->point_count; i++)
+			history->points[i] = history->points[2 * i];
 	}
-	a->points[a->point_count++] = present_point(m, date_us, lanes);
+	history->points[history->point_count++] = current_point(m, date_us, lanes);
 	free(lanes);
-	a->next_point_us = (int64_t)ps_manager_date_us(m) + a->spacing_us;
+	history->next_point_us = (int64_t)current_date_us(m) + history->spacing_us;
 }
 
 /* Workers report at different moments, so their sum is dated by the mean, or rates would jitter.
@@ -126,34 +188,36 @@ mean_report_date(const struct ps_manager *m)
 	for (uint32_t i = 0; i < m->view.job.worker_count; i++) {
 		if (m->workers[i].state != PS_MEMBER_UP)
 			continue;
-		if (i >= m->annals.worker_capacity || !m->annals.workers[i].date_us)
+		if (i >= m->history.worker_capacity || !m->history.workers[i].date_us)
 			return 0;
-		mean += ((double)m->annals.workers[i].date_us - mean) / ++count;
+		mean += ((double)m->history.workers[i].date_us - mean) / ++count;
 	}
 	return mean;
 }
 
 /* A point that came too soon after the last would make a noisy rate. */
 static bool
-is_well_after(const struct ps_manager_history *a, double date_us)
+is_well_after(const struct ps_manager_history *history, double date_us)
 {
-	return a->point_count == 0 ||
-	       date_us >= a->points[a->point_count - 1].date_us + (double)a->spacing_us / 2;
+	return history->point_count == 0 ||
+	       date_us >= history->points[history->point_count - 1].date_us +
+	                      (double)history->spacing_us / 2;
 }
 
 void
 ps_history_on_phase(struct ps_manager *m, enum ps_phase phase)
 {
 	const struct ps_job_entry *job = &m->view.job;
-	struct ps_manager_history *a = &m->annals;
-	double date_us = (double)ps_manager_date_us(m);
+	struct ps_manager_history *history = &m->history;
+	double date_us = (double)current_date_us(m);
 
 	if (phase == PS_PHASE_RUNNING) {
 		begin_job(m);
 		add_point(m, date_us);
 		ps_history_log(m, false, "job %s started", job->name);
-	} else if (job->phase == PS_PHASE_RUNNING && a->job == job->number) {
-		a->point_count -= a->point_count > 1 && !is_well_after(a, date_us);
+	} else if (job->phase == PS_PHASE_RUNNING && history->job == job->number) {
+		history->point_count -=
+		    history->point_count > 1 && !is_well_after(history, date_us);
 		add_point(m, date_us);
 	}
 	if (phase == PS_PHASE_FAILED)
@@ -164,106 +228,106 @@ ps_history_on_phase(struct ps_manager *m, enum ps_phase phase)
 }
 
 static void
-take_intervals(struct ps_manager_history *a, struct ps_worker_history *times,
-               const struct ps_step_stats *sheet)
+append_intervals(struct ps_manager_history *history, struct ps_worker_history *worker,
+                 const struct ps_step_stats *stats)
 {
-	uint64_t count = sheet->intervals.size / PS_INTERVAL_SIZE;
-	uint64_t known = times->delivered - PS_MIN(times->delivered, sheet->first_interval);
-	uint64_t room = MOST_INTERVALS - a->intervals.size / PS_INTERVAL_SIZE;
+	uint64_t count = stats->intervals.size / PS_INTERVAL_SIZE;
+	uint64_t known = worker->received - PS_MIN(worker->received, stats->first_interval);
+	uint64_t room = MOST_INTERVALS - history->intervals.size / PS_INTERVAL_SIZE;
 
 	if (known >= count)
 		return;
-	times->delivered = sheet->first_interval + count;
-	ps_put(&a->intervals, sheet->intervals.data + known * PS_INTERVAL_SIZE,
+	worker->received = stats->first_interval + count;
+	ps_put(&history->intervals, stats->intervals.data + known * PS_INTERVAL_SIZE,
 	       PS_MIN(count - known, room) * PS_INTERVAL_SIZE);
-	a->timeline_is_cut |= count - known > room || a->intervals.failed;
+	history->timeline_is_cut |= count - known > room || history->intervals.failed;
 }
 
 void
-ps_history_on_step_stats(struct ps_manager *m, uint32_t place, const struct ps_step_stats *sheet)
+ps_history_on_step_stats(struct ps_manager *m, uint32_t index, const struct ps_step_stats *stats)
 {
 	bool running = m->view.job.phase == PS_PHASE_RUNNING;
-	struct ps_manager_history *a = &m->annals;
-	struct ps_worker_history *times;
+	struct ps_manager_history *history = &m->history;
+	struct ps_worker_history *worker;
 	double date_us;
 
-	if (running && a->job != m->view.job.number)
+	if (running && history->job != m->view.job.number)
 		begin_job(m); /* this manager has taken over in mid-job */
-	if (a->job != m->view.job.number ||
-	    PS_RESERVE(a->workers, a->worker_capacity, (size_t)place + 1) < 0)
+	if (history->job != m->view.job.number ||
+	    PS_RESERVE(history->workers, history->worker_capacity, (size_t)index + 1) < 0)
 		return;
-	times = &a->workers[place];
-	times->date_us = ps_manager_date_us(m);
-	times->running_us = sheet->running_us;
-	ps_buffer_set(&times->lanes, sheet->lanes.data, sheet->lanes.size);
-	ps_buffer_set(&times->awaited, sheet->awaited.data, sheet->awaited.size);
-	take_intervals(a, times, sheet);
-	if (running && (int64_t)times->date_us >= a->next_point_us &&
-	    (date_us = mean_report_date(m)) > 0 && is_well_after(a, date_us))
+	worker = &history->workers[index];
+	worker->date_us = current_date_us(m);
+	worker->running_us = stats->running_us;
+	ps_buffer_set(&worker->lanes, stats->lanes.data, stats->lanes.size);
+	ps_buffer_set(&worker->awaited, stats->awaited.data, stats->awaited.size);
+	append_intervals(history, worker, stats);
+	if (running && (int64_t)worker->date_us >= history->next_point_us &&
+	    (date_us = mean_report_date(m)) > 0 && is_well_after(history, date_us))
 		add_point(m, date_us);
 }
 
 uint64_t
-ps_history_intervals_received(const struct ps_manager *m, uint32_t place)
+ps_history_intervals_received(const struct ps_manager *m, uint32_t index)
 {
-	const struct ps_manager_history *a = &m->annals;
+	const struct ps_manager_history *history = &m->history;
 
-	return a->job == m->view.job.number && place < a->worker_capacity
-	           ? a->workers[place].delivered
+	return history->job == m->view.job.number && index < history->worker_capacity
+	           ? history->workers[index].received
 	           : 0;
 }
 
 static void
-sum_timesheets(const struct ps_manager_history *a, struct ps_history *h)
+sum_step_stats(const struct ps_manager_history *history, struct ps_history *reply)
 {
-	sum_lanes(a, h->lanes);
-	for (size_t i = 0; i < a->worker_capacity; i++) {
-		struct ps_bytes in = ps_buffer_bytes(&a->workers[i].awaited);
+	sum_lanes(history, reply->lanes);
+	for (size_t i = 0; i < history->worker_capacity; i++) {
+		struct ps_bytes in = ps_buffer_bytes(&history->workers[i].awaited);
 
-		h->running_us += a->workers[i].running_us;
-		for (uint32_t id = 0; id < h->shard_count && in.at < in.size; id++)
-			h->awaited_us[id] += ps_get_u64(&in);
+		reply->running_us += history->workers[i].running_us;
+		for (uint32_t id = 0; id < reply->shard_count && in.at < in.size; id++)
+			reply->awaited_us[id] += ps_get_u64(&in);
 	}
 }
 
 int
 ps_handle_history(struct ps_manager *m, struct ps_query *q)
 {
-	struct ps_manager_history *a = &m->annals;
+	struct ps_manager_history *history = &m->history;
 	uint32_t most_points = ps_get_u32(&q->body);
-	uint64_t first = ps_get_u64(&q->body), kept = a->intervals.size / PS_INTERVAL_SIZE;
-	struct ps_history h = { .date_us = ps_manager_date_us(m),
-		                .refused = m->net->refused,
-		                .incident_count = a->incident_count,
-		                .incidents = a->incidents,
-		                .job = a->job,
-		                .point_count = PS_MIN(most_points, a->point_count),
-		                .lane_count = a->lane_count,
-		                .shard_count = m->view.shard_count,
-		                .timeline_is_cut = a->timeline_is_cut };
+	uint64_t first = ps_get_u64(&q->body), kept = history->intervals.size / PS_INTERVAL_SIZE;
+	struct ps_history reply = { .date_us = current_date_us(m),
+		                    .refused = m->net->refused,
+		                    .incident_count = history->incident_count,
+		                    .incidents = history->incidents,
+		                    .job = history->job,
+		                    .point_count = PS_MIN(most_points, history->point_count),
+		                    .lane_count = history->lane_count,
+		                    .shard_count = m->view.shard_count,
+		                    .timeline_is_cut = history->timeline_is_cut };
 
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
-	PS_SET_TEXT(h.name, a->name);
-	h.points = calloc(h.point_count + 1, sizeof *h.points);
-	h.lanes = calloc(h.lane_count + 1, sizeof *h.lanes);
-	h.awaited_us = calloc(h.shard_count + 1, sizeof *h.awaited_us);
+	PS_SET_TEXT(reply.name, history->name);
+	reply.points = calloc(reply.point_count + 1, sizeof *reply.points);
+	reply.lanes = calloc(reply.lane_count + 1, sizeof *reply.lanes);
+	reply.awaited_us = calloc(reply.shard_count + 1, sizeof *reply.awaited_us);
 	if (first < kept) {
-		h.intervals.data = a->intervals.data + first * PS_INTERVAL_SIZE;
-		h.intervals.size =
+		reply.intervals.data = history->intervals.data + first * PS_INTERVAL_SIZE;
+		reply.intervals.size =
 		    PS_MIN(kept - first, PS_INTERVALS_PER_MESSAGE) * PS_INTERVAL_SIZE;
 	}
-	if (h.points && h.lanes && h.awaited_us) {
-		for (size_t i = 0; i < h.point_count; i++)
-			h.points[i] =
-			    a->points[i * (a->point_count - 1) / PS_MAX(h.point_count - 1, 1)];
-		sum_timesheets(a, &h);
-		ps_history_put(&q->answer, &h);
+	if (reply.points && reply.lanes && reply.awaited_us) {
+		for (size_t i = 0; i < reply.point_count; i++)
+			reply.points[i] = history->points[i * (history->point_count - 1) /
+			                                  PS_MAX(reply.point_count - 1, 1)];
+		sum_step_stats(history, &reply);
+		ps_history_put(&q->answer, &reply);
 	} else {
 		q->answer.failed = true;
 	}
-	free(h.points);
-	free(h.lanes);
-	free(h.awaited_us);
+	free(reply.points);
+	free(reply.lanes);
+	free(reply.awaited_us);
 	return 1;
 }

@@ -1,4 +1,5 @@
-/* A job's way through its phases. */
+/* A job's state machine. */
+#include <assert.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -7,12 +8,13 @@
 #include "base/util.h"
 #include "manager/core.h"
 
-/* How long work that no worker can do waits for a newcomer. */
-#define NEWCOMER_US (8 * PS_SECOND)
+/* How long work that no worker can do waits for a new worker. */
+#define REPLACEMENT_WAIT_US (8 * PS_SECOND)
 
 static void
-enter(struct ps_manager *m, enum ps_phase phase)
+enter_phase(struct ps_manager *m, enum ps_phase phase)
 {
+	assert(phase > m->view.job.phase);
 	ps_history_on_phase(m, phase);
 	m->view.job.phase = phase;
 	m->view.job.last_cut = m->view.job.checkpoint_steps &&
@@ -25,21 +27,22 @@ ps_job_end(struct ps_manager *m, enum ps_phase phase, const struct ps_error *why
 {
 	struct ps_job_entry *job = &m->view.job;
 
+	assert(phase == PS_PHASE_DONE ? !why : phase > PS_PHASE_DONE && why->kind);
 	if (!ps_phase_active(job->phase))
 		return;
 	if (phase == PS_PHASE_DONE)
 		ps_checkpoints_mark_finished(m);
-	if (why && m->cut_serial && job->phase != PS_PHASE_LOADING &&
+	if (why && m->checkpoint_serial && job->phase != PS_PHASE_LOADING &&
 	    !strstr(why->text, "cannot resume: "))
 		ps_error_set(&job->failure, why->kind, 0,
 		             "%.800s; to go on from the checkpoint at step %" PRIu64
 		             ", run the same command with --resume",
-		             why->text, m->cut_steps);
+		             why->text, m->checkpoint_clock);
 	else if (why)
 		job->failure = *why;
 	if (!m->first_failure.kind)
 		m->first_failure = job->failure;
-	enter(m, phase);
+	enter_phase(m, phase);
 }
 
 void
@@ -70,7 +73,7 @@ ps_job_on_cluster_fault(struct ps_manager *m, const char *why)
 }
 
 static void
-list_number(char *list, size_t room, uint32_t number)
+append_number(char *list, size_t room, uint32_t number)
 {
 	size_t used = strlen(list);
 
@@ -90,21 +93,21 @@ may_return(const struct ps_view *view)
 
 /* Return whether every worker and shard is there; fail the job if one never will be. */
 static bool
-everyone_came(struct ps_manager *m)
+all_joined(struct ps_manager *m)
 {
 	char workers[200] = "", shards[200] = "";
 
 	for (uint32_t rank = 0; rank < m->rank_count; rank++) {
 		if (m->workers[rank].token)
 			continue;
-		if (m->ranks[rank].how[0])
+		if (m->ranks[rank].exit_reason[0])
 			ps_job_fail(m, "worker %u %s without joining job %s", rank,
-			            m->ranks[rank].how, m->view.job.name);
-		list_number(workers, sizeof workers, rank);
+			            m->ranks[rank].exit_reason, m->view.job.name);
+		append_number(workers, sizeof workers, rank);
 	}
 	for (uint32_t id = 0; !m->view.dealt && id < m->awaited_shards; id++)
 		if (id >= m->view.shard_count || m->view.shards[id].state != PS_MEMBER_UP)
-			list_number(shards, sizeof shards, id);
+			append_number(shards, sizeof shards, id);
 	if (m->view.loss[0] && !m->view.dealt)
 		ps_job_fail(m, "%s", m->view.loss);
 	else if (m->view.loss[0] && (m->net->now_us >= m->gather_until_us || !may_return(&m->view)))
@@ -141,7 +144,7 @@ order_unranked(struct ps_manager *m)
 }
 
 static void
-begin(struct ps_manager *m)
+begin_job(struct ps_manager *m)
 {
 	struct ps_error error;
 	int resumed;
@@ -151,7 +154,7 @@ begin(struct ps_manager *m)
 	if (resumed < 0 || (!resumed && ps_lanes_plan(m, &error) < 0))
 		ps_job_end(m, PS_PHASE_FAILED, &error);
 	else
-		enter(m, resumed ? PS_PHASE_LOADING : PS_PHASE_SETUP);
+		enter_phase(m, resumed ? PS_PHASE_LOADING : PS_PHASE_SETUP);
 }
 
 static void
@@ -162,17 +165,18 @@ resume(struct ps_manager *m)
 	if (ps_checkpoints_publish(m, &error) < 0)
 		ps_job_end(m, PS_PHASE_FAILED, &error);
 	else
-		enter(m, PS_PHASE_RUNNING);
+		enter_phase(m, PS_PHASE_RUNNING);
 }
 
 /* Return whether work has been without a worker for too long. */
 static bool
-abandoned(struct ps_manager *m, bool unmanned)
+is_abandoned(struct ps_manager *m, bool unassigned)
 {
 	for (uint32_t i = 0; i < m->view.job.worker_count; i++)
-		unmanned &= m->workers[i].state != PS_MEMBER_SILENT;
-	m->unmanned_us = unmanned ? PS_MIN(m->unmanned_us, m->net->now_us) : PS_NEVER;
-	return unmanned && m->net->now_us - m->unmanned_us > NEWCOMER_US;
+		unassigned &= m->workers[i].state != PS_MEMBER_SILENT;
+	m->unassigned_since_us =
+	    unassigned ? PS_MIN(m->unassigned_since_us, m->net->now_us) : PS_NEVER;
+	return unassigned && m->net->now_us - m->unassigned_since_us > REPLACEMENT_WAIT_US;
 }
 
 static void
@@ -201,22 +205,22 @@ run(struct ps_manager *m)
 		ended++;
 	if (ps_checkpoints_commit(m, false, &error) < 0)
 		ps_job_end(m, PS_PHASE_FAILED, &error);
-	else if (abandoned(m, orphan != PS_NOBODY))
+	else if (is_abandoned(m, orphan != PS_NOBODY))
 		ps_job_fail(m, "worker %u is gone, and no other came to take over lane %u",
 		            job->lanes[orphan].worker, orphan);
 	else if (ended == job->lane_count)
-		enter(m, PS_PHASE_WRITING);
+		enter_phase(m, PS_PHASE_WRITING);
 }
 
 enum writing {
 	WRITTEN,
 	BEING_WRITTEN,
-	UNMANNED
+	NO_WRITER
 };
 
 /* See that the files which `first` was told to write get written, by any worker told the same. */
 static enum writing
-appoint_writer(struct ps_manager *m, uint32_t first)
+choose_writer(struct ps_manager *m, uint32_t first)
 {
 	struct ps_job_entry *job = &m->view.job;
 	uint32_t chosen = PS_NOBODY;
@@ -228,13 +232,14 @@ appoint_writer(struct ps_manager *m, uint32_t first)
 			continue;
 		if (worker->written)
 			return WRITTEN;
-		/* The leader may be amid an interim model, which must not replace the last. */
+		/* The leader may be saving an interim model, which must not replace the final one.
+		 */
 		if (worker->state == PS_MEMBER_UP && (chosen == PS_NOBODY || job->writers[i] ||
 		                                      (i == job->leader && !job->writers[chosen])))
 			chosen = i;
 	}
 	if (chosen == PS_NOBODY)
-		return m->workers[first].outputs ? UNMANNED : WRITTEN;
+		return m->workers[first].outputs ? NO_WRITER : WRITTEN;
 	if (!job->writers[chosen]) {
 		job->writers[chosen] = true;
 		ps_manager_view_changed(m);
@@ -244,18 +249,18 @@ appoint_writer(struct ps_manager *m, uint32_t first)
 
 /* Return whether the job's last checkpoint, if it takes any, is in place. */
 static bool
-last_cut_made(struct ps_manager *m)
+final_checkpoint_done(struct ps_manager *m)
 {
 	struct ps_error error;
 
 	if (m->view.job.last_cut && ps_checkpoints_commit(m, true, &error) < 0)
 		ps_job_on_cluster_fault(m, error.text);
-	return !m->view.job.last_cut || m->cut_serial == PS_FINAL_CHECKPOINT;
+	return !m->view.job.last_cut || m->checkpoint_serial == PS_FINAL_CHECKPOINT;
 }
 
 /* Return whether a job that is stopping has saved its model once more, if anyone is left to. */
 static bool
-last_model_saved(struct ps_manager *m)
+final_model_saved(struct ps_manager *m)
 {
 	const struct ps_job_entry *job = &m->view.job;
 
@@ -277,14 +282,14 @@ write_results(struct ps_manager *m)
 		while (m->workers[first].outputs != m->workers[i].outputs)
 			first++;
 		if (first == i)
-			state = appoint_writer(m, first);
+			state = choose_writer(m, first);
 		worst = PS_MAX(worst, state);
 	}
-	if (abandoned(m, worst == UNMANNED))
+	if (is_abandoned(m, worst == NO_WRITER))
 		ps_job_fail(
 		    m, "every worker that was to write the model is gone, and no other has the "
 		       "same -o and --report; the file is the old one, or else whole");
-	else if (worst == WRITTEN && last_cut_made(m))
+	else if (worst == WRITTEN && final_checkpoint_done(m))
 		ps_job_end(m, PS_PHASE_DONE, NULL);
 }
 
@@ -302,15 +307,15 @@ ps_job_tick(struct ps_manager *m)
 {
 	const struct ps_job_entry *job = &m->view.job;
 
-	if (job->phase == PS_PHASE_GATHERING && everyone_came(m))
-		begin(m);
+	if (job->phase == PS_PHASE_GATHERING && all_joined(m))
+		begin_job(m);
 	if (job->phase == PS_PHASE_LOADING && ps_ranges_are_loaded(m))
 		resume(m);
 	if (job->phase == PS_PHASE_RUNNING)
 		run(m);
 	if (job->phase == PS_PHASE_WRITING)
 		write_results(m);
-	if (job->phase == PS_PHASE_STOPPING && last_cut_made(m) && last_model_saved(m))
+	if (job->phase == PS_PHASE_STOPPING && final_checkpoint_done(m) && final_model_saved(m))
 		stop(m);
 }
 
@@ -319,23 +324,23 @@ ps_handle_stop(struct ps_manager *m, struct ps_query *q)
 {
 	(void)q;
 	if (m->view.job.phase == PS_PHASE_RUNNING)
-		enter(m, PS_PHASE_STOPPING);
+		enter_phase(m, PS_PHASE_STOPPING);
 	else if (m->view.job.phase < PS_PHASE_RUNNING)
 		stop(m);
 	return 1;
 }
 
 static int
-find_member(const struct ps_manager *m, struct ps_query *q, uint32_t *place)
+find_worker(const struct ps_manager *m, struct ps_query *q, uint32_t *index)
 {
-	*place = ps_worker_of(m, q->token);
+	*index = ps_worker_of(m, q->token);
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
-	if (*place == PS_NOBODY)
+	if (*index == PS_NOBODY)
 		q->error = m->view.previous_failure;
 	else
 		q->error = m->view.job.failure;
-	if (*place == PS_NOBODY && !q->error.kind)
+	if (*index == PS_NOBODY && !q->error.kind)
 		return ps_fail(&q->error, "the job has gone on without this worker");
 	return q->error.kind ? -1 : 0;
 }
@@ -343,21 +348,22 @@ find_member(const struct ps_manager *m, struct ps_query *q, uint32_t *place)
 int
 ps_handle_gather(struct ps_manager *m, struct ps_query *q)
 {
-	uint32_t round = ps_get_u32(&q->body), place;
-	struct ps_bytes gift = ps_get_blob(&q->body);
+	uint32_t round = ps_get_u32(&q->body), index;
+	struct ps_bytes contribution = ps_get_blob(&q->body);
 
-	if (find_member(m, q, &place) < 0)
+	if (find_worker(m, q, &index) < 0)
 		return -1;
-	if (round == m->workers[place].round + 1) {
-		ps_buffer_set(&m->workers[place].gifts[round % 2], gift.data, gift.size);
-		m->workers[place].round = round;
+	if (round == m->workers[index].round + 1) {
+		ps_buffer_set(&m->workers[index].contributions[round % 2], contribution.data,
+		              contribution.size);
+		m->workers[index].round = round;
 		ps_manager_mark_dirty(m);
 	}
 	for (uint32_t i = 0; i < m->rank_count; i++)
 		if (m->workers[i].round < round)
 			return 0;
 	for (uint32_t i = 0; i < m->rank_count; i++) {
-		const struct ps_buffer *given = &m->workers[i].gifts[round % 2];
+		const struct ps_buffer *given = &m->workers[i].contributions[round % 2];
 
 		ps_put_blob(&q->answer, given->data, given->size);
 	}
@@ -367,21 +373,21 @@ ps_handle_gather(struct ps_manager *m, struct ps_query *q)
 int
 ps_handle_start(struct ps_manager *m, struct ps_query *q)
 {
-	struct ps_bytes notes = ps_get_blob(&q->body);
+	struct ps_bytes model_config = ps_get_blob(&q->body);
 	struct ps_bytes inventory = ps_get_blob(&q->body);
-	uint32_t place;
+	uint32_t index;
 
-	if (find_member(m, q, &place) < 0)
+	if (find_worker(m, q, &index) < 0)
 		return -1;
-	if (m->view.job.phase == PS_PHASE_SETUP && place == m->view.job.leader) {
-		if (ps_tables_publish(m, m->view.job.run, notes, &q->error) < 0)
+	if (m->view.job.phase == PS_PHASE_SETUP && index == m->view.job.leader) {
+		if (ps_tables_publish(m, m->view.job.run, model_config, &q->error) < 0)
 			return -1;
 		ps_buffer_set(&m->inventory, inventory.data, inventory.size);
-		enter(m, PS_PHASE_RUNNING);
+		enter_phase(m, PS_PHASE_RUNNING);
 	}
 	if (m->view.job.phase <= PS_PHASE_SETUP)
 		return 0;
-	ps_put_blob(&q->answer, m->notes.data, m->notes.size);
+	ps_put_blob(&q->answer, m->model_config.data, m->model_config.size);
 	ps_put_blob(&q->answer, m->inventory.data, m->inventory.size);
 	return 1;
 }

@@ -1,4 +1,6 @@
 /* How many lanes a job has, what each reads, and who runs it. */
+#include <assert.h>
+
 #include "base/util.h"
 #include "manager/core.h"
 
@@ -8,7 +10,7 @@
 #define WORTH_MOVING 0.85
 
 enum {
-	STEPS_TO_JUDGE = 4
+	MIN_STEPS_FOR_PACE = 4
 };
 
 static int
@@ -59,7 +61,7 @@ group_size(const struct ps_manager *m, uint32_t worker)
 int
 ps_lanes_plan(struct ps_manager *m, struct ps_error *err)
 {
-	uint32_t wanted = m->terms.lanes, pipes = 0, shared = 0, lane = 0, dealt = 0;
+	uint32_t wanted = m->params.lanes, pipes = 0, shared = 0, lane = 0, groups = 0;
 
 	for (uint32_t i = 0; i < m->rank_count; i++) {
 		pipes += m->workers[i].is_private;
@@ -78,11 +80,14 @@ ps_lanes_plan(struct ps_manager *m, struct ps_error *err)
 	for (uint32_t i = 0; i < m->rank_count; i++) {
 		uint32_t count = group_size(m, i);
 
-		if (wanted && shared > 0 && count > 0 && !m->workers[i].is_private)
-			count = (wanted - pipes) / shared + (dealt++ < (wanted - pipes) % shared);
+		if (wanted && m->workers[i].is_private)
+			count = 1;
+		else if (wanted && shared > 0 && count > 0)
+			count = (wanted - pipes) / shared + (groups++ < (wanted - pipes) % shared);
 		while (count-- > 0)
 			m->lanes[lane++].inputs = m->workers[i].inputs;
 	}
+	assert(lane == m->view.job.lane_count);
 	number_parts(m);
 	return 0;
 }
@@ -105,8 +110,8 @@ has_lane(const struct ps_manager *m, uint32_t worker)
 	return false;
 }
 
-/* Files that nobody has may have moved.  Their lanes go to the first worker whose own are unknown,
- * which compares them with the inventory. */
+/* Inputs that no worker has may have been moved.  Their lanes go to the first worker whose inputs
+ * have no lane, which then compares them with the inventory. */
 static bool
 reassign(struct ps_manager *m, uint64_t inputs)
 {
@@ -125,8 +130,8 @@ ps_lanes_restore(struct ps_manager *m, const struct ps_manifest *manifest, struc
 {
 	uint32_t count = manifest->lane_count;
 
-	if (m->terms.lanes && m->terms.lanes != count)
-		return ps_fail(err, "--lanes %u against %u", m->terms.lanes, count);
+	if (m->params.lanes && m->params.lanes != count)
+		return ps_fail(err, "--lanes %u against %u", m->params.lanes, count);
 	if (resize_lanes(m, count, err) < 0)
 		return -1;
 	for (uint32_t lane = 0; lane < count; lane++)
@@ -142,7 +147,7 @@ ps_lanes_restore(struct ps_manager *m, const struct ps_manifest *manifest, struc
 	return 0;
 }
 
-/* Seconds of its own for each step: the time that it waited for other lanes is theirs. */
+/* Seconds for each step, not counting the time that it waited for other lanes. */
 static void
 measure_pace(struct ps_worker_record *worker)
 {
@@ -151,7 +156,7 @@ measure_pace(struct ps_worker_record *worker)
 	double steps = worker->figures[PS_FIGURE_STEPS] - worker->marked_steps;
 	double latest;
 
-	if (steps < STEPS_TO_JUDGE || !(seconds > worker->marked_seconds))
+	if (steps < MIN_STEPS_FOR_PACE || !(seconds > worker->marked_seconds))
 		return;
 	latest = (seconds - worker->marked_seconds) / steps;
 	worker->step_seconds =
@@ -162,20 +167,20 @@ measure_pace(struct ps_worker_record *worker)
 
 /* How long a round of a worker's lanes takes.  An unknown pace counts as the given one. */
 static double
-round_time(const struct ps_worker_record *worker, uint32_t lanes, double usual)
+round_time(const struct ps_worker_record *worker, uint32_t lanes, double mean_pace)
 {
-	return lanes * (worker->step_seconds > 0 ? worker->step_seconds : usual);
+	return lanes * (worker->step_seconds > 0 ? worker->step_seconds : mean_pace);
 }
 
 static uint32_t
-least_busy(const struct ps_manager *m, uint64_t inputs, double usual)
+least_busy(const struct ps_manager *m, uint64_t inputs, double mean_pace)
 {
 	uint32_t best = PS_NOBODY;
 	double least = 0;
 
 	for (uint32_t i = 0; i < m->view.job.worker_count; i++) {
 		const struct ps_worker_record *worker = &m->workers[i];
-		double time = worker->lanes ? round_time(worker, worker->lanes + 1, usual) : 0;
+		double time = worker->lanes ? round_time(worker, worker->lanes + 1, mean_pace) : 0;
 
 		if (worker->state == PS_MEMBER_UP && worker->inputs == inputs &&
 		    (best == PS_NOBODY || time < least)) {
@@ -187,11 +192,13 @@ least_busy(const struct ps_manager *m, uint64_t inputs, double usual)
 }
 
 static void
-give_lane(struct ps_manager *m, uint32_t lane, uint32_t worker)
+assign_lane(struct ps_manager *m, uint32_t lane, uint32_t worker)
 {
 	struct ps_lane_entry *entry = &m->view.job.lanes[lane];
 
+	assert(!m->lanes[lane].ended && m->workers[worker].state == PS_MEMBER_UP);
 	if (entry->worker != PS_NOBODY) {
+		assert(m->workers[entry->worker].lanes > 0);
 		m->workers[entry->worker].lanes--;
 		ps_history_log(m, false, "lane %u moved from worker %u to %u", lane, entry->worker,
 		               worker);
@@ -202,23 +209,23 @@ give_lane(struct ps_manager *m, uint32_t lane, uint32_t worker)
 }
 
 static void
-relieve(struct ps_manager *m, uint32_t lane, double usual)
+rebalance_lane(struct ps_manager *m, uint32_t lane, double mean_pace)
 {
 	const struct ps_worker_record *from = &m->workers[m->view.job.lanes[lane].worker], *to;
-	bool sheds = from->may_shed && from->lanes > 1;
-	uint32_t heir = sheds ? least_busy(m, m->lanes[lane].inputs, usual) : PS_NOBODY;
+	bool may_move = from->may_shed && from->lanes > 1;
+	uint32_t successor = may_move ? least_busy(m, m->lanes[lane].inputs, mean_pace) : PS_NOBODY;
 
-	if (heir == PS_NOBODY)
+	if (successor == PS_NOBODY)
 		return;
-	to = &m->workers[heir];
-	if (to->lanes == 0 || round_time(to, to->lanes + 1, usual) <
-	                          WORTH_MOVING * round_time(from, from->lanes, usual))
-		give_lane(m, lane, heir);
+	to = &m->workers[successor];
+	if (to->lanes == 0 || round_time(to, to->lanes + 1, mean_pace) <
+	                          WORTH_MOVING * round_time(from, from->lanes, mean_pace))
+		assign_lane(m, lane, successor);
 }
 
 /* Count each worker's lanes, and return the mean pace. */
 static double
-survey(struct ps_manager *m, bool measuring)
+count_lanes(struct ps_manager *m, bool measuring)
 {
 	const struct ps_job_entry *job = &m->view.job;
 	double sum = 0, known = 0;
@@ -240,10 +247,10 @@ survey(struct ps_manager *m, bool measuring)
 
 /* Workers that fall silent by turns would pass a lane to and fro, and never run it. */
 static bool
-may_take_over(const struct ps_manager *m, uint32_t heir, uint32_t owner)
+may_take_over(const struct ps_manager *m, uint32_t successor, uint32_t owner)
 {
 	return owner == PS_NOBODY || m->workers[owner].state != PS_MEMBER_SILENT ||
-	       ps_member_is_stable(m, &m->workers[heir].member);
+	       ps_member_is_stable(m, &m->workers[successor].liveness);
 }
 
 uint32_t
@@ -251,29 +258,28 @@ ps_lanes_assign(struct ps_manager *m)
 {
 	const struct ps_job_entry *job = &m->view.job;
 	bool balancing = m->net->now_us >= m->balance_us;
-	double usual = survey(m, balancing);
+	double mean_pace = count_lanes(m, balancing);
 	uint32_t orphan = PS_NOBODY;
 
 	if (balancing)
 		m->balance_us = m->net->now_us + BALANCE_US;
 	for (uint32_t lane = 0; lane < job->lane_count; lane++) {
-		uint32_t owner = job->lanes[lane].worker, heir;
+		uint32_t owner = job->lanes[lane].worker, successor;
 
 		if (m->lanes[lane].ended ||
 		    (owner != PS_NOBODY && m->workers[owner].state == PS_MEMBER_UP))
 			continue;
-		heir = least_busy(m, m->lanes[lane].inputs, usual);
-		if (heir == PS_NOBODY)
+		successor = least_busy(m, m->lanes[lane].inputs, mean_pace);
+		if (successor == PS_NOBODY)
 			orphan = lane;
-		else if (may_take_over(m, heir, owner))
-			give_lane(m, lane, heir);
+		else if (may_take_over(m, successor, owner))
+			assign_lane(m, lane, successor);
 	}
-	/* A move costs the heir a read up to the lane's row, so none is made as the job runs out.
-	 */
+	/* The new worker must read up to the lane's row, so nothing moves near the job's end. */
 	for (uint32_t lane = 0; lane < job->lane_count; lane++)
 		balancing &= job->staleness > 0 || !m->lanes[lane].ended;
 	for (uint32_t lane = 0; balancing && lane < job->lane_count; lane++)
 		if (!m->lanes[lane].ended && job->lanes[lane].worker != PS_NOBODY)
-			relieve(m, lane, usual);
+			rebalance_lane(m, lane, mean_pace);
 	return orphan;
 }

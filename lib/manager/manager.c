@@ -1,15 +1,17 @@
-/* The manager's cycle: try the queries, decide, save what was decided, and only then answer. */
+/* The manager's event loop: try the queries, decide, save what was decided, and only then answer.
+ */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/util.h"
 #include "manager/core.h"
 
-#define UPKEEP_US (50 * PS_MILLISECOND)
-#define FAREWELL_US (500 * PS_MILLISECOND)
+#define TICK_US (50 * PS_MILLISECOND)
+#define CLOSE_GRACE_US (500 * PS_MILLISECOND)
 
 enum {
-	USUAL_RANGE_BITS = 6,
-	RANGES_A_SHARD = 4
+	DEFAULT_RANGE_BITS = 6,
+	RANGES_PER_SHARD = 4
 };
 
 static ps_handler *const handlers[] = {
@@ -31,22 +33,6 @@ static ps_handler *const handlers[] = {
 	[PS_REQUEST_VIEW] = ps_handle_view,
 };
 
-int
-ps_manager_resize(struct ps_manager *m, void *array_address, size_t count, size_t wanted,
-                  size_t item_size)
-{
-	char *items;
-
-	memcpy(&items, array_address, sizeof items);
-	items = realloc(items, (wanted + 1) * item_size);
-	if (!items)
-		return ps_fail_memory(&m->failure);
-	if (wanted > count)
-		memset(items + count * item_size, 0, (wanted - count) * item_size);
-	memcpy(array_address, &items, sizeof items);
-	return 0;
-}
-
 static void
 free_query(struct ps_query *q)
 {
@@ -56,7 +42,7 @@ free_query(struct ps_query *q)
 }
 
 static int
-read_query(const struct ps_manager *m, struct ps_query *q)
+parse_query(const struct ps_manager *m, struct ps_query *q)
 {
 	q->body = ps_buffer_bytes(&q->message);
 	if (ps_header_get(&q->body, m->view.cluster, &q->header, &q->error) < 0)
@@ -67,20 +53,21 @@ read_query(const struct ps_manager *m, struct ps_query *q)
 	return q->token ? 0 : ps_fail(&q->error, "malformed message");
 }
 
+/* Make permanent what ps_member_silence_us allows for. */
 static void
-note_query(struct ps_manager *m)
+discount_isolation(struct ps_manager *m)
 {
-	int64_t deaf_us = m->net->now_us - m->asked_us - PS_STABLE_US;
+	int64_t isolated_us = m->net->now_us - m->last_query_us - PS_STABLE_US;
 
-	for (uint32_t id = 0; deaf_us > 0 && id < m->view.shard_count; id++)
-		m->shards[id].member.heard_us += deaf_us;
-	for (uint32_t i = 0; deaf_us > 0 && i < m->view.job.worker_count; i++)
-		m->workers[i].member.heard_us += deaf_us;
-	m->asked_us = m->net->now_us;
+	for (uint32_t id = 0; isolated_us > 0 && id < m->view.shard_count; id++)
+		m->shards[id].liveness.heard_us += isolated_us;
+	for (uint32_t i = 0; isolated_us > 0 && i < m->view.job.worker_count; i++)
+		m->workers[i].liveness.heard_us += isolated_us;
+	m->last_query_us = m->net->now_us;
 }
 
 static void
-take_query(struct ps_node *node, void *ticket, struct ps_buffer *message)
+on_request(struct ps_node *node, void *ticket, struct ps_buffer *message)
 {
 	struct ps_manager *m = (struct ps_manager *)node;
 	struct ps_query *q = calloc(1, sizeof *q);
@@ -90,7 +77,7 @@ take_query(struct ps_node *node, void *ticket, struct ps_buffer *message)
 		m->net->reply(m->net, ticket, NULL);
 		return;
 	}
-	note_query(m);
+	discount_isolation(m);
 	q->ticket = ticket;
 	q->message = *message;
 	q->arrived_us = m->net->now_us;
@@ -107,7 +94,7 @@ try_queries(struct ps_manager *m, bool all)
 		if (all || overdue || !q->tried) {
 			ps_buffer_clear(&q->answer);
 			q->error.kind = 0;
-			q->result = read_query(m, q) < 0 ? -1 : handlers[q->header.type](m, q);
+			q->result = parse_query(m, q) < 0 ? -1 : handlers[q->header.type](m, q);
 			q->tried = true;
 		}
 		if (q->result == 0 && !overdue) {
@@ -127,14 +114,14 @@ static void
 put_refusal(struct ps_manager *m, const struct ps_query *q, struct ps_buffer *reply)
 {
 	uint64_t theirs = q->header.cluster;
-	bool is_stranger = theirs && theirs != m->view.cluster && theirs != m->predecessor;
+	bool is_other_cluster = theirs && theirs != m->view.cluster && theirs != m->predecessor;
 
-	if (is_stranger && !m->has_met_stranger)
+	if (is_other_cluster && !m->saw_other_cluster)
 		ps_history_log(m, true, "members of another cluster call here; is --state right?");
-	m->has_met_stranger |= is_stranger;
+	m->saw_other_cluster |= is_other_cluster;
 	ps_error_reply(reply, &q->error);
 	ps_header_patch(reply, (struct ps_header){ .type = PS_REPLY_ERROR,
-	                                           .cluster = is_stranger ? 0 : theirs });
+	                                           .cluster = is_other_cluster ? 0 : theirs });
 }
 
 static void
@@ -143,11 +130,10 @@ send_answer(struct ps_manager *m, struct ps_query *q)
 	struct ps_header header = { .type = q->result ? PS_REPLY_OK : PS_REPLY_LATER,
 		                    .cluster = m->view.cluster,
 		                    .version = m->view.version };
-	bool outdated = q->header.version < m->view.version;
+	bool outdated = q->header.type != PS_REQUEST_PING && q->header.version < m->view.version;
 	struct ps_buffer reply = { 0 };
 
-	if (q->header.type == PS_REQUEST_PING)
-		outdated = false;
+	assert(!m->dirty); /* nobody hears of a decision that a restart would forget */
 	ps_header_put(&reply, header);
 	ps_put_blob(&reply, m->encoded_view.data, outdated ? m->encoded_view.size : 0);
 	if (q->result > 0 && q->header.type == PS_REQUEST_SYNC)
@@ -167,29 +153,31 @@ send_answer(struct ps_manager *m, struct ps_query *q)
 static int
 commit(struct ps_manager *m, struct ps_error *err)
 {
-	m->view.version += m->changed;
-	if (m->changed || m->encoded_view.size == 0) {
+	m->view.version += m->view_changed;
+	if (m->dirty)
+		ps_manager_assert_invariants(m);
+	if (m->view_changed || m->encoded_view.size == 0) {
 		ps_buffer_clear(&m->encoded_view);
 		ps_view_put(&m->encoded_view, &m->view);
 	}
 	if (m->encoded_view.failed)
 		return ps_fail_memory(err);
-	if (m->unsaved && m->config.state_file && ps_manager_save(m, err) < 0)
+	if (m->dirty && m->config.state_file && ps_manager_save(m, err) < 0)
 		return -1;
-	m->changed = m->unsaved = false;
+	m->view_changed = m->dirty = false;
 	return 0;
 }
 
 static int64_t
-tick(struct ps_node *node)
+on_tick(struct ps_node *node)
 {
 	struct ps_manager *m = (struct ps_manager *)node;
 	int64_t now_us = m->net->now_us;
 
 	try_queries(m, false);
-	if (!m->failure.kind && (m->stirred || now_us >= m->upkeep_us)) {
-		m->stirred = false;
-		m->upkeep_us = now_us + UPKEEP_US;
+	if (!m->failure.kind && (m->needs_tick || now_us >= m->next_tick_us)) {
+		m->needs_tick = false;
+		m->next_tick_us = now_us + TICK_US;
 		ps_shards_tick(m);
 		ps_ranges_tick(m);
 		ps_workers_tick(m);
@@ -203,27 +191,27 @@ tick(struct ps_node *node)
 		m->answered = q->next;
 		send_answer(m, q);
 	}
-	if (m->stirred)
+	if (m->needs_tick)
 		return now_us;
-	return m->waiting ? PS_MIN(m->upkeep_us, m->waiting->arrived_us + ps_manager_park_us(m))
-	                  : m->upkeep_us;
+	return m->waiting ? PS_MIN(m->next_tick_us, m->waiting->arrived_us + ps_manager_park_us(m))
+	                  : m->next_tick_us;
 }
 
 static uint32_t
 range_bits(const struct ps_manager_config *config)
 {
-	uint32_t bits = USUAL_RANGE_BITS;
+	uint32_t bits = DEFAULT_RANGE_BITS;
 
 	if (config->shape.ranges)
 		return (uint32_t)__builtin_ctz(config->shape.ranges);
 	while (bits < PS_MAX_RANGE_BITS &&
-	       UINT32_C(1) << bits < config->shape.shards * RANGES_A_SHARD)
+	       UINT32_C(1) << bits < config->shape.shards * RANGES_PER_SHARD)
 		bits++;
 	return bits;
 }
 
 static int
-begin(struct ps_manager *m, struct ps_error *err)
+init_cluster(struct ps_manager *m, struct ps_error *err)
 {
 	const struct ps_manager_config *config = &m->config;
 
@@ -249,18 +237,18 @@ ps_manager_new(struct ps_manager **out, struct ps_net *net, const struct ps_mana
 	*out = NULL;
 	if (!m)
 		return ps_fail_memory(err);
-	m->node = (struct ps_node){ take_query, tick };
+	m->node = (struct ps_node){ on_request, on_tick };
 	m->net = net;
 	m->config = *config;
 	m->waiting_end = &m->waiting;
-	m->unmanned_us = PS_NEVER;
-	m->asked_us = net->now_us;
+	m->unassigned_since_us = PS_NEVER;
+	m->last_query_us = net->now_us;
 	if (config->state_file)
 		found = ps_manager_load(m, err);
 	if (found > 0 && m->view.state[0] && config->state &&
 	    strcmp(m->view.state, config->state) != 0)
 		ps_manager_set_state_dir(m, config->state); /* the directory has been moved */
-	if (found < 0 || (found == 0 && begin(m, err) < 0) || commit(m, err) < 0) {
+	if (found < 0 || (found == 0 && init_cluster(m, err) < 0) || commit(m, err) < 0) {
 		ps_manager_free(m);
 		return -1;
 	}
@@ -289,12 +277,12 @@ ps_manager_free(struct ps_manager *m)
 	drop_queries(m, m->waiting);
 	drop_queries(m, m->answered);
 	ps_workers_free(m);
-	ps_manager_history_free(&m->annals);
+	ps_manager_history_free(&m->history);
 	for (uint32_t id = 0; m->shards && id < m->view.shard_count; id++)
 		ps_buffer_free(&m->shards[id].offers);
 	ps_view_free(&m->view);
 	ps_buffer_free(&m->encoded_view);
-	ps_buffer_free(&m->notes);
+	ps_buffer_free(&m->model_config);
 	ps_buffer_free(&m->inventory);
 	ps_buffer_free(&m->settings);
 	free(m->shards);
@@ -330,8 +318,9 @@ ps_manager_health(const struct ps_manager *m, struct ps_error *err)
 	for (uint32_t id = 0; id < m->view.shard_count; id++) {
 		uint8_t state = m->view.shards[id].state;
 
-		if ((state == PS_MEMBER_UP || state == PS_MEMBER_DRAINING) && !m->shards[id].told)
-			return m->net->now_us - m->closing_us < FAREWELL_US;
+		if ((state == PS_MEMBER_UP || state == PS_MEMBER_DRAINING) &&
+		    !m->shards[id].knows_closing)
+			return m->net->now_us - m->closing_us < CLOSE_GRACE_US;
 	}
-	return m->net->now_us < m->annals.watched_until_us;
+	return m->net->now_us < m->history.watched_until_us;
 }

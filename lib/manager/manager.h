@@ -2,9 +2,14 @@
 #ifndef PS_MANAGER_MANAGER_H
 #define PS_MANAGER_MANAGER_H
 
-#include "manager/shape.h"
 #include "store/file/disk.h"
 #include "wire/proto/view.h"
+
+/* How large a cluster is when it starts. */
+struct ps_cluster_shape {
+	uint32_t shards, workers, replicas;
+	uint32_t ranges; /* a power of two, or 0 for the default */
+};
 
 struct ps_manager_config {
 	struct ps_cluster_shape shape;
@@ -27,6 +32,12 @@ void ps_manager_free(struct ps_manager *m);
 void ps_manager_set_state_dir(struct ps_manager *m, const char *path);
 
 const struct ps_view *ps_manager_view(const struct ps_manager *m);
+
+/* Write the state file now, changed or not. */
+int ps_manager_save(struct ps_manager *m, struct ps_error *err);
+
+/* Whether this state file is that of a cluster that was closed. */
+bool ps_manager_state_is_closed(const struct ps_buffer *file);
 
 /* Return 1 while it serves, 0 once the cluster has closed, -1 if it cannot go on. */
 int ps_manager_health(const struct ps_manager *m, struct ps_error *err);

@@ -1,14 +1,17 @@
 /*
- * Walking each range from where it is to its target by three safe steps: drop a copy; append one
+ * Moving each range from where it is to its target by three safe steps: drop a copy; append one
  * that has caught up; reorder copies that are sealed and level.  The same steps fail over, add a
  * shard, drain one and restore the replica count.
  */
+#include <assert.h>
+
 #include "base/util.h"
 #include "manager/core.h"
 
 static void
-renew(struct ps_manager *m, struct ps_placement *placement)
+new_epoch(struct ps_manager *m, struct ps_placement *placement)
 {
+	assert(placement->epoch <= m->view.version + 1);
 	placement->epoch = (uint32_t)(m->view.version + 1);
 	placement->joiner = PS_NOBODY;
 	placement->sealed = false;
@@ -29,9 +32,9 @@ ps_ranges_restart(struct ps_manager *m, uint32_t range_bits)
 	view->dealt = false;
 	view->loss[0] = '\0';
 	view->table_count = 0;
-	ps_buffer_clear(&m->notes);
+	ps_buffer_clear(&m->model_config);
 	for (uint32_t i = 0; i < ranges; i++)
-		renew(m, &view->ranges[i]);
+		new_epoch(m, &view->ranges[i]);
 	return 0;
 }
 
@@ -42,7 +45,7 @@ reach_target(struct ps_manager *m, uint32_t range)
 
 	memcpy(placement->copies, m->ranges[range].target, sizeof placement->copies);
 	placement->count = m->ranges[range].target_count;
-	renew(m, placement);
+	new_epoch(m, placement);
 }
 
 void
@@ -54,6 +57,15 @@ ps_ranges_assign(struct ps_manager *m)
 	m->view.dealt = true;
 	m->view.loss[0] = '\0';
 	m->awaited_shards = 1; /* after a loss, go on with those that are left */
+}
+
+const struct ps_table_entry *
+ps_find_user_table(const struct ps_view *view)
+{
+	for (uint32_t i = 0; i < view->table_count; i++)
+		if (ps_table_is_users(&view->tables[i]))
+			return &view->tables[i];
+	return NULL;
 }
 
 int
@@ -69,15 +81,15 @@ ps_ranges_await_loading(struct ps_manager *m)
 {
 	for (uint32_t i = 0; i < ps_view_ranges(&m->view); i++) {
 		m->ranges[i].loaded_count = 0;
-		renew(m, &m->view.ranges[i]);
+		new_epoch(m, &m->view.ranges[i]);
 	}
 }
 
 static bool
-has_loaded(const struct ps_range_record *record, uint32_t shard)
+contains(const uint32_t *shards, uint32_t count, uint32_t shard)
 {
-	for (uint32_t i = 0; i < record->loaded_count; i++)
-		if (record->loaded[i] == shard)
+	for (uint32_t i = 0; i < count; i++)
+		if (shards[i] == shard)
 			return true;
 	return false;
 }
@@ -87,10 +99,11 @@ ps_range_loaded(struct ps_manager *m, uint32_t range, uint32_t shard)
 {
 	struct ps_range_record *record = &m->ranges[range];
 
-	if (has_loaded(record, shard) || record->loaded_count == PS_MAX_COPIES)
+	if (contains(record->loaded, record->loaded_count, shard) ||
+	    record->loaded_count == PS_MAX_COPIES)
 		return;
 	record->loaded[record->loaded_count++] = shard;
-	m->stirred = true;
+	m->needs_tick = true;
 }
 
 bool
@@ -98,7 +111,8 @@ ps_ranges_are_loaded(const struct ps_manager *m)
 {
 	for (uint32_t range = 0; range < ps_view_ranges(&m->view); range++)
 		for (uint32_t i = 0; i < m->view.ranges[range].count; i++)
-			if (!has_loaded(&m->ranges[range], m->view.ranges[range].copies[i]))
+			if (!contains(m->ranges[range].loaded, m->ranges[range].loaded_count,
+			              m->view.ranges[range].copies[i]))
 				return false;
 	return true;
 }
@@ -107,15 +121,15 @@ void
 ps_range_drop(struct ps_manager *m, uint32_t range, uint32_t shard)
 {
 	struct ps_placement *placement = &m->view.ranges[range];
-	int place = ps_placement_find(placement, shard);
+	int position = ps_placement_find(placement, shard);
 
-	if (place >= 0) {
+	if (position >= 0) {
 		placement->count--;
-		memmove(&placement->copies[place], &placement->copies[place + 1],
-		        (placement->count - (uint32_t)place) * sizeof *placement->copies);
+		memmove(&placement->copies[position], &placement->copies[position + 1],
+		        (placement->count - (uint32_t)position) * sizeof *placement->copies);
 	}
-	if (place >= 0 || placement->joiner == shard)
-		renew(m, placement);
+	if (position >= 0 || placement->joiner == shard)
+		new_epoch(m, placement);
 }
 
 static uint32_t
@@ -125,15 +139,6 @@ first_missing(const struct ps_placement *placement, const struct ps_range_record
 		if (ps_placement_find(placement, record->target[i]) < 0)
 			return record->target[i];
 	return PS_NOBODY;
-}
-
-static bool
-in_target(const struct ps_range_record *record, uint32_t shard)
-{
-	for (uint32_t i = 0; i < record->target_count; i++)
-		if (record->target[i] == shard)
-			return true;
-	return false;
 }
 
 /* Whether the target is the chain with some copies left out. */
@@ -147,7 +152,8 @@ in_target_order(const struct ps_placement *placement, const struct ps_range_reco
 	return matched == record->target_count;
 }
 
-/* A silent shard is in no target, but may come back: till then a short target frees no copy. */
+/* A silent shard is in no target but may return, so until then no copy is shed for a short target.
+ */
 static bool
 may_reach_target(const struct ps_manager *m, uint32_t range)
 {
@@ -168,13 +174,14 @@ ps_range_ready(struct ps_manager *m, uint32_t range)
 	const struct ps_range_record *record = &m->ranges[range];
 
 	if (placement->joiner != PS_NOBODY) {
+		assert(placement->count < PS_MAX_COPIES);
 		placement->copies[placement->count++] = placement->joiner;
-		renew(m, placement);
-	} else if (placement->sealed && !m->retarget && record->target_count > 0 &&
+		new_epoch(m, placement);
+	} else if (placement->sealed && !m->needs_targets && record->target_count > 0 &&
 	           first_missing(placement, record) == PS_NOBODY && may_reach_target(m, range)) {
 		reach_target(m, range);
 	} else if (placement->sealed) {
-		renew(m, placement);
+		new_epoch(m, placement);
 	}
 }
 
@@ -184,16 +191,16 @@ static bool
 drop_silent(struct ps_manager *m, uint32_t range)
 {
 	const struct ps_placement *placement = &m->view.ranges[range];
-	bool has_heir = false, all_answer = true;
+	bool has_successor = false, all_answer = true;
 
 	for (uint32_t i = 0; i < placement->count; i++)
-		has_heir |= ps_member_is_stable(m, &m->shards[placement->copies[i]].member);
+		has_successor |= ps_member_is_stable(m, &m->shards[placement->copies[i]].liveness);
 	for (uint32_t i = placement->count; i-- > 0;) {
 		if (m->view.shards[placement->copies[i]].state < PS_MEMBER_SILENT)
 			continue;
-		if (has_heir)
+		if (has_successor)
 			ps_range_drop(m, range, placement->copies[i]);
-		all_answer &= has_heir;
+		all_answer &= has_successor;
 	}
 	return all_answer;
 }
@@ -202,11 +209,13 @@ static void
 add_joiner(struct ps_manager *m, uint32_t range, uint32_t shard)
 {
 	struct ps_placement *placement = &m->view.ranges[range];
+	const struct ps_range_record *record = &m->ranges[range];
 
 	for (uint32_t i = placement->count; i-- > 0 && placement->count > m->view.replicas + 1;)
-		if (!in_target(&m->ranges[range], placement->copies[i]))
+		if (!contains(record->target, record->target_count, placement->copies[i]))
 			ps_range_drop(m, range, placement->copies[i]);
-	renew(m, placement);
+	new_epoch(m, placement);
+	assert(placement->count < PS_MAX_COPIES);
 	placement->joiner = shard;
 }
 
@@ -217,14 +226,15 @@ at_target(const struct ps_placement *placement, const struct ps_range_record *re
 }
 
 static void
-step(struct ps_manager *m, uint32_t range)
+step_towards_target(struct ps_manager *m, uint32_t range)
 {
 	struct ps_placement *placement = &m->view.ranges[range];
 	const struct ps_range_record *record = &m->ranges[range];
 	uint32_t missing = first_missing(placement, record);
 
-	if (placement->joiner != PS_NOBODY && !in_target(record, placement->joiner))
-		renew(m, placement);
+	if (placement->joiner != PS_NOBODY &&
+	    !contains(record->target, record->target_count, placement->joiner))
+		new_epoch(m, placement);
 	if (placement->joiner != PS_NOBODY || placement->sealed || record->target_count == 0 ||
 	    at_target(placement, record))
 		return;
@@ -237,7 +247,7 @@ step(struct ps_manager *m, uint32_t range)
 	if (in_target_order(placement, record)) {
 		reach_target(m, range);
 	} else {
-		renew(m, placement);
+		new_epoch(m, placement);
 		placement->sealed = true;
 	}
 }
@@ -254,12 +264,12 @@ ps_ranges_tick(struct ps_manager *m)
 		ps_ranges_assign(m);
 	if (!view->dealt || view->closing)
 		return;
-	if (m->retarget)
+	if (m->needs_targets)
 		ps_ranges_choose_targets(m);
 	for (uint32_t i = 0; i < ps_view_ranges(view); i++)
 		if (view->ranges[i].count > 0 && drop_silent(m, i) &&
 		    view->job.phase != PS_PHASE_LOADING)
-			step(m, i);
+			step_towards_target(m, i);
 }
 
 uint32_t

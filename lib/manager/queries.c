@@ -5,23 +5,23 @@
 #define WATCHER_GRACE_US (300 * PS_MILLISECOND)
 
 static void
-hear_member(struct ps_liveness *member, int64_t now_us)
+mark_heard(struct ps_liveness *liveness, int64_t now_us)
 {
-	if (now_us - member->heard_us >= PS_STABLE_US)
-		member->steady_us = now_us + PS_STABLE_US;
-	member->heard_us = now_us;
+	if (now_us - liveness->heard_us >= PS_STABLE_US)
+		liveness->stable_from_us = now_us + PS_STABLE_US;
+	liveness->heard_us = now_us;
 }
 
 static void
-hear(struct ps_manager *m, uint64_t token)
+on_heartbeat(struct ps_manager *m, uint64_t token)
 {
 	uint32_t shard = ps_shard_of(m, token);
 	uint32_t worker = shard == PS_NOBODY ? ps_worker_of(m, token) : PS_NOBODY;
 
 	if (shard != PS_NOBODY)
-		hear_member(&m->shards[shard].member, m->net->now_us);
+		mark_heard(&m->shards[shard].liveness, m->net->now_us);
 	if (worker != PS_NOBODY)
-		hear_member(&m->workers[worker].member, m->net->now_us);
+		mark_heard(&m->workers[worker].liveness, m->net->now_us);
 	ps_tables_on_heartbeat(m, token);
 }
 
@@ -29,7 +29,7 @@ int
 ps_handle_ping(struct ps_manager *m, struct ps_query *q)
 {
 	if (!q->tried)
-		hear(m, q->token);
+		on_heartbeat(m, q->token);
 	return !ps_view_is_large(&m->view);
 }
 
@@ -70,12 +70,12 @@ ps_handle_sync(struct ps_manager *m, struct ps_query *q)
 		if ((role == PS_ROLE_SHARD && ps_shard_reported(m, q, serial) < 0) ||
 		    (role == PS_ROLE_WORKER && ps_worker_reported(m, q, serial) < 0))
 			return -1;
-		hear(m, q->token);
+		on_heartbeat(m, q->token);
 		if (role == PS_ROLE_WATCHER && !m->view.closing)
-			m->annals.watched_until_us =
+			m->history.watched_until_us =
 			    m->net->now_us + ps_manager_park_us(m) + WATCHER_GRACE_US;
 	}
-	if (may_park && !m->changed && q->header.version == m->view.version &&
+	if (may_park && !m->view_changed && q->header.version == m->view.version &&
 	    m->net->now_us - q->arrived_us < ps_manager_park_us(m))
 		return 0;
 	return 1;
@@ -86,7 +86,7 @@ static bool
 had_finished(const struct ps_manager *m, uint32_t rank, uint32_t pid)
 {
 	return m->view.job.phase == PS_PHASE_DONE && m->view.job.has_outputs &&
-	       m->workers[rank].member.pid == pid;
+	       m->workers[rank].liveness.pid == pid;
 }
 
 static bool
@@ -94,10 +94,10 @@ rank_exited(struct ps_manager *m, uint32_t rank, const char *how, uint32_t kille
 {
 	struct ps_rank_record *record = &m->ranks[rank];
 
-	if (!record->how[0]) {
-		PS_SET_TEXT(record->how, how[0] ? how : "exited");
+	if (!record->exit_reason[0]) {
+		PS_SET_TEXT(record->exit_reason, how[0] ? how : "exited");
 		if (rank < m->view.job.worker_count && m->workers[rank].token)
-			ps_worker_ended(m, rank, record->how);
+			ps_worker_ended(m, rank, record->exit_reason);
 		record->excused |= killed_pid && had_finished(m, rank, killed_pid);
 		ps_manager_mark_dirty(m);
 	}
@@ -111,12 +111,12 @@ shard_exited(struct ps_manager *m, uint32_t id, const char *how, uint32_t pid)
 {
 	bool is_taken = id < m->view.shard_count && m->view.shards[id].token;
 
-	if (!is_taken || m->shards[id].member.pid == pid) {
+	if (!is_taken || m->shards[id].liveness.pid == pid) {
 		ps_shard_ended(m, id, how);
 		return;
 	}
 	for (id = 0; id < m->view.shard_count; id++)
-		if (m->view.shards[id].token && m->shards[id].member.pid == pid)
+		if (m->view.shards[id].token && m->shards[id].liveness.pid == pid)
 			ps_shard_ended(m, id, how);
 }
 
@@ -141,7 +141,7 @@ ps_handle_exited(struct ps_manager *m, struct ps_query *q)
 int
 ps_handle_status(struct ps_manager *m, struct ps_query *q)
 {
-	return q->tried || !m->stirred; /* let the upkeep draw its conclusions first */
+	return q->tried || !m->needs_tick; /* let the next tick decide first */
 }
 
 void
@@ -153,16 +153,16 @@ ps_put_status(const struct ps_manager *m, struct ps_buffer *out)
 		steps = PS_MIN(steps, m->ranges[i].steps);
 	ps_failure_put(out, &m->first_failure);
 	ps_put_u64(out, steps);
-	ps_put_u64(out, m->cut_steps);
+	ps_put_u64(out, m->checkpoint_clock);
 	ps_put_u32(out, ps_ranges_moving(m));
 	ps_figures_put(out, m->totals);
 	ps_put_u32(out, m->view.shard_count);
 	for (uint32_t id = 0; id < m->view.shard_count; id++)
-		ps_put_u32(out, m->shards[id].member.pid);
+		ps_put_u32(out, m->shards[id].liveness.pid);
 	ps_put_u32(out, m->view.job.worker_count);
 	for (uint32_t i = 0; i < m->view.job.worker_count; i++) {
 		ps_put_u8(out, m->workers[i].state);
-		ps_put_u32(out, m->workers[i].member.pid);
+		ps_put_u32(out, m->workers[i].liveness.pid);
 		ps_put_u32(out, m->workers[i].lanes);
 		ps_figures_put(out, m->workers[i].figures);
 	}

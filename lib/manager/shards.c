@@ -1,20 +1,12 @@
-/* Which shards there are, and which of them live. */
+/* Which shards there are, and which of them are alive. */
+#include <assert.h>
 #include <stdio.h>
 
 #include "base/util.h"
 #include "manager/core.h"
 
-uint32_t
-ps_shard_of(const struct ps_manager *m, uint64_t token)
-{
-	for (uint32_t id = 0; id < m->view.shard_count; id++)
-		if (m->view.shards[id].token == token)
-			return id;
-	return PS_NOBODY;
-}
-
 static int
-make_room(struct ps_manager *m, uint32_t id)
+grow_shards(struct ps_manager *m, uint32_t id)
 {
 	struct ps_view *view = &m->view;
 
@@ -34,9 +26,10 @@ set_state(struct ps_manager *m, uint32_t id, enum ps_member_state state)
 {
 	if (m->view.shards[id].state == state)
 		return;
+	assert(!m->shards[id].liveness.gone || state == PS_MEMBER_DEAD);
 	ps_history_log_member(m, PS_ROLE_SHARD, id, m->view.shards[id].state, state);
 	m->view.shards[id].state = state;
-	m->retarget = true;
+	m->needs_targets = true;
 	ps_manager_view_changed(m);
 }
 
@@ -47,7 +40,7 @@ is_free(const struct ps_view *view, uint32_t id)
 }
 
 static uint32_t
-enrol(struct ps_manager *m, uint64_t token, const struct ps_shard_report *report)
+register_shard(struct ps_manager *m, uint64_t token, const struct ps_shard_report *report)
 {
 	uint32_t id = report->wanted_id;
 
@@ -58,20 +51,20 @@ enrol(struct ps_manager *m, uint64_t token, const struct ps_shard_report *report
 	for (uint32_t other = 0; other < m->view.shard_count; other++)
 		if (strcmp(m->view.shards[other].address, report->address) == 0)
 			ps_shard_ended(m, other, "was started again, empty");
-	if (make_room(m, id) < 0)
+	if (grow_shards(m, id) < 0)
 		return PS_NOBODY;
 	m->view.shards[id].token = token;
 	PS_SET_TEXT(m->view.shards[id].address, report->address);
-	m->shards[id] =
-	    (struct ps_shard_record){ .member = { .pid = report->pid, .heard_us = m->net->now_us },
-		                      .host = report->host };
+	m->shards[id] = (struct ps_shard_record){
+		.liveness = { .pid = report->pid, .heard_us = m->net->now_us }, .host = report->host
+	};
 	set_state(m, id, PS_MEMBER_UP);
 	return id;
 }
 
 static void
-take_range_report(struct ps_manager *m, uint32_t id, const struct ps_range_report *report,
-                  bool of_this_job)
+on_range_report(struct ps_manager *m, uint32_t id, const struct ps_range_report *report,
+                bool of_this_job)
 {
 	const struct ps_placement *placement = &m->view.ranges[report->range];
 	struct ps_range_record *record = &m->ranges[report->range];
@@ -90,9 +83,9 @@ take_range_report(struct ps_manager *m, uint32_t id, const struct ps_range_repor
 		ps_range_ready(m, report->range);
 }
 
-/* Cut the offers, if there are any, from the end of a report whose ranges come next. */
+/* Split off the offers, if there are any, from the end of a report whose ranges come next. */
 static struct ps_bytes
-cut_offers(struct ps_bytes *body)
+split_offers(struct ps_bytes *body)
 {
 	struct ps_range_report range;
 
@@ -120,20 +113,20 @@ ps_shard_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial)
 	ps_shard_report_get(&q->body, &report);
 	if (q->body.failed || !report.address[0])
 		return ps_fail(&q->error, "malformed message");
-	offers = cut_offers(&q->body);
+	offers = split_offers(&q->body);
 	if (ps_rules_check_shard(m, offers, &q->error) < 0) {
 		if (id != PS_NOBODY)
 			ps_shard_ended(m, id, "lacks a table's rule");
 		return -1;
 	}
-	if (id == PS_NOBODY && (id = enrol(m, q->token, &report)) == PS_NOBODY)
+	if (id == PS_NOBODY && (id = register_shard(m, q->token, &report)) == PS_NOBODY)
 		return ps_fail(&q->error, "a cluster can have seen at most %d shards",
 		               PS_MAX_MEMBERS);
-	m->shards[id].told |=
-	    m->view.closing && !m->changed && q->header.version == m->view.version;
-	if (serial <= m->shards[id].member.reports || m->shards[id].member.gone)
+	m->shards[id].knows_closing |=
+	    m->view.closing && !m->view_changed && q->header.version == m->view.version;
+	if (serial <= m->shards[id].liveness.report_serial || m->shards[id].liveness.gone)
 		return 0;
-	m->shards[id].member.reports = serial;
+	m->shards[id].liveness.report_serial = serial;
 	ps_buffer_set(&m->shards[id].offers, offers.data, offers.size);
 	if (report.draining && !m->shards[id].draining) {
 		m->shards[id].draining = true;
@@ -147,7 +140,7 @@ ps_shard_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial)
 	while (!q->body.failed && q->body.at < q->body.size) {
 		ps_range_report_get(&q->body, &range);
 		if (!q->body.failed && range.range < ps_view_ranges(&m->view))
-			take_range_report(m, id, &range, of_this_job);
+			on_range_report(m, id, &range, of_this_job);
 	}
 	return ps_message_check(&q->body, &q->error);
 }
@@ -162,7 +155,7 @@ count_lost(const struct ps_view *view)
 	return lost;
 }
 
-/* Whether all that the shards hold is in files, or else its writer will say that it is not. */
+/* Whether the shards hold only a model that is written, or whose writer will report the failure. */
 static bool
 is_all_saved(const struct ps_manager *m)
 {
@@ -185,12 +178,12 @@ describe_loss(struct ps_view *view, uint32_t id, const char *how, bool is_gone)
 		         "shard %u %s before the cluster had started", id, how);
 }
 
-/* One that is only silent keeps the copies that nobody else has. */
+/* A shard that has only stopped answering keeps the copies that nobody else has. */
 static void
 declare_dead(struct ps_manager *m, uint32_t id, const char *how)
 {
 	struct ps_view *view = &m->view;
-	bool is_gone = m->shards[id].member.gone, is_final = is_gone && !view->dealt;
+	bool is_gone = m->shards[id].liveness.gone, is_final = is_gone && !view->dealt;
 	uint32_t lost_before = count_lost(view);
 
 	if (view->shards[id].state != PS_MEMBER_DEAD)
@@ -216,9 +209,9 @@ declare_dead(struct ps_manager *m, uint32_t id, const char *how)
 void
 ps_shard_ended(struct ps_manager *m, uint32_t id, const char *how)
 {
-	if (make_room(m, id) < 0 || m->shards[id].member.gone)
+	if (grow_shards(m, id) < 0 || m->shards[id].liveness.gone)
 		return;
-	m->shards[id].member.gone = true;
+	m->shards[id].liveness.gone = true;
 	ps_manager_mark_dirty(m);
 	if (!m->view.closing)
 		declare_dead(m, id, how);
@@ -238,10 +231,10 @@ ps_shards_tick(struct ps_manager *m)
 {
 	for (uint32_t id = 0; id < m->view.shard_count && !m->view.closing; id++) {
 		struct ps_shard_record *shard = &m->shards[id];
-		int64_t silence_us = ps_member_silence_us(m, &shard->member);
+		int64_t silence_us = ps_member_silence_us(m, &shard->liveness);
 		uint8_t state = m->view.shards[id].state;
 
-		if (state == PS_MEMBER_ABSENT || shard->member.gone)
+		if (state == PS_MEMBER_ABSENT || shard->liveness.gone)
 			continue;
 		if (silence_us > PS_DEAD_US) {
 			if (state != PS_MEMBER_DEAD)
@@ -250,7 +243,7 @@ ps_shards_tick(struct ps_manager *m)
 			set_state(m, id, PS_MEMBER_SILENT);
 		} else if (shard->draining && !holds_any(&m->view, id)) {
 			set_state(m, id, PS_MEMBER_LEFT);
-			shard->member.gone = true;
+			shard->liveness.gone = true;
 		} else {
 			set_state(m, id, shard->draining ? PS_MEMBER_DRAINING : PS_MEMBER_UP);
 		}

@@ -1,6 +1,6 @@
 /*
- * The list of tables, and the notes that go with them.  Tables that are to replace others are
- * staged beside them, and take their places in one decision once they are whole.
+ * The list of tables, and the model config that goes with them.  Tables that are to replace others
+ * are staged beside them, and take their places in one decision once they are whole.
  */
 #include "base/util.h"
 #include "manager/core.h"
@@ -28,15 +28,6 @@ drop(struct ps_manager *m, ps_table_filter *filter, uint64_t argument)
 		ps_manager_view_changed(m);
 }
 
-const struct ps_table_entry *
-ps_find_user_table(const struct ps_view *view)
-{
-	for (uint32_t i = 0; i < view->table_count; i++)
-		if (ps_table_is_users(&view->tables[i]))
-			return &view->tables[i];
-	return NULL;
-}
-
 static uint32_t
 count_tables(const struct ps_view *view, bool staged)
 {
@@ -59,7 +50,7 @@ add_table(struct ps_manager *m, struct ps_table_entry *table, struct ps_error *e
 {
 	struct ps_view *view = &m->view;
 
-	if (count_tables(view, table->is_staged) == PS_MAX_SLICES)
+	if (count_tables(view, table->is_staged) == PS_MAX_SLICES || m->next_table == UINT32_MAX)
 		return fail_as_too_many(table, err);
 	if (ps_manager_resize(m, &view->tables, view->table_count, view->table_count + 1,
 	                      sizeof *table) < 0)
@@ -74,13 +65,13 @@ add_table(struct ps_manager *m, struct ps_table_entry *table, struct ps_error *e
 static int
 define_table(struct ps_manager *m, struct ps_table_entry *wanted, struct ps_error *err)
 {
-	const struct ps_table_entry *there = ps_view_table_named(&m->view, wanted->name, 0);
+	const struct ps_table_entry *existing = ps_view_table_named(&m->view, wanted->name, 0);
 
-	if (!there)
+	if (!existing)
 		return add_table(m, wanted, err);
-	if (there->width != wanted->width || strcmp(there->rule, wanted->rule) != 0)
+	if (existing->width != wanted->width || strcmp(existing->rule, wanted->rule) != 0)
 		return ps_fail(err, "table \"%s\" exists with width %u and rule \"%s\"",
-		               there->name, there->width, there->rule);
+		               existing->name, existing->width, existing->rule);
 	return 0;
 }
 
@@ -113,45 +104,44 @@ check_replacement(const struct ps_view *view, const struct ps_table_entry *table
 	               old->name);
 }
 
+/* A repeat changes nothing.  To start a staged table again, give its id. */
 int
-ps_tables_stage_for_job(struct ps_manager *m, struct ps_table_entry *table, struct ps_error *err)
+ps_tables_stage(struct ps_manager *m, uint64_t owner, struct ps_table_entry *table,
+                struct ps_error *err)
 {
+	const struct ps_table_entry *existing = ps_view_table_named(&m->view, table->name, owner);
+
 	table->is_staged = true;
-	table->owner = m->view.job.run;
-	return check_replacement(&m->view, table, err) < 0 ? -1 : add_table(m, table, err);
-}
-
-/* The id that is given is of the table that is staged already, if it is to start again. */
-static int
-stage_table(struct ps_manager *m, uint64_t token, struct ps_table_entry *wanted,
-            struct ps_error *err)
-{
-	const struct ps_table_entry *there;
-
-	wanted->is_staged = true;
-	wanted->owner = token;
-	if (ps_worker_of(m, token) != PS_NOBODY) {
-		if (m->view.job.phase != PS_PHASE_SETUP)
-			return ps_fail(err, "%s",
-			               m->view.job.failure.kind
-			                   ? m->view.job.failure.text
-			                   : "the job has been set up already");
-		wanted->owner = m->view.job.run;
-		wanted->of_model = true;
-	}
-	if (check_replacement(&m->view, wanted, err) < 0)
+	table->owner = owner;
+	if (check_replacement(&m->view, table, err) < 0)
 		return -1;
-	there = ps_view_table_named(&m->view, wanted->name, wanted->owner);
-	if (there && there->is_staged && there->id != wanted->id)
+	if (existing && existing->is_staged && existing->id != table->id)
 		return 0;
-	if (there && there->is_staged)
-		drop(m, has_id, there->id);
-	return add_table(m, wanted, err);
+	if (existing && existing->is_staged)
+		drop(m, has_id, existing->id);
+	return add_table(m, table, err);
 }
 
-/* Tables of earlier models stay until their names are needed.  The notes are the newest one's. */
+/* What a worker stages is its job's. */
+static int
+stage_for_client(struct ps_manager *m, uint64_t token, struct ps_table_entry *wanted,
+                 struct ps_error *err)
+{
+	const struct ps_job_entry *job = &m->view.job;
+
+	if (ps_worker_of(m, token) == PS_NOBODY)
+		return ps_tables_stage(m, token, wanted, err);
+	if (job->phase != PS_PHASE_SETUP)
+		return ps_fail(err, "%s",
+		               job->failure.kind ? job->failure.text
+		                                 : "the job has been set up already");
+	wanted->of_model = true;
+	return ps_tables_stage(m, job->run, wanted, err);
+}
+
+/* Tables of earlier models stay until their names are needed.  The config is the newest one's. */
 static bool
-has_notes(const struct ps_view *view, const struct ps_table_entry *table)
+has_model_config(const struct ps_view *view, const struct ps_table_entry *table)
 {
 	for (const struct ps_table_entry *later = table + 1;
 	     later < view->tables + view->table_count; later++)
@@ -165,10 +155,10 @@ drop_table(struct ps_manager *m, uint32_t id, struct ps_error *err)
 {
 	const struct ps_table_entry *table = ps_view_table(&m->view, id);
 
-	if (table && has_notes(&m->view, table)) {
+	if (table && has_model_config(&m->view, table)) {
 		if (require_no_training(&m->view, err) < 0)
 			return ps_fail_at(err, "table \"%s\"", table->name);
-		ps_buffer_clear(&m->notes);
+		ps_buffer_clear(&m->model_config);
 	}
 	drop(m, has_id, id);
 	return 1;
@@ -189,7 +179,7 @@ ps_handle_table(struct ps_manager *m, struct ps_query *q)
 	q->body.failed |= mode > PS_TABLE_DROP;
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
-	/* With the last table gone, a loss need hold up no new one. */
+	/* With no table left to lose, lost ranges can start again. */
 	if (m->view.table_count == 0 && (mode == PS_TABLE_DEFINE || mode == PS_TABLE_STAGE) &&
 	    ps_ranges_recover(m) < 0)
 		return ps_fail_memory(&q->error);
@@ -206,7 +196,7 @@ ps_handle_table(struct ps_manager *m, struct ps_query *q)
 		return drop_table(m, wanted.id, &q->error);
 	if ((result = ps_rules_resolve(m, &wanted, &q->error)) <= 0)
 		return result;
-	result = mode == PS_TABLE_STAGE ? stage_table(m, q->token, &wanted, &q->error)
+	result = mode == PS_TABLE_STAGE ? stage_for_client(m, q->token, &wanted, &q->error)
 	                                : define_table(m, &wanted, &q->error);
 	return result < 0 ? -1 : 1;
 }
@@ -229,10 +219,11 @@ check_publication(const struct ps_view *view, uint64_t owner, struct ps_error *e
 }
 
 int
-ps_tables_publish(struct ps_manager *m, uint64_t owner, struct ps_bytes notes, struct ps_error *err)
+ps_tables_publish(struct ps_manager *m, uint64_t owner, struct ps_bytes model_config,
+                  struct ps_error *err)
 {
 	struct ps_view *view = &m->view;
-	bool changes_model = notes.size > 0;
+	bool changes_model = model_config.size > 0;
 
 	if (check_publication(view, owner, err) < 0)
 		return -1;
@@ -248,7 +239,7 @@ ps_tables_publish(struct ps_manager *m, uint64_t owner, struct ps_bytes notes, s
 		drop(m, has_id, old ? old->id : 0);
 	}
 	if (changes_model)
-		ps_buffer_set(&m->notes, notes.data, notes.size);
+		ps_buffer_set(&m->model_config, model_config.data, model_config.size);
 	ps_manager_view_changed(m);
 	return 0;
 }
@@ -259,7 +250,7 @@ int
 ps_handle_publish(struct ps_manager *m, struct ps_query *q)
 {
 	const struct ps_table_entry *first = ps_view_table(&m->view, ps_get_u32(&q->body));
-	struct ps_bytes notes = ps_get_blob(&q->body);
+	struct ps_bytes model_config = ps_get_blob(&q->body);
 
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
@@ -267,9 +258,9 @@ ps_handle_publish(struct ps_manager *m, struct ps_query *q)
 		return 1;
 	if (!first || first->owner != q->token)
 		return ps_fail(&q->error, "the tables that were being loaded have been dropped");
-	if (notes.size > 0 && require_no_training(&m->view, &q->error) < 0)
+	if (model_config.size > 0 && require_no_training(&m->view, &q->error) < 0)
 		return -1;
-	return ps_tables_publish(m, q->token, notes, &q->error) < 0 ? -1 : 1;
+	return ps_tables_publish(m, q->token, model_config, &q->error) < 0 ? -1 : 1;
 }
 
 int
@@ -277,7 +268,7 @@ ps_handle_model_config(struct ps_manager *m, struct ps_query *q)
 {
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
-	ps_put(&q->answer, m->notes.data, m->notes.size);
+	ps_put(&q->answer, m->model_config.data, m->model_config.size);
 	return 1;
 }
 

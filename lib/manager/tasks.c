@@ -44,9 +44,9 @@ open_tasks(struct ps_manager *m, const struct ps_task_report *report, struct ps_
 	return 0;
 }
 
-/* Shards go round the hosts, and on each host round its tasks. */
+/* Shards go round-robin over the hosts, and on each host over its tasks. */
 static void
-seat_tasks(struct task *all, uint32_t count)
+assign_shards(struct task *all, uint32_t count)
 {
 	uint32_t hosts = 0;
 
@@ -69,13 +69,13 @@ seat_tasks(struct task *all, uint32_t count)
 static int
 admit(struct ps_manager *m, const struct ps_task_report *report, struct ps_error *err)
 {
-	/* Task 0 started this manager, and a task past the muster has been admitted before. */
-	bool founds = report->rank == 0 || report->stage > PS_STAGE_RENDEZVOUS;
+	/* Task 0 started this manager, and a task past the rendezvous has been admitted before. */
+	bool may_open = report->rank == 0 || report->stage > PS_STAGE_RENDEZVOUS;
 	struct task *task;
 
 	if (report->tasks != m->rank_count || (m->tasks && m->tasks->launch != report->launch))
 		return ps_fail(err, "the manager there belongs to another launch");
-	if (!m->tasks && !founds)
+	if (!m->tasks && !may_open)
 		return ps_fail(err, "the manager there has not heard from a task 0");
 	if (!m->tasks && open_tasks(m, report, err) < 0)
 		return -1;
@@ -87,12 +87,12 @@ admit(struct ps_manager *m, const struct ps_task_report *report, struct ps_error
 	*task =
 	    (struct task){ .token = report->token, .host = report->host, .cores = report->cores };
 	if (--m->tasks->absent == 0)
-		seat_tasks(m->tasks->all, m->rank_count);
+		assign_shards(m->tasks->all, m->rank_count);
 	return 0;
 }
 
 static void
-note_failure(struct ps_tasks *t, const struct ps_task_report *report)
+record_failure(struct ps_tasks *t, const struct ps_task_report *report)
 {
 	if (t->stage == PS_STAGE_OVER)
 		return;
@@ -106,12 +106,12 @@ note_failure(struct ps_tasks *t, const struct ps_task_report *report)
 }
 
 static void
-take_report(struct ps_manager *m, const struct ps_task_report *report)
+on_report(struct ps_manager *m, const struct ps_task_report *report)
 {
 	struct ps_tasks *t = m->tasks;
 	struct task *task = &t->all[report->rank];
 
-	note_failure(t, report);
+	record_failure(t, report);
 	t->stage = PS_MAX(t->stage, report->stage);
 	t->terminated |= report->terminated;
 	task->heard_us = m->net->now_us;
@@ -129,11 +129,11 @@ is_excused(const struct ps_manager *m, uint32_t rank, bool lost)
 {
 	return m->ranks[rank].excused ||
 	       (lost && m->view.job.phase == PS_PHASE_DONE && rank < m->view.job.worker_count &&
-	        !m->workers[rank].member.gone);
+	        !m->workers[rank].liveness.gone);
 }
 
 static void
-count_task(const struct ps_manager *m, uint32_t rank, struct ps_task_reply *news)
+count_task(const struct ps_manager *m, uint32_t rank, struct ps_task_reply *reply)
 {
 	const struct task *all = m->tasks->all, *task = &all[rank];
 	bool silent = m->net->now_us - task->heard_us > PS_DEAD_US;
@@ -141,38 +141,38 @@ count_task(const struct ps_manager *m, uint32_t rank, struct ps_task_reply *news
 		                          task->wait_status };
 
 	if (!task->token)
-		news->first_absent = PS_MIN(news->first_absent, rank);
+		reply->first_absent = PS_MIN(reply->first_absent, rank);
 	if (!silent)
-		news->chief = PS_MIN(news->chief, rank);
-	else if (!news->silent++ || task->heard_us > all[news->newest_silent].heard_us)
-		news->newest_silent = rank;
-	news->routes &= task->routes;
-	news->copies_running += !silent && !task->copy_ended;
-	news->untold += !silent && task->stage < PS_STAGE_OVER;
+		reply->chief = PS_MIN(reply->chief, rank);
+	else if (!reply->silent++ || task->heard_us > all[reply->newest_silent].heard_us)
+		reply->newest_silent = rank;
+	reply->routes &= task->routes;
+	reply->copies_running += !silent && !task->copy_ended;
+	reply->untold += !silent && task->stage < PS_STAGE_OVER;
 	if ((culprit.lost || culprit.wait_status) && !is_excused(m, rank, culprit.lost))
-		ps_failed_copy_keep_worst(&news->culprit, culprit);
+		ps_failed_copy_keep_worst(&reply->culprit, culprit);
 }
 
 static void
-put_news(const struct ps_manager *m, const struct task *task, struct ps_buffer *out)
+put_reply(const struct ps_manager *m, const struct task *task, struct ps_buffer *out)
 {
-	struct ps_task_reply news = { .stage = m->tasks->stage,
-		                      .failure = m->tasks->failure,
-		                      .chief = PS_NOBODY,
-		                      .absent = m->tasks->absent,
-		                      .first_absent = PS_NOBODY,
-		                      .routes = UINT32_MAX,
-		                      .first_shard = task->first_shard,
-		                      .shard_stride = task->shard_stride,
-		                      .core_sharers = task->core_sharers,
-		                      .terminated = m->tasks->terminated,
-		                      .job_active = ps_phase_active(m->view.job.phase) };
+	struct ps_task_reply reply = { .stage = m->tasks->stage,
+		                       .failure = m->tasks->failure,
+		                       .chief = PS_NOBODY,
+		                       .absent = m->tasks->absent,
+		                       .first_absent = PS_NOBODY,
+		                       .routes = UINT32_MAX,
+		                       .first_shard = task->first_shard,
+		                       .shard_stride = task->shard_stride,
+		                       .core_sharers = task->core_sharers,
+		                       .terminated = m->tasks->terminated,
+		                       .job_active = ps_phase_active(m->view.job.phase) };
 
 	if (task - m->tasks->all < m->view.job.worker_count)
-		news.worker_pid = m->workers[task - m->tasks->all].member.pid;
+		reply.worker_pid = m->workers[task - m->tasks->all].liveness.pid;
 	for (uint32_t rank = 0; rank < m->rank_count; rank++)
-		count_task(m, rank, &news);
-	ps_task_reply_put(out, &news);
+		count_task(m, rank, &reply);
+	ps_task_reply_put(out, &reply);
 }
 
 int
@@ -183,10 +183,10 @@ ps_handle_task(struct ps_manager *m, struct ps_query *q)
 	ps_task_report_get(&q->body, &report);
 	if (ps_message_check(&q->body, &q->error) < 0 || admit(m, &report, &q->error) < 0)
 		return -1;
-	take_report(m, &report);
+	on_report(m, &report);
 	/* Slurm's SIGTERM kills the workers too, and this must come before the news of that. */
 	if (report.terminated && ps_job_saves_on_stop(&m->view.job))
 		ps_handle_stop(m, q);
-	put_news(m, &m->tasks->all[report.rank], &q->answer);
+	put_reply(m, &m->tasks->all[report.rank], &q->answer);
 	return 1;
 }

@@ -1,48 +1,28 @@
-/* The job's workers: what they report, and which of them live. */
-#include <stdlib.h>
+/* The job's workers: what they report, and which of them are alive. */
+#include <assert.h>
 
 #include "manager/core.h"
-
-uint32_t
-ps_worker_of(const struct ps_manager *m, uint64_t token)
-{
-	for (uint32_t i = 0; i < m->view.job.worker_count; i++)
-		if (m->workers[i].token == token)
-			return i;
-	return PS_NOBODY;
-}
-
-void
-ps_workers_free(struct ps_manager *m)
-{
-	for (uint32_t i = 0; m->workers && i < m->view.job.worker_count; i++) {
-		ps_buffer_free(&m->workers[i].gifts[0]);
-		ps_buffer_free(&m->workers[i].gifts[1]);
-	}
-	free(m->workers);
-	m->workers = NULL;
-}
 
 int
 ps_worker_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial)
 {
-	uint32_t place = ps_worker_of(m, q->token);
+	uint32_t index = ps_worker_of(m, q->token);
 	struct ps_worker_report report;
 	struct ps_worker_record *worker;
-	struct ps_step_stats sheet;
+	struct ps_step_stats stats;
 
 	ps_worker_report_get(&q->body, &report);
-	ps_step_stats_get(&q->body, &sheet);
+	ps_step_stats_get(&q->body, &stats);
 	if (q->body.failed)
 		return ps_message_check(&q->body, &q->error);
-	if (place == PS_NOBODY || report.job != m->view.job.number ||
-	    serial <= m->workers[place].member.reports)
+	if (index == PS_NOBODY || report.job != m->view.job.number ||
+	    serial <= m->workers[index].liveness.report_serial)
 		return 0;
-	worker = &m->workers[place];
-	worker->member.reports = serial;
+	worker = &m->workers[index];
+	worker->liveness.report_serial = serial;
 	worker->may_shed = report.may_shed;
 	memcpy(worker->figures, report.figures, sizeof worker->figures);
-	ps_history_on_step_stats(m, place, &sheet);
+	ps_history_on_step_stats(m, index, &stats);
 	if (report.written && !worker->written) {
 		worker->written = true;
 		ps_manager_mark_dirty(m);
@@ -63,6 +43,7 @@ set_state(struct ps_manager *m, struct ps_worker_record *worker, enum ps_member_
 {
 	if (worker->state == state)
 		return;
+	assert(!worker->liveness.gone || state >= PS_MEMBER_DEAD);
 	ps_history_log_member(m, PS_ROLE_WORKER, (uint32_t)(worker - m->workers), worker->state,
 	                      state);
 	worker->state = state;
@@ -71,16 +52,16 @@ set_state(struct ps_manager *m, struct ps_worker_record *worker, enum ps_member_
 }
 
 static void
-bury(struct ps_manager *m, uint32_t place, const char *how)
+declare_dead(struct ps_manager *m, uint32_t index, const char *how)
 {
 	const struct ps_job_entry *job = &m->view.job;
-	struct ps_worker_record *worker = &m->workers[place];
+	struct ps_worker_record *worker = &m->workers[index];
 
 	set_state(m, worker, PS_MEMBER_DEAD);
-	ps_history_log_death(m, PS_ROLE_WORKER, place, how);
+	ps_history_log_death(m, PS_ROLE_WORKER, index, how);
 	if (job->phase <= PS_PHASE_SETUP)
-		ps_job_fail(m, "worker %u (pid %u) is gone before the job has started: %s", place,
-		            worker->member.pid, how);
+		ps_job_fail(m, "worker %u (pid %u) is gone before the job has started: %s", index,
+		            worker->liveness.pid, how);
 	for (uint32_t lane = 0; worker->is_private && lane < job->lane_count; lane++)
 		if (m->lanes[lane].inputs == worker->inputs && !m->lanes[lane].ended &&
 		    job->phase != PS_PHASE_STOPPING)
@@ -88,42 +69,42 @@ bury(struct ps_manager *m, uint32_t place, const char *how)
 			    m,
 			    "lane %u is lost: its input is a pipe or a program's own, which only "
 			    "worker %u (pid %u) could read, and that worker %s",
-			    lane, place, worker->member.pid, how);
-	if (place < m->rank_count)
-		m->ranks[place].excused = ps_phase_active(job->phase);
+			    lane, index, worker->liveness.pid, how);
+	if (index < m->rank_count)
+		m->ranks[index].excused = ps_phase_active(job->phase);
 }
 
 void
-ps_worker_ended(struct ps_manager *m, uint32_t place, const char *how)
+ps_worker_ended(struct ps_manager *m, uint32_t index, const char *how)
 {
-	struct ps_worker_record *worker = &m->workers[place];
+	struct ps_worker_record *worker = &m->workers[index];
 
-	if (worker->member.gone)
+	if (worker->liveness.gone)
 		return;
-	worker->member.gone = true;
+	worker->liveness.gone = true;
 	ps_manager_mark_dirty(m);
 	if (worker->state == PS_MEMBER_DEAD)
 		return;
 	if (ps_phase_active(m->view.job.phase))
-		bury(m, place, how);
+		declare_dead(m, index, how);
 	else
 		set_state(m, worker, PS_MEMBER_LEFT);
 }
 
 static void
-examine(struct ps_manager *m, uint32_t place)
+check_liveness(struct ps_manager *m, uint32_t index)
 {
-	struct ps_worker_record *worker = &m->workers[place];
-	int64_t silence_us = ps_member_silence_us(m, &worker->member);
+	struct ps_worker_record *worker = &m->workers[index];
+	int64_t silence_us = ps_member_silence_us(m, &worker->liveness);
 
-	if (!worker->token || worker->member.gone)
+	if (!worker->token || worker->liveness.gone)
 		return;
 	if (silence_us <= PS_DEAD_US) {
 		set_state(m, worker, silence_us > PS_SILENT_US ? PS_MEMBER_SILENT : PS_MEMBER_UP);
-		if (place < m->rank_count)
-			m->ranks[place].excused = worker->state == PS_MEMBER_SILENT;
+		if (index < m->rank_count)
+			m->ranks[index].excused = worker->state == PS_MEMBER_SILENT;
 	} else if (worker->state != PS_MEMBER_DEAD) {
-		bury(m, place, "stopped answering");
+		declare_dead(m, index, "stopped answering");
 	}
 }
 
@@ -135,10 +116,10 @@ ps_workers_tick(struct ps_manager *m)
 		struct ps_worker_record *worker = &m->workers[i];
 
 		if (ps_phase_active(m->view.job.phase))
-			examine(m, i);
+			check_liveness(m, i);
 		memcpy(worker->counted, worker->figures, sizeof worker->counted);
 		if (worker->state == PS_MEMBER_SILENT || worker->state == PS_MEMBER_DEAD)
-			worker->counted[PS_FIGURE_LANES_DONE] = 0; /* its heirs count them */
+			worker->counted[PS_FIGURE_LANES_DONE] = 0; /* its successors count them */
 		ps_figures_add(m->totals, worker->counted);
 	}
 }

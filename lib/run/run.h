@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "manager/shape.h"
+#include "manager/manager.h"
 #include "run/launcher.h"
 #include "shard/serve.h"
 #include "wire/transport/address.h"

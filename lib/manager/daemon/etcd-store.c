@@ -26,8 +26,7 @@ struct name {
 	char text[48];
 };
 
-/* Pieces are named by the revision of the state that they replace, so none is overwritten in use.
- */
+/* Pieces are named by the revision that they replace, so none is overwritten while in use. */
 static struct name
 piece_name(int64_t replaced, uint32_t number)
 {
@@ -38,7 +37,7 @@ piece_name(int64_t replaced, uint32_t number)
 }
 
 static void
-hide(const struct ps_secret *secret, struct ps_bytes state, struct ps_buffer *out)
+encrypt_state(const struct ps_secret *secret, struct ps_bytes state, struct ps_buffer *out)
 {
 	unsigned char *nonce = ps_put_space(out, NONCE + state.size + TAG);
 
@@ -50,8 +49,8 @@ hide(const struct ps_secret *secret, struct ps_bytes state, struct ps_buffer *ou
 }
 
 static int
-reveal(const struct ps_etcd_store *d, struct ps_bytes whole, struct ps_buffer *state,
-       struct ps_error *err)
+decrypt_state(const struct ps_etcd_store *store, struct ps_bytes whole, struct ps_buffer *state,
+              struct ps_error *err)
 {
 	ps_buffer_clear(state);
 	if (!ps_put_space(state, whole.size - PS_MIN(whole.size, NONCE + TAG)))
@@ -59,39 +58,39 @@ reveal(const struct ps_etcd_store *d, struct ps_bytes whole, struct ps_buffer *s
 	if (whole.size < NONCE ||
 	    crypto_aead_xchacha20poly1305_ietf_decrypt(state->data, NULL, NULL, whole.data + NONCE,
 	                                               whole.size - NONCE, NULL, 0, whole.data,
-	                                               d->secret->for_storage) != 0)
+	                                               store->secret->for_storage) != 0)
 		return ps_fail(err, "%s: wrong key: its state was not sealed with the one in %s",
-		               d->term->cluster, d->secret->path);
+		               store->term->cluster, store->secret->path);
 	return 1;
 }
 
 static int
-gather(const struct ps_etcd_store *d, int64_t replaced, uint32_t pieces, struct ps_buffer *whole,
-       struct ps_error *err)
+read_pieces(const struct ps_etcd_store *store, int64_t replaced, uint32_t pieces,
+            struct ps_buffer *whole, struct ps_error *err)
 {
 	struct ps_buffer piece = { 0 };
 	int64_t revision;
 	int found = 1;
 
 	for (uint32_t i = 1; found > 0 && i < pieces; i++) {
-		found = ps_etcd_get(d->term->etcd, piece_name(replaced, i).text, &piece, &revision,
-		                    err);
+		found = ps_etcd_get(store->term->etcd, piece_name(replaced, i).text, &piece,
+		                    &revision, err);
 		if (found > 0)
 			ps_put(whole, piece.data, piece.size);
 	}
 	ps_buffer_free(&piece);
 	if (found == 0) /* a leader may just have replaced them */
 		return ps_fail_transient(err, "%s: a piece of its state is missing",
-		                         d->term->cluster);
+		                         store->term->cluster);
 	return whole->failed ? ps_fail_memory(err) : found;
 }
 
 static int
-unpack(const struct ps_etcd_store *d, const struct ps_buffer *head, struct ps_buffer *state,
+unpack(const struct ps_etcd_store *store, const struct ps_buffer *head, struct ps_buffer *state,
        struct ps_error *err)
 {
-	const char *cluster = d->term->cluster;
-	struct ps_buffer sealed = { 0 }, *whole = d->secret ? &sealed : state;
+	const char *cluster = store->term->cluster;
+	struct ps_buffer encrypted = { 0 }, *whole = store->secret ? &encrypted : state;
 	struct ps_bytes in;
 	int64_t replaced;
 	uint32_t pieces;
@@ -99,27 +98,27 @@ unpack(const struct ps_etcd_store *d, const struct ps_buffer *head, struct ps_bu
 
 	if (ps_envelope_open(&seal, cluster, head, &in, err) < 0)
 		return -1;
-	if (ps_get_u8(&in) != (d->secret != NULL))
+	if (ps_get_u8(&in) != (store->secret != NULL))
 		return ps_fail(err, "%s: its state is that of a cluster %s a key", cluster,
-		               d->secret ? "without" : "with");
+		               store->secret ? "without" : "with");
 	replaced = (int64_t)ps_get_u64(&in);
 	pieces = ps_get_u32(&in);
 	ps_buffer_set(whole, in.data + in.at, in.size - in.at);
-	status = gather(d, replaced, pieces, whole, err);
-	if (status > 0 && d->secret)
-		status = reveal(d, ps_buffer_bytes(&sealed), state, err);
-	ps_buffer_free(&sealed);
+	status = read_pieces(store, replaced, pieces, whole, err);
+	if (status > 0 && store->secret)
+		status = decrypt_state(store, ps_buffer_bytes(&encrypted), state, err);
+	ps_buffer_free(&encrypted);
 	return status;
 }
 
 int
-ps_etcd_store_read(struct ps_etcd_store *deposit, struct ps_buffer *state, struct ps_error *err)
+ps_etcd_store_read(struct ps_etcd_store *store, struct ps_buffer *state, struct ps_error *err)
 {
 	struct ps_buffer head = { 0 };
-	int found = ps_etcd_get(deposit->term->etcd, STATE_NAME, &head, &deposit->revision, err);
+	int found = ps_etcd_get(store->term->etcd, STATE_NAME, &head, &store->revision, err);
 
 	if (found > 0 && state)
-		found = unpack(deposit, &head, state, err);
+		found = unpack(store, &head, state, err);
 	ps_buffer_free(&head);
 	return found;
 }
@@ -127,10 +126,10 @@ ps_etcd_store_read(struct ps_etcd_store *deposit, struct ps_buffer *state, struc
 /* The second guard stops a write of our own that was given up for lost and arrives late.  If such a
  * one has arrived in time, its repeat fails too, and the next term reads what is there. */
 static int
-put_as_leader(const struct ps_etcd_store *d, struct ps_etcd_put put, int64_t *revision,
+put_as_leader(const struct ps_etcd_store *store, struct ps_etcd_put put, int64_t *revision,
               struct ps_error *err)
 {
-	struct ps_term *term = d->term;
+	struct ps_term *term = store->term;
 	int64_t deadline_us = ps_now_us() + term->seconds * PS_SECOND;
 	struct ps_error last;
 	int status;
@@ -138,7 +137,7 @@ put_as_leader(const struct ps_etcd_store *d, struct ps_etcd_put put, int64_t *re
 	put.guards[0].name = PS_LEADER_NAME;
 	put.guards[0].revision = term->revision;
 	put.guards[1].name = STATE_NAME;
-	put.guards[1].revision = d->revision;
+	put.guards[1].revision = store->revision;
 	while ((status = ps_etcd_put(term->etcd, &put, revision, &last)) == PS_AGAIN &&
 	       ps_term_is_valid(term) && ps_now_us() < deadline_us)
 		poll(NULL, 0, PAUSE_MS);
@@ -160,10 +159,10 @@ piece_of(struct ps_bytes whole, uint32_t number)
 }
 
 static int
-put_whole(struct ps_etcd_store *d, struct ps_bytes whole, struct ps_error *err)
+write_pieces(struct ps_etcd_store *store, struct ps_bytes whole, struct ps_error *err)
 {
 	uint32_t pieces = (uint32_t)((whole.size + PIECE_SIZE - 1) / PIECE_SIZE);
-	struct name first = piece_name(d->revision, 0);
+	struct name first = piece_name(store->revision, 0);
 	struct ps_etcd_put last = { .name = STATE_NAME,
 		                    .drop_from = PIECES,
 		                    .drop_to = first.text };
@@ -172,35 +171,36 @@ put_whole(struct ps_etcd_store *d, struct ps_bytes whole, struct ps_error *err)
 	int result;
 
 	for (uint32_t i = 1; i < pieces; i++) {
-		struct name name = piece_name(d->revision, i);
+		struct name name = piece_name(store->revision, i);
 		struct ps_etcd_put put = { .name = name.text, .value = piece_of(whole, i) };
 
-		if (put_as_leader(d, put, &revision, err) < 0)
+		if (put_as_leader(store, put, &revision, err) < 0)
 			return -1;
 	}
 	ps_envelope_begin(&seal, &head);
-	ps_put_u8(&head, d->secret != NULL);
-	ps_put_u64(&head, (uint64_t)d->revision);
+	ps_put_u8(&head, store->secret != NULL);
+	ps_put_u64(&head, (uint64_t)store->revision);
 	ps_put_u32(&head, pieces);
 	ps_put(&head, whole.data, piece_of(whole, 0).size);
 	ps_envelope_end(&head);
 	last.value = ps_buffer_bytes(&head);
-	result = head.failed ? ps_fail_memory(err) : put_as_leader(d, last, &d->revision, err);
+	result =
+	    head.failed ? ps_fail_memory(err) : put_as_leader(store, last, &store->revision, err);
 	ps_buffer_free(&head);
 	return result;
 }
 
 int
-ps_etcd_store_write(struct ps_etcd_store *deposit, struct ps_bytes state, struct ps_error *err)
+ps_etcd_store_write(struct ps_etcd_store *store, struct ps_bytes state, struct ps_error *err)
 {
-	struct ps_buffer sealed = { 0 };
+	struct ps_buffer encrypted = { 0 };
 	int result;
 
-	if (!deposit->secret)
-		return put_whole(deposit, state, err);
-	hide(deposit->secret, state, &sealed);
-	result =
-	    sealed.failed ? ps_fail_memory(err) : put_whole(deposit, ps_buffer_bytes(&sealed), err);
-	ps_buffer_free(&sealed);
+	if (!store->secret)
+		return write_pieces(store, state, err);
+	encrypt_state(store->secret, state, &encrypted);
+	result = encrypted.failed ? ps_fail_memory(err)
+	                          : write_pieces(store, ps_buffer_bytes(&encrypted), err);
+	ps_buffer_free(&encrypted);
 	return result;
 }

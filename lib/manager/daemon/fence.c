@@ -105,14 +105,14 @@ ps_fence_write(const struct ps_fence *fence, const char *path, struct ps_bytes d
 void
 ps_fence_prune(const struct ps_fence *fence, const char *folder, ps_keep_fn *keep, void *context)
 {
-	struct path doomed = join(fence->folder, "old");
+	struct path trash = join(fence->folder, "old");
 	DIR *listing = fence->folder[0] ? opendir(folder) : NULL;
 
 	if (!listing)
 		return;
 	for (struct dirent *entry; (entry = readdir(listing));)
 		if (!keep(context, entry->d_name) &&
-		    renameat(dirfd(listing), entry->d_name, AT_FDCWD, doomed.text) == 0)
-			unlink(doomed.text);
+		    renameat(dirfd(listing), entry->d_name, AT_FDCWD, trash.text) == 0)
+			unlink(trash.text);
 	closedir(listing);
 }

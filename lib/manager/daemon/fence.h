@@ -19,7 +19,7 @@ struct ps_fence {
 int ps_fence_create(struct ps_fence *fence, const char *state, int64_t term, struct ps_error *err);
 void ps_fence_remove(struct ps_fence *fence);
 
-/* As those of a struct ps_disk.  They change nothing unless the fence is raised. */
+/* As those of a struct ps_disk.  They change nothing unless the fence was created. */
 int ps_fence_write(const struct ps_fence *fence, const char *path, struct ps_bytes data,
                    struct ps_error *err);
 void ps_fence_prune(const struct ps_fence *fence, const char *folder, ps_keep_fn *keep,

@@ -17,15 +17,15 @@ enum {
 	SHARD_SUFFIX = 8 /* a shard's socket is the manager's, a dot and a pid */
 };
 
-/* What a manager holds that is its cluster's only one. */
-struct alone {
+/* A manager without standbys. */
+struct standalone {
 	char state_file[PATH_MAX + 16];
 	char socket_folder[64]; /* if the state directory's path will not do for a socket's */
 };
 
 /* The name depends on the state directory alone, so that a restart listens where it did. */
 static int
-make_socket_folder(const struct ps_server *s, struct alone *a, struct ps_error *err)
+make_socket_folder(const struct ps_server *s, struct standalone *a, struct ps_error *err)
 {
 	char suffix[24];
 
@@ -35,7 +35,7 @@ make_socket_folder(const struct ps_server *s, struct alone *a, struct ps_error *
 
 /* In an address "?" starts the key, and a line break ends it. */
 static int
-usual_address(struct ps_server *s, struct alone *a, struct ps_error *err)
+default_address(struct ps_server *s, struct standalone *a, struct ps_error *err)
 {
 	bool fits = strlen(s->state) + strlen(SOCKET_NAME) + SHARD_SUFFIX <= PS_MAX_SOCKET_PATH &&
 	            !strpbrk(s->state, "?\r\n");
@@ -47,20 +47,20 @@ usual_address(struct ps_server *s, struct alone *a, struct ps_error *err)
 	return 0;
 }
 
-/* Settle the key and what --listen says, before anything in the state is touched. */
+/* Choose the key and the address, before anything in the state is touched. */
 static int
-settle_access(struct ps_server *s, struct ps_error *err)
+choose_key_and_address(struct ps_server *s, struct ps_error *err)
 {
 	const struct ps_manager_options *options = s->options;
 	struct ps_error none;
 	const char *key;
 
 	if (options->fresh || !s->state[0] ||
-	    ps_address_of_cluster(s->state, 0, &s->before, &none) < 0)
-		s->before = (struct ps_full_address){ 0 };
-	s->had_key = s->before.key[0];
-	if ((key = strrchr(s->before.key, '/')) && strcmp(key, PS_LOOPBACK_KEY) == 0)
-		s->before.key[0] = '\0'; /* it goes with the address, and with the directory */
+	    ps_address_of_cluster(s->state, 0, &s->previous, &none) < 0)
+		s->previous = (struct ps_full_address){ 0 };
+	s->had_key = s->previous.key[0];
+	if ((key = strrchr(s->previous.key, '/')) && strcmp(key, PS_LOOPBACK_KEY) == 0)
+		s->previous.key[0] = '\0'; /* it goes with the address, and with the directory */
 	if (options->listen && (ps_address_split(options->listen, &s->listen, err) < 0 ||
 	                        ps_address_resolve(s->listen.place, s->address, err) < 0))
 		return -1;
@@ -68,7 +68,7 @@ settle_access(struct ps_server *s, struct ps_error *err)
 	if (options->key)
 		key = options->key;
 	else if (!*key && !options->insecure)
-		key = s->before.key;
+		key = s->previous.key;
 	if (*key && ps_server_use_key(s, key, err) < 0)
 		return -1;
 	return options->listen ? ps_contact_may_listen(&s->contact, s->address, err) : 0;
@@ -78,53 +78,53 @@ settle_access(struct ps_server *s, struct ps_error *err)
 static void
 return_to_old_address(struct ps_server *s)
 {
-	char before[PS_ADDRESS_SIZE];
+	char previous[PS_ADDRESS_SIZE];
 	struct ps_error none;
 
-	if (ps_address_resolve(s->before.place, before, &none) < 0)
+	if (ps_address_resolve(s->previous.place, previous, &none) < 0)
 		return;
 	if (!s->options->listen) {
-		PS_SET_TEXT(s->address, before);
-	} else if (ps_address_any_port(s->address) && !ps_address_path(before)) {
+		PS_SET_TEXT(s->address, previous);
+	} else if (ps_address_any_port(s->address) && !ps_address_path(previous)) {
 		char *port = strrchr(s->address, ':');
 
 		ps_copy_text(port, sizeof s->address - (size_t)(port - s->address),
-		             strrchr(before, ':'));
+		             strrchr(previous, ':'));
 	}
 }
 
 static int
-start_alone(struct ps_server *s, struct alone *a, struct ps_error *err)
+start_standalone(struct ps_server *s, struct standalone *a, struct ps_error *err)
 {
 	struct ps_manager_config config = ps_server_config(s);
-	bool goes_on;
+	bool is_restart;
 
 	snprintf(a->state_file, sizeof a->state_file, "%s/manager.state", s->state);
 	config.state_file = a->state_file;
 	if (ps_sockets_open(&s->net, &s->contact, err) < 0 ||
 	    ps_manager_new(&s->manager, s->net, &config, err) < 0 ||
-	    (!s->options->listen && usual_address(s, a, err) < 0))
+	    (!s->options->listen && default_address(s, a, err) < 0))
 		return -1;
-	goes_on = ps_manager_view(s->manager)->cluster != config.cluster;
-	if (goes_on)
+	is_restart = ps_manager_view(s->manager)->cluster != config.cluster;
+	if (is_restart)
 		return_to_old_address(s);
 	if (ps_server_listen(s, err) < 0)
 		return -1;
-	if (goes_on && s->has_loopback_key && !s->had_key)
+	if (is_restart && s->has_loopback_key && !s->had_key)
 		s->options->notice("the cluster now has a key; to let in members that were started "
 		                   "without, give --insecure");
 	return ps_server_announce(s, s->address, err);
 }
 
 static int
-serve_alone(struct ps_server *s, struct ps_error *err)
+serve_standalone(struct ps_server *s, struct ps_error *err)
 {
-	struct alone a = { 0 };
+	struct standalone a = { 0 };
 	int lock = ps_state_dir_lock(s->options->state, s->state, err), result = -1;
 
 	if (lock < 0)
 		return -1;
-	if (settle_access(s, err) == 0 && start_alone(s, &a, err) == 0)
+	if (choose_key_and_address(s, err) == 0 && start_standalone(s, &a, err) == 0)
 		result = ps_server_run(s, NULL, err);
 	ps_server_stop(s);
 	if (a.socket_folder[0])
@@ -134,13 +134,13 @@ serve_alone(struct ps_server *s, struct ps_error *err)
 }
 
 static int
-serve_in_turns(struct ps_server *s, struct ps_error *err)
+serve_with_etcd(struct ps_server *s, struct ps_error *err)
 {
 	int result = -1;
 
 	if (ps_address_split(s->options->cluster, &s->cluster, err) == 0 &&
 	    (!s->options->state || ps_state_dir_make(s->options->state, s->state, err) == 0) &&
-	    settle_access(s, err) == 0)
+	    choose_key_and_address(s, err) == 0)
 		result = ps_server_run_with_etcd(s, err);
 	ps_server_stop(s);
 	return result;
@@ -150,7 +150,7 @@ int
 ps_manager_serve(const struct ps_manager_options *options, struct ps_error *err)
 {
 	struct ps_server s = { .options = options, .contact.insecure = options->insecure };
-	int result = options->cluster ? serve_in_turns(&s, err) : serve_alone(&s, err);
+	int result = options->cluster ? serve_with_etcd(&s, err) : serve_standalone(&s, err);
 
 	ps_contact_close(&s.contact);
 	return result;

@@ -6,11 +6,11 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "manager/shape.h"
+#include "manager/manager.h"
 
 struct ps_manager_options {
 	const char *cluster; /* an address in etcd, or NULL */
-	unsigned lease;      /* there: its seconds, or 0 for the usual */
+	unsigned lease;      /* there: its seconds, or 0 for the default */
 	const char *state;   /* may be NULL with etcd */
 	const char *listen;  /* NULL: as before, or else a socket in the state directory */
 	const char *key;     /* NULL: the one that cluster or listen names, or else as before */

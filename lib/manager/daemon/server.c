@@ -33,7 +33,8 @@ ps_server_use_key(struct ps_server *s, const char *key, struct ps_error *err)
 	snprintf(path, sizeof path, "%s%s%s", here, *here ? "/" : "", key);
 	if (strpbrk(path, "\r\n"))
 		return ps_fail_usage(err, "key file %s: an address cannot hold a line break", path);
-	if (strcmp(path, s->before.key) != 0 && ps_secret_make(path, !s->options->scratch, err) < 0)
+	if (strcmp(path, s->previous.key) != 0 &&
+	    ps_secret_make(path, !s->options->scratch, err) < 0)
 		return -1;
 	return ps_contact_use_key(&s->contact, path, 0, err);
 }

@@ -1,4 +1,5 @@
-/* What the two ways of serving share: alone on a state directory, and in turns through etcd. */
+/* What the two ways of serving share: alone on a state directory, and with standbys through etcd.
+ */
 #ifndef PS_MANAGER_DAEMON_SERVER_H
 #define PS_MANAGER_DAEMON_SERVER_H
 
@@ -10,8 +11,8 @@
 
 struct ps_server {
 	const struct ps_manager_options *options;
-	char state[PATH_MAX];                           /* or "" */
-	struct ps_full_address cluster, listen, before; /* each may be empty */
+	char state[PATH_MAX];                             /* or "" */
+	struct ps_full_address cluster, listen, previous; /* each may be empty */
 	char address[PS_ADDRESS_SIZE];
 	struct ps_contact contact;
 	bool had_key, has_loopback_key, is_listening;

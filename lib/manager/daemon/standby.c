@@ -4,7 +4,6 @@
 
 #include "base/time.h"
 #include "base/util.h"
-#include "manager/core.h"
 #include "manager/daemon/etcd-store.h"
 #include "manager/daemon/fence.h"
 #include "manager/daemon/server.h"
@@ -14,15 +13,15 @@
 #define LAPSE_US (2 * PS_SECOND) /* that etcd may take beyond a lease's time to end it */
 
 enum {
-	LOOK_MS = 200,
-	USUAL_LEASE_S = 3
+	POLL_MS = 200,
+	DEFAULT_LEASE_S = 3
 };
 
 struct standby {
 	struct ps_disk disk; /* the core's: its state is in etcd, its checkpoints behind a fence */
 	struct ps_server *server;
 	struct ps_term term;
-	struct ps_etcd_store deposit;
+	struct ps_etcd_store store;
 	struct ps_fence fence;
 	struct ps_buffer state; /* as it was when the term began; empty for none */
 	char listen[PS_ADDRESS_SIZE];
@@ -33,11 +32,11 @@ static int
 write_file(struct ps_disk *disk, const char *path, struct ps_bytes data, bool sync,
            struct ps_error *err)
 {
-	struct standby *b = (struct standby *)disk;
+	struct standby *standby = (struct standby *)disk;
 
 	(void)sync;
-	return ps_is_etcd(path) ? ps_etcd_store_write(&b->deposit, data, err)
-	                        : ps_fence_write(&b->fence, path, data, err);
+	return ps_is_etcd(path) ? ps_etcd_store_write(&standby->store, data, err)
+	                        : ps_fence_write(&standby->fence, path, data, err);
 }
 
 static int
@@ -58,55 +57,56 @@ prune_folder(struct ps_disk *disk, const char *folder, ps_keep_fn *keep, void *c
 }
 
 static void
-notice(const struct standby *b, const char *what, const char *detail)
+notice(const struct standby *standby, const char *what, const char *detail)
 {
 	char line[sizeof(struct ps_error) + 64];
 
 	snprintf(line, sizeof line, "%s%s", what, detail);
-	b->server->options->notice(line);
+	standby->server->options->notice(line);
 }
 
 static int
-read_state(struct standby *b, struct ps_error *err)
+read_state(struct standby *standby, struct ps_error *err)
 {
-	ps_buffer_clear(&b->state);
-	return ps_etcd_store_read(&b->deposit, b->fresh ? NULL : &b->state, err);
+	ps_buffer_clear(&standby->state);
+	return ps_etcd_store_read(&standby->store, standby->fresh ? NULL : &standby->state, err);
 }
 
 /* A wrong address or key should show now, and not when the leader fails. */
 static int
-try_etcd(struct standby *b, struct ps_error *err)
+try_etcd(struct standby *standby, struct ps_error *err)
 {
 	int64_t timeout_us, started_us = ps_now_us();
 	int status;
 
 	if (ps_start_timeout(START_US, &timeout_us, err) < 0)
 		return -1;
-	while ((status = read_state(b, err)) == PS_AGAIN && ps_now_us() - started_us < timeout_us) {
-		if (*b->server->options->quit)
+	while ((status = read_state(standby, err)) == PS_AGAIN &&
+	       ps_now_us() - started_us < timeout_us) {
+		if (*standby->server->options->quit)
 			return 0;
-		poll(NULL, 0, LOOK_MS);
+		poll(NULL, 0, POLL_MS);
 	}
 	return status < 0 ? -1 : 0;
 }
 
 static int
-announce_once(struct standby *b, struct ps_error *err)
+announce_once(struct standby *standby, struct ps_error *err)
 {
-	if (b->announced)
+	if (standby->announced)
 		return 0;
-	b->announced = true;
-	return ps_server_announce(b->server, b->term.cluster, err);
+	standby->announced = true;
+	return ps_server_announce(standby->server, standby->term.cluster, err);
 }
 
 /* Return as ps_term_begin does. */
 static int
-try_to_lead(struct standby *b, struct ps_error *err)
+try_to_lead(struct standby *standby, struct ps_error *err)
 {
-	int status = ps_term_begin(&b->term, b->server->address, err);
+	int status = ps_term_begin(&standby->term, standby->server->address, err);
 
-	if (status <= 0 || (status = read_state(b, err)) < 0) {
-		ps_term_end(&b->term);
+	if (status <= 0 || (status = read_state(standby, err)) < 0) {
+		ps_term_end(&standby->term);
 		return status;
 	}
 	return 1;
@@ -114,25 +114,26 @@ try_to_lead(struct standby *b, struct ps_error *err)
 
 /* Return 1 to lead, or 0 when told to quit. */
 static int
-stand_by(struct standby *b, struct ps_error *err)
+stand_by(struct standby *standby, struct ps_error *err)
 {
-	int64_t lapsed_us = ps_now_us() + b->term.seconds * PS_SECOND + LAPSE_US;
+	int64_t lapsed_us = ps_now_us() + standby->term.seconds * PS_SECOND + LAPSE_US;
 
-	for (int before = 1; !*b->server->options->quit; poll(NULL, 0, LOOK_MS)) {
-		int status = try_to_lead(b, err);
+	for (int before = 1; !*standby->server->options->quit; poll(NULL, 0, POLL_MS)) {
+		int status = try_to_lead(standby, err);
 
 		if (status > 0 || status == -1)
 			return status;
-		if (b->fresh && ps_now_us() < lapsed_us)
+		if (standby->fresh && ps_now_us() < lapsed_us)
 			continue;
-		if (b->fresh)
+		if (standby->fresh)
 			return status ? -1
 			              : ps_fail(err, "%s is in use by another manager",
-			                        b->term.cluster);
+			                        standby->term.cluster);
 		if (status != before)
-			notice(b, status ? "waiting: " : "standing by", status ? err->text : "");
+			notice(standby, status ? "waiting: " : "standing by",
+			       status ? err->text : "");
 		before = status;
-		if (status == 0 && announce_once(b, err) < 0)
+		if (status == 0 && announce_once(standby, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -140,94 +141,94 @@ stand_by(struct standby *b, struct ps_error *err)
 
 /* Return 1 if the term has ended before the cluster. */
 static int
-lead(struct standby *b, struct ps_error *err)
+lead(struct standby *standby, struct ps_error *err)
 {
-	struct ps_server *s = b->server;
+	struct ps_server *s = standby->server;
 	struct ps_manager_config config = ps_server_config(s);
 	const char *state;
 
-	if (b->announced && ps_manager_state_is_closed(&b->state))
+	if (standby->announced && ps_manager_state_is_closed(&standby->state))
 		return 0;
-	config.state_file = b->term.cluster;
-	config.fresh = b->fresh;
-	config.disk = &b->disk;
+	config.state_file = standby->term.cluster;
+	config.fresh = standby->fresh;
+	config.disk = &standby->disk;
 	if (ps_manager_new(&s->manager, s->net, &config, err) < 0)
 		return -1;
-	b->fresh = false;
+	standby->fresh = false;
 	state = ps_manager_view(s->manager)->state;
-	if (*state && ps_fence_create(&b->fence, state, b->term.revision, err) < 0)
-		notice(b, "checkpoints will fail: ", err->text);
-	/* The write shows that no successor came while the fence was being raised. */
+	if (*state && ps_fence_create(&standby->fence, state, standby->term.revision, err) < 0)
+		notice(standby, "checkpoints will fail: ", err->text);
+	/* The write shows that no successor came while the fence was being made. */
 	if (ps_manager_save(s->manager, err) < 0)
 		return -1;
-	if (b->announced)
-		notice(b, "leading, at ", s->address);
-	if (announce_once(b, err) < 0 || ps_server_run(s, &b->term, err) < 0)
+	if (standby->announced)
+		notice(standby, "leading, at ", s->address);
+	if (announce_once(standby, err) < 0 || ps_server_run(s, &standby->term, err) < 0)
 		return -1;
 	return !*s->options->quit && !ps_manager_view(s->manager)->closing;
 }
 
-/* Each term has a new socket, so that nothing said to one reaches the next.  Return as lead does.
- */
+/* Each term has a new socket, so that no request to one reaches the next.  Return as lead does. */
 static int
-take_turn(struct standby *b, struct ps_error *err)
+serve_one_term(struct standby *standby, struct ps_error *err)
 {
-	struct ps_server *s = b->server;
+	struct ps_server *s = standby->server;
 	int result;
 
-	PS_SET_TEXT(s->address, b->listen);
+	PS_SET_TEXT(s->address, standby->listen);
 	if (ps_sockets_open(&s->net, &s->contact, err) < 0 || ps_server_listen(s, err) < 0)
 		return -1;
-	if ((result = stand_by(b, err)) <= 0)
+	if ((result = stand_by(standby, err)) <= 0)
 		return result;
-	result = lead(b, err);
-	if (result < 0 && !ps_term_is_valid(&b->term))
+	result = lead(standby, err);
+	if (result < 0 && !ps_term_is_valid(&standby->term))
 		result = 1;
 	if (result > 0)
-		notice(b, "no longer leading: its lease has ended", "");
+		notice(standby, "no longer leading: its lease has ended", "");
 	ps_server_stop(s);
-	ps_fence_remove(&b->fence);
-	ps_term_end(&b->term);
+	ps_fence_remove(&standby->fence);
+	ps_term_end(&standby->term);
 	return result;
 }
 
 static int
-choose_address(struct standby *b, struct ps_error *err)
+choose_address(struct standby *standby, struct ps_error *err)
 {
-	const struct ps_server *s = b->server;
+	const struct ps_server *s = standby->server;
 
 	if (!s->options->listen)
-		return ps_address_towards(ps_etcd_member(b->term.etcd), b->listen, err);
+		return ps_address_towards(ps_etcd_member(standby->term.etcd), standby->listen, err);
 	if (ps_address_path(s->address))
 		return ps_fail_usage(err, "--listen %s: a cluster in etcd listens on TCP",
 		                     s->address);
-	PS_SET_TEXT(b->listen, s->address);
+	PS_SET_TEXT(standby->listen, s->address);
 	return 0;
 }
 
 int
 ps_server_run_with_etcd(struct ps_server *s, struct ps_error *err)
 {
-	struct standby b = {
+	struct standby standby = {
 		.disk = { .write = write_file,
 		          .sync = ps_local_disk()->sync,
 		          .read = read_file,
 		          .prune = prune_folder },
 		.server = s,
 		.term = { .cluster = s->cluster.place,
-		          .seconds = s->options->lease ? s->options->lease : USUAL_LEASE_S },
-		.deposit = { .term = &b.term,
-		             .secret = s->contact.has_key ? &s->contact.secret : NULL },
+		          .seconds = s->options->lease ? s->options->lease : DEFAULT_LEASE_S },
+		.store = { .term = &standby.term,
+		           .secret = s->contact.has_key ? &s->contact.secret : NULL },
 		.fresh = s->options->fresh,
 	};
 	int result = -1;
 
-	if (ps_etcd_open(&b.term.etcd, b.term.cluster, b.term.seconds * 2 / 3, NULL, err) == 0 &&
-	    try_etcd(&b, err) == 0 && choose_address(&b, err) == 0)
+	if (ps_etcd_open(&standby.term.etcd, standby.term.cluster, standby.term.seconds * 2 / 3,
+	                 NULL, err) == 0 &&
+	    try_etcd(&standby, err) == 0 && choose_address(&standby, err) == 0)
 		do
-			result = take_turn(&b, err);
+			result = serve_one_term(&standby, err);
 		while (result > 0);
-	ps_etcd_free(b.term.etcd);
-	ps_buffer_free(&b.state);
+	ps_etcd_free(standby.term.etcd);
+	ps_buffer_free(&standby.state);
 	return result;
 }

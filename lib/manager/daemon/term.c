@@ -5,18 +5,18 @@
 #include "wire/transport/leader.h"
 
 enum {
-	RENEWALS_A_LEASE = 6
+	RENEWALS_PER_LEASE = 6
 };
 
 static void *
 renew(void *argument)
 {
 	struct ps_term *t = argument;
-	int64_t pause_us = t->seconds * PS_SECOND / RENEWALS_A_LEASE;
+	int64_t pause_us = t->seconds * PS_SECOND / RENEWALS_PER_LEASE;
 	struct ps_error ignored;
 
 	while (!ps_cancel_wait(&t->cancel, -1, ps_now_us() + pause_us)) {
-		int64_t asked_us = ps_now_us(), before_us = t->sure_until_us;
+		int64_t asked_us = ps_now_us(), before_us = t->valid_until_us;
 		int renewed =
 		    asked_us < before_us ? ps_etcd_renew(t->renewer, t->lease, &ignored) : 0;
 
@@ -25,7 +25,7 @@ renew(void *argument)
 			break;
 		}
 		if (renewed > 0) /* unless it was lost meanwhile */
-			atomic_compare_exchange_strong(&t->sure_until_us, &before_us,
+			atomic_compare_exchange_strong(&t->valid_until_us, &before_us,
 			                               asked_us + t->seconds * PS_SECOND);
 	}
 	return NULL;
@@ -53,7 +53,7 @@ campaign(struct ps_term *t, const char *address, struct ps_error *err)
 		                   .value = ps_bytes_of(address, strlen(address)) };
 	int status;
 
-	t->sure_until_us = ps_now_us() + t->seconds * PS_SECOND;
+	t->valid_until_us = ps_now_us() + t->seconds * PS_SECOND;
 	if ((status = ps_etcd_grant(t->etcd, t->seconds, &t->lease, err)) < 0)
 		return status;
 	put.lease = t->lease;
@@ -80,13 +80,13 @@ ps_term_begin(struct ps_term *term, const char *address, struct ps_error *err)
 bool
 ps_term_is_valid(const struct ps_term *term)
 {
-	return ps_now_us() < term->sure_until_us;
+	return ps_now_us() < term->valid_until_us;
 }
 
 void
 ps_term_invalidate(struct ps_term *term)
 {
-	term->sure_until_us = 0;
+	term->valid_until_us = 0;
 }
 
 void

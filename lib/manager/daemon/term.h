@@ -13,7 +13,7 @@ struct ps_term {
 
 	int64_t lease;
 	int64_t revision; /* at which it began, so a later term's is greater */
-	_Atomic int64_t sure_until_us;
+	_Atomic int64_t valid_until_us;
 	struct ps_etcd *renewer;
 	struct ps_cancel cancel;
 	pthread_t thread;
