@@ -8,7 +8,7 @@ caught() {
 		# What the shards do with nonsense is not the point here, so a crash or a loop does not count.
 		ASAN_OPTIONS='' UBSAN_OPTIONS='' TSAN_OPTIONS='' \
 			prlimit --cpu=3 "simulate-without-$1" $from $((from + 9)) >/dev/null 2>first || true
-		seed=$(sed -nE 's/^seed ([0-9]+): .*(expected from|have counted|computed plainly).*/\1/p' first)
+		seed=$(sed -nE 's/^seed ([0-9]+): .*(expected from|have counted|computed plainly|an assertion fails).*/\1/p' first)
 	done
 	run -1 "simulate-without-$1" "$seed"
 	[ "$output" = "$(<first)" ]

@@ -2,7 +2,7 @@
 #ifndef FUZZ_STAGE_H
 #define FUZZ_STAGE_H
 
-#include "../sim/world.h"
+#include "../sim/sim.h"
 #include "fuzz.h"
 
 /* What is spoiled: the messages that reach one kind of node, or one kind of file. */

@@ -2,11 +2,11 @@
  * seen acknowledged when it began, and none twice. */
 #include <inttypes.h>
 
-#include "world.h"
+#include "sim.h"
 
 enum {
 	KEYS = 12,
-	MOST_ROUNDS = 400
+	MAX_ROUNDS = 400
 };
 
 static uint64_t acknowledged[KEYS], issued[KEYS];
@@ -39,7 +39,7 @@ check_read(struct ps_client *client, int table, uint64_t first, uint64_t last, s
 			violation("counter %" PRIu64 " reads %g; expected from %" PRIu64
 			          " to %" PRIu64,
 			          key, values[key], least[key], issued[key]);
-	world.happenings[READ_CHECKED]++;
+	sim.counts[READ_CHECKED]++;
 	return 0;
 }
 
@@ -72,7 +72,7 @@ adder_run(void *process)
 	struct ps_error error;
 	int table = ps_table_create(client, "sums", 1, "add", &error), result = table < 0 ? -1 : 0;
 
-	for (int round = 0; round < MOST_ROUNDS && result == 0 && !job_over; round++) {
+	for (int round = 0; round < MAX_ROUNDS && result == 0 && !job_over; round++) {
 		uint64_t first = draw(KEYS), last = first + draw(PS_MIN(KEYS - first, 3));
 
 		result = chance(0.5) ? add_some(client, table, &error)

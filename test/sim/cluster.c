@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "fiber.h"
 #include "shard/core.h"
-#include "world.h"
+#include "sim.h"
 
 #define START_US (60 * PS_SECOND)
 
@@ -14,17 +14,17 @@ new_process(enum role role, uint32_t rank)
 {
 	struct process *p = allocate(1, sizeof *p);
 
-	if (PS_RESERVE(world.processes, world.process_capacity, world.process_count + 1) < 0)
+	if (PS_RESERVE(sim.processes, sim.process_capacity, sim.process_count + 1) < 0)
 		must(NULL);
 	*p = (struct process){ .role = role,
-		               .index = (uint32_t)world.process_count,
+		               .index = (uint32_t)sim.process_count,
 		               .rank = rank,
 		               .token = 1 + draw(UINT64_MAX),
 		               .alive = true };
 	snprintf(p->address, sizeof p->address, role == MANAGER ? "manager-%u" : "shard-%u",
-	         role == MANAGER ? world.era : p->index);
+	         role == MANAGER ? sim.cluster_run : p->index);
 	net_attach(p);
-	return world.processes[world.process_count++] = p;
+	return sim.processes[sim.process_count++] = p;
 }
 
 struct process *
@@ -41,14 +41,14 @@ start_manager(const struct ps_cluster_shape *shape, bool fresh)
 
 	if (ps_manager_new(&p->manager, &p->net, &config, &error) < 0)
 		violation("the manager does not start: %s", error.text);
-	return world.manager = p;
+	return sim.manager = p;
 }
 
 struct process *
 start_shard(uint32_t id)
 {
 	struct process *p = new_process(SHARD, id);
-	struct ps_shard_config config = { .manager = world.manager->address,
+	struct ps_shard_config config = { .manager = sim.manager->address,
 		                          .address = p->address,
 		                          .token = p->token,
 		                          .host = p->index,
@@ -58,8 +58,8 @@ start_shard(uint32_t id)
 		                          .disk = &disk };
 
 	p->shard = must(ps_shard_new(&p->net, &config));
-	if (world.plan.cache_bytes)
-		p->shard->cache.limit = world.plan.cache_bytes;
+	if (sim.params.cache_bytes)
+		p->shard->cache.limit = sim.params.cache_bytes;
 	return p;
 }
 
@@ -73,21 +73,21 @@ start_client(enum role role, uint32_t rank, void (*run)(void *process))
 }
 
 static int64_t
-world_clock(void)
+sim_clock(void)
 {
-	return world.now_us;
+	return sim.now_us;
 }
 
 struct ps_client *
 connect_client(struct process *p)
 {
-	struct ps_client_config config = { .manager = world.manager->address,
+	struct ps_client_config config = { .manager = sim.manager->address,
 		                           .token = p->token,
 		                           .rank = p->role == WORKER ? p->rank : PS_NOBODY,
 		                           .pid = p->index,
 		                           .start_us = START_US,
-		                           .filters = world.plan.filters,
-		                           .clock = world_clock };
+		                           .filters = sim.params.filters,
+		                           .clock = sim_clock };
 
 	return must(ps_client_new(&p->net, &config));
 }
@@ -97,7 +97,7 @@ void
 kill_process(struct process *p)
 {
 	p->alive = false;
-	p->disturbed |= !p->draining;
+	p->faulted |= !p->draining;
 	if (p->fiber && fiber_resume(p->fiber))
 		violation("process %u waits though its net has failed", p->index);
 	ps_manager_free(p->manager);
@@ -113,8 +113,8 @@ count_alive(enum role role)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < world.process_count; i++)
-		count += world.processes[i]->alive && world.processes[i]->role == role;
+	for (size_t i = 0; i < sim.process_count; i++)
+		count += sim.processes[i]->alive && sim.processes[i]->role == role;
 	return count;
 }
 
@@ -125,19 +125,19 @@ cluster_start(const struct ps_cluster_shape *shape)
 	for (uint32_t id = 0; id < shape->shards; id++)
 		start_shard(id);
 	for (uint32_t rank = 0; rank < shape->workers; rank++)
-		start_client(WORKER, rank, learner_run);
+		start_client(WORKER, rank, worker_run);
 }
 
 void
 cluster_end(void)
 {
-	for (size_t i = 0; i < world.process_count; i++)
-		kill_process(world.processes[i]);
+	for (size_t i = 0; i < sim.process_count; i++)
+		kill_process(sim.processes[i]);
 	net_clear();
-	for (size_t i = 0; i < world.process_count; i++)
-		free(world.processes[i]);
-	free(world.processes);
-	world.processes = NULL;
-	world.process_count = world.process_capacity = 0;
-	world.era++;
+	for (size_t i = 0; i < sim.process_count; i++)
+		free(sim.processes[i]);
+	free(sim.processes);
+	sim.processes = NULL;
+	sim.process_count = sim.process_capacity = 0;
+	sim.cluster_run++;
 }

@@ -1,7 +1,7 @@
 /* The simulated disk, which all processes share.  A power cut ruins what was not synced. */
 #include <stdlib.h>
 
-#include "world.h"
+#include "sim.h"
 
 struct file {
 	struct file *next;

@@ -1,11 +1,11 @@
-/* The faults that strike a cluster and its job. */
+/* The faults that are injected into a cluster and its job. */
 #include "client/admin/control.h"
-#include "world.h"
+#include "sim.h"
 
 #define LONGEST_US (100 * PS_SECOND) /* beyond every time-out that there is */
 
 enum {
-	MOST_SHARDS = 7
+	MAX_SHARDS = 7
 };
 
 static struct process *
@@ -14,8 +14,8 @@ pick(enum role role)
 	struct process *chosen = NULL;
 	uint64_t seen = 0;
 
-	for (size_t i = 0; i < world.process_count; i++) {
-		struct process *p = world.processes[i];
+	for (size_t i = 0; i < sim.process_count; i++) {
+		struct process *p = sim.processes[i];
 
 		if (p->alive && p->role == role && !p->draining && draw(++seen) == 0)
 			chosen = p;
@@ -28,8 +28,8 @@ shards_staying(void)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < world.process_count; i++)
-		count += world.processes[i]->shard && !world.processes[i]->draining;
+	for (size_t i = 0; i < sim.process_count; i++)
+		count += sim.processes[i]->shard && !sim.processes[i]->draining;
 	return count;
 }
 
@@ -37,7 +37,7 @@ static void
 report_death(void *process)
 {
 	struct process *p = process;
-	const struct process *dead = world.processes[p->rank];
+	const struct process *dead = sim.processes[p->rank];
 	struct ps_client *client = connect_client(p);
 	struct ps_error ignored; /* silence tells the manager the same */
 	bool excused;
@@ -69,12 +69,13 @@ order_stop(void *process)
 }
 
 static bool
-strike_down(struct process *p)
+kill_and_report(struct process *p)
 {
 	if (!p)
 		return false;
 	trace("process %u is killed", p->index);
 	p->was_killed = true;
+	p->last_fault_until_us = PS_NEVER;
 	kill_process(p);
 	if (p->rank != PS_NOBODY && chance(0.5))
 		start_client(REPORTER, p->index, report_death);
@@ -85,44 +86,44 @@ static bool
 kill_shard(void)
 {
 	/* With no replicas it ends the job, so it is rare. */
-	if (shards_staying() < 2 || (world.plan.shape.replicas == 0 && chance(0.8)))
+	if (shards_staying() < 2 || (sim.params.shape.replicas == 0 && chance(0.8)))
 		return false;
-	return strike_down(pick(SHARD));
+	return kill_and_report(pick(SHARD));
 }
 
 static bool
 kill_worker(void)
 {
-	return strike_down(pick(chance(0.2) ? LOADER : WORKER));
+	return kill_and_report(pick(chance(0.2) ? LOADER : WORKER));
 }
 
 static int64_t
-draw_duration(int64_t usual_us, enum happening rarely)
+draw_duration(int64_t usual_us, enum counter rarely)
 {
 	if (!chance(0.06))
 		return (int64_t)draw((uint64_t)usual_us);
-	world.was_long_struck = true;
-	world.happenings[rarely]++;
+	sim.had_long_fault = true;
+	sim.counts[rarely]++;
 	return (int64_t)draw(chance(0.6) ? LONGEST_US / 5 : LONGEST_US);
 }
 
 static bool
 kill_manager(void)
 {
-	int64_t until_us = world.now_us + draw_duration(2 * PS_SECOND, LONG_ABSENCE);
+	int64_t until_us = sim.now_us + draw_duration(2 * PS_SECOND, LONG_ABSENCE);
 
-	kill_process(world.manager);
+	kill_process(sim.manager);
 	while (net_step(until_us))
 		continue;
-	retire_shards();
-	start_manager(&world.plan.shape, false);
+	reap_shards();
+	start_manager(&sim.params.shape, false);
 	return true;
 }
 
 static bool
 add_shard(void)
 {
-	return shards_staying() < PS_MAX(MOST_SHARDS, world.plan.shape.shards + 1) &&
+	return shards_staying() < PS_MAX(MAX_SHARDS, sim.params.shape.shards + 1) &&
 	       start_shard(PS_NOBODY);
 }
 
@@ -131,7 +132,7 @@ drain_shard(void)
 {
 	struct process *p = pick(SHARD);
 
-	if (shards_staying() < world.plan.shape.replicas + 2)
+	if (shards_staying() < sim.params.shape.replicas + 2)
 		return false;
 	trace("process %u drains", p->index);
 	p->draining = true;
@@ -142,7 +143,7 @@ drain_shard(void)
 static bool
 add_worker(void)
 {
-	return !job_over && start_client(WORKER, PS_NOBODY, learner_run);
+	return !job_over && start_client(WORKER, PS_NOBODY, worker_run);
 }
 
 /* Around the time after which a member counts as silent, now and then as dead, or any time. */
@@ -152,13 +153,14 @@ pick_victim(int64_t *until_us)
 	static const enum role roles[] = { SHARD,  SHARD, SHARD,  WORKER,
 		                           WORKER, ADDER, LOADER, MANAGER };
 	struct process *p = pick(roles[draw(PS_COUNT(roles))]);
-	bool may_die = p && (p->seated || p->role == SHARD);
+	bool may_die = p && (p->joined || p->role == SHARD);
 
 	if (p) {
-		*until_us = world.now_us +
+		*until_us = sim.now_us +
 		            draw_duration((may_die && chance(0.2) ? 9 : 3) * PS_SECOND, LONG_PAUSE);
-		p->disturbed = true;
-		trace("process %u is struck until %.3f", p->index, (double)*until_us / PS_SECOND);
+		p->faulted = true;
+		p->last_fault_until_us = PS_MAX(p->last_fault_until_us, *until_us);
+		trace("process %u has a fault until %.3f", p->index, (double)*until_us / PS_SECOND);
 	}
 	return p;
 }
@@ -186,29 +188,32 @@ partition(void)
 	if (!p)
 		return false;
 	if (kind >= 3 && p->role == SHARD) {
-		p->outcast_until_us = until_us;
-		if ((companion = pick(chance(0.6) ? ADDER : WORKER)))
-			companion->outcast_until_us = until_us;
+		p->isolated_until_us = until_us;
+		if ((companion = pick(chance(0.6) ? ADDER : WORKER))) {
+			companion->isolated_until_us = until_us;
+			companion->last_fault_until_us =
+			    PS_MAX(companion->last_fault_until_us, until_us);
+		}
 		return true;
 	}
 	if (kind != 1)
-		p->deaf_until_us = until_us;
+		p->no_receive_until_us = until_us;
 	if (kind != 2)
-		p->mute_until_us = until_us;
+		p->no_send_until_us = until_us;
 	return true;
 }
 
 static bool
 stop_job(void)
 {
-	stop_ordered = !job_over && world.plan.checkpoint_steps && chance(0.3);
+	stop_ordered = !job_over && sim.params.checkpoint_steps && chance(0.3);
 	return stop_ordered && start_client(REPORTER, 0, order_stop);
 }
 
 static bool
 cut_power(void)
 {
-	return power_cut = world.plan.checkpoint_steps && chance(0.3);
+	return power_lost = sim.params.checkpoint_steps && chance(0.3);
 }
 
 void
@@ -226,11 +231,11 @@ inject_fault(void)
 		[JOB_STOPPED] = stop_job,
 		[ALL_KILLED] = cut_power,
 	};
-	enum happening kind;
+	enum counter kind;
 
 	do
 		kind = chance(0.2) ? PARTITIONED : draw(stop_ordered ? JOB_STOPPED : FAULT_KINDS);
 	while (!faults[kind]());
-	trace("fault: %s", happening_names[kind]);
-	world.happenings[kind]++;
+	trace("fault: %s", counter_names[kind]);
+	sim.counts[kind]++;
 }

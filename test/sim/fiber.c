@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <ucontext.h>
 
-#include "world.h"
+#include "sim.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/common_interface_defs.h>

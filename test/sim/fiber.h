@@ -1,4 +1,4 @@
-/* Coroutines, so that clients can block in their real calls while one thread runs the world. */
+/* Coroutines, so that clients can block in their real calls while one thread runs them all. */
 #ifndef SIM_FIBER_H
 #define SIM_FIBER_H
 

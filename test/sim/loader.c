@@ -2,7 +2,7 @@
  * its way.  The cluster must always have both from one load, and none older than was acknowledged.
  */
 #include "client/kv/tables.h"
-#include "world.h"
+#include "sim.h"
 
 enum {
 	KEYS = 8,
@@ -39,7 +39,7 @@ load(struct process *p, struct ps_client *client, struct ps_error *err)
 	if (ps_tables_publish_staged(client, ps_bytes_of(NULL, 0), err) < 0)
 		return -1;
 	acknowledged = issued;
-	world.happenings[TABLES_LOADED]++;
+	sim.counts[TABLES_LOADED]++;
 	return 0;
 }
 

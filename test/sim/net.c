@@ -4,8 +4,8 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "fiber.h"
+#include "sim.h"
 #include "wire/proto/message.h"
-#include "world.h"
 
 #define LONGEST_PAUSE_US (50 * PS_MILLISECOND)
 
@@ -19,7 +19,7 @@ struct line {
 /* A request, which is also its ticket, and then its reply. */
 struct packet {
 	struct packet *next;
-	struct process *asker, *server;
+	struct process *sender, *server;
 	struct line *line;
 	uint64_t serial;
 	bool is_reply;
@@ -87,9 +87,9 @@ free_packet(struct packet *packet)
 static int64_t
 latency_us(void)
 {
-	if (chance(world.plan.lateness))
+	if (chance(sim.params.delays))
 		return (int64_t)draw(chance(0.1) ? 3 * PS_SECOND : 100 * PS_MILLISECOND);
-	return world.plan.delay_us + 20 + (int64_t)draw(500);
+	return sim.params.delay_us + 20 + (int64_t)draw(500);
 }
 
 static bool
@@ -97,42 +97,41 @@ is_cut(const struct process *from, const struct process *to)
 {
 	const struct process *member = from->role == MANAGER ? to : from;
 
-	return from->mute_until_us > world.now_us || to->deaf_until_us > world.now_us ||
+	return from->no_send_until_us > sim.now_us || to->no_receive_until_us > sim.now_us ||
 	       ((from->role == MANAGER || to->role == MANAGER) &&
-	        member->outcast_until_us > world.now_us);
+	        member->isolated_until_us > sim.now_us);
 }
 
 static void
 transmit(struct packet *packet, struct process *from, struct process *to)
 {
-	struct traffic *traffic =
-	    packet->server->role == SHARD ? &world.to_shards : &world.to_manager;
+	struct traffic *traffic = packet->server->role == SHARD ? &sim.to_shards : &sim.to_manager;
 
 	traffic->messages += !packet->is_reply;
 	traffic->bytes += packet->message.size;
-	if (!from->alive || is_cut(from, to) || chance(world.plan.loss)) {
-		world.happenings[MESSAGE_LOST] += from->alive;
+	if (!from->alive || is_cut(from, to) || chance(sim.params.loss)) {
+		sim.counts[MESSAGE_LOST] += from->alive;
 		free_packet(packet);
 		return;
 	}
-	if (chance(world.plan.repeats)) {
-		struct packet *twin = allocate(1, sizeof *twin);
+	if (chance(sim.params.repeats)) {
+		struct packet *duplicate = allocate(1, sizeof *duplicate);
 
-		*twin = *packet;
-		twin->message = (struct ps_buffer){ 0 };
-		ps_buffer_set(&twin->message, packet->message.data, packet->message.size);
-		schedule(world.now_us + latency_us(), to, twin);
-		world.happenings[MESSAGE_REPEATED]++;
+		*duplicate = *packet;
+		duplicate->message = (struct ps_buffer){ 0 };
+		ps_buffer_set(&duplicate->message, packet->message.data, packet->message.size);
+		schedule(sim.now_us + latency_us(), to, duplicate);
+		sim.counts[MESSAGE_REPEATED]++;
 	}
-	schedule(world.now_us + latency_us(), to, packet);
+	schedule(sim.now_us + latency_us(), to, packet);
 }
 
-/* An address is "manager-ERA", or "shard-" and the index of its process. */
+/* An address is "manager-RUN", or "shard-" and the index of its process. */
 static struct process *
 resolve(const char *address)
 {
-	return address[0] == 'm' ? world.manager
-	                         : world.processes[strtoul(strchr(address, '-') + 1, NULL, 10)];
+	return address[0] == 'm' ? sim.manager
+	                         : sim.processes[strtoul(strchr(address, '-') + 1, NULL, 10)];
 }
 
 static void
@@ -147,13 +146,13 @@ send_request(struct ps_net *n, struct ps_link *link, struct ps_buffer *message)
 		net.lines = line;
 	}
 	line->serial = ++net.serials;
-	*packet = (struct packet){ .asker = (struct process *)n,
+	*packet = (struct packet){ .sender = (struct process *)n,
 		                   .server = resolve(link->address),
 		                   .line = line,
 		                   .serial = line->serial,
 		                   .message = *message };
 	*message = (struct ps_buffer){ 0 };
-	transmit(packet, packet->asker, packet->server);
+	transmit(packet, packet->sender, packet->server);
 }
 
 static uint8_t
@@ -177,12 +176,11 @@ send_reply(struct ps_net *n, void *ticket, struct ps_buffer *message)
 		free_packet(packet);
 		return;
 	}
-	world.happenings[LIST_MISSED] +=
-	    packet == net.filtered && type_of(message) == PS_REPLY_LATER;
+	sim.counts[LIST_MISSED] += packet == net.filtered && type_of(message) == PS_REPLY_LATER;
 	packet->is_reply = true;
 	packet->message = *message;
 	*message = (struct ps_buffer){ 0 };
-	transmit(packet, (struct process *)n, packet->asker);
+	transmit(packet, (struct process *)n, packet->sender);
 }
 
 static void
@@ -198,20 +196,21 @@ deliver(struct process *p, struct packet *packet)
 	struct ps_buffer message = packet->message;
 	struct line *line = packet->line;
 
-	world.digest = ps_position(world.digest + (uint64_t)world.now_us + message.size + p->index);
-	if (p->role == MANAGER && packet->asker->seated) {
-		world.unmanned_us = PS_MAX(world.unmanned_us, world.now_us - world.worker_heard_us);
-		world.worker_heard_us = world.now_us;
+	sim.digest = ps_position(sim.digest + (uint64_t)sim.now_us + message.size + p->index);
+	if (p->role == MANAGER && packet->sender->joined) {
+		sim.longest_worker_silence_us =
+		    PS_MAX(sim.longest_worker_silence_us, sim.now_us - sim.worker_heard_us);
+		sim.worker_heard_us = sim.now_us;
 	}
 	/* A newcomer that was killed for coming too late must not start the job again. */
-	if (job_over && !packet->asker->alive && type_of(&message) == PS_REQUEST_JOIN) {
+	if (job_over && !packet->sender->alive && type_of(&message) == PS_REQUEST_JOIN) {
 		free_packet(packet);
 		return;
 	}
 	if (!packet->is_reply) {
 		packet->message = (struct ps_buffer){ 0 };
 		net.filtered = type_of(&message) == PS_REQUEST_FILTERED ? packet : NULL;
-		world.happenings[REQUEST_FILTERED] += net.filtered != NULL;
+		sim.counts[REQUEST_FILTERED] += net.filtered != NULL;
 		ps_net_deliver_request(&p->net, packet, &message);
 		net.filtered = NULL;
 		return;
@@ -243,19 +242,19 @@ net_empty_inbox(struct process *p)
 void
 net_wake(struct process *p, int64_t at_us)
 {
-	at_us = PS_MAX(at_us, world.now_us + 1);
+	at_us = PS_MAX(at_us, sim.now_us + 1);
 	if (at_us != p->wake_us && at_us < PS_NEVER)
 		schedule(at_us, p, NULL);
 	p->wake_us = at_us;
 }
 
-/* Deliver, and return when the node wants its next tick, by the world's clock. */
+/* Deliver, and return when the node wants its next tick, by the simulation's clock. */
 static int64_t
 serve(struct process *p)
 {
 	int64_t next_us;
 
-	p->net.now_us = world.now_us - p->skipped_us;
+	p->net.now_us = sim.now_us - p->skipped_us;
 	while (p->inbox)
 		deliver(p, next_in_inbox(p));
 	next_us = p->net.node->on_tick(p->net.node);
@@ -266,11 +265,11 @@ static int
 turn(struct ps_net *n, int64_t timeout_us, struct ps_error *err)
 {
 	struct process *p = (struct process *)n;
-	bool had_mail = p->inbox != NULL;
+	bool had_packets = p->inbox != NULL;
 	int64_t next_us = p->alive ? serve(p) : 0;
 
-	if (p->alive && timeout_us > 0 && !had_mail) {
-		net_wake(p, PS_MIN(next_us, world.now_us + timeout_us));
+	if (p->alive && timeout_us > 0 && !had_packets) {
+		net_wake(p, PS_MIN(next_us, sim.now_us + timeout_us));
 		p->listening = true;
 		fiber_yield(p->fiber);
 		p->listening = false;
@@ -285,7 +284,7 @@ net_work(struct process *p, int64_t duration_us)
 {
 	if (!p->alive)
 		return;
-	net_wake(p, world.now_us + duration_us);
+	net_wake(p, sim.now_us + duration_us);
 	fiber_yield(p->fiber);
 }
 
@@ -295,9 +294,9 @@ net_attach(struct process *p)
 	p->net = (struct ps_net){
 		.send = send_request, .reply = send_reply, .hang_up = hang_up, .turn = turn
 	};
-	p->skipped_us = world.now_us;
+	p->skipped_us = sim.now_us;
 	p->inbox_end = &p->inbox;
-	net_wake(p, world.now_us + (int64_t)draw(5 * PS_MILLISECOND));
+	net_wake(p, sim.now_us + (int64_t)draw(5 * PS_MILLISECOND));
 }
 
 static void
@@ -316,7 +315,7 @@ static bool
 arrive(const struct event *event)
 {
 	struct process *p = event->process;
-	int64_t paused_us = world.now_us - p->skipped_us - p->net.now_us;
+	int64_t paused_us = sim.now_us - p->skipped_us - p->net.now_us;
 
 	if (!p->alive) {
 		free_packet(event->packet);
@@ -329,7 +328,7 @@ arrive(const struct event *event)
 	}
 	if (event->packet ? p->fiber && !p->listening : event->at_us != p->wake_us)
 		return false;
-	if (p->frozen_until_us > world.now_us) {
+	if (p->frozen_until_us > sim.now_us) {
 		net_wake(p, p->frozen_until_us);
 		return false;
 	}
@@ -345,13 +344,13 @@ net_step(int64_t until_us)
 	while (net.count > 0 && net.heap[0].at_us <= until_us) {
 		struct event event = take_earliest();
 
-		world.now_us = event.at_us;
+		sim.now_us = event.at_us;
 		if (arrive(&event)) {
 			run(event.process);
 			return event.process;
 		}
 	}
-	world.now_us = until_us;
+	sim.now_us = until_us;
 	return NULL;
 }
 

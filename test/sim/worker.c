@@ -9,11 +9,11 @@
 #include "base/hash.h"
 #include "client/core.h"
 #include "client/kv/tables.h"
-#include "world.h"
+#include "sim.h"
 
 enum {
-	COUNTERS = 3, /* for each lane */
-	WATCHED = 4,  /* lanes whose counters a lane reads, its own first */
+	LANE_COUNTERS = 3, /* for each lane */
+	WATCHED = 4,       /* lanes whose counters a lane reads, its own first */
 	WEIGHTS = 24,
 	TOUCHED = 6,   /* weights in a step */
 	KEY_LISTS = 4, /* of a lane, which come round again for the filters to cache */
@@ -21,8 +21,8 @@ enum {
 };
 
 struct keys {
-	uint64_t positions[COUNTERS * WATCHED];
-	float values[COUNTERS * WATCHED];
+	uint64_t positions[LANE_COUNTERS * WATCHED];
+	float values[LANE_COUNTERS * WATCHED];
 	size_t count;
 };
 
@@ -45,23 +45,23 @@ static uint64_t *sent; /* for each lane, how many of its steps anyone has begun 
 static uint64_t
 steps_in_pass(uint32_t lane)
 {
-	uint32_t most = world.plan.most_steps;
+	uint32_t most = sim.params.max_steps;
 
-	return most - ps_position(world.seed + lane) % (most / 2 + 1);
+	return most - ps_position(sim.seed + lane) % (most / 2 + 1);
 }
 
 static uint64_t
 steps_of(uint32_t lane)
 {
-	return steps_in_pass(lane) * world.plan.passes;
+	return steps_in_pass(lane) * sim.params.passes;
 }
 
 uint64_t
-learner_total_steps(void)
+workers_total_steps(void)
 {
 	uint64_t steps = 0;
 
-	for (uint32_t lane = 0; lane < world.plan.lanes; lane++)
+	for (uint32_t lane = 0; lane < sim.params.lanes; lane++)
 		steps += steps_of(lane);
 	return steps;
 }
@@ -69,7 +69,7 @@ learner_total_steps(void)
 static uint64_t
 clock_of(uint32_t lane, uint64_t step)
 {
-	if (world.plan.staleness > 0)
+	if (sim.params.staleness > 0)
 		return step;
 	return PS_PASS_CLOCK(step / steps_in_pass(lane)) + step % steps_in_pass(lane);
 }
@@ -79,7 +79,7 @@ steps_before(uint32_t lane, uint64_t clock)
 {
 	uint64_t pass = clock >> PS_PASS_SHIFT, within = clock - PS_PASS_CLOCK(pass);
 
-	if (world.plan.staleness > 0)
+	if (sim.params.staleness > 0)
 		return PS_MIN(clock, steps_of(lane));
 	return pass * steps_in_pass(lane) + PS_MIN(within, steps_in_pass(lane));
 }
@@ -104,14 +104,14 @@ static void
 choose_counters(struct keys *keys, uint32_t lane, uint32_t lanes)
 {
 	keys->count = 0;
-	for (uint32_t i = 0; i < lanes * COUNTERS; i++)
-		add_key(keys, (lane * COUNTERS + i) % (world.plan.lanes * COUNTERS));
+	for (uint32_t i = 0; i < lanes * LANE_COUNTERS; i++)
+		add_key(keys, (lane * LANE_COUNTERS + i) % (sim.params.lanes * LANE_COUNTERS));
 }
 
 static void
 choose_weights(struct keys *keys, uint32_t lane, uint64_t step)
 {
-	uint64_t random = world.seed + ((uint64_t)lane << 32) + step % KEY_LISTS;
+	uint64_t random = sim.seed + ((uint64_t)lane << 32) + step % KEY_LISTS;
 
 	keys->count = 0;
 	for (int i = 0; i < TOUCHED; i++)
@@ -122,16 +122,16 @@ static float
 gradient(uint32_t lane, uint64_t step, uint64_t position, float weight)
 {
 	return (float)(ps_position(position + lane * 1000003 + step) % 1000) / 700 -
-	       weight / (float)(2 * world.plan.lanes);
+	       weight / (float)(2 * sim.params.lanes);
 }
 
 static void
 check_counters(uint32_t reader, const struct lane *lane)
 {
-	uint64_t clock = lane->step.pull_clock, staleness = world.plan.staleness;
+	uint64_t clock = lane->step.pull_clock, staleness = sim.params.staleness;
 
 	for (size_t i = 0; i < lane->watched.count; i++) {
-		uint32_t owner = (uint32_t)(ps_key(lane->watched.positions[i]) / COUNTERS);
+		uint32_t owner = (uint32_t)(ps_key(lane->watched.positions[i]) / LANE_COUNTERS);
 		uint64_t least = steps_before(owner, clock - PS_MIN(clock, staleness));
 		uint64_t most = staleness ? sent[owner] : least;
 		double read = lane->watched.values[i];
@@ -144,7 +144,7 @@ check_counters(uint32_t reader, const struct lane *lane)
 			          "from %" PRIu64 " to %" PRIu64,
 			          clock, reader, read, owner, least, most);
 	}
-	world.happenings[READ_CHECKED]++;
+	sim.counts[READ_CHECKED]++;
 }
 
 static struct ps_access
@@ -167,7 +167,7 @@ add_push(struct worker *w, uint32_t number, struct lane *lane, struct ps_access 
 	lane->step.next_clock = clock_of(number, lane->next + 1);
 	lane->step.cursor.rows = lane->next + 1;
 	sent[number] = PS_MAX(sent[number], lane->next + 1);
-	net_work(w->process, (int64_t)draw((uint64_t)world.plan.step_us));
+	net_work(w->process, (int64_t)draw((uint64_t)sim.params.step_us));
 }
 
 static int
@@ -180,7 +180,7 @@ send_step(struct worker *w, uint32_t number, struct lane *lane, struct ps_error 
 	step->repeats = number % 3 == 0;
 	step->has_push = lane->pulled > lane->next;
 	/* Above staleness 0, some lanes pull one step ahead. */
-	if (world.plan.staleness > 0 && number % 2 && lane->pulled == lane->next + 1 &&
+	if (sim.params.staleness > 0 && number % 2 && lane->pulled == lane->next + 1 &&
 	    lane->pulled < steps_of(number))
 		step->has_push = false;
 	step->has_pull = lane->pulled < steps_of(number);
@@ -217,7 +217,7 @@ expect_step(float weights[WEIGHTS], uint64_t pass, uint64_t within)
 {
 	float sums[WEIGHTS] = { 0 };
 
-	for (uint32_t lane = 0; lane < world.plan.lanes; lane++) {
+	for (uint32_t lane = 0; lane < sim.params.lanes; lane++) {
 		uint64_t step = pass * steps_in_pass(lane) + within;
 		struct keys keys;
 
@@ -251,23 +251,24 @@ read_table(struct ps_client *client, const char *name, float *values, size_t cou
 static int
 check_model(struct ps_client *client, struct ps_error *err)
 {
-	size_t count = (size_t)world.plan.lanes * COUNTERS;
+	size_t count = (size_t)sim.params.lanes * LANE_COUNTERS;
 	float *counters = allocate(count, sizeof *counters), weights[WEIGHTS],
 	      expected[WEIGHTS] = { 0 };
 	bool failed = read_table(client, "counters", counters, count, err) < 0 ||
 	              read_table(client, "weights", weights, WEIGHTS, err) < 0;
 
 	for (uint32_t key = 0; !failed && key < count; key++)
-		if (counters[key] != (float)steps_of(key / COUNTERS))
+		if (counters[key] != (float)steps_of(key / LANE_COUNTERS))
 			violation("lane %u took %" PRIu64 " steps, and %g have counted",
-			          key / COUNTERS, steps_of(key / COUNTERS), counters[key]);
+			          key / LANE_COUNTERS, steps_of(key / LANE_COUNTERS),
+			          counters[key]);
 	free(counters);
 	if (failed)
 		return -1;
-	for (uint32_t pass = 0; pass < world.plan.passes; pass++)
-		for (uint32_t within = 0; within < world.plan.most_steps; within++)
+	for (uint32_t pass = 0; pass < sim.params.passes; pass++)
+		for (uint32_t within = 0; within < sim.params.max_steps; within++)
 			expect_step(expected, pass, within);
-	for (size_t key = 0; world.plan.staleness == 0 && key < WEIGHTS; key++)
+	for (size_t key = 0; sim.params.staleness == 0 && key < WEIGHTS; key++)
 		if (weights[key] != expected[key])
 			violation("weight %zu is %.9g, and %.9g when computed plainly", key,
 			          weights[key], expected[key]);
@@ -284,9 +285,9 @@ write_model(struct worker *w, struct ps_error *err)
 	if (ps_job_is_superseded(w->client, true) || !w->process->alive)
 		return ps_fail(err, "the job has gone on without this worker");
 	trace("process %u puts the model in place", w->process->index);
-	if (!world.writer) {
-		world.writer = w->process;
-		world.written_us = world.now_us;
+	if (!sim.writer) {
+		sim.writer = w->process;
+		sim.written_us = sim.now_us;
 	}
 	w->has_written = true;
 	net_work(w->process, (int64_t)draw(5 * PS_MILLISECOND));
@@ -300,9 +301,9 @@ act_on(struct worker *w, const struct ps_event *event, struct ps_error *err)
 
 	if (event->kind == PS_EVENT_LANE)
 		return take_lane(w, event, err);
-	if (event->kind == PS_EVENT_WRITE && event->cursor.rows != learner_total_steps())
+	if (event->kind == PS_EVENT_WRITE && event->cursor.rows != workers_total_steps())
 		violation("the job counts %" PRIu64 " rows of %" PRIu64, event->cursor.rows,
-		          learner_total_steps());
+		          workers_total_steps());
 	if (event->kind == PS_EVENT_WRITE)
 		return write_model(w, err);
 	if (event->kind != PS_EVENT_STEP_DONE)
@@ -327,42 +328,42 @@ define_table(struct ps_client *client, const char *name, struct ps_error *err)
 static int
 set_up(struct worker *w, struct ps_error *err)
 {
-	const struct plan *plan = &world.plan;
+	const struct params *params = &sim.params;
 	struct ps_job_request request = { .name = "simulated",
 		                          .settings = "",
 		                          .inputs = 1,
 		                          .outputs = 1,
 		                          .writes_model = true,
-		                          .lanes = plan->lanes,
-		                          .passes = plan->passes,
-		                          .staleness = plan->staleness,
-		                          .checkpoint_steps = plan->checkpoint_steps,
-		                          .resume = world.era > 0 };
+		                          .lanes = params->lanes,
+		                          .passes = params->passes,
+		                          .staleness = params->staleness,
+		                          .checkpoint_steps = params->checkpoint_steps,
+		                          .resume = sim.cluster_run > 0 };
 	const struct ps_job_info *info;
 	struct ps_bytes all;
 
 	if (ps_job_join(w->client, &request, err) < 0)
 		return -1;
 	info = ps_job_info(w->client);
-	if (!info->started && (ps_job_gather(w->client, ps_bytes_of("gift", 4), &all, err) < 0 ||
+	if (!info->started && (ps_job_gather(w->client, ps_bytes_of("data", 4), &all, err) < 0 ||
 	                       (info->leader && (define_table(w->client, "counters", err) < 0 ||
 	                                         define_table(w->client, "weights", err) < 0)) ||
 	                       ps_job_start(w->client, ps_bytes_of(NULL, 0), err) < 0))
 		return -1;
-	w->process->seated = true;
-	if (plan->cache_bytes && chance(0.3))
-		w->client->router.filtering.cache.limit = plan->cache_bytes;
+	w->process->joined = true;
+	if (params->cache_bytes && chance(0.3))
+		w->client->router.filtering.cache.limit = params->cache_bytes;
 	w->counters = ps_table_open(w->client, "counters", NULL, err);
 	w->weights = ps_table_open(w->client, "weights", NULL, err);
 	return w->counters < 0 || w->weights < 0 ? -1 : 0;
 }
 
 void
-learner_run(void *process)
+worker_run(void *process)
 {
 	struct worker w = { .process = process,
 		            .client = connect_client(process),
-		            .lanes = allocate(world.plan.lanes, sizeof(struct lane *)) };
+		            .lanes = allocate(sim.params.lanes, sizeof(struct lane *)) };
 	struct ps_event event = { .kind = PS_EVENT_NONE };
 	struct ps_error error;
 	int result = set_up(&w, &error);
@@ -370,24 +371,22 @@ learner_run(void *process)
 	while (result == 0 && event.kind != PS_EVENT_DONE)
 		if ((result = ps_job_wait(w.client, 100, &event, &error)) == 0)
 			result = act_on(&w, &event, &error);
-	if (w.process == world.writer && (!w.process->alive || w.client->cut_off))
-		world.writer_was_lost = w.client->session.view.job.phase == PS_PHASE_WRITING;
 	if (w.has_written || ps_job_is_done(w.client))
 		result = 0;
-	if (result == 0 && !world.writer)
+	if (result == 0 && !sim.writer)
 		violation("process %u ends well, and there is no model", w.process->index);
 	if (result < 0)
 		client_failed(w.process, &error);
-	w.process->seated = result == 0; /* the farewell of one that gave up mans no lane */
+	w.process->joined = result == 0; /* one that gave up runs no lane, though it is heard */
 	ps_job_leave(w.client, result < 0 ? &error : NULL);
 	ps_disconnect(w.client);
-	for (uint32_t lane = 0; lane < world.plan.lanes; lane++)
+	for (uint32_t lane = 0; lane < sim.params.lanes; lane++)
 		free(w.lanes[lane]);
 	free(w.lanes);
 }
 
 void
-learner_verify(struct ps_client *client)
+workers_verify(struct ps_client *client)
 {
 	struct ps_error error;
 
@@ -396,13 +395,13 @@ learner_verify(struct ps_client *client)
 }
 
 void
-learner_prepare(void)
+workers_prepare(void)
 {
-	sent = allocate(world.plan.lanes, sizeof *sent);
+	sent = allocate(sim.params.lanes, sizeof *sent);
 }
 
 void
-learner_clear(void)
+workers_clear(void)
 {
 	free(sent);
 }

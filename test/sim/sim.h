@@ -1,6 +1,6 @@
 /* A whole cluster in one thread: the real cores, on a net and a disk that a seed controls. */
-#ifndef SIM_WORLD_H
-#define SIM_WORLD_H
+#ifndef SIM_SIM_H
+#define SIM_SIM_H
 
 #include "base/time.h"
 #include "base/util.h"
@@ -20,18 +20,20 @@ enum role {
 struct process {
 	struct ps_net net;
 	enum role role;
-	uint32_t index; /* in world.processes */
+	uint32_t index; /* in sim.processes */
 	uint32_t rank;  /* a worker's or a shard's number; for a reporter, the dead one's index */
 	uint64_t token;
 	char address[PS_ADDRESS_SIZE];
 	bool alive, draining;
 	bool was_killed; /* by a fault */
-	bool seated;     /* a worker: it has its place in the job */
-	bool disturbed;  /* a shard: it failed, or seemed to, at some time */
+	bool joined;     /* a worker: it has joined the job */
+	bool faulted;    /* a shard: it failed, or seemed to, at some time */
 
-	int64_t frozen_until_us, deaf_until_us, mute_until_us;
-	int64_t outcast_until_us; /* cut off from the manager alone */
-	int64_t skipped_us;       /* by its own clock, which does not count its pauses */
+	int64_t frozen_until_us, no_receive_until_us, no_send_until_us;
+	int64_t
+	    last_fault_until_us; /* when the last of all its faults ends; never, if it is killed */
+	int64_t isolated_until_us; /* cut off from the manager alone */
+	int64_t skipped_us;        /* by its own clock, which does not count its pauses */
 	int64_t wake_us;
 	struct packet *inbox, **inbox_end;
 
@@ -42,23 +44,23 @@ struct process {
 };
 
 /* What the seed has chosen. */
-struct plan {
+struct params {
 	struct ps_cluster_shape shape;
 	uint32_t lanes, passes, staleness, adders;
-	uint32_t most_steps; /* of a lane in one pass */
+	uint32_t max_steps; /* of a lane in one pass */
 	uint64_t checkpoint_steps;
-	double loss, repeats, lateness; /* the chance for each message */
-	int64_t delay_us;               /* of every message */
+	double loss, repeats, delays; /* the chance for each message */
+	int64_t delay_us;             /* of every message */
 	uint32_t faults;
 	bool has_loader;
-	enum ps_phase struck_phase; /* one more fault comes just as the job enters it; or none */
-	bool reckless;              /* a fault does not wait until the last has been mended */
+	enum ps_phase fault_phase; /* one more fault comes just as the job enters it; or none */
+	bool overlapping_faults;   /* a fault does not wait for recovery from the last */
 	int64_t step_us;
 	uint32_t filters;     /* lossless ones, or 0 for the default */
 	uint64_t cache_bytes; /* of a shard, and of some workers; 0: as much as usual */
 };
 
-enum happening {
+enum counter {
 	SHARD_KILLED,
 	WORKER_KILLED,
 	MANAGER_KILLED,
@@ -75,9 +77,9 @@ enum happening {
 	RANGE_RETURNED,
 	LONG_PAUSE,
 	LONG_ABSENCE,
-	STRUCK_STARTING,
-	STRUCK_SAVING,
-	STRUCK_ENDING,
+	FAULT_STARTING,
+	FAULT_SAVING,
+	FAULT_ENDING,
 	TABLES_LOADED,
 	PRIMARY_CHANGED,
 	MESSAGE_LOST,
@@ -85,34 +87,33 @@ enum happening {
 	READ_CHECKED,
 	REQUEST_FILTERED,
 	LIST_MISSED,
-	HAPPENINGS
+	COUNTERS
 };
 
 struct traffic {
 	uint64_t messages, bytes;
 };
 
-struct world {
+struct sim {
 	uint64_t seed, random, digest;
 	bool tracing;
-	struct plan plan;
+	struct params params;
 	int64_t now_us;
 	struct process **processes, *manager;
 	size_t process_count, process_capacity;
-	uint32_t era;                 /* rises when everything starts again */
-	int64_t worker_heard_us;      /* by the manager, of any worker */
-	int64_t unmanned_us;          /* this era's longest wait for that */
-	bool was_long_struck;         /* in this era, for longer than clients wait */
-	bool was_struck_early;        /* before the job ran */
-	const struct process *writer; /* the first to put this era's model in place */
-	int64_t written_us;           /* when it did */
-	bool writer_was_lost;         /* it was killed or cut off while the job was still writing */
-	uint64_t happenings[HAPPENINGS];
+	uint32_t cluster_run;              /* counts the starts of the whole cluster */
+	int64_t worker_heard_us;           /* by the manager, of any worker */
+	int64_t longest_worker_silence_us; /* this run's longest wait for that */
+	bool had_long_fault;               /* in this run, longer than clients wait */
+	bool had_early_fault;              /* before the job ran */
+	const struct process *writer;      /* the first to put this run's model in place */
+	int64_t written_us;                /* when it did */
+	uint64_t counts[COUNTERS];
 	struct traffic to_shards, to_manager; /* requests, with their replies' bytes */
 };
 
-extern struct world world;
-extern const char *const happening_names[HAPPENINGS];
+extern struct sim sim;
+extern const char *const counter_names[COUNTERS];
 
 /* main.c */
 _Noreturn void violation(const char *format, ...) PS_PRINTF(1);
@@ -152,12 +153,12 @@ size_t count_alive(enum role role);
 /* faults.c */
 void inject_fault(void);
 
-/* learner.c */
-void learner_prepare(void);
-void learner_run(void *process);
-void learner_verify(struct ps_client *client);
-void learner_clear(void);
-uint64_t learner_total_steps(void);
+/* worker.c */
+void workers_prepare(void);
+void worker_run(void *process);
+void workers_verify(struct ps_client *client);
+void workers_clear(void);
+uint64_t workers_total_steps(void);
 
 /* adder.c */
 void adders_prepare(void);
@@ -169,10 +170,10 @@ void loader_prepare(void);
 void loader_run(void *process);
 void loader_verify(struct ps_client *client);
 
-/* story.c */
-extern bool stop_ordered, power_cut, job_over;
+/* scenario.c */
+extern bool stop_ordered, power_lost, job_over;
 void client_failed(const struct process *p, const struct ps_error *error);
-void retire_shards(void);
-void play_story(void);
+void reap_shards(void);
+void run_scenario(void);
 
 #endif
