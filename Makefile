@@ -82,7 +82,7 @@ DOCUMENTS = README CHANGELOG LICENSE contrib/plot-log.gp $(wildcard formats/*.md
 SAMPLES = $(wildcard examples/*.* examples/*/*.*)
 C_FILES = $(sort $(shell find cmd examples include lib test -name '*.[ch]'))
 C_SOURCES = $(filter %.c,$(C_FILES))
-COMPLETIONS = $(addprefix contrib/completions/,candidates ps.bash _ps-tools)
+COMPLETIONS = $(addprefix contrib/completions/,ps.bash _ps-tools)
 SCRIPTS = .ci/run contrib/install-deps test/run test/bench/run \
 	$(sort $(shell find examples test -name '*.sh' -o -name '*.bash' -o -name '*.bats')) \
 	$(wildcard examples/*.sbatch) $(filter-out %/_ps-tools,$(COMPLETIONS))

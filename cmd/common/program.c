@@ -12,6 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "completion.h"
 #include "io/escape.h"
 #include "io/remote/secrets.h"
 
@@ -119,10 +120,8 @@ refuse_empty_operands(char *operands[])
 
 /* The rows of all the groups, and the same as getopt_long wants them. */
 struct parser {
-	struct entry {
-		struct ps_option_group *group;
-		const struct ps_option *option;
-	} entries[MAX_OPTIONS];
+	const struct ps_option *options[MAX_OPTIONS + 1];
+	struct ps_option_group *groups[MAX_OPTIONS]; /* of each */
 	struct option names[MAX_OPTIONS + 1];
 	char letters[2 * MAX_OPTIONS + 3];
 	int count, name_count;
@@ -148,7 +147,8 @@ add_groups(struct parser *p, struct ps_option_group *groups)
 				    (struct option){ o->name + 2,
 					             o->argument ? required_argument : no_argument,
 					             NULL, FIRST_LONG + p->count };
-			p->entries[p->count++] = (struct entry){ g, o };
+			p->options[p->count] = o;
+			p->groups[p->count++] = g;
 		}
 	}
 }
@@ -157,24 +157,24 @@ add_groups(struct parser *p, struct ps_option_group *groups)
 static void
 take_option(struct parser *p, int code, char *argv[])
 {
-	struct entry *e = p->entries;
+	int row = 0;
 	char letter[] = { '-', (char)code, '\0' };
 	struct ps_error error;
 
 	if (code == '?' || code == ':')
 		refuse_option(code, argv[optind - 1]);
 	if (code >= FIRST_LONG) {
-		e += code - FIRST_LONG;
-		refuse_abbreviation(e->option->name + 2, argv);
+		row = code - FIRST_LONG;
+		refuse_abbreviation(p->options[row]->name + 2, argv);
 	} else {
-		while (letter_of(e->option) != code)
-			e++;
+		while (letter_of(p->options[row]) != code)
+			row++;
 	}
 	/* An empty -c means no cluster, as an empty $PS_CLUSTER does. */
-	if (optarg && !optarg[0] && letter_of(e->option) != 'c')
+	if (optarg && !optarg[0] && letter_of(p->options[row]) != 'c')
 		bad_usage("%s: the argument is empty",
-		          code < FIRST_LONG ? letter : e->option->name);
-	if (ps_option_set(e->group, e->option, optarg, &error) < 0)
+		          code < FIRST_LONG ? letter : p->options[row]->name);
+	if (ps_option_set(p->groups[row], p->options[row], optarg, &error) < 0)
 		die(&error);
 }
 
@@ -202,17 +202,12 @@ print_help(const struct program *program, const struct ps_option_group *groups)
 	ps_options_print_help(groups, stdout);
 }
 
-static _Noreturn void
-answer(const struct program *program, const struct ps_option_group *groups, bool help)
+static void
+print_version(const struct program *program)
 {
-	if (help) {
-		print_help(program, groups);
-	} else {
-		printf("%s %s\n", program_invocation_short_name, PS_VERSION);
-		if (program->print_build)
-			program->print_build();
-	}
-	exit(finish_output());
+	printf("%s %s\n", program_invocation_short_name, PS_VERSION);
+	if (program->print_build)
+		program->print_build();
 }
 
 struct operands
@@ -233,8 +228,14 @@ parse_command_line(const struct program *program, struct ps_option_group *groups
 	for (int code; (code = getopt_long(argc, argv, p.letters, p.names, NULL)) != -1;
 	     optarg = NULL) {
 		take_option(&p, code, argv);
+		if (asked.version)
+			print_version(program);
+		else if (asked.help && argv[optind] && getenv("PS_COMPLETE"))
+			print_completions(program, p.options, argv + optind);
+		else if (asked.help)
+			print_help(program, groups);
 		if (asked.help || asked.version)
-			answer(program, groups, asked.help);
+			exit(finish_output());
 	}
 	if (!program->runs_command)
 		refuse_empty_operands(argv + optind);

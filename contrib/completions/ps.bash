@@ -1,6 +1,5 @@
 # Completion of the programs in bash.  bash-completion loads it; without that, source it.
-
-_ps_tools_candidates=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/candidates
+# The programs say what may follow: see cmd/common/completion.h.
 
 # Set words to the line up to the cursor, and starts to where each is in COMP_WORDS, which also
 # breaks at = and at :.
@@ -24,7 +23,7 @@ _ps_tools() {
 	_ps_tools_split
 	while
 		word=${words[first]/#\~\//$HOME/}
-		mapfile -t answer < <("$_ps_tools_candidates" "$word" "${words[@]:first+1}")
+		mapfile -t answer < <(PS_COMPLETE=1 "$word" --help "${words[@]:first+1}" 2>/dev/null </dev/null)
 		[[ ${answer[0]} == command* ]]
 	do
 		((first += ${answer[0]#command }))

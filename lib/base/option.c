@@ -13,14 +13,14 @@
 enum {
 	TEXT_COLUMN = 23,
 	HELP_WIDTH = 80,
-	CHOICES_ROOM = 256
+	LIST_SIZE = 256
 };
 
 int
 ps_option_refuse(const struct ps_option *option, const char *text, struct ps_error *err,
                  const char *expected, ...)
 {
-	char wanted[CHOICES_ROOM];
+	char wanted[LIST_SIZE];
 	va_list arguments;
 
 	va_start(arguments, expected);
@@ -31,15 +31,14 @@ ps_option_refuse(const struct ps_option *option, const char *text, struct ps_err
 
 /* As "one, two or three". */
 static const char *
-list_choices(const struct ps_option *option, char list[CHOICES_ROOM])
+list_choices(const struct ps_option *option, char list[LIST_SIZE])
 {
 	list[0] = '\0';
 	for (size_t i = 0; option->choice && option->choice(i); i++) {
 		const char *before = option->choice(i + 1) ? ", " : " or ";
 		size_t used = strlen(list);
 
-		snprintf(list + used, CHOICES_ROOM - used, "%s%s", i ? before : "",
-		         option->choice(i));
+		snprintf(list + used, LIST_SIZE - used, "%s%s", i ? before : "", option->choice(i));
 	}
 	return list;
 }
@@ -47,7 +46,7 @@ list_choices(const struct ps_option *option, char list[CHOICES_ROOM])
 int
 ps_option_choose(const struct ps_option *option, const char *text, struct ps_error *err)
 {
-	char list[CHOICES_ROOM];
+	char list[LIST_SIZE];
 
 	for (size_t i = 0; option->choice(i); i++)
 		if (strcmp(text, option->choice(i)) == 0)
@@ -252,18 +251,18 @@ ps_option_given(const struct ps_option_group *groups, const char *name)
 }
 
 /* The choices go before a default that the help itself gives in brackets. */
-static void
-describe(const struct ps_option *option, char *text, size_t room)
+void
+ps_option_describe(const struct ps_option *option, char text[PS_OPTION_TEXT_SIZE])
 {
 	const char *help = option->help, *initial = option->initial;
 	const char *brackets = strrchr(help, '(');
-	char list[CHOICES_ROOM];
+	char list[LIST_SIZE];
 
 	if (!brackets || help[strlen(help) - 1] != ')')
 		brackets = help + strlen(help);
 	while (brackets > help && brackets[-1] == ' ')
 		brackets--;
-	snprintf(text, room, "%.*s%s%s%s%s%s%s%s", (int)(brackets - help), help,
+	snprintf(text, PS_OPTION_TEXT_SIZE, "%.*s%s%s%s%s%s%s%s", (int)(brackets - help), help,
 	         option->choice && brackets > help ? ": " : "", list_choices(option, list),
 	         option->choice && *brackets == '(' ? " " : "", brackets, initial ? " (" : "",
 	         initial ? initial : "", initial ? ")" : "");
@@ -272,7 +271,7 @@ describe(const struct ps_option *option, char *text, size_t room)
 static void
 print_row(const struct ps_option *option, FILE *out)
 {
-	char text[2 * CHOICES_ROOM], *rest;
+	char text[PS_OPTION_TEXT_SIZE], *rest;
 	int column = option->letter ? fprintf(out, "  -%c, ", option->letter) : fprintf(out, "  ");
 
 	column += fprintf(out, "%s", option->name);
@@ -280,7 +279,7 @@ print_row(const struct ps_option *option, FILE *out)
 		column += fprintf(out, " %s", option->argument);
 	if (column + 2 > TEXT_COLUMN)
 		column = HELP_WIDTH;
-	describe(option, text, sizeof text);
+	ps_option_describe(option, text);
 	for (char *word = strtok_r(text, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
 		if (column + 1 + (int)strlen(word) > HELP_WIDTH) {
 			fputc('\n', out);

@@ -89,6 +89,11 @@ int ps_option_set(struct ps_option_group *group, const struct ps_option *option,
 /* The name must be that of a row. */
 bool ps_option_given(const struct ps_option_group *groups, const char *name);
 
+#define PS_OPTION_TEXT_SIZE 512
+
+/* The row's help, with its choices and its initial value. */
+void ps_option_describe(const struct ps_option *option, char text[PS_OPTION_TEXT_SIZE]);
+
 void ps_options_print_help(const struct ps_option_group *groups, FILE *out);
 
 /* A line "--option value" for each option on which workers must agree.  Returns -1 if memory

@@ -57,9 +57,10 @@ completes_in() {
 	sed 's|/$||' completed | diff expected -
 }
 
-# candidates WORD...: those that are offered, on one line.
-candidates() {
-	"$TOP/share/ps/completions/candidates" "$@" | sed 1d | cut -f 1 | LC_ALL=C sort | xargs
+# answer PROGRAM WORD...: the kind of completion, then the words that are offered, on one line.
+answer() {
+	PS_COMPLETE=1 "$1" --help "${@:2}" >answer
+	cut -f 1 answer | xargs
 }
 
 @test "bash completes options, values, files and the command of ps-run" {
@@ -87,29 +88,34 @@ candidates() {
 		echo "$program"
 		bash -c 'source "$TOP/share/bash-completion/completions/$0" && complete -p "$0"' "$program"
 		head -n 1 "$TOP/share/zsh/site-functions/_ps-tools" | grep -qw -- "$program"
-		offered=" $(candidates "$program" -) "
+		offered="$(answer "$program" -) "
 		for option in $("$program" --help | grep -oE -- '--[a-z][a-z0-9-]*'); do
 			[[ $offered == *" $option "* ]]
 		done
-		[[ $offered =~ ^(\ (-[a-zA-Z]|--[a-z0-9-]+))+\ $ ]]
+		[[ $offered =~ ^words(\ (-[a-zA-Z]|--[a-z0-9-]+))+\ $ ]]
 	done
 }
 
-@test "the candidates come from --help alone" {
-	cat >novel <<-'EOF'
-		#!/bin/sh
-		echo 'usage: novel [OPTION...]
-		  -a, --ask NAME   how: softly, loudly or not at all (softly)
-		  --up N, --down N a step, or two
-		  --on [--off]     a switch
-		  --colour NAME
-		                   red, green,
-		                   blue or grey'
-	EOF
-	chmod +x novel
-	[ "$(candidates ./novel -)" = '--ask --colour --down --help --off --on --up --version -a' ]
-	[ "$(candidates ./novel -a '')" = 'loudly softly' ]
-	[ "$(candidates ./novel --off --colour '')" = 'blue green grey red' ]
-	[ -z "$(candidates ./novel --down '')" ]
-	"$TOP/share/ps/completions/candidates" ./novel - | grep -qx -- $'--up\ta step, or two'
+@test "the candidates come from the table of options" {
+	[ "$(answer ps-shard -)" = \
+		'words --cluster -c --listen --insecure --id --memory --threads --rule-library --help --version' ]
+	grep -qx -- $'--threads\tfor large requests (the cores, up to 8)' answer
+	[ "$(answer ps-kv --rule '')" = 'words add sgd sgdm adagrad ftrl adam' ]
+	[ "$(answer ps-kv --width=2 --rule=a)" = 'words add sgd sgdm adagrad ftrl adam' ]
+	[ "$(answer ps-kv --width '')" = words ]
+	[ "$(answer ps-kv -c '')" = folders ]
+	[ "$(answer ps-kv -cdir save '')" = files ]
+	[ "$(answer ps-cat --names --no-such=)" = words ]
+	[ "$(answer ps-cat -- -)" = files ]
+	[ "$(answer ps-run -s 2 --insecure wc -)" = 'command 4' ]
+	[ "$(answer ps-run -- '')" = 'command 2' ]
+}
+
+@test "to complete a line does not run it, and needs --help" {
+	[ "$(answer ps-partition -o parts data/train.svm)" = files ]
+	[ ! -e parts ]
+	PS_COMPLETE=1 run -0 ps-cat --help
+	[[ $output == 'usage: ps-cat'* ]]
+	PS_COMPLETE=1 run -0 ps-cat - <<<'1 2:3'
+	[ "$output" = '1 2:3' ]
 }

@@ -89,6 +89,16 @@ examples_of() {
 	options_of ps-worker | grep -qx -- --passes
 }
 
+@test "every option that a program's page lists is in the program's table" {
+	for program in "${programs[@]}"; do
+		PS_COMPLETE=1 "$program" --help - | cut -f 1 >table
+		sed -n 's/\\-/-/g; /^\.It /p' "$ROOT/man/$program.1" | grep -oE '\bFl [-a-z0-9]+' |
+			sed 's/^Fl /-/' >listed
+		[ -s listed ]
+		run -1 grep -vxFf table listed
+	done
+}
+
 @test "every page that a page refers to exists" {
 	grep -hoE '\bXr (lib)?ps([-_][a-z_-]+)? [0-9]' "$ROOT"/man/* | sort -u >references
 	[ -s references ]
