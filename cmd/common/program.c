@@ -92,7 +92,7 @@ refuse_option(int code, const char *word)
 {
 	char letter[] = { '-', (char)optopt, '\0' };
 
-	if (optopt > 0 && optopt < 0x80 && strncmp(word, "--", 2) != 0)
+	if (optopt > 0 && optopt < 0x80)
 		word = letter;
 	if (code == ':')
 		bad_usage("%s needs an argument", word);

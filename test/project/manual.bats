@@ -53,6 +53,8 @@ examples_of() {
 			[[ $stderr == "$program: unknown option $option"* ]]
 		done
 	done
+	run -2 ps-cat --names -Zx
+	[ "$output" = 'ps-cat: unknown option -Z; see --help' ]
 }
 
 @test "every program refuses an empty argument or operand, and says which" {
