@@ -16,7 +16,7 @@ enum {
 /* What a curve's terms may depend on. */
 struct point {
 	const struct ps_fit *fit;
-	const struct ps_job_size *setting;
+	const struct ps_job_size *size;
 	const double *earlier; /* the predictions of the quantities before its own */
 	double power;
 };
@@ -32,10 +32,10 @@ lane_rows(const struct ps_job_size *s)
 static double
 sum_over_steps(const struct point *p, double power)
 {
-	double all = lane_rows(p->setting) * p->setting->passes, sum = 0, done = 0;
+	double all = lane_rows(p->size) * p->size->passes, sum = 0, done = 0;
 
 	if (!p->fit->growing_batch)
-		return p->setting->passes * pow(lane_rows(p->setting), power);
+		return p->size->passes * pow(lane_rows(p->size), power);
 	while (done < all) {
 		double next = fmin(fmax(2 * done, 1), all);
 
@@ -53,19 +53,19 @@ scale_of(const struct point *p)
 	const struct ps_curve *traffic = &p->fit->curves[PS_TRAINING_BYTES];
 	double power = p->fit->growing_batch && traffic->is_known ? traffic->power : 1;
 
-	return p->setting->lanes * sum_over_steps(p, power) / MILLION;
+	return p->size->lanes * sum_over_steps(p, power) / MILLION;
 }
 
 static double
 keys_or_rows(const struct point *p)
 {
-	return isnan(p->earlier[PS_KEYS]) ? p->setting->rows : p->earlier[PS_KEYS];
+	return isnan(p->earlier[PS_KEYS]) ? p->size->rows : p->earlier[PS_KEYS];
 }
 
 static void
 list_terms(enum ps_quantity quantity, const struct point *p, double terms[PS_MAX_TERMS])
 {
-	const struct ps_job_size *s = p->setting;
+	const struct ps_job_size *s = p->size;
 
 	memset(terms, 0, PS_MAX_TERMS * sizeof *terms);
 	switch (quantity) {
@@ -101,33 +101,34 @@ has_power(enum ps_quantity quantity)
 }
 
 static void
-predict_until(const struct ps_fit *fit, const struct ps_job_size *setting, enum ps_quantity end,
+predict_until(const struct ps_fit *fit, const struct ps_job_size *size, enum ps_quantity end,
               double predicted[PS_QUANTITIES])
 {
 	for (enum ps_quantity q = 0; q < end; q++) {
 		const struct ps_curve *curve = &fit->curves[q];
 		double terms[PS_MAX_TERMS];
 
-		list_terms(q, &(struct point){ fit, setting, predicted, curve->power }, terms);
+		list_terms(q, &(struct point){ fit, size, predicted, curve->power }, terms);
 		predicted[q] = curve->is_known ? ps_terms_sum(terms, curve->x) : NAN;
 	}
 }
 
 void
-ps_fit_predict(const struct ps_fit *fit, const struct ps_job_size *setting,
+ps_fit_predict(const struct ps_fit *fit, const struct ps_job_size *size,
                double predicted[PS_QUANTITIES])
 {
-	predict_until(fit, setting, PS_QUANTITIES, predicted);
+	predict_until(fit, size, PS_QUANTITIES, predicted);
 }
 
 /* Training is spread over the links of the workers or of the shards, whichever are fewer.  The
  * model is saved through one. */
 static double
-stage_link_seconds(enum ps_quantity stage, double turns, const struct ps_job_size *s,
+stage_link_seconds(enum ps_quantity stage, double duplex_factor, const struct ps_job_size *s,
                    const double *quantities, double bits_per_second)
 {
 	double links = fmin(fmin(s->workers, s->lanes), s->shards);
-	double bytes = stage == PS_TRAINING_SECONDS ? turns * quantities[PS_TRAINING_BYTES] / links
+	double bytes = stage == PS_TRAINING_SECONDS
+	                   ? duplex_factor * quantities[PS_TRAINING_BYTES] / links
 	               : stage == PS_SAVING_SECONDS ? quantities[PS_SAVING_BYTES]
 	                                            : 0;
 
@@ -135,16 +136,16 @@ stage_link_seconds(enum ps_quantity stage, double turns, const struct ps_job_siz
 }
 
 double
-ps_link_seconds(const struct ps_fit *fit, const struct ps_job_size *setting,
+ps_link_seconds(const struct ps_fit *fit, const struct ps_job_size *size,
                 const double quantities[PS_QUANTITIES], double bits_per_second)
 {
-	return stage_link_seconds(PS_TRAINING_SECONDS, fit->turns, setting, quantities,
+	return stage_link_seconds(PS_TRAINING_SECONDS, fit->duplex_factor, size, quantities,
 	                          bits_per_second) +
-	       stage_link_seconds(PS_SAVING_SECONDS, fit->turns, setting, quantities,
+	       stage_link_seconds(PS_SAVING_SECONDS, fit->duplex_factor, size, quantities,
 	                          bits_per_second);
 }
 
-struct evidence {
+struct dataset {
 	const struct ps_trial *trials, *end, *left_out;
 	double bits_per_second;
 };
@@ -152,39 +153,40 @@ struct evidence {
 /* A trial that was over before its bytes could cross in turn shows how far they overlap, as they
  * do above staleness 0, and through a shaper that allows bursts. */
 static double
-least_turns(const struct evidence *e)
+fit_duplex_factor(const struct dataset *data)
 {
-	double turns = 1;
+	double duplex_factor = 1;
 
-	for (const struct ps_trial *t = e->trials; t < e->end; t++) {
-		double in_turn = stage_link_seconds(PS_TRAINING_SECONDS, 1, &t->setting,
-		                                    t->measured, e->bits_per_second);
+	for (const struct ps_trial *t = data->trials; t < data->end; t++) {
+		double in_turn = stage_link_seconds(PS_TRAINING_SECONDS, 1, &t->size, t->measured,
+		                                    data->bits_per_second);
 
-		if (t != e->left_out && in_turn > 0)
-			turns = fmin(turns, t->measured[PS_TRAINING_SECONDS] / in_turn);
+		if (t != data->left_out && in_turn > 0)
+			duplex_factor =
+			    fmin(duplex_factor, t->measured[PS_TRAINING_SECONDS] / in_turn);
 	}
-	return fmax(turns, PS_FULL_DUPLEX);
+	return fmax(duplex_factor, PS_FULL_DUPLEX);
 }
 
 /* Errors are relative, so that a short run counts as much as a long one. */
 static double
 fit_curve(struct ps_curve *curve, enum ps_quantity q, const struct ps_fit *fit,
-          const struct evidence *e)
+          const struct dataset *data)
 {
 	struct ps_equations equations = { 0 };
 
 	curve->is_known = true;
-	for (const struct ps_trial *t = e->trials; t < e->end; t++) {
+	for (const struct ps_trial *t = data->trials; t < data->end; t++) {
 		double earlier[PS_QUANTITIES], terms[PS_MAX_TERMS], value = t->measured[q];
 
 		curve->is_known &= !isnan(value);
-		if (t == e->left_out || isnan(value))
+		if (t == data->left_out || isnan(value))
 			continue;
-		predict_until(fit, &t->setting, PS_MIN(q, PS_KEYS + 1), earlier);
-		list_terms(q, &(struct point){ fit, &t->setting, earlier, curve->power }, terms);
+		predict_until(fit, &t->size, PS_MIN(q, PS_KEYS + 1), earlier);
+		list_terms(q, &(struct point){ fit, &t->size, earlier, curve->power }, terms);
 		ps_equations_add(&equations, terms,
-		                 value - stage_link_seconds(q, fit->turns, &t->setting, t->measured,
-		                                            e->bits_per_second),
+		                 value - stage_link_seconds(q, fit->duplex_factor, &t->size,
+		                                            t->measured, data->bits_per_second),
 		                 value > 0 ? value : 1);
 	}
 	return ps_equations_solve(&equations, curve->x);
@@ -194,17 +196,17 @@ void
 ps_fit_trials(struct ps_fit *fit, const struct ps_trial *trials, size_t count,
               const struct ps_trial *left_out, double bits_per_second)
 {
-	struct evidence evidence = { trials, trials + count, left_out, bits_per_second };
+	struct dataset dataset = { trials, trials + count, left_out, bits_per_second };
 
 	*fit = (struct ps_fit){ .growing_batch = trials->growing_batch,
-		                .turns = least_turns(&evidence) };
+		                .duplex_factor = fit_duplex_factor(&dataset) };
 	for (enum ps_quantity q = 0; q < PS_QUANTITIES; q++) {
 		double least = INFINITY;
 
 		/* Where the trials cannot tell, growth is in proportion: the safer guess. */
 		for (int step = 0; step <= (has_power(q) ? POWER_STEPS : 0); step++) {
 			struct ps_curve curve = { .power = 1 - (double)step / POWER_STEPS };
-			double error = fit_curve(&curve, q, fit, &evidence);
+			double error = fit_curve(&curve, q, fit, &dataset);
 
 			if (step == 0 || error < least - 1e-12) {
 				least = error;

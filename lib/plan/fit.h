@@ -1,11 +1,11 @@
-/* How each quantity of a job depends on its setting; ps-plan(1) gives the formulas. */
+/* How each quantity of a job depends on its size; ps-plan(1) gives the formulas. */
 #ifndef PS_PLAN_FIT_H
 #define PS_PLAN_FIT_H
 
 #include "plan/nnls.h"
 #include "plan/trial.h"
 
-#define PS_FULL_DUPLEX 0.5 /* the least value of turns */
+#define PS_FULL_DUPLEX 0.5 /* the least duplex_factor */
 
 /* Ernest's four, one for the work that more workers do not shorten, and one for the round trips
  * of a growing batch. */
@@ -26,12 +26,12 @@ struct ps_curve {
 
 struct ps_fit {
 	bool growing_batch;
-	double turns; /* 1 if pushes and pulls take turns on a link; less if they overlap */
+	double duplex_factor; /* 1 if pushes and pulls take turns on a link; less if they overlap */
 	struct ps_curve curves[PS_QUANTITIES];
 };
 
 /* Seconds are without the time on the links; a quantity that is not known is NaN. */
-void ps_fit_predict(const struct ps_fit *fit, const struct ps_job_size *setting,
+void ps_fit_predict(const struct ps_fit *fit, const struct ps_job_size *size,
                     double predicted[PS_QUANTITIES]);
 
 /* Fit to all trials but left_out, which may be NULL.  They ran on links of this speed, or 0. */
@@ -39,7 +39,7 @@ void ps_fit_trials(struct ps_fit *fit, const struct ps_trial *trials, size_t cou
                    const struct ps_trial *left_out, double bits_per_second);
 
 /* The time that training and saving spend on links of this speed; 0 is too fast to count. */
-double ps_link_seconds(const struct ps_fit *fit, const struct ps_job_size *setting,
+double ps_link_seconds(const struct ps_fit *fit, const struct ps_job_size *size,
                        const double quantities[PS_QUANTITIES], double bits_per_second);
 
 static inline double

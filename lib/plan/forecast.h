@@ -27,7 +27,7 @@ struct ps_forecast_options {
 };
 
 struct ps_size_forecast {
-	struct ps_job_size setting;
+	struct ps_job_size size;
 	double seconds, link_seconds; /* the first includes the second */
 	double bytes, keys;
 	double shard_memory, worker_memory; /* of each; what the reports lack is NaN */
@@ -35,17 +35,17 @@ struct ps_size_forecast {
 };
 
 struct ps_forecast {
-	struct ps_forecast_options question; /* with nothing left open */
+	struct ps_forecast_options options; /* with nothing left open */
 	struct ps_fit fit;
-	size_t reports, settings;
-	double mean_error, worst_error; /* of the time of each setting, when fitted without it */
+	size_t reports, distinct_sizes;
+	double mean_error, worst_error; /* of the time of each size, when fitted without it */
 	struct ps_size_forecast sizes[PS_MAX_CLUSTER_SIZES];
 	const struct ps_size_forecast *cheapest; /* of those that meet the deadline; or NULL */
-	char doubts[PS_MAX_WARNINGS][PS_WARNING_SIZE];
-	size_t doubt_count;
+	char warnings[PS_MAX_WARNINGS][PS_WARNING_SIZE];
+	size_t warning_count;
 };
 
-int ps_forecast_make(struct ps_forecast *forecast, const struct ps_forecast_options *question,
+int ps_forecast_make(struct ps_forecast *forecast, const struct ps_forecast_options *options,
                      char *const reports[], size_t count, struct ps_error *err);
 
 /* warnings.c: mark the sizes that the trials cannot vouch for, and say why. */
@@ -56,8 +56,8 @@ void ps_forecast_add_warnings(struct ps_forecast *forecast, const struct ps_tria
 void ps_forecast_print(const struct ps_forecast *forecast, FILE *out);
 int ps_forecast_print_json(const struct ps_forecast *forecast, FILE *out, struct ps_error *err);
 
-/* script.c: a shell script that makes the reports, and asks the question of them. */
-void ps_forecast_print_script(const struct ps_forecast_options *question, char *const inputs[],
+/* script.c: a shell script that makes the reports, and runs ps-plan on them. */
+void ps_forecast_print_script(const struct ps_forecast_options *options, char *const inputs[],
                               size_t count, FILE *out);
 
 #endif

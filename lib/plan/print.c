@@ -27,22 +27,23 @@ print_cell(double value, int width, FILE *out)
 static void
 print_heading(const struct ps_forecast *f, FILE *out)
 {
-	const struct ps_forecast_options *q = &f->question;
+	const struct ps_forecast_options *options = &f->options;
 
-	fprintf(out, "%.0f rows, %.0f pass%s", q->rows, q->passes, plural(q->passes, "es"));
+	fprintf(out, "%.0f rows, %.0f pass%s", options->rows, options->passes,
+	        plural(options->passes, "es"));
 	if (!isnan(f->sizes->keys))
 		fprintf(out, ", about %.0f keys", f->sizes->keys);
-	if (q->link > 0)
-		fprintf(out, ", links of %g Mbit/s", q->link / 1e6);
+	if (options->link > 0)
+		fprintf(out, ", links of %g Mbit/s", options->link / 1e6);
 	fprintf(out,
 	        "\ncross-validated error over %zu settings: %.1f%% on average, %.1f%% at worst\n",
-	        f->settings, 100 * f->mean_error, 100 * f->worst_error);
+	        f->distinct_sizes, 100 * f->mean_error, 100 * f->worst_error);
 }
 
 static void
 print_size(const struct ps_size_forecast *o, FILE *out)
 {
-	fprintf(out, "%7.0f %6.0f", o->setting.workers, o->setting.shards);
+	fprintf(out, "%7.0f %6.0f", o->size.workers, o->size.shards);
 	print_cell(o->seconds, 8, out);
 	print_cell(o->link_seconds, 8, out);
 	print_cell(o->bytes / MIB, 11, out);
@@ -56,17 +57,16 @@ ps_forecast_print(const struct ps_forecast *f, FILE *out)
 {
 	print_heading(f, out);
 	fputs("\nworkers shards  seconds on-links traffic-MiB shard-MiB worker-MiB\n", out);
-	for (size_t i = 0; i < f->question.size_count; i++)
+	for (size_t i = 0; i < f->options.size_count; i++)
 		print_size(&f->sizes[i], out);
-	if (f->cheapest || f->doubt_count)
+	if (f->cheapest || f->warning_count)
 		fputc('\n', out);
 	if (f->cheapest)
 		fprintf(out, "cheapest within %g s: ps-run -s %.0f -w %.0f%s\n",
-		        f->question.deadline, f->cheapest->setting.shards,
-		        f->cheapest->setting.workers,
+		        f->options.deadline, f->cheapest->size.shards, f->cheapest->size.workers,
 		        f->cheapest->is_extrapolated ? " (extrapolated)" : "");
-	for (size_t i = 0; i < f->doubt_count; i++)
-		fprintf(out, "note: %s\n", f->doubts[i]);
+	for (size_t i = 0; i < f->warning_count; i++)
+		fprintf(out, "note: %s\n", f->warnings[i]);
 }
 
 static json_t *
@@ -78,38 +78,38 @@ whole(double value)
 static json_t *
 size_object(const struct ps_size_forecast *o)
 {
-	return json_pack("{so so sf sf so so so sb}", "workers", whole(o->setting.workers),
-	                 "shards", whole(o->setting.shards), "seconds", o->seconds, "link_seconds",
+	return json_pack("{so so sf sf so so so sb}", "workers", whole(o->size.workers), "shards",
+	                 whole(o->size.shards), "seconds", o->seconds, "link_seconds",
 	                 o->link_seconds, "bytes", whole(o->bytes), "shard_memory",
 	                 whole(o->shard_memory), "worker_memory", whole(o->worker_memory),
 	                 "extrapolated", o->is_extrapolated);
 }
 
 static json_t *
-forecast_object(const struct ps_forecast *f, json_t *sizes, json_t *notes)
+forecast_object(const struct ps_forecast *f, json_t *sizes, json_t *warnings)
 {
 	const double *x = f->fit.curves[PS_TRAINING_SECONDS].x;
 
 	return json_pack("{si so so so s{sf sf sf sf sf sf} sf sf sO so sO}", "version", 1, "rows",
-	                 whole(f->question.rows), "passes", whole(f->question.passes), "keys",
+	                 whole(f->options.rows), "passes", whole(f->options.passes), "keys",
 	                 whole(f->sizes->keys), "coefficients", "a", x[PS_TERM_FIXED], "b",
 	                 x[PS_TERM_SHARED], "c", x[PS_TERM_TREE], "d", x[PS_TERM_EACH], "e",
 	                 x[PS_TERM_SERIAL], "f", x[PS_TERM_STEPS], "mean_error", f->mean_error,
 	                 "worst_error", f->worst_error, "sizes", sizes, "cheapest",
-	                 f->cheapest ? size_object(f->cheapest) : json_null(), "notes", notes);
+	                 f->cheapest ? size_object(f->cheapest) : json_null(), "notes", warnings);
 }
 
 int
 ps_forecast_print_json(const struct ps_forecast *f, FILE *out, struct ps_error *err)
 {
-	json_t *sizes = json_array(), *notes = json_array(), *all;
+	json_t *sizes = json_array(), *warnings = json_array(), *all;
 	int status = 0;
 
-	for (size_t i = 0; i < f->question.size_count; i++)
+	for (size_t i = 0; i < f->options.size_count; i++)
 		status |= json_array_append_new(sizes, size_object(&f->sizes[i]));
-	for (size_t i = 0; i < f->doubt_count; i++)
-		status |= json_array_append_new(notes, json_string(f->doubts[i]));
-	all = status == 0 ? forecast_object(f, sizes, notes) : NULL;
+	for (size_t i = 0; i < f->warning_count; i++)
+		status |= json_array_append_new(warnings, json_string(f->warnings[i]));
+	all = status == 0 ? forecast_object(f, sizes, warnings) : NULL;
 	if (!all)
 		status = ps_fail_memory(err);
 	else if (json_dumpf(all, out, JSON_COMPACT | JSON_REAL_PRECISION(9)) < 0 ||
@@ -117,6 +117,6 @@ ps_forecast_print_json(const struct ps_forecast *f, FILE *out, struct ps_error *
 		status = ps_fail_errno(err, "writing the plan");
 	json_decref(all);
 	json_decref(sizes);
-	json_decref(notes);
+	json_decref(warnings);
 	return status;
 }

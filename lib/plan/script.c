@@ -6,7 +6,7 @@
 #include "plan/forecast.h"
 
 enum {
-	USUAL_SCALE = 10
+	DEFAULT_SCALE = 10
 };
 
 static const char head[] =
@@ -38,7 +38,7 @@ print_option(const char *name, double value, FILE *out)
 }
 
 static void
-print_runs(const struct ps_forecast_options *q, FILE *out)
+print_runs(const struct ps_forecast_options *options, FILE *out)
 {
 	fputs("ps-partition -n 8 -o plan/parts plan/sample.psr\n"
 	      "for parts in 1 2 4 8; do\n"
@@ -48,10 +48,10 @@ print_runs(const struct ps_forecast_options *q, FILE *out)
 	      "\tfor parts in 1 2 4 8; do\n"
 	      "\t\tfor workers in",
 	      out);
-	for (size_t i = 0; i < q->size_count; i++)
-		fprintf(out, " %" PRIu32, q->workers[i]);
-	fprintf(out, "%s; do\n\t\t\tps-run", q->size_count ? "" : " 1 2 4");
-	print_option("-s", q->shards, out);
+	for (size_t i = 0; i < options->size_count; i++)
+		fprintf(out, " %" PRIu32, options->workers[i]);
+	fprintf(out, "%s; do\n\t\t\tps-run", options->size_count ? "" : " 1 2 4");
+	print_option("-s", options->shards, out);
 	fputs(" -w $workers ps-worker --quiet -o plan/model.psm \"$@\" \\\n"
 	      "\t\t\t\t--report plan/$parts-$workers-$turn.report plan/$parts.psr\n"
 	      "\t\tdone\n\tdone\ndone\n",
@@ -59,25 +59,25 @@ print_runs(const struct ps_forecast_options *q, FILE *out)
 }
 
 void
-ps_forecast_print_script(const struct ps_forecast_options *q, char *const inputs[], size_t count,
-                         FILE *out)
+ps_forecast_print_script(const struct ps_forecast_options *options, char *const inputs[],
+                         size_t count, FILE *out)
 {
-	double scale = q->scale > 0 ? ceil(q->scale) : USUAL_SCALE;
+	double scale = options->scale > 0 ? ceil(options->scale) : DEFAULT_SCALE;
 
 	fputs(head, out);
-	if (q->link > 0)
+	if (options->link > 0)
 		fputs("export PS_FILTERS=\"${PS_FILTERS:-" PS_FILTERS_BETWEEN_HOSTS "}\"\n", out);
 	fprintf(out, "ps-partition --part 0/%.0f --", scale);
 	for (size_t i = 0; i < count; i++)
 		print_quoted(inputs[i], out);
 	fputs(" >plan/sample.psr\n", out);
-	print_runs(q, out);
+	print_runs(options, out);
 	fputs("rm -rf plan/parts plan/*.psr plan/model.psm\nps-plan", out);
-	print_option("--rows", q->rows, out);
-	print_option("--scale", q->rows > 0 ? 0 : scale, out);
-	print_option("--passes", q->passes, out);
-	print_option("--link", q->link, out);
-	print_option("--sample-link", q->sample_link, out);
-	print_option("--deadline", q->deadline, out);
+	print_option("--rows", options->rows, out);
+	print_option("--scale", options->rows > 0 ? 0 : scale, out);
+	print_option("--passes", options->passes, out);
+	print_option("--link", options->link, out);
+	print_option("--sample-link", options->sample_link, out);
+	print_option("--deadline", options->deadline, out);
 	fputs(" plan/*.report\n", out);
 }

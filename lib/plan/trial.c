@@ -8,7 +8,7 @@
 #include "data/lex/lines.h"
 #include "io/source.h"
 
-#define MOST 1e18 /* so that no product of figures overflows */
+#define MAX_VALUE 1e18 /* so that no product of figures overflows */
 
 enum {
 	SHOWN_BYTES = 40
@@ -60,7 +60,7 @@ static const struct {
 	[CORES] = { "cores", 1, true },
 	[GROWING_BATCH] = { "growing_batch", 0, true },
 	[REMOTE_SHARDS] = { "remote_shards", 0, true },
-	[COMPACTED] = { "saved_by_compact", -MOST, false },
+	[COMPACTED] = { "saved_by_compact", -MAX_VALUE, false },
 	[RESUMED] = { "resumed", 0, true },
 	[FITTED] = { "fitted", 0, true },
 };
@@ -88,25 +88,25 @@ shown(struct ps_str line)
 }
 
 static int
-take_value(enum field field, struct ps_str text, double *value, struct ps_error *err)
+parse_value(enum field field, struct ps_str text, double *value, struct ps_error *err)
 {
 	const char *name = fields[field].name;
 
 	if (!isnan(*value))
 		return ps_fail(err, "a second \"%s\": expected one report in a file", name);
 	if (ps_parse_double(text.text, text.end, value) != text.end ||
-	    !(*value >= fields[field].least && *value <= MOST) ||
+	    !(*value >= fields[field].least && *value <= MAX_VALUE) ||
 	    (fields[field].is_whole && *value != floor(*value)))
 		return ps_fail(err, "%s \"%.*s\": expected a %snumber from %g to %g", name,
 		               shown(text), text.text, fields[field].is_whole ? "whole " : "",
-		               fields[field].least, MOST);
+		               fields[field].least, MAX_VALUE);
 	if (field == VERSION && *value != 1)
 		return ps_fail(err, "version %.0f: this program reads version 1", *value);
 	return 0;
 }
 
 static int
-take_line(struct ps_str line, double values[FIELDS], struct ps_error *err)
+parse_line(struct ps_str line, double values[FIELDS], struct ps_error *err)
 {
 	struct ps_str name = { line.text, line.text }, text;
 
@@ -122,7 +122,7 @@ take_line(struct ps_str line, double values[FIELDS], struct ps_error *err)
 	for (enum field field = 0; field < FIELDS; field++)
 		if (strlen(fields[field].name) == ps_str_size(name) &&
 		    memcmp(fields[field].name, name.text, ps_str_size(name)) == 0)
-			return take_value(field, text, &values[field], err);
+			return parse_value(field, text, &values[field], err);
 	return 0;
 }
 
@@ -138,7 +138,7 @@ read_values(const char *path, double values[FIELDS], struct ps_error *err)
 		return -1;
 	status = ps_lines_open(&lines, stream, err);
 	while (status >= 0 && (status = ps_lines_next(&lines, &line, err)) > 0)
-		if (take_line(trimmed(line), values, err) < 0)
+		if (parse_line(trimmed(line), values, err) < 0)
 			status =
 			    ps_fail_at(err, "%s:%" PRIu64, ps_stream_name(stream), lines.number);
 	ps_lines_free(&lines);
@@ -187,11 +187,11 @@ ps_trial_read(struct ps_trial *trial, const char *path, struct ps_error *err)
 	v[SAVE_SECONDS] = or_else(v[SAVE_SECONDS], 0);
 	*trial = (struct ps_trial){
 		.path = path,
-		.setting = { .rows = v[ROWS] / v[PASSES],
-		             .passes = v[PASSES],
-		             .workers = v[WORKERS],
-		             .lanes = or_else(v[LANES], v[WORKERS]),
-		             .shards = or_else(v[SHARDS], 1) },
+		.size = { .rows = v[ROWS] / v[PASSES],
+		          .passes = v[PASSES],
+		          .workers = v[WORKERS],
+		          .lanes = or_else(v[LANES], v[WORKERS]),
+		          .shards = or_else(v[SHARDS], 1) },
 		.measured = { [PS_KEYS] = v[KEYS],
 		              [PS_SHARD_MEMORY] = v[SHARD_MEMORY],
 		              [PS_WORKER_MEMORY] = v[WORKER_MEMORY],

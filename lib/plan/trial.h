@@ -26,7 +26,7 @@ enum ps_quantity {
 
 struct ps_trial {
 	const char *path;
-	struct ps_job_size setting;
+	struct ps_job_size size;
 	double measured[PS_QUANTITIES]; /* NaN for what the report lacks */
 	double cores;                   /* 0 if it does not say */
 	bool growing_batch, crossed_hosts, compacted;

@@ -20,8 +20,8 @@ struct ps_child {
 	int wait_status;
 	int64_t stopped_us; /* for how long it has been seen stopped */
 	bool reported;      /* the manager knows that it has ended */
-	bool excused;
-	bool mentioned; /* the user knows */
+	bool excused;       /* the job went on without it */
+	bool is_printed;    /* to the user */
 };
 
 struct ps_children {
@@ -37,26 +37,26 @@ struct ps_children {
 };
 
 /* The caller frees members->all, even after a failure. */
-int ps_children_init(struct ps_children *members, const struct ps_run_options *options,
+int ps_children_init(struct ps_children *children, const struct ps_run_options *options,
                      struct ps_run_dir *dir, struct ps_error *err);
 
-/* Settle where those that are started here will listen. */
-int ps_children_choose_address(struct ps_children *members, struct ps_error *err);
+/* Choose where those that are started here will listen. */
+int ps_children_choose_address(struct ps_children *children, struct ps_error *err);
 
 /* Start a manager: afresh the first time, then from its state and at the directory's address. */
-int ps_children_start_manager(struct ps_children *members, struct ps_error *err);
-void ps_children_stop_manager(struct ps_children *members);
+int ps_children_start_manager(struct ps_children *children, struct ps_error *err);
+void ps_children_stop_manager(struct ps_children *children);
 
-/* Start the shards and copies of the directory's seat.  This changes the environment, so no other
- * thread may run. */
-int ps_children_start(struct ps_children *members, struct ps_error *err);
+/* Start the shards and copies of the directory's assignment.  This changes the environment, so no
+ * other thread may run. */
+int ps_children_start(struct ps_children *children, struct ps_error *err);
 
-/* Return a member that has just ended, or NULL.  It does not wait. */
-struct ps_child *ps_children_reap(struct ps_children *members);
+/* Return a child that has just ended, or NULL.  It does not wait. */
+struct ps_child *ps_children_reap(struct ps_children *children);
 
-/* Signal the running members of one role. */
-void ps_children_signal(const struct ps_children *members, enum ps_child_role role, int number);
-size_t ps_children_running(const struct ps_children *members, enum ps_child_role role);
+/* Signal the running children of one role. */
+void ps_children_signal(const struct ps_children *children, enum ps_child_role role, int number);
+size_t ps_children_running(const struct ps_children *children, enum ps_child_role role);
 
 const char *ps_child_role_name(enum ps_child_role role);
 

@@ -10,15 +10,15 @@
 #include "base/number.h"
 #include "base/util.h"
 
-/* Of the addresses that qualify, those of a lower grade are tried first. */
-enum grade {
+/* Of the addresses that qualify, those earlier in this list are tried first. */
+enum priority {
 	ON_DEFAULT_ROUTE,
 	ORDINARY,
 	IPV6, /* only where there is no other */
-	UNFIT
+	EXCLUDED
 };
 
-struct wish {
+struct filter {
 	const char *name; /* of an interface, or NULL */
 	int family;       /* of a subnet, or AF_UNSPEC */
 	unsigned char prefix[sizeof(struct in6_addr)];
@@ -27,7 +27,7 @@ struct wish {
 };
 
 static int
-read_wish(const char *text, struct wish *wish, struct ps_error *err)
+parse_filter(const char *text, struct filter *filter, struct ps_error *err)
 {
 	const char *slash = strchr(text, '/'), *end = text + strlen(text);
 	int length = (int)((slash ? slash : end) - text);
@@ -35,27 +35,28 @@ read_wish(const char *text, struct wish *wish, struct ps_error *err)
 	uint64_t most;
 
 	snprintf(address, sizeof address, "%.*s", length, text);
-	wish->family = strchr(address, ':') ? AF_INET6 : AF_INET;
-	wish->bits = most = wish->family == AF_INET6 ? 128 : 32;
-	if (inet_pton(wish->family, address, wish->prefix) == 1 &&
-	    (!slash || (ps_parse_u64(slash + 1, end, &wish->bits) == end && wish->bits <= most)))
+	filter->family = strchr(address, ':') ? AF_INET6 : AF_INET;
+	filter->bits = most = filter->family == AF_INET6 ? 128 : 32;
+	if (inet_pton(filter->family, address, filter->prefix) == 1 &&
+	    (!slash ||
+	     (ps_parse_u64(slash + 1, end, &filter->bits) == end && filter->bits <= most)))
 		return 0;
 	if (slash || length == 0 || length >= IF_NAMESIZE)
 		return ps_fail_usage(err,
 		                     "--interface \"%s\": expected a name, such as eth0, or a "
 		                     "subnet, such as 10.1.0.0/16",
 		                     text);
-	wish->family = AF_UNSPEC;
-	wish->name = text;
+	filter->family = AF_UNSPEC;
+	filter->name = text;
 	return 0;
 }
 
 int
 ps_interface_check(const char *interface, struct ps_error *err)
 {
-	struct wish wish = { 0 };
+	struct filter filter = { 0 };
 
-	return read_wish(interface, &wish, err);
+	return parse_filter(interface, &filter, err);
 }
 
 static void
@@ -89,30 +90,31 @@ bytes_of(const struct ifaddrs *entry)
 }
 
 static bool
-in_subnet(const struct wish *wish, const unsigned char *bytes)
+in_subnet(const struct filter *filter, const unsigned char *bytes)
 {
-	for (unsigned bit = 0; bit < wish->bits; bit++)
-		if ((bytes[bit / 8] ^ wish->prefix[bit / 8]) & 0x80 >> bit % 8)
+	for (unsigned bit = 0; bit < filter->bits; bit++)
+		if ((bytes[bit / 8] ^ filter->prefix[bit / 8]) & 0x80 >> bit % 8)
 			return false;
 	return true;
 }
 
-static enum grade
-grade_of(const struct wish *wish, const struct ifaddrs *entry)
+static enum priority
+priority_of(const struct filter *filter, const struct ifaddrs *entry)
 {
 	const unsigned char *bytes = bytes_of(entry);
 
 	if (!bytes || !(entry->ifa_flags & IFF_UP))
-		return UNFIT;
-	if (wish->family != AF_UNSPEC)
-		return entry->ifa_addr->sa_family == wish->family && in_subnet(wish, bytes)
+		return EXCLUDED;
+	if (filter->family != AF_UNSPEC)
+		return entry->ifa_addr->sa_family == filter->family && in_subnet(filter, bytes)
 		           ? ORDINARY
-		           : UNFIT;
-	if (wish->name ? strcmp(entry->ifa_name, wish->name) != 0 : entry->ifa_flags & IFF_LOOPBACK)
-		return UNFIT;
+		           : EXCLUDED;
+	if (filter->name ? strcmp(entry->ifa_name, filter->name) != 0
+	                 : entry->ifa_flags & IFF_LOOPBACK)
+		return EXCLUDED;
 	if (entry->ifa_addr->sa_family == AF_INET6)
 		return IPV6;
-	return strcmp(entry->ifa_name, wish->default_route) == 0 ? ON_DEFAULT_ROUTE : ORDINARY;
+	return strcmp(entry->ifa_name, filter->default_route) == 0 ? ON_DEFAULT_ROUTE : ORDINARY;
 }
 
 static void
@@ -149,19 +151,19 @@ int
 ps_interface_find(const char *interface, struct ps_hosts *found, struct ps_error *err)
 {
 	unsigned most = interface ? 1 : PS_MAX_ROUTES;
-	struct wish wish = { 0 };
+	struct filter filter = { 0 };
 	struct ifaddrs *all;
 	int result;
 
-	if (interface && read_wish(interface, &wish, err) < 0)
+	if (interface && parse_filter(interface, &filter, err) < 0)
 		return -1;
 	if (getifaddrs(&all) < 0)
 		return ps_fail_errno(err, "network interfaces");
-	find_default_route(wish.default_route);
+	find_default_route(filter.default_route);
 	found->count = 0;
-	for (enum grade grade = 0; grade < (found->count ? IPV6 : UNFIT); grade++)
+	for (enum priority priority = 0; priority < (found->count ? IPV6 : EXCLUDED); priority++)
 		for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next)
-			if (found->count < most && grade_of(&wish, entry) == grade)
+			if (found->count < most && priority_of(&filter, entry) == priority)
 				format_host(entry, found->all[found->count++]);
 	result = found->count ? 0 : fail_to_find(interface, all, err);
 	freeifaddrs(all);

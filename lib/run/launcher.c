@@ -14,13 +14,13 @@
 #include "base/number.h"
 #include "base/thread.h"
 #include "base/util.h"
-#include "run/ancestors.h"
+#include "run/process.h"
 #include "wire/proto/view.h"
 
-#define MARK "PS_LAUNCH"
+#define LAUNCH_VARIABLE "PS_LAUNCH"
 
 static const char *
-setting(const char *name)
+env_text(const char *name)
 {
 	const char *text = name ? getenv(name) : NULL;
 
@@ -28,20 +28,20 @@ setting(const char *name)
 }
 
 static bool
-read_number(const char *name, uint64_t *value)
+env_number(const char *name, uint64_t *value)
 {
-	const char *text = setting(name), *end = text + strlen(text);
+	const char *text = env_text(name), *end = text + strlen(text);
 
 	return ps_parse_u64(text, end, value) == end;
 }
 
 /* For what only improves a guess: unset or unreadable, it sets no limit. */
 static unsigned
-limit_in(const char *name)
+env_limit(const char *name)
 {
 	uint64_t value;
 
-	return read_number(name, &value) && value ? (unsigned)PS_MIN(value, UINT_MAX) : UINT_MAX;
+	return env_number(name, &value) && value ? (unsigned)PS_MIN(value, UINT_MAX) : UINT_MAX;
 }
 
 /* Nothing that MPICH tells its tasks differs between launches, but its proxy on each host is told
@@ -59,8 +59,8 @@ is_typed_in_slurm(void)
 	uint64_t rank, task;
 	int terminal;
 
-	if (!read_number("SLURM_PROCID", &rank) || rank != 0 ||
-	    !read_number("SLURM_TASK_PID", &task) || getpgid((pid_t)task) == getpgrp() ||
+	if (!env_number("SLURM_PROCID", &rank) || rank != 0 ||
+	    !env_number("SLURM_TASK_PID", &task) || getpgid((pid_t)task) == getpgrp() ||
 	    (terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC)) < 0)
 		return false;
 	close(terminal);
@@ -114,8 +114,8 @@ identify(struct ps_launcher *launcher, const struct kind *kind)
 	launcher->anonymous = true;
 	for (const char *const *name = kind->identity; *name; name++) {
 		launcher->launch =
-		    ps_hash(setting(*name), strlen(setting(*name)) + 1, launcher->launch);
-		launcher->anonymous &= !*setting(*name);
+		    ps_hash(env_text(*name), strlen(env_text(*name)) + 1, launcher->launch);
+		launcher->anonymous &= !*env_text(*name);
 	}
 	if (launcher->anonymous && kind->find_identity && kind->find_identity(word)) {
 		launcher->launch = ps_hash(word, strlen(word), 0);
@@ -128,21 +128,21 @@ read_task(struct ps_launcher *launcher, const struct kind *kind, struct ps_error
 {
 	uint64_t tasks, rank, marked;
 
-	if (!read_number(kind->tasks, &tasks) || tasks == 0 || tasks > PS_MAX_MEMBERS / 4)
+	if (!env_number(kind->tasks, &tasks) || tasks == 0 || tasks > PS_MAX_MEMBERS / 4)
 		return ps_fail_usage(err, "%s \"%s\": expected a number from 1 to %d", kind->tasks,
-		                     setting(kind->tasks), PS_MAX_MEMBERS / 4);
+		                     env_text(kind->tasks), PS_MAX_MEMBERS / 4);
 	launcher->present = true;
 	identify(launcher, kind);
-	if (tasks == 1 || (read_number(MARK, &marked) && marked == launcher->launch) ||
+	if (tasks == 1 || (env_number(LAUNCH_VARIABLE, &marked) && marked == launcher->launch) ||
 	    (kind->is_inherited && kind->is_inherited()))
 		return 0;
-	if (!read_number(kind->rank, &rank) || rank >= tasks)
+	if (!env_number(kind->rank, &rank) || rank >= tasks)
 		return ps_fail_usage(err, "%s \"%s\": expected a number from 0 to %" PRIu64,
-		                     kind->rank, setting(kind->rank), tasks - 1);
+		                     kind->rank, env_text(kind->rank), tasks - 1);
 	launcher->name = kind->name;
 	launcher->rank = (uint32_t)rank;
 	launcher->tasks = (uint32_t)tasks;
-	launcher->one_host = limit_in(kind->hosts) == 1 || limit_in(kind->tasks_here) == tasks;
+	launcher->one_host = env_limit(kind->hosts) == 1 || env_limit(kind->tasks_here) == tasks;
 	return 0;
 }
 
@@ -152,12 +152,13 @@ refuse_lone_rank(struct ps_error *err)
 	uint64_t rank;
 
 	for (size_t i = 0; i < PS_COUNT(lone_ranks); i++)
-		if (read_number(lone_ranks[i], &rank) && rank > 0)
+		if (env_number(lone_ranks[i], &rank) && rank > 0)
 			return ps_fail_usage(
 			    err,
 			    "%s is %" PRIu64
 			    ", but the launcher does not say how many tasks it has; "
-			    "set PMI_SIZE and PMI_RANK, or for separate jobs " MARK "=none",
+			    "set PMI_SIZE and PMI_RANK, or for separate jobs " LAUNCH_VARIABLE
+			    "=none",
 			    lone_ranks[i], rank);
 	return 0;
 }
@@ -165,16 +166,16 @@ refuse_lone_rank(struct ps_error *err)
 int
 ps_launcher_find(struct ps_launcher *launcher, struct ps_error *err)
 {
-	bool in_slurm = *setting("SLURMD_NODENAME");
+	bool in_slurm = *env_text("SLURMD_NODENAME");
 
 	*launcher =
 	    (struct ps_launcher){ .one_host = true, .present = in_slurm, .signals_all = in_slurm };
-	if (strcmp(setting(MARK), "none") == 0)
+	if (strcmp(env_text(LAUNCH_VARIABLE), "none") == 0)
 		return 0;
 	for (const struct kind *kind = kinds; kind < kinds + PS_COUNT(kinds); kind++) {
-		if (!*setting(kind->sign))
+		if (!*env_text(kind->sign))
 			continue;
-		if (*setting(kind->tasks))
+		if (*env_text(kind->tasks))
 			return read_task(launcher, kind, err);
 		break;
 	}
@@ -187,7 +188,7 @@ ps_launcher_mark(const struct ps_launcher *launcher)
 	char text[PS_NUMBER_SIZE];
 
 	ps_format_u64(text, launcher->launch);
-	return launcher->launch ? setenv(MARK, text, 1) : 0;
+	return launcher->launch ? setenv(LAUNCH_VARIABLE, text, 1) : 0;
 }
 
 /* Not the host's name: containers on one machine differ in it, and cloned machines may not. */
@@ -229,9 +230,9 @@ ps_cores_identity(void)
 unsigned
 ps_cores_share(const struct ps_launcher *launcher, uint32_t sharers)
 {
-	unsigned cores = ps_default_threads(), allotted = limit_in("SLURM_CPUS_ON_NODE");
+	unsigned cores = ps_default_threads(), allotted = env_limit("SLURM_CPUS_ON_NODE");
 	unsigned share = PS_MIN(cores, allotted) / sharers;
-	unsigned each = limit_in("SLURM_CPUS_PER_TASK");
+	unsigned each = env_limit("SLURM_CPUS_PER_TASK");
 
 	if (launcher->name)
 		share = PS_MIN(share, each);

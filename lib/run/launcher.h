@@ -1,5 +1,4 @@
-/* What srun or an MPI launcher tells each of its tasks, and what a task finds out about its host.
- */
+/* What srun or an MPI launcher tells each of its tasks, and what a task learns about its host. */
 #ifndef PS_RUN_LAUNCHER_H
 #define PS_RUN_LAUNCHER_H
 

@@ -7,55 +7,55 @@
 
 #include "base/util.h"
 #include "run/process.h"
-#include "run/stopped.h"
 
-#define WATCH_PERIOD (250 * PS_MILLISECOND)
-#define IDLE_PERIOD (50 * PS_MILLISECOND)  /* once only other tasks have copies */
-#define EXIT_GRACE (2 * PS_SECOND)         /* for copies to end by themselves after a failure */
-#define SIGNAL_ECHO (300 * PS_MILLISECOND) /* a signal to the process group arrives twice */
-#define MANAGER_SILENCE (10 * PS_SECOND)
-#define MANAGER_LOST (30 * PS_SECOND)    /* for a task whose copy still runs */
-#define MANAGER_SETTLED (10 * PS_SECOND) /* a manager that lived so long is no crash loop */
+#define POLL_US (250 * PS_MILLISECOND)
+#define IDLE_POLL_US (50 * PS_MILLISECOND)    /* once only other tasks have copies */
+#define EXIT_GRACE_US (2 * PS_SECOND)         /* for copies to end by themselves after a failure */
+#define SIGNAL_ECHO_US (300 * PS_MILLISECOND) /* a signal to the process group arrives twice */
+#define MANAGER_SILENCE_US (10 * PS_SECOND)
+#define MANAGER_LOST_US (30 * PS_SECOND)   /* for a task whose copy still runs */
+#define MANAGER_STABLE_US (10 * PS_SECOND) /* a manager that lived so long is no crash loop */
+#define STOPPED_US (5 * PS_SECOND) /* less than a client waits, so a new manager is in time */
 
 enum {
-	MOST_QUICK_RESTARTS = 10
+	MAX_QUICK_RESTARTS = 10
 };
 
 static void
-mention(struct ps_monitor *s, struct ps_child *member)
+print_exit(struct ps_monitor *m, struct ps_child *child)
 {
-	struct ps_exit_text ending = ps_exit_text_of(member->wait_status);
+	struct ps_exit_text exit_text = ps_exit_text_of(child->wait_status);
 	char line[128];
 
-	if (member->role == PS_CHILD_MANAGER)
-		snprintf(line, sizeof line, "the manager %s; starting it again", ending.text);
+	if (child->role == PS_CHILD_MANAGER)
+		snprintf(line, sizeof line, "the manager %s; starting it again", exit_text.text);
 	else
-		snprintf(line, sizeof line, "%s %" PRIu32 " %s", ps_child_role_name(member->role),
-		         member->number, ending.text);
-	s->members.options->notice(line);
-	member->mentioned = true;
+		snprintf(line, sizeof line, "%s %" PRIu32 " %s", ps_child_role_name(child->role),
+		         child->number, exit_text.text);
+	m->children.options->notice(line);
+	child->is_printed = true;
 }
 
 static int
-restart_manager(struct ps_monitor *s, struct ps_error *err)
+restart_manager(struct ps_monitor *m, struct ps_error *err)
 {
-	struct ps_child *manager = &s->members.manager;
+	struct ps_child *manager = &m->children.manager;
 
-	if (ps_now_us() - s->manager_started_at > MANAGER_SETTLED)
-		s->quick_restarts = 0;
+	if (ps_now_us() - m->manager_started_us > MANAGER_STABLE_US)
+		m->quick_restarts = 0;
 	do {
-		if (++s->quick_restarts > MOST_QUICK_RESTARTS)
+		if (++m->quick_restarts > MAX_QUICK_RESTARTS)
 			return ps_fail(err, "the manager %s; giving up after %d restarts",
 			               ps_exit_text_of(manager->wait_status).text,
-			               MOST_QUICK_RESTARTS);
-		mention(s, manager);
+			               MAX_QUICK_RESTARTS);
+		print_exit(m, manager);
 		manager->wait_status = 0;
-		if (ps_children_start_manager(&s->members, err) == 0) {
-			s->manager_started_at = ps_now_us();
-			s->silence_us = 0;
+		if (ps_children_start_manager(&m->children, err) == 0) {
+			m->manager_started_us = ps_now_us();
+			m->silence_us = 0;
 			/* The dead one may have answered a report without storing it. */
-			for (size_t i = 0; i < s->members.count; i++)
-				s->members.all[i].reported = false;
+			for (size_t i = 0; i < m->children.count; i++)
+				m->children.all[i].reported = false;
 			return 0;
 		}
 	} while (WIFSIGNALED(manager->wait_status));
@@ -64,140 +64,134 @@ restart_manager(struct ps_monitor *s, struct ps_error *err)
 
 /* Slurm signals the processes one by one, and may come to a copy before it comes to us. */
 static void
-expect_sigterm(struct ps_monitor *s, int wait_status)
+expect_sigterm(struct ps_monitor *m, int wait_status)
 {
-	const struct timespec timeout = { .tv_nsec = SIGNAL_ECHO * 1000 };
-	sigset_t terminate;
-
-	if (!s->launcher->signals_all || s->terminated_at || !WIFSIGNALED(wait_status) ||
-	    WTERMSIG(wait_status) != SIGTERM)
-		return;
-	sigemptyset(&terminate);
-	sigaddset(&terminate, SIGTERM);
-	if (sigtimedwait(&terminate, NULL, &timeout) > 0)
-		s->terminated_at = ps_now_us();
+	if (m->launcher->signals_all && !m->terminated_us && WIFSIGNALED(wait_status) &&
+	    WTERMSIG(wait_status) == SIGTERM &&
+	    ps_wait_for_sigterm(SIGNAL_ECHO_US / PS_MILLISECOND))
+		m->terminated_us = ps_now_us();
 }
 
 static int
-reap(struct ps_monitor *s, struct ps_error *err)
+reap(struct ps_monitor *m, struct ps_error *err)
 {
-	for (struct ps_child *member; (member = ps_children_reap(&s->members));) {
-		if (member->role == PS_CHILD_MANAGER || s->task.report.failure.kind)
+	for (struct ps_child *child; (child = ps_children_reap(&m->children));) {
+		if (child->role == PS_CHILD_MANAGER || m->task.report.failure.kind)
 			continue;
-		expect_sigterm(s, member->wait_status);
+		expect_sigterm(m, child->wait_status);
 		/* Copies that fail with a message of their own get one line between them, later. */
-		if (member->wait_status &&
-		    (member->role == PS_CHILD_SHARD ||
-		     (!s->terminated_at && !ps_exit_is_explained(member->wait_status))))
-			mention(s, member);
+		if (child->wait_status &&
+		    (child->role == PS_CHILD_SHARD ||
+		     (!m->terminated_us && !ps_exit_is_explained(child->wait_status))))
+			print_exit(m, child);
 	}
-	return s->members.manager.pid || !s->manager_started_at ? 0 : restart_manager(s, err);
+	return m->children.manager.pid || !m->manager_started_us ? 0 : restart_manager(m, err);
 }
 
 static int
-report(struct ps_monitor *s, struct ps_child *member, struct ps_error *err)
+report(struct ps_monitor *m, struct ps_child *child, struct ps_error *err)
 {
-	struct ps_exit_text how = ps_exit_text_of(member->wait_status);
-	uint32_t killed = WIFSIGNALED(member->wait_status) ? (uint32_t)member->last_pid : 0;
+	struct ps_exit_text how = ps_exit_text_of(child->wait_status);
+	uint32_t killed = WIFSIGNALED(child->wait_status) ? (uint32_t)child->last_pid : 0;
 
-	if (member->role == PS_CHILD_SHARD)
-		return ps_cluster_shard_exited(s->client, member->number, how.text,
-		                               (uint32_t)member->last_pid, err);
-	if (ps_cluster_worker_exited(s->client, member->number, how.text, killed, &member->excused,
+	if (child->role == PS_CHILD_SHARD)
+		return ps_cluster_shard_exited(m->client, child->number, how.text,
+		                               (uint32_t)child->last_pid, err);
+	if (ps_cluster_worker_exited(m->client, child->number, how.text, killed, &child->excused,
 	                             err) < 0)
 		return -1;
-	if (member->excused && member->wait_status && !member->mentioned && !s->terminated_at)
-		mention(s, member);
+	if (child->excused && child->wait_status && !child->is_printed && !m->terminated_us)
+		print_exit(m, child);
 	return 0;
 }
 
 bool
-ps_monitor_is_chief(const struct ps_monitor *s)
+ps_monitor_is_coordinator(const struct ps_monitor *m)
 {
-	return s->task.news.chief == s->launcher->rank;
+	return m->task.reply.chief == m->launcher->rank;
 }
 
 static void
-survey_own_copies(struct ps_monitor *s)
+count_own_copies(struct ps_monitor *m)
 {
-	struct ps_task_reply *news = &s->task.news;
+	struct ps_task_reply *reply = &m->task.reply;
 
-	*news = (struct ps_task_reply){ .job_active = news->job_active };
-	for (uint32_t rank = 0; rank < s->members.dir->seat.copies; rank++) {
-		const struct ps_child *copy = &s->members.workers[rank];
+	*reply = (struct ps_task_reply){ .job_active = reply->job_active };
+	for (uint32_t rank = 0; rank < m->children.dir->assignment.copies; rank++) {
+		const struct ps_child *copy = &m->children.workers[rank];
 
-		news->copies_running += copy->pid != 0;
+		reply->copies_running += copy->pid != 0;
 		if (!copy->pid && copy->wait_status && !copy->excused)
 			ps_failed_copy_keep_worst(
-			    &news->culprit, (struct ps_failed_copy){ true, false, rank,
-			                                             (uint32_t)copy->wait_status });
+			    &reply->culprit, (struct ps_failed_copy){
+			                         true, false, rank, (uint32_t)copy->wait_status });
 	}
 }
 
 static void
-mention_silence(struct ps_monitor *s)
+print_silent_tasks(struct ps_monitor *m)
 {
-	const struct ps_task_reply *news = &s->task.news;
+	const struct ps_task_reply *reply = &m->task.reply;
 	char line[96];
 
-	if (news->silent > s->silent_tasks) {
+	if (reply->silent > m->silent_tasks) {
 		snprintf(line, sizeof line,
 		         "task %" PRIu32 " has stopped answering (%" PRIu32 " of %" PRIu32 " have)",
-		         news->newest_silent, news->silent, s->launcher->tasks);
-		s->members.options->notice(line);
+		         reply->newest_silent, reply->silent, m->launcher->tasks);
+		m->children.options->notice(line);
 	}
-	s->silent_tasks = news->silent;
+	m->silent_tasks = reply->silent;
 }
 
 static int
-confer(struct ps_monitor *s, struct ps_error *err)
+sync_with_tasks(struct ps_monitor *m, struct ps_error *err)
 {
-	const struct ps_child *copy = s->members.workers;
-	const struct ps_task_reply *news = &s->task.news;
+	const struct ps_child *copy = m->children.workers;
+	const struct ps_task_reply *reply = &m->task.reply;
 
-	s->task.report.terminated = s->terminated_at;
+	m->task.report.terminated = m->terminated_us;
 	if (copy && copy->reported) {
-		s->task.report.copy_ended = true;
-		s->task.report.wait_status = (uint32_t)copy->wait_status;
+		m->task.report.copy_ended = true;
+		m->task.report.wait_status = (uint32_t)copy->wait_status;
 	}
-	if (ps_task_exchange(&s->task, s->client, err) < 0)
+	if (ps_task_exchange(&m->task, m->client, err) < 0)
 		return -1;
-	if (news->terminated && !s->terminated_at)
-		s->terminated_at = ps_now_us();
-	if (ps_monitor_is_chief(s))
-		mention_silence(s);
+	if (reply->terminated && !m->terminated_us)
+		m->terminated_us = ps_now_us();
+	if (ps_monitor_is_coordinator(m))
+		print_silent_tasks(m);
 	return 0;
 }
 
 static bool
-has_work_to_save(const struct ps_monitor *s)
+has_work_to_save(const struct ps_monitor *m)
 {
-	return s->status.job_active && s->status.saves_on_stop;
+	return m->status.job_active && m->status.saves_on_stop;
 }
 
 static void
-ask_to_save(struct ps_monitor *s)
+ask_to_save(struct ps_monitor *m)
 {
 	struct ps_error ignored;
 
-	if (s->terminated_at && has_work_to_save(s) && !s->saving)
-		s->saving = ps_cluster_stop_job(s->client, &ignored) == 0;
+	if (m->terminated_us && has_work_to_save(m) && !m->saving)
+		m->saving = ps_cluster_stop_job(m->client, &ignored) == 0;
 }
 
 /* The SIGTERM may have killed the copies too, whose deaths must not fail the job first. */
 static int
-report_exits(struct ps_monitor *s, struct ps_error *err)
+report_exits(struct ps_monitor *m, struct ps_error *err)
 {
-	if (s->launcher->name && s->terminated_at && confer(s, err) < 0)
+	if (m->launcher->name && m->terminated_us && sync_with_tasks(m, err) < 0)
 		return -1;
-	ask_to_save(s);
-	for (size_t i = 0; i < s->members.count; i++) {
-		struct ps_child *member = &s->members.all[i];
+	ask_to_save(m);
+	for (size_t i = 0; i < m->children.count; i++) {
+		struct ps_child *child = &m->children.all[i];
 
-		if (!member->pid && !member->reported) {
-			if (report(s, member, err) < 0)
+		if (!child->pid && !child->reported) {
+			if (report(m, child, err) < 0)
 				return -1;
-			member->reported = true;
+			child->reported = true;
 		}
 	}
 	return 0;
@@ -205,194 +199,210 @@ report_exits(struct ps_monitor *s, struct ps_error *err)
 
 /* Tell the manager who has ended, and then learn where the cluster stands. */
 static int
-consult_manager(struct ps_monitor *s, struct ps_error *err)
+poll_manager(struct ps_monitor *m, struct ps_error *err)
 {
 	struct ps_cluster_status status;
 
-	if (!s->task.report.failure.kind && report_exits(s, err) < 0)
+	if (!m->task.report.failure.kind && report_exits(m, err) < 0)
 		return -1;
-	if (!s->launcher->name)
-		survey_own_copies(s);
-	else if (confer(s, err) < 0)
+	if (!m->launcher->name)
+		count_own_copies(m);
+	else if (sync_with_tasks(m, err) < 0)
 		return -1;
-	if (!ps_monitor_is_chief(s))
+	if (!ps_monitor_is_coordinator(m))
 		return 0;
-	if (ps_cluster_status(s->client, false, &status, err) < 0)
+	if (ps_cluster_status(m->client, false, &status, err) < 0)
 		return -1;
-	ps_cluster_status_free(&s->status);
-	s->status = status;
-	s->task.news.job_active = status.job_active;
+	ps_cluster_status_free(&m->status);
+	m->status = status;
+	m->task.reply.job_active = status.job_active;
 	return 0;
 }
 
 /* A shell at a terminal leads a process group of its own.  A failed job does not end it. */
 static bool
-is_interactive(const struct ps_monitor *s)
+is_interactive(const struct ps_monitor *m)
 {
-	pid_t first = s->members.workers[0].pid;
+	pid_t first = m->children.workers[0].pid;
 
 	return first && isatty(STDIN_FILENO) && getpgid(first) == first;
 }
 
 /* The process that took part in the last job for this copy, or 0. */
 static pid_t
-worker_of(const struct ps_monitor *s, const struct ps_child *copy)
+worker_of(const struct ps_monitor *m, const struct ps_child *copy)
 {
-	if (s->launcher->name)
-		return (pid_t)s->task.news.worker_pid;
-	return copy->number < s->status.worker_count ? (pid_t)s->status.workers[copy->number].pid
+	if (m->launcher->name)
+		return (pid_t)m->task.reply.worker_pid;
+	return copy->number < m->status.worker_count ? (pid_t)m->status.workers[copy->number].pid
 	                                             : 0;
 }
 
 /* Copies that are themselves the workers of a job with its results in place have only to exit. */
 static bool
-is_all_written(const struct ps_monitor *s)
+is_all_written(const struct ps_monitor *m)
 {
-	for (uint32_t i = 0; i < s->members.dir->seat.copies; i++)
-		if (s->members.workers[i].last_pid != worker_of(s, &s->members.workers[i]))
+	for (uint32_t i = 0; i < m->children.dir->assignment.copies; i++)
+		if (m->children.workers[i].last_pid != worker_of(m, &m->children.workers[i]))
 			return false;
-	return s->status.has_written;
+	return m->status.has_written;
 }
 
 /* Act on the manager's answer: decide whether the copies' time is running out. */
 static void
-steer(struct ps_monitor *s)
+update_deadline(struct ps_monitor *m)
 {
-	if (s->deadline != PS_NEVER)
+	if (m->deadline_us != PS_NEVER)
 		return;
-	if (s->terminated_at && has_work_to_save(s)) {
-		ask_to_save(s);
-	} else if (s->terminated_at) {
-		s->saving |= is_all_written(s);
-		if (!s->saving)
-			s->task.report.stage = PS_STAGE_TERMINATE;
-		s->deadline = ps_now_us() + EXIT_GRACE;
-	} else if (ps_has_failed(&s->status) && !is_interactive(s)) {
-		s->deadline = ps_now_us() + EXIT_GRACE;
+	if (m->terminated_us && has_work_to_save(m)) {
+		ask_to_save(m);
+	} else if (m->terminated_us) {
+		m->saving |= is_all_written(m);
+		if (!m->saving)
+			m->task.report.stage = PS_STAGE_TERMINATE;
+		m->deadline_us = ps_now_us() + EXIT_GRACE_US;
+	} else if (ps_has_failed(&m->status) && !is_interactive(m)) {
+		m->deadline_us = ps_now_us() + EXIT_GRACE_US;
 	}
 }
 
 /* Ctrl-Z does not reach the daemons, and they would take the stopped workers for dead. */
 static void
-suspend(struct ps_monitor *s)
+suspend(struct ps_monitor *m)
 {
 	sigset_t stop;
 
 	sigemptyset(&stop);
 	sigaddset(&stop, SIGTSTP);
-	ps_children_signal(&s->members, PS_CHILD_MANAGER, SIGSTOP);
-	ps_children_signal(&s->members, PS_CHILD_SHARD, SIGSTOP);
+	ps_children_signal(&m->children, PS_CHILD_MANAGER, SIGSTOP);
+	ps_children_signal(&m->children, PS_CHILD_SHARD, SIGSTOP);
 	raise(SIGTSTP);
 	pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
 	pthread_sigmask(SIG_BLOCK, &stop, NULL);
-	ps_children_signal(&s->members, PS_CHILD_SHARD, SIGCONT);
-	ps_children_signal(&s->members, PS_CHILD_MANAGER, SIGCONT);
+	ps_children_signal(&m->children, PS_CHILD_SHARD, SIGCONT);
+	ps_children_signal(&m->children, PS_CHILD_MANAGER, SIGCONT);
 }
 
 /* Under Slurm one SIGTERM comes by many ways, and a SIGKILL follows if it must. */
 void
-ps_monitor_pause(struct ps_monitor *s, int64_t timeout_us)
+ps_monitor_pause(struct ps_monitor *m, int64_t timeout_us)
 {
 	struct timespec timeout = { timeout_us / PS_SECOND, timeout_us % PS_SECOND * 1000 };
-	int number = sigtimedwait(&s->signals, NULL, &timeout);
+	int number = sigtimedwait(&m->signals, NULL, &timeout);
 
 	if (number == SIGTSTP)
-		suspend(s);
-	else if (number == SIGTERM && !s->terminated_at)
-		s->terminated_at = ps_now_us();
-	else if (number == SIGTERM && !s->launcher->signals_all &&
-	         ps_now_us() - s->terminated_at > SIGNAL_ECHO)
-		s->deadline = 0;
+		suspend(m);
+	else if (number == SIGTERM && !m->terminated_us)
+		m->terminated_us = ps_now_us();
+	else if (number == SIGTERM && !m->launcher->signals_all &&
+	         ps_now_us() - m->terminated_us > SIGNAL_ECHO_US)
+		m->deadline_us = 0;
 }
 
 static int64_t
-period(const struct ps_monitor *s)
+poll_interval_us(const struct ps_monitor *m)
 {
-	if (s->terminated_at || !s->task.news.copies_running)
+	if (m->terminated_us || !m->task.reply.copies_running)
 		return PS_SHUTDOWN_POLL_US;
-	return ps_children_running(&s->members, PS_CHILD_WORKER) ? WATCH_PERIOD : IDLE_PERIOD;
+	return ps_children_running(&m->children, PS_CHILD_WORKER) ? POLL_US : IDLE_POLL_US;
 }
 
 /* Task 0 sees its manager end, and until then lets the copies go on without an answer. */
 bool
-ps_monitor_has_lost_manager(const struct ps_monitor *s)
+ps_monitor_has_lost_manager(const struct ps_monitor *m)
 {
-	if (s->terminated_at || !ps_children_running(&s->members, PS_CHILD_WORKER))
-		return s->silence_us > MANAGER_SILENCE;
-	return (s->launcher->rank > 0 || ps_run_meets_in_etcd(s->members.options)) &&
-	       s->silence_us > MANAGER_LOST;
+	if (m->terminated_us || !ps_children_running(&m->children, PS_CHILD_WORKER))
+		return m->silence_us > MANAGER_SILENCE_US;
+	return (m->launcher->rank > 0 || ps_run_meets_in_etcd(m->children.options)) &&
+	       m->silence_us > MANAGER_LOST_US;
 }
 
-static void
-kill_if_stopped(struct ps_monitor *s, struct ps_child *member, pid_t descendant, int64_t elapsed_us)
+/* A pid from the manager may be out of date, or from another namespace. */
+static bool
+descends_from(pid_t pid, pid_t ancestor)
 {
-	char line[96];
+	while (pid > 1 && pid != ancestor)
+		pid = ps_process_state(pid).parent;
+	return pid == ancestor;
+}
 
-	if (!ps_kill_if_stopped(member, descendant, elapsed_us))
+/* Kill the child, or this descendant of it (0 for none), once it has been stopped for too long. */
+static void
+kill_if_stopped(struct ps_monitor *m, struct ps_child *child, pid_t descendant, int64_t elapsed_us)
+{
+	pid_t pid = child->pid;
+	char line[96] = "the manager stays stopped; killing it";
+
+	if (!pid)
 		return;
-	if (member->role == PS_CHILD_MANAGER)
-		PS_SET_TEXT(line, "the manager stays stopped; killing it");
-	else
+	if (descendant && ps_process_state(descendant).is_stopped && descends_from(descendant, pid))
+		pid = descendant;
+	child->stopped_us = ps_process_state(pid).is_stopped ? child->stopped_us + elapsed_us : 0;
+	if (child->stopped_us < STOPPED_US)
+		return;
+	child->stopped_us = 0;
+	if (child->role != PS_CHILD_MANAGER)
 		snprintf(line, sizeof line, "worker %" PRIu32 " stays stopped; killing it",
-		         member->number);
-	s->members.options->notice(line);
+		         child->number);
+	if (kill(pid, SIGKILL) == 0)
+		m->children.options->notice(line);
 }
 
 /* A manager can be started again.  A worker may yet be of use to a job, which does not wait for it
  * for ever; but once there is none, we would. */
 static void
-kill_stopped(struct ps_monitor *s, int64_t elapsed_us)
+kill_stopped(struct ps_monitor *m, int64_t elapsed_us)
 {
-	if (!ps_run_meets_in_etcd(s->members.options))
-		kill_if_stopped(s, &s->members.manager, 0, elapsed_us);
-	if (!s->members.workers || s->task.news.job_active || is_interactive(s))
+	if (!ps_run_meets_in_etcd(m->children.options))
+		kill_if_stopped(m, &m->children.manager, 0, elapsed_us);
+	if (!m->children.workers || m->task.reply.job_active || is_interactive(m))
 		return;
-	for (uint32_t i = 0; i < s->members.dir->seat.copies; i++) {
-		struct ps_child *copy = &s->members.workers[i];
+	for (uint32_t i = 0; i < m->children.dir->assignment.copies; i++) {
+		struct ps_child *copy = &m->children.workers[i];
 
-		kill_if_stopped(s, copy, worker_of(s, copy), elapsed_us);
+		kill_if_stopped(m, copy, worker_of(m, copy), elapsed_us);
 	}
 }
 
 static bool
-is_over(const struct ps_monitor *s)
+is_over(const struct ps_monitor *m)
 {
-	const struct ps_task_reply *news = &s->task.news;
+	const struct ps_task_reply *reply = &m->task.reply;
 
 	/* A worker that was started by hand may yet finish an active job. */
-	return news->stage == PS_STAGE_OVER ||
-	       (ps_monitor_is_chief(s) &&
-	        (news->failure.kind || (!news->copies_running && !s->status.job_active)));
+	return reply->stage == PS_STAGE_OVER ||
+	       (ps_monitor_is_coordinator(m) &&
+	        (reply->failure.kind || (!reply->copies_running && !m->status.job_active)));
 }
 
 int
-ps_monitor_run(struct ps_monitor *s, uint64_t *resume_step, struct ps_error *err)
+ps_monitor_run(struct ps_monitor *m, uint64_t *resume_step, struct ps_error *err)
 {
-	for (int64_t began = ps_now_us(); began < s->deadline; began = ps_now_us()) {
+	for (int64_t began_us = ps_now_us(); began_us < m->deadline_us; began_us = ps_now_us()) {
 		int64_t elapsed_us; /* less any pause of ours */
 		bool answered;
 
-		ps_monitor_pause(s, period(s));
-		if (reap(s, err) < 0)
+		ps_monitor_pause(m, poll_interval_us(m));
+		if (reap(m, err) < 0)
 			return -1;
-		answered = consult_manager(s, err) == 0;
-		elapsed_us = PS_MIN(ps_now_us() - began, PS_REMOTE_TIMEOUT_MS * PS_MILLISECOND);
-		kill_stopped(s, elapsed_us);
+		answered = poll_manager(m, err) == 0;
+		elapsed_us = PS_MIN(ps_now_us() - began_us, PS_REMOTE_TIMEOUT_MS * PS_MILLISECOND);
+		kill_stopped(m, elapsed_us);
 		if (!answered) {
-			s->silence_us += elapsed_us;
-			if (ps_monitor_has_lost_manager(s))
+			m->silence_us += elapsed_us;
+			if (ps_monitor_has_lost_manager(m))
 				return -1;
 			continue;
 		}
-		s->silence_us = 0;
-		*resume_step = ps_step_to_resume(&s->status);
-		if (ps_monitor_is_chief(s))
-			steer(s);
-		if (is_over(s))
+		m->silence_us = 0;
+		*resume_step = ps_step_to_resume(&m->status);
+		if (ps_monitor_is_coordinator(m))
+			update_deadline(m);
+		if (is_over(m))
 			break;
-		if (s->task.report.stage == PS_STAGE_TERMINATE && !s->copies_terminated) {
-			ps_children_signal(&s->members, PS_CHILD_WORKER, SIGTERM);
-			s->copies_terminated = true;
+		if (m->task.report.stage == PS_STAGE_TERMINATE && !m->copies_terminated) {
+			ps_children_signal(&m->children, PS_CHILD_WORKER, SIGTERM);
+			m->copies_terminated = true;
 		}
 	}
 	return 0;

@@ -1,4 +1,4 @@
-/* The middle of a run: reaping its processes, heeding signals, and keeping the manager told. */
+/* The middle of a run: reaping its processes, handling signals, and reporting to the manager. */
 #ifndef PS_RUN_MONITOR_H
 #define PS_RUN_MONITOR_H
 
@@ -11,16 +11,17 @@
 #define PS_SHUTDOWN_POLL_US (20 * PS_MILLISECOND)
 
 struct ps_monitor {
-	struct ps_children members;
+	struct ps_children children;
 	const struct ps_launcher *launcher;
-	struct ps_launch_task task; /* without a launcher, the news is of our own copies */
+	struct ps_launch_task
+	    task; /* without a launcher, the reply is made up from our own copies */
 	struct ps_client *client;
 	struct ps_cluster_status status; /* the manager's last answer */
 	sigset_t signals;
 	int64_t silence_us; /* of the manager, less any pauses of ours */
-	int64_t manager_started_at;
-	int64_t terminated_at; /* of the first SIGTERM, or 0 */
-	int64_t deadline;      /* for the copies that still run */
+	int64_t manager_started_us;
+	int64_t terminated_us; /* of the first SIGTERM, or 0 */
+	int64_t deadline_us;   /* for the copies that still run */
 	unsigned quick_restarts;
 	uint32_t silent_tasks; /* that the user knows of */
 	bool copies_terminated;
@@ -28,15 +29,15 @@ struct ps_monitor {
 };
 
 /* Return once the copies and their job have ended, or have had their time.  *resume_step is kept
- * up to date, for the keeper to record if this process is killed. */
-int ps_monitor_run(struct ps_monitor *s, uint64_t *resume_step, struct ps_error *err);
+ * up to date, for the reaper to record if this process is killed. */
+int ps_monitor_run(struct ps_monitor *m, uint64_t *resume_step, struct ps_error *err);
 
 /* Wait for a signal, and note it. */
-void ps_monitor_pause(struct ps_monitor *s, int64_t timeout_us);
+void ps_monitor_pause(struct ps_monitor *m, int64_t timeout_us);
 
-/* Of the tasks of a launch one decides, and the others do as it says. */
-bool ps_monitor_is_chief(const struct ps_monitor *s);
+/* Of the tasks of a launch, the coordinator decides, and the others do as it says. */
+bool ps_monitor_is_coordinator(const struct ps_monitor *m);
 
-bool ps_monitor_has_lost_manager(const struct ps_monitor *s);
+bool ps_monitor_has_lost_manager(const struct ps_monitor *m);
 
 #endif

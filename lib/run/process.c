@@ -22,16 +22,16 @@ struct failure {
 };
 
 int
-ps_spawner_open(struct ps_spawner *launch, struct ps_error *err)
+ps_spawner_open(struct ps_spawner *spawner, struct ps_error *err)
 {
 	/* A socket, because every child can peek at the same byte. */
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, launch->gate) < 0)
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, spawner->gate) < 0)
 		return ps_fail_errno(err, "cannot make a pipe");
-	if (pipe2(launch->failures, O_CLOEXEC) == 0)
+	if (pipe2(spawner->failures, O_CLOEXEC) == 0)
 		return 0;
 	ps_error_set(err, PS_ERROR_FAILURE, errno, "cannot make a pipe");
-	close(launch->gate[0]);
-	close(launch->gate[1]);
+	close(spawner->gate[0]);
+	close(spawner->gate[1]);
 	return -1;
 }
 
@@ -68,74 +68,85 @@ prepare_child(const struct ps_command *command)
 
 /* The parent may have threads, so this neither allocates nor locks. */
 static _Noreturn void
-be_child(const struct ps_spawner *launch, const struct ps_command *command)
+child_main(const struct ps_spawner *spawner, const struct ps_command *command)
 {
 	struct failure failure = { .name = command->argv[0] };
 	char go;
 
-	close(launch->gate[1]);
-	close(launch->failures[0]);
+	close(spawner->gate[1]);
+	close(spawner->failures[0]);
 	if (prepare_child(command) >= 0) {
-		if (recv(launch->gate[0], &go, 1, MSG_PEEK) != 1)
+		if (recv(spawner->gate[0], &go, 1, MSG_PEEK) != 1)
 			_exit(1);
 		execvp(command->argv[0], command->argv);
 	}
 	failure.cause = errno;
-	_exit(write(launch->failures[1], &failure, sizeof failure) < 0 ? 126 : 127);
+	_exit(write(spawner->failures[1], &failure, sizeof failure) < 0 ? 126 : 127);
 }
 
 pid_t
-ps_spawner_fork(struct ps_spawner *launch, const struct ps_command *command, struct ps_error *err)
+ps_spawner_fork(struct ps_spawner *spawner, const struct ps_command *command, struct ps_error *err)
 {
 	pid_t pid = fork();
 
 	if (pid == 0)
-		be_child(launch, command);
+		child_main(spawner, command);
 	return pid < 0 ? ps_fail_errno(err, "cannot start %s", command->argv[0]) : pid;
 }
 
 void
-ps_spawner_cancel(struct ps_spawner *launch)
+ps_spawner_cancel(struct ps_spawner *spawner)
 {
 	for (int end = 0; end < 2; end++) {
-		close(launch->gate[end]);
-		if (launch->failures[end] >= 0)
-			close(launch->failures[end]);
+		close(spawner->gate[end]);
+		if (spawner->failures[end] >= 0)
+			close(spawner->failures[end]);
 	}
 }
 
 int
-ps_spawner_release(struct ps_spawner *launch, struct ps_error *err)
+ps_spawner_release(struct ps_spawner *spawner, struct ps_error *err)
 {
-	struct pollfd failures = { .fd = launch->failures[0], .events = POLLIN };
+	struct pollfd failures = { .fd = spawner->failures[0], .events = POLLIN };
 	struct failure failure;
 	int result = 0;
 
-	close(launch->failures[1]);
-	launch->failures[1] = -1;
-	if (write(launch->gate[1], "", 1) != 1)
+	close(spawner->failures[1]);
+	spawner->failures[1] = -1;
+	if (write(spawner->gate[1], "", 1) != 1)
 		result = ps_fail_errno(err, "cannot start processes");
 	else if (poll(&failures, 1, EXEC_MS) > 0 &&
 	         read(failures.fd, &failure, sizeof failure) == sizeof failure)
 		result =
 		    ps_fail(err, "cannot run %s: %s", failure.name, strerror((int)failure.cause));
-	ps_spawner_cancel(launch);
+	ps_spawner_cancel(spawner);
 	return result;
+}
+
+/* Read the start of /proc/PID/NAME, with a NUL after it, and return its size: 0 if it is hidden. */
+static size_t
+read_proc(pid_t pid, const char *name, char *text, size_t room)
+{
+	char path[64];
+	ssize_t size = 0;
+	int fd;
+
+	snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
+	if ((fd = open(path, O_RDONLY | O_CLOEXEC)) >= 0) {
+		size = read(fd, text, room - 1);
+		close(fd);
+	}
+	size = size > 0 ? size : 0;
+	text[size] = '\0';
+	return (size_t)size;
 }
 
 struct ps_process_state
 ps_process_state(pid_t pid)
 {
-	char path[64], text[256], *name_end;
-	ssize_t size = 0;
-	int fd;
+	char text[256], *name_end;
 
-	snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
-	if ((fd = open(path, O_RDONLY | O_CLOEXEC)) >= 0) {
-		size = read(fd, text, sizeof text - 1);
-		close(fd);
-	}
-	text[size > 0 ? size : 0] = '\0';
+	read_proc(pid, "stat", text, sizeof text);
 	/* "PID (NAME) S PARENT ...", where the name may hold anything. */
 	name_end = strrchr(text, ')');
 	if (!name_end || strlen(name_end) <= 4)
@@ -144,18 +155,48 @@ ps_process_state(pid_t pid)
 		                          name_end[2] == 'T' };
 }
 
+bool
+ps_ancestor_word(const char *label, char word[PS_WORD_SIZE])
+{
+	for (pid_t pid = getppid(); pid > 0; pid = ps_process_state(pid).parent) {
+		char command[4096];
+		size_t size = read_proc(pid, "cmdline", command, sizeof command);
+		const char *at;
+
+		for (size_t i = 0; i < size; i++)
+			if (!command[i])
+				command[i] = ' ';
+		if ((at = strstr(command, label))) {
+			at += strlen(label);
+			snprintf(word, PS_WORD_SIZE, "%.*s", (int)strcspn(at, " "), at);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool
+ps_wait_for_sigterm(long timeout_ms)
+{
+	sigset_t terminate;
+
+	sigemptyset(&terminate);
+	sigaddset(&terminate, SIGTERM);
+	return sigtimedwait(&terminate, NULL, &(struct timespec){ 0, timeout_ms * 1000000 }) > 0;
+}
+
 struct ps_exit_text
 ps_exit_text_of(int wait_status)
 {
-	struct ps_exit_text ending;
+	struct ps_exit_text exit_text;
 
 	if (WIFSIGNALED(wait_status))
-		snprintf(ending.text, sizeof ending.text, "was killed by signal %d",
+		snprintf(exit_text.text, sizeof exit_text.text, "was killed by signal %d",
 		         WTERMSIG(wait_status));
 	else
-		snprintf(ending.text, sizeof ending.text, "exited with status %d",
+		snprintf(exit_text.text, sizeof exit_text.text, "exited with status %d",
 		         WEXITSTATUS(wait_status));
-	return ending;
+	return exit_text;
 }
 
 bool

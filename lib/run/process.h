@@ -1,4 +1,4 @@
-/* Starting child processes, and saying how they ended. */
+/* Starting child processes, looking at others, and saying how they ended. */
 #ifndef PS_RUN_PROCESS_H
 #define PS_RUN_PROCESS_H
 
@@ -21,18 +21,18 @@ struct ps_spawner {
 	int gate[2], failures[2];
 };
 
-int ps_spawner_open(struct ps_spawner *launch, struct ps_error *err);
+int ps_spawner_open(struct ps_spawner *spawner, struct ps_error *err);
 
 /* Return the child's pid.  It has the environment as it is now.  The name in argv[0] is borrowed
  * until ps_spawner_release. */
-pid_t ps_spawner_fork(struct ps_spawner *launch, const struct ps_command *command,
+pid_t ps_spawner_fork(struct ps_spawner *spawner, const struct ps_command *command,
                       struct ps_error *err);
 
-/* Let the children run, and fail if a command cannot be run.  This closes the launch. */
-int ps_spawner_release(struct ps_spawner *launch, struct ps_error *err);
+/* Let the children run, and fail if a command cannot be run.  This closes the spawner. */
+int ps_spawner_release(struct ps_spawner *spawner, struct ps_error *err);
 
-/* Close the launch; its children exit without running their commands. */
-void ps_spawner_cancel(struct ps_spawner *launch);
+/* Close the spawner; its children exit without running their commands. */
+void ps_spawner_cancel(struct ps_spawner *spawner);
 
 struct ps_process_state {
 	pid_t parent; /* 0 if there is no such process */
@@ -40,6 +40,14 @@ struct ps_process_state {
 };
 
 struct ps_process_state ps_process_state(pid_t pid);
+
+#define PS_WORD_SIZE 320
+
+/* Find the nearest ancestor whose command line has the label, and copy the word that follows it. */
+bool ps_ancestor_word(const char *label, char word[PS_WORD_SIZE]);
+
+/* Wait less than a second for a SIGTERM, which is blocked.  Return whether one came. */
+bool ps_wait_for_sigterm(long timeout_ms);
 
 struct ps_exit_text {
 	char text[48]; /* "exited with status 3", "was killed by signal 9" */

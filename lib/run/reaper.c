@@ -1,15 +1,22 @@
 #include "run/reaper.h"
 
+#include <dirent.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/array.h"
+#include "base/time.h"
 #include "run/process.h"
-#include "run/sweep.h"
 
-/* How the caller, or the kernel on its death, tells the keeper to end everything. */
+/* How the caller, or the kernel on its death, tells the reaper to end everything. */
 #define SIGNAL_END SIGUSR2
+
+#define HANGUP_GRACE_US (500 * PS_MILLISECOND)
+#define GIVE_UP_US                                                                                 \
+	(10 * PS_SECOND) /* on a process that is another user's, or stuck in the kernel */
 
 /* SIGINT counts even when ignored, as in a script's background jobs.  SIGHUP does not: nohup. */
 static sigset_t
@@ -45,10 +52,79 @@ ps_reaper_prepare(bool launched)
 	signal(SIGCHLD, SIG_DFL);
 	signal(SIGINT, SIG_DFL);
 	signal(SIGTERM, SIG_DFL);
-	/* A launcher sends it to every process, and they inherit this.  We still get it, blocked.
-	 */
+	/* A launcher sends it to every process, and they inherit this.  Blocked, it still reaches
+	 * us. */
 	if (launched)
 		signal(SIGUSR1, SIG_IGN);
+}
+
+/* Those that have had their SIGHUP: a second could cut their cleaning short. */
+struct pid_set {
+	pid_t *pids;
+	size_t count, capacity;
+};
+
+static void
+hang_up_once(struct pid_set *hung_up, pid_t pid)
+{
+	for (size_t i = 0; i < hung_up->count; i++)
+		if (hung_up->pids[i] == pid)
+			return;
+	if (PS_RESERVE(hung_up->pids, hung_up->capacity, hung_up->count + 1) == 0)
+		hung_up->pids[hung_up->count++] = pid;
+	kill(pid, SIGHUP);
+	kill(pid, SIGCONT);
+}
+
+/* Children only, since nobody can reuse their numbers; theirs become ours as they die. */
+static void
+signal_children(struct pid_set *hung_up, bool force)
+{
+	DIR *proc = opendir("/proc");
+	pid_t self = getpid();
+
+	if (!proc)
+		return;
+	for (struct dirent *entry; (entry = readdir(proc));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (pid <= 0 || ps_process_state(pid).parent != self)
+			continue;
+		if (force)
+			kill(pid, SIGKILL);
+		else
+			hang_up_once(hung_up, pid);
+	}
+	closedir(proc);
+}
+
+static bool
+children_remain(void)
+{
+	pid_t pid;
+
+	do
+		pid = waitpid(-1, NULL, WNOHANG);
+	while (pid > 0);
+	return pid == 0;
+}
+
+/* Send each descendant SIGHUP, and SIGKILL if it lingers, and reap them all. */
+static void
+kill_descendants(void)
+{
+	const struct timespec round = { .tv_nsec = 20000000 };
+	struct pid_set hung_up = { 0 };
+	int64_t start = ps_now_us();
+	sigset_t child_ended;
+
+	sigemptyset(&child_ended);
+	sigaddset(&child_ended, SIGCHLD);
+	while (children_remain() && ps_now_us() - start < GIVE_UP_US) {
+		signal_children(&hung_up, ps_now_us() - start >= HANGUP_GRACE_US);
+		sigtimedwait(&child_ended, NULL, &round);
+	}
+	free(hung_up.pids);
 }
 
 /* Wait for the child, passing SIGTERM on.  Return 0 with its status, or any other signal. */
@@ -70,7 +146,7 @@ relay(pid_t child, const sigset_t *signals, int *status)
 }
 
 static _Noreturn void
-be_work(ps_reaper_fn *work, void *context)
+work_main(ps_reaper_fn *work, void *context)
 {
 	sigset_t set = interrupts();
 
@@ -83,7 +159,7 @@ be_work(ps_reaper_fn *work, void *context)
 
 /* Exit with 0 if the work returned, else with the signal that stopped it, or with 255. */
 static _Noreturn void
-be_keeper(pid_t caller, ps_reaper_fn *work, ps_reaper_fn *tidy, void *context)
+reaper_main(pid_t caller, ps_reaper_fn *work, ps_reaper_fn *clean_up, void *context)
 {
 	sigset_t signals = watched_signals();
 	int status, outcome = 255;
@@ -95,7 +171,7 @@ be_keeper(pid_t caller, ps_reaper_fn *work, ps_reaper_fn *tidy, void *context)
 	prctl(PR_SET_PDEATHSIG, SIGNAL_END);
 	child = getppid() == caller ? fork() : -1;
 	if (child == 0)
-		be_work(work, context);
+		work_main(work, context);
 	setsid();
 	prctl(PR_SET_NAME, "ps-keeper"); /* it outlives a killall of the caller's name */
 	if (child > 0) {
@@ -107,34 +183,34 @@ be_keeper(pid_t caller, ps_reaper_fn *work, ps_reaper_fn *tidy, void *context)
 		else if (WEXITSTATUS(status))
 			outcome = 255;
 	}
-	ps_sweep_descendants();
-	tidy(context);
+	kill_descendants();
+	clean_up(context);
 	_exit(outcome);
 }
 
 int
-ps_reaper_run(ps_reaper_fn *work, ps_reaper_fn *tidy, void *context, struct ps_error *err)
+ps_reaper_run(ps_reaper_fn *work, ps_reaper_fn *clean_up, void *context, struct ps_error *err)
 {
 	sigset_t signals = watched_signals();
-	pid_t caller = getpid(), keeper;
+	pid_t caller = getpid(), reaper;
 	int status, interrupt = 0, number;
 
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	keeper = fork();
-	if (keeper == 0)
-		be_keeper(caller, work, tidy, context);
-	if (keeper < 0) {
+	reaper = fork();
+	if (reaper == 0)
+		reaper_main(caller, work, clean_up, context);
+	if (reaper < 0) {
 		ps_error_set(err, PS_ERROR_FAILURE, errno, "cannot start a process");
-		tidy(context);
+		clean_up(context);
 		return -1;
 	}
-	while ((number = relay(keeper, &signals, &status)) != 0) {
+	while ((number = relay(reaper, &signals, &status)) != 0) {
 		interrupt = number;
-		kill(keeper, SIGNAL_END);
+		kill(reaper, SIGNAL_END);
 	}
 	if (WIFSIGNALED(status)) {
-		ps_sweep_descendants();
-		tidy(context);
+		kill_descendants();
+		clean_up(context);
 	}
 	if (interrupt || status == 0)
 		return interrupt;

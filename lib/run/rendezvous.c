@@ -8,7 +8,6 @@
 #include "run/rendezvous.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -16,36 +15,125 @@
 #include "base/time.h"
 #include "base/util.h"
 #include "client/admin/control.h"
-#include "run/routes.h"
+#include "run/process.h"
 #include "wire/transport/address.h"
 
+#define LAUNCH_FILE_HEADER "version\t1\nlaunch\t%016" PRIx64 "\n"
 #define START_US (30 * PS_SECOND)
-#define DOOMED_US (3 * PS_SECOND) /* task 0 has most likely failed in the same way */
+#define FAILED_TASK_WAIT_US (3 * PS_SECOND) /* task 0 has most likely failed in the same way */
 
 enum {
-	CHIEF_PAUSE_MS = 10,
-	GUEST_PAUSE_MS = 30
+	LEADER_POLL_MS = 10,
+	FOLLOWER_POLL_MS = 30
 };
 
-struct muster {
+/* The addresses at which tasks may try to reach their manager. */
+struct routes {
+	char all[PS_MAX_ROUTES][PATH_MAX];
+	unsigned count;
+};
+
+struct rendezvous {
 	struct ps_launch_task *task;
-	struct ps_children *members;
+	struct ps_children *children;
 	struct ps_run_dir *dir;
-	struct ps_routes routes;
+	struct routes routes;
 	int64_t timeout_us;
-	int patience_ms;          /* for each route; it grows while none answers */
+	int call_timeout_ms;      /* for each route; it grows while none answers */
 	struct ps_error refusal;  /* why no route has led to task 0 */
 	struct ps_client *client; /* kept while there is one route, and it answers */
 };
 
+static void
+set_one_route(struct routes *routes, const char *address)
+{
+	PS_SET_TEXT(routes->all[0], address);
+	routes->count = 1;
+}
+
+/* The manager's address with each of the hosts in turn; as it is, unless there are several. */
+static void
+list_routes(struct routes *routes, const char *address, const struct ps_hosts *hosts)
+{
+	const char *port = memrchr(address, ':', strcspn(address, "?"));
+
+	set_one_route(routes, address);
+	if (hosts->count < 2 || !port)
+		return;
+	routes->count = hosts->count;
+	for (unsigned i = 0; i < hosts->count; i++)
+		snprintf(routes->all[i], sizeof routes->all[i], "tcp://%s%s", hosts->all[i], port);
+}
+
+/* The address that a manager would print for that cluster in etcd; key may be NULL. */
+static int
+route_via_etcd(struct routes *routes, const char *cluster, const char *key, struct ps_error *err)
+{
+	struct ps_full_address full;
+	char here[PATH_MAX] = "";
+
+	if (ps_address_split(cluster, &full, err) < 0)
+		return -1;
+	key = key ? key : full.key;
+	if (*key && *key != '/' && !getcwd(here, sizeof here))
+		return ps_fail_errno(err, "current directory");
+	routes->count = 1;
+	if (snprintf(routes->all[0], sizeof routes->all[0], "%s%s%s%s%s", full.place,
+	             *key ? PS_KEY_MARK : "", here, *here ? "/" : "", key) >= PATH_MAX)
+		return ps_fail_usage(err, "key file %s: its path is too long", key);
+	return 0;
+}
+
+static int
+publish_routes(const struct routes *routes, const struct ps_run_dir *dir, uint64_t launch,
+               struct ps_error *err)
+{
+	struct ps_buffer text = { 0 };
+	int result;
+
+	ps_put_printf(&text, LAUNCH_FILE_HEADER, launch);
+	for (unsigned i = 0; i < routes->count; i++)
+		ps_put_printf(&text, "%s\n", routes->all[i]);
+	ps_put_u8(&text, '\0');
+	result = text.failed ? ps_fail_memory(err)
+	                     : ps_run_dir_write(dir, PS_LAUNCH_FILE, (char *)text.data, err);
+	ps_buffer_free(&text);
+	return result;
+}
+
+/* There are none until that launch has published its own.  The rest of *routes is zeroed. */
+static int
+read_launch_file(struct routes *routes, const struct ps_run_dir *dir, uint64_t launch,
+                 struct ps_error *err)
+{
+	char header[48];
+	size_t length = (size_t)snprintf(header, sizeof header, LAUNCH_FILE_HEADER, launch);
+	struct ps_buffer text = { 0 };
+	int found = ps_run_dir_read(dir, PS_LAUNCH_FILE, &text, err);
+
+	memset(routes, 0, sizeof *routes);
+	if (found > 0 && strncmp((char *)text.data, header, length) == 0) {
+		char *line = (char *)text.data + length, *end;
+
+		for (; routes->count < PS_MAX_ROUTES && (end = strchr(line, '\n'));
+		     line = end + 1) {
+			*end = '\0';
+			PS_SET_TEXT(routes->all[routes->count], line);
+			routes->count++;
+		}
+	}
+	ps_buffer_free(&text);
+	return found < 0 ? -1 : 0;
+}
+
 int
 ps_task_exchange(struct ps_launch_task *task, struct ps_client *client, struct ps_error *err)
 {
-	if (ps_cluster_task(client, &task->report, &task->news, err) < 0)
+	if (ps_cluster_task(client, &task->report, &task->reply, err) < 0)
 		return -1;
-	if (task->news.stage == PS_STAGE_OVER && task->report.stage < PS_STAGE_OVER)
-		task->report.failure = task->news.failure;
-	task->report.stage = PS_MAX(task->report.stage, task->news.stage);
+	if (task->reply.stage == PS_STAGE_OVER && task->report.stage < PS_STAGE_OVER)
+		task->report.failure = task->reply.failure;
+	task->report.stage = PS_MAX(task->report.stage, task->reply.stage);
 	return 0;
 }
 
@@ -60,222 +148,221 @@ ps_task_fail(struct ps_launch_task *task, const struct ps_error *why)
 }
 
 static int
-pause_for(struct muster *m, long milliseconds, struct ps_error *err)
+pause_for(struct rendezvous *r, long milliseconds, struct ps_error *err)
 {
-	sigset_t terminate;
-
-	sigemptyset(&terminate);
-	sigaddset(&terminate, SIGTERM);
-	if (sigtimedwait(&terminate, NULL, &(struct timespec){ 0, milliseconds * 1000000 }) < 0)
+	if (!ps_wait_for_sigterm(milliseconds))
 		return 0;
-	m->task->report.terminated = true;
+	r->task->report.terminated = true;
 	return ps_fail(err, "stopped by SIGTERM");
 }
 
 static void
-hang_up(struct muster *m)
+disconnect(struct rendezvous *r)
 {
-	ps_disconnect(m->client);
-	m->client = NULL;
+	ps_disconnect(r->client);
+	r->client = NULL;
 }
 
 static int
-try_route(struct muster *m, unsigned route, struct ps_error *err)
+try_route(struct rendezvous *r, unsigned route, struct ps_error *err)
 {
-	struct ps_task_report *report = &m->task->report;
+	struct ps_task_report *report = &r->task->report;
 	uint32_t reached = report->routes;
 	int result;
 
-	if (!m->client && ps_client_open(&m->client, m->routes.all[route], m->patience_ms, err) < 0)
+	if (!r->client &&
+	    ps_client_open(&r->client, r->routes.all[route], r->call_timeout_ms, err) < 0)
 		return -1;
-	ps_client_set_timeout(m->client, m->patience_ms);
+	ps_client_set_timeout(r->client, r->call_timeout_ms);
 	report->routes |= UINT32_C(1) << route;
-	result = ps_task_exchange(m->task, m->client, err);
+	result = ps_task_exchange(r->task, r->client, err);
 	if (result < 0)
 		report->routes = reached;
-	if (result < 0 || m->routes.count > 1)
-		hang_up(m);
+	if (result < 0 || r->routes.count > 1)
+		disconnect(r);
 	return result;
 }
 
 static int
-give_up_gathering(const struct muster *m, struct ps_error *err)
+give_up_gathering(const struct rendezvous *r, struct ps_error *err)
 {
-	const struct ps_task_reply *news = &m->task->news;
+	const struct ps_task_reply *reply = &r->task->reply;
 	char others[32] = "";
 
-	if (!news->absent)
+	if (!reply->absent)
 		return ps_fail(err, "no address of task 0's host can be reached by every task; "
 		                    "choose a network with --interface");
-	if (news->absent > 1)
-		snprintf(others, sizeof others, " and %" PRIu32 " more", news->absent - 1);
+	if (reply->absent > 1)
+		snprintf(others, sizeof others, " and %" PRIu32 " more", reply->absent - 1);
 	return ps_fail(err, "task %" PRIu32 "%s of %" PRIu32 " did not come within %g s",
-	               news->first_absent, others, m->task->report.tasks,
-	               (double)m->timeout_us / PS_SECOND);
+	               reply->first_absent, others, r->task->report.tasks,
+	               (double)r->timeout_us / PS_SECOND);
 }
 
 static int
-gather(struct muster *m, struct ps_error *err)
+gather(struct rendezvous *r, struct ps_error *err)
 {
-	const struct ps_task_reply *news = &m->task->news;
-	int64_t deadline_us = ps_now_us() + m->timeout_us;
+	const struct ps_task_reply *reply = &r->task->reply;
+	int64_t deadline_us = ps_now_us() + r->timeout_us;
 
-	if (!ps_run_meets_in_etcd(m->members->options) &&
-	    ps_routes_publish(&m->routes, m->dir, m->task->report.launch, err) < 0)
+	if (!ps_run_meets_in_etcd(r->children->options) &&
+	    publish_routes(&r->routes, r->dir, r->task->report.launch, err) < 0)
 		return -1;
-	m->task->report.routes = (UINT32_C(1) << m->routes.count) - 1;
+	r->task->report.routes = (UINT32_C(1) << r->routes.count) - 1;
 	for (;;) {
-		int result = try_route(m, 0, err);
+		int result = try_route(r, 0, err);
 
-		if (result == 0 && !news->absent && (news->routes || news->failure.kind))
+		if (result == 0 && !reply->absent && (reply->routes || reply->failure.kind))
 			return 0;
 		if (ps_now_us() > deadline_us)
-			return result < 0 ? -1 : give_up_gathering(m, err);
-		if (pause_for(m, CHIEF_PAUSE_MS, err) < 0)
+			return result < 0 ? -1 : give_up_gathering(r, err);
+		if (pause_for(r, LEADER_POLL_MS, err) < 0)
 			return -1;
 	}
 }
 
 static int
-narrow_routes(struct muster *m, struct ps_error *err)
+narrow_routes(struct rendezvous *r, struct ps_error *err)
 {
-	unsigned chosen = (unsigned)__builtin_ctz(m->task->news.routes);
+	unsigned chosen = (unsigned)__builtin_ctz(r->task->reply.routes);
 
-	PS_SET_TEXT(m->dir->address, m->routes.all[PS_MIN(chosen, m->routes.count - 1)]);
-	ps_children_stop_manager(m->members);
-	if (ps_children_start_manager(m->members, err) < 0)
+	PS_SET_TEXT(r->dir->address, r->routes.all[PS_MIN(chosen, r->routes.count - 1)]);
+	ps_children_stop_manager(r->children);
+	if (ps_children_start_manager(r->children, err) < 0)
 		return -1;
-	ps_routes_only(&m->routes, m->dir->address);
-	return gather(m, err);
+	set_one_route(&r->routes, r->dir->address);
+	return gather(r, err);
 }
 
 static int
-lead(struct muster *m, struct ps_error *err)
+lead(struct rendezvous *r, struct ps_error *err)
 {
-	const struct ps_task_reply *news = &m->task->news;
+	const struct ps_task_reply *reply = &r->task->reply;
 
-	if (ps_children_choose_address(m->members, err) < 0 ||
-	    ps_children_start_manager(m->members, err) < 0)
+	if (ps_children_choose_address(r->children, err) < 0 ||
+	    ps_children_start_manager(r->children, err) < 0)
 		return -1;
-	ps_routes_list(&m->routes, m->dir->address, &m->members->hosts);
-	PS_SET_TEXT(m->dir->address, m->routes.all[0]);
-	if (gather(m, err) < 0 ||
-	    (!news->failure.kind && m->routes.count > 1 && narrow_routes(m, err) < 0))
+	list_routes(&r->routes, r->dir->address, &r->children->hosts);
+	PS_SET_TEXT(r->dir->address, r->routes.all[0]);
+	if (gather(r, err) < 0 ||
+	    (!reply->failure.kind && r->routes.count > 1 && narrow_routes(r, err) < 0))
 		return -1;
-	if (news->failure.kind) {
-		*err = news->failure;
+	if (reply->failure.kind) {
+		*err = reply->failure;
 		return -1;
 	}
-	m->task->report.stage = PS_STAGE_RUN;
-	try_route(m, 0, err); /* or else the next report says so */
+	r->task->report.stage = PS_STAGE_RUN;
+	try_route(r, 0, err); /* or else the next report says so */
 	return 0;
 }
 
 static int
-fail_to_follow(const struct muster *m, struct ps_error *err)
+fail_to_follow(const struct rendezvous *r, struct ps_error *err)
 {
-	struct ps_error why = m->refusal;
+	struct ps_error why = r->refusal;
 
 	if (!why.kind)
 		(void)ps_fail(&why,
 		              "task 0 did not announce itself in %s within %g s; all tasks must "
 		              "see the same --state%s",
-		              m->dir->path, (double)m->timeout_us / PS_SECOND,
-		              m->members->options->cluster ? ", or have a copy of one --key" : "");
-	if (!m->task->report.failure.kind)
-		ps_task_fail(m->task, &why);
-	*err = m->task->report.failure;
+		              r->dir->path, (double)r->timeout_us / PS_SECOND,
+		              r->children->options->cluster ? ", or have a copy of one --key" : "");
+	if (!r->task->report.failure.kind)
+		ps_task_fail(r->task, &why);
+	*err = r->task->report.failure;
 	return -1;
 }
 
 static int
-read_routes(struct muster *m, struct ps_error *err)
+read_routes(struct rendezvous *r, struct ps_error *err)
 {
-	const struct ps_run_options *options = m->members->options;
-	struct ps_routes listed;
+	const struct ps_run_options *options = r->children->options;
+	struct routes listed;
 
 	if (ps_run_meets_in_etcd(options))
-		return ps_routes_of_etcd(&m->routes, options->cluster, options->key, err);
-	if (ps_routes_read(&listed, m->dir, m->task->report.launch, err) < 0)
+		return route_via_etcd(&r->routes, options->cluster, options->key, err);
+	if (read_launch_file(&listed, r->dir, r->task->report.launch, err) < 0)
 		return -1;
-	if (memcmp(&listed, &m->routes, sizeof listed) != 0) {
-		m->task->report.routes = 0;
-		hang_up(m);
+	if (memcmp(&listed, &r->routes, sizeof listed) != 0) {
+		r->task->report.routes = 0;
+		disconnect(r);
 	}
-	m->routes = listed;
+	r->routes = listed;
 	return 0;
 }
 
 /* A failure counts only if the routes are still listed, and so was not task 0 giving up. */
 static void
-note_refusal(struct muster *m, const struct ps_error *last)
+record_refusal(struct rendezvous *r, const struct ps_error *last)
 {
-	if (last->kind && m->routes.count == 1)
-		(void)ps_fail(&m->refusal, "cannot join task 0: %s", last->text);
-	else if (last->kind && m->routes.count > 1)
-		(void)ps_fail(&m->refusal, "cannot join task 0 at any of its %u addresses: %s",
-		              m->routes.count, last->text);
+	if (last->kind && r->routes.count == 1)
+		(void)ps_fail(&r->refusal, "cannot join task 0: %s", last->text);
+	else if (last->kind && r->routes.count > 1)
+		(void)ps_fail(&r->refusal, "cannot join task 0 at any of its %u addresses: %s",
+		              r->routes.count, last->text);
 }
 
 static int
-follow(struct muster *m, struct ps_error *err)
+follow(struct rendezvous *r, struct ps_error *err)
 {
-	const struct ps_task_reply *news = &m->task->news;
-	int64_t patience_us = m->timeout_us, heard_us = ps_now_us();
-	struct ps_error last = { 0 }, unfit;
+	const struct ps_task_reply *reply = &r->task->reply;
+	int64_t limit_us = r->timeout_us, heard_us = ps_now_us();
+	struct ps_error last = { 0 }, no_address;
 
-	if (ps_children_choose_address(m->members, &unfit) < 0) {
-		ps_task_fail(m->task, &unfit);
-		patience_us = PS_MIN(patience_us, DOOMED_US);
+	if (ps_children_choose_address(r->children, &no_address) < 0) {
+		ps_task_fail(r->task, &no_address);
+		limit_us = PS_MIN(limit_us, FAILED_TASK_WAIT_US);
 	}
-	while (read_routes(m, err) == 0) {
+	while (read_routes(r, err) == 0) {
 		int64_t began_us = ps_now_us();
 
-		note_refusal(m, &last);
-		if (began_us - heard_us > patience_us)
-			return fail_to_follow(m, err);
-		for (unsigned route = 0; route < m->routes.count; route++) {
-			if (try_route(m, route, &last) < 0)
+		record_refusal(r, &last);
+		if (began_us - heard_us > limit_us)
+			return fail_to_follow(r, err);
+		for (unsigned route = 0; route < r->routes.count; route++) {
+			if (try_route(r, route, &last) < 0)
 				continue;
 			heard_us = ps_now_us();
-			if (news->stage == PS_STAGE_OVER ||
-			    (news->stage > PS_STAGE_RENDEZVOUS && !news->absent)) {
-				PS_SET_TEXT(m->dir->address, m->routes.all[route]);
+			if (reply->stage == PS_STAGE_OVER ||
+			    (reply->stage > PS_STAGE_RENDEZVOUS && !reply->absent)) {
+				PS_SET_TEXT(r->dir->address, r->routes.all[route]);
 				return 0;
 			}
 		}
-		if (m->routes.count > 0 && heard_us < began_us)
-			m->patience_ms = PS_MIN(m->patience_ms * 3 / 2, PS_REMOTE_TIMEOUT_MS);
-		if (pause_for(m, GUEST_PAUSE_MS, err) < 0)
+		if (r->routes.count > 0 && heard_us < began_us)
+			r->call_timeout_ms =
+			    PS_MIN(r->call_timeout_ms * 3 / 2, PS_REMOTE_TIMEOUT_MS);
+		if (pause_for(r, FOLLOWER_POLL_MS, err) < 0)
 			break;
 	}
 	return -1;
 }
 
 static void
-take_seat(struct muster *m)
+set_assignment(struct rendezvous *r)
 {
-	const struct ps_task_report *report = &m->task->report;
-	const struct ps_task_reply *news = &m->task->news;
-	struct ps_task_assignment *seat = &m->dir->seat;
+	const struct ps_task_report *report = &r->task->report;
+	const struct ps_task_reply *reply = &r->task->reply;
+	struct ps_task_assignment *assignment = &r->dir->assignment;
 
-	*seat = (struct ps_task_assignment){ .first_rank = report->rank,
-		                             .copies = 1,
-		                             .first_shard = news->first_shard,
-		                             .shard_stride = news->shard_stride,
-		                             .core_sharers = news->core_sharers };
-	if (seat->first_shard < report->shards)
-		seat->shards = (report->shards - 1 - seat->first_shard) / seat->shard_stride + 1;
+	*assignment = (struct ps_task_assignment){ .first_rank = report->rank,
+		                                   .copies = 1,
+		                                   .first_shard = reply->first_shard,
+		                                   .shard_stride = reply->shard_stride,
+		                                   .core_sharers = reply->core_sharers };
+	if (assignment->first_shard < report->shards)
+		assignment->shards =
+		    (report->shards - 1 - assignment->first_shard) / assignment->shard_stride + 1;
 }
 
 int
-ps_rendezvous(struct ps_launch_task *task, struct ps_children *members, struct ps_error *err)
+ps_rendezvous(struct ps_launch_task *task, struct ps_children *children, struct ps_error *err)
 {
-	const struct ps_run_options *options = members->options;
-	struct muster m = { .task = task,
-		            .members = members,
-		            .dir = members->dir,
-		            .patience_ms = PS_LOCAL_TIMEOUT_MS };
+	const struct ps_run_options *options = children->options;
+	struct rendezvous r = { .task = task,
+		                .children = children,
+		                .dir = children->dir,
+		                .call_timeout_ms = PS_LOCAL_TIMEOUT_MS };
 	int result;
 
 	task->report = (struct ps_task_report){ .launch = options->launcher.launch,
@@ -286,11 +373,11 @@ ps_rendezvous(struct ps_launch_task *task, struct ps_children *members, struct p
 		                                .replicas = options->shape.replicas,
 		                                .host = ps_host_identity(),
 		                                .cores = ps_cores_identity() };
-	if (ps_start_timeout(START_US, &m.timeout_us, err) < 0)
+	if (ps_start_timeout(START_US, &r.timeout_us, err) < 0)
 		return -1;
-	result = task->report.rank == 0 ? lead(&m, err) : follow(&m, err);
-	hang_up(&m);
+	result = task->report.rank == 0 ? lead(&r, err) : follow(&r, err);
+	disconnect(&r);
 	if (result == 0 && task->report.stage < PS_STAGE_OVER)
-		take_seat(&m);
+		set_assignment(&r);
 	return result;
 }

@@ -13,15 +13,15 @@ enum {
 /* What this task says to the others, and the last that it heard of them. */
 struct ps_launch_task {
 	struct ps_task_report report;
-	struct ps_task_reply news;
+	struct ps_task_reply reply;
 };
 
 /* Start the manager if that falls to this task, and wait for the others.  Unless the launch is
- * already over, the state directory then has the manager's address and this task's seat.
+ * already over, the state directory then has the manager's address and this task's assignment.
  * No thread is left running.  SIGTERM must be blocked; it ends the wait. */
-int ps_rendezvous(struct ps_launch_task *task, struct ps_children *members, struct ps_error *err);
+int ps_rendezvous(struct ps_launch_task *task, struct ps_children *children, struct ps_error *err);
 
-/* Report, and take the news. */
+/* Send the report, and take the reply. */
 int ps_task_exchange(struct ps_launch_task *task, struct ps_client *client, struct ps_error *err);
 
 /* Say that this task cannot do its part. */

@@ -8,13 +8,13 @@
 
 struct ps_run_result {
 	struct ps_error error; /* kind 0 for a success */
-	bool known;            /* another process has told the user why */
+	bool is_printed;       /* another process has told the user why */
 	bool stopped;          /* by SIGTERM */
-	bool recorded;
+	bool is_written;
 	uint64_t resume_step; /* of the checkpoint from which an unfinished job can go on, or 0 */
 };
 
-/* What there is to judge by. */
+/* What the result is decided from. */
 struct ps_run_state {
 	const struct ps_cluster_status *status;
 	const struct ps_task_reply *copies;
@@ -24,9 +24,9 @@ struct ps_run_state {
 
 bool ps_has_failed(const struct ps_cluster_status *status);
 uint64_t ps_step_to_resume(const struct ps_cluster_status *status);
-struct ps_run_result ps_run_result_of(const struct ps_run_state *evidence);
+struct ps_run_result ps_run_result_of(const struct ps_run_state *state);
 
 /* Write it to the file "result".  A success that cannot be recorded becomes a failure. */
-void ps_run_result_write(struct ps_run_result *verdict, const struct ps_run_dir *dir);
+void ps_run_result_write(struct ps_run_result *outcome, const struct ps_run_dir *dir);
 
 #endif

@@ -20,8 +20,8 @@
 #include "manager/daemon/state-dir.h"
 #include "wire/transport/address.h"
 
-/* Long enough for the keeper of a killed run to finish tidying. */
-#define LOCK_PATIENCE (2 * PS_SECOND)
+/* Long enough for the reaper of a killed run to finish cleaning up. */
+#define LOCK_WAIT_US (2 * PS_SECOND)
 
 struct path {
 	char text[PATH_MAX + NAME_MAX + 8];
@@ -68,14 +68,14 @@ static int
 lock_directory(struct ps_run_dir *dir, struct ps_error *err)
 {
 	struct path lock = path_in(dir->path, "run.lock", "");
-	int64_t deadline = ps_now_us() + LOCK_PATIENCE;
+	int64_t deadline_us = ps_now_us() + LOCK_WAIT_US;
 
 	dir->lock_fd = open(lock.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
 	if (dir->lock_fd < 0)
 		return ps_fail_errno(err, "cannot use the state directory %s", dir->path);
 	/* A file system without locks gives another error, and is no reason to refuse the run. */
 	while (flock(dir->lock_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
-		if (ps_now_us() > deadline) {
+		if (ps_now_us() > deadline_us) {
 			close(dir->lock_fd);
 			return ps_fail(err, "%s is in use by another ps-run", dir->path);
 		}
@@ -165,7 +165,7 @@ ps_run_dir_write(const struct ps_run_dir *dir, const char *name, const char *tex
 
 /* NFS remembers that a name is missing, until its directory is opened again. */
 static void
-look_afresh(const char *folder)
+refresh_nfs_cache(const char *folder)
 {
 	DIR *listing = opendir(folder);
 
@@ -181,8 +181,8 @@ ps_run_dir_read(const struct ps_run_dir *dir, const char *name, struct ps_buffer
 	int found;
 
 	if (dir->temporary)
-		look_afresh(dirname(copy.text));
-	look_afresh(dir->path);
+		refresh_nfs_cache(dirname(copy.text));
+	refresh_nfs_cache(dir->path);
 	found = ps_file_load(path_in(dir->path, name, "").text, text, err);
 	if (check_private(dir, err) < 0)
 		return -1;
@@ -288,19 +288,21 @@ remove_socket_folder(const struct ps_run_dir *dir, const char *manager_path)
 static void
 remove_own_pid_files(const struct ps_run_dir *dir)
 {
-	const struct ps_task_assignment *seat = &dir->seat;
+	const struct ps_task_assignment *assignment = &dir->assignment;
 
-	for (uint32_t rank = seat->first_rank; rank < seat->first_rank + seat->copies; rank++) {
+	for (uint32_t rank = assignment->first_rank;
+	     rank < assignment->first_rank + assignment->copies; rank++) {
 		ps_run_dir_drop_pid(dir, ps_pid_name("worker", rank).text);
 		ps_run_dir_drop_pid(dir, ps_manager_pid_name(rank).text);
 	}
-	for (uint32_t i = 0; i < seat->shards; i++)
-		ps_run_dir_drop_pid(
-		    dir, ps_pid_name("shard", seat->first_shard + i * seat->shard_stride).text);
+	for (uint32_t i = 0; i < assignment->shards; i++)
+		ps_run_dir_drop_pid(dir, ps_pid_name("shard", assignment->first_shard +
+		                                                  i * assignment->shard_stride)
+		                             .text);
 }
 
 void
-ps_run_dir_clean_up(const struct ps_run_dir *dir, bool usual_address)
+ps_run_dir_clean_up(const struct ps_run_dir *dir, bool default_address)
 {
 	static const char ipc[] = "ipc://";
 	struct ps_full_address full;
@@ -315,7 +317,7 @@ ps_run_dir_clean_up(const struct ps_run_dir *dir, bool usual_address)
 	if (ps_address_split(dir->address, &full, &ignored) == 0 &&
 	    strncmp(full.place, ipc, strlen(ipc)) == 0) {
 		remove_sockets(full.place + strlen(ipc));
-		if (usual_address)
+		if (default_address)
 			remove_socket_folder(dir, full.place + strlen(ipc));
 	}
 	if (dir->temporary) {

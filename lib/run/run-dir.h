@@ -24,8 +24,8 @@ struct ps_run_dir {
 	char address[PATH_MAX]; /* of this run's manager, once it is known */
 	char key[PATH_MAX + 8]; /* the file for a key that lasts as long as the run */
 	bool temporary;
-	bool borrowed; /* another task looks after it, and only the seat's pid files are ours */
-	struct ps_task_assignment seat;
+	bool borrowed; /* another task looks after it, and only our own pid files are ours */
+	struct ps_task_assignment assignment;
 	int lock_fd;
 };
 
@@ -55,6 +55,6 @@ void ps_run_dir_drop_pid(const struct ps_run_dir *dir, const char *name);
 
 /* Once the processes are gone, remove their pid files, sockets, key and address; or everything, if
  * the directory is temporary. */
-void ps_run_dir_clean_up(const struct ps_run_dir *dir, bool usual_address);
+void ps_run_dir_clean_up(const struct ps_run_dir *dir, bool default_address);
 
 #endif

@@ -7,11 +7,11 @@
 #include "run/reaper.h"
 #include "run/supervisor.h"
 
-/* It lies in memory that the keeper and the supervisor share with the caller. */
+/* It lies in memory that the reaper and the supervisor share with the caller. */
 struct run {
 	const struct ps_run_options *options;
 	struct ps_run_dir dir;
-	struct ps_run_result verdict;
+	struct ps_run_result outcome;
 };
 
 static void
@@ -19,19 +19,19 @@ supervise(void *context)
 {
 	struct run *run = context;
 
-	ps_supervise(run->options, &run->dir, &run->verdict);
+	ps_supervise(run->options, &run->dir, &run->outcome);
 }
 
 static void
-tidy(void *context)
+clean_up(void *context)
 {
 	struct run *run = context;
 
 	/* The other tasks may be going on without us. */
-	if (ps_run_meets_in_etcd(run->options) && !run->dir.temporary && !run->verdict.recorded)
+	if (ps_run_meets_in_etcd(run->options) && !run->dir.temporary && !run->outcome.is_written)
 		run->dir.borrowed = true;
-	if (!run->verdict.recorded && !run->dir.borrowed) {
-		struct ps_run_result cut_short = { .resume_step = run->verdict.resume_step };
+	if (!run->outcome.is_written && !run->dir.borrowed) {
+		struct ps_run_result cut_short = { .resume_step = run->outcome.resume_step };
 
 		(void)ps_fail(&cut_short.error, "ps-run was interrupted or killed");
 		ps_run_result_write(&cut_short, &run->dir);
@@ -70,14 +70,14 @@ ps_run(const struct ps_run_options *options, uint64_t *resume_step, struct ps_er
 	result =
 	    ps_run_dir_open(&run->dir, options->state, unshared ? &alone : &options->launcher, err);
 	if (result == 0) {
-		result = ps_reaper_run(supervise, tidy, run, err);
+		result = ps_reaper_run(supervise, clean_up, run, err);
 		ps_run_dir_close(&run->dir);
 	}
-	if (result == 0 && run->verdict.error.kind) {
-		*err = run->verdict.error;
-		if (run->verdict.known)
+	if (result == 0 && run->outcome.error.kind) {
+		*err = run->outcome.error;
+		if (run->outcome.is_printed)
 			err->text[0] = '\0';
-		*resume_step = run->verdict.resume_step;
+		*resume_step = run->outcome.resume_step;
 		result = -1;
 	}
 	munmap(run, sizeof *run);

@@ -166,10 +166,11 @@ drop_columns(const struct ps_console *console, const struct ps_console_grid *gri
 
 		for (size_t c = 0; c < grid->column_count; c++) {
 			total += widths[c] ? widths[c] + (c > 0) : 0;
-			if (widths[c] && grid->columns[c].spare > grid->columns[victim].spare)
+			if (widths[c] &&
+			    grid->columns[c].drop_order > grid->columns[victim].drop_order)
 				victim = c;
 		}
-		if (fits(console, total) || grid->columns[victim].spare == 0)
+		if (fits(console, total) || grid->columns[victim].drop_order == 0)
 			return;
 		widths[victim] = 0;
 	}

@@ -1,5 +1,4 @@
-/* Laying out text for people: phrases, wrapped lines and grids, to a width and perhaps in colour.
- */
+/* Text for people: figures, wrapped lines and grids, to a width and perhaps in colour. */
 #ifndef PS_STAT_CONSOLE_H
 #define PS_STAT_CONSOLE_H
 
@@ -14,7 +13,7 @@ enum ps_style {
 	PS_FIRST_COLOUR /* and one after it for each further activity */
 };
 
-/* Zero it to start.  What does not fit is left off. */
+/* A short string.  Zero it to start.  What does not fit is left off. */
 struct ps_strbuf {
 	char text[1200];
 	size_t size;
@@ -55,9 +54,9 @@ struct ps_console_column {
 		PS_RIGHT,
 		PS_LEFT,
 		PS_LIST, /* last: as many of its items, parted by commas, as fit */
-		PS_BAR   /* the first letters of activities, each in its hue */
+		PS_BAR   /* the first letters of activities, each in its colour */
 	} kind;
-	unsigned spare; /* when they do not all fit, the highest goes first; 0 never does */
+	unsigned drop_order; /* when they do not all fit, the highest goes first; 0 never does */
 };
 
 enum {

@@ -13,7 +13,7 @@
 #define MOSTLY 0.5
 
 enum {
-	STEPS_TO_JUDGE = 4
+	MIN_STEPS = 4
 };
 
 const char *
@@ -25,11 +25,11 @@ ps_bottleneck_name(enum ps_bottleneck bound)
 	return names[bound];
 }
 
-static void conclude(struct ps_stat_snapshot *s, enum ps_bottleneck bound, const char *format, ...)
-    PS_PRINTF(3);
+static void set_diagnosis(struct ps_stat_snapshot *s, enum ps_bottleneck bound, const char *format,
+                          ...) PS_PRINTF(3);
 
 static void
-conclude(struct ps_stat_snapshot *s, enum ps_bottleneck bound, const char *format, ...)
+set_diagnosis(struct ps_stat_snapshot *s, enum ps_bottleneck bound, const char *format, ...)
 {
 	va_list arguments;
 
@@ -40,7 +40,7 @@ conclude(struct ps_stat_snapshot *s, enum ps_bottleneck bound, const char *forma
 }
 
 static bool
-blame_silence(struct ps_stat_snapshot *s)
+diagnose_silence(struct ps_stat_snapshot *s)
 {
 	const struct ps_cluster_status *status = s->status;
 
@@ -50,9 +50,10 @@ blame_silence(struct ps_stat_snapshot *s)
 		if (shard->counters || shard->primary_ranges + shard->replica_ranges == 0)
 			continue;
 		s->diagnosis.shard = id;
-		conclude(s, PS_BOTTLENECK_SHARD, "bound by shard %u, which does not answer; %s", id,
-		         status->replicas ? "its replicas are to take over"
-		                          : "look at its machine, and try -r 1");
+		set_diagnosis(s, PS_BOTTLENECK_SHARD,
+		              "bound by shard %u, which does not answer; %s", id,
+		              status->replicas ? "its replicas are to take over"
+		                               : "look at its machine, and try -r 1");
 		return true;
 	}
 	for (const struct ps_stat_lane *l = s->lanes; l < s->lanes + status->lanes; l++) {
@@ -60,9 +61,10 @@ blame_silence(struct ps_stat_snapshot *s)
 		    strcmp(status->workers[l->worker].state, "up") == 0)
 			continue;
 		s->diagnosis.worker = l->worker;
-		conclude(s, PS_BOTTLENECK_STRAGGLER,
-		         "bound by a straggler: worker %u does not answer; try starting another",
-		         l->worker);
+		set_diagnosis(
+		    s, PS_BOTTLENECK_STRAGGLER,
+		    "bound by a straggler: worker %u does not answer; try starting another",
+		    l->worker);
 		return true;
 	}
 	return false;
@@ -83,11 +85,10 @@ cost_of(const struct ps_stat_snapshot *s, const struct ps_stat_lane *lane)
 
 /* A lane that was over early, such as an empty one, says little about the job. */
 static bool
-counts(const struct ps_stat_snapshot *s, const struct ps_stat_lane *lane, double longest)
+is_significant(const struct ps_stat_snapshot *s, const struct ps_stat_lane *lane, double longest)
 {
-	return !isnan(cost_of(s, lane)) &&
-	       (lane->seconds >= MOSTLY * longest ||
-	        lane->steps_per_second * lane->seconds >= STEPS_TO_JUDGE);
+	return !isnan(cost_of(s, lane)) && (lane->seconds >= MOSTLY * longest ||
+	                                    lane->steps_per_second * lane->seconds >= MIN_STEPS);
 }
 
 static double
@@ -101,48 +102,49 @@ longest_seconds(const struct ps_stat_snapshot *s)
 }
 
 static const struct ps_stat_lane *
-find_pace_setter(const struct ps_stat_snapshot *s)
+find_slowest_lane(const struct ps_stat_snapshot *s)
 {
-	const struct ps_stat_lane *pace = NULL;
+	const struct ps_stat_lane *slowest = NULL;
 	double longest = longest_seconds(s);
 
 	for (const struct ps_stat_lane *l = s->lanes; l < s->lanes + s->status->lanes; l++)
-		if (l->seconds >= MOSTLY * longest && counts(s, l, longest) &&
-		    (!pace || cost_of(s, l) > cost_of(s, pace)))
-			pace = l;
-	return pace;
+		if (l->seconds >= MOSTLY * longest && is_significant(s, l, longest) &&
+		    (!slowest || cost_of(s, l) > cost_of(s, slowest)))
+			slowest = l;
+	return slowest;
 }
 
 /* How many times the mean cost of other workers' lanes this one's is; NaN if there are none. */
 static double
-slowness(const struct ps_stat_snapshot *s, const struct ps_stat_lane *pace)
+slowness(const struct ps_stat_snapshot *s, const struct ps_stat_lane *slowest)
 {
 	double longest = longest_seconds(s), sum = 0, count = 0, steps = 0;
 
 	for (const struct ps_stat_lane *l = s->lanes; l < s->lanes + s->status->lanes; l++) {
-		if (l->worker == pace->worker || !counts(s, l, longest))
+		if (l->worker == slowest->worker || !is_significant(s, l, longest))
 			continue;
 		sum += cost_of(s, l);
 		steps = fmax(steps, l->steps_per_second * l->seconds);
 		count++;
 	}
-	if (s->status->view.job.staleness == PS_ASYNCHRONOUS && steps < STEPS_TO_JUDGE)
+	if (s->status->view.job.staleness == PS_ASYNCHRONOUS && steps < MIN_STEPS)
 		return NAN;
-	return ps_ratio(cost_of(s, pace) * count, fmax(sum, count * cost_of(s, pace) / 1000));
+	return ps_ratio(cost_of(s, slowest) * count, fmax(sum, count * cost_of(s, slowest) / 1000));
 }
 
 static bool
-blame_straggler(struct ps_stat_snapshot *s, const struct ps_stat_lane *pace)
+diagnose_straggler(struct ps_stat_snapshot *s, const struct ps_stat_lane *slowest)
 {
-	double times = slowness(s, pace);
-	bool can_shed = s->status->lanes > ps_stat_workers_up(s) && s->status->job_active;
+	double times = slowness(s, slowest);
+	bool has_spare_lanes = s->status->lanes > ps_stat_workers_up(s) && s->status->job_active;
 
 	if (!(times >= STANDS_OUT))
 		return false;
-	s->diagnosis.worker = pace->worker;
-	conclude(s, PS_BOTTLENECK_STRAGGLER,
-	         "bound by a straggler: worker %u is %.*f times slower; try %s", pace->worker,
-	         times < 10, times, can_shed ? "replacing it" : "more --lanes");
+	s->diagnosis.worker = slowest->worker;
+	set_diagnosis(s, PS_BOTTLENECK_STRAGGLER,
+	              "bound by a straggler: worker %u is %.*f times slower; try %s",
+	              slowest->worker, times < 10, times,
+	              has_spare_lanes ? "replacing it" : "more --lanes");
 	return true;
 }
 
@@ -187,22 +189,23 @@ rank_shards(const struct ps_stat_snapshot *s,
 }
 
 static bool
-blame_one_shard(struct ps_stat_snapshot *s)
+diagnose_one_shard(struct ps_stat_snapshot *s)
 {
 	struct ranking r = rank_shards(s, awaited_of);
 
 	if (r.shards < 2 || r.most - r.next < MOSTLY)
 		return false;
 	s->diagnosis.shard = r.first;
-	conclude(s, PS_BOTTLENECK_SHARD,
-	         "bound by shard %u: all wait for it %.0f%% of the time; try %s", r.first,
-	         100 * r.most, busy_of(s, r.first) >= MOSTLY ? "more shards (-s)" : "draining it");
+	set_diagnosis(s, PS_BOTTLENECK_SHARD,
+	              "bound by shard %u: all wait for it %.0f%% of the time; try %s", r.first,
+	              100 * r.most,
+	              busy_of(s, r.first) >= MOSTLY ? "more shards (-s)" : "draining it");
 	return true;
 }
 
 /* To a worker, a shard's own work looks like time on the network. */
 static bool
-blame_busy_shards(struct ps_stat_snapshot *s, double network)
+diagnose_busy_shards(struct ps_stat_snapshot *s, double network)
 {
 	struct ranking r = rank_shards(s, busy_of);
 
@@ -210,67 +213,70 @@ blame_busy_shards(struct ps_stat_snapshot *s, double network)
 		return false;
 	if (r.most >= STANDS_OUT * r.next) {
 		s->diagnosis.shard = r.first;
-		conclude(s, PS_BOTTLENECK_SHARD,
-		         "bound by shard %u, busy %.0f%% of the time; try more shards (-s)",
-		         r.first, 100 * r.most);
+		set_diagnosis(s, PS_BOTTLENECK_SHARD,
+		              "bound by shard %u, busy %.0f%% of the time; try more shards (-s)",
+		              r.first, 100 * r.most);
 	} else {
-		conclude(s, PS_BOTTLENECK_SHARD,
-		         "bound by the shards, busy up to %.0f%% of the time; try more shards (-s)",
-		         100 * r.most);
+		set_diagnosis(
+		    s, PS_BOTTLENECK_SHARD,
+		    "bound by the shards, busy up to %.0f%% of the time; try more shards (-s)",
+		    100 * r.most);
 	}
 	return true;
 }
 
 static void
-blame_input(struct ps_stat_snapshot *s, const struct ps_stat_lane *pace)
+diagnose_input(struct ps_stat_snapshot *s, const struct ps_stat_lane *slowest)
 {
 	const struct ps_history *h = &s->status->history;
 	bool piped = h->point_count > 0 && isnan(h->points[h->point_count - 1].progress);
 
-	s->diagnosis.worker = pace->worker;
-	conclude(s, PS_BOTTLENECK_INPUT,
-	         "bound by input: lane %td lacks rows %.0f%% of the time; try %s", pace - s->lanes,
-	         100 * pace->shares[PS_READING], piped ? "a faster pipe" : "ps-partition");
+	s->diagnosis.worker = slowest->worker;
+	set_diagnosis(s, PS_BOTTLENECK_INPUT,
+	              "bound by input: lane %td lacks rows %.0f%% of the time; try %s",
+	              slowest - s->lanes, 100 * slowest->shares[PS_READING],
+	              piped ? "a faster pipe" : "ps-partition");
 }
 
 static enum ps_activity
-chief_activity(const struct ps_stat_lane *lane)
+main_activity(const struct ps_stat_lane *lane)
 {
-	enum ps_activity chief = PS_COMPUTING;
+	enum ps_activity top = PS_COMPUTING;
 
 	for (enum ps_activity a = PS_READING; a < PS_WAITING; a++)
-		chief = lane->shares[a] > lane->shares[chief] ? a : chief;
-	return chief;
+		top = lane->shares[a] > lane->shares[top] ? a : top;
+	return top;
 }
 
 static void
-blame_pace_setter(struct ps_stat_snapshot *s, const struct ps_stat_lane *pace)
+diagnose_slowest_lane(struct ps_stat_snapshot *s, const struct ps_stat_lane *slowest)
 {
-	enum ps_activity chief = chief_activity(pace);
-	double share = pace->shares[chief];
+	enum ps_activity top = main_activity(slowest);
+	double share = slowest->shares[top];
 
-	if (chief == PS_READING)
-		blame_input(s, pace);
-	else if ((chief == PS_NETWORK && blame_one_shard(s)) || blame_straggler(s, pace))
+	if (top == PS_READING)
+		diagnose_input(s, slowest);
+	else if ((top == PS_NETWORK && diagnose_one_shard(s)) || diagnose_straggler(s, slowest))
 		return;
-	else if (chief == PS_COMPUTING)
-		conclude(s, PS_BOTTLENECK_COMPUTING,
-		         "bound by computing, %.0f%% of the time; try more workers (-w)",
-		         100 * share);
-	else if (!blame_busy_shards(s, share))
-		conclude(s, PS_BOTTLENECK_NETWORK,
-		         "bound by the network, %.0f%% of the time; try a larger --batch, or %s",
-		         100 * share, s->status->view.job.staleness ? "--filters" : "--staleness");
+	else if (top == PS_COMPUTING)
+		set_diagnosis(s, PS_BOTTLENECK_COMPUTING,
+		              "bound by computing, %.0f%% of the time; try more workers (-w)",
+		              100 * share);
+	else if (!diagnose_busy_shards(s, share))
+		set_diagnosis(
+		    s, PS_BOTTLENECK_NETWORK,
+		    "bound by the network, %.0f%% of the time; try a larger --batch, or %s",
+		    100 * share, s->status->view.job.staleness ? "--filters" : "--staleness");
 }
 
 void
 ps_diagnose(struct ps_stat_snapshot *s)
 {
-	const struct ps_stat_lane *pace = find_pace_setter(s);
+	const struct ps_stat_lane *slowest = find_slowest_lane(s);
 
 	s->diagnosis = (struct ps_diagnosis){ .shard = PS_NOBODY, .worker = PS_NOBODY };
-	if (s->status->view.job.phase == PS_PHASE_RUNNING && blame_silence(s))
+	if (s->status->view.job.phase == PS_PHASE_RUNNING && diagnose_silence(s))
 		return;
-	if (pace)
-		blame_pace_setter(s, pace);
+	if (slowest)
+		diagnose_slowest_lane(s, slowest);
 }

@@ -15,8 +15,7 @@ flush(struct ps_output *output, struct ps_buffer *text, struct ps_error *err)
 	return result;
 }
 
-/* Return 1 if more intervals follow these: they come a reply at a time, and the last is not full.
- */
+/* Return 1 if more intervals follow: they come a reply at a time, and the last is not full. */
 static int
 put_intervals(struct ps_client *client, uint32_t job, uint64_t first, struct ps_trace *trace,
               struct ps_buffer *text, struct ps_error *err)
@@ -102,10 +101,10 @@ ps_history_export_after_job(struct ps_client *client, const char *log, const cha
                             int status, struct ps_error *err)
 {
 	uint32_t job = ps_cluster_led_job(client);
-	struct ps_error lesser;
+	struct ps_error ignored;
 
 	if (status < 0)
-		err = &lesser;
+		err = &ignored;
 	if (job && log && write_job(client, job, PS_EXPORT_LOG, log, err) < 0)
 		return -1;
 	if (job && trace && write_job(client, job, PS_EXPORT_TRACE, trace, err) < 0)

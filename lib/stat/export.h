@@ -1,4 +1,4 @@
-/* Writing down the manager's history of its last job; formats/stat.md specifies both files. */
+/* Exporting the manager's history of its last job; formats/stat.md specifies both files. */
 #ifndef PS_STAT_EXPORT_H
 #define PS_STAT_EXPORT_H
 
@@ -26,7 +26,7 @@ struct ps_history_delta {
 	double loss, rows_per_second, shares[PS_ACTIVITIES];
 };
 
-/* log.c.  The stride that ends at point i, which is not 0. */
+/* log.c.  The delta that ends at point i, which is not 0. */
 struct ps_history_delta ps_history_delta_at(const struct ps_history *history, size_t i);
 void ps_log_put(struct ps_buffer *out, const struct ps_history *history);
 

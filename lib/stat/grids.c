@@ -117,13 +117,13 @@ lane_cell(const void *context, size_t number, size_t column, struct ps_strbuf *o
 {
 	const struct ps_stat_snapshot *s = context;
 	const struct ps_stat_lane *lane = &s->lanes[number];
-	bool manned = lane->worker < s->status->worker_count;
-	const char *state = manned ? s->status->workers[lane->worker].state : "-";
+	bool has_worker = lane->worker < s->status->worker_count;
+	const char *state = has_worker ? s->status->workers[lane->worker].state : "-";
 
 	if (column == LANE_NUMBER)
 		ps_strbuf_add(out, "%zu", number);
 	else if (column == LANE_WORKER)
-		ps_strbuf_integer(out, manned ? (double)lane->worker : NAN);
+		ps_strbuf_integer(out, has_worker ? (double)lane->worker : NAN);
 	else if (column == LANE_STATE)
 		ps_strbuf_add(out, "%s", lane->ended ? "ended" : state);
 	else if (column == LANE_CLOCK)

@@ -39,13 +39,13 @@ real(double value)
 }
 
 static json_t *
-whole(double value)
+integer(double value)
 {
 	return fabs(value) < 0x1p63 ? json_integer((json_int_t)value) : json_null();
 }
 
 static json_t *
-somebody(uint32_t number)
+id_or_null(uint32_t number)
 {
 	return number == PS_NOBODY ? json_null() : json_integer(number);
 }
@@ -115,15 +115,16 @@ add_figures(json_t *o, const double *figures, double rows, double steps)
 	json_t *saved = json_object();
 
 	for (size_t i = 0; i < PS_FILTER_COUNT; i++)
-		saved = ADD(saved,
-		            { ps_filter_table[i].name, whole(figures[ps_filter_table[i].figure]) });
-	return ADD(
-	    o, { "rows", whole(rows) },
-	    { "loss", real(ps_ratio(figures[PS_FIGURE_LOSS], figures[PS_FIGURE_WEIGHT])) },
-	    { "steps", whole(steps) }, { "bytes_pushed", whole(figures[PS_FIGURE_BYTES_PUSHED]) },
-	    { "bytes_pulled", whole(figures[PS_FIGURE_BYTES_PULLED]) }, { "bytes_saved", saved },
-	    { "wait_seconds", real(figures[PS_FIGURE_WAIT_SECONDS]) },
-	    { "max_staleness", whole(figures[PS_FIGURE_MAX_STALENESS]) });
+		saved = ADD(saved, { ps_filter_table[i].name,
+		                     integer(figures[ps_filter_table[i].figure]) });
+	return ADD(o, { "rows", integer(rows) },
+	           { "loss", real(ps_ratio(figures[PS_FIGURE_LOSS], figures[PS_FIGURE_WEIGHT])) },
+	           { "steps", integer(steps) },
+	           { "bytes_pushed", integer(figures[PS_FIGURE_BYTES_PUSHED]) },
+	           { "bytes_pulled", integer(figures[PS_FIGURE_BYTES_PULLED]) },
+	           { "bytes_saved", saved },
+	           { "wait_seconds", real(figures[PS_FIGURE_WAIT_SECONDS]) },
+	           { "max_staleness", integer(figures[PS_FIGURE_MAX_STALENESS]) });
 }
 
 static json_t *
@@ -134,21 +135,21 @@ shard_object(const struct ps_stat_snapshot *s, size_t id)
 	const struct ps_stat_shard *shard = &s->shards[id];
 	const struct ps_counters *c = status->counters ? status->counters : &none;
 
-	return OBJECT({ "id", whole(status->id) }, { "state", text(status->state) },
-	              { "keys", whole((double)c->keys) }, { "pid", whole(status->pid) },
+	return OBJECT({ "id", integer(status->id) }, { "state", text(status->state) },
+	              { "keys", integer((double)c->keys) }, { "pid", integer(status->pid) },
 	              { "address", text(status->address) },
-	              { "primary_ranges", whole(status->primary_ranges) },
-	              { "replica_ranges", whole(status->replica_ranges) },
-	              { "arriving_ranges", whole(shard->arriving) },
-	              { "leaving_ranges", whole(shard->leaving) },
-	              { "memory", whole((double)c->memory) },
-	              { "pushes", whole((double)c->total.pushes) },
-	              { "pulls", whole((double)c->total.pulls) },
-	              { "bytes_in", whole((double)c->total.bytes_in) },
-	              { "bytes_out", whole((double)c->total.bytes_out) },
+	              { "primary_ranges", integer(status->primary_ranges) },
+	              { "replica_ranges", integer(status->replica_ranges) },
+	              { "arriving_ranges", integer(shard->arriving) },
+	              { "leaving_ranges", integer(shard->leaving) },
+	              { "memory", integer((double)c->memory) },
+	              { "pushes", integer((double)c->total.pushes) },
+	              { "pulls", integer((double)c->total.pulls) },
+	              { "bytes_in", integer((double)c->total.bytes_in) },
+	              { "bytes_out", integer((double)c->total.bytes_out) },
 	              { "busy_seconds", real((double)c->total.busy_us / PS_SECOND) },
-	              { "refused", whole((double)c->refused) },
-	              { "lag_updates", whole((double)c->lag_updates) },
+	              { "refused", integer((double)c->refused) },
+	              { "lag_updates", integer((double)c->lag_updates) },
 	              { "lag_seconds", real((double)c->lag_us / PS_SECOND) },
 	              { "pushes_per_second", real(shard->pushes) },
 	              { "pulls_per_second", real(shard->pulls) },
@@ -163,10 +164,10 @@ worker_object(const struct ps_stat_snapshot *s, size_t rank)
 {
 	const struct ps_worker_status *worker = &s->status->workers[rank];
 
-	return add_figures(OBJECT({ "rank", whole(worker->rank) }, { "state", text(worker->state) },
-	                          { "pid", whole(worker->pid) }, { "lanes", whole(worker->lanes) }),
-	                   worker->figures, worker->figures[PS_FIGURE_ROWS],
-	                   worker->figures[PS_FIGURE_STEPS]);
+	return add_figures(
+	    OBJECT({ "rank", integer(worker->rank) }, { "state", text(worker->state) },
+	           { "pid", integer(worker->pid) }, { "lanes", integer(worker->lanes) }),
+	    worker->figures, worker->figures[PS_FIGURE_ROWS], worker->figures[PS_FIGURE_STEPS]);
 }
 
 static json_t *
@@ -174,9 +175,9 @@ lane_object(const struct ps_stat_snapshot *s, size_t number)
 {
 	const struct ps_stat_lane *lane = &s->lanes[number];
 
-	return OBJECT({ "id", whole((double)number) }, { "worker", somebody(lane->worker) },
-	              { "ended", json_boolean(lane->ended) }, { "clock", whole(lane->clock) },
-	              { "passes", whole(lane->pass) }, { "rows", whole(lane->rows) },
+	return OBJECT({ "id", integer((double)number) }, { "worker", id_or_null(lane->worker) },
+	              { "ended", json_boolean(lane->ended) }, { "clock", integer(lane->clock) },
+	              { "passes", integer(lane->pass) }, { "rows", integer(lane->rows) },
 	              { "seconds", by_activity(lane->total_seconds) },
 	              { "rows_per_second", real(lane->rows_per_second) },
 	              { "shares", by_activity(lane->shares) });
@@ -203,9 +204,9 @@ table_object(const struct ps_stat_snapshot *s, size_t i)
 	const struct ps_table_entry *entry = &s->status->view.tables[i];
 	const struct ps_stat_table *table = &s->tables[i];
 
-	return OBJECT({ "name", text(entry->name) }, { "width", whole(entry->width) },
-	              { "rule", text(entry->rule) }, { "keys", whole(table->keys) },
-	              { "nonzeros", whole(table->nonzeros) },
+	return OBJECT({ "name", text(entry->name) }, { "width", integer(entry->width) },
+	              { "rule", text(entry->rule) }, { "keys", integer(table->keys) },
+	              { "nonzeros", integer(table->nonzeros) },
 	              { "nonzeros_estimated", json_boolean(table->is_estimate) },
 	              { "hot_keys", hot_key_list(table->hot) });
 }
@@ -213,18 +214,18 @@ table_object(const struct ps_stat_snapshot *s, size_t i)
 static json_t *
 event_object(const struct ps_stat_snapshot *s, size_t i)
 {
-	const struct ps_history_event *incident = &s->status->history.incidents[i];
+	const struct ps_history_event *event = &s->status->history.incidents[i];
 
-	return OBJECT({ "time_ms", whole((double)incident->date_us / PS_MILLISECOND) },
-	              { "is_failure", json_boolean(incident->is_failure) },
-	              { "text", text(incident->text) });
+	return OBJECT({ "time_ms", integer((double)event->date_us / PS_MILLISECOND) },
+	              { "is_failure", json_boolean(event->is_failure) },
+	              { "text", text(event->text) });
 }
 
 static json_t *
 diagnosis_object(const struct ps_diagnosis *d)
 {
 	return OBJECT({ "bound", text(ps_bottleneck_name(d->bound)) },
-	              { "shard", somebody(d->shard) }, { "worker", somebody(d->worker) },
+	              { "shard", id_or_null(d->shard) }, { "worker", id_or_null(d->worker) },
 	              { "text", text(d->text) });
 }
 
@@ -232,24 +233,24 @@ json_t *
 ps_json_of_snapshot(const struct ps_stat_snapshot *s)
 {
 	const struct ps_cluster_status *status = s->status;
-	json_t *o =
-	    OBJECT({ "version", whole(SCHEMA_VERSION) },
-	           { "time_ms", whole((double)status->history.date_us / PS_MILLISECOND) },
-	           { "interval_seconds", real(s->interval_seconds) },
-	           { "clock", whole((double)status->clock) }, { "job", text(status->job) },
-	           { "phase", text(status->phase) }, { "failure", text(status->failure) },
-	           { "checkpoint_clock", whole((double)status->checkpoint_clock) },
-	           { "ranges", whole(status->ranges) }, { "replicas", whole(status->replicas) },
-	           { "moving_ranges", whole(status->moving_ranges) },
-	           { "underreplicated_ranges", whole(s->underreplicated_ranges) },
-	           { "lost_ranges", whole(status->lost_ranges) }, { "pushes", whole(s->pushes) },
-	           { "manager_refused", whole((double)status->history.refused) });
+	json_t *o = OBJECT(
+	    { "version", integer(SCHEMA_VERSION) },
+	    { "time_ms", integer((double)status->history.date_us / PS_MILLISECOND) },
+	    { "interval_seconds", real(s->interval_seconds) },
+	    { "clock", integer((double)status->clock) }, { "job", text(status->job) },
+	    { "phase", text(status->phase) }, { "failure", text(status->failure) },
+	    { "checkpoint_clock", integer((double)status->checkpoint_clock) },
+	    { "ranges", integer(status->ranges) }, { "replicas", integer(status->replicas) },
+	    { "moving_ranges", integer(status->moving_ranges) },
+	    { "underreplicated_ranges", integer(s->underreplicated_ranges) },
+	    { "lost_ranges", integer(status->lost_ranges) }, { "pushes", integer(s->pushes) },
+	    { "manager_refused", integer((double)status->history.refused) });
 
 	return ADD(add_figures(o, status->totals, s->rows, s->steps),
 	           { "rows_per_second", real(s->rows_per_second) },
 	           { "recent_loss", real(s->recent_loss) }, { "progress", real(s->progress) },
 	           { "seconds_left", real(s->seconds_left) },
-	           { "staleness", by_percentile(s->staleness, whole) },
+	           { "staleness", by_percentile(s->staleness, integer) },
 	           { "shares", by_activity(s->shares) },
 	           { "diagnosis", diagnosis_object(&s->diagnosis) },
 	           { "shards", list(s, status->shard_count, shard_object) },

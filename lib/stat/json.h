@@ -1,4 +1,4 @@
-/* A scene as a tree of JSON values, which the other formats for programs are made from. */
+/* A snapshot as a tree of JSON values, which the other formats for programs are made from. */
 #ifndef PS_STAT_JSON_H
 #define PS_STAT_JSON_H
 

@@ -9,7 +9,7 @@ struct ps_history_delta
 ps_history_delta_at(const struct ps_history *history, size_t i)
 {
 	const struct ps_history_point *to = &history->points[i], *from = to - 1;
-	struct ps_history_delta stride = {
+	struct ps_history_delta delta = {
 		.seconds = (to->date_us - history->points[0].date_us) / PS_SECOND,
 		.loss = ps_ratio(to->loss - from->loss, to->weight - from->weight),
 		.rows_per_second =
@@ -20,12 +20,12 @@ ps_history_delta_at(const struct ps_history *history, size_t i)
 	for (int a = 0; a < PS_ACTIVITIES; a++)
 		all_us += to->spent_us[a] - from->spent_us[a];
 	for (int a = 0; a < PS_ACTIVITIES; a++)
-		stride.shares[a] = ps_ratio(to->spent_us[a] - from->spent_us[a], all_us);
-	return stride;
+		delta.shares[a] = ps_ratio(to->spent_us[a] - from->spent_us[a], all_us);
+	return delta;
 }
 
 static void
-put_line(struct ps_buffer *out, const struct ps_history_point *p, struct ps_history_delta stride,
+put_line(struct ps_buffer *out, const struct ps_history_point *p, struct ps_history_delta delta,
          bool headings)
 {
 	const struct {
@@ -33,16 +33,16 @@ put_line(struct ps_buffer *out, const struct ps_history_point *p, struct ps_hist
 		int digits;
 		double value;
 	} fields[] = {
-		{ "seconds", 9, stride.seconds },
+		{ "seconds", 9, delta.seconds },
 		{ "rows", 17, p->rows },
 		{ "steps", 17, p->steps },
 		{ "progress", 6, p->progress },
-		{ "loss", 9, stride.loss },
-		{ "rows_per_second", 9, stride.rows_per_second },
-		{ ps_activity_name(PS_READING), 4, stride.shares[PS_READING] },
-		{ ps_activity_name(PS_COMPUTING), 4, stride.shares[PS_COMPUTING] },
-		{ ps_activity_name(PS_NETWORK), 4, stride.shares[PS_NETWORK] },
-		{ ps_activity_name(PS_WAITING), 4, stride.shares[PS_WAITING] },
+		{ "loss", 9, delta.loss },
+		{ "rows_per_second", 9, delta.rows_per_second },
+		{ ps_activity_name(PS_READING), 4, delta.shares[PS_READING] },
+		{ ps_activity_name(PS_COMPUTING), 4, delta.shares[PS_COMPUTING] },
+		{ ps_activity_name(PS_NETWORK), 4, delta.shares[PS_NETWORK] },
+		{ ps_activity_name(PS_WAITING), 4, delta.shares[PS_WAITING] },
 		{ "bytes_pushed", 17, p->bytes_pushed },
 		{ "bytes_pulled", 17, p->bytes_pulled },
 		{ "shards", 17, p->shards_up },

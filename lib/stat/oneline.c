@@ -1,4 +1,4 @@
-/* A line for each look, in plain numbers, as vmstat prints them. */
+/* A line for each poll, in plain numbers, as vmstat prints them. */
 #include <math.h>
 
 #include "base/util.h"

@@ -96,7 +96,7 @@ static const struct family {
 };
 
 static void
-introduce(struct ps_buffer *out, const char *name, const char *help, const char *type)
+put_header(struct ps_buffer *out, const char *name, const char *help, const char *type)
 {
 	ps_put_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
@@ -151,7 +151,7 @@ put_family(struct ps_buffer *out, const struct family *family, const struct ps_s
 	const json_t *items = family->list ? json_object_get(root, family->list) : NULL;
 
 	for (const struct metric *m = family->metrics; m->name; m++) {
-		introduce(out, m->name, m->help, strstr(m->name, "_total") ? "counter" : "gauge");
+		put_header(out, m->name, m->help, strstr(m->name, "_total") ? "counter" : "gauge");
 		if (!items)
 			put_samples(out, family, m, root);
 		for (size_t i = 0; i < json_array_size(items); i++)
@@ -165,7 +165,7 @@ put_latencies(struct ps_buffer *out, const struct ps_cluster_status *status)
 {
 	static const char name[] = "ps_shard_latency_seconds";
 
-	introduce(out, name, "Time to answer a request, less any wait for lanes.", "histogram");
+	put_header(out, name, "Time to answer a request, less any wait for lanes.", "histogram");
 	for (size_t id = 0; id < status->shard_count; id++) {
 		const struct ps_counters *c = status->shards[id].counters;
 		uint64_t all = c ? ps_histogram_below(&c->total.latency_us, PS_BUCKETS) : 0;
@@ -194,7 +194,7 @@ ps_stat_prometheus(const struct ps_stat_snapshot *snapshot, struct ps_buffer *ou
 		put_family(out, &families[i], snapshot, root);
 	json_decref(root);
 	put_latencies(out, snapshot->status);
-	introduce(out, "ps_job_bound", "1 for what holds the job back, and else 0.", "gauge");
+	put_header(out, "ps_job_bound", "1 for what holds the job back, and else 0.", "gauge");
 	for (enum ps_bottleneck bound = PS_BOTTLENECK_INPUT; bound < PS_BOTTLENECKS; bound++)
 		ps_put_printf(out, "ps_job_bound{by=\"%s\"} %d\n", ps_bottleneck_name(bound),
 		              snapshot->diagnosis.bound == bound);

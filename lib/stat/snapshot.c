@@ -18,7 +18,7 @@ ps_ratio(double part, double whole)
 }
 
 static double
-gain(uint64_t now, uint64_t before)
+increase(uint64_t now, uint64_t before)
 {
 	return now > before ? (double)(now - before) : 0;
 }
@@ -163,7 +163,7 @@ count_tables(struct ps_stat_snapshot *s)
 
 /* The lanes as the furthest copy of range 0 has them, or NULL. */
 static const struct ps_lane_state *
-find_standings(const struct ps_cluster_status *status)
+find_lane_states(const struct ps_cluster_status *status)
 {
 	const struct ps_counters *best = NULL;
 
@@ -178,28 +178,28 @@ find_standings(const struct ps_cluster_status *status)
 }
 
 static void
-place_lanes(struct ps_stat_snapshot *s)
+fill_lanes(struct ps_stat_snapshot *s)
 {
 	const struct ps_cluster_status *status = s->status;
-	const struct ps_lane_state *standings = find_standings(status);
+	const struct ps_lane_state *states = find_lane_states(status);
 
-	s->rows = standings ? 0 : status->totals[PS_FIGURE_ROWS];
-	s->steps = standings ? 0 : status->totals[PS_FIGURE_STEPS];
+	s->rows = states ? 0 : status->totals[PS_FIGURE_ROWS];
+	s->steps = states ? 0 : status->totals[PS_FIGURE_STEPS];
 	for (uint32_t i = 0; i < status->lanes; i++) {
 		struct ps_stat_lane *lane = &s->lanes[i];
 
 		lane->worker = status->view.job.lanes[i].worker;
 		lane->clock = lane->pass = lane->rows = NAN;
-		if (!standings)
+		if (!states)
 			continue;
-		lane->ended = standings[i].ended;
+		lane->ended = states[i].ended;
 		/* In step, a lane's own clock leaps at the end of each pass. */
 		lane->clock =
-		    (double)(status->view.job.staleness ? standings[i].clock : status->clock);
-		lane->pass = (double)standings[i].cursor.pass;
-		lane->rows = (double)standings[i].cursor.rows;
+		    (double)(status->view.job.staleness ? states[i].clock : status->clock);
+		lane->pass = (double)states[i].cursor.pass;
+		lane->rows = (double)states[i].cursor.rows;
 		s->rows += lane->rows;
-		s->steps += (double)standings[i].cursor.run_steps;
+		s->steps += (double)states[i].cursor.run_steps;
 	}
 }
 
@@ -209,16 +209,16 @@ time_lane(struct ps_stat_lane *lane, const struct ps_lane_time *now,
 {
 	for (int i = 0; i < PS_ACTIVITIES; i++) {
 		lane->total_seconds[i] = (double)now->spent_us[i] / PS_SECOND;
-		lane->shares[i] = gain(now->spent_us[i], before->spent_us[i]) / PS_SECOND;
+		lane->shares[i] = increase(now->spent_us[i], before->spent_us[i]) / PS_SECOND;
 		lane->seconds += lane->shares[i];
 	}
 	for (int i = 0; i < PS_ACTIVITIES; i++)
 		lane->shares[i] = ps_ratio(lane->shares[i], lane->seconds);
-	lane->rows_per_second = ps_ratio(gain(now->rows, before->rows), lane->seconds);
-	lane->steps_per_second = ps_ratio(gain(now->steps, before->steps), lane->seconds);
+	lane->rows_per_second = ps_ratio(increase(now->rows, before->rows), lane->seconds);
+	lane->steps_per_second = ps_ratio(increase(now->steps, before->steps), lane->seconds);
 }
 
-/* A worker that lives but sends no timesheet is deep in one long computation. */
+/* A worker that lives but sends no step stats is deep in one long computation. */
 static void
 presume_computing(const struct ps_stat_snapshot *s, struct ps_stat_lane *lane)
 {
@@ -266,13 +266,13 @@ time_lanes(struct ps_stat_snapshot *s, const struct ps_history *now,
 	sum_lanes(s);
 	for (size_t id = 0; id < s->status->shard_count; id++)
 		s->shards[id].awaited =
-		    ps_ratio(gain(id < now->shard_count ? now->awaited_us[id] : 0,
-		                  id < before->shard_count ? before->awaited_us[id] : 0),
-		             gain(now->running_us, before->running_us));
+		    ps_ratio(increase(id < now->shard_count ? now->awaited_us[id] : 0,
+		                      id < before->shard_count ? before->awaited_us[id] : 0),
+		             increase(now->running_us, before->running_us));
 }
 
 static void
-foresee_end(struct ps_stat_snapshot *s)
+estimate_end(struct ps_stat_snapshot *s)
 {
 	const struct ps_history *h = &s->status->history;
 	const struct ps_history_point *last, *mark;
@@ -291,7 +291,7 @@ foresee_end(struct ps_stat_snapshot *s)
 
 /* A manager that was started again has for a moment forgotten the workers' times. */
 static bool
-goes_on_from(const struct ps_cluster_status *status, const struct ps_cluster_status *earlier)
+continues(const struct ps_cluster_status *status, const struct ps_cluster_status *earlier)
 {
 	return earlier && status->view.job.phase == PS_PHASE_RUNNING &&
 	       earlier->history.job == status->history.job &&
@@ -305,11 +305,11 @@ measure_job(struct ps_stat_snapshot *s, const struct ps_cluster_status *earlier)
 	const struct ps_cluster_status *from = earlier && !s->is_whole_job ? earlier : &start;
 	const double *totals = s->status->totals;
 
-	place_lanes(s);
+	fill_lanes(s);
 	time_lanes(s, s->has_history ? &s->status->history : &start.history, &from->history);
 	s->recent_loss = ps_ratio(totals[PS_FIGURE_LOSS] - from->totals[PS_FIGURE_LOSS],
 	                          totals[PS_FIGURE_WEIGHT] - from->totals[PS_FIGURE_WEIGHT]);
-	foresee_end(s);
+	estimate_end(s);
 }
 
 int
@@ -319,8 +319,9 @@ ps_stat_snapshot_make(struct ps_stat_snapshot *s, const struct ps_cluster_status
 	*s = (struct ps_stat_snapshot){
 		.status = status,
 		.interval_seconds =
-		    earlier ? gain(status->history.date_us, earlier->history.date_us) / PS_SECOND
-		            : NAN,
+		    earlier
+		        ? increase(status->history.date_us, earlier->history.date_us) / PS_SECOND
+		        : NAN,
 		.has_history =
 		    status->history.job && status->history.job == status->view.job.number,
 		.shards = calloc(status->shard_count + 1, sizeof *s->shards),
@@ -329,7 +330,7 @@ ps_stat_snapshot_make(struct ps_stat_snapshot *s, const struct ps_cluster_status
 	};
 	if (!s->shards || !s->lanes || !s->tables)
 		return ps_fail_memory(err);
-	s->is_whole_job = !s->has_history || !goes_on_from(status, earlier);
+	s->is_whole_job = !s->has_history || !continues(status, earlier);
 	measure_shards(s, earlier);
 	count_moves(s);
 	count_underreplicated(s);

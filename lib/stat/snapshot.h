@@ -60,8 +60,8 @@ struct ps_stat_snapshot {
 	bool has_history;        /* the status's is of the present job */
 	bool is_whole_job;       /* the lanes' figures are */
 
-	struct ps_stat_shard *shards; /* beside the status's */
-	struct ps_stat_lane *lanes;   /* these two beside its view's */
+	struct ps_stat_shard *shards; /* indexed as the status's */
+	struct ps_stat_lane *lanes;   /* these two as its view's */
 	struct ps_stat_table *tables;
 
 	uint32_t underreplicated_ranges;
@@ -71,8 +71,8 @@ struct ps_stat_snapshot {
 	struct ps_diagnosis diagnosis;
 };
 
-/* Both are thorough, and `status` is borrowed.  `earlier` starts the interval, and may be NULL.
- * The caller frees the scene, even after a failure. */
+/* Both statuses have the shards' counters, and `status` is borrowed.  `earlier` starts the
+ * interval, and may be NULL. The caller frees the snapshot, even after a failure. */
 int ps_stat_snapshot_make(struct ps_stat_snapshot *snapshot, const struct ps_cluster_status *status,
                           const struct ps_cluster_status *earlier, struct ps_error *err);
 void ps_stat_snapshot_free(struct ps_stat_snapshot *snapshot);

@@ -1,4 +1,4 @@
-/* The lines above the grids, and the incidents below. */
+/* The lines above the grids, and the events below. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -8,11 +8,11 @@
 
 enum {
 	SPARKS = 24,
-	SHOWN_INCIDENTS = 8
+	SHOWN_EVENTS = 8
 };
 
 static void
-say_job(const struct ps_stat_snapshot *s, struct ps_console *console)
+print_job(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	const struct ps_cluster_status *status = s->status;
 	const double *totals = status->totals;
@@ -28,7 +28,7 @@ say_job(const struct ps_stat_snapshot *s, struct ps_console *console)
 }
 
 static void
-say_traffic(const double *totals, struct ps_console *console)
+print_traffic(const double *totals, struct ps_console *console)
 {
 	const char *before = "; saved by";
 	struct ps_strbuf p = { 0 };
@@ -66,7 +66,7 @@ list_losses(const struct ps_history *h, double losses[SPARKS])
 }
 
 static void
-say_progress(const struct ps_stat_snapshot *s, struct ps_console *console)
+print_progress(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	const struct ps_history *h = &s->status->history;
 	double losses[SPARKS];
@@ -91,7 +91,7 @@ say_progress(const struct ps_stat_snapshot *s, struct ps_console *console)
 }
 
 static void
-say_staleness(const struct ps_stat_snapshot *s, struct ps_console *console)
+print_staleness(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	static const char *const names[PS_PERCENTILES] = { "p50", "p90", "p99" };
 	uint32_t bound = s->status->view.job.staleness;
@@ -111,7 +111,7 @@ say_staleness(const struct ps_stat_snapshot *s, struct ps_console *console)
 }
 
 static void
-say_cluster(const struct ps_stat_snapshot *s, struct ps_console *console)
+print_cluster(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	const struct ps_cluster_status *status = s->status;
 	struct ps_strbuf p = { 0 };
@@ -126,7 +126,7 @@ say_cluster(const struct ps_stat_snapshot *s, struct ps_console *console)
 }
 
 static void
-say_underreplicated(const struct ps_stat_snapshot *s, struct ps_console *console)
+print_underreplicated(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	struct ps_strbuf p = { 0 };
 
@@ -140,7 +140,7 @@ say_underreplicated(const struct ps_stat_snapshot *s, struct ps_console *console
 
 /* The shards' own lines may be off the screen. */
 static void
-say_absentees(const struct ps_cluster_status *status, struct ps_console *console)
+print_down_shards(const struct ps_cluster_status *status, struct ps_console *console)
 {
 	struct ps_strbuf p = { 0 };
 
@@ -152,7 +152,7 @@ say_absentees(const struct ps_cluster_status *status, struct ps_console *console
 }
 
 static void
-say_refusals(const struct ps_cluster_status *status, struct ps_console *console)
+print_refusals(const struct ps_cluster_status *status, struct ps_console *console)
 {
 	struct ps_strbuf p = { 0 }, line = { 0 };
 
@@ -170,17 +170,17 @@ say_refusals(const struct ps_cluster_status *status, struct ps_console *console)
 }
 
 static void
-say_incidents(const struct ps_history *h, struct ps_console *console)
+print_events(const struct ps_history *h, struct ps_console *console)
 {
 	if (h->incident_count > 0)
 		ps_console_end_line(console);
-	for (size_t i = 0; i < PS_MIN(h->incident_count, SHOWN_INCIDENTS); i++) {
-		const struct ps_history_event *incident = &h->incidents[h->incident_count - 1 - i];
+	for (size_t i = 0; i < PS_MIN(h->incident_count, SHOWN_EVENTS); i++) {
+		const struct ps_history_event *event = &h->incidents[h->incident_count - 1 - i];
 		struct ps_strbuf p = { 0 };
 
-		ps_strbuf_date(&p, incident->date_us);
-		ps_strbuf_add(&p, " %s", incident->text);
-		ps_console_print_line(console, incident->is_failure ? PS_ALARM : PS_PLAIN, p.text);
+		ps_strbuf_date(&p, event->date_us);
+		ps_strbuf_add(&p, " %s", event->text);
+		ps_console_print_line(console, event->is_failure ? PS_ALARM : PS_PLAIN, p.text);
 	}
 }
 
@@ -193,21 +193,21 @@ ps_stat_summary(const struct ps_stat_snapshot *s, struct ps_console *console)
 	if (status->view.job.phase == PS_PHASE_NONE) {
 		ps_console_print_line(console, PS_STRONG, "no job");
 	} else {
-		say_job(s, console);
-		say_traffic(status->totals, console);
+		print_job(s, console);
+		print_traffic(status->totals, console);
 	}
 	if (s->has_history) {
-		say_progress(s, console);
-		say_staleness(s, console);
+		print_progress(s, console);
+		print_staleness(s, console);
 	}
-	say_cluster(s, console);
-	say_underreplicated(s, console);
-	say_absentees(status, console);
+	print_cluster(s, console);
+	print_underreplicated(s, console);
+	print_down_shards(status, console);
 	ps_console_print_line(console, PS_STRONG, s->diagnosis.text);
 	if (status->failure[0])
 		ps_strbuf_add(&failure, "failure: %s", status->failure);
 	ps_console_print_line(console, PS_ALARM, failure.text);
-	say_refusals(status, console);
+	print_refusals(status, console);
 	ps_stat_grids(s, console);
-	say_incidents(&status->history, console);
+	print_events(&status->history, console);
 }

@@ -25,22 +25,22 @@ put_counter(struct ps_buffer *out, const char *name, const char *series, double 
 		    name, at_us, series, value);
 }
 
-/* A viewer holds a counter's value until the next, so each stride's stands at its start. */
+/* A viewer holds a counter's value until the next, so each delta's stands at its start. */
 static void
 put_counters(struct ps_buffer *out, const struct ps_history *h)
 {
 	for (size_t i = 1; i < h->point_count; i++) {
-		struct ps_history_delta stride = ps_history_delta_at(h, i);
+		struct ps_history_delta delta = ps_history_delta_at(h, i);
 		double at_us = h->points[i - 1].date_us - h->points[0].date_us;
 
-		put_counter(out, "mean", "loss", at_us, stride.loss);
-		put_counter(out, "rows", "per second", at_us, stride.rows_per_second);
-		put_counter(out, "share", "waiting", at_us, stride.shares[PS_WAITING]);
+		put_counter(out, "mean", "loss", at_us, delta.loss);
+		put_counter(out, "rows", "per second", at_us, delta.rows_per_second);
+		put_counter(out, "share", "waiting", at_us, delta.shares[PS_WAITING]);
 	}
 }
 
 static void
-put_incidents(struct ps_buffer *out, const struct ps_history *h, uint64_t origin_us)
+put_events(struct ps_buffer *out, const struct ps_history *h, uint64_t origin_us)
 {
 	for (size_t i = 0; i < h->incident_count; i++) {
 		if (h->incidents[i].date_us < origin_us)
@@ -67,11 +67,11 @@ ps_trace_begin(struct ps_buffer *out, const struct ps_history *h)
 	ps_json_put(out, ps_json_of_text(title.text));
 	ps_put_printf(out, "}}");
 	put_counters(out, h);
-	put_incidents(out, h, trace.origin_us);
+	put_events(out, h, trace.origin_us);
 	return trace;
 }
 
-/* A thread's events may not overlap, and a frozen worker's do those of its heir. */
+/* A thread's events may not overlap, and a frozen worker's do those of its successor. */
 static size_t
 find_thread(struct ps_buffer *out, struct ps_trace *trace, const struct ps_interval *interval)
 {
