@@ -213,10 +213,8 @@ void ps_workers_free(struct ps_manager *m);
 /* history.c */
 ps_handler ps_handle_history;
 void ps_history_log(struct ps_manager *m, bool is_failure, const char *format, ...) PS_PRINTF(3);
-void ps_history_log_member(struct ps_manager *m, enum ps_role role, uint32_t number,
+void ps_history_log_member(struct ps_manager *m, const char *role, uint32_t number,
                            enum ps_member_state from, enum ps_member_state to);
-void ps_history_log_death(struct ps_manager *m, enum ps_role role, uint32_t number,
-                          const char *how);
 void ps_history_on_phase(struct ps_manager *m, enum ps_phase next);
 void ps_history_on_step_stats(struct ps_manager *m, uint32_t index,
                               const struct ps_step_stats *stats);

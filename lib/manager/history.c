@@ -12,7 +12,7 @@
 #define FIRST_SPACING_US (200 * PS_MILLISECOND)
 
 enum {
-	MOST_INTERVALS = 500000
+	MAX_INTERVALS = 500000
 };
 
 struct ps_worker_history {
@@ -30,7 +30,7 @@ current_date_us(const struct ps_manager *m)
 void
 ps_history_log(struct ps_manager *m, bool is_failure, const char *format, ...)
 {
-	struct ps_manager_history *history = &m->history;
+	struct ps_manager_history *h = &m->history;
 	struct ps_history_event event = { current_date_us(m), is_failure, "" };
 	va_list arguments;
 
@@ -38,23 +38,16 @@ ps_history_log(struct ps_manager *m, bool is_failure, const char *format, ...)
 	vsnprintf(event.text, sizeof event.text, format, arguments);
 	va_end(arguments);
 	/* Watchers recognise new events by their dates. */
-	if (history->incident_count > 0)
-		event.date_us = PS_MAX(event.date_us,
-		                       history->incidents[history->incident_count - 1].date_us + 1);
-	if (history->incident_count == PS_MAX_LOGGED_EVENTS)
-		memmove(history->incidents, history->incidents + 1,
-		        --history->incident_count * sizeof event);
-	history->incidents[history->incident_count++] = event;
-}
-
-static const char *
-role_name(enum ps_role role)
-{
-	return role == PS_ROLE_SHARD ? "shard" : "worker";
+	if (h->incident_count > 0)
+		event.date_us =
+		    PS_MAX(event.date_us, h->incidents[h->incident_count - 1].date_us + 1);
+	if (h->incident_count == PS_MAX_LOGGED_EVENTS)
+		memmove(h->incidents, h->incidents + 1, --h->incident_count * sizeof event);
+	h->incidents[h->incident_count++] = event;
 }
 
 void
-ps_history_log_member(struct ps_manager *m, enum ps_role role, uint32_t number,
+ps_history_log_member(struct ps_manager *m, const char *role, uint32_t number,
                       enum ps_member_state from, enum ps_member_state to)
 {
 	const char *what = NULL;
@@ -65,59 +58,52 @@ ps_history_log_member(struct ps_manager *m, enum ps_role role, uint32_t number,
 		what = "fell silent";
 	else if (to == PS_MEMBER_DRAINING)
 		what = "began to drain";
-	else if (to == PS_MEMBER_LEFT && role == PS_ROLE_SHARD)
+	else if (to == PS_MEMBER_LEFT)
 		what = "left";
 	if (what)
-		ps_history_log(m, to == PS_MEMBER_SILENT, "%s %u %s", role_name(role), number,
-		               what);
+		ps_history_log(m, to == PS_MEMBER_SILENT, "%s %u %s", role, number, what);
 }
 
 void
-ps_history_log_death(struct ps_manager *m, enum ps_role role, uint32_t number, const char *how)
+ps_manager_history_free(struct ps_manager_history *h)
 {
-	ps_history_log(m, true, "%s %u is gone: %s", role_name(role), number, how);
-}
-
-void
-ps_manager_history_free(struct ps_manager_history *history)
-{
-	for (size_t i = 0; i < history->worker_capacity; i++) {
-		ps_buffer_free(&history->workers[i].lanes);
-		ps_buffer_free(&history->workers[i].awaited);
+	for (size_t i = 0; i < h->worker_capacity; i++) {
+		ps_buffer_free(&h->workers[i].lanes);
+		ps_buffer_free(&h->workers[i].awaited);
 	}
-	free(history->workers);
-	free(history->points);
-	ps_buffer_free(&history->intervals);
+	free(h->workers);
+	free(h->points);
+	ps_buffer_free(&h->intervals);
 }
 
 static void
 begin_job(struct ps_manager *m)
 {
-	struct ps_manager_history *history = &m->history;
+	struct ps_manager_history *h = &m->history;
 
-	ps_manager_history_free(history);
-	history->workers = NULL;
-	history->worker_capacity = history->point_count = 0;
-	history->points = calloc(PS_MAX_HISTORY_POINTS, sizeof *history->points);
-	history->job = m->view.job.number;
-	history->lane_count = m->view.job.lane_count;
-	PS_SET_TEXT(history->name, m->view.job.name);
-	history->spacing_us = FIRST_SPACING_US;
-	history->next_point_us = 0;
-	history->timeline_is_cut = false;
+	ps_manager_history_free(h);
+	h->workers = NULL;
+	h->worker_capacity = h->point_count = 0;
+	h->points = calloc(PS_MAX_HISTORY_POINTS, sizeof *h->points);
+	h->job = m->view.job.number;
+	h->lane_count = m->view.job.lane_count;
+	PS_SET_TEXT(h->name, m->view.job.name);
+	h->spacing_us = FIRST_SPACING_US;
+	h->next_point_us = 0;
+	h->timeline_is_cut = false;
 }
 
 /* Add every worker's time in each lane to lanes[lane]. */
 static void
-sum_lanes(const struct ps_manager_history *history, struct ps_lane_time *lanes)
+sum_lanes(const struct ps_manager_history *h, struct ps_lane_time *lanes)
 {
-	for (size_t i = 0; i < history->worker_capacity; i++) {
-		struct ps_bytes in = ps_buffer_bytes(&history->workers[i].lanes);
+	for (size_t i = 0; i < h->worker_capacity; i++) {
+		struct ps_bytes in = ps_buffer_bytes(&h->workers[i].lanes);
 
 		while (!in.failed && in.at < in.size) {
 			uint32_t lane = ps_get_u32(&in);
 
-			if (lane >= history->lane_count)
+			if (lane >= h->lane_count)
 				break;
 			ps_lane_time_add(&in, &lanes[lane]);
 		}
@@ -161,21 +147,20 @@ current_point(const struct ps_manager *m, double date_us, struct ps_lane_time *l
 static void
 add_point(struct ps_manager *m, double date_us)
 {
-	struct ps_manager_history *history = &m->history;
-	struct ps_lane_time *lanes =
-	    history->points ? calloc(history->lane_count + 1, sizeof *lanes) : NULL;
+	struct ps_manager_history *h = &m->history;
+	struct ps_lane_time *lanes = h->points ? calloc(h->lane_count + 1, sizeof *lanes) : NULL;
 
 	if (!lanes)
 		return;
-	if (history->point_count == PS_MAX_HISTORY_POINTS) {
-		history->point_count /= 2;
-		history->spacing_us *= 2;
-		for (size_t i = 0; i < history->point_count; i++)
-			history->points[i] = history->points[2 * i];
+	if (h->point_count == PS_MAX_HISTORY_POINTS) {
+		h->point_count /= 2;
+		h->spacing_us *= 2;
+		for (size_t i = 0; i < h->point_count; i++)
+			h->points[i] = h->points[2 * i];
 	}
-	history->points[history->point_count++] = current_point(m, date_us, lanes);
+	h->points[h->point_count++] = current_point(m, date_us, lanes);
 	free(lanes);
-	history->next_point_us = (int64_t)current_date_us(m) + history->spacing_us;
+	h->next_point_us = (int64_t)current_date_us(m) + h->spacing_us;
 }
 
 /* Workers report at different moments, so their sum is dated by the mean, or rates would jitter.
@@ -197,27 +182,25 @@ mean_report_date(const struct ps_manager *m)
 
 /* A point that came too soon after the last would make a noisy rate. */
 static bool
-is_well_after(const struct ps_manager_history *history, double date_us)
+is_well_after(const struct ps_manager_history *h, double date_us)
 {
-	return history->point_count == 0 ||
-	       date_us >= history->points[history->point_count - 1].date_us +
-	                      (double)history->spacing_us / 2;
+	return h->point_count == 0 ||
+	       date_us >= h->points[h->point_count - 1].date_us + (double)h->spacing_us / 2;
 }
 
 void
 ps_history_on_phase(struct ps_manager *m, enum ps_phase phase)
 {
 	const struct ps_job_entry *job = &m->view.job;
-	struct ps_manager_history *history = &m->history;
+	struct ps_manager_history *h = &m->history;
 	double date_us = (double)current_date_us(m);
 
 	if (phase == PS_PHASE_RUNNING) {
 		begin_job(m);
 		add_point(m, date_us);
 		ps_history_log(m, false, "job %s started", job->name);
-	} else if (job->phase == PS_PHASE_RUNNING && history->job == job->number) {
-		history->point_count -=
-		    history->point_count > 1 && !is_well_after(history, date_us);
+	} else if (job->phase == PS_PHASE_RUNNING && h->job == job->number) {
+		h->point_count -= h->point_count > 1 && !is_well_after(h, date_us);
 		add_point(m, date_us);
 	}
 	if (phase == PS_PHASE_FAILED)
@@ -228,63 +211,63 @@ ps_history_on_phase(struct ps_manager *m, enum ps_phase phase)
 }
 
 static void
-append_intervals(struct ps_manager_history *history, struct ps_worker_history *worker,
+append_intervals(struct ps_manager_history *h, struct ps_worker_history *worker,
                  const struct ps_step_stats *stats)
 {
 	uint64_t count = stats->intervals.size / PS_INTERVAL_SIZE;
 	uint64_t known = worker->received - PS_MIN(worker->received, stats->first_interval);
-	uint64_t room = MOST_INTERVALS - history->intervals.size / PS_INTERVAL_SIZE;
+	uint64_t room = MAX_INTERVALS - h->intervals.size / PS_INTERVAL_SIZE;
 
 	if (known >= count)
 		return;
 	worker->received = stats->first_interval + count;
-	ps_put(&history->intervals, stats->intervals.data + known * PS_INTERVAL_SIZE,
+	ps_put(&h->intervals, stats->intervals.data + known * PS_INTERVAL_SIZE,
 	       PS_MIN(count - known, room) * PS_INTERVAL_SIZE);
-	history->timeline_is_cut |= count - known > room || history->intervals.failed;
+	h->timeline_is_cut |= count - known > room || h->intervals.failed;
 }
 
 void
 ps_history_on_step_stats(struct ps_manager *m, uint32_t index, const struct ps_step_stats *stats)
 {
 	bool running = m->view.job.phase == PS_PHASE_RUNNING;
-	struct ps_manager_history *history = &m->history;
+	struct ps_manager_history *h = &m->history;
 	struct ps_worker_history *worker;
 	double date_us;
 
-	if (running && history->job != m->view.job.number)
+	if (running && h->job != m->view.job.number)
 		begin_job(m); /* this manager has taken over in mid-job */
-	if (history->job != m->view.job.number ||
-	    PS_RESERVE(history->workers, history->worker_capacity, (size_t)index + 1) < 0)
+	if (h->job != m->view.job.number ||
+	    PS_RESERVE(h->workers, h->worker_capacity, (size_t)index + 1) < 0)
 		return;
-	worker = &history->workers[index];
+	worker = &h->workers[index];
 	worker->date_us = current_date_us(m);
 	worker->running_us = stats->running_us;
 	ps_buffer_set(&worker->lanes, stats->lanes.data, stats->lanes.size);
 	ps_buffer_set(&worker->awaited, stats->awaited.data, stats->awaited.size);
-	append_intervals(history, worker, stats);
-	if (running && (int64_t)worker->date_us >= history->next_point_us &&
-	    (date_us = mean_report_date(m)) > 0 && is_well_after(history, date_us))
+	append_intervals(h, worker, stats);
+	if (running && (int64_t)worker->date_us >= h->next_point_us &&
+	    (date_us = mean_report_date(m)) > 0 && is_well_after(h, date_us))
 		add_point(m, date_us);
 }
 
 uint64_t
 ps_history_intervals_received(const struct ps_manager *m, uint32_t index)
 {
-	const struct ps_manager_history *history = &m->history;
+	const struct ps_manager_history *h = &m->history;
 
-	return history->job == m->view.job.number && index < history->worker_capacity
-	           ? history->workers[index].received
+	return h->job == m->view.job.number && index < h->worker_capacity
+	           ? h->workers[index].received
 	           : 0;
 }
 
 static void
-sum_step_stats(const struct ps_manager_history *history, struct ps_history *reply)
+sum_step_stats(const struct ps_manager_history *h, struct ps_history *reply)
 {
-	sum_lanes(history, reply->lanes);
-	for (size_t i = 0; i < history->worker_capacity; i++) {
-		struct ps_bytes in = ps_buffer_bytes(&history->workers[i].awaited);
+	sum_lanes(h, reply->lanes);
+	for (size_t i = 0; i < h->worker_capacity; i++) {
+		struct ps_bytes in = ps_buffer_bytes(&h->workers[i].awaited);
 
-		reply->running_us += history->workers[i].running_us;
+		reply->running_us += h->workers[i].running_us;
 		for (uint32_t id = 0; id < reply->shard_count && in.at < in.size; id++)
 			reply->awaited_us[id] += ps_get_u64(&in);
 	}
@@ -293,35 +276,35 @@ sum_step_stats(const struct ps_manager_history *history, struct ps_history *repl
 int
 ps_handle_history(struct ps_manager *m, struct ps_query *q)
 {
-	struct ps_manager_history *history = &m->history;
-	uint32_t most_points = ps_get_u32(&q->body);
-	uint64_t first = ps_get_u64(&q->body), kept = history->intervals.size / PS_INTERVAL_SIZE;
+	struct ps_manager_history *h = &m->history;
+	uint32_t max_points = ps_get_u32(&q->body);
+	uint64_t first = ps_get_u64(&q->body), kept = h->intervals.size / PS_INTERVAL_SIZE;
 	struct ps_history reply = { .date_us = current_date_us(m),
 		                    .refused = m->net->refused,
-		                    .incident_count = history->incident_count,
-		                    .incidents = history->incidents,
-		                    .job = history->job,
-		                    .point_count = PS_MIN(most_points, history->point_count),
-		                    .lane_count = history->lane_count,
+		                    .incident_count = h->incident_count,
+		                    .incidents = h->incidents,
+		                    .job = h->job,
+		                    .point_count = PS_MIN(max_points, h->point_count),
+		                    .lane_count = h->lane_count,
 		                    .shard_count = m->view.shard_count,
-		                    .timeline_is_cut = history->timeline_is_cut };
+		                    .timeline_is_cut = h->timeline_is_cut };
 
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
-	PS_SET_TEXT(reply.name, history->name);
+	PS_SET_TEXT(reply.name, h->name);
 	reply.points = calloc(reply.point_count + 1, sizeof *reply.points);
 	reply.lanes = calloc(reply.lane_count + 1, sizeof *reply.lanes);
 	reply.awaited_us = calloc(reply.shard_count + 1, sizeof *reply.awaited_us);
 	if (first < kept) {
-		reply.intervals.data = history->intervals.data + first * PS_INTERVAL_SIZE;
+		reply.intervals.data = h->intervals.data + first * PS_INTERVAL_SIZE;
 		reply.intervals.size =
 		    PS_MIN(kept - first, PS_INTERVALS_PER_MESSAGE) * PS_INTERVAL_SIZE;
 	}
 	if (reply.points && reply.lanes && reply.awaited_us) {
 		for (size_t i = 0; i < reply.point_count; i++)
-			reply.points[i] = history->points[i * (history->point_count - 1) /
-			                                  PS_MAX(reply.point_count - 1, 1)];
-		sum_step_stats(history, &reply);
+			reply.points[i] =
+			    h->points[i * (h->point_count - 1) / PS_MAX(reply.point_count - 1, 1)];
+		sum_step_stats(h, &reply);
 		ps_history_put(&q->answer, &reply);
 	} else {
 		q->answer.failed = true;

@@ -72,43 +72,42 @@ open_job(struct ps_manager *m, const struct ps_join_request *first)
 }
 
 static void
-add_worker(struct ps_manager *m, uint32_t index, uint64_t token,
-           const struct ps_join_request *request)
+add_worker(struct ps_manager *m, uint32_t index, uint64_t token, const struct ps_join_request *req)
 {
 	ps_buffer_free(&m->workers[index].contributions[0]);
 	ps_buffer_free(&m->workers[index].contributions[1]);
 	m->workers[index] = (struct ps_worker_record){
-		.liveness = { .pid = request->pid, .heard_us = m->net->now_us },
+		.liveness = { .pid = req->pid, .heard_us = m->net->now_us },
 		.token = token,
 		.state = PS_MEMBER_UP,
-		.ranked = request->rank == index,
-		.is_private = request->is_private,
-		.inputs = request->is_private ? ps_position(index + 1) : request->inputs,
-		.outputs = request->outputs,
+		.ranked = req->rank == index,
+		.is_private = req->is_private,
+		.inputs = req->is_private ? ps_position(index + 1) : req->inputs,
+		.outputs = req->outputs,
 	};
 	if (index < m->rank_count)
 		m->ranks[index].job = m->view.job.number;
-	m->view.job.has_outputs |= request->writes_model;
-	m->view.job.saves_model |= request->saves_model;
+	m->view.job.has_outputs |= req->writes_model;
+	m->view.job.saves_model |= req->saves_model;
 	m->balance_us = 0;
 	ps_manager_mark_dirty(m);
 }
 
 static int
-wait_for_next_job(const struct ps_manager *m, const struct ps_join_request *request,
+wait_for_next_job(const struct ps_manager *m, const struct ps_join_request *req,
                   struct ps_error *err)
 {
 	/* A rank's next job follows this one; nothing says that an unranked worker's does. */
-	if (request->rank < m->rank_count)
+	if (req->rank < m->rank_count)
 		return 0;
 	return ps_fail(err, "job %s is running, and a cluster runs one job at a time",
 	               m->view.job.name);
 }
 
 static int
-join_at_start(struct ps_manager *m, uint64_t token, const struct ps_join_request *request)
+join_at_start(struct ps_manager *m, uint64_t token, const struct ps_join_request *req)
 {
-	uint32_t index = request->rank;
+	uint32_t index = req->rank;
 	struct ps_error difference;
 
 	if (index >= m->rank_count)
@@ -116,47 +115,45 @@ join_at_start(struct ps_manager *m, uint64_t token, const struct ps_join_request
 			index++;
 	if (index == m->rank_count || m->workers[index].token)
 		return 0;
-	add_worker(m, index, token, request);
-	if (request->name[0] && strcmp(request->name, m->view.job.name) != 0)
-		ps_job_fail(m, "worker %u asks for job %s, the others for job %s", index,
-		            request->name, m->view.job.name);
-	else if (compare_with_job(m, &request->terms, false, &difference) < 0)
+	add_worker(m, index, token, req);
+	if (req->name[0] && strcmp(req->name, m->view.job.name) != 0)
+		ps_job_fail(m, "worker %u asks for job %s, the others for job %s", index, req->name,
+		            m->view.job.name);
+	else if (compare_with_job(m, &req->terms, false, &difference) < 0)
 		ps_job_fail(m, "the options of worker %u differ from the others': %s", index,
 		            difference.text);
 	return 1;
 }
 
 static int
-join_late(struct ps_manager *m, uint64_t token, const struct ps_join_request *request,
+join_late(struct ps_manager *m, uint64_t token, const struct ps_join_request *req,
           struct ps_error *err)
 {
 	const struct ps_job_entry *job = &m->view.job;
 	uint32_t lane = 0, index = job->worker_count;
 
-	if (compare_with_job(m, &request->terms, true, err) < 0)
+	if (compare_with_job(m, &req->terms, true, err) < 0)
 		return ps_fail_at(err, "job %s is running with other options", job->name);
-	while (lane < job->lane_count && m->lanes[lane].inputs != request->inputs)
+	while (lane < job->lane_count && m->lanes[lane].inputs != req->inputs)
 		lane++;
-	if (request->is_private || lane == job->lane_count)
+	if (req->is_private || lane == job->lane_count)
 		return ps_fail(err, "job %s is running, and none of its lanes reads these inputs",
 		               job->name);
 	if (index == PS_MAX_MEMBERS || resize_workers(m, index + 1) < 0)
 		return ps_fail(err, "job %s has no room for another worker", job->name);
-	add_worker(m, index, token, request);
-	ps_history_log_member(m, PS_ROLE_WORKER, index, PS_MEMBER_ABSENT, PS_MEMBER_UP);
+	add_worker(m, index, token, req);
+	ps_history_log_member(m, "worker", index, PS_MEMBER_ABSENT, PS_MEMBER_UP);
 	return 1;
 }
 
 /* Return 1 if the worker has joined, 0 if it must wait. */
 static int
-admit(struct ps_manager *m, uint64_t token, const struct ps_join_request *request,
-      struct ps_error *err)
+admit(struct ps_manager *m, uint64_t token, const struct ps_join_request *req, struct ps_error *err)
 {
 	const struct ps_job_entry *job = &m->view.job;
-	struct ps_rank_record *rank =
-	    request->rank < m->rank_count ? &m->ranks[request->rank] : NULL;
+	struct ps_rank_record *rank = req->rank < m->rank_count ? &m->ranks[req->rank] : NULL;
 	bool active = ps_phase_active(job->phase);
-	bool named = request->name[0] && strcmp(request->name, job->name) == 0;
+	bool named = req->name[0] && strcmp(req->name, job->name) == 0;
 
 	if (rank && (rank->missed == token || rank->job + active < job->number)) {
 		rank->job += rank->missed != token;
@@ -168,13 +165,13 @@ admit(struct ps_manager *m, uint64_t token, const struct ps_join_request *reques
 	}
 	if (m->view.closing)
 		return ps_fail(err, "the cluster is closing");
-	if (!active && open_job(m, request) < 0)
+	if (!active && open_job(m, req) < 0)
 		return ps_fail_memory(err);
 	if (job->phase == PS_PHASE_GATHERING)
-		return join_at_start(m, token, request);
-	if (!named && (rank || request->name[0]))
-		return wait_for_next_job(m, request, err);
-	return job->phase == PS_PHASE_SETUP ? 0 : join_late(m, token, request, err);
+		return join_at_start(m, token, req);
+	if (!named && (rank || req->name[0]))
+		return wait_for_next_job(m, req, err);
+	return job->phase == PS_PHASE_SETUP ? 0 : join_late(m, token, req, err);
 }
 
 static void
@@ -200,14 +197,14 @@ int
 ps_handle_join(struct ps_manager *m, struct ps_query *q)
 {
 	const struct ps_job_entry *job = &m->view.job;
-	struct ps_join_request request;
+	struct ps_join_request req;
 	uint32_t index = ps_worker_of(m, q->token);
 	int admitted;
 
-	ps_join_request_get(&q->body, &request);
+	ps_join_request_get(&q->body, &req);
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
-	if (index == PS_NOBODY && (admitted = admit(m, q->token, &request, &q->error)) <= 0)
+	if (index == PS_NOBODY && (admitted = admit(m, q->token, &req, &q->error)) <= 0)
 		return admitted;
 	if (job->failure.kind) {
 		q->error = job->failure;
@@ -223,16 +220,16 @@ ps_handle_join(struct ps_manager *m, struct ps_query *q)
 static void
 fail_unjoined(struct ps_manager *m, uint64_t token, uint32_t rank, const struct ps_error *failure)
 {
-	struct ps_join_request request = { .rank = rank };
+	struct ps_join_request req = { .rank = rank };
 	const struct ps_job_entry *job = &m->view.job;
 
 	if (rank >= m->rank_count || m->ranks[rank].missed == token)
 		return;
 	if (!ps_phase_active(job->phase) && m->ranks[rank].job == job->number &&
-	    open_job(m, &request) < 0)
+	    open_job(m, &req) < 0)
 		return;
 	if (job->phase == PS_PHASE_GATHERING && !m->workers[rank].token) {
-		add_worker(m, rank, token, &request);
+		add_worker(m, rank, token, &req);
 		ps_job_end(m, PS_PHASE_FAILED, failure);
 	} else if (!ps_phase_active(job->phase)) {
 		m->ranks[rank].job++;

@@ -27,7 +27,7 @@ set_state(struct ps_manager *m, uint32_t id, enum ps_member_state state)
 	if (m->view.shards[id].state == state)
 		return;
 	assert(!m->shards[id].liveness.gone || state == PS_MEMBER_DEAD);
-	ps_history_log_member(m, PS_ROLE_SHARD, id, m->view.shards[id].state, state);
+	ps_history_log_member(m, "shard", id, m->view.shards[id].state, state);
 	m->view.shards[id].state = state;
 	m->needs_targets = true;
 	ps_manager_view_changed(m);
@@ -187,7 +187,7 @@ declare_dead(struct ps_manager *m, uint32_t id, const char *how)
 	uint32_t lost_before = count_lost(view);
 
 	if (view->shards[id].state != PS_MEMBER_DEAD)
-		ps_history_log_death(m, PS_ROLE_SHARD, id, how);
+		ps_history_log(m, true, "shard %u is gone: %s", id, how);
 	set_state(m, id, PS_MEMBER_DEAD);
 	for (uint32_t i = 0; i < ps_view_ranges(view); i++) {
 		const struct ps_placement *placement = &view->ranges[i];

@@ -39,13 +39,15 @@ ps_worker_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial)
 }
 
 static void
-set_state(struct ps_manager *m, struct ps_worker_record *worker, enum ps_member_state state)
+set_state(struct ps_manager *m, uint32_t index, enum ps_member_state state)
 {
+	struct ps_worker_record *worker = &m->workers[index];
+
 	if (worker->state == state)
 		return;
 	assert(!worker->liveness.gone || state >= PS_MEMBER_DEAD);
-	ps_history_log_member(m, PS_ROLE_WORKER, (uint32_t)(worker - m->workers), worker->state,
-	                      state);
+	if (state != PS_MEMBER_LEFT) /* as every worker does */
+		ps_history_log_member(m, "worker", index, worker->state, state);
 	worker->state = state;
 	m->balance_us = 0;
 	ps_manager_mark_dirty(m);
@@ -57,8 +59,8 @@ declare_dead(struct ps_manager *m, uint32_t index, const char *how)
 	const struct ps_job_entry *job = &m->view.job;
 	struct ps_worker_record *worker = &m->workers[index];
 
-	set_state(m, worker, PS_MEMBER_DEAD);
-	ps_history_log_death(m, PS_ROLE_WORKER, index, how);
+	set_state(m, index, PS_MEMBER_DEAD);
+	ps_history_log(m, true, "worker %u is gone: %s", index, how);
 	if (job->phase <= PS_PHASE_SETUP)
 		ps_job_fail(m, "worker %u (pid %u) is gone before the job has started: %s", index,
 		            worker->liveness.pid, how);
@@ -88,7 +90,7 @@ ps_worker_ended(struct ps_manager *m, uint32_t index, const char *how)
 	if (ps_phase_active(m->view.job.phase))
 		declare_dead(m, index, how);
 	else
-		set_state(m, worker, PS_MEMBER_LEFT);
+		set_state(m, index, PS_MEMBER_LEFT);
 }
 
 static void
@@ -100,7 +102,7 @@ check_liveness(struct ps_manager *m, uint32_t index)
 	if (!worker->token || worker->liveness.gone)
 		return;
 	if (silence_us <= PS_DEAD_US) {
-		set_state(m, worker, silence_us > PS_SILENT_US ? PS_MEMBER_SILENT : PS_MEMBER_UP);
+		set_state(m, index, silence_us > PS_SILENT_US ? PS_MEMBER_SILENT : PS_MEMBER_UP);
 		if (index < m->rank_count)
 			m->ranks[index].excused = worker->state == PS_MEMBER_SILENT;
 	} else if (worker->state != PS_MEMBER_DEAD) {

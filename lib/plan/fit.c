@@ -123,12 +123,11 @@ ps_fit_predict(const struct ps_fit *fit, const struct ps_job_size *size,
 /* Training is spread over the links of the workers or of the shards, whichever are fewer.  The
  * model is saved through one. */
 static double
-stage_link_seconds(enum ps_quantity stage, double duplex_factor, const struct ps_job_size *s,
+stage_link_seconds(enum ps_quantity stage, double duplex, const struct ps_job_size *s,
                    const double *quantities, double bits_per_second)
 {
 	double links = fmin(fmin(s->workers, s->lanes), s->shards);
-	double bytes = stage == PS_TRAINING_SECONDS
-	                   ? duplex_factor * quantities[PS_TRAINING_BYTES] / links
+	double bytes = stage == PS_TRAINING_SECONDS ? duplex * quantities[PS_TRAINING_BYTES] / links
 	               : stage == PS_SAVING_SECONDS ? quantities[PS_SAVING_BYTES]
 	                                            : 0;
 
@@ -139,9 +138,9 @@ double
 ps_link_seconds(const struct ps_fit *fit, const struct ps_job_size *size,
                 const double quantities[PS_QUANTITIES], double bits_per_second)
 {
-	return stage_link_seconds(PS_TRAINING_SECONDS, fit->duplex_factor, size, quantities,
+	return stage_link_seconds(PS_TRAINING_SECONDS, fit->duplex, size, quantities,
 	                          bits_per_second) +
-	       stage_link_seconds(PS_SAVING_SECONDS, fit->duplex_factor, size, quantities,
+	       stage_link_seconds(PS_SAVING_SECONDS, fit->duplex, size, quantities,
 	                          bits_per_second);
 }
 
@@ -153,40 +152,39 @@ struct dataset {
 /* A trial that was over before its bytes could cross in turn shows how far they overlap, as they
  * do above staleness 0, and through a shaper that allows bursts. */
 static double
-fit_duplex_factor(const struct dataset *data)
+fit_duplex_factor(const struct dataset *d)
 {
-	double duplex_factor = 1;
+	double duplex = 1;
 
-	for (const struct ps_trial *t = data->trials; t < data->end; t++) {
+	for (const struct ps_trial *t = d->trials; t < d->end; t++) {
 		double in_turn = stage_link_seconds(PS_TRAINING_SECONDS, 1, &t->size, t->measured,
-		                                    data->bits_per_second);
+		                                    d->bits_per_second);
 
-		if (t != data->left_out && in_turn > 0)
-			duplex_factor =
-			    fmin(duplex_factor, t->measured[PS_TRAINING_SECONDS] / in_turn);
+		if (t != d->left_out && in_turn > 0)
+			duplex = fmin(duplex, t->measured[PS_TRAINING_SECONDS] / in_turn);
 	}
-	return fmax(duplex_factor, PS_FULL_DUPLEX);
+	return fmax(duplex, PS_FULL_DUPLEX);
 }
 
 /* Errors are relative, so that a short run counts as much as a long one. */
 static double
 fit_curve(struct ps_curve *curve, enum ps_quantity q, const struct ps_fit *fit,
-          const struct dataset *data)
+          const struct dataset *d)
 {
 	struct ps_equations equations = { 0 };
 
 	curve->is_known = true;
-	for (const struct ps_trial *t = data->trials; t < data->end; t++) {
+	for (const struct ps_trial *t = d->trials; t < d->end; t++) {
 		double earlier[PS_QUANTITIES], terms[PS_MAX_TERMS], value = t->measured[q];
 
 		curve->is_known &= !isnan(value);
-		if (t == data->left_out || isnan(value))
+		if (t == d->left_out || isnan(value))
 			continue;
 		predict_until(fit, &t->size, PS_MIN(q, PS_KEYS + 1), earlier);
 		list_terms(q, &(struct point){ fit, &t->size, earlier, curve->power }, terms);
 		ps_equations_add(&equations, terms,
-		                 value - stage_link_seconds(q, fit->duplex_factor, &t->size,
-		                                            t->measured, data->bits_per_second),
+		                 value - stage_link_seconds(q, fit->duplex, &t->size, t->measured,
+		                                            d->bits_per_second),
 		                 value > 0 ? value : 1);
 	}
 	return ps_equations_solve(&equations, curve->x);
@@ -199,7 +197,7 @@ ps_fit_trials(struct ps_fit *fit, const struct ps_trial *trials, size_t count,
 	struct dataset dataset = { trials, trials + count, left_out, bits_per_second };
 
 	*fit = (struct ps_fit){ .growing_batch = trials->growing_batch,
-		                .duplex_factor = fit_duplex_factor(&dataset) };
+		                .duplex = fit_duplex_factor(&dataset) };
 	for (enum ps_quantity q = 0; q < PS_QUANTITIES; q++) {
 		double least = INFINITY;
 

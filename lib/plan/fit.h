@@ -5,7 +5,7 @@
 #include "plan/nnls.h"
 #include "plan/trial.h"
 
-#define PS_FULL_DUPLEX 0.5 /* the least duplex_factor */
+#define PS_FULL_DUPLEX 0.5 /* the least value of duplex */
 
 /* Ernest's four, one for the work that more workers do not shorten, and one for the round trips
  * of a growing batch. */
@@ -26,7 +26,7 @@ struct ps_curve {
 
 struct ps_fit {
 	bool growing_batch;
-	double duplex_factor; /* 1 if pushes and pulls take turns on a link; less if they overlap */
+	double duplex; /* 1 if pushes and pulls take turns on a link; less if they overlap */
 	struct ps_curve curves[PS_QUANTITIES];
 };
 

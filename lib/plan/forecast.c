@@ -62,27 +62,26 @@ keep_medians(struct ps_trial *trials, size_t count)
 
 static int
 check_trial(const struct ps_trial *t, const struct ps_trial *first,
-            const struct ps_forecast_options *options, struct ps_error *err)
+            const struct ps_forecast_options *opt, struct ps_error *err)
 {
-	double on_link = ps_link_seconds(&(struct ps_fit){ .duplex_factor = PS_FULL_DUPLEX },
-	                                 &t->size, t->measured, options->sample_link);
+	double on_link = ps_link_seconds(&(struct ps_fit){ .duplex = PS_FULL_DUPLEX }, &t->size,
+	                                 t->measured, opt->sample_link);
 
 	if (t->growing_batch != first->growing_batch)
 		return ps_fail(err, "not the same job as %s: the batch grows in only one of them",
 		               ps_path_name(first->path));
-	if ((options->link > 0 || options->sample_link > 0) &&
-	    isnan(t->measured[PS_TRAINING_BYTES]))
+	if ((opt->link > 0 || opt->sample_link > 0) && isnan(t->measured[PS_TRAINING_BYTES]))
 		return ps_fail(err, "a link's speed needs \"bytes_pushed\" and \"bytes_pulled\"");
 	if (on_link > LINK_SLACK * ps_total_seconds(t->measured))
 		return ps_fail(err,
 		               "its bytes would take %.3g s at %g Mbit/s, but it took %.3g s; give "
 		               "the speed of its own link with --sample-link",
-		               on_link, options->sample_link / 1e6, ps_total_seconds(t->measured));
+		               on_link, opt->sample_link / 1e6, ps_total_seconds(t->measured));
 	return 0;
 }
 
 static void
-fill_defaults(struct ps_forecast_options *options, const struct ps_trial *trials, size_t count)
+fill_defaults(struct ps_forecast_options *opt, const struct ps_trial *trials, size_t count)
 {
 	double most_rows = 0, most_passes = 0;
 	bool crossed_hosts = true;
@@ -92,19 +91,18 @@ fill_defaults(struct ps_forecast_options *options, const struct ps_trial *trials
 		most_passes = fmax(most_passes, t->size.passes);
 		crossed_hosts &= t->crossed_hosts;
 	}
-	if (options->rows == 0)
-		options->rows =
-		    fmax(round(most_rows * (options->scale > 0 ? options->scale : 1)), 1);
-	options->scale = options->rows / most_rows;
-	if (options->passes == 0)
-		options->passes = most_passes;
-	if (options->sample_link == 0 && crossed_hosts)
-		options->sample_link = options->link;
-	if (options->link == 0)
-		options->link = options->sample_link;
-	if (options->size_count == 0) {
-		memcpy(options->workers, default_workers, sizeof default_workers);
-		options->size_count = PS_COUNT(default_workers);
+	if (opt->rows == 0)
+		opt->rows = fmax(round(most_rows * (opt->scale > 0 ? opt->scale : 1)), 1);
+	opt->scale = opt->rows / most_rows;
+	if (opt->passes == 0)
+		opt->passes = most_passes;
+	if (opt->sample_link == 0 && crossed_hosts)
+		opt->sample_link = opt->link;
+	if (opt->link == 0)
+		opt->link = opt->sample_link;
+	if (opt->size_count == 0) {
+		memcpy(opt->workers, default_workers, sizeof default_workers);
+		opt->size_count = PS_COUNT(default_workers);
 	}
 }
 
@@ -129,12 +127,11 @@ cross_validate(struct ps_forecast *f, const struct ps_trial *trials, size_t coun
 
 /* Shards and lanes stay as many if they did in the trials, and else keep pace with the workers. */
 static struct ps_job_size
-size_for(double workers, const struct ps_forecast_options *options, const struct ps_trial *trials,
+size_for(double workers, const struct ps_forecast_options *opt, const struct ps_trial *trials,
          size_t count)
 {
 	const struct ps_job_size *largest = &trials[count - 1].size;
-	struct ps_job_size s = { options->rows, options->passes, workers, largest->lanes,
-		                 largest->shards };
+	struct ps_job_size s = { opt->rows, opt->passes, workers, largest->lanes, largest->shards };
 	bool lane_each = true;
 
 	for (const struct ps_trial *t = trials; t < trials + count; t++) {
@@ -145,7 +142,7 @@ size_for(double workers, const struct ps_forecast_options *options, const struct
 			s.shards = ceil(workers * largest->shards / largest->workers);
 	}
 	s.lanes = lane_each ? workers : s.lanes;
-	s.shards = options->shards > 0 ? options->shards : s.shards;
+	s.shards = opt->shards > 0 ? opt->shards : s.shards;
 	return s;
 }
 
@@ -175,11 +172,11 @@ cost_of(const struct ps_size_forecast *o)
 static int
 predict(struct ps_forecast *f, struct ps_trial *trials, struct ps_error *err)
 {
-	struct ps_forecast_options *options = &f->options;
+	struct ps_forecast_options *opt = &f->options;
 
-	fill_defaults(options, trials, f->reports);
+	fill_defaults(opt, trials, f->reports);
 	for (size_t i = 0; i < f->reports; i++)
-		if (check_trial(&trials[i], trials, options, err) < 0)
+		if (check_trial(&trials[i], trials, opt, err) < 0)
 			return ps_fail_at(err, "%s", ps_path_name(trials[i].path));
 	f->distinct_sizes = keep_medians(trials, f->reports);
 	if (f->distinct_sizes < MIN_SIZES)
@@ -187,14 +184,13 @@ predict(struct ps_forecast *f, struct ps_trial *trials, struct ps_error *err)
 		               "expected reports of at least %d runs that differ in their rows or "
 		               "workers, not %zu; --commands prints some",
 		               MIN_SIZES, f->distinct_sizes);
-	ps_fit_trials(&f->fit, trials, f->distinct_sizes, NULL, options->sample_link);
+	ps_fit_trials(&f->fit, trials, f->distinct_sizes, NULL, opt->sample_link);
 	cross_validate(f, trials, f->distinct_sizes);
-	for (size_t i = 0; i < options->size_count; i++) {
+	for (size_t i = 0; i < opt->size_count; i++) {
 		struct ps_size_forecast *o = &f->sizes[i];
 
-		*o = forecast_size(
-		    f, size_for(options->workers[i], options, trials, f->distinct_sizes));
-		if (options->deadline > 0 && o->seconds <= options->deadline &&
+		*o = forecast_size(f, size_for(opt->workers[i], opt, trials, f->distinct_sizes));
+		if (opt->deadline > 0 && o->seconds <= opt->deadline &&
 		    (!f->cheapest || cost_of(o) < cost_of(f->cheapest) * (1 - 1e-6)))
 			f->cheapest = o;
 	}
@@ -203,13 +199,13 @@ predict(struct ps_forecast *f, struct ps_trial *trials, struct ps_error *err)
 }
 
 int
-ps_forecast_make(struct ps_forecast *forecast, const struct ps_forecast_options *options,
+ps_forecast_make(struct ps_forecast *forecast, const struct ps_forecast_options *opt,
                  char *const reports[], size_t count, struct ps_error *err)
 {
 	struct ps_trial *trials = calloc(count + 1, sizeof *trials);
 	int status = trials ? 0 : ps_fail_memory(err);
 
-	*forecast = (struct ps_forecast){ .options = *options, .reports = count };
+	*forecast = (struct ps_forecast){ .options = *opt, .reports = count };
 	for (size_t i = 0; i < count && status == 0; i++)
 		status = ps_trial_read(&trials[i], reports[i], err);
 	if (status == 0)

@@ -6,12 +6,6 @@
 
 #define MIB 1048576.0
 
-static const char *
-plural(double count, const char *ending)
-{
-	return count == 1 ? "" : ending;
-}
-
 /* Three digits or more, and never an exponent. */
 static void
 print_cell(double value, int width, FILE *out)
@@ -27,14 +21,14 @@ print_cell(double value, int width, FILE *out)
 static void
 print_heading(const struct ps_forecast *f, FILE *out)
 {
-	const struct ps_forecast_options *options = &f->options;
+	const struct ps_forecast_options *opt = &f->options;
 
-	fprintf(out, "%.0f rows, %.0f pass%s", options->rows, options->passes,
-	        plural(options->passes, "es"));
+	fprintf(out, "%.0f rows, %.0f pass%s", opt->rows, opt->passes,
+	        opt->passes == 1 ? "" : "es");
 	if (!isnan(f->sizes->keys))
 		fprintf(out, ", about %.0f keys", f->sizes->keys);
-	if (options->link > 0)
-		fprintf(out, ", links of %g Mbit/s", options->link / 1e6);
+	if (opt->link > 0)
+		fprintf(out, ", links of %g Mbit/s", opt->link / 1e6);
 	fprintf(out,
 	        "\ncross-validated error over %zu settings: %.1f%% on average, %.1f%% at worst\n",
 	        f->distinct_sizes, 100 * f->mean_error, 100 * f->worst_error);

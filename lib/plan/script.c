@@ -38,7 +38,7 @@ print_option(const char *name, double value, FILE *out)
 }
 
 static void
-print_runs(const struct ps_forecast_options *options, FILE *out)
+print_runs(const struct ps_forecast_options *opt, FILE *out)
 {
 	fputs("ps-partition -n 8 -o plan/parts plan/sample.psr\n"
 	      "for parts in 1 2 4 8; do\n"
@@ -48,10 +48,10 @@ print_runs(const struct ps_forecast_options *options, FILE *out)
 	      "\tfor parts in 1 2 4 8; do\n"
 	      "\t\tfor workers in",
 	      out);
-	for (size_t i = 0; i < options->size_count; i++)
-		fprintf(out, " %" PRIu32, options->workers[i]);
-	fprintf(out, "%s; do\n\t\t\tps-run", options->size_count ? "" : " 1 2 4");
-	print_option("-s", options->shards, out);
+	for (size_t i = 0; i < opt->size_count; i++)
+		fprintf(out, " %" PRIu32, opt->workers[i]);
+	fprintf(out, "%s; do\n\t\t\tps-run", opt->size_count ? "" : " 1 2 4");
+	print_option("-s", opt->shards, out);
 	fputs(" -w $workers ps-worker --quiet -o plan/model.psm \"$@\" \\\n"
 	      "\t\t\t\t--report plan/$parts-$workers-$turn.report plan/$parts.psr\n"
 	      "\t\tdone\n\tdone\ndone\n",
@@ -59,25 +59,25 @@ print_runs(const struct ps_forecast_options *options, FILE *out)
 }
 
 void
-ps_forecast_print_script(const struct ps_forecast_options *options, char *const inputs[],
-                         size_t count, FILE *out)
+ps_forecast_print_script(const struct ps_forecast_options *opt, char *const inputs[], size_t count,
+                         FILE *out)
 {
-	double scale = options->scale > 0 ? ceil(options->scale) : DEFAULT_SCALE;
+	double scale = opt->scale > 0 ? ceil(opt->scale) : DEFAULT_SCALE;
 
 	fputs(head, out);
-	if (options->link > 0)
+	if (opt->link > 0)
 		fputs("export PS_FILTERS=\"${PS_FILTERS:-" PS_FILTERS_BETWEEN_HOSTS "}\"\n", out);
 	fprintf(out, "ps-partition --part 0/%.0f --", scale);
 	for (size_t i = 0; i < count; i++)
 		print_quoted(inputs[i], out);
 	fputs(" >plan/sample.psr\n", out);
-	print_runs(options, out);
+	print_runs(opt, out);
 	fputs("rm -rf plan/parts plan/*.psr plan/model.psm\nps-plan", out);
-	print_option("--rows", options->rows, out);
-	print_option("--scale", options->rows > 0 ? 0 : scale, out);
-	print_option("--passes", options->passes, out);
-	print_option("--link", options->link, out);
-	print_option("--sample-link", options->sample_link, out);
-	print_option("--deadline", options->deadline, out);
+	print_option("--rows", opt->rows, out);
+	print_option("--scale", opt->rows > 0 ? 0 : scale, out);
+	print_option("--passes", opt->passes, out);
+	print_option("--link", opt->link, out);
+	print_option("--sample-link", opt->sample_link, out);
+	print_option("--deadline", opt->deadline, out);
 	fputs(" plan/*.report\n", out);
 }

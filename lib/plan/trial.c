@@ -6,13 +6,10 @@
 #include "base/number.h"
 #include "base/util.h"
 #include "data/lex/lines.h"
+#include "data/lex/str.h"
 #include "io/source.h"
 
 #define MAX_VALUE 1e18 /* so that no product of figures overflows */
-
-enum {
-	SHOWN_BYTES = 40
-};
 
 enum field {
 	VERSION,
@@ -65,28 +62,6 @@ static const struct {
 	[FITTED] = { "fitted", 0, true },
 };
 
-static bool
-is_blank(char c)
-{
-	return c == ' ' || c == '\t';
-}
-
-static struct ps_str
-trimmed(struct ps_str line)
-{
-	while (line.text < line.end && is_blank(*line.text))
-		line.text++;
-	while (line.text < line.end && is_blank(line.end[-1]))
-		line.end--;
-	return line;
-}
-
-static int
-shown(struct ps_str line)
-{
-	return (int)PS_MIN(ps_str_size(line), SHOWN_BYTES);
-}
-
 static int
 parse_value(enum field field, struct ps_str text, double *value, struct ps_error *err)
 {
@@ -98,8 +73,9 @@ parse_value(enum field field, struct ps_str text, double *value, struct ps_error
 	    !(*value >= fields[field].least && *value <= MAX_VALUE) ||
 	    (fields[field].is_whole && *value != floor(*value)))
 		return ps_fail(err, "%s \"%.*s\": expected a %snumber from %g to %g", name,
-		               shown(text), text.text, fields[field].is_whole ? "whole " : "",
-		               fields[field].least, MAX_VALUE);
+		               (int)PS_MIN(ps_str_size(text), PS_SHOWN), text.text,
+		               fields[field].is_whole ? "whole " : "", fields[field].least,
+		               MAX_VALUE);
 	if (field == VERSION && *value != 1)
 		return ps_fail(err, "version %.0f: this program reads version 1", *value);
 	return 0;
@@ -115,7 +91,7 @@ parse_line(struct ps_str line, double values[FIELDS], struct ps_error *err)
 	while (name.end < line.end && *name.end &&
 	       strchr("abcdefghijklmnopqrstuvwxyz0123456789_", *name.end))
 		name.end++;
-	text = trimmed((struct ps_str){ name.end, line.end });
+	text = ps_trim((struct ps_str){ name.end, line.end });
 	if (text.text == name.end)
 		return ps_fail(err,
 		               "expected a name, a tab and a value, as ps-worker --report writes");
@@ -138,7 +114,7 @@ read_values(const char *path, double values[FIELDS], struct ps_error *err)
 		return -1;
 	status = ps_lines_open(&lines, stream, err);
 	while (status >= 0 && (status = ps_lines_next(&lines, &line, err)) > 0)
-		if (parse_line(trimmed(line), values, err) < 0)
+		if (parse_line(ps_trim(line), values, err) < 0)
 			status =
 			    ps_fail_at(err, "%s:%" PRIu64, ps_stream_name(stream), lines.number);
 	ps_lines_free(&lines);

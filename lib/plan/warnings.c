@@ -66,19 +66,19 @@ coverage_of(const struct ps_trial *trials, size_t count)
 static void
 check_work(struct ps_forecast *f, const struct coverage *c)
 {
-	const struct ps_forecast_options *options = &f->options;
+	const struct ps_forecast_options *opt = &f->options;
 
-	if (c->rows.most < 1.5 * c->rows.least && fabs(options->scale - 1) > 0.1)
+	if (c->rows.most < 1.5 * c->rows.least && fabs(opt->scale - 1) > 0.1)
 		add_warning(f,
 		            "the runs are all of about one size, so they cannot show what more or "
 		            "fewer rows cost; add a smaller sample");
-	else if (options->scale > MAX_ROW_FACTOR)
+	else if (opt->scale > MAX_ROW_FACTOR)
 		add_warning(
 		    f,
 		    "the whole is %.0f times the largest sample, and more than %d is a guess; "
 		    "add a larger sample",
-		    options->scale, MAX_ROW_FACTOR);
-	if (c->passes.least == c->passes.most && options->passes != c->passes.most)
+		    opt->scale, MAX_ROW_FACTOR);
+	if (c->passes.least == c->passes.most && opt->passes != c->passes.most)
 		add_warning(
 		    f, "the runs all made the same number of passes, so they cannot tell a first "
 		       "pass from a later one; add runs with other --passes");

@@ -47,14 +47,6 @@ decimal(uint64_t value)
 	return word;
 }
 
-static struct ps_pid_name
-pid_file_name(const struct ps_child *child)
-{
-	return child->role == PS_CHILD_MANAGER
-	           ? ps_manager_pid_name(child->number)
-	           : ps_pid_name(ps_child_role_name(child->role), child->number);
-}
-
 static void
 add_word(struct command_line *line, const char *word)
 {
@@ -105,7 +97,8 @@ fork_child(struct ps_children *children, struct ps_spawner *spawner, struct ps_c
 	if (pid < 0)
 		return -1;
 	child->pid = child->last_pid = pid;
-	return ps_run_dir_set_pid(children->dir, pid_file_name(child).text, pid, err);
+	return ps_run_dir_set_pid(children->dir, ps_child_role_name(child->role), child->number,
+	                          pid, err);
 }
 
 static int
@@ -239,12 +232,11 @@ static unsigned
 shard_threads(const struct ps_children *children)
 {
 	const struct ps_launcher *launcher = &children->options->launcher;
-	const struct ps_task_assignment *assignment = &children->dir->assignment;
+	const struct ps_task_assignment *own = &children->dir->assignment;
 
 	if (children->options->threads)
 		return children->options->threads;
-	return PS_MIN(ps_cores_share(launcher, launcher->name ? assignment->core_sharers
-	                                                      : assignment->shards),
+	return PS_MIN(ps_cores_share(launcher, launcher->name ? own->core_sharers : own->shards),
 	              ps_shard_default_threads());
 }
 
@@ -298,21 +290,20 @@ add_worker(struct ps_children *children, struct ps_spawner *spawner, struct ps_c
 static int
 list_children(struct ps_children *children, struct ps_error *err)
 {
-	const struct ps_task_assignment *assignment = &children->dir->assignment;
+	const struct ps_task_assignment *own = &children->dir->assignment;
 
-	children->all =
-	    calloc((size_t)assignment->shards + assignment->copies, sizeof *children->all);
+	children->all = calloc((size_t)own->shards + own->copies, sizeof *children->all);
 	if (!children->all)
 		return ps_fail_memory(err);
-	children->count = (size_t)assignment->shards + assignment->copies;
-	children->workers = children->all + assignment->shards;
-	for (uint32_t i = 0; i < assignment->shards; i++)
-		children->all[i] = (struct ps_child){ .role = PS_CHILD_SHARD,
-			                              .number = assignment->first_shard +
-			                                        i * assignment->shard_stride };
-	for (uint32_t i = 0; i < assignment->copies; i++)
-		children->workers[i] = (struct ps_child){ .role = PS_CHILD_WORKER,
-			                                  .number = assignment->first_rank + i };
+	children->count = (size_t)own->shards + own->copies;
+	children->workers = children->all + own->shards;
+	for (uint32_t i = 0; i < own->shards; i++)
+		children->all[i] =
+		    (struct ps_child){ .role = PS_CHILD_SHARD,
+			               .number = own->first_shard + i * own->shard_stride };
+	for (uint32_t i = 0; i < own->copies; i++)
+		children->workers[i] =
+		    (struct ps_child){ .role = PS_CHILD_WORKER, .number = own->first_rank + i };
 	return 0;
 }
 
@@ -420,7 +411,8 @@ ps_children_reap(struct ps_children *children)
 		child->wait_status = status;
 		/* The manager's file is replaced, so that a reader always finds one. */
 		if (child->role != PS_CHILD_MANAGER)
-			ps_run_dir_drop_pid(children->dir, pid_file_name(child).text);
+			ps_run_dir_drop_pid(children->dir, ps_child_role_name(child->role),
+			                    child->number);
 		return child;
 	}
 	return NULL;

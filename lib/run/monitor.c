@@ -261,7 +261,7 @@ update_deadline(struct ps_monitor *m)
 		if (!m->saving)
 			m->task.report.stage = PS_STAGE_TERMINATE;
 		m->deadline_us = ps_now_us() + EXIT_GRACE_US;
-	} else if (ps_has_failed(&m->status) && !is_interactive(m)) {
+	} else if (m->status.failure[0] && !is_interactive(m)) {
 		m->deadline_us = ps_now_us() + EXIT_GRACE_US;
 	}
 }

@@ -3,10 +3,9 @@
  *
  *	caller ---- reaper ---- work ---- all that the work starts
  *
- * The work stays in the caller's process group, and so may use its terminal.  The reaper
- *(ps-keeper) has a session of its own, which a signal to that group misses, and adopts every
- *orphan.  When the work or the caller ends, the reaper ends the rest; if the reaper is killed, the
- *caller does.
+ * The work stays in the caller's process group, and so may use its terminal.  The reaper, named
+ * ps-keeper, has a session that a signal to that group misses, and adopts every orphan.
+ * When the work or the caller ends, the reaper ends the rest; if it is killed, the caller does.
  */
 #ifndef PS_RUN_REAPER_H
 #define PS_RUN_REAPER_H

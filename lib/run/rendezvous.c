@@ -343,16 +343,15 @@ set_assignment(struct rendezvous *r)
 {
 	const struct ps_task_report *report = &r->task->report;
 	const struct ps_task_reply *reply = &r->task->reply;
-	struct ps_task_assignment *assignment = &r->dir->assignment;
+	struct ps_task_assignment *own = &r->dir->assignment;
 
-	*assignment = (struct ps_task_assignment){ .first_rank = report->rank,
-		                                   .copies = 1,
-		                                   .first_shard = reply->first_shard,
-		                                   .shard_stride = reply->shard_stride,
-		                                   .core_sharers = reply->core_sharers };
-	if (assignment->first_shard < report->shards)
-		assignment->shards =
-		    (report->shards - 1 - assignment->first_shard) / assignment->shard_stride + 1;
+	*own = (struct ps_task_assignment){ .first_rank = report->rank,
+		                            .copies = 1,
+		                            .first_shard = reply->first_shard,
+		                            .shard_stride = reply->shard_stride,
+		                            .core_sharers = reply->core_sharers };
+	if (own->first_shard < report->shards)
+		own->shards = (report->shards - 1 - own->first_shard) / own->shard_stride + 1;
 }
 
 int

@@ -7,12 +7,6 @@
 #include "base/util.h"
 #include "run/process.h"
 
-bool
-ps_has_failed(const struct ps_cluster_status *status)
-{
-	return status->failure[0];
-}
-
 /* The manager's account of a failure says whether resuming can help. */
 uint64_t
 ps_step_to_resume(const struct ps_cluster_status *status)
@@ -54,7 +48,7 @@ ps_run_result_of(const struct ps_run_state *state)
 	const struct ps_task_reply *copies = state->copies;
 	struct ps_run_result outcome = { .resume_step = ps_step_to_resume(state->status) };
 	bool finished = !copies->culprit.found && !copies->copies_running &&
-	                !ps_has_failed(state->status) && !state->status->job_active;
+	                !state->status->failure[0] && !state->status->job_active;
 
 	/* A copy that exits 0 on our SIGTERM has not done its work. */
 	outcome.stopped = state->terminated && !(finished && state->saving);

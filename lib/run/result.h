@@ -22,7 +22,6 @@ struct ps_run_state {
 	bool saving; /* SIGTERM was answered by asking the job for a last checkpoint */
 };
 
-bool ps_has_failed(const struct ps_cluster_status *status);
 uint64_t ps_step_to_resume(const struct ps_cluster_status *status);
 struct ps_run_result ps_run_result_of(const struct ps_run_state *state);
 

@@ -1,12 +1,10 @@
 #include "run/resume-hint.h"
 
 #include <inttypes.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
 #include "io/remote/secrets.h"
 #include "io/remote/url.h"
 #include "io/source.h"
@@ -14,29 +12,24 @@
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:@_"
 
 static void
-put_word(FILE *out, const char *word)
+put_word(struct ps_buffer *out, const char *word)
 {
-	if (word[0] && !word[strspn(word, PLAIN)]) {
-		fprintf(out, " %s", word);
-		return;
-	}
-	fputs(" '", out);
-	for (; *word; word++) {
-		if (*word == '\'')
-			fputs("'\\''", out);
-		else
-			fputc(*word, out);
-	}
-	fputc('\'', out);
+	const char *quote = word[0] && !word[strspn(word, PLAIN)] ? "" : "'";
+
+	ps_put_printf(out, " %s", quote);
+	for (; *word; word++)
+		ps_put_printf(out, *word == '\'' ? "'\\'%c" : "%c", *word);
+	ps_put_printf(out, "%s", quote);
 }
 
-/* Return 1 if a secret was left out, else 0; -1 if memory runs out. */
-static int
-put_safe_word(FILE *out, const char *word)
+/* Return whether a secret was left out. */
+static bool
+put_safe_word(struct ps_buffer *out, const char *word)
 {
 	char *safe = ps_hide_secrets(ps_is_url(word) ? ps_path_name(word) : word);
-	int differs = safe ? strcmp(safe, word) != 0 : -1;
+	bool differs = safe && strcmp(safe, word) != 0;
 
+	out->failed |= !safe;
 	if (safe)
 		put_word(out, safe);
 	free(safe);
@@ -77,29 +70,25 @@ char *
 ps_resume_hint(char *const argv[], char *const command[], const char *launcher, uint64_t step)
 {
 	char *const *worker = find_word(command, "ps-worker");
-	bool resumes = has_option(command, "--resume"), failed;
-	char *text = NULL;
-	int hidden = 0;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	bool resumes = has_option(command, "--resume"), hidden = false;
+	struct ps_buffer out = { 0 };
 
-	if (!out)
-		return NULL;
 	/* Only the user knows where the option goes in a script. */
-	fprintf(out, "to go on from step %" PRIu64, step);
+	ps_put_printf(&out, "to go on from step %" PRIu64, step);
 	if (launcher)
-		fprintf(out, " under %s", launcher);
-	fprintf(out, ", %s:", worker || resumes ? "run" : "add --resume to the ps-worker in");
+		ps_put_printf(&out, " under %s", launcher);
+	ps_put_printf(&out,
+	              ", %s:", worker || resumes ? "run" : "add --resume to the ps-worker in");
 	for (; *argv; argv++) {
-		hidden |= put_safe_word(out, *argv);
+		hidden |= put_safe_word(&out, *argv);
 		if (argv == worker && !resumes)
-			put_word(out, "--resume");
+			put_word(&out, "--resume");
 	}
 	if (hidden)
-		fputs(" # with the secrets in place of ***", out);
-	failed = ferror(out) || hidden < 0;
-	if (fclose(out) == 0 && !failed)
-		return text;
-	free(text);
+		ps_put_printf(&out, " # with the secrets in place of ***");
+	ps_put_u8(&out, '\0');
+	if (!out.failed)
+		return (char *)out.data;
+	ps_buffer_free(&out);
 	return NULL;
 }

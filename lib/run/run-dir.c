@@ -190,37 +190,32 @@ ps_run_dir_read(const struct ps_run_dir *dir, const char *name, struct ps_buffer
 	return text->failed ? ps_fail_memory(err) : found;
 }
 
-struct ps_pid_name
-ps_pid_name(const char *role, uint32_t number)
+static struct path
+pid_path(const struct ps_run_dir *dir, const char *role, uint32_t number)
 {
-	struct ps_pid_name name;
+	char suffix[24] = ".pid";
 
-	snprintf(name.text, sizeof name.text, "%s-%" PRIu32, role, number);
-	return name;
-}
-
-struct ps_pid_name
-ps_manager_pid_name(uint32_t task)
-{
-	return task ? ps_pid_name("manager", task) : (struct ps_pid_name){ "manager" };
+	if (number > 0 || strcmp(role, "manager") != 0)
+		snprintf(suffix, sizeof suffix, "-%" PRIu32 ".pid", number);
+	return path_in(dir->path, role, suffix);
 }
 
 int
-ps_run_dir_set_pid(const struct ps_run_dir *dir, const char *name, pid_t pid, struct ps_error *err)
+ps_run_dir_set_pid(const struct ps_run_dir *dir, const char *role, uint32_t number, pid_t pid,
+                   struct ps_error *err)
 {
 	char line[24];
 	int size = snprintf(line, sizeof line, "%d\n", (int)pid);
 
 	if (dir->temporary)
 		return 0;
-	return ps_file_replace(path_in(dir->path, name, ".pid").text, line, (size_t)size, false,
-	                       err);
+	return ps_file_replace(pid_path(dir, role, number).text, line, (size_t)size, false, err);
 }
 
 void
-ps_run_dir_drop_pid(const struct ps_run_dir *dir, const char *name)
+ps_run_dir_drop_pid(const struct ps_run_dir *dir, const char *role, uint32_t number)
 {
-	unlink(path_in(dir->path, name, ".pid").text);
+	unlink(pid_path(dir, role, number).text);
 }
 
 /* A shard that someone else started may still be listening. */
@@ -244,7 +239,7 @@ remove_if_dead_socket(const char *path)
 
 /* Killed daemons leave the manager's socket PATH, and the shards' PATH.N. */
 static void
-remove_sockets(const char *manager_path)
+remove_sockets(const struct ps_run_dir *dir, const char *manager_path, bool default_address)
 {
 	char folder[PATH_MAX], prefix[NAME_MAX + 2];
 	const char *slash = strrchr(manager_path, '/');
@@ -262,6 +257,9 @@ remove_sockets(const char *manager_path)
 		if (is_numbered(entry->d_name, prefix, ""))
 			remove_if_dead_socket(path_in(folder, entry->d_name, "").text);
 	closedir(listing);
+	/* The manager cannot remove a folder that it made for sockets while a shard's is in it. */
+	if (default_address && strcmp(folder, dir->path) != 0)
+		rmdir(folder);
 }
 
 static int
@@ -272,33 +270,17 @@ remove_entry(const char *path, const struct stat *status, int type, struct FTW *
 	return 0;
 }
 
-/* The manager cannot remove a folder that it made for sockets while a shard's is still in it. */
-static void
-remove_socket_folder(const struct ps_run_dir *dir, const char *manager_path)
-{
-	char copy[PATH_MAX];
-	const char *folder;
-
-	PS_SET_TEXT(copy, manager_path);
-	folder = dirname(copy);
-	if (strcmp(folder, dir->path) != 0)
-		rmdir(folder);
-}
-
 static void
 remove_own_pid_files(const struct ps_run_dir *dir)
 {
-	const struct ps_task_assignment *assignment = &dir->assignment;
+	const struct ps_task_assignment *own = &dir->assignment;
 
-	for (uint32_t rank = assignment->first_rank;
-	     rank < assignment->first_rank + assignment->copies; rank++) {
-		ps_run_dir_drop_pid(dir, ps_pid_name("worker", rank).text);
-		ps_run_dir_drop_pid(dir, ps_manager_pid_name(rank).text);
+	for (uint32_t rank = own->first_rank; rank < own->first_rank + own->copies; rank++) {
+		ps_run_dir_drop_pid(dir, "worker", rank);
+		ps_run_dir_drop_pid(dir, "manager", rank);
 	}
-	for (uint32_t i = 0; i < assignment->shards; i++)
-		ps_run_dir_drop_pid(dir, ps_pid_name("shard", assignment->first_shard +
-		                                                  i * assignment->shard_stride)
-		                             .text);
+	for (uint32_t i = 0; i < own->shards; i++)
+		ps_run_dir_drop_pid(dir, "shard", own->first_shard + i * own->shard_stride);
 }
 
 void
@@ -315,11 +297,8 @@ ps_run_dir_clean_up(const struct ps_run_dir *dir, bool default_address)
 	if (dir->key[0])
 		unlink(dir->key);
 	if (ps_address_split(dir->address, &full, &ignored) == 0 &&
-	    strncmp(full.place, ipc, strlen(ipc)) == 0) {
-		remove_sockets(full.place + strlen(ipc));
-		if (default_address)
-			remove_socket_folder(dir, full.place + strlen(ipc));
-	}
+	    strncmp(full.place, ipc, strlen(ipc)) == 0)
+		remove_sockets(dir, full.place + strlen(ipc), default_address);
 	if (dir->temporary) {
 		nftw(dir->path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 		return;

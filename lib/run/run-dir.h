@@ -41,17 +41,10 @@ int ps_run_dir_write(const struct ps_run_dir *dir, const char *name, const char 
 int ps_run_dir_read(const struct ps_run_dir *dir, const char *name, struct ps_buffer *text,
                     struct ps_error *err);
 
-struct ps_pid_name {
-	char text[32];
-};
-
-struct ps_pid_name ps_pid_name(const char *role, uint32_t number);
-struct ps_pid_name ps_manager_pid_name(uint32_t task);
-
-/* Write or remove NAME.pid.  A temporary directory has no pid files. */
-int ps_run_dir_set_pid(const struct ps_run_dir *dir, const char *name, pid_t pid,
+/* Write or remove ROLE-NUMBER.pid, or manager.pid.  A temporary directory has no pid files. */
+int ps_run_dir_set_pid(const struct ps_run_dir *dir, const char *role, uint32_t number, pid_t pid,
                        struct ps_error *err);
-void ps_run_dir_drop_pid(const struct ps_run_dir *dir, const char *name);
+void ps_run_dir_drop_pid(const struct ps_run_dir *dir, const char *role, uint32_t number);
 
 /* Once the processes are gone, remove their pid files, sockets, key and address; or everything, if
  * the directory is temporary. */

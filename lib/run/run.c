@@ -1,11 +1,20 @@
 #include "run/run.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "run/monitor.h"
 #include "run/reaper.h"
-#include "run/supervisor.h"
+
+#define CLOSE_GRACE_US PS_SECOND
+#define RESULT_GRACE_US (3 * PS_SECOND) /* for every task to hear the result */
+
+enum {
+	STANDBYS = 2
+};
 
 /* It lies in memory that the reaper and the supervisor share with the caller. */
 struct run {
@@ -14,12 +23,199 @@ struct run {
 	struct ps_run_result outcome;
 };
 
+/* While a call waits for the manager, its death goes unseen.  But a call to another host that
+ * gives up too soon may never get through a busy network. */
+static int
+call_timeout_ms(const struct ps_monitor *m)
+{
+	return m->launcher->rank > 0 || ps_run_meets_in_etcd(m->children.options)
+	           ? PS_REMOTE_TIMEOUT_MS
+	           : PS_LOCAL_TIMEOUT_MS;
+}
+
+static bool
+manager_has_ended(const struct ps_monitor *m)
+{
+	siginfo_t ended = { 0 };
+
+	return !m->children.manager.pid ||
+	       waitid(P_PID, (id_t)m->children.manager.pid, &ended, WEXITED | WNOHANG) < 0 ||
+	       ended.si_pid;
+}
+
+/* Shards that were started by hand hear of the end from the manager.  Its exit may overtake its
+ * answer, which is then lost, so that is not waited for. */
+static void
+close_cluster(struct ps_monitor *m)
+{
+	int64_t deadline_us = ps_now_us() + CLOSE_GRACE_US;
+	struct ps_error ignored;
+	bool answered;
+
+	ps_client_set_timeout(m->client, PS_SHUTDOWN_POLL_US / PS_MILLISECOND);
+	answered = ps_cluster_close(m->client, &ignored) == 0;
+	while (ps_now_us() < deadline_us && m->deadline_us != 0 && !manager_has_ended(m)) {
+		answered = answered || ps_cluster_close(m->client, &ignored) == 0;
+		ps_monitor_pause(m, PS_SHUTDOWN_POLL_US);
+	}
+}
+
+/* The manager carries the result, and so must stay until every task has it. */
+static void
+broadcast_result(struct ps_monitor *m, const struct ps_run_result *outcome)
+{
+	int64_t deadline_us = ps_now_us() + RESULT_GRACE_US;
+	uint32_t never_came =
+	    m->task.report.stage == PS_STAGE_RENDEZVOUS ? m->task.reply.absent : 0;
+	struct ps_error ignored;
+
+	m->task.report.stage = PS_STAGE_OVER;
+	m->task.report.failure = outcome->error;
+	while ((ps_task_exchange(&m->task, m->client, &ignored) < 0 ||
+	        m->task.reply.untold > never_came) &&
+	       ps_now_us() < deadline_us && m->deadline_us != 0)
+		ps_monitor_pause(m, PS_SHUTDOWN_POLL_US);
+}
+
+/* Say that we have the result, and let our daemons see the cluster close. */
+static void
+accept_result(struct ps_monitor *m, struct ps_run_result *outcome)
+{
+	int64_t deadline_us = ps_now_us() + RESULT_GRACE_US + CLOSE_GRACE_US;
+	struct ps_error ignored;
+
+	*outcome = (struct ps_run_result){ m->task.report.failure, .is_printed = true,
+		                           .is_written = true };
+	ps_client_set_timeout(m->client, PS_LOCAL_TIMEOUT_MS); /* it may exit before it answers */
+	ps_task_exchange(&m->task, m->client, &ignored);
+	while ((m->children.manager.pid || ps_children_running(&m->children, PS_CHILD_SHARD)) &&
+	       ps_now_us() < deadline_us) {
+		ps_monitor_pause(m, PS_SHUTDOWN_POLL_US);
+		while (ps_children_reap(&m->children))
+			continue;
+	}
+}
+
+static int
+start_alone(struct ps_monitor *m, struct ps_error *err)
+{
+	const struct ps_cluster_shape *shape = &m->children.options->shape;
+
+	m->children.dir->assignment = (struct ps_task_assignment){ .copies = shape->workers,
+		                                                   .shard_stride = 1,
+		                                                   .shards = shape->shards,
+		                                                   .core_sharers = shape->workers };
+	m->task.reply.copies_running = shape->workers;
+	if (ps_children_choose_address(&m->children, err) < 0 ||
+	    ps_children_start_manager(&m->children, err) < 0)
+		return -1;
+	return ps_children_start(&m->children, err);
+}
+
+/* The tasks that come first for shards are on other hosts than task 0, if there are any. */
+static bool
+stands_by(const struct ps_monitor *m)
+{
+	return ps_run_meets_in_etcd(m->children.options) && m->launcher->rank > 0 &&
+	       m->children.dir->assignment.first_shard <= STANDBYS;
+}
+
+static int
+start_as_task(struct ps_monitor *m, struct ps_error *err)
+{
+	struct ps_error why;
+
+	if (ps_rendezvous(&m->task, &m->children, err) < 0) {
+		m->terminated_us = m->task.report.terminated ? ps_now_us() : 0;
+		return -1;
+	}
+	if (m->task.report.stage == PS_STAGE_OVER)
+		return 0;
+	if ((stands_by(m) && ps_children_start_manager(&m->children, &why) < 0) ||
+	    ps_children_start(&m->children, &why) < 0)
+		ps_task_fail(&m->task, &why);
+	return 0;
+}
+
+/* Even after a failure, there is a client if there is a manager to tell of it. */
+static int
+start(struct ps_monitor *m, struct ps_error *err)
+{
+	int result = m->launcher->name ? start_as_task(m, err) : start_alone(m, err);
+	struct ps_error error;
+
+	if (m->children.manager.pid)
+		m->manager_started_us = ps_now_us();
+	if (result < 0 && !(m->launcher->name && m->children.manager.pid))
+		return -1;
+	if (ps_client_open(&m->client, m->children.dir->address, call_timeout_ms(m),
+	                   result < 0 ? &error : err) < 0)
+		return -1;
+	ps_client_set_timeout(m->client, call_timeout_ms(m));
+	return result;
+}
+
+static void
+conclude(struct ps_monitor *m, const struct ps_error *failure, struct ps_run_result *outcome)
+{
+	struct ps_run_state state = { &m->status, &m->task.reply, m->terminated_us, m->saving };
+	bool in_etcd = ps_run_meets_in_etcd(m->children.options);
+
+	*outcome = ps_run_result_of(&state);
+	if (failure) {
+		outcome->error = *failure;
+		outcome->is_printed = false;
+	}
+	/* With standbys, a coordinator that is cut off has been replaced. */
+	if (!ps_monitor_is_coordinator(m) || (in_etcd && ps_monitor_has_lost_manager(m)))
+		return;
+	ps_run_result_write(outcome, m->children.dir);
+	if (in_etcd)
+		m->children.dir->borrowed = false;
+	if (!m->client || ps_monitor_has_lost_manager(m))
+		return;
+	if (m->launcher->name)
+		broadcast_result(m, outcome);
+	close_cluster(m);
+}
+
+static void
+block_signals(sigset_t *watched)
+{
+	sigset_t blocked;
+
+	sigemptyset(watched);
+	sigaddset(watched, SIGCHLD);
+	sigaddset(watched, SIGTERM);
+	sigaddset(watched, SIGTSTP);
+	blocked = *watched;
+	sigaddset(&blocked, SIGTTOU); /* notices are written while a copy has the terminal */
+	sigprocmask(SIG_BLOCK, &blocked, NULL);
+}
+
+/* Whatever still runs when this returns is for the reaper to end. */
 static void
 supervise(void *context)
 {
 	struct run *run = context;
+	struct ps_monitor m = { .launcher = &run->options->launcher,
+		                .deadline_us = PS_NEVER,
+		                .status.phase = "none" };
+	struct ps_error error;
 
-	ps_supervise(run->options, &run->dir, &run->outcome);
+	block_signals(&m.signals);
+	if (ps_children_init(&m.children, run->options, &run->dir, &error) < 0 ||
+	    start(&m, &error) < 0 ||
+	    (m.task.report.stage < PS_STAGE_OVER &&
+	     ps_monitor_run(&m, &run->outcome.resume_step, &error) < 0))
+		conclude(&m, &error, &run->outcome);
+	else if (m.task.report.stage == PS_STAGE_OVER)
+		accept_result(&m, &run->outcome);
+	else
+		conclude(&m, NULL, &run->outcome);
+	ps_cluster_status_free(&m.status);
+	ps_disconnect(m.client);
+	free(m.children.all);
 }
 
 static void

@@ -30,10 +30,9 @@ struct process {
 	bool faulted;    /* a shard: it failed, or seemed to, at some time */
 
 	int64_t frozen_until_us, no_receive_until_us, no_send_until_us;
-	int64_t
-	    last_fault_until_us; /* when the last of all its faults ends; never, if it is killed */
-	int64_t isolated_until_us; /* cut off from the manager alone */
-	int64_t skipped_us;        /* by its own clock, which does not count its pauses */
+	int64_t last_fault_until_us; /* of all that it has had; PS_NEVER once it is killed */
+	int64_t isolated_until_us;   /* cut off from the manager alone */
+	int64_t skipped_us;          /* by its own clock, which does not count its pauses */
 	int64_t wake_us;
 	struct packet *inbox, **inbox_end;
 

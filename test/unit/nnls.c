@@ -10,7 +10,7 @@
 #include "plan/nnls.h"
 
 enum {
-	MOST_ROWS = 12
+	MAX_ROWS = 12
 };
 
 static double
@@ -49,8 +49,8 @@ random_problems_meet_the_conditions_of_an_optimum(void **state)
 
 	(void)state;
 	for (int trial = 0; trial < 600; trial++) {
-		double rows[MOST_ROWS][PS_MAX_TERMS], values[MOST_ROWS];
-		int count = 1 + trial % MOST_ROWS;
+		double rows[MAX_ROWS][PS_MAX_TERMS], values[MAX_ROWS];
+		int count = 1 + trial % MAX_ROWS;
 
 		for (int i = 0; i < count; i++) {
 			for (int j = 0; j < PS_MAX_TERMS; j++)

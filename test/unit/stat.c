@@ -145,7 +145,7 @@ the_diagnosis_follows_the_manual(void **state)
 	static const struct {
 		struct second second;
 		enum ps_bottleneck bound;
-		uint32_t culprit;
+		uint32_t at_fault;
 	} cases[] = {
 		{ { 0, { { 9, { 0, 70, 20, 10 } }, { 9, { 0, 80, 20, 0 } } }, { 15, 15 }, { 0 } }, PS_BOTTLENECK_COMPUTING, PS_NOBODY },
 		{ { 0, { { 9, { 0, 20, 10, 70 } }, { 9, { 0, 90, 10, 0 } } }, { 5, 5 }, { 0 } }, PS_BOTTLENECK_STRAGGLER, 1 },
@@ -169,17 +169,17 @@ the_diagnosis_follows_the_manual(void **state)
 		assert_string_equal(ps_bottleneck_name(d.bound),
 		                    ps_bottleneck_name(cases[i].bound));
 		assert_int_equal(d.bound == PS_BOTTLENECK_SHARD ? d.shard : d.worker,
-		                 cases[i].culprit);
+		                 cases[i].at_fault);
 	}
 }
 
 static void
 assert_phrase(void (*add)(struct ps_strbuf *, double), double value, const char *expected)
 {
-	struct ps_strbuf phrase = { 0 };
+	struct ps_strbuf out = { 0 };
 
-	add(&phrase, value);
-	assert_string_equal(phrase.text, expected);
+	add(&out, value);
+	assert_string_equal(out.text, expected);
 }
 
 static void

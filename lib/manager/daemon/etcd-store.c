@@ -49,7 +49,7 @@ encrypt_state(const struct ps_secret *secret, struct ps_bytes state, struct ps_b
 }
 
 static int
-decrypt_state(const struct ps_etcd_store *store, struct ps_bytes whole, struct ps_buffer *state,
+decrypt_state(const struct ps_etcd_store *s, struct ps_bytes whole, struct ps_buffer *state,
               struct ps_error *err)
 {
 	ps_buffer_clear(state);
@@ -58,14 +58,14 @@ decrypt_state(const struct ps_etcd_store *store, struct ps_bytes whole, struct p
 	if (whole.size < NONCE ||
 	    crypto_aead_xchacha20poly1305_ietf_decrypt(state->data, NULL, NULL, whole.data + NONCE,
 	                                               whole.size - NONCE, NULL, 0, whole.data,
-	                                               store->secret->for_storage) != 0)
+	                                               s->secret->for_storage) != 0)
 		return ps_fail(err, "%s: wrong key: its state was not sealed with the one in %s",
-		               store->term->cluster, store->secret->path);
+		               s->term->cluster, s->secret->path);
 	return 1;
 }
 
 static int
-read_pieces(const struct ps_etcd_store *store, int64_t replaced, uint32_t pieces,
+read_pieces(const struct ps_etcd_store *s, int64_t replaced, uint32_t pieces,
             struct ps_buffer *whole, struct ps_error *err)
 {
 	struct ps_buffer piece = { 0 };
@@ -73,24 +73,24 @@ read_pieces(const struct ps_etcd_store *store, int64_t replaced, uint32_t pieces
 	int found = 1;
 
 	for (uint32_t i = 1; found > 0 && i < pieces; i++) {
-		found = ps_etcd_get(store->term->etcd, piece_name(replaced, i).text, &piece,
-		                    &revision, err);
+		found = ps_etcd_get(s->term->etcd, piece_name(replaced, i).text, &piece, &revision,
+		                    err);
 		if (found > 0)
 			ps_put(whole, piece.data, piece.size);
 	}
 	ps_buffer_free(&piece);
 	if (found == 0) /* a leader may just have replaced them */
 		return ps_fail_transient(err, "%s: a piece of its state is missing",
-		                         store->term->cluster);
+		                         s->term->cluster);
 	return whole->failed ? ps_fail_memory(err) : found;
 }
 
 static int
-unpack(const struct ps_etcd_store *store, const struct ps_buffer *head, struct ps_buffer *state,
+unpack(const struct ps_etcd_store *s, const struct ps_buffer *head, struct ps_buffer *state,
        struct ps_error *err)
 {
-	const char *cluster = store->term->cluster;
-	struct ps_buffer encrypted = { 0 }, *whole = store->secret ? &encrypted : state;
+	const char *cluster = s->term->cluster;
+	struct ps_buffer encrypted = { 0 }, *whole = s->secret ? &encrypted : state;
 	struct ps_bytes in;
 	int64_t replaced;
 	uint32_t pieces;
@@ -98,27 +98,27 @@ unpack(const struct ps_etcd_store *store, const struct ps_buffer *head, struct p
 
 	if (ps_envelope_open(&seal, cluster, head, &in, err) < 0)
 		return -1;
-	if (ps_get_u8(&in) != (store->secret != NULL))
+	if (ps_get_u8(&in) != (s->secret != NULL))
 		return ps_fail(err, "%s: its state is that of a cluster %s a key", cluster,
-		               store->secret ? "without" : "with");
+		               s->secret ? "without" : "with");
 	replaced = (int64_t)ps_get_u64(&in);
 	pieces = ps_get_u32(&in);
 	ps_buffer_set(whole, in.data + in.at, in.size - in.at);
-	status = read_pieces(store, replaced, pieces, whole, err);
-	if (status > 0 && store->secret)
-		status = decrypt_state(store, ps_buffer_bytes(&encrypted), state, err);
+	status = read_pieces(s, replaced, pieces, whole, err);
+	if (status > 0 && s->secret)
+		status = decrypt_state(s, ps_buffer_bytes(&encrypted), state, err);
 	ps_buffer_free(&encrypted);
 	return status;
 }
 
 int
-ps_etcd_store_read(struct ps_etcd_store *store, struct ps_buffer *state, struct ps_error *err)
+ps_etcd_store_read(struct ps_etcd_store *s, struct ps_buffer *state, struct ps_error *err)
 {
 	struct ps_buffer head = { 0 };
-	int found = ps_etcd_get(store->term->etcd, STATE_NAME, &head, &store->revision, err);
+	int found = ps_etcd_get(s->term->etcd, STATE_NAME, &head, &s->revision, err);
 
 	if (found > 0 && state)
-		found = unpack(store, &head, state, err);
+		found = unpack(s, &head, state, err);
 	ps_buffer_free(&head);
 	return found;
 }
@@ -126,10 +126,10 @@ ps_etcd_store_read(struct ps_etcd_store *store, struct ps_buffer *state, struct 
 /* The second guard stops a write of our own that was given up for lost and arrives late.  If such a
  * one has arrived in time, its repeat fails too, and the next term reads what is there. */
 static int
-put_as_leader(const struct ps_etcd_store *store, struct ps_etcd_put put, int64_t *revision,
+put_as_leader(const struct ps_etcd_store *s, struct ps_etcd_put put, int64_t *revision,
               struct ps_error *err)
 {
-	struct ps_term *term = store->term;
+	struct ps_term *term = s->term;
 	int64_t deadline_us = ps_now_us() + term->seconds * PS_SECOND;
 	struct ps_error last;
 	int status;
@@ -137,7 +137,7 @@ put_as_leader(const struct ps_etcd_store *store, struct ps_etcd_put put, int64_t
 	put.guards[0].name = PS_LEADER_NAME;
 	put.guards[0].revision = term->revision;
 	put.guards[1].name = STATE_NAME;
-	put.guards[1].revision = store->revision;
+	put.guards[1].revision = s->revision;
 	while ((status = ps_etcd_put(term->etcd, &put, revision, &last)) == PS_AGAIN &&
 	       ps_term_is_valid(term) && ps_now_us() < deadline_us)
 		poll(NULL, 0, PAUSE_MS);
@@ -159,10 +159,10 @@ piece_of(struct ps_bytes whole, uint32_t number)
 }
 
 static int
-write_pieces(struct ps_etcd_store *store, struct ps_bytes whole, struct ps_error *err)
+write_pieces(struct ps_etcd_store *s, struct ps_bytes whole, struct ps_error *err)
 {
 	uint32_t pieces = (uint32_t)((whole.size + PIECE_SIZE - 1) / PIECE_SIZE);
-	struct name first = piece_name(store->revision, 0);
+	struct name first = piece_name(s->revision, 0);
 	struct ps_etcd_put last = { .name = STATE_NAME,
 		                    .drop_from = PIECES,
 		                    .drop_to = first.text };
@@ -171,36 +171,35 @@ write_pieces(struct ps_etcd_store *store, struct ps_bytes whole, struct ps_error
 	int result;
 
 	for (uint32_t i = 1; i < pieces; i++) {
-		struct name name = piece_name(store->revision, i);
+		struct name name = piece_name(s->revision, i);
 		struct ps_etcd_put put = { .name = name.text, .value = piece_of(whole, i) };
 
-		if (put_as_leader(store, put, &revision, err) < 0)
+		if (put_as_leader(s, put, &revision, err) < 0)
 			return -1;
 	}
 	ps_envelope_begin(&seal, &head);
-	ps_put_u8(&head, store->secret != NULL);
-	ps_put_u64(&head, (uint64_t)store->revision);
+	ps_put_u8(&head, s->secret != NULL);
+	ps_put_u64(&head, (uint64_t)s->revision);
 	ps_put_u32(&head, pieces);
 	ps_put(&head, whole.data, piece_of(whole, 0).size);
 	ps_envelope_end(&head);
 	last.value = ps_buffer_bytes(&head);
-	result =
-	    head.failed ? ps_fail_memory(err) : put_as_leader(store, last, &store->revision, err);
+	result = head.failed ? ps_fail_memory(err) : put_as_leader(s, last, &s->revision, err);
 	ps_buffer_free(&head);
 	return result;
 }
 
 int
-ps_etcd_store_write(struct ps_etcd_store *store, struct ps_bytes state, struct ps_error *err)
+ps_etcd_store_write(struct ps_etcd_store *s, struct ps_bytes state, struct ps_error *err)
 {
 	struct ps_buffer encrypted = { 0 };
 	int result;
 
-	if (!store->secret)
-		return write_pieces(store, state, err);
-	encrypt_state(store->secret, state, &encrypted);
+	if (!s->secret)
+		return write_pieces(s, state, err);
+	encrypt_state(s->secret, state, &encrypted);
 	result = encrypted.failed ? ps_fail_memory(err)
-	                          : write_pieces(store, ps_buffer_bytes(&encrypted), err);
+	                          : write_pieces(s, ps_buffer_bytes(&encrypted), err);
 	ps_buffer_free(&encrypted);
 	return result;
 }

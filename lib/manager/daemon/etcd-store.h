@@ -1,5 +1,5 @@
-/* The manager's state as it is stored in etcd: encrypted if there is a key, and in pieces if it is
- * large. Only the leader can replace it. */
+/* The manager's state in etcd: encrypted if there is a key, and in pieces if it is large.  Only the
+ * leader can replace it. */
 #ifndef PS_MANAGER_DAEMON_ETCD_STORE_H
 #define PS_MANAGER_DAEMON_ETCD_STORE_H
 
@@ -15,7 +15,7 @@ struct ps_etcd_store {
 /* Return 1, 0 if there is none, -1 or PS_AGAIN.  With a NULL state, only note its revision. */
 int ps_etcd_store_read(struct ps_etcd_store *store, struct ps_buffer *state, struct ps_error *err);
 
-/* Replace what was last read or written.  A failure that another leader might avoid ends the term.
+/* Replace what was last read or written.  A failure that another leader may avoid ends the term.
  */
 int ps_etcd_store_write(struct ps_etcd_store *store, struct ps_bytes state, struct ps_error *err);
 

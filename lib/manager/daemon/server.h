@@ -1,5 +1,4 @@
-/* What the two ways of serving share: alone on a state directory, and with standbys through etcd.
- */
+/* What the two ways of serving share: alone on a state directory, or with standbys in etcd. */
 #ifndef PS_MANAGER_DAEMON_SERVER_H
 #define PS_MANAGER_DAEMON_SERVER_H
 

@@ -32,11 +32,11 @@ static int
 write_file(struct ps_disk *disk, const char *path, struct ps_bytes data, bool sync,
            struct ps_error *err)
 {
-	struct standby *standby = (struct standby *)disk;
+	struct standby *sb = (struct standby *)disk;
 
 	(void)sync;
-	return ps_is_etcd(path) ? ps_etcd_store_write(&standby->store, data, err)
-	                        : ps_fence_write(&standby->fence, path, data, err);
+	return ps_is_etcd(path) ? ps_etcd_store_write(&sb->store, data, err)
+	                        : ps_fence_write(&sb->fence, path, data, err);
 }
 
 static int
@@ -57,33 +57,33 @@ prune_folder(struct ps_disk *disk, const char *folder, ps_keep_fn *keep, void *c
 }
 
 static void
-notice(const struct standby *standby, const char *what, const char *detail)
+notice(const struct standby *sb, const char *what, const char *detail)
 {
 	char line[sizeof(struct ps_error) + 64];
 
 	snprintf(line, sizeof line, "%s%s", what, detail);
-	standby->server->options->notice(line);
+	sb->server->options->notice(line);
 }
 
 static int
-read_state(struct standby *standby, struct ps_error *err)
+read_state(struct standby *sb, struct ps_error *err)
 {
-	ps_buffer_clear(&standby->state);
-	return ps_etcd_store_read(&standby->store, standby->fresh ? NULL : &standby->state, err);
+	ps_buffer_clear(&sb->state);
+	return ps_etcd_store_read(&sb->store, sb->fresh ? NULL : &sb->state, err);
 }
 
 /* A wrong address or key should show now, and not when the leader fails. */
 static int
-try_etcd(struct standby *standby, struct ps_error *err)
+try_etcd(struct standby *sb, struct ps_error *err)
 {
 	int64_t timeout_us, started_us = ps_now_us();
 	int status;
 
 	if (ps_start_timeout(START_US, &timeout_us, err) < 0)
 		return -1;
-	while ((status = read_state(standby, err)) == PS_AGAIN &&
+	while ((status = read_state(sb, err)) == PS_AGAIN &&
 	       ps_now_us() - started_us < timeout_us) {
-		if (*standby->server->options->quit)
+		if (*sb->server->options->quit)
 			return 0;
 		poll(NULL, 0, POLL_MS);
 	}
@@ -91,22 +91,22 @@ try_etcd(struct standby *standby, struct ps_error *err)
 }
 
 static int
-announce_once(struct standby *standby, struct ps_error *err)
+announce_once(struct standby *sb, struct ps_error *err)
 {
-	if (standby->announced)
+	if (sb->announced)
 		return 0;
-	standby->announced = true;
-	return ps_server_announce(standby->server, standby->term.cluster, err);
+	sb->announced = true;
+	return ps_server_announce(sb->server, sb->term.cluster, err);
 }
 
 /* Return as ps_term_begin does. */
 static int
-try_to_lead(struct standby *standby, struct ps_error *err)
+try_to_lead(struct standby *sb, struct ps_error *err)
 {
-	int status = ps_term_begin(&standby->term, standby->server->address, err);
+	int status = ps_term_begin(&sb->term, sb->server->address, err);
 
-	if (status <= 0 || (status = read_state(standby, err)) < 0) {
-		ps_term_end(&standby->term);
+	if (status <= 0 || (status = read_state(sb, err)) < 0) {
+		ps_term_end(&sb->term);
 		return status;
 	}
 	return 1;
@@ -114,26 +114,25 @@ try_to_lead(struct standby *standby, struct ps_error *err)
 
 /* Return 1 to lead, or 0 when told to quit. */
 static int
-stand_by(struct standby *standby, struct ps_error *err)
+stand_by(struct standby *sb, struct ps_error *err)
 {
-	int64_t lapsed_us = ps_now_us() + standby->term.seconds * PS_SECOND + LAPSE_US;
+	int64_t lapsed_us = ps_now_us() + sb->term.seconds * PS_SECOND + LAPSE_US;
 
-	for (int before = 1; !*standby->server->options->quit; poll(NULL, 0, POLL_MS)) {
-		int status = try_to_lead(standby, err);
+	for (int before = 1; !*sb->server->options->quit; poll(NULL, 0, POLL_MS)) {
+		int status = try_to_lead(sb, err);
 
 		if (status > 0 || status == -1)
 			return status;
-		if (standby->fresh && ps_now_us() < lapsed_us)
+		if (sb->fresh && ps_now_us() < lapsed_us)
 			continue;
-		if (standby->fresh)
+		if (sb->fresh)
 			return status ? -1
 			              : ps_fail(err, "%s is in use by another manager",
-			                        standby->term.cluster);
+			                        sb->term.cluster);
 		if (status != before)
-			notice(standby, status ? "waiting: " : "standing by",
-			       status ? err->text : "");
+			notice(sb, status ? "waiting: " : "standing by", status ? err->text : "");
 		before = status;
-		if (status == 0 && announce_once(standby, err) < 0)
+		if (status == 0 && announce_once(sb, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -141,74 +140,74 @@ stand_by(struct standby *standby, struct ps_error *err)
 
 /* Return 1 if the term has ended before the cluster. */
 static int
-lead(struct standby *standby, struct ps_error *err)
+lead(struct standby *sb, struct ps_error *err)
 {
-	struct ps_server *s = standby->server;
+	struct ps_server *s = sb->server;
 	struct ps_manager_config config = ps_server_config(s);
 	const char *state;
 
-	if (standby->announced && ps_manager_state_is_closed(&standby->state))
+	if (sb->announced && ps_manager_state_is_closed(&sb->state))
 		return 0;
-	config.state_file = standby->term.cluster;
-	config.fresh = standby->fresh;
-	config.disk = &standby->disk;
+	config.state_file = sb->term.cluster;
+	config.fresh = sb->fresh;
+	config.disk = &sb->disk;
 	if (ps_manager_new(&s->manager, s->net, &config, err) < 0)
 		return -1;
-	standby->fresh = false;
+	sb->fresh = false;
 	state = ps_manager_view(s->manager)->state;
-	if (*state && ps_fence_create(&standby->fence, state, standby->term.revision, err) < 0)
-		notice(standby, "checkpoints will fail: ", err->text);
+	if (*state && ps_fence_create(&sb->fence, state, sb->term.revision, err) < 0)
+		notice(sb, "checkpoints will fail: ", err->text);
 	/* The write shows that no successor came while the fence was being made. */
 	if (ps_manager_save(s->manager, err) < 0)
 		return -1;
-	if (standby->announced)
-		notice(standby, "leading, at ", s->address);
-	if (announce_once(standby, err) < 0 || ps_server_run(s, &standby->term, err) < 0)
+	if (sb->announced)
+		notice(sb, "leading, at ", s->address);
+	if (announce_once(sb, err) < 0 || ps_server_run(s, &sb->term, err) < 0)
 		return -1;
 	return !*s->options->quit && !ps_manager_view(s->manager)->closing;
 }
 
 /* Each term has a new socket, so that no request to one reaches the next.  Return as lead does. */
 static int
-serve_one_term(struct standby *standby, struct ps_error *err)
+serve_one_term(struct standby *sb, struct ps_error *err)
 {
-	struct ps_server *s = standby->server;
+	struct ps_server *s = sb->server;
 	int result;
 
-	PS_SET_TEXT(s->address, standby->listen);
+	PS_SET_TEXT(s->address, sb->listen);
 	if (ps_sockets_open(&s->net, &s->contact, err) < 0 || ps_server_listen(s, err) < 0)
 		return -1;
-	if ((result = stand_by(standby, err)) <= 0)
+	if ((result = stand_by(sb, err)) <= 0)
 		return result;
-	result = lead(standby, err);
-	if (result < 0 && !ps_term_is_valid(&standby->term))
+	result = lead(sb, err);
+	if (result < 0 && !ps_term_is_valid(&sb->term))
 		result = 1;
 	if (result > 0)
-		notice(standby, "no longer leading: its lease has ended", "");
+		notice(sb, "no longer leading: its lease has ended", "");
 	ps_server_stop(s);
-	ps_fence_remove(&standby->fence);
-	ps_term_end(&standby->term);
+	ps_fence_remove(&sb->fence);
+	ps_term_end(&sb->term);
 	return result;
 }
 
 static int
-choose_address(struct standby *standby, struct ps_error *err)
+choose_address(struct standby *sb, struct ps_error *err)
 {
-	const struct ps_server *s = standby->server;
+	const struct ps_server *s = sb->server;
 
 	if (!s->options->listen)
-		return ps_address_towards(ps_etcd_member(standby->term.etcd), standby->listen, err);
+		return ps_address_towards(ps_etcd_member(sb->term.etcd), sb->listen, err);
 	if (ps_address_path(s->address))
 		return ps_fail_usage(err, "--listen %s: a cluster in etcd listens on TCP",
 		                     s->address);
-	PS_SET_TEXT(standby->listen, s->address);
+	PS_SET_TEXT(sb->listen, s->address);
 	return 0;
 }
 
 int
 ps_server_run_with_etcd(struct ps_server *s, struct ps_error *err)
 {
-	struct standby standby = {
+	struct standby sb = {
 		.disk = { .write = write_file,
 		          .sync = ps_local_disk()->sync,
 		          .read = read_file,
@@ -216,19 +215,18 @@ ps_server_run_with_etcd(struct ps_server *s, struct ps_error *err)
 		.server = s,
 		.term = { .cluster = s->cluster.place,
 		          .seconds = s->options->lease ? s->options->lease : DEFAULT_LEASE_S },
-		.store = { .term = &standby.term,
+		.store = { .term = &sb.term,
 		           .secret = s->contact.has_key ? &s->contact.secret : NULL },
 		.fresh = s->options->fresh,
 	};
 	int result = -1;
 
-	if (ps_etcd_open(&standby.term.etcd, standby.term.cluster, standby.term.seconds * 2 / 3,
-	                 NULL, err) == 0 &&
-	    try_etcd(&standby, err) == 0 && choose_address(&standby, err) == 0)
+	if (ps_etcd_open(&sb.term.etcd, sb.term.cluster, sb.term.seconds * 2 / 3, NULL, err) == 0 &&
+	    try_etcd(&sb, err) == 0 && choose_address(&sb, err) == 0)
 		do
-			result = serve_one_term(&standby, err);
+			result = serve_one_term(&sb, err);
 		while (result > 0);
-	ps_etcd_free(standby.term.etcd);
-	ps_buffer_free(&standby.state);
+	ps_etcd_free(sb.term.etcd);
+	ps_buffer_free(&sb.state);
 	return result;
 }
