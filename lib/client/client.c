@@ -1,9 +1,8 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "client/admin/control.h"
+
 #include "client/core.h"
-#include "client/kv/tables.h"
 
 static void
 follow_view(void *owner)
@@ -42,11 +41,11 @@ ps_client_new(struct ps_net *net, const struct ps_client_config *config)
 	c->session.report = ps_lanes_report;
 	c->session.on_view = follow_view;
 	c->router.session = &c->session;
-	c->router.is_far = c->config.host->is_far;
+	c->router.is_remote = c->config.host->is_remote;
 	c->router.filtering = (struct ps_filtering){ .filters = c->config.filters,
 		                                     .figures = c->member.figures,
 		                                     .cache.limit = PS_CACHE_BYTES };
-	c->errands.token = config->token;
+	c->pending.token = config->token;
 	net->node = &c->node;
 	return c;
 }
@@ -61,8 +60,8 @@ ps_disconnect(struct ps_client *client)
 	host = client->config.host;
 	ps_pending_drop_all(client);
 	ps_job_leave(client, NULL);
-	ps_user_lane_free(&client->own);
-	ps_op_free(&client->errands.op);
+	ps_user_lane_free(&client->user_lane);
+	ps_op_free(&client->pending.op);
 	ps_router_free(&client->router);
 	ps_session_free(&client->session);
 	free(client);
@@ -79,7 +78,7 @@ ps_client_embedded(const struct ps_client *client)
 bool
 ps_client_is_remote(const struct ps_client *client, const char *address)
 {
-	return client->config.host->is_far && client->config.host->is_far(address);
+	return client->config.host->is_remote && client->config.host->is_remote(address);
 }
 
 void

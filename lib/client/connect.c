@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/time.h"
-#include "client/admin/control.h"
+
 #include "client/embedded.h"
 #include "wire/filter/filter.h"
 #include "wire/heartbeat.h"
@@ -24,7 +24,7 @@ struct remote {
 };
 
 static int
-vouch(struct ps_client_host *host, uint64_t token, struct ps_error *err)
+set_heartbeat(struct ps_client_host *host, uint64_t token, struct ps_error *err)
 {
 	struct remote *remote = (struct remote *)host;
 
@@ -33,9 +33,9 @@ vouch(struct ps_client_host *host, uint64_t token, struct ps_error *err)
 	return token ? ps_heartbeat_start(&remote->heartbeat, &remote->contact, token, err) : 0;
 }
 
-/* The way to this host starts where it ends. */
+/* An address is this host's if the route to it starts there. */
 static bool
-is_far(const char *address)
+is_remote(const char *address)
 {
 	char ours[PS_ADDRESS_SIZE];
 	struct ps_error unreachable;
@@ -103,9 +103,10 @@ ps_client_open(struct ps_client **out, const char *address, int start_ms, struct
 	*out = NULL;
 	if (!remote)
 		return ps_fail_memory(err);
-	remote->host = (struct ps_client_host){
-		.vouch = vouch, .is_far = is_far, .traffic = ps_sockets_traffic, .free = free_remote
-	};
+	remote->host = (struct ps_client_host){ .heartbeat = set_heartbeat,
+		                                .is_remote = is_remote,
+		                                .traffic = ps_sockets_traffic,
+		                                .free = free_remote };
 	if (open_remote(out, remote, address, start_ms, err) == 0)
 		return 0;
 	free_remote(&remote->host);

@@ -7,8 +7,9 @@
 #include "base/values.h"
 #include "client/client.h"
 #include "client/job.h"
-#include "client/profiler.h"
+
 #include "client/rpc/router.h"
+#include "wire/metrics/step-stats.h"
 #include "wire/proto/report.h"
 
 /* How long the manager may be silent, once it has been heard, while nothing else gets done. */
@@ -16,18 +17,17 @@
 
 struct ps_pending;
 struct ps_lane;
-struct ps_held_push;
+struct ps_buffered_push;
+struct ps_lane_profile;
 
 /* The calls of <ps/client.h> that have a ticket, done one after another. */
 struct ps_pending_queue {
 	struct ps_pending *first, *last;
-	size_t count;
 	struct ps_op op;
 	uint64_t token, sequence;
 	int64_t issued, done; /* tickets */
 };
 
-/* The lane that ps_join makes. */
 /* A table's rows as they travel. */
 struct ps_row_shape {
 	uint32_t table, floats;
@@ -40,22 +40,40 @@ ps_row_values(struct ps_row_shape shape)
 	return shape.floats / ps_floats_per_value(shape.doubles);
 }
 
+/* The lane that ps_join makes. */
 struct ps_user_lane {
 	bool joined;
 	uint32_t number;
 	uint64_t clock;
-	struct ps_held_push *held; /* one for each table pushed to at this clock */
-	size_t held_count, held_capacity;
+	struct ps_buffered_push *buffered; /* one for each table pushed to at this clock */
+	size_t buffered_count, buffered_capacity;
 };
 
+/* Zero it to start.  When memory runs out it only tells less. */
+struct ps_profiler {
+	struct ps_lane_profile *lanes; /* one for each lane that this worker has run */
+	size_t lane_count, lane_capacity;
+	uint64_t running_us, *awaited_us;
+	size_t awaited_count, awaited_capacity;
+
+	int64_t charged_us, reported_us; /* by the client's clock */
+	int64_t asleep_us;               /* by the net's */
+	bool asleep;
+	uint32_t awaited; /* the one shard that it sleeps for, or PS_NOBODY */
+
+	struct ps_buffer intervals; /* those that the manager may not have */
+	uint64_t first_interval;
+};
+
+/* A worker's state in its job. */
 struct ps_membership {
-	bool applied;        /* it has asked to join */
+	bool join_requested; /* it has asked to join */
 	uint32_t job, place; /* job is 0 until it has a place */
 	uint32_t round;
 	struct ps_job_info info;
-	struct ps_buffer notes;
+	struct ps_buffer model_config;
 	struct ps_lane *lanes;
-	bool lanes_hold_state; /* the learner's, which an heir would not have */
+	bool lanes_hold_state; /* the learner's, which a successor would not have */
 	struct ps_op totals_op;
 	struct ps_cursor totals;
 	bool write_announced, written;
@@ -63,7 +81,7 @@ struct ps_membership {
 	double figures[PS_FIGURES];
 	int64_t joined_us, idle_us;
 	uint64_t bytes_sent, bytes_received; /* before it joined */
-	struct ps_profiler stopwatch;
+	struct ps_profiler profiler;
 };
 
 /* What ps_job_record asked for.  It outlasts the membership. */
@@ -82,16 +100,16 @@ struct ps_client {
 	struct ps_error failure; /* kind 0, or why no op can be trusted any more */
 	bool cut_off;            /* it gave up on a peer, which the others may still reach */
 	atomic_bool woken;
-	uint64_t notes_hash;   /* of those that it last got */
-	uint32_t first_staged; /* the table with which its load began, or 0 */
+	uint64_t model_config_hash; /* of the model config that it last got */
+	uint32_t first_staged;      /* the table with which its load began, or 0 */
 
-	struct ps_pending_queue errands;
-	struct ps_user_lane own;
+	struct ps_pending_queue pending;
+	struct ps_user_lane user_lane;
 	struct ps_membership member;
 	struct ps_recording record;
 };
 
-/* wait.c */
+/* core.c */
 
 /* Move messages for up to timeout_us.  Fail if the job or an op has, or if nothing has happened
  * since since_us for want of a peer. */
@@ -104,23 +122,29 @@ int ps_client_call(struct ps_client *c, struct ps_bytes *answer, struct ps_error
 /* The same with no answer, for a call that may be given up after a second. */
 int ps_client_call_briefly(struct ps_client *c, struct ps_error *err);
 
-/* Cut an op, as ps_op_split does, send it and wait for its end. */
+/* Wait for the end of an op that has been started. */
+int ps_client_await_op(struct ps_client *c, const struct ps_op *op, struct ps_error *err);
+
+/* Split an op, as ps_op_split does, send it and wait for its end. */
 int ps_client_run_op(struct ps_client *c, struct ps_op *op, bool everywhere, struct ps_error *err);
 
 /* An on_end for ops whose owner is the client. */
 void ps_client_on_op_end(struct ps_op *op, const struct ps_error *failure);
 
-/* tables.c */
+/* The table with this number, or NULL. */
 const struct ps_table_entry *ps_client_table(const struct ps_client *c, int table,
                                              struct ps_error *err);
+
+/* Add the accesses to an op, as its pushes or its pulls. */
+int ps_client_add_accesses(const struct ps_client *c, struct ps_op *op,
+                           const struct ps_access *accesses, size_t count, bool push,
+                           struct ps_error *err);
 
 /* pending.c */
 void ps_pending_drop_all(struct ps_client *c);
 
-/* push-pull.c */
-int ps_user_lane_hold(struct ps_client *c, struct ps_row_shape shape, const uint64_t *keys,
-                      size_t count, const void *values, bool doubles, struct ps_error *err);
-void ps_user_lane_free(struct ps_user_lane *own);
+/* kv/push-pull.c */
+void ps_user_lane_free(struct ps_user_lane *lane);
 
 /* lanes.c */
 void ps_lanes_follow_view(struct ps_client *c);
@@ -128,7 +152,21 @@ void ps_lanes_report(void *client, struct ps_buffer *out);
 void ps_lanes_mark_ended(struct ps_client *c, uint32_t lane);
 void ps_lanes_drop(struct ps_client *c);
 
-/* job.c */
-void ps_member_update_figures(struct ps_client *c);
+/* profiler.c.  The op is borrowed until ps_profiler_free. */
+void ps_profiler_start_lane(struct ps_client *c, uint32_t lane, struct ps_op *op);
+void ps_profiler_stop_lane(struct ps_client *c, uint32_t lane);
+void ps_profiler_free(struct ps_profiler *profiler);
+
+/* The lane was found at this cursor, or is about to push its way there. */
+void ps_profiler_count(struct ps_client *c, uint32_t lane, const struct ps_cursor *reached);
+
+void ps_profiler_before_poll(struct ps_client *c, bool may_sleep);
+void ps_profiler_after_poll(struct ps_client *c);
+
+/* Append the step stats. */
+void ps_profiler_report(struct ps_client *c, struct ps_buffer *out);
+
+void ps_profiler_read_traffic(const struct ps_client *c, uint64_t *sent, uint64_t *received);
+void ps_profiler_update_figures(struct ps_client *c);
 
 #endif

@@ -1,4 +1,4 @@
-/* A whole cluster in the client's own thread: the same cores, over direct calls. */
+/* A whole cluster in the client's own thread: the same cores, over in-process calls. */
 #ifndef PS_CLIENT_EMBEDDED_H
 #define PS_CLIENT_EMBEDDED_H
 

@@ -4,10 +4,9 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "client/core.h"
-#include "client/kv/tables.h"
 
 static int
-settle_state(struct ps_client *c, const char *state, struct ps_error *err)
+check_state_dir(struct ps_client *c, const char *state, struct ps_error *err)
 {
 	struct ps_client_host *host = c->config.host;
 	const char *theirs = c->session.view.state;
@@ -25,7 +24,7 @@ settle_state(struct ps_client *c, const char *state, struct ps_error *err)
 }
 
 static void
-put_application(struct ps_client *c, const struct ps_job_request *request)
+put_join_request(struct ps_client *c, const struct ps_job_request *request)
 {
 	struct ps_join_request a = {
 		.rank = c->config.rank,
@@ -35,26 +34,17 @@ put_application(struct ps_client *c, const struct ps_job_request *request)
 		.is_private = request->is_private,
 		.writes_model = request->writes_model,
 		.saves_model = request->saves_model,
-		.patience_us = c->config.start_us,
-		.terms = { .lanes = request->lanes,
-		           .passes = request->passes,
-		           .staleness = request->staleness,
-		           .checkpoint_steps = request->checkpoint_steps,
-		           .resume = request->resume,
-		           .settings = ps_bytes_of(request->settings, strlen(request->settings)) },
+		.timeout_us = c->config.start_us,
+		.params = { .lanes = request->lanes,
+		            .passes = request->passes,
+		            .staleness = request->staleness,
+		            .checkpoint_steps = request->checkpoint_steps,
+		            .resume = request->resume,
+		            .settings = ps_bytes_of(request->settings, strlen(request->settings)) },
 	};
 
 	PS_SET_TEXT(a.name, request->name ? request->name : "");
 	ps_join_request_put(ps_session_call(&c->session, PS_REQUEST_JOIN), &a);
-}
-
-static void
-read_traffic(const struct ps_client *c, uint64_t *sent, uint64_t *received)
-{
-	*sent = c->net->bytes_sent;
-	*received = c->net->bytes_received;
-	if (c->config.host->traffic)
-		c->config.host->traffic(sent, received);
 }
 
 /* The workers share the shards' caches, and each counts on no more than its share. */
@@ -71,7 +61,7 @@ start_filtering(struct ps_client *c)
 }
 
 static int
-take_place(struct ps_client *c, struct ps_bytes answer, struct ps_error *err)
+on_joined(struct ps_client *c, struct ps_bytes answer, struct ps_error *err)
 {
 	const struct ps_job_entry *entry = &c->session.view.job;
 	struct ps_membership *member = &c->member;
@@ -87,7 +77,7 @@ take_place(struct ps_client *c, struct ps_bytes answer, struct ps_error *err)
 		return ps_fail(err, "malformed reply from the manager");
 	member->job = job;
 	member->joined_us = c->config.clock();
-	read_traffic(c, &member->bytes_sent, &member->bytes_received);
+	ps_profiler_read_traffic(c, &member->bytes_sent, &member->bytes_received);
 	for (int figure = PS_FIGURE_SAVED_BY_KEYS; figure < PS_FIGURES; figure++)
 		member->figures[figure] = 0;
 	start_filtering(c);
@@ -101,10 +91,11 @@ static uint32_t
 choose_filters(const struct ps_client *c, const struct ps_job_request *request)
 {
 	uint32_t filters = request->filters ? request->filters : c->config.filters;
+	bool is_embedded = c->config.host->keep_state;
 
 	if (!(filters & PS_FILTER_DEFAULT) || !request->whole_data)
 		return filters;
-	return filters | PS_FILTER_KKT | (ps_client_embedded(c) ? 0 : PS_FILTERS_LOSSLESS);
+	return filters | PS_FILTER_KKT | (is_embedded ? 0 : PS_FILTERS_LOSSLESS);
 }
 
 int
@@ -118,30 +109,15 @@ ps_job_join(struct ps_client *client, const struct ps_job_request *request, stru
 		return ps_fail_usage(err, "job name \"%s\": expected 1 to %d bytes", name,
 		                     PS_LABEL_SIZE - 1);
 	if (ps_client_await_manager(client, err) < 0 ||
-	    settle_state(client, request->state, err) < 0 ||
-	    (host->vouch && host->vouch(host, client->session.token, err) < 0))
+	    check_state_dir(client, request->state, err) < 0 ||
+	    (host->heartbeat && host->heartbeat(host, client->session.token, err) < 0))
 		return -1;
-	client->member.applied = true;
+	client->member.join_requested = true;
 	client->member.info.filters = choose_filters(client, request);
-	put_application(client, request);
+	put_join_request(client, request);
 	if (ps_client_call(client, &answer, err) < 0)
 		return -1;
-	return take_place(client, answer, err);
-}
-
-void
-ps_member_update_figures(struct ps_client *c)
-{
-	struct ps_membership *member = &c->member;
-	double *figures = member->figures;
-	uint64_t sent, received;
-
-	read_traffic(c, &sent, &received);
-	figures[PS_FIGURE_BYTES_PUSHED] = (double)(sent - member->bytes_sent);
-	figures[PS_FIGURE_BYTES_PULLED] = (double)(received - member->bytes_received);
-	figures[PS_FIGURE_SECONDS] = (double)(c->config.clock() - member->joined_us) / PS_SECOND;
-	figures[PS_FIGURE_MAX_STALENESS] =
-	    PS_MAX(figures[PS_FIGURE_MAX_STALENESS], (double)c->router.staleness);
+	return on_joined(client, answer, err);
 }
 
 const struct ps_job_info *
@@ -150,7 +126,7 @@ ps_job_info(struct ps_client *client)
 	const struct ps_view *view = &client->session.view;
 	struct ps_membership *member = &client->member;
 	struct ps_job_info *info = &member->info;
-	struct ps_bytes news = ps_buffer_bytes(&client->session.news);
+	struct ps_bytes reply = ps_buffer_bytes(&client->session.sync_reply);
 
 	if (view->job.number != member->job)
 		return info;
@@ -164,9 +140,9 @@ ps_job_info(struct ps_client *client)
 		info->shards += view->shards[id].state == PS_MEMBER_UP ||
 		                view->shards[id].state == PS_MEMBER_DRAINING;
 	memset(info->totals, 0, sizeof info->totals);
-	if (ps_get_u32(&news) == member->job)
-		ps_figures_get(&news, info->totals);
-	ps_member_update_figures(client);
+	if (ps_get_u32(&reply) == member->job)
+		ps_figures_get(&reply, info->totals);
+	ps_profiler_update_figures(client);
 	ps_figures_add(info->totals, member->figures);
 	return info;
 }
@@ -188,7 +164,7 @@ ps_job_own_bytes(struct ps_client *client)
 {
 	const double *figures = client->member.figures;
 
-	ps_member_update_figures(client);
+	ps_profiler_update_figures(client);
 	return figures[PS_FIGURE_BYTES_PUSHED] + figures[PS_FIGURE_BYTES_PULLED];
 }
 
@@ -218,23 +194,23 @@ ps_job_set_inventory(struct ps_client *client, struct ps_bytes inventory)
 }
 
 int
-ps_job_start(struct ps_client *client, struct ps_bytes notes, struct ps_error *err)
+ps_job_start(struct ps_client *client, struct ps_bytes model_config, struct ps_error *err)
 {
 	struct ps_membership *member = &client->member;
 	struct ps_buffer *call = ps_session_call(&client->session, PS_REQUEST_START);
 	struct ps_bytes answer;
 
-	ps_put_blob(call, notes.data, notes.size);
+	ps_put_blob(call, model_config.data, model_config.size);
 	ps_put_blob(call, member->info.inventory.data, member->info.inventory.size);
 	if (ps_client_call(client, &answer, err) < 0)
 		return -1;
-	ps_buffer_set(&member->notes, answer.data, answer.size);
-	answer = ps_buffer_bytes(&member->notes);
-	member->info.notes = ps_get_blob(&answer);
+	ps_buffer_set(&member->model_config, answer.data, answer.size);
+	answer = ps_buffer_bytes(&member->model_config);
+	member->info.model_config = ps_get_blob(&answer);
 	member->info.inventory = ps_get_blob(&answer);
 	member->info.started = true;
 	ps_job_info(client);
-	return member->notes.failed ? ps_fail_memory(err) : 0;
+	return member->model_config.failed ? ps_fail_memory(err) : 0;
 }
 
 int
@@ -259,17 +235,19 @@ ps_job_checkpoint_failure(const struct ps_client *client)
 {
 	const struct ps_job_entry *job = &client->session.view.job;
 
-	return job->number == client->member.job && job->cut_failure[0] ? job->cut_failure : NULL;
+	return job->number == client->member.job && job->checkpoint_failure[0]
+	           ? job->checkpoint_failure
+	           : NULL;
 }
 
 bool
 ps_job_is_superseded(struct ps_client *client, bool is_last)
 {
 	const struct ps_job_entry *job = &client->session.view.job;
-	struct ps_error unheard; /* without a manager, nobody else is told to write */
+	struct ps_error ignored; /* without a manager, nobody else is told to write */
 
 	ps_session_call(&client->session, PS_REQUEST_VIEW);
-	ps_client_call_briefly(client, &unheard);
+	ps_client_call_briefly(client, &ignored);
 	return job->number != client->member.job || job->phase == PS_PHASE_DONE ||
 	       (!is_last && job->leader != client->member.place);
 }
@@ -289,36 +267,42 @@ ps_job_stop(struct ps_client *client, struct ps_error *err)
 }
 
 static void
-say_farewell(struct ps_client *c, bool applied, const struct ps_error *failure)
+send_leave(struct ps_client *c, bool join_requested, const struct ps_error *failure)
 {
 	struct ps_buffer *call = ps_session_call(&c->session, PS_REQUEST_LEAVE);
-	struct ps_error unheard = { 0 }; /* then the manager takes our silence for the same */
+	struct ps_error ignored = { 0 }; /* then the manager takes our silence for the same */
 
 	ps_put_u32(call, c->config.rank);
-	ps_put_u8(call, applied);
+	ps_put_u8(call, join_requested);
 	ps_put_u8(call, !c->cut_off);
-	ps_failure_put(call, failure ? failure : &unheard);
-	ps_client_call_briefly(c, &unheard);
+	ps_failure_put(call, failure ? failure : &ignored);
+	ps_client_call_briefly(c, &ignored);
 }
 
 void
 ps_job_leave(struct ps_client *client, const struct ps_error *failure)
 {
 	struct ps_client_host *host = client->config.host;
-	bool applied = client->member.applied;
+	bool join_requested = client->member.join_requested;
 	struct ps_error none;
 
-	ps_profiler_leave(client);
+	client->record.led_job = ps_job_info(client)->leader ? client->member.job : 0;
+	/* The moments before a failure are the ones that are wanted. */
+	if (client->record.wanted && client->member.job) {
+		client->session.urgent = true;
+		ps_session_tick(&client->session);
+	}
+	ps_profiler_free(&client->member.profiler);
 	ps_lanes_drop(client);
-	ps_buffer_free(&client->member.notes);
+	ps_buffer_free(&client->member.model_config);
 	client->member = (struct ps_membership){ 0 };
 	client->session.role = PS_ROLE_OBSERVER;
 	client->router.filtering.filters = client->config.filters;
-	if (!applied && !failure)
+	if (!join_requested && !failure)
 		return;
-	say_farewell(client, applied, failure);
-	if (host->vouch)
-		host->vouch(host, 0, &none);
+	send_leave(client, join_requested, failure);
+	if (host->heartbeat)
+		host->heartbeat(host, 0, &none);
 	/* The manager knows a worker by its token, and in the next job this is another. */
 	client->session.token = ps_position(client->session.token) | 1;
 }

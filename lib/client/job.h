@@ -27,7 +27,7 @@ struct ps_job_request {
 	uint32_t passes;  /* all workers must agree; a resume may raise it */
 	uint32_t staleness;
 	uint32_t filters; /* from ps_filters_parse; 0: $PS_FILTERS, or else the default */
-	bool whole_data;  /* the solver works on all rows at once, so every lossless filter pays */
+	bool whole_data;  /* the solver works on all rows at once, so every lossless filter helps */
 	uint64_t checkpoint_steps; /* 0: none */
 	bool resume;
 	bool writes_model; /* among its outputs */
@@ -37,17 +37,17 @@ struct ps_job_request {
 
 struct ps_job_info {
 	uint32_t lanes, workers, shards, range_bits;
-	uint32_t filters;      /* those in use; with PS_FILTER_DEFAULT, more to other hosts */
-	bool started;          /* set-up is over: this worker came late, or the job resumed */
-	bool stopping;         /* the leader is to save the model, and call ps_job_written */
-	bool leader;           /* true for one worker: it prepares the tables and shows progress */
-	uint32_t place;        /* among all the workers */
-	uint32_t part, parts;  /* during set-up, its place among the workers with the same inputs */
-	uint32_t first_lane;   /* of those that read its inputs */
-	struct ps_bytes notes; /* once started, what the leader gave to ps_job_start */
-	struct ps_bytes inventory; /* and to ps_job_set_inventory */
-	double totals[PS_FIGURES]; /* over all workers: this one's fresh, the others' up to 0.1 s
-	                              old */
+	uint32_t filters;     /* those in use; with PS_FILTER_DEFAULT, more to other hosts */
+	bool started;         /* set-up is over: this worker came late, or the job resumed */
+	bool stopping;        /* the leader is to save the model, and call ps_job_written */
+	bool leader;          /* true for one worker: it prepares the tables and shows progress */
+	uint32_t place;       /* among all the workers */
+	uint32_t part, parts; /* during set-up, its place among the workers with the same inputs */
+	uint32_t first_lane;  /* of those that read its inputs */
+	struct ps_bytes model_config; /* once started, what the leader gave to ps_job_start */
+	struct ps_bytes inventory;    /* and to ps_job_set_inventory */
+	double totals[PS_FIGURES];    /* over all workers: this one's fresh, the others' up to 0.1 s
+	                                 old */
 };
 
 /* Wait until every worker has joined.  A client is in one job at a time. */
@@ -66,8 +66,8 @@ int ps_job_gather(struct ps_client *client, struct ps_bytes mine, struct ps_byte
  * resumes even on workers whose inputs have another number, and each must check its own. */
 void ps_job_set_inventory(struct ps_client *client, struct ps_bytes inventory);
 
-/* End set-up, and wait until the leader has.  Only the leader's notes count. */
-int ps_job_start(struct ps_client *client, struct ps_bytes notes, struct ps_error *err);
+/* End set-up, and wait until the leader has.  Only the leader's model config counts. */
+int ps_job_start(struct ps_client *client, struct ps_bytes model_config, struct ps_error *err);
 
 /* Fail if the job has.  Long work between other calls asks this now and then. */
 int ps_job_check(struct ps_client *client, struct ps_error *err);
@@ -87,7 +87,7 @@ struct ps_event {
 	uint32_t part, parts;    /* LANE: which share of this worker's inputs it is */
 	uint64_t clock;          /* LANE */
 	struct ps_cursor cursor; /* LANE; for WRITE, rows, loss and weight over all lanes */
-	/* LANE: the standings of ranges that are further on, ascending, one for each clock.  Steps
+	/* LANE: the lane states of ranges that are further on, ascending, one for each clock. Steps
 	 * that are taken again must end where those did.  Borrowed until the next call. */
 	const struct ps_lane_state *ahead;
 	size_t ahead_count;

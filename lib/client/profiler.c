@@ -1,5 +1,8 @@
-#include "client/profiler.h"
-
+/*
+ * Dividing each lane's time among the activities of the step stats.  It needs no help from the
+ * learner: a worker computes unless it sleeps for want of a message, and a lane that has no step
+ * under way while it sleeps can only be short of rows.
+ */
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -9,14 +12,14 @@
 /* An embedded manager's clock stands still while its worker computes, so it would never ask. */
 #define REPORT_US (PS_MANAGER_PARK_US + 20 * PS_MILLISECOND)
 
-/* No shard holds a step this long without a word. */
-#define UNSETTLED_US (2 * PS_SHARD_PARK_US)
+/* No shard holds a step this long without a reply. */
+#define MAX_UNATTRIBUTED_US (2 * PS_SHARD_PARK_US)
 
 enum {
-	MOST_UNSENT = 8 * PS_INTERVALS_PER_MESSAGE * PS_INTERVAL_SIZE
+	MAX_UNSENT = 8 * PS_INTERVALS_PER_MESSAGE * PS_INTERVAL_SIZE
 };
 
-struct ps_stint {
+struct ps_lane_profile {
 	uint32_t lane;
 	struct ps_op *op;
 	bool running;
@@ -24,40 +27,40 @@ struct ps_stint {
 	struct ps_lane_time time;
 
 	/* Only a reply tells how much of the time on the network was spent waiting for others. */
-	int64_t unsettled_us;
+	int64_t unattributed_us;
 	struct ps_interval *intervals; /* since the last reply */
 	size_t interval_count, interval_capacity;
 };
 
-static struct ps_stint *
-find_stint(const struct ps_profiler *w, uint32_t lane)
+static struct ps_lane_profile *
+find_lane(const struct ps_profiler *p, uint32_t lane)
 {
-	for (size_t i = 0; i < w->stint_count; i++)
-		if (w->stints[i].lane == lane)
-			return &w->stints[i];
+	for (size_t i = 0; i < p->lane_count; i++)
+		if (p->lanes[i].lane == lane)
+			return &p->lanes[i];
 	return NULL;
 }
 
 static void
-publish(struct ps_profiler *w, const struct ps_interval *interval)
+publish(struct ps_profiler *p, const struct ps_interval *interval)
 {
-	if (interval->length_us > 0 && w->intervals.size < MOST_UNSENT &&
-	    ps_put_space(&w->intervals, PS_INTERVAL_SIZE)) {
-		w->intervals.size -= PS_INTERVAL_SIZE;
-		ps_interval_put(&w->intervals, interval);
+	if (interval->length_us > 0 && p->intervals.size < MAX_UNSENT &&
+	    ps_put_space(&p->intervals, PS_INTERVAL_SIZE)) {
+		p->intervals.size -= PS_INTERVAL_SIZE;
+		ps_interval_put(&p->intervals, interval);
 	}
 }
 
-/* Count so much of the unsettled time as waiting, and the rest as the network's. */
+/* Count so much of the unattributed time as waiting, and the rest as the network's. */
 static void
-settle(struct ps_profiler *w, struct ps_stint *s, int64_t waited_us)
+attribute(struct ps_profiler *p, struct ps_lane_profile *l, int64_t waited_us)
 {
-	waited_us = PS_MIN(waited_us, s->unsettled_us);
-	s->time.spent_us[PS_WAITING] += (uint64_t)waited_us;
-	s->time.spent_us[PS_NETWORK] += (uint64_t)(s->unsettled_us - waited_us);
-	s->unsettled_us = 0;
-	for (size_t i = 0; i < s->interval_count; i++) {
-		struct ps_interval rest = s->intervals[i], wait = rest;
+	waited_us = PS_MIN(waited_us, l->unattributed_us);
+	l->time.spent_us[PS_WAITING] += (uint64_t)waited_us;
+	l->time.spent_us[PS_NETWORK] += (uint64_t)(l->unattributed_us - waited_us);
+	l->unattributed_us = 0;
+	for (size_t i = 0; i < l->interval_count; i++) {
+		struct ps_interval rest = l->intervals[i], wait = rest;
 
 		wait.activity = PS_WAITING;
 		wait.length_us =
@@ -65,51 +68,52 @@ settle(struct ps_profiler *w, struct ps_stint *s, int64_t waited_us)
 		waited_us -= wait.length_us;
 		rest.date_us += wait.length_us;
 		rest.length_us -= wait.length_us;
-		publish(w, &wait);
-		publish(w, &rest);
+		publish(p, &wait);
+		publish(p, &rest);
 	}
-	s->interval_count = 0;
+	l->interval_count = 0;
 }
 
 static void
-add_interval(const struct ps_client *c, struct ps_stint *s, enum ps_activity activity,
+add_interval(const struct ps_client *c, struct ps_lane_profile *l, enum ps_activity activity,
              int64_t length_us)
 {
-	struct ps_interval next = { (uint64_t)(c->member.stopwatch.charged_us + c->record.epoch_us),
+	struct ps_interval next = { (uint64_t)(c->member.profiler.charged_us + c->record.epoch_us),
 		                    (uint32_t)PS_MIN(length_us, UINT32_MAX), c->member.place,
-		                    s->lane, activity };
+		                    l->lane, activity };
 	struct ps_interval *last;
 
-	if (PS_RESERVE(s->intervals, s->interval_capacity, s->interval_count + 1) < 0)
+	if (PS_RESERVE(l->intervals, l->interval_capacity, l->interval_count + 1) < 0)
 		return;
-	last = &s->intervals[s->interval_count ? s->interval_count - 1 : 0];
-	if (s->interval_count && last->activity == activity &&
+	last = &l->intervals[l->interval_count ? l->interval_count - 1 : 0];
+	if (l->interval_count && last->activity == activity &&
 	    last->date_us + last->length_us == next.date_us)
 		last->length_us += next.length_us;
 	else
-		s->intervals[s->interval_count++] = next;
+		l->intervals[l->interval_count++] = next;
 }
 
-/* A program that calls ps_join takes its steps as errands. */
+/* A program that calls ps_join takes its steps as pending requests. */
 static struct ps_op *
-op_of(struct ps_client *c, const struct ps_stint *s)
+op_of(struct ps_client *c, const struct ps_lane_profile *l)
 {
-	return c->own.joined ? &c->errands.op : s->op;
+	return c->user_lane.joined ? &c->pending.op : l->op;
 }
 
 static void
-charge_stint(struct ps_client *c, struct ps_stint *s, enum ps_activity activity, int64_t length_us)
+charge_lane(struct ps_client *c, struct ps_lane_profile *l, enum ps_activity activity,
+            int64_t length_us)
 {
-	struct ps_op *op = op_of(c, s);
+	struct ps_op *op = op_of(c, l);
 
 	if (activity == PS_NETWORK)
-		s->unsettled_us += length_us;
+		l->unattributed_us += length_us;
 	else
-		s->time.spent_us[activity] += (uint64_t)length_us;
+		l->time.spent_us[activity] += (uint64_t)length_us;
 	if (c->record.timeline && length_us > 0)
-		add_interval(c, s, activity, length_us);
-	if (op->replied || s->unsettled_us > UNSETTLED_US)
-		settle(&c->member.stopwatch, s, op->waited_us);
+		add_interval(c, l, activity, length_us);
+	if (op->replied || l->unattributed_us > MAX_UNATTRIBUTED_US)
+		attribute(&c->member.profiler, l, op->waited_us);
 	op->replied = false;
 	op->waited_us = 0;
 }
@@ -118,29 +122,29 @@ charge_stint(struct ps_client *c, struct ps_stint *s, enum ps_activity activity,
 static void
 charge(struct ps_client *c, int64_t until_us, bool slept)
 {
-	struct ps_profiler *w = &c->member.stopwatch;
+	struct ps_profiler *p = &c->member.profiler;
 	bool any = false;
 
-	for (size_t i = 0; i < w->stint_count; i++) {
-		struct ps_stint *s = &w->stints[i];
+	for (size_t i = 0; i < p->lane_count; i++) {
+		struct ps_lane_profile *l = &p->lanes[i];
 
-		if (slept ? s->sleep == PS_ACTIVITIES : !s->running)
+		if (slept ? l->sleep == PS_ACTIVITIES : !l->running)
 			continue;
-		charge_stint(c, s, slept ? s->sleep : PS_COMPUTING, until_us - w->charged_us);
+		charge_lane(c, l, slept ? l->sleep : PS_COMPUTING, until_us - p->charged_us);
 		any = true;
 	}
-	w->running_us += any ? (uint64_t)(until_us - w->charged_us) : 0;
-	w->charged_us = until_us;
+	p->running_us += any ? (uint64_t)(until_us - p->charged_us) : 0;
+	p->charged_us = until_us;
 }
 
 static void
 charge_computing(struct ps_client *c)
 {
-	if (!c->member.stopwatch.asleep)
+	if (!c->member.profiler.asleep)
 		charge(c, c->config.clock(), false);
 }
 
-/* A message has brought news, so any sleep is over. */
+/* A message has come, so any sleep is over. */
 static void
 charge_until_now(struct ps_client *c)
 {
@@ -151,161 +155,177 @@ charge_until_now(struct ps_client *c)
 void
 ps_profiler_start_lane(struct ps_client *c, uint32_t lane, struct ps_op *op)
 {
-	struct ps_profiler *w = &c->member.stopwatch;
-	struct ps_stint *s = find_stint(w, lane);
+	struct ps_profiler *p = &c->member.profiler;
+	struct ps_lane_profile *l = find_lane(p, lane);
 
 	charge_until_now(c);
-	if (!s && PS_RESERVE(w->stints, w->stint_capacity, w->stint_count + 1) == 0) {
-		s = &w->stints[w->stint_count++];
-		*s = (struct ps_stint){ .lane = lane, .op = op, .sleep = PS_ACTIVITIES };
+	if (!l && PS_RESERVE(p->lanes, p->lane_capacity, p->lane_count + 1) == 0) {
+		l = &p->lanes[p->lane_count++];
+		*l = (struct ps_lane_profile){ .lane = lane, .op = op, .sleep = PS_ACTIVITIES };
 	}
-	if (s)
-		s->running = true;
+	if (l)
+		l->running = true;
 }
 
 void
 ps_profiler_stop_lane(struct ps_client *c, uint32_t lane)
 {
-	struct ps_stint *s = find_stint(&c->member.stopwatch, lane);
+	struct ps_lane_profile *l = find_lane(&c->member.profiler, lane);
 
 	charge_until_now(c);
-	if (!s)
+	if (!l)
 		return;
-	s->running = false;
-	settle(&c->member.stopwatch, s, 0);
+	l->running = false;
+	attribute(&c->member.profiler, l, 0);
 }
 
 void
 ps_profiler_count(struct ps_client *c, uint32_t lane, const struct ps_cursor *reached)
 {
-	struct ps_stint *s = find_stint(&c->member.stopwatch, lane);
+	struct ps_lane_profile *l = find_lane(&c->member.profiler, lane);
 
-	if (s) {
-		s->time.rows = reached->run_rows;
-		s->time.steps = reached->run_steps;
+	if (l) {
+		l->time.rows = reached->run_rows;
+		l->time.steps = reached->run_steps;
 	}
 }
 
 static enum ps_activity
-sleep_of(struct ps_client *c, const struct ps_stint *s)
+sleep_of(struct ps_client *c, const struct ps_lane_profile *l)
 {
-	const struct ps_op *op = op_of(c, s);
+	const struct ps_op *op = op_of(c, l);
 
-	if (!s->running)
+	if (!l->running)
 		return PS_ACTIVITIES;
 	if (op->state != PS_OP_RUNNING)
-		return c->errands.first ? PS_NETWORK : PS_READING;
+		return c->pending.first ? PS_NETWORK : PS_READING;
 	/* A worker parks only a few steps at a shard; its others wait here. */
-	return op->parts[0].waits && !op->parts[0].carrier ? PS_WAITING : PS_NETWORK;
+	return op->parts[0].waits && !op->parts[0].rpc ? PS_WAITING : PS_NETWORK;
 }
 
 void
 ps_profiler_before_poll(struct ps_client *c, bool may_sleep)
 {
-	struct ps_profiler *w = &c->member.stopwatch;
+	struct ps_profiler *p = &c->member.profiler;
 
-	if (w->stint_count == 0)
+	if (p->lane_count == 0)
 		return;
-	if (c->record.wanted && c->config.clock() - w->reported_us > REPORT_US)
+	if (c->record.wanted && c->config.clock() - p->reported_us > REPORT_US)
 		c->session.urgent = true;
 	if (!may_sleep)
 		return;
 	charge_computing(c);
-	for (size_t i = 0; i < w->stint_count; i++)
-		w->stints[i].sleep = sleep_of(c, &w->stints[i]);
-	w->awaited = ps_router_sole_awaited_shard(&c->router);
-	w->asleep_us = c->net->now_us;
-	w->asleep = true;
+	for (size_t i = 0; i < p->lane_count; i++)
+		p->lanes[i].sleep = sleep_of(c, &p->lanes[i]);
+	p->awaited = ps_router_sole_awaited_shard(&c->router);
+	p->asleep_us = c->net->now_us;
+	p->asleep = true;
 }
 
 /* The net's clock leaves out an embedded shard's work, and the process's own long pauses. */
 void
 ps_profiler_after_poll(struct ps_client *c)
 {
-	struct ps_profiler *w = &c->member.stopwatch;
+	struct ps_profiler *p = &c->member.profiler;
 	int64_t slept_us;
 
-	if (!w->asleep)
+	if (!p->asleep)
 		return;
-	w->asleep = false;
-	slept_us = c->config.clock() - w->charged_us;
-	slept_us = PS_MIN(slept_us, c->net->now_us - w->asleep_us);
-	charge(c, w->charged_us + slept_us, true);
-	if (w->awaited == PS_NOBODY ||
-	    PS_RESERVE(w->awaited_us, w->awaited_capacity, w->awaited + 1) < 0)
+	p->asleep = false;
+	slept_us = c->config.clock() - p->charged_us;
+	slept_us = PS_MIN(slept_us, c->net->now_us - p->asleep_us);
+	charge(c, p->charged_us + slept_us, true);
+	if (p->awaited == PS_NOBODY ||
+	    PS_RESERVE(p->awaited_us, p->awaited_capacity, p->awaited + 1) < 0)
 		return;
-	w->awaited_count = PS_MAX(w->awaited_count, w->awaited + 1);
-	w->awaited_us[w->awaited] += (uint64_t)slept_us;
+	p->awaited_count = PS_MAX(p->awaited_count, p->awaited + 1);
+	p->awaited_us[p->awaited] += (uint64_t)slept_us;
 }
 
 static void
 forget_delivered(struct ps_client *c)
 {
-	struct ps_profiler *w = &c->member.stopwatch;
-	struct ps_bytes news = ps_buffer_bytes(&c->session.news);
+	struct ps_profiler *p = &c->member.profiler;
+	struct ps_bytes reply = ps_buffer_bytes(&c->session.sync_reply);
 	double figures[PS_FIGURES];
 	uint64_t delivered;
 
-	if (w->intervals.size == 0 || ps_get_u32(&news) != c->member.job)
+	if (p->intervals.size == 0 || ps_get_u32(&reply) != c->member.job)
 		return;
-	ps_figures_get(&news, figures);
-	delivered = ps_get_u64(&news);
-	if (delivered <= w->first_interval)
+	ps_figures_get(&reply, figures);
+	delivered = ps_get_u64(&reply);
+	if (delivered <= p->first_interval)
 		return;
-	delivered = PS_MIN(delivered - w->first_interval, w->intervals.size / PS_INTERVAL_SIZE);
-	w->first_interval += delivered;
-	w->intervals.size -= delivered * PS_INTERVAL_SIZE;
-	memmove(w->intervals.data, w->intervals.data + delivered * PS_INTERVAL_SIZE,
-	        w->intervals.size);
+	delivered = PS_MIN(delivered - p->first_interval, p->intervals.size / PS_INTERVAL_SIZE);
+	p->first_interval += delivered;
+	p->intervals.size -= delivered * PS_INTERVAL_SIZE;
+	memmove(p->intervals.data, p->intervals.data + delivered * PS_INTERVAL_SIZE,
+	        p->intervals.size);
 }
 
 void
 ps_profiler_report(struct ps_client *c, struct ps_buffer *out)
 {
-	struct ps_profiler *w = &c->member.stopwatch;
+	struct ps_profiler *p = &c->member.profiler;
 	struct ps_buffer lanes = { 0 };
 
 	charge_computing(c);
 	forget_delivered(c);
-	w->reported_us = w->charged_us;
-	for (size_t i = 0; i < w->stint_count; i++) {
-		struct ps_stint *s = &w->stints[i];
+	p->reported_us = p->charged_us;
+	for (size_t i = 0; i < p->lane_count; i++) {
+		struct ps_lane_profile *l = &p->lanes[i];
 
-		if (s->unsettled_us == 0)
-			settle(w, s, 0);
-		if (c->own.joined)
-			s->time.steps = c->own.clock;
-		ps_put_u32(&lanes, s->lane);
-		ps_lane_time_put(&lanes, &s->time);
+		if (l->unattributed_us == 0)
+			attribute(p, l, 0);
+		if (c->user_lane.joined)
+			l->time.steps = c->user_lane.clock;
+		ps_put_u32(&lanes, l->lane);
+		ps_put(&lanes, &l->time, sizeof l->time);
 	}
 	ps_step_stats_put(
 	    out, &(struct ps_step_stats){
-	             .running_us = w->running_us,
+	             .running_us = p->running_us,
 	             .lanes = ps_buffer_bytes(&lanes),
-	             .awaited = ps_bytes_of(w->awaited_us, w->awaited_count * sizeof(uint64_t)),
-	             .first_interval = w->first_interval,
+	             .awaited = ps_bytes_of(p->awaited_us, p->awaited_count * sizeof(uint64_t)),
+	             .first_interval = p->first_interval,
 	             .intervals = ps_bytes_of(
-	                 w->intervals.data,
-	                 PS_MIN(w->intervals.size, PS_INTERVALS_PER_MESSAGE * PS_INTERVAL_SIZE)) });
+	                 p->intervals.data,
+	                 PS_MIN(p->intervals.size, PS_INTERVALS_PER_MESSAGE * PS_INTERVAL_SIZE)) });
 	out->failed |= lanes.failed;
 	ps_buffer_free(&lanes);
 }
 
 void
-ps_profiler_leave(struct ps_client *c)
+ps_profiler_free(struct ps_profiler *p)
 {
-	struct ps_profiler *watch = &c->member.stopwatch;
+	for (size_t i = 0; i < p->lane_count; i++)
+		free(p->lanes[i].intervals);
+	free(p->lanes);
+	free(p->awaited_us);
+	ps_buffer_free(&p->intervals);
+	*p = (struct ps_profiler){ 0 };
+}
 
-	c->record.led_job = ps_job_info(c)->leader ? c->member.job : 0;
-	/* The moments before a failure are the ones that are wanted. */
-	if (c->record.wanted && c->member.job) {
-		c->session.urgent = true;
-		ps_session_tick(&c->session);
-	}
-	for (size_t i = 0; i < watch->stint_count; i++)
-		free(watch->stints[i].intervals);
-	free(watch->stints);
-	free(watch->awaited_us);
-	ps_buffer_free(&watch->intervals);
-	*watch = (struct ps_profiler){ 0 };
+void
+ps_profiler_read_traffic(const struct ps_client *c, uint64_t *sent, uint64_t *received)
+{
+	*sent = c->net->bytes_sent;
+	*received = c->net->bytes_received;
+	if (c->config.host->traffic)
+		c->config.host->traffic(sent, received);
+}
+
+void
+ps_profiler_update_figures(struct ps_client *c)
+{
+	struct ps_membership *member = &c->member;
+	double *figures = member->figures;
+	uint64_t sent, received;
+
+	ps_profiler_read_traffic(c, &sent, &received);
+	figures[PS_FIGURE_BYTES_PUSHED] = (double)(sent - member->bytes_sent);
+	figures[PS_FIGURE_BYTES_PULLED] = (double)(received - member->bytes_received);
+	figures[PS_FIGURE_SECONDS] = (double)(c->config.clock() - member->joined_us) / PS_SECOND;
+	figures[PS_FIGURE_MAX_STALENESS] =
+	    PS_MAX(figures[PS_FIGURE_MAX_STALENESS], (double)c->router.staleness);
 }

@@ -6,9 +6,10 @@
 #include "manager/core.h"
 
 void
-ps_checkpoints_on_piece(struct ps_manager *m, uint32_t range, const struct ps_piece *piece)
+ps_checkpoints_on_piece(struct ps_manager *m, uint32_t range,
+                        const struct ps_checkpoint_piece *piece)
 {
-	struct ps_piece *pieces = m->ranges[range].pieces;
+	struct ps_checkpoint_piece *pieces = m->ranges[range].pieces;
 
 	if (piece->serial <= pieces[0].serial)
 		return;
@@ -17,7 +18,7 @@ ps_checkpoints_on_piece(struct ps_manager *m, uint32_t range, const struct ps_pi
 	m->needs_tick = true;
 }
 
-static const struct ps_piece *
+static const struct ps_checkpoint_piece *
 find_piece(const struct ps_range_record *range, uint64_t serial)
 {
 	for (size_t i = 0; i < PS_COUNT(range->pieces); i++)

@@ -42,7 +42,7 @@ struct ps_range_record {
 	uint32_t target[PS_MAX_COPIES], target_count; /* where its copies should be */
 	uint32_t loaded[PS_MAX_COPIES], loaded_count; /* shards that have read its checkpoint */
 	uint64_t steps;
-	struct ps_piece pieces[2]; /* the newest, and the one before */
+	struct ps_checkpoint_piece pieces[2]; /* the newest, and the one before */
 };
 
 struct ps_worker_record {
@@ -50,7 +50,7 @@ struct ps_worker_record {
 	uint64_t token; /* 0 until a worker joins at this index */
 	uint8_t state;
 	bool ranked, is_private, written;
-	bool may_shed; /* as it last reported; not saved */
+	bool may_rebalance; /* as it last reported; not saved */
 	uint64_t inputs, outputs;
 	uint32_t round; /* how many all-gathers it has contributed to */
 	struct ps_buffer
@@ -76,8 +76,8 @@ struct ps_rank_record {
 
 /* Zero it to start.  When memory runs out it only remembers less. */
 struct ps_manager_history {
-	struct ps_history_event incidents[PS_MAX_LOGGED_EVENTS];
-	uint32_t incident_count;
+	struct ps_history_event events[PS_MAX_LOGGED_EVENTS];
+	uint32_t event_count;
 	int64_t watched_until_us; /* a closing manager stays so long, for a watcher to hear of it */
 
 	/* The last job that ran.  It is kept while the next gathers, for its leader to export. */
@@ -89,14 +89,14 @@ struct ps_manager_history {
 	uint32_t point_count;
 	int64_t spacing_us, next_point_us;
 	struct ps_buffer intervals;
-	bool timeline_is_cut;
+	bool timeline_truncated;
 };
 
 struct ps_query {
 	struct ps_query *next;
 	void *ticket;
 	struct ps_buffer message, answer;
-	struct ps_header header;
+	struct ps_message_header header;
 	uint64_t token;
 	struct ps_bytes body;
 	int64_t arrived_us;
@@ -281,7 +281,8 @@ int ps_checkpoints_resume(struct ps_manager *m, struct ps_error *err);
 
 /* Once every copy has loaded it, make the checkpoint the cluster's model. */
 int ps_checkpoints_publish(struct ps_manager *m, struct ps_error *err);
-void ps_checkpoints_on_piece(struct ps_manager *m, uint32_t range, const struct ps_piece *piece);
+void ps_checkpoints_on_piece(struct ps_manager *m, uint32_t range,
+                             const struct ps_checkpoint_piece *piece);
 
 /* Write the manifest of the newest complete checkpoint; of the final one only with `last`. */
 int ps_checkpoints_commit(struct ps_manager *m, bool last, struct ps_error *err);

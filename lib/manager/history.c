@@ -38,12 +38,11 @@ ps_history_log(struct ps_manager *m, bool is_failure, const char *format, ...)
 	vsnprintf(event.text, sizeof event.text, format, arguments);
 	va_end(arguments);
 	/* Watchers recognise new events by their dates. */
-	if (h->incident_count > 0)
-		event.date_us =
-		    PS_MAX(event.date_us, h->incidents[h->incident_count - 1].date_us + 1);
-	if (h->incident_count == PS_MAX_LOGGED_EVENTS)
-		memmove(h->incidents, h->incidents + 1, --h->incident_count * sizeof event);
-	h->incidents[h->incident_count++] = event;
+	if (h->event_count > 0)
+		event.date_us = PS_MAX(event.date_us, h->events[h->event_count - 1].date_us + 1);
+	if (h->event_count == PS_MAX_LOGGED_EVENTS)
+		memmove(h->events, h->events + 1, --h->event_count * sizeof event);
+	h->events[h->event_count++] = event;
 }
 
 void
@@ -90,7 +89,7 @@ begin_job(struct ps_manager *m)
 	PS_SET_TEXT(h->name, m->view.job.name);
 	h->spacing_us = FIRST_SPACING_US;
 	h->next_point_us = 0;
-	h->timeline_is_cut = false;
+	h->timeline_truncated = false;
 }
 
 /* Add every worker's time in each lane to lanes[lane]. */
@@ -223,7 +222,7 @@ append_intervals(struct ps_manager_history *h, struct ps_worker_history *worker,
 	worker->received = stats->first_interval + count;
 	ps_put(&h->intervals, stats->intervals.data + known * PS_INTERVAL_SIZE,
 	       PS_MIN(count - known, room) * PS_INTERVAL_SIZE);
-	h->timeline_is_cut |= count - known > room || h->intervals.failed;
+	h->timeline_truncated |= count - known > room || h->intervals.failed;
 }
 
 void
@@ -281,13 +280,13 @@ ps_handle_history(struct ps_manager *m, struct ps_query *q)
 	uint64_t first = ps_get_u64(&q->body), kept = h->intervals.size / PS_INTERVAL_SIZE;
 	struct ps_history reply = { .date_us = current_date_us(m),
 		                    .refused = m->net->refused,
-		                    .incident_count = h->incident_count,
-		                    .incidents = h->incidents,
+		                    .event_count = h->event_count,
+		                    .events = h->events,
 		                    .job = h->job,
 		                    .point_count = PS_MIN(max_points, h->point_count),
 		                    .lane_count = h->lane_count,
 		                    .shard_count = m->view.shard_count,
-		                    .timeline_is_cut = h->timeline_is_cut };
+		                    .timeline_truncated = h->timeline_truncated };
 
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;

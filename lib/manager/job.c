@@ -17,8 +17,8 @@ enter_phase(struct ps_manager *m, enum ps_phase phase)
 	assert(phase > m->view.job.phase);
 	ps_history_on_phase(m, phase);
 	m->view.job.phase = phase;
-	m->view.job.last_cut = m->view.job.checkpoint_steps &&
-	                       (phase == PS_PHASE_WRITING || phase == PS_PHASE_STOPPING);
+	m->view.job.final_checkpoint = m->view.job.checkpoint_steps &&
+	                               (phase == PS_PHASE_WRITING || phase == PS_PHASE_STOPPING);
 	ps_manager_view_changed(m);
 }
 
@@ -62,12 +62,12 @@ ps_job_on_cluster_fault(struct ps_manager *m, const char *why)
 {
 	struct ps_job_entry *job = &m->view.job;
 
-	if (job->phase != PS_PHASE_WRITING || !job->has_outputs) {
+	if (job->phase != PS_PHASE_WRITING || !job->writes_model) {
 		ps_job_fail(m, "%s", why);
-	} else if (job->last_cut) {
+	} else if (job->final_checkpoint) {
 		ps_history_log(m, true, "no last checkpoint: %s", why);
-		PS_SET_TEXT(job->cut_failure, why);
-		job->last_cut = false;
+		PS_SET_TEXT(job->checkpoint_failure, why);
+		job->final_checkpoint = false;
 		ps_manager_view_changed(m);
 	}
 }
@@ -105,10 +105,10 @@ all_joined(struct ps_manager *m)
 			            m->ranks[rank].exit_reason, m->view.job.name);
 		append_number(workers, sizeof workers, rank);
 	}
-	for (uint32_t id = 0; !m->view.dealt && id < m->awaited_shards; id++)
+	for (uint32_t id = 0; !m->view.assigned && id < m->awaited_shards; id++)
 		if (id >= m->view.shard_count || m->view.shards[id].state != PS_MEMBER_UP)
 			append_number(shards, sizeof shards, id);
-	if (m->view.loss[0] && !m->view.dealt)
+	if (m->view.loss[0] && !m->view.assigned)
 		ps_job_fail(m, "%s", m->view.loss);
 	else if (m->view.loss[0] && (m->net->now_us >= m->gather_until_us || !may_return(&m->view)))
 		ps_job_fail(m,
@@ -121,7 +121,7 @@ all_joined(struct ps_manager *m)
 	if (m->net->now_us >= m->gather_until_us && workers[0])
 		ps_job_fail(m, "job %s: worker %s of %u never came", m->view.job.name, workers,
 		            m->rank_count);
-	return !workers[0] && m->view.dealt && !m->view.loss[0] &&
+	return !workers[0] && m->view.assigned && !m->view.loss[0] &&
 	       m->view.job.phase == PS_PHASE_GATHERING;
 }
 
@@ -253,9 +253,9 @@ final_checkpoint_done(struct ps_manager *m)
 {
 	struct ps_error error;
 
-	if (m->view.job.last_cut && ps_checkpoints_commit(m, true, &error) < 0)
+	if (m->view.job.final_checkpoint && ps_checkpoints_commit(m, true, &error) < 0)
 		ps_job_on_cluster_fault(m, error.text);
-	return !m->view.job.last_cut || m->checkpoint_serial == PS_FINAL_CHECKPOINT;
+	return !m->view.job.final_checkpoint || m->checkpoint_serial == PS_FINAL_CHECKPOINT;
 }
 
 /* Return whether a job that is stopping has saved its model once more, if anyone is left to. */

@@ -51,15 +51,15 @@ open_job(struct ps_manager *m, const struct ps_join_request *first)
 	*job = (struct ps_job_entry){ .number = number,
 		                      .phase = PS_PHASE_GATHERING,
 		                      .run = ps_position(m->view.cluster + number),
-		                      .staleness = first->terms.staleness,
-		                      .checkpoint_steps = first->terms.checkpoint_steps };
+		                      .staleness = first->params.staleness,
+		                      .checkpoint_steps = first->params.checkpoint_steps };
 	snprintf(job->name, sizeof job->name, "%u", number);
 	if (first->name[0])
 		PS_SET_TEXT(job->name, first->name);
-	ps_buffer_set(&m->settings, first->terms.settings.data, first->terms.settings.size);
-	m->params = first->terms;
+	ps_buffer_set(&m->settings, first->params.settings.data, first->params.settings.size);
+	m->params = first->params;
 	m->params.settings = ps_buffer_bytes(&m->settings);
-	m->gather_until_us = m->net->now_us + first->patience_us;
+	m->gather_until_us = m->net->now_us + first->timeout_us;
 	m->unassigned_since_us = PS_NEVER;
 	m->checkpoint_serial = m->checkpoint_clock = 0;
 	for (uint32_t i = 0; i < ps_view_ranges(&m->view); i++) {
@@ -87,7 +87,7 @@ add_worker(struct ps_manager *m, uint32_t index, uint64_t token, const struct ps
 	};
 	if (index < m->rank_count)
 		m->ranks[index].job = m->view.job.number;
-	m->view.job.has_outputs |= req->writes_model;
+	m->view.job.writes_model |= req->writes_model;
 	m->view.job.saves_model |= req->saves_model;
 	m->balance_us = 0;
 	ps_manager_mark_dirty(m);
@@ -119,7 +119,7 @@ join_at_start(struct ps_manager *m, uint64_t token, const struct ps_join_request
 	if (req->name[0] && strcmp(req->name, m->view.job.name) != 0)
 		ps_job_fail(m, "worker %u asks for job %s, the others for job %s", index, req->name,
 		            m->view.job.name);
-	else if (compare_with_job(m, &req->terms, false, &difference) < 0)
+	else if (compare_with_job(m, &req->params, false, &difference) < 0)
 		ps_job_fail(m, "the options of worker %u differ from the others': %s", index,
 		            difference.text);
 	return 1;
@@ -132,7 +132,7 @@ join_late(struct ps_manager *m, uint64_t token, const struct ps_join_request *re
 	const struct ps_job_entry *job = &m->view.job;
 	uint32_t lane = 0, index = job->worker_count;
 
-	if (compare_with_job(m, &req->terms, true, err) < 0)
+	if (compare_with_job(m, &req->params, true, err) < 0)
 		return ps_fail_at(err, "job %s is running with other options", job->name);
 	while (lane < job->lane_count && m->lanes[lane].inputs != req->inputs)
 		lane++;

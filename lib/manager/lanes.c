@@ -212,7 +212,7 @@ static void
 rebalance_lane(struct ps_manager *m, uint32_t lane, double mean_pace)
 {
 	const struct ps_worker_record *from = &m->workers[m->view.job.lanes[lane].worker], *to;
-	bool may_move = from->may_shed && from->lanes > 1;
+	bool may_move = from->may_rebalance && from->lanes > 1;
 	uint32_t successor = may_move ? least_busy(m, m->lanes[lane].inputs, mean_pace) : PS_NOBODY;
 
 	if (successor == PS_NOBODY)

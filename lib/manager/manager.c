@@ -120,16 +120,17 @@ put_refusal(struct ps_manager *m, const struct ps_query *q, struct ps_buffer *re
 		ps_history_log(m, true, "members of another cluster call here; is --state right?");
 	m->saw_other_cluster |= is_other_cluster;
 	ps_error_reply(reply, &q->error);
-	ps_header_patch(reply, (struct ps_header){ .type = PS_REPLY_ERROR,
-	                                           .cluster = is_other_cluster ? 0 : theirs });
+	ps_header_patch(reply,
+	                (struct ps_message_header){ .type = PS_REPLY_ERROR,
+	                                            .cluster = is_other_cluster ? 0 : theirs });
 }
 
 static void
 send_answer(struct ps_manager *m, struct ps_query *q)
 {
-	struct ps_header header = { .type = q->result ? PS_REPLY_OK : PS_REPLY_LATER,
-		                    .cluster = m->view.cluster,
-		                    .version = m->view.version };
+	struct ps_message_header header = { .type = q->result ? PS_REPLY_OK : PS_REPLY_LATER,
+		                            .cluster = m->view.cluster,
+		                            .version = m->view.version };
 	bool outdated = q->header.type != PS_REQUEST_PING && q->header.version < m->view.version;
 	struct ps_buffer reply = { 0 };
 

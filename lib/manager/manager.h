@@ -4,6 +4,7 @@
 
 #include "store/file/disk.h"
 #include "wire/proto/view.h"
+#include "wire/transport/net.h"
 
 /* How large a cluster is when it starts. */
 struct ps_cluster_shape {

@@ -29,7 +29,7 @@ ps_ranges_restart(struct ps_manager *m, uint32_t range_bits)
 		return -1;
 	view->range_bits = range_bits;
 	view->generation++;
-	view->dealt = false;
+	view->assigned = false;
 	view->loss[0] = '\0';
 	view->table_count = 0;
 	ps_buffer_clear(&m->model_config);
@@ -54,7 +54,7 @@ ps_ranges_assign(struct ps_manager *m)
 	ps_ranges_choose_targets(m);
 	for (uint32_t i = 0; i < ps_view_ranges(&m->view); i++)
 		reach_target(m, i);
-	m->view.dealt = true;
+	m->view.assigned = true;
 	m->view.loss[0] = '\0';
 	m->awaited_shards = 1; /* after a loss, go on with those that are left */
 }
@@ -71,7 +71,7 @@ ps_find_user_table(const struct ps_view *view)
 int
 ps_ranges_recover(struct ps_manager *m)
 {
-	if (!m->view.loss[0] || !m->view.dealt || ps_find_user_table(&m->view))
+	if (!m->view.loss[0] || !m->view.assigned || ps_find_user_table(&m->view))
 		return 0;
 	return ps_ranges_restart(m, m->view.range_bits);
 }
@@ -260,9 +260,9 @@ ps_ranges_tick(struct ps_manager *m)
 
 	for (uint32_t id = 0; id < view->shard_count; id++)
 		up += view->shards[id].state == PS_MEMBER_UP;
-	if (!view->dealt && up >= m->awaited_shards)
+	if (!view->assigned && up >= m->awaited_shards)
 		ps_ranges_assign(m);
-	if (!view->dealt || view->closing)
+	if (!view->assigned || view->closing)
 		return;
 	if (m->needs_targets)
 		ps_ranges_choose_targets(m);

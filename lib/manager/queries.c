@@ -85,7 +85,7 @@ ps_handle_sync(struct ps_manager *m, struct ps_query *q)
 static bool
 had_finished(const struct ps_manager *m, uint32_t rank, uint32_t pid)
 {
-	return m->view.job.phase == PS_PHASE_DONE && m->view.job.has_outputs &&
+	return m->view.job.phase == PS_PHASE_DONE && m->view.job.writes_model &&
 	       m->workers[rank].liveness.pid == pid;
 }
 

@@ -161,14 +161,14 @@ is_all_saved(const struct ps_manager *m)
 {
 	const struct ps_job_entry *job = &m->view.job;
 
-	return job->has_outputs && !ps_find_user_table(&m->view) &&
+	return job->writes_model && !ps_find_user_table(&m->view) &&
 	       (job->phase == PS_PHASE_WRITING || job->phase == PS_PHASE_DONE);
 }
 
 static void
 describe_loss(struct ps_view *view, uint32_t id, const char *how, bool is_gone)
 {
-	if (view->dealt)
+	if (view->assigned)
 		snprintf(view->loss, sizeof view->loss,
 		         "shard %u at %s %s, and %u of the %u ranges have no copy left%s", id,
 		         view->shards[id].address, how, count_lost(view), ps_view_ranges(view),
@@ -183,7 +183,7 @@ static void
 declare_dead(struct ps_manager *m, uint32_t id, const char *how)
 {
 	struct ps_view *view = &m->view;
-	bool is_gone = m->shards[id].liveness.gone, is_final = is_gone && !view->dealt;
+	bool is_gone = m->shards[id].liveness.gone, is_final = is_gone && !view->assigned;
 	uint32_t lost_before = count_lost(view);
 
 	if (view->shards[id].state != PS_MEMBER_DEAD)
@@ -248,7 +248,7 @@ ps_shards_tick(struct ps_manager *m)
 			set_state(m, id, shard->draining ? PS_MEMBER_DRAINING : PS_MEMBER_UP);
 		}
 	}
-	if (m->view.loss[0] && m->view.dealt && count_lost(&m->view) == 0) {
+	if (m->view.loss[0] && m->view.assigned && count_lost(&m->view) == 0) {
 		m->view.loss[0] = '\0';
 		ps_manager_view_changed(m);
 	}

@@ -204,7 +204,7 @@ is_valid_chain(const struct ps_view *view, const struct ps_placement *range)
 		if (ps_placement_find(range, range->copies[i]) != (int)i ||
 		    range->copies[i] == range->joiner)
 			return false;
-	return view->dealt || range->count == 0;
+	return view->assigned || range->count == 0;
 }
 
 /* An epoch is the version of the view that began it, so both only grow. */

@@ -183,9 +183,9 @@ ps_handle_table(struct ps_manager *m, struct ps_query *q)
 	if (m->view.table_count == 0 && (mode == PS_TABLE_DEFINE || mode == PS_TABLE_STAGE) &&
 	    ps_ranges_recover(m) < 0)
 		return ps_fail_memory(&q->error);
-	if (!m->view.dealt && m->view.loss[0])
+	if (!m->view.assigned && m->view.loss[0])
 		return ps_fail(&q->error, "%s", m->view.loss);
-	if (!m->view.dealt) {
+	if (!m->view.assigned) {
 		(void)ps_fail(&q->error, "the cluster is still waiting for its %u shards",
 		              m->awaited_shards);
 		return 0;

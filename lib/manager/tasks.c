@@ -143,14 +143,14 @@ count_task(const struct ps_manager *m, uint32_t rank, struct ps_task_reply *repl
 	if (!task->token)
 		reply->first_absent = PS_MIN(reply->first_absent, rank);
 	if (!silent)
-		reply->chief = PS_MIN(reply->chief, rank);
+		reply->coordinator = PS_MIN(reply->coordinator, rank);
 	else if (!reply->silent++ || task->heard_us > all[reply->newest_silent].heard_us)
 		reply->newest_silent = rank;
 	reply->routes &= task->routes;
 	reply->copies_running += !silent && !task->copy_ended;
-	reply->untold += !silent && task->stage < PS_STAGE_OVER;
+	reply->unnotified += !silent && task->stage < PS_STAGE_OVER;
 	if ((culprit.lost || culprit.wait_status) && !is_excused(m, rank, culprit.lost))
-		ps_failed_copy_keep_worst(&reply->culprit, culprit);
+		ps_failed_copy_keep_worst(&reply->failed_copy, culprit);
 }
 
 static void
@@ -158,7 +158,7 @@ put_reply(const struct ps_manager *m, const struct task *task, struct ps_buffer 
 {
 	struct ps_task_reply reply = { .stage = m->tasks->stage,
 		                       .failure = m->tasks->failure,
-		                       .chief = PS_NOBODY,
+		                       .coordinator = PS_NOBODY,
 		                       .absent = m->tasks->absent,
 		                       .first_absent = PS_NOBODY,
 		                       .routes = UINT32_MAX,

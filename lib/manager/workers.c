@@ -20,7 +20,7 @@ ps_worker_reported(struct ps_manager *m, struct ps_query *q, uint64_t serial)
 		return 0;
 	worker = &m->workers[index];
 	worker->liveness.report_serial = serial;
-	worker->may_shed = report.may_shed;
+	worker->may_rebalance = report.may_rebalance;
 	memcpy(worker->figures, report.figures, sizeof worker->figures);
 	ps_history_on_step_stats(m, index, &stats);
 	if (report.written && !worker->written) {

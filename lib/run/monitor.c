@@ -108,7 +108,7 @@ report(struct ps_monitor *m, struct ps_child *child, struct ps_error *err)
 bool
 ps_monitor_is_coordinator(const struct ps_monitor *m)
 {
-	return m->task.reply.chief == m->launcher->rank;
+	return m->task.reply.coordinator == m->launcher->rank;
 }
 
 static void
@@ -123,8 +123,9 @@ count_own_copies(struct ps_monitor *m)
 		reply->copies_running += copy->pid != 0;
 		if (!copy->pid && copy->wait_status && !copy->excused)
 			ps_failed_copy_keep_worst(
-			    &reply->culprit, (struct ps_failed_copy){
-			                         true, false, rank, (uint32_t)copy->wait_status });
+			    &reply->failed_copy,
+			    (struct ps_failed_copy){ true, false, rank,
+			                             (uint32_t)copy->wait_status });
 	}
 }
 
@@ -175,7 +176,7 @@ ask_to_save(struct ps_monitor *m)
 	struct ps_error ignored;
 
 	if (m->terminated_us && has_work_to_save(m) && !m->saving)
-		m->saving = ps_cluster_stop_job(m->client, &ignored) == 0;
+		m->saving = ps_job_stop(m->client, &ignored) == 0;
 }
 
 /* The SIGTERM may have killed the copies too, whose deaths must not fail the job first. */

@@ -2,7 +2,7 @@
 #ifndef PS_RUN_RENDEZVOUS_H
 #define PS_RUN_RENDEZVOUS_H
 
-#include "client/admin/task.h"
+#include "client/admin/control.h"
 #include "run/children.h"
 
 enum {

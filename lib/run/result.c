@@ -20,7 +20,7 @@ static void
 explain(const struct ps_run_state *state, struct ps_run_result *outcome)
 {
 	const struct ps_cluster_status *status = state->status;
-	const struct ps_failed_copy *culprit = &state->copies->culprit;
+	const struct ps_failed_copy *culprit = &state->copies->failed_copy;
 	int wait_status = (int)culprit->wait_status;
 	bool explained = culprit->found && ps_exit_is_explained(wait_status);
 	struct ps_error *err = &outcome->error;
@@ -47,7 +47,7 @@ ps_run_result_of(const struct ps_run_state *state)
 {
 	const struct ps_task_reply *copies = state->copies;
 	struct ps_run_result outcome = { .resume_step = ps_step_to_resume(state->status) };
-	bool finished = !copies->culprit.found && !copies->copies_running &&
+	bool finished = !copies->failed_copy.found && !copies->copies_running &&
 	                !state->status->failure[0] && !state->status->job_active;
 
 	/* A copy that exits 0 on our SIGTERM has not done its work. */

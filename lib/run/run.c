@@ -72,7 +72,7 @@ broadcast_result(struct ps_monitor *m, const struct ps_run_result *outcome)
 	m->task.report.stage = PS_STAGE_OVER;
 	m->task.report.failure = outcome->error;
 	while ((ps_task_exchange(&m->task, m->client, &ignored) < 0 ||
-	        m->task.reply.untold > never_came) &&
+	        m->task.reply.unnotified > never_came) &&
 	       ps_now_us() < deadline_us && m->deadline_us != 0)
 		ps_monitor_pause(m, PS_SHUTDOWN_POLL_US);
 }

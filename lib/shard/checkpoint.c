@@ -1,49 +1,51 @@
-/* Writing and loading a shard's ranges of a checkpoint, one at a time so that it stays answerable.
- */
+/* Writing and loading a checkpoint's ranges, one at a time so that the shard stays responsive. */
+#include <assert.h>
+
 #include "base/util.h"
 #include "shard/core.h"
 
 static int
-write_piece(struct ps_shard *shard, struct ps_replica *h, uint64_t serial, struct ps_error *err)
+write_piece(struct ps_shard *shard, struct ps_replica *r, uint64_t serial, struct ps_error *err)
 {
 	const struct ps_view *view = &shard->session.view;
 	struct ps_disk *disk = shard->config.disk;
-	struct ps_piece piece = { .serial = serial,
-		                  .epoch = h->placement.epoch,
-		                  .steps = h->range.steps };
+	struct ps_checkpoint_piece piece = { .serial = serial,
+		                             .epoch = r->placement.epoch,
+		                             .steps = r->range.steps };
 	struct ps_buffer file = { 0 };
 	char path[PATH_MAX];
 	int result;
 
+	assert(r->primary && !r->unsynced.serial);
 	ps_envelope_begin(&ps_range_file_envelope, &file);
-	ps_range_save(&h->range, true, &file);
+	ps_range_save(&r->range, true, &file);
 	piece.hash = ps_envelope_end(&file);
 	piece.size = file.size;
-	ps_range_file_path(view, view->job.run, h->range.number, &piece, path);
+	ps_range_file_path(view, view->job.run, r->range.number, &piece, path);
 	result = file.failed ? ps_fail_memory(err)
 	                     : disk->write(disk, path, ps_buffer_bytes(&file), false, err);
 	ps_buffer_free(&file);
-	h->unsynced = piece;
-	h->cut_due = 0;
-	shard->stirred = true;
+	r->unsynced = piece;
+	r->checkpoint_due = 0;
+	shard->retry_parked = true;
 	return result;
 }
 
 /* Apart from the writing, so that training need not wait for the disk. */
 static int
-sync_piece(struct ps_shard *shard, struct ps_replica *h, struct ps_error *err)
+sync_piece(struct ps_shard *shard, struct ps_replica *r, struct ps_error *err)
 {
 	const struct ps_view *view = &shard->session.view;
 	char path[PATH_MAX];
 	int found;
 
-	ps_range_file_path(view, view->job.run, h->range.number, &h->unsynced, path);
+	ps_range_file_path(view, view->job.run, r->range.number, &r->unsynced, path);
 	found = shard->config.disk->sync(shard->config.disk, path, err);
 	if (found < 0)
 		return -1;
 	if (found) /* else a later checkpoint has cleared it away */
-		h->piece = h->unsynced;
-	h->unsynced.serial = 0;
+		r->piece = r->unsynced;
+	r->unsynced.serial = 0;
 	shard->session.urgent = true;
 	return 0;
 }
@@ -64,7 +66,7 @@ table_shift(const struct ps_view *view, const struct ps_manifest *manifest)
 }
 
 static int
-load_piece(struct ps_shard *shard, struct ps_replica *h, struct ps_error *err)
+load_piece(struct ps_shard *shard, struct ps_replica *r, struct ps_error *err)
 {
 	const struct ps_view *view = &shard->session.view;
 	struct ps_manifest *manifest = &shard->manifest;
@@ -78,28 +80,28 @@ load_piece(struct ps_shard *shard, struct ps_replica *h, struct ps_error *err)
 		return ps_fail(err,
 		               "%s: the manager's checkpoint is not here; all shards must share it",
 		               view->state);
-	result = ps_range_file_read(shard->config.disk, view, manifest, h->range.number, &file,
+	result = ps_range_file_read(shard->config.disk, view, manifest, r->range.number, &file,
 	                            &body, err);
-	if (result == 0 && ps_range_resume(&h->range, view, &body, table_shift(view, manifest)) < 0)
-		result = ps_fail(err, "range %u of the checkpoint: %s", h->range.number,
+	if (result == 0 && ps_range_resume(&r->range, view, &body, table_shift(view, manifest)) < 0)
+		result = ps_fail(err, "range %u of the checkpoint: %s", r->range.number,
 		                 body.failed ? "malformed" : "out of memory");
-	if (result == 0 && ps_arena_bytes(shard->layout.pool) > shard->config.memory_limit)
+	if (result == 0 && ps_shard_is_full(shard))
 		result = ps_fail(err, "the checkpoint does not fit its memory limit; add shards or "
 		                      "raise --memory");
 	ps_buffer_free(&file);
-	h->loaded = result == 0;
+	r->loaded = result == 0;
 	shard->session.urgent = true;
 	return result;
 }
 
 static uint64_t
-wanted_cut(const struct ps_view *view, const struct ps_replica *h)
+wanted_serial(const struct ps_view *view, const struct ps_replica *r)
 {
-	const struct ps_piece *last = h->unsynced.serial ? &h->unsynced : &h->piece;
+	const struct ps_checkpoint_piece *last = r->unsynced.serial ? &r->unsynced : &r->piece;
 
-	if (h->cut_due || !view->job.last_cut)
-		return h->cut_due;
-	return last->serial == PS_FINAL_CHECKPOINT && last->epoch == h->placement.epoch
+	if (r->checkpoint_due || !view->job.final_checkpoint)
+		return r->checkpoint_due;
+	return last->serial == PS_FINAL_CHECKPOINT && last->epoch == r->placement.epoch
 	           ? 0
 	           : PS_FINAL_CHECKPOINT;
 }
@@ -111,16 +113,16 @@ do_next(struct ps_shard *shard, struct ps_error *err)
 	const struct ps_view *view = &shard->session.view;
 	struct ps_replica *unsynced = NULL;
 
-	for (uint32_t i = 0; i < shard->held_count; i++) {
-		struct ps_replica *h = shard->held[i];
-		uint64_t cut = h->primary ? wanted_cut(view, h) : 0;
+	for (uint32_t i = 0; i < shard->replica_count; i++) {
+		struct ps_replica *r = shard->replicas[i];
+		uint64_t serial = r->primary ? wanted_serial(view, r) : 0;
 
-		if (view->job.phase == PS_PHASE_LOADING && !h->loaded)
-			return load_piece(shard, h, err) < 0 ? -1 : 1;
-		if (cut && !h->unsynced.serial)
-			return write_piece(shard, h, cut, err) < 0 ? -1 : 1;
-		if (h->primary && h->unsynced.serial && (cut || !unsynced))
-			unsynced = h;
+		if (view->job.phase == PS_PHASE_LOADING && !r->loaded)
+			return load_piece(shard, r, err) < 0 ? -1 : 1;
+		if (serial && !r->unsynced.serial)
+			return write_piece(shard, r, serial, err) < 0 ? -1 : 1;
+		if (r->primary && r->unsynced.serial && (serial || !unsynced))
+			unsynced = r;
 	}
 	if (!unsynced)
 		return 0;
@@ -137,8 +139,8 @@ ps_shard_checkpoint_tick(struct ps_shard *shard)
 	if (!job->checkpoint_steps && job->phase != PS_PHASE_LOADING)
 		return false;
 	if (failure->kind || !ps_phase_active(job->phase)) {
-		for (uint32_t i = 0; i < shard->held_count; i++)
-			shard->held[i]->cut_due = 0;
+		for (uint32_t i = 0; i < shard->replica_count; i++)
+			shard->replicas[i]->checkpoint_due = 0;
 		return false;
 	}
 	done = do_next(shard, failure);

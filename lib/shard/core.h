@@ -6,7 +6,7 @@
 
 #include "base/sort.h"
 #include "base/thread-pool.h"
-#include "shard/meter.h"
+#include "shard/hot-keys.h"
 #include "shard/range/range.h"
 #include "shard/shard.h"
 #include "store/file/checkpoint.h"
@@ -20,19 +20,19 @@ struct ps_pulled_keys {
 	struct ps_buffer slices; /* their values are the hints */
 };
 
-/* Some tables of a push, which came ahead of it and count for nothing without it. */
+/* Some tables of a push, which came before it and count for nothing without it. */
 struct ps_early_push {
 	uint64_t token, clock;
-	uint32_t number; /* a clock that is computed again may give other values */
+	uint32_t id; /* a clock that is computed again may give other values */
 	struct ps_buffer slices;
 };
 
 /* What a primary keeps for a lane.  None of it is replicated: the lane resends. */
 struct ps_inbox {
-	bool holds_push; /* at staleness 0, until every lane has pushed the step */
+	bool has_buffered_push; /* at staleness 0, until every lane has pushed the step */
 	struct ps_lane_state after;
 	struct ps_buffer push;
-	struct ps_early_push piece;
+	struct ps_early_push early;
 	struct ps_pulled_keys
 	    pulled[2]; /* by the clock's parity: the next pull may overtake a push */
 };
@@ -51,28 +51,29 @@ struct ps_replica {
 	struct ps_placement placement;
 	bool primary;
 
-	uint64_t stable;       /* every copy has this many updates, so they may be acknowledged */
+	uint64_t committed;    /* every copy has this many updates, so they may be acknowledged */
 	struct ps_buffer *log; /* the last updates, for copies that lack them */
 	size_t log_count, log_capacity;
-	uint64_t acked[PS_MAX_COPIES]; /* by place in the chain, the joiner last */
+	uint64_t acked[PS_MAX_COPIES]; /* by index in the chain, the joiner last */
 	struct ps_transfer transfer;
-	bool ready;
+	bool ready;       /* as in its ps_range_report */
 	int64_t epoch_us; /* when its placement last changed */
 
 	struct ps_inbox *inboxes; /* one for each lane, made on first use */
-	uint32_t inbox_count, arrived;
+	uint32_t inbox_count, buffered_pushes;
 
-	uint64_t cut_due; /* a checkpoint's serial: nothing changes until it is written */
-	struct ps_piece unsynced, piece;
+	uint64_t checkpoint_due; /* a checkpoint's serial: nothing changes until it is written */
+	struct ps_checkpoint_piece unsynced, piece;
 	bool loaded;
 };
 
+/* Another shard, as this one sends it updates. */
 struct ps_peer {
 	struct ps_link link;
 	struct ps_shard *shard;
 	uint32_t id;
 	struct ps_buffer message;
-	int64_t retry_us, asked_us; /* asked_us: since when it owes an answer, or PS_NEVER */
+	int64_t retry_us, awaited_since_us; /* the latter is PS_NEVER if it owes no reply */
 };
 
 /* Memory for summing a step. */
@@ -85,27 +86,28 @@ struct ps_aggregator {
 	size_t slice_capacity, advance_capacity, item_capacity, position_capacity, value_capacity;
 };
 
-struct ps_request {
-	struct ps_request *next;
+struct ps_shard_request {
+	struct ps_shard_request *next;
 	void *ticket;
 	struct ps_buffer message, reply;
-	struct ps_header header;
+	struct ps_message_header header;
 	struct ps_bytes body;
 	int64_t arrived_us, waited_us;
-	int64_t taken_us; /* by the meter's clock */
+	int64_t clock_us; /* its arrival, by ps_shard_clock_us */
 
 	bool filtered;
-	struct ps_filter_context exchange;
+	struct ps_filter_context filter;
 
-	struct ps_request_args ask;
+	struct ps_request_args args;
 	struct ps_part *parts; /* NULL until the shard has the sender's view */
 	size_t part_count, part_capacity, first_open;
 	uint64_t staleness;
 	bool pushed, pulled;
-	bool is_heavy; /* worth several threads, and no range comes in it twice */
-	struct ps_aggregator *sum;
+	bool is_parallel; /* worth several threads, and no range comes in it twice */
+	struct ps_aggregator *aggregator;
 };
 
+/* A request's work on one range. */
 struct ps_part {
 	struct ps_part_head head;
 	size_t push_at, pull_at; /* in the request's message */
@@ -115,8 +117,17 @@ struct ps_part {
 		PS_PART_TO_COMMIT,
 		PS_PART_FINISHED
 	} stage;
-	uint64_t updates; /* what must be stable before the answer goes */
-	size_t answer_at;
+	uint64_t updates; /* what must be committed before the reply goes */
+	size_t reply_at;
+};
+
+/* Without config.clock it only counts requests. */
+struct ps_shard_stats {
+	int64_t started_us;
+	struct ps_workload total, before_job, of_job;
+	uint32_t job; /* the last that it saw running */
+	bool job_runs;
+	struct ps_hot_key_sketch hot_keys;
 };
 
 struct ps_shard {
@@ -127,30 +138,30 @@ struct ps_shard {
 	struct ps_shard_report report;
 	struct ps_error failure;
 	uint32_t id, generation;
-	struct ps_range_env layout;
+	struct ps_range_env env;
 
 	struct ps_replica **by_range; /* NULL where it has no copy */
-	struct ps_replica **held;
-	uint32_t range_count, held_count;
+	struct ps_replica **replicas;
+	uint32_t range_count, replica_count;
 	struct ps_peer **peers; /* by id */
 	size_t peer_capacity, snapshot_bytes;
 
-	struct ps_request *parked, **parked_end;
-	int64_t asked_us;
-	int64_t ask_again_us; /* the manager, after a refusal */
-	struct ps_shard_stats meter;
+	struct ps_shard_request *parked, **parked_end;
+	int64_t requested_us;     /* when the last request came */
+	int64_t manager_retry_us; /* after a refusal */
+	struct ps_shard_stats stats;
 	struct ps_manifest manifest;
-	struct ps_aggregator sum;
+	struct ps_aggregator aggregator;
 	struct ps_update_space decoded;
 	struct ps_cache cache;
 	uint64_t stamps; /* the state of their generator */
 
-	/* Beside its own ranges and the pool, a stint changes only these three. */
-	atomic_bool stirred;  /* something that a parked request may wait for has happened */
-	atomic_bool has_news; /* for the manager */
+	/* Beside its own ranges and the arena, a task changes only these three. */
+	atomic_bool retry_parked;   /* something that a parked request may wait for has happened */
+	atomic_bool report_changed; /* for the manager */
 	atomic_bool out_of_memory;
-	struct ps_thread_pool *team;
-	struct ps_stint *stints;
+	struct ps_thread_pool *threads;
+	struct ps_shard_task *tasks;
 };
 
 static inline void
@@ -160,67 +171,96 @@ ps_shard_out_of_memory(struct ps_shard *shard)
 		(void)ps_fail_memory(&shard->failure);
 }
 
-/* replicas.c */
-void ps_replicas_follow_view(struct ps_shard *shard);
-void ps_replicas_free(struct ps_shard *shard);
+static inline bool
+ps_shard_is_full(const struct ps_shard *shard)
+{
+	return ps_arena_bytes(shard->env.arena) > shard->config.memory_limit;
+}
 
-/* request.c */
-void ps_requests_receive(struct ps_node *node, void *ticket, struct ps_buffer *message);
-int64_t ps_requests_tick(struct ps_shard *shard);
-void ps_requests_free(struct ps_shard *shard);
+/* For the counters alone: nothing is decided by this clock. */
+static inline int64_t
+ps_shard_clock_us(const struct ps_shard *shard)
+{
+	return shard->config.clock ? shard->config.clock() : shard->net->now_us;
+}
+
+/* NULL if the shard has no copy of that range. */
+static inline struct ps_replica *
+ps_shard_replica(const struct ps_shard *shard, uint32_t range)
+{
+	return range < shard->range_count ? shard->by_range[range] : NULL;
+}
 
 static inline int64_t
-ps_request_age_us(const struct ps_shard *shard, const struct ps_request *request)
+ps_request_age_us(const struct ps_shard *shard, const struct ps_shard_request *request)
 {
 	return shard->net->now_us - request->arrived_us;
 }
 
-/* dispatch.c: return whether every part is settled. */
-bool ps_parts_advance(struct ps_shard *shard, struct ps_request *request);
-void ps_shard_tasks_free(struct ps_shard *shard);
+/* request.c */
+void ps_requests_receive(struct ps_shard *shard, void *ticket, struct ps_buffer *message,
+                         int64_t clock_us);
+int64_t ps_requests_tick(struct ps_shard *shard);
+void ps_requests_free(struct ps_shard *shard);
 
 /* filtering.c: make a request plain, and return its type; or 0 if it names a key list that is
- * not kept here. */
-int ps_request_unfilter(struct ps_shard *shard, struct ps_request *request, struct ps_error *err);
-void ps_reply_filter(struct ps_shard *shard, struct ps_request *request);
+ * not cached here. */
+int ps_request_unfilter(struct ps_shard *shard, struct ps_shard_request *request,
+                        struct ps_error *err);
+void ps_reply_filter(struct ps_shard *shard, struct ps_shard_request *request);
 
-/* handlers.c: take a part as far as it can go; what it returns is final but for PS_PART_NOT_YET. */
-enum ps_outcome ps_part_push(struct ps_shard *shard, struct ps_replica *h,
-                             struct ps_request *request, const struct ps_part *part);
-enum ps_outcome ps_part_pull(struct ps_shard *shard, struct ps_replica *h,
-                             struct ps_request *request, const struct ps_part *part);
-enum ps_outcome ps_slices_admit(const struct ps_shard *shard, const struct ps_range *range,
-                                const struct ps_slices *slices, bool states);
+/* dispatch.c: return whether every part is finished. */
+bool ps_parts_advance(struct ps_shard *shard, struct ps_shard_request *request);
+void ps_shard_tasks_free(struct ps_shard *shard);
+
+/* handlers.c: the outcome is final, but for PS_PART_NOT_YET. */
+enum ps_outcome ps_part_push(struct ps_shard *shard, struct ps_replica *r,
+                             struct ps_shard_request *request, const struct ps_part *part);
+enum ps_outcome ps_part_pull(struct ps_shard *shard, struct ps_replica *r,
+                             struct ps_shard_request *request, const struct ps_part *part);
 
 /* step.c */
-enum ps_outcome ps_step_push(struct ps_shard *shard, struct ps_replica *h,
-                             struct ps_request *request, const struct ps_part_head *head,
+enum ps_outcome ps_step_push(struct ps_shard *shard, struct ps_replica *r,
+                             struct ps_shard_request *request, const struct ps_part_head *head,
                              struct ps_slices *push);
-enum ps_outcome ps_step_pull(struct ps_shard *shard, struct ps_replica *h,
-                             struct ps_request *request, struct ps_slices *pull);
-void ps_inboxes_free(struct ps_replica *h);
+enum ps_outcome ps_step_pull(struct ps_shard *shard, struct ps_replica *r,
+                             struct ps_shard_request *request, struct ps_slices *pull);
+void ps_inboxes_free(struct ps_replica *r);
 
-/* aggregate.c: the held pushes of a step as one update, added in lane order. */
-int ps_aggregate_step(struct ps_aggregator *space, const struct ps_replica *h,
+/* aggregate.c: the buffered pushes of a step as one update, added in lane order. */
+int ps_aggregate_step(struct ps_aggregator *aggregator, const struct ps_replica *r,
                       struct ps_slices *sum, struct ps_update *update);
-void ps_aggregator_free(struct ps_aggregator *space);
+void ps_aggregator_free(struct ps_aggregator *aggregator);
 
-/* primary.c */
-void ps_primary_apply(struct ps_shard *shard, struct ps_replica *h, const struct ps_update *update);
-void ps_primary_confirm(struct ps_shard *shard, struct ps_replica *h);
-void ps_chain_restart(struct ps_shard *shard, struct ps_replica *h);
-uint32_t ps_chain_unreachable(const struct ps_shard *shard, const struct ps_replica *h);
+/* checkpoint.c: write or load one range of a checkpoint; return whether there was any to do. */
+bool ps_shard_checkpoint_tick(struct ps_shard *shard);
+
+/* stats.c: count a request that has been answered; put the reply to PS_REQUEST_COUNTERS. */
+void ps_shard_stats_count(struct ps_shard *shard, const struct ps_shard_request *request);
+void ps_shard_stats_put(struct ps_shard *shard, struct ps_buffer *out);
+void ps_shard_stats_follow_view(struct ps_shard *shard);
+
+/* replication/replicas.c */
+void ps_replicas_follow_view(struct ps_shard *shard);
+void ps_replicas_free(struct ps_shard *shard);
+
+/* replication/primary.c */
+void ps_primary_apply(struct ps_shard *shard, struct ps_replica *r, const struct ps_update *update);
+void ps_primary_confirm(struct ps_shard *shard, struct ps_replica *r);
+void ps_chain_restart(struct ps_shard *shard, struct ps_replica *r);
+uint32_t ps_chain_unreachable(const struct ps_shard *shard, const struct ps_replica *r);
 int64_t ps_chains_tick(struct ps_shard *shard);
 void ps_peers_free(struct ps_shard *shard);
 
-/* follower.c */
-int ps_follower_receive(struct ps_shard *shard, struct ps_request *request, struct ps_error *err);
+/* replication/follower.c */
+int ps_follower_receive(struct ps_shard *shard, struct ps_shard_request *request,
+                        struct ps_error *err);
 
-/* log.c: the updates after the first ps_log_start are in the log. */
-uint64_t ps_log_start(const struct ps_replica *h);
-struct ps_buffer *ps_log_append(struct ps_replica *h);
-void ps_log_truncate(struct ps_replica *h, uint64_t updates);
-void ps_transfer_end(struct ps_shard *shard, struct ps_replica *h);
+/* replication/log.c: the updates after the first ps_log_start are in the log. */
+uint64_t ps_log_start(const struct ps_replica *r);
+struct ps_buffer *ps_log_append(struct ps_replica *r);
+void ps_log_truncate(struct ps_replica *r, uint64_t updates);
+void ps_transfer_end(struct ps_shard *shard, struct ps_replica *r);
 
 /* The records of PS_REQUEST_REPLICATE and of its reply. */
 enum ps_record_kind {
@@ -228,8 +268,5 @@ enum ps_record_kind {
 	PS_RECORD_CHUNK,
 	PS_RECORD_REFUSED
 };
-
-/* checkpoint.c: write or load one range of a checkpoint; return whether there was any to do. */
-bool ps_shard_checkpoint_tick(struct ps_shard *shard);
 
 #endif

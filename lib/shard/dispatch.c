@@ -1,7 +1,8 @@
 /*
- * Taking a request's parts as far as they can go.  Ranges share nothing, so the parts of a large
- * request are dealt out in stints to the shard's threads.  No result depends on how many those are.
+ * Advancing a request's parts: push, pull, then wait for the commit.  Ranges share nothing, so a
+ * large request is split into tasks for the thread pool.  No result depends on its size.
  */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/util.h"
@@ -9,82 +10,83 @@
 
 enum {
 	STALENESS_AT = 24,
-	STINTS_A_THREAD = 4 /* so that a thread which starts late still finds some */
+	TASKS_PER_THREAD = 4 /* so that a thread which starts late still finds some */
 };
 
-/* Some parts of a request, and a stand-in for it that has a reply of its own. */
-struct ps_stint {
-	struct ps_request request;
-	struct ps_aggregator sum;
+/* Some parts of a request, and a copy of it that has a reply of its own. */
+struct ps_shard_task {
+	struct ps_shard_request request;
+	struct ps_aggregator aggregator;
 	size_t first, end;
 };
 
 static void
-settle_part(struct ps_request *request, struct ps_part *part, enum ps_outcome outcome)
+finish_part(struct ps_shard_request *request, struct ps_part *part, enum ps_outcome outcome)
 {
+	assert(part->stage != PS_PART_FINISHED);
+	assert(outcome != PS_PART_DONE || part->stage == PS_PART_TO_COMMIT);
 	if (part->stage != PS_PART_TO_COMMIT) {
-		part->answer_at = ps_part_reply_begin(&request->reply, part->head.range);
-		ps_part_reply_end(&request->reply, part->answer_at);
+		part->reply_at = ps_part_reply_begin(&request->reply, part->head.range);
+		ps_part_reply_end(&request->reply, part->reply_at);
 	}
-	ps_part_reply_set(&request->reply, part->answer_at, outcome);
+	ps_part_reply_set(&request->reply, part->reply_at, outcome);
 	part->stage = PS_PART_FINISHED;
 }
 
 static bool
-takes_requests(const struct ps_replica *h)
+takes_requests(const struct ps_replica *r)
 {
-	return !h->placement.sealed && !h->cut_due;
+	return !r->placement.sealed && !r->checkpoint_due;
 }
 
 static enum ps_outcome
-pull_part(struct ps_shard *shard, struct ps_replica *h, struct ps_request *request,
+pull_part(struct ps_shard *shard, struct ps_replica *r, struct ps_shard_request *request,
           struct ps_part *part)
 {
 	enum ps_outcome outcome;
 
-	part->answer_at = ps_part_reply_begin(&request->reply, part->head.range);
-	outcome = ps_part_pull(shard, h, request, part);
+	part->reply_at = ps_part_reply_begin(&request->reply, part->head.range);
+	outcome = ps_part_pull(shard, r, request, part);
 	if (outcome != PS_PART_DONE) {
-		request->reply.size = part->answer_at;
+		request->reply.size = part->reply_at;
 		return outcome;
 	}
-	ps_part_reply_end(&request->reply, part->answer_at);
-	part->updates = h->range.updates;
+	ps_part_reply_end(&request->reply, part->reply_at);
+	part->updates = r->range.updates;
 	part->stage = PS_PART_TO_COMMIT;
 	return outcome;
 }
 
-/* Take a part as far as it can go.  If it is not settled then, return what it waits for:
+/* Take a part as far as it can go.  If it is not finished then, return what it waits for:
  * PS_PART_NOT_YET for other lanes, PS_PART_AGAIN for anything else. */
 static enum ps_outcome
-advance_part(struct ps_shard *shard, struct ps_request *request, struct ps_part *part)
+advance_part(struct ps_shard *shard, struct ps_shard_request *request, struct ps_part *part)
 {
-	struct ps_replica *h =
-	    part->head.range < shard->range_count ? shard->by_range[part->head.range] : NULL;
-	enum ps_outcome outcome = h && h->primary ? PS_PART_DONE : PS_PART_AGAIN;
+	struct ps_replica *r = ps_shard_replica(shard, part->head.range);
+	enum ps_outcome outcome = r && r->primary ? PS_PART_DONE : PS_PART_AGAIN;
 
 	if (outcome == PS_PART_DONE && part->stage == PS_PART_TO_PUSH) {
-		if (!takes_requests(h))
+		if (!takes_requests(r))
 			return PS_PART_AGAIN;
-		outcome = ps_part_push(shard, h, request, part);
+		outcome = ps_part_push(shard, r, request, part);
 		if (outcome == PS_PART_DONE)
 			part->stage = PS_PART_TO_PULL;
 	}
 	if (outcome == PS_PART_DONE && part->stage == PS_PART_TO_PULL) {
-		if (!takes_requests(h))
+		if (!takes_requests(r))
 			return PS_PART_AGAIN;
-		outcome = pull_part(shard, h, request, part);
+		outcome = pull_part(shard, r, request, part);
 	}
-	if (outcome == PS_PART_NOT_YET && request->ask.may_park)
+	if (outcome == PS_PART_NOT_YET && request->args.may_park)
 		return outcome;
-	if (outcome == PS_PART_DONE && h->stable < part->updates)
+	if (outcome == PS_PART_DONE && r->committed < part->updates)
 		return PS_PART_AGAIN;
-	settle_part(request, part, outcome);
+	finish_part(request, part, outcome);
 	return outcome;
 }
 
 static bool
-is_overdue(const struct ps_shard *shard, const struct ps_request *request,
+is_overdue(const struct ps_shard *shard, const struct ps_shard_request *request,
            const struct ps_part *part)
 {
 	return ps_request_age_us(shard, request) >=
@@ -92,7 +94,7 @@ is_overdue(const struct ps_shard *shard, const struct ps_request *request,
 }
 
 static void
-advance_span(struct ps_shard *shard, struct ps_request *request, size_t first, size_t end)
+advance_parts(struct ps_shard *shard, struct ps_shard_request *request, size_t first, size_t end)
 {
 	for (struct ps_part *part = request->parts + first;
 	     part < request->parts + end && !shard->out_of_memory; part++) {
@@ -103,32 +105,32 @@ advance_span(struct ps_shard *shard, struct ps_request *request, size_t first, s
 		if (part->stage != PS_PART_FINISHED)
 			wait = advance_part(shard, request, part);
 		if (part->stage != PS_PART_FINISHED && is_overdue(shard, request, part))
-			settle_part(request, part, wait);
+			finish_part(request, part, wait);
 	}
 }
 
 static void
-run_stint(void *context, size_t index)
+run_task(void *context, size_t index)
 {
 	struct ps_shard *shard = context;
-	struct ps_stint *stint = &shard->stints[index];
+	struct ps_shard_task *task = &shard->tasks[index];
 
-	advance_span(shard, &stint->request, stint->first, stint->end);
+	advance_parts(shard, &task->request, task->first, task->end);
 }
 
 static bool
-has_answer(const struct ps_part *part)
+has_reply(const struct ps_part *part)
 {
 	return part->stage >= PS_PART_TO_COMMIT;
 }
 
 static void
-take_back(struct ps_request *request, const struct ps_stint *stint)
+merge_task(struct ps_shard_request *request, const struct ps_shard_task *task)
 {
-	const struct ps_request *done = &stint->request;
+	const struct ps_shard_request *done = &task->request;
 
-	for (size_t i = stint->first; i < stint->end; i++)
-		request->parts[i].answer_at += request->reply.size;
+	for (size_t i = task->first; i < task->end; i++)
+		request->parts[i].reply_at += request->reply.size;
 	ps_put(&request->reply, done->reply.data, done->reply.size);
 	request->reply.failed |= done->reply.failed;
 	request->pushed |= done->pushed;
@@ -138,50 +140,51 @@ take_back(struct ps_request *request, const struct ps_stint *stint)
 }
 
 static size_t
-most_stints(const struct ps_shard *shard)
+max_tasks(const struct ps_shard *shard)
 {
-	return (size_t)ps_thread_pool_size(shard->team) * STINTS_A_THREAD;
+	return (size_t)ps_thread_pool_size(shard->threads) * TASKS_PER_THREAD;
 }
 
-/* Deal out the parts from first on, or return false. */
+/* Advance the parts from first on, or return false. */
 static bool
-share_out(struct ps_shard *shard, struct ps_request *request, size_t first)
+advance_in_parallel(struct ps_shard *shard, struct ps_shard_request *request, size_t first)
 {
-	size_t parts = request->part_count - first, count = PS_MIN(parts, most_stints(shard));
+	size_t parts = request->part_count - first, count = PS_MIN(parts, max_tasks(shard));
 
 	for (size_t i = first; i < request->part_count; i++)
-		if (has_answer(&request->parts[i]))
-			return false; /* it lies in a reply that no stint can change */
-	if (!shard->stints && !(shard->stints = calloc(most_stints(shard), sizeof *shard->stints)))
+		if (has_reply(&request->parts[i]))
+			return false; /* it lies in a reply that no task can change */
+	if (!shard->tasks && !(shard->tasks = calloc(max_tasks(shard), sizeof *shard->tasks)))
 		return false;
 	for (size_t i = 0; i < count; i++) {
-		struct ps_stint *stint = &shard->stints[i];
-		struct ps_buffer reply = stint->request.reply;
+		struct ps_shard_task *task = &shard->tasks[i];
+		struct ps_buffer reply = task->request.reply;
 
 		ps_buffer_clear(&reply);
-		stint->request = *request;
-		stint->request.reply = reply;
-		stint->request.sum = &stint->sum;
-		stint->first = first + parts * i / count;
-		stint->end = first + parts * (i + 1) / count;
+		task->request = *request;
+		task->request.reply = reply;
+		task->request.aggregator = &task->aggregator;
+		task->first = first + parts * i / count;
+		task->end = first + parts * (i + 1) / count;
 	}
-	ps_thread_pool_run(shard->team, run_stint, shard, count);
+	ps_thread_pool_run(shard->threads, run_task, shard, count);
 	for (size_t i = 0; i < count; i++)
-		take_back(request, &shard->stints[i]);
+		merge_task(request, &shard->tasks[i]);
 	return true;
 }
 
 bool
-ps_parts_advance(struct ps_shard *shard, struct ps_request *request)
+ps_parts_advance(struct ps_shard *shard, struct ps_shard_request *request)
 {
 	size_t first = request->first_open;
 	const struct ps_part before = request->parts[first];
 
 	/* If the first part still has to wait, so do the others, and that takes no threads. */
-	advance_span(shard, request, first, first + 1);
-	if (!shard->team || !request->is_heavy || request->parts[first].stage == before.stage ||
-	    !share_out(shard, request, first + 1))
-		advance_span(shard, request, first + 1, request->part_count);
+	advance_parts(shard, request, first, first + 1);
+	if (!shard->threads || !request->is_parallel ||
+	    request->parts[first].stage == before.stage ||
+	    !advance_in_parallel(shard, request, first + 1))
+		advance_parts(shard, request, first + 1, request->part_count);
 	while (first < request->part_count && request->parts[first].stage == PS_PART_FINISHED)
 		first++;
 	request->first_open = first;
@@ -196,9 +199,9 @@ ps_parts_advance(struct ps_shard *shard, struct ps_request *request)
 void
 ps_shard_tasks_free(struct ps_shard *shard)
 {
-	for (size_t i = 0; shard->stints && i < most_stints(shard); i++) {
-		ps_buffer_free(&shard->stints[i].request.reply);
-		ps_aggregator_free(&shard->stints[i].sum);
+	for (size_t i = 0; shard->tasks && i < max_tasks(shard); i++) {
+		ps_buffer_free(&shard->tasks[i].request.reply);
+		ps_aggregator_free(&shard->tasks[i].aggregator);
 	}
-	free(shard->stints);
+	free(shard->tasks);
 }

@@ -1,5 +1,5 @@
 /*
- * A key that finds its bucket taken wears down one of the cells there, with a chance that falls
+ * A key that finds its bucket taken decrements one of the cells there, with a chance that falls
  * eightfold with each count of that cell, and takes it when it is empty.  So cold keys displace one
  * another, and a hot one stays once it has been seen a few times.
  */
@@ -9,11 +9,12 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "base/time.h"
 #include "base/util.h"
 
 /* The budget is about a thousand times what the counting takes. */
-#define US_A_KEY 32
-#define US_A_REQUEST PS_MILLISECOND
+#define US_PER_KEY 32
+#define US_PER_REQUEST PS_MILLISECOND
 #define BURST_US PS_SECOND
 
 /* Counts are halved after this long, or so many sampled requests. */
@@ -38,50 +39,50 @@ struct ps_hot_key_table {
 };
 
 static void
-halve(struct ps_hot_key_sketch *heat)
+halve(struct ps_hot_key_sketch *sketch)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < CELLS; i++) {
-		heat->cells[i].count /= 2;
-		heat->cells[i].missed /= 2;
+		sketch->cells[i].count /= 2;
+		sketch->cells[i].missed /= 2;
 	}
-	for (size_t i = 0; i < heat->table_count; i++)
-		if ((heat->tables[i].requests /= 2) > 0)
-			heat->tables[kept++] = heat->tables[i];
-	heat->table_count = kept;
+	for (size_t i = 0; i < sketch->table_count; i++)
+		if ((sketch->tables[i].requests /= 2) > 0)
+			sketch->tables[kept++] = sketch->tables[i];
+	sketch->table_count = kept;
 }
 
 bool
-ps_hot_key_sketch_begin(struct ps_hot_key_sketch *heat, int64_t now_us, size_t keys)
+ps_hot_key_sketch_begin(struct ps_hot_key_sketch *sketch, int64_t now_us, size_t keys)
 {
-	if (now_us < heat->paid_until_us)
+	if (now_us < sketch->budget_us)
 		return false;
-	if (!heat->cells && !(heat->cells = calloc(CELLS, sizeof *heat->cells)))
+	if (!sketch->cells && !(sketch->cells = calloc(CELLS, sizeof *sketch->cells)))
 		return false;
-	heat->paid_until_us = PS_MAX(heat->paid_until_us, now_us - BURST_US) + US_A_REQUEST;
-	/* One large request must not wear out all that the one before it brought. */
-	heat->crowding = 1 + 3 * keys / CELLS;
-	if (++heat->requests % HALF_LIFE_REQUESTS == 0 || now_us >= heat->halving_us) {
-		heat->halving_us = now_us + HALF_LIFE_US;
-		halve(heat);
+	sketch->budget_us = PS_MAX(sketch->budget_us, now_us - BURST_US) + US_PER_REQUEST;
+	/* One large request must not evict all that the one before it brought. */
+	sketch->decay_divisor = 1 + 3 * keys / CELLS;
+	if (++sketch->requests % HALF_LIFE_REQUESTS == 0 || now_us >= sketch->halving_us) {
+		sketch->halving_us = now_us + HALF_LIFE_US;
+		halve(sketch);
 	}
 	return true;
 }
 
 static struct ps_hot_key_table *
-find_table(const struct ps_hot_key_sketch *heat, uint32_t id)
+find_table(const struct ps_hot_key_sketch *sketch, uint32_t id)
 {
-	for (size_t i = 0; i < heat->table_count; i++)
-		if (heat->tables[i].id == id)
-			return &heat->tables[i];
+	for (size_t i = 0; i < sketch->table_count; i++)
+		if (sketch->tables[i].id == id)
+			return &sketch->tables[i];
 	return NULL;
 }
 
 static void
-count_key(struct ps_hot_key_sketch *heat, const struct ps_hot_key_table *table, uint64_t position)
+count_key(struct ps_hot_key_sketch *sketch, const struct ps_hot_key_table *table, uint64_t position)
 {
-	struct ps_hot_key_cell *bucket = heat->cells + (position + table->id) % BUCKETS * WAYS;
+	struct ps_hot_key_cell *bucket = sketch->cells + (position + table->id) % BUCKETS * WAYS;
 	struct ps_hot_key_cell *victim = NULL;
 
 	for (struct ps_hot_key_cell *cell = bucket; cell < bucket + WAYS; cell++) {
@@ -93,10 +94,11 @@ count_key(struct ps_hot_key_sketch *heat, const struct ps_hot_key_table *table, 
 			victim = cell;
 	}
 	if (!victim) {
-		uint64_t draw = ps_random(&heat->random);
+		uint64_t draw = ps_random(&sketch->random);
 
 		victim = bucket + draw % WAYS;
-		if (ps_scale(draw, heat->crowding << PS_MIN(3 * (victim->count - 1), 30)) > 0 ||
+		if (ps_scale(draw, sketch->decay_divisor << PS_MIN(3 * (victim->count - 1), 30)) >
+		        0 ||
 		    --victim->count > 0)
 			return;
 	}
@@ -105,21 +107,21 @@ count_key(struct ps_hot_key_sketch *heat, const struct ps_hot_key_table *table, 
 }
 
 void
-ps_hot_key_sketch_count(struct ps_hot_key_sketch *heat, const struct ps_slice *slice)
+ps_hot_key_sketch_count(struct ps_hot_key_sketch *sketch, const struct ps_slice *slice)
 {
-	struct ps_hot_key_table *table = find_table(heat, slice->table);
+	struct ps_hot_key_table *table = find_table(sketch, slice->table);
 
 	if (!table) {
-		if (PS_RESERVE(heat->tables, heat->table_capacity, heat->table_count + 1) < 0)
+		if (PS_RESERVE(sketch->tables, sketch->table_capacity, sketch->table_count + 1) < 0)
 			return;
-		table = &heat->tables[heat->table_count++];
+		table = &sketch->tables[sketch->table_count++];
 		*table = (struct ps_hot_key_table){ .id = slice->table };
 	}
-	table->requests += table->last_request != heat->requests;
-	table->last_request = heat->requests;
-	heat->paid_until_us += (int64_t)slice->count * US_A_KEY;
+	table->requests += table->last_request != sketch->requests;
+	table->last_request = sketch->requests;
+	sketch->budget_us += (int64_t)slice->count * US_PER_KEY;
 	for (uint32_t i = 0; i < slice->count; i++)
-		count_key(heat, table, slice->positions[i]);
+		count_key(sketch, table, slice->positions[i]);
 }
 
 /* Over the key's own time here, unless that is too short to trust. */
@@ -132,17 +134,17 @@ share_of(const struct ps_hot_key_cell *cell, const struct ps_hot_key_table *tabl
 }
 
 void
-ps_hot_key_sketch_rank(const struct ps_hot_key_sketch *heat, struct ps_table_count *tables,
+ps_hot_key_sketch_rank(const struct ps_hot_key_sketch *sketch, struct ps_table_count *tables,
                        size_t count, bool (*kept)(const void *context, uint64_t position),
                        const void *context)
 {
 	for (struct ps_table_count *t = tables; t < tables + count; t++) {
-		const struct ps_hot_key_table *table = find_table(heat, t->id);
+		const struct ps_hot_key_table *table = find_table(sketch, t->id);
 
 		for (size_t i = 0; table && i < CELLS; i++) {
-			const struct ps_hot_key_cell *cell = &heat->cells[i];
+			const struct ps_hot_key_cell *cell = &sketch->cells[i];
 
-			/* To have been seen once is no sign of heat. */
+			/* A key that was seen once is not hot. */
 			if (cell->count > 1 && cell->table == t->id &&
 			    kept(context, cell->position))
 				ps_hot_keys_offer(t->hot,
@@ -153,8 +155,8 @@ ps_hot_key_sketch_rank(const struct ps_hot_key_sketch *heat, struct ps_table_cou
 }
 
 void
-ps_hot_key_sketch_free(struct ps_hot_key_sketch *heat)
+ps_hot_key_sketch_free(struct ps_hot_key_sketch *sketch)
 {
-	free(heat->cells);
-	free(heat->tables);
+	free(sketch->cells);
+	free(sketch->tables);
 }

@@ -9,7 +9,7 @@
 #include "base/hash.h"
 #include "base/thread.h"
 #include "base/util.h"
-#include "shard/core.h"
+#include "shard/shard.h"
 #include "store/rule/custom.h"
 #include "wire/heartbeat.h"
 #include "wire/proto/message.h"
@@ -19,14 +19,14 @@
 #define START_US (30 * PS_SECOND)
 #define STUCK_US (3 * PS_SECOND)
 #define LINGER_US (50 * PS_MILLISECOND)
-#define MOST_USUAL_THREADS 8U
+#define MAX_DEFAULT_THREADS 8U
 
 struct server {
 	const struct ps_shard_options *options;
 	struct ps_contact contact;
 	char manager[PS_ADDRESS_SIZE], address[PS_ADDRESS_SIZE]; /* the former, at the start */
 	int64_t start_timeout_us, moving_us;
-	bool joined, is_lonely;
+	bool joined, is_isolated;
 	struct ps_net *net;
 	struct ps_shard *shard;
 	struct ps_heartbeat *heartbeat;
@@ -43,7 +43,7 @@ ps_shard_default_memory_limit(void)
 unsigned
 ps_shard_default_threads(void)
 {
-	return PS_MIN(ps_default_threads(), MOST_USUAL_THREADS);
+	return PS_MIN(ps_default_threads(), MAX_DEFAULT_THREADS);
 }
 
 static int
@@ -88,17 +88,6 @@ host_of(const char *address)
 	           : ps_hash(address, (size_t)(strrchr(address, ':') - address), 0);
 }
 
-/* Libraries belong to the process, so the core's report knows nothing of them. */
-static void (*put_core_report)(void *shard, struct ps_buffer *out);
-
-static void
-put_report_with_offers(void *shard, struct ps_buffer *out)
-{
-	put_core_report(shard, out);
-	ps_put_u32(out, PS_OFFERS_MARK);
-	ps_offers_put(out);
-}
-
 static int
 start(struct server *s, struct ps_error *err)
 {
@@ -114,6 +103,7 @@ start(struct server *s, struct ps_error *err)
 		.threads = options->threads ? options->threads : ps_shard_default_threads(),
 		.disk = ps_local_disk(),
 		.clock = ps_now_us,
+		.put_offers = ps_offers_put,
 	};
 
 	for (size_t i = 0; i < options->libraries.count; i++)
@@ -130,14 +120,13 @@ start(struct server *s, struct ps_error *err)
 	s->shard = ps_shard_new(s->net, &config);
 	if (!s->shard)
 		return ps_fail_memory(err);
-	put_core_report = s->shard->session.report;
-	s->shard->session.report = put_report_with_offers;
+
 	return ps_heartbeat_start(&s->heartbeat, &s->contact, config.token, err);
 }
 
 /* Return 1 to go on, 0 to end well. */
 static int
-examine(struct server *s, struct ps_error *err)
+check_health(struct server *s, struct ps_error *err)
 {
 	struct ps_shard_health health = ps_shard_health(s->shard);
 
@@ -150,11 +139,11 @@ examine(struct server *s, struct ps_error *err)
 	s->joined = health.joined;
 	if (health.finished || *s->options->quit || (*s->options->drain && !s->joined))
 		return 0;
-	if (s->joined ? health.is_abandoned : health.lonely_us > s->start_timeout_us)
+	if (s->joined ? health.is_abandoned : health.isolated_us > s->start_timeout_us)
 		return ps_fail(err, "no manager answers at %s", s->contact.manager);
-	if (health.lonely_us > PS_ISOLATED_US && s->joined && !s->is_lonely)
+	if (health.isolated_us > PS_ISOLATED_US && s->joined && !s->is_isolated)
 		s->options->notice("the manager is gone; keeping the tables until it returns");
-	s->is_lonely = health.lonely_us > PS_ISOLATED_US;
+	s->is_isolated = health.isolated_us > PS_ISOLATED_US;
 	if (!health.drain_stuck)
 		s->moving_us = s->net->now_us;
 	if (s->net->now_us - s->moving_us > STUCK_US)
@@ -174,7 +163,7 @@ linger(struct server *s)
 	struct ps_error ignored;
 
 	while (!*s->options->quit && s->net->now_us < until_us)
-		s->net->turn(s->net, until_us - s->net->now_us, &ignored);
+		s->net->poll(s->net, until_us - s->net->now_us, &ignored);
 }
 
 int
@@ -183,8 +172,8 @@ ps_shard_serve(const struct ps_shard_options *options, struct ps_error *err)
 	struct server s = { .options = options, .contact.insecure = options->insecure };
 	int result = start(&s, err);
 
-	while (result >= 0 && (result = examine(&s, err)) > 0)
-		result = s.net->turn(s.net, PS_MANAGER_PARK_US, err);
+	while (result >= 0 && (result = check_health(&s, err)) > 0)
+		result = s.net->poll(s.net, PS_MANAGER_PARK_US, err);
 	if (result == 0)
 		linger(&s);
 	ps_heartbeat_stop(s.heartbeat);

@@ -5,6 +5,7 @@
 #include "base/time.h"
 #include "store/file/disk.h"
 #include "wire/proto/view.h"
+#include "wire/transport/net.h"
 
 struct ps_shard_config {
 	const char *manager, *address;
@@ -13,9 +14,11 @@ struct ps_shard_config {
 	uint32_t id; /* the one it would like, or PS_NOBODY */
 	uint64_t memory_limit;
 	unsigned threads; /* 0 is 1 */
-	bool embedded;    /* in its only worker, so no lane ever has an heir */
+	bool embedded;    /* in its only worker, so no lane ever has a successor */
 	struct ps_disk *disk;
 	int64_t (*clock)(void); /* for its counters; NULL if nobody can watch them */
+	void (*put_offers)(
+	    struct ps_buffer *out); /* the rules that its process has loaded; or NULL */
 };
 
 #define PS_ISOLATED_US (60 * PS_SECOND)
@@ -23,9 +26,9 @@ struct ps_shard_config {
 struct ps_shard_health {
 	bool joined, finished; /* finished: drained, or the cluster is closing */
 	bool drain_stuck;      /* it is draining, and no other shard can take its ranges */
-	bool is_abandoned;     /* it has long been lonely, and has nothing to keep */
+	bool is_abandoned;     /* it has long been isolated, and has nothing to keep */
 	uint32_t id, ranges;
-	int64_t lonely_us;              /* since it heard from the manager or a client */
+	int64_t isolated_us;            /* since it heard from the manager or a client */
 	const struct ps_error *failure; /* NULL, or why it cannot go on */
 };
 

@@ -28,7 +28,7 @@ put_intervals(struct ps_client *client, uint32_t job, uint64_t first, struct ps_
 	more = some.intervals.size == (size_t)PS_INTERVALS_PER_MESSAGE * PS_INTERVAL_SIZE;
 	ps_trace_intervals(text, trace, &some);
 	if (!more)
-		ps_trace_end(text, some.timeline_is_cut);
+		ps_trace_end(text, some.timeline_truncated);
 	if (some.job != job)
 		more = ps_fail(err, "another job began while the timeline was being fetched");
 	ps_history_free(&some);

@@ -214,7 +214,7 @@ table_object(const struct ps_stat_snapshot *s, size_t i)
 static json_t *
 event_object(const struct ps_stat_snapshot *s, size_t i)
 {
-	const struct ps_history_event *event = &s->status->history.incidents[i];
+	const struct ps_history_event *event = &s->status->history.events[i];
 
 	return OBJECT({ "time_ms", integer((double)event->date_us / PS_MILLISECOND) },
 	              { "is_failure", json_boolean(event->is_failure) },
@@ -257,7 +257,7 @@ ps_json_of_snapshot(const struct ps_stat_snapshot *s)
 	           { "workers", list(s, status->worker_count, worker_object) },
 	           { "lanes", list(s, status->lanes, lane_object) },
 	           { "tables", list(s, status->view.table_count, table_object) },
-	           { "events", list(s, status->history.incident_count, event_object) });
+	           { "events", list(s, status->history.event_count, event_object) });
 }
 
 static int

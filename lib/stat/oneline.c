@@ -15,14 +15,14 @@ struct figure {
 static void
 put_comments(const struct ps_history *h, uint64_t seen_us, struct ps_console *console)
 {
-	for (size_t i = 0; i < h->incident_count; i++) {
+	for (size_t i = 0; i < h->event_count; i++) {
 		struct ps_strbuf p = { 0 };
 
-		if (h->incidents[i].date_us <= seen_us)
+		if (h->events[i].date_us <= seen_us)
 			continue;
 		ps_strbuf_add(&p, "# ");
-		ps_strbuf_date(&p, h->incidents[i].date_us);
-		ps_strbuf_add(&p, " %s", h->incidents[i].text);
+		ps_strbuf_date(&p, h->events[i].date_us);
+		ps_strbuf_add(&p, " %s", h->events[i].text);
 		ps_console_print_line(console, PS_PLAIN, p.text);
 	}
 }
@@ -83,6 +83,5 @@ ps_stat_oneline(const struct ps_stat_snapshot *s, uint64_t *seen_us, struct ps_c
 	else
 		ps_console_print_line(console, PS_PLAIN, headings.text);
 	ps_console_print_line(console, PS_PLAIN, line.text);
-	*seen_us =
-	    PS_MAX(*seen_us, h->incident_count ? h->incidents[h->incident_count - 1].date_us : 1);
+	*seen_us = PS_MAX(*seen_us, h->event_count ? h->events[h->event_count - 1].date_us : 1);
 }

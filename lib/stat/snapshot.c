@@ -123,7 +123,7 @@ count_pushes(struct ps_stat_snapshot *s, struct ps_error *err)
 				pushes[c->ranges[i].range] =
 				    fmax(pushes[c->ranges[i].range], (double)c->ranges[i].pushes);
 	}
-	for (uint32_t i = 0; i < ranges && s->status->view.dealt; i++)
+	for (uint32_t i = 0; i < ranges && s->status->view.assigned; i++)
 		s->pushes += pushes[i];
 	free(pushes);
 	return 0;

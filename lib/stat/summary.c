@@ -172,10 +172,10 @@ print_refusals(const struct ps_cluster_status *status, struct ps_console *consol
 static void
 print_events(const struct ps_history *h, struct ps_console *console)
 {
-	if (h->incident_count > 0)
+	if (h->event_count > 0)
 		ps_console_end_line(console);
-	for (size_t i = 0; i < PS_MIN(h->incident_count, SHOWN_EVENTS); i++) {
-		const struct ps_history_event *event = &h->incidents[h->incident_count - 1 - i];
+	for (size_t i = 0; i < PS_MIN(h->event_count, SHOWN_EVENTS); i++) {
+		const struct ps_history_event *event = &h->events[h->event_count - 1 - i];
 		struct ps_strbuf p = { 0 };
 
 		ps_strbuf_date(&p, event->date_us);

@@ -42,13 +42,13 @@ put_counters(struct ps_buffer *out, const struct ps_history *h)
 static void
 put_events(struct ps_buffer *out, const struct ps_history *h, uint64_t origin_us)
 {
-	for (size_t i = 0; i < h->incident_count; i++) {
-		if (h->incidents[i].date_us < origin_us)
+	for (size_t i = 0; i < h->event_count; i++) {
+		if (h->events[i].date_us < origin_us)
 			continue;
 		ps_put_printf(out,
 		              ",\n{\"ph\":\"i\",\"s\":\"p\",\"pid\":1,\"ts\":%" PRIu64 ",\"name\":",
-		              h->incidents[i].date_us - origin_us);
-		ps_json_put(out, ps_json_of_text(h->incidents[i].text));
+		              h->events[i].date_us - origin_us);
+		ps_json_put(out, ps_json_of_text(h->events[i].text));
 		ps_put_printf(out, "}");
 	}
 }

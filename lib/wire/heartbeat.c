@@ -16,37 +16,37 @@ struct ps_heartbeat {
 	struct ps_link link;
 	uint64_t token;
 	int64_t next_us;
-	bool has_met;
-	bool is_crowded; /* the manager held the last ping */
+	bool has_replied;
+	bool is_large; /* the manager held the last ping */
 	atomic_bool stopping;
 	pthread_t thread;
 };
 
 static void
-take_reply(struct ps_link *link, struct ps_bytes reply)
+on_reply(struct ps_link *link, struct ps_bytes reply)
 {
 	struct ps_heartbeat *h = link->owner;
-	struct ps_header header;
+	struct ps_message_header header;
 	struct ps_error ignored;
 
-	h->has_met = true;
-	h->is_crowded =
+	h->has_replied = true;
+	h->is_large =
 	    ps_header_get(&reply, 0, &header, &ignored) == 0 && header.type == PS_REPLY_LATER;
 }
 
 static int64_t
-beat(struct ps_node *node)
+tick(struct ps_node *node)
 {
 	struct ps_heartbeat *h = (struct ps_heartbeat *)node;
 	struct ps_buffer ping = { 0 };
 	int64_t due_us = PS_NEVER;
 
 	ps_link_expire(h->net, &h->link, &due_us);
-	ps_link_limit_backoff(&h->link, h->has_met, h->is_crowded);
+	ps_link_limit_backoff(&h->link, h->has_replied, h->is_large);
 	if (h->link.busy)
 		return due_us;
 	if (h->net->now_us >= h->next_us) {
-		ps_header_put(&ping, (struct ps_header){ .type = PS_REQUEST_PING });
+		ps_header_put(&ping, (struct ps_message_header){ .type = PS_REQUEST_PING });
 		ps_put_u64(&ping, h->token);
 		ps_link_send(h->net, &h->link, &ping);
 		h->next_us = h->net->now_us + BEAT_US;
@@ -61,7 +61,7 @@ run(void *argument)
 	struct ps_error ignored; /* the manager reports our silence */
 
 	while (!h->stopping)
-		h->net->turn(h->net, BEAT_US, &ignored);
+		h->net->poll(h->net, BEAT_US, &ignored);
 	return NULL;
 }
 
@@ -78,9 +78,9 @@ ps_heartbeat_start(struct ps_heartbeat **out, const struct ps_contact *contact, 
 		free(h);
 		return -1;
 	}
-	h->node.on_tick = beat;
+	h->node.on_tick = tick;
 	h->net->node = &h->node;
-	h->link = (struct ps_link){ .on_reply = take_reply, .owner = h };
+	h->link = (struct ps_link){ .on_reply = on_reply, .owner = h };
 	PS_SET_TEXT(h->link.address, contact->manager);
 	h->token = token;
 	h->next_us = BEAT_US;

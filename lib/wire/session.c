@@ -3,7 +3,7 @@
 #include "base/util.h"
 
 static void
-take_view(struct ps_session *s, struct ps_bytes *in)
+update_view(struct ps_session *s, struct ps_bytes *in)
 {
 	struct ps_bytes encoded = ps_get_blob(in);
 	struct ps_view view;
@@ -26,18 +26,18 @@ take_view(struct ps_session *s, struct ps_bytes *in)
 static int
 read_reply(struct ps_session *s, struct ps_bytes in, struct ps_buffer *body, struct ps_error *err)
 {
-	struct ps_header header;
+	struct ps_message_header header;
 
 	if (ps_reply_get(&in, s->view.cluster, &header, err) < 0) {
-		s->is_dismissed = header.cluster == s->view.cluster;
+		s->is_expelled = header.cluster == s->view.cluster;
 		return -1;
 	}
 	s->heard_us = s->net->now_us;
-	s->may_be_away = false;
-	take_view(s, &in);
+	s->may_be_down = false;
+	update_view(s, &in);
 	if (in.failed)
 		return ps_fail(err, "malformed reply from the manager");
-	if (body == &s->news && header.version < s->view.version)
+	if (body == &s->sync_reply && header.version < s->view.version)
 		return header.type; /* overtaken on the other link */
 	if (body == &s->answer)
 		s->answer_version = header.version;
@@ -63,9 +63,9 @@ on_reply(struct ps_link *link, struct ps_bytes in)
 {
 	struct ps_session *s = link->owner;
 
-	if (link == &s->line && s->line_has_call)
+	if (link == &s->rpc && s->rpc_has_call)
 		on_call_reply(s, in);
-	else if (read_reply(s, in, &s->news, &s->refusal) < 0)
+	else if (read_reply(s, in, &s->sync_reply, &s->refusal) < 0)
 		ps_error_place(&s->refusal, "manager at %s", link->address);
 }
 
@@ -75,26 +75,26 @@ ps_session_init(struct ps_session *s, struct ps_net *net, const char *manager, u
 	*s = (struct ps_session){ .net = net, .token = token, .heard_us = net->now_us };
 	s->watch = (struct ps_link){ .on_reply = on_reply, .owner = s };
 	PS_SET_TEXT(s->watch.address, manager);
-	s->line = s->watch;
+	s->rpc = s->watch;
 }
 
 void
 ps_session_free(struct ps_session *s)
 {
 	ps_link_close(s->net, &s->watch);
-	ps_link_close(s->net, &s->line);
+	ps_link_close(s->net, &s->rpc);
 	ps_view_free(&s->view);
-	ps_buffer_free(&s->news);
+	ps_buffer_free(&s->sync_reply);
 	ps_buffer_free(&s->call);
 	ps_buffer_free(&s->answer);
 }
 
-struct ps_header
+struct ps_message_header
 ps_session_header(const struct ps_session *s, enum ps_message_type type)
 {
-	return (struct ps_header){ .type = type,
-		                   .cluster = s->view.cluster,
-		                   .version = s->view.version };
+	return (struct ps_message_header){ .type = type,
+		                           .cluster = s->view.cluster,
+		                           .version = s->view.version };
 }
 
 static void
@@ -107,7 +107,7 @@ send_report(struct ps_session *s, struct ps_link *link)
 	ps_put_u64(&message, ++s->reports);
 	ps_put_u8(&message, link == &s->watch); /* may be parked until the view changes */
 	ps_put_u8(&message, s->role);
-	if (s->role != PS_ROLE_OBSERVER)
+	if (s->role == PS_ROLE_SHARD || s->role == PS_ROLE_WORKER)
 		s->report(s->owner, &message);
 	s->urgent = false;
 	ps_link_send(s->net, link, &message);
@@ -121,7 +121,7 @@ send_call(struct ps_session *s)
 	ps_header_put(&message, ps_session_header(s, s->call.data[0]));
 	ps_put_u64(&message, s->token);
 	ps_put(&message, s->call.data + 1, s->call.size - 1);
-	ps_link_send(s->net, &s->line, &message);
+	ps_link_send(s->net, &s->rpc, &message);
 }
 
 int64_t
@@ -135,17 +135,17 @@ ps_session_tick(struct ps_session *s)
 	}
 	if (s->refusal.kind)
 		return next_us;
-	s->may_be_away |= ps_link_expire(s->net, &s->watch, &next_us);
-	ps_link_expire(s->net, &s->line, &next_us);
+	s->may_be_down |= ps_link_expire(s->net, &s->watch, &next_us);
+	ps_link_expire(s->net, &s->rpc, &next_us);
 	ps_link_limit_backoff(&s->watch, s->view.version > 0, ps_view_is_large(&s->view));
-	ps_link_limit_backoff(&s->line, s->view.version > 0 && s->may_be_away,
+	ps_link_limit_backoff(&s->rpc, s->view.version > 0 && s->may_be_down,
 	                      ps_view_is_large(&s->view));
 	if (!s->watch.busy)
 		send_report(s, &s->watch);
-	if (!s->line.busy && (s->urgent || s->call_state == PS_CALL_PENDING)) {
-		s->line_has_call = !s->urgent;
+	if (!s->rpc.busy && (s->urgent || s->call_state == PS_CALL_PENDING)) {
+		s->rpc_has_call = !s->urgent;
 		if (s->urgent)
-			send_report(s, &s->line);
+			send_report(s, &s->rpc);
 		else
 			send_call(s);
 	}
@@ -155,8 +155,8 @@ ps_session_tick(struct ps_session *s)
 void
 ps_session_cancel(struct ps_session *s)
 {
-	if (s->line_has_call && s->line.busy)
-		ps_link_close(s->net, &s->line);
+	if (s->rpc_has_call && s->rpc.busy)
+		ps_link_close(s->net, &s->rpc);
 	s->call_state = PS_CALL_IDLE;
 }
 

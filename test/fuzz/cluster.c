@@ -1,11 +1,11 @@
 /* Messages, checkpoints and the manager's state.  A client does one of two pieces of work, while
- * the input spoils what passes.  With no edits, the work must succeed. */
+ * the input corrupts what passes.  With no edits, the work must succeed. */
 #include <math.h>
 
 #include "client/admin/control.h"
 #include "client/job.h"
 #include "client/kv/tables.h"
-#include "stage.h"
+#include "fake-cluster.h"
 
 enum {
 	KEYS = 24,
@@ -56,12 +56,12 @@ use_table(struct ps_client *c, struct ps_error *err)
 }
 
 static int
-look_at_cluster(struct ps_client *c, struct ps_error *err)
+read_status(struct ps_client *c, struct ps_error *err)
 {
 	struct ps_cluster_status status;
-	struct ps_bytes notes;
+	struct ps_bytes model_config;
 
-	if (ps_client_get_model_config(c, &notes, err) < 0 ||
+	if (ps_client_get_model_config(c, &model_config, err) < 0 ||
 	    ps_cluster_status(c, true, &status, err) < 0)
 		return -1;
 	ps_cluster_status_free(&status);
@@ -79,8 +79,8 @@ store_keys(struct ps_client *c, struct ps_error *err)
 	    ps_table_stage(c, &spec, true, err) < 0 ||
 	    ps_tables_publish_staged(c, bytes_of_text("notes"), err) < 0)
 		return -1;
-	stage_drain_shard();
-	if (stage_idle(err) < 0 || stage_restart_manager(err) < 0 || look_at_cluster(c, err) < 0 ||
+	cluster_drain_shard();
+	if (cluster_idle(err) < 0 || cluster_restart_manager(err) < 0 || read_status(c, err) < 0 ||
 	    ps_cluster_shard_exited(c, 1, "was killed", 0, err) < 0 ||
 	    ps_cluster_worker_exited(c, 0, "exited", 0, &excused, err) < 0)
 		return -1;
@@ -169,17 +169,17 @@ train(struct ps_client *c, uint32_t staleness, struct ps_error *err)
 	struct ps_event event;
 
 	if (start_job(c, &request, err) < 0 || run_lanes(c, STEPS / 2, err) < 0 ||
-	    stage_restart_manager(err) < 0 || ps_job_stop(c, err) < 0)
+	    cluster_restart_manager(err) < 0 || ps_job_stop(c, err) < 0)
 		return -1;
 	while (ps_job_wait(c, 100, &event, err) == 0 && event.kind != PS_EVENT_DONE)
 		continue;
 	ps_job_leave(c, NULL);
-	spoil_files(CHECKPOINT, STATE_FOLDER "/checkpoint-j");
+	corrupt_files(CHECKPOINT, STATE_FOLDER "/checkpoint-j");
 	request.resume = true;
 	if (start_job(c, &request, err) < 0 || run_lanes(c, UINT64_MAX, err) < 0)
 		return -1;
 	ps_job_leave(c, NULL);
-	return look_at_cluster(c, err);
+	return read_status(c, err);
 }
 
 static uint32_t
@@ -195,17 +195,17 @@ choose_filters(unsigned choice)
 	return filters;
 }
 
-static enum victim
-victim_named(const char *name)
+static enum target
+target_named(const char *name)
 {
 	static const char *const names[] = { [TO_SHARD] = "shard",
 		                             [TO_MANAGER] = "manager",
 		                             [TO_CLIENT] = "client",
 		                             [CHECKPOINT] = "checkpoint" };
 
-	for (enum victim victim = 0; victim < PS_COUNT(names); victim++)
-		if (strcmp(name, names[victim]) == 0)
-			return victim;
+	for (enum target target = 0; target < PS_COUNT(names); target++)
+		if (strcmp(name, names[target]) == 0)
+			return target;
 	return MANAGER_STATE;
 }
 
@@ -214,7 +214,7 @@ void
 fuzz_cluster(const char *name, struct ps_bytes input)
 {
 	unsigned choice = ps_get_u8(&input), work = choice % 4;
-	enum victim victim = victim_named(name);
+	enum target target = target_named(name);
 	struct ps_error error = { 0 };
 	struct ps_client *client;
 	int status;
@@ -224,12 +224,12 @@ fuzz_cluster(const char *name, struct ps_bytes input)
 		positions[i] = i * (UINT64_MAX / KEYS);
 		pushed[i * WIDTH] = i % 3 ? 0 : sinf((float)i);
 	}
-	spoil_begin(victim, rest_of(input));
-	client = stage_open(choose_filters(choice / 4));
-	status = work == 0 && victim != CHECKPOINT
+	corrupt_begin(target, rest_of(input));
+	client = cluster_open(choose_filters(choice / 4));
+	status = work == 0 && target != CHECKPOINT
 	             ? store_keys(client, &error)
 	             : train(client, work == 3 ? PS_ASYNCHRONOUS : work / 2, &error);
-	stage_close();
+	cluster_close();
 	if (status < 0 && input.size <= 1)
-		violation("the work fails though nothing was spoiled: %s", error.text);
+		violation("the work fails though nothing was corrupted: %s", error.text);
 }

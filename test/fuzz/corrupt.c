@@ -3,94 +3,94 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "stage.h"
+#include "fake-cluster.h"
 
 enum {
-	MOST_EDITS = 16,
-	MOST_MESSAGES = 72, /* about as many as one node gets */
-	MOST_FILES = 32,
+	MAX_EDITS = 16,
+	MAX_MESSAGES = 72, /* about as many as one node gets */
+	MAX_FILES = 32,
 	CHECKSUM_SIZE = 8
 };
 
-enum verb {
+enum action {
 	OVERWRITE,
 	ADD,
 	INSERT,
 	REMOVE,
 	TRUNCATE,
 	DELIVER,
-	VERBS
+	ACTIONS
 };
 
 struct edit {
-	uint8_t item;   /* which message or file, counted from 0 */
-	uint8_t manner; /* a verb, and a size from 1 to 8 */
+	uint8_t item; /* which message or file, counted from 0 */
+	uint8_t kind; /* a verb, and a size from 1 to 8 */
 	uint16_t offset;
 	unsigned char bytes[8];
 };
 
 struct names {
 	const char *folder;
-	char paths[MOST_FILES][256];
+	char paths[MAX_FILES][256];
 	size_t count;
 };
 
-static enum victim victim;
-static struct edit edits[MOST_EDITS];
+static enum target target;
+static struct edit edits[MAX_EDITS];
 static size_t edit_count;
 static unsigned items;
 
 void
-spoil_begin(enum victim chosen, struct ps_bytes input)
+corrupt_begin(enum target chosen, struct ps_bytes input)
 {
-	victim = chosen;
-	edit_count = PS_MIN(input.size / sizeof *edits, MOST_EDITS);
+	target = chosen;
+	edit_count = PS_MIN(input.size / sizeof *edits, MAX_EDITS);
 	ps_copy(edits, input.data, edit_count * sizeof *edits);
 	items = 0;
 }
 
 static void
-apply(const struct edit *edit, enum verb verb, struct ps_buffer *b)
+apply(const struct edit *edit, enum action action, struct ps_buffer *b)
 {
 	size_t at = edit->offset % (b->size + 1), left = b->size - at;
-	size_t size = 1 + edit->manner / VERBS % sizeof edit->bytes, fits = PS_MIN(size, left);
+	size_t size = 1 + edit->kind / ACTIONS % sizeof edit->bytes, fits = PS_MIN(size, left);
 
-	if (verb == INSERT) {
+	if (action == INSERT) {
 		must(ps_put_space(b, size));
 		memmove(b->data + at + size, b->data + at, left);
 		memcpy(b->data + at, edit->bytes, size);
-	} else if (left > 0 && verb == OVERWRITE) {
+	} else if (left > 0 && action == OVERWRITE) {
 		memcpy(b->data + at, edit->bytes, fits);
-	} else if (left > 0 && verb == ADD) {
+	} else if (left > 0 && action == ADD) {
 		b->data[at] += edit->bytes[0] % 9 - 4;
-	} else if (left > 0 && verb == REMOVE) {
+	} else if (left > 0 && action == REMOVE) {
 		memmove(b->data + at, b->data + at + fits, left - fits);
 		b->size -= fits;
-	} else if (verb == TRUNCATE) {
+	} else if (action == TRUNCATE) {
 		b->size = at;
 	}
 }
 
 static unsigned
-spoil(struct ps_buffer *b, unsigned item, unsigned count)
+apply_edits(struct ps_buffer *b, unsigned item, unsigned count)
 {
 	unsigned deliveries = 1;
 
 	for (const struct edit *e = edits; e < edits + edit_count; e++) {
 		if (e->item % count != item)
 			continue;
-		if (e->manner % VERBS == DELIVER)
+		if (e->kind % ACTIONS == DELIVER)
 			deliveries = e->bytes[0] % 2 * 2;
-		apply(e, e->manner % VERBS, b);
+		apply(e, e->kind % ACTIONS, b);
 	}
 	return deliveries;
 }
 
 /* The copy has no room to spare, so that the sanitizer sees a read past its end. */
 unsigned
-spoil_message(enum victim receiver, struct ps_buffer *message)
+corrupt_message(enum target receiver, struct ps_buffer *message)
 {
-	unsigned deliveries = receiver == victim ? spoil(message, items++, MOST_MESSAGES) : 1;
+	unsigned deliveries = receiver == target ? apply_edits(message, items++, MAX_MESSAGES) : 1;
 
 	message->capacity = PS_MAX(message->size, 1);
 	message->data = must(realloc(message->data, message->capacity));
@@ -102,7 +102,7 @@ note_name(void *context, const char *name)
 {
 	struct names *names = context;
 
-	if (names->count < MOST_FILES && !strchr(name, '/'))
+	if (names->count < MAX_FILES && !strchr(name, '/'))
 		snprintf(names->paths[names->count++], sizeof names->paths[0], "%s/%s",
 		         names->folder, name);
 	return true;
@@ -110,39 +110,39 @@ note_name(void *context, const char *name)
 
 /* A manifest names each piece by its size and checksum. */
 static void
-replace_mention(struct ps_buffer *file, const uint64_t old[2], const uint64_t new[2])
+replace_reference(struct ps_buffer *file, const uint64_t old[2], const uint64_t new[2])
 {
-	void *mention = file->size ? memmem(file->data, file->size, old, 2 * sizeof *old) : NULL;
+	void *reference = file->size ? memmem(file->data, file->size, old, 2 * sizeof *old) : NULL;
 
-	if (mention)
-		memcpy(mention, new, 2 * sizeof *new);
+	if (reference)
+		memcpy(reference, new, 2 * sizeof *new);
 }
 
 void
-spoil_files(enum victim kind, const char *folder)
+corrupt_files(enum target kind, const char *folder)
 {
-	struct ps_buffer files[MOST_FILES] = { 0 };
-	uint64_t marks[MOST_FILES][2][2];
+	struct ps_buffer files[MAX_FILES] = { 0 };
+	uint64_t digests[MAX_FILES][2][2];
 	struct names names = { .folder = folder };
 	struct ps_error error;
 
-	if (kind != victim)
+	if (kind != target)
 		return;
 	disk.prune(&disk, folder, note_name, &names);
 	for (unsigned i = 0; i < names.count; i++) {
 		struct ps_buffer *file = &files[i];
 
 		disk.read(&disk, names.paths[i], file, &error);
-		marks[i][0][0] = file->size;
+		digests[i][0][0] = file->size;
 		file->size -= CHECKSUM_SIZE;
-		memcpy(&marks[i][0][1], file->data + file->size, CHECKSUM_SIZE);
-		spoil(file, i, (unsigned)names.count);
-		marks[i][1][0] = file->size + CHECKSUM_SIZE;
-		marks[i][1][1] = ps_hash(file->data, file->size, 0);
+		memcpy(&digests[i][0][1], file->data + file->size, CHECKSUM_SIZE);
+		apply_edits(file, i, (unsigned)names.count);
+		digests[i][1][0] = file->size + CHECKSUM_SIZE;
+		digests[i][1][1] = ps_hash(file->data, file->size, 0);
 	}
 	for (size_t i = 0; i < names.count; i++) {
 		for (size_t piece = 0; piece < names.count; piece++)
-			replace_mention(&files[i], marks[piece][0], marks[piece][1]);
+			replace_reference(&files[i], digests[piece][0], digests[piece][1]);
 		ps_envelope_end(&files[i]);
 		disk.write(&disk, names.paths[i], ps_buffer_bytes(&files[i]), true, &error);
 		ps_buffer_free(&files[i]);

@@ -1,5 +1,5 @@
 /* A manager, three shards and a client, on a net that is a queue and a clock that is a count. */
-#include "stage.h"
+#include "fake-cluster.h"
 
 #include <stdlib.h>
 
@@ -10,81 +10,81 @@ enum {
 	MANAGER_PORT = SHARDS,
 	CLIENT_PORT,
 	PORTS,
-	MOST_TURNS = 3000
+	MAX_POLLS = 3000
 };
 
-/* A request, and then its reply.  It is both the link's line and the server's ticket. */
-struct letter {
-	struct letter *next;
-	struct ps_link *link; /* NULL once the asker has hung up */
-	struct port *asker, *receiver;
+/* A request, and then its reply.  It is both the link's connection and the server's ticket. */
+struct call {
+	struct call *next;
+	struct ps_link *link; /* NULL once the caller has hung up */
+	struct port *caller, *receiver;
 	bool is_reply;
 	struct ps_buffer message;
 };
 
 static const char *const addresses[PORTS] = { "a", "b", "c", "manager", "client" };
 
-static struct stage {
+static struct cluster {
 	struct port {
 		struct ps_net net;
 		int64_t due_us;
 	} ports[PORTS];
-	struct letter *queue;
+	struct call *queue;
 	struct ps_shard *shards[SHARDS];
 	struct ps_manager *manager;
 	struct ps_client *client;
 	int64_t now_us;
-	unsigned turns;
-} stage;
+	unsigned polls;
+} cluster;
 
 static void
-discard(struct letter *letter)
+discard(struct call *call)
 {
-	if (letter->link)
-		letter->link->line = NULL;
-	ps_buffer_free(&letter->message);
-	free(letter);
+	if (call->link)
+		call->link->connection = NULL;
+	ps_buffer_free(&call->message);
+	free(call);
 }
 
 static void
-enqueue(struct letter *letter)
+enqueue(struct call *call)
 {
-	struct letter **end = &stage.queue;
+	struct call **end = &cluster.queue;
 
 	while (*end)
 		end = &(*end)->next;
-	letter->next = NULL;
-	*end = letter;
+	call->next = NULL;
+	*end = call;
 }
 
 /* The answer to a repeat goes to nobody. */
 static void
-repeat(const struct letter *letter)
+repeat(const struct call *call)
 {
-	struct letter *copy = allocate(1, sizeof *copy);
+	struct call *copy = allocate(1, sizeof *copy);
 
-	*copy = (struct letter){ .asker = letter->asker, .receiver = letter->receiver };
-	ps_buffer_set(&copy->message, letter->message.data, letter->message.size);
+	*copy = (struct call){ .caller = call->caller, .receiver = call->receiver };
+	ps_buffer_set(&copy->message, call->message.data, call->message.size);
 	enqueue(copy);
 }
 
 static void
-post(struct letter *letter, struct ps_buffer *message)
+transmit(struct call *call, struct ps_buffer *message)
 {
-	ptrdiff_t port = letter->receiver - stage.ports;
-	unsigned deliveries = spoil_message(port < SHARDS          ? TO_SHARD
-	                                    : port == MANAGER_PORT ? TO_MANAGER
-	                                                           : TO_CLIENT,
-	                                    message);
+	ptrdiff_t port = call->receiver - cluster.ports;
+	unsigned deliveries = corrupt_message(port < SHARDS          ? TO_SHARD
+	                                      : port == MANAGER_PORT ? TO_MANAGER
+	                                                             : TO_CLIENT,
+	                                      message);
 
-	letter->message = *message;
+	call->message = *message;
 	*message = (struct ps_buffer){ 0 };
-	if (deliveries > 1 && !letter->is_reply)
-		repeat(letter);
+	if (deliveries > 1 && !call->is_reply)
+		repeat(call);
 	if (deliveries > 0)
-		enqueue(letter);
+		enqueue(call);
 	else
-		discard(letter);
+		discard(call);
 }
 
 static void
@@ -92,12 +92,12 @@ send_request(struct ps_net *net, struct ps_link *link, struct ps_buffer *message
 {
 	for (size_t i = 0; i < CLIENT_PORT; i++) {
 		if (strcmp(link->address, addresses[i]) == 0) {
-			struct letter *letter = link->line = allocate(1, sizeof *letter);
+			struct call *call = link->connection = allocate(1, sizeof *call);
 
-			*letter = (struct letter){ .link = link,
-				                   .asker = (struct port *)net,
-				                   .receiver = &stage.ports[i] };
-			post(letter, message);
+			*call = (struct call){ .link = link,
+				               .caller = (struct port *)net,
+				               .receiver = &cluster.ports[i] };
+			transmit(call, message);
 		}
 	}
 	ps_buffer_free(message);
@@ -106,22 +106,22 @@ send_request(struct ps_net *net, struct ps_link *link, struct ps_buffer *message
 static void
 send_reply(struct ps_net *net, void *ticket, struct ps_buffer *message)
 {
-	struct letter *letter = ticket;
+	struct call *call = ticket;
 
 	(void)net;
-	letter->is_reply = true;
-	letter->receiver = letter->asker;
+	call->is_reply = true;
+	call->receiver = call->caller;
 	if (message)
-		post(letter, message);
+		transmit(call, message);
 	else
-		discard(letter);
+		discard(call);
 }
 
 static void
 hang_up(struct ps_net *net, struct ps_link *link)
 {
 	(void)net;
-	((struct letter *)link->line)->link = NULL;
+	((struct call *)link->connection)->link = NULL;
 }
 
 static void
@@ -131,20 +131,20 @@ tick(struct port *port)
 }
 
 static void
-deliver(struct letter *letter)
+deliver(struct call *call)
 {
-	struct port *port = letter->receiver;
-	struct ps_buffer message = letter->message;
-	struct ps_link *link = letter->link;
+	struct port *port = call->receiver;
+	struct ps_buffer message = call->message;
+	struct ps_link *link = call->link;
 
-	letter->message = (struct ps_buffer){ 0 };
-	if (letter->is_reply) {
-		discard(letter);
+	call->message = (struct ps_buffer){ 0 };
+	if (call->is_reply) {
+		discard(call);
 		if (link)
 			ps_net_deliver_reply(&port->net, link, ps_buffer_bytes(&message));
 		ps_buffer_free(&message);
 	} else {
-		ps_net_deliver_request(&port->net, letter, &message);
+		ps_net_deliver_request(&port->net, call, &message);
 	}
 	tick(port);
 }
@@ -153,29 +153,29 @@ static void
 pass_time(int64_t until_us)
 {
 	for (size_t i = 0; i < PORTS; i++)
-		until_us = PS_MIN(until_us, stage.ports[i].due_us);
-	stage.now_us = PS_MAX(stage.now_us + 1, until_us);
+		until_us = PS_MIN(until_us, cluster.ports[i].due_us);
+	cluster.now_us = PS_MAX(cluster.now_us + 1, until_us);
 	for (size_t i = 0; i < PORTS; i++)
-		stage.ports[i].net.now_us = stage.now_us;
+		cluster.ports[i].net.now_us = cluster.now_us;
 	for (size_t i = 0; i < PORTS; i++)
-		if (stage.ports[i].due_us <= stage.now_us)
-			tick(&stage.ports[i]);
+		if (cluster.ports[i].due_us <= cluster.now_us)
+			tick(&cluster.ports[i]);
 }
 
 /* A cluster whose messages lie may rightly never finish, so the net gives up on it. */
 static int
-turn(struct ps_net *net, int64_t timeout_us, struct ps_error *err)
+poll_once(struct ps_net *net, int64_t timeout_us, struct ps_error *err)
 {
-	struct letter *letter;
+	struct call *call;
 
-	if (!stage.manager || ++stage.turns > MOST_TURNS || stage.now_us > LONGEST_US)
+	if (!cluster.manager || ++cluster.polls > MAX_POLLS || cluster.now_us > LONGEST_US)
 		return ps_fail(err, "the net has given up");
 	tick((struct port *)net);
-	if ((letter = stage.queue)) {
-		stage.queue = letter->next;
-		deliver(letter);
+	if ((call = cluster.queue)) {
+		cluster.queue = call->next;
+		deliver(call);
 	} else {
-		pass_time(stage.now_us + PS_MIN(timeout_us, LONGEST_US));
+		pass_time(cluster.now_us + PS_MIN(timeout_us, LONGEST_US));
 	}
 	return 0;
 }
@@ -187,15 +187,15 @@ do_nothing(struct ps_net *net)
 }
 
 static int64_t
-stage_clock(void)
+cluster_clock(void)
 {
-	return stage.now_us;
+	return cluster.now_us;
 }
 
 int
-stage_restart_manager(struct ps_error *err)
+cluster_restart_manager(struct ps_error *err)
 {
-	struct port *port = &stage.ports[MANAGER_PORT];
+	struct port *port = &cluster.ports[MANAGER_PORT];
 	struct ps_manager_config config = {
 		.shape = { .shards = SHARDS, .workers = 1, .replicas = 1, .ranges = 2 },
 		.cluster = 1,
@@ -204,11 +204,11 @@ stage_restart_manager(struct ps_error *err)
 		.disk = &disk
 	};
 
-	ps_manager_free(stage.manager);
-	stage.manager = NULL;
+	ps_manager_free(cluster.manager);
+	cluster.manager = NULL;
 	port->due_us = 0;
-	spoil_files(MANAGER_STATE, STATE_FOLDER);
-	return ps_manager_new(&stage.manager, &port->net, &config, err);
+	corrupt_files(MANAGER_STATE, STATE_FOLDER);
+	return ps_manager_new(&cluster.manager, &port->net, &config, err);
 }
 
 static void
@@ -223,61 +223,62 @@ start_shards(void)
 			                          .memory_limit = 64 << 20,
 			                          .disk = &disk };
 
-		stage.shards[i] = must(ps_shard_new(&stage.ports[i].net, &config));
+		cluster.shards[i] = must(ps_shard_new(&cluster.ports[i].net, &config));
 	}
 }
 
 struct ps_client *
-stage_open(uint32_t filters)
+cluster_open(uint32_t filters)
 {
 	struct ps_client_config config = { .manager = addresses[MANAGER_PORT],
 		                           .token = 1 + CLIENT_PORT,
 		                           .start_us = LONGEST_US,
 		                           .filters = filters,
-		                           .clock = stage_clock };
+		                           .clock = cluster_clock };
 	struct ps_error error;
 
-	stage = (struct stage){ 0 };
+	cluster = (struct cluster){ 0 };
 	for (size_t i = 0; i < PORTS; i++)
-		stage.ports[i].net = (struct ps_net){ .send = send_request,
-			                              .reply = send_reply,
-			                              .hang_up = hang_up,
-			                              .turn = turn,
-			                              .wake = do_nothing,
-			                              .free = do_nothing };
-	if (stage_restart_manager(&error) < 0)
+		cluster.ports[i].net = (struct ps_net){ .send = send_request,
+			                                .reply = send_reply,
+			                                .hang_up = hang_up,
+			                                .poll = poll_once,
+			                                .wake = do_nothing,
+			                                .free = do_nothing };
+	if (cluster_restart_manager(&error) < 0)
 		violation("the manager does not start: %s", error.text);
 	start_shards();
-	return stage.client = must(ps_client_new(&stage.ports[CLIENT_PORT].net, &config));
+	return cluster.client = must(ps_client_new(&cluster.ports[CLIENT_PORT].net, &config));
 }
 
 void
-stage_drain_shard(void)
+cluster_drain_shard(void)
 {
-	ps_shard_drain(stage.shards[ps_manager_view(stage.manager)->ranges[0].copies[0] % SHARDS]);
+	ps_shard_drain(
+	    cluster.shards[ps_manager_view(cluster.manager)->ranges[0].copies[0] % SHARDS]);
 }
 
 int
-stage_idle(struct ps_error *err)
+cluster_idle(struct ps_error *err)
 {
-	int64_t until_us = stage.now_us + 120 * PS_MILLISECOND;
+	int64_t until_us = cluster.now_us + 120 * PS_MILLISECOND;
 
-	while (stage.now_us < until_us)
-		if (turn(&stage.ports[CLIENT_PORT].net, until_us - stage.now_us, err) < 0)
+	while (cluster.now_us < until_us)
+		if (poll_once(&cluster.ports[CLIENT_PORT].net, until_us - cluster.now_us, err) < 0)
 			return -1;
 	return 0;
 }
 
 void
-stage_close(void)
+cluster_close(void)
 {
-	ps_disconnect(stage.client);
+	ps_disconnect(cluster.client);
 	for (size_t i = 0; i < SHARDS; i++)
-		ps_shard_free(stage.shards[i]);
-	ps_manager_free(stage.manager);
-	for (struct letter *letter; (letter = stage.queue);) {
-		stage.queue = letter->next;
-		discard(letter);
+		ps_shard_free(cluster.shards[i]);
+	ps_manager_free(cluster.manager);
+	for (struct call *call; (call = cluster.queue);) {
+		cluster.queue = call->next;
+		discard(call);
 	}
 	disk_clear();
 }

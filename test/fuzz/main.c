@@ -40,7 +40,7 @@ static const struct target {
 	{ "client", fuzz_cluster },
 	{ "checkpoint", fuzz_cluster },
 	{ "manager-state", fuzz_cluster },
-	{ "tunnel", fuzz_tunnel },
+	{ "secure-channel", fuzz_secure_channel },
 };
 
 static const struct target *target;

@@ -1,5 +1,5 @@
-/* The four messages under a key.  Each is first delivered as a stranger has changed it, which must
- * achieve nothing, and then as it was sent. */
+/* The four messages under a key.  Each is first delivered as a third party has changed it, which
+ * must achieve nothing, and then as it was sent. */
 #include <sodium.h>
 
 #include "fuzz.h"
@@ -9,40 +9,40 @@
 #define ADDRESS "tcp://192.0.2.1:7000"
 
 static const char body[] = "a body that is longer than a block";
-static const struct ps_secret secret = { .for_greetings = { 1 }, .for_tunnels = { 2 } };
-static struct ps_acceptor door = { .secret = &secret, .name = ADDRESS }, keyless_door;
+static const struct ps_secret secret = { .for_handshakes = { 1 }, .for_channels = { 2 } };
+static struct ps_acceptor acceptor = { .secret = &secret, .name = ADDRESS }, keyless_acceptor;
 
 struct talk {
 	struct ps_bytes input;
-	struct ps_secure_channel tunnel;
-	struct ps_message_key pass;
+	struct ps_secure_channel channel;
+	struct ps_message_key key;
 	struct ps_buffer sent, changed, out;
 };
 
 typedef bool delivery(struct talk *t, struct ps_bytes message);
 
 static bool
-door_accepts(struct talk *t, struct ps_bytes message)
+listener_accepts(struct talk *t, struct ps_bytes message)
 {
 	struct ps_message_key unused;
 
-	ps_acceptor_receive(&keyless_door, message, &t->out, &unused);
-	return ps_acceptor_receive(&door, message, &t->out, &t->pass) != PS_ACCEPTOR_REFUSED;
+	ps_acceptor_receive(&keyless_acceptor, message, &t->out, &unused);
+	return ps_acceptor_receive(&acceptor, message, &t->out, &t->key) != PS_ACCEPTOR_REFUSED;
 }
 
 static bool
 caller_accepts(struct talk *t, struct ps_bytes message)
 {
-	enum ps_secure_result heard =
-	    ps_secure_channel_receive(&t->tunnel, &secret, message, &t->out);
+	enum ps_secure_result result =
+	    ps_secure_channel_receive(&t->channel, &secret, message, &t->out);
 	struct ps_bytes refusal = ps_buffer_bytes(&t->out);
 	struct ps_error error = { 0 };
-	struct ps_header header;
+	struct ps_message_header header;
 
-	if (heard == PS_SECURE_REFUSED &&
+	if (result == PS_SECURE_REFUSED &&
 	    checked(ps_reply_get(&refusal, 0, &header, &error), &error) == 0)
 		violation("a refusal reads as a reply");
-	return heard == PS_SECURE_OPENED || heard == PS_SECURE_REPLY;
+	return result == PS_SECURE_OPENED || result == PS_SECURE_REPLY;
 }
 
 /* The input has a byte for the change of size, and one for the count of the pairs that follow: a
@@ -99,22 +99,22 @@ space_to_seal(struct talk *t, size_t seal)
 }
 
 void
-fuzz_tunnel(const char *name, struct ps_bytes input)
+fuzz_secure_channel(const char *name, struct ps_bytes input)
 {
 	const struct ps_bytes plain = ps_bytes_of(body, sizeof body);
 	struct talk t = { .input = input };
 	struct ps_error error = { 0 };
 
 	(void)name;
-	if (!door.callers && (sodium_init() < 0 || ps_acceptor_open(&door, &error) < 0))
-		violation("the door does not open");
-	ps_secure_channel_hello(&t.tunnel, &secret, ADDRESS, &t.sent);
-	deliver(&t, door_accepts, "hello");
+	if (!acceptor.channels && (sodium_init() < 0 || ps_acceptor_open(&acceptor, &error) < 0))
+		violation("the acceptor does not open");
+	ps_secure_channel_hello(&t.channel, &secret, ADDRESS, &t.sent);
+	deliver(&t, listener_accepts, "hello");
 	ps_buffer_set(&t.sent, t.out.data, t.out.size);
 	deliver(&t, caller_accepts, "welcome");
-	ps_secure_channel_seal(&t.tunnel, plain, space_to_seal(&t, PS_SEALED_REQUEST_EXTRA));
-	deliver_sealed(&t, door_accepts, "request");
-	ps_acceptor_seal(&t.pass, plain, space_to_seal(&t, PS_SEALED_REPLY_EXTRA));
+	ps_secure_channel_seal(&t.channel, plain, space_to_seal(&t, PS_SEALED_REQUEST_EXTRA));
+	deliver_sealed(&t, listener_accepts, "request");
+	ps_acceptor_seal(&t.key, plain, space_to_seal(&t, PS_SEALED_REPLY_EXTRA));
 	deliver_sealed(&t, caller_accepts, "reply");
 	ps_buffer_free(&t.sent);
 	ps_buffer_free(&t.changed);

@@ -119,4 +119,4 @@ make_binary
 make_remote
 make_cluster
 # A bit flipped in each of the four messages.
-printf '\0\1\5\1%.0s' 1 2 3 4 | seed tunnel
+printf '\0\1\5\1%.0s' 1 2 3 4 | seed secure-channel

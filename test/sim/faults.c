@@ -57,7 +57,7 @@ order_stop(void *process)
 	struct ps_client *client = connect_client(process);
 	struct ps_cluster_status status;
 	struct ps_error ignored;
-	bool active = ps_cluster_stop_job(client, &ignored) == 0;
+	bool active = ps_job_stop(client, &ignored) == 0;
 
 	while (active && ps_cluster_status(client, false, &status, &ignored) == 0) {
 		active = status.job_active;

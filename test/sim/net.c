@@ -138,10 +138,10 @@ static void
 send_request(struct ps_net *n, struct ps_link *link, struct ps_buffer *message)
 {
 	struct packet *packet = allocate(1, sizeof *packet);
-	struct line *line = link->line;
+	struct line *line = link->connection;
 
 	if (!line) {
-		link->line = line = allocate(1, sizeof *line);
+		link->connection = line = allocate(1, sizeof *line);
 		*line = (struct line){ .next = net.lines, .link = link };
 		net.lines = line;
 	}
@@ -159,7 +159,7 @@ static uint8_t
 type_of(const struct ps_buffer *message)
 {
 	struct ps_bytes in = ps_buffer_bytes(message);
-	struct ps_header header;
+	struct ps_message_header header;
 	struct ps_error error;
 
 	if (ps_header_get(&in, 0, &header, &error) < 0)
@@ -187,7 +187,7 @@ static void
 hang_up(struct ps_net *n, struct ps_link *link)
 {
 	(void)n;
-	((struct line *)link->line)->link = NULL;
+	((struct line *)link->connection)->link = NULL;
 }
 
 static void
@@ -292,7 +292,7 @@ void
 net_attach(struct process *p)
 {
 	p->net = (struct ps_net){
-		.send = send_request, .reply = send_reply, .hang_up = hang_up, .turn = turn
+		.send = send_request, .reply = send_reply, .hang_up = hang_up, .poll = turn
 	};
 	p->skipped_us = sim.now_us;
 	p->inbox_end = &p->inbox;

@@ -189,8 +189,9 @@ is_lost_for_good(void)
 static bool
 has_taken_updates(const struct ps_shard *shard)
 {
-	for (uint32_t i = 0; i < shard->held_count; i++)
-		if (shard->held[i]->range.steps > 0 || shard->held[i]->range.pusher_count > 0)
+	for (uint32_t i = 0; i < shard->replica_count; i++)
+		if (shard->replicas[i]->range.steps > 0 ||
+		    shard->replicas[i]->range.pusher_count > 0)
 			return true;
 	return false;
 }

@@ -37,7 +37,7 @@ main(int argc, char *argv[])
 		must(ps_manifest_read(disk, &views[i], &manifests[i], &error) > 0);
 	}
 	for (uint32_t range = 0; range < 1U << manifests->range_bits; range += stride) {
-		struct ps_piece *piece = &manifests[0].pieces[range];
+		struct ps_checkpoint_piece *piece = &manifests[0].pieces[range];
 		struct ps_bytes body;
 		char path[PATH_MAX];
 

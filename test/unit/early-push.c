@@ -1,4 +1,4 @@
-/* A piece of a push that goes ahead of it, with the shard embedded. */
+/* An early push: one table that goes before the rest of its step, with the shard embedded. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -16,7 +16,7 @@ enum {
 	FLOATS = KEYS * WIDTH,
 	TABLE_BYTES = FLOATS * sizeof(float),
 	TABLES = 3,
-	AHEAD = 1 /* between the others, so that the shard must put it in its place */
+	EARLY = 1 /* between the others, so that the shard must put it in its place */
 };
 
 static struct {
@@ -96,23 +96,23 @@ start(uint32_t filters)
 	tables_sent();
 }
 
-/* Make up a push, of whole numbers, and offer its piece. */
+/* Make up a push, of whole numbers, and send one table early. */
 static void
-send_ahead(size_t least)
+push_early(size_t least)
 {
 	for (size_t table = 0; table < TABLES; table++)
 		for (size_t i = 0; i < FLOATS; i++)
 			t.pushed[table][i] = (float)(least + table * FLOATS + i);
-	assert_int_equal(ps_job_push_early(t.client, 0, t.clock, &t.push[AHEAD], &t.error), 0);
+	assert_int_equal(ps_job_push_early(t.client, 0, t.clock, &t.push[EARLY], &t.error), 0);
 }
 
 static void
-a_piece_travels_once_and_counts_only_with_its_push(void **state)
+an_early_push_travels_once_and_counts_only_with_its_step(void **state)
 {
 	(void)state;
 	start(PS_FILTER_DEFAULT);
 	for (size_t round = 1; round <= 3; round++) {
-		send_ahead(round);
+		push_early(round);
 		assert_int_equal(tables_sent(), 1);
 		step(false);
 		step(true);
@@ -132,7 +132,7 @@ lose(struct ps_net *net, struct ps_link *link, struct ps_buffer *message)
 }
 
 static void
-a_lost_piece_is_sent_again_and_no_older_one_stands_in(void **state)
+a_lost_early_push_is_resent_and_no_older_one_replaces_it(void **state)
 {
 	(void)state;
 	for (int has_older = 0; has_older < 2; has_older++) {
@@ -140,12 +140,12 @@ a_lost_piece_is_sent_again_and_no_older_one_stands_in(void **state)
 
 		start(PS_FILTER_DEFAULT);
 		if (has_older) {
-			send_ahead(1);
+			push_early(1);
 			step(false);
 		}
 		whole = *t.client->net;
 		t.client->net->send = lose;
-		send_ahead(2);
+		push_early(2);
 		t.client->net->send = whole.send;
 		tables_sent();
 		step(true);
@@ -155,11 +155,11 @@ a_lost_piece_is_sent_again_and_no_older_one_stands_in(void **state)
 }
 
 static void
-nothing_goes_ahead_of_a_filtered_push(void **state)
+no_filtered_push_goes_early(void **state)
 {
 	(void)state;
 	start(PS_FILTER_ZEROS);
-	send_ahead(1);
+	push_early(1);
 	assert_int_equal(tables_sent(), 0);
 	step(true);
 	assert_int_equal(tables_sent(), TABLES);
@@ -170,9 +170,9 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_piece_travels_once_and_counts_only_with_its_push),
-		cmocka_unit_test(a_lost_piece_is_sent_again_and_no_older_one_stands_in),
-		cmocka_unit_test(nothing_goes_ahead_of_a_filtered_push),
+		cmocka_unit_test(an_early_push_travels_once_and_counts_only_with_its_step),
+		cmocka_unit_test(a_lost_early_push_is_resent_and_no_older_one_replaces_it),
+		cmocka_unit_test(no_filtered_push_goes_early),
 	};
 
 	unsetenv("PS_FILTERS");

@@ -46,7 +46,7 @@ tear_down(void **state)
 	ps_cache_free(&t.client_cache);
 	ps_cache_free(&t.shard_cache);
 	ps_grid_free(&t.grid);
-	ps_buffer_free(&t.client.held);
+	ps_buffer_free(&t.client.base);
 	ps_buffer_free(&t.wire);
 	ps_buffer_free(&t.plain);
 	ps_buffer_free(&t.expected);
@@ -70,15 +70,15 @@ compare(const void *a, const void *b)
 static void
 begin_step(uint32_t stride, size_t pushes, size_t pulls)
 {
-	t.grid.ask = (struct ps_request_args){ .type = PS_REQUEST_STEP,
-		                               .job = 1,
-		                               .token = ps_position(1),
-		                               .has_push = true,
-		                               .has_pull = true,
-		                               .push_clock = 1000,
-		                               .pull_clock = 1001,
-		                               .after = { .clock = 1001,
-		                                          .cursor = { .row = 5, .loss = 0.1 } } };
+	t.grid.args = (struct ps_request_args){ .type = PS_REQUEST_STEP,
+		                                .job = 1,
+		                                .token = ps_position(1),
+		                                .has_push = true,
+		                                .has_pull = true,
+		                                .push_clock = 1000,
+		                                .pull_clock = 1001,
+		                                .after = { .clock = 1001,
+		                                           .cursor = { .row = 5, .loss = 0.1 } } };
 	t.grid.range_bits = RANGE_BITS;
 	t.grid.part_count = (RANGES + stride - 1) / stride;
 	t.grid.pushes = pushes;
@@ -174,15 +174,15 @@ request_arrives(uint32_t filters)
 	return t.wire.size;
 }
 
-/* The shard's answers, of which one in open_odds is not done; with 0, all are. */
+/* The shard's replies, of which one in open_odds is not done; with 0, all are. */
 static void
 send_reply(struct ps_part_reply *items, uint64_t open_odds)
 {
-	struct ps_part_replies answers = { 3, items, t.grid.part_count };
+	struct ps_part_replies replies = { 3, items, t.grid.part_count };
 
 	ps_buffer_clear(&t.expected);
-	ps_put_u64(&t.expected, answers.staleness);
-	for (size_t i = 0; i < answers.count; i++) {
+	ps_put_u64(&t.expected, replies.staleness);
+	for (size_t i = 0; i < replies.count; i++) {
 		const struct ps_slice *s = &ps_grid_row(&t.grid, t.grid.pushes)[i];
 		size_t at = ps_part_reply_begin(&t.expected, t.grid.parts[i].range);
 		bool done = !open_odds || draw(open_odds);
@@ -196,7 +196,7 @@ send_reply(struct ps_part_reply *items, uint64_t open_odds)
 		ps_part_reply_set(&t.expected, at, items[i].outcome);
 	}
 	ps_buffer_clear(&t.wire);
-	ps_filtered_reply_put(&t.wire, &answers, &t.shard, &t.shard_cache, ++t.stamps);
+	ps_filtered_reply_put(&t.wire, &replies, &t.shard, &t.shard_cache, ++t.stamps);
 }
 
 static int
@@ -232,7 +232,7 @@ draw_step(size_t most_keys)
 		change_values(row, draw(2) ? draw(101) : 1);
 	}
 	for (size_t i = 0; i < t.grid.part_count; i++) {
-		t.grid.parts[i].push_left_out = draw(9) == 0;
+		t.grid.parts[i].omits_push = draw(9) == 0;
 		if (draw(2))
 			ps_grid_row(&t.grid, 1)[i].positions = NULL; /* as pulled */
 	}
@@ -284,23 +284,23 @@ a_cached_step_with_little_news_takes_tens_of_bytes(void **state)
 }
 
 static void
-a_list_is_kept_at_second_sight_and_spelled_again_after_a_miss(void **state)
+a_list_is_cached_on_second_use_and_resent_after_a_miss(void **state)
 {
 	const uint32_t filters = PS_FILTER_KEYS | PS_FILTER_ZEROS;
-	size_t spelled;
+	size_t inline_size;
 
 	(void)state;
 	lay_block();
-	spelled = request_arrives(filters);
-	assert_int_equal(t.shard_cache.count, 0);
-	assert_int_equal(request_arrives(filters), spelled);
-	assert_true(request_arrives(filters) < spelled / 10);
+	inline_size = request_arrives(filters);
+	assert_int_equal(t.shard_cache.entries.count, 0);
+	assert_int_equal(request_arrives(filters), inline_size);
+	assert_true(request_arrives(filters) < inline_size / 10);
 	ps_cache_free(&t.shard_cache);
 	assert_int_equal(send_request(filters), 0);
-	t.client.spell = true;
-	assert_int_equal(request_arrives(filters), spelled);
-	t.client.spell = false;
-	assert_true(request_arrives(filters) < spelled / 10);
+	t.client.resend_keys = true;
+	assert_int_equal(request_arrives(filters), inline_size);
+	t.client.resend_keys = false;
+	assert_true(request_arrives(filters) < inline_size / 10);
 }
 
 static void
@@ -332,7 +332,7 @@ a_client_forgets_lists_that_never_come_again(void **state)
 	t.grid.slices[0] = (struct ps_slice){ .count = 1, .positions = t.positions[0] };
 	for (t.positions[0][0] = 0; t.positions[0][0] < LISTS; t.positions[0][0]++)
 		assert_int_equal(send_request(PS_FILTER_KEYS), PS_REQUEST_STEP);
-	assert_in_range(t.client_cache.count, 1, LISTS - 1);
+	assert_in_range(t.client_cache.entries.count, 1, LISTS - 1);
 }
 
 /* The first table's values in a part of the plain request. */
@@ -342,9 +342,9 @@ arrived_values(size_t part)
 	struct ps_bytes in = ps_buffer_bytes(&t.plain);
 	struct ps_part_head head;
 	struct ps_slices push, pull;
-	struct ps_request_args ask;
+	struct ps_request_args args;
 
-	ps_request_args_get(&in, PS_REQUEST_STEP, &ask);
+	ps_request_args_get(&in, PS_REQUEST_STEP, &args);
 	do {
 		ps_part_head_get(&in, PS_REQUEST_STEP, &head);
 		ps_slices_get(&in, &push);
@@ -366,8 +366,8 @@ assert_unbiased(uint32_t filter, double levels)
 	begin_step(RANGES, 1, 0);
 	lay_keys(0, 1000, 1);
 	memcpy(t.values[0], exact, sizeof exact);
-	for (t.grid.ask.push_clock = 0; t.grid.ask.push_clock < DRAWS; t.grid.ask.push_clock++) {
-		t.grid.ask.after.clock = t.grid.ask.push_clock + 1;
+	for (t.grid.args.push_clock = 0; t.grid.args.push_clock < DRAWS; t.grid.args.push_clock++) {
+		t.grid.args.after.clock = t.grid.args.push_clock + 1;
 		assert_int_equal(send_request(filter | PS_FILTER_ZEROS), PS_REQUEST_STEP);
 		for (size_t i = 0; i < PS_COUNT(exact); i++) {
 			assert_true(fabsf(arrived_values(0)[i] - exact[i]) <= (i < 2 ? 0 : unit));
@@ -489,7 +489,7 @@ damaged_messages_are_refused_or_read_within_bounds(void **state)
 		struct ps_filter_context told;
 
 		draw_step(30);
-		t.client.spell = true;
+		t.client.resend_keys = true;
 		assert_int_equal(send_request(filters), PS_REQUEST_STEP);
 		told = t.shard;
 		for (int i = 0; i < 40; i++) {
@@ -513,7 +513,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(any_lossless_filters_restore_every_bit_and_count_their_savings),
 		TEST(a_cached_step_with_little_news_takes_tens_of_bytes),
-		TEST(a_list_is_kept_at_second_sight_and_spelled_again_after_a_miss),
+		TEST(a_list_is_cached_on_second_use_and_resent_after_a_miss),
 		TEST(a_cache_keeps_the_newest_that_fit),
 		TEST(a_client_forgets_lists_that_never_come_again),
 		TEST(quantising_is_right_on_average),

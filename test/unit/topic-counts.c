@@ -30,7 +30,7 @@ struct bench {
 	struct ps_table_entry entries[PAGES];
 	struct ps_table_spec specs[PAGES];
 	struct ps_view view;
-	struct ps_range_env layout;
+	struct ps_range_env env;
 	struct ps_range range;
 };
 
@@ -45,13 +45,12 @@ set_up(void **state)
 		                   .tables = b.entries,
 		                   .table_count = PAGES,
 		                   .job = { .number = 1, .lane_count = 1 } };
-	b.layout =
-	    (struct ps_range_env){ .pool = ps_arena_new(), .view = &b.view, .specs = b.specs };
+	b.env = (struct ps_range_env){ .arena = ps_arena_new(), .view = &b.view, .specs = b.specs };
 	*state = &b;
 	return ps_spec_parse(&b.specs[0], PS_TOPICS_TABLE, TOPICS, "topics", &err) |
 	       ps_spec_parse(&b.specs[1], PS_MARKS_TABLE, PS_MARK_FLOATS(TOPICS), "set", &err) |
 	       ps_spec_parse(&b.specs[2], "pages", PS_PAGE_FLOATS, "pages", &err) |
-	       ps_range_follow_view(&b.range, &b.layout);
+	       ps_range_follow_view(&b.range, &b.env);
 }
 
 static int
@@ -60,7 +59,7 @@ tear_down(void **state)
 	struct bench *b = *state;
 
 	ps_range_clear(&b->range);
-	ps_arena_free(b->layout.pool);
+	ps_arena_free(b->env.arena);
 	return 0;
 }
 
@@ -69,7 +68,7 @@ static void
 push(struct ps_range *range, const uint16_t *cells, size_t size)
 {
 	union ps_topic_page page = { 0 };
-	struct ps_lane_advance advance = { .after.clock = range->floor + 1 };
+	struct ps_lane_advance advance = { .after.clock = range->min_clock + 1 };
 	struct ps_slices slices = { 1,
 		                    { { .table = PAGES,
 		                        .count = 1,

@@ -66,9 +66,9 @@ a_request_that_arrives_twice_counts_once(void **unused)
 
 	(void)unused;
 	ok(ps_finish(client, &err));
-	sequence = client->errands.sequence;
+	sequence = client->pending.sequence;
 	for (int i = 0; i < 2; i++) {
-		client->errands.sequence = sequence;
+		client->pending.sequence = sequence;
 		ok(ps_vector_axpy(client, 2, x, y, ALL, &err));
 		ok(ps_vector_scale(client, 10, y, ALL, &err));
 	}
@@ -137,9 +137,9 @@ a_large_table_goes_in_stretches_that_miss_nothing(void **unused)
 	}
 	ok(ps_wait(client, ps_push(client, x, keys, ROWS, values, &err), &err));
 	free(values);
-	sequence = client->errands.sequence;
+	sequence = client->pending.sequence;
 	ok(ps_vector_axpy(client, 3, x, y, ALL, &err));
-	assert_true(client->errands.sequence > sequence + 2);
+	assert_true(client->pending.sequence > sequence + 2);
 	ok(ps_vector_norms(client, y, ALL, &norms, &err));
 	assert_true(norms.nonzeros == ROWS && norms.l1 == 3 * ROWS && norms.max == 3);
 }

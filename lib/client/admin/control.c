@@ -29,7 +29,7 @@ describe_cluster(const struct ps_view *view, struct ps_cluster_status *status)
 	status->phase = ps_phase_name(view->job.phase);
 	status->job_active = ps_phase_active(view->job.phase);
 	status->saves_on_stop = ps_job_saves_on_stop(&view->job);
-	status->has_written = view->job.phase == PS_PHASE_DONE && view->job.has_outputs;
+	status->has_written = view->job.phase == PS_PHASE_DONE && view->job.writes_model;
 	status->lanes = view->job.lane_count;
 }
 
@@ -109,8 +109,8 @@ ps_cluster_status_free(struct ps_cluster_status *status)
 }
 
 static int
-tell_exit(struct ps_client *c, enum ps_role role, uint32_t number, const char *how, uint32_t pid,
-          bool *excused, struct ps_error *err)
+report_exit(struct ps_client *c, enum ps_role role, uint32_t number, const char *how, uint32_t pid,
+            bool *excused, struct ps_error *err)
 {
 	struct ps_buffer *call = ps_session_call(&c->session, PS_REQUEST_EXITED);
 	struct ps_bytes answer;
@@ -131,20 +131,14 @@ ps_cluster_shard_exited(struct ps_client *client, uint32_t id, const char *how, 
 {
 	bool excused;
 
-	return tell_exit(client, PS_ROLE_SHARD, id, how, pid, &excused, err);
+	return report_exit(client, PS_ROLE_SHARD, id, how, pid, &excused, err);
 }
 
 int
 ps_cluster_worker_exited(struct ps_client *client, uint32_t rank, const char *how,
                          uint32_t killed_pid, bool *excused, struct ps_error *err)
 {
-	return tell_exit(client, PS_ROLE_WORKER, rank, how, killed_pid, excused, err);
-}
-
-int
-ps_cluster_stop_job(struct ps_client *client, struct ps_error *err)
-{
-	return ps_job_stop(client, err);
+	return report_exit(client, PS_ROLE_WORKER, rank, how, killed_pid, excused, err);
 }
 
 int
@@ -152,4 +146,21 @@ ps_cluster_close(struct ps_client *client, struct ps_error *err)
 {
 	ps_session_call(&client->session, PS_REQUEST_CLOSE);
 	return ps_client_call(client, NULL, err);
+}
+
+int
+ps_cluster_task(struct ps_client *client, const struct ps_task_report *report,
+                struct ps_task_reply *reply, struct ps_error *err)
+{
+	struct ps_task_reply received;
+	struct ps_bytes answer;
+
+	ps_task_report_put(ps_session_call(&client->session, PS_REQUEST_TASK), report);
+	if (ps_client_call(client, &answer, err) < 0)
+		return -1;
+	ps_task_reply_get(&answer, &received);
+	if (!ps_bytes_done(&answer))
+		return ps_fail(err, "malformed reply from the manager");
+	*reply = received;
+	return 0;
 }

@@ -1,12 +1,14 @@
-/* Watching and steering a cluster: what ps-run and ps-stat ask of it. */
+/* Watching and steering a cluster: what ps-run and ps-stat ask of it.  Every call here may be
+ * repeated, and a client outlives one that times out. */
 #ifndef PS_CLIENT_ADMIN_CONTROL_H
 #define PS_CLIENT_ADMIN_CONTROL_H
 
-#include <ps/client.h>
-
+#include "client/client.h"
+#include "client/job.h"
 #include "store/rule/spec.h"
 #include "wire/metrics/history.h"
-#include "wire/proto/lane.h"
+
+#include "wire/proto/task.h"
 
 struct ps_counters;
 
@@ -49,21 +51,11 @@ struct ps_cluster_status {
 	struct ps_history history; /* with a few points, and no intervals */
 };
 
-/* As ps_connect; an embedded shard gets so many threads, or with 0 the usual number. */
-int ps_connect_or_embed(struct ps_client **out, const char *address, unsigned threads,
-                        struct ps_error *err);
-
-/* As ps_connect to a cluster, but wait only start_ms for it, and not before the first call. */
-int ps_client_open(struct ps_client **out, const char *address, int start_ms, struct ps_error *err);
-
 /* Ask the manager and, if thorough, each shard; one that is silent for 0.5 s is shown so.
  * The caller passes *status to ps_cluster_status_free. */
 int ps_cluster_status(struct ps_client *client, bool thorough, struct ps_cluster_status *status,
                       struct ps_error *err);
 void ps_cluster_status_free(struct ps_cluster_status *status);
-
-/* Whether a shard's address is on another host than this client. */
-bool ps_client_is_remote(const struct ps_client *client, const char *address);
 
 /* Say that a process has ended, and how ("was killed by signal 9"), so that nobody waits for it.
  * *excused tells whether that rank died in a job that goes on, or finished, without it.
@@ -73,14 +65,12 @@ int ps_cluster_shard_exited(struct ps_client *client, uint32_t id, const char *h
 int ps_cluster_worker_exited(struct ps_client *client, uint32_t rank, const char *how,
                              uint32_t killed_pid, bool *excused, struct ps_error *err);
 
-/* Have a running job stop, after saving what it saves.  Watch job_active for the end. */
-int ps_cluster_stop_job(struct ps_client *client, struct ps_error *err);
-
 /* Have every shard exit, and then the manager. */
 int ps_cluster_close(struct ps_client *client, struct ps_error *err);
 
-/* Let a call wait only this long for a silent manager, so that its keeper can restart it.
- * Every call here may be repeated, and a client outlives such a failure. */
-void ps_client_set_timeout(struct ps_client *client, int timeout_ms);
+/* Give the manager the report of a ps-run that is one task of a launch.  *news changes only on
+ * success. */
+int ps_cluster_task(struct ps_client *client, const struct ps_task_report *report,
+                    struct ps_task_reply *reply, struct ps_error *err);
 
 #endif

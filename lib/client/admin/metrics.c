@@ -13,13 +13,13 @@ enum {
 };
 
 int
-ps_cluster_history(struct ps_client *client, uint32_t most_points, uint64_t first_interval,
+ps_cluster_history(struct ps_client *client, uint32_t max_points, uint64_t first_interval,
                    struct ps_history *history, struct ps_error *err)
 {
 	struct ps_buffer *call = ps_session_call(&client->session, PS_REQUEST_HISTORY);
 	struct ps_bytes in;
 
-	ps_put_u32(call, most_points);
+	ps_put_u32(call, max_points);
 	ps_put_u64(call, first_interval);
 	if (ps_client_call(client, &in, err) < 0)
 		return -1;
@@ -35,7 +35,7 @@ take_counters(struct ps_link *link, struct ps_bytes in)
 {
 	struct ps_shard_status *shard = link->owner;
 	struct ps_counters *counters;
-	struct ps_header header;
+	struct ps_message_header header;
 	struct ps_error error;
 
 	if (ps_reply_get(&in, 0, &header, &error) < 0 || !(counters = malloc(sizeof *counters)))
@@ -84,7 +84,7 @@ ask_some_shards(struct ps_client *c, struct ps_cluster_status *status, size_t fi
 		if (!should_answer(status, id))
 			continue;
 		while (links[id - first].busy && result == 0 && c->net->now_us < until_us)
-			result = c->net->turn(c->net, until_us - c->net->now_us, err);
+			result = c->net->poll(c->net, until_us - c->net->now_us, err);
 		if (!status->shards[id].counters)
 			status->shards[id].state = ps_member_state_name(PS_MEMBER_SILENT);
 		ps_link_close(c->net, &links[id - first]);
@@ -120,24 +120,16 @@ ps_cluster_add_metrics(struct ps_client *client, struct ps_cluster_status *statu
 	return 0;
 }
 
-static void
-report_nothing(void *client, struct ps_buffer *out)
-{
-	(void)client;
-	(void)out;
-}
-
 void
 ps_cluster_subscribe(struct ps_client *client)
 {
 	client->session.role = PS_ROLE_WATCHER;
-	client->session.report = report_nothing;
 }
 
 const struct ps_view *
 ps_cluster_poll_view(struct ps_client *client, int64_t timeout_us, struct ps_error *err)
 {
-	if (client->net->turn(client->net, PS_MIN(timeout_us, PS_MANAGER_PARK_US), err) < 0)
+	if (client->net->poll(client->net, PS_MIN(timeout_us, PS_MANAGER_PARK_US), err) < 0)
 		return NULL;
 	return &client->session.view;
 }

@@ -1,17 +1,17 @@
-/* Looking into a cluster, beyond what steering it needs. */
+/* The metrics client: the shards' counters and the manager's history. */
 #ifndef PS_CLIENT_ADMIN_METRICS_H
 #define PS_CLIENT_ADMIN_METRICS_H
 
 #include "client/admin/control.h"
 #include "wire/metrics/counters.h"
 
-/* Make a status that the manager has just given thorough. */
+/* Add the view, the history and the counters to a status that the manager has just given. */
 int ps_cluster_add_metrics(struct ps_client *client, struct ps_cluster_status *status,
                            struct ps_error *err);
 
 /* Fetch at most so many points, evenly spread, and the intervals from this one on; that may be
  * PS_NO_INTERVALS.  On success the caller frees *history. */
-int ps_cluster_history(struct ps_client *client, uint32_t most_points, uint64_t first_interval,
+int ps_cluster_history(struct ps_client *client, uint32_t max_points, uint64_t first_interval,
                        struct ps_history *history, struct ps_error *err);
 
 /* From now on this client only watches, and the manager sees that it hears of the closing. */

@@ -1,12 +1,8 @@
-/* Reading a model that the shards hold, while it may be learning. */
+/* Reading rows of a model that the shards hold, while it may be learning. */
 #ifndef PS_CLIENT_KV_FETCH_H
 #define PS_CLIENT_KV_FETCH_H
 
 #include "client/job.h"
-
-/* As ps_client_get_model_config; but while a job prepares its tables, wait for its notes. */
-int ps_client_await_model_config(struct ps_client *client, struct ps_bytes *notes,
-                                 struct ps_error *err);
 
 /* Read rows of distinct tables in one round trip, and wait.  An absent row is zeros, as it is in a
  * model file. */

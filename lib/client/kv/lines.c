@@ -1,24 +1,45 @@
 #include "client/kv/lines.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/hash.h"
+#include "base/map.h"
 #include "base/number.h"
 #include "base/util.h"
 #include "client/kv/tables.h"
-#include "client/kv/words.h"
+
 #include "store/rule/rule.h"
+
+#define INPUT_NAME "standard input"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
 	BATCH_ROWS = 1 << 14,
 	BATCH_VALUES = 1 << 20,
-	SEEN_SLOTS = 2 * BATCH_ROWS
+	SHOWN_LENGTH = 40
+};
+
+enum word_kind {
+	END_OF_INPUT,
+	END_OF_LINE,
+	WORD
+};
+
+/* Words and line ends from standard input, in constant memory however long the lines. */
+struct tokenizer {
+	char word[512]; /* the last one; no NUL ends it */
+	size_t length;
+	uint64_t lines_ended;
+	size_t at, size;
+	bool at_end;
+	char buffer[1 << 16];
 };
 
 /* A table's rows as text. */
-struct listing {
+struct printer {
 	uint32_t width;
 	bool doubles; /* else a number has only a float's digits */
 	FILE *out;
@@ -29,7 +50,7 @@ struct listing {
 struct batch {
 	struct ps_client *client;
 	int table;
-	struct listing rows;
+	struct printer rows;
 	size_t count, capacity;
 	uint64_t keys[BATCH_ROWS];
 	double *values;
@@ -37,14 +58,11 @@ struct batch {
 
 	/* The client sums a repeated key's rows, which only add's doubles take for two updates. */
 	bool repeats_allowed;
-	uint64_t number; /* of this batch, from 1 */
-	struct {
-		uint64_t key, batch;
-	} seen[SEEN_SLOTS];
+	struct ps_map seen; /* otherwise, the positions of its keys */
 
 	uint64_t last_line, applied_lines;
 	bool unsent; /* a request failed */
-	struct ps_words words;
+	struct tokenizer words;
 };
 
 static int
@@ -56,33 +74,32 @@ flush_output(FILE *out, struct ps_error *err)
 static int
 print_rows(void *context, const uint64_t *keys, size_t count, const double *values)
 {
-	const struct listing *listing = context;
-	FILE *out = listing->out;
+	const struct printer *printer = context;
+	FILE *out = printer->out;
 	char text[PS_NUMBER_SIZE];
 
 	for (size_t row = 0; row < count; row++) {
 		fwrite_unlocked(text, 1, ps_format_u64(text, keys[row]), out);
-		for (uint32_t i = 0; i < listing->width; i++) {
+		for (uint32_t i = 0; i < printer->width; i++) {
 			putc_unlocked(i ? ' ' : '\t', out);
-			fwrite_unlocked(text, 1, ps_format_value(text, *values++, listing->doubles),
+			fwrite_unlocked(text, 1, ps_format_value(text, *values++, printer->doubles),
 			                out);
 		}
 		putc_unlocked('\n', out);
 	}
-	return flush_output(out, listing->err) < 0;
+	return flush_output(out, printer->err) < 0;
 }
 
 static int
-send_batch(void *context, struct ps_error *err)
+send_batch(struct batch *b, struct ps_error *err)
 {
-	struct batch *b = context;
 	size_t count = b->count;
 	int64_t ticket;
 
 	if (count == 0)
 		return 0;
 	b->count = 0;
-	b->number++;
+	ps_map_clear(&b->seen);
 	ticket = b->rows.out ? ps_pull_double(b->client, b->table, b->keys, count, b->values, err)
 	                     : ps_push_double(b->client, b->table, b->keys, count, b->values, err);
 	if (ps_wait(b->client, ticket, err) < 0) {
@@ -93,32 +110,99 @@ send_batch(void *context, struct ps_error *err)
 	return b->rows.out && print_rows(&b->rows, b->keys, count, b->values) ? -1 : 0;
 }
 
-/* Note that the batch holds the key; return false if it did already. */
-static bool
-note_key(struct batch *b, uint64_t key)
+/* Send the batch if it has this key already. */
+static int
+keep_keys_distinct(struct batch *b, uint64_t position, struct ps_error *err)
 {
-	size_t slot = ps_position(key) % SEEN_SLOTS;
-
-	for (; b->seen[slot].batch == b->number; slot = (slot + 1) % SEEN_SLOTS)
-		if (b->seen[slot].key == key)
-			return false;
-	b->seen[slot].key = key;
-	b->seen[slot].batch = b->number;
-	return true;
+	if (ps_map_get(&b->seen, position) && send_batch(b, err) < 0)
+		return -1;
+	if (ps_map_reserve(&b->seen, 1) < 0)
+		return ps_fail_memory(err);
+	ps_map_store(&b->seen, ps_map_slot(&b->seen, position), position, 1);
+	return 0;
 }
 
 static int
 add_line(struct batch *b, uint64_t key, uint64_t line, struct ps_error *err)
 {
-	while (!b->repeats_allowed && !note_key(b, key))
-		if (send_batch(b, err) < 0)
-			return -1;
+	if (!b->repeats_allowed && keep_keys_distinct(b, ps_position(key), err) < 0)
+		return -1;
 	if (!b->rows.out)
 		memcpy(b->values + b->count * b->rows.width, b->row,
 		       b->rows.width * sizeof *b->row);
 	b->keys[b->count++] = key;
 	b->last_line = line;
 	return b->count == b->capacity ? send_batch(b, err) : 0;
+}
+
+/* Return 1 if there is a byte to look at, or 0 at the end.  The batch goes before any wait. */
+static int
+fill(struct batch *b, struct ps_error *err)
+{
+	struct tokenizer *words = &b->words;
+	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
+
+	while (words->at == words->size && !words->at_end) {
+		ssize_t got;
+
+		if (poll(&input, 1, 0) == 0) {
+			if (send_batch(b, err) < 0)
+				return -1;
+			poll(&input, 1, -1);
+		}
+		got = read(STDIN_FILENO, words->buffer, sizeof words->buffer);
+		if (got < 0 && errno != EINTR && errno != EAGAIN)
+			return ps_fail_errno(err, "%s", INPUT_NAME);
+		words->at = 0;
+		words->size = got > 0 ? (size_t)got : 0;
+		words->at_end = got == 0;
+	}
+	return !words->at_end;
+}
+
+/* Fail with the place, the last word, and what was wanted in its stead. */
+static int
+refuse_word(const struct tokenizer *words, const char *wanted, struct ps_error *err)
+{
+	char shown[SHOWN_LENGTH + 1] = "";
+
+	for (size_t i = 0; i < words->length && i < SHOWN_LENGTH; i++)
+		shown[i] = isprint((unsigned char)words->word[i]) ? words->word[i] : '?';
+	return ps_fail(err, "%s:%" PRIu64 ": \"%s%s\": expected %s", INPUT_NAME,
+	               words->lines_ended + 1, shown, words->length > SHOWN_LENGTH ? "..." : "",
+	               wanted);
+}
+
+/* Return an enum word_kind.  Spaces, tabs and carriage returns part words. */
+static int
+next_word(struct batch *b, struct ps_error *err)
+{
+	struct tokenizer *words = &b->words;
+
+	words->length = 0;
+	for (;; words->at++) {
+		int more = words->at < words->size ? 1 : fill(b, err);
+		char c;
+
+		if (more < 0)
+			return -1;
+		if (!more)
+			return words->length ? WORD : END_OF_INPUT;
+		c = words->buffer[words->at];
+		if (c != ' ' && c != '\t' && c != '\r' && c != '\n') {
+			if (words->length == sizeof words->word)
+				return refuse_word(words, "a shorter word", err);
+			words->word[words->length++] = c;
+			if (words->length == 3 && memcmp(words->word, BYTE_ORDER_MARK, 3) == 0)
+				words->length = 0;
+		} else if (words->length) {
+			return WORD;
+		} else if (c == '\n') {
+			words->at++;
+			words->lines_ended++;
+			return END_OF_LINE;
+		}
+	}
 }
 
 /* Every value must fit a float, as which it may be read. */
@@ -138,39 +222,39 @@ parse_value(const struct batch *b, double *value)
 static int
 read_values(struct batch *b, uint32_t wanted, struct ps_error *err)
 {
-	struct ps_words *words = &b->words;
+	struct tokenizer *words = &b->words;
 	uint64_t line = words->lines_ended + 1;
 	uint32_t found = 0;
 	int kind;
 
-	while ((kind = ps_words_next(words, err)) == PS_WORD_TEXT) {
+	while ((kind = next_word(b, err)) == WORD) {
 		if (found == wanted)
-			return ps_words_refuse(
-			    words, wanted ? "the end of the row" : "one key a line", err);
+			return refuse_word(words, wanted ? "the end of the row" : "one key a line",
+			                   err);
 		if (!parse_value(b, &b->row[found++]))
-			return ps_words_refuse(words, "a finite number", err);
+			return refuse_word(words, "a finite number", err);
 	}
 	if (kind >= 0 && found < wanted)
 		return ps_fail(
 		    err, "%s:%" PRIu64 ": found %" PRIu32 " of the %" PRIu32 " values of a row",
-		    words->name, line, found, wanted);
+		    INPUT_NAME, line, found, wanted);
 	return kind < 0 ? -1 : 0;
 }
 
 static int
 read_lines(struct batch *b, struct ps_error *err)
 {
-	struct ps_words *words = &b->words;
+	struct tokenizer *words = &b->words;
 	int kind;
 
-	while ((kind = ps_words_next(words, err)) > PS_WORD_INPUT_END) {
+	while ((kind = next_word(b, err)) > END_OF_INPUT) {
 		const char *end = words->word + words->length;
 		uint64_t key, line = words->lines_ended + 1;
 
-		if (kind == PS_WORD_LINE_END)
+		if (kind == END_OF_LINE)
 			continue;
 		if (ps_parse_u64(words->word, end, &key) != end)
-			return ps_words_refuse(words, "a key from 0 to 18446744073709551615", err);
+			return refuse_word(words, "a key from 0 to 18446744073709551615", err);
 		if (read_values(b, b->rows.out ? 0 : b->rows.width, err) < 0 ||
 		    add_line(b, key, line, err) < 0)
 			return -1;
@@ -197,7 +281,7 @@ say_what_was_applied(const struct batch *b, struct ps_error *err)
 }
 
 static int
-exchange(struct batch *b, struct ps_error *err)
+run_batches(struct batch *b, struct ps_error *err)
 {
 	int result = read_lines(b, err);
 
@@ -212,20 +296,20 @@ exchange(struct batch *b, struct ps_error *err)
 /* Return the table's number. */
 static int
 open_table(struct ps_client *client, const char *name, struct ps_table_spec *spec,
-           struct listing *listing)
+           struct printer *printer)
 {
-	int table = ps_table_open(client, name, &listing->width, listing->err);
+	int table = ps_table_open(client, name, &printer->width, printer->err);
 
-	if (table < 0 || ps_table_describe(client, table, spec, listing->err) < 0)
+	if (table < 0 || ps_table_describe(client, table, spec, printer->err) < 0)
 		return -1;
-	listing->doubles = spec->rule->doubles;
+	printer->doubles = spec->rule->doubles;
 	return table;
 }
 
 static int
-exchange_lines(struct ps_client *client, const char *name, FILE *out, struct ps_error *err)
+serve_input(struct ps_client *client, const char *name, FILE *out, struct ps_error *err)
 {
-	struct listing rows = { .out = out, .err = err };
+	struct printer rows = { .out = out, .err = err };
 	struct ps_table_spec spec;
 	struct batch *b;
 	int result, table = open_table(client, name, &spec, &rows);
@@ -241,14 +325,11 @@ exchange_lines(struct ps_client *client, const char *name, FILE *out, struct ps_
 	b->capacity = PS_MAX(1, PS_MIN((uint32_t)BATCH_ROWS, BATCH_VALUES / rows.width));
 	b->values = calloc(b->capacity + 1, rows.width * sizeof *b->values);
 	b->repeats_allowed = out || (rows.doubles && !spec.bounds.admit);
-	b->number = 1;
-	b->words = (struct ps_words){ .fd = STDIN_FILENO,
-		                      .name = "standard input",
-		                      .before_waiting = send_batch,
-		                      .context = b };
+
 	if (b->values)
 		b->row = b->values + b->capacity * rows.width;
-	result = b->values ? exchange(b, err) : ps_fail_memory(err);
+	result = b->values ? run_batches(b, err) : ps_fail_memory(err);
+	ps_map_free(&b->seen);
 	free(b->values);
 	free(b);
 	return result;
@@ -257,24 +338,24 @@ exchange_lines(struct ps_client *client, const char *name, FILE *out, struct ps_
 int
 ps_lines_push(struct ps_client *client, const char *name, struct ps_error *err)
 {
-	return exchange_lines(client, name, NULL, err);
+	return serve_input(client, name, NULL, err);
 }
 
 int
 ps_lines_pull(struct ps_client *client, const char *name, FILE *out, struct ps_error *err)
 {
-	return exchange_lines(client, name, out, err);
+	return serve_input(client, name, out, err);
 }
 
 int
 ps_lines_scan(struct ps_client *client, const char *name, uint64_t first, uint64_t last, FILE *out,
               struct ps_error *err)
 {
-	struct listing listing = { .out = out, .err = err };
+	struct printer printer = { .out = out, .err = err };
 	struct ps_table_spec spec;
-	int table = open_table(client, name, &spec, &listing);
+	int table = open_table(client, name, &spec, &printer);
 
-	return table < 0 || ps_scan_double(client, table, first, last, print_rows, &listing, err)
+	return table < 0 || ps_scan_double(client, table, first, last, print_rows, &printer, err)
 	           ? -1
 	           : 0;
 }

@@ -1,55 +1,154 @@
-/* The lane of a program that calls ps_join: its pushes wait for the clock. */
+/* The pushes, pulls and clock of <ps/client.h>.  After ps_join, pushes are buffered until the
+ * clock advances. */
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "client/kv/tables.h"
 #include "client/pending.h"
 
 enum {
 	IDLE_MS = 100
 };
 
-struct ps_held_push {
+struct ps_buffered_push {
 	struct ps_row_shape shape;
 	struct ps_buffer keys, values;
 };
 
-int
-ps_user_lane_hold(struct ps_client *c, struct ps_row_shape shape, const uint64_t *keys,
-                  size_t count, const void *values, bool doubles, struct ps_error *err)
+static int
+buffer_push(struct ps_client *c, struct ps_row_shape shape, const uint64_t *keys, size_t count,
+            const void *values, bool doubles, struct ps_error *err)
 {
-	struct ps_user_lane *own = &c->own;
-	struct ps_held_push *held;
+	struct ps_user_lane *lane = &c->user_lane;
+	struct ps_buffered_push *buffered;
 	size_t at = 0;
 	void *rows;
 
-	while (at < own->held_count && own->held[at].shape.table != shape.table)
+	while (at < lane->buffered_count && lane->buffered[at].shape.table != shape.table)
 		at++;
-	if (at == PS_MAX_SLICES || PS_RESERVE(own->held, own->held_capacity, at + 1) < 0)
+	if (at == PS_MAX_SLICES || PS_RESERVE(lane->buffered, lane->buffered_capacity, at + 1) < 0)
 		return ps_fail_memory(err);
-	held = &own->held[at];
-	if (at == own->held_count) {
-		own->held_count++;
-		held->shape = shape;
-		ps_buffer_clear(&held->keys);
-		ps_buffer_clear(&held->values);
+	buffered = &lane->buffered[at];
+	if (at == lane->buffered_count) {
+		lane->buffered_count++;
+		buffered->shape = shape;
+		ps_buffer_clear(&buffered->keys);
+		ps_buffer_clear(&buffered->values);
 	}
-	ps_put(&held->keys, keys, count * sizeof *keys);
-	if (count > 0 && (rows = ps_put_space(&held->values, count * shape.floats * sizeof(float))))
+	ps_put(&buffered->keys, keys, count * sizeof *keys);
+	if (count > 0 &&
+	    (rows = ps_put_space(&buffered->values, count * shape.floats * sizeof(float))))
 		ps_values_copy(rows, shape.doubles, values, doubles, count * ps_row_values(shape));
-	if (held->keys.failed || held->values.failed)
+	if (buffered->keys.failed || buffered->values.failed)
 		(void)ps_fail_memory(&c->failure);
 	return ps_client_check(c, err);
 }
 
-void
-ps_user_lane_free(struct ps_user_lane *own)
+static struct ps_row_shape
+shape_of(const struct ps_table_entry *table)
 {
-	for (size_t i = 0; i < own->held_capacity; i++) {
-		ps_buffer_free(&own->held[i].keys);
-		ps_buffer_free(&own->held[i].values);
+	return (struct ps_row_shape){ table->id,
+		                      table->width * (uint32_t)ps_floats_per_value(table->doubles),
+		                      table->doubles };
+}
+
+static int64_t
+submit_push(struct ps_client *c, uint8_t type, struct ps_row_shape shape, const uint64_t *keys,
+            size_t count, const void *values, bool doubles, struct ps_error *err)
+{
+	struct ps_pending *p = ps_pending_new(&(struct ps_request_args){ .type = type }, 1, err);
+
+	if (!p || ps_pending_add_push(p, shape, keys, count, values, doubles, err) < 0)
+		return -1;
+	return ps_pending_submit(c, p, err);
+}
+
+static int64_t
+push(struct ps_client *c, int table, const uint64_t *keys, size_t count, const void *values,
+     bool doubles, struct ps_error *err)
+{
+	const struct ps_table_entry *entry = ps_client_table(c, table, err);
+
+	if (!entry)
+		return -1;
+	if (!c->user_lane.joined)
+		return submit_push(c, PS_REQUEST_PUSH, shape_of(entry), keys, count, values,
+		                   doubles, err);
+	return buffer_push(c, shape_of(entry), keys, count, values, doubles, err) < 0
+	           ? -1
+	           : c->pending.issued;
+}
+
+int64_t
+ps_push(struct ps_client *client, int table, const uint64_t *keys, size_t count,
+        const float *values, struct ps_error *err)
+{
+	return push(client, table, keys, count, values, false, err);
+}
+
+int64_t
+ps_push_double(struct ps_client *client, int table, const uint64_t *keys, size_t count,
+               const double *values, struct ps_error *err)
+{
+	return push(client, table, keys, count, values, true, err);
+}
+
+int64_t
+ps_put_states(struct ps_client *client, int table, const uint64_t *keys, size_t count,
+              const float *states, struct ps_error *err)
+{
+	struct ps_row_shape shape = { .table = (uint32_t)table };
+	struct ps_table_spec spec;
+
+	if (ps_table_describe(client, table, &spec, err) < 0)
+		return -1;
+	shape.floats = (uint32_t)ps_state_width(&spec);
+	return submit_push(client, PS_REQUEST_PUT, shape, keys, count, states, false, err);
+}
+
+static int64_t
+pull(struct ps_client *client, int table, const uint64_t *keys, size_t count, void *values,
+     bool doubles, struct ps_error *err)
+{
+	const struct ps_table_entry *entry = ps_client_table(client, table, err);
+	struct ps_request_args args = { .type = PS_REQUEST_PULL };
+	struct ps_pending *p;
+
+	if (client->user_lane.joined)
+		args = (struct ps_request_args){ .type = PS_REQUEST_STEP,
+			                         .job = client->member.job,
+			                         .lane = client->user_lane.number,
+			                         .has_pull = true,
+			                         .pull_clock = client->user_lane.clock };
+	if (!entry || !(p = ps_pending_new(&args, 1, err)) ||
+	    ps_pending_add_pull(p, shape_of(entry), keys, count, values, doubles, err) < 0)
+		return -1;
+	return ps_pending_submit(client, p, err);
+}
+
+int64_t
+ps_pull(struct ps_client *client, int table, const uint64_t *keys, size_t count, float *values,
+        struct ps_error *err)
+{
+	return pull(client, table, keys, count, values, false, err);
+}
+
+int64_t
+ps_pull_double(struct ps_client *client, int table, const uint64_t *keys, size_t count,
+               double *values, struct ps_error *err)
+{
+	return pull(client, table, keys, count, values, true, err);
+}
+
+void
+ps_user_lane_free(struct ps_user_lane *lane)
+{
+	for (size_t i = 0; i < lane->buffered_capacity; i++) {
+		ps_buffer_free(&lane->buffered[i].keys);
+		ps_buffer_free(&lane->buffered[i].values);
 	}
-	free(own->held);
-	*own = (struct ps_user_lane){ 0 };
+	free(lane->buffered);
+	*lane = (struct ps_user_lane){ 0 };
 }
 
 static int
@@ -72,9 +171,9 @@ ps_join(struct ps_client *client, uint32_t staleness, uint32_t *lanes, struct ps
 	};
 	struct ps_event event;
 
-	if (client->member.applied)
+	if (client->member.join_requested)
 		return ps_fail_usage(err, "ps_join: this client is in a job; call ps_finish first");
-	if (ps_wait(client, client->errands.issued, err) < 0)
+	if (ps_wait(client, client->pending.issued, err) < 0)
 		return -1;
 	if (ps_job_join(client, &request, err) < 0 ||
 	    ps_job_start(client, ps_bytes_of(NULL, 0), err) < 0 ||
@@ -82,7 +181,7 @@ ps_join(struct ps_client *client, uint32_t staleness, uint32_t *lanes, struct ps
 		ps_job_leave(client, err);
 		return -1;
 	}
-	client->own = (struct ps_user_lane){ .joined = true, .number = event.lane };
+	client->user_lane = (struct ps_user_lane){ .joined = true, .number = event.lane };
 	if (lanes)
 		*lanes = client->member.info.lanes;
 	return (int)event.lane;
@@ -91,37 +190,38 @@ ps_join(struct ps_client *client, uint32_t staleness, uint32_t *lanes, struct ps
 static int64_t
 send_step(struct ps_client *c, bool last, struct ps_error *err)
 {
-	struct ps_user_lane *own = &c->own;
-	struct ps_request_args ask = { .type = PS_REQUEST_STEP,
-		                       .job = c->member.job,
-		                       .lane = own->number,
-		                       .has_push = true,
-		                       .push_clock = own->clock,
-		                       .after = {
-		                           own->clock + 1, last, { .rows = own->clock + !last } } };
-	struct ps_pending *e = ps_pending_new(&ask, own->held_count, err);
+	struct ps_user_lane *lane = &c->user_lane;
+	struct ps_request_args args = {
+		.type = PS_REQUEST_STEP,
+		.job = c->member.job,
+		.lane = lane->number,
+		.has_push = true,
+		.push_clock = lane->clock,
+		.after = { lane->clock + 1, last, { .rows = lane->clock + !last } }
+	};
+	struct ps_pending *p = ps_pending_new(&args, lane->buffered_count, err);
 
-	if (!e || ps_client_check(c, err) < 0) {
-		free(e);
+	if (!p || ps_client_check(c, err) < 0) {
+		free(p);
 		return -1;
 	}
-	for (size_t i = 0; i < own->held_count; i++) {
-		const struct ps_held_push *held = &own->held[i];
+	for (size_t i = 0; i < lane->buffered_count; i++) {
+		const struct ps_buffered_push *buffered = &lane->buffered[i];
 
-		if (ps_pending_add_push(e, held->shape, (const void *)held->keys.data,
-		                        held->keys.size / sizeof(uint64_t), held->values.data,
-		                        held->shape.doubles, err) < 0)
+		if (ps_pending_add_push(p, buffered->shape, (const void *)buffered->keys.data,
+		                        buffered->keys.size / sizeof(uint64_t),
+		                        buffered->values.data, buffered->shape.doubles, err) < 0)
 			return -1;
 	}
-	own->held_count = 0;
-	own->clock++;
-	return ps_pending_submit(c, e, err);
+	lane->buffered_count = 0;
+	lane->clock++;
+	return ps_pending_submit(c, p, err);
 }
 
 int64_t
 ps_clock(struct ps_client *client, struct ps_error *err)
 {
-	if (!client->own.joined)
+	if (!client->user_lane.joined)
 		return ps_fail_usage(err, "ps_clock: this client has no clock; call ps_join first");
 	return send_step(client, false, err);
 }
@@ -132,14 +232,14 @@ ps_finish(struct ps_client *client, struct ps_error *err)
 	struct ps_event event;
 	int result;
 
-	if (!client->own.joined)
-		return ps_wait(client, client->errands.issued, err);
+	if (!client->user_lane.joined)
+		return ps_wait(client, client->pending.issued, err);
 	result = ps_wait(client, send_step(client, true, err), err);
 	if (result == 0) {
-		ps_lanes_mark_ended(client, client->own.number);
+		ps_lanes_mark_ended(client, client->user_lane.number);
 		result = await_event(client, PS_EVENT_DONE, &event, err);
 	}
 	ps_job_leave(client, result < 0 ? err : NULL);
-	ps_user_lane_free(&client->own);
+	ps_user_lane_free(&client->user_lane);
 	return result;
 }

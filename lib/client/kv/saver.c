@@ -7,7 +7,7 @@
 #include "base/array.h"
 #include "client/kv/tables.h"
 
-struct saving {
+struct saver {
 	struct ps_model_writer *writer;
 	struct ps_table_spec spec;
 	bool finite_only;
@@ -15,50 +15,50 @@ struct saving {
 };
 
 static int
-require_finite(const struct saving *saving, const uint64_t *keys, size_t count, const float *states)
+require_finite(const struct saver *saver, const uint64_t *keys, size_t count, const float *states)
 {
-	size_t width = ps_state_width(&saving->spec);
+	size_t width = ps_state_width(&saver->spec);
 
 	for (size_t i = 0; i < count * width; i++)
 		if (!isfinite(states[i]))
-			return ps_fail(saving->err,
+			return ps_fail(saver->err,
 			               "table %s, key %" PRIu64 ": a value is not finite; "
 			               "try a smaller --rate, or scale the input",
-			               saving->spec.name, keys[i / width]);
+			               saver->spec.name, keys[i / width]);
 	return 0;
 }
 
 static int
 save_rows(void *context, const uint64_t *keys, size_t count, const float *states)
 {
-	struct saving *saving = context;
+	struct saver *saver = context;
 
-	if (saving->finite_only && require_finite(saving, keys, count, states) < 0)
+	if (saver->finite_only && require_finite(saver, keys, count, states) < 0)
 		return 1;
-	return ps_model_add_rows(saving->writer, keys, count, states, saving->err) < 0;
+	return ps_model_add_rows(saver->writer, keys, count, states, saver->err) < 0;
 }
 
 static int
-save_table(struct ps_client *client, int table, int source, struct saving *saving)
+save_table(struct ps_client *client, int table, int source, struct saver *saver)
 {
-	if (table < 0 || ps_table_describe(client, table, &saving->spec, saving->err) < 0 ||
-	    ps_model_add_table(saving->writer, &saving->spec, saving->err) < 0)
+	if (table < 0 || ps_table_describe(client, table, &saver->spec, saver->err) < 0 ||
+	    ps_model_add_table(saver->writer, &saver->spec, saver->err) < 0)
 		return -1;
-	return ps_scan_states(client, source ? source : table, 0, UINT64_MAX, save_rows, saving,
-	                      saving->err)
+	return ps_scan_states(client, source ? source : table, 0, UINT64_MAX, save_rows, saver,
+	                      saver->err)
 	           ? -1
 	           : 0;
 }
 
 static int
-save_every_table(struct ps_client *client, struct saving *saving)
+save_every_table(struct ps_client *client, struct saver *saver)
 {
-	int *tables, result = 0, count = ps_table_list(client, &tables, saving->err);
+	int *tables, result = 0, count = ps_table_list(client, &tables, saver->err);
 
 	if (count < 0)
 		return -1;
 	for (int i = 0; i < count && result == 0; i++)
-		result = save_table(client, tables[i], 0, saving);
+		result = save_table(client, tables[i], 0, saver);
 	free(tables);
 	return result;
 }
@@ -66,19 +66,19 @@ save_every_table(struct ps_client *client, struct saving *saving)
 int
 ps_saver_save(struct ps_client *client, const struct ps_save_request *request, struct ps_error *err)
 {
-	struct saving saving = { .finite_only = request->finite_only, .err = err };
-	int result = ps_model_create(&saving.writer, request->path, request->notes, err);
+	struct saver saver = { .finite_only = request->finite_only, .err = err };
+	int result = ps_model_create(&saver.writer, request->path, request->model_config, err);
 
 	if (result == 0 && !request->tables)
-		result = save_every_table(client, &saving);
+		result = save_every_table(client, &saver);
 	for (size_t i = 0; result == 0 && request->tables && i < request->table_count; i++)
 		result = save_table(client, ps_table_open(client, request->tables[i], NULL, err),
-		                    request->sources ? request->sources[i] : 0, &saving);
+		                    request->sources ? request->sources[i] : 0, &saver);
 	if (result == 0 && request->is_outdated && request->is_outdated(client))
 		result = 1;
 	if (result == 0)
-		result = ps_model_commit(saving.writer, err);
-	ps_model_writer_free(saving.writer);
+		result = ps_model_commit(saver.writer, err);
+	ps_model_writer_free(saver.writer);
 	return result;
 }
 
@@ -104,7 +104,7 @@ convert(struct converter *c, const float *states, size_t count)
 	return c->scratch;
 }
 
-/* One lot of rows travels while the next is read. */
+/* One batch of rows travels while the next is read. */
 static int
 send_rows(struct ps_client *client, int table, struct ps_model_reader *model,
           struct converter *converter, struct ps_error *err)
@@ -193,15 +193,15 @@ ps_saver_backup(struct ps_client *client, const char *path, struct ps_error *err
 {
 	struct ps_save_request request = { .path = path,
 		                           .is_outdated = ps_client_model_config_changed };
-	struct ps_buffer notes = { 0 };
+	struct ps_buffer model_config = { 0 };
 	int result;
 
-	if (ps_client_get_model_config(client, &request.notes, err) < 0)
+	if (ps_client_get_model_config(client, &request.model_config, err) < 0)
 		return -1;
-	ps_buffer_set(&notes, request.notes.data, request.notes.size);
-	request.notes = ps_buffer_bytes(&notes);
-	result = notes.failed ? ps_fail_memory(err) : ps_saver_save(client, &request, err);
-	ps_buffer_free(&notes);
+	ps_buffer_set(&model_config, request.model_config.data, request.model_config.size);
+	request.model_config = ps_buffer_bytes(&model_config);
+	result = model_config.failed ? ps_fail_memory(err) : ps_saver_save(client, &request, err);
+	ps_buffer_free(&model_config);
 	return result > 0
 	           ? ps_fail(err, "%s: not written: the cluster's model was replaced meanwhile",
 	                     path)

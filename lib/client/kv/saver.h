@@ -7,15 +7,14 @@
 #include "store/file/model.h"
 
 struct ps_save_request {
-	const char *path; /* "-" is standard output */
-	struct ps_bytes
-	    notes; /* not those that ps_client_get_model_config lends: copy them first */
-	const char *const *tables; /* names, in the file's order; NULL: every table, by name */
+	const char *path;             /* "-" is standard output */
+	struct ps_bytes model_config; /* copy what ps_client_get_model_config lends */
+	const char *const *tables;    /* names, in the file's order; NULL: every table, by name */
 	size_t table_count;
 	const int *sources; /* NULL, or for each name the table whose rows stand for its states */
 	bool finite_only;   /* fail at the first number that is not finite */
-	bool (*is_outdated)(
-	    struct ps_client *client); /* asked before the file is replaced; or NULL */
+	                    /* Asked before the file is replaced; or NULL. */
+	bool (*is_outdated)(struct ps_client *client);
 };
 
 /* Write the model, or return 1 if it was outdated.  Then, and after a failure, the file is as it
@@ -29,10 +28,10 @@ int ps_saver_save(struct ps_client *client, const struct ps_save_request *reques
 int ps_saver_load_into(struct ps_client *client, struct ps_model_reader *model,
                        const struct ps_table_spec *specs, size_t count, struct ps_error *err);
 
-/* Whether a table belongs to the model that has these notes. */
-typedef bool ps_table_test(struct ps_bytes notes, const char *table);
+/* Whether a table belongs to the model that has this config. */
+typedef bool ps_table_test(struct ps_bytes model_config, const char *table);
 
-/* Save every table with the cluster's notes; and load them back, all or none.
+/* Save every table with the cluster's model config; and load them back, all or none.
  * A user's table of floats under add becomes one of doubles, so that it counts on exactly. */
 int ps_saver_backup(struct ps_client *client, const char *path, struct ps_error *err);
 int ps_saver_restore(struct ps_client *client, const char *path, ps_table_test *is_trained,

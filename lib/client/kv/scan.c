@@ -15,7 +15,7 @@ enum {
 };
 
 /* What a range has given that is not yet passed on. */
-struct stock {
+struct backlog {
 	struct ps_buffer keys, states;
 	uint64_t next_key;
 	bool exhausted;
@@ -27,7 +27,7 @@ struct scan {
 	size_t state_size;
 	bool whole_states, wants_doubles;
 	uint32_t range_count, generation, page;
-	struct stock *stocks;
+	struct backlog *backlogs;
 
 	struct ps_sort_item *order;
 	size_t order_capacity;
@@ -35,61 +35,50 @@ struct scan {
 };
 
 static size_t
-stock_count(const struct stock *stock)
+backlog_size(const struct backlog *backlog)
 {
-	return stock->keys.size / sizeof(uint64_t);
+	return backlog->keys.size / sizeof(uint64_t);
 }
 
 static int
 take_page(struct ps_op *op, uint32_t range, struct ps_bytes payload)
 {
 	struct scan *s = (struct scan *)op;
-	struct stock *stock = &s->stocks[range];
+	struct backlog *backlog = &s->backlogs[range];
 	size_t count = payload.size / (sizeof(uint64_t) + s->state_size);
 	const uint64_t *keys = ps_get_array(&payload, count, sizeof *keys);
 	const void *states = ps_get_array(&payload, count, s->state_size);
 
-	if (!ps_bytes_done(&payload) || (count > 0 && keys[count - 1] < stock->next_key))
+	if (!ps_bytes_done(&payload) || (count > 0 && keys[count - 1] < backlog->next_key))
 		return -1;
-	ps_put(&stock->keys, keys, count * sizeof *keys);
-	ps_put(&stock->states, states, count * s->state_size);
-	stock->exhausted = count < s->page || keys[count - 1] >= op->ask.last_key;
-	if (!stock->exhausted)
-		stock->next_key = keys[count - 1] + 1;
+	ps_put(&backlog->keys, keys, count * sizeof *keys);
+	ps_put(&backlog->states, states, count * s->state_size);
+	backlog->exhausted = count < s->page || keys[count - 1] >= op->args.last_key;
+	if (!backlog->exhausted)
+		backlog->next_key = keys[count - 1] + 1;
 	return 0;
 }
 
 /* Ask for the next pages; they travel while the last are passed on. */
 static int
-order_pages(struct ps_client *c, struct scan *s, struct ps_error *err)
+request_pages(struct ps_client *c, struct scan *s, struct ps_error *err)
 {
-	struct ps_request_args ask = s->op.ask;
+	struct ps_request_args args = s->op.args;
 
 	if (c->session.view.generation != s->generation)
 		return ps_fail(err, "a new job has replaced the cluster's tables");
-	ps_op_begin(&s->op, &ask);
+	ps_op_begin(&s->op, &args);
 	for (uint32_t range = 0; range < s->range_count; range++) {
-		const struct stock *stock = &s->stocks[range];
-		struct ps_part_head head = { .range = range, .first_key = stock->next_key };
+		const struct backlog *backlog = &s->backlogs[range];
+		struct ps_part_head head = { .range = range, .first_key = backlog->next_key };
 
-		if (!stock->exhausted && stock_count(stock) < s->page &&
+		if (!backlog->exhausted && backlog_size(backlog) < s->page &&
 		    ps_op_add_part(&s->op, head) < 0)
 			return ps_fail_memory(err);
 	}
 	ps_router_start(&c->router, &s->op);
 	ps_router_tick(&c->router);
 	return 0;
-}
-
-static int
-await_pages(struct ps_client *c, const struct scan *s, struct ps_error *err)
-{
-	int64_t since_us = c->net->now_us;
-
-	while (s->op.state == PS_OP_RUNNING)
-		if (ps_client_poll(c, PS_MANAGER_PARK_US, since_us, err) < 0)
-			return -1;
-	return ps_client_check(c, err);
 }
 
 static void
@@ -101,44 +90,45 @@ drop_front(struct ps_buffer *b, size_t size)
 }
 
 static int
-take_from_stock(struct scan *s, struct stock *stock, uint64_t last_key, size_t *taken)
+take_from_backlog(struct scan *s, struct backlog *backlog, uint64_t last_key, size_t *taken)
 {
-	const uint64_t *keys = (const void *)stock->keys.data;
-	size_t count = 0, held = stock_count(stock);
+	const uint64_t *keys = (const void *)backlog->keys.data;
+	size_t count = 0, held = backlog_size(backlog);
 
-	if (stock->keys.failed || stock->states.failed ||
+	if (backlog->keys.failed || backlog->states.failed ||
 	    PS_RESERVE(s->order, s->order_capacity, 2 * (*taken + held)) < 0)
 		return -1;
 	for (; count < held && keys[count] <= last_key; count++, ++*taken)
 		s->order[*taken] = (struct ps_sort_item){ keys[count], (uint32_t)*taken };
-	ps_put(&s->taken, stock->states.data, count * s->state_size);
-	drop_front(&stock->keys, count * sizeof *keys);
-	drop_front(&stock->states, count * s->state_size);
+	ps_put(&s->taken, backlog->states.data, count * s->state_size);
+	drop_front(&backlog->keys, count * sizeof *keys);
+	drop_front(&backlog->states, count * s->state_size);
 	return s->taken.failed ? -1 : 0;
 }
 
 /* Take the rows that no later page can come before.  Return 1 if there are more, or else 0. */
 static int
-take_settled_rows(struct scan *s, size_t *count)
+take_merged_rows(struct scan *s, size_t *count)
 {
 	uint64_t last_key = UINT64_MAX;
 	bool more = false;
 
-	for (const struct stock *stock = s->stocks; stock < s->stocks + s->range_count; stock++) {
-		if (!stock->exhausted)
-			last_key = PS_MIN(last_key, stock->next_key - 1);
-		more |= !stock->exhausted;
+	for (const struct backlog *backlog = s->backlogs; backlog < s->backlogs + s->range_count;
+	     backlog++) {
+		if (!backlog->exhausted)
+			last_key = PS_MIN(last_key, backlog->next_key - 1);
+		more |= !backlog->exhausted;
 	}
 	*count = 0;
 	ps_buffer_clear(&s->taken);
 	for (uint32_t range = 0; range < s->range_count; range++)
-		if (take_from_stock(s, &s->stocks[range], last_key, count) < 0)
+		if (take_from_backlog(s, &s->backlogs[range], last_key, count) < 0)
 			return -1;
 	return more;
 }
 
 static void *
-renew(struct ps_buffer *b, size_t size)
+resize(struct ps_buffer *b, size_t size)
 {
 	ps_buffer_clear(b);
 	return ps_put_space(b, size);
@@ -149,27 +139,27 @@ static const float *
 read_weights(struct scan *s, const float *states, size_t count)
 {
 	size_t values = count * ps_spec_values(&s->spec);
-	float *weights = renew(&s->weights, count * s->spec.width * sizeof *weights), *converted;
+	float *weights = resize(&s->weights, count * s->spec.width * sizeof *weights), *converted;
 
 	if (!weights)
 		return NULL;
 	ps_state_weights(&s->spec, states, count, weights);
 	if (s->spec.rule->doubles == s->wants_doubles)
 		return weights;
-	converted = renew(&s->converted,
-	                  values * ps_floats_per_value(s->wants_doubles) * sizeof *converted);
+	converted = resize(&s->converted,
+	                   values * ps_floats_per_value(s->wants_doubles) * sizeof *converted);
 	if (converted)
 		ps_values_copy(converted, s->wants_doubles, weights, s->spec.rule->doubles, values);
 	return converted;
 }
 
 static int
-pass_on(struct scan *s, size_t count, ps_scan_fn *visit, void *context, struct ps_error *err)
+visit_rows(struct scan *s, size_t count, ps_scan_fn *visit, void *context, struct ps_error *err)
 {
 	size_t floats = s->state_size / sizeof(float);
 	const float *taken = (const void *)s->taken.data;
-	uint64_t *keys = renew(&s->keys, count * sizeof *keys);
-	float *states = renew(&s->states, count * s->state_size);
+	uint64_t *keys = resize(&s->keys, count * sizeof *keys);
+	float *states = resize(&s->states, count * s->state_size);
 	const float *rows;
 
 	if (!keys || !states)
@@ -188,18 +178,18 @@ static int
 run_rounds(struct ps_client *c, struct scan *s, ps_scan_fn *visit, void *context,
            struct ps_error *err)
 {
-	int more = 1, result = order_pages(c, s, err);
+	int more = 1, result = request_pages(c, s, err);
 
 	while (more && result == 0) {
 		size_t count;
 
-		if (await_pages(c, s, err) < 0)
+		if (ps_client_await_op(c, &s->op, err) < 0)
 			return -1;
-		if ((more = take_settled_rows(s, &count)) < 0)
+		if ((more = take_merged_rows(s, &count)) < 0)
 			return ps_fail_memory(err);
-		if (more && order_pages(c, s, err) < 0)
+		if (more && request_pages(c, s, err) < 0)
 			return -1;
-		result = count > 0 ? pass_on(s, count, visit, context, err) : 0;
+		result = count > 0 ? visit_rows(s, count, visit, context, err) : 0;
 	}
 	return result;
 }
@@ -208,8 +198,8 @@ static void
 free_scan(struct scan *s)
 {
 	for (uint32_t range = 0; range < s->range_count; range++) {
-		ps_buffer_free(&s->stocks[range].keys);
-		ps_buffer_free(&s->stocks[range].states);
+		ps_buffer_free(&s->backlogs[range].keys);
+		ps_buffer_free(&s->backlogs[range].states);
 	}
 	ps_op_free(&s->op);
 	ps_buffer_free(&s->taken);
@@ -218,7 +208,7 @@ free_scan(struct scan *s)
 	ps_buffer_free(&s->weights);
 	ps_buffer_free(&s->converted);
 	free(s->order);
-	free(s->stocks);
+	free(s->backlogs);
 }
 
 static int
@@ -228,23 +218,23 @@ scan(struct ps_client *c, struct scan *s, uint64_t first, ps_scan_fn *visit, voi
 	size_t row_size;
 	int result;
 
-	if (ps_wait(c, c->errands.issued, err) < 0 ||
-	    ps_table_describe(c, (int)s->op.ask.table, &s->spec, err) < 0)
+	if (ps_wait(c, c->pending.issued, err) < 0 ||
+	    ps_table_describe(c, (int)s->op.args.table, &s->spec, err) < 0)
 		return -1;
-	if (first > s->op.ask.last_key)
+	if (first > s->op.args.last_key)
 		return 0;
 	s->generation = c->session.view.generation;
 	s->range_count = UINT32_C(1) << c->session.view.range_bits;
-	s->stocks = calloc(s->range_count, sizeof *s->stocks);
-	if (!s->stocks)
+	s->backlogs = calloc(s->range_count, sizeof *s->backlogs);
+	if (!s->backlogs)
 		return ps_fail_memory(err);
 	for (uint32_t range = 0; range < s->range_count; range++)
-		s->stocks[range].next_key = first;
+		s->backlogs[range].next_key = first;
 	s->state_size = ps_state_width(&s->spec) * sizeof(float);
 	row_size = sizeof first + s->state_size;
-	s->op.ask.type = PS_REQUEST_SCAN;
-	s->op.ask.token = ps_position(c->errands.token + ++c->errands.sequence);
-	s->op.ask.limit = s->page = (uint32_t)(ROUND_BYTES / s->range_count / row_size + 1);
+	s->op.args.type = PS_REQUEST_SCAN;
+	s->op.args.token = ps_position(c->pending.token + ++c->pending.sequence);
+	s->op.args.limit = s->page = (uint32_t)(ROUND_BYTES / s->range_count / row_size + 1);
 	s->op.payload_size = s->page * row_size;
 	s->op.owner = c;
 	s->op.on_end = ps_client_on_op_end;
@@ -259,7 +249,7 @@ int
 ps_scan(struct ps_client *client, int table, uint64_t first, uint64_t last, ps_scan_fn *visit,
         void *context, struct ps_error *err)
 {
-	struct scan s = { .op.ask = { .table = (uint32_t)table, .last_key = last } };
+	struct scan s = { .op.args = { .table = (uint32_t)table, .last_key = last } };
 
 	return scan(client, &s, first, visit, context, err);
 }
@@ -281,7 +271,7 @@ int
 ps_scan_double(struct ps_client *client, int table, uint64_t first, uint64_t last,
                ps_scan_double_fn *visit, void *context, struct ps_error *err)
 {
-	struct scan s = { .op.ask = { .table = (uint32_t)table, .last_key = last },
+	struct scan s = { .op.args = { .table = (uint32_t)table, .last_key = last },
 		          .wants_doubles = true };
 
 	return scan(client, &s, first, visit_doubles, &(struct double_visitor){ visit, context },
@@ -292,7 +282,7 @@ int
 ps_scan_states(struct ps_client *client, int table, uint64_t first, uint64_t last,
                ps_scan_fn *visit, void *context, struct ps_error *err)
 {
-	struct scan s = { .op.ask = { .table = (uint32_t)table, .last_key = last },
+	struct scan s = { .op.args = { .table = (uint32_t)table, .last_key = last },
 		          .whole_states = true };
 
 	return scan(client, &s, first, visit, context, err);

@@ -7,22 +7,10 @@
 #include "client/core.h"
 #include "store/rule/custom.h"
 
-const struct ps_table_entry *
-ps_client_table(const struct ps_client *c, int table, struct ps_error *err)
-{
-	const struct ps_view *view = &c->session.view;
-	const struct ps_table_entry *entry =
-	    table > 0 ? ps_view_table(view, (uint32_t)table) : NULL;
-
-	if (!entry)
-		(void)ps_fail(err, "table number %d: there is none; it may have been replaced",
-		              table);
-	return entry;
-}
-
 /* The view that comes with the answer is as new as the manager's. */
 static int
-ask_for(struct ps_client *c, uint8_t mode, const struct ps_table_entry *entry, struct ps_error *err)
+call_manager(struct ps_client *c, uint8_t mode, const struct ps_table_entry *entry,
+             struct ps_error *err)
 {
 	struct ps_buffer *call = ps_session_call(&c->session, PS_REQUEST_TABLE);
 
@@ -34,7 +22,7 @@ ask_for(struct ps_client *c, uint8_t mode, const struct ps_table_entry *entry, s
 static int
 refresh(struct ps_client *c, struct ps_error *err)
 {
-	return ask_for(c, PS_TABLE_FIND, &(struct ps_table_entry){ 0 }, err);
+	return call_manager(c, PS_TABLE_FIND, &(struct ps_table_entry){ 0 }, err);
 }
 
 static const struct ps_table_entry *
@@ -73,18 +61,18 @@ ps_table_define(struct ps_client *client, const struct ps_table_spec *spec, stru
 {
 	struct ps_table_entry entry = entry_of(spec);
 
-	return ask_for(client, PS_TABLE_DEFINE, &entry, err) < 0
+	return call_manager(client, PS_TABLE_DEFINE, &entry, err) < 0
 	           ? -1
 	           : number_of(client, spec->name, NULL, err);
 }
 
 /* Reading a pipe may keep a loader from the manager for any time. */
 static int
-keep_heard(struct ps_client *c, bool wanted, struct ps_error *err)
+set_heartbeat(struct ps_client *c, bool wanted, struct ps_error *err)
 {
 	struct ps_client_host *host = c->config.host;
 
-	return host->vouch ? host->vouch(host, wanted ? c->session.token : 0, err) : 0;
+	return host->heartbeat ? host->heartbeat(host, wanted ? c->session.token : 0, err) : 0;
 }
 
 int
@@ -98,10 +86,10 @@ ps_table_stage(struct ps_client *client, const struct ps_table_spec *spec, bool 
 
 	entry.id = old ? old->id : 0;
 	entry.of_model = of_model;
-	if ((is_first && keep_heard(client, true, err) < 0) ||
-	    ask_for(client, PS_TABLE_STAGE, &entry, err) < 0)
+	if ((is_first && set_heartbeat(client, true, err) < 0) ||
+	    call_manager(client, PS_TABLE_STAGE, &entry, err) < 0)
 		return -1;
-	/* Its namesake is no place for its rows. */
+	/* A published table of that name must not get its rows. */
 	if (!(old = find_named(client, spec->name)) || !old->is_staged)
 		return ps_client_check(client, err) < 0
 		           ? -1
@@ -113,7 +101,8 @@ ps_table_stage(struct ps_client *client, const struct ps_table_spec *spec, bool 
 }
 
 int
-ps_tables_publish_staged(struct ps_client *client, struct ps_bytes notes, struct ps_error *err)
+ps_tables_publish_staged(struct ps_client *client, struct ps_bytes model_config,
+                         struct ps_error *err)
 {
 	struct ps_buffer *call;
 
@@ -121,32 +110,32 @@ ps_tables_publish_staged(struct ps_client *client, struct ps_bytes notes, struct
 		return 0;
 	call = ps_session_call(&client->session, PS_REQUEST_PUBLISH);
 	ps_put_u32(call, client->first_staged);
-	ps_put_blob(call, notes.data, notes.size);
+	ps_put_blob(call, model_config.data, model_config.size);
 	if (ps_client_call(client, NULL, err) < 0)
 		return client->cut_off ? ps_fail_at(err, "the tables may have been replaced") : -1;
 	client->first_staged = 0;
-	return keep_heard(client, false, err);
+	return set_heartbeat(client, false, err);
 }
 
 void
 ps_tables_drop_staged(struct ps_client *client)
 {
 	const struct ps_view *view = &client->session.view;
-	struct ps_error unheard;
+	struct ps_error ignored;
 
 	for (uint32_t i = view->table_count; !client->cut_off && i-- > 0;)
 		if (i < view->table_count && view->tables[i].is_staged &&
 		    view->tables[i].owner == client->session.token)
-			ps_table_drop(client, (int)view->tables[i].id, &unheard);
+			ps_table_drop(client, (int)view->tables[i].id, &ignored);
 	client->first_staged = 0;
-	keep_heard(client, false, &unheard);
+	set_heartbeat(client, false, &ignored);
 }
 
 int
 ps_table_drop(struct ps_client *client, int table, struct ps_error *err)
 {
-	return ask_for(client, PS_TABLE_DROP, &(struct ps_table_entry){ .id = (uint32_t)table },
-	               err);
+	return call_manager(client, PS_TABLE_DROP,
+	                    &(struct ps_table_entry){ .id = (uint32_t)table }, err);
 }
 
 /* Only the manager knows what the name stands for. */
@@ -163,7 +152,8 @@ create_by_short_name(struct ps_client *c, const char *name, uint32_t width, cons
 		return ps_fail_usage(err, "table %s: the rule and its settings are too long", name);
 	PS_SET_TEXT(entry.name, name);
 	PS_SET_TEXT(entry.rule, rule);
-	return ask_for(c, PS_TABLE_DEFINE, &entry, err) < 0 ? -1 : number_of(c, name, NULL, err);
+	return call_manager(c, PS_TABLE_DEFINE, &entry, err) < 0 ? -1
+	                                                         : number_of(c, name, NULL, err);
 }
 
 int
@@ -237,21 +227,45 @@ hash_of_answer(const struct ps_client *c)
 }
 
 int
-ps_client_get_model_config(struct ps_client *client, struct ps_bytes *notes, struct ps_error *err)
+ps_client_get_model_config(struct ps_client *client, struct ps_bytes *model_config,
+                           struct ps_error *err)
 {
 	ps_session_call(&client->session, PS_REQUEST_MODEL_CONFIG);
-	if (ps_client_call(client, notes, err) < 0)
+	if (ps_client_call(client, model_config, err) < 0)
 		return -1;
-	client->notes_hash = hash_of_answer(client);
+	client->model_config_hash = hash_of_answer(client);
 	return 0;
 }
 
 bool
 ps_client_model_config_changed(struct ps_client *client)
 {
-	struct ps_error unheard; /* only a manager can change them */
+	struct ps_error ignored; /* only a manager can change it */
 
 	ps_session_call(&client->session, PS_REQUEST_MODEL_CONFIG);
-	return ps_client_call_briefly(client, &unheard) == 0 &&
-	       hash_of_answer(client) != client->notes_hash;
+	return ps_client_call_briefly(client, &ignored) == 0 &&
+	       hash_of_answer(client) != client->model_config_hash;
+}
+
+/* The last job's model stands while the next one gathers, which may itself wait for this reader. */
+static bool
+is_preparing(const struct ps_client *c, bool has_model_config)
+{
+	enum ps_phase phase = c->session.view.job.phase;
+
+	return phase == PS_PHASE_SETUP || phase == PS_PHASE_LOADING ||
+	       (phase == PS_PHASE_GATHERING && !has_model_config);
+}
+
+int
+ps_client_await_model_config(struct ps_client *client, struct ps_bytes *model_config,
+                             struct ps_error *err)
+{
+	while (ps_client_get_model_config(client, model_config, err) == 0) {
+		if (!is_preparing(client, model_config->size > 0))
+			return 0;
+		if (ps_client_poll(client, PS_MANAGER_PARK_US, client->net->now_us, err) < 0)
+			break;
+	}
+	return -1;
 }

@@ -2,12 +2,8 @@
 #ifndef PS_CLIENT_KV_TABLES_H
 #define PS_CLIENT_KV_TABLES_H
 
-#include <ps/client.h>
-
+#include "client/client.h"
 #include "store/rule/spec.h"
-
-/* Whether the client runs its own shard, for want of a cluster. */
-bool ps_client_embedded(const struct ps_client *client);
 
 /* As ps_table_create, from a spec. */
 int ps_table_define(struct ps_client *client, const struct ps_table_spec *spec,
@@ -18,9 +14,10 @@ int ps_table_define(struct ps_client *client, const struct ps_table_spec *spec,
 int ps_table_stage(struct ps_client *client, const struct ps_table_spec *spec, bool of_model,
                    struct ps_error *err);
 
-/* Outside a job: put the staged tables in the places of their namesakes, all at once.  If that
- * changes the cluster's model, these are its notes.  Or drop them, as the manager does in time. */
-int ps_tables_publish_staged(struct ps_client *client, struct ps_bytes notes, struct ps_error *err);
+/* Outside a job: put the staged tables in place of those with their names, all at once.  If that
+ * changes the cluster's model, this is its config.  Or drop them, as the manager does in time. */
+int ps_tables_publish_staged(struct ps_client *client, struct ps_bytes model_config,
+                             struct ps_error *err);
 void ps_tables_drop_staged(struct ps_client *client);
 
 int ps_table_drop(struct ps_client *client, int table, struct ps_error *err);
@@ -40,9 +37,13 @@ int64_t ps_put_states(struct ps_client *client, int table, const uint64_t *keys,
 int ps_scan_states(struct ps_client *client, int table, uint64_t first, uint64_t last,
                    ps_scan_fn *visit, void *context, struct ps_error *err);
 
-/* The notes of the last job or loaded model, borrowed until the next call on the client. */
-int ps_client_get_model_config(struct ps_client *client, struct ps_bytes *notes,
+/* The model config of the last job or loaded model, borrowed until the next call on the client. */
+int ps_client_get_model_config(struct ps_client *client, struct ps_bytes *model_config,
                                struct ps_error *err);
+
+/* The same; but while a job prepares its tables, wait for its model config. */
+int ps_client_await_model_config(struct ps_client *client, struct ps_bytes *model_config,
+                                 struct ps_error *err);
 
 /* Whether another model has come since then, so that tables opened meanwhile may be its. */
 bool ps_client_model_config_changed(struct ps_client *client);

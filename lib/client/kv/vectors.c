@@ -30,15 +30,15 @@ take_sums(struct ps_op *op, uint32_t range, struct ps_bytes payload)
 
 /* Ask every range, and wait. */
 static int
-go_round(struct ps_client *c, struct round *round, const struct ps_vector_args *vector,
-         struct ps_error *err)
+run_round(struct ps_client *c, struct round *round, const struct ps_vector_args *vector,
+          struct ps_error *err)
 {
 	struct ps_op *op = &round->op;
 	int result;
 
 	ps_op_begin(op, &(struct ps_request_args){ .type = PS_REQUEST_VECTOR,
-	                                           .token = c->errands.token,
-	                                           .sequence = ++c->errands.sequence,
+	                                           .token = c->pending.token,
+	                                           .sequence = ++c->pending.sequence,
 	                                           .vector = *vector });
 	result = ps_client_run_op(c, op, true, err);
 	ps_op_free(op);
@@ -46,12 +46,13 @@ go_round(struct ps_client *c, struct round *round, const struct ps_vector_args *
 }
 
 static int
-check_operands(struct ps_client *c, const struct ps_vector_args *ask, struct ps_error *err)
+check_operands(struct ps_client *c, const struct ps_vector_args *args, struct ps_error *err)
 {
 	const struct ps_table_entry *x, *y;
 
-	if (ps_wait(c, c->errands.issued, err) < 0 || !(x = ps_client_table(c, (int)ask->x, err)) ||
-	    !(y = ps_client_table(c, (int)ask->y, err)))
+	if (ps_wait(c, c->pending.issued, err) < 0 ||
+	    !(x = ps_client_table(c, (int)args->x, err)) ||
+	    !(y = ps_client_table(c, (int)args->y, err)))
 		return -1;
 	if (x->width != y->width)
 		return ps_fail_usage(err, "table %s has width %u, and table %s has width %u",
@@ -60,21 +61,21 @@ check_operands(struct ps_client *c, const struct ps_vector_args *ask, struct ps_
 }
 
 static int
-measure(struct ps_client *c, struct ps_vector_args ask, struct ps_vector_sums *total,
+measure(struct ps_client *c, struct ps_vector_args args, struct ps_vector_sums *total,
         struct ps_error *err)
 {
 	struct round round = { .op = { .take = take_sums, .payload_size = sizeof *total } };
 	uint32_t ranges;
 	int result;
 
-	if (check_operands(c, &ask, err) < 0)
+	if (check_operands(c, &args, err) < 0)
 		return -1;
 	ranges = ps_view_ranges(&c->session.view);
 	if (!(round.sums = calloc(ranges + 1, sizeof *round.sums)))
 		return ps_fail_memory(err);
-	ask.verb = PS_VECTOR_MEASURE;
-	ask.stretches = 1;
-	result = go_round(c, &round, &ask, err);
+	args.op = PS_VECTOR_MEASURE;
+	args.segments = 1;
+	result = run_round(c, &round, &args, err);
 	ps_vector_sums_reduce(round.sums, ranges);
 	*total = round.sums[0];
 	free(round.sums);
@@ -82,7 +83,7 @@ measure(struct ps_client *c, struct ps_vector_args ask, struct ps_vector_sums *t
 }
 
 static uint32_t
-stretches_for(const struct ps_view *view, uint64_t rows, const struct ps_table_spec *spec)
+segments_for(const struct ps_view *view, uint64_t rows, const struct ps_table_spec *spec)
 {
 	uint64_t bytes = rows * (sizeof(uint64_t) + ps_state_width(spec) * sizeof(float));
 	uint64_t shards = 0;
@@ -93,23 +94,23 @@ stretches_for(const struct ps_view *view, uint64_t rows, const struct ps_table_s
 }
 
 static int
-change(struct ps_client *c, struct ps_vector_args ask, struct ps_error *err)
+change(struct ps_client *c, struct ps_vector_args args, struct ps_error *err)
 {
 	struct ps_vector_sums sums;
 	struct ps_table_spec spec;
 
-	if (!isfinite(ask.factor))
+	if (!isfinite(args.factor))
 		return ps_fail_usage(err, "the factor must be a finite number");
-	if (ps_table_describe(c, (int)ask.y, &spec, err) < 0)
+	if (ps_table_describe(c, (int)args.y, &spec, err) < 0)
 		return -1;
 	if (spec.rule->internal)
 		return ps_fail_usage(err, "table %s: only a job may change rows under the rule %s",
 		                     spec.name, spec.rule->name);
-	if (measure(c, ask, &sums, err) < 0)
+	if (measure(c, args, &sums, err) < 0)
 		return -1;
-	ask.stretches = stretches_for(&c->session.view, sums.rows, &spec);
-	for (; ask.stretch < ask.stretches; ask.stretch++) {
-		if (go_round(c, &(struct round){ 0 }, &ask, err) == 0)
+	args.segments = segments_for(&c->session.view, sums.rows, &spec);
+	for (; args.segment < args.segments; args.segment++) {
+		if (run_round(c, &(struct round){ 0 }, &args, err) == 0)
 			continue;
 		c->failure = *err;
 		return ps_fail_at(err, "table %s may be partly changed", spec.name);
@@ -157,20 +158,20 @@ int
 ps_vector_axpy(struct ps_client *client, double a, int x, int y, uint64_t first, uint64_t last,
                struct ps_error *err)
 {
-	struct ps_vector_args ask = operands(x, y, first, last);
+	struct ps_vector_args args = operands(x, y, first, last);
 
-	ask.verb = PS_VECTOR_AXPY;
-	ask.factor = a;
-	return change(client, ask, err);
+	args.op = PS_VECTOR_AXPY;
+	args.factor = a;
+	return change(client, args, err);
 }
 
 int
 ps_vector_scale(struct ps_client *client, double a, int x, uint64_t first, uint64_t last,
                 struct ps_error *err)
 {
-	struct ps_vector_args ask = operands(x, x, first, last);
+	struct ps_vector_args args = operands(x, x, first, last);
 
-	ask.verb = PS_VECTOR_SCALE;
-	ask.factor = a;
-	return change(client, ask, err);
+	args.op = PS_VECTOR_SCALE;
+	args.factor = a;
+	return change(client, args, err);
 }

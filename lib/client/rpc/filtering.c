@@ -4,26 +4,27 @@
 #include <stdlib.h>
 
 /* Those that take less time than the bytes that they save would on a gigabit link. */
-#define WORTH_A_LINK (PS_FILTER_KEYS | PS_FILTER_COMPACT | PS_FILTER_ZEROS)
+#define REMOTE_DEFAULTS (PS_FILTER_KEYS | PS_FILTER_COMPACT | PS_FILTER_ZEROS)
 
 bool
-ps_filtering_choose(const struct ps_filtering *f, const struct ps_op *op, bool far,
-                    struct ps_filter_context *exchange)
+ps_filtering_choose(const struct ps_filtering *f, const struct ps_op *op, bool is_remote,
+                    struct ps_filter_context *filter)
 {
-	uint32_t wanted = f->filters | (far && f->filters & PS_FILTER_DEFAULT ? WORTH_A_LINK : 0);
+	uint32_t wanted =
+	    f->filters | (is_remote && f->filters & PS_FILTER_DEFAULT ? REMOTE_DEFAULTS : 0);
 	uint32_t apply = PS_FILTERS_LOSSLESS;
 
 	if (op->lossy_push && op->pushes > 0)
 		apply |= PS_FILTERS_QUANTISING | PS_FILTERS_SPARSIFYING;
 	if (op->pull_grain > 0 && isfinite(op->pull_grain) && op->pulls > 0)
 		apply |= PS_FILTER_GRAIN;
-	exchange->filters = ps_grid_holds(op->ask.type) && !op->sparse ? wanted & apply : 0;
+	filter->filters = ps_grid_holds(op->args.type) && !op->sparse ? wanted & apply : 0;
 	/* What a sparsifier holds back, it leaves as zeros. */
-	if (exchange->filters & PS_FILTERS_SPARSIFYING)
-		exchange->filters |= PS_FILTER_ZEROS;
-	exchange->grain = op->pull_grain;
-	exchange->repeats = op->repeats;
-	return exchange->filters != 0;
+	if (filter->filters & PS_FILTERS_SPARSIFYING)
+		filter->filters |= PS_FILTER_ZEROS;
+	filter->grain = op->pull_grain;
+	filter->repeats = op->repeats;
+	return filter->filters != 0;
 }
 
 /* By insertion, since only a resend leaves them out of order.  Return how many there are. */
@@ -49,14 +50,13 @@ sort_parts(struct ps_op_part **parts)
 }
 
 void
-ps_filtering_put(struct ps_filtering *f, unsigned range_bits, const struct ps_request_args *ask,
-                 struct ps_op_part **parts, struct ps_filter_context *exchange,
-                 struct ps_buffer *out)
+ps_filtering_put(struct ps_filtering *f, unsigned range_bits, const struct ps_request_args *args,
+                 struct ps_op_part **parts, struct ps_filter_context *filter, struct ps_buffer *out)
 {
 	struct ps_grid *grid = &f->grid;
 	size_t column = 0;
 
-	grid->ask = *ask;
+	grid->args = *args;
 	grid->range_bits = range_bits;
 	grid->part_count = sort_parts(parts);
 	grid->pushes = (*parts)->op->pushes;
@@ -65,32 +65,32 @@ ps_filtering_put(struct ps_filtering *f, unsigned range_bits, const struct ps_re
 		out->failed = true;
 		return;
 	}
-	exchange->spell = false;
+	filter->resend_keys = false;
 	for (const struct ps_op_part *part = *parts; part; part = part->next, column++) {
 		grid->parts[column] = part->head;
 		for (size_t table = 0; table < grid->pushes + grid->pulls; table++)
 			ps_grid_row(grid, table)[column] = ps_op_part_slice(part, table);
-		exchange->spell |= part->with_keys;
+		filter->resend_keys |= part->with_keys;
 	}
-	ps_filtered_request_put(out, grid, exchange, &f->cache, f->figures);
+	ps_filtered_request_put(out, grid, filter, &f->cache, f->figures);
 }
 
 int
 ps_filtering_get(struct ps_filtering *f, struct ps_bytes in, const struct ps_op_part *parts,
-                 struct ps_filter_context *exchange, struct ps_buffer *plain, struct ps_error *err)
+                 struct ps_filter_context *filter, struct ps_buffer *plain, struct ps_error *err)
 {
-	struct ps_part_replies answers = { .items = calloc(parts->op->part_count,
-		                                           sizeof *answers.items) };
+	struct ps_part_replies replies = { .items = calloc(parts->op->part_count,
+		                                           sizeof *replies.items) };
 	int result;
 
-	if (!answers.items)
+	if (!replies.items)
 		return ps_fail_memory(err);
 	for (const struct ps_op_part *part = parts; part; part = part->next)
-		answers.items[answers.count++] =
+		replies.items[replies.count++] =
 		    (struct ps_part_reply){ .range = part->head.range,
 			                    .payload.size = ps_op_part_pulled_size(part) };
-	result = ps_filtered_reply_get(in, &answers, exchange, &f->cache, plain, f->figures, err);
-	free(answers.items);
+	result = ps_filtered_reply_get(in, &replies, filter, &f->cache, plain, f->figures, err);
+	free(replies.items);
 	return result;
 }
 

@@ -15,17 +15,17 @@ struct ps_filtering {
 
 /* Choose the filters for an op's request to a shard on this host or another.  Return whether
  * there are any; if not, the request goes plain. */
-bool ps_filtering_choose(const struct ps_filtering *f, const struct ps_op *op, bool far,
-                         struct ps_filter_context *exchange);
+bool ps_filtering_choose(const struct ps_filtering *f, const struct ps_op *op, bool is_remote,
+                         struct ps_filter_context *filter);
 
 /* Append the body of a request for a list of parts, which this sorts. */
 void ps_filtering_put(struct ps_filtering *f, unsigned range_bits,
-                      const struct ps_request_args *ask, struct ps_op_part **parts,
-                      struct ps_filter_context *exchange, struct ps_buffer *out);
+                      const struct ps_request_args *args, struct ps_op_part **parts,
+                      struct ps_filter_context *filter, struct ps_buffer *out);
 
 /* Append the plain body of the reply to that request. */
 int ps_filtering_get(struct ps_filtering *f, struct ps_bytes in, const struct ps_op_part *parts,
-                     struct ps_filter_context *exchange, struct ps_buffer *plain,
+                     struct ps_filter_context *filter, struct ps_buffer *plain,
                      struct ps_error *err);
 
 void ps_filtering_free(struct ps_filtering *f);

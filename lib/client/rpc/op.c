@@ -1,5 +1,6 @@
 #include "client/rpc/op.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -8,14 +9,15 @@
 enum {
 	LARGEST_PART = PS_MAX_MESSAGE - 2 * PS_FULL_MESSAGE,
 	PART_OVERHEAD = 32,
-	KEYS_A_LINE = 8
+	KEYS_PER_CACHE_LINE = 8
 };
 
 void
-ps_op_begin(struct ps_op *op, const struct ps_request_args *ask)
+ps_op_begin(struct ps_op *op, const struct ps_request_args *args)
 {
+	assert(op->state != PS_OP_RUNNING);
 	op->state = PS_OP_IDLE;
-	op->ask = *ask;
+	op->args = *args;
 	op->repeats = op->lossy_push = false;
 	op->pull_grain = 0;
 	op->sparse = NULL;
@@ -27,7 +29,7 @@ ps_op_free(struct ps_op *op)
 {
 	free(op->operands);
 	free(op->parts);
-	free(op->cuts);
+	free(op->splits);
 }
 
 int
@@ -58,14 +60,14 @@ ps_op_add_part(struct ps_op *op, struct ps_part_head head)
 static size_t
 keys_before(const struct ps_op *op, size_t part, size_t operand)
 {
-	return part ? op->cuts[(part - 1) * (op->pushes + op->pulls) + operand] : 0;
+	return part ? op->splits[(part - 1) * (op->pushes + op->pulls) + operand] : 0;
 }
 
 /* Bisecting would wait for one cold line after another; a walk has them prefetched. */
 static size_t
 end_of_range(const struct ps_operand *operand, size_t at, uint32_t range, unsigned range_bits)
 {
-	for (size_t stride = KEYS_A_LINE; stride > 0; stride /= KEYS_A_LINE)
+	for (size_t stride = KEYS_PER_CACHE_LINE; stride > 0; stride /= KEYS_PER_CACHE_LINE)
 		while (at + stride <= operand->count &&
 		       ps_range_of(operand->positions[at + stride - 1], range_bits) <= range)
 			at += stride;
@@ -92,7 +94,7 @@ int
 ps_op_split(struct ps_op *op, unsigned range_bits, bool everywhere, struct ps_error *err)
 {
 	size_t operands = op->pushes + op->pulls;
-	bool lacks_piece = op->ask.has_push && op->ask.piece;
+	bool omits_early = op->args.has_push && op->args.early_id;
 
 	for (size_t part = 0;; part++) {
 		uint32_t range = everywhere ? (uint32_t)part : next_used_range(op, range_bits);
@@ -100,13 +102,13 @@ ps_op_split(struct ps_op *op, unsigned range_bits, bool everywhere, struct ps_er
 		if (range >> range_bits)
 			return 0;
 		if (part == 0)
-			op->ask.first_range = range;
+			op->args.first_range = range;
 		if (ps_op_add_part(op, (struct ps_part_head){ .range = range,
-		                                              .lacks_piece = lacks_piece }) < 0 ||
-		    PS_RESERVE(op->cuts, op->cut_capacity, (part + 1) * operands) < 0)
+		                                              .omits_early = omits_early }) < 0 ||
+		    PS_RESERVE(op->splits, op->split_capacity, (part + 1) * operands) < 0)
 			return ps_fail_memory(err);
 		for (size_t i = 0; i < operands; i++)
-			op->cuts[part * operands + i] = end_of_range(
+			op->splits[part * operands + i] = end_of_range(
 			    &op->operands[i], keys_before(op, part, i), range, range_bits);
 		if (ps_op_part_size(&op->parts[part]) > LARGEST_PART)
 			return ps_fail(
@@ -183,8 +185,8 @@ ps_op_part_slice(const struct ps_op_part *part, size_t operand)
 	struct ps_operand share = share_of(part, operand);
 	bool push = operand < part->op->pushes;
 
-	if (push && (part->head.push_left_out ||
-	             (part->head.lacks_piece && share.table == part->op->piece_table)))
+	if (push && (part->head.omits_push ||
+	             (part->head.omits_early && share.table == part->op->early_table)))
 		share.count = 0;
 	if (share.count == 0 || (share.as_pulled && !part->with_keys))
 		share.positions = NULL;
@@ -215,7 +217,7 @@ ps_op_part_put(const struct ps_op_part *part, struct ps_buffer *out)
 {
 	const struct ps_op *op = part->op;
 
-	ps_part_head_put(out, op->ask.type, &part->head);
+	ps_part_head_put(out, op->args.type, &part->head);
 	put_slices(part, 0, op->pushes, out);
 	put_slices(part, op->pushes, op->pushes + op->pulls, out);
 }

@@ -1,4 +1,4 @@
-/* An op: one request of the cluster, cut into a part for each range that it concerns. */
+/* An op: one request of the cluster, split into a part for each range that it concerns. */
 #ifndef PS_CLIENT_RPC_OP_H
 #define PS_CLIENT_RPC_OP_H
 
@@ -16,7 +16,7 @@ struct ps_operand {
 struct ps_op_part {
 	struct ps_op_part *next; /* in a shard's queue, or in a request under way */
 	struct ps_op *op;
-	const void *carrier; /* that request's route, or NULL */
+	const void *rpc; /* that request, or NULL */
 	struct ps_part_head head;
 	bool waits;     /* for other lanes, so it is sent only where it may be parked */
 	bool with_keys; /* the shard did not know them */
@@ -34,17 +34,17 @@ enum ps_op_state {
 struct ps_op {
 	void *owner;
 	void (*on_end)(struct ps_op *op, const struct ps_error *failure);
-	/* For scans and standings: take a range's payload, or return -1 for a malformed one. */
+	/* For scans and lane states: take a range's payload, or return -1 for a malformed one. */
 	int (*take)(struct ps_op *op, uint32_t range, struct ps_bytes payload);
 	size_t payload_size; /* the most that take is given */
 
 	enum ps_op_state state;
-	struct ps_request_args ask;
+	struct ps_request_args args;
 	bool repeats, lossy_push; /* these three are a step's */
 	float pull_grain;
 	struct ps_buffer *sparse; /* as in a ps_step */
-	uint32_t piece_table;     /* what went ahead of a push that names a piece */
-	bool replied;             /* the stopwatch clears these two */
+	uint32_t early_table;     /* the one that went early, if args.early_id is set */
+	bool replied;             /* the profiler clears these two */
 	int64_t waited_us;        /* the longest that a reply waited for other lanes */
 	uint64_t serial;
 	uint32_t generation;
@@ -52,13 +52,13 @@ struct ps_op {
 	size_t pushes, pulls, operand_capacity;
 	struct ps_op_part *parts; /* ascending by range */
 	size_t part_count, part_capacity, open;
-	size_t *cuts; /* for each part and operand, where its keys end */
-	size_t cut_capacity;
+	size_t *splits; /* for each part and operand, where its keys end */
+	size_t split_capacity;
 };
 
 /* Calls that take no err return -1 when memory runs out. */
 
-void ps_op_begin(struct ps_op *op, const struct ps_request_args *ask);
+void ps_op_begin(struct ps_op *op, const struct ps_request_args *args);
 void ps_op_free(struct ps_op *op);
 
 /* Add all the pushes before any pull; a table is in each at most once. */

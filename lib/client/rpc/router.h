@@ -1,4 +1,4 @@
-/* Taking each part of an op to its range's primary, again and again until it is done. */
+/* Sending each part of an op to its range's primary, with retries until it is done. */
 #ifndef PS_CLIENT_RPC_ROUTER_H
 #define PS_CLIENT_RPC_ROUTER_H
 
@@ -7,23 +7,23 @@
 
 struct ps_shard_queue;
 
-/* Set session, is_far and filtering, and zero the rest. */
+/* Set session, is_remote and filtering, and zero the rest. */
 struct ps_router {
 	const struct ps_session *session;
-	bool (*is_far)(const char *address); /* on another host; NULL if none is */
+	bool (*is_remote)(const char *address); /* on another host; NULL if none is */
 	struct ps_filtering filtering;
-	struct ps_shard_queue **gates; /* by shard id */
-	size_t gate_capacity;
-	struct ps_shard_queue *stirred; /* those that may have something to send */
-	int64_t due_us;                 /* nothing times out before this */
+	struct ps_shard_queue **shards; /* by shard id */
+	size_t shard_capacity;
+	struct ps_shard_queue *ready; /* those that may have something to send */
+	int64_t due_us;               /* nothing times out before this */
 	uint64_t ops;
 
 	int64_t progress_us;  /* when a part was last done */
 	uint32_t unreachable; /* 1 + the id of a shard that has long been silent, or 0 */
 	uint64_t staleness;   /* the worst of any read */
-	int64_t
-	    waited_us;   /* the longest that a reply waited for other lanes; the owner clears it */
-	bool heard_step; /* likewise */
+	                      /* The owner clears these two. */
+	int64_t waited_us;    /* the longest that a reply waited for other lanes */
+	bool has_step_reply;
 };
 
 /* on_end is called once, perhaps at once, unless the op is cancelled first. */
@@ -40,6 +40,7 @@ uint32_t ps_router_sole_awaited_shard(const struct ps_router *r);
 
 /* Send what can be sent; return when to be called again. */
 int64_t ps_router_tick(struct ps_router *r);
+
 /* Whether the shard is taken for dead, and is the primary of a range with no living copy. */
 bool ps_router_is_lost(const struct ps_router *r, uint32_t shard);
 

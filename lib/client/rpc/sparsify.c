@@ -45,7 +45,7 @@ select_rank(uint32_t *numbers, ptrdiff_t count, ptrdiff_t rank)
 }
 
 static uint32_t
-least_of_top(const float *values, size_t count, double share, uint32_t *magnitudes)
+top_k_threshold(const float *values, size_t count, double share, uint32_t *magnitudes)
 {
 	size_t top = (size_t)ceil(share * (double)count);
 
@@ -56,44 +56,44 @@ least_of_top(const float *values, size_t count, double share, uint32_t *magnitud
 
 /* The largest always passes, so that a table of one key still learns. */
 static uint32_t
-multiple_of_typical(const float *values, size_t count, double multiple)
+rms_threshold(const float *values, size_t count, double multiple)
 {
 	double squares = 0;
-	uint32_t most = 0;
+	uint32_t largest = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		squares += (double)values[i] * values[i];
-		most = PS_MAX(most, magnitude(values[i]));
+		largest = PS_MAX(largest, magnitude(values[i]));
 	}
-	return PS_MIN(most, magnitude((float)(multiple * sqrt(squares / (double)count))));
+	return PS_MIN(largest, magnitude((float)(multiple * sqrt(squares / (double)count))));
 }
 
 /* For the push's rows from first to end, which are one range's. */
 static void
-sparsify_range(struct ps_sparsifier *s, struct ps_residuals *a, size_t first, size_t end,
+sparsify_range(struct ps_sparsifier *s, struct ps_residuals *r, size_t first, size_t end,
                uint32_t filters)
 {
-	float *sent = a->sent + first * a->width;
-	size_t count = (end - first) * a->width;
-	uint32_t least;
+	float *sent = r->sent + first * r->width;
+	size_t count = (end - first) * r->width;
+	uint32_t threshold;
 
 	for (size_t i = first; i < end; i++)
-		for (size_t k = 0; k < a->width; k++)
-			a->sent[i * a->width + k] = a->rows[(size_t)a->indices[i] * a->width + k];
-	least = filters & PS_FILTER_TOPK
-	            ? least_of_top(sent, count, ps_filters_level(filters), s->magnitudes)
-	            : multiple_of_typical(sent, count, ps_filters_level(filters));
-	least = PS_MIN(least, magnitude(INFINITY));
+		for (size_t k = 0; k < r->width; k++)
+			r->sent[i * r->width + k] = r->rows[(size_t)r->indices[i] * r->width + k];
+	threshold = filters & PS_FILTER_TOPK
+	                ? top_k_threshold(sent, count, ps_filters_level(filters), s->magnitudes)
+	                : rms_threshold(sent, count, ps_filters_level(filters));
+	threshold = PS_MIN(threshold, magnitude(INFINITY));
 	for (size_t i = first; i < end; i++) {
-		float *owed = a->rows + (size_t)a->indices[i] * a->width;
+		float *residual = r->rows + (size_t)r->indices[i] * r->width;
 
-		for (size_t k = 0; k < a->width; k++, sent++)
-			*(magnitude(*sent) >= least ? &owed[k] : sent) = 0;
+		for (size_t k = 0; k < r->width; k++, sent++)
+			*(magnitude(*sent) >= threshold ? &residual[k] : sent) = 0;
 	}
 }
 
 static struct ps_residuals *
-arrears_of(struct ps_sparsifier *s, const struct ps_operand *push)
+residuals_of(struct ps_sparsifier *s, const struct ps_operand *push)
 {
 	for (size_t i = 0; i < s->table_count; i++)
 		if (s->tables[i].table == push->table)
@@ -110,11 +110,11 @@ ps_sparsify(struct ps_sparsifier *s, struct ps_op *op, uint32_t filters, unsigne
 {
 	for (size_t t = 0; t < op->pushes; t++) {
 		struct ps_operand *push = &op->operands[t];
-		struct ps_residuals *a = arrears_of(s, push);
+		struct ps_residuals *r = residuals_of(s, push);
 		size_t values = push->count * push->width;
 
-		if (!a || ps_residuals_add(a, push) < 0 ||
-		    PS_RESERVE(a->sent, a->sent_capacity, values) < 0 ||
+		if (!r || ps_residuals_add(r, push) < 0 ||
+		    PS_RESERVE(r->sent, r->sent_capacity, values) < 0 ||
 		    PS_RESERVE(s->magnitudes, s->magnitude_capacity, values) < 0)
 			return -1;
 		for (size_t first = 0, end = 0; first < push->count; first = end) {
@@ -123,9 +123,9 @@ ps_sparsify(struct ps_sparsifier *s, struct ps_op *op, uint32_t filters, unsigne
 			while (end < push->count &&
 			       ps_range_of(push->positions[end], range_bits) == range)
 				end++;
-			sparsify_range(s, a, first, end, filters);
+			sparsify_range(s, r, first, end, filters);
 		}
-		push->values = a->sent;
+		push->values = r->sent;
 	}
 	return 0;
 }
@@ -141,14 +141,14 @@ ps_sparsifier_flush(struct ps_sparsifier *s, struct ps_op *op, size_t *extra)
 {
 	*extra = 0;
 	for (size_t t = 0; t < s->table_count; t++) {
-		struct ps_residuals *a = &s->tables[t];
+		struct ps_residuals *r = &s->tables[t];
 		struct ps_operand *own = NULL, all;
 
-		if (a->count == 0)
+		if (r->map.count == 0)
 			continue;
 		for (size_t i = 0; i < op->pushes; i++)
-			own = op->operands[i].table == a->table ? &op->operands[i] : own;
-		if ((own && ps_residuals_add(a, own) < 0) || ps_residuals_flush(a, &all) < 0)
+			own = op->operands[i].table == r->table ? &op->operands[i] : own;
+		if ((own && ps_residuals_add(r, own) < 0) || ps_residuals_flush(r, &all) < 0)
 			return -1;
 		*extra += plain_size(&all) - (own ? PS_MIN(plain_size(own), plain_size(&all)) : 0);
 		if (own)

@@ -59,7 +59,7 @@ ps_trainer_write_model(struct ps_trainer *t, bool is_last, struct ps_error *err)
 	const char *names[PS_MOST_TABLES];
 	struct ps_save_request request = {
 		.path = t->options->output,
-		.notes = ps_buffer_bytes(&t->notes),
+		.model_config = ps_buffer_bytes(&t->notes),
 		.tables = names,
 		.table_count = t->blueprint.table_count,
 		.sources = t->writes_best ? t->best_tables : NULL,

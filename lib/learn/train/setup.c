@@ -350,7 +350,7 @@ ps_trainer_set_up(struct ps_trainer *t, struct ps_error *err)
 
 	if ((ps_job_info(t->client)->started ? ps_input_check_late : start)(t, err) < 0)
 		return -1;
-	encoded = ps_job_info(t->client)->notes;
+	encoded = ps_job_info(t->client)->model_config;
 	ps_buffer_set(&t->notes, encoded.data, encoded.size);
 	if (t->notes.failed)
 		return ps_fail_memory(err);

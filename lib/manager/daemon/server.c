@@ -105,7 +105,7 @@ ps_server_run(struct ps_server *s, const struct ps_term *term, struct ps_error *
 
 	while (result >= 0 && !*s->options->quit && (!term || ps_term_is_valid(term)) &&
 	       (result = ps_manager_health(s->manager, err)) > 0)
-		result = s->net->turn(s->net, PS_MANAGER_PARK_US, err);
+		result = s->net->poll(s->net, PS_MANAGER_PARK_US, err);
 	return result < 0 ? -1 : 0;
 }
 

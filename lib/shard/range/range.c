@@ -8,15 +8,6 @@
 #include "store/rule/rule.h"
 #include "store/table/solver-command.h"
 
-struct ps_range_table *
-ps_range_table(const struct ps_range *range, uint32_t id)
-{
-	for (uint32_t i = 0; i < range->table_count; i++)
-		if (range->tables[i].id == id)
-			return &range->tables[i];
-	return NULL;
-}
-
 static void
 free_tables(struct ps_range *range)
 {
@@ -26,26 +17,26 @@ free_tables(struct ps_range *range)
 }
 
 static int
-adapt_tables(struct ps_range *range, const struct ps_range_env *layout)
+adapt_tables(struct ps_range *range, const struct ps_range_env *env)
 {
-	const struct ps_view *view = layout->view;
+	const struct ps_view *view = env->view;
 	struct ps_range_table *tables = calloc(view->table_count + 1, sizeof *tables);
 	int result = 0;
 
 	if (!tables)
 		return -1;
-	range->forgets = false;
+	range->evicts = false;
 	for (uint32_t i = 0; i < view->table_count; i++) {
-		const struct ps_table_spec *spec = &layout->specs[i];
+		const struct ps_table_spec *spec = &env->specs[i];
 		struct ps_range_table *kept = ps_range_table(range, view->tables[i].id);
 
-		range->forgets |= spec->bounds.forget != 0;
+		range->evicts |= spec->bounds.forget != 0;
 		tables[i].id = view->tables[i].id;
 		tables[i].width = spec->width;
 		tables[i].state_width = (uint32_t)ps_state_width(spec);
 		tables[i].rows =
 		    kept ? kept->rows
-		         : ps_rows_new(spec, range->number, view->range_bits, layout->pool);
+		         : ps_rows_new(spec, range->number, view->range_bits, env->arena);
 		if (kept)
 			kept->rows = NULL;
 		if (!tables[i].rows)
@@ -58,9 +49,9 @@ adapt_tables(struct ps_range *range, const struct ps_range_env *layout)
 }
 
 int
-ps_range_follow_view(struct ps_range *range, const struct ps_range_env *layout)
+ps_range_follow_view(struct ps_range *range, const struct ps_range_env *env)
 {
-	const struct ps_job_entry *job = &layout->view->job;
+	const struct ps_job_entry *job = &env->view->job;
 
 	if (range->job != job->number || range->lane_count != job->lane_count) {
 		struct ps_lane_state *lanes = calloc(job->lane_count + 1, sizeof *lanes);
@@ -75,10 +66,10 @@ ps_range_follow_view(struct ps_range *range, const struct ps_range_env *layout)
 		ps_buffer_free(&range->undo);
 		ps_range_find_min_clock(range);
 	}
-	range->bits = layout->view->range_bits;
+	range->bits = env->view->range_bits;
 	range->synchronous = job->staleness == 0;
-	range->keeps_undo = range->synchronous && (!layout->embedded || job->checkpoint_steps);
-	return adapt_tables(range, layout);
+	range->keeps_undo = range->synchronous && (!env->embedded || job->checkpoint_steps);
+	return adapt_tables(range, env);
 }
 
 void
@@ -94,19 +85,19 @@ ps_range_clear(struct ps_range *range)
 void
 ps_range_find_min_clock(struct ps_range *range)
 {
-	range->floor = UINT64_MAX;
-	range->at_floor = 0;
+	range->min_clock = UINT64_MAX;
+	range->at_min_clock = 0;
 	for (const struct ps_lane_state *lane = range->lanes;
 	     lane < range->lanes + range->lane_count; lane++) {
-		if (lane->ended || lane->clock > range->floor)
+		if (lane->ended || lane->clock > range->min_clock)
 			continue;
-		range->at_floor = lane->clock == range->floor ? range->at_floor + 1 : 1;
-		range->floor = lane->clock;
+		range->at_min_clock = lane->clock == range->min_clock ? range->at_min_clock + 1 : 1;
+		range->min_clock = lane->clock;
 	}
 }
 
 static size_t
-pusher_place(const struct ps_range *range, uint64_t token)
+pusher_index(const struct ps_range *range, uint64_t token)
 {
 	size_t low = 0, high = range->pusher_count;
 
@@ -124,7 +115,7 @@ pusher_place(const struct ps_range *range, uint64_t token)
 bool
 ps_range_has_push(const struct ps_range *range, uint64_t token, uint64_t sequence)
 {
-	size_t at = pusher_place(range, token);
+	size_t at = pusher_index(range, token);
 
 	return at < range->pusher_count && range->pushers[at].token == token &&
 	       sequence <= range->pushers[at].sequence;
@@ -133,7 +124,7 @@ ps_range_has_push(const struct ps_range *range, uint64_t token, uint64_t sequenc
 static int
 remember_push(struct ps_range *range, uint64_t token, uint64_t sequence)
 {
-	size_t at = pusher_place(range, token);
+	size_t at = pusher_index(range, token);
 
 	if (at == range->pusher_count || range->pushers[at].token != token) {
 		if (PS_RESERVE(range->pushers, range->pusher_capacity, range->pusher_count + 1) < 0)
@@ -154,6 +145,21 @@ table_for(const struct ps_range *range, const struct ps_slice *slice, bool state
 	return table && slice->width == (states ? table->state_width : table->width) ? table : NULL;
 }
 
+enum ps_outcome
+ps_range_admit(const struct ps_range *range, const struct ps_slices *slices, bool states,
+               bool is_full)
+{
+	for (const struct ps_slice *s = slices->items; s < slices->items + slices->count; s++) {
+		const struct ps_range_table *table = table_for(range, s, states);
+
+		if (!table)
+			return PS_PART_NO_TABLE;
+		if (is_full && !ps_rows_contain(table->rows, s->positions, s->count))
+			return PS_PART_FULL;
+	}
+	return PS_PART_DONE;
+}
+
 /* Lay out the undo log for a step; the push fills in the values of *undo. */
 static int
 prepare_undo(struct ps_range *range, const struct ps_slices *step, struct ps_slices *undo)
@@ -168,7 +174,7 @@ prepare_undo(struct ps_range *range, const struct ps_slices *step, struct ps_sli
 				                                        .width = table->state_width,
 				                                        .positions = s->positions };
 	}
-	range->undo_clock = range->floor;
+	range->undo_clock = range->min_clock;
 	ps_buffer_clear(&range->undo);
 	ps_slices_put(&range->undo, undo);
 	ps_slices_of(&range->undo, undo);
@@ -243,14 +249,15 @@ advance_lanes(struct ps_range *range, const struct ps_update *update)
 
 		if (advance->lane >= range->lane_count)
 			continue;
-		range->at_floor -= range->lanes[advance->lane].clock == range->floor;
+		range->at_min_clock -= range->lanes[advance->lane].clock == range->min_clock;
 		ps_cursor_count_step(&after.cursor, &range->lanes[advance->lane].cursor);
 		range->lanes[advance->lane] = after;
 	}
-	if (range->at_floor > 0)
+	if (range->at_min_clock > 0)
 		return;
 	ps_range_find_min_clock(range);
-	range->steps = range->synchronous || range->at_floor == 0 ? range->steps + 1 : range->floor;
+	range->steps =
+	    range->synchronous || range->at_min_clock == 0 ? range->steps + 1 : range->min_clock;
 }
 
 /* Rows grow old by what the lanes say they have read, on which all copies agree. */
@@ -277,7 +284,7 @@ int
 ps_range_apply(struct ps_range *range, const struct ps_update *update)
 {
 	bool clocked = update->kind == PS_UPDATE_STEP && update->job == range->job;
-	bool ages = clocked && range->forgets;
+	bool ages = clocked && range->evicts;
 
 	range->updates++;
 	if (update->kind == PS_UPDATE_CONFIRM)

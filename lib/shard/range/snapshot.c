@@ -51,6 +51,7 @@ load_clocks(struct ps_range *range, struct ps_bytes *in, bool resuming)
 	in->failed |= ps_get_u32(in) != range->number;
 	range->job = ps_get_u32(in);
 	range->updates = ps_get_u64(in);
+	in->failed |= range->updates > INT64_MAX; /* the count must never wrap */
 	range->steps = ps_get_u64(in);
 	range->lanes = ps_get_list(in, 57, sizeof *range->lanes, &range->lane_count);
 	for (uint32_t i = 0; i < range->lane_count; i++)
@@ -109,13 +110,13 @@ load_tables(struct ps_range *range, struct ps_bytes *in, uint32_t table_shift,
 }
 
 int
-ps_range_load(struct ps_range *range, const struct ps_range_env *layout, struct ps_bytes *in)
+ps_range_load(struct ps_range *range, const struct ps_range_env *env, struct ps_bytes *in)
 {
 	ps_range_clear(range);
 	if (load_clocks(range, in, false) < 0 || load_undo(range, in, 0) < 0)
 		return -1;
 	ps_range_find_min_clock(range);
-	return ps_range_follow_view(range, layout) < 0 ? -1 : load_tables(range, in, 0, NULL);
+	return ps_range_follow_view(range, env) < 0 ? -1 : load_tables(range, in, 0, NULL);
 }
 
 int

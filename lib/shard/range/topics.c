@@ -5,8 +5,8 @@
 #include "store/rule/topic-pages.h"
 
 enum {
-	WIDE = 256,       /* topics, from which most counts that change are not in the cache */
-	MARKS_A_TOKEN = 8 /* that mark_all makes in the time that one token's mark takes */
+	WIDE = 256,         /* topics, from which most counts that change are not in the cache */
+	MARKS_PER_TOKEN = 8 /* that mark_all makes in the time that one token's mark takes */
 };
 
 /* Counts or marks, in a state that is declared as floats. */
@@ -113,7 +113,8 @@ mark_runs(const struct page_view *v, uint32_t topics)
 		const bits32 *counts = (const bits32 *)v->counts[r];
 		bits32 *marks = (bits32 *)v->marks[r];
 
-		if (run.tokens * MARKS_A_TOKEN >= topics || !(marks[topics / 32] >> topics % 32)) {
+		if (run.tokens * MARKS_PER_TOKEN >= topics ||
+		    !(marks[topics / 32] >> topics % 32)) {
 			mark_all(counts, topics, marks);
 			continue;
 		}
@@ -142,7 +143,7 @@ count_page(const struct ps_range *range, const struct tables *t, const union ps_
 
 /* Count the slice's pages instead of the stored ones; or, with sign -1, the reverse. */
 static int
-exchange(const struct ps_range *range, const struct ps_slice *pages, int sign)
+filter(const struct ps_range *range, const struct ps_slice *pages, int sign)
 {
 	const struct ps_range_table *table = ps_range_table(range, pages->table);
 	union ps_topic_page stored, given;
@@ -165,17 +166,17 @@ exchange(const struct ps_range *range, const struct ps_slice *pages, int sign)
 int
 ps_topics_recount(const struct ps_range *range, const struct ps_slice *pages)
 {
-	return exchange(range, pages, 1);
+	return filter(range, pages, 1);
 }
 
 static int
-exchange_undo(const struct ps_range *range, int sign)
+swap_undo_counts(const struct ps_range *range, int sign)
 {
 	struct ps_slices undo;
 
 	ps_slices_of(&range->undo, &undo);
 	for (uint32_t i = 0; i < undo.count; i++)
-		if (exchange(range, &undo.items[i], sign) < 0)
+		if (filter(range, &undo.items[i], sign) < 0)
 			return -1;
 	return 0;
 }
@@ -220,7 +221,7 @@ ps_topics_read(const struct ps_range *range, const struct ps_slice *pull, bool u
 	bool is_whole = find_tables(range, &t);
 	size_t size_at = out->size;
 
-	out->failed |= undone && exchange_undo(range, 1) < 0;
+	out->failed |= undone && swap_undo_counts(range, 1) < 0;
 	ps_put_u32(out, 0);
 	ps_put_u32(out, is_whole ? (uint32_t)ps_rows_count(t.counts) : 0);
 	for (uint32_t i = 0; i < pull->count; i++) {
@@ -230,5 +231,5 @@ ps_topics_read(const struct ps_range *range, const struct ps_slice *pull, bool u
 	}
 	if (!out->failed)
 		ps_patch_u32(out, size_at, (uint32_t)(out->size - size_at - sizeof(uint32_t)));
-	out->failed |= undone && exchange_undo(range, -1) < 0;
+	out->failed |= undone && swap_undo_counts(range, -1) < 0;
 }

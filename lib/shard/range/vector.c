@@ -1,5 +1,5 @@
-#include "shard/range/vector.h"
-
+/* Tables as vectors, within one range. */
+#include "shard/range/range.h"
 #include "store/rule/rule.h"
 
 enum {
@@ -7,16 +7,17 @@ enum {
 };
 
 static struct ps_selection
-select_rows(const struct ps_range *range, const struct ps_vector_args *ask)
+select_rows(const struct ps_range *range, const struct ps_vector_args *args)
 {
 	uint64_t start = (uint64_t)range->number << (64 - range->bits);
 	unsigned __int128 size = UINT64_C(1) << (64 - range->bits);
 
 	return (struct ps_selection){
-		.first_key = ask->first_key,
-		.last_key = ask->last_key,
-		.first_position = start + (uint64_t)(size * ask->stretch / ask->stretches),
-		.last_position = start + (uint64_t)(size * (ask->stretch + 1) / ask->stretches) - 1,
+		.first_key = args->first_key,
+		.last_key = args->last_key,
+		.first_position = start + (uint64_t)(size * args->segment / args->segments),
+		.last_position =
+		    start + (uint64_t)(size * (args->segment + 1) / args->segments) - 1,
 	};
 }
 
@@ -28,16 +29,16 @@ are_alike(const struct ps_range_table *x, const struct ps_range_table *y)
 }
 
 enum ps_outcome
-ps_range_combine(const struct ps_range *range, const struct ps_vector_args *ask,
+ps_range_combine(const struct ps_range *range, const struct ps_vector_args *args,
                  struct ps_new_rows *rows, struct ps_slices *slices)
 {
-	const struct ps_range_table *x = ps_range_table(range, ask->x);
-	const struct ps_range_table *y = ps_range_table(range, ask->y);
-	struct ps_selection selection = select_rows(range, ask);
+	const struct ps_range_table *x = ps_range_table(range, args->x);
+	const struct ps_range_table *y = ps_range_table(range, args->y);
+	struct ps_selection selection = select_rows(range, args);
 
 	if (!are_alike(x, y) || ps_rows_spec(y->rows)->rule->internal)
 		return PS_PART_NO_TABLE;
-	if (ps_vector_combine(ask->verb == PS_VECTOR_AXPY ? x->rows : NULL, y->rows, ask->factor,
+	if (ps_vector_combine(args->op == PS_VECTOR_AXPY ? x->rows : NULL, y->rows, args->factor,
 	                      &selection, rows) < 0 ||
 	    rows->positions.size + rows->states.size > LARGEST_UPDATE)
 		return PS_PART_FULL;
@@ -53,12 +54,12 @@ ps_range_combine(const struct ps_range *range, const struct ps_vector_args *ask,
 }
 
 enum ps_outcome
-ps_range_measure(const struct ps_range *range, const struct ps_vector_args *ask,
+ps_range_measure(const struct ps_range *range, const struct ps_vector_args *args,
                  struct ps_buffer *reply)
 {
-	const struct ps_range_table *x = ps_range_table(range, ask->x);
-	const struct ps_range_table *y = ps_range_table(range, ask->y);
-	struct ps_selection selection = select_rows(range, ask);
+	const struct ps_range_table *x = ps_range_table(range, args->x);
+	const struct ps_range_table *y = ps_range_table(range, args->y);
+	struct ps_selection selection = select_rows(range, args);
 	struct ps_vector_sums sums;
 
 	if (!are_alike(x, y))

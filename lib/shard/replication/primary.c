@@ -1,8 +1,9 @@
 /*
- * A primary's half of replication.  It applies an update at once, and sends it to each copy only
- * when the copy before has it.  So the first survivor is never behind another, and can take over
- * with no election.
+ * A primary's half of chain replication.  It applies an update at once, and sends it to each copy
+ * only when the copy before has it.  So the first survivor is never behind another, and can take
+ * over with no election.
  */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -10,7 +11,7 @@
 #include "shard/core.h"
 
 #define REFUSED_PAUSE_US (2 * PS_MILLISECOND)
-#define CUT_OFF_US PS_SECOND
+#define PARTITIONED_US PS_SECOND
 #define UNREACHABLE_US (3 * PS_SECOND)
 
 enum {
@@ -19,117 +20,122 @@ enum {
 };
 
 static uint32_t
-chain_length(const struct ps_replica *h)
+chain_length(const struct ps_replica *r)
 {
-	return h->placement.count + (h->placement.joiner != PS_NOBODY);
+	return r->placement.count + (r->placement.joiner != PS_NOBODY);
 }
 
 static uint32_t
-chain_shard(const struct ps_replica *h, uint32_t place)
+chain_shard(const struct ps_replica *r, uint32_t index)
 {
-	return place < h->placement.count ? h->placement.copies[place] : h->placement.joiner;
+	return index < r->placement.count ? r->placement.copies[index] : r->placement.joiner;
 }
 
 /* Once a joiner has its snapshot, nothing is acknowledged without it. */
 static uint32_t
-binding_length(const struct ps_replica *h)
+in_sync_length(const struct ps_replica *r)
 {
-	return h->placement.count + h->transfer.loaded;
+	return r->placement.count + r->transfer.loaded;
 }
 
 static void
-settle(struct ps_shard *shard, struct ps_replica *h)
+advance_commit(struct ps_shard *shard, struct ps_replica *r)
 {
-	const struct ps_transfer *transfer = &h->transfer;
-	uint64_t everywhere = h->acked[0] = h->range.updates;
+	const struct ps_transfer *transfer = &r->transfer;
+	uint64_t on_all = r->acked[0] = r->range.updates;
 	bool ready;
 
-	for (uint32_t place = 1; place < binding_length(h); place++)
-		everywhere = PS_MIN(everywhere, h->acked[place]);
-	if (everywhere > h->stable) {
-		h->stable = everywhere;
-		if (binding_length(h) > 1)
-			shard->stirred = true;
+	assert(r->primary && r->committed <= r->range.updates);
+	for (uint32_t index = 1; index < in_sync_length(r); index++) {
+		assert(r->acked[index] <= r->range.updates);
+		on_all = PS_MIN(on_all, r->acked[index]);
 	}
-	ps_log_truncate(h, transfer->started && !transfer->loaded
-	                       ? PS_MIN(transfer->updates, h->stable)
-	                       : everywhere);
-	if (h->placement.sealed)
-		ready = everywhere == h->range.updates;
+	if (on_all > r->committed) {
+		r->committed = on_all;
+		if (in_sync_length(r) > 1)
+			shard->retry_parked = true;
+	}
+	ps_log_truncate(r, transfer->started && !transfer->loaded
+	                       ? PS_MIN(transfer->updates, r->committed)
+	                       : on_all);
+	if (r->placement.sealed)
+		ready = on_all == r->range.updates;
 	else
 		ready =
-		    transfer->loaded && everywhere == h->stable && h->stable >= transfer->updates;
-	if (ready && !h->ready)
-		shard->has_news = true;
-	h->ready |= ready;
+		    transfer->loaded && on_all == r->committed && r->committed >= transfer->updates;
+	if (ready && !r->ready)
+		shard->report_changed = true;
+	r->ready |= ready;
 }
 
 void
-ps_chain_restart(struct ps_shard *shard, struct ps_replica *h)
+ps_chain_restart(struct ps_shard *shard, struct ps_replica *r)
 {
-	for (uint32_t place = 0; place < PS_MAX_COPIES; place++)
-		h->acked[place] = h->stable;
-	h->ready = false;
-	h->epoch_us = shard->net->now_us;
-	settle(shard, h);
+	for (uint32_t index = 0; index < PS_MAX_COPIES; index++)
+		r->acked[index] = r->committed;
+	r->ready = false;
+	r->epoch_us = shard->net->now_us;
+	advance_commit(shard, r);
 }
 
 static void
-note_cut(const struct ps_shard *shard, struct ps_replica *h, uint64_t steps_before)
+check_checkpoint_due(const struct ps_shard *shard, struct ps_replica *r, uint64_t steps_before)
 {
 	uint64_t every = shard->session.view.job.checkpoint_steps;
 
-	if (every && h->range.steps / every > steps_before / every && h->range.at_floor > 0)
-		h->cut_due = h->range.steps / every * every;
+	if (every && r->range.steps / every > steps_before / every && r->range.at_min_clock > 0)
+		r->checkpoint_due = r->range.steps / every * every;
 }
 
 void
-ps_primary_apply(struct ps_shard *shard, struct ps_replica *h, const struct ps_update *update)
+ps_primary_apply(struct ps_shard *shard, struct ps_replica *r, const struct ps_update *update)
 {
-	uint64_t floor = h->range.floor, steps = h->range.steps;
+	uint64_t min_clock = r->range.min_clock, steps = r->range.steps;
 
-	if (h->placement.count > 1 || h->transfer.started) {
-		struct ps_buffer *entry = ps_log_append(h);
+	assert(r->primary && !r->placement.sealed && !r->checkpoint_due);
+	assert(update->kind == PS_UPDATE_CONFIRM || update->kind == PS_UPDATE_STEP ||
+	       !ps_range_has_push(&r->range, update->token, update->sequence));
+	if (r->placement.count > 1 || r->transfer.started) {
+		struct ps_buffer *entry = ps_log_append(r);
 
 		if (entry)
 			ps_update_put(entry, update);
 		if (!entry || entry->failed)
 			ps_shard_out_of_memory(shard);
 	}
-	if (ps_range_apply(&h->range, update) < 0)
+	if (ps_range_apply(&r->range, update) < 0)
 		ps_shard_out_of_memory(shard);
-	if (h->range.floor != floor && !shard->stirred)
-		shard->stirred = true;
-	note_cut(shard, h, steps);
-	settle(shard, h);
+	if (r->range.min_clock != min_clock && !shard->retry_parked)
+		shard->retry_parked = true;
+	check_checkpoint_due(shard, r, steps);
+	advance_commit(shard, r);
 }
 
 void
-ps_primary_confirm(struct ps_shard *shard, struct ps_replica *h)
+ps_primary_confirm(struct ps_shard *shard, struct ps_replica *r)
 {
-	if (binding_length(h) > 1)
-		ps_primary_apply(shard, h, &(struct ps_update){ .kind = PS_UPDATE_CONFIRM });
+	if (in_sync_length(r) > 1)
+		ps_primary_apply(shard, r, &(struct ps_update){ .kind = PS_UPDATE_CONFIRM });
 }
 
 static void
-take_receipt(struct ps_shard *shard, struct ps_replica *h, uint32_t place, uint32_t kind,
-             uint64_t amount)
+on_ack(struct ps_shard *shard, struct ps_replica *r, uint32_t index, uint32_t kind, uint64_t amount)
 {
-	struct ps_transfer *transfer = &h->transfer;
-	bool joiner = place == h->placement.count;
+	struct ps_transfer *transfer = &r->transfer;
+	bool joiner = index == r->placement.count;
 
 	if (kind == PS_RECORD_UPDATES && (!joiner || transfer->loaded)) {
-		h->acked[place] = PS_MAX(h->acked[place], PS_MIN(amount, h->range.updates));
+		r->acked[index] = PS_MAX(r->acked[index], PS_MIN(amount, r->range.updates));
 	} else if (kind == PS_RECORD_CHUNK && joiner && transfer->started && !transfer->loaded) {
 		transfer->received = amount;
 		if (amount >= transfer->snapshot.size) {
 			shard->snapshot_bytes -= transfer->snapshot.size;
 			ps_buffer_free(&transfer->snapshot);
 			transfer->loaded = true;
-			h->acked[place] = transfer->updates;
+			r->acked[index] = transfer->updates;
 		}
 	}
-	settle(shard, h);
+	advance_commit(shard, r);
 }
 
 static void
@@ -137,7 +143,7 @@ on_reply(struct ps_link *link, struct ps_bytes in)
 {
 	struct ps_peer *peer = link->owner;
 	struct ps_shard *shard = peer->shard;
-	struct ps_header header;
+	struct ps_message_header header;
 	struct ps_error ignored; /* it counts as silence, which the manager hears of */
 
 	if (shard->failure.kind ||
@@ -146,19 +152,19 @@ on_reply(struct ps_link *link, struct ps_bytes in)
 		return;
 	}
 	if (header.type == PS_REPLY_OK)
-		peer->asked_us = PS_NEVER;
+		peer->awaited_since_us = PS_NEVER;
 	while (!in.failed && in.at < in.size) {
 		uint32_t number = ps_get_u32(&in), epoch = ps_get_u32(&in), kind = ps_get_u32(&in);
 		uint64_t amount = ps_get_u64(&in);
-		struct ps_replica *h = number < shard->range_count ? shard->by_range[number] : NULL;
+		struct ps_replica *r = ps_shard_replica(shard, number);
 
 		if (kind == PS_RECORD_REFUSED)
 			peer->retry_us = shard->net->now_us + REFUSED_PAUSE_US;
-		if (in.failed || !h || !h->primary || h->placement.epoch != epoch)
+		if (in.failed || !r || !r->primary || r->placement.epoch != epoch)
 			continue;
-		for (uint32_t place = 1; place < chain_length(h); place++)
-			if (chain_shard(h, place) == peer->id)
-				take_receipt(shard, h, place, kind, amount);
+		for (uint32_t index = 1; index < chain_length(r); index++)
+			if (chain_shard(r, index) == peer->id)
+				on_ack(shard, r, index, kind, amount);
 	}
 }
 
@@ -174,34 +180,35 @@ find_peer(struct ps_shard *shard, uint32_t id)
 		ps_shard_out_of_memory(shard);
 		return NULL;
 	}
-	*peer = (struct ps_peer){ .shard = shard, .id = id, .asked_us = PS_NEVER };
+	*peer = (struct ps_peer){ .shard = shard, .id = id, .awaited_since_us = PS_NEVER };
 	peer->link = (struct ps_link){ .on_reply = on_reply, .owner = peer };
 	PS_SET_TEXT(peer->link.address, shard->session.view.shards[id].address);
 	return shard->peers[id] = peer;
 }
 
 static void
-begin_record(struct ps_peer *peer, const struct ps_replica *h, enum ps_record_kind kind)
+begin_record(struct ps_peer *peer, const struct ps_replica *r, enum ps_record_kind kind)
 {
 	if (peer->message.size == 0)
 		ps_header_put(&peer->message,
 		              ps_session_header(&peer->shard->session, PS_REQUEST_REPLICATE));
-	ps_put_u32(&peer->message, h->range.number);
-	ps_put_u32(&peer->message, h->placement.epoch);
+	ps_put_u32(&peer->message, r->range.number);
+	ps_put_u32(&peer->message, r->placement.epoch);
 	ps_put_u64(&peer->message, kind);
 }
 
 static void
-add_updates(struct ps_peer *peer, const struct ps_replica *h, uint32_t place)
+add_updates(struct ps_peer *peer, const struct ps_replica *r, uint32_t index)
 {
 	struct ps_buffer *out = &peer->message;
-	uint64_t sent = h->acked[place];
+	uint64_t sent = r->acked[index];
 
-	for (; sent < h->acked[place - 1] && out->size < PS_FULL_MESSAGE; sent++) {
-		const struct ps_buffer *entry = &h->log[sent - ps_log_start(h)];
+	assert(sent >= ps_log_start(r)); /* the log keeps all that a copy lacks */
+	for (; sent < r->acked[index - 1] && out->size < PS_FULL_MESSAGE; sent++) {
+		const struct ps_buffer *entry = &r->log[sent - ps_log_start(r)];
 
-		begin_record(peer, h, PS_RECORD_UPDATES);
-		ps_put_u64(out, h->stable);
+		begin_record(peer, r, PS_RECORD_UPDATES);
+		ps_put_u64(out, r->committed);
 		ps_put_u64(out, sent);
 		ps_put_u64(out, entry->size);
 		ps_put(out, entry->data, entry->size);
@@ -209,18 +216,18 @@ add_updates(struct ps_peer *peer, const struct ps_replica *h, uint32_t place)
 }
 
 static void
-add_chunk(struct ps_shard *shard, struct ps_peer *peer, struct ps_replica *h)
+add_chunk(struct ps_shard *shard, struct ps_peer *peer, struct ps_replica *r)
 {
-	struct ps_transfer *transfer = &h->transfer;
+	struct ps_transfer *transfer = &r->transfer;
 	uint64_t size;
 
 	if (!transfer->started) {
 		if (shard->snapshot_bytes >= SNAPSHOT_BYTES)
 			return;
-		ps_put_u64(&transfer->snapshot, h->range.pushes);
-		ps_range_save(&h->range, false, &transfer->snapshot);
+		ps_put_u64(&transfer->snapshot, r->range.pushes);
+		ps_range_save(&r->range, false, &transfer->snapshot);
 		shard->snapshot_bytes += transfer->snapshot.size;
-		transfer->updates = h->range.updates;
+		transfer->updates = r->range.updates;
 		transfer->started = true;
 	}
 	if (transfer->snapshot.failed) {
@@ -228,7 +235,7 @@ add_chunk(struct ps_shard *shard, struct ps_peer *peer, struct ps_replica *h)
 		return;
 	}
 	size = PS_MIN(transfer->snapshot.size - transfer->received, CHUNK_BYTES);
-	begin_record(peer, h, PS_RECORD_CHUNK);
+	begin_record(peer, r, PS_RECORD_CHUNK);
 	ps_put_u64(&peer->message, transfer->snapshot.size);
 	ps_put_u64(&peer->message, transfer->received);
 	ps_put_u64(&peer->message, size);
@@ -236,35 +243,36 @@ add_chunk(struct ps_shard *shard, struct ps_peer *peer, struct ps_replica *h)
 }
 
 static void
-fill_messages(struct ps_shard *shard, struct ps_replica *h, int64_t *next_us)
+fill_messages(struct ps_shard *shard, struct ps_replica *r, int64_t *next_us)
 {
-	for (uint32_t place = 1; place < chain_length(h); place++) {
-		bool binding = place < binding_length(h);
+	for (uint32_t index = 1; index < chain_length(r); index++) {
+		bool in_sync = index < in_sync_length(r);
 		struct ps_peer *peer;
 
-		if (binding && h->acked[place] >= h->acked[place - 1])
+		if (in_sync && r->acked[index] >= r->acked[index - 1])
 			continue;
-		peer = find_peer(shard, chain_shard(h, place));
+		peer = find_peer(shard, chain_shard(r, index));
 		if (!peer || peer->link.busy)
 			continue;
 		if (peer->retry_us > shard->net->now_us)
 			*next_us = PS_MIN(*next_us, peer->retry_us);
-		else if (binding)
-			add_updates(peer, h, place);
+		else if (in_sync)
+			add_updates(peer, r, index);
 		else
-			add_chunk(shard, peer, h);
+			add_chunk(shard, peer, r);
 	}
 }
 
-/* A shard that does not hear the manager either must not blame its peer for the silence. */
+/* A shard that does not hear the manager either must not report its peer as silent. */
 static void
-watch_peer(struct ps_shard *shard, struct ps_peer *peer, int64_t *next_us)
+expire_peer(struct ps_shard *shard, struct ps_peer *peer, int64_t *next_us)
 {
 	int64_t now_us = shard->net->now_us;
 
 	ps_link_expire(shard->net, &peer->link, next_us);
-	if (peer->asked_us != PS_NEVER && now_us - shard->session.heard_us > CUT_OFF_US) {
-		peer->asked_us = now_us;
+	if (peer->awaited_since_us != PS_NEVER &&
+	    now_us - shard->session.heard_us > PARTITIONED_US) {
+		peer->awaited_since_us = now_us;
 		peer->link.misses = 0;
 	}
 }
@@ -276,10 +284,10 @@ ps_chains_tick(struct ps_shard *shard)
 
 	for (size_t id = 0; id < shard->peer_capacity; id++)
 		if (shard->peers[id])
-			watch_peer(shard, shard->peers[id], &next_us);
-	for (uint32_t i = 0; i < shard->held_count && !shard->failure.kind; i++)
-		if (shard->held[i]->primary)
-			fill_messages(shard, shard->held[i], &next_us);
+			expire_peer(shard, shard->peers[id], &next_us);
+	for (uint32_t i = 0; i < shard->replica_count && !shard->failure.kind; i++)
+		if (shard->replicas[i]->primary)
+			fill_messages(shard, shard->replicas[i], &next_us);
 	for (size_t id = 0; id < shard->peer_capacity; id++) {
 		struct ps_peer *peer = shard->peers[id];
 
@@ -287,10 +295,11 @@ ps_chains_tick(struct ps_shard *shard)
 			continue;
 		if (peer->message.size == 0) {
 			if (peer->retry_us <= shard->net->now_us)
-				peer->asked_us = PS_NEVER; /* nothing more is wanted of it */
+				peer->awaited_since_us =
+				    PS_NEVER; /* nothing more is wanted of it */
 			continue;
 		}
-		peer->asked_us = PS_MIN(peer->asked_us, shard->net->now_us);
+		peer->awaited_since_us = PS_MIN(peer->awaited_since_us, shard->net->now_us);
 		ps_link_send(shard->net, &peer->link, &peer->message);
 		next_us = PS_MIN(next_us, peer->link.due_us);
 	}
@@ -298,17 +307,17 @@ ps_chains_tick(struct ps_shard *shard)
 }
 
 uint32_t
-ps_chain_unreachable(const struct ps_shard *shard, const struct ps_replica *h)
+ps_chain_unreachable(const struct ps_shard *shard, const struct ps_replica *r)
 {
-	for (uint32_t place = 1; place < chain_length(h); place++) {
-		uint32_t id = chain_shard(h, place);
+	for (uint32_t index = 1; index < chain_length(r); index++) {
+		uint32_t id = chain_shard(r, index);
 
 		/* A joiner gets its full time again, or the manager would add and drop it without
 		 * pause. */
-		if (id == h->placement.joiner && h->epoch_us >= shard->net->now_us - UNREACHABLE_US)
+		if (id == r->placement.joiner && r->epoch_us >= shard->net->now_us - UNREACHABLE_US)
 			continue;
 		if (id < shard->peer_capacity && shard->peers[id] &&
-		    shard->peers[id]->asked_us < shard->net->now_us - UNREACHABLE_US)
+		    shard->peers[id]->awaited_since_us < shard->net->now_us - UNREACHABLE_US)
 			return id;
 	}
 	return PS_NOBODY;

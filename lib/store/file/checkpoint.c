@@ -38,7 +38,7 @@ ps_manifest_path(const struct ps_view *view, char path[PATH_MAX])
 
 void
 ps_range_file_path(const struct ps_view *view, uint64_t run, uint32_t range,
-                   const struct ps_piece *piece, char path[PATH_MAX])
+                   const struct ps_checkpoint_piece *piece, char path[PATH_MAX])
 {
 	/* The epoch keeps a deposed primary from overwriting its successor's file. */
 	snprintf(path, PATH_MAX, FOLDER "/%016" PRIx64 "-%016" PRIx64 "-%u-%u.range", view->state,
@@ -224,7 +224,7 @@ ps_range_file_read(struct ps_disk *disk, const struct ps_view *view,
                    const struct ps_manifest *manifest, uint32_t range, struct ps_buffer *file,
                    struct ps_bytes *body, struct ps_error *err)
 {
-	const struct ps_piece *piece = &manifest->pieces[range];
+	const struct ps_checkpoint_piece *piece = &manifest->pieces[range];
 	char path[PATH_MAX];
 	int found;
 

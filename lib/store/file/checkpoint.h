@@ -13,7 +13,7 @@ struct ps_manifest {
 	uint32_t range_bits, table_count, lane_count;
 	struct ps_table_entry *tables;
 	uint64_t *lane_inputs;
-	struct ps_piece *pieces;
+	struct ps_checkpoint_piece *pieces;
 	struct ps_buffer file; /* what a manifest that was read borrows from */
 };
 
@@ -22,7 +22,7 @@ extern const struct ps_envelope ps_range_file_envelope;
 /* These work in the folder of the view's job. */
 void ps_manifest_path(const struct ps_view *view, char path[PATH_MAX]);
 void ps_range_file_path(const struct ps_view *view, uint64_t run, uint32_t range,
-                        const struct ps_piece *piece, char path[PATH_MAX]);
+                        const struct ps_checkpoint_piece *piece, char path[PATH_MAX]);
 
 /* Fail now if the folder cannot be written. */
 int ps_checkpoint_check_writable(struct ps_disk *disk, const struct ps_view *view,

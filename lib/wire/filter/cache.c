@@ -3,30 +3,18 @@
 #include <stdlib.h>
 
 enum {
-	BUCKETS = 1 << 13,
-	MOST_ENTRIES = 4 * BUCKETS
+	MAX_ENTRIES = 1 << 15
 };
 
-/* Names are hashes already. */
-static struct ps_cache_entry **
-locate(const struct ps_cache *cache, struct ps_cache_key name)
-{
-	struct ps_cache_entry **link = &cache->buckets[name.low % BUCKETS];
-
-	while (*link && ((*link)->name.low != name.low || (*link)->name.high != name.high))
-		link = &(*link)->next;
-	return link;
-}
-
 static void
-leave_order(struct ps_cache *cache, const struct ps_cache_entry *entry)
+unlink_entry(struct ps_cache *cache, const struct ps_cache_entry *entry)
 {
 	*(entry->older ? &entry->older->newer : &cache->oldest) = entry->newer;
 	*(entry->newer ? &entry->newer->older : &cache->newest) = entry->older;
 }
 
 static void
-become_newest(struct ps_cache *cache, struct ps_cache_entry *entry)
+link_as_newest(struct ps_cache *cache, struct ps_cache_entry *entry)
 {
 	entry->older = cache->newest;
 	entry->newer = NULL;
@@ -34,33 +22,40 @@ become_newest(struct ps_cache *cache, struct ps_cache_entry *entry)
 	cache->newest = entry;
 }
 
-struct ps_cache_entry *
-ps_cache_find(struct ps_cache *cache, struct ps_cache_key name)
+static struct ps_cache_entry *
+entry_at(const struct ps_cache *cache, uint64_t low)
 {
-	struct ps_cache_entry *entry = cache->buckets ? *locate(cache, name) : NULL;
+	return (struct ps_cache_entry *)(uintptr_t)ps_map_get(&cache->entries, low);
+}
 
-	if (entry) {
-		leave_order(cache, entry);
-		become_newest(cache, entry);
-	}
+struct ps_cache_entry *
+ps_cache_find(struct ps_cache *cache, struct ps_cache_key key)
+{
+	struct ps_cache_entry *entry = entry_at(cache, key.low);
+
+	if (!entry || entry->key.high != key.high)
+		return NULL;
+	unlink_entry(cache, entry);
+	link_as_newest(cache, entry);
 	return entry;
 }
 
 struct ps_cache_entry *
-ps_cache_find_or_add(struct ps_cache *cache, struct ps_cache_key name)
+ps_cache_find_or_add(struct ps_cache *cache, struct ps_cache_key key)
 {
-	struct ps_cache_entry *entry = ps_cache_find(cache, name);
+	struct ps_cache_entry *entry = ps_cache_find(cache, key);
 
 	if (entry)
 		return entry;
-	if (!cache->buckets)
-		cache->buckets = calloc(BUCKETS, sizeof(struct ps_cache_entry *));
-	if (!cache->buckets || !(entry = calloc(1, sizeof *entry)))
+	if ((entry = entry_at(cache, key.low)))
+		ps_cache_drop(cache, entry);
+	if (ps_map_reserve(&cache->entries, 1) < 0 || !(entry = calloc(1, sizeof *entry)))
 		return NULL;
-	entry->name = name;
-	*locate(cache, name) = entry;
-	become_newest(cache, entry);
-	cache->count++;
+	entry->key = key;
+	ps_map_store(&cache->entries, ps_map_slot(&cache->entries, key.low), key.low,
+	             (uintptr_t)entry);
+	link_as_newest(cache, entry);
+
 	return entry;
 }
 
@@ -68,24 +63,25 @@ void
 ps_cache_update_cost(struct ps_cache *cache, struct ps_cache_entry *entry)
 {
 	cache->cost -= entry->cost;
-	entry->cost = entry->bytes.capacity + entry->lodged;
+	entry->cost = entry->bytes.capacity + entry->remote_size;
 	cache->cost += entry->cost;
 	if (entry->cost > cache->limit) {
 		ps_cache_drop(cache, entry);
 		return;
 	}
 	for (struct ps_cache_entry *old = cache->oldest, *newer;
-	     old && (cache->cost > cache->limit || cache->count > MOST_ENTRIES); old = newer) {
+	     old && (cache->cost > cache->limit || cache->entries.count > MAX_ENTRIES);
+	     old = newer) {
 		newer = old->newer;
 		ps_cache_drop(cache, old);
 	}
 }
 
 void
-ps_cache_store(struct ps_cache *cache, struct ps_cache_key name, struct ps_buffer *bytes,
+ps_cache_store(struct ps_cache *cache, struct ps_cache_key key, struct ps_buffer *bytes,
                uint64_t stamp)
 {
-	struct ps_cache_entry *entry = bytes->failed ? NULL : ps_cache_find_or_add(cache, name);
+	struct ps_cache_entry *entry = bytes->failed ? NULL : ps_cache_find_or_add(cache, key);
 
 	if (!entry) {
 		ps_buffer_free(bytes);
@@ -101,10 +97,10 @@ ps_cache_store(struct ps_cache *cache, struct ps_cache_key name, struct ps_buffe
 void
 ps_cache_drop(struct ps_cache *cache, struct ps_cache_entry *entry)
 {
-	*locate(cache, entry->name) = entry->next;
-	leave_order(cache, entry);
+	ps_map_remove(&cache->entries, ps_map_slot(&cache->entries, entry->key.low));
+	unlink_entry(cache, entry);
 	cache->cost -= entry->cost;
-	cache->count--;
+
 	ps_buffer_free(&entry->bytes);
 	free(entry);
 }
@@ -116,6 +112,5 @@ ps_cache_free(struct ps_cache *cache)
 		newer = entry->newer;
 		ps_cache_drop(cache, entry);
 	}
-	free(cache->buckets);
-	cache->buckets = NULL;
+	ps_map_free(&cache->entries);
 }

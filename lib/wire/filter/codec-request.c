@@ -1,4 +1,4 @@
-/* A filtered request: its lists, its terms, its fields and parts, its tables, then its values. */
+/* A filtered request: its key lists, flags, arguments, parts, tables, and then its values. */
 #include <math.h>
 
 #include "base/util.h"
@@ -6,84 +6,84 @@
 #include "wire/proto/view.h"
 
 /* Those that the shard must know of. */
-#define TOLD                                                                                       \
+#define SENT_FLAGS                                                                                       \
 	(PS_FILTER_ZEROS | PS_FILTER_CHANGES | PS_FILTER_LZ4 | PS_FILTERS_QUANTISING |             \
 	 PS_FILTER_GRAIN)
 
 enum {
-	MOST_FIELDS = 256
+	MAX_ARGS_SIZE = 256
 };
 
 static void
-put_terms(struct ps_buffer *out, const struct ps_filter_context *exchange,
+put_flags(struct ps_buffer *out, const struct ps_filter_context *context,
           struct ps_savings *savings)
 {
 	size_t start;
 
-	ps_put_varint(out, exchange->filters & TOLD);
+	ps_put_varint(out, context->filters & SENT_FLAGS);
 	start = out->size;
-	if (exchange->filters & PS_FILTER_GRAIN)
-		ps_put_f32(out, exchange->grain);
-	if (exchange->filters & PS_FILTER_CHANGES)
-		ps_put_u64(out, exchange->stamp);
+	if (context->filters & PS_FILTER_GRAIN)
+		ps_put_f32(out, context->grain);
+	if (context->filters & PS_FILTER_CHANGES)
+		ps_put_u64(out, context->stamp);
 	ps_saved(savings, PS_FIGURE_SAVED_BY_CHANGES, start, out->size);
 }
 
 static void
-get_terms(struct ps_bytes *in, struct ps_filter_context *exchange)
+get_flags(struct ps_bytes *in, struct ps_filter_context *context)
 {
-	uint32_t filters = (uint32_t)ps_get_varint(in, TOLD);
+	uint32_t filters = (uint32_t)ps_get_varint(in, SENT_FLAGS);
 
-	exchange->filters = filters;
-	exchange->grain = filters & PS_FILTER_GRAIN ? ps_get_f32(in) : 1;
-	exchange->stamp = filters & PS_FILTER_CHANGES ? ps_get_u64(in) : 0;
+	context->filters = filters;
+	context->grain = filters & PS_FILTER_GRAIN ? ps_get_f32(in) : 1;
+	context->stamp = filters & PS_FILTER_CHANGES ? ps_get_u64(in) : 0;
 	in->failed |=
-	    filters & ~(uint32_t)TOLD || !isfinite(exchange->grain) || exchange->grain <= 0;
+	    filters & ~(uint32_t)SENT_FLAGS || !isfinite(context->grain) || context->grain <= 0;
 }
 
 static void
-put_fields(struct ps_buffer *out, const struct ps_request_args *ask)
+put_args(struct ps_buffer *out, const struct ps_request_args *args)
 {
 	struct ps_buffer fields = { 0 };
 
-	ps_request_args_put(&fields, ask);
+	ps_request_args_put(&fields, args);
 	out->failed |= fields.failed;
-	ps_put_u8(out, ask->type);
+	ps_put_u8(out, args->type);
 	ps_put_varint(out, fields.size);
 	ps_items_put(out, fields.data, fields.size, 1, PS_FILTER_ZEROS);
 	ps_buffer_free(&fields);
 }
 
 static void
-get_fields(struct ps_bytes *in, struct ps_request_args *ask)
+get_args(struct ps_bytes *in, struct ps_request_args *args)
 {
 	uint8_t type = ps_get_u8(in);
 	struct ps_buffer room = { 0 };
 	struct ps_bytes fields;
 
 	in->failed |= !ps_grid_holds(type);
-	ps_items_get(in, &room, ps_get_varint(in, MOST_FIELDS), 1, PS_FILTER_ZEROS);
+	ps_items_get(in, &room, ps_get_varint(in, MAX_ARGS_SIZE), 1, PS_FILTER_ZEROS);
 	fields = ps_buffer_bytes(&room);
 	if (!in->failed)
-		ps_request_args_get(&fields, type, ask);
+		ps_request_args_get(&fields, type, args);
 	in->failed |= !ps_bytes_done(&fields);
 	ps_buffer_free(&room);
 }
 
-/* places has room for a number for each part. */
+/* indices has room for a number for each part. */
 static void
-put_parts(struct ps_buffer *out, const struct ps_grid *grid, uint32_t *places)
+put_parts(struct ps_buffer *out, const struct ps_grid *grid, uint32_t *indices)
 {
-	size_t left_out = 0;
+	size_t omitted = 0;
 
 	for (size_t i = 0; i < grid->part_count; i++)
-		places[i] = grid->parts[i].range;
+		indices[i] = grid->parts[i].range;
 	ps_put_u8(out, (uint8_t)grid->range_bits);
-	ps_indices_put(out, places, grid->part_count, (size_t)1 << grid->range_bits);
+	ps_indices_put(out, indices, grid->part_count, (size_t)1 << grid->range_bits);
 	for (size_t i = 0; i < grid->part_count; i++)
-		if (grid->parts[i].push_left_out)
-			places[left_out++] = (uint32_t)i;
-	ps_indices_put(out, places, left_out, grid->part_count);
+		if (grid->parts[i].omits_push)
+			indices[omitted++] = (uint32_t)i;
+	ps_indices_put(out, indices, omitted, grid->part_count);
 	ps_put_varint(out, grid->pushes);
 }
 
@@ -91,28 +91,28 @@ static void
 get_parts(struct ps_bytes *in, struct ps_grid *grid)
 {
 	struct ps_buffer room = { 0 };
-	const uint32_t *places;
-	size_t left_out;
+	const uint32_t *indices;
+	size_t omitted;
 
 	grid->range_bits = (unsigned)ps_get_varint(in, PS_MAX_RANGE_BITS);
 	grid->part_count = ps_indices_get(in, &room, (size_t)1 << grid->range_bits);
-	left_out = ps_indices_get(in, &room, grid->part_count);
+	omitted = ps_indices_get(in, &room, grid->part_count);
 	grid->pushes = ps_get_varint(in, PS_MAX_SLICES);
 	in->failed = in->failed || grid->range_bits == 0 || grid->part_count == 0 ||
 	             (grid->pushes + grid->pulls) * grid->part_count >
 	                 PS_MAX_MESSAGE / sizeof *grid->slices ||
 	             ps_grid_reserve(grid) < 0;
-	places = (const void *)room.data;
+	indices = (const void *)room.data;
 	for (size_t i = 0; !in->failed && i < grid->part_count; i++)
-		grid->parts[i] = (struct ps_part_head){ .range = places[i] };
-	for (size_t i = 0; !in->failed && i < left_out; i++)
-		grid->parts[places[grid->part_count + i]].push_left_out = true;
+		grid->parts[i] = (struct ps_part_head){ .range = indices[i] };
+	for (size_t i = 0; !in->failed && i < omitted; i++)
+		grid->parts[indices[grid->part_count + i]].omits_push = true;
 	ps_buffer_free(&room);
 }
 
 /* The list tells how many rows each slice has, unless its keys are those of the lane's pull. */
 static void
-put_pushed_table(struct ps_buffer *out, const struct ps_slice *row, size_t parts, uint32_t *places)
+put_pushed_table(struct ps_buffer *out, const struct ps_slice *row, size_t parts, uint32_t *indices)
 {
 	size_t keyless = 0;
 
@@ -120,13 +120,13 @@ put_pushed_table(struct ps_buffer *out, const struct ps_slice *row, size_t parts
 	ps_put_varint(out, row->width);
 	for (size_t i = 0; i < parts; i++)
 		if (row[i].count > 0 && !row[i].positions)
-			places[keyless++] = (uint32_t)i;
-	ps_indices_put(out, places, keyless, parts);
+			indices[keyless++] = (uint32_t)i;
+	ps_indices_put(out, indices, keyless, parts);
 	for (size_t i = 0; i < keyless; i++)
-		ps_put_varint(out, row[places[i]].count);
+		ps_put_varint(out, row[indices[i]].count);
 }
 
-/* Deal a table's keys to the parts; return whether each has found its own. */
+/* Split a table's keys among the parts; return whether each key has a part. */
 static bool
 fill_row(const struct ps_grid *grid, struct ps_slice *row, struct ps_slice keys)
 {
@@ -162,9 +162,9 @@ get_pushed_table(struct ps_bytes *in, const struct ps_grid *grid, struct ps_slic
 	in->failed |= !fill_row(grid, row, keys) || keys.width == 0 ||
 	              (row > grid->slices && row[-1].table >= keys.table);
 	keyless = ps_indices_get(in, &room, grid->part_count);
-	for (const uint32_t *place = (const void *)room.data; keyless-- > 0; place++) {
-		in->failed |= row[*place].count > 0;
-		row[*place].count = (uint32_t)ps_get_varint(in, PS_MAX_MESSAGE_VALUES);
+	for (const uint32_t *index = (const void *)room.data; keyless-- > 0; index++) {
+		in->failed |= row[*index].count > 0;
+		row[*index].count = (uint32_t)ps_get_varint(in, PS_MAX_MESSAGE_VALUES);
 	}
 	ps_buffer_free(&room);
 	return listed != NULL;
@@ -190,13 +190,13 @@ static void
 put_shape(struct ps_buffer *out, const struct ps_grid *grid)
 {
 	struct ps_buffer room = { 0 };
-	uint32_t *places = ps_put_space(&room, grid->part_count * sizeof *places);
+	uint32_t *indices = ps_put_space(&room, grid->part_count * sizeof *indices);
 
-	out->failed |= !places;
-	if (places)
-		put_parts(out, grid, places);
-	for (size_t t = 0; places && t < grid->pushes; t++)
-		put_pushed_table(out, ps_grid_row(grid, t), grid->part_count, places);
+	out->failed |= !indices;
+	if (indices)
+		put_parts(out, grid, indices);
+	for (size_t t = 0; indices && t < grid->pushes; t++)
+		put_pushed_table(out, ps_grid_row(grid, t), grid->part_count, indices);
 	ps_buffer_free(&room);
 }
 
@@ -219,26 +219,26 @@ put_values(struct ps_buffer *out, const struct ps_grid *grid, uint32_t filters,
 
 void
 ps_filtered_request_put(struct ps_buffer *out, const struct ps_grid *grid,
-                        struct ps_filter_context *exchange, struct ps_cache *cache,
+                        struct ps_filter_context *context, struct ps_cache *cache,
                         double figures[PS_FIGURES])
 {
 	struct ps_savings savings = { figures, 0 };
 	size_t header = out->size, start = ps_compressed_begin(out);
 
-	ps_buffer_free(&exchange->held);
-	exchange->stamp = 0;
-	if (!ps_key_lists_put(out, grid, exchange, cache, &savings))
-		exchange->filters &= ~(uint32_t)PS_FILTER_CHANGES;
-	if (exchange->filters & PS_FILTER_CHANGES)
-		ps_changes_take_base(exchange, cache);
-	put_terms(out, exchange, &savings);
-	put_fields(out, &grid->ask);
+	ps_buffer_free(&context->base);
+	context->stamp = 0;
+	if (!ps_key_lists_put(out, grid, context, cache, &savings))
+		context->filters &= ~(uint32_t)PS_FILTER_CHANGES;
+	if (context->filters & PS_FILTER_CHANGES)
+		ps_changes_take_base(context, cache);
+	put_flags(out, context, &savings);
+	put_args(out, &grid->args);
 	put_shape(out, grid);
-	if (exchange->filters & PS_FILTERS_QUANTISING)
-		ps_quantised_put(out, grid, exchange->filters, &savings);
+	if (context->filters & PS_FILTERS_QUANTISING)
+		ps_quantised_put(out, grid, context->filters, &savings);
 	else
-		put_values(out, grid, exchange->filters, &savings);
-	ps_saved(&savings, PS_FIGURE_SAVED_BY_LZ4, ps_compressed_end(out, start, exchange->filters),
+		put_values(out, grid, context->filters, &savings);
+	ps_saved(&savings, PS_FIGURE_SAVED_BY_LZ4, ps_compressed_end(out, start, context->filters),
 	         0);
 	ps_savings_close(&savings, ps_grid_size(grid), out->size - header);
 }
@@ -256,30 +256,30 @@ get_values(struct ps_bytes *in, struct ps_grid *grid, uint32_t filters, struct p
 
 /* Read what follows the lists; return the request's type, or -1. */
 static int
-restore(struct ps_bytes *in, const struct ps_key_list lists[2], struct ps_filter_context *exchange,
+restore(struct ps_bytes *in, const struct ps_key_list lists[2], struct ps_filter_context *context,
         struct ps_buffer *plain)
 {
 	struct ps_grid grid = { .pulls = lists[1].tables.count };
 	struct ps_buffer values = { 0 };
 	size_t header = plain->size;
 
-	get_terms(in, exchange);
-	get_fields(in, &grid.ask);
+	get_flags(in, context);
+	get_args(in, &grid.args);
 	get_parts(in, &grid);
 	get_tables(in, &grid, lists);
 	if (!in->failed)
-		get_values(in, &grid, exchange->filters, &values);
+		get_values(in, &grid, context->filters, &values);
 	if (ps_bytes_done(in) && ps_put_space(plain, ps_grid_size(&grid))) {
 		plain->size = header;
 		ps_grid_put(plain, &grid);
 	}
 	ps_buffer_free(&values);
 	ps_grid_free(&grid);
-	return ps_bytes_done(in) && !plain->failed ? grid.ask.type : -1;
+	return ps_bytes_done(in) && !plain->failed ? grid.args.type : -1;
 }
 
 int
-ps_filtered_request_get(struct ps_bytes in, struct ps_filter_context *exchange,
+ps_filtered_request_get(struct ps_bytes in, struct ps_filter_context *context,
                         struct ps_cache *cache, struct ps_buffer *plain, struct ps_error *err)
 {
 	struct ps_buffer room = { 0 };
@@ -289,7 +289,7 @@ ps_filtered_request_get(struct ps_bytes in, struct ps_filter_context *exchange,
 
 	ps_key_lists_get(&body, cache, lists);
 	if (body.failed || !(lists[0].missing || lists[1].missing))
-		type = restore(&body, lists, exchange, plain);
+		type = restore(&body, lists, context, plain);
 	ps_key_lists_close(lists, cache, type >= 0);
 	ps_buffer_free(&room);
 	if (type >= 0)

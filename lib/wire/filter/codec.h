@@ -6,32 +6,32 @@
 #include "wire/filter/filter.h"
 #include "wire/filter/grid.h"
 
-/* What a request settles about its reply; each end has its own.  Zero it to start. */
+/* What a request decides about its reply; each end has its own.  Zero it to start. */
 struct ps_filter_context {
 	uint32_t filters;
 	float grain;
 	uint64_t stamp; /* of the values that the client holds for the pull's list, or 0 */
 
 	/* At the client. */
-	bool repeats; /* have the lists kept at first sight */
-	bool spell;   /* the shard may have lost them */
-	struct ps_cache_key pulled;
-	struct ps_buffer held; /* those values, out of the cache until the reply comes */
+	bool repeats; /* have the shard cache the lists at once */
+	bool resend_keys;   /* the shard may have lost them */
+	struct ps_cache_key pull_key;
+	struct ps_buffer base; /* those values, out of the cache until the reply comes */
 };
 
 /* Each call's bytes follow the header.  The client's calls add to its figures what was saved. */
 
-/* The caller sets filters, grain, repeats and spell. */
+/* The caller sets filters, grain, repeats and resend_keys. */
 void ps_filtered_request_put(struct ps_buffer *out, const struct ps_grid *grid,
-                             struct ps_filter_context *exchange, struct ps_cache *cache,
+                             struct ps_filter_context *context, struct ps_cache *cache,
                              double figures[PS_FIGURES]);
 
 /* Append the plain request to *plain, and return its type; or 0 if it names a list that the
  * cache lacks. */
-int ps_filtered_request_get(struct ps_bytes in, struct ps_filter_context *exchange,
+int ps_filtered_request_get(struct ps_bytes in, struct ps_filter_context *context,
                             struct ps_cache *cache, struct ps_buffer *plain, struct ps_error *err);
 
-/* The answers are in the order of the request's parts. */
+/* They are in the order of the request's parts. */
 struct ps_part_replies {
 	uint64_t staleness;
 	struct ps_part_reply *items;
@@ -39,13 +39,13 @@ struct ps_part_replies {
 };
 
 /* Values that the cache keeps get this stamp, which is never 0 and never used again. */
-void ps_filtered_reply_put(struct ps_buffer *out, const struct ps_part_replies *answers,
-                           const struct ps_filter_context *exchange, struct ps_cache *cache,
+void ps_filtered_reply_put(struct ps_buffer *out, const struct ps_part_replies *replies,
+                           const struct ps_filter_context *context, struct ps_cache *cache,
                            uint64_t stamp);
 
-/* The caller sets each answer's range, and the size of its payload were it done. */
-int ps_filtered_reply_get(struct ps_bytes in, struct ps_part_replies *answers,
-                          struct ps_filter_context *exchange, struct ps_cache *cache,
+/* The caller sets each reply's range, and the size of its payload were it done. */
+int ps_filtered_reply_get(struct ps_bytes in, struct ps_part_replies *replies,
+                          struct ps_filter_context *context, struct ps_cache *cache,
                           struct ps_buffer *plain, double figures[PS_FIGURES],
                           struct ps_error *err);
 

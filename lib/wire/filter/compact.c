@@ -13,7 +13,7 @@ enum {
 };
 
 static unsigned
-bytes_a_key(const struct ps_slice *table)
+bytes_per_key(const struct ps_slice *table)
 {
 	uint64_t bits = 1;
 
@@ -70,7 +70,7 @@ sorted(const uint64_t *numbers, size_t count, uint64_t (*mix)(uint64_t))
 
 /* Put the coding and the gaps, unless they would take most bytes or more. */
 static bool
-put_gaps(struct ps_buffer *out, const struct ps_slice *table, size_t most)
+put_gaps(struct ps_buffer *out, const struct ps_slice *table, size_t max)
 {
 	struct ps_sort_item *keys = sorted(table->positions, table->count, ps_key);
 	size_t start = out->size;
@@ -81,7 +81,7 @@ put_gaps(struct ps_buffer *out, const struct ps_slice *table, size_t most)
 	for (size_t i = 0; i < table->count; i++)
 		ps_put_varint(out, keys[i].key - (i ? keys[i - 1].key : 0));
 	free(keys);
-	if (out->size - start > most)
+	if (out->size - start > max)
 		out->size = start;
 	return out->size > start;
 }
@@ -106,7 +106,7 @@ ps_key_list_encode(struct ps_buffer *out, const struct ps_slices *list, enum ps_
 {
 	ps_put_varint(out, list->count);
 	for (const struct ps_slice *t = list->items; t < list->items + list->count; t++) {
-		size_t size = effort == PS_EFFORT_NONE ? AS_POSITIONS : bytes_a_key(t);
+		size_t size = effort == PS_EFFORT_NONE ? AS_POSITIONS : bytes_per_key(t);
 
 		ps_put_varint(out, t->table);
 		ps_put_varint(out, t->count);

@@ -23,7 +23,7 @@ const struct ps_filter_entry ps_filter_table[PS_FILTER_COUNT] = {
 };
 
 static bool
-spells(const char *text, size_t size, const char *name)
+equals(const char *text, size_t size, const char *name)
 {
 	return size == strlen(name) && memcmp(text, name, size) == 0;
 }
@@ -51,9 +51,9 @@ add_level(const struct ps_filter_entry *entry, const char *text, const char *end
 	if (text < end && entry->level == 0)
 		return ps_fail_usage(err, "filter %s takes no parameter", entry->name);
 	if (text < end && (ps_parse_double(text + 1, end, &level) != end ||
-	                   !(level >= 0.001 && level <= entry->most_level)))
+	                   !(level >= 0.001 && level <= entry->max_level)))
 		return ps_fail_usage(err, "filter %s%.*s: expected a number from 0.001 to %g",
-		                     entry->name, (int)(end - text), text, entry->most_level);
+		                     entry->name, (int)(end - text), text, entry->max_level);
 	*filters |= (uint32_t)lround(level * 1000) << PS_FILTER_LEVEL_SHIFT;
 	return 0;
 }
@@ -64,16 +64,16 @@ add_filter(const char *text, size_t size, uint32_t *filters, struct ps_error *er
 	const struct ps_filter_entry *entry = ps_filter_table, *end = entry + PS_FILTER_COUNT;
 	size_t name_size = strcspn(text, "=,");
 
-	if (spells(text, size, "default")) {
+	if (equals(text, size, "default")) {
 		*filters |= PS_FILTER_DEFAULT;
 		return 0;
 	}
-	while (entry < end && !spells(text, name_size, entry->name))
+	while (entry < end && !equals(text, name_size, entry->name))
 		entry++;
 	if (entry == end)
 		return refuse_name(text, size, err);
 	for (const struct ps_filter_entry *other = ps_filter_table; other < end; other++)
-		if (*filters & entry->rivals & other->bits)
+		if (*filters & entry->excludes & other->bits)
 			return ps_fail_usage(err, "filters %s and %s: expected only one of them",
 			                     other->name, entry->name);
 	*filters |= entry->bits;

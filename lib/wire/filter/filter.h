@@ -18,7 +18,7 @@ enum ps_filter {
 	PS_FILTER_THRESHOLD = 1 << 9,
 
 	PS_FILTER_GRAIN = 1 << 13,   /* "changes" was named, so it may round */
-	PS_FILTER_DEFAULT = 1 << 14, /* and those that pay */
+	PS_FILTER_DEFAULT = 1 << 14, /* and those that are worth their time */
 	PS_FILTER_NONE = 1 << 15
 };
 
@@ -39,8 +39,8 @@ struct ps_filter_entry {
 	const char *name;
 	uint32_t bits;
 	enum ps_figure figure;    /* the bytes that it saved, in both directions */
-	uint32_t rivals;          /* a list may name only one of these */
-	double level, most_level; /* its parameter's default and bound; 0 if it takes none */
+	uint32_t excludes;          /* a list may name only one of these */
+	double level, max_level; /* its parameter's default and bound; 0 if it takes none */
 };
 
 enum {
@@ -61,8 +61,7 @@ ps_filters_level(uint32_t filters)
 	return (double)(filters >> PS_FILTER_LEVEL_SHIFT) / 1000;
 }
 
-/* The figure for the zeros that a push leaves out: they are a sparsifier's work, if there is one.
- */
+/* The figure for the zeros that a push omits: they count for the sparsifier, if there is one. */
 static inline enum ps_figure
 ps_figure_of_pushed_zeros(uint32_t filters)
 {

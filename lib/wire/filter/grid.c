@@ -40,9 +40,9 @@ put_slices(struct ps_buffer *out, const struct ps_grid *grid, size_t part, size_
 void
 ps_grid_put(struct ps_buffer *out, const struct ps_grid *grid)
 {
-	ps_request_args_put(out, &grid->ask);
+	ps_request_args_put(out, &grid->args);
 	for (size_t part = 0; part < grid->part_count; part++) {
-		ps_part_head_put(out, grid->ask.type, &grid->parts[part]);
+		ps_part_head_put(out, grid->args.type, &grid->parts[part]);
 		put_slices(out, grid, part, 0, grid->pushes);
 		put_slices(out, grid, part, grid->pushes, grid->pushes + grid->pulls);
 	}
@@ -55,7 +55,7 @@ ps_grid_size(const struct ps_grid *grid)
 	struct ps_buffer fields = { 0 };
 	size_t size;
 
-	ps_request_args_put(&fields, &grid->ask);
+	ps_request_args_put(&fields, &grid->args);
 	size = fields.size + grid->part_count * PART_HEADS;
 	ps_buffer_free(&fields);
 	for (const struct ps_slice *s = grid->slices; s < end; s++)

@@ -6,7 +6,7 @@
 
 /* Zero it to start.  The slices borrow their positions and values. */
 struct ps_grid {
-	struct ps_request_args ask;
+	struct ps_request_args args;
 	unsigned range_bits;
 	struct ps_part_head *parts; /* ascending by range */
 	size_t part_count, part_capacity;

@@ -1,7 +1,7 @@
 /*
- * q16, q8: a value becomes one of the levels up to its slice's largest.  It goes to the level above
- * or below by chance, so that it is right on average.  The chance depends on nothing but the lane,
- * the clock, the table, the range and the place, so a resend to any shard rounds alike.
+ * q16, q8: a value becomes one of the levels up to its slice's largest.  Rounding is stochastic,
+ * so that it is unbiased.  The seed depends only on the lane, the clock, the table and the range,
+ * so a resend to any shard rounds alike.
  */
 #include <math.h>
 
@@ -25,14 +25,14 @@ top_level(size_t size)
 static float
 largest(const float *values, size_t count)
 {
-	uint32_t most = 0, bits;
+	uint32_t max = 0, bits;
 	float value;
 
 	for (size_t i = 0; i < count; i++) {
 		memcpy(&bits, &values[i], sizeof bits);
-		most = PS_MAX(most, bits & INT32_MAX);
+		max = PS_MAX(max, bits & INT32_MAX);
 	}
-	memcpy(&value, &most, sizeof value);
+	memcpy(&value, &max, sizeof value);
 	return value;
 }
 
@@ -42,13 +42,13 @@ put_codes(struct ps_buffer *codes, const struct ps_slice *slice, float scale, si
 {
 	size_t count = ps_slice_values(slice);
 	int top = top_level(size);
-	double levels_a_unit = scale > 0 ? top / (double)scale : 0;
+	double levels_per_unit = scale > 0 ? top / (double)scale : 0;
 	void *to = ps_put_space(codes, count * size);
 
 	for (size_t i = 0; to && i < count; i++) {
-		double chance = (double)(uint32_t)(ps_random(&random) >> 32) * 0x1p-32;
+		double noise = (double)(uint32_t)(ps_random(&random) >> 32) * 0x1p-32;
 		/* Lifted above 0, where conversion rounds down. */
-		int code = (int)(slice->values[i] * levels_a_unit + top + chance) - top;
+		int code = (int)(slice->values[i] * levels_per_unit + top + noise) - top;
 
 		code = PS_MIN(code, top);
 		if (size == sizeof(int8_t))
@@ -65,7 +65,7 @@ seed_of(const struct ps_grid *grid, size_t slice)
 	uint64_t table = slice / grid->part_count,
 	         range = grid->parts[slice % grid->part_count].range;
 
-	return ps_position(ps_position(ps_position(grid->ask.push_clock) + grid->ask.lane) +
+	return ps_position(ps_position(ps_position(grid->args.push_clock) + grid->args.lane) +
 	                   (table << 32 | range));
 }
 

@@ -36,7 +36,7 @@ ps_hot_keys_offer(struct ps_hot_key hot[PS_HOT_KEYS], struct ps_hot_key key)
 }
 
 static void
-get_as_it_lies(struct ps_bytes *in, void *to, size_t size)
+get_raw(struct ps_bytes *in, void *to, size_t size)
 {
 	const void *from = ps_get_array(in, 1, size);
 
@@ -82,8 +82,8 @@ ps_counters_get(struct ps_bytes *in, struct ps_counters *c)
 	c->refused = ps_get_u64(in);
 	c->lag_updates = ps_get_u64(in);
 	c->lag_us = ps_get_u64(in);
-	get_as_it_lies(in, &c->total, sizeof c->total);
-	get_as_it_lies(in, &c->job, sizeof c->job);
+	get_raw(in, &c->total, sizeof c->total);
+	get_raw(in, &c->job, sizeof c->job);
 	c->ranges = ps_get_list(in, 12, sizeof *c->ranges, &c->range_count);
 	for (uint32_t i = 0; i < c->range_count; i++) {
 		c->ranges[i].range = ps_get_u32(in);
@@ -95,7 +95,7 @@ ps_counters_get(struct ps_bytes *in, struct ps_counters *c)
 		c->tables[i].keys = ps_get_u64(in);
 		c->tables[i].sampled = ps_get_u64(in);
 		c->tables[i].nonzeros = ps_get_u64(in);
-		get_as_it_lies(in, c->tables[i].hot, sizeof c->tables[i].hot);
+		get_raw(in, c->tables[i].hot, sizeof c->tables[i].hot);
 	}
 	c->job_number = ps_get_u32(in);
 	c->updates = ps_get_u64(in);

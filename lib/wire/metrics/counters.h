@@ -9,7 +9,7 @@ enum {
 	PS_HOT_KEYS = 8
 };
 
-/* What one shard did over some time.  It travels as it lies. */
+/* What one shard did over some time.  It is sent as raw bytes. */
 struct ps_workload {
 	uint64_t elapsed_us, busy_us, pushes, pulls, bytes_in, bytes_out;
 	struct ps_histogram latency_us, staleness;

@@ -19,7 +19,7 @@ struct ps_history_event {
 	char text[PS_HISTORY_EVENT_SIZE];
 };
 
-/* The job at one moment.  It travels as it lies. */
+/* The job at one moment.  It is sent as raw bytes. */
 struct ps_history_point {
 	double date_us, shards_up, workers_up;
 	double progress; /* from 0 to 1; NaN if a pipe hides it */
@@ -29,8 +29,8 @@ struct ps_history_point {
 
 struct ps_history {
 	uint64_t date_us, refused;
-	uint32_t incident_count;
-	struct ps_history_event *incidents; /* the oldest first */
+	uint32_t event_count;
+	struct ps_history_event *events; /* the oldest first */
 
 	/* The rest is of the last job that got as far as running; 0 if there is none. */
 	uint32_t job;
@@ -38,8 +38,8 @@ struct ps_history {
 	uint32_t point_count, lane_count, shard_count;
 	struct ps_history_point *points;
 	struct ps_lane_time *lanes;
-	uint64_t running_us, *awaited_us; /* over all timesheets; the second by shard id */
-	bool timeline_is_cut;
+	uint64_t running_us, *awaited_us; /* over all workers; the second by shard id */
+	bool timeline_truncated;
 	struct ps_buffer intervals; /* from the first that was asked for, as many as fit a reply */
 };
 

@@ -11,12 +11,6 @@ ps_activity_name(enum ps_activity activity)
 }
 
 void
-ps_lane_time_put(struct ps_buffer *out, const struct ps_lane_time *time)
-{
-	ps_put(out, time, sizeof *time);
-}
-
-void
 ps_lane_time_add(struct ps_bytes *in, struct ps_lane_time *sum)
 {
 	uint64_t rows = ps_get_u64(in), steps = ps_get_u64(in);
@@ -49,23 +43,23 @@ ps_interval_get(struct ps_bytes *in, struct ps_interval *interval)
 }
 
 void
-ps_step_stats_put(struct ps_buffer *out, const struct ps_step_stats *sheet)
+ps_step_stats_put(struct ps_buffer *out, const struct ps_step_stats *stats)
 {
-	ps_put_u64(out, sheet->running_us);
-	ps_put_blob(out, sheet->lanes.data, sheet->lanes.size);
-	ps_put_blob(out, sheet->awaited.data, sheet->awaited.size);
-	ps_put_u64(out, sheet->first_interval);
-	ps_put_blob(out, sheet->intervals.data, sheet->intervals.size);
+	ps_put_u64(out, stats->running_us);
+	ps_put_blob(out, stats->lanes.data, stats->lanes.size);
+	ps_put_blob(out, stats->awaited.data, stats->awaited.size);
+	ps_put_u64(out, stats->first_interval);
+	ps_put_blob(out, stats->intervals.data, stats->intervals.size);
 }
 
 void
-ps_step_stats_get(struct ps_bytes *in, struct ps_step_stats *sheet)
+ps_step_stats_get(struct ps_bytes *in, struct ps_step_stats *stats)
 {
-	sheet->running_us = ps_get_u64(in);
-	sheet->lanes = ps_get_blob(in);
-	sheet->awaited = ps_get_blob(in);
-	sheet->first_interval = ps_get_u64(in);
-	sheet->intervals = ps_get_blob(in);
-	in->failed |= sheet->lanes.size % (4 + sizeof(struct ps_lane_time)) ||
-	              sheet->awaited.size % 8 || sheet->intervals.size % PS_INTERVAL_SIZE;
+	stats->running_us = ps_get_u64(in);
+	stats->lanes = ps_get_blob(in);
+	stats->awaited = ps_get_blob(in);
+	stats->first_interval = ps_get_u64(in);
+	stats->intervals = ps_get_blob(in);
+	in->failed |= stats->lanes.size % (4 + sizeof(struct ps_lane_time)) ||
+	              stats->awaited.size % 8 || stats->intervals.size % PS_INTERVAL_SIZE;
 }

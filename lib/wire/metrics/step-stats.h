@@ -22,7 +22,7 @@ struct ps_lane_time {
 	uint64_t spent_us[PS_ACTIVITIES];
 };
 
-/* One piece of a lane's timeline. */
+/* One span of a lane's timeline. */
 struct ps_interval {
 	uint64_t date_us;
 	uint32_t length_us, worker, lane;
@@ -40,14 +40,14 @@ struct ps_step_stats {
 
 const char *ps_activity_name(enum ps_activity activity);
 
-void ps_lane_time_put(struct ps_buffer *out, const struct ps_lane_time *time);
 
-/* Read one worker's, and take it into *sum, which is of the same lane. */
+
+/* Read one worker's, and add it to *sum, which is of the same lane. */
 void ps_lane_time_add(struct ps_bytes *in, struct ps_lane_time *sum);
 
 void ps_interval_put(struct ps_buffer *out, const struct ps_interval *interval);
 void ps_interval_get(struct ps_bytes *in, struct ps_interval *interval);
-void ps_step_stats_put(struct ps_buffer *out, const struct ps_step_stats *sheet);
-void ps_step_stats_get(struct ps_bytes *in, struct ps_step_stats *sheet);
+void ps_step_stats_put(struct ps_buffer *out, const struct ps_step_stats *stats);
+void ps_step_stats_get(struct ps_bytes *in, struct ps_step_stats *stats);
 
 #endif

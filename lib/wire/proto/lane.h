@@ -5,12 +5,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Clocks rise by one, or leap to the start of a later pass.  A lane that leaps holds nobody up,
+/* Clocks rise by one, or jump to the start of a later pass.  A lane that jumps blocks nobody,
  * and reads again once the others have left the pass too. */
 #define PS_PASS_SHIFT 40
 #define PS_PASS_CLOCK(pass) ((uint64_t)(pass) << PS_PASS_SHIFT)
 
-/* Where a lane stands in its input.  It travels with each push and is stored with the lane's
+/* A lane's position in its input.  It travels with each push and is stored with the lane's
  * clock, so whoever takes the lane over starts at the right row. */
 struct ps_cursor {
 	uint64_t pass, row; /* the next row to learn from; row counts within the pass */
@@ -32,7 +32,7 @@ ps_cursor_count_step(struct ps_cursor *after, const struct ps_cursor *before)
 	after->run_rows = before->run_rows + after->rows - before->rows;
 }
 
-/* Where a lane stands in a range, or will after a push. */
+/* A lane's progress in a range, now or after a push. */
 struct ps_lane_state {
 	uint64_t clock;
 	bool ended;

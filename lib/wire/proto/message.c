@@ -5,7 +5,7 @@ enum {
 };
 
 void
-ps_header_put(struct ps_buffer *out, struct ps_header header)
+ps_header_put(struct ps_buffer *out, struct ps_message_header header)
 {
 	ps_put_u16(out, MAGIC);
 	ps_put_u8(out, PS_PROTOCOL_VERSION);
@@ -16,7 +16,7 @@ ps_header_put(struct ps_buffer *out, struct ps_header header)
 }
 
 void
-ps_header_patch(struct ps_buffer *message, struct ps_header header)
+ps_header_patch(struct ps_buffer *message, struct ps_message_header header)
 {
 	size_t size = message->size;
 
@@ -28,7 +28,8 @@ ps_header_patch(struct ps_buffer *message, struct ps_header header)
 }
 
 int
-ps_header_get(struct ps_bytes *in, uint64_t cluster, struct ps_header *header, struct ps_error *err)
+ps_header_get(struct ps_bytes *in, uint64_t cluster, struct ps_message_header *header,
+              struct ps_error *err)
 {
 	uint16_t magic = ps_get_u16(in);
 	uint8_t protocol = ps_get_u8(in);
@@ -49,7 +50,8 @@ ps_header_get(struct ps_bytes *in, uint64_t cluster, struct ps_header *header, s
 }
 
 int
-ps_reply_get(struct ps_bytes *in, uint64_t cluster, struct ps_header *header, struct ps_error *err)
+ps_reply_get(struct ps_bytes *in, uint64_t cluster, struct ps_message_header *header,
+             struct ps_error *err)
 {
 	if (ps_header_get(in, cluster, header, err) < 0)
 		return -1;
@@ -66,9 +68,25 @@ void
 ps_error_reply(struct ps_buffer *out, const struct ps_error *error)
 {
 	ps_buffer_clear(out);
-	ps_header_put(out, (struct ps_header){ .type = PS_REPLY_ERROR });
+	ps_header_put(out, (struct ps_message_header){ .type = PS_REPLY_ERROR });
 	ps_put_u8(out, (uint8_t)error->kind);
 	ps_put_text(out, error->text);
+}
+
+void
+ps_failure_put(struct ps_buffer *out, const struct ps_error *failure)
+{
+	ps_put_u8(out, (uint8_t)failure->kind);
+	ps_put_text(out, failure->kind ? failure->text : "");
+}
+
+void
+ps_failure_get(struct ps_bytes *in, struct ps_error *failure)
+{
+	failure->kind = ps_get_u8(in);
+	ps_get_text(in, failure->text, sizeof failure->text);
+	if (failure->kind > PS_ERROR_USAGE)
+		in->failed = true;
 }
 
 int

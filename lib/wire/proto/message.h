@@ -8,6 +8,7 @@
 
 enum {
 	PS_PROTOCOL_VERSION = 2,
+	PS_ADDRESS_SIZE = 128,
 	PS_MAX_MESSAGE = 128 << 20, /* a longer one drops its link */
 	PS_FULL_MESSAGE = 8 << 20,  /* a sender adds no further range past this */
 };
@@ -16,7 +17,7 @@ enum {
 #define PS_SHARD_PARK_US (200 * PS_MILLISECOND)
 #define PS_REPLICAS_PARK_US (8 * PS_SECOND) /* for replicas alone: a repeat would wait anew */
 #define PS_MANAGER_PARK_US (100 * PS_MILLISECOND)
-#define PS_LARGE_CLUSTER_PARK_US (400 * PS_MILLISECOND) /* at the manager of a crowded cluster */
+#define PS_LARGE_CLUSTER_PARK_US (400 * PS_MILLISECOND) /* at the manager of a large cluster */
 
 enum ps_message_type {
 	PS_REPLY_OK = 1,
@@ -79,7 +80,7 @@ enum ps_role {
 	PS_ROLE_WATCHER /* an observer that stays until the cluster closes */
 };
 
-struct ps_header {
+struct ps_message_header {
 	uint8_t type;
 	uint32_t waited_us; /* in a reply: how long it waited for other lanes */
 	uint64_t cluster;   /* 0 until the sender has a view */
@@ -87,21 +88,25 @@ struct ps_header {
 };
 
 /* Start a message in an empty buffer. */
-void ps_header_put(struct ps_buffer *out, struct ps_header header);
+void ps_header_put(struct ps_buffer *out, struct ps_message_header header);
 
 /* Replace the header of a message that has one. */
-void ps_header_patch(struct ps_buffer *message, struct ps_header header);
+void ps_header_patch(struct ps_buffer *message, struct ps_message_header header);
 
 /* Refuses another protocol, another version of it, and a cluster other than this one. */
-int ps_header_get(struct ps_bytes *in, uint64_t cluster, struct ps_header *header,
+int ps_header_get(struct ps_bytes *in, uint64_t cluster, struct ps_message_header *header,
                   struct ps_error *err);
 
-/* The same for a reply; an error reply fails with the peer's words. */
-int ps_reply_get(struct ps_bytes *in, uint64_t cluster, struct ps_header *header,
+/* The same for a reply; an error reply fails with the peer's text. */
+int ps_reply_get(struct ps_bytes *in, uint64_t cluster, struct ps_message_header *header,
                  struct ps_error *err);
 
 /* Replace a buffer's contents with an error reply. */
 void ps_error_reply(struct ps_buffer *out, const struct ps_error *error);
+
+/* An error that may be absent, as kind 0. */
+void ps_failure_put(struct ps_buffer *out, const struct ps_error *failure);
+void ps_failure_get(struct ps_bytes *in, struct ps_error *failure);
 
 /* Fail unless a body was read whole. */
 int ps_message_check(const struct ps_bytes *in, struct ps_error *err);

@@ -3,7 +3,7 @@
 #include "base/util.h"
 
 void
-ps_checkpoint_piece_put(struct ps_buffer *out, const struct ps_piece *piece)
+ps_checkpoint_piece_put(struct ps_buffer *out, const struct ps_checkpoint_piece *piece)
 {
 	ps_put_u64(out, piece->serial);
 	ps_put_u32(out, piece->epoch);
@@ -13,7 +13,7 @@ ps_checkpoint_piece_put(struct ps_buffer *out, const struct ps_piece *piece)
 }
 
 void
-ps_checkpoint_piece_get(struct ps_bytes *in, struct ps_piece *piece)
+ps_checkpoint_piece_get(struct ps_bytes *in, struct ps_checkpoint_piece *piece)
 {
 	piece->serial = ps_get_u64(in);
 	piece->epoch = ps_get_u32(in);
@@ -104,7 +104,7 @@ ps_worker_report_put(struct ps_buffer *out, const struct ps_worker_report *repor
 {
 	ps_put_u32(out, report->job);
 	ps_put_u8(out, report->written);
-	ps_put_u8(out, report->may_shed);
+	ps_put_u8(out, report->may_rebalance);
 	ps_figures_put(out, report->figures);
 }
 
@@ -113,58 +113,58 @@ ps_worker_report_get(struct ps_bytes *in, struct ps_worker_report *report)
 {
 	report->job = ps_get_u32(in);
 	report->written = ps_get_u8(in);
-	report->may_shed = ps_get_u8(in);
+	report->may_rebalance = ps_get_u8(in);
 	ps_figures_get(in, report->figures);
 }
 
 void
-ps_job_params_put(struct ps_buffer *out, const struct ps_job_params *terms)
+ps_job_params_put(struct ps_buffer *out, const struct ps_job_params *params)
 {
-	ps_put_u32(out, terms->lanes);
-	ps_put_u32(out, terms->passes);
-	ps_put_u32(out, terms->staleness);
-	ps_put_u64(out, terms->checkpoint_steps);
-	ps_put_u8(out, terms->resume);
-	ps_put_blob(out, terms->settings.data, terms->settings.size);
+	ps_put_u32(out, params->lanes);
+	ps_put_u32(out, params->passes);
+	ps_put_u32(out, params->staleness);
+	ps_put_u64(out, params->checkpoint_steps);
+	ps_put_u8(out, params->resume);
+	ps_put_blob(out, params->settings.data, params->settings.size);
 }
 
 void
-ps_job_params_get(struct ps_bytes *in, struct ps_job_params *terms)
+ps_job_params_get(struct ps_bytes *in, struct ps_job_params *params)
 {
-	terms->lanes = ps_get_u32(in);
-	terms->passes = ps_get_u32(in);
-	terms->staleness = ps_get_u32(in);
-	terms->checkpoint_steps = ps_get_u64(in);
-	terms->resume = ps_get_u8(in);
-	terms->settings = ps_get_blob(in);
+	params->lanes = ps_get_u32(in);
+	params->passes = ps_get_u32(in);
+	params->staleness = ps_get_u32(in);
+	params->checkpoint_steps = ps_get_u64(in);
+	params->resume = ps_get_u8(in);
+	params->settings = ps_get_blob(in);
 }
 
 void
-ps_join_request_put(struct ps_buffer *out, const struct ps_join_request *application)
+ps_join_request_put(struct ps_buffer *out, const struct ps_join_request *request)
 {
-	ps_put_u32(out, application->rank);
-	ps_put_u32(out, application->pid);
-	ps_put_text(out, application->name);
-	ps_put_u64(out, application->inputs);
-	ps_put_u64(out, application->outputs);
-	ps_put_u8(out, application->is_private);
-	ps_put_u8(out, application->writes_model);
-	ps_put_u8(out, application->saves_model);
-	ps_put_u64(out, (uint64_t)application->patience_us);
-	ps_job_params_put(out, &application->terms);
+	ps_put_u32(out, request->rank);
+	ps_put_u32(out, request->pid);
+	ps_put_text(out, request->name);
+	ps_put_u64(out, request->inputs);
+	ps_put_u64(out, request->outputs);
+	ps_put_u8(out, request->is_private);
+	ps_put_u8(out, request->writes_model);
+	ps_put_u8(out, request->saves_model);
+	ps_put_u64(out, (uint64_t)request->timeout_us);
+	ps_job_params_put(out, &request->params);
 }
 
 void
-ps_join_request_get(struct ps_bytes *in, struct ps_join_request *application)
+ps_join_request_get(struct ps_bytes *in, struct ps_join_request *request)
 {
-	application->rank = ps_get_u32(in);
-	application->pid = ps_get_u32(in);
-	ps_get_text(in, application->name, sizeof application->name);
-	application->inputs = ps_get_u64(in);
-	application->outputs = ps_get_u64(in);
-	application->is_private = ps_get_u8(in);
-	application->writes_model = ps_get_u8(in);
-	application->saves_model = ps_get_u8(in);
-	application->patience_us = (int64_t)(ps_get_u64(in) & INT64_MAX >> 1);
-	ps_job_params_get(in, &application->terms);
+	request->rank = ps_get_u32(in);
+	request->pid = ps_get_u32(in);
+	ps_get_text(in, request->name, sizeof request->name);
+	request->inputs = ps_get_u64(in);
+	request->outputs = ps_get_u64(in);
+	request->is_private = ps_get_u8(in);
+	request->writes_model = ps_get_u8(in);
+	request->saves_model = ps_get_u8(in);
+	request->timeout_us = (int64_t)(ps_get_u64(in) & INT64_MAX >> 1);
+	ps_job_params_get(in, &request->params);
 }

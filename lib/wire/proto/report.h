@@ -6,7 +6,7 @@
 #include "wire/proto/view.h"
 
 /* One range's file in a checkpoint. */
-struct ps_piece {
+struct ps_checkpoint_piece {
 	uint64_t serial; /* 0: none */
 	uint32_t epoch;
 	uint64_t steps, size, hash;
@@ -24,18 +24,18 @@ struct ps_shard_report {
 
 struct ps_range_report {
 	uint32_t range, epoch;
-	bool ready;  /* its joiner has caught up or, if it is sealed, its copies are level */
+	bool ready;  /* its joiner has caught up or, if it is sealed, all its copies have */
 	bool loaded; /* from the checkpoint */
 	uint32_t unreachable; /* a copy that does not answer, or PS_NOBODY */
 	uint64_t steps;
-	struct ps_piece piece; /* the last that is safely written */
+	struct ps_checkpoint_piece piece; /* the last that is safely written */
 };
 
-/* A worker's report is this, its timesheet, and the number of each lane that it has seen end. */
+/* A worker's report is this, its step stats, and the number of each lane that it has seen end. */
 struct ps_worker_report {
 	uint32_t job;
 	bool written;
-	bool may_shed; /* a lane may be taken from it to even out the work */
+	bool may_rebalance; /* a lane may be taken from it to even out the work */
 	double figures[PS_FIGURES];
 };
 
@@ -52,24 +52,24 @@ struct ps_join_request {
 	char name[PS_LABEL_SIZE];
 	uint64_t inputs, outputs;
 	bool is_private;
-	bool writes_model;   /* at the end */
-	bool saves_model;    /* as it goes, and so when the job is stopped */
-	int64_t patience_us; /* for the others to come */
-	struct ps_job_params terms;
+	bool writes_model;  /* at the end */
+	bool saves_model;   /* as it goes, and so when the job is stopped */
+	int64_t timeout_us; /* for the others to come */
+	struct ps_job_params params;
 };
 
-void ps_checkpoint_piece_put(struct ps_buffer *out, const struct ps_piece *piece);
-void ps_checkpoint_piece_get(struct ps_bytes *in, struct ps_piece *piece);
+void ps_checkpoint_piece_put(struct ps_buffer *out, const struct ps_checkpoint_piece *piece);
+void ps_checkpoint_piece_get(struct ps_bytes *in, struct ps_checkpoint_piece *piece);
 void ps_shard_report_put(struct ps_buffer *out, const struct ps_shard_report *report);
 void ps_shard_report_get(struct ps_bytes *in, struct ps_shard_report *report);
 void ps_range_report_put(struct ps_buffer *out, const struct ps_range_report *report);
 void ps_range_report_get(struct ps_bytes *in, struct ps_range_report *report);
 void ps_worker_report_put(struct ps_buffer *out, const struct ps_worker_report *report);
 void ps_worker_report_get(struct ps_bytes *in, struct ps_worker_report *report);
-void ps_job_params_put(struct ps_buffer *out, const struct ps_job_params *terms);
-void ps_job_params_get(struct ps_bytes *in, struct ps_job_params *terms);
-void ps_join_request_put(struct ps_buffer *out, const struct ps_join_request *application);
-void ps_join_request_get(struct ps_bytes *in, struct ps_join_request *application);
+void ps_job_params_put(struct ps_buffer *out, const struct ps_job_params *params);
+void ps_job_params_get(struct ps_bytes *in, struct ps_job_params *params);
+void ps_join_request_put(struct ps_buffer *out, const struct ps_join_request *request);
+void ps_join_request_get(struct ps_bytes *in, struct ps_join_request *request);
 void ps_figures_put(struct ps_buffer *out, const double figures[PS_FIGURES]);
 void ps_figures_get(struct ps_bytes *in, double figures[PS_FIGURES]);
 

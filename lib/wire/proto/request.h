@@ -1,4 +1,4 @@
-/* A client's request to a shard: what it asks, then a part for each range that it asks it of. */
+/* A client's request to a shard: its arguments, then a part for each range that it concerns. */
 #ifndef PS_WIRE_PROTO_REQUEST_H
 #define PS_WIRE_PROTO_REQUEST_H
 
@@ -16,8 +16,8 @@ enum ps_vector_op {
 };
 
 struct ps_vector_args {
-	uint32_t verb, x, y;
-	uint32_t stretch, stretches; /* of each range's positions */
+	uint32_t op, x, y;
+	uint32_t segment, segments; /* of each range's positions */
 	uint64_t first_key, last_key;
 	double factor;
 };
@@ -32,7 +32,7 @@ struct ps_request_args {
 	bool may_park; /* until other lanes catch up */
 	uint64_t push_clock, pull_clock;
 	struct ps_lane_state after;
-	uint32_t piece; /* the number of the push's piece, or 0; a step with no push brings it */
+	uint32_t early_id; /* names an early push, or 0; a step with no push carries it */
 
 	bool stored_only; /* PULL: an absent row is zeros, whatever its initial value */
 
@@ -45,8 +45,8 @@ struct ps_request_args {
 /* Followed by the slices of the push, then those of the pull. */
 struct ps_part_head {
 	uint32_t range;
-	bool push_left_out; /* the shard has said that it holds it */
-	bool lacks_piece;   /* the push is whole only with the piece that went ahead */
+	bool omits_push; /* the shard has said that it holds it */
+	bool omits_early;   /* the rest of the push came early */
 	uint64_t first_key; /* SCAN */
 };
 
@@ -56,22 +56,22 @@ struct ps_part_reply {
 	struct ps_bytes payload;
 };
 
-void ps_lane_state_put(struct ps_buffer *out, const struct ps_lane_state *standing);
-void ps_lane_state_get(struct ps_bytes *in, struct ps_lane_state *standing);
+void ps_lane_state_put(struct ps_buffer *out, const struct ps_lane_state *state);
+void ps_lane_state_get(struct ps_bytes *in, struct ps_lane_state *state);
 
 /* The same, and then the run's counts. */
-void ps_lane_state_put_counted(struct ps_buffer *out, const struct ps_lane_state *standing);
-void ps_lane_state_get_counted(struct ps_bytes *in, struct ps_lane_state *standing);
-void ps_request_args_put(struct ps_buffer *out, const struct ps_request_args *ask);
-void ps_request_args_get(struct ps_bytes *in, uint8_t type, struct ps_request_args *ask);
+void ps_lane_state_put_counted(struct ps_buffer *out, const struct ps_lane_state *state);
+void ps_lane_state_get_counted(struct ps_bytes *in, struct ps_lane_state *state);
+void ps_request_args_put(struct ps_buffer *out, const struct ps_request_args *args);
+void ps_request_args_get(struct ps_bytes *in, uint8_t type, struct ps_request_args *args);
 void ps_part_head_put(struct ps_buffer *out, uint8_t type, const struct ps_part_head *head);
 void ps_part_head_get(struct ps_bytes *in, uint8_t type, struct ps_part_head *head);
 
-/* Begin an answer and return its offset; append the payload; end it.  Its outcome may be set
+/* Begin a part's reply and return its offset; append the payload; end it.  Its outcome may be set
  * at any later time. */
 size_t ps_part_reply_begin(struct ps_buffer *out, uint32_t range);
 void ps_part_reply_end(struct ps_buffer *out, size_t offset);
 void ps_part_reply_set(struct ps_buffer *out, size_t offset, enum ps_outcome outcome);
-void ps_part_reply_get(struct ps_bytes *in, struct ps_part_reply *answer);
+void ps_part_reply_get(struct ps_bytes *in, struct ps_part_reply *reply);
 
 #endif

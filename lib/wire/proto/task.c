@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 
 #include "wire/proto/message.h"
-#include "wire/proto/view.h"
 
 void
 ps_task_report_put(struct ps_buffer *out, const struct ps_task_report *report)
@@ -46,71 +45,71 @@ ps_task_report_get(struct ps_bytes *in, struct ps_task_report *report)
 }
 
 void
-ps_task_reply_put(struct ps_buffer *out, const struct ps_task_reply *news)
+ps_task_reply_put(struct ps_buffer *out, const struct ps_task_reply *reply)
 {
-	ps_put_u8(out, news->stage);
-	ps_failure_put(out, &news->failure);
-	ps_put_u32(out, news->chief);
-	ps_put_u32(out, news->absent);
-	ps_put_u32(out, news->first_absent);
-	ps_put_u32(out, news->routes);
-	ps_put_u32(out, news->first_shard);
-	ps_put_u32(out, news->shard_stride);
-	ps_put_u32(out, news->core_sharers);
-	ps_put_u32(out, news->silent);
-	ps_put_u32(out, news->newest_silent);
-	ps_put_u8(out, news->terminated);
-	ps_put_u32(out, news->copies_running);
-	ps_put_u32(out, news->untold);
-	ps_put_u8(out, news->culprit.found);
-	ps_put_u8(out, news->culprit.lost);
-	ps_put_u32(out, news->culprit.rank);
-	ps_put_u32(out, news->culprit.wait_status);
-	ps_put_u8(out, news->job_active);
-	ps_put_u32(out, news->worker_pid);
+	ps_put_u8(out, reply->stage);
+	ps_failure_put(out, &reply->failure);
+	ps_put_u32(out, reply->coordinator);
+	ps_put_u32(out, reply->absent);
+	ps_put_u32(out, reply->first_absent);
+	ps_put_u32(out, reply->routes);
+	ps_put_u32(out, reply->first_shard);
+	ps_put_u32(out, reply->shard_stride);
+	ps_put_u32(out, reply->core_sharers);
+	ps_put_u32(out, reply->silent);
+	ps_put_u32(out, reply->newest_silent);
+	ps_put_u8(out, reply->terminated);
+	ps_put_u32(out, reply->copies_running);
+	ps_put_u32(out, reply->unnotified);
+	ps_put_u8(out, reply->failed_copy.found);
+	ps_put_u8(out, reply->failed_copy.lost);
+	ps_put_u32(out, reply->failed_copy.rank);
+	ps_put_u32(out, reply->failed_copy.wait_status);
+	ps_put_u8(out, reply->job_active);
+	ps_put_u32(out, reply->worker_pid);
 }
 
 void
-ps_task_reply_get(struct ps_bytes *in, struct ps_task_reply *news)
+ps_task_reply_get(struct ps_bytes *in, struct ps_task_reply *reply)
 {
-	news->stage = ps_get_u8(in);
-	ps_failure_get(in, &news->failure);
-	news->chief = ps_get_u32(in);
-	news->absent = ps_get_u32(in);
-	news->first_absent = ps_get_u32(in);
-	news->routes = ps_get_u32(in);
-	news->first_shard = ps_get_u32(in);
-	news->shard_stride = ps_get_u32(in);
-	news->core_sharers = ps_get_u32(in);
-	news->silent = ps_get_u32(in);
-	news->newest_silent = ps_get_u32(in);
-	news->terminated = ps_get_u8(in);
-	news->copies_running = ps_get_u32(in);
-	news->untold = ps_get_u32(in);
-	news->culprit.found = ps_get_u8(in);
-	news->culprit.lost = ps_get_u8(in);
-	news->culprit.rank = ps_get_u32(in);
-	news->culprit.wait_status = ps_get_u32(in);
-	news->job_active = ps_get_u8(in);
-	news->worker_pid = ps_get_u32(in);
-	in->failed |= news->stage > PS_STAGE_OVER ||
-	              (!news->absent && (!news->shard_stride || !news->core_sharers));
+	reply->stage = ps_get_u8(in);
+	ps_failure_get(in, &reply->failure);
+	reply->coordinator = ps_get_u32(in);
+	reply->absent = ps_get_u32(in);
+	reply->first_absent = ps_get_u32(in);
+	reply->routes = ps_get_u32(in);
+	reply->first_shard = ps_get_u32(in);
+	reply->shard_stride = ps_get_u32(in);
+	reply->core_sharers = ps_get_u32(in);
+	reply->silent = ps_get_u32(in);
+	reply->newest_silent = ps_get_u32(in);
+	reply->terminated = ps_get_u8(in);
+	reply->copies_running = ps_get_u32(in);
+	reply->unnotified = ps_get_u32(in);
+	reply->failed_copy.found = ps_get_u8(in);
+	reply->failed_copy.lost = ps_get_u8(in);
+	reply->failed_copy.rank = ps_get_u32(in);
+	reply->failed_copy.wait_status = ps_get_u32(in);
+	reply->job_active = ps_get_u8(in);
+	reply->worker_pid = ps_get_u32(in);
+	in->failed |= reply->stage > PS_STAGE_OVER ||
+	              (!reply->absent && (!reply->shard_stride || !reply->core_sharers));
 }
 
 /* Bad usage decides the exit status, and a copy that exits 1 has given a reason. */
 static int
-weight(const struct ps_failed_copy *culprit)
+severity(const struct ps_failed_copy *failed_copy)
 {
-	if (!culprit->found)
+	if (!failed_copy->found)
 		return 0;
-	if (culprit->wait_status == W_EXITCODE(PS_ERROR_USAGE, 0))
+	if (failed_copy->wait_status == W_EXITCODE(PS_ERROR_USAGE, 0))
 		return 3;
-	return culprit->wait_status == W_EXITCODE(PS_ERROR_FAILURE, 0) ? 2 : 1;
+	return failed_copy->wait_status == W_EXITCODE(PS_ERROR_FAILURE, 0) ? 2 : 1;
 }
 
 void
 ps_failed_copy_keep_worst(struct ps_failed_copy *worst, struct ps_failed_copy other)
 {
-	if (weight(&other) > weight(worst))
+	if (severity(&other) > severity(worst))
 		*worst = other;
 }

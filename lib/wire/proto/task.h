@@ -10,7 +10,7 @@ enum ps_stage {
 	PS_STAGE_RENDEZVOUS,
 	PS_STAGE_RUN,
 	PS_STAGE_TERMINATE, /* the copies are to get SIGTERM */
-	PS_STAGE_OVER       /* there is a verdict */
+	PS_STAGE_OVER       /* the run's result is known */
 };
 
 struct ps_task_report {
@@ -23,10 +23,10 @@ struct ps_task_report {
 	bool terminated; /* it has had SIGTERM */
 	bool copy_ended;
 	uint32_t wait_status;
-	struct ps_error failure; /* why it cannot do its part; when it is over, the verdict */
+	struct ps_error failure; /* why it cannot do its part; when it is over, the result */
 };
 
-/* A copy that failed without excuse. */
+/* A copy whose failure the job did not survive. */
 struct ps_failed_copy {
 	bool found;
 	bool lost; /* its task has stopped answering, so there is no wait status */
@@ -35,8 +35,8 @@ struct ps_failed_copy {
 
 struct ps_task_reply {
 	uint8_t stage;
-	struct ps_error failure; /* of some task; when it is over, the verdict */
-	uint32_t chief;          /* the first task that answers, which decides for all */
+	struct ps_error failure; /* of some task; when it is over, the result */
+	uint32_t coordinator;    /* the first task that answers, which decides for all */
 
 	uint32_t absent, first_absent; /* tasks that have not been heard */
 	uint32_t routes;               /* that all have reached */
@@ -47,8 +47,9 @@ struct ps_task_reply {
 
 	uint32_t silent, newest_silent; /* tasks that have stopped answering */
 	bool terminated;
-	uint32_t copies_running, untold; /* of the tasks that answer; untold lack the verdict */
-	struct ps_failed_copy culprit;
+	uint32_t copies_running,
+	    unnotified; /* of the tasks that answer; the latter lack the result */
+	struct ps_failed_copy failed_copy;
 
 	bool job_active;
 	uint32_t worker_pid; /* of this task's worker in the last job, or 0 */
@@ -56,8 +57,8 @@ struct ps_task_reply {
 
 void ps_task_report_put(struct ps_buffer *out, const struct ps_task_report *report);
 void ps_task_report_get(struct ps_bytes *in, struct ps_task_report *report);
-void ps_task_reply_put(struct ps_buffer *out, const struct ps_task_reply *news);
-void ps_task_reply_get(struct ps_bytes *in, struct ps_task_reply *news);
+void ps_task_reply_put(struct ps_buffer *out, const struct ps_task_reply *reply);
+void ps_task_reply_get(struct ps_bytes *in, struct ps_task_reply *reply);
 
 /* Keep in *worst the one that says most about why the run failed. */
 void ps_failed_copy_keep_worst(struct ps_failed_copy *worst, struct ps_failed_copy other);

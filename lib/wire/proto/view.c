@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 enum job_flag {
-	LAST_CUT = 1,
+	FINAL_CHECKPOINT = 1,
 	REOPENS = 2,
-	HAS_OUTPUTS = 4,
+	WRITES_MODEL = 4,
 	SAVES_MODEL = 8,
-	CUT_FAILED = 16
+	CHECKPOINT_FAILED = 16
 };
 
 const char *
@@ -44,7 +44,7 @@ ps_view_has_lost(const struct ps_view *view, const struct ps_placement *range)
 	for (uint32_t i = 0; i < range->count; i++)
 		if (view->shards[range->copies[i]].state < PS_MEMBER_DEAD)
 			return false;
-	return view->dealt;
+	return view->assigned;
 }
 
 const struct ps_table_entry *
@@ -128,22 +128,6 @@ ps_table_entry_get(struct ps_bytes *in, struct ps_table_entry *table)
 	table->owner = width & HAS_OWNER ? ps_get_u64(in) : 0;
 }
 
-void
-ps_failure_put(struct ps_buffer *out, const struct ps_error *failure)
-{
-	ps_put_u8(out, (uint8_t)failure->kind);
-	ps_put_text(out, failure->kind ? failure->text : "");
-}
-
-void
-ps_failure_get(struct ps_bytes *in, struct ps_error *failure)
-{
-	failure->kind = ps_get_u8(in);
-	ps_get_text(in, failure->text, sizeof failure->text);
-	if (failure->kind > PS_ERROR_USAGE)
-		in->failed = true;
-}
-
 void *
 ps_get_list(struct ps_bytes *in, size_t least_size, size_t item_size, uint32_t *count)
 {
@@ -194,10 +178,10 @@ put_job(struct ps_buffer *out, const struct ps_job_entry *job)
 	ps_put_u32(out, job->staleness);
 	ps_put_u32(out, job->leader);
 	ps_put_u64(out, job->checkpoint_steps);
-	ps_put_u8(out, (job->last_cut ? LAST_CUT : 0) | (job->reopens ? REOPENS : 0) |
-	                   (job->has_outputs ? HAS_OUTPUTS : 0) |
+	ps_put_u8(out, (job->final_checkpoint ? FINAL_CHECKPOINT : 0) |
+	                   (job->reopens ? REOPENS : 0) | (job->writes_model ? WRITES_MODEL : 0) |
 	                   (job->saves_model ? SAVES_MODEL : 0) |
-	                   (job->cut_failure[0] ? CUT_FAILED : 0));
+	                   (job->checkpoint_failure[0] ? CHECKPOINT_FAILED : 0));
 	ps_put_u32(out, job->lane_count);
 	for (uint32_t i = 0; i < job->lane_count; i++) {
 		ps_put_u32(out, job->lanes[i].worker);
@@ -206,8 +190,8 @@ put_job(struct ps_buffer *out, const struct ps_job_entry *job)
 	}
 	ps_put_blob(out, job->writers, job->worker_count);
 	ps_failure_put(out, &job->failure);
-	if (job->cut_failure[0])
-		ps_put_text(out, job->cut_failure);
+	if (job->checkpoint_failure[0])
+		ps_put_text(out, job->checkpoint_failure);
 }
 
 static void
@@ -223,9 +207,9 @@ get_job(struct ps_bytes *in, struct ps_job_entry *job)
 	job->leader = ps_get_u32(in);
 	job->checkpoint_steps = ps_get_u64(in);
 	flags = ps_get_u8(in);
-	job->last_cut = flags & LAST_CUT;
+	job->final_checkpoint = flags & FINAL_CHECKPOINT;
 	job->reopens = flags & REOPENS;
-	job->has_outputs = flags & HAS_OUTPUTS;
+	job->writes_model = flags & WRITES_MODEL;
 	job->saves_model = flags & SAVES_MODEL;
 	job->lanes = ps_get_list(in, 12, sizeof *job->lanes, &job->lane_count);
 	for (uint32_t i = 0; i < job->lane_count; i++) {
@@ -237,8 +221,8 @@ get_job(struct ps_bytes *in, struct ps_job_entry *job)
 	for (uint32_t i = 0; i < job->worker_count; i++)
 		job->writers[i] = ps_get_u8(in);
 	ps_failure_get(in, &job->failure);
-	if (flags & CUT_FAILED)
-		ps_get_text(in, job->cut_failure, sizeof job->cut_failure);
+	if (flags & CHECKPOINT_FAILED)
+		ps_get_text(in, job->checkpoint_failure, sizeof job->checkpoint_failure);
 }
 
 void
@@ -249,7 +233,7 @@ ps_view_put(struct ps_buffer *out, const struct ps_view *view)
 	ps_put_u32(out, view->generation);
 	ps_put_u8(out, (uint8_t)view->range_bits);
 	ps_put_u8(out, (uint8_t)view->replicas);
-	ps_put_u8(out, view->dealt);
+	ps_put_u8(out, view->assigned);
 	ps_put_u8(out, view->closing);
 	ps_put_text(out, view->state);
 	ps_put_text(out, view->loss);
@@ -296,7 +280,7 @@ ps_view_get(struct ps_bytes *in, struct ps_view *view)
 	view->generation = ps_get_u32(in);
 	view->range_bits = ps_get_u8(in);
 	view->replicas = ps_get_u8(in);
-	view->dealt = ps_get_u8(in);
+	view->assigned = ps_get_u8(in);
 	view->closing = ps_get_u8(in);
 	ps_get_text(in, view->state, sizeof view->state);
 	ps_get_text(in, view->loss, sizeof view->loss);

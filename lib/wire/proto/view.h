@@ -1,10 +1,10 @@
-/* The view: all that the manager has decided, as it tells everyone.  Only it makes one. */
+/* The view: the cluster's configuration, which only the manager changes and all members cache. */
 #ifndef PS_WIRE_PROTO_VIEW_H
 #define PS_WIRE_PROTO_VIEW_H
 
 #include <limits.h>
 
-#include "wire/transport/net.h"
+#include "wire/proto/message.h"
 
 #define PS_NOBODY UINT32_MAX
 
@@ -15,7 +15,7 @@
 #define PS_FINAL_CHECKPOINT UINT64_MAX
 
 enum {
-	PS_LARGE_CLUSTER = 128,
+	PS_LARGE_CLUSTER = 128, /* shards and workers */
 	PS_MAX_REPLICAS = 6,
 	PS_MAX_COPIES = PS_MAX_REPLICAS + 2, /* one more while a range moves */
 	PS_MAX_RANGE_BITS = 16,
@@ -51,10 +51,10 @@ enum ps_phase {
  * and dropping any of them is always safe. */
 struct ps_placement {
 	uint32_t epoch;                 /* rises with every change here */
-	uint32_t count;                 /* 0: not yet dealt, or lost */
+	uint32_t count;                 /* 0: not yet assigned, or lost */
 	uint32_t copies[PS_MAX_COPIES]; /* shard ids; the first is the primary */
 	uint32_t joiner;                /* a shard that is being given a copy, or PS_NOBODY */
-	bool sealed; /* takes no request, so that its copies level and may change order */
+	bool sealed; /* takes no request, so that its copies catch up and may change order */
 };
 
 struct ps_shard_entry {
@@ -87,22 +87,23 @@ struct ps_job_entry {
 	uint64_t run; /* tells this job's checkpoint files from those of earlier runs */
 	uint32_t staleness, leader;
 	uint64_t checkpoint_steps;
-	bool has_outputs; /* it ends by writing its model */
-	bool saves_model; /* it writes its model as it goes, and once more if it is stopped */
-	bool last_cut;    /* every range is to write PS_FINAL_CHECKPOINT now */
-	bool reopens;     /* it resumes with more passes or a pipe to check, so ended lanes go on */
+	bool writes_model;     /* it ends by writing its model */
+	bool saves_model;      /* it writes its model as it goes, and once more if it is stopped */
+	bool final_checkpoint; /* every range is to write PS_FINAL_CHECKPOINT now */
+	bool reopens; /* it resumes with more passes or a pipe to check, so ended lanes go on */
 	uint32_t lane_count, worker_count;
 	struct ps_lane_entry *lanes;
 	uint8_t *writers; /* for each worker: whether it is to write the results */
 	struct ps_error failure;
-	char cut_failure[PS_REASON_SIZE]; /* why it went without its last checkpoint, or empty */
+	char checkpoint_failure[PS_REASON_SIZE]; /* why it went without its last checkpoint, or
+	                                            empty */
 };
 
 struct ps_view {
 	uint64_t cluster, version;
 	uint32_t generation; /* rises when every range starts again, empty or from a checkpoint */
 	uint32_t range_bits, replicas;
-	bool dealt, closing;
+	bool assigned, closing;
 	char state[PATH_MAX]; /* the state directory, if it lasts */
 	char loss[PS_REASON_SIZE];
 	struct ps_placement *ranges;
@@ -119,7 +120,7 @@ ps_view_ranges(const struct ps_view *view)
 	return view->ranges ? UINT32_C(1) << view->range_bits : 0;
 }
 
-/* Each member keeps a request at the manager, which with so many must slow them down. */
+/* Each member long-polls the manager, which with so many must answer less often. */
 static inline bool
 ps_view_is_large(const struct ps_view *view)
 {
@@ -142,7 +143,7 @@ static inline bool
 ps_job_saves_on_stop(const struct ps_job_entry *job)
 {
 	return job->checkpoint_steps || job->saves_model ||
-	       (job->phase == PS_PHASE_WRITING && job->has_outputs);
+	       (job->phase == PS_PHASE_WRITING && job->writes_model);
 }
 
 const char *ps_phase_name(enum ps_phase phase);
@@ -168,10 +169,6 @@ bool ps_view_drop_tables(struct ps_view *view, ps_table_filter *filter, uint64_t
 
 void ps_table_entry_put(struct ps_buffer *out, const struct ps_table_entry *table);
 void ps_table_entry_get(struct ps_bytes *in, struct ps_table_entry *table);
-
-/* An error that may be absent, as kind 0. */
-void ps_failure_put(struct ps_buffer *out, const struct ps_error *failure);
-void ps_failure_get(struct ps_bytes *in, struct ps_error *failure);
 
 /* Read a count and allocate that many zeroed items, each encoded in least_size bytes or more. */
 void *ps_get_list(struct ps_bytes *in, size_t least_size, size_t item_size, uint32_t *count);

@@ -19,7 +19,7 @@
 
 enum {
 	SCHEME_LENGTH = sizeof "tcp://" - 1,
-	LOOK_AGAIN_MS = 10
+	RETRY_MS = 10
 };
 
 union endpoint {
@@ -136,7 +136,7 @@ await_address_file(const char *path, int64_t timeout_us, struct ps_buffer *text,
 	while ((found = ps_file_load(path, text, err)) == 0) {
 		if (ps_now_us() >= deadline_us)
 			return ps_fail(err, "%s: no manager has written its address there", path);
-		poll(NULL, 0, LOOK_AGAIN_MS);
+		poll(NULL, 0, RETRY_MS);
 	}
 	ps_put_u8(text, '\0');
 	if (found < 0)
@@ -150,12 +150,12 @@ await_address_file(const char *path, int64_t timeout_us, struct ps_buffer *text,
 int
 ps_address_split(const char *text, struct ps_full_address *full, struct ps_error *err)
 {
-	const char *mark = strstr(text, PS_KEY_MARK), *key = mark ? mark + strlen(PS_KEY_MARK) : "";
-	size_t length = mark ? (size_t)(mark - text) : strlen(text);
+	const char *separator = strstr(text, PS_KEY_MARK), *key = separator ? separator + strlen(PS_KEY_MARK) : "";
+	size_t length = separator ? (size_t)(separator - text) : strlen(text);
 
 	if (length >= sizeof full->place || strlen(key) >= sizeof full->key)
 		return ps_fail_usage(err, "address \"%.40s...\": too long", text);
-	if (mark && (!*key || length == 0))
+	if (separator && (!*key || length == 0))
 		return ps_fail_usage(err, "address \"%s\": expected ADDRESS?key=FILE", text);
 	snprintf(full->place, sizeof full->place, "%.*s", (int)length, text);
 	PS_SET_TEXT(full->key, key);
@@ -170,7 +170,7 @@ is_directory(const char *path)
 	return !ps_is_url(path) && stat(path, &there) == 0 && S_ISDIR(there.st_mode);
 }
 
-/* A state directory may be yet to come, so this goes by the look. */
+/* A state directory may be yet to come, so this goes by the syntax. */
 static bool
 is_address(const char *place)
 {
@@ -228,10 +228,9 @@ ps_address_any_port(const char *address)
 	return !ps_address_path(address) && strcmp(strrchr(address, ':'), ":0") == 0;
 }
 
-/* Replace *e with what the kernel gives a socket that binds to it or, sending nothing, aims at it.
- */
+/* Replace *e with the local address of a socket that binds, or connects by UDP, to it. */
 static int
-ask_kernel(union endpoint *e, bool binding)
+probe(union endpoint *e, bool binding)
 {
 	int fd = socket(e->any.sa_family, (binding ? SOCK_STREAM : SOCK_DGRAM) | SOCK_CLOEXEC, 0);
 	socklen_t size = size_of(e);
@@ -257,7 +256,7 @@ ps_address_is_taken(const char *address)
 	struct ps_error malformed;
 	union endpoint e;
 
-	return parse(address, &e, &malformed) == 0 && ask_kernel(&e, true) < 0;
+	return parse(address, &e, &malformed) == 0 && probe(&e, true) < 0;
 }
 
 int
@@ -268,18 +267,18 @@ ps_address_pick_port(char address[PS_ADDRESS_SIZE], struct ps_error *err)
 	if (parse(address, &e, err) < 0)
 		return -1;
 	*port_of(&e) = 0;
-	if (ask_kernel(&e, true) < 0)
+	if (probe(&e, true) < 0)
 		return ps_fail_errno(err, "cannot listen on %s", address);
 	format(&e, address);
 	return 0;
 }
 
 static int
-find_way_to(const char *peer, union endpoint *e, struct ps_error *err)
+find_route_to(const char *peer, union endpoint *e, struct ps_error *err)
 {
 	if (parse(peer, e, err) < 0)
 		return -1;
-	if (ask_kernel(e, false) < 0)
+	if (probe(e, false) < 0)
 		return ps_fail_errno(err, "no route to %s", peer);
 	*port_of(e) = 0;
 	return 0;
@@ -290,7 +289,7 @@ ps_address_towards(const char *peer, char address[PS_ADDRESS_SIZE], struct ps_er
 {
 	union endpoint e;
 
-	if (find_way_to(peer, &e, err) < 0)
+	if (find_route_to(peer, &e, err) < 0)
 		return -1;
 	format(&e, address);
 	return 0;
@@ -328,7 +327,7 @@ ps_address_advertise(char address[PS_ADDRESS_SIZE], const char *peer, struct ps_
 	if (bound.any.sa_family == AF_INET ? bound.v4.sin_addr.s_addr != htonl(INADDR_ANY)
 	                                   : !IN6_IS_ADDR_UNSPECIFIED(&bound.v6.sin6_addr))
 		return 0;
-	if ((peer && !ps_address_path(peer) ? find_way_to(peer, &seen, err)
+	if ((peer && !ps_address_path(peer) ? find_route_to(peer, &seen, err)
 	                                    : find_interface(&seen, err)) < 0)
 		return -1;
 	*port_of(&seen) = *port_of(&bound);

@@ -45,10 +45,10 @@ bool ps_address_any_port(const char *address);
 /* Replace the port with one that is free just now. */
 int ps_address_pick_port(char address[PS_ADDRESS_SIZE], struct ps_error *err);
 
-/* This host's address on the way to peer, with port 0. */
+/* This host's address on the route to peer, with port 0. */
 int ps_address_towards(const char *peer, char address[PS_ADDRESS_SIZE], struct ps_error *err);
 
-/* Replace a wildcard host with one that peers can use: ours on the way to peer, if that is a TCP
+/* Replace a wildcard host with one that peers can use: ours on the route to peer, if that is a TCP
  * address, else that of our first interface beyond loopback. */
 int ps_address_advertise(char address[PS_ADDRESS_SIZE], const char *peer, struct ps_error *err);
 

@@ -10,7 +10,7 @@
 #include "wire/transport/leader.h"
 
 enum {
-	LOOK_AGAIN_MS = 10
+	RETRY_MS = 10
 };
 
 int
@@ -24,7 +24,7 @@ ps_contact_use_key(struct ps_contact *contact, const char *path, int64_t timeout
 		if (ps_now_us() >= deadline_us)
 			return ps_fail(err, "key file %s: there is none; is its cluster running?",
 			               path);
-		poll(NULL, 0, LOOK_AGAIN_MS);
+		poll(NULL, 0, RETRY_MS);
 	}
 	contact->has_key = found > 0;
 	return found < 0 ? -1 : 0;
@@ -37,7 +37,7 @@ find_loopback_key(struct ps_contact *contact, int64_t timeout_us, struct ps_erro
 	int64_t deadline_us = ps_now_us() + timeout_us;
 	char place[PS_ADDRESS_SIZE], key[PATH_MAX];
 
-	for (;; poll(NULL, 0, LOOK_AGAIN_MS)) {
+	for (;; poll(NULL, 0, RETRY_MS)) {
 		ps_contact_locate(contact, contact->manager, place);
 		if (!ps_address_is_loopback(place))
 			return 0;

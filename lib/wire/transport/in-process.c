@@ -8,16 +8,16 @@
 #include "base/time.h"
 #include "base/util.h"
 
-/* A request, and then its reply.  It is both the link's line and the server's ticket. */
-struct exchange {
-	struct exchange *next;
-	struct ps_link *link; /* NULL once the asker has hung up */
-	struct port *asker, *server;
-	bool answered;
+/* A request, and then its reply.  It is both the link's connection and the server's ticket. */
+struct call {
+	struct call *next;
+	struct ps_link *link; /* NULL once the caller has hung up */
+	struct endpoint *caller, *server;
+	bool is_reply;
 	struct ps_buffer message;
 };
 
-struct port {
+struct endpoint {
 	struct ps_net net;
 	struct hub *hub;
 	const char *address;
@@ -25,101 +25,101 @@ struct port {
 };
 
 struct hub {
-	struct port ports[PS_IN_PROCESS_NODES];
-	struct exchange *first, **last;
+	struct endpoint endpoints[PS_IN_PROCESS_NODES];
+	struct call *first, **last;
 	int waker;
 	bool out_of_memory;
 };
 
 static void
-enqueue(struct hub *hub, struct exchange *exchange, struct ps_buffer *message)
+enqueue(struct hub *hub, struct call *call, struct ps_buffer *message)
 {
-	exchange->message = *message;
+	call->message = *message;
 	*message = (struct ps_buffer){ 0 };
-	exchange->next = NULL;
-	*hub->last = exchange;
-	hub->last = &exchange->next;
+	call->next = NULL;
+	*hub->last = call;
+	hub->last = &call->next;
 }
 
 static void
 send_request(struct ps_net *net, struct ps_link *link, struct ps_buffer *message)
 {
-	struct port *port = (struct port *)net, *server = port->hub->ports;
-	struct exchange *exchange = calloc(1, sizeof *exchange);
+	struct endpoint *endpoint = (struct endpoint *)net, *server = endpoint->hub->endpoints;
+	struct call *call = calloc(1, sizeof *call);
 
-	if (!exchange) {
-		port->hub->out_of_memory = true;
+	if (!call) {
+		endpoint->hub->out_of_memory = true;
 		ps_buffer_free(message);
 		return;
 	}
 	while (strcmp(server->address, link->address) != 0)
 		server++;
-	*exchange = (struct exchange){ .link = link, .asker = port, .server = server };
-	link->line = exchange;
-	enqueue(port->hub, exchange, message);
+	*call = (struct call){ .link = link, .caller = endpoint, .server = server };
+	link->connection = call;
+	enqueue(endpoint->hub, call, message);
 }
 
 static void
-discard(struct exchange *exchange)
+discard(struct call *call)
 {
-	if (exchange->link)
-		exchange->link->line = NULL;
-	ps_buffer_free(&exchange->message);
-	free(exchange);
+	if (call->link)
+		call->link->connection = NULL;
+	ps_buffer_free(&call->message);
+	free(call);
 }
 
 static void
 send_reply(struct ps_net *net, void *ticket, struct ps_buffer *message)
 {
-	struct exchange *exchange = ticket;
+	struct call *call = ticket;
 
-	exchange->answered = true;
+	call->is_reply = true;
 	if (message)
-		enqueue(((struct port *)net)->hub, exchange, message);
+		enqueue(((struct endpoint *)net)->hub, call, message);
 	else
-		discard(exchange);
+		discard(call);
 }
 
 static void
 hang_up(struct ps_net *net, struct ps_link *link)
 {
 	(void)net;
-	((struct exchange *)link->line)->link = NULL;
+	((struct call *)link->connection)->link = NULL;
 }
 
 static void
-tick(struct port *port)
+tick(struct endpoint *endpoint)
 {
-	port->next_us = port->net.node->on_tick(port->net.node);
+	endpoint->next_us = endpoint->net.node->on_tick(endpoint->net.node);
 }
 
-static struct exchange *
+static struct call *
 dequeue(struct hub *hub)
 {
-	struct exchange *exchange = hub->first;
+	struct call *call = hub->first;
 
-	if (exchange && !(hub->first = exchange->next))
+	if (call && !(hub->first = call->next))
 		hub->last = &hub->first;
-	return exchange;
+	return call;
 }
 
 static void
-deliver(struct exchange *exchange)
+deliver(struct call *call)
 {
-	struct port *port = exchange->answered ? exchange->asker : exchange->server;
-	struct ps_buffer message = exchange->message;
-	struct ps_link *link = exchange->link;
+	struct endpoint *endpoint = call->is_reply ? call->caller : call->server;
+	struct ps_buffer message = call->message;
+	struct ps_link *link = call->link;
 
-	exchange->message = (struct ps_buffer){ 0 };
-	if (exchange->answered) {
-		discard(exchange);
+	call->message = (struct ps_buffer){ 0 };
+	if (call->is_reply) {
+		discard(call);
 		if (link)
-			ps_net_deliver_reply(&port->net, link, ps_buffer_bytes(&message));
+			ps_net_deliver_reply(&endpoint->net, link, ps_buffer_bytes(&message));
 		ps_buffer_free(&message);
 	} else {
-		ps_net_deliver_request(&port->net, exchange, &message);
+		ps_net_deliver_request(&endpoint->net, call, &message);
 	}
-	tick(port);
+	tick(endpoint);
 }
 
 static int64_t
@@ -127,10 +127,11 @@ run_due(struct hub *hub)
 {
 	int64_t next_us = PS_NEVER;
 
-	for (struct port *port = hub->ports; port < hub->ports + PS_IN_PROCESS_NODES; port++) {
-		if (port->next_us <= port->net.now_us)
-			tick(port);
-		next_us = PS_MIN(next_us, port->next_us);
+	for (struct endpoint *endpoint = hub->endpoints;
+	     endpoint < hub->endpoints + PS_IN_PROCESS_NODES; endpoint++) {
+		if (endpoint->next_us <= endpoint->net.now_us)
+			tick(endpoint);
+		next_us = PS_MIN(next_us, endpoint->next_us);
 	}
 	return next_us;
 }
@@ -148,42 +149,42 @@ wait_idle(struct hub *hub, int64_t timeout_us)
 		eventfd_read(hub->waker, &wakes);
 	passed_us = ps_now_us() - start_us;
 	for (int i = 0; i < PS_IN_PROCESS_NODES; i++)
-		hub->ports[i].net.now_us += PS_MIN(passed_us, timeout_us);
+		hub->endpoints[i].net.now_us += PS_MIN(passed_us, timeout_us);
 }
 
 static int
-turn(struct ps_net *net, int64_t timeout_us, struct ps_error *err)
+poll_once(struct ps_net *net, int64_t timeout_us, struct ps_error *err)
 {
-	struct hub *hub = ((struct port *)net)->hub;
-	struct exchange *exchange;
+	struct hub *hub = ((struct endpoint *)net)->hub;
+	struct call *call;
 	int64_t next_us;
 
-	tick((struct port *)net);
+	tick((struct endpoint *)net);
 	next_us = run_due(hub);
 	timeout_us = PS_MIN(timeout_us, next_us - net->now_us);
 	if (!hub->first && timeout_us > 0) {
 		wait_idle(hub, timeout_us);
 		run_due(hub);
 	}
-	while ((exchange = dequeue(hub)))
-		deliver(exchange);
+	while ((call = dequeue(hub)))
+		deliver(call);
 	return hub->out_of_memory ? ps_fail_memory(err) : 0;
 }
 
 static void
 wake(struct ps_net *net)
 {
-	eventfd_write(((struct port *)net)->hub->waker, 1);
+	eventfd_write(((struct endpoint *)net)->hub->waker, 1);
 }
 
 static void
 free_hub(struct ps_net *net)
 {
-	struct hub *hub = ((struct port *)net)->hub;
-	struct exchange *exchange;
+	struct hub *hub = ((struct endpoint *)net)->hub;
+	struct call *call;
 
-	while ((exchange = dequeue(hub)))
-		discard(exchange);
+	while ((call = dequeue(hub)))
+		discard(call);
 	close(hub->waker);
 	free(hub);
 }
@@ -203,14 +204,14 @@ ps_in_process_open(struct ps_net *nets[PS_IN_PROCESS_NODES],
 	}
 	hub->last = &hub->first;
 	for (int i = 0; i < PS_IN_PROCESS_NODES; i++) {
-		hub->ports[i] = (struct port){ .hub = hub, .address = addresses[i] };
-		hub->ports[i].net = (struct ps_net){ .send = send_request,
-			                             .reply = send_reply,
-			                             .hang_up = hang_up,
-			                             .turn = turn,
-			                             .wake = wake,
-			                             .free = free_hub };
-		nets[i] = &hub->ports[i].net;
+		hub->endpoints[i] = (struct endpoint){ .hub = hub, .address = addresses[i] };
+		hub->endpoints[i].net = (struct ps_net){ .send = send_request,
+			                                 .reply = send_reply,
+			                                 .hang_up = hang_up,
+			                                 .poll = poll_once,
+			                                 .wake = wake,
+			                                 .free = free_hub };
+		nets[i] = &hub->endpoints[i].net;
 	}
 	return 0;
 }

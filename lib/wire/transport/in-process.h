@@ -8,7 +8,7 @@ enum {
 	PS_IN_PROCESS_NODES = 3
 };
 
-/* Make a net for each address.  A turn of any runs all their nodes; freeing the first frees all. */
+/* Make a net for each address.  Polling any runs all their nodes; freeing the first frees all. */
 int ps_in_process_open(struct ps_net *nets[PS_IN_PROCESS_NODES],
                        const char *const addresses[PS_IN_PROCESS_NODES], struct ps_error *err);
 

@@ -1,4 +1,5 @@
-/* The key that keeps other users out of a cluster on loopback TCP, and how its owner finds it. */
+/* Which key file goes with a cluster on loopback TCP: a symbolic link for each address, in a
+ * folder that only its user can read.  The key keeps the host's other users out. */
 #ifndef PS_WIRE_TRANSPORT_KEY_REGISTRY_H
 #define PS_WIRE_TRANSPORT_KEY_REGISTRY_H
 

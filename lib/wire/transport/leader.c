@@ -10,10 +10,10 @@
 #include "wire/transport/address.h"
 
 enum {
-	PATIENCE_S = 2,
-	FIRST_LOOK_MS = 50,
-	LOOK_MS = 250,
-	LOOKS_A_DOUBT = 4 /* they last until the next request is overdue, and so doubts again */
+	TIMEOUT_S = 2,
+	FIRST_POLL_MS = 50,
+	POLL_MS = 250,
+	POLLS_PER_RECHECK = 4 /* they last until the next request is overdue, which rechecks again */
 };
 
 struct ps_leader {
@@ -21,14 +21,14 @@ struct ps_leader {
 	struct ps_cancel cancel;
 	pthread_t thread;
 	bool following;
-	atomic_int looks;
+	atomic_int polls_left;
 	pthread_mutex_t lock; /* for the rest */
 	char address[PS_ADDRESS_SIZE];
 	unsigned changes;
 };
 
 static int
-take_address(struct ps_leader *l, struct ps_buffer *value, struct ps_error *err)
+set_address(struct ps_leader *l, struct ps_buffer *value, struct ps_error *err)
 {
 	char address[PS_ADDRESS_SIZE];
 
@@ -47,14 +47,14 @@ take_address(struct ps_leader *l, struct ps_buffer *value, struct ps_error *err)
 }
 
 static int
-look(struct ps_leader *l, struct ps_error *err)
+read_leader(struct ps_leader *l, struct ps_error *err)
 {
 	struct ps_buffer value = { 0 };
 	int64_t revision;
 	int found = ps_etcd_get(l->etcd, PS_LEADER_NAME, &value, &revision, err);
 
 	if (found > 0)
-		found = take_address(l, &value, err);
+		found = set_address(l, &value, err);
 	ps_buffer_free(&value);
 	return found;
 }
@@ -65,10 +65,10 @@ follow(void *argument)
 	struct ps_leader *l = argument;
 	struct ps_error ignored; /* the caller reports the manager's silence */
 
-	while (!ps_cancel_wait(&l->cancel, -1, ps_now_us() + LOOK_MS * PS_MILLISECOND)) {
-		if (l->looks > 0) {
-			l->looks--;
-			look(l, &ignored);
+	while (!ps_cancel_wait(&l->cancel, -1, ps_now_us() + POLL_MS * PS_MILLISECOND)) {
+		if (l->polls_left > 0) {
+			l->polls_left--;
+			read_leader(l, &ignored);
 		}
 	}
 	return NULL;
@@ -79,8 +79,8 @@ await_leader(struct ps_leader *l, const char *cluster, int64_t timeout_us, struc
 {
 	int64_t deadline_us = ps_now_us() + timeout_us;
 
-	for (int pause_ms = FIRST_LOOK_MS;; pause_ms = PS_MIN(2 * pause_ms, LOOK_MS)) {
-		int found = look(l, err);
+	for (int pause_ms = FIRST_POLL_MS;; pause_ms = PS_MIN(2 * pause_ms, POLL_MS)) {
+		int found = read_leader(l, err);
 
 		if (found > 0)
 			return 0;
@@ -103,7 +103,7 @@ ps_leader_find(struct ps_leader **out, const char *cluster, int64_t timeout_us,
 		return ps_fail_memory(err);
 	pthread_mutex_init(&l->lock, NULL);
 	if (ps_cancel_init(&l->cancel, err) < 0 ||
-	    ps_etcd_open(&l->etcd, cluster, PATIENCE_S, &l->cancel, err) < 0 ||
+	    ps_etcd_open(&l->etcd, cluster, TIMEOUT_S, &l->cancel, err) < 0 ||
 	    await_leader(l, cluster, timeout_us, err) < 0 ||
 	    ps_thread_start(&l->thread, follow, l, err) < 0) {
 		ps_leader_free(l);
@@ -144,5 +144,5 @@ ps_leader_address(struct ps_leader *leader, char address[PS_ADDRESS_SIZE])
 void
 ps_leader_recheck(struct ps_leader *leader)
 {
-	leader->looks = LOOKS_A_DOUBT;
+	leader->polls_left = POLLS_PER_RECHECK;
 }

@@ -1,5 +1,5 @@
-/* Following the manager that leads a cluster in etcd.  A thread asks etcd again only when there is
- * doubt, so a healthy cluster costs it nothing, and no caller waits for it. */
+/* Following the manager that leads a cluster in etcd.  A thread asks etcd again only when a request
+ * times out, so a healthy cluster costs etcd nothing, and no caller waits for it. */
 #ifndef PS_WIRE_TRANSPORT_LEADER_H
 #define PS_WIRE_TRANSPORT_LEADER_H
 

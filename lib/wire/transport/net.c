@@ -1,5 +1,7 @@
 #include "wire/transport/net.h"
 
+#include <assert.h>
+
 #include "base/time.h"
 #include "base/util.h"
 
@@ -7,8 +9,8 @@
 
 enum {
 	SLOW_BYTES_PER_US = 4,
-	MOST_DOUBLINGS = 4,
-	CROWDED_DOUBLINGS = 2
+	MAX_DOUBLINGS = 4,
+	BUSY_DOUBLINGS = 2
 };
 
 void
@@ -22,13 +24,13 @@ ps_link_send_as(struct ps_net *net, struct ps_link *link, struct ps_buffer *mess
 {
 	int64_t wait_us = REPLY_US + (int64_t)size / SLOW_BYTES_PER_US;
 	/* On a congested path, giving up too soon and connecting again would keep it congested. */
-	int64_t least_us = PS_MIN(2 * link->round_trip_us, REPLY_US << CROWDED_DOUBLINGS);
+	int64_t min_us = PS_MIN(2 * link->round_trip_us, REPLY_US << BUSY_DOUBLINGS);
 
+	assert(!link->busy);
 	/* Waiting longer each time lets a large reply through a slow link in the end. */
 	link->busy = true;
 	link->sent_us = net->now_us;
-	link->due_us =
-	    net->now_us + PS_MAX(wait_us << PS_MIN(link->misses, MOST_DOUBLINGS), least_us);
+	link->due_us = net->now_us + PS_MAX(wait_us << PS_MIN(link->misses, MAX_DOUBLINGS), min_us);
 	net->bytes_sent += message->size;
 	if (message->failed)
 		ps_buffer_free(message); /* as good as lost on the way */
@@ -39,20 +41,20 @@ ps_link_send_as(struct ps_net *net, struct ps_link *link, struct ps_buffer *mess
 void
 ps_link_close(struct ps_net *net, struct ps_link *link)
 {
-	if (link->line)
+	if (link->connection)
 		net->hang_up(net, link);
-	link->line = NULL;
+	link->connection = NULL;
 	link->busy = false;
 }
 
-/* A restarted manager should hear from us soon, however long it was away.  But one that has, or may
- * have, a crowd gets longer: new connections would only add to its load. */
+/* A restarted manager should hear from us soon, however long it was down.  But one that has, or may
+ * have, a large cluster gets longer: new connections would only add to its load. */
 void
-ps_link_limit_backoff(struct ps_link *link, bool may_be_away, bool is_crowded)
+ps_link_limit_backoff(struct ps_link *link, bool may_be_down, bool is_large)
 {
-	unsigned most = may_be_away && !is_crowded ? 0 : CROWDED_DOUBLINGS;
+	unsigned limit = may_be_down && !is_large ? 0 : BUSY_DOUBLINGS;
 
-	link->misses = PS_MIN(PS_MAX(link->misses, (unsigned)is_crowded), most);
+	link->misses = PS_MIN(PS_MAX(link->misses, (unsigned)is_large), limit);
 }
 
 bool
@@ -80,6 +82,7 @@ ps_net_reply(struct ps_net *net, void *ticket, struct ps_buffer *message)
 void
 ps_net_deliver_reply(struct ps_net *net, struct ps_link *link, struct ps_bytes reply)
 {
+	assert(link->busy);
 	link->busy = false;
 	link->misses = 0;
 	link->round_trip_us = net->now_us - link->sent_us;

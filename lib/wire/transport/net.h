@@ -1,18 +1,13 @@
 /*
- * The seam between the cores (shard, manager, client) and whatever carries their messages:
- * sockets, direct calls, or a simulation.  A core is a node: it does no I/O and reads no clock.
+ * The interface between the cores (shard, manager, client) and whatever carries their messages:
+ * sockets, in-process calls, or a simulation.  A core is a node: it does no I/O and reads no clock.
  */
 #ifndef PS_WIRE_TRANSPORT_NET_H
 #define PS_WIRE_TRANSPORT_NET_H
 
-#include "base/bytes.h"
-#include "base/error.h"
+#include "wire/proto/message.h"
 
-enum {
-	PS_ADDRESS_SIZE = 128
-};
-
-/* A line to one peer, with at most one request in flight.  It must not move once used. */
+/* A connection to one peer, with at most one request in flight.  It must not move once used. */
 struct ps_link {
 	char address[PS_ADDRESS_SIZE];
 	/* The reply is borrowed, and aligned to 8 bytes. */
@@ -24,7 +19,7 @@ struct ps_link {
 	unsigned misses; /* requests lost in a row */
 	int64_t sent_us;
 	int64_t round_trip_us; /* of the last exchange that was answered */
-	void *line;            /* the net's own */
+	void *connection;      /* the net's own */
 };
 
 struct ps_node {
@@ -42,9 +37,9 @@ struct ps_net {
 	/* Forget the link's request; no reply to it will be delivered. */
 	void (*hang_up)(struct ps_net *net, struct ps_link *link);
 
-	/* For the node's owner.  turn runs the node, waiting up to timeout_us for something to
+	/* For the node's owner.  poll runs the node, waiting up to timeout_us for something to
 	 * deliver; wake ends that wait, from any thread or a signal handler. */
-	int (*turn)(struct ps_net *net, int64_t timeout_us, struct ps_error *err);
+	int (*poll)(struct ps_net *net, int64_t timeout_us, struct ps_error *err);
 	void (*wake)(struct ps_net *net);
 	void (*free)(struct ps_net *net);
 
@@ -64,7 +59,7 @@ void ps_link_send_as(struct ps_net *net, struct ps_link *link, struct ps_buffer 
 void ps_link_close(struct ps_net *net, struct ps_link *link);
 
 /* For a link to the manager, before a request: set how long it will wait. */
-void ps_link_limit_backoff(struct ps_link *link, bool may_be_away, bool is_crowded);
+void ps_link_limit_backoff(struct ps_link *link, bool may_be_down, bool is_large);
 
 /* Close the link and return true if its request is overdue; else lower *next_us to when it is. */
 bool ps_link_expire(struct ps_net *net, struct ps_link *link, int64_t *next_us);

@@ -14,7 +14,7 @@ enum {
 /* Each use has a key of its own, derived from the file's. */
 struct ps_secret {
 	char path[PATH_MAX];
-	unsigned char for_greetings[PS_SECRET_SIZE], for_tunnels[PS_SECRET_SIZE],
+	unsigned char for_handshakes[PS_SECRET_SIZE], for_channels[PS_SECRET_SIZE],
 	    for_storage[PS_SECRET_SIZE];
 };
 

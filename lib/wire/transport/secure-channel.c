@@ -8,17 +8,17 @@
 #include "wire/transport/address.h"
 
 /* Both lie far below what the ciphers allow one key. */
-#define MOST_BYTES (UINT64_C(4) << 30)
-#define MOST_REQUESTS (UINT32_C(1) << 24)
+#define MAX_BYTES (UINT64_C(4) << 30)
+#define MAX_REQUESTS (UINT32_C(1) << 24)
 
 enum {
 	PREFIX = 4,
 	TAG = crypto_aead_chacha20poly1305_ietf_ABYTES,
 	NONCE = crypto_aead_chacha20poly1305_ietf_NPUBBYTES,
-	MARK = crypto_auth_BYTES,
+	MAC = crypto_auth_BYTES,
 	REQUEST_HEAD = PS_SEALED_REQUEST_EXTRA - TAG,
 	WELCOME_BODY = PREFIX + 1 + 4 + crypto_kx_PUBLICKEYBYTES,
-	CALLERS = 1 << 16 /* a door forgets the oldest, who then says hello again */
+	MAX_CHANNELS = 1 << 16 /* an acceptor drops the oldest, whose caller says hello again */
 };
 
 enum type {
@@ -36,7 +36,7 @@ enum cipher {
 };
 
 enum reason {
-	NO_TUNNEL = 1,
+	NO_CHANNEL = 1,
 	OTHER_KEY,
 	NO_KEY,
 	OTHER_ADDRESS
@@ -77,142 +77,143 @@ get_type(struct ps_bytes *in)
 
 /* The head is in place; the body and the tag follow it. */
 static void
-seal(const struct ps_message_key *pass, unsigned char *head, size_t head_size, struct ps_bytes body)
+seal(const struct ps_message_key *key, unsigned char *head, size_t head_size, struct ps_bytes body)
 {
 	unsigned char nonce[NONCE] = { 0 }, *out = head + head_size;
-	size_t hidden = pass->cipher == HEAD_ONLY ? 0 : body.size;
+	size_t encrypted = key->cipher == HEAD_ONLY ? 0 : body.size;
 
-	memcpy(nonce, &pass->count, sizeof pass->count);
-	ps_copy(out, body.data, body.size - hidden);
-	(pass->cipher == AES ? crypto_aead_aes256gcm_encrypt_detached
-	                     : crypto_aead_chacha20poly1305_ietf_encrypt_detached)(
-	    out, out + body.size, NULL, body.data, hidden, head, head_size, NULL, nonce, pass->key);
+	memcpy(nonce, &key->count, sizeof key->count);
+	ps_copy(out, body.data, body.size - encrypted);
+	(key->cipher == AES ? crypto_aead_aes256gcm_encrypt_detached
+	                    : crypto_aead_chacha20poly1305_ietf_encrypt_detached)(
+	    out, out + body.size, NULL, body.data, encrypted, head, head_size, NULL, nonce,
+	    key->bytes);
 }
 
 /* All that has been read of the message is its head. */
 static bool
-unseal(const struct ps_message_key *pass, struct ps_bytes in, struct ps_buffer *out)
+unseal(const struct ps_message_key *key, struct ps_bytes in, struct ps_buffer *out)
 {
 	unsigned char nonce[NONCE] = { 0 };
 	const unsigned char *body = in.data + in.at;
-	size_t size = in.size - in.at - TAG, hidden = pass->cipher == HEAD_ONLY ? 0 : size;
+	size_t size = in.size - in.at - TAG, encrypted = key->cipher == HEAD_ONLY ? 0 : size;
 
 	ps_buffer_clear(out);
 	if (in.failed || in.size - in.at < TAG || !ps_put_space(out, size))
 		return false;
-	memcpy(nonce, &pass->count, sizeof pass->count);
-	ps_copy(out->data, body, size - hidden);
-	return (pass->cipher == AES ? crypto_aead_aes256gcm_decrypt_detached
-	                            : crypto_aead_chacha20poly1305_ietf_decrypt_detached)(
-	           out->data, NULL, body, hidden, body + size, in.data, in.at, nonce, pass->key) ==
-	       0;
+	memcpy(nonce, &key->count, sizeof key->count);
+	ps_copy(out->data, body, size - encrypted);
+	return (key->cipher == AES ? crypto_aead_aes256gcm_decrypt_detached
+	                           : crypto_aead_chacha20poly1305_ietf_decrypt_detached)(
+	           out->data, NULL, body, encrypted, body + size, in.data, in.at, nonce,
+	           key->bytes) == 0;
 }
 
 static uint8_t
-ciphers_here(bool local)
+supported_ciphers(bool local)
 {
 	return local << HEAD_ONLY | 1 << CHACHA | crypto_aead_aes256gcm_is_available() << AES;
 }
 
-/* A welcome's mark covers the hello's, and so fits no other hello. */
+/* A welcome's MAC covers the hello's, and so fits no other hello. */
 static void
-mark_welcome(const struct ps_secret *secret, const unsigned char *hello_mark,
-             const unsigned char *welcome, unsigned char mark[MARK])
+authenticate_welcome(const struct ps_secret *secret, const unsigned char *hello_mac,
+                     const unsigned char *welcome, unsigned char mac[MAC])
 {
-	unsigned char both[MARK + WELCOME_BODY];
+	unsigned char both[MAC + WELCOME_BODY];
 
-	memcpy(both, hello_mark, MARK);
-	memcpy(both + MARK, welcome, WELCOME_BODY);
-	crypto_auth(mark, both, sizeof both, secret->for_greetings);
+	memcpy(both, hello_mac, MAC);
+	memcpy(both + MAC, welcome, WELCOME_BODY);
+	crypto_auth(mac, both, sizeof both, secret->for_handshakes);
 }
 
 /* Tie a key from the exchange to the cluster's key, and to all that the two ends have said. */
 static void
-finish_pass(struct ps_message_key *pass, const struct ps_secret *secret, const unsigned char *mark,
-            uint8_t cipher)
+derive_key(struct ps_message_key *key, const struct ps_secret *secret, const unsigned char *mac,
+           uint8_t cipher)
 {
-	unsigned char both[PS_SECRET_SIZE + MARK];
+	unsigned char both[PS_SECRET_SIZE + MAC];
 
-	memcpy(both, pass->key, PS_SECRET_SIZE);
-	memcpy(both + PS_SECRET_SIZE, mark, MARK);
-	*pass = (struct ps_message_key){ .cipher = cipher };
-	crypto_generichash(pass->key, PS_SECRET_SIZE, both, sizeof both, secret->for_tunnels,
+	memcpy(both, key->bytes, PS_SECRET_SIZE);
+	memcpy(both + PS_SECRET_SIZE, mac, MAC);
+	*key = (struct ps_message_key){ .cipher = cipher };
+	crypto_generichash(key->bytes, PS_SECRET_SIZE, both, sizeof both, secret->for_channels,
 	                   PS_SECRET_SIZE);
 	sodium_memzero(both, sizeof both);
 }
 
 bool
-ps_secure_channel_usable(const struct ps_secure_channel *tunnel)
+ps_secure_channel_usable(const struct ps_secure_channel *channel)
 {
-	return tunnel->open && tunnel->bytes < MOST_BYTES && tunnel->request.count < MOST_REQUESTS;
+	return channel->open && channel->bytes < MAX_BYTES && channel->request.count < MAX_REQUESTS;
 }
 
 void
-ps_secure_channel_close(struct ps_secure_channel *tunnel)
+ps_secure_channel_close(struct ps_secure_channel *channel)
 {
-	sodium_memzero(tunnel, sizeof *tunnel);
+	sodium_memzero(channel, sizeof *channel);
 }
 
 void
-ps_secure_channel_hello(struct ps_secure_channel *tunnel, const struct ps_secret *secret,
+ps_secure_channel_hello(struct ps_secure_channel *channel, const struct ps_secret *secret,
                         const char *address, struct ps_buffer *out)
 {
-	ps_secure_channel_close(tunnel);
-	crypto_kx_keypair(tunnel->public_key, tunnel->private_key);
+	ps_secure_channel_close(channel);
+	crypto_kx_keypair(channel->public_key, channel->private_key);
 	begin(out, HELLO);
-	ps_put_u8(out, ciphers_here(ps_address_path(address)));
-	ps_put(out, tunnel->public_key, sizeof tunnel->public_key);
+	ps_put_u8(out, supported_ciphers(ps_address_path(address)));
+	ps_put(out, channel->public_key, sizeof channel->public_key);
 	ps_put_text(out, address);
 	if (out->failed)
 		return;
-	crypto_auth(tunnel->hello_mark, out->data, out->size, secret->for_greetings);
-	ps_put(out, tunnel->hello_mark, MARK);
+	crypto_auth(channel->hello_mac, out->data, out->size, secret->for_handshakes);
+	ps_put(out, channel->hello_mac, MAC);
 }
 
 static bool
-take_welcome(struct ps_secure_channel *tunnel, const struct ps_secret *secret, struct ps_bytes in)
+on_welcome(struct ps_secure_channel *channel, const struct ps_secret *secret, struct ps_bytes in)
 {
 	uint8_t cipher = ps_get_u8(&in);
 	uint32_t id = ps_get_u32(&in);
 	const unsigned char *theirs = ps_get_array(&in, 1, crypto_kx_PUBLICKEYBYTES);
-	const unsigned char *given = ps_get_array(&in, 1, MARK);
-	unsigned char mark[MARK];
+	const unsigned char *given = ps_get_array(&in, 1, MAC);
+	unsigned char mac[MAC];
 
 	if (!ps_bytes_done(&in))
 		return false;
-	mark_welcome(secret, tunnel->hello_mark, in.data, mark);
-	if (sodium_memcmp(mark, given, MARK) != 0 || cipher > AES ||
-	    !(ciphers_here(true) >> cipher & 1) ||
-	    crypto_kx_client_session_keys(tunnel->reply.key, tunnel->request.key,
-	                                  tunnel->public_key, tunnel->private_key, theirs) != 0)
+	authenticate_welcome(secret, channel->hello_mac, in.data, mac);
+	if (sodium_memcmp(mac, given, MAC) != 0 || cipher > AES ||
+	    !(supported_ciphers(true) >> cipher & 1) ||
+	    crypto_kx_client_session_keys(channel->reply.bytes, channel->request.bytes,
+	                                  channel->public_key, channel->private_key, theirs) != 0)
 		return false;
-	finish_pass(&tunnel->request, secret, mark, cipher);
-	finish_pass(&tunnel->reply, secret, mark, cipher);
-	sodium_memzero(tunnel->private_key, sizeof tunnel->private_key);
-	tunnel->id = id;
-	return tunnel->open = true;
+	derive_key(&channel->request, secret, mac, cipher);
+	derive_key(&channel->reply, secret, mac, cipher);
+	sodium_memzero(channel->private_key, sizeof channel->private_key);
+	channel->id = id;
+	return channel->open = true;
 }
 
 void
-ps_secure_channel_seal(struct ps_secure_channel *tunnel, struct ps_bytes request,
+ps_secure_channel_seal(struct ps_secure_channel *channel, struct ps_bytes request,
                        unsigned char *out)
 {
-	uint32_t head[] = { tunnel->id, ++tunnel->request.count };
+	uint32_t head[] = { channel->id, ++channel->request.count };
 
 	write_prefix(out, SEALED);
 	memcpy(out + PREFIX, head, sizeof head);
-	seal(&tunnel->request, out, REQUEST_HEAD, request);
-	tunnel->reply.count = tunnel->request.count;
-	tunnel->bytes += request.size;
+	seal(&channel->request, out, REQUEST_HEAD, request);
+	channel->reply.count = channel->request.count;
+	channel->bytes += request.size;
 }
 
-/* The words are ours, for those of an unknown peer deserve no trust. */
+/* The text is ours: an unauthenticated peer's cannot be trusted. */
 static void
 explain_refusal(const struct ps_secret *secret, struct ps_bytes in, struct ps_buffer *reply)
 {
 	struct ps_bytes whole = in;
 	int reason = get_type(&in) == REFUSAL ? ps_get_u8(&in) : 0;
-	struct ps_header header;
+	struct ps_message_header header;
 	struct ps_error error;
 
 	if (reason == NO_KEY)
@@ -225,43 +226,44 @@ explain_refusal(const struct ps_secret *secret, struct ps_bytes in, struct ps_bu
 }
 
 enum ps_secure_result
-ps_secure_channel_receive(struct ps_secure_channel *tunnel, const struct ps_secret *secret,
+ps_secure_channel_receive(struct ps_secure_channel *channel, const struct ps_secret *secret,
                           struct ps_bytes in, struct ps_buffer *reply)
 {
 	struct ps_bytes whole = in;
 	int type = get_type(&in);
 
-	if (!tunnel->open && type == WELCOME)
-		return take_welcome(tunnel, secret, in) ? PS_SECURE_OPENED : PS_SECURE_INVALID;
-	if (!tunnel->open) {
+	if (!channel->open && type == WELCOME)
+		return on_welcome(channel, secret, in) ? PS_SECURE_OPENED : PS_SECURE_INVALID;
+	if (!channel->open) {
 		explain_refusal(secret, whole, reply);
 		return PS_SECURE_REFUSED;
 	}
 	if (type == REFUSAL)
 		return PS_SECURE_UNKNOWN;
-	if (type != SEALED || !unseal(&tunnel->reply, in, reply))
+	if (type != SEALED || !unseal(&channel->reply, in, reply))
 		return PS_SECURE_INVALID;
-	tunnel->reply.count = 0; /* which no reply has, so this one counts once */
-	tunnel->bytes += reply->size;
+	channel->reply.count = 0; /* which no reply has, so this one counts once */
+	channel->bytes += reply->size;
 	return PS_SECURE_REPLY;
 }
 
 int
-ps_acceptor_open(struct ps_acceptor *door, struct ps_error *err)
+ps_acceptor_open(struct ps_acceptor *acceptor, struct ps_error *err)
 {
-	if (door->secret && !(door->callers = calloc(CALLERS, sizeof *door->callers)))
+	if (acceptor->secret &&
+	    !(acceptor->channels = calloc(MAX_CHANNELS, sizeof *acceptor->channels)))
 		return ps_fail_memory(err);
 	return 0;
 }
 
 void
-ps_acceptor_close(struct ps_acceptor *door)
+ps_acceptor_close(struct ps_acceptor *acceptor)
 {
-	if (door->callers)
-		sodium_memzero(door->callers,
-		               PS_MIN(door->next_id, CALLERS) * sizeof *door->callers);
-	free(door->callers);
-	door->callers = NULL;
+	if (acceptor->channels)
+		sodium_memzero(acceptor->channels, PS_MIN(acceptor->next_id, MAX_CHANNELS) *
+		                                       sizeof *acceptor->channels);
+	free(acceptor->channels);
+	acceptor->channels = NULL;
 }
 
 static enum ps_acceptor_result
@@ -273,47 +275,48 @@ refuse(struct ps_buffer *out, enum reason reason)
 }
 
 static enum ps_acceptor_result
-welcome(struct ps_acceptor *door, const unsigned char *theirs, const unsigned char *hello_mark,
+welcome(struct ps_acceptor *acceptor, const unsigned char *theirs, const unsigned char *hello_mac,
         uint8_t cipher, struct ps_buffer *out)
 {
-	struct ps_accepted_channel *caller = &door->callers[door->next_id % CALLERS];
-	unsigned char public_key[PS_SECRET_SIZE], private_key[PS_SECRET_SIZE], mark[MARK];
+	struct ps_accepted_channel *accepted =
+	    &acceptor->channels[acceptor->next_id % MAX_CHANNELS];
+	unsigned char public_key[PS_SECRET_SIZE], private_key[PS_SECRET_SIZE], mac[MAC];
 
 	crypto_kx_keypair(public_key, private_key);
-	caller->id = door->next_id++;
+	accepted->id = acceptor->next_id++;
 	begin(out, WELCOME);
 	ps_put_u8(out, cipher);
-	ps_put_u32(out, caller->id);
+	ps_put_u32(out, accepted->id);
 	ps_put(out, public_key, sizeof public_key);
-	caller->known =
-	    !out->failed && crypto_kx_server_session_keys(caller->request.key, caller->reply.key,
-	                                                  public_key, private_key, theirs) == 0;
+	accepted->known = !out->failed && crypto_kx_server_session_keys(
+	                                      accepted->request.bytes, accepted->reply.bytes,
+	                                      public_key, private_key, theirs) == 0;
 	sodium_memzero(private_key, sizeof private_key);
-	if (!caller->known)
+	if (!accepted->known)
 		return refuse(out, OTHER_KEY);
-	mark_welcome(door->secret, hello_mark, out->data, mark);
-	ps_put(out, mark, MARK);
-	finish_pass(&caller->request, door->secret, mark, cipher);
-	finish_pass(&caller->reply, door->secret, mark, cipher);
+	authenticate_welcome(acceptor->secret, hello_mac, out->data, mac);
+	ps_put(out, mac, MAC);
+	derive_key(&accepted->request, acceptor->secret, mac, cipher);
+	derive_key(&accepted->reply, acceptor->secret, mac, cipher);
 	return PS_ACCEPTOR_OPENED;
 }
 
-/* A hello that is sent again gets a tunnel whose keys its sender cannot work out. */
+/* A hello that is sent again gets a channel whose keys its sender cannot work out. */
 static enum ps_acceptor_result
-take_hello(struct ps_acceptor *door, struct ps_bytes in, struct ps_buffer *out)
+on_hello(struct ps_acceptor *acceptor, struct ps_bytes in, struct ps_buffer *out)
 {
-	uint8_t ciphers = ps_get_u8(&in) & ciphers_here(door->local);
-	const unsigned char *theirs = ps_get_array(&in, 1, crypto_kx_PUBLICKEYBYTES), *mark;
-	char meant[PS_ADDRESS_SIZE];
+	uint8_t ciphers = ps_get_u8(&in) & supported_ciphers(acceptor->local);
+	const unsigned char *theirs = ps_get_array(&in, 1, crypto_kx_PUBLICKEYBYTES), *mac;
+	char address[PS_ADDRESS_SIZE];
 
-	ps_get_text(&in, meant, sizeof meant);
-	mark = ps_get_array(&in, 1, MARK);
+	ps_get_text(&in, address, sizeof address);
+	mac = ps_get_array(&in, 1, MAC);
 	if (!ps_bytes_done(&in) ||
-	    crypto_auth_verify(mark, in.data, in.size - MARK, door->secret->for_greetings) != 0)
+	    crypto_auth_verify(mac, in.data, in.size - MAC, acceptor->secret->for_handshakes) != 0)
 		return refuse(out, OTHER_KEY);
-	if (door->name[0] && strcmp(meant, door->name) != 0)
+	if (acceptor->name[0] && strcmp(address, acceptor->name) != 0)
 		return refuse(out, OTHER_ADDRESS);
-	return welcome(door, theirs, mark,
+	return welcome(acceptor, theirs, mac,
 	               ciphers & 1 << HEAD_ONLY ? HEAD_ONLY
 	               : ciphers & 1 << AES     ? AES
 	                                        : CHACHA,
@@ -321,40 +324,41 @@ take_hello(struct ps_acceptor *door, struct ps_bytes in, struct ps_buffer *out)
 }
 
 static enum ps_acceptor_result
-take_sealed(struct ps_acceptor *door, struct ps_bytes in, struct ps_buffer *out,
-            struct ps_message_key *pass)
+on_sealed(struct ps_acceptor *acceptor, struct ps_bytes in, struct ps_buffer *out,
+          struct ps_message_key *key)
 {
 	uint32_t id = ps_get_u32(&in), count = ps_get_u32(&in);
-	struct ps_accepted_channel *caller = &door->callers[id % CALLERS];
+	struct ps_accepted_channel *accepted = &acceptor->channels[id % MAX_CHANNELS];
 
-	if (!caller->known || caller->id != id || count <= caller->request.count)
-		return refuse(out, NO_TUNNEL);
-	*pass = caller->request;
-	pass->count = count;
-	if (!unseal(pass, in, out))
-		return refuse(out, NO_TUNNEL);
+	if (!accepted->known || accepted->id != id || count <= accepted->request.count)
+		return refuse(out, NO_CHANNEL);
+	*key = accepted->request;
+	key->count = count;
+	if (!unseal(key, in, out))
+		return refuse(out, NO_CHANNEL);
 	/* A count is admitted once and answered once, so it serves as the reply's nonce too. */
-	*pass = caller->reply;
-	pass->count = caller->request.count = count;
+	*key = accepted->reply;
+	key->count = accepted->request.count = count;
 	return PS_ACCEPTOR_REQUEST;
 }
 
 enum ps_acceptor_result
-ps_acceptor_receive(struct ps_acceptor *door, struct ps_bytes in, struct ps_buffer *out,
-                    struct ps_message_key *pass)
+ps_acceptor_receive(struct ps_acceptor *acceptor, struct ps_bytes in, struct ps_buffer *out,
+                    struct ps_message_key *key)
 {
 	struct ps_bytes whole = in;
 	int type = get_type(&in);
-	struct ps_header header;
+	struct ps_message_header header;
 	struct ps_error error;
 
 	if (type == HELLO || type == SEALED) {
-		if (!door->secret)
+		if (!acceptor->secret)
 			return refuse(out, NO_KEY);
-		return type == HELLO ? take_hello(door, in, out) : take_sealed(door, in, out, pass);
+		return type == HELLO ? on_hello(acceptor, in, out)
+		                     : on_sealed(acceptor, in, out, key);
 	}
 	if (ps_header_get(&whole, 0, &header, &error) == 0) {
-		if (!door->secret) {
+		if (!acceptor->secret) {
 			ps_buffer_set(out, in.data, in.size);
 			return PS_ACCEPTOR_REQUEST;
 		}
@@ -365,9 +369,9 @@ ps_acceptor_receive(struct ps_acceptor *door, struct ps_bytes in, struct ps_buff
 }
 
 void
-ps_acceptor_seal(struct ps_message_key *pass, struct ps_bytes reply, unsigned char *out)
+ps_acceptor_seal(struct ps_message_key *key, struct ps_bytes reply, unsigned char *out)
 {
 	write_prefix(out, SEALED);
-	seal(pass, out, PREFIX, reply);
-	sodium_memzero(pass, sizeof *pass);
+	seal(key, out, PREFIX, reply);
+	sodium_memzero(key, sizeof *key);
 }

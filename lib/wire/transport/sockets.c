@@ -12,51 +12,56 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/array.h"
 #include "base/util.h"
-#include "wire/proto/message.h"
+
 #include "wire/transport/address.h"
-#include "wire/transport/fd-limits.h"
+
 #include "wire/transport/leader.h"
 #include "wire/transport/secure-channel.h"
 
 /* The most that time may jump beyond a wait that was asked for. */
 #define LONGEST_PAUSE_US (50 * PS_MILLISECOND)
-#define CENSUS_US (250 * PS_MILLISECOND)
+#define DROP_CHECK_US (250 * PS_MILLISECOND)
 
 enum {
 	PORT_TRIES = 20,
-	REQUESTS_A_TURN = 256,
+	REQUESTS_PER_POLL = 256,
 	KERNEL_BUFFER = 4 << 20,
 	GREETING = 8,    /* bytes that nanomsg sends each way on a new connection */
 	FRAMING = 12,    /* and before each message: its length and its id */
-	FIXED_POLLS = 2, /* the waker and the server come before the lines */
+	FIXED_POLLS = 2, /* the waker and the server come before the connections */
 	REQUEST_ID = 4,
-	RECENT_CONNECTIONS = 1 << 16
+	RECENT_CONNECTIONS = 1 << 16,
+	FILES_PER_CONNECTION = 3, /* itself, and one each to say that it can be read or written */
+	OTHER_FILES = 64,
+	EARLY_FILES = 256 /* a server's socket is among these */
 };
 
-struct line {
+struct connection {
 	struct ps_link *link;
 	int socket, readable, writable;
 	bool ipc, greeted, to_leader;
 	void *unsent; /* a message of nanomsg's, held until the connection is made */
 	size_t unsent_size;
-	struct ps_secure_channel tunnel;
+	struct ps_secure_channel channel;
 	struct ps_buffer request; /* under a key: kept, in case it must be sealed anew */
 };
 
 struct ticket {
 	void *route; /* the request's control block */
-	struct ps_message_key pass;
+	struct ps_message_key key;
 };
 
 /* nanomsg cuts a connection for an oversized message, or for another protocol, and tells nobody.
  * What shows is that it was accepted and never heard from. */
-struct census {
-	uint32_t *recent; /* connections that were heard from, each at a place by its number */
+struct drop_counter {
+	uint32_t *recent; /* connections that were heard from, indexed by their number */
 	uint64_t heard, unheard, counted;
 	int64_t due_us;
 };
@@ -64,19 +69,19 @@ struct census {
 struct sockets {
 	struct ps_net net;
 	const struct ps_contact *contact;
-	bool welcomed; /* the key has proved right, so a refusal is some stranger's */
+	bool authenticated; /* the key has proved right, so a refusal is forged */
 	unsigned leader_changes;
-	struct ps_acceptor door;
-	struct census census;
+	struct ps_acceptor acceptor;
+	struct drop_counter drops;
 	int waker, server, server_readable;
 	char socket_file[PS_ADDRESS_SIZE];
-	struct line **lines; /* a closed one is NULL until the next wait */
-	size_t line_count, line_capacity;
+	struct connection **conns; /* a closed one is NULL until the next wait */
+	size_t conn_count, conn_capacity;
 	struct pollfd *polls;
 	size_t poll_capacity;
 	struct ps_buffer reply;
 	int64_t real_us;
-	struct ps_error error; /* kind 0, or why the next turn fails */
+	struct ps_error error; /* kind 0, or why the next poll fails */
 };
 
 static _Atomic uint64_t all_sent, all_received;
@@ -94,6 +99,50 @@ count_message(uint64_t *of_net, _Atomic uint64_t *of_process, size_t size, size_
 {
 	*of_net += FRAMING + ipc + size - seen;
 	*of_process += FRAMING + ipc + size;
+}
+
+/* If more files are wanted than the process allows itself, allow all that it may.  Return how
+ * many it can then have open. */
+static rlim_t
+raise_file_limit(rlim_t wanted)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+		return RLIM_INFINITY;
+	if (files.rlim_cur < wanted &&
+	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max }) == 0)
+		return files.rlim_max;
+	return files.rlim_cur;
+}
+
+/* Without a descriptor for a new connection, nanomsg would try for ever and say nothing. */
+static int
+check_file_limit(size_t open_count, struct ps_error *err)
+{
+	rlim_t wanted = OTHER_FILES + FILES_PER_CONNECTION * open_count,
+	       allowed = raise_file_limit(2 * wanted);
+
+	if (allowed < wanted)
+		return ps_fail(err,
+		               "this cluster needs more than %llu open files in a process; "
+		               "raise ulimit -n, or use fewer shards",
+		               (unsigned long long)allowed);
+	return 0;
+}
+
+/* nanomsg lets only 10 connections wait on a Unix socket and 100 on TCP, and hides the descriptor.
+ * When hundreds come at once, the retries of those turned away would starve the server. */
+static void
+lengthen_backlog(void)
+{
+	for (int fd = 0; fd < EARLY_FILES; fd++) {
+		int listens = 0;
+		socklen_t size = sizeof listens;
+
+		if (getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size) == 0 && listens)
+			listen(fd, SOMAXCONN);
+	}
 }
 
 static int
@@ -137,121 +186,121 @@ descriptor(int socket, int option)
 }
 
 static void
-close_line(struct line *line)
+close_connection(struct connection *conn)
 {
-	if (line->socket >= 0)
-		nn_close(line->socket);
-	if (line->unsent)
-		nn_freemsg(line->unsent);
-	ps_secure_channel_close(&line->tunnel);
-	ps_buffer_free(&line->request);
-	free(line);
+	if (conn->socket >= 0)
+		nn_close(conn->socket);
+	if (conn->unsent)
+		nn_freemsg(conn->unsent);
+	ps_secure_channel_close(&conn->channel);
+	ps_buffer_free(&conn->request);
+	free(conn);
 }
 
 static size_t
-count_lines(const struct sockets *s)
+count_connections(const struct sockets *s)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < s->line_count; i++)
-		count += s->lines[i] != NULL;
+	for (size_t i = 0; i < s->conn_count; i++)
+		count += s->conns[i] != NULL;
 	return count;
 }
 
 static int
-open_line(struct sockets *s, struct ps_link *link)
+open_connection(struct sockets *s, struct ps_link *link)
 {
 	char place[PS_ADDRESS_SIZE];
-	struct line *line;
+	struct connection *conn;
 
-	if (ps_capacity_for_line(count_lines(s), &s->error) < 0)
+	if (check_file_limit(count_connections(s), &s->error) < 0)
 		return -1;
-	if (PS_RESERVE(s->lines, s->line_capacity, s->line_count + 1) < 0 ||
-	    !(line = calloc(1, sizeof *line)))
+	if (PS_RESERVE(s->conns, s->conn_capacity, s->conn_count + 1) < 0 ||
+	    !(conn = calloc(1, sizeof *conn)))
 		return ps_fail_memory(&s->error);
-	line->link = link;
+	conn->link = link;
 	ps_contact_locate(s->contact, link->address, place);
-	line->to_leader = strcmp(place, link->address) != 0;
-	line->ipc = ps_address_path(place);
-	line->socket = open_socket(NN_REQ);
-	if (line->socket >= 0)
-		allow_ipv6(line->socket, place);
-	if (line->socket < 0 || nn_connect(line->socket, place) < 0) {
+	conn->to_leader = strcmp(place, link->address) != 0;
+	conn->ipc = ps_address_path(place);
+	conn->socket = open_socket(NN_REQ);
+	if (conn->socket >= 0)
+		allow_ipv6(conn->socket, place);
+	if (conn->socket < 0 || nn_connect(conn->socket, place) < 0) {
 		(void)ps_fail(&s->error, "cannot connect to %s: %s", place,
 		              nn_errno() == EMFILE
 		                  ? "nanomsg allows a process 512 sockets; use fewer shards"
 		                  : nn_strerror(nn_errno()));
-		close_line(line);
+		close_connection(conn);
 		return -1;
 	}
-	line->readable = descriptor(line->socket, NN_RCVFD);
-	line->writable = descriptor(line->socket, NN_SNDFD);
-	link->line = s->lines[s->line_count++] = line;
+	conn->readable = descriptor(conn->socket, NN_RCVFD);
+	conn->writable = descriptor(conn->socket, NN_SNDFD);
+	link->connection = s->conns[s->conn_count++] = conn;
 	return 0;
 }
 
 static void
-flush_line(struct ps_net *net, struct line *line)
+flush(struct ps_net *net, struct connection *conn)
 {
-	size_t size = line->unsent_size;
+	size_t size = conn->unsent_size;
 
-	if (nn_send(line->socket, &line->unsent, NN_MSG, NN_DONTWAIT) < 0)
+	if (nn_send(conn->socket, &conn->unsent, NN_MSG, NN_DONTWAIT) < 0)
 		return;
-	line->unsent = NULL;
-	count_message(&net->bytes_sent, &all_sent, size, size, line->ipc);
-	if (!line->greeted) {
+	conn->unsent = NULL;
+	count_message(&net->bytes_sent, &all_sent, size, size, conn->ipc);
+	if (!conn->greeted) {
 		all_sent += GREETING;
 		all_received += GREETING;
 	}
-	line->greeted = true;
+	conn->greeted = true;
 }
 
-/* Return where to write the line's next message.  Without memory it is as good as lost. */
+/* Return where to write the connection's next message.  Without memory it is as good as lost. */
 static unsigned char *
-make_unsent(struct line *line, size_t size)
+make_unsent(struct connection *conn, size_t size)
 {
 	static const unsigned char id[REQUEST_ID] = { 0x80, 0, 0,
 		                                      1 }; /* the top bit ends a route */
 
-	if (line->unsent)
-		nn_freemsg(line->unsent);
-	line->unsent = nn_allocmsg(sizeof id + size, 0);
-	line->unsent_size = size;
-	return line->unsent ? mempcpy(line->unsent, id, sizeof id) : NULL;
+	if (conn->unsent)
+		nn_freemsg(conn->unsent);
+	conn->unsent = nn_allocmsg(sizeof id + size, 0);
+	conn->unsent_size = size;
+	return conn->unsent ? mempcpy(conn->unsent, id, sizeof id) : NULL;
 }
 
 static void
-send_plain(struct sockets *s, struct line *line, struct ps_buffer *message)
+send_plain(struct sockets *s, struct connection *conn, struct ps_buffer *message)
 {
-	unsigned char *space = message->failed ? NULL : make_unsent(line, message->size);
+	unsigned char *space = message->failed ? NULL : make_unsent(conn, message->size);
 
 	if (space) {
 		ps_copy(space, message->data, message->size);
-		flush_line(&s->net, line);
+		flush(&s->net, conn);
 	}
 	ps_buffer_free(message);
 }
 
 static void
-send_hello(struct sockets *s, struct line *line)
+send_hello(struct sockets *s, struct connection *conn)
 {
 	struct ps_buffer hello = { 0 };
 
-	ps_secure_channel_hello(&line->tunnel, &s->contact->secret, line->link->address, &hello);
+	ps_secure_channel_hello(&conn->channel, &s->contact->secret, conn->link->address, &hello);
 	s->net.bytes_sent += hello.size;
-	send_plain(s, line, &hello);
+	send_plain(s, conn, &hello);
 }
 
 static void
-send_sealed(struct sockets *s, struct line *line)
+send_sealed(struct sockets *s, struct connection *conn)
 {
-	unsigned char *space = make_unsent(line, line->request.size + PS_SEALED_REQUEST_EXTRA);
+	unsigned char *space = make_unsent(conn, conn->request.size + PS_SEALED_REQUEST_EXTRA);
 
 	if (!space)
 		return;
-	ps_secure_channel_seal(&line->tunnel, ps_buffer_bytes(&line->request), space);
+	ps_secure_channel_seal(&conn->channel, ps_buffer_bytes(&conn->request), space);
 	s->net.bytes_sent += PS_SEALED_REQUEST_EXTRA;
-	flush_line(&s->net, line);
+	flush(&s->net, conn);
 }
 
 /* Addresses come from other members, and one on another host must not pick a file of ours. */
@@ -265,46 +314,46 @@ static void
 send_request(struct ps_net *net, struct ps_link *link, struct ps_buffer *message)
 {
 	struct sockets *s = (struct sockets *)net;
-	struct line *line;
+	struct connection *conn;
 
-	if (!link->line && (!may_call(s, link->address) || open_line(s, link) < 0)) {
+	if (!link->connection && (!may_call(s, link->address) || open_connection(s, link) < 0)) {
 		ps_buffer_free(message);
 		return;
 	}
-	line = link->line;
+	conn = link->connection;
 	if (!s->contact->has_key) {
-		send_plain(s, line, message);
+		send_plain(s, conn, message);
 		return;
 	}
-	line->request = *message;
+	conn->request = *message;
 	*message = (struct ps_buffer){ 0 };
-	if (ps_secure_channel_usable(&line->tunnel))
-		send_sealed(s, line);
+	if (ps_secure_channel_usable(&conn->channel))
+		send_sealed(s, conn);
 	else
-		send_hello(s, line);
+		send_hello(s, conn);
 }
 
-/* Send the message back along the route, sealed if there is a pass, and free the route. */
+/* Send the message back along the route, sealed if there is a key, and free the route. */
 static void
 send_back(struct sockets *s, void *route, const struct ps_buffer *message,
-          struct ps_message_key *pass)
+          struct ps_message_key *key)
 {
-	size_t size = message->size + (pass ? PS_SEALED_REPLY_EXTRA : 0);
+	size_t size = message->size + (key ? PS_SEALED_REPLY_EXTRA : 0);
 	void *body = message->failed ? NULL : nn_allocmsg(size, 0);
-	struct nn_iovec piece = { &body, NN_MSG };
-	struct nn_msghdr reply = { &piece, 1, &route, NN_MSG };
+	struct nn_iovec body_vector = { &body, NN_MSG };
+	struct nn_msghdr reply = { &body_vector, 1, &route, NN_MSG };
 
 	if (!body) {
 		nn_freemsg(route);
 		return;
 	}
-	if (pass)
-		ps_acceptor_seal(pass, ps_buffer_bytes(message), body);
+	if (key)
+		ps_acceptor_seal(key, ps_buffer_bytes(message), body);
 	else
 		ps_copy(body, message->data, size);
 	if (nn_sendmsg(s->server, &reply, NN_DONTWAIT) < 0)
 		nn_freemsg(body);
-	count_message(&s->net.bytes_sent, &all_sent, size, message->size, s->door.local);
+	count_message(&s->net.bytes_sent, &all_sent, size, message->size, s->acceptor.local);
 }
 
 static void
@@ -314,7 +363,7 @@ send_reply(struct ps_net *net, void *given, struct ps_buffer *message)
 	struct ticket *ticket = given;
 
 	if (message) {
-		send_back(s, ticket->route, message, s->door.secret ? &ticket->pass : NULL);
+		send_back(s, ticket->route, message, s->acceptor.secret ? &ticket->key : NULL);
 		ps_buffer_free(message);
 	} else {
 		nn_freemsg(ticket->route);
@@ -327,12 +376,13 @@ hang_up(struct ps_net *net, struct ps_link *link)
 {
 	struct sockets *s = (struct sockets *)net;
 
-	if (((struct line *)link->line)->to_leader && link->busy && net->now_us >= link->due_us)
+	if (((struct connection *)link->connection)->to_leader && link->busy &&
+	    net->now_us >= link->due_us)
 		ps_leader_recheck(s->contact->leader);
-	for (size_t i = 0; i < s->line_count; i++)
-		if (s->lines[i] == link->line)
-			s->lines[i] = NULL;
-	close_line(link->line);
+	for (size_t i = 0; i < s->conn_count; i++)
+		if (s->conns[i] == link->connection)
+			s->conns[i] = NULL;
+	close_connection(link->connection);
 }
 
 /* The caller passes in->data to nn_freemsg.  It lies just behind its route, so it is not aligned
@@ -341,8 +391,8 @@ static bool
 receive(int socket, struct ps_bytes *in, void **route)
 {
 	void *body;
-	struct nn_iovec piece = { &body, NN_MSG };
-	struct nn_msghdr message = { &piece, 1, route, route ? NN_MSG : 0 };
+	struct nn_iovec body_vector = { &body, NN_MSG };
+	struct nn_msghdr message = { &body_vector, 1, route, route ? NN_MSG : 0 };
 	int size = nn_recvmsg(socket, &message, NN_DONTWAIT);
 
 	if (size >= 0)
@@ -352,22 +402,22 @@ receive(int socket, struct ps_bytes *in, void **route)
 
 /* A route is its size, and then the number of its connection, with the high byte first. */
 static void
-note_connection(struct census *census, void *route)
+note_connection(struct drop_counter *drops, void *route)
 {
 	struct nn_msghdr message = { .msg_control = &route, .msg_controllen = NN_MSG };
 	uint32_t number;
 
 	memcpy(&number, NN_CMSG_DATA(NN_CMSG_FIRSTHDR(&message)) + sizeof(size_t), sizeof number);
 	number = __builtin_bswap32(number) + 1;
-	census->heard += census->recent[number % RECENT_CONNECTIONS] != number;
-	census->recent[number % RECENT_CONNECTIONS] = number;
+	drops->heard += drops->recent[number % RECENT_CONNECTIONS] != number;
+	drops->recent[number % RECENT_CONNECTIONS] = number;
 }
 
-/* Counting only what two censuses in a row show leaves out those that are about to speak. */
+/* Counting only what two checks in a row show leaves out those that are about to speak. */
 static void
-take_census(struct sockets *s)
+count_drops(struct sockets *s)
 {
-	struct census *c = &s->census;
+	struct drop_counter *c = &s->drops;
 	uint64_t accepted = nn_get_statistic(s->server, NN_STAT_ACCEPTED_CONNECTIONS);
 	uint64_t unheard = accepted - PS_MIN(accepted, c->heard);
 
@@ -376,28 +426,28 @@ take_census(struct sockets *s)
 		c->counted = PS_MIN(unheard, c->unheard);
 	}
 	c->unheard = unheard;
-	c->due_us = s->net.now_us + CENSUS_US;
+	c->due_us = s->net.now_us + DROP_CHECK_US;
 }
 
 static void
 serve_request(struct sockets *s, struct ps_bytes in, struct ticket arrived)
 {
 	struct ps_buffer out = { 0 };
-	enum ps_acceptor_result verdict = ps_acceptor_receive(&s->door, in, &out, &arrived.pass);
+	enum ps_acceptor_result result = ps_acceptor_receive(&s->acceptor, in, &out, &arrived.key);
 	struct ticket *ticket =
-	    verdict == PS_ACCEPTOR_REQUEST && !out.failed ? malloc(sizeof *ticket) : NULL;
+	    result == PS_ACCEPTOR_REQUEST && !out.failed ? malloc(sizeof *ticket) : NULL;
 
 	nn_freemsg((void *)in.data);
-	note_connection(&s->census, arrived.route);
+	note_connection(&s->drops, arrived.route);
 	count_message(&s->net.bytes_received, &all_received, in.size, ticket ? out.size : 0,
-	              s->door.local);
-	s->net.refused += verdict == PS_ACCEPTOR_REFUSED;
+	              s->acceptor.local);
+	s->net.refused += result == PS_ACCEPTOR_REFUSED;
 	if (ticket) {
 		*ticket = arrived;
 		ps_net_deliver_request(&s->net, ticket, &out);
 		return;
 	}
-	if (verdict == PS_ACCEPTOR_REQUEST) {
+	if (result == PS_ACCEPTOR_REQUEST) {
 		nn_freemsg(arrived.route);
 	} else {
 		s->net.bytes_sent += out.size;
@@ -412,48 +462,48 @@ serve_requests(struct sockets *s)
 	struct ticket arrived = { 0 };
 	struct ps_bytes in;
 
-	for (int i = 0; i < REQUESTS_A_TURN && receive(s->server, &in, &arrived.route); i++)
+	for (int i = 0; i < REQUESTS_PER_POLL && receive(s->server, &in, &arrived.route); i++)
 		serve_request(s, in, arrived);
 }
 
 /* Return whether s->reply now holds the reply. */
 static bool
-hear(struct sockets *s, struct line *line, struct ps_bytes in)
+open_reply(struct sockets *s, struct connection *conn, struct ps_bytes in)
 {
-	enum ps_secure_result heard;
+	enum ps_secure_result result;
 
 	if (!s->contact->has_key) {
 		ps_buffer_set(&s->reply, in.data, in.size);
 		return true;
 	}
-	heard = ps_secure_channel_receive(&line->tunnel, &s->contact->secret, in, &s->reply);
-	s->welcomed |= heard == PS_SECURE_OPENED;
-	if (heard == PS_SECURE_OPENED)
-		send_sealed(s, line);
-	else if (heard == PS_SECURE_UNKNOWN)
-		send_hello(s, line);
-	return heard == PS_SECURE_REPLY || (heard == PS_SECURE_REFUSED && !s->welcomed);
+	result = ps_secure_channel_receive(&conn->channel, &s->contact->secret, in, &s->reply);
+	s->authenticated |= result == PS_SECURE_OPENED;
+	if (result == PS_SECURE_OPENED)
+		send_sealed(s, conn);
+	else if (result == PS_SECURE_UNKNOWN)
+		send_hello(s, conn);
+	return result == PS_SECURE_REPLY || (result == PS_SECURE_REFUSED && !s->authenticated);
 }
 
 static void
-serve_line(struct sockets *s, struct line *line)
+serve_connection(struct sockets *s, struct connection *conn)
 {
 	struct ps_bytes in;
 	bool answered;
 
-	if (line->unsent) {
-		flush_line(&s->net, line);
+	if (conn->unsent) {
+		flush(&s->net, conn);
 		return;
 	}
-	if (!receive(line->socket, &in, NULL))
+	if (!receive(conn->socket, &in, NULL))
 		return;
-	answered = hear(s, line, in) && !s->reply.failed;
+	answered = open_reply(s, conn, in) && !s->reply.failed;
 	nn_freemsg((void *)in.data);
 	count_message(&s->net.bytes_received, &all_received, in.size, answered ? s->reply.size : 0,
-	              line->ipc);
+	              conn->ipc);
 	if (answered) {
-		ps_buffer_free(&line->request);
-		ps_net_deliver_reply(&s->net, line->link, ps_buffer_bytes(&s->reply));
+		ps_buffer_free(&conn->request);
+		ps_net_deliver_reply(&s->net, conn->link, ps_buffer_bytes(&s->reply));
 	}
 }
 
@@ -471,22 +521,22 @@ list_polls(struct sockets *s)
 {
 	size_t kept = 0;
 
-	if (PS_RESERVE(s->polls, s->poll_capacity, s->line_count + FIXED_POLLS) < 0)
+	if (PS_RESERVE(s->polls, s->poll_capacity, s->conn_count + FIXED_POLLS) < 0)
 		return -1;
 	s->polls[0] = (struct pollfd){ .fd = s->waker, .events = POLLIN };
 	s->polls[1] = (struct pollfd){ .fd = s->server_readable, .events = POLLIN };
-	for (size_t i = 0; i < s->line_count; i++) {
-		struct line *line = s->lines[i];
+	for (size_t i = 0; i < s->conn_count; i++) {
+		struct connection *conn = s->conns[i];
 		int fd;
 
-		if (!line)
+		if (!conn)
 			continue;
-		fd = line->unsent ? line->writable : line->readable;
+		fd = conn->unsent ? conn->writable : conn->readable;
 		s->polls[FIXED_POLLS + kept] =
-		    (struct pollfd){ .fd = line->link->busy ? fd : -1, .events = POLLIN };
-		s->lines[kept++] = line;
+		    (struct pollfd){ .fd = conn->link->busy ? fd : -1, .events = POLLIN };
+		s->conns[kept++] = conn;
 	}
-	s->line_count = kept;
+	s->conn_count = kept;
 	return 0;
 }
 
@@ -494,8 +544,8 @@ static void
 wait_and_deliver(struct sockets *s, int64_t timeout_us)
 {
 	struct timespec timeout = { timeout_us / PS_SECOND, timeout_us % PS_SECOND * 1000 };
-	size_t lines = s->line_count;
-	int ready = ppoll(s->polls, lines + FIXED_POLLS, &timeout, NULL);
+	size_t conns = s->conn_count;
+	int ready = ppoll(s->polls, conns + FIXED_POLLS, &timeout, NULL);
 	eventfd_t wakes;
 
 	advance_time(s, timeout_us);
@@ -505,9 +555,9 @@ wait_and_deliver(struct sockets *s, int64_t timeout_us)
 		eventfd_read(s->waker, &wakes);
 	if (s->polls[1].revents)
 		serve_requests(s);
-	for (size_t i = 0; i < lines; i++)
-		if (s->polls[FIXED_POLLS + i].revents && s->lines[i])
-			serve_line(s, s->lines[i]);
+	for (size_t i = 0; i < conns; i++)
+		if (s->polls[FIXED_POLLS + i].revents && s->conns[i])
+			serve_connection(s, s->conns[i]);
 }
 
 /* Give up at once on a manager that no longer leads. */
@@ -517,9 +567,9 @@ follow_leader(struct sockets *s)
 	char place[PS_ADDRESS_SIZE];
 	unsigned changes = ps_leader_address(s->contact->leader, place);
 
-	for (size_t i = 0; changes != s->leader_changes && i < s->line_count; i++) {
+	for (size_t i = 0; changes != s->leader_changes && i < s->conn_count; i++) {
 		struct ps_link *link =
-		    s->lines[i] && s->lines[i]->to_leader ? s->lines[i]->link : NULL;
+		    s->conns[i] && s->conns[i]->to_leader ? s->conns[i]->link : NULL;
 
 		if (link && link->busy)
 			link->due_us = s->net.now_us;
@@ -530,7 +580,7 @@ follow_leader(struct sockets *s)
 }
 
 static int
-turn(struct ps_net *net, int64_t timeout_us, struct ps_error *err)
+poll_once(struct ps_net *net, int64_t timeout_us, struct ps_error *err)
 {
 	struct sockets *s = (struct sockets *)net;
 	int64_t next_us;
@@ -544,8 +594,8 @@ turn(struct ps_net *net, int64_t timeout_us, struct ps_error *err)
 	/* A short wait also bounds how much of a pause inside it counts as listening. */
 	timeout_us = PS_MIN(timeout_us, PS_MANAGER_PARK_US);
 	wait_and_deliver(s, PS_MAX(0, PS_MIN(timeout_us, next_us - net->now_us)));
-	if (s->server >= 0 && net->now_us >= s->census.due_us)
-		take_census(s);
+	if (s->server >= 0 && net->now_us >= s->drops.due_us)
+		count_drops(s);
 	net->node->on_tick(net->node);
 	if (!s->error.kind)
 		return 0;
@@ -570,18 +620,18 @@ free_sockets(struct ps_net *net)
 {
 	struct sockets *s = (struct sockets *)net;
 
-	for (size_t i = 0; i < s->line_count; i++)
-		if (s->lines[i])
-			close_line(s->lines[i]);
+	for (size_t i = 0; i < s->conn_count; i++)
+		if (s->conns[i])
+			close_connection(s->conns[i]);
 	if (s->socket_file[0])
 		unlink(s->socket_file);
 	if (s->server >= 0)
 		nn_close(s->server);
 	close(s->waker);
-	ps_acceptor_close(&s->door);
+	ps_acceptor_close(&s->acceptor);
 	ps_buffer_free(&s->reply);
-	free(s->census.recent);
-	free(s->lines);
+	free(s->drops.recent);
+	free(s->conns);
 	free(s->polls);
 	free(s);
 	open_nets--;
@@ -606,7 +656,7 @@ ps_sockets_open(struct ps_net **out, const struct ps_contact *contact, struct ps
 	s->net = (struct ps_net){ .send = send_request,
 		                  .reply = send_reply,
 		                  .hang_up = hang_up,
-		                  .turn = turn,
+		                  .poll = poll_once,
 		                  .wake = wake,
 		                  .free = free_sockets };
 	s->contact = contact;
@@ -649,12 +699,12 @@ ps_sockets_listen(struct ps_net *net, char address[PS_ADDRESS_SIZE], struct ps_e
 	/* nanomsg would remove whatever is in its way. */
 	if (path && lstat(path, &there) == 0 && !S_ISSOCK(there.st_mode))
 		return ps_fail(err, "cannot listen on %s: a file is in the way", address);
-	s->door.secret = s->contact->has_key ? &s->contact->secret : NULL;
-	s->door.local = path;
-	s->census.recent = calloc(RECENT_CONNECTIONS, sizeof *s->census.recent);
-	if (!s->census.recent)
+	s->acceptor.secret = s->contact->has_key ? &s->contact->secret : NULL;
+	s->acceptor.local = path;
+	s->drops.recent = calloc(RECENT_CONNECTIONS, sizeof *s->drops.recent);
+	if (!s->drops.recent)
 		return ps_fail_memory(err);
-	if (ps_acceptor_open(&s->door, err) < 0)
+	if (ps_acceptor_open(&s->acceptor, err) < 0)
 		return -1;
 	s->server = open_socket(NN_REP);
 	if (s->server < 0)
@@ -666,7 +716,8 @@ ps_sockets_listen(struct ps_net *net, char address[PS_ADDRESS_SIZE], struct ps_e
 	umask(mask);
 	if (result < 0)
 		return -1;
-	ps_capacity_for_clients();
+	raise_file_limit(RLIM_INFINITY);
+	lengthen_backlog();
 	s->server_readable = descriptor(s->server, NN_RCVFD);
 	if (path)
 		PS_SET_TEXT(s->socket_file, path);
@@ -676,5 +727,5 @@ ps_sockets_listen(struct ps_net *net, char address[PS_ADDRESS_SIZE], struct ps_e
 void
 ps_sockets_require_address(struct ps_net *net, const char *address)
 {
-	PS_SET_TEXT(((struct sockets *)net)->door.name, address);
+	PS_SET_TEXT(((struct sockets *)net)->acceptor.name, address);
 }

@@ -4,7 +4,7 @@
 
 #include "wire/transport/contact.h"
 
-/* The contact is borrowed.  The caller sets (*out)->node before the first turn, and ends with
+/* The contact is borrowed.  The caller sets (*out)->node before the first poll, and ends with
  * (*out)->free. */
 int ps_sockets_open(struct ps_net **out, const struct ps_contact *contact, struct ps_error *err);
 

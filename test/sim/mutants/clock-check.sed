@@ -1,2 +1,2 @@
 # lib/shard/step.c
-s/^\treturn lane->ended || clock < lane->clock .*/\treturn lane->ended || inbox->holds_push;/
+s/^\treturn lane->ended || clock < lane->clock .*/\treturn lane->ended || inbox->has_buffered_push;/

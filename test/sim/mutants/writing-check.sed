@@ -1,2 +1,2 @@
 # lib/manager/job.c
-s/if (job->phase != PS_PHASE_WRITING || !job->has_outputs) {/if (true) {/
+s/if (job->phase != PS_PHASE_WRITING || !job->writes_model) {/if (true) {/

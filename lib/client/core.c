@@ -1,6 +1,6 @@
-/* Waiting, and knowing when to give up. */
-#include "base/util.h"
+/* What all the client's calls rest on: waiting for replies, and knowing when to give up. */
 #include "client/core.h"
+#include "base/util.h"
 
 #define BRIEF_US PS_SECOND
 
@@ -17,7 +17,7 @@ ps_client_check(struct ps_client *c, struct ps_error *err)
 	const struct ps_view *view = &c->session.view;
 	uint32_t job = c->member.job;
 
-	/* The manager's account comes first, for it says how to resume. */
+	/* The manager's message comes first, for it says how to resume. */
 	if (job && view->job.number == job && view->job.failure.kind)
 		return copy_failure(err, &view->job.failure);
 	if (job && view->job.number == job + 1 && view->previous_failure.kind)
@@ -44,11 +44,11 @@ check_manager(struct ps_client *c, int64_t since_us, struct ps_error *err)
 }
 
 static int
-move_messages(struct ps_client *c, int64_t timeout_us, struct ps_error *err)
+poll_net(struct ps_client *c, int64_t timeout_us, struct ps_error *err)
 {
 	struct ps_client_host *host = c->config.host;
 
-	if (c->net->turn(c->net, timeout_us, err) < 0)
+	if (c->net->poll(c->net, timeout_us, err) < 0)
 		return -1;
 	return host->check ? host->check(host, err) : 0;
 }
@@ -60,12 +60,12 @@ count_waiting(struct ps_client *c, int64_t idle_us)
 	struct ps_membership *member = &c->member;
 
 	member->idle_us += idle_us;
-	if (!c->router.heard_step)
+	if (!c->router.has_step_reply)
 		return;
 	member->figures[PS_FIGURE_WAIT_SECONDS] +=
 	    (double)PS_MIN(member->idle_us, c->router.waited_us) / PS_SECOND;
 	member->idle_us = c->router.waited_us = 0;
-	c->router.heard_step = false;
+	c->router.has_step_reply = false;
 }
 
 static void
@@ -89,7 +89,7 @@ ps_client_poll(struct ps_client *c, int64_t timeout_us, int64_t since_us, struct
 	if (c->session.view.closing && timeout_us > 0)
 		return ps_fail(err, "the cluster has closed");
 	ps_profiler_before_poll(c, timeout_us > 0);
-	if (move_messages(c, timeout_us, err) < 0)
+	if (poll_net(c, timeout_us, err) < 0)
 		return -1;
 	ps_profiler_after_poll(c);
 	count_waiting(c, timeout_us > 0 ? c->net->now_us - before_us : 0);
@@ -112,7 +112,7 @@ await_answer(struct ps_client *c, struct ps_error *err)
 		if (s->call_error.kind && c->net->now_us - since_us > c->config.start_us)
 			return copy_failure(err, &s->call_error);
 		if (check_manager(c, since_us, err) < 0 ||
-		    move_messages(c, PS_MIN(PS_MANAGER_PARK_US, c->config.silence_us), err) < 0)
+		    poll_net(c, PS_MIN(PS_MANAGER_PARK_US, c->config.silence_us), err) < 0)
 			return -1;
 	}
 	return s->call_state == PS_CALL_REFUSED ? copy_failure(err, &s->call_error) : 0;
@@ -132,13 +132,13 @@ ps_client_call(struct ps_client *c, struct ps_bytes *answer, struct ps_error *er
 int
 ps_client_call_briefly(struct ps_client *c, struct ps_error *err)
 {
-	struct ps_client_config usual = c->config;
+	struct ps_client_config saved = c->config;
 	bool was_cut_off = c->cut_off;
 	int result;
 
 	c->config.start_us = c->config.silence_us = BRIEF_US;
 	result = ps_client_call(c, NULL, err);
-	c->config = usual;
+	c->config = saved;
 	c->cut_off = was_cut_off;
 	return result;
 }
@@ -155,21 +155,30 @@ ps_client_await_manager(struct ps_client *client, struct ps_error *err)
 }
 
 int
-ps_client_run_op(struct ps_client *c, struct ps_op *op, bool everywhere, struct ps_error *err)
+ps_client_await_op(struct ps_client *c, const struct ps_op *op, struct ps_error *err)
 {
 	int64_t since_us = c->net->now_us;
-	int result = ps_op_split(op, c->session.view.range_bits, everywhere, err);
 
+	while (op->state == PS_OP_RUNNING)
+		if (ps_client_poll(c, PS_MANAGER_PARK_US, since_us, err) < 0)
+			return -1;
+	return ps_client_check(c, err);
+}
+
+int
+ps_client_run_op(struct ps_client *c, struct ps_op *op, bool everywhere, struct ps_error *err)
+{
+	int result;
+
+	if (ps_op_split(op, c->session.view.range_bits, everywhere, err) < 0)
+		return -1;
 	op->owner = c;
 	op->on_end = ps_client_on_op_end;
-	if (result == 0) {
-		ps_router_start(&c->router, op);
-		ps_router_tick(&c->router);
-	}
-	while (result == 0 && op->state == PS_OP_RUNNING)
-		result = ps_client_poll(c, PS_MANAGER_PARK_US, since_us, err);
+	ps_router_start(&c->router, op);
+	ps_router_tick(&c->router);
+	result = ps_client_await_op(c, op, err);
 	ps_router_cancel(&c->router, op);
-	return result < 0 ? -1 : ps_client_check(c, err);
+	return result;
 }
 
 void
@@ -179,4 +188,39 @@ ps_client_on_op_end(struct ps_op *op, const struct ps_error *failure)
 
 	if (failure && !c->failure.kind)
 		c->failure = *failure;
+}
+
+const struct ps_table_entry *
+ps_client_table(const struct ps_client *c, int table, struct ps_error *err)
+{
+	const struct ps_view *view = &c->session.view;
+	const struct ps_table_entry *entry =
+	    table > 0 ? ps_view_table(view, (uint32_t)table) : NULL;
+
+	if (!entry)
+		(void)ps_fail(err, "table number %d: there is none; it may have been replaced",
+		              table);
+	return entry;
+}
+
+int
+ps_client_add_accesses(const struct ps_client *c, struct ps_op *op,
+                       const struct ps_access *accesses, size_t count, bool push,
+                       struct ps_error *err)
+{
+	bool keyless = push && c->member.info.filters & (PS_FILTER_KEYS | PS_FILTER_DEFAULT);
+
+	for (const struct ps_access *access = accesses; count-- > 0; access++) {
+		const struct ps_table_entry *table = ps_client_table(c, access->table, err);
+
+		if (!table)
+			return -1;
+		if (ps_op_add_operand(op,
+		                      &(struct ps_operand){
+		                          table->id, table->width, access->positions, access->count,
+		                          access->values, keyless && access->as_pulled },
+		                      push) < 0)
+			return ps_fail_memory(err);
+	}
+	return 0;
 }
