@@ -10,13 +10,12 @@ options_of() {
 	"$1" --help | grep -oE '(^|[[ |(])(--[a-z][a-z0-9-]*|-[a-zA-Z]\b)' | sed 's/^[^-]//' | sort -u
 }
 
-# examples_of PAGE: the commands in its EXAMPLES section, as a script.
+# examples_of PAGE: the commands that it shows after a prompt, as a script.
 examples_of() {
 	awk '
-		/^\.Sh / { in_examples = $2 == "EXAMPLES" }
 		/^\.Bd .*-literal/ { in_display = 1 }
 		/^\.Ed/ { in_display = 0 }
-		!in_examples || !in_display { next }
+		!in_display { next }
 		{ sub(/^\\&/, "") }
 		sub(/^[$>] /, "") || continued { print; continued = /\\e$/ }' "$1" |
 		sed -e 's/\\&//g; s/\\-/-/g; s/\\(dq/"/g; s/\\(ti/~/g; s/\\(ha/^/g' \
@@ -131,6 +130,8 @@ examples_of() {
 	gen-clicks 2000 1 >train.svm
 	gen-clicks 500 2 >test.svm
 	for page in "$ROOT"/man/*; do
+		# The tutorial has a test of its own, and the commands of ps-internals(7) are for the source.
+		[[ $page != */ps-intro.7 && $page != */ps-internals.7 ]] || continue
 		folder=$BATS_TEST_TMPDIR/${page##*/}
 		mkdir "$folder"
 		cp train.svm test.svm "$folder"
@@ -141,6 +142,22 @@ examples_of() {
 		fi
 	done >failures
 	diff /dev/null failures
+}
+
+@test "the tutorial runs in an empty folder, and prints what it shows" {
+	page=$ROOT/man/ps-intro.7
+	mkdir empty
+	examples_of "$page" >tutorial.sh
+	env -C empty bash -e ../tutorial.sh </dev/null >printed 2>&1 3>&-
+	awk '
+		/^\.Ed/ { in_display = 0 }
+		in_display && (/^\$ / || continued) { continued = /\\e$/; next }
+		in_display && $0 != "\\&..." { print }
+		/^\.Bd .*-literal/ { in_display = 1 }' "$page" >shown
+	grep -q ^rmse shown
+	# The last digits may differ between processors.
+	sed -i -E 's/\s+/ /g; s/(\.[0-9]{2})[0-9]+/\1/g' shown printed
+	run -1 grep -vxFf printed shown
 }
 
 @test "the demo trains a model that beats guessing, and says that its data is generated" {
