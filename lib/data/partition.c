@@ -21,7 +21,7 @@ struct part {
 };
 
 struct work {
-	struct ps_split_reader *share;
+	struct ps_split_reader *reader;
 	struct ps_output_dir *folder;
 	struct ps_output *standard;
 	struct part *parts;
@@ -108,7 +108,7 @@ static int
 copy_rows(struct work *w, struct ps_error *err)
 {
 	for (int more = 1; more;) {
-		more = ps_split_reader_read(w->share, &w->rows, block_limit(w, w->parts), err);
+		more = ps_split_reader_read(w->reader, &w->rows, block_limit(w, w->parts), err);
 		if (more < 0 ||
 		    (w->count > 1 ? deal_rows(w, err) : write_rows(w, w->parts, &w->rows, err)) < 0)
 			return -1;
@@ -181,7 +181,7 @@ note_rows(void *any, const struct ps_sparse *rows, struct ps_error *err)
 	return 0;
 }
 
-/* One share may be empty, but not all. */
+/* One part may be empty, but not all. */
 static int
 require_rows(struct ps_inputs *inputs, struct ps_error *err)
 {
@@ -197,7 +197,7 @@ require_rows(struct ps_inputs *inputs, struct ps_error *err)
 static void
 free_work(struct work *w)
 {
-	ps_split_reader_close(w->share);
+	ps_split_reader_close(w->reader);
 	ps_output_dir_free(w->folder);
 	ps_output_free(w->standard);
 	for (uint32_t i = 0; w->parts && i < w->count; i++)
@@ -213,16 +213,16 @@ int
 ps_partition(struct ps_inputs *inputs, const struct ps_partition_options *options,
              struct ps_partition_summary *summary, struct ps_error *err)
 {
-	struct ps_split_reader_options share = { .part = options->part,
-		                                 .parts = options->parts,
-		                                 .tally = true };
+	struct ps_split_reader_options reader = { .part = options->part,
+		                                  .parts = options->parts,
+		                                  .count_skipped = true };
 	struct work w = { .count = options->folder ? options->files : 1,
 		          .rows = { .wants =
 		                        PS_WANT_MATRIX | (options->no_names ? 0 : PS_WANT_NAMES) },
 		          .summary = { .least_label = INFINITY, .most_label = -INFINITY } };
 	bool failed = open_parts(&w, options->folder, err) < 0 ||
 	              write_headers(&w, inputs, err) < 0 || require_rows(inputs, err) < 0 ||
-	              ps_split_reader_open(&w.share, inputs, &share, err) < 0 ||
+	              ps_split_reader_open(&w.reader, inputs, &reader, err) < 0 ||
 	              copy_rows(&w, err) < 0 || commit_parts(&w, err) < 0;
 
 	*summary = w.summary;

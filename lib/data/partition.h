@@ -5,7 +5,7 @@
 #include "data/input/inputs.h"
 
 struct ps_partition_options {
-	uint32_t part, parts; /* the share to read */
+	uint32_t part, parts; /* of the inputs, to read */
 	const char *folder;   /* NULL: one stream, to standard output */
 	uint32_t files;       /* in the folder */
 	bool no_names;

@@ -63,7 +63,7 @@ print_named(const struct printer *p, const struct ps_sparse *rows, size_t row)
 
 /* As a comment, which LIBSVM's readers pass over. */
 static void
-print_marks(const struct printer *p, const struct ps_sparse *rows, size_t row)
+print_meta(const struct printer *p, const struct ps_sparse *rows, size_t row)
 {
 	struct ps_row_meta meta = rows->row_meta[row];
 	char text[PS_NUMBER_SIZE];
@@ -95,7 +95,7 @@ print_some(void *context, const struct ps_sparse *rows, struct ps_error *err)
 			print_named(p, rows, row);
 		else
 			print_keyed(rows, row, p->out);
-		print_marks(p, rows, row);
+		print_meta(p, rows, row);
 		putc('\n', p->out);
 	}
 	return ferror(p->out) ? ps_fail_errno(err, "cannot write the rows") : 0;

@@ -7,7 +7,7 @@
 
 struct ps_reader {
 	struct ps_inputs *inputs;
-	struct ps_split_reader *share;
+	struct ps_split_reader *splits;
 	struct ps_sparse row;
 	int status;
 	struct ps_error error;
@@ -22,7 +22,7 @@ ps_reader_open(struct ps_reader **out, const char *path, struct ps_error *err)
 	if (!r)
 		return ps_fail_memory(err);
 	if (ps_inputs_open(&r->inputs, (char *[]){ (char *)path }, 1, NULL, err) < 0 ||
-	    ps_split_reader_open(&r->share, r->inputs,
+	    ps_split_reader_open(&r->splits, r->inputs,
 	                         &(struct ps_split_reader_options){ .parts = 1 }, err) < 0) {
 		ps_reader_free(r);
 		return -1;
@@ -39,7 +39,7 @@ ps_reader_next(struct ps_reader *reader, struct ps_record *record, struct ps_err
 	ps_sparse_clear(row);
 	if (reader->status >= 0)
 		reader->status =
-		    ps_split_reader_read(reader->share, row, PS_ROW_LIMIT, &reader->error);
+		    ps_split_reader_read(reader->splits, row, PS_ROW_LIMIT, &reader->error);
 	if (reader->status < 0)
 		*err = reader->error;
 	if (reader->status > 0)
@@ -59,7 +59,7 @@ ps_reader_free(struct ps_reader *reader)
 {
 	if (!reader)
 		return;
-	ps_split_reader_close(reader->share);
+	ps_split_reader_close(reader->splits);
 	ps_inputs_free(reader->inputs);
 	ps_sparse_free(&reader->row);
 	free(reader);

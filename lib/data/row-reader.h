@@ -2,12 +2,11 @@
 #ifndef PS_DATA_ROW_READER_H
 #define PS_DATA_ROW_READER_H
 
-#include "data/csv/single-row.h"
 #include "data/record/layout.h"
+#include "data/schema/format.h"
 
 /* Set the first three members, which are borrowed, and zero the rest.  How a row is read depends on
- * no earlier one.
- */
+ * no earlier one. */
 struct ps_row_reader {
 	const struct ps_schema *schema;
 	ps_label_test *is_label; /* or NULL */

@@ -1,7 +1,6 @@
 #include "files.h"
 
 #include "base/hash.h"
-#include "data/record/concat.h"
 #include "data/record/localize.h"
 #include "data/record/slice.h"
 

@@ -7,8 +7,6 @@
 
 #include "base/array.h"
 #include "base/util.h"
-#include "data/lex/str.h"
-#include "data/lex/unicode.h"
 
 enum {
 	STRIDE = 64
@@ -29,7 +27,8 @@ ps_cells_set_delimiter(struct ps_cells *c, char delimiter, const struct ps_parse
 	c->is_v1 = schema->is_v1;
 	c->quoted &=
 	    !schema->no_quotes &&
-	    !ps_dialect_of(delimiter, &(schema->votes ? &schema->votes[p->input] : &none)->votes,
+	    !ps_dialect_of(delimiter,
+	                   &(schema->votes ? &schema->votes[p->split.input] : &none)->votes,
 	                   &schema->dialect)
 	         .has_plain_quotes;
 }
@@ -72,7 +71,7 @@ is_escaped(const char *from, const char *quote)
 
 /* Where a line leaves the quotes. */
 struct quoting {
-	bool inside, odd;
+	bool inside, stray;
 	bool has_escapes; /* a quote comes after a backslash */
 };
 
@@ -90,27 +89,26 @@ follow_quotes(struct ps_str line, char delimiter, bool inside, bool backslashes)
 			continue;
 		if (!q.inside) {
 			q.inside = starts_cell(line.text, rest.text, delimiter);
-			q.odd |= !q.inside;
+			q.stray |= !q.inside;
 		} else if (rest.text + 1 < line.end && rest.text[1] == '"') {
 			rest.text++;
 		} else {
 			q.inside = false;
-			q.odd |= after < line.end && *after != delimiter;
+			q.stray |= after < line.end && *after != delimiter;
 		}
 	}
 	return q;
 }
 
-/* Backslashes escape, as Spark has it, only where the line then reads better.  has_escapes says so.
- */
+/* Backslashes escape, as in Spark, only where the line then reads better; has_escapes says so. */
 static struct quoting
 read_quotes(struct ps_str line, char delimiter, bool inside)
 {
 	struct quoting plain = follow_quotes(line, delimiter, inside, false), escaped;
 
-	if (plain.has_escapes && (plain.odd || plain.inside)) {
+	if (plain.has_escapes && (plain.stray || plain.inside)) {
 		escaped = follow_quotes(line, delimiter, inside, true);
-		if (!escaped.odd && (plain.odd || !escaped.inside))
+		if (!escaped.stray && (plain.stray || !escaped.inside))
 			return escaped;
 	}
 	plain.has_escapes = false;
@@ -118,18 +116,18 @@ read_quotes(struct ps_str line, char delimiter, bool inside)
 }
 
 bool
-ps_ends_in_quotes(struct ps_str line, char delimiter, bool inside, bool *odd)
+ps_ends_in_quotes(struct ps_str line, char delimiter, bool inside, bool *stray)
 {
 	struct quoting q = read_quotes(line, delimiter, inside);
 
-	*odd |= q.odd;
+	*stray |= q.stray;
 	return q.inside;
 }
 
 bool
 ps_has_stray_quotes(const struct ps_cells *c, struct ps_str row)
 {
-	return c->quoted && read_quotes(row, c->delimiter, false).odd;
+	return c->quoted && read_quotes(row, c->delimiter, false).stray;
 }
 
 bool
@@ -164,7 +162,7 @@ static int
 join_lines(struct ps_cells *c, struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 {
 	struct ps_buffer *joined = &c->joined;
-	bool odd = false;
+	bool stray = false;
 	int status = 1;
 
 	ps_buffer_set(joined, row->text, ps_str_size(*row));
@@ -172,7 +170,7 @@ join_lines(struct ps_cells *c, struct ps_parser *p, struct ps_str *row, struct p
 	       (status = ps_lines_next(&p->lines, row, err)) > 0) {
 		ps_put_u8(joined, '\n');
 		ps_put(joined, row->text, ps_str_size(*row));
-		c->is_open = ps_ends_in_quotes(*row, c->delimiter, true, &odd);
+		c->is_open = ps_ends_in_quotes(*row, c->delimiter, true, &stray);
 	}
 	if (status < 0)
 		return -1;
@@ -188,10 +186,11 @@ int
 ps_cells_next(struct ps_cells *c, struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 {
 	int status = ps_lines_next(&p->lines, row, err);
-	bool odd = false;
+	bool stray = false;
 
 	p->line = p->lines.number;
-	c->is_open = status > 0 && c->quoted && ps_ends_in_quotes(*row, c->delimiter, false, &odd);
+	c->is_open =
+	    status > 0 && c->quoted && ps_ends_in_quotes(*row, c->delimiter, false, &stray);
 	return c->is_open ? join_lines(c, p, row, err) : status;
 }
 

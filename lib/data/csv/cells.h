@@ -35,8 +35,8 @@ int ps_cells_split(struct ps_cells *c, struct ps_str row, struct ps_error *err);
 /* How many cells from this one on are not empty. */
 size_t ps_cells_filled(const struct ps_cells *c, size_t from);
 
-/* Whether a line ends within quotes, given how it starts.  A misplaced quote sets *odd. */
-bool ps_ends_in_quotes(struct ps_str line, char delimiter, bool inside, bool *odd);
+/* Whether a line ends within quotes, given how it starts.  A misplaced quote sets *stray. */
+bool ps_ends_in_quotes(struct ps_str line, char delimiter, bool inside, bool *stray);
 
 /* Whether a row has a misplaced quote, even one within a cell. */
 bool ps_has_stray_quotes(const struct ps_cells *c, struct ps_str row);

@@ -1,19 +1,18 @@
-/* Finding a table's header, or that it has none, below whatever titles there are. */
+/* The rows of a table that are not data: titles at the top, the header, and totals at the end. */
 #include <stdlib.h>
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "data/csv/preview.h"
+#include "data/csv/file.h"
 #include "data/lex/date.h"
-#include "data/lex/str.h"
-#include "data/lex/unicode.h"
 #include "data/profile/column-stats.h"
 #include "data/schema/column-options.h"
 
-/* A file that is one column short lacks the label. */
-int64_t
-ps_column_place(const struct ps_column *column, const struct ps_column *label, size_t numbered,
-                size_t width)
+/* Where a column of a schema, which has this label and so many numbered columns, stands in a file
+ * of this width that names none; or -1.  A file that is one column short lacks the label. */
+static int64_t
+column_place(const struct ps_column *column, const struct ps_column *label, size_t numbered,
+             size_t width)
 {
 	if (column->number == 0 || column->number > numbered)
 		return -1;
@@ -59,9 +58,9 @@ is_title(const struct ps_cells *cells, size_t width)
 }
 
 static bool
-may_be_top(const struct ps_sample *s, size_t width)
+may_be_top(const struct ps_preview *v, size_t width)
 {
-	const struct ps_cells *cells = &s->sheet->cells;
+	const struct ps_cells *cells = &v->file->cells;
 
 	if (cells->count < width || ps_cells_filled(cells, width) > 0)
 		return false;
@@ -71,13 +70,13 @@ may_be_top(const struct ps_sample *s, size_t width)
 
 /* The row could not be split.  Fail if the cause is one that would mislead the search. */
 static int
-check_unsplit(const struct ps_sample *s, struct ps_error *err)
+check_unsplit(const struct ps_preview *v, struct ps_error *err)
 {
-	struct ps_cells *cells = &s->sheet->cells;
+	struct ps_cells *cells = &v->file->cells;
 
-	if (ps_check_utf8(s->row, err) < 0 ||
-	    (ps_cells_split(cells, s->row, err) < 0 && cells->count > PS_MOST_COLUMNS))
-		return ps_parser_fail_at(s->p, err);
+	if (ps_check_utf8(v->row, err) < 0 ||
+	    (ps_cells_split(cells, v->row, err) < 0 && cells->count > PS_MOST_COLUMNS))
+		return ps_parser_fail_at(v->p, err);
 	cells->count = 0;
 	return 0;
 }
@@ -85,26 +84,26 @@ check_unsplit(const struct ps_sample *s, struct ps_error *err)
 /* Move to the first row that has the table's width, and is more than a title.  Return 0 if there
  * is none.  The body is made to start after the titles that come first. */
 static int
-find_top(struct ps_sample *s, size_t width, struct above *above, struct ps_error *err)
+find_top(struct ps_preview *v, size_t width, struct above *above, struct ps_error *err)
 {
-	const struct ps_cells *cells = &s->sheet->cells;
+	const struct ps_cells *cells = &v->file->cells;
 	bool only_titles = true;
 	int status;
 
-	while ((status = ps_preview_next(s, err)) > 0 && !may_be_top(s, width)) {
-		if (cells->count == 0 && !s->p->options->most_bad && check_unsplit(s, err) < 0)
+	while ((status = ps_preview_next(v, err)) > 0 && !may_be_top(v, width)) {
+		if (cells->count == 0 && !v->p->options->most_bad && check_unsplit(v, err) < 0)
 			return -1;
 		if (!above->data_line && cells->count > 1 &&
 		    2 * count_looks(cells, true) > cells->count)
-			above->data_line = s->p->line;
+			above->data_line = v->p->line;
 		above->is_short_header = width > 2 && cells->count + 1 == width &&
 		                         count_looks(cells, false) == cells->count;
 		/* A row to predict that has the table's width is not passed over as a title. */
 		only_titles &=
-		    is_title(cells, width) && !(s->p->options->any_label && cells->count == width);
+		    is_title(cells, width) && !(v->p->options->any_label && cells->count == width);
 		if (only_titles) {
-			s->sheet->body = s->p->lines.offset;
-			s->sheet->body_line = s->p->lines.number;
+			v->file->body = v->p->lines.offset;
+			v->file->body_line = v->p->lines.number;
 		}
 	}
 	above->is_short_header &= status > 0 && count_looks(cells, true) > 0;
@@ -119,7 +118,7 @@ struct evidence {
 };
 
 static int
-judge_alone(const struct evidence *e, const struct ps_parser *p, struct ps_error *err)
+decide_by_evidence(const struct evidence *e, const struct ps_parser *p, struct ps_error *err)
 {
 	if (ps_options_name_columns(p->options) || (e->words > 0 && e->numbers == 0))
 		return 1;
@@ -127,9 +126,8 @@ judge_alone(const struct evidence *e, const struct ps_parser *p, struct ps_error
 		return 0;
 	if (e->words == 0 && (e->known > 0 || e->others_recurring > 0))
 		return 1;
-	ps_error_set(err, PS_ERROR_FAILURE, 0,
-	             "this row may be the columns' names or data; give --header or --no-header");
-	return ps_parser_fail_at(p, err);
+	return ps_parser_fail(
+	    p, err, "this row may be the columns' names or data; give --header or --no-header");
 }
 
 /* A column, from the top row down. */
@@ -140,37 +138,37 @@ struct below {
 };
 
 static int
-note_cell(struct below *b, const struct ps_sample *s, struct ps_str cell, struct ps_error *err)
+note_cell(struct below *b, const struct ps_preview *v, struct ps_str cell, struct ps_error *err)
 {
 	uint64_t hash = ps_hash(cell.text, ps_str_size(cell), 0);
 
-	b->first_recurs |= s->taken > 1 && hash == b->first && !ps_cell_is_missing(cell);
-	b->second_recurs |= s->taken > 2 && hash == b->second;
-	if (s->taken <= 2)
-		*(s->taken == 1 ? &b->first : &b->second) = hash;
-	if (s->taken == 1)
+	b->first_recurs |= v->taken > 1 && hash == b->first && !ps_cell_is_missing(cell);
+	b->second_recurs |= v->taken > 2 && hash == b->second;
+	if (v->taken <= 2)
+		*(v->taken == 1 ? &b->first : &b->second) = hash;
+	if (v->taken == 1)
 		return 0;
-	return ps_column_stats_add(&b->stats, cell, &s->sheet->dialect, &s->p->folded, err);
+	return ps_column_stats_add(&b->stats, cell, &v->file->dialect, &v->p->folded, err);
 }
 
 static int
-look_below(struct ps_csv_file *sheet, struct ps_parser *p, struct below *columns,
+look_below(struct ps_csv_file *file, struct ps_parser *p, struct below *columns,
            struct ps_error *err)
 {
-	struct ps_sample s = ps_preview_open(sheet, p, PS_PREVIEW_ROWS);
-	size_t width = sheet->columns.count;
+	struct ps_preview v = ps_preview_open(file, p, PS_PREVIEW_ROWS);
+	size_t width = file->map.own.count;
 	int status;
 
-	while ((status = ps_preview_next(&s, err)) > 0)
-		for (size_t i = 0; sheet->cells.count >= width && i < width; i++)
-			if (note_cell(&columns[i], &s, sheet->cells.items[i], err) < 0)
+	while ((status = ps_preview_next(&v, err)) > 0)
+		for (size_t i = 0; file->cells.count >= width && i < width; i++)
+			if (note_cell(&columns[i], &v, file->cells.items[i], err) < 0)
 				return -1;
 	return status;
 }
 
 /* Above times, a time counts as a number above numbers does. */
 static void
-weigh(struct evidence *e, const struct ps_column *column, const struct below *below)
+add_evidence(struct evidence *e, const struct ps_column *column, const struct below *below)
 {
 	const struct ps_column_stats *stats = &below->stats;
 	struct ps_str name = ps_str_of(column->name);
@@ -190,35 +188,35 @@ weigh(struct evidence *e, const struct ps_column *column, const struct below *be
 }
 
 static int
-guess_header(struct ps_csv_file *sheet, struct ps_parser *p, uint64_t top, struct ps_error *err)
+guess_header(struct ps_csv_file *file, struct ps_parser *p, uint64_t top, struct ps_error *err)
 {
-	uint64_t body = sheet->body, line = p->line;
-	struct below *columns = calloc(sheet->columns.count + 1, sizeof *columns);
+	uint64_t body = file->body, line = p->line;
+	struct below *columns = calloc(file->map.own.count + 1, sizeof *columns);
 	struct evidence e = { 0 };
 	int status;
 
 	if (!columns)
 		return ps_fail_memory(err);
-	sheet->body = top;
-	status = look_below(sheet, p, columns, err);
-	sheet->body = body;
+	file->body = top;
+	status = look_below(file, p, columns, err);
+	file->body = body;
 	p->line = line;
-	for (size_t i = 0; i < sheet->columns.count; i++) {
-		weigh(&e, &sheet->columns.columns[i], &columns[i]);
+	for (size_t i = 0; i < file->map.own.count; i++) {
+		add_evidence(&e, &file->map.own.columns[i], &columns[i]);
 		ps_column_stats_free(&columns[i].stats);
 	}
 	free(columns);
-	return status < 0 ? -1 : judge_alone(&e, p, err);
+	return status < 0 ? -1 : decide_by_evidence(&e, p, err);
 }
 
 static bool
-recognise_header(const struct ps_csv_file *sheet, const struct ps_schema *schema)
+matches_schema_header(const struct ps_csv_file *file, const struct ps_schema *schema)
 {
 	const struct ps_column *label = ps_schema_find_kind(schema, PS_LABEL);
 	struct evidence e = { 0 };
 
-	for (size_t i = 0; i < sheet->columns.count; i++) {
-		const struct ps_column *own = &sheet->columns.columns[i];
+	for (size_t i = 0; i < file->map.own.count; i++) {
+		const struct ps_column *own = &file->map.own.columns[i];
 
 		e.filled += !own->kind;
 		e.known += !own->kind && schema->has_header && ps_schema_find(schema, own->key);
@@ -227,8 +225,8 @@ recognise_header(const struct ps_csv_file *sheet, const struct ps_schema *schema
 		return true;
 	for (size_t i = 0, numbered = ps_schema_width(schema); i < schema->fields; i++) {
 		int64_t place =
-		    ps_column_place(&schema->columns[i], label, numbered, sheet->columns.count);
-		const struct ps_column *own = place < 0 ? NULL : &sheet->columns.columns[place];
+		    column_place(&schema->columns[i], label, numbered, file->map.own.count);
+		const struct ps_column *own = place < 0 ? NULL : &file->map.own.columns[place];
 
 		if (own && !own->kind && schema->columns[i].kind == PS_NUMBER) {
 			enum ps_looks looks = ps_cell_looks(ps_str_of(own->name));
@@ -242,75 +240,95 @@ recognise_header(const struct ps_csv_file *sheet, const struct ps_schema *schema
 
 /* Under a header, a column without a name is a spreadsheet's margin or a data frame's index. */
 static int
-list_columns(struct ps_csv_file *sheet, size_t width, bool named, struct ps_error *err)
+list_columns(struct ps_csv_file *file, size_t width, bool named, struct ps_error *err)
 {
-	ps_schema_free(&sheet->columns);
-	sheet->columns.is_v1 = sheet->cells.is_v1;
+	ps_schema_free(&file->map.own);
+	file->map.own.is_v1 = file->cells.is_v1;
 	for (uint32_t i = 0; i < width; i++) {
-		struct ps_str name = named ? sheet->cells.items[i] : ps_str_of("");
+		struct ps_str name = named ? file->cells.items[i] : ps_str_of("");
 
 		name.end = name.text + PS_MIN(ps_str_size(name), PS_LONGEST_NAME);
-		if (ps_schema_add(&sheet->columns, name,
+		if (ps_schema_add(&file->map.own, name,
 		                  named && name.text == name.end ? PS_IGNORED : 0, i + 1, err) < 0)
 			return -1;
 	}
-	return ps_schema_index(&sheet->columns, err);
+	return ps_schema_index(&file->map.own, err);
 }
 
-/* Whether the row at which the sample stands is the header. */
+/* Whether the row at which the preview stands is the header. */
 static int
-is_header(struct ps_sample *s, size_t width, struct ps_error *err)
+is_header(struct ps_preview *v, size_t width, struct ps_error *err)
 {
-	struct ps_csv_file *sheet = s->sheet;
+	struct ps_csv_file *file = v->file;
 
-	ps_buffer_set(&sheet->header, s->row.text, ps_str_size(s->row));
-	if (sheet->header.failed)
+	ps_buffer_set(&file->header, v->row.text, ps_str_size(v->row));
+	if (file->header.failed)
 		return ps_fail_memory(err);
-	if (list_columns(sheet, width, true, err) < 0)
+	if (list_columns(file, width, true, err) < 0)
 		return -1;
-	if (s->p->options->header)
-		return s->p->options->header == PS_HEADER_PRESENT;
-	return s->p->schema ? recognise_header(sheet, s->p->schema)
-	                    : guess_header(sheet, s->p, s->offset, err);
+	if (v->p->options->header)
+		return v->p->options->header == PS_HEADER_PRESENT;
+	return v->p->schema ? matches_schema_header(file, v->p->schema)
+	                    : guess_header(file, v->p, v->offset, err);
 }
 
 static int
 refuse_row(struct ps_parser *p, uint64_t line, const char *why, struct ps_error *err)
 {
 	p->line = line;
-	ps_error_set(err, PS_ERROR_FAILURE, 0, "%s", why);
-	return ps_parser_fail_at(p, err);
+	return ps_parser_fail(p, err, "%s", why);
 }
 
 int
-ps_csv_find_header(struct ps_csv_file *sheet, struct ps_parser *p, size_t width,
+ps_csv_find_header(struct ps_csv_file *file, struct ps_parser *p, size_t width,
                    struct ps_error *err)
 {
-	struct ps_sample sample = ps_preview_open(sheet, p, PS_MOST_TITLES);
+	struct ps_preview preview = ps_preview_open(file, p, PS_MOST_TITLES);
 	struct above above = { 0 };
-	int found = find_top(&sample, width, &above, err);
+	int found = find_top(&preview, width, &above, err);
 	uint64_t after = p->lines.offset, lines = p->lines.number, top = p->line;
 
-	sheet->is_blank = sample.taken == 0;
-	if (above.is_short_header && ps_cells_filled(&sheet->cells, width - 1) == 0)
-		return ps_csv_find_header(sheet, p, width - 1,
-		                          err); /* the rows end in a delimiter */
+	file->is_blank = preview.taken == 0;
+	/* The rows may all end in a delimiter. */
+	if (above.is_short_header && ps_cells_filled(&file->cells, width - 1) == 0)
+		return ps_csv_find_header(file, p, width - 1, err);
 	if (above.is_short_header && p->options->header != PS_HEADER_ABSENT)
 		return refuse_row(
 		    p, top,
 		    "this row has one cell more than the header; if that is its name, "
 		    "start the header with a delimiter",
 		    err);
-	found = found > 0 ? is_header(&sample, width, err) : found;
-	sheet->titles = found > 0 ? top - 1 : sheet->body_line;
+	found = found > 0 ? is_header(&preview, width, err) : found;
+	file->titles = found > 0 ? top - 1 : file->body_line;
 	if (found <= 0)
-		return found < 0 ? -1 : list_columns(sheet, width, false, err);
+		return found < 0 ? -1 : list_columns(file, width, false, err);
 	if (above.data_line)
 		return refuse_row(
 		    p, above.data_line,
 		    "this row of numbers stands above the header, and has another width", err);
-	sheet->has_header = true;
-	sheet->body = after;
-	sheet->body_line = lines;
+	file->map.own.has_header = true;
+	file->body = after;
+	file->body_line = lines;
 	return 0;
+}
+
+bool
+ps_csv_names_totals(const struct ps_csv_file *file)
+{
+	struct ps_str first = file->cells.items[0];
+
+	return ps_is_word(first, "total") || ps_is_word(first, "totals") ||
+	       ps_is_word(first, "grand total");
+}
+
+int
+ps_csv_refuse_totals(const struct ps_parser *p, struct ps_str row, struct ps_error *err)
+{
+	if (!p->schema->votes || !p->schema->votes[p->split.input].ends_in_totals ||
+	    p->options->any_label || !ps_csv_names_totals(p->state))
+		return 0;
+	return ps_fail(err,
+	               "row \"%s\": this last row looks like the totals of the others; "
+	               "remove it, or if it is data, move it up",
+	               ps_show(row).text);
 }

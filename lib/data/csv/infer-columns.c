@@ -1,16 +1,13 @@
-#include "data/csv/infer-columns.h"
-
+/* Inferring each file's dialect, and what the columns hold, from a sample of the inputs. */
 #include <stdlib.h>
 
-#include "base/util.h"
-#include "data/feature/column-map.h"
-#include "data/input/byte-sample.h"
-#include "data/lex/str.h"
+#include "data/csv/file.h"
 #include "data/profile/column-stats.h"
+#include "data/record/frames.h"
 #include "data/schema/column-options.h"
 
 /* Of one file. */
-struct visited {
+struct file_stats {
 	struct ps_dialect dialect; /* in which it was read; no delimiter if it was not */
 	struct ps_dialect_votes votes;
 	size_t rows, first_totals; /* the number of the first row that names totals, from 1 */
@@ -19,22 +16,22 @@ struct visited {
 struct profile {
 	struct ps_schema *schema;
 	struct ps_parser parser;
-	struct visited *files;
+	struct file_stats *files;
 	size_t file_count;
 	struct ps_column_stats *stats; /* for each of the schema's columns */
 	bool is_whole;
 };
 
 static int
-note_cells(struct profile *profile, const struct ps_column_map *t, struct ps_error *err)
+note_cells(struct profile *profile, const struct ps_csv_file *file, struct ps_error *err)
 {
 	struct ps_parser *p = &profile->parser;
 
-	for (size_t i = 0; i < t->sheet.columns.count; i++) {
-		const struct ps_binding *slot = &t->slots[i];
+	for (size_t i = 0; !file->is_blank && i < file->map.own.count; i++) {
+		const struct ps_binding *binding = &file->map.bindings[i];
 
-		if (slot->is_bound && profile->schema->columns[slot->field].is_undecided &&
-		    ps_column_stats_add(&profile->stats[slot->field], t->sheet.cells.items[i],
+		if (binding->is_bound && profile->schema->columns[binding->field].is_undecided &&
+		    ps_column_stats_add(&profile->stats[binding->field], file->cells.items[i],
 		                        &p->dialect, &p->folded, err) < 0)
 			return -1;
 	}
@@ -45,14 +42,14 @@ note_cells(struct profile *profile, const struct ps_column_map *t, struct ps_err
 static int
 note_row(struct profile *profile, struct ps_str row, struct ps_error *err)
 {
-	struct ps_column_map *t = profile->parser.state;
-	struct visited *file = &profile->files[profile->parser.input];
-	struct ps_dialect_votes *votes = &file->votes;
-	struct ps_cells *cells = &t->sheet.cells;
-	size_t width = t->sheet.columns.count;
+	struct ps_csv_file *file = profile->parser.state;
+	struct file_stats *seen = &profile->files[profile->parser.split.input];
+	struct ps_dialect_votes *votes = &seen->votes;
+	struct ps_cells *cells = &file->cells;
+	size_t width = file->map.own.count;
 	struct ps_error ignored;
 
-	if (ps_csv_repeats_header(&t->sheet, row))
+	if (ps_csv_repeats_header(file, row))
 		return 0;
 	if (cells->quoted && cells->delimiter == '\t' && ps_find(row, '"')) {
 		bool is_misquoted = ps_cells_are_misquoted(cells, row, width);
@@ -63,41 +60,42 @@ note_row(struct profile *profile, struct ps_str row, struct ps_error *err)
 	if (ps_cells_split(cells, row, &ignored) < 0 || cells->count < width ||
 	    ps_cells_filled(cells, width) > 0)
 		return 0;
-	file->rows += ps_cells_filled(cells, 0) > 0;
-	if (!file->first_totals && ps_csv_names_totals(&t->sheet))
-		file->first_totals = file->rows;
+	seen->rows += ps_cells_filled(cells, 0) > 0;
+	if (!seen->first_totals && ps_csv_names_totals(file))
+		seen->first_totals = seen->rows;
 	ps_dialect_vote(votes, cells->items, width);
-	return note_cells(profile, t, err);
+	return note_cells(profile, file, err);
 }
 
-/* So is a file. */
+/* A file that cannot be read is refused in its turn too. */
 static int
-visit(void *context, struct ps_stream *stream, struct ps_split piece, struct ps_error *err)
+visit_split(void *context, struct ps_stream *stream, struct ps_split split, struct ps_error *err)
 {
 	struct profile *profile = context;
 	struct ps_parser *p = &profile->parser;
-	struct ps_column_map *t;
+	struct ps_csv_file *file;
 	struct ps_error ignored;
 	struct ps_str row;
 
-	if (piece.input != p->input)
+	if (split.input != p->split.input)
 		ps_parser_reset(p);
-	p->input = piece.input;
+	p->split = split;
 	if (ps_peek_records(stream, &ignored) != 0 ||
 	    ps_lines_open(&p->lines, stream, &ignored) < 0 ||
-	    ps_csv_start(p, piece.start, piece.stop, false, &ignored) < 0) {
+	    ps_csv_start(p, false, &ignored) < 0) {
 		ps_parser_reset(p);
 		return 0;
 	}
-	t = p->state;
-	profile->files[piece.input].dialect = p->dialect;
-	while (ps_cells_next(&t->sheet.cells, p, &row, &ignored) > 0)
+	file = p->state;
+	profile->files[split.input].dialect = p->dialect;
+	while (ps_cells_next(&file->cells, p, &row, &ignored) > 0)
 		if (note_row(profile, row, err) < 0)
 			return -1;
 	return 0;
 }
 
-/* The first file's, with what all the files show of dates, and its like of numbers. */
+/* The first file's, with the day order that all files show, and the decimal mark of those that have
+ * its delimiter. */
 static struct ps_dialect
 common_dialect(const struct profile *profile)
 {
@@ -121,25 +119,25 @@ common_dialect(const struct profile *profile)
 
 /* Give the schema the votes.  Return whether some file was read otherwise than they say. */
 static bool
-count_votes(struct profile *profile, bool is_adopted)
+count_votes(struct profile *profile, bool is_given)
 {
 	struct ps_schema *schema = profile->schema;
 	bool was_misread = false;
 
 	for (size_t i = 0; i < profile->file_count; i++) {
-		struct visited *file = &profile->files[i];
+		struct file_stats *seen = &profile->files[i];
 
 		/* Quotes that were read as text could not be counted. */
-		if (file->dialect.has_plain_quotes) {
-			file->votes.quoted = schema->votes[i].votes.quoted;
-			file->votes.misquoted = schema->votes[i].votes.misquoted;
+		if (seen->dialect.has_plain_quotes) {
+			seen->votes.quoted = schema->votes[i].votes.quoted;
+			seen->votes.misquoted = schema->votes[i].votes.misquoted;
 		}
 		/* Anywhere but at the end of several rows, "Total" is a category like any other. */
 		schema->votes[i] =
-		    (struct ps_file_votes){ file->dialect.delimiter != 0, file->votes,
-			                    file->rows > 2 && file->first_totals == file->rows };
+		    (struct ps_file_votes){ seen->dialect.delimiter != 0, seen->votes,
+			                    seen->rows > 2 && seen->first_totals == seen->rows };
 	}
-	if (!is_adopted)
+	if (!is_given)
 		schema->dialect = common_dialect(profile);
 	for (size_t i = 0; i < profile->file_count; i++) {
 		const struct ps_dialect *used = &profile->files[i].dialect;
@@ -165,18 +163,18 @@ clear(struct profile *profile)
 
 /* A file is first read as its top suggests, and once more if the rest shows that to be wrong. */
 static int
-look(struct profile *profile, struct ps_inputs *inputs, const struct ps_cancel *cancel,
-     struct ps_error *err)
+read_sample(struct profile *profile, bool is_given, const struct ps_byte_sample *sample,
+            struct ps_error *err)
 {
 	for (int round = 0; round < 2; round++) {
 		int status;
 
 		clear(profile);
-		status = ps_sample_bytes(inputs, cancel, visit, profile, err);
+		status = sample->visit(sample, visit_split, profile, err);
 		if (status < 0)
 			return -1;
 		profile->is_whole = status;
-		if (!count_votes(profile, inputs->is_adopted))
+		if (!count_votes(profile, is_given))
 			break;
 	}
 	return 0;
@@ -184,7 +182,7 @@ look(struct profile *profile, struct ps_inputs *inputs, const struct ps_cancel *
 
 /* A column that is crossed is meant as categories, unless it holds numbers. */
 static int
-settle_columns(struct profile *profile, const struct ps_text_options *options, struct ps_error *err)
+infer_kinds(struct profile *profile, const struct ps_text_options *options, struct ps_error *err)
 {
 	struct ps_schema *schema = profile->schema;
 	bool *is_crossed = ps_columns_named(schema, options, PS_CROSS);
@@ -208,26 +206,26 @@ settle_columns(struct profile *profile, const struct ps_text_options *options, s
 }
 
 int
-ps_csv_infer_columns(struct ps_inputs *inputs, const struct ps_cancel *cancel, struct ps_error *err)
+ps_csv_infer_columns(struct ps_schema *schema, bool is_given, const struct ps_text_options *text,
+                     const struct ps_byte_sample *sample, struct ps_error *err)
 {
-	struct ps_schema *schema = &inputs->schema;
-	struct ps_text_options options = inputs->text;
+	struct ps_text_options options = *text;
 	struct profile profile = {
 		.schema = schema,
 		.parser = { .schema = schema, .options = &options, .is_sampling = true },
-		.files = calloc(inputs->files.count, sizeof *profile.files),
-		.file_count = inputs->files.count,
+		.files = calloc(sample->files, sizeof *profile.files),
+		.file_count = sample->files,
 		.stats = calloc(schema->count + 1, sizeof *profile.stats),
 	};
 	int status = 0;
 
-	options.sample_until_us = 0; /* the stretches have come already */
+	options.sample_until_us = 0; /* the sample has come already */
 	free(schema->votes);
-	schema->votes = calloc(inputs->files.count, sizeof *schema->votes);
+	schema->votes = calloc(sample->files, sizeof *schema->votes);
 	if (!profile.files || !profile.stats || !schema->votes)
 		status = ps_fail_memory(err);
-	else if (look(&profile, inputs, cancel, err) < 0 ||
-	         settle_columns(&profile, &options, err) < 0)
+	else if (read_sample(&profile, is_given, sample, err) < 0 ||
+	         infer_kinds(&profile, &options, err) < 0)
 		status = -1;
 	if (profile.files && profile.stats)
 		clear(&profile);

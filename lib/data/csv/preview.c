@@ -1,48 +1,49 @@
-#include "data/csv/preview.h"
+/* Reading a table's first rows without taking them. */
+#include "data/csv/file.h"
 
 enum {
-	BYTES_PER_ROW = 1024, /* a sample ends early if its rows are longer than this on average */
+	BYTES_PER_ROW = 1024, /* it ends early if the rows are longer than this on average */
 	LEAST_ROWS = 16
 };
 
-struct ps_sample
-ps_preview_open(struct ps_csv_file *sheet, struct ps_parser *p, uint32_t most)
+struct ps_preview
+ps_preview_open(struct ps_csv_file *file, struct ps_parser *p, uint32_t most)
 {
 	p->lines.hold = true;
 	ps_lines_rewind(&p->lines);
-	return (struct ps_sample){ .sheet = sheet, .p = p, .most = most };
+	return (struct ps_preview){ .file = file, .p = p, .most = most };
 }
 
 /* Whether it could make do with the rows so far.  A new schema needs one below any header. */
 static bool
-has_least(const struct ps_sample *s)
+has_enough(const struct ps_preview *v)
 {
-	return s->taken > 0 && (s->p->schema || s->p->lines.number > 1);
+	return v->taken > 0 && (v->p->schema || v->p->lines.number > 1);
 }
 
 int
-ps_preview_next(struct ps_sample *s, struct ps_error *err)
+ps_preview_next(struct ps_preview *v, struct ps_error *err)
 {
-	struct ps_cells *cells = &s->sheet->cells;
-	uint64_t bytes = (uint64_t)s->most * BYTES_PER_ROW;
+	struct ps_cells *cells = &v->file->cells;
+	uint64_t bytes = (uint64_t)v->most * BYTES_PER_ROW;
 	struct ps_error ignored;
 
-	while (s->taken < s->most && s->p->lines.offset < PS_LONGEST_LINE_MIB << 20 &&
-	       (s->taken < LEAST_ROWS || s->p->lines.offset < bytes)) {
-		int status = has_least(s) ? ps_preview_wait(&s->p->lines, s->p->options, err) : 1;
+	while (v->taken < v->most && v->p->lines.offset < PS_LONGEST_LINE_MIB << 20 &&
+	       (v->taken < LEAST_ROWS || v->p->lines.offset < bytes)) {
+		int status = has_enough(v) ? ps_preview_wait(v->p, err) : 1;
 
-		s->offset = s->p->lines.offset;
+		v->offset = v->p->lines.offset;
 		if (status > 0)
-			status = ps_cells_next(cells, s->p, &s->row, err);
+			status = ps_cells_next(cells, v->p, &v->row, err);
 		if (status <= 0)
 			return status;
-		if (s->offset < s->sheet->body)
+		if (v->offset < v->file->body)
 			continue;
-		if (ps_cells_split(cells, s->row, &ignored) < 0)
+		if (ps_cells_split(cells, v->row, &ignored) < 0)
 			cells->count = 0;
 		else if (ps_cells_filled(cells, 0) == 0)
 			continue;
-		s->taken++;
+		v->taken++;
 		return 1;
 	}
 	return 0;

@@ -7,12 +7,10 @@
 #include "data/feature/cell.h"
 #include "data/lex/date.h"
 #include "data/lex/numeral.h"
-#include "data/lex/str.h"
-#include "data/lex/unicode.h"
 
 static int
-keep(struct ps_str *cell, const char *text, size_t size, struct ps_buffer *room,
-     struct ps_error *err)
+replace(struct ps_str *cell, const char *text, size_t size, struct ps_buffer *room,
+        struct ps_error *err)
 {
 	ps_buffer_set(room, text, size);
 	if (room->failed)
@@ -21,7 +19,7 @@ keep(struct ps_str *cell, const char *text, size_t size, struct ps_buffer *room,
 	return 0;
 }
 
-/* What is in doubt is text. */
+/* What is ambiguous stays text. */
 int
 ps_normalise_cell(struct ps_str *cell, const struct ps_dialect *dialect, struct ps_buffer *room,
                   struct ps_error *err)
@@ -29,20 +27,25 @@ ps_normalise_cell(struct ps_str *cell, const struct ps_dialect *dialect, struct 
 	char text[PS_DATE_ROOM];
 	struct ps_numeral n;
 	struct ps_date date;
+	bool is_date;
 
 	if (ps_read_numeral(*cell, dialect->decimals, &n) && !n.may_be_hex &&
 	    !(n.is_ambiguous && dialect->decimals == PS_DECIMAL_UNKNOWN) &&
 	    ps_numeral_normalise(&n)) {
-		if (keep(cell, n.text, n.size, room, err) < 0)
+		if (replace(cell, n.text, n.size, room, err) < 0)
 			return -1;
 		return ps_find(*cell, '.') ? PS_VALUE_FRACTION : PS_VALUE_WHOLE;
 	}
 	if (ps_cell_is_missing(*cell))
 		return PS_VALUE_MISSING;
-	if (ps_read_date(*cell, dialect->day_order, &date) && !date.is_ambiguous)
-		return keep(cell, text, ps_date_format(&date, text), room, err) < 0 ? -1
-		                                                                    : PS_VALUE_DATE;
-	return ps_fold_text(cell, room, err) < 0 ? -1 : PS_VALUE_TEXT;
+	is_date = ps_read_date(*cell, dialect->day_order, &date);
+	if (is_date && !date.is_ambiguous)
+		return replace(cell, text, ps_date_format(&date, text), room, err) < 0
+		           ? -1
+		           : PS_VALUE_DATE;
+	return ps_fold_text(cell, room, err) < 0 ? -1
+	       : is_date                         ? PS_VALUE_AMBIGUOUS_DATE
+	                                         : PS_VALUE_TEXT;
 }
 
 int

@@ -1,4 +1,4 @@
-/* The one spelling of a cell's value, from which its key is made. */
+/* The canonical form of a cell's value, from which its key is made. */
 #ifndef PS_DATA_FEATURE_CATEGORY_H
 #define PS_DATA_FEATURE_CATEGORY_H
 
@@ -12,8 +12,8 @@ ps_bytes_between(uint64_t word, unsigned char low, unsigned char high)
 	return (word + PS_EACH_BYTE(0x80 - low)) & ~(word + PS_EACH_BYTE(0x7f - high));
 }
 
-/* A quick test for the usual ids, which need no respelling: digits that do not start with 0, or
- * more small letters and digits than any word for missing has.  The cell has a line's slack. */
+/* A quick test for the usual ids, which are canonical already: digits that do not start with 0, or
+ * more small letters and digits than any word for missing has.  The cell has a line's padding. */
 static inline bool
 ps_is_plain_id(struct ps_str cell)
 {
@@ -34,13 +34,14 @@ ps_is_plain_id(struct ps_str cell)
 
 enum ps_value_type {
 	PS_VALUE_MISSING,
-	PS_VALUE_TEXT,
 	PS_VALUE_WHOLE,
 	PS_VALUE_FRACTION,
-	PS_VALUE_DATE
+	PS_VALUE_DATE,
+	PS_VALUE_TEXT,
+	PS_VALUE_AMBIGUOUS_DATE /* is left as text */
 };
 
-/* Respell a cell, in room if it must change, and return an enum ps_value_type. */
+/* Make a cell canonical, in room if it must change, and return an enum ps_value_type. */
 int ps_normalise_cell(struct ps_str *cell, const struct ps_dialect *dialect, struct ps_buffer *room,
                       struct ps_error *err);
 

@@ -3,7 +3,6 @@
 #include "base/number.h"
 #include "base/util.h"
 #include "data/lex/numeral.h"
-#include "data/lex/str.h"
 
 enum {
 	V1_MISSING_LABELS = 7,
@@ -63,8 +62,8 @@ read_float(struct ps_str text, double offset, float *value)
 }
 
 static int
-check_doubt(const struct ps_parser *p, struct ps_str cell, const struct ps_numeral *n,
-            struct ps_error *err)
+refuse_ambiguous(const struct ps_parser *p, struct ps_str cell, const struct ps_numeral *n,
+                 struct ps_error *err)
 {
 	if (!n->is_ambiguous || p->dialect.decimals != PS_DECIMAL_UNKNOWN || p->schema->is_v1)
 		return 0;
@@ -85,7 +84,7 @@ ps_cell_float(const struct ps_parser *p, struct ps_str cell, double offset, floa
 		return 1;
 	if (ps_read_numeral(cell, p->dialect.decimals, &n)) {
 		if (read_float(ps_numeral_text(&n), offset, value))
-			return check_doubt(p, cell, &n, err) < 0 ? -1 : 1;
+			return refuse_ambiguous(p, cell, &n, err) < 0 ? -1 : 1;
 		why = "too large for a 32-bit float";
 	} else if (read_float(cell, offset, value)) {
 		return 1;
@@ -114,44 +113,44 @@ read_numeric_label(const struct ps_parser *p, struct ps_str cell, struct ps_nume
 }
 
 static int
-read_label(const struct ps_parser *p, struct ps_str cell, struct ps_row_info *head,
+read_label(const struct ps_parser *p, struct ps_str cell, struct ps_row_info *info,
            struct ps_sparse *rows, struct ps_error *err)
 {
 	struct ps_numeral n;
 
-	if (read_numeric_label(p, cell, &n, &head->label)) {
-		head->label += 0.0; /* -0 and 0 are one class */
-		return p->options->any_label ? 0 : check_doubt(p, cell, &n, err);
+	if (read_numeric_label(p, cell, &n, &info->label)) {
+		info->label += 0.0; /* -0 and 0 are one class */
+		return p->options->any_label ? 0 : refuse_ambiguous(p, cell, &n, err);
 	}
-	head->label = NAN;
+	info->label = NAN;
 	if (is_missing(cell, p->schema->is_v1 ? V1_MISSING_LABELS : MISSING_LABELS))
 		return p->options->any_label
 		           ? 0
 		           : ps_fail(err, "\"%s\": the label is missing", ps_show(cell).text);
-	head->meta.word = ps_sparse_add_string(rows, cell.text, ps_str_size(cell));
+	info->meta.word = ps_sparse_add_string(rows, cell.text, ps_str_size(cell));
 	return 0;
 }
 
 int
 ps_read_info_cell(const struct ps_parser *p, enum ps_kind kind, struct ps_str cell,
-                  struct ps_row_info *head, struct ps_sparse *rows, struct ps_error *err)
+                  struct ps_row_info *info, struct ps_sparse *rows, struct ps_error *err)
 {
 	if (kind == PS_LABEL)
-		return read_label(p, cell, head, rows, err);
+		return read_label(p, cell, info, rows, err);
 	if (kind == PS_ID)
-		head->meta.id = ps_sparse_add_string(rows, cell.text, ps_str_size(cell));
+		info->meta.id = ps_sparse_add_string(rows, cell.text, ps_str_size(cell));
 	if (kind == PS_WEIGHT && !p->options->any_label &&
-	    (ps_cell_float(p, cell, 0, &head->meta.weight, err) <= 0 || head->meta.weight < 0))
+	    (ps_cell_float(p, cell, 0, &info->meta.weight, err) <= 0 || info->meta.weight < 0))
 		return ps_fail(err, "\"%s\": expected a weight: a finite number, 0 or more",
 		               ps_show(cell).text);
 	return 0;
 }
 
 int
-ps_finish_row(struct ps_sparse *rows, struct ps_row_info head, size_t entries, struct ps_error *err)
+ps_finish_row(struct ps_sparse *rows, struct ps_row_info info, size_t entries, struct ps_error *err)
 {
-	ps_sparse_end_row(rows, head.label, entries);
-	rows->row_meta[rows->rows - 1] = head.meta;
+	ps_sparse_end_row(rows, info.label, entries);
+	rows->row_meta[rows->rows - 1] = info.meta;
 	ps_sparse_end_meta(rows);
 	return ps_sparse_check(rows, err) < 0 ? -1 : ps_sparse_sort_row(rows, err);
 }

@@ -39,10 +39,10 @@ struct ps_row_info {
 
 /* Take a cell as the label, the weight or the id. */
 int ps_read_info_cell(const struct ps_parser *p, enum ps_kind kind, struct ps_str cell,
-                      struct ps_row_info *head, struct ps_sparse *rows, struct ps_error *err);
+                      struct ps_row_info *info, struct ps_sparse *rows, struct ps_error *err);
 
-/* End a row whose entries have meta, and put them in order. */
-int ps_finish_row(struct ps_sparse *rows, struct ps_row_info head, size_t entries,
+/* End a row whose entries have their fields and names, and sort them. */
+int ps_finish_row(struct ps_sparse *rows, struct ps_row_info info, size_t entries,
                   struct ps_error *err);
 
 #endif

@@ -1,32 +1,34 @@
 /* Matching a file's columns with the schema's: by name, or else by position. */
+#include "data/feature/column-map.h"
+
 #include <stdlib.h>
 
-#include "data/feature/column-map.h"
 #include "data/schema/column-options.h"
 
 #define NO_COLUMN "no column is named \"%s\", as in the model or the first input; "
 
 static void
-bind(struct ps_column_map *t, size_t place, const struct ps_schema *schema,
+bind(struct ps_column_map *map, size_t place, const struct ps_schema *schema,
      const struct ps_column *column)
 {
 	uint32_t field = (uint32_t)(column - schema->columns);
 
-	t->slots[place] = (struct ps_binding){ .kind = column->kind,
-		                               .field = field,
-		                               .key = column->key,
-		                               .is_bound = true,
-		                               .has_categories = column->has_categories,
-		                               .has_dates = column->has_dates && !schema->is_v1,
-		                               .has_offset = column->offset != 0 };
-	t->places[field] = (uint32_t)place + 1;
+	map->bindings[place] =
+	    (struct ps_binding){ .kind = column->kind,
+		                 .field = field,
+		                 .key = column->key,
+		                 .is_bound = true,
+		                 .has_categories = column->has_categories,
+		                 .has_dates = column->has_dates && !schema->is_v1,
+		                 .has_offset = column->offset != 0 };
+	map->places[field] = (uint32_t)place + 1;
 }
 
 static void
-drop(struct ps_column_map *t, size_t place)
+drop(struct ps_column_map *map, size_t place)
 {
-	t->places[t->slots[place].field] = 0;
-	t->slots[place].kind = PS_IGNORED;
+	map->places[map->bindings[place].field] = 0;
+	map->bindings[place].kind = PS_IGNORED;
 }
 
 int
@@ -67,11 +69,11 @@ find_absent(const struct ps_parser *p, const bool *is_dropped, size_t width, str
 }
 
 static int
-match_by_position(struct ps_column_map *t, const struct ps_parser *p, const bool *is_dropped,
+match_by_position(struct ps_column_map *map, const struct ps_parser *p, const bool *is_dropped,
                   struct ps_error *err)
 {
 	const struct ps_schema *s = p->schema;
-	size_t width = t->sheet.columns.count, place = 0;
+	size_t width = map->own.count, place = 0;
 	uint32_t *by_number; /* the index of each column, plus 1 */
 	struct absent absent;
 
@@ -88,9 +90,9 @@ match_by_position(struct ps_column_map *t, const struct ps_parser *p, const bool
 		if (!by_number[number] || (absent.label && s->columns[i].kind == PS_LABEL) ||
 		    (absent.dropped && is_dropped[i]))
 			continue;
-		bind(t, place, s, &s->columns[i]);
+		bind(map, place, s, &s->columns[i]);
 		if (is_dropped[i])
-			drop(t, place);
+			drop(map, place);
 		place++;
 	}
 	free(by_number);
@@ -99,67 +101,67 @@ match_by_position(struct ps_column_map *t, const struct ps_parser *p, const bool
 
 /* Columns that are in their old places go first, since an ignored one may share a name. */
 static void
-match_by_name(struct ps_column_map *t, const struct ps_schema *schema)
+match_by_name(struct ps_column_map *map, const struct ps_schema *schema)
 {
-	const struct ps_schema *own = &t->sheet.columns;
+	const struct ps_schema *own = &map->own;
 
 	for (size_t i = 0; i < schema->count; i++) {
 		size_t place = (size_t)schema->columns[i].number - 1;
 
 		if (place < own->count && own->columns[place].key == schema->columns[i].key)
-			bind(t, place, schema, &schema->columns[i]);
+			bind(map, place, schema, &schema->columns[i]);
 	}
 	for (size_t i = 0; i < own->count; i++) {
 		const struct ps_column *its = ps_schema_find(schema, own->columns[i].key);
 
-		if (its && its->kind != PS_CROSS && !t->slots[i].is_bound &&
-		    !t->places[its - schema->columns])
-			bind(t, i, schema, its);
+		if (its && its->kind != PS_CROSS && !map->bindings[i].is_bound &&
+		    !map->places[its - schema->columns])
+			bind(map, i, schema, its);
 	}
 }
 
 /* The options decide on columns that the schema lacks; with new data, on all but its features,
  * which they can only leave out. */
 static int
-apply_role(struct ps_column_map *t, const struct ps_parser *p, enum ps_kind kind,
+apply_role(struct ps_column_map *map, const struct ps_parser *p, enum ps_kind kind,
            const bool *is_named, struct ps_error *err)
 {
-	struct ps_schema *own = &t->sheet.columns;
+	struct ps_schema *own = &map->own;
 	bool is_new = p->options->is_new_data;
 
 	if (ps_columns_assign(own, p->options, kind, is_new && (kind == PS_ID || kind == PS_WEIGHT),
 	                      err) < 0)
 		return -1;
 	for (size_t i = 0; i < own->count; i++) {
-		struct ps_binding *slot = &t->slots[i];
+		struct ps_binding *binding = &map->bindings[i];
 
 		if (own->columns[i].kind != kind)
 			continue;
-		if (kind == PS_ID && (is_new || !slot->kind))
-			t->id = i + 1;
-		if (kind == PS_IGNORED && is_new && t->sheet.has_header && slot->kind &&
-		    slot->kind < PS_CROSS && is_named[i])
-			drop(t, i);
-		if (slot->kind && (!is_new || slot->kind <= PS_CROSS))
+		if (kind == PS_ID && (is_new || !binding->kind))
+			map->id = i + 1;
+		if (kind == PS_IGNORED && is_new && map->own.has_header && binding->kind &&
+		    binding->kind < PS_CROSS && is_named[i])
+			drop(map, i);
+		if (binding->kind && (!is_new || binding->kind <= PS_CROSS))
 			continue;
 		for (size_t other = 0; kind != PS_IGNORED && other < own->count; other++)
-			if (t->slots[other].kind == kind)
-				t->slots[other].kind = PS_IGNORED;
-		slot->kind = kind;
+			if (map->bindings[other].kind == kind)
+				map->bindings[other].kind = PS_IGNORED;
+		binding->kind = kind;
 	}
 	return 0;
 }
 
 static int
-check_match(struct ps_column_map *t, const struct ps_parser *p, const bool *may_be_absent,
+check_match(struct ps_column_map *map, const struct ps_parser *p, const bool *may_be_absent,
             struct ps_error *err)
 {
 	const struct ps_column *label = ps_schema_find_kind(p->schema, PS_LABEL);
 	const struct ps_column *lacking = p->options->any_label ? NULL : label;
-	const struct ps_schema *own = &t->sheet.columns;
+	const struct ps_schema *own = &map->own;
 
 	for (size_t i = 0; i < own->count; i++)
-		lacking = t->slots[i].kind == PS_LABEL ? NULL : lacking;
+		lacking = map->bindings[i].kind == PS_LABEL ? NULL : lacking;
 	if (lacking)
 		return ps_fail(err, NO_COLUMN "name the label with --label", lacking->name);
 	for (size_t field = 0; field < p->schema->fields; field++) {
@@ -170,9 +172,9 @@ check_match(struct ps_column_map *t, const struct ps_parser *p, const bool *may_
 			               c->name, c->name);
 	}
 	for (size_t i = 0; i < own->count; i++)
-		if (!t->slots[i].kind && p->options->only_categorical)
-			t->slots[i].kind = PS_IGNORED;
-		else if (!t->slots[i].kind)
+		if (!map->bindings[i].kind && p->options->only_categorical)
+			map->bindings[i].kind = PS_IGNORED;
+		else if (!map->bindings[i].kind)
 			return ps_fail(err,
 			               "column \"%s\" is not in the model or the first input; give "
 			               "--ignore '%s'",
@@ -182,47 +184,57 @@ check_match(struct ps_column_map *t, const struct ps_parser *p, const bool *may_
 
 /* may_be_absent starts as the features that --ignore names in the schema. */
 static int
-match(struct ps_column_map *t, const struct ps_parser *p, bool is_strict, bool *may_be_absent,
+match(struct ps_column_map *map, const struct ps_parser *p, bool is_strict, bool *may_be_absent,
       struct ps_error *err)
 {
 	bool *is_ignored;
 	int status = 0;
 
-	if (t->sheet.has_header && p->schema->has_header)
-		match_by_name(t, p->schema);
-	else if (match_by_position(t, p, may_be_absent, err) < 0)
+	if (map->own.has_header && p->schema->has_header)
+		match_by_name(map, p->schema);
+	else if (match_by_position(map, p, may_be_absent, err) < 0)
 		return -1;
 	if (!is_strict)
 		return 0;
 	for (uint32_t field = 0; field < p->schema->fields; field++) {
 		if (p->schema->columns[field].kind == PS_CROSS && !may_be_absent[field])
-			t->crosses[t->cross_count++] = field;
-		may_be_absent[field] |= t->places[field] != 0;
+			map->crosses[map->cross_count++] = field;
+		may_be_absent[field] |= map->places[field] != 0;
 	}
-	if (!(is_ignored = ps_columns_named(&t->sheet.columns, p->options, PS_IGNORED)))
+	if (!(is_ignored = ps_columns_named(&map->own, p->options, PS_IGNORED)))
 		return ps_fail_memory(err);
 	for (int kind = PS_LABEL; status == 0 && kind < PS_KINDS; kind++)
-		status = apply_role(t, p, kind, is_ignored, err);
+		status = apply_role(map, p, kind, is_ignored, err);
 	free(is_ignored);
-	return status < 0 ? -1 : check_match(t, p, may_be_absent, err);
+	return status < 0 ? -1 : check_match(map, p, may_be_absent, err);
 }
 
 int
-ps_match_columns(struct ps_column_map *t, const struct ps_parser *p, bool is_strict,
+ps_match_columns(struct ps_column_map *map, const struct ps_parser *p, bool is_strict,
                  struct ps_error *err)
 {
 	const struct ps_schema *s = p->schema;
 	bool *is_dropped = ps_columns_named(s, p->options, PS_IGNORED);
 	int status;
 
-	t->slots = calloc(t->sheet.columns.count + 1, sizeof *t->slots);
-	t->places = calloc(s->count + 1, sizeof *t->places);
-	t->crosses = calloc(s->fields + 1, sizeof *t->crosses);
-	status = t->slots && t->places && t->crosses && is_dropped ? 0 : ps_fail_memory(err);
+	map->bindings = calloc(map->own.count + 1, sizeof *map->bindings);
+	map->places = calloc(s->count + 1, sizeof *map->places);
+	map->crosses = calloc(s->fields + 1, sizeof *map->crosses);
+	status =
+	    map->bindings && map->places && map->crosses && is_dropped ? 0 : ps_fail_memory(err);
 	for (size_t i = 0; status == 0 && i < s->count; i++)
 		is_dropped[i] &= p->options->is_new_data && i < s->fields;
-	if (status == 0 && !t->sheet.is_blank)
-		status = match(t, p, is_strict, is_dropped, err);
+	if (status == 0)
+		status = match(map, p, is_strict, is_dropped, err);
 	free(is_dropped);
 	return status;
+}
+
+void
+ps_column_map_free(struct ps_column_map *map)
+{
+	ps_schema_free(&map->own);
+	free(map->bindings);
+	free(map->places);
+	free(map->crosses);
 }

@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "data/lex/unicode-v1.h"
 
 enum {
 	MOST_FEATURES = 1 << 22,
@@ -22,29 +21,29 @@ ps_reserve_features(const struct ps_parser *p, struct ps_sparse *rows, size_t co
 /* Write the words, each with a space after it, and return how many there are.  What is not ASCII
  * has been folded, except in version 1. */
 static size_t
-cut_words(struct ps_str text, bool is_v1, char *to)
+tokenise(struct ps_str text, bool is_v1, char *to)
 {
-	enum ps_char_class last = PS_CHAR_SEPARATOR, role;
+	enum ps_char_class last = PS_CHAR_SEPARATOR, class;
 	size_t words = 0;
 
-	for (; text.text < text.end; last = role) {
+	for (; text.text < text.end; last = class) {
 		uint32_t c = (unsigned char)*text.text;
 
 		if (c < 0x80) {
-			role = c - '0' < 10 || (c | ' ') - 'a' < 26 ? PS_CHAR_LETTER
-			                                            : PS_CHAR_SEPARATOR;
+			class = ps_is_alnum((char)c) ? PS_CHAR_LETTER : PS_CHAR_SEPARATOR;
 			text.text++;
 		} else {
 			c = ps_utf8_take(&text.text, text.end);
-			role = is_v1 ? ps_v1_char_class(c) : ps_char_class(c, last);
+			class = is_v1 ? ps_v1_char_class(c) : ps_char_class(c, last);
 		}
-		if (last != PS_CHAR_SEPARATOR && (role != PS_CHAR_LETTER || last == PS_CHAR_WORD)) {
+		if (last != PS_CHAR_SEPARATOR &&
+		    (class != PS_CHAR_LETTER || last == PS_CHAR_WORD)) {
 			*to++ = ' ';
 			words++;
 		}
-		if (role != PS_CHAR_SEPARATOR && c < 0x80)
+		if (class != PS_CHAR_SEPARATOR && c < 0x80)
 			*to++ = (char)(c | ' ');
-		else if (role != PS_CHAR_SEPARATOR)
+		else if (class != PS_CHAR_SEPARATOR)
 			to = ps_utf8_put(to, is_v1 ? ps_v1_fold(c) : c);
 	}
 	*to = ' ';
@@ -65,7 +64,7 @@ ps_add_ngrams(struct ps_parser *p, struct ps_str text, uint64_t seed, uint32_t f
 	at = ps_put_space(&p->words, 2 * ps_str_size(text) + 1);
 	if (!at)
 		return ps_fail_memory(err);
-	words = cut_words(text, p->schema->is_v1, at);
+	words = tokenise(text, p->schema->is_v1, at);
 	if (ps_reserve_features(p, rows, *count + words * longest, err) < 0)
 		return -1;
 	for (size_t word = 0; word < words; word++, at++) {

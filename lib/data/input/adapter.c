@@ -6,12 +6,11 @@
 #include "base/hash.h"
 #include "data/feature/category.h"
 #include "data/schema/column-options.h"
-#include "data/schema/format.h"
+#include "data/text/formats.h"
 
 #define LEFT_OUT UINT32_MAX
 #define ADVICE "convert all the text with the same options"
-#define FLOAT_WHOLES 0x1p24F
-#define DOUBLE_WHOLES 0x1p53
+#define EXACT_DOUBLE_LIMIT 0x1p53
 
 static int
 compare_formats(const struct ps_schema *wanted, const struct ps_schema *stored,
@@ -180,7 +179,7 @@ put_whole(struct output *out, float stored, double number, struct ps_error *err)
 	char text[1 + PS_NUMBER_SIZE] = "-";
 	size_t digits;
 
-	if (fabsf(stored) >= FLOAT_WHOLES || fabs(number) >= DOUBLE_WHOLES)
+	if (fabsf(stored) >= PS_EXACT_FLOAT_LIMIT || fabs(number) >= EXACT_DOUBLE_LIMIT)
 		return ps_fail(
 		    err,
 		    "column \"%s\" is wanted as categories too, but these records have "

@@ -2,8 +2,7 @@
 #ifndef PS_DATA_INPUT_ADAPTER_H
 #define PS_DATA_INPUT_ADAPTER_H
 
-#include "data/record/sparse.h"
-#include "data/schema/schema.h"
+#include "data/schema/format.h"
 
 /* Set the first two members, which are borrowed, and zero the rest. */
 struct ps_adapter {

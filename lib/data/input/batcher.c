@@ -7,8 +7,8 @@
 #include "base/hash.h"
 #include "base/time.h"
 #include "base/util.h"
-#include "data/record/concat.h"
 #include "data/record/localize.h"
+#include "data/record/slice.h"
 
 enum {
 	MOST_PARTS = 5 /* of stored blocks in a batch; with more, building it anew is faster */
@@ -28,32 +28,32 @@ open_pass(struct ps_batcher *b, struct ps_error *err)
 	struct ps_split_reader_options options = { .part = o->part,
 		                                   .parts = o->parts,
 		                                   .keep = b->pass + 1 < o->passes,
-		                                   .tally = b->pass == o->start_pass,
+		                                   .count_skipped = b->pass == o->start_pass,
 		                                   .interleave = o->is_grouped,
-		                                   .scatter = o->shuffle && !o->is_grouped,
+		                                   .shuffle = o->shuffle && !o->is_grouped,
 		                                   .seed = ps_hash(draw, sizeof draw, 0),
 		                                   .cancel = b->cancel };
 
 	b->row = 0;
-	b->window.rows.wants = wants(b);
-	b->window.spills = o->is_grouped;
-	b->window.spill_seed = ps_hash(draw, 2 * sizeof *draw, 2);
-	if (ps_shuffle_start(&b->window, ps_hash(draw, sizeof draw, 1), err) < 0)
+	b->shuffle.rows.wants = wants(b);
+	b->shuffle.spills = o->is_grouped;
+	b->shuffle.spill_seed = ps_hash(draw, 2 * sizeof *draw, 2);
+	if (ps_shuffle_start(&b->shuffle, ps_hash(draw, sizeof draw, 1), err) < 0)
 		return -1;
-	return ps_split_reader_open(&b->share, b->inputs, &options, err);
+	return ps_split_reader_open(&b->reader, b->inputs, &options, err);
 }
 
 static void
 close_pass(struct ps_batcher *b)
 {
-	ps_split_reader_close(b->share);
-	b->share = NULL;
+	ps_split_reader_close(b->reader);
+	b->reader = NULL;
 	b->pass++;
 }
 
 /* 0 for a plain sparse row. */
 static uint64_t
-hash_marks(const struct ps_block *block, uint32_t row)
+hash_extras(const struct ps_block *block, uint32_t row)
 {
 	const char *word = ps_string_at(block->words, row), *cells = block->cells;
 	size_t size = ps_shape_bytes(block->shape);
@@ -73,7 +73,7 @@ hash_rows(const struct ps_block *block, uint64_t hash)
 		uint64_t sum;
 
 		memcpy(&sum, &block->labels[row], sizeof sum);
-		sum += hash_marks(block, row);
+		sum += hash_extras(block, row);
 		for (uint32_t i = block->starts[row]; i < block->starts[row + 1]; i++) {
 			float value = ps_block_value(block, i);
 			uint32_t bits;
@@ -88,9 +88,10 @@ hash_rows(const struct ps_block *block, uint64_t hash)
 }
 
 static int
-reserve_origins(struct ps_batch_buffer *tray, size_t count, struct ps_error *err)
+reserve_origins(struct ps_batch_buffer *buffer, size_t count, struct ps_error *err)
 {
-	return PS_RESERVE(tray->origins, tray->origin_room, count) < 0 ? ps_fail_memory(err) : 0;
+	return PS_RESERVE(buffer->origins, buffer->origin_room, count) < 0 ? ps_fail_memory(err)
+	                                                                   : 0;
 }
 
 /* A batch's wait starts with its first row. */
@@ -101,135 +102,140 @@ read_in_order(struct ps_batcher *b, struct ps_sparse *rows, struct ps_read_limit
 	int status;
 
 	if (!b->inputs->is_followed || b->step_end)
-		return ps_split_reader_read(b->share, rows, limit, err);
-	status = ps_split_reader_read(b->share, rows, PS_ROW_LIMIT, err);
+		return ps_split_reader_read(b->reader, rows, limit, err);
+	status = ps_split_reader_read(b->reader, rows, PS_ROW_LIMIT, err);
 	limit.until_us = ps_now_us() + b->inputs->batch_us;
-	return status > 0 ? ps_split_reader_read(b->share, rows, limit, err) : status;
+	return status > 0 ? ps_split_reader_read(b->reader, rows, limit, err) : status;
 }
 
-/* Add stored rows to the tray, which had so many.  Return how many it has then. */
+/* Add stored rows to the batch, which had so many.  Return how many it has then. */
 static int64_t
-add_stored(struct ps_batcher *b, struct ps_batch_builder *bench, struct ps_read_limit limit,
-           bool as_part, size_t had, struct ps_batch_buffer *tray, struct ps_error *err)
+add_stored(struct ps_batcher *b, struct ps_batch_builder *builder, struct ps_read_limit limit,
+           bool as_part, size_t had, struct ps_batch_buffer *buffer, struct ps_error *err)
 {
-	struct ps_block_buffer *part = had ? &bench->part : &tray->packed, spare = tray->packed;
+	struct ps_block_buffer *part = had ? &builder->part : &buffer->packed,
+	                       spare = buffer->packed;
 	struct ps_origin origin;
 	int status =
-	    ps_split_reader_take_block(b->share, limit, as_part, wants(b), part, &origin, err);
+	    ps_split_reader_take_block(b->reader, limit, as_part, wants(b), part, &origin, err);
 
 	if (status <= 0)
 		return status < 0 ? -1 : (int64_t)had;
-	if (reserve_origins(tray, had + part->block.rows, err) < 0)
+	if (reserve_origins(buffer, had + part->block.rows, err) < 0)
 		return -1;
 	for (size_t row = 0; row < part->block.rows; row++, origin.row++)
-		tray->origins[had + row] = origin;
+		buffer->origins[had + row] = origin;
 	if (had) {
-		if (ps_concat_blocks(&bench->joined, &spare.block, &part->block, &bench->scratch,
-		                     err) < 0)
+		if (ps_concat_blocks(&builder->concatenated, &spare.block, &part->block,
+		                     &builder->scratch, err) < 0)
 			return -1;
-		tray->packed = bench->joined;
-		bench->joined = spare;
+		buffer->packed = builder->concatenated;
+		builder->concatenated = spare;
 	}
-	return tray->packed.block.rows;
+	return buffer->packed.block.rows;
 }
 
 static bool
-is_full(const struct ps_batch_buffer *tray, struct ps_read_limit limit)
+is_full(const struct ps_batch_buffer *buffer, struct ps_read_limit limit)
 {
-	return tray->packed.block.rows >= limit.rows || tray->packed.block.entries >= limit.entries;
+	return buffer->packed.block.rows >= limit.rows ||
+	       buffer->packed.block.entries >= limit.entries;
 }
 
 /* These return the number of rows that they took, up to the limit. */
 
 /* After the first of several files, every batch straddles blocks. */
 static int64_t
-take_stored(struct ps_batcher *b, struct ps_read_limit limit, struct ps_batch_builder *bench,
-            struct ps_batch_buffer *tray, struct ps_error *err)
+take_stored(struct ps_batcher *b, struct ps_read_limit limit, struct ps_batch_builder *builder,
+            struct ps_batch_buffer *buffer, struct ps_error *err)
 {
-	int64_t rows = add_stored(b, bench, limit, false, 0, tray, err), had = -1;
+	int64_t rows = add_stored(b, builder, limit, false, 0, buffer, err), had = -1;
 
 	if (b->inputs->is_followed || limit.rows > PS_LATE_BLOCK_ROWS)
 		return rows;
-	for (int i = 0; i < MOST_PARTS && rows > had && !(rows > 0 && is_full(tray, limit)); i++) {
+	for (int i = 0; i < MOST_PARTS && rows > had && !(rows > 0 && is_full(buffer, limit));
+	     i++) {
 		struct ps_read_limit rest = { limit.rows - (size_t)rows,
 			                      limit.entries -
-			                          (rows ? tray->packed.block.entries : 0),
+			                          (rows ? buffer->packed.block.entries : 0),
 			                      0 };
 
 		had = rows;
-		rows = add_stored(b, bench, rest, true, (size_t)had, tray, err);
+		rows = add_stored(b, builder, rest, true, (size_t)had, buffer, err);
 	}
 	return rows;
 }
 
-/* Turn the tray's rows into loose ones. */
+/* Turn the batch's block back into rows, so that more can follow. */
 static int
-loosen(struct ps_batch_builder *bench, const struct ps_batch_buffer *tray, struct ps_error *err)
+expand_block(struct ps_batch_builder *builder, const struct ps_batch_buffer *buffer,
+             struct ps_error *err)
 {
-	const struct ps_block *block = &tray->packed.block;
+	const struct ps_block *block = &buffer->packed.block;
 	uint64_t *keys;
 
-	ps_buffer_clear(&bench->scratch);
-	if (!(keys = ps_put_space(&bench->scratch, block->keys * sizeof *keys)))
+	ps_buffer_clear(&builder->scratch);
+	if (!(keys = ps_put_space(&builder->scratch, block->keys * sizeof *keys)))
 		return ps_fail_memory(err);
 	for (uint32_t i = 0; i < block->keys; i++)
 		keys[i] = ps_key(block->positions[i]);
-	if (ps_sparse_expand_block(&bench->rows, block, keys, err) < 0)
+	if (ps_sparse_expand_block(&builder->rows, block, keys, err) < 0)
 		return -1;
-	memcpy(bench->rows.origins, tray->origins, block->rows * sizeof *tray->origins);
+	memcpy(builder->rows.origins, buffer->origins, block->rows * sizeof *buffer->origins);
 	return 0;
 }
 
 /* The first rows are those of begun, unless that is NULL. */
 static int64_t
-take_loose(struct ps_batcher *b, struct ps_read_limit limit, struct ps_batch_builder *bench,
-           const struct ps_batch_buffer *begun, struct ps_error *err)
+take_rows(struct ps_batcher *b, struct ps_read_limit limit, struct ps_batch_builder *builder,
+          const struct ps_batch_buffer *begun, struct ps_error *err)
 {
-	struct ps_sparse *rows = &bench->rows;
+	struct ps_sparse *rows = &builder->rows;
 	int status;
 
 	ps_sparse_clear(rows);
 	rows->wants = wants(b);
-	if (begun && loosen(bench, begun, err) < 0)
+	if (begun && expand_block(builder, begun, err) < 0)
 		return -1;
-	status = b->options.shuffle ? ps_shuffle_read(&b->window, b->share, rows, limit, err)
+	status = b->options.shuffle ? ps_shuffle_read(&b->shuffle, b->reader, rows, limit, err)
 	                            : read_in_order(b, rows, limit, err);
-	bench->is_pending = status >= 0 && rows->rows > 0;
+	builder->is_pending = status >= 0 && rows->rows > 0;
 	return status < 0 ? -1 : (int64_t)rows->rows;
 }
 
 int
-ps_batch_finish(struct ps_batch_builder *bench, struct ps_batch_buffer *tray, struct ps_error *err)
+ps_batch_finish(struct ps_batch_builder *builder, struct ps_batch_buffer *buffer,
+                struct ps_error *err)
 {
-	const struct ps_sparse *rows = &bench->rows;
+	const struct ps_sparse *rows = &builder->rows;
 
-	if (bench->is_pending) {
-		if (reserve_origins(tray, rows->rows, err) < 0 ||
-		    ps_localize_block(&tray->packed, rows, &bench->scratch, err) < 0)
+	if (builder->is_pending) {
+		if (reserve_origins(buffer, rows->rows, err) < 0 ||
+		    ps_localize_block(&buffer->packed, rows, &builder->scratch, err) < 0)
 			return -1;
-		memcpy(tray->origins, rows->origins, rows->rows * sizeof *rows->origins);
+		memcpy(buffer->origins, rows->origins, rows->rows * sizeof *rows->origins);
 	}
-	bench->is_pending = false;
-	tray->batch.block = tray->packed.block;
-	tray->batch.origins = tray->origins;
+	builder->is_pending = false;
+	buffer->batch.block = buffer->packed.block;
+	buffer->batch.origins = buffer->origins;
 	return 0;
 }
 
 static int64_t
-take(struct ps_batcher *b, struct ps_batch_builder *bench, struct ps_read_limit limit,
-     struct ps_batch_buffer *tray, struct ps_error *err)
+take(struct ps_batcher *b, struct ps_batch_builder *builder, struct ps_read_limit limit,
+     struct ps_batch_buffer *buffer, struct ps_error *err)
 {
-	int64_t taken = b->options.shuffle ? 0 : take_stored(b, limit, bench, tray, err);
+	int64_t taken = b->options.shuffle ? 0 : take_stored(b, limit, builder, buffer, err);
 
-	bench->is_pending = false;
-	if (taken == 0 || (taken > 0 && !is_full(tray, limit)))
-		taken = take_loose(b, limit, bench, taken ? tray : NULL, err);
+	builder->is_pending = false;
+	if (taken == 0 || (taken > 0 && !is_full(buffer, limit)))
+		taken = take_rows(b, limit, builder, taken ? buffer : NULL, err);
 	if (taken <= 0)
 		return taken;
 	if (b->inputs->is_pipe && b->pass == 0) {
-		if (ps_batch_finish(bench, tray, err) < 0)
+		if (ps_batch_finish(builder, buffer, err) < 0)
 			return -1;
-		b->hash = hash_rows(&tray->packed.block, b->hash);
+		b->hash = hash_rows(&buffer->packed.block, b->hash);
 	}
 	b->row += (uint64_t)taken;
 	return taken;
@@ -237,15 +243,15 @@ take(struct ps_batcher *b, struct ps_batch_builder *bench, struct ps_read_limit 
 
 /* Open the present pass and move to a row of it, or to its end. */
 static int
-skip_to(struct ps_batcher *b, struct ps_batch_builder *bench, uint64_t row,
-        struct ps_batch_buffer *tray, struct ps_error *err)
+skip_to(struct ps_batcher *b, struct ps_batch_builder *builder, uint64_t row,
+        struct ps_batch_buffer *buffer, struct ps_error *err)
 {
 	int64_t taken = open_pass(b, err) < 0 ? -1 : 1;
 	struct ps_read_limit limit = PS_BLOCK_LIMIT;
 
 	while (taken > 0 && b->row < row) {
 		limit.rows = PS_MIN(row - b->row, PS_BLOCK_ROWS);
-		taken = take(b, bench, limit, tray, err);
+		taken = take(b, builder, limit, buffer, err);
 	}
 	return taken < 0 ? -1 : 0;
 }
@@ -264,20 +270,20 @@ check_replayed(const struct ps_batcher *b, uint64_t row, uint64_t hash, struct p
 }
 
 static int
-start(struct ps_batcher *b, struct ps_batch_builder *bench, struct ps_batch_buffer *tray,
+start(struct ps_batcher *b, struct ps_batch_builder *builder, struct ps_batch_buffer *buffer,
       struct ps_error *err)
 {
 	const struct ps_prefetch_options *o = &b->options;
 
 	if (b->inputs->is_pipe && o->start_pass > 0) {
-		if (skip_to(b, bench, UINT64_MAX, tray, err) < 0)
+		if (skip_to(b, builder, UINT64_MAX, buffer, err) < 0)
 			return -1;
 		close_pass(b);
 	}
 	b->has_started = true;
 	b->pass = o->start_pass;
 	b->rows = o->start_rows;
-	if (skip_to(b, bench, o->start_row, tray, err) < 0)
+	if (skip_to(b, builder, o->start_row, buffer, err) < 0)
 		return -1;
 	b->clock = o->start_clock;
 	if (b->inputs->is_pipe && o->step_end_count > 0)
@@ -315,13 +321,13 @@ fraction(const struct ps_batcher *b)
 {
 	if (b->inputs->is_pipe)
 		return -1;
-	return b->options.shuffle ? ps_shuffle_fraction(&b->window)
-	                          : ps_split_reader_fraction(b->share);
+	return b->options.shuffle ? ps_shuffle_fraction(&b->shuffle)
+	                          : ps_split_reader_fraction(b->reader);
 }
 
 int
-ps_batcher_next(struct ps_batcher *b, struct ps_batch_builder *bench, struct ps_batch_buffer *tray,
-                struct ps_error *err)
+ps_batcher_next(struct ps_batcher *b, struct ps_batch_builder *builder,
+                struct ps_batch_buffer *buffer, struct ps_error *err)
 {
 	const struct ps_prefetch_options *o = &b->options;
 	struct ps_read_limit limit = { PS_BLOCK_ROWS,
@@ -330,52 +336,52 @@ ps_batcher_next(struct ps_batcher *b, struct ps_batch_builder *bench, struct ps_
 	int64_t taken;
 	int more = 1;
 
-	if ((!b->has_started && start(b, bench, tray, err) < 0) ||
-	    (!b->share && open_pass(b, err) < 0))
+	if ((!b->has_started && start(b, builder, buffer, err) < 0) ||
+	    (!b->reader && open_pass(b, err) < 0))
 		return -1;
 	if (o->batch_rows)
 		limit.rows = o->batch_rows(o->context, b->pass, b->row, b->rows);
 	if ((step_end = b->step_end))
 		limit = limit_to_step_end(b, limit);
 	limit.rows = PS_MAX(limit.rows, 1);
-	taken = take(b, bench, limit, tray, err);
+	taken = take(b, builder, limit, buffer, err);
 	if (taken >= 0 && step_end && pass_step_end(b, taken == 0, err) < 0)
 		return -1;
 	if (taken == 0)
 		close_pass(b);
 	if (taken <= 0)
 		return (int)taken;
-	if (b->inputs->is_followed && (more = ps_split_reader_wait(b->share, 0, err)) < 0)
+	if (b->inputs->is_followed && (more = ps_split_reader_wait(b->reader, 0, err)) < 0)
 		return -1;
 	b->rows += (uint64_t)taken;
-	tray->batch = (struct ps_batch){ .pass = b->pass,
-		                         .row = b->row - (uint64_t)taken,
-		                         .hash = b->hash,
-		                         .fraction = fraction(b),
-		                         .caught_up = !more && !step_end,
-		                         .step_end = step_end };
+	buffer->batch = (struct ps_batch){ .pass = b->pass,
+		                           .row = b->row - (uint64_t)taken,
+		                           .hash = b->hash,
+		                           .fraction = fraction(b),
+		                           .caught_up = !more && !step_end,
+		                           .step_end = step_end };
 	return 1;
 }
 
 void
 ps_batcher_free(struct ps_batcher *b)
 {
-	ps_split_reader_close(b->share);
-	ps_shuffle_free(&b->window);
+	ps_split_reader_close(b->reader);
+	ps_shuffle_free(&b->shuffle);
 }
 
 void
-ps_batch_builder_free(struct ps_batch_builder *bench)
+ps_batch_builder_free(struct ps_batch_builder *builder)
 {
-	ps_sparse_free(&bench->rows);
-	ps_buffer_free(&bench->scratch);
-	ps_buffer_free(&bench->part.bytes);
-	ps_buffer_free(&bench->joined.bytes);
+	ps_sparse_free(&builder->rows);
+	ps_buffer_free(&builder->scratch);
+	ps_buffer_free(&builder->part.bytes);
+	ps_buffer_free(&builder->concatenated.bytes);
 }
 
 void
-ps_batch_buffer_free(struct ps_batch_buffer *tray)
+ps_batch_buffer_free(struct ps_batch_buffer *buffer)
 {
-	ps_buffer_free(&tray->packed.bytes);
-	free(tray->origins);
+	ps_buffer_free(&buffer->packed.bytes);
+	free(buffer->origins);
 }

@@ -1,4 +1,4 @@
-/* Making a lane's batches one after another.  The feed runs this on its threads. */
+/* Making a lane's batches one after another.  The prefetcher runs this on its threads. */
 #ifndef PS_DATA_INPUT_BATCHER_H
 #define PS_DATA_INPUT_BATCHER_H
 
@@ -22,28 +22,28 @@ struct ps_batcher {
 	bool has_started;
 	uint64_t pass, row, rows, hash, clock;
 	const struct ps_step_end *step_end; /* the next of the options', or NULL */
-	struct ps_split_reader *share;      /* NULL between passes */
-	struct ps_shuffle_buffer window;
+	struct ps_split_reader *reader;     /* NULL between passes */
+	struct ps_shuffle_buffer shuffle;
 };
 
 /* Where a thread turns rows into a block.  Zero it to start. */
 struct ps_batch_builder {
 	struct ps_sparse rows;
-	struct ps_block_buffer part, joined;
+	struct ps_block_buffer part, concatenated;
 	struct ps_buffer scratch;
-	bool is_pending; /* the rows are those of a tray that has no block yet */
+	bool is_pending; /* the rows are those of a batch that has no block yet */
 };
 
 /* Return 1 for a batch, or 0 at the end of a pass; the next call then starts the next pass. */
-int ps_batcher_next(struct ps_batcher *b, struct ps_batch_builder *bench,
-                    struct ps_batch_buffer *tray, struct ps_error *err);
+int ps_batcher_next(struct ps_batcher *b, struct ps_batch_builder *builder,
+                    struct ps_batch_buffer *buffer, struct ps_error *err);
 
-/* Complete that batch.  Meanwhile another thread may read the next, with a bench of its own. */
-int ps_batch_finish(struct ps_batch_builder *bench, struct ps_batch_buffer *tray,
+/* Complete that batch.  Meanwhile another thread may read the next, with its own builder. */
+int ps_batch_finish(struct ps_batch_builder *builder, struct ps_batch_buffer *buffer,
                     struct ps_error *err);
 
 void ps_batcher_free(struct ps_batcher *b);
-void ps_batch_builder_free(struct ps_batch_builder *bench);
-void ps_batch_buffer_free(struct ps_batch_buffer *tray);
+void ps_batch_builder_free(struct ps_batch_builder *builder);
+void ps_batch_buffer_free(struct ps_batch_buffer *buffer);
 
 #endif

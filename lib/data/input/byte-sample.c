@@ -1,20 +1,18 @@
-#include "data/input/byte-sample.h"
-
-#include <string.h>
-
+/* The bytes that a profile sees: small inputs whole, and large ones in splits spread evenly over
+ * all their files.  A pipe or a compressed file is seen as a plain file of its first bytes. */
 #include "base/hash.h"
-#include "base/time.h"
 #include "base/util.h"
+#include "data/input/private.h"
 #include "data/record/frames.h"
 
 enum {
-	STRETCHES = 64,
-	STRETCH = 64 << 10,
-	WHOLE = 2 * STRETCH, /* for each of its stretches, the bytes of a file that is seen whole */
-	HEAD = 8 * STRETCH,  /* and those that are kept of one that cannot seek */
-	WINDOW = STRETCH / 2, /* of each HEAD bytes of a longer table, */
-	MOST_HEADS = 4,       /* up to so many times as far */
-	STEADY = 256 << 10    /* a pipe that gives less in a pause's time has paused */
+	SPLITS = 64,
+	SPLIT_SIZE = 64 << 10,
+	WHOLE = 2 * SPLIT_SIZE, /* for each of its splits, the bytes of a file that is seen whole */
+	HEAD = 8 * SPLIT_SIZE,  /* and those that are kept of one that cannot seek */
+	EXCERPT = SPLIT_SIZE / 2, /* of each HEAD bytes of a longer table, */
+	MOST_HEADS = 4,           /* up to so many times as far */
+	STEADY = 256 << 10        /* a pipe that gives less in a pause's time has paused */
 };
 
 struct visit {
@@ -100,42 +98,43 @@ take_bytes(struct ps_inputs *in, struct ps_stream *stream, size_t most, struct p
 
 /* Append whole lines from the start of each HEAD bytes. */
 static void
-keep_windows(const struct ps_buffer *bytes, struct ps_buffer *windows)
+keep_excerpts(const struct ps_buffer *bytes, struct ps_buffer *excerpts)
 {
-	for (size_t at = 0; at + WINDOW <= bytes->size; at += HEAD) {
-		const unsigned char *start = bytes->data + at, *last = memrchr(start, '\n', WINDOW);
+	for (size_t at = 0; at + EXCERPT <= bytes->size; at += HEAD) {
+		const unsigned char *start = bytes->data + at,
+		                    *last = memrchr(start, '\n', EXCERPT);
 
-		if (last && (at > 0 || windows->size > 0))
-			start = (const unsigned char *)memchr(start, '\n', WINDOW) + 1;
+		if (last && (at > 0 || excerpts->size > 0))
+			start = (const unsigned char *)memchr(start, '\n', EXCERPT) + 1;
 		if (last)
-			ps_put(windows, start, (size_t)(last + 1 - start));
+			ps_put(excerpts, start, (size_t)(last + 1 - start));
 	}
 }
 
 /* A table's columns may fill or grow late, so more of it is seen, thinly.  The bytes are its first,
  * and are used up. */
 static int
-take_windows(struct ps_inputs *in, struct ps_stream *stream, struct ps_buffer *bytes,
-             struct ps_buffer *windows, struct ps_error *err)
+take_excerpts(struct ps_inputs *in, struct ps_stream *stream, struct ps_buffer *bytes,
+              struct ps_buffer *excerpts, struct ps_error *err)
 {
 	size_t most = bytes->size;
 	int ended = 0;
 
-	keep_windows(bytes, windows);
+	keep_excerpts(bytes, excerpts);
 	for (int i = 1; i < MOST_HEADS && ended == 0 && !in->has_paused; i++) {
 		ended = take_bytes(in, stream, most, bytes, err);
-		keep_windows(bytes, windows);
+		keep_excerpts(bytes, excerpts);
 	}
-	return ended >= 0 && windows->failed ? ps_fail_memory(err) : PS_MIN(ended, 0);
+	return ended >= 0 && excerpts->failed ? ps_fail_memory(err) : PS_MIN(ended, 0);
 }
 
-/* Short rows, since each window must have some. */
+/* Short rows, since each excerpt must have some. */
 static bool
 is_long_table(const struct ps_inputs *in, const struct ps_buffer *bytes, size_t most)
 {
 	return bytes->size == most && !in->is_followed && in->schema.format &&
 	       in->schema.format->family == PS_FAMILY_TABLE &&
-	       !ps_is_records(ps_buffer_bytes(bytes)) && memchr(bytes->data, '\n', WINDOW / 8);
+	       !ps_is_records(ps_buffer_bytes(bytes)) && memchr(bytes->data, '\n', EXCERPT / 8);
 }
 
 /* Return 1 if the bytes are all of the input. */
@@ -143,20 +142,20 @@ static int
 take_head(struct visit *v, uint32_t input, size_t most, struct ps_buffer *bytes,
           struct ps_error *err)
 {
-	struct ps_buffer *windows = &v->inputs->windows[input];
+	struct ps_buffer *excerpts = &v->inputs->excerpts[input];
 	struct ps_stream *stream = NULL;
 	int ended = 0;
 
-	if (windows->size == 0) {
+	if (excerpts->size == 0) {
 		if (ps_inputs_open_file(v->inputs, input, true, v->cancel, &stream, err) < 0)
 			return -1;
 		ended = take_bytes(v->inputs, stream, most, bytes, err);
 		if (ended == 0 && is_long_table(v->inputs, bytes, most))
-			ended = take_windows(v->inputs, stream, bytes, windows, err);
+			ended = take_excerpts(v->inputs, stream, bytes, excerpts, err);
 		ps_stream_close(stream);
 	}
-	if (ended == 0 && windows->size > 0)
-		ps_buffer_set(bytes, windows->data, windows->size);
+	if (ended == 0 && excerpts->size > 0)
+		ps_buffer_set(bytes, excerpts->data, excerpts->size);
 	return bytes->failed ? ps_fail_memory(err) : ended;
 }
 
@@ -183,29 +182,28 @@ open_head(struct visit *v, uint32_t input, size_t most, struct head *h, struct p
 	                       err);
 }
 
-/* Several reach from the file's start to its end; a lone one lies anywhere. */
+/* Several reach from the file's start to its end; a single one lies anywhere. */
 static struct ps_split
-stretch_of(uint32_t input, uint64_t size, uint64_t index, uint64_t count)
+split_of(uint32_t input, uint64_t size, uint64_t index, uint64_t count)
 {
-	struct ps_split piece = PS_WHOLE_FILE(input);
+	struct ps_split split = PS_WHOLE_FILE(input);
 
-	piece.start = count > 1 ? (size - STRETCH) / (count - 1) * index
-	                        : ps_scale(ps_position(input), size - STRETCH);
+	split.start = count > 1 ? (size - SPLIT_SIZE) / (count - 1) * index
+	                        : ps_scale(ps_position(input), size - SPLIT_SIZE);
 	if (count == 1 || index + 1 < count)
-		piece.stop = piece.start + STRETCH;
-	return piece;
+		split.stop = split.start + SPLIT_SIZE;
+	return split;
 }
 
 static int
 visit_file(struct visit *v, uint32_t input, uint64_t count, struct ps_error *err)
 {
-	const struct ps_file *file = &v->inputs->files.items[input];
-	uint64_t size = file->size;
+	uint64_t size = v->inputs->files.items[input].size;
 	struct head head = { 0 };
 	struct ps_stream *stream = NULL;
 	int status;
 
-	if (file->is_pipe || file->is_compressed) {
+	if (!ps_inputs_can_seek(v->inputs, input)) {
 		status = open_head(v, input, count * HEAD, &head, &stream, err);
 		size = head.channel.size;
 	} else {
@@ -215,11 +213,10 @@ visit_file(struct visit *v, uint32_t input, uint64_t count, struct ps_error *err
 		status = v->visit(v->context, stream, PS_WHOLE_FILE(input), err);
 	for (uint64_t i = 0; status == 0 && size > count * WHOLE && i < count; i++) {
 		v->is_whole = false;
-		ps_stream_expect(stream, STRETCH + STRETCH / 8);
+		ps_stream_expect(stream, SPLIT_SIZE + SPLIT_SIZE / 8);
 		if ((status = ps_stream_check(stream, err)) == 0 &&
 		    (status = ps_stream_seek(stream, 0, err)) == 0)
-			status =
-			    v->visit(v->context, stream, stretch_of(input, size, i, count), err);
+			status = v->visit(v->context, stream, split_of(input, size, i, count), err);
 	}
 	if (status == 0)
 		status = ps_stream_check(stream, err);
@@ -229,37 +226,37 @@ visit_file(struct visit *v, uint32_t input, uint64_t count, struct ps_error *err
 
 /* A pipe, and a file whose server does not say, may be of any size. */
 static uint64_t
-size_of(const struct ps_file *file)
+size_of(const struct ps_inputs *in, size_t input)
 {
-	return file->size == 0 && (file->is_pipe || file->is_compressed)
-	           ? (uint64_t)STRETCHES * WHOLE
-	           : file->size;
+	uint64_t size = in->files.items[input].size;
+
+	return size == 0 && !ps_inputs_can_seek(in, input) ? (uint64_t)SPLITS * WHOLE : size;
 }
 
 static uint64_t
-stretches_before(uint64_t offset, uint64_t total)
+splits_before(uint64_t offset, uint64_t total)
 {
-	return (uint64_t)(((unsigned __int128)offset * STRETCHES + total - 1) / total);
+	return (uint64_t)(((unsigned __int128)offset * SPLITS + total - 1) / total);
 }
 
 int
-ps_sample_bytes(struct ps_inputs *inputs, const struct ps_cancel *cancel, ps_split_visitor *visit,
-                void *context, struct ps_error *err)
+ps_sample_bytes(const struct ps_byte_sample *sample, ps_split_visitor *visit, void *context,
+                struct ps_error *err)
 {
-	struct visit v = { inputs, cancel, visit, context, true };
-	const struct ps_files *files = &inputs->files;
+	struct visit v = { sample->inputs, sample->cancel, visit, context, true };
+	const struct ps_files *files = &v.inputs->files;
 	uint64_t total = 0, offset = 0;
 
 	for (size_t i = 0; i < files->count; i++)
-		total += size_of(&files->items[i]);
+		total += size_of(v.inputs, i);
 	for (uint32_t i = 0; i < files->count; i++) {
-		uint64_t size = size_of(&files->items[i]), count;
+		uint64_t size = size_of(v.inputs, i), count;
 
 		if (size == 0)
 			continue;
-		count = stretches_before(offset + size, total) - stretches_before(offset, total);
-		if (total <= (uint64_t)STRETCHES * WHOLE)
-			count = stretches_before(size, total);
+		count = splits_before(offset + size, total) - splits_before(offset, total);
+		if (total <= (uint64_t)SPLITS * WHOLE)
+			count = splits_before(size, total);
 		offset += size;
 		/* The next pipe's writer may be waiting for this one to end. */
 		if (count == 0 || (!v.is_whole && i > 0 && files->items[i].is_pipe))

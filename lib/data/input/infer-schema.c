@@ -1,24 +1,14 @@
-/* Settling the inputs' schema, in a way that every process that reads them repeats. */
-#include "base/time.h"
-#include "data/csv/infer-columns.h"
+/* Inferring the inputs' schema, in a way that every process that reads them repeats. */
+#include "data/input/private.h"
+#include "data/record/frames.h"
 #include "data/schema/column-options.h"
-#include "data/schema/new-columns.h"
 
 struct probe {
 	struct ps_inputs *inputs;
 	const struct ps_cancel *cancel;
-	bool extends;     /* the adopted schema, by the first input's columns */
+	bool extends;     /* the given schema, by the first input's columns */
 	const char *text; /* the first input's name, if it is text */
 };
-
-static int
-refuse_family(const struct ps_inputs *in, const char *name, const struct ps_text_format *format,
-              struct ps_error *err)
-{
-	return ps_fail(err,
-	               "%s: this is read as format %s, but the model or the first input is of %s",
-	               name, format->name, in->schema.format->name);
-}
 
 /* The schema is there already; text is read as the options say, if that gives the same keys. */
 static int
@@ -27,12 +17,26 @@ fit_options(struct ps_inputs *in, const struct ps_text_format *format, const cha
 {
 	format = format ? format : in->schema.format;
 	if (format->family != in->schema.format->family)
-		return refuse_family(in, name, format, err);
+		return ps_fail(
+		    err, "%s: this is read as format %s, but the model or the first input is of %s",
+		    name, format->name, in->schema.format->name);
 	in->schema.format = format;
 	return ps_text_check(&in->text, format, err);
 }
 
-/* These two return 1, or 0 for an input that tells nothing. */
+static int
+read_stored_schema(struct ps_stream *stream, struct ps_schema *schema, struct ps_error *err)
+{
+	struct ps_frames frames = { 0 };
+	int status = ps_frames_read_header(&frames, stream, err);
+
+	if (status == 0 && ps_schema_decode(schema, frames.header.schema, err) < 0)
+		status = ps_frames_fail_at(&frames, err);
+	ps_frames_free(&frames);
+	return status;
+}
+
+/* The probe of a file returns 1, or 0 if that tells nothing. */
 
 static int
 probe_records(const struct probe *probe, struct ps_stream *stream, struct ps_error *err)
@@ -41,8 +45,8 @@ probe_records(const struct probe *probe, struct ps_stream *stream, struct ps_err
 	struct ps_schema found = { 0 };
 	int status = 0;
 
-	if (!in->is_adopted || probe->extends)
-		status = ps_frames_header(stream, probe->extends ? &found : &in->schema, NULL, err);
+	if (!in->is_schema_given || probe->extends)
+		status = read_stored_schema(stream, probe->extends ? &found : &in->schema, err);
 	if (status == 0 && probe->extends && found.format->family == PS_FAMILY_TABLE)
 		status = ps_schema_extend(&in->schema, &found, &in->text, err);
 	ps_schema_free(&found);
@@ -58,7 +62,7 @@ extend_by_text(struct ps_inputs *in, struct ps_parser *p, struct ps_error *err)
 	int status;
 
 	p->schema = &in->schema;
-	status = found.format->settle(p, &found, err) < 0 ? -1 : found.format != NULL;
+	status = found.format->infer_schema(p, &found, err) < 0 ? -1 : found.format != NULL;
 	if (status > 0 && ps_schema_extend(&in->schema, &found, &in->text, err) < 0)
 		status = ps_fail_at(err, "%s", ps_lines_name(&p->lines));
 	ps_schema_free(&found);
@@ -70,17 +74,13 @@ choose_format(struct ps_inputs *in, struct ps_parser *p, const struct ps_text_fo
               struct ps_error *err)
 {
 	const struct ps_text_format *known = in->schema.format;
-	int has_weights = 0;
 
 	*format = in->text.format;
 	if (!*format && known && known->family != PS_FAMILY_INDEX)
 		*format = known;
-	if (!*format && ps_detect_format(&p->lines, &in->text, format, err) < 0)
+	if (!*format && ps_detect_format(p, format, err) < 0)
 		return -1;
-	if (*format == &ps_libsvm_format &&
-	    (has_weights = ps_has_label_weights(&p->lines, &in->text, err)) > 0)
-		*format = &ps_weighted_libsvm_format;
-	return has_weights;
+	return *format && (*format)->choose_variant ? (*format)->choose_variant(p, format, err) : 0;
 }
 
 static int
@@ -93,7 +93,7 @@ probe_text(struct probe *probe, struct ps_parser *p, struct ps_error *err)
 		return -1;
 	if (!format)
 		return 0;
-	in->may_cut = !format->is_whole;
+	in->is_splittable = !format->is_unsplittable;
 	if (in->schema.format) {
 		if (fit_options(in, format, ps_lines_name(&p->lines), err) < 0)
 			return -1;
@@ -101,7 +101,7 @@ probe_text(struct probe *probe, struct ps_parser *p, struct ps_error *err)
 	}
 	in->schema.format = format;
 	if (ps_text_check(&in->text, format, err) < 0 ||
-	    (format->settle && format->settle(p, &in->schema, err) < 0))
+	    (format->infer_schema && format->infer_schema(p, &in->schema, err) < 0))
 		return -1;
 	return in->schema.format != NULL;
 }
@@ -110,7 +110,7 @@ static int
 probe_file(struct probe *probe, uint32_t input, struct ps_error *err)
 {
 	struct ps_inputs *in = probe->inputs;
-	struct ps_parser parser = { .options = &in->text, .input = input };
+	struct ps_parser parser = { .options = &in->text, .split = PS_WHOLE_FILE(input) };
 	struct ps_stream *stream;
 	struct ps_bytes head;
 	int status = ps_inputs_open_file(in, input, true, probe->cancel, &stream, err);
@@ -132,21 +132,24 @@ probe_file(struct probe *probe, uint32_t input, struct ps_error *err)
 	return status;
 }
 
-/* With a schema that is complete, the profile only tells each file's dialect; version 1 and a pipe
+/* With a schema that is complete, the sample only tells each file's dialect; version 1 and a pipe
  * that is followed take that from the top. */
 static int
 finish_schema(const struct probe *probe, struct ps_error *err)
 {
 	struct ps_inputs *in = probe->inputs;
-	bool is_table = probe->text && in->schema.format->family == PS_FAMILY_TABLE;
-	bool is_complete = in->is_adopted && !probe->extends;
+	const struct ps_text_format *format = in->schema.format;
+	struct ps_byte_sample sample = { in->files.count, ps_sample_bytes, in, probe->cancel };
+	bool is_complete = in->is_schema_given && !probe->extends;
 
-	if (is_table && !(is_complete && (in->schema.is_v1 || in->is_followed)) &&
-	    ps_csv_infer_columns(in, probe->cancel, err) < 0)
+	if (probe->text && format->infer_columns &&
+	    !(is_complete && (in->schema.is_v1 || in->is_followed)) &&
+	    format->infer_columns(&in->schema, in->is_schema_given, &in->text, &sample, err) < 0)
 		return -1;
-	if (in->is_adopted || !probe->text)
+	if (in->is_schema_given || !probe->text)
 		return ps_columns_check_options(&in->schema, &in->text, err);
-	if (is_table && ps_columns_arrange(&in->schema, &in->text, err) < 0)
+	if (format->family == PS_FAMILY_TABLE &&
+	    ps_columns_arrange(&in->schema, &in->text, err) < 0)
 		return ps_fail_at(err, "%s", probe->text);
 	return 0;
 }
@@ -155,45 +158,45 @@ static int
 probe_files(struct probe *probe, struct ps_error *err)
 {
 	struct ps_inputs *in = probe->inputs;
-	const struct ps_text_format *adopted = in->schema.format;
+	const struct ps_text_format *given = in->schema.format;
 	struct ps_schema stored;
 	int status = 0;
 
-	in->may_cut = true;
+	in->is_splittable = true;
 	for (uint32_t i = 0; status == 0 && i < in->files.count; i++) {
-		if (!in->is_adopted)
+		if (!in->is_schema_given)
 			ps_schema_free(&in->schema);
 		status = probe_file(probe, i, err);
 	}
 	if (status < 0 || (status > 0 && finish_schema(probe, err) < 0))
 		return -1;
-	if (in->is_adopted && !probe->extends)
+	if (in->is_schema_given && !probe->extends)
 		return 0;
 	stored = in->schema;
-	stored.format = probe->extends ? adopted : stored.format;
+	stored.format = probe->extends ? given : stored.format;
 	ps_buffer_clear(&in->encoded);
 	ps_schema_encode(&stored, &in->encoded);
 	return in->encoded.failed ? ps_fail_memory(err) : 0;
 }
 
 static int
-settle(struct probe probe, struct ps_error *err)
+infer_once(struct probe probe, struct ps_error *err)
 {
 	struct ps_inputs *in = probe.inputs;
-	bool is_settled;
+	bool has_schema;
 
 	pthread_mutex_lock(&in->lock);
-	if (!in->is_settled)
-		in->is_settled = probe_files(&probe, err) == 0;
-	is_settled = in->is_settled;
+	if (!in->has_schema)
+		in->has_schema = probe_files(&probe, err) == 0;
+	has_schema = in->has_schema;
 	pthread_mutex_unlock(&in->lock);
-	return is_settled ? 0 : -1;
+	return has_schema ? 0 : -1;
 }
 
 int
 ps_inputs_probe(struct ps_inputs *inputs, const struct ps_cancel *cancel, struct ps_error *err)
 {
-	return settle((struct probe){ .inputs = inputs, .cancel = cancel }, err);
+	return infer_once((struct probe){ .inputs = inputs, .cancel = cancel }, err);
 }
 
 int
@@ -206,11 +209,11 @@ int
 ps_inputs_set_schema(struct ps_inputs *in, struct ps_bytes schema, bool is_models,
                      struct ps_error *err)
 {
-	if (in->is_settled && in->schema.format && in->encoded.size == schema.size &&
+	if (in->has_schema && in->schema.format && in->encoded.size == schema.size &&
 	    (schema.size == 0 || memcmp(in->encoded.data, schema.data, schema.size) == 0))
 		return 0;
-	in->is_settled = false;
-	in->is_adopted = true;
+	in->has_schema = false;
+	in->is_schema_given = true;
 	in->text.is_new_data = is_models;
 	ps_buffer_set(&in->encoded, schema.data, schema.size);
 	return in->encoded.failed ? ps_fail_memory(err)
@@ -220,12 +223,12 @@ ps_inputs_set_schema(struct ps_inputs *in, struct ps_bytes schema, bool is_model
 int
 ps_inputs_extend_schema(struct ps_inputs *in, struct ps_bytes models_schema, struct ps_error *err)
 {
-	in->is_settled = false;
+	in->has_schema = false;
 	if (ps_inputs_set_schema(in, models_schema, true, err) < 0)
 		return -1;
 	if (in->schema.format->family != PS_FAMILY_TABLE)
 		return 0;
-	return settle((struct probe){ .inputs = in, .extends = true }, err);
+	return infer_once((struct probe){ .inputs = in, .extends = true }, err);
 }
 
 const struct ps_schema *

@@ -5,13 +5,10 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "data/input/split-reader.h"
+#include "data/input/private.h"
+#include "data/record/frames.h"
 #include "io/codec/iconv.h"
 #include "io/codec/magic.h"
-
-enum {
-	MOST_SAMPLED = 1 << 16 /* rows of a pipe that is followed */
-};
 
 static int
 list_inputs(struct ps_inputs *in, char *const paths[], size_t count, struct ps_error *err)
@@ -20,13 +17,12 @@ list_inputs(struct ps_inputs *in, char *const paths[], size_t count, struct ps_e
 		if (ps_files_list(&in->files, paths[i], err) < 0)
 			return -1;
 	in->spools = calloc(in->files.count + 1, sizeof(struct ps_spool *));
-	in->windows = calloc(in->files.count + 1, sizeof *in->windows);
-	if (!in->spools || !in->windows)
+	in->excerpts = calloc(in->files.count + 1, sizeof *in->excerpts);
+	if (!in->spools || !in->excerpts)
 		return ps_fail_memory(err);
 	for (size_t i = 0; i < in->files.count; i++) {
-		struct ps_file *file = &in->files.items[i];
+		const struct ps_file *file = &in->files.items[i];
 
-		file->is_compressed |= in->text.encoding != NULL;
 		in->is_pipe |= file->is_pipe;
 		if (file->is_pipe && ps_spool_create(&in->spools[i], file->path, err) < 0)
 			return -1;
@@ -86,10 +82,10 @@ ps_inputs_free(struct ps_inputs *inputs)
 		return;
 	for (size_t i = 0; inputs->spools && i < inputs->files.count; i++)
 		ps_spool_free(inputs->spools[i]);
-	for (size_t i = 0; inputs->windows && i < inputs->files.count; i++)
-		ps_buffer_free(&inputs->windows[i]);
+	for (size_t i = 0; inputs->excerpts && i < inputs->files.count; i++)
+		ps_buffer_free(&inputs->excerpts[i]);
 	free(inputs->spools);
-	free(inputs->windows);
+	free(inputs->excerpts);
 	ps_spool_free(inputs->label_spool);
 	ps_files_free(&inputs->labels);
 	ps_files_free(&inputs->files);
@@ -141,16 +137,11 @@ ps_inputs_limit_pause(struct ps_inputs *inputs, int64_t pause_us)
 	inputs->pause_us = pause_us;
 }
 
-bool
-ps_inputs_include(const struct ps_inputs *inputs, const char *path)
-{
-	return ps_files_include(&inputs->files, path) || ps_files_include(&inputs->labels, path);
-}
-
 int
 ps_inputs_refuse_output(const struct ps_inputs *inputs, const char *path, struct ps_error *err)
 {
-	if (!path || !ps_inputs_include(inputs, path))
+	if (!path ||
+	    !(ps_files_include(&inputs->files, path) || ps_files_include(&inputs->labels, path)))
 		return 0;
 	return ps_fail_usage(err, "%s is an input, and would be overwritten",
 	                     strcmp(path, "-") == 0 ? "standard output" : ps_path_name(path));
@@ -187,20 +178,17 @@ open_channel(struct ps_inputs *inputs, uint32_t input, bool keep, struct ps_chan
 	return ps_file_open(out, file, err);
 }
 
-/* Records, models and IDX files are not text.  A pipe's first line may be shorter than a magic
- * number. */
+/* Records, models and binary formats are not text. */
 static int
 convert_text(struct ps_stream *stream, const char *encoding, struct ps_error *err)
 {
+	const struct ps_text_format *binary = NULL;
 	struct ps_bytes head;
 
-	if (ps_stream_peek(stream, 1, &head, err) < 0 ||
-	    (head.size == 1 && (head.data[0] == 0 || head.data[0] == 0x89) &&
-	     ps_stream_peek(stream, PS_MAGIC_PREFIX_SIZE, &head, err) < 0))
+	if (ps_detect_binary(stream, &binary, err) < 0 ||
+	    ps_peek_magic(stream, PS_MAGIC_PREFIX[0], PS_MAGIC_PREFIX_SIZE, &head, err) < 0)
 		return -1;
-	if (ps_is_idx(head) || ps_has_magic(head))
-		return 0;
-	return ps_stream_convert(stream, encoding, err);
+	return binary || ps_has_magic(head) ? 0 : ps_stream_convert(stream, encoding, err);
 }
 
 int
@@ -228,55 +216,6 @@ ps_inputs_open_bytes(struct ps_inputs *inputs, bool is_last, struct ps_stream **
 	if (inputs->files.count == 0)
 		return 0;
 	return ps_inputs_open_file(inputs, 0, !is_last, NULL, out, err) < 0 ? -1 : 1;
-}
-
-/* Return 1 if a scan that has read these rows is to go on, or else 0. */
-static int
-await_more(struct ps_split_reader *share, const struct ps_sparse *rows, struct ps_read_limit limit,
-           struct ps_error *err)
-{
-	if (!limit.until_us)
-		return 1;
-	return ps_limit_reached(rows, limit) ? ps_split_reader_wait(share, limit.until_us, err) : 0;
-}
-
-int
-ps_inputs_scan(struct ps_inputs *inputs, const struct ps_scan_options *scan, struct ps_error *err)
-{
-	struct ps_split_reader_options options = { .part = scan->part,
-		                                   .parts = PS_MAX(scan->parts, 1),
-		                                   .keep = !scan->is_last,
-		                                   .tally = scan->is_last };
-	struct ps_read_limit limit = PS_BLOCK_LIMIT;
-	struct ps_sparse rows = { .wants = scan->wants };
-	struct ps_split_reader *share;
-	int status = ps_split_reader_open(&share, inputs, &options, err) < 0 ? -1 : 1;
-	uint64_t all = inputs->is_followed ? MOST_SAMPLED : UINT64_MAX;
-
-	limit.until_us = inputs->text.sample_until_us;
-	for (uint64_t left = scan->most ? scan->most : all; status > 0 && left > 0;
-	     left -= rows.rows) {
-		struct ps_error later;
-		int visited = 0;
-
-		ps_sparse_clear(&rows);
-		limit.rows = PS_MIN(limit.rows, left);
-		status = ps_split_reader_read(share, &rows, limit, &later);
-		/* The rows before a fault come first, and may have one of their own. */
-		if (rows.rows > 0 && !rows.failed)
-			visited = scan->visit(scan->context, &rows, err);
-		if (scan->saw_all)
-			*scan->saw_all = status == 0 && visited == 0;
-		if (visited != 0)
-			status = PS_MIN(visited, 0);
-		else if (status < 0)
-			*err = later;
-		else if (status > 0 && left > rows.rows)
-			status = await_more(share, &rows, limit, err);
-	}
-	ps_split_reader_close(share);
-	ps_sparse_free(&rows);
-	return PS_MIN(status, 0);
 }
 
 void

@@ -2,13 +2,8 @@
 #ifndef PS_DATA_INPUT_INPUTS_H
 #define PS_DATA_INPUT_INPUTS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-
 #include "base/time.h"
-#include "data/record/sparse.h"
-#include "data/schema/schema.h"
-#include "io/stream.h"
+#include "data/text/formats.h"
 
 struct ps_inputs;
 
@@ -17,7 +12,7 @@ struct ps_inputs;
 int ps_inputs_open(struct ps_inputs **out, char *const paths[], size_t count,
                    const struct ps_text_options *text, struct ps_error *err);
 
-/* Close every feed first.  NULL is allowed. */
+/* Close every prefetcher first.  NULL is allowed. */
 void ps_inputs_free(struct ps_inputs *inputs);
 
 /* Equal in processes that name the same files, however the paths are spelled. */
@@ -39,10 +34,8 @@ bool ps_inputs_are_followed(const struct ps_inputs *inputs);
 /* Let the profile make do with what a pipe has given when it pauses for so long. */
 void ps_inputs_limit_pause(struct ps_inputs *inputs, int64_t pause_us);
 
-/* Whether writing to path would replace one of the files. */
-bool ps_inputs_include(const struct ps_inputs *inputs, const char *path);
-
-/* Fail, as bad usage, if it would.  "-" is standard output, and NULL is allowed. */
+/* Fail, as bad usage, if writing to path would replace one of the files.  "-" is standard output,
+ * and NULL is allowed. */
 int ps_inputs_refuse_output(const struct ps_inputs *inputs, const char *path, struct ps_error *err);
 
 /* For messages: the first operand, and how many follow. */
@@ -56,21 +49,21 @@ int ps_inputs_fail_at(const struct ps_inputs *inputs, const struct ps_origin *or
 int ps_inputs_open_bytes(struct ps_inputs *inputs, bool is_last, struct ps_stream **out,
                          struct ps_error *err);
 
-/* Settle the schema from the first input that has rows, unless that is done.  Readers do it
- * themselves.  This and ps_inputs_scan lose no rows of a pipe: they are kept for the next reader.
- */
+/* Infer the schema from the first input that has rows, unless that is done.  Readers do it
+ * themselves.  This and ps_inputs_scan lose no rows of a pipe: they are kept for the next
+ * reader. */
 int ps_inputs_infer_schema(struct ps_inputs *inputs, struct ps_error *err);
 
 /* Use this encoded schema instead: a model's, or else another worker's.  No reader is open. */
 int ps_inputs_set_schema(struct ps_inputs *inputs, struct ps_bytes schema, bool is_models,
                          struct ps_error *err);
 
-/* Adopt a model's schema and, if it is a table's, settle: the input's new columns become new fields
- * after the model's, and the model's open columns take the kinds that they now show. */
+/* Set a model's schema and, if it is a table's, extend it: the input's new columns become new
+ * fields after the model's, and the model's open columns take the kinds that they now show. */
 int ps_inputs_extend_schema(struct ps_inputs *inputs, struct ps_bytes models_schema,
                             struct ps_error *err);
 
-/* Once it is settled. */
+/* Once it is inferred. */
 const struct ps_schema *ps_inputs_schema(const struct ps_inputs *inputs);
 struct ps_bytes ps_inputs_encoded_schema(const struct ps_inputs *inputs);
 

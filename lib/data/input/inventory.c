@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/thread-pool.h"
 #include "base/util.h"
-#include "data/input/split-reader.h"
+#include "data/input/private.h"
 #include "io/remote/url.h"
 
 #define SMALL_BYTES (UINT64_C(4) << 30)
@@ -163,10 +163,10 @@ ps_inventory_put(const struct ps_inputs *inputs, enum ps_digests digests, struct
 	ps_put_u32(out, v.count);
 	for (uint32_t i = 0; status == 0 && i < v.count; i++) {
 		const struct entry *e = &v.entries[i];
-		uint64_t marks[] = { e->size, e->head, e->version, e->stamp, e->digest };
+		uint64_t numbers[] = { e->size, e->head, e->version, e->stamp, e->digest };
 
 		ps_put_blob(out, e->name.data, e->name.size);
-		ps_put(out, marks, sizeof marks);
+		ps_put(out, numbers, sizeof numbers);
 	}
 	free(v.entries);
 	return status == 0 && out->failed ? ps_fail_memory(err) : status;
@@ -196,7 +196,7 @@ decode(struct inventory *v, struct ps_bytes in, struct ps_error *err)
 }
 
 static int
-blame(const struct inventory *v, uint32_t index, const char *what, struct ps_error *err)
+refuse_file(const struct inventory *v, uint32_t index, const char *what, struct ps_error *err)
 {
 	const char *vague = v->run > 1 ? ", or a file soon after it," : "";
 	struct ps_bytes name = v->entries[index].name;
@@ -221,8 +221,8 @@ has_same_name(const struct entry *a, const struct entry *b)
 
 /* Name the first file in the longer list that is out of step with the shorter. */
 static int
-blame_surplus(const struct inventory *longer, const struct inventory *shorter, const char *what,
-              struct ps_error *err)
+refuse_extra_file(const struct inventory *longer, const struct inventory *shorter, const char *what,
+                  struct ps_error *err)
 {
 	uint32_t i = 0;
 
@@ -230,7 +230,7 @@ blame_surplus(const struct inventory *longer, const struct inventory *shorter, c
 	       has_same_name(&longer->entries[i], &shorter->entries[i]) &&
 	       (longer->run == 1 || starts_alike(&longer->entries[i], &shorter->entries[i])))
 		i++;
-	return blame(longer, i, what, err);
+	return refuse_file(longer, i, what, err);
 }
 
 static int
@@ -239,14 +239,14 @@ compare(struct inventory *ours, const struct inventory *theirs, struct ps_error 
 	static const char differs[] = "differs from the file that the job began with";
 
 	if (ours->files > theirs->files)
-		return blame_surplus(ours, theirs, "is new: the job began with different files",
-		                     err);
+		return refuse_extra_file(ours, theirs, "is new: the job began with different files",
+		                         err);
 	if (ours->files < theirs->files)
-		return blame_surplus(theirs, ours, "is gone: the job began with different files",
-		                     err);
+		return refuse_extra_file(theirs, ours,
+		                         "is gone: the job began with different files", err);
 	for (uint32_t i = 0; i < ours->count; i++)
 		if (!starts_alike(&ours->entries[i], &theirs->entries[i]))
-			return blame(ours, i, differs, err);
+			return refuse_file(ours, i, differs, err);
 	ours->wanted = theirs;
 	if (ps_run_concurrently(take_digest, ours, ours->count, err) < 0)
 		return -1;
@@ -254,9 +254,9 @@ compare(struct inventory *ours, const struct inventory *theirs, struct ps_error 
 		const struct entry *a = &ours->entries[i], *b = &theirs->entries[i];
 
 		if (!is_untouched(a, b) && a->digest != b->digest)
-			return blame(ours, i, differs, err);
+			return refuse_file(ours, i, differs, err);
 		if ((!b->digest || a->is_partial) && a->version != b->version)
-			return blame(
+			return refuse_file(
 			    ours, i,
 			    "may differ from the file that the job began with: its "
 			    "modification time or version has changed (cp -p keeps the time)",

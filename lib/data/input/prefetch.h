@@ -21,10 +21,10 @@ struct ps_step_end {
 };
 
 struct ps_prefetch_options {
-	uint32_t part, parts; /* which share of the inputs; parts is at least 1 */
-	uint64_t passes;      /* the feed runs from start_pass to passes - 1 */
+	uint32_t part, parts; /* of the inputs; parts is at least 1 */
+	uint64_t passes;      /* it runs from start_pass to passes - 1 */
 	bool shuffle;         /* in an order that depends on (seed, lane, pass); not if followed */
-	bool is_grouped;      /* by label: shares are interleaved, and a shuffle mixes all rows */
+	bool is_grouped;      /* by label: parts are interleaved, and a shuffle mixes all rows */
 	uint64_t seed, lane;
 	unsigned cores; /* that the lane may use; with three, reading and building overlap */
 	unsigned wants, wants_once; /* of enum ps_want; the latter, in pass 0 alone */
@@ -44,13 +44,12 @@ struct ps_prefetch_options {
 	 * smaller at a pass's end, or if the inputs are followed.  NULL: PS_BLOCK_ROWS. */
 	uint32_t (*batch_rows)(void *context, uint64_t pass, uint64_t row, uint64_t rows);
 
-	/* A batch also ends with the row that brings it to so many entries.  0: PS_BATCH_ENTRIES.
-	 */
+	/* A batch also ends with the row that brings it to so many.  0: PS_BATCH_ENTRIES. */
 	size_t batch_entries;
 
 	/* Says that ps_prefetch_take has something new.  NULL is allowed. */
 	void (*wake)(void *context);
-	void *context; /* both are called on the feed's threads */
+	void *context; /* both are called on the prefetcher's threads */
 };
 
 struct ps_batch {
@@ -75,17 +74,17 @@ int ps_prefetch_open(struct ps_prefetcher **out, struct ps_inputs *inputs,
                      const struct ps_prefetch_options *options, struct ps_error *err);
 
 /* Never blocks.  *batch is set for PS_PREFETCH_BATCH, and lasts until it is released. */
-enum ps_prefetch_status ps_prefetch_take(struct ps_prefetcher *feed, const struct ps_batch **batch,
-                                         struct ps_error *err);
+enum ps_prefetch_status ps_prefetch_take(struct ps_prefetcher *prefetcher,
+                                         const struct ps_batch **batch, struct ps_error *err);
 
 /* The same, but it waits, and never says PS_PREFETCH_NOT_YET. */
-enum ps_prefetch_status ps_prefetch_wait(struct ps_prefetcher *feed, const struct ps_batch **batch,
-                                         struct ps_error *err);
+enum ps_prefetch_status ps_prefetch_wait(struct ps_prefetcher *prefetcher,
+                                         const struct ps_batch **batch, struct ps_error *err);
 
 /* In any order.  A NULL batch is allowed. */
-void ps_prefetch_release(struct ps_prefetcher *feed, const struct ps_batch *batch);
+void ps_prefetch_release(struct ps_prefetcher *prefetcher, const struct ps_batch *batch);
 
 /* Stop the threads, even in mid-read, and free all batches, held or not.  NULL is allowed. */
-void ps_prefetch_close(struct ps_prefetcher *feed);
+void ps_prefetch_close(struct ps_prefetcher *prefetcher);
 
 #endif

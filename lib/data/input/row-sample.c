@@ -4,16 +4,17 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "data/input/byte-sample.h"
+#include "data/input/private.h"
+#include "data/input/scanner.h"
 #include "data/profile/profile.h"
 
 enum {
 	SURELY_LARGE = 128 << 20, /* bytes */
 	HEADERS_READ = 64,
 	HALF = 32,         /* of a hash's bits */
-	STORED_STRIDE = 4, /* a stretch of records costs a whole block, so one in so many is read */
+	STORED_STRIDE = 4, /* a split of records costs a whole block, so one in so many is read */
 	STORED_ROWS = 1024,
-	MOST_ROWS = 4 * PS_SMALL_ROWS, /* bounds on memory, which stretches seldom reach */
+	MOST_ROWS = 4 * PS_SMALL_ROWS, /* bounds on memory, which the splits seldom reach */
 	MOST_ENTRIES = 2 * PS_SMALL_ENTRIES
 };
 
@@ -23,8 +24,8 @@ struct sampling {
 	struct ps_sparse *rows;
 	struct ps_scanner scanner;
 	bool has_gaps;
-	size_t stored_stretches;
-	uint64_t text_bytes; /* of the stretches that are less than a file, */
+	size_t stored_splits;
+	uint64_t text_bytes; /* of the splits that are less than a file, */
 	uint64_t reach;      /* and the furthest start of one */
 };
 
@@ -66,7 +67,7 @@ read_first_rows(struct ps_inputs *in, struct ps_row_sample *s, struct ps_error *
 }
 
 static int
-pass_over(void *context, const struct ps_parser *parser, struct ps_error *err)
+skip_row(void *context, const struct ps_parser *parser, struct ps_error *err)
 {
 	(void)parser;
 	(void)err;
@@ -76,22 +77,22 @@ pass_over(void *context, const struct ps_parser *parser, struct ps_error *err)
 
 /* A fault is for the reader of all the rows to report. */
 static int
-read_stretch(void *context, struct ps_stream *stream, struct ps_split piece, struct ps_error *err)
+read_split(void *context, struct ps_stream *stream, struct ps_split split, struct ps_error *err)
 {
 	struct ps_read_limit limit = { MOST_ROWS, MOST_ENTRIES, 0 };
 	struct sampling *s = context;
 	struct ps_error ignored;
 	int status;
 
-	if (piece.stop != UINT64_MAX && ps_peek_records(stream, &ignored) > 0) {
-		if (s->stored_stretches++ % STORED_STRIDE)
+	if (split.stop != UINT64_MAX && ps_peek_records(stream, &ignored) > 0) {
+		if (s->stored_splits++ % STORED_STRIDE)
 			return 0;
 		limit.rows = s->rows->rows + STORED_ROWS;
-		piece.stop = UINT64_MAX;
+		split.stop = UINT64_MAX;
 	}
-	s->text_bytes += piece.stop != UINT64_MAX ? piece.stop - piece.start : 0;
-	s->reach = PS_MAX(s->reach, piece.start);
-	status = ps_scanner_start(&s->scanner, stream, piece, &ignored);
+	s->text_bytes += split.stop != UINT64_MAX ? split.stop - split.start : 0;
+	s->reach = PS_MAX(s->reach, split.start);
+	status = ps_scanner_start(&s->scanner, stream, split, &ignored);
 	if (status == 0)
 		status = ps_scanner_read(&s->scanner, s->rows, limit, &ignored);
 	if (status < 0)
@@ -110,11 +111,11 @@ stored_bytes(const struct ps_inputs *in)
 	return bytes;
 }
 
-/* Return 1 if the inputs may be small, though the stretches were not all of them. */
+/* Return 1 if the inputs may be small, though the splits were not all of them. */
 static int
-read_stretches(struct ps_inputs *in, struct ps_row_sample *sample, struct ps_error *err)
+read_splits(struct ps_inputs *in, struct ps_row_sample *sample, struct ps_error *err)
 {
-	struct sampling s = { .rows = &sample->rows, .scanner.excuse = pass_over };
+	struct sampling s = { .rows = &sample->rows, .scanner.on_bad_row = skip_row };
 	double times = 1;
 	int is_whole;
 
@@ -124,7 +125,7 @@ read_stretches(struct ps_inputs *in, struct ps_row_sample *sample, struct ps_err
 	/* Room that stays unused costs nothing, where growing would copy. */
 	if (ps_sparse_reserve(s.rows, 0, PS_SMALL_ENTRIES / 2, err) < 0)
 		return -1;
-	is_whole = ps_sample_bytes(in, NULL, read_stretch, &s, err);
+	is_whole = ps_sample_bytes(&(struct ps_byte_sample){ .inputs = in }, read_split, &s, err);
 	ps_scanner_free(&s.scanner);
 	if (is_whole < 0)
 		return -1;
@@ -138,16 +139,16 @@ read_stretches(struct ps_inputs *in, struct ps_row_sample *sample, struct ps_err
 	                   (uint64_t)(times * (double)s.rows->entries));
 }
 
-/* Leave it empty unless the input is records that have one. */
+/* Return 1 if the input is records that have a profile, which is then in f->header. */
 static int
-read_stored(struct ps_inputs *in, uint32_t input, struct ps_buffer *stored, struct ps_error *err)
+read_stored(struct ps_inputs *in, uint32_t input, struct ps_frames *f, struct ps_error *err)
 {
 	struct ps_stream *stream;
 	int status = ps_inputs_open_file(in, input, true, NULL, &stream, err);
 
-	ps_buffer_clear(stored);
 	if (status == 0 && (status = ps_peek_records(stream, err)) > 0)
-		status = ps_frames_header(stream, NULL, stored, err);
+		status =
+		    ps_frames_read_header(f, stream, err) < 0 ? -1 : f->header.profile.size > 0;
 	ps_stream_close(stream);
 	return status;
 }
@@ -158,7 +159,7 @@ static int
 merge_stored(struct ps_inputs *in, struct ps_input_profile *profile, struct ps_error *err)
 {
 	size_t count = PS_MIN(in->files.count, in->is_pipe ? 1 : HEADERS_READ);
-	struct ps_buffer stored = { 0 };
+	struct ps_frames frames = { 0 };
 	uint64_t last = 0;
 	int status = count > 0;
 
@@ -166,14 +167,14 @@ merge_stored(struct ps_inputs *in, struct ps_input_profile *profile, struct ps_e
 		uint32_t input = (uint32_t)(i * (in->files.count - 1) / PS_MAX(count - 1, 1));
 		uint64_t hash;
 
-		status = read_stored(in, input, &stored, err) < 0 ? -1 : stored.size > 0;
-		hash = ps_hash(stored.data, stored.size, 0);
-		if (status > 0 && hash != last &&
-		    ps_profile_merge(profile, ps_buffer_bytes(&stored), err) < 0)
+		if ((status = read_stored(in, input, &frames, err)) <= 0)
+			break;
+		hash = ps_hash(frames.header.profile.data, frames.header.profile.size, 0);
+		if (hash != last && ps_profile_merge(profile, frames.header.profile, err) < 0)
 			status = ps_fail_at(err, "%s", ps_path_name(in->files.items[input].path));
 		last = hash;
 	}
-	ps_buffer_free(&stored);
+	ps_frames_free(&frames);
 	if (status == 0)
 		ps_input_profile_free(profile);
 	return status;
@@ -215,8 +216,8 @@ take_profile(struct ps_inputs *in, struct ps_row_sample *s, struct ps_input_prof
 		return -1;
 	if (is_stored)
 		may_be_small = stored_bytes(in) <= SURELY_LARGE;
-	else if (in->may_cut && !in->is_followed)
-		may_be_small = read_stretches(in, s, err);
+	else if (in->is_splittable && !in->is_followed)
+		may_be_small = read_splits(in, s, err);
 	if (may_be_small < 0)
 		return -1;
 	if (may_be_small && (s->wants_rows || (!is_stored && s->rows.rows == 0)) &&
@@ -267,8 +268,7 @@ ps_shuffle_rows(struct ps_sparse *shuffled, const struct ps_sparse *rows, struct
 		for (size_t i = 0; i < rows->rows; i++)
 			items[i].key = hash_row(rows, items[i].index);
 		ps_sort(items, items + rows->rows, rows->rows);
-		/* Equal rows now lie together, and folds dealt in turn would share them too evenly.
-		 */
+		/* Equal rows now lie together; folds dealt in turn would share them too evenly. */
 		for (size_t i = 0; i < rows->rows; i++)
 			items[i].key = ps_position(i + 1);
 		ps_sort(items, items + rows->rows, rows->rows);

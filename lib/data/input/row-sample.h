@@ -16,10 +16,9 @@ ps_is_small(uint64_t rows, uint64_t entries)
 
 /* Set the first member, and zero the rest. */
 struct ps_row_sample {
-	bool wants_rows; /* of small inputs, even if the stretches leave some out */
-	struct ps_sparse
-	    rows;      /* in the inputs' order; perhaps none, if records brought a profile */
-	bool is_small; /* and these are all their rows */
+	bool wants_rows;       /* of small inputs, even if the sampled splits leave some out */
+	struct ps_sparse rows; /* in the inputs' order; perhaps none, if records have a profile */
+	bool is_small;         /* and these are all their rows */
 	struct ps_buffer profile; /* encoded */
 };
 
@@ -29,8 +28,7 @@ int ps_inputs_sample(struct ps_inputs *inputs, struct ps_row_sample *sample, str
 void ps_row_sample_free(struct ps_row_sample *sample);
 
 /* Set *shuffled, which is zeroed, to the rows in a random order that depends on nothing but what
- * they are.
- */
+ * they are. */
 int ps_shuffle_rows(struct ps_sparse *shuffled, const struct ps_sparse *rows, struct ps_error *err);
 
 #endif

@@ -2,96 +2,86 @@
 
 #include "base/util.h"
 #include "data/record/slice.h"
-#include "io/codec/magic.h"
 
 enum {
 	TURN_ROWS = 16
 };
 
-/* Our own files that hold no rows; the stream refuses other programs' files. */
-static const struct {
-	const char *magic, *advice;
-} strangers[] = {
-	{ PS_MAGIC_PREFIX "M", "a model, not text or records" },
-	{ PS_MAGIC_PREFIX "R", "a record stream whose start is truncated or damaged" },
-};
-
-static int
-refuse_strangers(const struct ps_stream *stream, struct ps_bytes head, struct ps_error *err)
-{
-	for (size_t i = 0; i < PS_COUNT(strangers); i++) {
-		size_t size = strlen(strangers[i].magic);
-
-		if (head.size >= size && memcmp(head.data, strangers[i].magic, size) == 0)
-			return ps_fail(err, "%s: byte 0: this is %s", ps_stream_name(stream),
-			               strangers[i].advice);
-	}
-	return 0;
-}
-
-int
-ps_peek_records(struct ps_stream *stream, struct ps_error *err)
-{
-	struct ps_bytes head;
-
-	/* A pipe's first line may be shorter than a magic number. */
-	if (ps_stream_peek(stream, 1, &head, err) < 0 ||
-	    (head.size == 1 && head.data[0] == 0x89 &&
-	     ps_stream_peek(stream, PS_RECORDS_MAGIC_SIZE, &head, err) < 0))
-		return -1;
-	return ps_is_records(head) ? 1 : refuse_strangers(stream, head, err);
-}
-
 static int
 start_text(struct ps_scanner *s, struct ps_stream *stream, struct ps_error *err)
 {
 	struct ps_parser *p = &s->parser;
-	uint64_t start = s->piece.start, stop = s->piece.stop;
+	const struct ps_text_format *format = p->schema->format;
 	struct ps_bytes head;
 
 	if (ps_stream_peek(stream, 1, &head, err) < 0 || ps_lines_open(&p->lines, stream, err) < 0)
 		return -1;
-	s->is_empty = head.size == 0 || !p->schema->format;
-	/* What cannot be cut falls to the piece that has its start. */
-	if (s->format->is_whole) {
-		s->is_empty |= start > 0;
-		stop = UINT64_MAX;
+	/* What cannot be split falls to the split that has its start. */
+	s->is_empty = head.size == 0 || !format || (format->is_unsplittable && p->split.start > 0);
+	return s->is_empty ? 0 : (format->start ? format->start : ps_parser_seek)(p, err);
+}
+
+/* Whoever starts in the middle of a file goes by its first header, so a reader that leaves the rest
+ * to others must see that this is right. */
+static int
+use_header(struct ps_scanner *s, struct ps_error *err)
+{
+	struct ps_bytes schema = s->frames.header.schema, first = ps_buffer_bytes(&s->first_schema);
+
+	if (ps_adapter_start(&s->adapter, schema, err) < 0)
+		return -1;
+	if (s->frames.offset == 0) {
+		ps_buffer_set(&s->first_schema, schema.data, schema.size);
+		s->first_is_adapted = s->adapter.is_needed;
+		return s->first_schema.failed ? ps_fail_memory(err) : 0;
 	}
-	if (s->is_empty)
+	if (s->frames.stop == UINT64_MAX || (!s->first_is_adapted && !s->adapter.is_needed) ||
+	    (first.size == schema.size && memcmp(first.data, schema.data, schema.size) == 0))
 		return 0;
-	if (s->format->start)
-		return s->format->start(p, start, stop, err);
-	return start > 0 || stop != UINT64_MAX ? ps_lines_seek(&p->lines, start, stop, err) : 0;
+	return ps_fail(err,
+	               "streams that were converted apart cannot be read in parts from one file; "
+	               "give them as separate files, or pass this one through ps-partition");
+}
+
+static int
+use_first_header(struct ps_scanner *s, struct ps_stream *stream, struct ps_error *err)
+{
+	if (s->first_schema.size > 0)
+		return ps_adapter_start(&s->adapter, ps_buffer_bytes(&s->first_schema), err);
+	if (ps_frames_read_header(&s->frames, stream, err) < 0)
+		return -1;
+	return use_header(s, err) < 0 ? ps_frames_fail_at(&s->frames, err) : 0;
 }
 
 int
-ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_split piece,
+ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_split split,
                  struct ps_error *err)
 {
-	const struct ps_schema *schema = s->parser.schema;
 	int is_records = ps_peek_records(stream, err);
 
-	if (piece.input != s->piece.input) {
+	if (split.input != s->parser.split.input) {
 		ps_parser_reset(&s->parser);
-		ps_buffer_clear(&s->frames.first);
+		ps_buffer_clear(&s->first_schema);
 	}
-	s->parser.input = piece.input;
-	s->piece = piece;
+	s->parser.split = split;
 	s->seen = s->left = s->is_empty = 0;
-	s->format = is_records ? NULL : schema->format ? schema->format : &ps_libsvm_format;
-	s->frames.adapter.wanted = schema;
-	s->frames.adapter.options = s->parser.options;
-	if (is_records)
-		return is_records < 0
-		           ? -1
-		           : ps_frames_start(&s->frames, stream, piece.start, piece.stop, err);
-	return start_text(s, stream, err);
+	s->is_records = is_records;
+	s->adapter.wanted = s->parser.schema;
+	s->adapter.options = s->parser.options;
+	if (is_records <= 0)
+		return is_records < 0 ? -1 : start_text(s, stream, err);
+	/* Only a table's rows may need adapting. */
+	if (split.start > 0 && s->parser.schema->fields > 0 && use_first_header(s, stream, err) < 0)
+		return -1;
+	return ps_frames_start(&s->frames, stream, split.start, split.stop, err);
 }
 
 static bool
 is_our_turn(const struct ps_scanner *s)
 {
-	return s->piece.turns == 1 || s->seen / TURN_ROWS % s->piece.turns == s->piece.turn;
+	const struct ps_split *split = &s->parser.split;
+
+	return split->turns == 1 || s->seen / TURN_ROWS % split->turns == split->turn;
 }
 
 /* These two return 0 at the end, and 1 after any progress. */
@@ -100,13 +90,14 @@ static int
 read_text_row(struct ps_scanner *s, struct ps_sparse *rows, struct ps_error *err)
 {
 	struct ps_parser *p = &s->parser;
+	const struct ps_text_format *format = p->schema->format;
 	bool ours = is_our_turn(s);
 	size_t row = rows->rows;
 	struct ps_str text;
 	int status;
 
-	if (s->format->next) {
-		status = s->format->next(p, &text, err);
+	if (format->next) {
+		status = format->next(p, &text, err);
 	} else {
 		status = ps_lines_next(&p->lines, &text, err);
 		p->line = p->lines.number;
@@ -114,39 +105,44 @@ read_text_row(struct ps_scanner *s, struct ps_sparse *rows, struct ps_error *err
 	if (status <= 0)
 		return status;
 	s->seen++;
-	if (ours && s->format->parse(p, text, rows, err) < 0) {
+	if (ours && format->parse(p, text, rows, err) < 0) {
 		ps_sparse_truncate(rows, row);
 		if (rows->failed || p->is_lost)
 			return ps_parser_fail_at(p, err);
-		return s->excuse(s->context, p, err) < 0 ? -1 : 1;
+		return s->on_bad_row(s->context, p, err) < 0 ? -1 : 1;
 	}
 	if (rows->rows > row)
 		rows->origins[row] =
-		    (struct ps_origin){ s->piece.input, 0, p->lines.first, p->line };
+		    (struct ps_origin){ p->split.input, 0, p->lines.first, p->line };
 	return 1;
 }
 
 static int
 load_block(struct ps_scanner *s, struct ps_error *err)
 {
-	int status = s->left > 0 ? 1 : ps_frames_next(&s->frames, err);
+	while (s->left == 0) {
+		int kind = ps_frames_next(&s->frames, err);
 
-	if (status > 0 && s->left == 0)
-		s->left = s->frames.packed.block.rows;
-	return status;
+		if (kind <= 0)
+			return kind;
+		if (kind == PS_FRAME_BLOCK)
+			s->left = s->frames.body.block.rows;
+		else if (use_header(s, err) < 0)
+			return ps_frames_fail_at(&s->frames, err);
+	}
+	return 1;
 }
 
 static struct ps_origin
 stored_origin(const struct ps_scanner *s, uint32_t row)
 {
-	return (
-	    struct ps_origin){ .input = s->piece.input, .row = row + 1, .byte = s->frames.offset };
+	return (struct ps_origin){ s->parser.split.input, row + 1, s->frames.offset, 0 };
 }
 
 static int
 read_stored_row(struct ps_scanner *s, struct ps_sparse *rows, struct ps_error *err)
 {
-	const struct ps_block *block = &s->frames.packed.block;
+	const struct ps_block *block = &s->frames.body.block;
 	int status = load_block(s, err);
 
 	if (status <= 0)
@@ -158,8 +154,7 @@ read_stored_row(struct ps_scanner *s, struct ps_sparse *rows, struct ps_error *e
 		if (ps_sparse_expand_row(rows, block, keys, row, err) < 0)
 			return -1;
 		rows->origins[rows->rows - 1] = stored_origin(s, row);
-		if (s->frames.adapter.is_needed &&
-		    ps_adapt_row(&s->frames.adapter, rows, err) < 0) {
+		if (s->adapter.is_needed && ps_adapt_row(&s->adapter, rows, err) < 0) {
 			ps_sparse_truncate(rows, rows->rows - 1);
 			return ps_fail_at_origin(ps_stream_name(s->frames.stream),
 			                         &rows->origins[rows->rows], err);
@@ -173,9 +168,9 @@ read_stored_row(struct ps_scanner *s, struct ps_sparse *rows, struct ps_error *e
 int
 ps_scanner_wait(struct ps_scanner *s, int64_t until_us, struct ps_error *err)
 {
-	if (!s->format)
+	if (s->is_records)
 		return s->left > 0 ? 1 : ps_frames_wait(&s->frames, until_us, err);
-	if (s->format->family == PS_FAMILY_MATRIX)
+	if (s->parser.schema->format && s->parser.schema->format->has_magic)
 		return ps_stream_wait(s->parser.lines.stream, until_us);
 	return ps_lines_wait(&s->parser.lines, until_us, err);
 }
@@ -190,7 +185,8 @@ ps_scanner_read(struct ps_scanner *s, struct ps_sparse *rows, struct ps_read_lim
 		if (limit.until_us && rows->rows > 0 &&
 		    (status = ps_scanner_wait(s, limit.until_us, err)) <= 0)
 			return status < 0 ? -1 : 1;
-		status = s->format ? read_text_row(s, rows, err) : read_stored_row(s, rows, err);
+		status =
+		    s->is_records ? read_stored_row(s, rows, err) : read_text_row(s, rows, err);
 	}
 	return status;
 }
@@ -199,7 +195,7 @@ ps_scanner_read(struct ps_scanner *s, struct ps_sparse *rows, struct ps_read_lim
 static uint32_t
 rows_to_take(const struct ps_scanner *s, struct ps_read_limit limit, bool *reaches)
 {
-	const struct ps_block *block = &s->frames.packed.block;
+	const struct ps_block *block = &s->frames.body.block;
 	uint32_t first = block->rows - s->left, count = (uint32_t)PS_MIN(s->left, limit.rows);
 
 	*reaches = count == limit.rows;
@@ -218,12 +214,12 @@ ps_scanner_take_block(struct ps_scanner *s, struct ps_read_limit limit, bool as_
                       unsigned wants, struct ps_block_buffer *out, struct ps_origin *origin,
                       struct ps_error *err)
 {
-	struct ps_block_buffer *stored = &s->frames.packed, spare = *out;
-	int status = s->format || s->piece.turns > 1 ? 0 : load_block(s, err);
+	struct ps_block_buffer *stored = &s->frames.body, spare = *out;
+	int status = !s->is_records || s->parser.split.turns > 1 ? 0 : load_block(s, err);
 	uint32_t first = stored->block.rows - s->left, count;
 	bool reaches, is_whole;
 
-	if (status <= 0 || s->frames.adapter.is_needed)
+	if (status <= 0 || s->adapter.is_needed)
 		return PS_MIN(status, 0);
 	count = rows_to_take(s, limit, &reaches);
 	is_whole = count == stored->block.rows;
@@ -248,5 +244,7 @@ ps_scanner_free(struct ps_scanner *s)
 {
 	ps_parser_free(&s->parser);
 	ps_frames_free(&s->frames);
+	ps_adapter_free(&s->adapter);
+	ps_buffer_free(&s->first_schema);
 	ps_buffer_free(&s->scratch);
 }

@@ -1,18 +1,9 @@
-/* The rows of one piece of one stream, whether it holds text or records. */
+/* The rows of one split, whether its file holds text or records. */
 #ifndef PS_DATA_INPUT_SCANNER_H
 #define PS_DATA_INPUT_SCANNER_H
 
+#include "data/input/adapter.h"
 #include "data/record/frames.h"
-#include "data/schema/format.h"
-
-/* The rows that start in a stretch of an input; or, in small chunks, one turn in every few. */
-struct ps_split {
-	uint32_t input;
-	uint32_t turn, turns;
-	uint64_t start, stop;
-};
-
-#define PS_WHOLE_FILE(index) ((struct ps_split){ .input = (index), .turns = 1, .stop = UINT64_MAX })
 
 /* Reading pauses when the rows have reached either number; or, unless until_us is 0, when there are
  * some and the next has not come by that time. */
@@ -32,32 +23,30 @@ ps_limit_reached(const struct ps_sparse *rows, struct ps_read_limit limit)
 	       rows->strings.size / 16 >= limit.entries;
 }
 
-/* Set the parser as it asks, and excuse, and zero the rest.  It keeps its memory from one
- * piece to the next. */
+/* Set the parser as it asks, and on_bad_row, and zero the rest.  It keeps its memory from one split
+ * to the next. */
 struct ps_scanner {
 	struct ps_parser parser;
 
 	/* Return 0 to pass over a bad row, or else put its place before err's text. */
-	int (*excuse)(void *context, const struct ps_parser *parser, struct ps_error *err);
+	int (*on_bad_row)(void *context, const struct ps_parser *parser, struct ps_error *err);
 	void *context;
 
-	struct ps_split piece;
-	const struct ps_text_format *format; /* NULL for records */
-	bool is_empty;
+	bool is_records, is_empty;
 	uint64_t seen; /* rows, its own turns' and the others' */
 	struct ps_frames frames;
+	struct ps_adapter adapter;
+	struct ps_buffer first_schema; /* of the file's first stream of records */
+	bool first_is_adapted;
 	struct ps_buffer scratch;
 	uint32_t left; /* of the last block's rows */
 };
 
-/* Return 1 for records or 0 for text, and fail on what is neither. */
-int ps_peek_records(struct ps_stream *stream, struct ps_error *err);
-
 /* Nothing has been taken from the stream, which is borrowed. */
-int ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_split piece,
+int ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_split split,
                      struct ps_error *err);
 
-/* Append rows.  Return 1 at the limit, or 0 at the piece's end. */
+/* Append rows.  Return 1 at the limit, or 0 at the split's end. */
 int ps_scanner_read(struct ps_scanner *s, struct ps_sparse *rows, struct ps_read_limit limit,
                     struct ps_error *err);
 
@@ -66,7 +55,7 @@ int ps_scanner_wait(struct ps_scanner *s, int64_t until_us, struct ps_error *err
 
 /* If the rows up to the limit can be taken from one stored block as they are, make them *out, give
  * the first one's origin and return 1.  Otherwise take no rows and return 0.  As a part to be
- * joined they may be fewer, but must be such as ps_can_slice allows. */
+ * concatenated they may be fewer, but must be such as ps_can_slice allows. */
 int ps_scanner_take_block(struct ps_scanner *s, struct ps_read_limit limit, bool as_part,
                           unsigned wants, struct ps_block_buffer *out, struct ps_origin *origin,
                           struct ps_error *err);

@@ -19,37 +19,37 @@ enum {
 static const struct ps_read_limit capacity = { MOST_ROWS, MOST_ENTRIES, 0 };
 
 int
-ps_shuffle_start(struct ps_shuffle_buffer *w, uint64_t seed, struct ps_error *err)
+ps_shuffle_start(struct ps_shuffle_buffer *b, uint64_t seed, struct ps_error *err)
 {
-	w->random = seed;
-	w->left = 0;
-	w->from = w->to = 0;
-	return w->spill ? ps_spill_rewind(w->spill, seed, err) : 0;
+	b->random = seed;
+	b->left = 0;
+	b->from = b->to = 0;
+	return b->spill ? ps_spill_rewind(b->spill, seed, err) : 0;
 }
 
 static void
-shuffle(struct ps_shuffle_buffer *w, uint64_t *random)
+shuffle(struct ps_shuffle_buffer *b, uint64_t *random)
 {
-	for (size_t left = w->left; left > 1; left--) {
-		struct ps_sort_item *drawn = &w->order[ps_scale(ps_random(random), left)];
+	for (size_t left = b->left; left > 1; left--) {
+		struct ps_sort_item *drawn = &b->order[ps_scale(ps_random(random), left)];
 		uint32_t row = drawn->index;
 
-		drawn->index = w->order[left - 1].index;
-		w->order[left - 1].index = row;
+		drawn->index = b->order[left - 1].index;
+		b->order[left - 1].index = row;
 	}
 }
 
-/* The window is far larger than the cache. */
+/* The buffer is far larger than the cache. */
 static inline __attribute__((always_inline)) void
-prefetch(const struct ps_shuffle_buffer *w)
+prefetch(const struct ps_shuffle_buffer *b)
 {
-	const struct ps_sparse *rows = &w->rows;
+	const struct ps_sparse *rows = &b->rows;
 	uint32_t later, soon, first, end;
 
-	if (w->left <= 2 * (size_t)LOOK_AHEAD)
+	if (b->left <= 2 * (size_t)LOOK_AHEAD)
 		return;
-	later = w->order[w->left - 2 * (size_t)LOOK_AHEAD].index;
-	soon = w->order[w->left - LOOK_AHEAD].index;
+	later = b->order[b->left - 2 * (size_t)LOOK_AHEAD].index;
+	soon = b->order[b->left - LOOK_AHEAD].index;
 	__builtin_prefetch(&rows->starts[later]);
 	__builtin_prefetch(&rows->labels[later]);
 	__builtin_prefetch(&rows->row_meta[later]);
@@ -62,68 +62,68 @@ prefetch(const struct ps_shuffle_buffer *w)
 	}
 }
 
-/* Rows of stretches are first put back in the inputs' order.  Inputs that fit in one window are
- * then shuffled alike as text, records or gzip, though their stretches differ. */
+/* The splits' rows are first put back in the inputs' order.  Inputs that fit in the buffer are then
+ * shuffled alike as text, records or gzip, though their splits differ. */
 static int
-draw_order(struct ps_shuffle_buffer *w, uint64_t *random, struct ps_error *err)
+draw_order(struct ps_shuffle_buffer *b, uint64_t *random, struct ps_error *err)
 {
-	if (PS_RESERVE(w->order, w->order_room, 2 * w->rows.rows + 1) < 0)
+	if (PS_RESERVE(b->order, b->order_room, 2 * b->rows.rows + 1) < 0)
 		return ps_fail_memory(err);
-	w->left = w->rows.rows;
-	for (uint32_t row = 0; row < w->left; row++) {
-		const struct ps_origin *origin = &w->rows.origins[row];
+	b->left = b->rows.rows;
+	for (uint32_t row = 0; row < b->left; row++) {
+		const struct ps_origin *origin = &b->rows.origins[row];
 
-		w->order[row].key = ((uint64_t)origin->input << OFFSET_BITS) + origin->byte;
-		w->order[row].index = row;
+		b->order[row].key = ((uint64_t)origin->input << OFFSET_BITS) + origin->byte;
+		b->order[row].index = row;
 	}
-	if (!w->spills)
-		ps_sort(w->order, w->order + w->left, w->left);
-	shuffle(w, random);
+	if (!b->spills)
+		ps_sort(b->order, b->order + b->left, b->left);
+	shuffle(b, random);
 	return 0;
 }
 
 static int
-give_row(struct ps_shuffle_buffer *w, struct ps_sparse *rows, struct ps_error *err)
+give_row(struct ps_shuffle_buffer *b, struct ps_sparse *rows, struct ps_error *err)
 {
-	prefetch(w);
-	return ps_sparse_copy_row(rows, &w->rows, w->order[--w->left].index, err);
+	prefetch(b);
+	return ps_sparse_copy_row(rows, &b->rows, b->order[--b->left].index, err);
 }
 
 static int
-spill_run(struct ps_shuffle_buffer *w, uint64_t *random, struct ps_sparse *chunk,
+spill_run(struct ps_shuffle_buffer *b, uint64_t *random, struct ps_sparse *chunk,
           struct ps_error *err)
 {
-	double rows = (double)w->rows.rows;
-	size_t size = PS_MAX(w->rows.rows / CHUNKS, 1);
+	double rows = (double)b->rows.rows;
+	size_t size = PS_MAX(b->rows.rows / CHUNKS, 1);
 
-	if (draw_order(w, random, err) < 0)
+	if (draw_order(b, random, err) < 0)
 		return -1;
-	while (w->left > 0) {
-		double to = (double)w->left / rows;
+	while (b->left > 0) {
+		double to = (double)b->left / rows;
 
-		for (ps_sparse_clear(chunk); w->left > 0 && chunk->rows < size;)
-			if (give_row(w, chunk, err) < 0)
+		for (ps_sparse_clear(chunk); b->left > 0 && chunk->rows < size;)
+			if (give_row(b, chunk, err) < 0)
 				return -1;
-		if (ps_spill_write(w->spill, chunk, (double)w->left / rows, to, err) < 0)
+		if (ps_spill_write(b->spill, chunk, (double)b->left / rows, to, err) < 0)
 			return -1;
 	}
-	ps_sparse_clear(&w->rows);
+	ps_sparse_clear(&b->rows);
 	return 0;
 }
 
-/* The window holds the share's first rows. */
+/* The buffer holds the reader's first rows. */
 static int
-spill_share(struct ps_shuffle_buffer *w, struct ps_split_reader *share, struct ps_error *err)
+spill_all(struct ps_shuffle_buffer *b, struct ps_split_reader *reader, struct ps_error *err)
 {
-	struct ps_sparse chunk = { .wants = w->rows.wants };
-	uint64_t random = w->spill_seed;
-	int status = ps_spill_open(&w->spill, err);
+	struct ps_sparse chunk = { .wants = b->rows.wants };
+	uint64_t random = b->spill_seed;
+	int status = ps_spill_open(&b->spill, err);
 
-	while (status >= 0 && w->rows.rows > 0)
-		if ((status = spill_run(w, &random, &chunk, err)) == 0)
-			status = ps_split_reader_read(share, &w->rows, capacity, err);
+	while (status >= 0 && b->rows.rows > 0)
+		if ((status = spill_run(b, &random, &chunk, err)) == 0)
+			status = ps_split_reader_read(reader, &b->rows, capacity, err);
 	ps_sparse_free(&chunk);
-	return status < 0 ? -1 : ps_spill_rewind(w->spill, w->random, err);
+	return status < 0 ? -1 : ps_spill_rewind(b->spill, b->random, err);
 }
 
 /* Names take room only in some passes, and the order must not depend on that. */
@@ -134,50 +134,50 @@ is_full(const struct ps_sparse *rows)
 }
 
 static int
-fill(struct ps_shuffle_buffer *w, struct ps_split_reader *share, struct ps_error *err)
+fill(struct ps_shuffle_buffer *b, struct ps_split_reader *reader, struct ps_error *err)
 {
 	int status = 1;
 
-	ps_sparse_clear(&w->rows);
-	if (!w->spill && (status = ps_split_reader_read(share, &w->rows, capacity, err)) > 0 &&
-	    w->spills)
-		status = spill_share(w, share, err) < 0 ? -1 : 1;
-	while (w->spill && status > 0 && !is_full(&w->rows))
-		status = ps_spill_read(w->spill, &w->rows, err);
+	ps_sparse_clear(&b->rows);
+	if (!b->spill && (status = ps_split_reader_read(reader, &b->rows, capacity, err)) > 0 &&
+	    b->spills)
+		status = spill_all(b, reader, err) < 0 ? -1 : 1;
+	while (b->spill && status > 0 && !is_full(&b->rows))
+		status = ps_spill_read(b->spill, &b->rows, err);
 	if (status < 0)
 		return -1;
-	w->from = w->to;
-	w->to = w->spill ? ps_spill_fraction(w->spill) : ps_split_reader_fraction(share);
-	return draw_order(w, &w->random, err);
+	b->from = b->to;
+	b->to = b->spill ? ps_spill_fraction(b->spill) : ps_split_reader_fraction(reader);
+	return draw_order(b, &b->random, err);
 }
 
 int
-ps_shuffle_read(struct ps_shuffle_buffer *w, struct ps_split_reader *share, struct ps_sparse *rows,
+ps_shuffle_read(struct ps_shuffle_buffer *b, struct ps_split_reader *reader, struct ps_sparse *rows,
                 struct ps_read_limit limit, struct ps_error *err)
 {
 	while (!ps_limit_reached(rows, limit)) {
-		if (w->left == 0 && fill(w, share, err) < 0)
+		if (b->left == 0 && fill(b, reader, err) < 0)
 			return -1;
-		if (w->left == 0)
+		if (b->left == 0)
 			return 0;
-		if (give_row(w, rows, err) < 0)
+		if (give_row(b, rows, err) < 0)
 			return -1;
 	}
 	return 1;
 }
 
 double
-ps_shuffle_fraction(const struct ps_shuffle_buffer *w)
+ps_shuffle_fraction(const struct ps_shuffle_buffer *b)
 {
-	double waiting = w->left ? (double)w->left / (double)w->rows.rows : 0;
+	double waiting = b->left ? (double)b->left / (double)b->rows.rows : 0;
 
-	return w->to - (w->to - w->from) * waiting;
+	return b->to - (b->to - b->from) * waiting;
 }
 
 void
-ps_shuffle_free(struct ps_shuffle_buffer *w)
+ps_shuffle_free(struct ps_shuffle_buffer *b)
 {
-	ps_sparse_free(&w->rows);
-	free(w->order);
-	ps_spill_free(w->spill);
+	ps_sparse_free(&b->rows);
+	free(b->order);
+	ps_spill_free(b->spill);
 }

@@ -5,19 +5,23 @@
 
 #include "base/util.h"
 
+enum {
+	MOST_SAMPLED = 1 << 16 /* rows of a pipe that is followed */
+};
+
 struct ps_split_reader {
 	struct ps_inputs *inputs;
 	struct ps_split_reader_options options;
-	struct ps_splits pieces;
-	size_t at;                /* the present piece */
+	struct ps_splits splits;
+	size_t at;                /* the present split */
 	struct ps_stream *stream; /* its stream, once opened */
 	struct ps_scanner scanner;
-	uint64_t total, done; /* bytes of all pieces, and of those before the present */
+	uint64_t total, done; /* bytes of all splits, and of those before the present */
 	uint64_t bad;
 };
 
 static int
-excuse(void *context, const struct ps_parser *parser, struct ps_error *err)
+on_bad_row(void *context, const struct ps_parser *parser, struct ps_error *err)
 {
 	struct ps_split_reader *s = context;
 	struct ps_skipped_rows *skipped = &s->inputs->skipped;
@@ -31,7 +35,7 @@ excuse(void *context, const struct ps_parser *parser, struct ps_error *err)
 		return ps_parser_fail_at(parser, err);
 	}
 	pthread_mutex_lock(&s->inputs->lock);
-	if (s->options.tally && skipped->count++ < PS_SHOWN_BAD_ROWS) {
+	if (s->options.count_skipped && skipped->count++ < PS_SHOWN_BAD_ROWS) {
 		ps_parser_fail_at(parser, err);
 		skipped->shown[skipped->count - 1] = *err;
 	}
@@ -43,7 +47,6 @@ int
 ps_split_reader_open(struct ps_split_reader **out, struct ps_inputs *inputs,
                      const struct ps_split_reader_options *options, struct ps_error *err)
 {
-	const struct ps_files *files = &inputs->files;
 	struct ps_split_reader *s = calloc(1, sizeof *s);
 
 	*out = NULL;
@@ -54,18 +57,15 @@ ps_split_reader_open(struct ps_split_reader **out, struct ps_inputs *inputs,
 	s->scanner.parser = (struct ps_parser){ .schema = &inputs->schema,
 		                                .options = &inputs->text,
 		                                .labels = inputs->label_spool };
-	s->scanner.excuse = excuse;
+	s->scanner.on_bad_row = on_bad_row;
 	s->scanner.context = s;
 	if (ps_inputs_probe(inputs, options->cancel, err) < 0 ||
-	    (options->interleave ? ps_splits_interleave : ps_splits_assign)(
-	        &s->pieces, files, inputs->may_cut, options->part, options->parts, err) < 0 ||
-	    (options->scatter &&
-	     ps_splits_shuffle(&s->pieces, files, inputs->may_cut, options->seed, err) < 0)) {
+	    ps_splits_assign(&s->splits, inputs, options, err) < 0) {
 		ps_split_reader_close(s);
 		return -1;
 	}
-	for (size_t i = 0; i < s->pieces.count; i++)
-		s->total += ps_split_size(&s->pieces.items[i], files);
+	for (size_t i = 0; i < s->splits.count; i++)
+		s->total += ps_split_size(&s->splits.items[i], &inputs->files);
 	*out = s;
 	return 0;
 }
@@ -77,41 +77,41 @@ ps_split_reader_close(struct ps_split_reader *s)
 		return;
 	ps_stream_close(s->stream);
 	ps_scanner_free(&s->scanner);
-	free(s->pieces.items);
+	free(s->splits.items);
 	free(s);
 }
 
-/* Return 1 if there is a piece to read from. */
+/* Return 1 if there is a split to read from. */
 static int
-open_piece(struct ps_split_reader *s, struct ps_error *err)
+open_split(struct ps_split_reader *s, struct ps_error *err)
 {
-	struct ps_split piece;
+	struct ps_split split;
 
-	if (s->stream || s->at == s->pieces.count)
+	if (s->stream || s->at == s->splits.count)
 		return s->stream != NULL;
-	piece = s->pieces.items[s->at];
-	if (piece.stop >= s->inputs->files.items[piece.input].size)
-		piece.stop = UINT64_MAX;
-	if (ps_inputs_open_file(s->inputs, piece.input, s->options.keep, s->options.cancel,
+	split = s->splits.items[s->at];
+	if (split.stop >= s->inputs->files.items[split.input].size)
+		split.stop = UINT64_MAX;
+	if (ps_inputs_open_file(s->inputs, split.input, s->options.keep, s->options.cancel,
 	                        &s->stream, err) < 0 ||
-	    ps_scanner_start(&s->scanner, s->stream, piece, err) < 0)
+	    ps_scanner_start(&s->scanner, s->stream, split, err) < 0)
 		return -1;
 	return 1;
 }
 
 static void
-close_piece(struct ps_split_reader *s)
+close_split(struct ps_split_reader *s)
 {
 	ps_stream_close(s->stream);
 	s->stream = NULL;
-	s->done += ps_split_size(&s->pieces.items[s->at++], &s->inputs->files);
+	s->done += ps_split_size(&s->splits.items[s->at++], &s->inputs->files);
 }
 
 static bool
 is_at_pipe(const struct ps_split_reader *s)
 {
-	return s->at < s->pieces.count &&
-	       s->inputs->files.items[s->pieces.items[s->at].input].is_pipe;
+	return s->at < s->splits.count &&
+	       s->inputs->files.items[s->splits.items[s->at].input].is_pipe;
 }
 
 int
@@ -121,11 +121,11 @@ ps_split_reader_read(struct ps_split_reader *s, struct ps_sparse *rows, struct p
 	int64_t until_us = limit.until_us;
 	int status;
 
-	while ((status = open_piece(s, err)) > 0) {
+	while ((status = open_split(s, err)) > 0) {
 		limit.until_us = is_at_pipe(s) ? until_us : 0;
 		if ((status = ps_scanner_read(&s->scanner, rows, limit, err)) != 0)
 			break;
-		close_piece(s);
+		close_split(s);
 		if (until_us && rows->rows > 0 && is_at_pipe(s))
 			return 1; /* opening it waits for its first bytes */
 	}
@@ -145,7 +145,7 @@ ps_split_reader_take_block(struct ps_split_reader *s, struct ps_read_limit limit
                            unsigned wants, struct ps_block_buffer *out, struct ps_origin *origin,
                            struct ps_error *err)
 {
-	int status = open_piece(s, err);
+	int status = open_split(s, err);
 
 	return status > 0
 	           ? ps_scanner_take_block(&s->scanner, limit, as_part, wants, out, origin, err)
@@ -158,14 +158,64 @@ ps_split_reader_fraction(const struct ps_split_reader *s)
 	uint64_t done = s->done;
 
 	if (s->stream) {
-		const struct ps_split *piece = &s->pieces.items[s->at];
-		const struct ps_file *file = &s->inputs->files.items[piece->input];
-		uint64_t offset = s->scanner.format && s->inputs->may_cut && !file->is_compressed
-		                      ? s->scanner.parser.lines.offset
-		                      : ps_stream_stored_offset(s->stream);
+		const struct ps_split *split = &s->splits.items[s->at];
+		uint64_t offset =
+		    !s->scanner.is_records && ps_inputs_can_split(s->inputs, split->input)
+		        ? s->scanner.parser.lines.offset
+		        : ps_stream_stored_offset(s->stream);
 
-		offset -= PS_MIN(offset, piece->start);
-		done += PS_MIN(offset, ps_split_size(piece, &s->inputs->files));
+		offset -= PS_MIN(offset, split->start);
+		done += PS_MIN(offset, ps_split_size(split, &s->inputs->files));
 	}
 	return s->total ? (double)done / (double)s->total : 1;
+}
+
+/* Return 1 if a scan that has read these rows is to go on, or else 0. */
+static int
+await_more(struct ps_split_reader *reader, const struct ps_sparse *rows, struct ps_read_limit limit,
+           struct ps_error *err)
+{
+	if (!limit.until_us)
+		return 1;
+	return ps_limit_reached(rows, limit) ? ps_split_reader_wait(reader, limit.until_us, err)
+	                                     : 0;
+}
+
+int
+ps_inputs_scan(struct ps_inputs *inputs, const struct ps_scan_options *scan, struct ps_error *err)
+{
+	struct ps_split_reader_options options = { .part = scan->part,
+		                                   .parts = PS_MAX(scan->parts, 1),
+		                                   .keep = !scan->is_last,
+		                                   .count_skipped = scan->is_last };
+	struct ps_read_limit limit = PS_BLOCK_LIMIT;
+	struct ps_sparse rows = { .wants = scan->wants };
+	struct ps_split_reader *reader;
+	int status = ps_split_reader_open(&reader, inputs, &options, err) < 0 ? -1 : 1;
+	uint64_t all = inputs->is_followed ? MOST_SAMPLED : UINT64_MAX;
+
+	limit.until_us = inputs->text.sample_until_us;
+	for (uint64_t left = scan->most ? scan->most : all; status > 0 && left > 0;
+	     left -= rows.rows) {
+		struct ps_error later;
+		int visited = 0;
+
+		ps_sparse_clear(&rows);
+		limit.rows = PS_MIN(limit.rows, left);
+		status = ps_split_reader_read(reader, &rows, limit, &later);
+		/* The rows before a fault come first, and may have one of their own. */
+		if (rows.rows > 0 && !rows.failed)
+			visited = scan->visit(scan->context, &rows, err);
+		if (scan->saw_all)
+			*scan->saw_all = status == 0 && visited == 0;
+		if (visited != 0)
+			status = PS_MIN(visited, 0);
+		else if (status < 0)
+			*err = later;
+		else if (status > 0 && left > rows.rows)
+			status = await_more(reader, &rows, limit, err);
+	}
+	ps_split_reader_close(reader);
+	ps_sparse_free(&rows);
+	return PS_MIN(status, 0);
 }

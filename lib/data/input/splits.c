@@ -1,38 +1,32 @@
-#include "data/input/splits.h"
-
+/* Dealing the input files into parts, as splits. */
 #include <stdlib.h>
 
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/util.h"
+#include "data/input/split-reader.h"
 
 #define IMBALANCE 1.125 /* whole files may give a part this much of its due */
 
 enum {
-	SHORT_STRETCH = 256 << 10, /* so that a shuffle's window draws on dozens of places */
-	MOST_STRETCHES = 1 << 16,
-	INTERLEAVED = 64 /* pieces for each part */
+	SHORT_SPLIT = 256 << 10, /* so that the shuffle buffer draws on dozens of places */
+	MOST_SPLITS = 1 << 16,
+	INTERLEAVED = 64 /* splits for each part */
 };
 
-static bool
-is_plain(const struct ps_file *file)
-{
-	return !file->is_pipe && !file->is_compressed;
-}
-
 static int
-add(struct ps_splits *pieces, struct ps_split piece)
+add(struct ps_splits *splits, struct ps_split split)
 {
-	if (PS_RESERVE(pieces->items, pieces->room, pieces->count + 1) < 0)
+	if (PS_RESERVE(splits->items, splits->room, splits->count + 1) < 0)
 		return -1;
-	pieces->items[pieces->count++] = piece;
+	splits->items[splits->count++] = split;
 	return 0;
 }
 
 uint64_t
-ps_split_size(const struct ps_split *piece, const struct ps_files *files)
+ps_split_size(const struct ps_split *split, const struct ps_files *files)
 {
-	return PS_MIN(piece->stop, files->items[piece->input].size) - piece->start;
+	return PS_MIN(split->stop, files->items[split->input].size) - split->start;
 }
 
 static uint32_t
@@ -48,7 +42,7 @@ lightest(const uint64_t *loads, uint32_t parts)
 
 /* Give each file to the part that has least.  Return 1 if that comes out balanced. */
 static int
-deal_whole(struct ps_splits *pieces, const struct ps_files *files, uint32_t part, uint32_t parts)
+deal_files(struct ps_splits *splits, const struct ps_files *files, uint32_t part, uint32_t parts)
 {
 	uint64_t *loads = calloc(parts, sizeof *loads), total = 0, heaviest = 0;
 	int status = loads ? 1 : -1;
@@ -61,7 +55,7 @@ deal_whole(struct ps_splits *pieces, const struct ps_files *files, uint32_t part
 		heaviest = PS_MAX(heaviest, loads[owner]);
 		if (files->items[i].is_pipe && parts > 1)
 			status = 0;
-		else if (owner == part && add(pieces, PS_WHOLE_FILE(i)) < 0)
+		else if (owner == part && add(splits, PS_WHOLE_FILE(i)) < 0)
 			status = -1;
 	}
 	free(loads);
@@ -74,105 +68,97 @@ boundary(uint64_t total, uint32_t part, uint32_t parts)
 	return (uint64_t)((unsigned __int128)total * part / parts);
 }
 
-static bool
-can_cut(const struct ps_files *files, uint32_t input, bool may_cut)
-{
-	return may_cut && is_plain(&files->items[input]);
-}
-
-/* Cut the plain files, laid end to end, into equal stretches; take turns at the others. */
+/* Cut the files that can be split, laid end to end, into equal byte ranges; take turns at the
+ * others. */
 static int
-deal_cut(struct ps_splits *pieces, const struct ps_files *files, bool may_cut, uint32_t part,
-         uint32_t parts, uint32_t rounds)
+deal_byte_ranges(struct ps_splits *splits, const struct ps_inputs *in, uint32_t part,
+                 uint32_t parts, uint32_t rounds)
 {
+	const struct ps_files *files = &in->files;
 	uint64_t total = 0, base = 0;
 
 	for (uint32_t i = 0; i < files->count; i++)
-		total += can_cut(files, i, may_cut) ? files->items[i].size : 0;
+		total += ps_inputs_can_split(in, i) ? files->items[i].size : 0;
 	for (uint32_t i = 0; i < files->count; i++) {
-		uint64_t end = base + (can_cut(files, i, may_cut) ? files->items[i].size : 0);
-		struct ps_split piece = PS_WHOLE_FILE(i);
+		uint64_t end = base + (ps_inputs_can_split(in, i) ? files->items[i].size : 0);
+		struct ps_split split = PS_WHOLE_FILE(i);
 
 		for (uint32_t k = part; end > base && k < rounds * parts; k += parts) {
 			uint64_t from = boundary(total, k, rounds * parts);
 			uint64_t to = boundary(total, k + 1, rounds * parts);
 
-			piece.start = PS_MIN(PS_MAX(from, base), end) - base;
-			piece.stop = PS_MIN(PS_MAX(to, base), end) - base;
-			if (piece.start < piece.stop && add(pieces, piece) < 0)
+			split.start = PS_MIN(PS_MAX(from, base), end) - base;
+			split.stop = PS_MIN(PS_MAX(to, base), end) - base;
+			if (split.start < split.stop && add(splits, split) < 0)
 				return -1;
 		}
 		base = end;
 		/* Each file starts with another part, or short ones would all go to one. */
-		piece.turn = (uint32_t)(((uint64_t)part + parts - i % parts) % parts);
-		piece.turns = parts;
-		if (!can_cut(files, i, may_cut) && add(pieces, piece) < 0)
+		split.turn = (uint32_t)(((uint64_t)part + parts - i % parts) % parts);
+		split.turns = parts;
+		if (!ps_inputs_can_split(in, i) && add(splits, split) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-int
-ps_splits_assign(struct ps_splits *pieces, const struct ps_files *files, bool may_cut,
-                 uint32_t part, uint32_t parts, struct ps_error *err)
-{
-	int status;
-
-	if (parts == 0 || part >= parts)
-		return ps_fail_usage(err, "there is no part %u of %u", part, parts);
-	status = files->count >= parts ? deal_whole(pieces, files, part, parts) : 0;
-	if (status == 0) {
-		pieces->count = 0;
-		status = deal_cut(pieces, files, may_cut, part, parts, 1);
-	}
-	return status < 0 ? ps_fail_memory(err) : 0;
-}
-
-int
-ps_splits_interleave(struct ps_splits *pieces, const struct ps_files *files, bool may_cut,
-                     uint32_t part, uint32_t parts, struct ps_error *err)
-{
-	if (parts < 2 || files->count / parts >= INTERLEAVED / 8)
-		return ps_splits_assign(pieces, files, may_cut, part, parts, err);
-	return deal_cut(pieces, files, may_cut, part, parts, INTERLEAVED) < 0 ? ps_fail_memory(err)
-	                                                                      : 0;
-}
-
-/* Keep the first stretch of the piece at index in its place, and append the others. */
+/* Keep the first length bytes of the split at index in its place, and append the others. */
 static int
-cut_short(struct ps_splits *pieces, size_t index, uint64_t size, uint64_t stretch)
+cut_short(struct ps_splits *splits, size_t index, uint64_t size, uint64_t length)
 {
-	for (; size > stretch; size -= stretch) {
-		struct ps_split rest = pieces->items[index];
+	for (; size > length; size -= length) {
+		struct ps_split rest = splits->items[index];
 
-		rest.start += stretch;
-		pieces->items[index].stop = rest.start;
-		index = pieces->count;
-		if (add(pieces, rest) < 0)
+		rest.start += length;
+		splits->items[index].stop = rest.start;
+		index = splits->count;
+		if (add(splits, rest) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-int
-ps_splits_shuffle(struct ps_splits *pieces, const struct ps_files *files, bool may_cut,
-                  uint64_t seed, struct ps_error *err)
+/* Cut the splits short where they can be, and put all in an order that depends on the seed. */
+static int
+shuffle(struct ps_splits *splits, const struct ps_inputs *in, uint64_t seed)
 {
-	uint64_t total = 0, stretch;
+	const struct ps_files *files = &in->files;
+	uint64_t total = 0, length;
 
-	for (size_t i = 0; i < pieces->count; i++)
-		total += ps_split_size(&pieces->items[i], files);
-	stretch = PS_MAX(SHORT_STRETCH, total / MOST_STRETCHES);
-	for (size_t i = 0, count = pieces->count; i < count; i++)
-		if (may_cut && is_plain(&files->items[pieces->items[i].input]) &&
-		    cut_short(pieces, i, ps_split_size(&pieces->items[i], files), stretch) < 0)
-			return ps_fail_memory(err);
-	for (size_t left = pieces->count; left > 1; left--) {
-		struct ps_split *drawn = &pieces->items[ps_scale(ps_random(&seed), left)];
-		struct ps_split last = pieces->items[left - 1];
+	for (size_t i = 0; i < splits->count; i++)
+		total += ps_split_size(&splits->items[i], files);
+	length = PS_MAX(SHORT_SPLIT, total / MOST_SPLITS);
+	for (size_t i = 0, count = splits->count; i < count; i++)
+		if (ps_inputs_can_split(in, splits->items[i].input) &&
+		    cut_short(splits, i, ps_split_size(&splits->items[i], files), length) < 0)
+			return -1;
+	for (size_t left = splits->count; left > 1; left--) {
+		struct ps_split *drawn = &splits->items[ps_scale(ps_random(&seed), left)];
+		struct ps_split last = splits->items[left - 1];
 
-		pieces->items[left - 1] = *drawn;
+		splits->items[left - 1] = *drawn;
 		*drawn = last;
 	}
 	return 0;
+}
+
+int
+ps_splits_assign(struct ps_splits *splits, const struct ps_inputs *in,
+                 const struct ps_split_reader_options *o, struct ps_error *err)
+{
+	bool interleaves =
+	    o->interleave && o->parts > 1 && in->files.count / o->parts < INTERLEAVED / 8;
+	int status = 0;
+
+	if (o->part >= o->parts)
+		return ps_fail_usage(err, "there is no part %u of %u", o->part, o->parts);
+	if (!interleaves && in->files.count >= o->parts)
+		status = deal_files(splits, &in->files, o->part, o->parts);
+	if (status == 0) {
+		splits->count = 0;
+		status =
+		    deal_byte_ranges(splits, in, o->part, o->parts, interleaves ? INTERLEAVED : 1);
+	}
+	return status < 0 || (o->shuffle && shuffle(splits, in, o->seed) < 0) ? ps_fail_memory(err)
+	                                                                      : 0;
 }

@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "base/util.h"
-#include "data/lex/str.h"
 
 enum {
 	LONGEST_DATE = 64,
@@ -25,7 +24,7 @@ struct scan {
 	struct ps_str rest;
 	struct part parts[PARTS];
 	size_t count;
-	bool has_clock;
+	bool has_time;
 	struct ps_date *date;
 };
 
@@ -49,7 +48,7 @@ take_number(struct scan *s)
 
 /* A colon and two digits. */
 static bool
-take_sixtieths(struct scan *s, int *value, int most)
+take_two_digits(struct scan *s, int *value, int most)
 {
 	struct part part;
 
@@ -60,17 +59,17 @@ take_sixtieths(struct scan *s, int *value, int most)
 }
 
 static bool
-take_clock(struct scan *s, int hour)
+take_time(struct scan *s, int hour)
 {
 	struct ps_date *d = s->date;
 
 	d->hour = hour;
-	if (s->has_clock || hour > 23 || !take_sixtieths(s, &d->minute, 59))
+	if (s->has_time || hour > 23 || !take_two_digits(s, &d->minute, 59))
 		return false;
-	s->has_clock = true;
+	s->has_time = true;
 	if (peek(s, 0) != ':')
 		return true;
-	if (!take_sixtieths(s, &d->second, 60))
+	if (!take_two_digits(s, &d->second, 60))
 		return false;
 	if ((peek(s, 0) == '.' || peek(s, 0) == ',') && ps_is_digit(peek(s, 1))) {
 		struct part fraction;
@@ -91,7 +90,7 @@ take_zone(struct scan *s)
 
 	s->rest.text++;
 	hours = take_number(s);
-	return hours.digits <= 4 && (hours.after != ':' || take_sixtieths(s, &hours.value, 59));
+	return hours.digits <= 4 && (hours.after != ':' || take_two_digits(s, &hours.value, 59));
 }
 
 static bool
@@ -132,7 +131,7 @@ take_word(struct scan *s)
 
 	while (ps_is_letter(peek(s, 0)))
 		word.end = ++s->rest.text;
-	if (s->has_clock && (ps_is_word(word, "am") || ps_is_word(word, "pm"))) {
+	if (s->has_time && (ps_is_word(word, "am") || ps_is_word(word, "pm"))) {
 		bool is_valid = s->date->hour <= 12;
 
 		s->date->hour = s->date->hour % 12 + (ps_is_word(word, "pm") ? 12 : 0);
@@ -142,7 +141,7 @@ take_word(struct scan *s)
 		return add_part(s, (struct part){ .value = month });
 	/* After the time, capitals name a zone. */
 	return find_name(word, fillers) ||
-	       (s->has_clock && s->count > 0 && ps_str_size(word) <= 4 && word.end[-1] == 'T');
+	       (s->has_time && s->count > 0 && ps_str_size(word) <= 4 && word.end[-1] == 'T');
 }
 
 static bool
@@ -154,12 +153,12 @@ take_token(struct scan *s)
 		struct part part = take_number(s);
 
 		if (part.after == ':' && part.digits <= 2)
-			return take_clock(s, part.value);
+			return take_time(s, part.value);
 		return (part.digits <= 2 || part.digits == YEAR_DIGITS) && add_part(s, part);
 	}
 	if (ps_is_letter(c))
 		return take_word(s);
-	if (s->has_clock && s->count > 0 && (c == '+' || c == '-') && ps_is_digit(peek(s, 1)))
+	if (s->has_time && s->count > 0 && (c == '+' || c == '-') && ps_is_digit(peek(s, 1)))
 		return take_zone(s);
 	s->rest.text++;
 	return c && strchr(" ,./-:", c);
@@ -191,7 +190,7 @@ set_ordered_day(struct ps_date *d, const struct part *p, enum ps_day_order order
 	    (p[0].after == '-' || (p[0].after == '.' && p[0].digits + p[1].digits < 4)))
 		return false;
 	if (p[0].value > MONTHS || p[1].value > MONTHS)
-		order = d->shown = p[0].value > MONTHS ? PS_DAY_FIRST : PS_MONTH_FIRST;
+		order = d->only_order = p[0].value > MONTHS ? PS_DAY_FIRST : PS_MONTH_FIRST;
 	d->is_ambiguous = !order && p[0].value != p[1].value && p[0].after != '.';
 	return order == PS_MONTH_FIRST ? set_day(d, p[2], p[0], p[1])
 	                               : set_day(d, p[2], p[1], p[0]);
@@ -210,7 +209,7 @@ ps_read_date(struct ps_str cell, enum ps_day_order order, struct ps_date *date)
 		if (!take_token(&s))
 			return false;
 	if (s.count < PARTS)
-		return s.count == 0 && s.has_clock && ps_is_digit(*cell.text);
+		return s.count == 0 && s.has_time && ps_is_digit(*cell.text);
 	if (p[0].digits == 0)
 		return set_day(date, p[2], p[0], p[1]);
 	if (p[1].digits > 0 && (p[0].after != p[1].after || p[0].after < '-' || p[0].after > '/'))

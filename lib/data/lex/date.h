@@ -1,5 +1,4 @@
-/* Dates and times of day as people write them.  A zone is passed over: the clock is the writer's.
- */
+/* Dates and times of day as people write them.  A zone is ignored, so times are local. */
 #ifndef PS_DATA_LEX_DATE_H
 #define PS_DATA_LEX_DATE_H
 
@@ -10,9 +9,8 @@
 struct ps_date {
 	int year, month, day; /* all 0 for a time of day alone */
 	int hour, minute, second, nanosecond;
-	bool is_ambiguous; /* day and month could be swapped, and the order is unknown */
-	enum ps_day_order
-	    shown; /* the only order in which it can be read, if that was in question */
+	bool is_ambiguous;            /* day and month could be swapped, and the order is unknown */
+	enum ps_day_order only_order; /* in which it can be read, if that was in question */
 };
 
 /* Whether all of the cell is one. */
@@ -28,7 +26,7 @@ ps_date_has_time(const struct ps_date *d)
 /* From 1 for Monday to 7. */
 int ps_date_weekday(const struct ps_date *date);
 
-/* Write its one spelling, as formats/predict.md has it, and return the length. */
+/* Write its canonical form, as formats/predict.md has it, and return the length. */
 size_t ps_date_format(const struct ps_date *date, char text[PS_DATE_ROOM]);
 
 #endif

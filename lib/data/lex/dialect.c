@@ -2,7 +2,6 @@
 
 #include "data/lex/date.h"
 #include "data/lex/numeral.h"
-#include "data/lex/str.h"
 
 enum {
 	QUOTED_PER_MISTAKE = 10 /* with more, misplaced quotes are mistakes, and not text */
@@ -30,8 +29,8 @@ ps_dialect_vote(struct ps_dialect_votes *votes, const struct ps_str *cells, size
 			votes->points += numeral.mark == '.';
 			votes->commas += numeral.mark == ',';
 		} else if (ps_read_date(*cell, PS_DAY_ORDER_UNKNOWN, &date)) {
-			votes->days_first += date.shown == PS_DAY_FIRST;
-			votes->months_first += date.shown == PS_MONTH_FIRST;
+			votes->days_first += date.only_order == PS_DAY_FIRST;
+			votes->months_first += date.only_order == PS_MONTH_FIRST;
 		}
 	}
 }

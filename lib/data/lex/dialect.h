@@ -2,7 +2,7 @@
 #ifndef PS_DATA_LEX_DIALECT_H
 #define PS_DATA_LEX_DIALECT_H
 
-#include "data/lex/lines.h"
+#include "data/lex/str.h"
 
 /* The delimiter "::" goes by a character that can be no other. */
 #define PS_TWO_COLONS '\n'

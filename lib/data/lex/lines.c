@@ -13,18 +13,18 @@ static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 /* A CR in the last byte waits for the next. */
 static void
-settle_returns(struct ps_lines *l)
+normalise_line_ends(struct ps_lines *l)
 {
 	unsigned char *data = l->buffer.data, *last = data + l->buffer.size - 1;
-	unsigned char *at = data + l->settled;
+	unsigned char *at = data + l->normalised;
 
 	while ((at = memchr(at, '\r', (size_t)(last - at)))) {
 		if (at[1] != '\n')
 			*at = '\n';
 		at++;
 	}
-	l->searched = PS_MAX(l->settled, l->at);
-	l->settled = l->buffer.size - 1;
+	l->searched = PS_MAX(l->normalised, l->at);
+	l->normalised = l->buffer.size - 1;
 }
 
 static void
@@ -34,11 +34,11 @@ drop_taken(struct ps_lines *l)
 		return;
 	l->buffer.size -= l->at;
 	memmove(l->buffer.data, l->buffer.data + l->at, l->buffer.size);
-	l->settled -= PS_MIN(l->settled, l->at);
+	l->normalised -= PS_MIN(l->normalised, l->at);
 	l->searched = l->at = 0;
 }
 
-/* Read little beyond the stop: a stretch may be short. */
+/* Read little beyond the stop: a split may be short. */
 static size_t
 chunk_size(const struct ps_lines *l)
 {
@@ -73,7 +73,7 @@ refill(struct ps_lines *l, struct ps_error *err)
 	memset(space + got, 0, PS_LINE_PADDING);
 	l->buffer.size += (size_t)got;
 	if (got > 0)
-		settle_returns(l);
+		normalise_line_ends(l);
 	return 0;
 }
 
@@ -166,7 +166,7 @@ ps_lines_of_text(struct ps_lines *l, struct ps_str text, struct ps_error *err)
 	memset(space + size, 0, PS_LINE_PADDING);
 	l->buffer.size = size;
 	l->ended = true;
-	settle_returns(l);
+	normalise_line_ends(l);
 	return 0;
 }
 
@@ -176,7 +176,7 @@ ps_lines_seek(struct ps_lines *l, uint64_t start, uint64_t stop, struct ps_error
 	struct ps_str earlier;
 
 	reset(l, l->stream, stop);
-	/* The line that holds the byte before start is an earlier stretch's. */
+	/* The line that holds the byte before start is an earlier split's. */
 	l->offset = start - (start > 0);
 	if (ps_stream_seek(l->stream, l->offset, err) < 0 ||
 	    (start > 0 && ps_lines_next(l, &earlier, err) < 0))

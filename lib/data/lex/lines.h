@@ -2,29 +2,11 @@
 #ifndef PS_DATA_LEX_LINES_H
 #define PS_DATA_LEX_LINES_H
 
+#include "data/lex/str.h"
 #include "data/record/block.h"
 #include "io/stream.h"
 
-#define PS_LINE_PADDING 64
 #define PS_LONGEST_LINE_MIB 64
-#define PS_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
-
-/* Some text.  After a whole line, *end is CR or LF, and PS_LINE_PADDING bytes may be read. */
-struct ps_str {
-	const char *text, *end;
-};
-
-static inline size_t
-ps_str_size(struct ps_str line)
-{
-	return (size_t)(line.end - line.text);
-}
-
-static inline struct ps_str
-ps_str_of(const char *text)
-{
-	return (struct ps_str){ text, text + strlen(text) };
-}
 
 /* Zero it to start; it keeps its memory from one stream to the next. */
 struct ps_lines {
@@ -34,9 +16,9 @@ struct ps_lines {
 	uint64_t number;       /* of the last line, counting that one as 1 */
 	bool hold;             /* keep what is read, for ps_lines_rewind */
 	struct ps_buffer buffer;
-	size_t at;       /* the next line in the buffer */
-	size_t searched; /* there is no LF from at to here */
-	size_t settled;  /* lone CRs before here have been made LFs */
+	size_t at;         /* the next line in the buffer */
+	size_t searched;   /* there is no LF from at to here */
+	size_t normalised; /* lone CRs before here have been made LFs */
 	bool ended;
 };
 

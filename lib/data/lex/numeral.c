@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
-#include "data/lex/str.h"
 #include "data/lex/unicode.h"
 
 enum {
@@ -13,17 +12,17 @@ enum {
 };
 
 /* How many of each stand around the digits. */
-struct ornaments {
+struct affixes {
 	int signs, minuses, units, opened, closed;
 };
 
 static void
-take_ornaments(struct ps_str *text, bool is_before, struct ornaments *o)
+take_affixes(struct ps_str *text, bool is_before, struct affixes *o)
 {
 	for (const char *next = text->text; next < text->end; text->text = next) {
-		uint32_t c = (unsigned char)*next;
+		uint32_t c;
 
-		if (c - '0' < 10 || (c | ' ') - 'a' < 26)
+		if (ps_is_alnum(*next))
 			return;
 		c = ps_utf8_take(&next, text->end);
 		if (c == '-' || c == MINUS_SIGN || (is_before && (c == '+' || c == '('))) {
@@ -91,7 +90,7 @@ starts_with_any(struct ps_str text, char a, char b)
 
 /* One group and no fraction: the file says which the mark is. */
 static void
-settle_doubt(struct ps_numeral *n, char mark, enum ps_decimals decimals)
+resolve_mark(struct ps_numeral *n, char mark, enum ps_decimals decimals)
 {
 	char *group = n->text + n->size - GROUP;
 
@@ -119,7 +118,7 @@ copy_mantissa(struct ps_str *text, enum ps_decimals decimals, struct ps_numeral 
 		return copy_digits(text, n) > 0 || (digits > 0 && n->mark == '.');
 	}
 	if (groups == 1 && (between == '.' || between == ','))
-		settle_doubt(n, between, decimals);
+		resolve_mark(n, between, decimals);
 	else if (between == ',' || (between == '.' && groups == 2)) /* more may be an IP address */
 		n->mark = between == ',' ? '.' : ',';
 	return digits > 0;
@@ -148,17 +147,17 @@ copy_exponent(struct ps_str *text, struct ps_numeral *n)
 bool
 ps_read_numeral(struct ps_str cell, enum ps_decimals decimals, struct ps_numeral *n)
 {
-	struct ornaments o = { 0 };
+	struct affixes o = { 0 };
 	int signs;
 
 	memset(n, 0, offsetof(struct ps_numeral, text));
 	if (ps_str_size(cell) > PS_LONGEST_NUMERAL)
 		return false;
-	take_ornaments(&cell, true, &o);
+	take_affixes(&cell, true, &o);
 	if (!copy_mantissa(&cell, decimals, n) || !copy_exponent(&cell, n))
 		return false;
 	signs = o.signs;
-	take_ornaments(&cell, false, &o);
+	take_affixes(&cell, false, &o);
 	if (o.minuses) {
 		memmove(n->text + 1, n->text, n->size++);
 		n->text[0] = '-';

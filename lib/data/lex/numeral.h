@@ -15,7 +15,7 @@ struct ps_numeral {
 	char text[PS_LONGEST_NUMERAL + 2]; /* as base/number.h reads it */
 };
 
-/* Whether all of the cell is one.  With unknown decimals, a doubtful mark is a decimal one. */
+/* Whether all of the cell is one.  With unknown decimals, an ambiguous mark is a decimal one. */
 bool ps_read_numeral(struct ps_str cell, enum ps_decimals decimals, struct ps_numeral *n);
 
 static inline struct ps_str
@@ -24,7 +24,7 @@ ps_numeral_text(const struct ps_numeral *n)
 	return (struct ps_str){ n->text, n->text + n->size };
 }
 
-/* Respell it exactly, with no exponent and no needless sign, zero or point; false if too long. */
+/* Rewrite it exactly, with no exponent and no needless sign, zero or point; false if too long. */
 bool ps_numeral_normalise(struct ps_numeral *n);
 
 #endif

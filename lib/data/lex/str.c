@@ -1,9 +1,9 @@
 #include "data/lex/str.h"
 
 #include <stdio.h>
+#include <utf8proc.h>
 
 #include "base/number.h"
-#include "data/lex/unicode.h"
 
 struct ps_shown
 ps_show(struct ps_str text)
@@ -13,13 +13,15 @@ ps_show(struct ps_str text)
 	char *to = shown.text;
 
 	while (at < text.end && at < text.text + PS_SHOWN) {
-		const char *from = at;
-		uint32_t c = ps_utf8_take(&at, text.end);
+		int32_t c;
+		ssize_t size = utf8proc_iterate((const uint8_t *)at, text.end - at, &c);
 
-		if ((c >= ' ' && c <= '~') || (c > 0xa0 && at - from > 1))
-			to = ps_utf8_put(to, c);
-		else
-			to += sprintf(to, "\\x%02x", (unsigned char)*from), at = from + 1;
+		if (size > 0 && ((c >= ' ' && c <= '~') || c > 0xa0)) {
+			to = mempcpy(to, at, (size_t)size);
+			at += size;
+		} else {
+			to += sprintf(to, "\\x%02x", (unsigned char)*at++);
+		}
 	}
 	snprintf(to, sizeof "...", "%s", at < text.end ? "..." : "");
 	return shown;

@@ -1,8 +1,29 @@
-/* What the formats whose tokens lie between blanks share. */
+/* Views of text, and the tokens and numbers in them. */
 #ifndef PS_DATA_LEX_STR_H
 #define PS_DATA_LEX_STR_H
 
-#include "data/lex/lines.h"
+#include "base/bytes.h"
+#include "base/error.h"
+
+#define PS_LINE_PADDING 64
+#define PS_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+/* Borrowed text.  After a whole line, *end is CR or LF, and PS_LINE_PADDING bytes may be read. */
+struct ps_str {
+	const char *text, *end;
+};
+
+static inline size_t
+ps_str_size(struct ps_str line)
+{
+	return (size_t)(line.end - line.text);
+}
+
+static inline struct ps_str
+ps_str_of(const char *text)
+{
+	return (struct ps_str){ text, text + strlen(text) };
+}
 
 #define PS_SHOWN 40 /* bytes of a token in a message */
 
@@ -29,6 +50,12 @@ static inline bool
 ps_is_letter(char c)
 {
 	return (c | ' ') >= 'a' && (c | ' ') <= 'z';
+}
+
+static inline bool
+ps_is_alnum(char c)
+{
+	return ps_is_digit(c) || ps_is_letter(c);
 }
 
 static inline char

@@ -2,7 +2,7 @@
 #ifndef PS_DATA_LEX_UNICODE_H
 #define PS_DATA_LEX_UNICODE_H
 
-#include "data/lex/lines.h"
+#include "data/lex/str.h"
 
 #define PS_UTF8_ROOM 4
 #define PS_ENCODING_ADVICE "name the file's encoding with --encoding"
@@ -40,5 +40,11 @@ enum ps_char_class {
 };
 
 enum ps_char_class ps_char_class(uint32_t c, enum ps_char_class before);
+
+/* Version 1 of the keys knows less of Unicode; its records and models are still read.  It folds the
+ * Latin, Greek and Cyrillic alphabets, which never grow in UTF-8.  Only what is not ASCII has a
+ * class. */
+uint32_t ps_v1_fold(uint32_t c);
+enum ps_char_class ps_v1_char_class(uint32_t c);
 
 #endif

@@ -3,33 +3,54 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/hash.h"
 #include "base/util.h"
 #include "data/feature/category.h"
 #include "data/feature/cell.h"
-#include "data/lex/date.h"
 #include "data/lex/list.h"
 
 enum {
+	KEPT = 512,         /* hashes in a struct ps_distinct */
 	LEAST_LONG_ID = 16, /* digits, which no amount has */
 	LEAST_CODE = 6,     /* the length of ids that are not numbers, though most may look so */
 	FEW = 32,           /* phrases */
 	FEW_WORDS = 4,      /* among numbers, such as "unknown", */
-	LEAST_USES = 3,     /* that are no slips if each comes so often */
+	LEAST_USES = 3,     /* that are no typos if each comes so often */
 	ITEM_WORDS = 3,     /* at most, on average */
 	SENTENCE_WORDS = 5
 };
 
-#define FLOAT_WHOLES 0x1p24
 #define LARGEST_OFFSET 0x1p63
 #define CLOSE 1e-4 /* numbers whose range is this share of their size keep 3 digits in a float */
 
 static int
 add_value(struct ps_distinct *d, struct ps_str value, struct ps_error *err)
 {
-	return ps_distinct_add(d, ps_hash(value.text, ps_str_size(value), 0)) < 0
-	           ? ps_fail_memory(err)
-	           : 0;
+	uint32_t top = (uint32_t)(ps_hash(value.text, ps_str_size(value), 0) >> 32);
+	size_t at = 0, left = d->count;
+
+	if (d->count == KEPT && top >= d->smallest[KEPT - 1])
+		return 0;
+	for (; left > 1; left -= left / 2)
+		at += d->smallest[at + left / 2 - 1] < top ? left / 2 : 0;
+	if (left > 0 && d->smallest[at] == top)
+		return 0;
+	at += left > 0 && d->smallest[at] < top;
+	if (d->count < KEPT && PS_RESERVE(d->smallest, d->room, d->count + 1) < 0)
+		return ps_fail_memory(err);
+	d->count += d->count < KEPT;
+	memmove(d->smallest + at + 1, d->smallest + at, (d->count - 1 - at) * sizeof top);
+	d->smallest[at] = top;
+	return 0;
+}
+
+static size_t
+distinct(const struct ps_distinct *d)
+{
+	if (d->count < KEPT)
+		return d->count;
+	return (size_t)(((uint64_t)(KEPT - 1) << 32) / d->smallest[KEPT - 1]);
 }
 
 static void
@@ -84,19 +105,11 @@ is_digits(struct ps_str cell)
 	return cell.text == cell.end;
 }
 
-/* What ps_normalise_cell leaves as text since it is in doubt, or not finite, is for the reader to
- * refuse.
- */
-static void
-note_text(struct ps_column_stats *s, struct ps_str cell)
+/* An ambiguous or infinite number is left as text, and is for the reader to refuse. */
+static bool
+is_bad_number(struct ps_str cell)
 {
-	struct ps_date date;
-
-	if (ps_read_date(cell, PS_DAY_ORDER_UNKNOWN, &date))
-		s->times++;
-	else if (!ps_find(cell, 'e') && !ps_find(cell, 'E') &&
-	         ps_cell_looks(cell) == PS_LOOKS_NUMBER)
-		note_number(s, ps_str_of("0"), false);
+	return !ps_find(cell, 'e') && !ps_find(cell, 'E') && ps_cell_looks(cell) == PS_LOOKS_NUMBER;
 }
 
 int
@@ -117,12 +130,12 @@ ps_column_stats_add(struct ps_column_stats *s, struct ps_str cell, const struct 
 	               ps_str_size(value) <= ps_str_size(cell);
 	if (type == PS_VALUE_WHOLE || type == PS_VALUE_FRACTION)
 		note_number(s, value, type == PS_VALUE_WHOLE);
-	else if (type == PS_VALUE_DATE)
+	else if (type == PS_VALUE_DATE || type == PS_VALUE_AMBIGUOUS_DATE)
 		s->times++;
-	else if (!is_plain)
-		note_text(s, cell);
+	else if (!is_plain && is_bad_number(cell))
+		note_number(s, ps_str_of("0"), false);
 	if (add_value(&s->values, value, err) < 0 ||
-	    (type == PS_VALUE_TEXT && ps_distinct_count(&s->others) <= FEW_WORDS &&
+	    (type >= PS_VALUE_TEXT && distinct(&s->others) <= FEW_WORDS &&
 	     add_value(&s->others, value, err) < 0))
 		return -1;
 	if (is_plain) {
@@ -131,7 +144,7 @@ ps_column_stats_add(struct ps_column_stats *s, struct ps_str cell, const struct 
 		return add_value(&s->item_values, value, err);
 	}
 	note_words(s, cell);
-	return note_items(s, type == PS_VALUE_TEXT ? value : cell, err);
+	return note_items(s, type >= PS_VALUE_TEXT ? value : cell, err);
 }
 
 /* A few other cells are mistakes, to be reported. */
@@ -162,13 +175,13 @@ ps_column_holds_times(const struct ps_column_stats *s)
 static bool
 repeats(const struct ps_distinct *values, size_t count)
 {
-	return 2 * ps_distinct_count(values) <= count;
+	return 2 * distinct(values) <= count;
 }
 
 static bool
 are_varied(const struct ps_column_stats *s)
 {
-	return ps_distinct_count(&s->values) > FEW && !repeats(&s->values, s->cells);
+	return distinct(&s->values) > FEW && !repeats(&s->values, s->cells);
 }
 
 /* Commas and semicolons are also in names and sentences, whose parts do not recur. */
@@ -180,8 +193,7 @@ holds_lists(const struct ps_column_stats *s)
 	if (10 * s->marked >= s->cells)
 		return true;
 	return 10 * s->separated >= s->cells &&
-	       (ps_distinct_count(&s->item_values) < ps_distinct_count(&s->values) ||
-	        are_varied(s)) &&
+	       (distinct(&s->item_values) < distinct(&s->values) || are_varied(s)) &&
 	       repeats(&s->item_values, s->items);
 }
 
@@ -189,17 +201,17 @@ static bool
 holds_text(const struct ps_column_stats *s)
 {
 	if (s->words >= SENTENCE_WORDS * s->cells)
-		return ps_distinct_count(&s->values) > FEW || !repeats(&s->values, s->cells);
+		return distinct(&s->values) > FEW || !repeats(&s->values, s->cells);
 	return 2 * s->phrases > s->cells && are_varied(s);
 }
 
 static bool
 holds_numbers_and_words(const struct ps_column_stats *s)
 {
-	size_t words = ps_distinct_count(&s->others);
+	size_t words = distinct(&s->others);
 
 	return words > 0 && words <= FEW_WORDS && s->cells - s->numbers >= LEAST_USES * words &&
-	       s->times == 0 && ps_distinct_count(&s->values) > FEW && !are_codes(s);
+	       s->times == 0 && distinct(&s->values) > FEW && !are_codes(s);
 }
 
 /* A sample of a large input seldom meets an id twice, so there only a serial number is not one. */
@@ -208,7 +220,7 @@ may_be_ids(const struct ps_column_stats *s, bool is_whole)
 {
 	if (s->wholes < s->numbers || s->least == s->most || (s->least >= 0 && s->most <= 1))
 		return false;
-	return 4 * ps_distinct_count(&s->values) <= 3 * s->cells ||
+	return 4 * distinct(&s->values) <= 3 * s->cells ||
 	       (!is_whole && !is_nearly_all(s->rises, s->numbers));
 }
 
@@ -219,13 +231,13 @@ are_only_ids(const struct ps_column_stats *s, bool is_whole)
 {
 	if (2 * s->long_ids > s->cells)
 		return s->cells <= FEW || s->least == s->most || may_be_ids(s, is_whole);
-	return ps_distinct_count(&s->others) > FEW_WORDS && may_be_ids(s, is_whole);
+	return distinct(&s->others) > FEW_WORDS && may_be_ids(s, is_whole);
 }
 
 static enum ps_kind
 kind_of(const struct ps_column_stats *s, bool is_whole)
 {
-	if (s->cells == 0 || (!is_whole && s->cells > 1 && ps_distinct_count(&s->values) == 1))
+	if (s->cells == 0 || (!is_whole && s->cells > 1 && distinct(&s->values) == 1))
 		return PS_OPEN;
 	if (ps_column_holds_numbers(s) || holds_numbers_and_words(s))
 		return are_only_ids(s, is_whole) ? PS_CATEGORY : PS_NUMBER;
@@ -244,7 +256,7 @@ offset_of(const struct ps_column_stats *s)
 	double size = fabs(nearest), unit = 1;
 
 	if (!s->is_inexact || size >= LARGEST_OFFSET ||
-	    (size < FLOAT_WHOLES && (range == 0 || range > size * CLOSE)))
+	    (size < PS_EXACT_FLOAT_LIMIT && (range == 0 || range > size * CLOSE)))
 		return 0;
 	while (unit <= (range > 0 ? range : size * CLOSE))
 		unit *= 10;

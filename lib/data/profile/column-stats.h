@@ -2,11 +2,16 @@
 #ifndef PS_DATA_PROFILE_COLUMN_STATS_H
 #define PS_DATA_PROFILE_COLUMN_STATS_H
 
-#include "data/profile/distinct.h"
 #include "data/schema/schema.h"
 
-/* Missing cells are not counted, and only `rises` depends on the cells' order.  Zero it to start.
- */
+/* Counts distinct values by their smallest hashes: exact for few, within a tenth or so for many,
+ * and the same in any order (Bar-Yossef et al., "Counting distinct elements in a data stream"). */
+struct ps_distinct {
+	uint32_t *smallest; /* ascending */
+	size_t count, room;
+};
+
+/* Zero it to start.  Missing cells are not counted, and only rises depends on their order. */
 struct ps_column_stats {
 	size_t cells, numbers, times;
 	size_t length; /* of each cell, or SIZE_MAX if they differ */
@@ -22,7 +27,7 @@ struct ps_column_stats {
 	struct ps_distinct item_values;
 };
 
-/* The cell has a line's slack. */
+/* The cell has a line's padding. */
 int ps_column_stats_add(struct ps_column_stats *s, struct ps_str cell,
                         const struct ps_dialect *dialect, struct ps_buffer *room,
                         struct ps_error *err);

@@ -102,7 +102,7 @@ get_blob(struct ps_bytes *in, void *to, size_t room)
 
 /* A variance may have overflowed. */
 static bool
-are_sound(struct ps_moments m)
+are_valid(struct ps_moments m)
 {
 	return m.count >= 0 && isfinite(m.count) && !(m.variance < 0) && m.least <= m.most;
 }
@@ -110,7 +110,7 @@ are_sound(struct ps_moments m)
 static bool
 decode_head(struct ps_input_profile *p, struct ps_bytes *in)
 {
-	bool sound;
+	bool valid;
 
 	p->rows = ps_get_f64(in);
 	p->features = ps_get_f64(in);
@@ -121,11 +121,11 @@ decode_head(struct ps_input_profile *p, struct ps_bytes *in)
 	get(in, &p->shape, sizeof p->shape);
 	p->share_count = (uint32_t)(get_blob(in, p->shares, sizeof p->shares) / sizeof *p->shares);
 	get_blob(in, p->fields, sizeof p->fields);
-	sound = p->rows >= 0 && p->features >= 0 && isfinite(p->rows + p->features) &&
-	        are_sound(p->weights) && are_sound(p->labels) && p->shape.width <= PS_WIDEST_MATRIX;
+	valid = p->rows >= 0 && p->features >= 0 && isfinite(p->rows + p->features) &&
+	        are_valid(p->weights) && are_valid(p->labels) && p->shape.width <= PS_WIDEST_MATRIX;
 	for (uint32_t i = 0; i < p->share_count; i++)
-		sound &= p->shares[i].weight >= 0 && isfinite(p->shares[i].weight);
-	return sound && !in->failed && (in->size - in->at) % sizeof *p->keys == 0;
+		valid &= p->shares[i].weight >= 0 && isfinite(p->shares[i].weight);
+	return valid && !in->failed && (in->size - in->at) % sizeof *p->keys == 0;
 }
 
 static bool
@@ -176,7 +176,7 @@ merge_keys(struct ps_input_profile *p, struct ps_bytes *in, struct ps_error *err
 		struct ps_key_profile key = { 0 }, *own;
 
 		get(in, &key, sizeof key);
-		if (!are_sound(key.values) || !are_sound(key.logarithms) || key.values.count == 0)
+		if (!are_valid(key.values) || !are_valid(key.logarithms) || key.values.count == 0)
 			return ps_fail(err, "damaged: the profile cannot be read");
 		own = had ? bsearch(&key, p->keys, had, sizeof key, compare_keys) : NULL;
 		if (own) {

@@ -40,9 +40,8 @@ struct ps_label_share {
 
 /* Zero it to start. */
 struct ps_input_profile {
-	double rows; /* that were seen */
-	double
-	    features; /* their sum over those rows, each counted as its square but at most as 1 */
+	double rows;               /* that were seen */
+	double features;           /* the sum of their squared values, each at most 1 */
 	struct ps_moments weights; /* of the rows that have any */
 	struct ps_moments labels;  /* of those that are numbers, by weight */
 	uint32_t flags, distinct_labels;

@@ -1,4 +1,4 @@
-/* Summing up rows: their labels, their weights and the values of their keys. */
+/* Statistics of rows: their labels, their weights and the values of their keys. */
 #include <math.h>
 #include <stdlib.h>
 

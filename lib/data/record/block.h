@@ -86,7 +86,7 @@ ps_block_label(const struct ps_block *block, uint32_t row)
 	return (struct ps_label){ block->labels[row], ps_string_at(block->words, row) };
 }
 
-/* Where a row came from; ps_inputs_fail_at puts it into words. */
+/* Where a row came from, for the messages of ps_inputs_fail_at. */
 struct ps_origin {
 	uint32_t input;
 	uint32_t row;  /* records: in its block, from 1; text: 0 */

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/util.h"
+#include "io/codec/magic.h"
 
 enum {
 	VERSION = 1,
@@ -12,18 +13,10 @@ enum {
 	READ_STEP = 4 << 20
 };
 
-enum kind {
-	HEADER = 1,
-	BLOCK,
-	END
-};
-
-static const char magic[PS_RECORDS_MAGIC_SIZE] = {
-	'\x89', 'P', 'S', 'R', '\r', '\n', '\x1a', '\n'
-};
+static const char magic[] = { '\x89', 'P', 'S', 'R', '\r', '\n', '\x1a', '\n' };
 
 struct head {
-	char magic[PS_RECORDS_MAGIC_SIZE];
+	char magic[sizeof magic];
 	uint16_t version, kind;
 	uint32_t size;
 	uint64_t rows, body_checksum, checksum;
@@ -31,10 +24,39 @@ struct head {
 
 _Static_assert(sizeof(struct head) == 40, "a frame's head is stored as it lies");
 
+int
+ps_peek_magic(struct ps_stream *stream, unsigned char first, size_t size, struct ps_bytes *head,
+              struct ps_error *err)
+{
+	if (ps_stream_peek(stream, 1, head, err) < 0)
+		return -1;
+	return head->size == 1 && head->data[0] == first ? ps_stream_peek(stream, size, head, err)
+	                                                 : 0;
+}
+
 bool
 ps_is_records(struct ps_bytes head)
 {
 	return head.size >= sizeof magic && memcmp(head.data, magic, sizeof magic) == 0;
+}
+
+/* The stream has refused other programs' files already. */
+int
+ps_peek_records(struct ps_stream *stream, struct ps_error *err)
+{
+	struct ps_bytes head;
+	int letter;
+
+	if (ps_peek_magic(stream, magic[0], sizeof magic, &head, err) < 0)
+		return -1;
+	letter = ps_has_magic(head) && head.size > PS_MAGIC_PREFIX_SIZE
+	             ? head.data[PS_MAGIC_PREFIX_SIZE]
+	             : 0;
+	if (ps_is_records(head) || (letter != 'M' && letter != 'R'))
+		return ps_is_records(head);
+	return ps_fail(err, "%s: byte 0: this is %s", ps_stream_name(stream),
+	               letter == 'M' ? "a model, not text or records"
+	                             : "a record stream whose start is truncated or damaged");
 }
 
 static uint64_t
@@ -44,7 +66,7 @@ checksum(const struct head *h)
 }
 
 static int
-write_frame(struct ps_output *out, enum kind kind, uint64_t rows, struct ps_bytes body,
+write_frame(struct ps_output *out, enum ps_frame_kind kind, uint64_t rows, struct ps_bytes body,
             struct ps_error *err)
 {
 	struct head h = { .version = VERSION,
@@ -70,7 +92,7 @@ ps_frames_write_header(struct ps_output *out, struct ps_stream_header header, st
 
 	ps_encode_header(&body, header);
 	status = body.failed ? ps_fail_memory(err)
-	                     : write_frame(out, HEADER, 0, ps_buffer_bytes(&body), err);
+	                     : write_frame(out, PS_FRAME_HEADER, 0, ps_buffer_bytes(&body), err);
 	ps_buffer_free(&body);
 	return status;
 }
@@ -79,26 +101,26 @@ int
 ps_frames_write_block(struct ps_output *out, uint64_t rows, const struct ps_block_buffer *block,
                       struct ps_error *err)
 {
-	return write_frame(out, BLOCK, rows, ps_buffer_bytes(&block->bytes), err);
+	return write_frame(out, PS_FRAME_BLOCK, rows, ps_buffer_bytes(&block->bytes), err);
 }
 
 int
 ps_frames_write_end(struct ps_output *out, uint64_t rows, struct ps_error *err)
 {
-	return write_frame(out, END, rows, ps_bytes_of(NULL, 0), err);
+	return write_frame(out, PS_FRAME_END, rows, ps_bytes_of(NULL, 0), err);
 }
 
-static int
-place(const struct ps_frames *f, uint64_t offset, struct ps_error *err)
+int
+ps_frames_fail_at(const struct ps_frames *f, struct ps_error *err)
 {
-	return ps_fail_at(err, "%s: byte %" PRIu64, ps_stream_name(f->stream), offset);
+	return ps_fail_at(err, "%s: byte %" PRIu64, ps_stream_name(f->stream), f->offset);
 }
 
 static int
 truncated(const struct ps_frames *f, struct ps_error *err)
 {
-	ps_error_set(err, PS_ERROR_FAILURE, 0, "truncated: input ends before the end marker");
-	return place(f, ps_stream_offset(f->stream), err);
+	return ps_fail(err, "%s: byte %" PRIu64 ": truncated: input ends before the end marker",
+	               ps_stream_name(f->stream), ps_stream_offset(f->stream));
 }
 
 static int
@@ -113,11 +135,12 @@ check_head(const struct ps_frames *f, const struct head *h, struct ps_error *err
 	if (h->version != VERSION)
 		return ps_fail(err, "records of version %d; this program reads version %d",
 		               h->version, VERSION);
-	if (h->kind < HEADER || h->kind > END || h->size > LARGEST_BODY || h->size % ALIGNMENT)
+	if (h->kind < PS_FRAME_HEADER || h->kind > PS_FRAME_END || h->size > LARGEST_BODY ||
+	    h->size % ALIGNMENT)
 		return ps_fail(err, "damaged: a frame of unknown kind or impossible size");
-	if (f->inside && h->kind == HEADER)
+	if (f->inside && h->kind == PS_FRAME_HEADER)
 		return ps_fail(err, "truncated: another stream starts before the end marker");
-	if (!f->inside && h->kind != HEADER)
+	if (!f->inside && h->kind != PS_FRAME_HEADER)
 		return ps_fail(err, "damaged: the stream's header is missing");
 	if (h->rows != f->rows)
 		return ps_fail(err, "damaged: %" PRIu64 " rows come before here, not %" PRIu64,
@@ -139,14 +162,14 @@ read_head(struct ps_frames *f, struct head *h, struct ps_error *err)
 	if ((size_t)got < sizeof *h &&
 	    memcmp(h->magic, magic, PS_MIN((size_t)got, sizeof magic)) == 0)
 		return truncated(f, err);
-	return check_head(f, h, err) < 0 ? place(f, f->offset, err) : 1;
+	return check_head(f, h, err) < 0 ? ps_frames_fail_at(f, err) : 1;
 }
 
 /* In steps, so that a false size cannot claim more memory than there are bytes. */
 static int
 read_body(struct ps_frames *f, size_t size, struct ps_error *err)
 {
-	struct ps_buffer *body = &f->packed.bytes;
+	struct ps_buffer *body = &f->body.bytes;
 
 	ps_buffer_clear(body);
 	while (body->size < size) {
@@ -163,51 +186,26 @@ read_body(struct ps_frames *f, size_t size, struct ps_error *err)
 	return 0;
 }
 
-/* Whoever starts in the middle of a file goes by its first header, so a reader that leaves the rest
- * to others must see that this is right. */
-static int
-admit(struct ps_frames *f, struct ps_bytes schema, struct ps_error *err)
-{
-	if (ps_adapter_start(&f->adapter, schema, err) < 0)
-		return -1;
-	if (f->offset == 0) {
-		ps_buffer_set(&f->first, schema.data, schema.size);
-		f->first_is_adapted = f->adapter.is_needed;
-		return f->first.failed ? ps_fail_memory(err) : 0;
-	}
-	if (f->stop == UINT64_MAX || (!f->first_is_adapted && !f->adapter.is_needed) ||
-	    (f->first.size == schema.size &&
-	     memcmp(ps_buffer_bytes(&f->first).data, schema.data, schema.size) == 0))
-		return 0;
-	return ps_fail(err,
-	               "streams that were converted apart cannot be read in parts from one file; "
-	               "give them as separate files, or pass this one through ps-partition");
-}
-
 static int
 decode_body(struct ps_frames *f, const struct head *h, struct ps_error *err)
 {
-	struct ps_bytes body = ps_buffer_bytes(&f->packed.bytes);
+	struct ps_bytes body = ps_buffer_bytes(&f->body.bytes);
 
 	if (ps_hash(body.data, body.size, 0) != h->body_checksum)
 		return ps_fail(err, "damaged: a block does not match its checksum");
-	f->inside = h->kind != END;
-	if (h->kind != BLOCK) {
-		struct ps_stream_header header;
-
+	f->inside = h->kind != PS_FRAME_END;
+	if (h->kind != PS_FRAME_BLOCK) {
 		f->rows = 0;
-		if (ps_decode_header(body, &header, err) < 0)
-			return -1;
-		return h->kind == HEADER && f->adapter.wanted ? admit(f, header.schema, err) : 0;
+		return ps_decode_header(body, &f->header, err);
 	}
-	if (ps_decode_block(&f->packed, &f->keys, err) < 0)
+	if (ps_decode_block(&f->body, &f->keys, err) < 0)
 		return -1;
-	f->rows += f->packed.block.rows;
+	f->rows += f->body.block.rows;
 	return 0;
 }
 
-/* The head that follows a stretch is checked too: the next stretch's reader would search past a
- * damaged one, and cannot know that a block before it is missing. */
+/* The head that follows a split is checked too: the next split's reader would search past a damaged
+ * one, and cannot know that a block before it is missing. */
 int
 ps_frames_next(struct ps_frames *f, struct ps_error *err)
 {
@@ -220,9 +218,9 @@ ps_frames_next(struct ps_frames *f, struct ps_error *err)
 		if (read_body(f, h.size, err) < 0)
 			return -1;
 		if (decode_body(f, &h, err) < 0)
-			return place(f, f->offset, err);
-		if (h.kind == BLOCK)
-			return 1;
+			return ps_frames_fail_at(f, err);
+		if (h.kind != PS_FRAME_END)
+			return h.kind;
 	}
 	return 0;
 }
@@ -239,31 +237,10 @@ ps_frames_wait(struct ps_frames *f, int64_t until_us, struct ps_error *err)
 	if (ps_stream_peek(f->stream, sizeof h, &next, err) < 0)
 		return -1;
 	memcpy(&h, next.data, next.size);
-	return h.kind != END;
+	return h.kind != PS_FRAME_END;
 }
 
-int
-ps_frames_header(struct ps_stream *stream, struct ps_schema *schema, struct ps_buffer *profile,
-                 struct ps_error *err)
-{
-	struct ps_frames f = { .stream = stream };
-	struct ps_stream_header header;
-	struct head h;
-	int status = read_head(&f, &h, err) < 0 ? -1 : read_body(&f, h.size, err);
-
-	if (status == 0 && (decode_body(&f, &h, err) < 0 ||
-	                    ps_decode_header(ps_buffer_bytes(&f.packed.bytes), &header, err) < 0 ||
-	                    (schema && ps_schema_decode(schema, header.schema, err) < 0)))
-		status = place(&f, 0, err);
-	if (status == 0 && profile) {
-		ps_buffer_set(profile, header.profile.data, header.profile.size);
-		status = profile->failed ? ps_fail_memory(err) : 0;
-	}
-	ps_frames_free(&f);
-	return status;
-}
-
-/* The offset of the first sound head, or else of the first place that is too near the end. */
+/* The offset of the first valid head, or else of the first place that is too near the end. */
 static size_t
 search(struct ps_bytes bytes, struct head *h, bool *found)
 {
@@ -293,7 +270,7 @@ find_frame(struct ps_frames *f, struct ps_error *err)
 			return -1;
 		f->offset += search(bytes, &h, &found);
 		if (found) {
-			f->inside = h.kind != HEADER;
+			f->inside = h.kind != PS_FRAME_HEADER;
 			f->rows = h.rows;
 			return ps_stream_seek(f->stream, f->offset, err);
 		}
@@ -301,21 +278,6 @@ find_frame(struct ps_frames *f, struct ps_error *err)
 			f->offset = f->stop;
 	}
 	return 0;
-}
-
-/* Only a table's rows may need adapting. */
-static int
-recall_header(struct ps_frames *f, struct ps_error *err)
-{
-	struct head h;
-
-	if (!f->adapter.wanted || f->adapter.wanted->fields == 0)
-		return 0;
-	if (f->first.size > 0)
-		return ps_adapter_start(&f->adapter, ps_buffer_bytes(&f->first), err);
-	if (read_head(f, &h, err) < 0 || read_body(f, h.size, err) < 0)
-		return -1;
-	return decode_body(f, &h, err) < 0 ? place(f, 0, err) : 0;
 }
 
 int
@@ -326,17 +288,20 @@ ps_frames_start(struct ps_frames *f, struct ps_stream *stream, uint64_t start, u
 	f->stop = stop;
 	f->inside = false;
 	f->rows = 0;
-	if (start > 0 && recall_header(f, err) < 0)
-		return -1;
 	f->offset = (start + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 	return start > 0 ? find_frame(f, err) : 0;
+}
+
+int
+ps_frames_read_header(struct ps_frames *f, struct ps_stream *stream, struct ps_error *err)
+{
+	return ps_frames_start(f, stream, 0, UINT64_MAX, err) < 0 || ps_frames_next(f, err) < 0 ? -1
+	                                                                                        : 0;
 }
 
 void
 ps_frames_free(struct ps_frames *f)
 {
-	ps_buffer_free(&f->packed.bytes);
+	ps_buffer_free(&f->body.bytes);
 	ps_buffer_free(&f->keys);
-	ps_buffer_free(&f->first);
-	ps_adapter_free(&f->adapter);
 }

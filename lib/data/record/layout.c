@@ -141,7 +141,7 @@ find_sections(struct ps_bytes *in, const uint32_t *tags, size_t count, struct ps
 }
 
 static bool
-strings_are_sound(struct ps_bytes section, size_t offsets_size)
+strings_are_valid(struct ps_bytes section, size_t offsets_size)
 {
 	const uint32_t *offsets = (const uint32_t *)section.data;
 	uint32_t last = 0;
@@ -164,7 +164,7 @@ read_shape(struct ps_block *b, struct ps_bytes matrix)
 }
 
 static int
-adopt_sections(struct ps_block *b, const struct ps_bytes found[PS_SECTIONS], struct ps_error *err)
+use_sections(struct ps_block *b, const struct ps_bytes found[PS_SECTIONS], struct ps_error *err)
 {
 	void *at[PS_SECTIONS];
 
@@ -177,7 +177,7 @@ adopt_sections(struct ps_block *b, const struct ps_bytes found[PS_SECTIONS], str
 		if (!at[i] && i <= PS_SECTION_INDICES)
 			return damaged("a block lacks a section", err);
 		if (at[i] &&
-		    (holds_strings(i) ? !strings_are_sound(found[i], size) : found[i].size != size))
+		    (holds_strings(i) ? !strings_are_valid(found[i], size) : found[i].size != size))
 			return damaged("a section's size does not match the counts", err);
 	}
 	point_at_sections(b, at);
@@ -185,21 +185,21 @@ adopt_sections(struct ps_block *b, const struct ps_bytes found[PS_SECTIONS], str
 }
 
 static bool
-rows_are_sound(const struct ps_block *b)
+rows_are_valid(const struct ps_block *b)
 {
-	bool sound = b->starts[0] == 0 && b->starts[b->rows] == b->entries;
+	bool valid = b->starts[0] == 0 && b->starts[b->rows] == b->entries;
 
 	for (uint32_t row = 0; row < b->rows; row++)
-		sound &= b->starts[row] <= b->starts[row + 1] && !isinf(b->labels[row]);
+		valid &= b->starts[row] <= b->starts[row + 1] && !isinf(b->labels[row]);
 	for (uint32_t row = 0; b->weights && row < b->rows; row++)
-		sound &= b->weights[row] >= 0 && isfinite(b->weights[row]);
+		valid &= b->weights[row] >= 0 && isfinite(b->weights[row]);
 	for (uint32_t row = 0; b->words.offsets && row < b->rows; row++)
-		sound &= isnan(b->labels[row]) || !ps_string_at(b->words, row)[0];
-	return sound;
+		valid &= isnan(b->labels[row]) || !ps_string_at(b->words, row)[0];
+	return valid;
 }
 
 static bool
-values_are_sound(const struct ps_block *b)
+values_are_valid(const struct ps_block *b)
 {
 	uint32_t finite = 0, ones = 0;
 
@@ -213,24 +213,24 @@ values_are_sound(const struct ps_block *b)
 static bool
 recover_keys(const struct ps_block *b, uint64_t *restrict keys)
 {
-	uint32_t rises = 0;
+	uint32_t ascents = 0;
 	uint64_t previous = 0;
 
 	for (uint32_t i = 0; i < b->keys; i++) {
-		rises += b->positions[i] > previous;
+		ascents += b->positions[i] > previous;
 		previous = b->positions[i];
 		keys[i] = ps_key(previous);
 	}
-	return b->keys == 0 || rises + (b->positions[0] == 0) == b->keys;
+	return b->keys == 0 || ascents + (b->positions[0] == 0) == b->keys;
 }
 
 /* Count the entries whose key is not above the one before, rows or no rows; -1 for a bad index.
  * One long loop without a hard branch is several times faster than a loop for each row. */
 static inline __attribute__((always_inline)) int64_t
-count_falls(const struct ps_block b, const uint64_t *keys, unsigned char *used)
+count_descents(const struct ps_block b, const uint64_t *keys, unsigned char *used)
 {
 	uint64_t previous = UINT64_MAX;
-	uint32_t rises = 0;
+	uint32_t ascents = 0;
 
 #pragma GCC unroll 4
 	for (uint32_t i = 0; i < b.entries; i++) {
@@ -239,30 +239,30 @@ count_falls(const struct ps_block b, const uint64_t *keys, unsigned char *used)
 		if (index >= b.keys)
 			return -1;
 		used[index] = 1;
-		rises += keys[index] > previous;
+		ascents += keys[index] > previous;
 		previous = keys[index];
 	}
-	return b.entries - rises;
+	return b.entries - ascents;
 }
 
 static bool
-entries_are_sound(const struct ps_block *b, const uint64_t *keys, unsigned char *used)
+entries_are_valid(const struct ps_block *b, const uint64_t *keys, unsigned char *used)
 {
 	struct ps_block narrow = { .keys = b->keys, .entries = b->entries, .narrow = b->narrow };
-	int64_t falls;
+	int64_t descents;
 
 	memset(used, 0, b->keys);
-	falls = b->wide ? count_falls(*b, keys, used) : count_falls(narrow, keys, used);
-	if (falls < 0)
+	descents = b->wide ? count_descents(*b, keys, used) : count_descents(narrow, keys, used);
+	if (descents < 0)
 		return false;
 	for (uint32_t row = 0; row < b->rows; row++) {
 		uint32_t i = b->starts[row];
 
 		if (i < b->starts[row + 1])
-			falls -=
+			descents -=
 			    i == 0 || keys[ps_block_index(b, i)] <= keys[ps_block_index(b, i - 1)];
 	}
-	return falls == 0 && !memchr(used, 0, b->keys);
+	return descents == 0 && !memchr(used, 0, b->keys);
 }
 
 static int
@@ -274,16 +274,16 @@ check_block(const struct ps_block *b, struct ps_buffer *scratch, struct ps_error
 	keys = ps_put_space(scratch, b->keys * (sizeof *keys + 1) + 1);
 	if (!keys)
 		return ps_fail_memory(err);
-	if (!rows_are_sound(b))
+	if (!rows_are_valid(b))
 		return damaged("a row has a bad start, label or weight", err);
-	if (b->values && !values_are_sound(b))
+	if (b->values && !values_are_valid(b))
 		return damaged("the values are not finite, or are all 1", err);
 	if (b->shape.cell_size == sizeof(float) &&
 	    !ps_all_finite(b->cells, (size_t)b->rows * b->shape.width))
 		return damaged("the matrix is not finite", err);
 	if (!recover_keys(b, keys))
 		return damaged("the positions do not ascend", err);
-	if (!entries_are_sound(b, keys, (unsigned char *)(keys + b->keys)))
+	if (!entries_are_valid(b, keys, (unsigned char *)(keys + b->keys)))
 		return damaged("the indices are out of range or order, or leave a key unused", err);
 	return 0;
 }
@@ -300,7 +300,7 @@ ps_decode_block(struct ps_block_buffer *p, struct ps_buffer *scratch, struct ps_
 	if (ps_get_u32(&in) != 0 || in.failed || p->block.rows == 0)
 		return damaged("a block's counts are wrong", err);
 	if (find_sections(&in, block_tags, PS_SECTIONS, found, err) < 0 ||
-	    adopt_sections(&p->block, found, err) < 0)
+	    use_sections(&p->block, found, err) < 0)
 		return -1;
 	return check_block(&p->block, scratch, err);
 }

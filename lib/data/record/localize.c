@@ -83,7 +83,7 @@ list_distinct(const struct work *w, uint32_t entries)
 /* Positions are uniform, so one pass by their top bits leaves them all but sorted.
  * Return whether it did. */
 static bool
-deal_into_buckets(const struct work *w, const uint64_t *keys, uint32_t count)
+bucket_sort(const struct work *w, const uint64_t *keys, uint32_t count)
 {
 	int shift = 63 - bits_for(count);
 	size_t buckets = (UINT64_MAX >> shift) + 1;
@@ -116,7 +116,7 @@ sort_by_position(const struct work *w, const uint64_t *keys, uint32_t count)
 {
 	struct ps_sort_item *spare;
 
-	if (deal_into_buckets(w, keys, count)) {
+	if (bucket_sort(w, keys, count)) {
 		ps_sort_nearly_sorted(w->items, count);
 		return 0;
 	}

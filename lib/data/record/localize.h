@@ -1,4 +1,5 @@
-/* Making a block of rows: finding their distinct keys, and sorting those by position. */
+/* Making a block of rows: finding their distinct keys, sorting those by position, and giving each
+ * entry a local index in place of its key. */
 #ifndef PS_DATA_RECORD_LOCALIZE_H
 #define PS_DATA_RECORD_LOCALIZE_H
 

@@ -1,5 +1,7 @@
 #include "data/record/slice.h"
 
+#include <assert.h>
+
 #include "base/util.h"
 #include "data/record/sparse.h"
 
@@ -20,6 +22,7 @@ view_of(const struct ps_block *from, uint32_t first, uint32_t rows)
 {
 	uint32_t entry = from->starts[first];
 
+	assert(rows > 0 && first + rows <= from->rows);
 	return (struct ps_block){ .rows = rows,
 		                  .keys = from->keys,
 		                  .entries = from->starts[first + rows] - entry,
@@ -71,35 +74,37 @@ choose_sections(const struct ps_block *view, struct ps_sections *to)
 }
 
 static void
-renumber(const struct ps_block view, const uint32_t *used, uint32_t keys, uint32_t *restrict ranks,
-         void *const to[PS_SECTIONS])
+copy_or_ones(float *to, size_t at, const float *from, size_t count)
 {
-	uint64_t *positions = to[PS_SECTION_POSITIONS];
-	uint32_t *starts = to[PS_SECTION_STARTS], *wide = to[PS_SECTION_INDICES];
-	uint16_t *narrow = to[PS_SECTION_INDICES];
-
-	for (uint32_t row = 0; row <= view.rows; row++)
-		starts[row] = view.starts[row] - view.starts[0];
-	for (uint32_t rank = 0; rank < keys; rank++) {
-		positions[rank] = view.positions[used[rank]];
-		ranks[used[rank]] = rank;
-	}
-	for (uint32_t i = 0; keys > PS_NARROW_KEYS && i < view.entries; i++)
-		wide[i] = ranks[ps_block_index(&view, i)];
-	for (uint32_t i = 0; keys <= PS_NARROW_KEYS && i < view.entries; i++)
-		narrow[i] = (uint16_t)ranks[ps_block_index(&view, i)];
+	if (to && from)
+		memcpy(to + at, from, count * sizeof *from);
+	for (size_t i = 0; to && !from && i < count; i++)
+		to[at + i] = 1;
 }
 
+/* Write a view's rows behind so many rows and entries, with each index replaced by its rank. */
 static void
-copy_arrays(const struct ps_block *view, void *const to[PS_SECTIONS])
+append(const struct ps_block from, const uint32_t *restrict ranks, uint32_t row, uint32_t entry,
+       bool is_wide, void *const to[PS_SECTIONS])
 {
-	memcpy(to[PS_SECTION_LABELS], view->labels, view->rows * sizeof *view->labels);
-	if (view->values && to[PS_SECTION_VALUES])
-		memcpy(to[PS_SECTION_VALUES], view->values, view->entries * sizeof *view->values);
-	if (view->weights && to[PS_SECTION_WEIGHTS])
-		memcpy(to[PS_SECTION_WEIGHTS], view->weights, view->rows * sizeof *view->weights);
-	if (view->fields && to[PS_SECTION_FIELDS])
-		memcpy(to[PS_SECTION_FIELDS], view->fields, view->entries * sizeof *view->fields);
+	uint32_t *starts = to[PS_SECTION_STARTS], *wide = to[PS_SECTION_INDICES];
+	uint16_t *narrow = to[PS_SECTION_INDICES], *fields = to[PS_SECTION_FIELDS];
+
+	memcpy((double *)to[PS_SECTION_LABELS] + row, from.labels, from.rows * sizeof *from.labels);
+	for (uint32_t r = 0, shift = entry - from.starts[0]; r <= from.rows; r++)
+		starts[row + r] = from.starts[r] + shift;
+	for (size_t i = 0; is_wide && i < from.entries; i++)
+		wide[entry + i] = ranks[ps_block_index(&from, (uint32_t)i)];
+	for (size_t i = 0; !is_wide && from.wide && i < from.entries; i++)
+		narrow[entry + i] = (uint16_t)ranks[from.wide[i]];
+	for (size_t i = 0; !is_wide && !from.wide && i < from.entries; i++)
+		narrow[entry + i] = (uint16_t)ranks[from.narrow[i]];
+	if (fields && from.fields)
+		memcpy(fields + entry, from.fields, from.entries * sizeof *fields);
+	else if (fields)
+		memset(fields + entry, 0, from.entries * sizeof *fields);
+	copy_or_ones(to[PS_SECTION_VALUES], entry, from.values, from.entries);
+	copy_or_ones(to[PS_SECTION_WEIGHTS], row, from.weights, from.rows);
 }
 
 int
@@ -109,21 +114,77 @@ ps_slice_block(struct ps_block_buffer *out, const struct ps_block *from, uint32_
 	const struct ps_block view = view_of(from, first, rows);
 	size_t words = view.keys / WORD_BITS + 1;
 	struct ps_sections to = { 0 };
-	uint32_t *used;
-	uint64_t *bits;
+	uint64_t *bits, *positions;
+	uint32_t *used, *ranks;
 
 	ps_buffer_clear(scratch);
 	bits = ps_put_space(scratch, words * sizeof *bits + 2 * sizeof *used * view.keys);
 	if (!bits)
 		return ps_fail_memory(err);
 	used = (uint32_t *)(bits + words);
+	ranks = used + view.keys;
 	out->block = (struct ps_block){ .rows = rows,
 		                        .keys = list_used(view, bits, used),
 		                        .entries = view.entries };
 	choose_sections(&view, &to);
 	if (ps_layout_block(out, &to, err) < 0)
 		return -1;
-	renumber(view, used, out->block.keys, used + view.keys, to.data);
-	copy_arrays(&view, to.data);
+	positions = to.data[PS_SECTION_POSITIONS];
+	for (uint32_t rank = 0, keys = out->block.keys; rank < keys; rank++) {
+		positions[rank] = view.positions[used[rank]];
+		ranks[used[rank]] = rank;
+	}
+	append(view, ranks, 0, 0, out->block.wide, to.data);
+	return 0;
+}
+
+/* Give each block's keys their ranks among all, and return how many those are.  Which list is
+ * ahead is a coin toss, so the loop does not branch on it. */
+static uint32_t
+merge_keys(const struct ps_block a, const struct ps_block b, uint64_t *restrict positions,
+           uint32_t *restrict ranks)
+{
+	uint32_t i = 0, k = 0, count = 0;
+
+	while (i < a.keys && k < b.keys) {
+		uint64_t from_a = a.positions[i], from_b = b.positions[k];
+
+		ranks[i] = ranks[a.keys + k] = count;
+		positions[count++] = PS_MIN(from_a, from_b);
+		i += from_a <= from_b;
+		k += from_b <= from_a;
+	}
+	for (; i < a.keys; ranks[i++] = count++)
+		positions[count] = a.positions[i];
+	for (; k < b.keys; ranks[a.keys + k++] = count++)
+		positions[count] = b.positions[k];
+	return count;
+}
+
+int
+ps_concat_blocks(struct ps_block_buffer *out, const struct ps_block *first,
+                 const struct ps_block *second, struct ps_buffer *scratch, struct ps_error *err)
+{
+	size_t most = (size_t)first->keys + second->keys;
+	struct ps_sections to = { .present = {
+		                      [PS_SECTION_VALUES] = first->values || second->values,
+		                      [PS_SECTION_WEIGHTS] = first->weights || second->weights,
+		                      [PS_SECTION_FIELDS] = first->fields || second->fields } };
+	struct ps_block *b = &out->block;
+	uint64_t *positions;
+	uint32_t *ranks;
+
+	ps_buffer_clear(scratch);
+	if (!(positions = ps_put_space(scratch, most * (sizeof *positions + sizeof *ranks))))
+		return ps_fail_memory(err);
+	ranks = (uint32_t *)(positions + most);
+	*b = (struct ps_block){ .rows = first->rows + second->rows,
+		                .keys = merge_keys(*first, *second, positions, ranks),
+		                .entries = first->entries + second->entries };
+	if (ps_layout_block(out, &to, err) < 0)
+		return -1;
+	memcpy(to.data[PS_SECTION_POSITIONS], positions, b->keys * sizeof *positions);
+	append(*first, ranks, 0, 0, b->wide, to.data);
+	append(*second, ranks + first->keys, first->rows, first->entries, b->wide, to.data);
 	return 0;
 }

@@ -9,54 +9,53 @@
 #include "data/record/sparse.h"
 
 enum {
-	LANES = 8,
-	RANKED_ROW = 12 * LANES, /* is sorted by comparing all pairs, which takes no branch */
+	WIDTH = 8,
+	RANKED_ROW = 12 * WIDTH, /* is sorted by comparing all pairs, which takes no branch */
 	SHORT_ROW = 512          /* is sorted on the stack */
 };
 
 /* The last row's entries, moved out of the way. */
-struct loose {
+struct unsorted {
 	const uint64_t *keys;
 	const float *values;
 	const struct ps_entry_meta *meta; /* or NULL */
 	size_t count;
 };
 
-typedef int32_t lanes __attribute__((vector_size(LANES * sizeof(int32_t)), aligned(4), may_alias));
+typedef int32_t vector __attribute__((vector_size(WIDTH * sizeof(int32_t)), aligned(4), may_alias));
 
 /* Both arrays are padded to a multiple of 2 * LANES. */
-PS_KERNEL(count_smaller, (const int32_t *restrict heads, size_t count, int32_t *restrict ranks),
-          (heads, count, ranks))
+PS_KERNEL(count_smaller, (const int32_t *restrict prefixes, size_t count, int32_t *restrict ranks),
+          (prefixes, count, ranks))
 {
-	for (size_t first = 0; first < count; first += (size_t)2 * LANES) {
-		const lanes *own = (const lanes *)(heads + first);
-		lanes low = { 0 }, high = { 0 };
+	for (size_t first = 0; first < count; first += (size_t)2 * WIDTH) {
+		const vector *own = (const vector *)(prefixes + first);
+		vector low = { 0 }, high = { 0 };
 
 		for (size_t other = 0; other < count; other++) {
-			low -= own[0] > heads[other];
-			high -= own[1] > heads[other];
+			low -= own[0] > prefixes[other];
+			high -= own[1] > prefixes[other];
 		}
-		*(lanes *)(ranks + first) = low;
-		*(lanes *)(ranks + first + LANES) = high;
+		*(vector *)(ranks + first) = low;
+		*(vector *)(ranks + first + WIDTH) = high;
 	}
 }
 
-/* Keys are ranked by the highest 31 bits that any of them uses.  Return false if two share those.
- */
+/* Rank keys by the highest 31 bits that any of them uses.  Return false if two share those. */
 static bool
-place_by_rank(struct ps_sparse *s, size_t first, struct loose row)
+place_by_rank(struct ps_sparse *s, size_t first, struct unsorted row)
 {
-	int32_t heads[RANKED_ROW], ranks[RANKED_ROW];
+	int32_t prefixes[RANKED_ROW], ranks[RANKED_ROW];
 	uint64_t used = INT32_MAX, sum = 0;
 	int shift;
 
 	for (size_t i = 0; i < row.count; i++)
 		used |= row.keys[i];
 	shift = 33 - __builtin_clzll(used);
-	memset(heads, 0, sizeof heads);
+	memset(prefixes, 0, sizeof prefixes);
 	for (size_t i = 0; i < row.count; i++)
-		heads[i] = (int32_t)(row.keys[i] >> shift);
-	count_smaller(heads, row.count, ranks);
+		prefixes[i] = (int32_t)(row.keys[i] >> shift);
+	count_smaller(prefixes, row.count, ranks);
 	for (size_t i = 0; i < row.count; i++) {
 		size_t to = first + (size_t)ranks[i];
 
@@ -79,7 +78,7 @@ compare_items(const void *a, const void *b)
 
 /* Values are added in an order of their own, not in the text's. */
 static double
-add_up(struct ps_sort_item *items, size_t count, const float *values)
+sum_repeats(struct ps_sort_item *items, size_t count, const float *values)
 {
 	double sum = -0.0;
 
@@ -96,9 +95,9 @@ add_up(struct ps_sort_item *items, size_t count, const float *values)
 	return sum;
 }
 
-/* A repeated key keeps its first meta. */
+/* A repeated key keeps the first one's field and name. */
 static int
-place_by_sorting(struct ps_sparse *s, size_t at, struct loose row, struct ps_sort_item *items,
+place_by_sorting(struct ps_sparse *s, size_t at, struct unsorted row, struct ps_sort_item *items,
                  struct ps_error *err)
 {
 	for (uint32_t i = 0; i < row.count; i++)
@@ -110,7 +109,7 @@ place_by_sorting(struct ps_sparse *s, size_t at, struct loose row, struct ps_sor
 		if (row.meta)
 			s->meta[at] = row.meta[items[i].index];
 		s->keys[at] = items[i].key;
-		s->values[at] = (float)add_up(items + i, end - i, row.values);
+		s->values[at] = (float)sum_repeats(items + i, end - i, row.values);
 		if (!isfinite(s->values[at++]))
 			return ps_fail(err, "feature %" PRIu64 ": its repeats add up to too much",
 			               items[i].key);
@@ -120,11 +119,11 @@ place_by_sorting(struct ps_sparse *s, size_t at, struct loose row, struct ps_sor
 	return 0;
 }
 
-static struct loose
+static struct unsorted
 set_aside(struct ps_sparse *s, size_t first)
 {
 	size_t end = s->entries, count = end - first;
-	struct loose row = { s->keys + end, s->values + end, NULL, count };
+	struct unsorted row = { s->keys + end, s->values + end, NULL, count };
 
 	memcpy(s->keys + end, s->keys + first, count * sizeof *s->keys);
 	memcpy(s->values + end, s->values + first, count * sizeof *s->values);
@@ -138,7 +137,7 @@ ps_sparse_sort_row(struct ps_sparse *s, struct ps_error *err)
 {
 	size_t first = s->starts[s->rows - 1], count = s->entries - first;
 	struct ps_sort_item few[2 * SHORT_ROW], *many;
-	struct loose row;
+	struct unsorted row;
 	int status;
 
 	if (ps_sparse_reserve(s, 0, count, err) < 0)

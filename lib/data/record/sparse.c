@@ -118,7 +118,7 @@ ps_sparse_truncate(struct ps_sparse *s, size_t rows)
 }
 
 static size_t
-spell_cells(struct ps_sparse *s, struct ps_dense_shape shape, const unsigned char *cells)
+add_nonzero_cells(struct ps_sparse *s, struct ps_dense_shape shape, const unsigned char *cells)
 {
 	size_t at = s->entries;
 
@@ -149,24 +149,24 @@ ps_sparse_add_cells(struct ps_sparse *s, double label, struct ps_dense_shape sha
 		ps_put(&s->cells, cells, ps_shape_bytes(shape));
 		s->failed |= s->cells.failed;
 	}
-	ps_sparse_end_row(s, label, dense ? 0 : spell_cells(s, shape, cells));
+	ps_sparse_end_row(s, label, dense ? 0 : add_nonzero_cells(s, shape, cells));
 	return ps_sparse_check(s, err);
 }
 
 static uint32_t
-keep_string(struct ps_sparse *s, const char *text)
+copy_string(struct ps_sparse *s, const char *text)
 {
 	return text[0] ? ps_sparse_add_string(s, text, strlen(text)) : 0;
 }
 
 static void
-set_row_marks(struct ps_sparse *s, float weight, const char *word, const char *id)
+set_row_meta(struct ps_sparse *s, float weight, const char *word, const char *id)
 {
 	struct ps_row_meta *meta = &s->row_meta[s->rows - 1];
 
 	meta->weight = weight;
-	meta->word = keep_string(s, word);
-	meta->id = keep_string(s, id);
+	meta->word = copy_string(s, word);
+	meta->id = copy_string(s, id);
 }
 
 static int
@@ -184,7 +184,7 @@ copy_entries(struct ps_sparse *s, const struct ps_sparse *from, size_t row, stru
 	for (size_t i = 0; i < count; i++) {
 		struct ps_entry_meta meta = from->meta[first + i];
 
-		meta.name = keep_string(s, ps_sparse_string(from, meta.name));
+		meta.name = copy_string(s, ps_sparse_string(from, meta.name));
 		s->meta[to + i] = meta;
 	}
 	ps_sparse_end_meta(s);
@@ -203,20 +203,20 @@ ps_sparse_copy_row(struct ps_sparse *s, const struct ps_sparse *from, size_t row
 	         : copy_entries(s, from, row, err)) < 0)
 		return -1;
 	s->origins[s->rows - 1] = from->origins[row];
-	set_row_marks(s, meta.weight, ps_sparse_string(from, meta.word),
-	              ps_sparse_string(from, meta.id));
+	set_row_meta(s, meta.weight, ps_sparse_string(from, meta.word),
+	             ps_sparse_string(from, meta.id));
 	return ps_sparse_check(s, err);
 }
 
 static void
-expand_marks(struct ps_sparse *s, const struct ps_block *b, uint32_t row)
+expand_meta(struct ps_sparse *s, const struct ps_block *b, uint32_t row)
 {
 	struct ps_entry_meta *to = s->meta + s->starts[s->rows - 1];
 	bool named = s->wants & PS_WANT_NAMES;
 
 	for (uint32_t i = b->starts[row]; i < b->starts[row + 1]; i++, to++) {
 		to->field = b->fields ? b->fields[i] : 0;
-		to->name = named ? keep_string(s, ps_string_at(b->names, ps_block_index(b, i))) : 0;
+		to->name = named ? copy_string(s, ps_string_at(b->names, ps_block_index(b, i))) : 0;
 	}
 	ps_sparse_end_meta(s);
 }
@@ -240,7 +240,7 @@ expand_entries(struct ps_sparse *s, const struct ps_block *b, const uint64_t *ke
 	}
 	ps_sparse_end_row(s, b->labels[row], count);
 	if (b->fields || b->names.offsets)
-		expand_marks(s, b, row);
+		expand_meta(s, b, row);
 	return 0;
 }
 
@@ -254,8 +254,8 @@ ps_sparse_expand_row(struct ps_sparse *s, const struct ps_block *b, const uint64
 	                                 cells + row * ps_shape_bytes(b->shape), err)
 	           : expand_entries(s, b, keys, row, err)) < 0)
 		return -1;
-	set_row_marks(s, ps_block_weight(b, row), ps_string_at(b->words, row),
-	              ps_string_at(b->ids, row));
+	set_row_meta(s, ps_block_weight(b, row), ps_string_at(b->words, row),
+	             ps_string_at(b->ids, row));
 	return ps_sparse_check(s, err);
 }
 

@@ -1,4 +1,4 @@
-/* Rows with their keys spelled out: what parsers fill, and what blocks are built from. */
+/* Rows in CSR form, with whole 64-bit keys: what parsers fill, and what blocks are built from. */
 #ifndef PS_DATA_RECORD_SPARSE_H
 #define PS_DATA_RECORD_SPARSE_H
 
@@ -84,7 +84,7 @@ ps_sparse_end_row(struct ps_sparse *s, double label, size_t entries)
 	s->starts[s->rows] = (uint32_t)s->entries;
 }
 
-/* The last row's meta have been written too. */
+/* Say that the metadata of the last row's entries has been written too. */
 void ps_sparse_end_meta(struct ps_sparse *s);
 
 /* Forget all but the first rows, which are sparse. */

@@ -4,15 +4,13 @@
 
 #include "base/number.h"
 #include "base/util.h"
-#include "data/lex/str.h"
-#include "data/schema/format.h"
 
 enum {
 	LISTED_NAMES = 12
 };
 
 /* The columns that one item of a list stands for. */
-struct choice {
+struct selection {
 	const struct ps_column *named; /* or else those numbered */
 	uint64_t first, last;
 };
@@ -45,20 +43,20 @@ separators_of(enum ps_kind kind)
 
 /* N, or FIRST-LAST. */
 static bool
-read_numbers(struct ps_str item, struct choice *choice)
+read_numbers(struct ps_str item, struct selection *selection)
 {
-	const char *end = ps_parse_u64(item.text, item.end, &choice->first);
+	const char *end = ps_parse_u64(item.text, item.end, &selection->first);
 
-	choice->last = choice->first;
+	selection->last = selection->first;
 	if (end && end < item.end && *end == '-')
-		end = ps_parse_u64(end + 1, item.end, &choice->last);
+		end = ps_parse_u64(end + 1, item.end, &selection->last);
 	return end == item.end;
 }
 
 bool
 ps_options_name_columns(const struct ps_text_options *options)
 {
-	struct choice ignored = { 0 };
+	struct selection ignored = { 0 };
 
 	for (int kind = PS_NUMBER; kind < PS_KINDS; kind++)
 		for (struct ps_str rest = list_of(options, kind), item;
@@ -99,33 +97,33 @@ refuse_item(const struct ps_schema *s, enum ps_kind kind, struct ps_str item, st
 
 /* A name comes before a number. */
 static int
-choose(const struct ps_schema *s, enum ps_kind kind, struct ps_str item, struct choice *choice,
-       struct ps_error *err)
+select_columns(const struct ps_schema *s, enum ps_kind kind, struct ps_str item,
+               struct selection *selection, struct ps_error *err)
 {
-	*choice = (struct choice){ .named = ps_schema_find(s, ps_column_key(s, item)) };
-	if (choice->named ||
-	    (read_numbers(item, choice) && choice->first >= 1 && choice->first <= choice->last &&
-	     choice->last <= ps_schema_width(s) &&
-	     (choice->first == choice->last || (kind != PS_CROSS && *separators_of(kind)))))
+	*selection = (struct selection){ .named = ps_schema_find(s, ps_column_key(s, item)) };
+	if (selection->named ||
+	    (read_numbers(item, selection) && selection->first >= 1 &&
+	     selection->first <= selection->last && selection->last <= ps_schema_width(s) &&
+	     (selection->first == selection->last || (kind != PS_CROSS && *separators_of(kind)))))
 		return 0;
-	*choice = (struct choice){ .first = 1 };
+	*selection = (struct selection){ .first = 1 };
 	return refuse_item(s, kind, item, err);
 }
 
 static bool
-is_chosen(const struct choice *choice, const struct ps_column *column)
+is_selected(const struct selection *selection, const struct ps_column *column)
 {
-	if (choice->named)
-		return column->key == choice->named->key;
-	return column->number >= choice->first && column->number <= choice->last;
+	if (selection->named)
+		return column->key == selection->named->key;
+	return column->number >= selection->first && column->number <= selection->last;
 }
 
 static int
-assign_item(struct ps_schema *s, enum ps_kind kind, const struct choice *choice,
+assign_item(struct ps_schema *s, enum ps_kind kind, const struct selection *selection,
             struct ps_error *err)
 {
 	for (struct ps_column *c = s->columns; c < s->columns + s->count; c++) {
-		if (!is_chosen(choice, c))
+		if (!is_selected(selection, c))
 			continue;
 		if (c->kind && c->kind != kind && c->kind != PS_IGNORED)
 			return ps_fail_usage(err, "column \"%s\" is given to both %s and %s",
@@ -140,14 +138,45 @@ int
 ps_columns_assign(struct ps_schema *s, const struct ps_text_options *options, enum ps_kind kind,
                   bool strict, struct ps_error *err)
 {
-	struct choice choice;
+	struct selection selection;
 
 	for (struct ps_str rest = list_of(options, kind), item;
 	     next_item(&rest, separators_of(kind), &item);)
-		if ((choose(s, kind, item, &choice, err) < 0 && strict) ||
-		    assign_item(s, kind, &choice, err) < 0)
+		if ((select_columns(s, kind, item, &selection, err) < 0 && strict) ||
+		    assign_item(s, kind, &selection, err) < 0)
 			return -1;
 	return 0;
+}
+
+static void
+choose_usual_label(struct ps_schema *columns)
+{
+	struct ps_column *label = NULL;
+	size_t found = 0;
+
+	for (struct ps_column *c = columns->columns; c < columns->columns + columns->count; c++)
+		if (!c->kind && ps_is_usual_label(c->name) && found++ == 0)
+			label = c;
+	if (found == 1)
+		label->kind = PS_LABEL;
+}
+
+/* Beside a model's schema, the options may name columns that only the model has. */
+int
+ps_columns_assign_all(struct ps_schema *columns, const struct ps_parser *p, struct ps_error *err)
+{
+	for (int kind = PS_NUMBER; kind < PS_KINDS; kind++)
+		if (kind != PS_CROSS &&
+		    ps_columns_assign(columns, p->options, kind, !p->schema, err) < 0)
+			return -1;
+	if (!p->options->columns[PS_LABEL] && !p->schema)
+		choose_usual_label(columns);
+	for (struct ps_column *c = columns->columns; c < columns->columns + columns->count; c++) {
+		if (!c->kind && p->options->only_categorical)
+			c->kind = PS_IGNORED;
+		c->is_undecided = c->kind <= PS_CATEGORY;
+	}
+	return p->schema ? 0 : ps_columns_check_names(columns, err);
 }
 
 bool *
@@ -156,13 +185,13 @@ ps_columns_named(const struct ps_schema *s, const struct ps_text_options *option
 {
 	bool *named = calloc(s->count + 1, sizeof *named);
 	struct ps_error ignored;
-	struct choice choice;
+	struct selection selection;
 
 	for (struct ps_str rest = list_of(options, kind), item;
 	     named && next_item(&rest, kind == PS_CROSS ? ",:" : ",", &item);) {
-		choose(s, kind, item, &choice, &ignored);
+		select_columns(s, kind, item, &selection, &ignored);
 		for (size_t i = 0; i < s->count; i++)
-			named[i] |= is_chosen(&choice, &s->columns[i]);
+			named[i] |= is_selected(&selection, &s->columns[i]);
 	}
 	return named;
 }
@@ -205,20 +234,20 @@ move_column(struct ps_schema *to, struct ps_column *column, struct ps_error *err
 	return 0;
 }
 
-/* The --categorical columns in the order given; then by key, so that the file's order is nothing.
- */
+/* The --categorical columns in the order given; then by key, so that the file's order does not
+ * matter. */
 static int
 move_features(struct ps_schema *to, struct ps_schema *from, const struct ps_text_options *options,
               struct ps_error *err)
 {
-	struct choice choice;
+	struct selection selection;
 
 	for (struct ps_str rest = list_of(options, PS_CATEGORY), item;
 	     next_item(&rest, ",", &item);) {
-		if (choose(from, PS_CATEGORY, item, &choice, err) < 0)
+		if (select_columns(from, PS_CATEGORY, item, &selection, err) < 0)
 			return -1;
 		for (struct ps_column *c = from->columns; c < from->columns + from->count; c++)
-			if (is_chosen(&choice, c) && c->kind == PS_CATEGORY &&
+			if (is_selected(&selection, c) && c->kind == PS_CATEGORY &&
 			    move_column(to, c, err) < 0)
 				return -1;
 	}
@@ -236,14 +265,14 @@ static int
 read_cross(const struct ps_schema *schema, const struct ps_schema *names, struct ps_str text,
            struct ps_column *cross, struct ps_buffer *name, struct ps_error *err)
 {
-	struct choice choice;
+	struct selection selection;
 
 	for (struct ps_str rest = text, item; next_item(&rest, ":", &item);) {
 		uint32_t field = 0;
 
-		if (choose(names, PS_CROSS, item, &choice, err) < 0)
+		if (select_columns(names, PS_CROSS, item, &selection, err) < 0)
 			return -1;
-		while (field < schema->count && !is_chosen(&choice, &schema->columns[field]))
+		while (field < schema->count && !is_selected(&selection, &schema->columns[field]))
 			field++;
 		if (field == schema->count || schema->columns[field].kind != PS_CATEGORY)
 			return ps_fail_usage(err,
@@ -311,7 +340,7 @@ ps_columns_arrange(struct ps_schema *schema, const struct ps_text_options *optio
 }
 
 static int
-agree_on_cross(const struct ps_schema *s, struct ps_str item, struct ps_error *err)
+check_cross(const struct ps_schema *s, struct ps_str item, struct ps_error *err)
 {
 	struct ps_column cross = { 0 };
 	struct ps_buffer name = { 0 };
@@ -326,17 +355,16 @@ agree_on_cross(const struct ps_schema *s, struct ps_str item, struct ps_error *e
 }
 
 static int
-agree_on_item(const struct ps_schema *s, enum ps_kind kind, struct ps_str item,
-              struct ps_error *err)
+check_item(const struct ps_schema *s, enum ps_kind kind, struct ps_str item, struct ps_error *err)
 {
-	struct choice choice;
+	struct selection selection;
 
 	if (kind == PS_CROSS)
-		return agree_on_cross(s, item, err);
-	if (choose(s, kind, item, &choice, err) < 0)
+		return check_cross(s, item, err);
+	if (select_columns(s, kind, item, &selection, err) < 0)
 		return -1;
 	for (const struct ps_column *c = s->columns; c < s->columns + s->count; c++)
-		if (is_chosen(&choice, c) && c->kind != kind)
+		if (is_selected(&selection, c) && c->kind != kind)
 			return ps_fail_usage(
 			    err, "%s %s: the model or the records have column \"%s\" as %s",
 			    ps_kind_option(kind), ps_show(item).text, c->name,
@@ -356,7 +384,7 @@ ps_columns_check_options(const struct ps_schema *s, const struct ps_text_options
 	for (int kind = PS_NUMBER; s->format->family == PS_FAMILY_TABLE && kind <= last; kind++)
 		for (struct ps_str rest = list_of(options, kind), item;
 		     next_item(&rest, separators_of(kind), &item);)
-			if (agree_on_item(s, kind, item, err) < 0)
+			if (check_item(s, kind, item, err) < 0)
 				return -1;
 	return 0;
 }
@@ -366,15 +394,15 @@ ps_categories_come_first(const struct ps_schema *s, const struct ps_text_options
                          size_t count)
 {
 	struct ps_error ignored;
-	struct choice choice;
+	struct selection selection;
 	size_t next = 0;
 
 	for (struct ps_str rest = list_of(options, PS_CATEGORY), item;
 	     next_item(&rest, ",", &item);) {
-		if (choose(s, PS_CATEGORY, item, &choice, &ignored) < 0)
+		if (select_columns(s, PS_CATEGORY, item, &selection, &ignored) < 0)
 			return false;
 		for (size_t field = 0; field < s->fields; field++)
-			if (is_chosen(&choice, &s->columns[field]) && field != next++)
+			if (is_selected(&selection, &s->columns[field]) && field != next++)
 				return false;
 	}
 	return next == count;

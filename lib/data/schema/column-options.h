@@ -2,7 +2,7 @@
 #ifndef PS_DATA_SCHEMA_COLUMN_OPTIONS_H
 #define PS_DATA_SCHEMA_COLUMN_OPTIONS_H
 
-#include "data/schema/schema.h"
+#include "data/schema/format.h"
 
 /* Whether some option gives a column by name, so that there must be a header. */
 bool ps_options_name_columns(const struct ps_text_options *options);
@@ -13,6 +13,10 @@ bool ps_is_usual_label(const char *name);
 /* Give the kind to the columns that its option lists.  If strict, each must be there. */
 int ps_columns_assign(struct ps_schema *columns, const struct ps_text_options *options,
                       enum ps_kind kind, bool strict, struct ps_error *err);
+
+/* Give a table's columns the kinds that the options name; the profile is to infer the others. */
+int ps_columns_assign_all(struct ps_schema *columns, const struct ps_parser *p,
+                          struct ps_error *err);
 
 /* For each column, whether the option of this kind lists it; or NULL.  The caller frees it. */
 bool *ps_columns_named(const struct ps_schema *schema, const struct ps_text_options *options,
@@ -25,12 +29,17 @@ int ps_columns_arrange(struct ps_schema *schema, const struct ps_text_options *o
 /* Fail if two columns that are in use have one name. */
 int ps_columns_check_names(const struct ps_schema *columns, struct ps_error *err);
 
-/* Refuse options that contradict a schema that was settled elsewhere. */
+/* Refuse options that contradict a schema that came from elsewhere. */
 int ps_columns_check_options(const struct ps_schema *schema, const struct ps_text_options *options,
                              struct ps_error *err);
 
 /* Whether --categorical names the first so many fields, in their order, and no others. */
 bool ps_categories_come_first(const struct ps_schema *s, const struct ps_text_options *options,
                               size_t count);
+
+/* new-columns.c: append the features of found that a model's schema lacks, as new fields, and give
+ * its open columns the kinds that they have there.  What is undecided there is undecided here. */
+int ps_schema_extend(struct ps_schema *schema, const struct ps_schema *found,
+                     const struct ps_text_options *options, struct ps_error *err);
 
 #endif

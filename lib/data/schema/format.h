@@ -1,8 +1,9 @@
-/* What a text format provides.  Each is one file, and one row of the table in text.c. */
+/* The interface of an input format.  Each is one file in text/, and one row in text/formats.h. */
 #ifndef PS_DATA_SCHEMA_FORMAT_H
 #define PS_DATA_SCHEMA_FORMAT_H
 
 #include "data/lex/lines.h"
+#include "data/lex/unicode.h"
 #include "data/record/sparse.h"
 #include "data/schema/schema.h"
 #include "io/spool.h"
@@ -16,35 +17,89 @@ enum ps_family {
 	PS_FAMILY_MATRIX
 };
 
-/* The reading of one piece of text.  Set the members before lines, and zero the rest. */
+/* The TEXT options that only some formats take. */
+enum ps_format_option {
+	PS_TAKES_ROLES = 1,     /* --label, --weight, --id and --ignore */
+	PS_TAKES_KINDS = 2,     /* --categorical and the like, and --cross */
+	PS_TAKES_DELIMITER = 4, /* and --header */
+	PS_TAKES_QUOTES = 8,    /* --no-quotes, and the delimiter :: */
+	PS_TAKES_NGRAMS = 16,
+	PS_TAKES_LABEL_FILE = 32
+};
+
+/* The rows that start in a byte range of an input; of those, one small chunk in every turns. */
+struct ps_split {
+	uint32_t input;
+	uint32_t turn, turns;
+	uint64_t start, stop;
+};
+
+#define PS_WHOLE_FILE(index) ((struct ps_split){ .input = (index), .turns = 1, .stop = UINT64_MAX })
+
+/* Whether a model could have been trained with this cell as a label. */
+typedef bool ps_label_test(const void *context, struct ps_str cell);
+
+/* The reading of one split.  Set the members before lines, and zero the rest. */
 struct ps_parser {
-	const struct ps_schema *schema; /* NULL while it is being settled */
+	const struct ps_schema *schema; /* NULL while it is being inferred */
 	const struct ps_text_options *options;
 	struct ps_spool *labels; /* --label-file, if that is a pipe */
-	struct ps_lines lines;
+	ps_label_test *is_label; /* for parse_single, or NULL */
+	const void *context;
+	struct ps_lines lines; /* a binary format reads lines.stream itself */
+	struct ps_split split;
 	uint64_t line;          /* where the present row starts, as lines.number counts */
 	bool is_sampling;       /* so a doubt about where a row starts is not worth a search */
 	bool is_lost;           /* the rows after a bad one cannot be told apart */
 	struct ps_buffer clean; /* for ps_clean_line */
-	struct ps_buffer folded, words; /* for respelling a cell, and for ps_add_ngrams */
-	uint32_t input;                 /* whose votes the schema may have */
+	struct ps_buffer folded, words; /* for ps_normalise_cell, and for ps_add_ngrams */
 	struct ps_dialect dialect;      /* a table's */
 	void *state;                    /* the format's own; it lasts while the input is the same */
 };
 
-/* All but name, family and parse may be NULL. */
+/* The stream can seek, and is at its start.  Where it is a longer input's first bytes, its last row
+ * may be cut short.  Return 0, or -1 to fail the visit. */
+typedef int ps_split_visitor(void *context, struct ps_stream *stream, struct ps_split split,
+                             struct ps_error *err);
+
+/* Splits from all over the inputs. */
+struct ps_byte_sample {
+	size_t files;
+
+	/* In the inputs' order.  Return 1 if the splits were all of the inputs, or else 0. */
+	int (*visit)(const struct ps_byte_sample *sample, ps_split_visitor *visitor, void *context,
+	             struct ps_error *err);
+	struct ps_inputs *inputs;
+	const struct ps_cancel *cancel;
+};
+
+/* All but name and parse may be 0 or NULL.  The functions are in the order of their use. */
 struct ps_text_format {
 	const char *name;
 	enum ps_family family;
-	bool is_whole; /* a file can only be read from its start */
+	unsigned options;       /* of enum ps_format_option */
+	const char *delimiters; /* those to try, if not all of the usual ones */
+	bool is_unsplittable;   /* a file can only be read from its start */
+	bool is_zero_based;     /* its words are numbered from 0, even if that one does not occur */
+
+	/* Only a binary format has it.  Peek, and return 1 if the stream is of this format. */
+	int (*has_magic)(struct ps_stream *stream, struct ps_error *err);
+
+	/* Look at the first lines and rewind; *format may be replaced by another of that name. */
+	int (*choose_variant)(struct ps_parser *p, const struct ps_text_format **format,
+	                      struct ps_error *err);
 
 	/* Fill in the schema from the options, and from p->lines, which is at a file's start.
 	 * If that has no rows, the schema's format may be set to NULL. */
-	int (*settle)(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err);
+	int (*infer_schema)(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err);
 
-	/* p->lines is at the file's start; move it to the rows that start from start to before
-	 * stop. */
-	int (*start)(struct ps_parser *p, uint64_t start, uint64_t stop, struct ps_error *err);
+	/* Give the undecided columns their kinds.  is_given: the schema came from elsewhere. */
+	int (*infer_columns)(struct ps_schema *schema, bool is_given,
+	                     const struct ps_text_options *options,
+	                     const struct ps_byte_sample *sample, struct ps_error *err);
+
+	/* Move p->lines from the file's start to p->split.  By default, ps_parser_seek. */
+	int (*start)(struct ps_parser *p, struct ps_error *err);
 
 	/* Return 1 with the next row's text, or 0 at the end.  By default that is a line. */
 	int (*next)(struct ps_parser *p, struct ps_str *row, struct ps_error *err);
@@ -52,48 +107,28 @@ struct ps_text_format {
 	/* Append the text's row, if it has one.  The caller adds the place to an error. */
 	int (*parse)(struct ps_parser *p, struct ps_str row, struct ps_sparse *rows,
 	             struct ps_error *err);
+
+	/* The same for a row that ps_predict is given: the first line of p->lines, which has no
+	 * stream.  By default, start and then parse.  A binary format must have it, and gets all
+	 * the bytes. */
+	int (*parse_single)(struct ps_parser *p, struct ps_str row, struct ps_sparse *rows,
+	                    struct ps_error *err);
 	void (*free)(void *state);
 };
 
-extern const struct ps_text_format ps_libsvm_format, ps_ffm_format, ps_ldac_format,
-    ps_docword_format, ps_csv_format, ps_tsv_format, ps_vw_format, ps_document_format,
-    ps_idx_format, ps_fasttext_format, ps_weighted_libsvm_format;
-
-#define PS_FASTTEXT_LABEL "__label__"
-#define PS_SEVERAL_LABELS                                                                          \
-	"several labels on a row are not supported; keep one, or train a model for each"
-
-/* Whether the first three bytes are an IDX file's. */
-static inline bool
-ps_is_idx(struct ps_bytes head)
-{
-	return head.size >= 3 && !head.data[0] && !head.data[1] && head.data[2] >= 8 &&
-	       head.data[2] < 0x10;
-}
-
-/* NULL for an unknown name. */
-const struct ps_text_format *ps_format_named(const char *name);
-
 /* Return 1 if a look at the first lines is to go on, or 0 if the next has been long in coming. */
-static inline int
-ps_preview_wait(struct ps_lines *lines, const struct ps_text_options *options, struct ps_error *err)
-{
-	return options->sample_until_us ? ps_lines_wait(lines, options->sample_until_us, err) : 1;
-}
+int ps_preview_wait(struct ps_parser *p, struct ps_error *err);
 
-/* Tell the format from the first lines, and rewind.  NULL if there is nothing but comments. */
-int ps_detect_format(struct ps_lines *lines, const struct ps_text_options *options,
-                     const struct ps_text_format **format, struct ps_error *err);
-
-/* Return whether LIBSVM text starts its lines with LABEL:WEIGHT, and rewind. */
-int ps_has_label_weights(struct ps_lines *lines, const struct ps_text_options *options,
-                         struct ps_error *err);
+/* Move the lines to the split, if that is less than the file. */
+int ps_parser_seek(struct ps_parser *p, struct ps_error *err);
 
 /* Drop the state; the rest of the memory is kept. */
 void ps_parser_reset(struct ps_parser *p);
 void ps_parser_free(struct ps_parser *p);
 
-/* Put the present row's place before err's text.  Returns -1. */
+/* Put the present row's place before err's text, or before this text.  They return -1. */
 int ps_parser_fail_at(const struct ps_parser *p, struct ps_error *err);
+#define ps_parser_fail(p, err, ...)                                                                \
+	(ps_error_set(err, PS_ERROR_FAILURE, 0, __VA_ARGS__), ps_parser_fail_at(p, err))
 
 #endif

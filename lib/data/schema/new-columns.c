@@ -1,13 +1,12 @@
-#include "data/schema/new-columns.h"
-
+/* Giving a model's schema the columns that a table has gained, under --init. */
 #include <stdlib.h>
 
 #include "data/schema/column-options.h"
 
 /* Unless both have names, a column goes by its number. */
 static struct ps_column *
-counterpart(const struct ps_schema *schema, const struct ps_schema *found,
-            const struct ps_column *column)
+find_same(const struct ps_schema *schema, const struct ps_schema *found,
+          const struct ps_column *column)
 {
 	if (schema->has_header == found->has_header)
 		return ps_schema_find(schema, column->key);
@@ -31,7 +30,7 @@ take_kind(struct ps_column *column, const struct ps_column *from)
 }
 
 static void
-reopen(struct ps_column *open, const struct ps_column *from)
+decide_open(struct ps_column *open, const struct ps_column *from)
 {
 	if (!from->kind)
 		open->is_undecided = true;
@@ -98,16 +97,16 @@ insert(struct ps_schema *schema, struct ps_schema *added, struct ps_error *err)
 }
 
 static int
-compare(struct ps_schema *schema, const struct ps_schema *found, const bool *is_ignored,
-        struct ps_schema *added, struct ps_error *err)
+find_new(struct ps_schema *schema, const struct ps_schema *found, const bool *is_ignored,
+         struct ps_schema *added, struct ps_error *err)
 {
 	for (size_t i = 0; i < found->count; i++) {
 		const struct ps_column *column = &found->columns[i];
-		struct ps_column *known = counterpart(schema, found, column);
+		struct ps_column *known = find_same(schema, found, column);
 		bool is_feature = column->kind < PS_CROSS && !is_ignored[i];
 
 		if (known && known->kind == PS_OPEN && is_feature)
-			reopen(known, column);
+			decide_open(known, column);
 		if (!known && column->kind != PS_CROSS &&
 		    note_new(added, column, is_feature, err) < 0)
 			return -1;
@@ -123,7 +122,7 @@ ps_schema_extend(struct ps_schema *schema, const struct ps_schema *found,
 	struct ps_schema added = { .is_v1 = schema->is_v1, .has_header = schema->has_header };
 	bool *is_ignored = ps_columns_named(found, options, PS_IGNORED);
 	int status =
-	    is_ignored ? compare(schema, found, is_ignored, &added, err) : ps_fail_memory(err);
+	    is_ignored ? find_new(schema, found, is_ignored, &added, err) : ps_fail_memory(err);
 
 	if (status == 0 && added.fields > 0 && (found->has_header || !schema->has_header)) {
 		if (schema->has_header)

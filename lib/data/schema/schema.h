@@ -2,15 +2,15 @@
 #ifndef PS_DATA_SCHEMA_SCHEMA_H
 #define PS_DATA_SCHEMA_SCHEMA_H
 
-#include "base/bytes.h"
 #include "base/sort.h"
 #include "data/lex/dialect.h"
 #include "data/record/block.h"
-#include "data/text.h"
+#include "data/schema/text-options.h"
 
 #define PS_MOST_COLUMNS 65535
 #define PS_LONGEST_NAME 4095
 #define PS_MOST_CROSSED 4
+#define PS_EXACT_FLOAT_LIMIT 0x1p24 /* a float holds every whole number below it */
 
 struct ps_column {
 	char *name;   /* as the header has it, or else the number */
@@ -20,14 +20,13 @@ struct ps_column {
 	uint32_t member_count;             /* a cross's */
 	uint32_t members[PS_MOST_CROSSED]; /* fields */
 	double offset;                     /* is taken from each number */
-	uint8_t
-	    code_length; /* of all the categories that the profile saw, if they are codes; or 0 */
+	uint8_t code_length; /* of all the sampled categories, if they are codes; or 0 */
 	bool has_categories; /* its whole numbers are categories too */
 	bool has_words;      /* among its numbers, and they are categories */
 	bool has_dates;      /* its categories are dates */
 	bool is_empty;       /* it is open since the profile saw nothing in it */
 	bool is_added;       /* to a model that had been trained without it */
-	bool is_undecided;   /* the profile is yet to settle it; this is not encoded */
+	bool is_undecided;   /* the profile is yet to infer its kind; not encoded */
 };
 
 /* Whether a whole number in it gives a category. */
@@ -88,8 +87,8 @@ bool ps_schema_is_extended(const struct ps_schema *schema);
 /* The first column of a kind, or NULL. */
 const struct ps_column *ps_schema_find_kind(const struct ps_schema *schema, enum ps_kind kind);
 
-/* As formats/records.md specifies.  Formats whose keys are their own indices take no bytes. */
-void ps_schema_encode(const struct ps_schema *schema, struct ps_buffer *out);
-int ps_schema_decode(struct ps_schema *schema, struct ps_bytes in, struct ps_error *err);
+/* The option that gives columns this kind, or NULL; and what messages call it. */
+const char *ps_kind_option(enum ps_kind kind);
+const char *ps_kind_name(enum ps_kind kind);
 
 #endif

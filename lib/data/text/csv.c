@@ -2,115 +2,76 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "data/csv/features.h"
-#include "data/lex/str.h"
+#include "data/csv/file.h"
+#include "data/schema/column-options.h"
+#include "data/text/formats.h"
 
-static void
-free_table(void *state)
+/* The columns stay in the file's order, and some are undecided. */
+static int
+infer_schema(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err)
 {
-	struct ps_column_map *t = state;
+	struct ps_csv_file file = { 0 };
+	int status = ps_csv_sniff(&file, p, err);
 
-	ps_csv_free(&t->sheet);
-	free(t->slots);
-	free(t->places);
-	free(t->crosses);
-	free(t);
+	ps_schema_swap_columns(schema, &file.map.own);
+	if (file.is_blank)
+		schema->format = NULL;
+	else if (status == 0 && ps_columns_assign_all(schema, p, err) < 0)
+		status = ps_fail_at(err, "%s", ps_stream_name(p->lines.stream));
+	schema->has_header = file.map.own.has_header;
+	schema->delimiter = p->options->delimiter;
+	schema->no_quotes = p->options->no_quotes;
+	schema->ngrams = PS_MAX(p->options->ngrams, 1);
+	schema->dialect = file.dialect;
+	schema->titles = file.titles;
+	ps_csv_free(&file);
+	return status;
 }
 
 static int
-survey(struct ps_parser *p, bool is_strict, struct ps_error *err)
+start(struct ps_parser *p, struct ps_error *err)
 {
-	struct ps_column_map *t = p->state = calloc(1, sizeof *t);
-
-	if (!t)
-		return ps_fail_memory(err);
-	if (ps_csv_sniff(&t->sheet, p, err) < 0)
-		return -1;
-	ps_lines_rewind(&p->lines);
-	p->lines.hold = false;
-	p->dialect = t->sheet.dialect;
-	return ps_match_columns(t, p, is_strict, err) < 0
-	           ? ps_fail_at(err, "%s", ps_lines_name(&p->lines))
-	           : 0;
-}
-
-int
-ps_table_assume(struct ps_parser *p, struct ps_error *err)
-{
-	struct ps_column_map *t = p->state = calloc(1, sizeof *t);
-	int status = t ? 0 : ps_fail_memory(err);
-
-	for (size_t i = 0, width = ps_schema_width(p->schema); status == 0 && i < width; i++)
-		status = ps_schema_add(&t->sheet.columns, ps_str_of(""), 0, (uint32_t)i + 1, err);
-	if (status == 0 && ps_schema_index(&t->sheet.columns, err) == 0 &&
-	    ps_match_columns(t, p, true, err) == 0)
-		return 0;
-	ps_parser_reset(p);
-	return -1;
-}
-
-int
-ps_csv_start(struct ps_parser *p, uint64_t from, uint64_t stop, bool is_strict,
-             struct ps_error *err)
-{
-	struct ps_str title;
-	struct ps_column_map *t;
-	int status = 1;
-
-	if (!p->state && survey(p, is_strict, err) < 0)
-		return -1;
-	t = p->state;
-	if (from > 0 || stop != UINT64_MAX)
-		return ps_csv_seek(&t->sheet, p, from, stop, err);
-	while (status > 0 && p->lines.number < t->sheet.body_line)
-		status = ps_lines_next(&p->lines, &title, err);
-	return PS_MIN(status, 0);
-}
-
-static int
-start(struct ps_parser *p, uint64_t from, uint64_t stop, struct ps_error *err)
-{
-	return ps_csv_start(p, from, stop, true, err);
+	return ps_csv_start(p, true, err);
 }
 
 static int
 next_row(struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 {
-	struct ps_cells *cells = &((struct ps_column_map *)p->state)->sheet.cells;
+	struct ps_cells *cells = &((struct ps_csv_file *)p->state)->cells;
 	int status = ps_cells_next(cells, p, row, err);
 
 	if (status <= 0 || !cells->is_open)
 		return status;
-	ps_error_set(err, PS_ERROR_FAILURE, 0, "a quote opens in this row, and %s",
-	             p->lines.offset >= p->lines.stop
-	                 ? "is still open where the next part starts; convert the file in one "
-	                   "piece with ps-partition"
-	                 : "is never closed; " PS_QUOTES_ADVICE);
-	return ps_parser_fail_at(p, err);
+	return ps_parser_fail(
+	    p, err, "a quote opens in this row, and %s",
+	    p->lines.offset >= p->lines.stop
+	        ? "is still open where the next part starts; convert the file in one "
+	          "piece with ps-partition"
+	        : "is never closed; " PS_QUOTES_ADVICE);
 }
 
 /* Spreadsheets write rows of empty cells, and nothing is learned from those; but where rows have no
  * label, each is owed its prediction. */
 static bool
-is_passed_over(const struct ps_parser *p, const struct ps_csv_file *sheet)
+is_skipped(const struct ps_parser *p, const struct ps_csv_file *file)
 {
-	const struct ps_cells *cells = &sheet->cells;
+	const struct ps_cells *cells = &file->cells;
 
 	if (cells->items[0].text < cells->items[0].end || ps_cells_filled(cells, 0) > 0)
 		return false;
 	if (cells->count == 1)
-		return !p->options->any_label || sheet->columns.count > 1 || sheet->is_blank;
+		return !p->options->any_label || file->map.own.count > 1 || file->is_blank;
 	return !p->options->any_label && ps_schema_find_kind(p->schema, PS_LABEL);
 }
 
 static int
 parse_row(struct ps_parser *p, struct ps_str row, struct ps_sparse *rows, struct ps_error *err)
 {
-	struct ps_column_map *t = p->state;
-	struct ps_cells *cells = &t->sheet.cells;
-	size_t width = t->sheet.columns.count;
+	struct ps_csv_file *file = p->state;
+	struct ps_cells *cells = &file->cells;
+	size_t width = file->map.own.count;
 
-	if (ps_csv_repeats_header(&t->sheet, row))
+	if (ps_csv_repeats_header(file, row))
 		return 0;
 	if (p->line < p->lines.number && cells->delimiter == '\t' &&
 	    ps_quotes_join_rows(cells, row, width)) {
@@ -122,26 +83,31 @@ parse_row(struct ps_parser *p, struct ps_str row, struct ps_sparse *rows, struct
 		p->is_lost = p->line < p->lines.number;
 		return -1;
 	}
-	if (is_passed_over(p, &t->sheet))
+	if (is_skipped(p, file))
 		return 0;
-	if (cells->count < width || ps_cells_filled(cells, width) > 0 || t->sheet.is_blank)
-		return ps_fail(
-		    err, "row \"%s\": expected %zu cells, and found %zu", ps_show(row).text,
-		    t->sheet.is_blank ? ps_schema_width(p->schema) : width, cells->count);
-	if (p->schema->votes && p->schema->votes[p->input].ends_in_totals &&
-	    !p->options->any_label && ps_csv_names_totals(&t->sheet))
-		return ps_fail(err,
-		               "row \"%s\": this last row looks like the totals of the others; "
-		               "remove it, or if it is data, move it up",
-		               ps_show(row).text);
-	return ps_add_table_row(p, t, rows, err);
+	if (cells->count < width || ps_cells_filled(cells, width) > 0 || file->is_blank)
+		return ps_fail(err, "row \"%s\": expected %zu cells, and found %zu",
+		               ps_show(row).text,
+		               file->is_blank ? ps_schema_width(p->schema) : width, cells->count);
+	if (ps_csv_refuse_totals(p, row, err) < 0)
+		return -1;
+	return ps_add_table_row(p, &file->map, cells->items, rows, err);
 }
 
-#define TABLE_FORMAT(format_name)                                                                  \
-	{                                                                                          \
-		.name = (format_name), .family = PS_FAMILY_TABLE, .settle = ps_text_table_settle,  \
-		.start = start, .next = next_row, .parse = parse_row, .free = free_table           \
-	}
+static void
+free_state(void *state)
+{
+	ps_csv_free(state);
+	free(state);
+}
 
-const struct ps_text_format ps_csv_format = TABLE_FORMAT("csv");
-const struct ps_text_format ps_tsv_format = TABLE_FORMAT("tsv");
+#define CSV_FORMAT                                                                                 \
+	.family = PS_FAMILY_TABLE,                                                                 \
+	.options = PS_TAKES_ROLES | PS_TAKES_KINDS | PS_TAKES_DELIMITER | PS_TAKES_QUOTES |        \
+	           PS_TAKES_NGRAMS,                                                                \
+	.infer_schema = infer_schema, .infer_columns = ps_csv_infer_columns, .start = start,       \
+	.next = next_row, .parse = parse_row, .parse_single = ps_csv_parse_single,                 \
+	.free = free_state
+
+const struct ps_text_format ps_csv_format = { .name = "csv", CSV_FORMAT };
+const struct ps_text_format ps_tsv_format = { .name = "tsv", .delimiters = "\1\t", CSV_FORMAT };

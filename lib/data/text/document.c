@@ -4,9 +4,8 @@
 #include "base/util.h"
 #include "data/feature/cell.h"
 #include "data/feature/ngrams.h"
-#include "data/lex/str.h"
-#include "data/lex/unicode.h"
 #include "data/schema/column-options.h"
+#include "data/text/formats.h"
 
 enum {
 	MOST_COLUMNS = 64
@@ -38,7 +37,7 @@ number_columns(struct ps_schema *all, const struct ps_text_options *options, str
 }
 
 static int
-settle(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err)
+infer_schema(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err)
 {
 	struct ps_schema all = { 0 };
 	int status = number_columns(&all, p->options, err);
@@ -69,11 +68,11 @@ lay_out(struct layout *layout, const struct ps_schema *schema)
 
 /* Options that give any column replace all of the schema's. */
 static int
-start(struct ps_parser *p, uint64_t from, uint64_t stop, struct ps_error *err)
+start(struct ps_parser *p, struct ps_error *err)
 {
 	struct ps_schema own = { 0 };
 	struct layout *layout;
-	int status = settle(p, &own, err);
+	int status = infer_schema(p, &own, err);
 
 	free(p->state);
 	layout = p->state = calloc(1, sizeof *layout);
@@ -86,7 +85,7 @@ start(struct ps_parser *p, uint64_t from, uint64_t stop, struct ps_error *err)
 	ps_schema_free(&own);
 	if (status < 0 || !layout)
 		return status < 0 ? -1 : ps_fail_memory(err);
-	return from > 0 || stop != UINT64_MAX ? ps_lines_seek(&p->lines, from, stop, err) : 0;
+	return ps_parser_seek(p, err);
 }
 
 static size_t
@@ -104,7 +103,7 @@ add_row(struct ps_parser *p, struct ps_str line, size_t cut, struct ps_sparse *r
         struct ps_error *err)
 {
 	const struct layout *layout = p->state;
-	struct ps_row_info head = PS_DEFAULT_ROW_INFO;
+	struct ps_row_info info = PS_DEFAULT_ROW_INFO;
 	size_t count = 0;
 
 	for (size_t i = 0; i < cut; i++) {
@@ -114,14 +113,14 @@ add_row(struct ps_parser *p, struct ps_str line, size_t cut, struct ps_sparse *r
 		if (ps_str_size(cell) >= 2 && *cell.text == '"' && cell.end[-1] == '"')
 			cell = (struct ps_str){ cell.text + 1, cell.end - 1 };
 		if ((layout->kinds[i]
-		         ? ps_read_info_cell(p, layout->kinds[i], cell, &head, rows, err)
+		         ? ps_read_info_cell(p, layout->kinds[i], cell, &info, rows, err)
 		         : ps_add_ngrams(p, cell, 0, 0, rows, &count, err)) < 0)
 			return ps_fail_at(err, "column %zu", i + 1);
 		line.text = end ? end + 1 : line.end;
 	}
 	if (ps_add_ngrams(p, line, 0, 0, rows, &count, err) < 0)
 		return -1;
-	return ps_finish_row(rows, head, count, err);
+	return ps_finish_row(rows, info, count, err);
 }
 
 /* Where there are no columns, a blank line is an empty document. */
@@ -151,7 +150,8 @@ parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, stru
 const struct ps_text_format ps_document_format = {
 	.name = "text",
 	.family = PS_FAMILY_DOCUMENT,
-	.settle = settle,
+	.options = PS_TAKES_ROLES | PS_TAKES_DELIMITER | PS_TAKES_NGRAMS,
+	.infer_schema = infer_schema,
 	.start = start,
 	.parse = parse_line,
 	.free = free,

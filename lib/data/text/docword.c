@@ -5,8 +5,7 @@
 #include <stdlib.h>
 
 #include "base/number.h"
-#include "data/lex/str.h"
-#include "data/schema/format.h"
+#include "data/text/formats.h"
 
 #define MOST_EMPTY (1 << 24) /* documents in a row, so that a false count cannot run for ever */
 #define MOST_WORDS (1 << 24) /* in a document */
@@ -18,14 +17,15 @@ struct pair {
 
 struct corpus {
 	uint64_t documents, words, pairs; /* as the header has them */
-	uint64_t given, pairs_read;
-	uint64_t owner; /* the document of the line that has been read ahead; 0 at the end */
+	uint64_t rows_read, pairs_read;
+	uint64_t
+	    ahead_document; /* the document of the line that has been read ahead; 0 at the end */
 	struct pair ahead;
 	struct ps_buffer row; /* of struct pair */
 };
 
 static int
-next_filled(struct ps_parser *p, struct ps_str *line, struct ps_error *err)
+next_nonblank(struct ps_parser *p, struct ps_str *line, struct ps_error *err)
 {
 	int status;
 
@@ -42,21 +42,21 @@ static int
 parse_triple(struct corpus *c, struct ps_str line, struct ps_error *err)
 {
 	struct ps_str rest = line, document, word, count;
-	uint64_t previous = c->owner;
+	uint64_t previous = c->ahead_document;
 
 	if (!ps_next_token(&rest, &document) || !ps_next_token(&rest, &word) ||
 	    !ps_next_token(&rest, &count) || rest.text < rest.end ||
-	    !ps_read_u64(document, &c->owner) || !ps_read_u64(word, &c->ahead.word) ||
+	    !ps_read_u64(document, &c->ahead_document) || !ps_read_u64(word, &c->ahead.word) ||
 	    ps_parse_float(count.text, count.end, &c->ahead.count) != count.end ||
 	    c->ahead.count < 0)
 		return ps_fail_token(err, "line", line, "expected DOCUMENT WORD COUNT");
-	if (c->owner < 1 || c->owner > c->documents || c->ahead.word < 1 ||
+	if (c->ahead_document < 1 || c->ahead_document > c->documents || c->ahead.word < 1 ||
 	    c->ahead.word > c->words)
 		return ps_fail(err,
 		               "line \"%s\": the header allows documents 1 to %" PRIu64
 		               " and words 1 to %" PRIu64,
 		               ps_show(line).text, c->documents, c->words);
-	if (c->owner < previous)
+	if (c->ahead_document < previous)
 		return ps_fail_token(err, "line", line, "the lines must be sorted by document");
 	c->pairs_read++;
 	return 0;
@@ -66,13 +66,13 @@ static int
 read_ahead(struct ps_parser *p, struct corpus *c, struct ps_error *err)
 {
 	struct ps_str line;
-	int status = next_filled(p, &line, err);
+	int status = next_nonblank(p, &line, err);
 
 	if (status != 0)
 		return status < 0                       ? -1
 		       : parse_triple(c, line, err) < 0 ? ps_parser_fail_at(p, err)
 		                                        : 0;
-	c->owner = 0;
+	c->ahead_document = 0;
 	if (c->pairs_read == c->pairs)
 		return 0;
 	return ps_fail(
@@ -84,22 +84,19 @@ static int
 read_total(struct ps_parser *p, uint64_t *total, struct ps_error *err)
 {
 	struct ps_str line;
-	int status = next_filled(p, &line, err);
+	int status = next_nonblank(p, &line, err);
 
 	if (status < 0 || (status > 0 && ps_read_u64(line, total)))
 		return status < 0 ? -1 : 0;
-	ps_error_set(err, PS_ERROR_FAILURE, 0,
-	             "expected three lines that count the documents, the words and the pairs");
-	return ps_parser_fail_at(p, err);
+	return ps_parser_fail(
+	    p, err, "expected three lines that count the documents, the words and the pairs");
 }
 
 static int
-start(struct ps_parser *p, uint64_t from, uint64_t stop, struct ps_error *err)
+start(struct ps_parser *p, struct ps_error *err)
 {
 	struct corpus *c = p->state = p->state ? p->state : calloc(1, sizeof *c);
 
-	(void)from;
-	(void)stop;
 	if (!c)
 		return ps_fail_memory(err);
 	*c = (struct corpus){ .row = c->row };
@@ -116,16 +113,16 @@ next_document(struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 	uint64_t line = p->lines.number;
 
 	*row = ps_str_of("");
-	if (c->given == c->documents)
+	if (c->rows_read == c->documents)
 		return 0;
-	if ((c->owner ? c->owner : c->documents) - c->given++ > MOST_EMPTY)
+	if ((c->ahead_document ? c->ahead_document : c->documents) - c->rows_read++ > MOST_EMPTY)
 		return ps_fail(err, "%s: more than %d empty documents follow document %" PRIu64,
-		               ps_stream_name(p->lines.stream), MOST_EMPTY, c->given - 1);
-	for (ps_buffer_clear(&c->row); c->owner == c->given;) {
+		               ps_stream_name(p->lines.stream), MOST_EMPTY, c->rows_read - 1);
+	for (ps_buffer_clear(&c->row); c->ahead_document == c->rows_read;) {
 		ps_put(&c->row, &c->ahead, sizeof c->ahead);
 		if (c->row.size > MOST_WORDS * sizeof c->ahead)
 			return ps_fail(err, "%s: document %" PRIu64 " has more than %d lines",
-			               ps_stream_name(p->lines.stream), c->given, MOST_WORDS);
+			               ps_stream_name(p->lines.stream), c->rows_read, MOST_WORDS);
 		if (read_ahead(p, c, err) < 0)
 			return -1;
 	}
@@ -160,7 +157,7 @@ free_corpus(void *state)
 
 const struct ps_text_format ps_docword_format = {
 	.name = "docword",
-	.is_whole = true,
+	.is_unsplittable = true,
 	.start = start,
 	.next = next_document,
 	.parse = add_document,

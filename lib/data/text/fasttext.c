@@ -2,11 +2,10 @@
 #include "base/util.h"
 #include "data/feature/cell.h"
 #include "data/feature/ngrams.h"
-#include "data/lex/str.h"
-#include "data/lex/unicode.h"
+#include "data/text/formats.h"
 
 static int
-settle(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err)
+infer_schema(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err)
 {
 	(void)err;
 	schema->ngrams = PS_MAX(p->options->ngrams, 1);
@@ -28,7 +27,7 @@ find_label(struct ps_str rest)
 static int
 parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, struct ps_error *err)
 {
-	struct ps_row_info head = PS_DEFAULT_ROW_INFO;
+	struct ps_row_info info = PS_DEFAULT_ROW_INFO;
 	struct ps_str label, rest;
 	size_t count = 0;
 
@@ -42,16 +41,20 @@ parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, stru
 		if ((rest.text > line.text || ps_contains(name, PS_FASTTEXT_LABEL)) &&
 		    !p->options->any_label)
 			return ps_fail_token(err, "line", line, PS_SEVERAL_LABELS);
-		if (ps_read_info_cell(p, PS_LABEL, name, &head, rows, err) < 0 ||
+		if (ps_read_info_cell(p, PS_LABEL, name, &info, rows, err) < 0 ||
 		    ps_add_ngrams(p, (struct ps_str){ rest.text, label.text }, 0, 0, rows, &count,
 		                  err) < 0)
 			return -1;
 	}
 	if (ps_add_ngrams(p, rest, 0, 0, rows, &count, err) < 0)
 		return -1;
-	return ps_finish_row(rows, head, count, err);
+	return ps_finish_row(rows, info, count, err);
 }
 
 const struct ps_text_format ps_fasttext_format = {
-	.name = "fasttext", .family = PS_FAMILY_DOCUMENT, .settle = settle, .parse = parse_line
+	.name = "fasttext",
+	.family = PS_FAMILY_DOCUMENT,
+	.options = PS_TAKES_NGRAMS,
+	.infer_schema = infer_schema,
+	.parse = parse_line,
 };

@@ -2,8 +2,7 @@
 #include <math.h>
 
 #include "base/number.h"
-#include "data/lex/str.h"
-#include "data/schema/format.h"
+#include "data/text/formats.h"
 
 static int
 parse_feature(struct ps_str token, struct ps_sparse *rows, size_t entry, struct ps_error *err)

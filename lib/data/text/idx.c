@@ -4,7 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "data/schema/format.h"
+#include "compute/finite.h"
+#include "data/record/frames.h"
+#include "data/text/formats.h"
 
 enum type {
 	UNSIGNED_BYTE = 8,
@@ -24,7 +26,7 @@ struct tensor {
 
 struct images {
 	struct tensor cells, labels; /* only the labels' stream is our own */
-	uint32_t given;
+	uint32_t rows_read;
 	struct ps_buffer floats;
 };
 
@@ -74,6 +76,16 @@ cell_at(const struct tensor *t, size_t cell)
 	default:
 		return (double)v.bits;
 	}
+}
+
+static int
+has_magic(struct ps_stream *stream, struct ps_error *err)
+{
+	struct ps_bytes head;
+
+	if (ps_peek_magic(stream, 0, 3, &head, err) < 0)
+		return -1;
+	return head.size == 3 && !head.data[1] && head.data[2] >= 8 && head.data[2] < 0x10;
 }
 
 static int
@@ -128,7 +140,7 @@ read_image_header(struct tensor *t, struct ps_error *err)
 }
 
 static int
-settle(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err)
+infer_schema(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err)
 {
 	struct tensor cells = { .stream = p->lines.stream };
 
@@ -166,18 +178,16 @@ open_labels(struct images *m, const struct ps_parser *p, struct ps_error *err)
 }
 
 static int
-start(struct ps_parser *p, uint64_t from, uint64_t stop, struct ps_error *err)
+start(struct ps_parser *p, struct ps_error *err)
 {
 	struct images *m = p->state = p->state ? p->state : calloc(1, sizeof *m);
 
-	(void)from;
-	(void)stop;
 	if (!m)
 		return ps_fail_memory(err);
 	ps_stream_close(m->labels.stream);
 	m->labels.stream = NULL;
 	m->cells.stream = p->lines.stream;
-	m->given = 0;
+	m->rows_read = 0;
 	if (read_image_header(&m->cells, err) < 0)
 		return -1;
 	if (m->cells.width != p->schema->width)
@@ -214,13 +224,13 @@ static int
 next_image(struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 {
 	struct images *m = p->state;
-	bool ended = m->given == m->cells.rows;
+	bool ended = m->rows_read == m->cells.rows;
 	int (*step)(struct tensor *, struct ps_error *) = ended ? expect_end : read_row;
 
 	*row = ps_str_of("");
 	if (step(&m->cells, err) < 0 || (m->labels.stream && step(&m->labels, err) < 0))
 		return -1;
-	p->line = m->given += !ended;
+	p->line = m->rows_read += !ended;
 	return !ended;
 }
 
@@ -250,6 +260,24 @@ add_image(struct ps_parser *p, struct ps_str row, struct ps_sparse *rows, struct
 	                        : ps_sparse_add_cells(rows, label, shape, m->floats.data, err);
 }
 
+/* The bare cells, as bytes or as floats. */
+static int
+parse_single(struct ps_parser *p, struct ps_str row, struct ps_sparse *rows, struct ps_error *err)
+{
+	size_t width = p->schema->width, size = ps_str_size(row);
+	struct ps_dense_shape shape = { (uint32_t)width, size > width ? sizeof(float) : 1 };
+
+	if (width == 0 || size != ps_shape_bytes(shape))
+		return ps_fail(err, "an image of %zu bytes: expected %zu bytes, or as many floats",
+		               size, width);
+	ps_buffer_set(&p->clean, row.text, size); /* which is aligned */
+	if (p->clean.failed)
+		return ps_fail_memory(err);
+	if (size > width && !ps_all_finite((const void *)p->clean.data, width))
+		return ps_fail(err, "a cell of the image is not finite");
+	return ps_sparse_add_cells(rows, NAN, shape, p->clean.data, err);
+}
+
 static void
 free_images(void *state)
 {
@@ -265,10 +293,13 @@ free_images(void *state)
 const struct ps_text_format ps_idx_format = {
 	.name = "idx",
 	.family = PS_FAMILY_MATRIX,
-	.is_whole = true,
-	.settle = settle,
+	.options = PS_TAKES_LABEL_FILE,
+	.is_unsplittable = true,
+	.has_magic = has_magic,
+	.infer_schema = infer_schema,
 	.start = start,
 	.next = next_image,
 	.parse = add_image,
+	.parse_single = parse_single,
 	.free = free_images,
 };

@@ -3,9 +3,12 @@
 #include <math.h>
 
 #include "base/number.h"
-#include "data/lex/str.h"
-#include "data/lex/unicode.h"
-#include "data/schema/format.h"
+#include "data/text/formats.h"
+
+enum {
+	MOST_LINES = 1024, /* that are looked at for LABEL:WEIGHT */
+	MANY_LINES = 32
+};
 
 static bool
 ends_token(const char *at, const char *end)
@@ -197,7 +200,7 @@ parse_weighted(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows,
 
 /* LDA-C: a LIBSVM line whose first number counts its pairs. */
 static int
-parse_counted(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, struct ps_error *err)
+parse_ldac(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, struct ps_error *err)
 {
 	struct ps_str rest = ps_without_comment(line), first, token;
 	size_t row = rows->rows, pairs = 0;
@@ -222,7 +225,99 @@ parse_counted(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, s
 	return 0;
 }
 
-const struct ps_text_format ps_libsvm_format = { .name = "libsvm", .parse = parse_line };
-const struct ps_text_format ps_weighted_libsvm_format = { .name = "libsvm",
-	                                                  .parse = parse_weighted };
-const struct ps_text_format ps_ldac_format = { .name = "ldac", .parse = parse_counted };
+/* Of the lines' first pairs, which are LABEL:WEIGHT, or else features of rows without a label. */
+struct first_pairs {
+	size_t lines, zeros, ones, weighted;
+	bool is_label;     /* one cannot be an index, or is a class that the line has as one too */
+	bool is_unordered; /* one is not below the next index */
+};
+
+/* Return false if the line does not start with a pair. */
+static bool
+note_first_pair(struct first_pairs *f, struct ps_str pair, struct ps_str rest)
+{
+	const char *colon = ps_find(pair, ':');
+	uint64_t first = 0, index;
+	double weight;
+
+	if (!colon || !ps_read_double((struct ps_str){ colon + 1, pair.end }, &weight))
+		return false;
+	f->lines++;
+	f->is_label |= !ps_read_u64((struct ps_str){ pair.text, colon }, &first);
+	f->zeros += first == 0;
+	f->ones += first == 1;
+	f->weighted += weight != 1;
+	for (struct ps_str token; ps_next_token(&rest, &token);) {
+		if (!(token.end = ps_find(token, ':')) || !ps_read_u64(token, &index))
+			continue;
+		f->is_label |= first <= 1 && index == first;
+		f->is_unordered |= index <= first;
+	}
+	return true;
+}
+
+static int
+are_label_weights(const struct first_pairs *f, const struct ps_lines *lines, bool any_label,
+                  struct ps_error *err)
+{
+	bool has_two_classes = f->zeros && f->ones && f->zeros + f->ones == f->lines;
+
+	if (f->is_label || !any_label)
+		return f->is_label || f->is_unordered || has_two_classes;
+	if (!has_two_classes || !f->weighted || f->lines < MANY_LINES)
+		return 0;
+	return ps_fail(err,
+	               "%s: these lines may start with LABEL:WEIGHT or with a feature; start each "
+	               "with a label alone, such as 0",
+	               ps_lines_name(lines));
+}
+
+static int
+choose_variant(struct ps_parser *p, const struct ps_text_format **format, struct ps_error *err)
+{
+	static const struct ps_text_format weighted = { .name = "libsvm", .parse = parse_weighted };
+	struct ps_lines *lines = &p->lines;
+	struct first_pairs f = { 0 };
+	struct ps_str line, pair;
+	int status = 1;
+
+	lines->hold = true;
+	while (!f.is_label && f.lines < MOST_LINES && lines->offset < PS_LONGEST_LINE_MIB << 20 &&
+	       (f.lines == 0 || (status = ps_preview_wait(p, err)) > 0) &&
+	       (status = ps_lines_next(lines, &line, err)) > 0) {
+		line = ps_without_comment(line);
+		if (ps_next_token(&line, &pair) && !note_first_pair(&f, pair, line)) {
+			f.is_label |= f.lines > 0 && !p->options->any_label; /* this line has one */
+			break;
+		}
+	}
+	ps_lines_rewind(lines);
+	if (status >= 0 && (status = are_label_weights(&f, lines, p->options->any_label, err)) > 0)
+		*format = &weighted;
+	return status < 0 ? -1 : 0;
+}
+
+/* A model does not say which of the formats with plain indices it was trained on. */
+static int
+parse_single(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, struct ps_error *err)
+{
+	struct ps_str token, last = { line.text, line.text };
+	const char *colon;
+
+	for (struct ps_str rest = ps_without_comment(line); ps_next_token(&rest, &token);)
+		last = token;
+	if ((colon = ps_find(last, ':')) && ps_find((struct ps_str){ colon + 1, last.end }, ':'))
+		return ps_ffm_format.parse(p, line, rows, err);
+	return parse_line(p, line, rows, err);
+}
+
+const struct ps_text_format ps_libsvm_format = {
+	.name = "libsvm",
+	.choose_variant = choose_variant,
+	.parse = parse_line,
+	.parse_single = parse_single,
+};
+
+const struct ps_text_format ps_ldac_format = { .name = "ldac",
+	                                       .is_zero_based = true,
+	                                       .parse = parse_ldac };

@@ -1,11 +1,9 @@
 /* Vowpal Wabbit text: [LABEL [IMPORTANCE]] [TAG]|NAMESPACE[:SCALE] FEATURE[:VALUE] ... |... */
-#include <math.h>
 
 #include "base/hash.h"
 #include "base/number.h"
 #include "data/feature/cell.h"
-#include "data/lex/str.h"
-#include "data/lex/unicode.h"
+#include "data/text/formats.h"
 
 struct namespace
 {
@@ -24,11 +22,11 @@ starts_like_a_word(struct ps_str text)
 }
 
 static int
-parse_label(struct ps_str token, struct ps_row_info *head, struct ps_sparse *rows,
+parse_label(struct ps_str token, struct ps_row_info *info, struct ps_sparse *rows,
             struct ps_error *err)
 {
-	if (ps_read_double(token, &head->label)) {
-		head->label += 0.0;
+	if (ps_read_double(token, &info->label)) {
+		info->label += 0.0;
 		return 0;
 	}
 	if (ps_find(token, ':'))
@@ -38,30 +36,30 @@ parse_label(struct ps_str token, struct ps_row_info *head, struct ps_sparse *row
 		return ps_fail_token(err, "label", token, PS_SEVERAL_LABELS);
 	if (!starts_like_a_word(token))
 		return ps_fail_token(err, "label", token, "expected a finite number or a word");
-	head->label = NAN;
-	head->meta.word = ps_sparse_add_string(rows, token.text, ps_str_size(token));
+	info->label = NAN;
+	info->meta.word = ps_sparse_add_string(rows, token.text, ps_str_size(token));
 	return 0;
 }
 
 /* A tag starts with an apostrophe, or touches the bar. */
 static int
-parse_head(struct ps_str text, struct ps_row_info *head, struct ps_sparse *rows,
+parse_info(struct ps_str text, struct ps_row_info *info, struct ps_sparse *rows,
            struct ps_error *err)
 {
 	struct ps_str token;
-	float *weight = &head->meta.weight;
+	float *weight = &info->meta.weight;
 	double base;
 
-	*head = PS_DEFAULT_ROW_INFO;
+	*info = PS_DEFAULT_ROW_INFO;
 	for (int place = 0; ps_next_token(&text, &token); place++) {
 		if (*token.text == '\'' || token.end == text.end) {
 			token.text += *token.text == '\'';
-			head->meta.id = ps_sparse_add_string(rows, token.text, ps_str_size(token));
+			info->meta.id = ps_sparse_add_string(rows, token.text, ps_str_size(token));
 			if (ps_next_token(&text, &token))
 				return ps_fail_token(err, "token", token,
 				                     "expected | after the tag");
 		} else if (place == 0) {
-			if (parse_label(token, head, rows, err) < 0)
+			if (parse_label(token, info, rows, err) < 0)
 				return -1;
 		} else if (place == 1) {
 			if (ps_parse_float(token.text, token.end, weight) != token.end ||
@@ -147,7 +145,7 @@ parse_namespace(struct ps_str text, struct ps_sparse *rows, size_t *count, struc
 static int
 parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, struct ps_error *err)
 {
-	struct ps_row_info head;
+	struct ps_row_info info;
 	size_t count = 0;
 	const char *bar;
 
@@ -161,7 +159,7 @@ parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, stru
 	if (!bar)
 		return ps_fail_token(err, "line", line, "expected | before the features");
 	if (ps_sparse_reserve(rows, 1, ps_str_size(line) / 2 + 1, err) < 0 ||
-	    parse_head((struct ps_str){ line.text, bar }, &head, rows, err) < 0)
+	    parse_info((struct ps_str){ line.text, bar }, &info, rows, err) < 0)
 		return -1;
 	while (bar) {
 		line.text = bar + 1;
@@ -170,7 +168,7 @@ parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, stru
 		                    &count, err) < 0)
 			return -1;
 	}
-	return ps_finish_row(rows, head, count, err);
+	return ps_finish_row(rows, info, count, err);
 }
 
 const struct ps_text_format ps_vw_format = { .name = "vw",

@@ -1,28 +1,5 @@
-#include "data/text.h"
-
-#include "base/util.h"
-#include "data/schema/format.h"
-
-static const struct ps_text_format *const formats[] = {
-	&ps_libsvm_format,   &ps_csv_format,      &ps_tsv_format,     &ps_vw_format,
-	&ps_ffm_format,      &ps_idx_format,      &ps_docword_format, &ps_ldac_format,
-	&ps_document_format, &ps_fasttext_format,
-};
-
-const struct ps_text_format *
-ps_format_named(const char *name)
-{
-	for (size_t i = 0; i < PS_COUNT(formats); i++)
-		if (strcmp(name, formats[i]->name) == 0)
-			return formats[i];
-	return NULL;
-}
-
-static const char *
-format_name(size_t i)
-{
-	return i < PS_COUNT(formats) ? formats[i]->name : NULL;
-}
+/* The TEXT options of ps-formats(7). */
+#include "data/text/formats.h"
 
 static int
 parse_format(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
@@ -32,8 +9,8 @@ parse_format(const struct ps_option *option, const char *text, void *field, stru
 	if ((*format = ps_format_named(text)))
 		return 0;
 	ps_option_refuse(option, text, err, "one of:");
-	for (size_t i = 0; i < PS_COUNT(formats); i++)
-		ps_error_set(err, PS_ERROR_USAGE, 0, "%s %s", err->text, formats[i]->name);
+	for (size_t i = 0; ps_format_name(i); i++)
+		ps_error_set(err, PS_ERROR_USAGE, 0, "%s %s", err->text, ps_format_name(i));
 	return -1;
 }
 
@@ -92,7 +69,7 @@ static int
 parse_header(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
 {
 	(void)text, (void)err;
-	*(enum ps_header *)field =
+	*(enum ps_header_option *)field =
 	    strcmp(option->name, "--header") == 0 ? PS_HEADER_PRESENT : PS_HEADER_ABSENT;
 	return 0;
 }
@@ -101,7 +78,7 @@ static void
 print_header(const struct ps_option *option, const void *field, FILE *out)
 {
 	(void)option;
-	fputs(*(const enum ps_header *)field == PS_HEADER_PRESENT ? "on" : "off", out);
+	fputs(*(const enum ps_header_option *)field == PS_HEADER_PRESENT ? "on" : "off", out);
 }
 
 static const struct ps_option_type ps_option_format = { .parse = parse_format,
@@ -118,7 +95,7 @@ static const struct ps_option_type ps_option_header = { .parse = parse_header,
 #define COLUMNS(kind) AGREED(columns[kind], columns)
 
 const struct ps_option ps_text_option_rows[] = {
-	{ "--format", "NAME", "(recognised)", FIELD(format, format), .choice = format_name,
+	{ "--format", "NAME", "(recognised)", FIELD(format, format), .choice = ps_format_name,
 	  .agreement = PS_AGREE_ALWAYS },
 	{ "--encoding", "NAME", "of the text, as iconv names it (UTF-8)", FIELD(encoding, text) },
 	{ "--label", "COLUMN", "what to predict (one named label, target, class or y)",
@@ -146,88 +123,35 @@ const struct ps_option ps_text_option_rows[] = {
 	{ 0 },
 };
 
-const char *
-ps_kind_option(enum ps_kind kind)
-{
-	const struct ps_option *row = ps_text_option_rows;
-	size_t offset = offsetof(struct ps_text_options, columns) + kind * sizeof(char *);
-
-	while (row->name && row->offset != offset)
-		row++;
-	return row->name;
-}
-
-const char *
-ps_kind_name(enum ps_kind kind)
-{
-	static const char *const names[PS_KINDS] = {
-		[PS_NUMBER] = "numbers", [PS_CATEGORY] = "categories", [PS_WORDS] = "words",
-		[PS_LIST] = "lists",     [PS_TIME] = "times",          [PS_OPEN] = "open",
-		[PS_CROSS] = "crosses",  [PS_LABEL] = "label",         [PS_WEIGHT] = "weight",
-		[PS_ID] = "id",          [PS_IGNORED] = "ignored",
-	};
-
-	return names[kind];
-}
-
 static const char *
-misplaced_option(const struct ps_text_options *o, const struct ps_text_format *format)
+misplaced_option(const struct ps_text_options *o, unsigned takes)
 {
-	enum ps_family family = format->family;
-	bool has_columns = family == PS_FAMILY_TABLE || format == &ps_document_format;
-
 	for (int kind = PS_NUMBER; kind < PS_KINDS; kind++)
 		if (o->columns[kind] &&
-		    (kind <= PS_CROSS ? family != PS_FAMILY_TABLE : !has_columns))
+		    !(takes & (kind <= PS_CROSS ? PS_TAKES_KINDS : PS_TAKES_ROLES)))
 			return ps_kind_option(kind);
-	if (o->delimiter == PS_TWO_COLONS && family != PS_FAMILY_TABLE)
+	if (o->delimiter == PS_TWO_COLONS && !(takes & PS_TAKES_QUOTES))
 		return "--delimiter ::";
-	if (!has_columns && o->delimiter)
+	if (o->delimiter && !(takes & PS_TAKES_DELIMITER))
 		return "--delimiter";
-	if (o->ngrams && family != PS_FAMILY_TABLE && family != PS_FAMILY_DOCUMENT)
+	if (o->ngrams && !(takes & PS_TAKES_NGRAMS))
 		return "--ngrams";
-	if (!has_columns && o->header)
+	if (o->header && !(takes & PS_TAKES_DELIMITER))
 		return o->header == PS_HEADER_PRESENT ? "--header" : "--no-header";
-	if (family != PS_FAMILY_TABLE && o->no_quotes)
+	if (o->no_quotes && !(takes & PS_TAKES_QUOTES))
 		return "--no-quotes";
-	return family != PS_FAMILY_MATRIX && o->label_file ? "--label-file" : NULL;
+	return o->label_file && !(takes & PS_TAKES_LABEL_FILE) ? "--label-file" : NULL;
 }
 
 int
 ps_text_check(const struct ps_text_options *options, const struct ps_text_format *format,
               struct ps_error *err)
 {
-	const char *option = misplaced_option(options, format);
+	const char *option = misplaced_option(options, format->options);
 
 	return option ? ps_fail_usage(err, "%s does not apply to format %s%s", option, format->name,
 	                              options->format ? "" : "; if that is wrong, give --format")
 	              : 0;
-}
-
-void
-ps_parser_reset(struct ps_parser *p)
-{
-	if (p->state)
-		p->schema->format->free(p->state);
-	p->state = NULL;
-}
-
-void
-ps_parser_free(struct ps_parser *p)
-{
-	ps_parser_reset(p);
-	ps_lines_free(&p->lines);
-	ps_buffer_free(&p->clean);
-	ps_buffer_free(&p->folded);
-	ps_buffer_free(&p->words);
-}
-
-int
-ps_parser_fail_at(const struct ps_parser *p, struct ps_error *err)
-{
-	struct ps_origin origin = { .byte = p->lines.first, .line = p->line };
-
-	return ps_fail_at_origin(ps_lines_name(&p->lines), &origin, err);
 }
 
 void

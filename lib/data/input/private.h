@@ -1,0 +1,59 @@
+/* What the files of this folder share of the inputs. */
+#ifndef PS_DATA_INPUT_PRIVATE_H
+#define PS_DATA_INPUT_PRIVATE_H
+
+#include <pthread.h>
+
+#include "data/input/inputs.h"
+#include "io/source.h"
+
+struct ps_inputs {
+	struct ps_files files;
+	struct ps_spool **spools;   /* for each file that is a pipe */
+	struct ps_buffer *excerpts; /* for each file: the sample of a long, unseekable table */
+	struct ps_files labels;     /* --label-file */
+	struct ps_spool *label_spool;
+	struct ps_text_options text;
+	bool is_pipe, is_followed;
+	int64_t sample_us, batch_us; /* as ps_inputs_follow has them */
+	int64_t pause_us;
+	bool has_paused;
+	char name[256];
+
+	pthread_mutex_t
+	    lock; /* for all that follows; once there is a schema, only skipped changes */
+	bool has_schema;
+	bool is_schema_given; /* by a model or by another worker */
+	bool is_splittable;   /* the format can be read from a file's middle */
+	struct ps_schema schema;
+	struct ps_buffer encoded;
+	struct ps_skipped_rows skipped;
+};
+
+/* Text in another encoding is converted as it is read, from its start. */
+static inline bool
+ps_inputs_can_seek(const struct ps_inputs *in, size_t input)
+{
+	return !in->files.items[input].is_pipe && !in->files.items[input].is_compressed &&
+	       !in->text.encoding;
+}
+
+static inline bool
+ps_inputs_can_split(const struct ps_inputs *in, size_t input)
+{
+	return in->is_splittable && ps_inputs_can_seek(in, input);
+}
+
+/* With keep, a pipe can be read again. */
+int ps_inputs_open_file(struct ps_inputs *inputs, uint32_t input, bool keep,
+                        const struct ps_cancel *cancel, struct ps_stream **out,
+                        struct ps_error *err);
+
+/* ps_inputs_infer_schema, which can be cancelled. */
+int ps_inputs_probe(struct ps_inputs *inputs, const struct ps_cancel *cancel, struct ps_error *err);
+
+/* byte-sample.c: a sample's visit.  No row of a pipe is lost, and the inputs' lock is not taken. */
+int ps_sample_bytes(const struct ps_byte_sample *sample, ps_split_visitor *visit, void *context,
+                    struct ps_error *err);
+
+#endif
