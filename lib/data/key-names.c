@@ -1,47 +1,5 @@
 #include "data/key-names.h"
 
-#include <stdlib.h>
-
-#include "base/hash.h"
-
-enum {
-	LEAST_SLOTS = 1024
-};
-
-struct ps_name {
-	uint64_t key;
-	size_t text; /* its offset plus 1; 0 in an empty slot */
-	uint32_t field;
-};
-
-static struct ps_name *
-probe(const struct ps_key_names *names, uint64_t key)
-{
-	size_t at = ps_scale(ps_position(key), names->size);
-
-	while (names->slots[at].text && names->slots[at].key != key)
-		at = at + 1 == names->size ? 0 : at + 1;
-	return &names->slots[at];
-}
-
-static bool
-grow(struct ps_key_names *names)
-{
-	struct ps_key_names old = *names;
-
-	names->size = old.size ? 2 * old.size : LEAST_SLOTS;
-	names->slots = calloc(names->size, sizeof *names->slots);
-	if (!names->slots) {
-		*names = old;
-		return false;
-	}
-	for (size_t i = 0; i < old.size; i++)
-		if (old.slots[i].text)
-			*probe(names, old.slots[i].key) = old.slots[i];
-	free(old.slots);
-	return true;
-}
-
 static int
 note_names(void *context, const struct ps_sparse *rows, struct ps_error *err)
 {
@@ -49,17 +7,17 @@ note_names(void *context, const struct ps_sparse *rows, struct ps_error *err)
 
 	for (size_t i = 0; i < rows->meta_count; i++) {
 		const char *text = ps_sparse_string(rows, rows->meta[i].name);
-		struct ps_name *slot;
+		uint64_t position = ps_position(rows->keys[i]);
+		struct ps_map_slot *slot;
 
-		if (2 * names->count >= names->size && !grow(names))
+		if (ps_map_reserve(&names->map, 1) < 0)
 			return ps_fail_memory(err);
-		slot = probe(names, rows->keys[i]);
-		if (slot->text)
+		slot = ps_map_slot(&names->map, position);
+		if (slot->value)
 			continue;
-		*slot =
-		    (struct ps_name){ rows->keys[i], names->text.size + 1, rows->meta[i].field };
+		ps_map_store(&names->map, slot, position,
+		             (names->text.size + 1) * PS_MOST_FIELDS + rows->meta[i].field);
 		ps_put(&names->text, text, strlen(text) + 1);
-		names->count++;
 	}
 	return names->text.failed ? ps_fail_memory(err) : 0;
 }
@@ -77,7 +35,7 @@ ps_key_names_collect(struct ps_key_names *names, struct ps_inputs *inputs, struc
 void
 ps_key_names_free(struct ps_key_names *names)
 {
-	free(names->slots);
+	ps_map_free(&names->map);
 	ps_buffer_free(&names->text);
 }
 
@@ -110,11 +68,10 @@ ps_key_names_print(const struct ps_key_names *names, const struct ps_schema *sch
                    FILE *out)
 {
 	const struct ps_column *column = ps_schema_find(schema, key);
-	const struct ps_name *slot = names->size ? probe(names, key) : NULL;
+	uint64_t found = ps_map_get(&names->map, ps_position(key));
 
 	if (column && column->kind == PS_NUMBER)
 		return ps_print_name(schema, key, (uint32_t)(column - schema->columns), "", out);
-	return slot && slot->text &&
-	       ps_print_name(schema, key, slot->field, (char *)names->text.data + slot->text - 1,
-	                     out);
+	return found && ps_print_name(schema, key, found % PS_MOST_FIELDS,
+	                              (char *)names->text.data + found / PS_MOST_FIELDS - 1, out);
 }

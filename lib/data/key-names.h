@@ -2,12 +2,12 @@
 #ifndef PS_DATA_KEY_NAMES_H
 #define PS_DATA_KEY_NAMES_H
 
+#include "base/map.h"
 #include "data/input/inputs.h"
 
 /* Zero it to start. */
 struct ps_key_names {
-	struct ps_name *slots;
-	size_t count, size;
+	struct ps_map map; /* from a position to 1 + its offset in text, above its field */
 	struct ps_buffer text;
 };
 

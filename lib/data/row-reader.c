@@ -6,10 +6,17 @@ static const struct ps_text_options options = { .header = PS_HEADER_ABSENT,
 	                                        .any_label = true,
 	                                        .is_new_data = true };
 
+/* A model does not say which of the formats with plain indices it was trained on. */
+static const struct ps_text_format *
+format_of(const struct ps_schema *schema)
+{
+	return schema->format->family == PS_FAMILY_INDEX ? &ps_libsvm_format : schema->format;
+}
+
 static int
 read_text(struct ps_parser *p, struct ps_str text, struct ps_sparse *row, struct ps_error *err)
 {
-	const struct ps_text_format *format = p->schema->format;
+	const struct ps_text_format *format = format_of(p->schema);
 
 	if (ps_lines_of_text(&p->lines, text, err) < 0 ||
 	    (!format->parse_single && format->start && !p->state && format->start(p, err) < 0) ||

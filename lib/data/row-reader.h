@@ -3,7 +3,7 @@
 #define PS_DATA_ROW_READER_H
 
 #include "data/record/layout.h"
-#include "data/schema/format.h"
+#include "data/text/formats.h"
 
 /* Set the first three members, which are borrowed, and zero the rest.  How a row is read depends on
  * no earlier one. */

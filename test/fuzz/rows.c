@@ -8,7 +8,7 @@
 #include "data/profile/profile.h"
 #include "data/record/localize.h"
 #include "data/row-reader.h"
-#include "data/schema/format.h"
+#include "data/text/formats.h"
 #include "fuzz.h"
 
 /* A few bytes of docword may count billions of empty documents. */
@@ -68,15 +68,15 @@ read_parts(struct ps_inputs *inputs, uint32_t parts, unsigned wants, struct dige
 static void
 check_parts(struct ps_inputs *inputs, uint32_t parts, struct digest whole, bool has_quotes)
 {
-	struct digest pieces = { 0 };
+	struct digest joined = { 0 };
 	struct ps_error error = { 0 };
-	int status = read_parts(inputs, parts, 0, &pieces, &error);
+	int status = read_parts(inputs, parts, 0, &joined, &error);
 
 	if (status < 0 && !has_quotes)
 		violation("the whole is read, but not %u parts: %s", parts, error.text);
-	if (status == 0 && (pieces.rows != whole.rows || pieces.sum != whole.sum))
+	if (status == 0 && (joined.rows != whole.rows || joined.sum != whole.sum))
 		violation("%u parts hold other rows (%" PRIu64 ") than the whole (%" PRIu64 ")",
-		          parts, pieces.rows, whole.rows);
+		          parts, joined.rows, whole.rows);
 }
 
 static void
@@ -86,13 +86,13 @@ check_schema(struct ps_bytes encoded)
 	struct ps_error error;
 
 	if (ps_schema_decode(&schema, encoded, &error) < 0)
-		violation("a schema that was settled cannot be read back: %s", error.text);
+		violation("a schema that was inferred cannot be read back: %s", error.text);
 	ps_schema_free(&schema);
 }
 
 /* As the public predictor reads it, a line means the same whichever came before. */
 static void
-check_lone_rows(const struct ps_schema *schema, struct ps_bytes file)
+check_single_rows(const struct ps_schema *schema, struct ps_bytes file)
 {
 	struct ps_row_reader used = { .schema = schema };
 	struct ps_error error = { 0 };
@@ -140,7 +140,7 @@ check_rows(struct ps_bytes file, const struct ps_text_options *options, uint32_t
 		return;
 	if (read_parts(inputs, 1, PS_WANT_NAMES, &whole, &error) == 0 && whole.rows < MOST_ROWS) {
 		check_schema(ps_inputs_encoded_schema(inputs));
-		check_lone_rows(ps_inputs_schema(inputs), file);
+		check_single_rows(ps_inputs_schema(inputs), file);
 		check_profile(inputs);
 		check_parts(inputs, parts, whole, memchr(file.data, '"', file.size));
 		checked(ps_print_rows(inputs, parts % 2, sink, &error), &error);

@@ -148,24 +148,25 @@ open_inputs(const char *path)
 static void
 check_parts(const char *path, uint32_t parts, bool shuffle)
 {
-	struct ps_prefetch_options share = {
+	struct ps_prefetch_options options = {
 		.parts = parts, .passes = 1, .shuffle = shuffle, .wants = PS_WANT_NAMES
 	};
 	struct ps_inputs *inputs = open_inputs(path);
 
-	for (; share.part < parts; share.part++) {
+	for (; options.part < parts; options.part++) {
 		const struct ps_batch *batch;
 		enum ps_prefetch_status status;
-		struct ps_prefetcher *feed;
+		struct ps_prefetcher *prefetcher;
 
-		assert_ok(ps_prefetch_open(&feed, inputs, &share, &error));
-		while ((status = ps_prefetch_wait(feed, &batch, &error)) == PS_PREFETCH_BATCH) {
+		assert_ok(ps_prefetch_open(&prefetcher, inputs, &options, &error));
+		while ((status = ps_prefetch_wait(prefetcher, &batch, &error)) ==
+		       PS_PREFETCH_BATCH) {
 			for (uint32_t r = 0; r < batch->block.rows; r++)
 				check_row(&batch->block, r);
-			ps_prefetch_release(feed, batch);
+			ps_prefetch_release(prefetcher, batch);
 		}
 		assert_ok(status);
-		ps_prefetch_close(feed);
+		ps_prefetch_close(prefetcher);
 	}
 	ps_inputs_free(inputs);
 	for (size_t i = 0; i < row_count; rows[i++].seen = 0)

@@ -11,7 +11,7 @@
 #include <ps/predict.h>
 
 #include "base/hash.h"
-#include "data/schema/format.h"
+#include "data/text/formats.h"
 #include "learn/core/model-type.h"
 #include "store/file/model.h"
 
@@ -91,6 +91,7 @@ reads_indices(void **state)
 	gives(p, "1 7:3 8:1", 6);
 	gives(p, "7:1 7:0.5 # 1:2:3\r\n", 3);
 	gives(p, "0 4:7:5 1:9:1", 10);
+	gives(p, "0 4:7:5 1:9:1 \n", 10);
 	gives(p, "1", 0);
 	refuses(p, "1 7:x", "7:x");
 	refuses(p, "1 7:3e38", "not finite");

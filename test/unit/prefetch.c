@@ -10,7 +10,7 @@ enum {
 	MOST = 300000
 };
 
-/* What a feed delivered.  A row's label is its number. */
+/* What a prefetcher delivered.  A row's label is its number. */
 static struct log {
 	size_t rows, batches, pass_ends;
 	uint64_t digest, hash;
@@ -62,29 +62,29 @@ note(const struct ps_batch *batch)
 	got.hash = batch->hash;
 }
 
-/* Run a feed to its end, holding as many batches as is allowed.  Frees the inputs. */
+/* Run a prefetcher to its end, holding as many batches as is allowed.  Frees the inputs. */
 static int
 drain(struct ps_inputs *inputs, struct ps_prefetch_options options)
 {
 	const struct ps_batch *held[PS_PREFETCH_HELD] = { 0 };
 	enum ps_prefetch_status status = PS_PREFETCH_BATCH;
-	struct ps_prefetcher *feed;
+	struct ps_prefetcher *prefetcher;
 
 	memset(&got, 0, offsetof(struct log, labels));
 	options.parts += options.parts == 0;
 	options.passes += options.passes == 0;
-	assert_ok(ps_prefetch_open(&feed, inputs, &options, &error));
+	assert_ok(ps_prefetch_open(&prefetcher, inputs, &options, &error));
 	for (size_t i = 0; status >= 0 && got.pass_ends < options.passes - options.start_pass;
 	     i++) {
 		const struct ps_batch **batch = &held[i % PS_PREFETCH_HELD];
 
-		ps_prefetch_release(feed, *batch);
-		status = ps_prefetch_wait(feed, batch, &error);
+		ps_prefetch_release(prefetcher, *batch);
+		status = ps_prefetch_wait(prefetcher, batch, &error);
 		got.pass_ends += status == PS_PREFETCH_PASS_END;
 		if (status == PS_PREFETCH_BATCH)
 			note(*batch);
 	}
-	ps_prefetch_close(feed);
+	ps_prefetch_close(prefetcher);
 	ps_inputs_free(inputs);
 	return status;
 }
@@ -208,7 +208,7 @@ shuffled_parts_hold_each_row_once(void **state)
 }
 
 static void
-a_shuffle_mixes_beyond_its_window_and_resumes(void **state)
+a_shuffle_mixes_beyond_its_buffer_and_resumes(void **state)
 {
 	struct ps_prefetch_options options = { .passes = 2, .shuffle = true, .seed = 5 };
 	size_t late = 0;
@@ -234,7 +234,7 @@ a_shuffle_mixes_beyond_its_window_and_resumes(void **state)
 }
 
 static int
-blame_label(void *inputs, const struct ps_sparse *rows, struct ps_error *err)
+refuse_label(void *inputs, const struct ps_sparse *rows, struct ps_error *err)
 {
 	for (size_t i = 0; i < rows->rows; i++) {
 		if (rows->labels[i] == 4100) {
@@ -248,7 +248,7 @@ blame_label(void *inputs, const struct ps_sparse *rows, struct ps_error *err)
 static int
 scan(struct ps_inputs *inputs, uint32_t part, uint32_t parts, uint64_t most)
 {
-	struct ps_scan_options options = { part, parts, most, .visit = blame_label,
+	struct ps_scan_options options = { part, parts, most, .visit = refuse_label,
 		                           .context = inputs };
 
 	return ps_inputs_scan(inputs, &options, &error);
@@ -353,7 +353,7 @@ images_come_as_a_matrix_to_those_who_want_one(void **state)
 	struct ps_partition_summary summary;
 	const struct ps_batch *batch;
 	struct ps_inputs *inputs;
-	struct ps_prefetcher *feed;
+	struct ps_prefetcher *prefetcher;
 
 	(void)state;
 	write_images(3000);
@@ -366,9 +366,9 @@ images_come_as_a_matrix_to_those_who_want_one(void **state)
 		double sum = 0;
 
 		options.shuffle = shuffle;
-		assert_ok(ps_prefetch_open(&feed, inputs, &options, &error));
-		for (; ps_prefetch_wait(feed, &batch, &error) == PS_PREFETCH_BATCH;
-		     ps_prefetch_release(feed, batch)) {
+		assert_ok(ps_prefetch_open(&prefetcher, inputs, &options, &error));
+		for (; ps_prefetch_wait(prefetcher, &batch, &error) == PS_PREFETCH_BATCH;
+		     ps_prefetch_release(prefetcher, batch)) {
 			const struct ps_block *b = &batch->block;
 
 			assert_true(b->shape.width == 2 && b->shape.cell_size == 1 && b->keys == 0);
@@ -379,7 +379,7 @@ images_come_as_a_matrix_to_those_who_want_one(void **state)
 			}
 		}
 		assert_true(sum == 3000.0 * 2999 / 2);
-		ps_prefetch_close(feed);
+		ps_prefetch_close(prefetcher);
 	}
 	ps_inputs_free(inputs);
 }
@@ -396,7 +396,7 @@ a_stalled_pipe_blocks_neither_take_nor_close(void **state)
 	struct test_pipe p = open_pipe("");
 	struct ps_inputs *inputs = open_inputs(p.path);
 	const struct ps_batch *batch;
-	struct ps_prefetcher *feed;
+	struct ps_prefetcher *prefetcher;
 	sem_t woken;
 	struct ps_prefetch_options options = {
 		.parts = 1, .passes = 1, .batch_rows = growing, .wake = wake, .context = &woken
@@ -404,15 +404,15 @@ a_stalled_pipe_blocks_neither_take_nor_close(void **state)
 
 	(void)state;
 	sem_init(&woken, 0, 0);
-	assert_ok(ps_prefetch_open(&feed, inputs, &options, &error));
-	assert_int_equal(ps_prefetch_take(feed, &batch, &error), PS_PREFETCH_NOT_YET);
+	assert_ok(ps_prefetch_open(&prefetcher, inputs, &options, &error));
+	assert_int_equal(ps_prefetch_take(prefetcher, &batch, &error), PS_PREFETCH_NOT_YET);
 	for (int i = 0; i < 17; i++)
 		dprintf(p.ends[1], "%d 1:1\n", i);
 	sem_wait(&woken);
-	assert_int_equal(ps_prefetch_take(feed, &batch, &error), PS_PREFETCH_BATCH);
+	assert_int_equal(ps_prefetch_take(prefetcher, &batch, &error), PS_PREFETCH_BATCH);
 	assert_int_equal(batch->block.rows, 16);
-	assert_int_equal(ps_prefetch_take(feed, &batch, &error), PS_PREFETCH_NOT_YET);
-	ps_prefetch_close(feed);
+	assert_int_equal(ps_prefetch_take(prefetcher, &batch, &error), PS_PREFETCH_NOT_YET);
+	ps_prefetch_close(prefetcher);
 	ps_inputs_free(inputs);
 	close(p.ends[0]);
 	close(p.ends[1]);
@@ -426,7 +426,7 @@ main(void)
 		scratch_test(a_batch_ends_at_its_entries_in_text_and_records_alike),
 		scratch_test(more_cores_give_the_same_batches_and_the_same_error),
 		scratch_test(shuffled_parts_hold_each_row_once),
-		scratch_test(a_shuffle_mixes_beyond_its_window_and_resumes),
+		scratch_test(a_shuffle_mixes_beyond_its_buffer_and_resumes),
 		scratch_test(a_label_is_traced_to_its_place),
 		scratch_test(a_resumed_pipe_must_give_the_same_rows),
 		scratch_test(a_long_pipe_is_read_twice),

@@ -4,7 +4,7 @@
 #include "data/record/localize.h"
 #include "data/record/slice.h"
 
-/* Few rows have values, weights or fields, so that some excerpts lack each section. */
+/* Few rows have values, weights or fields, so that some slices lack each section. */
 static void
 add_row(struct ps_sparse *rows, uint64_t *seed, uint32_t most_entries)
 {
@@ -24,7 +24,7 @@ add_row(struct ps_sparse *rows, uint64_t *seed, uint32_t most_entries)
 }
 
 static void
-check_excerpts(uint32_t most_entries, bool wide)
+check_slices(uint32_t most_entries, bool wide)
 {
 	struct ps_sparse all = { 0 }, some = { 0 };
 	struct ps_block_buffer whole = { 0 }, cut = { 0 }, head = { 0 }, tail = { 0 },
@@ -68,20 +68,20 @@ check_excerpts(uint32_t most_entries, bool wide)
 }
 
 static void
-excerpts_and_joins_have_the_bytes_of_built_blocks(void **state)
+slices_and_concatenations_have_the_bytes_of_built_blocks(void **state)
 {
 	(void)state;
-	check_excerpts(1, false);
-	check_excerpts(3, false);
-	check_excerpts(40, false);
-	check_excerpts(800, true);
+	check_slices(1, false);
+	check_slices(3, false);
+	check_slices(40, false);
+	check_slices(800, true);
 }
 
 int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(excerpts_and_joins_have_the_bytes_of_built_blocks),
+		cmocka_unit_test(slices_and_concatenations_have_the_bytes_of_built_blocks),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

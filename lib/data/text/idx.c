@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "compute/finite.h"
+#include "compute/simd.h"
 #include "data/record/frames.h"
 #include "data/text/formats.h"
 

@@ -297,7 +297,7 @@ choose_variant(struct ps_parser *p, const struct ps_text_format **format, struct
 	return status < 0 ? -1 : 0;
 }
 
-/* A model does not say which of the formats with plain indices it was trained on. */
+/* This stands for all the formats with plain indices, so the row may be libffm text. */
 static int
 parse_single(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, struct ps_error *err)
 {

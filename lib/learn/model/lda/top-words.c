@@ -131,7 +131,7 @@ number_vocabulary(struct listing *l, const struct ps_text_format *format, struct
 	const uint64_t *keys = (const void *)l->keys.data;
 	size_t words = l->keys.size / sizeof *keys, lines = l->offsets.size / sizeof(uint64_t);
 
-	l->first_key = !(format && strcmp(format->name, "ldac") == 0) && words > 0 && keys[0] > 0;
+	l->first_key = !(format && format->is_zero_based) && words > 0 && keys[0] > 0;
 	if (words == 0 || keys[words - 1] - l->first_key < lines)
 		return 0;
 	return ps_fail(err, "%s: has %zu lines, and the model has a word with the number %" PRIu64,
