@@ -148,17 +148,17 @@ open_inputs(const char *path)
 static void
 check_parts(const char *path, uint32_t parts, bool shuffle)
 {
-	struct ps_prefetch_options options = {
+	struct ps_prefetch_options reading = {
 		.parts = parts, .passes = 1, .shuffle = shuffle, .wants = PS_WANT_NAMES
 	};
 	struct ps_inputs *inputs = open_inputs(path);
 
-	for (; options.part < parts; options.part++) {
+	for (; reading.part < parts; reading.part++) {
 		const struct ps_batch *batch;
 		enum ps_prefetch_status status;
 		struct ps_prefetcher *prefetcher;
 
-		assert_ok(ps_prefetch_open(&prefetcher, inputs, &options, &error));
+		assert_ok(ps_prefetch_open(&prefetcher, inputs, &reading, &error));
 		while ((status = ps_prefetch_wait(prefetcher, &batch, &error)) ==
 		       PS_PREFETCH_BATCH) {
 			for (uint32_t r = 0; r < batch->block.rows; r++)
