@@ -14,7 +14,7 @@
 
 #include "completion.h"
 #include "io/escape.h"
-#include "io/remote/secrets.h"
+#include "io/remote/url.h"
 
 enum {
 	MAX_OPTIONS = 128,

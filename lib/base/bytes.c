@@ -8,7 +8,7 @@
 
 enum {
 	ALIGNMENT = 8,
-	LEAST_CAPACITY = 64
+	MIN_CAPACITY = 64
 };
 
 void
@@ -26,7 +26,7 @@ grow(struct ps_buffer *b, size_t extra)
 
 	if (extra > SIZE_MAX / 4 - b->size)
 		return false;
-	capacity = PS_MAX(b->size + extra, b->capacity + b->capacity / 2 + LEAST_CAPACITY);
+	capacity = PS_MAX(b->size + extra, b->capacity + b->capacity / 2 + MIN_CAPACITY);
 	data = realloc(b->data, capacity);
 	if (!data)
 		return false;
@@ -146,11 +146,11 @@ ps_get_blob(struct ps_bytes *in)
 }
 
 void
-ps_get_text(struct ps_bytes *in, char *text, size_t room)
+ps_get_text(struct ps_bytes *in, char *text, size_t capacity)
 {
 	struct ps_bytes blob = ps_get_blob(in);
 
-	if (blob.size >= room || memchr(blob.data, '\0', blob.size)) {
+	if (blob.size >= capacity || memchr(blob.data, '\0', blob.size)) {
 		in->failed = true;
 		blob.size = 0;
 	}

@@ -91,8 +91,8 @@ ps_get_array(struct ps_bytes *in, size_t count, size_t item_size)
 void ps_get_padding(struct ps_bytes *in);
 struct ps_bytes ps_get_blob(struct ps_bytes *in);
 
-/* Read text into an array of room bytes; text that does not fit, or holds a NUL, fails. */
-void ps_get_text(struct ps_bytes *in, char *text, size_t room);
+/* Read text into an array of capacity bytes; text that does not fit, or holds a NUL, fails. */
+void ps_get_text(struct ps_bytes *in, char *text, size_t capacity);
 
 /* Read a u32 count of items that each take least_size bytes or more; one that the rest of the
  * input cannot hold fails and gives 0, so it is safe to allocate by. */

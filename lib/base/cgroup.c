@@ -155,13 +155,13 @@ ps_cgroup_read(const char *process)
 	char paths[PS_COUNT(hierarchies)][PATH_MAX], *line = NULL;
 	bool member[PS_COUNT(hierarchies)];
 	FILE *mounts = open_in(process, "mountinfo");
-	size_t room = 0;
+	size_t capacity = 0;
 
 	if (!mounts)
 		return limits;
 	for (size_t i = 0; i < PS_COUNT(hierarchies); i++)
 		member[i] = find_group(process, &hierarchies[i], paths[i]);
-	while (getline(&line, &room, mounts) > 0)
+	while (getline(&line, &capacity, mounts) > 0)
 		for (size_t i = 0; i < PS_COUNT(hierarchies); i++)
 			if (member[i])
 				read_mount(&limits, &hierarchies[i], line, paths[i]);

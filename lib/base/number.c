@@ -8,8 +8,8 @@
 #include <string.h>
 
 enum {
-	EXACT_POWER = 22,  /* the largest power of ten that a double holds exactly */
-	MOST_DIGITS = 800, /* more than any halfway point between doubles has */
+	EXACT_POWER = 22, /* the largest power of ten that a double holds exactly */
+	MAX_DIGITS = 800, /* more than any halfway point between doubles has */
 	HUGE_POWER = 1 << 30
 };
 
@@ -107,7 +107,7 @@ scan_decimal(const char *at, const char *end, struct decimal *d)
 
 /* Spell d for strtod as digits and an exponent: without a point, no locale misreads it. */
 static const char *
-respell(const struct decimal *d, char text[MOST_DIGITS + PS_NUMBER_SIZE])
+respell(const struct decimal *d, char text[MAX_DIGITS + PS_NUMBER_SIZE])
 {
 	int64_t power = d->last_power;
 	size_t size = 1;
@@ -116,7 +116,7 @@ respell(const struct decimal *d, char text[MOST_DIGITS + PS_NUMBER_SIZE])
 	for (const char *at = d->first; at < d->last; at++) {
 		if (*at == '.' || (*at == '0' && size == 1))
 			continue;
-		if (size < MOST_DIGITS) {
+		if (size < MAX_DIGITS) {
 			text[size++] = *at;
 			continue;
 		}
@@ -143,7 +143,7 @@ times_power(double value, int64_t power)
 const char *
 ps_parse_double(const char *text, const char *end, double *value)
 {
-	char spelled[MOST_DIGITS + PS_NUMBER_SIZE];
+	char spelled[MAX_DIGITS + PS_NUMBER_SIZE];
 	struct decimal d;
 	double size;
 
@@ -173,7 +173,7 @@ rounds_safely(double value)
 const char *
 ps_parse_float(const char *text, const char *end, float *value)
 {
-	char spelled[MOST_DIGITS + PS_NUMBER_SIZE];
+	char spelled[MAX_DIGITS + PS_NUMBER_SIZE];
 	struct decimal d;
 	double near;
 	float size;

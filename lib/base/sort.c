@@ -9,8 +9,8 @@
 
 enum {
 	FEW = 24,
-	MOST_BITS = 11, /* in a digit */
-	SPARE_BITS = 4  /* beyond what tells the items apart, so that few are left to insertion */
+	MAX_BITS = 11, /* in a digit */
+	SPARE_BITS = 4 /* beyond what tells the items apart, so that few are left to insertion */
 };
 
 void
@@ -55,8 +55,8 @@ scatter(const struct ps_sort_item *from, struct ps_sort_item *to, size_t count, 
 static struct digit
 sort_by_top(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t count)
 {
-	uint32_t lows[1 << MOST_BITS], highs[1 << MOST_BITS];
-	int bits = PS_MIN(MOST_BITS, (64 - __builtin_clzll(count) + SPARE_BITS) / 2);
+	uint32_t lows[1 << MAX_BITS], highs[1 << MAX_BITS];
+	int bits = PS_MIN(MAX_BITS, (64 - __builtin_clzll(count) + SPARE_BITS) / 2);
 	struct digit low = { .least = UINT64_MAX, .mask = ((uint64_t)1 << bits) - 1 }, high;
 	uint64_t most = 0;
 

@@ -37,11 +37,11 @@ ps_copy_few(void *to, const void *from, size_t floats)
 #define PS_SET_TEXT(array, text) ps_copy_text(array, sizeof(array), text)
 
 static inline void
-ps_copy_text(char *to, size_t room, const char *text)
+ps_copy_text(char *to, size_t capacity, const char *text)
 {
 	size_t size = strlen(text);
 
-	size = PS_MIN(size, room - 1);
+	size = PS_MIN(size, capacity - 1);
 	memmove(to, text, size);
 	to[size] = '\0';
 }

@@ -1,4 +1,4 @@
-/* The operations that a device runs on each element of a matrix; cells.h has their arithmetic. */
+/* The operations that a device runs on a matrix; kernels.h has their arithmetic. */
 #ifndef PS_COMPUTE_OPERATION_H
 #define PS_COMPUTE_OPERATION_H
 

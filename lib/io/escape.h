@@ -1,4 +1,4 @@
-/* Writing to a terminal, which text from inputs, names and servers must not steer. */
+/* Writing to a terminal, which text from inputs, names and servers must not control. */
 #ifndef PS_IO_ESCAPE_H
 #define PS_IO_ESCAPE_H
 
@@ -6,8 +6,8 @@
 
 /* Zero it to start. */
 struct ps_escaper {
-	unsigned char held[4]; /* a character whose end has yet to come */
-	size_t held_size;
+	unsigned char pending[4]; /* a character whose end has yet to come */
+	size_t pending_size;
 };
 
 /* As ps_write_all, but write \xNN for each byte of a control character, tab and line feed apart,

@@ -15,26 +15,26 @@
 #include "io/remote/upload.h"
 
 enum {
-	PATH_ROOM = PS_TEMPORARY_SIZE + 64
+	PATH_SIZE = PS_TEMPORARY_SIZE + 64
 };
 
 /* The files have no names until all are written.  They are then named in a new directory, which
- * is renamed; or in the one that exists, which may be a mount point or somebody's working one. */
+ * is renamed; or in the one that exists, which may be a mount point or a working directory. */
 struct ps_output_dir {
 	const char *path, *suffix;
 	struct ps_upload *upload; /* for a URL, it does all that */
 	bool exists;
-	char target[PATH_MAX];         /* with links followed */
-	char stage[PS_TEMPORARY_SIZE]; /* the directory in which they are named */
+	char target[PATH_MAX];           /* with links followed */
+	char staging[PS_TEMPORARY_SIZE]; /* the directory in which they are named */
 	size_t count;
 	struct ps_output *files[];
 };
 
 /* Fail unless there is an empty directory, or nothing. */
 static int
-check_vacant(const char *path, bool *exists, struct ps_error *err)
+check_empty(const char *path, bool *exists, struct ps_error *err)
 {
-	char inside[PATH_ROOM];
+	char inside[PATH_SIZE];
 	struct dirent *entry;
 	bool empty = true;
 	DIR *dir;
@@ -52,45 +52,45 @@ check_vacant(const char *path, bool *exists, struct ps_error *err)
 }
 
 static const char *
-file_path(const struct ps_output_dir *f, size_t index, char path[PATH_ROOM])
+file_path(const struct ps_output_dir *d, size_t index, char path[PATH_SIZE])
 {
-	snprintf(path, PATH_ROOM, "%s/" PS_PART_NAME, f->stage, index, f->suffix);
+	snprintf(path, PATH_SIZE, "%s/" PS_PART_NAME, d->staging, index, d->suffix);
 	return path;
 }
 
 static int
-open_files(struct ps_output_dir *f, struct ps_error *err)
+open_files(struct ps_output_dir *d, struct ps_error *err)
 {
-	int length = (int)strlen(f->path);
-	char bare[PATH_MAX], path[PATH_ROOM];
+	int length = (int)strlen(d->path);
+	char trimmed[PATH_MAX], path[PATH_SIZE];
 
-	while (length > 1 && f->path[length - 1] == '/')
+	while (length > 1 && d->path[length - 1] == '/')
 		length--;
-	snprintf(bare, sizeof bare, "%.*s", length, f->path);
-	if (ps_follow_links(bare, f->target) < 0)
-		return ps_fail_errno(err, "%s", f->path);
-	if (f->exists) {
-		PS_SET_TEXT(f->stage, bare);
+	snprintf(trimmed, sizeof trimmed, "%.*s", length, d->path);
+	if (ps_follow_links(trimmed, d->target) < 0)
+		return ps_fail_errno(err, "%s", d->path);
+	if (d->exists) {
+		PS_SET_TEXT(d->staging, trimmed);
 	} else {
-		ps_temporary_remove_stale(f->target);
-		ps_temporary_name(f->stage, f->target);
+		ps_temporary_remove_stale(d->target);
+		ps_temporary_name(d->staging, d->target);
 	}
-	if (ps_output_check(f->exists ? file_path(f, 0, path) : bare, err) < 0)
+	if (ps_output_check(d->exists ? file_path(d, 0, path) : trimmed, err) < 0)
 		return -1;
-	for (size_t i = 0; i < f->count; i++)
-		if (ps_output_create(&f->files[i], f->exists ? file_path(f, i, path) : bare, err) <
-		    0)
+	for (size_t i = 0; i < d->count; i++)
+		if (ps_output_create(&d->files[i], d->exists ? file_path(d, i, path) : trimmed,
+		                     err) < 0)
 			return -1;
 	return 0;
 }
 
 static int
-open_remote_files(struct ps_output_dir *f, struct ps_error *err)
+open_remote_files(struct ps_output_dir *d, struct ps_error *err)
 {
-	if (ps_upload_open(&f->upload, f->path, f->suffix, f->count, err) < 0)
+	if (ps_upload_open(&d->upload, d->path, d->suffix, d->count, err) < 0)
 		return -1;
-	for (size_t i = 0; i < f->count; i++)
-		if (ps_output_from_upload(&f->files[i], f->upload, i, err) < 0)
+	for (size_t i = 0; i < d->count; i++)
+		if (ps_output_from_upload(&d->files[i], d->upload, i, err) < 0)
 			return -1;
 	return 0;
 }
@@ -100,48 +100,48 @@ ps_output_dir_open(struct ps_output_dir **out, const char *path, size_t count, c
                    struct ps_error *err)
 {
 	bool exists = false;
-	struct ps_output_dir *f;
+	struct ps_output_dir *d;
 
 	*out = NULL;
-	if (!ps_is_url(path) && check_vacant(path, &exists, err) < 0)
+	if (!ps_is_url(path) && check_empty(path, &exists, err) < 0)
 		return -1;
-	f = calloc(1, sizeof *f + count * sizeof(struct ps_output *));
-	if (!f)
+	d = calloc(1, sizeof *d + count * sizeof(struct ps_output *));
+	if (!d)
 		return ps_fail_memory(err);
-	*f = (struct ps_output_dir){
+	*d = (struct ps_output_dir){
 		.path = path, .suffix = suffix, .exists = exists, .count = count
 	};
-	if ((ps_is_url(path) ? open_remote_files(f, err) : open_files(f, err)) < 0) {
-		ps_output_dir_free(f);
+	if ((ps_is_url(path) ? open_remote_files(d, err) : open_files(d, err)) < 0) {
+		ps_output_dir_free(d);
 		return -1;
 	}
-	*out = f;
+	*out = d;
 	return 0;
 }
 
 struct ps_output *
-ps_output_dir_file(struct ps_output_dir *f, size_t index)
+ps_output_dir_file(struct ps_output_dir *d, size_t index)
 {
-	return f->files[index];
+	return d->files[index];
 }
 
 static void
-remove_files(const struct ps_output_dir *f, size_t count)
+remove_files(const struct ps_output_dir *d, size_t count)
 {
-	char path[PATH_ROOM];
+	char path[PATH_SIZE];
 
 	for (size_t i = 0; i < count; i++)
-		unlink(file_path(f, i, path));
+		unlink(file_path(d, i, path));
 }
 
 static int
-name_files(struct ps_output_dir *f, struct ps_error *err)
+link_files(struct ps_output_dir *d, struct ps_error *err)
 {
-	char path[PATH_ROOM];
+	char path[PATH_SIZE];
 
-	for (size_t i = 0; i < f->count; i++) {
-		if (ps_output_link(f->files[i], file_path(f, i, path), err) < 0) {
-			remove_files(f, i);
+	for (size_t i = 0; i < d->count; i++) {
+		if (ps_output_link(d->files[i], file_path(d, i, path), err) < 0) {
+			remove_files(d, i);
 			return -1;
 		}
 	}
@@ -149,66 +149,66 @@ name_files(struct ps_output_dir *f, struct ps_error *err)
 	return 0;
 }
 
-/* If we are killed on the way, the mark keeps readers from taking some of the files for all. */
+/* If we are killed on the way, the marker keeps readers from taking some files for all. */
 static int
-fill_directory(struct ps_output_dir *f, struct ps_error *err)
+fill_directory(struct ps_output_dir *d, struct ps_error *err)
 {
-	char mark[PATH_ROOM];
+	char marker[PATH_SIZE];
 	int status;
 
-	snprintf(mark, sizeof mark, "%s/" PS_INCOMPLETE "parts", f->stage);
-	if (ps_file_replace(mark, "", 0, true, err) < 0)
+	snprintf(marker, sizeof marker, "%s/" PS_INCOMPLETE "parts", d->staging);
+	if (ps_file_replace(marker, "", 0, true, err) < 0)
 		return -1;
-	status = name_files(f, err);
-	unlink(mark);
-	ps_sync_parent(mark);
+	status = link_files(d, err);
+	unlink(marker);
+	ps_sync_parent(marker);
 	return status;
 }
 
 static int
-rename_directory(struct ps_output_dir *f, struct ps_error *err)
+rename_directory(struct ps_output_dir *d, struct ps_error *err)
 {
-	int stage, status;
+	int staging, status;
 
-	if (mkdir(f->stage, 0777) < 0 || (stage = open(f->stage, O_RDONLY | O_CLOEXEC)) < 0)
-		return ps_fail_errno(err, "%s", f->path);
-	ps_temporary_lock(stage);
-	status = name_files(f, err);
-	if (status == 0 && rename(f->stage, f->target) < 0) {
-		status = ps_fail_errno(err, "%s", f->path);
-		remove_files(f, f->count);
+	if (mkdir(d->staging, 0777) < 0 || (staging = open(d->staging, O_RDONLY | O_CLOEXEC)) < 0)
+		return ps_fail_errno(err, "%s", d->path);
+	ps_temporary_lock(staging);
+	status = link_files(d, err);
+	if (status == 0 && rename(d->staging, d->target) < 0) {
+		status = ps_fail_errno(err, "%s", d->path);
+		remove_files(d, d->count);
 	}
 	if (status < 0)
-		rmdir(f->stage);
-	close(stage);
-	ps_sync_parent(f->stage);
+		rmdir(d->staging);
+	close(staging);
+	ps_sync_parent(d->staging);
 	return status;
 }
 
 int
-ps_output_dir_commit(struct ps_output_dir *f, struct ps_error *err)
+ps_output_dir_commit(struct ps_output_dir *d, struct ps_error *err)
 {
 	sigset_t before;
 	int status;
 
-	for (size_t i = 0; i < f->count; i++)
-		if (ps_output_sync(f->files[i], err) < 0)
+	for (size_t i = 0; i < d->count; i++)
+		if (ps_output_sync(d->files[i], err) < 0)
 			return -1;
-	if (f->upload)
-		return ps_upload_commit(f->upload, err);
+	if (d->upload)
+		return ps_upload_commit(d->upload, err);
 	before = ps_signals_block();
-	status = f->exists ? fill_directory(f, err) : rename_directory(f, err);
+	status = d->exists ? fill_directory(d, err) : rename_directory(d, err);
 	ps_signals_restore(&before);
 	return status;
 }
 
 void
-ps_output_dir_free(struct ps_output_dir *f)
+ps_output_dir_free(struct ps_output_dir *d)
 {
-	if (!f)
+	if (!d)
 		return;
-	for (size_t i = 0; i < f->count; i++)
-		ps_output_free(f->files[i]);
-	ps_upload_free(f->upload);
-	free(f);
+	for (size_t i = 0; i < d->count; i++)
+		ps_output_free(d->files[i]);
+	ps_upload_free(d->upload);
+	free(d);
 }

@@ -12,11 +12,11 @@ int ps_output_dir_open(struct ps_output_dir **out, const char *path, size_t coun
                        const char *suffix, struct ps_error *err);
 
 /* Borrowed, for ps_output_write alone. */
-struct ps_output *ps_output_dir_file(struct ps_output_dir *f, size_t index);
+struct ps_output *ps_output_dir_file(struct ps_output_dir *d, size_t index);
 
-int ps_output_dir_commit(struct ps_output_dir *f, struct ps_error *err);
+int ps_output_dir_commit(struct ps_output_dir *d, struct ps_error *err);
 
 /* Without a commit, path is as it was.  NULL is allowed. */
-void ps_output_dir_free(struct ps_output_dir *f);
+void ps_output_dir_free(struct ps_output_dir *d);
 
 #endif

@@ -12,7 +12,6 @@
 #include "io/escape.h"
 #include "io/local/descriptor.h"
 #include "io/local/path.h"
-#include "io/local/permissions.h"
 #include "io/local/temporary.h"
 #include "io/remote/upload.h"
 
@@ -179,7 +178,7 @@ ps_output_check(const char *path, struct ps_error *err)
 
 	if (!path)
 		return 0;
-	/* A FIFO's reader would take a trial for the end. */
+	/* A FIFO's reader would take the close after this check for the end. */
 	if (ps_named_descriptor(path) < 0 && stat(path, &file) == 0 && S_ISFIFO(file.st_mode))
 		return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0
 		           ? ps_fail_errno(err, "%s", path)
@@ -269,18 +268,6 @@ ps_output_link(struct ps_output *o, const char *path, struct ps_error *err)
 	return status;
 }
 
-void
-ps_sync_parent(const char *path)
-{
-	char name[PATH_MAX];
-	int folder = open(ps_dirname(path, name), O_RDONLY | O_CLOEXEC);
-
-	if (folder >= 0) {
-		(void)fsync(folder);
-		close(folder);
-	}
-}
-
 int
 ps_output_commit(struct ps_output *o, struct ps_error *err)
 {
@@ -320,27 +307,5 @@ ps_file_replace(const char *path, const void *data, size_t size, bool sync, stru
 	o->durable = sync;
 	status = ps_output_write(o, data, size, err) < 0 ? -1 : ps_output_commit(o, err);
 	ps_output_free(o);
-	return status;
-}
-
-int
-ps_file_load(const char *path, struct ps_buffer *out, struct ps_error *err)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC), status = 1;
-	char chunk[16 << 10];
-	ssize_t got;
-
-	ps_buffer_clear(out);
-	if (fd < 0)
-		return errno == ENOENT ? 0 : ps_fail_errno(err, "%s", path);
-	while (status > 0 && (got = read(fd, chunk, sizeof chunk)) != 0) {
-		if (got > 0)
-			ps_put(out, chunk, (size_t)got);
-		else if (errno != EINTR)
-			status = ps_fail_errno(err, "%s", path);
-		if (out->failed)
-			status = ps_fail_memory(err);
-	}
-	close(fd);
 	return status;
 }

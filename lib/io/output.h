@@ -36,9 +36,6 @@ int ps_output_link(struct ps_output *o, const char *path, struct ps_error *err);
 int ps_output_from_upload(struct ps_output **out, struct ps_upload *upload, size_t index,
                           struct ps_error *err);
 
-/* Make path's name outlast a crash, on the file systems that can. */
-void ps_sync_parent(const char *path);
-
 /* Release o; without a commit, path is as it was.  NULL is allowed. */
 void ps_output_free(struct ps_output *o);
 
@@ -46,8 +43,5 @@ void ps_output_free(struct ps_output *o);
  * machine's. */
 int ps_file_replace(const char *path, const void *data, size_t size, bool sync,
                     struct ps_error *err);
-
-/* Replace the contents of *out with a local file's.  Return 1, or 0 if there is no such file. */
-int ps_file_load(const char *path, struct ps_buffer *out, struct ps_error *err);
 
 #endif

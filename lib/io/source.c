@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/array.h"
 #include "io/remote/catalogue.h"
 
 static const struct ps_source *
@@ -14,9 +13,7 @@ source_of(const char *path)
 const char *
 ps_path_name(const char *path)
 {
-	if (ps_is_url(path))
-		return ps_catalogue_name(path);
-	return strcmp(path, "-") == 0 ? "standard input" : path;
+	return ps_is_url(path) ? ps_catalogue_name(path) : ps_local_name(path);
 }
 
 int
@@ -32,18 +29,6 @@ int
 ps_files_list(struct ps_files *files, const char *path, struct ps_error *err)
 {
 	return source_of(path)->list(path, files, err);
-}
-
-int
-ps_files_add(struct ps_files *files, const char *path, struct ps_file file, struct ps_error *err)
-{
-	if (PS_RESERVE(files->items, files->room, files->count + 1) < 0)
-		return ps_fail_memory(err);
-	file.path = strdup(path);
-	if (!file.path)
-		return ps_fail_memory(err);
-	files->items[files->count++] = file;
-	return 0;
 }
 
 bool

@@ -16,15 +16,15 @@ struct ps_spool {
 	struct ps_channel *pipe;
 	struct ps_buffer head;
 	int tail; /* the file that holds what follows the head, or -1 */
-	uint64_t kept, at;
+	uint64_t stored, at;
 	bool keep, ended, in_use;
 	bool lost; /* bytes were read and not kept */
 };
 
 static int
-keep_bytes(struct ps_spool *s, const void *data, size_t size, struct ps_error *err)
+store(struct ps_spool *s, const void *data, size_t size, struct ps_error *err)
 {
-	if (s->kept < IN_MEMORY) {
+	if (s->stored < IN_MEMORY) {
 		ps_put(&s->head, data, size);
 		if (s->head.failed)
 			return ps_fail_memory(err);
@@ -35,12 +35,12 @@ keep_bytes(struct ps_spool *s, const void *data, size_t size, struct ps_error *e
 			return ps_fail_errno(err, "cannot keep a copy in %s (set TMPDIR)",
 			                     ps_temporary_folder());
 	}
-	s->kept += size;
+	s->stored += size;
 	return 0;
 }
 
 static ssize_t
-read_kept(struct ps_spool *s, void *data, size_t size, struct ps_error *err)
+read_stored(struct ps_spool *s, void *data, size_t size, struct ps_error *err)
 {
 	ssize_t got;
 
@@ -55,15 +55,15 @@ read_kept(struct ps_spool *s, void *data, size_t size, struct ps_error *err)
 }
 
 static ssize_t
-read_fresh(struct ps_spool *s, void *data, size_t size, const struct ps_cancel *cancel,
-           struct ps_error *err)
+read_pipe(struct ps_spool *s, void *data, size_t size, const struct ps_cancel *cancel,
+          struct ps_error *err)
 {
 	ssize_t got = s->ended ? 0 : s->pipe->read(s->pipe, data, size, cancel, err);
 
 	s->ended = got == 0;
 	if (got <= 0)
 		return got;
-	s->lost = !s->keep || keep_bytes(s, data, (size_t)got, err) < 0;
+	s->lost = !s->keep || store(s, data, (size_t)got, err) < 0;
 	return s->keep && s->lost ? -1 : got;
 }
 
@@ -72,8 +72,8 @@ read_spool(struct ps_channel *c, void *data, size_t size, const struct ps_cancel
            struct ps_error *err)
 {
 	struct ps_spool *s = (struct ps_spool *)c;
-	ssize_t got = s->at < s->kept ? read_kept(s, data, size, err)
-	                              : read_fresh(s, data, size, cancel, err);
+	ssize_t got = s->at < s->stored ? read_stored(s, data, size, err)
+	                                : read_pipe(s, data, size, cancel, err);
 
 	s->at += got > 0 ? (uint64_t)got : 0;
 	return got;
@@ -84,7 +84,7 @@ wait_for_spool(struct ps_channel *c, int64_t until_us, const struct ps_cancel *c
 {
 	struct ps_spool *s = (struct ps_spool *)c;
 
-	return s->at < s->kept || s->ended || s->pipe->wait(s->pipe, until_us, cancel);
+	return s->at < s->stored || s->ended || s->pipe->wait(s->pipe, until_us, cancel);
 }
 
 static void

@@ -7,9 +7,10 @@
 #include "io/codec/codec.h"
 #include "io/codec/iconv.h"
 #include "io/codec/unsupported.h"
+#include "io/source.h"
 
 enum {
-	MOST_LAYERS = 3
+	MAX_LAYERS = 3
 };
 
 struct ps_stream {
@@ -74,9 +75,9 @@ read_head(struct ps_stream *s, struct ps_error *err)
 }
 
 static int
-inflate_with(struct ps_stream *s, const struct ps_codec *codec, struct ps_error *err)
+add_codec(struct ps_stream *s, const struct ps_codec *codec, struct ps_error *err)
 {
-	bool may_pause = s->channel->wait != NULL;
+	bool may_block = s->channel->wait != NULL;
 
 	if (ps_codec_wrap(&s->channel, codec, head_of(s), err) < 0)
 		return -1;
@@ -86,24 +87,24 @@ inflate_with(struct ps_stream *s, const struct ps_codec *codec, struct ps_error 
 	s->ended = false;
 	if (ps_read_ahead_wrap(&s->channel, err) < 0)
 		return -1;
-	if (!may_pause)
+	if (!may_block)
 		s->channel->wait = NULL;
 	return 0;
 }
 
 /* A web server may compress a file that is compressed already. */
 static int
-recognise(struct ps_stream *s, struct ps_error *err)
+detect_format(struct ps_stream *s, struct ps_error *err)
 {
 	for (int layers = 0; read_head(s, err) == 0; layers++) {
 		const struct ps_codec *codec = ps_codec_of(head_of(s));
 
 		if (!codec)
 			return ps_unsupported_check(s->name, head_of(s), err);
-		if (layers == MOST_LAYERS)
+		if (layers == MAX_LAYERS)
 			return ps_fail(err, "%s: compressed more than %d times over", s->name,
-			               MOST_LAYERS);
-		if (inflate_with(s, codec, err) < 0)
+			               MAX_LAYERS);
+		if (add_codec(s, codec, err) < 0)
 			return ps_fail_at(err, "%s", s->name);
 	}
 	return -1;
@@ -114,8 +115,8 @@ ps_stream_start(struct ps_stream **out, const char *path, struct ps_channel *cha
                 const struct ps_cancel *cancel, struct ps_error *err)
 {
 	const char *name = ps_path_name(path);
-	size_t room = strlen(name) + 1;
-	struct ps_stream *s = calloc(1, sizeof *s + room);
+	size_t capacity = strlen(name) + 1;
+	struct ps_stream *s = calloc(1, sizeof *s + capacity);
 
 	*out = NULL;
 	if (!s) {
@@ -124,8 +125,8 @@ ps_stream_start(struct ps_stream **out, const char *path, struct ps_channel *cha
 	}
 	s->channel = channel;
 	s->cancel = cancel;
-	memcpy(s->name, name, room);
-	if (recognise(s, err) < 0) {
+	memcpy(s->name, name, capacity);
+	if (detect_format(s, err) < 0) {
 		ps_stream_close(s);
 		return -1;
 	}
@@ -214,22 +215,11 @@ ps_stream_read(struct ps_stream *s, void *data, size_t size, struct ps_error *er
 	return (ssize_t)done;
 }
 
-static bool
-wait_for_channel(struct ps_stream *s, int64_t until_us)
-{
-	return s->ended || !s->channel->wait || s->channel->wait(s->channel, until_us, s->cancel);
-}
-
 bool
 ps_stream_wait(struct ps_stream *s, int64_t until_us)
 {
-	return s->size > 0 || wait_for_channel(s, until_us);
-}
-
-bool
-ps_stream_has_more(struct ps_stream *s, size_t peeked)
-{
-	return s->size > peeked || wait_for_channel(s, 0);
+	return s->size > 0 || s->ended || !s->channel->wait ||
+	       s->channel->wait(s->channel, until_us, s->cancel);
 }
 
 uint64_t

@@ -2,18 +2,16 @@
 #ifndef PS_IO_STREAM_H
 #define PS_IO_STREAM_H
 
-#include <stdint.h>
-#include <sys/types.h>
-
-#include "base/bytes.h"
-#include "base/error.h"
-
-#define PS_STREAM_PEEK 4096
+#include "io/channel/channel.h"
 
 struct ps_stream;
 
 /* "-" is standard input.  A pipe of no bytes is an error: its writer has failed. */
 int ps_stream_open(struct ps_stream **out, const char *path, struct ps_error *err);
+
+/* Make a stream of a channel, which it owns even on failure.  cancel is borrowed, or NULL. */
+int ps_stream_start(struct ps_stream **out, const char *path, struct ps_channel *channel,
+                    const struct ps_cancel *cancel, struct ps_error *err);
 
 /* From here on give UTF-8 for text in this encoding, whose name is borrowed.  Nothing has been
  * taken, and the stream can no longer seek. */
@@ -36,9 +34,6 @@ ssize_t ps_stream_read_some(struct ps_stream *s, void *data, size_t size, struct
 
 /* Return whether a read would return at once, or has come to by this time of ps_now_us. */
 bool ps_stream_wait(struct ps_stream *s, int64_t until_us);
-
-/* Whether a byte after those that were peeked at, or the end, could be had at once. */
-bool ps_stream_has_more(struct ps_stream *s, size_t peeked);
 
 /* Where the next byte lies, after inflating. */
 uint64_t ps_stream_offset(const struct ps_stream *s);

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
-#include "io/remote/secrets.h"
 #include "io/remote/url.h"
 #include "io/source.h"
 

@@ -16,6 +16,7 @@
 
 #include "base/time.h"
 #include "base/util.h"
+#include "io/local/descriptor.h"
 #include "io/output.h"
 #include "manager/daemon/state-dir.h"
 #include "wire/transport/address.h"

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "fuzz.h"
+#include "io/remote/directory.h"
 #include "io/remote/s3/config.h"
-#include "io/remote/secrets.h"
-#include "io/remote/walk.h"
+#include "io/remote/url.h"
 
 #define SECRET "sesame"
 

@@ -1,6 +1,7 @@
 /* What a deposed manager can still do to the checkpoints: nothing. */
 #include "files.h"
 
+#include "io/local/descriptor.h"
 #include "io/output.h"
 #include "manager/daemon/fence.h"
 

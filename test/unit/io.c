@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/util.h"
+#include "io/local/descriptor.h"
 #include "io/output.h"
 #include "io/stream.h"
 

@@ -11,7 +11,7 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "compute/simd.h"
-#include "io/output.h"
+#include "io/local/descriptor.h"
 #include "learn/core/workspace.h"
 #include "learn/score/metrics.h"
 

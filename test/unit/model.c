@@ -8,6 +8,7 @@
 
 #include <cmocka.h>
 
+#include "io/local/descriptor.h"
 #include "io/output.h"
 #include "store/file/model-format.h"
 

@@ -191,12 +191,12 @@ send_equal_piece(const struct ps_upload *u, struct ps_upload_file *file,
 static void
 pieces_are_equal_until_they_must_grow(void **state)
 {
-	static const struct ps_uploader writer = { .send = send_equal_piece };
+	static const struct ps_uploader uploader = { .send = send_equal_piece };
 	static const char data[30000];
 	struct ps_upload *u = test_calloc(1, sizeof *u + sizeof *u->files);
 
 	(void)state;
-	u->writer = &writer;
+	u->uploader = &uploader;
 	u->piece_size = 2;
 	u->files[0].fd = ps_temporary_file();
 	assert_ok(ps_upload_write(u, 0, data, sizeof data, &error));

@@ -4,11 +4,11 @@
 #include <arpa/inet.h>
 
 #include "base/util.h"
-#include "io/remote/http/metadata.h"
+#include "io/remote/directory.h"
+#include "io/remote/http/client.h"
 #include "io/remote/s3/config.h"
 #include "io/remote/s3/xml.h"
-#include "io/remote/secrets.h"
-#include "io/remote/walk.h"
+#include "io/remote/url.h"
 #include "io/source.h"
 #include "run/resume-hint.h"
 
@@ -101,6 +101,7 @@ wrong_forms_are_refused_with_the_right_one(void **state)
 		{ "file:///data/a", "give the path alone: /data/a" },
 		{ "gs://bucket/a", "gs://bucket/a: not a known kind of URL" },
 		{ "http:///a", "expected http://HOST/PATH" },
+		{ "https://:443/a", "expected https://HOST/PATH" },
 		{ "webhdfs://a,/x", "expected webhdfs://HOST" },
 		{ "webhdfs://nn/webhdfs/v1/a?op=OPEN", "without /webhdfs/v1" },
 		{ "s3://KEY:SECRET@bucket/a", "s3://***@bucket/a: keys go in AWS_ACCESS_KEY_ID" },

@@ -8,14 +8,14 @@
 
 enum {
 	CHUNK = 64 << 10,
-	AHEAD = 1 << 20
+	QUEUE_SIZE = 1 << 20
 };
 
 /* The thread hands its bytes over through a socket pair, a bounded queue that poll can wait on. */
-struct pump {
+struct read_ahead {
 	struct ps_channel channel;
 	struct ps_channel *inner;
-	int near, far;
+	int read_end, write_end;
 	struct ps_cancel stop;
 	pthread_t thread;
 	bool running;
@@ -27,15 +27,16 @@ struct pump {
 };
 
 static ssize_t
-move_chunk(struct pump *p)
+move_chunk(struct read_ahead *r)
 {
-	ssize_t got = p->inner->read(p->inner, p->chunk, CHUNK, &p->stop, &p->error);
+	ssize_t got = r->inner->read(r->inner, r->chunk, CHUNK, &r->stop, &r->error);
 
 	for (ssize_t done = 0; done < got;) {
-		ssize_t sent = send(p->far, p->chunk + done, (size_t)(got - done), MSG_NOSIGNAL);
+		ssize_t sent =
+		    send(r->write_end, r->chunk + done, (size_t)(got - done), MSG_NOSIGNAL);
 
 		if (sent < 0 && errno != EINTR)
-			return ps_fail_errno(&p->error, "cannot pass bytes on");
+			return ps_fail_errno(&r->error, "cannot pass bytes on");
 		done += sent > 0 ? sent : 0;
 	}
 	return got;
@@ -44,96 +45,96 @@ move_chunk(struct pump *p)
 static void *
 move_chunks(void *argument)
 {
-	struct pump *p = argument;
+	struct read_ahead *r = argument;
 
 	do
-		p->status = move_chunk(p);
-	while (p->status > 0);
-	shutdown(p->far, SHUT_WR);
+		r->status = move_chunk(r);
+	while (r->status > 0);
+	shutdown(r->write_end, SHUT_WR);
 	return NULL;
 }
 
 static void
-join(struct pump *p)
+join(struct read_ahead *r)
 {
-	if (p->running)
-		pthread_join(p->thread, NULL);
-	p->running = false;
+	if (r->running)
+		pthread_join(r->thread, NULL);
+	r->running = false;
 }
 
 static ssize_t
-read_pump(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
-          struct ps_error *err)
+read_queued(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
+            struct ps_error *err)
 {
-	struct pump *p = (struct pump *)c;
-	ssize_t got = ps_cancel_read(cancel, p->near, data, size, err);
+	struct read_ahead *r = (struct read_ahead *)c;
+	ssize_t got = ps_cancel_read(cancel, r->read_end, data, size, err);
 
 	if (got != 0)
 		return got;
-	join(p);
-	if (p->status < 0)
-		*err = p->error;
-	return p->status;
+	join(r);
+	if (r->status < 0)
+		*err = r->error;
+	return r->status;
 }
 
 static bool
-wait_for_pump(struct ps_channel *c, int64_t until_us, const struct ps_cancel *cancel)
+wait_for_queue(struct ps_channel *c, int64_t until_us, const struct ps_cancel *cancel)
 {
-	return ps_cancel_wait(cancel, ((struct pump *)c)->near, until_us);
+	return ps_cancel_wait(cancel, ((struct read_ahead *)c)->read_end, until_us);
 }
 
 static void
-close_pump(struct ps_channel *c)
+close_read_ahead(struct ps_channel *c)
 {
-	struct pump *p = (struct pump *)c;
+	struct read_ahead *r = (struct read_ahead *)c;
 
-	if (p->running) {
-		ps_cancel_raise(&p->stop);
-		shutdown(p->near, SHUT_RDWR);
+	if (r->running) {
+		ps_cancel_raise(&r->stop);
+		shutdown(r->read_end, SHUT_RDWR);
 	}
-	if (p->near >= 0)
-		close(p->near);
-	join(p);
-	if (p->far >= 0)
-		close(p->far);
-	if (p->inner)
-		p->inner->close(p->inner);
-	ps_cancel_destroy(&p->stop);
-	free(p);
+	if (r->read_end >= 0)
+		close(r->read_end);
+	join(r);
+	if (r->write_end >= 0)
+		close(r->write_end);
+	if (r->inner)
+		r->inner->close(r->inner);
+	ps_cancel_destroy(&r->stop);
+	free(r);
 }
 
 static int
-start(struct pump *p, struct ps_error *err)
+start(struct read_ahead *r, struct ps_error *err)
 {
 	int ends[2];
 
-	if (ps_cancel_init(&p->stop, err) < 0)
+	if (ps_cancel_init(&r->stop, err) < 0)
 		return -1;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return ps_fail_errno(err, "cannot make a socket pair");
-	p->near = ends[0];
-	p->far = ends[1];
-	(void)setsockopt(p->far, SOL_SOCKET, SO_SNDBUF, &(int){ AHEAD }, sizeof(int));
-	return ps_thread_start(&p->thread, move_chunks, p, err);
+	r->read_end = ends[0];
+	r->write_end = ends[1];
+	(void)setsockopt(r->write_end, SOL_SOCKET, SO_SNDBUF, &(int){ QUEUE_SIZE }, sizeof(int));
+	return ps_thread_start(&r->thread, move_chunks, r, err);
 }
 
 int
 ps_read_ahead_wrap(struct ps_channel **channel, struct ps_error *err)
 {
-	struct pump *p = calloc(1, sizeof *p);
+	struct read_ahead *r = calloc(1, sizeof *r);
 
-	if (!p)
+	if (!r)
 		return ps_fail_memory(err);
-	p->channel = (struct ps_channel){ .read = read_pump, .close = close_pump };
-	p->channel.wait = wait_for_pump;
-	p->inner = *channel;
-	p->near = p->far = -1;
-	if (start(p, err) < 0) {
-		p->inner = NULL;
-		close_pump(&p->channel);
+	r->channel = (struct ps_channel){ .read = read_queued, .close = close_read_ahead };
+	r->channel.wait = wait_for_queue;
+	r->inner = *channel;
+	r->read_end = r->write_end = -1;
+	if (start(r, err) < 0) {
+		r->inner = NULL;
+		close_read_ahead(&r->channel);
 		return -1;
 	}
-	p->running = true;
-	*channel = &p->channel;
+	r->running = true;
+	*channel = &r->channel;
 	return 0;
 }

@@ -20,7 +20,7 @@ struct inflater {
 	const struct ps_codec *codec;
 	void *state;
 	bool may_end;
-	bool may_hold_more; /* the codec filled the last reader's room */
+	bool may_hold_more; /* the codec filled the last reader's buffer */
 	_Atomic uint64_t offset;
 	struct ps_bytes in;
 	unsigned char chunk[CHUNK];
@@ -63,21 +63,21 @@ refill(struct inflater *f, const struct ps_cancel *cancel, struct ps_error *err)
 }
 
 static ssize_t
-read_inflated(struct ps_channel *c, void *data, size_t room, const struct ps_cancel *cancel,
+read_inflated(struct ps_channel *c, void *data, size_t capacity, const struct ps_cancel *cancel,
               struct ps_error *err)
 {
 	struct inflater *f = (struct inflater *)c;
 	int status;
 
 	while ((status = refill(f, cancel, err)) > 0) {
-		size_t size = room, before = f->in.at;
+		size_t size = capacity, before = f->in.at;
 
 		status = f->codec->inflate(f->state, &f->in, data, &size, err);
 		f->offset += f->in.at - before;
 		if (status < 0)
 			return ps_fail_at(err, "byte %" PRIu64, atomic_load(&f->offset));
 		f->may_end = status > 0;
-		f->may_hold_more = size == room && !f->may_end;
+		f->may_hold_more = size == capacity && !f->may_end;
 		if (size > 0)
 			return (ssize_t)size;
 	}

@@ -2,7 +2,7 @@
 #ifndef PS_IO_CODEC_CODEC_H
 #define PS_IO_CODEC_CODEC_H
 
-#include "io/source.h"
+#include "io/channel/channel.h"
 
 struct ps_codec {
 	const char *name;

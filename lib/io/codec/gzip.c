@@ -8,7 +8,7 @@
 
 enum {
 	GZIP_ONLY = MAX_WBITS + 16,
-	MOST_AT_ONCE = 1 << 30
+	MAX_AT_ONCE = 1 << 30
 };
 
 struct gzip {
@@ -47,7 +47,8 @@ inflate_gzip(void *state, struct ps_bytes *in, void *out, size_t *size, struct p
 	int code;
 
 	if (g->is_between_members) {
-		while (in->at < in->size && in->data[in->at] == 0) /* tape-minded tools pad */
+		while (in->at < in->size &&
+		       in->data[in->at] == 0) /* tools made for tape add padding */
 			in->at++;
 		if (in->at == in->size) {
 			*size = 0;
@@ -58,7 +59,7 @@ inflate_gzip(void *state, struct ps_bytes *in, void *out, size_t *size, struct p
 	g->z.next_in = in->data + in->at;
 	g->z.avail_in = (unsigned)(in->size - in->at);
 	g->z.next_out = out;
-	g->z.avail_out = (unsigned)PS_MIN(*size, MOST_AT_ONCE);
+	g->z.avail_out = (unsigned)PS_MIN(*size, MAX_AT_ONCE);
 	code = inflate(&g->z, Z_NO_FLUSH);
 	in->at = in->size - g->z.avail_in;
 	*size = (size_t)(g->z.next_out - (unsigned char *)out);

@@ -16,7 +16,7 @@ struct converter {
 	const char *encoding;
 	iconv_t state;
 	bool ended;
-	int fault;       /* the errno at which converting last stopped, or 0 */
+	int last_errno;  /* the errno at which converting last stopped, or 0 */
 	uint64_t offset; /* of raw's first byte */
 	size_t raw_size, text_at, text_size;
 	char raw[CHUNK], text[CHUNK];
@@ -25,7 +25,7 @@ struct converter {
 static int
 open_state(iconv_t *state, const char *encoding, struct ps_error *err)
 {
-	/* An empty name means the locale's, and a slash brings options that hide faults. */
+	/* An empty name means the locale's, and a slash brings options that hide errors. */
 	if (encoding[0] && !strchr(encoding, '/') &&
 	    (intptr_t)(*state = iconv_open("UTF-8", encoding)) != -1)
 		return 0;
@@ -41,24 +41,24 @@ ps_iconv_check(const char *encoding, struct ps_error *err)
 	return open_state(&state, encoding, err) < 0 ? -1 : iconv_close(state);
 }
 
-/* Return whether there is text to give.  At the end, iconv may still hold a letter back. */
+/* Return whether there is text to give.  At the end, iconv may still hold a character back. */
 static bool
 convert(struct converter *c)
 {
 	char *from = c->raw, *to = c->text;
-	size_t room = CHUNK;
+	size_t capacity = CHUNK;
 
 	if (c->text_at < c->text_size)
 		return true;
 	errno = 0;
-	c->fault = iconv(c->state, c->ended && c->raw_size == 0 ? NULL : &from, &c->raw_size, &to,
-	                 &room) == (size_t)-1
-	               ? errno
-	               : 0;
+	c->last_errno = iconv(c->state, c->ended && c->raw_size == 0 ? NULL : &from, &c->raw_size,
+	                      &to, &capacity) == (size_t)-1
+	                    ? errno
+	                    : 0;
 	c->offset += (uint64_t)(from - c->raw);
 	memmove(c->raw, from, c->raw_size);
 	c->text_at = 0;
-	c->text_size = CHUNK - room;
+	c->text_size = CHUNK - capacity;
 	return c->text_size > 0;
 }
 
@@ -71,7 +71,7 @@ read_converted(struct ps_channel *channel, void *data, size_t size, const struct
 	while (!convert(c)) {
 		ssize_t got;
 
-		if (c->fault == EILSEQ || (c->ended && c->raw_size > 0))
+		if (c->last_errno == EILSEQ || (c->ended && c->raw_size > 0))
 			return ps_fail(err, "byte %" PRIu64 ": %s %s; is --encoding right?",
 			               c->offset,
 			               c->ended ? "truncated within a character of" : "this is not",
@@ -96,7 +96,7 @@ wait_for_text(struct ps_channel *channel, int64_t until_us, const struct ps_canc
 {
 	struct converter *c = (struct converter *)channel;
 
-	return convert(c) || c->ended || c->fault == EILSEQ ||
+	return convert(c) || c->ended || c->last_errno == EILSEQ ||
 	       c->inner->wait(c->inner, until_us, cancel);
 }
 

@@ -2,7 +2,7 @@
 #ifndef PS_IO_CODEC_ICONV_H
 #define PS_IO_CODEC_ICONV_H
 
-#include "io/source.h"
+#include "io/channel/channel.h"
 
 /* Fail, as bad usage, unless iconv knows the encoding. */
 int ps_iconv_check(const char *encoding, struct ps_error *err);

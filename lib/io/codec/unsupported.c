@@ -3,15 +3,15 @@
 #include "base/util.h"
 
 #define MAGIC(text) .magic = (text), .size = sizeof(text) - 1
-#define BY_PANDAS(call)                                                                            \
+#define USE_PANDAS(call)                                                                           \
 	"convert it with python3 -c 'import pandas; pandas." call                                  \
 	".to_csv(\"out.csv\", index=False)'"
-#define BY_HADOOP "pipe it in from hadoop fs -text FILE"
-#define BY_FETCHING "download the raw file, not the page that shows it"
-#define BY_SAVING "save the sheet as CSV, or run soffice --headless --convert-to csv FILE"
+#define USE_HADOOP "pipe it in from hadoop fs -text FILE"
+#define USE_RAW_FILE "download the raw file, not the page that shows it"
+#define SAVE_AS_CSV "save the sheet as CSV, or run soffice --headless --convert-to csv FILE"
 
 enum {
-	EVIDENCE = 256 /* so many bytes of a binary file hold one that text does not */
+	SNIFF_SIZE = 256 /* so many bytes of a binary file hold one that text does not */
 };
 
 /* A file is in a format if all that the row gives is true of it. */
@@ -19,8 +19,8 @@ struct format {
 	const char *what, *advice;
 	const char *magic;
 	size_t size, offset;
-	const char *suffix;  /* of its name */
-	const char *mention; /* anywhere in its head */
+	const char *suffix;   /* of its name */
+	const char *contains; /* anywhere in its head */
 	bool (*test)(struct ps_bytes head);
 };
 
@@ -28,7 +28,7 @@ struct format {
 static bool
 is_binary(struct ps_bytes head)
 {
-	for (size_t i = 0; i < PS_MIN(head.size, EVIDENCE); i++) {
+	for (size_t i = 0; i < PS_MIN(head.size, SNIFF_SIZE); i++) {
 		unsigned char byte = head.data[i];
 
 		if (byte == 0 || (byte > 3 && byte < '\t') || (byte > '\r' && byte < 0x1a))
@@ -53,17 +53,17 @@ is_snappy_block(struct ps_bytes head)
 
 /* The first match wins. */
 static const struct format formats[] = {
-	{ "Parquet", BY_PANDAS("read_parquet(\"FILE\")"), MAGIC("PAR1"), .test = is_binary },
-	{ "ORC", BY_PANDAS("read_orc(\"FILE\")"), MAGIC("ORC"), .test = is_binary },
-	{ "Arrow or Feather", BY_PANDAS("read_feather(\"FILE\")"), MAGIC("ARROW1\0\0") },
+	{ "Parquet", USE_PANDAS("read_parquet(\"FILE\")"), MAGIC("PAR1"), .test = is_binary },
+	{ "ORC", USE_PANDAS("read_orc(\"FILE\")"), MAGIC("ORC"), .test = is_binary },
+	{ "Arrow or Feather", USE_PANDAS("read_feather(\"FILE\")"), MAGIC("ARROW1\0\0") },
 	{ "an Arrow stream", "load it with pyarrow.ipc.open_stream and write CSV",
 	  MAGIC("\xff\xff\xff\xff") },
 	{ "Avro", "pipe it in from avro cat --format csv --header FILE", MAGIC("Obj\x01"),
 	  .test = is_binary },
-	{ "a Hadoop SequenceFile", BY_HADOOP, MAGIC("SEQ"), .test = is_binary },
+	{ "a Hadoop SequenceFile", USE_HADOOP, MAGIC("SEQ"), .test = is_binary },
 	{ "a Hive RCFile", "pipe it in from hive --rcfilecat FILE", MAGIC("RCF\x01"),
 	  .test = is_binary },
-	{ "HDF5", BY_PANDAS("read_hdf(\"FILE\")"), MAGIC("\x89HDF\r\n\x1a\n") },
+	{ "HDF5", USE_PANDAS("read_hdf(\"FILE\")"), MAGIC("\x89HDF\r\n\x1a\n") },
 	{ "a NumPy array",
 	  "convert it with python3 -c 'import numpy; "
 	  "numpy.savetxt(\"out.csv\", numpy.load(\"FILE\"), delimiter=\",\")'",
@@ -71,18 +71,19 @@ static const struct format formats[] = {
 	{ "a Python pickle", "load it in Python and write CSV", MAGIC("\x80\x04\x95") },
 	{ "a Python pickle", "load it in Python and write CSV", MAGIC("\x80\x05\x95") },
 	{ "a MATLAB file", "load it in MATLAB or Octave and use csvwrite", MAGIC("MATLAB "),
-	  .mention = "MAT-file", .test = is_binary },
+	  .contains = "MAT-file", .test = is_binary },
 	{ "R data", "load it in R and use write.csv", MAGIC("X\n\0\0\0") },
 	{ "R data", "load it in R and use write.csv", MAGIC("RDX"), .test = is_binary },
 	{ "an SQLite database", "pipe it in from sqlite3 -csv -header FILE 'SELECT * FROM ...'",
 	  MAGIC("SQLite format 3\0") },
-	{ "an Excel workbook", BY_SAVING, MAGIC("PK\x03\x04"), .mention = "xl/w" },
-	{ "an Excel workbook", BY_SAVING, MAGIC("PK\x03\x04"), .suffix = ".xlsx" },
-	{ "an Office document", BY_SAVING, MAGIC("PK\x03\x04"), .mention = "[Content_Types].xml" },
-	{ "an Office document", BY_SAVING, MAGIC("\xd0\xcf\x11\xe0") },
-	{ "an OpenDocument file", BY_SAVING, MAGIC("PK\x03\x04"), .mention = "opendocument" },
+	{ "an Excel workbook", SAVE_AS_CSV, MAGIC("PK\x03\x04"), .contains = "xl/w" },
+	{ "an Excel workbook", SAVE_AS_CSV, MAGIC("PK\x03\x04"), .suffix = ".xlsx" },
+	{ "an Office document", SAVE_AS_CSV, MAGIC("PK\x03\x04"),
+	  .contains = "[Content_Types].xml" },
+	{ "an Office document", SAVE_AS_CSV, MAGIC("\xd0\xcf\x11\xe0") },
+	{ "an OpenDocument file", SAVE_AS_CSV, MAGIC("PK\x03\x04"), .contains = "opendocument" },
 	{ "a NumPy archive", "write one of its arrays as CSV with numpy.savetxt",
-	  MAGIC("PK\x03\x04"), .mention = ".npy" },
+	  MAGIC("PK\x03\x04"), .contains = ".npy" },
 	{ "a zip archive", "pipe it in from unzip -p FILE", MAGIC("PK\x03\x04") },
 	{ "a 7-Zip archive", "pipe it in from 7z x -so FILE", MAGIC("7z\xbc\xaf\x27\x1c") },
 	{ "a RAR archive", "pipe it in from unrar p -inul FILE", MAGIC("Rar!\x1a\x07") },
@@ -98,12 +99,12 @@ static const struct format formats[] = {
 	{ "Snappy data", "convert it with snzip -d, or Python's snappy.stream_decompress",
 	  MAGIC("\xff\x06\0\0sNaPpY") },
 	{ "Snappy data from Java", "pipe it through snzip -dc", MAGIC("\x82SNAPPY\0") },
-	{ "Hadoop's LZ4 data", BY_HADOOP, MAGIC("\0"), .suffix = ".lz4" },
-	{ "Hadoop's Snappy data", BY_HADOOP, MAGIC("\0"), .suffix = ".snappy" },
-	{ "Hadoop's Snappy data", BY_HADOOP, MAGIC("\0"), .test = is_snappy_block },
+	{ "Hadoop's LZ4 data", USE_HADOOP, MAGIC("\0"), .suffix = ".lz4" },
+	{ "Hadoop's Snappy data", USE_HADOOP, MAGIC("\0"), .suffix = ".snappy" },
+	{ "Hadoop's Snappy data", USE_HADOOP, MAGIC("\0"), .test = is_snappy_block },
 	{ "zlib data", "pipe it through pigz -dz", MAGIC("\x78\x9c"), .test = is_binary },
-	{ "a web page", BY_FETCHING, MAGIC("<!DOCTYPE html") },
-	{ "a web page", BY_FETCHING, MAGIC("<!doctype html") },
+	{ "a web page", USE_RAW_FILE, MAGIC("<!DOCTYPE html") },
+	{ "a web page", USE_RAW_FILE, MAGIC("<!doctype html") },
 	{ "a Git LFS pointer", "fetch the file itself with git lfs pull",
 	  MAGIC("version https://git-lfs") },
 	{ "a PDF document", "export its table as CSV", MAGIC("%PDF-1.") },
@@ -115,7 +116,7 @@ bool
 ps_unsupported_needs_more(struct ps_bytes head)
 {
 	for (const struct format *f = formats; f < formats + PS_COUNT(formats); f++)
-		if (f->offset == 0 && head.size < (f->test ? EVIDENCE : f->size) &&
+		if (f->offset == 0 && head.size < (f->test ? SNIFF_SIZE : f->size) &&
 		    memcmp(head.data, f->magic, PS_MIN(head.size, f->size)) == 0)
 			return true;
 	return false;
@@ -133,7 +134,7 @@ matches(const struct format *f, const char *name, struct ps_bytes head)
 	return head.size >= f->offset + f->size &&
 	       memcmp(head.data + f->offset, f->magic, f->size) == 0 &&
 	       (!f->suffix || ends_with(name, f->suffix)) &&
-	       (!f->mention || memmem(head.data, head.size, f->mention, strlen(f->mention))) &&
+	       (!f->contains || memmem(head.data, head.size, f->contains, strlen(f->contains))) &&
 	       (!f->test || f->test(head));
 }
 

@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
-/* Whether more bytes are worth waiting for.  The first row of a slow pipe hardly ever says so. */
+/* Whether more bytes are worth waiting for.  For the first row of a slow pipe they seldom are. */
 bool ps_unsupported_needs_more(struct ps_bytes head);
 
 /* Fail, with a way to convert it, if the file of this name and start is in such a format. */

@@ -1,7 +1,7 @@
 /*
  * The little of etcd that we use, through its JSON gateway.  An address is
  * etcd://HOST[:PORT][,HOST[:PORT]...][/PREFIX], or etcds:// for TLS, and names lie under the
- * prefix. A call tries each member once, and returns PS_AGAIN for a failure that may pass; it may
+ * prefix. A call tries each member once, and returns PS_AGAIN for a transient failure; it may
  * have taken effect all the same.  A handle serves one thread.
  */
 #ifndef PS_IO_ETCD_ETCD_H
@@ -27,9 +27,9 @@ struct ps_etcd_put {
 
 bool ps_is_etcd(const char *address);
 
-/* This asks nothing of etcd yet.  A member that is silent for patience_s is passed over.
+/* This asks nothing of etcd yet.  A member that is silent for timeout_s is skipped.
  * cancel is borrowed, and may be NULL. */
-int ps_etcd_open(struct ps_etcd **out, const char *address, unsigned patience_s,
+int ps_etcd_open(struct ps_etcd **out, const char *address, unsigned timeout_s,
                  const struct ps_cancel *cancel, struct ps_error *err);
 void ps_etcd_free(struct ps_etcd *etcd);
 

@@ -1,16 +1,15 @@
 #include "io/local/descriptor.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/number.h"
 #include "base/util.h"
+#include "io/local/environment.h"
 
 int
 ps_write_all(int fd, const void *data, size_t size)
@@ -52,9 +51,7 @@ ps_named_descriptor(const char *path)
 const char *
 ps_temporary_folder(void)
 {
-	const char *folder = getenv("TMPDIR");
-
-	return folder && folder[0] ? folder : "/tmp";
+	return ps_env("TMPDIR", "/tmp");
 }
 
 int
@@ -68,4 +65,26 @@ ps_temporary_file(void)
 	if (fd >= 0)
 		unlink(path);
 	return fd;
+}
+
+int
+ps_file_load(const char *path, struct ps_buffer *out, struct ps_error *err)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC), status = 1;
+	char chunk[16 << 10];
+	ssize_t got;
+
+	ps_buffer_clear(out);
+	if (fd < 0)
+		return errno == ENOENT ? 0 : ps_fail_errno(err, "%s", path);
+	while (status > 0 && (got = read(fd, chunk, sizeof chunk)) != 0) {
+		if (got > 0)
+			ps_put(out, chunk, (size_t)got);
+		else if (errno != EINTR)
+			status = ps_fail_errno(err, "%s", path);
+		if (out->failed)
+			status = ps_fail_memory(err);
+	}
+	close(fd);
+	return status;
 }

@@ -1,11 +1,14 @@
-/* Helpers for file descriptors. */
+/* Whole reads and writes, inherited descriptors, and scratch files. */
 #ifndef PS_IO_LOCAL_DESCRIPTOR_H
 #define PS_IO_LOCAL_DESCRIPTOR_H
 
-#include <stddef.h>
+#include "base/bytes.h"
 
 /* Write everything, or return -1 with errno set. */
 int ps_write_all(int fd, const void *data, size_t size);
+
+/* Replace the contents of *out with a local file's.  Return 1, or 0 if there is no such file. */
+int ps_file_load(const char *path, struct ps_buffer *out, struct ps_error *err);
 
 /* The descriptor that /dev/stdin, /dev/stdout, /dev/stderr or /dev/fd/N names, else -1. */
 int ps_named_descriptor(const char *path);

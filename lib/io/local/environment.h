@@ -6,11 +6,11 @@
 
 #include "base/error.h"
 
-/* The variable's value, or else otherwise, which may be NULL. */
-const char *ps_env(const char *name, const char *otherwise);
+/* The variable's value, or else the fallback, which may be NULL. */
+const char *ps_env(const char *name, const char *fallback);
 
 /* Replace *value if the variable is set. */
-int ps_env_number(const char *name, uint64_t least, uint64_t most, uint64_t *value,
+int ps_env_number(const char *name, uint64_t min, uint64_t max, uint64_t *value,
                   struct ps_error *err);
 
 #endif

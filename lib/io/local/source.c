@@ -9,9 +9,9 @@
 
 #include "base/hash.h"
 #include "base/util.h"
+#include "io/channel/file-list.h"
 #include "io/codec/codec.h"
 #include "io/local/descriptor.h"
-#include "io/remote/service.h"
 
 enum {
 	PIPE_SIZE = 1 << 20
@@ -22,7 +22,7 @@ struct local {
 	int fd;
 	struct stat status; /* when it was opened */
 	off_t offset;       /* of an inherited file, which other processes may move */
-	bool has_spoken;
+	bool has_read;
 };
 
 static const char *
@@ -48,7 +48,7 @@ version_of(const struct stat *status)
 	return ps_hash(time, sizeof time, 0) | 1;
 }
 
-/* A write sets the time before it changes a byte, so the look comes after the read. */
+/* A write sets the time before it changes a byte, so the check comes after the read. */
 static ssize_t
 read_file(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
           struct ps_error *err)
@@ -65,7 +65,7 @@ read_file(struct ps_channel *c, void *data, size_t size, const struct ps_cancel 
 
 /* A pipe, or a file that was redirected, whose offset other processes may share. */
 static ssize_t
-read_stream(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
+read_shared(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
             struct ps_error *err)
 {
 	struct local *local = (struct local *)c;
@@ -74,10 +74,10 @@ read_stream(struct ps_channel *c, void *data, size_t size, const struct ps_cance
 	if (got >= 0 && S_ISREG(local->status.st_mode) &&
 	    lseek(local->fd, 0, SEEK_CUR) != (local->offset += got))
 		return fail_shared(local, err);
-	if (got == 0 && !local->has_spoken)
+	if (got == 0 && !local->has_read)
 		return ps_fail(err, "empty: no rows, and not a byte, came from the %s",
 		               kind_of(local));
-	local->has_spoken = true;
+	local->has_read = true;
 	return got;
 }
 
@@ -102,8 +102,7 @@ close_local(struct ps_channel *c)
 	free(c);
 }
 
-/* An inherited descriptor is read as a pipe even if it is a file: its name is this process's own.
- */
+/* An inherited descriptor is read as a pipe even if it is a file: only we can open its name. */
 static int
 inherited_descriptor(const char *path)
 {
@@ -132,20 +131,20 @@ open_local(struct ps_channel **out, const char *path, struct ps_error *err)
 	struct local *local;
 
 	if (fd < 0)
-		return ps_fail_errno(err, "%s", ps_path_name(path));
+		return ps_fail_errno(err, "%s", ps_local_name(path));
 	local = calloc(1, sizeof *local);
 	if (!local) {
 		close(fd);
 		return ps_fail_memory(err);
 	}
 	local->fd = fd;
-	local->channel = (struct ps_channel){ .read = read_stream, .close = close_local };
+	local->channel = (struct ps_channel){ .read = read_shared, .close = close_local };
 	if (fstat(fd, &local->status) < 0 || !S_ISREG(local->status.st_mode))
 		local->channel.wait = wait_for_pipe;
 	if (has_other_reader(local)) {
 		(void)fail_shared(local, err);
 		close_local(&local->channel);
-		return ps_fail_at(err, "%s", ps_path_name(path));
+		return ps_fail_at(err, "%s", ps_local_name(path));
 	}
 	local->channel.version = version_of(&local->status);
 	if (inherited < 0 && !local->channel.wait) {
@@ -164,10 +163,10 @@ open_local(struct ps_channel **out, const char *path, struct ps_error *err)
 static uint64_t
 stamp_of(const struct stat *status, const struct ps_file *file)
 {
-	uint64_t marks[] = { status->st_ino, (uint64_t)status->st_ctim.tv_sec,
-		             (uint64_t)status->st_ctim.tv_nsec, file->version };
+	uint64_t fields[] = { status->st_ino, (uint64_t)status->st_ctim.tv_sec,
+		              (uint64_t)status->st_ctim.tv_nsec, file->version };
 
-	return ps_hash(marks, sizeof marks, file->identity) | 1;
+	return ps_hash(fields, sizeof fields, file->identity) | 1;
 }
 
 static int
@@ -251,7 +250,7 @@ list_local(const char *path, struct ps_files *files, struct ps_error *err)
 
 	/* Checked now: later a descriptor of our own could have taken its number. */
 	if (inherited >= 0 && fcntl(inherited, F_GETFD) < 0)
-		return ps_fail_errno(err, "%s", ps_path_name(path));
+		return ps_fail_errno(err, "%s", ps_local_name(path));
 	if (inherited < 0 && stat(path, &status) < 0)
 		return ps_fail_errno(err, "%s", path);
 	if (S_ISDIR(status.st_mode))

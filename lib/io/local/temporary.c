@@ -13,17 +13,17 @@
 #include "io/local/path.h"
 
 enum {
-	PREFIX_ROOM = 24,
+	PREFIX_SIZE = 24,
 	DIGITS = 16 + 1 + 16
 };
 
 /* A hash, for the target's name may be as long as a name can be. */
 static const char *
-prefix_of(const char *target, char prefix[PREFIX_ROOM])
+prefix_of(const char *target, char prefix[PREFIX_SIZE])
 {
 	const char *name = target + ps_dirname_length(target);
 
-	snprintf(prefix, PREFIX_ROOM, PS_TEMPORARY_STEM "%016" PRIx64 "-",
+	snprintf(prefix, PREFIX_SIZE, PS_TEMPORARY_STEM "%016" PRIx64 "-",
 	         ps_hash(name, strlen(name), 0));
 	return name[0] ? prefix : PS_TEMPORARY_STEM;
 }
@@ -31,13 +31,13 @@ prefix_of(const char *target, char prefix[PREFIX_ROOM])
 void
 ps_temporary_name(char name[PS_TEMPORARY_SIZE], const char *target)
 {
-	char prefix[PREFIX_ROOM];
+	char prefix[PREFIX_SIZE];
 
 	snprintf(name, PS_TEMPORARY_SIZE, "%.*s%s%016" PRIx64, ps_dirname_length(target), target,
 	         prefix_of(target, prefix), ps_unique());
 }
 
-/* Where there are no locks, nothing is ever swept. */
+/* Where there are no locks, nothing is ever removed as stale. */
 void
 ps_temporary_lock(int fd)
 {
@@ -54,7 +54,7 @@ is_temporary(const char *name)
 
 /* A directory of parts holds only files. */
 static void
-remove_if_abandoned(int folder, const char *name)
+remove_if_stale(int folder, const char *name)
 {
 	int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	DIR *parts = NULL;
@@ -76,8 +76,8 @@ remove_if_abandoned(int folder, const char *name)
 void
 ps_temporary_remove_stale(const char *target)
 {
-	char room[PREFIX_ROOM], folder[PATH_MAX];
-	const char *prefix = prefix_of(target, room);
+	char buffer[PREFIX_SIZE], folder[PATH_MAX];
+	const char *prefix = prefix_of(target, buffer);
 	DIR *listing = opendir(ps_dirname(target, folder));
 
 	if (!listing)
@@ -85,6 +85,6 @@ ps_temporary_remove_stale(const char *target)
 	for (struct dirent *entry; (entry = readdir(listing));)
 		if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0 &&
 		    is_temporary(entry->d_name))
-			remove_if_abandoned(dirfd(listing), entry->d_name);
+			remove_if_stale(dirfd(listing), entry->d_name);
 	closedir(listing);
 }

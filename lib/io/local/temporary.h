@@ -1,5 +1,5 @@
 /* The temporary names that files have beside their targets.  A writer holds a lock on its own, so
- * one that was left by a killed process can be told, and removed. */
+ * one that was left by a killed process can be recognised, and removed. */
 #ifndef PS_IO_LOCAL_TEMPORARY_H
 #define PS_IO_LOCAL_TEMPORARY_H
 
@@ -13,7 +13,7 @@ void ps_temporary_name(char name[PS_TEMPORARY_SIZE], const char *target);
 /* It lasts while fd, or a copy of it, is open. */
 void ps_temporary_lock(int fd);
 
-/* Remove the abandoned temporaries of target; of any in that folder, if it ends with a slash. */
+/* Remove the stale temporaries of target; of any in that folder, if it ends with a slash. */
 void ps_temporary_remove_stale(const char *target);
 
 #endif

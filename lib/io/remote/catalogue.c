@@ -5,20 +5,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct card {
+struct listed {
 	char *name;
 	struct ps_object object;
-	size_t holders;
+	size_t references;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *cards;
+static void *entries;
 static void *masked_names; /* of URLs with secrets, kept for good */
 
 static int
-compare_cards(const void *a, const void *b)
+compare_entries(const void *a, const void *b)
 {
-	return strcmp(((const struct card *)a)->name, ((const struct card *)b)->name);
+	return strcmp(((const struct listed *)a)->name, ((const struct listed *)b)->name);
 }
 
 static int
@@ -27,34 +27,35 @@ compare_texts(const void *a, const void *b)
 	return strcmp(a, b);
 }
 
-static struct card *
+static struct listed *
 find(const char *name)
 {
-	struct card **found = tfind(&(struct card){ .name = (char *)name }, &cards, compare_cards);
+	struct listed **found =
+	    tfind(&(struct listed){ .name = (char *)name }, &entries, compare_entries);
 
 	return found ? *found : NULL;
 }
 
 static void
-free_card(struct card *card)
+free_entry(struct listed *entry)
 {
-	free(card->object.url);
-	free(card->name);
-	free(card);
+	free(entry->object.url);
+	free(entry->name);
+	free(entry);
 }
 
-static struct card *
+static struct listed *
 insert(const char *name, const struct ps_object *object)
 {
-	struct card *card = malloc(sizeof *card);
+	struct listed *entry = malloc(sizeof *entry);
 
-	if (!card)
+	if (!entry)
 		return NULL;
-	*card = (struct card){ .name = strdup(name), .object = *object };
-	card->object.url = ps_url_at(object->url, "%s", object->url->path);
-	if (card->name && card->object.url && tsearch(card, &cards, compare_cards))
-		return card;
-	free_card(card);
+	*entry = (struct listed){ .name = strdup(name), .object = *object };
+	entry->object.url = ps_url_at(object->url, "%s", object->url->path);
+	if (entry->name && entry->object.url && tsearch(entry, &entries, compare_entries))
+		return entry;
+	free_entry(entry);
 	return NULL;
 }
 
@@ -63,55 +64,55 @@ is_same(const struct ps_object *a, const struct ps_object *b)
 {
 	return strcmp(a->url->name, b->url->name) == 0 &&
 	       strcmp(a->url->login, b->url->login) == 0 &&
-	       strcmp(a->url->query, b->url->query) == 0 && a->facts.size == b->facts.size &&
-	       a->facts.version == b->facts.version;
+	       strcmp(a->url->query, b->url->query) == 0 && a->info.size == b->info.size &&
+	       a->info.version == b->info.version;
 }
 
 /* Objects that would print alike are told apart by a number. */
-static struct card *
-card_for(const struct ps_object *object)
+static struct listed *
+find_or_insert(const struct ps_object *object)
 {
 	struct ps_buffer name = { 0 };
-	struct card *card;
+	struct listed *entry;
 
 	for (unsigned number = 1;; number++) {
 		ps_buffer_clear(&name);
 		ps_put_printf(&name, "%s", object->url->name);
 		if (number > 1)
 			ps_put_printf(&name, "#%u", number);
-		card = find(ps_buffer_text(&name));
-		if (!card || is_same(&card->object, object))
+		entry = find(ps_buffer_text(&name));
+		if (!entry || is_same(&entry->object, object))
 			break;
 	}
-	if (!card && !name.failed)
-		card = insert(ps_buffer_text(&name), object);
+	if (!entry && !name.failed)
+		entry = insert(ps_buffer_text(&name), object);
 	ps_buffer_free(&name);
-	return card;
+	return entry;
 }
 
 const char *
 ps_catalogue_add(const struct ps_object *object)
 {
-	struct card *card;
+	struct listed *entry;
 
 	pthread_mutex_lock(&lock);
-	card = card_for(object);
-	if (card)
-		card->holders++;
+	entry = find_or_insert(object);
+	if (entry)
+		entry->references++;
 	pthread_mutex_unlock(&lock);
-	return card ? card->name : NULL;
+	return entry ? entry->name : NULL;
 }
 
 void
 ps_catalogue_drop(const char *name)
 {
-	struct card *card;
+	struct listed *entry;
 
 	pthread_mutex_lock(&lock);
-	card = find(name);
-	if (card && --card->holders == 0) {
-		tdelete(card, &cards, compare_cards);
-		free_card(card);
+	entry = find(name);
+	if (entry && --entry->references == 0) {
+		tdelete(entry, &entries, compare_entries);
+		free_entry(entry);
 	}
 	pthread_mutex_unlock(&lock);
 }
@@ -119,20 +120,20 @@ ps_catalogue_drop(const char *name)
 int
 ps_catalogue_find(const char *name, struct ps_object *object, struct ps_error *err)
 {
-	struct card *card;
+	struct listed *entry;
 
 	pthread_mutex_lock(&lock);
-	card = find(name);
-	if (card) {
-		*object = card->object;
+	entry = find(name);
+	if (entry) {
+		*object = entry->object;
 		object->url = ps_url_at(object->url, "%s", object->url->path);
 	}
 	pthread_mutex_unlock(&lock);
-	return card && !object->url ? ps_fail_memory(err) : card != NULL;
+	return entry && !object->url ? ps_fail_memory(err) : entry != NULL;
 }
 
 static const char *
-keep_masked(const char *name)
+intern_masked(const char *name)
 {
 	char *copy = strdup(name);
 	char **kept = copy ? tsearch(copy, &masked_names, compare_texts) : NULL;
@@ -151,7 +152,7 @@ ps_catalogue_name(const char *text)
 		return "a URL";
 	pthread_mutex_lock(&lock);
 	if (!find(text) && strcmp(text, url->name) != 0)
-		text = keep_masked(url->name);
+		text = intern_masked(url->name);
 	pthread_mutex_unlock(&lock);
 	free(url);
 	return text;

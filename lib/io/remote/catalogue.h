@@ -8,7 +8,7 @@
 
 #include "io/remote/service.h"
 
-/* Enter a copy of object, and return its name, which lasts until it is dropped as often.
+/* Add a copy of object, and return its name, which lasts until it is dropped as often.
  * NULL if memory runs out. */
 const char *ps_catalogue_add(const struct ps_object *object);
 void ps_catalogue_drop(const char *name);

@@ -7,7 +7,7 @@
 
 enum {
 	GROWTH = 4,
-	LARGEST_REQUEST = 128 << 20
+	MAX_REQUEST = 128 << 20
 };
 
 struct download {
@@ -16,22 +16,22 @@ struct download {
 	uint64_t offset, end; /* of the reader's next byte, and of the file */
 	uint64_t request_size;
 	struct ps_http *http;
-	struct ps_byte_range coming; /* what is left of its answer */
+	struct ps_byte_range pending; /* what is left of its response */
 };
 
 static int
 request_more(struct download *d, const struct ps_cancel *cancel, struct ps_error *err)
 {
-	const struct ps_object_info *facts = &d->object->facts;
+	const struct ps_object_info *info = &d->object->info;
 
-	if (facts->is_sequential && !facts->version && d->offset > 0)
+	if (info->is_sequential && !info->version && d->offset > 0)
 		return ps_fail(err, "the transfer broke, and this server gives no way to resume");
-	d->coming.start = d->offset;
-	d->coming.stop = d->offset + PS_MIN(d->request_size, d->end - d->offset);
-	return d->object->service->get(&d->http, d->object, &d->coming, cancel, err);
+	d->pending.start = d->offset;
+	d->pending.stop = d->offset + PS_MIN(d->request_size, d->end - d->offset);
+	return d->object->service->get(&d->http, d->object, &d->pending, cancel, err);
 }
 
-/* Only an answer that is read to its end leaves the connection fit for another.  One that goes on
+/* Only a response that is read to its end leaves the connection fit for another.  One that goes on
  * past the file's end is of something else than was listed, such as the file inflated. */
 static int
 finish_request(struct download *d, const struct ps_cancel *cancel, struct ps_error *err)
@@ -40,8 +40,8 @@ finish_request(struct download *d, const struct ps_cancel *cancel, struct ps_err
 	ssize_t got = ps_http_read(d->http, &extra, 1, cancel, err);
 
 	ps_http_end(&d->http);
-	d->request_size = PS_MIN(d->request_size * GROWTH, LARGEST_REQUEST);
-	if (d->coming.stop < d->end)
+	d->request_size = PS_MIN(d->request_size * GROWTH, MAX_REQUEST);
+	if (d->pending.stop < d->end)
 		return 0;
 	return got <= 0 ? (int)got
 	                : ps_fail(err,
@@ -55,20 +55,20 @@ static int
 receive(struct download *d, void *data, size_t size, const struct ps_cancel *cancel,
         struct ps_error *err)
 {
-	bool is_wanted = d->coming.start == d->offset;
-	uint64_t left = (is_wanted ? d->coming.stop : d->offset) - d->coming.start;
+	bool is_wanted = d->pending.start == d->offset;
+	uint64_t left = (is_wanted ? d->pending.stop : d->offset) - d->pending.start;
 	ssize_t got = ps_http_read(d->http, data, PS_MIN(size, left), cancel, err);
 	int status;
 
-	if (got == 0 && is_wanted && d->object->facts.is_unsized) {
+	if (got == 0 && is_wanted && d->object->info.is_unsized) {
 		d->end = d->offset;
 		return 0;
 	}
 	if (got <= 0)
 		return got < 0 ? (int)got
 		               : ps_fail_transient(err, "the server's answer ends early");
-	d->coming.start += (uint64_t)got;
-	status = d->coming.start == d->coming.stop ? finish_request(d, cancel, err) : 0;
+	d->pending.start += (uint64_t)got;
+	status = d->pending.start == d->pending.stop ? finish_request(d, cancel, err) : 0;
 	return status == 0 && is_wanted ? (int)got : status;
 }
 
@@ -112,7 +112,7 @@ ps_download_open(struct ps_channel **out, const struct ps_object *object, uint64
 	*d = (struct download){ .channel = { .read = read_download, .close = close_download },
 		                .object = object,
 		                .offset = offset,
-		                .end = object->facts.is_unsized ? UINT64_MAX : object->facts.size,
+		                .end = object->info.is_unsized ? UINT64_MAX : object->info.size,
 		                .request_size = first_size };
 	*out = &d->channel;
 	return 0;

@@ -3,7 +3,6 @@
 #define PS_IO_REMOTE_DOWNLOAD_H
 
 #include "io/remote/service.h"
-#include "io/source.h"
 
 /* A channel of the bytes from offset on.  It asks for first_size bytes, and then for ever more at
  * a time, so a reader that stops early has cost little.  object is borrowed. */

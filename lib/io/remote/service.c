@@ -2,16 +2,20 @@
 
 #include <stdlib.h>
 
-#include "base/array.h"
 #include "base/util.h"
+#include "io/remote/upload.h"
 
 static const struct {
 	const char *scheme;
 	const struct ps_service *service;
+	const struct ps_uploader *uploader;
 } services[] = {
-	{ "http", &ps_web_service },     { "https", &ps_web_service },
-	{ "webhdfs", &ps_hdfs_service }, { "swebhdfs", &ps_hdfs_service },
-	{ "s3", &ps_s3_service },        { "s3a", &ps_s3_service },
+	{ "http", &ps_web_service, NULL },
+	{ "https", &ps_web_service, NULL },
+	{ "webhdfs", &ps_hdfs_service, &ps_hdfs_uploader },
+	{ "swebhdfs", &ps_hdfs_service, &ps_hdfs_uploader },
+	{ "s3", &ps_s3_service, &ps_s3_uploader },
+	{ "s3a", &ps_s3_service, &ps_s3_uploader },
 };
 
 static int
@@ -38,6 +42,7 @@ choose(struct ps_object *object, struct ps_error *err)
 	for (size_t i = 0; i < PS_COUNT(services); i++) {
 		if (strcmp(object->url->scheme, services[i].scheme) == 0) {
 			object->service = services[i].service;
+			object->uploader = services[i].uploader;
 			return object->service->check(object->url, err);
 		}
 	}
@@ -56,26 +61,4 @@ ps_service_find(struct ps_object *object, const char *text, struct ps_error *err
 	free(object->url);
 	object->url = NULL;
 	return -1;
-}
-
-int
-ps_dir_entries_add(struct ps_dir_entries *entries, const char *name, struct ps_object_info facts,
-                   struct ps_error *err)
-{
-	struct ps_dir_entry entry = { .facts = facts };
-
-	if (PS_RESERVE(entries->items, entries->room, entries->count + 1) < 0 ||
-	    !(entry.name = strdup(name)))
-		return ps_fail_memory(err);
-	entries->items[entries->count++] = entry;
-	return 0;
-}
-
-void
-ps_dir_entries_free(struct ps_dir_entries *entries)
-{
-	for (size_t i = 0; i < entries->count; i++)
-		free(entries->items[i].name);
-	free(entries->items);
-	*entries = (struct ps_dir_entries){ 0 };
 }

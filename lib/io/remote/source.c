@@ -8,27 +8,28 @@
 #include "io/codec/codec.h"
 #include "io/codec/magic.h"
 #include "io/remote/catalogue.h"
+#include "io/remote/directory.h"
 #include "io/remote/download.h"
-#include "io/remote/walk.h"
 
-/* A reader at a file's start often only looks at it, and one elsewhere may want only a short
- * stretch of a shuffle.  Until it has shown otherwise, each request is small and is waited for. */
+/* A reader at a file's start often wants only its head, and one that has sought may want only a
+ * short piece for a shuffle.  Until it reads on, each request is small and nothing is read ahead.
+ */
 enum {
-	GLANCE = 64 << 10,
-	STRETCH = 288 << 10,
-	SHORT_STEP = 128 << 10,
-	LONG_RUN = 512 << 10
+	FIRST_FETCH = 64 << 10,
+	SEEK_FETCH = 288 << 10,
+	NEXT_FETCH = 128 << 10,
+	READ_AHEAD_AFTER = 512 << 10
 };
 
 struct remote {
 	struct ps_channel channel;
 	struct ps_object object;
-	struct ps_channel *download; /* at the end of what is held */
-	bool is_ahead;
+	struct ps_channel *download; /* at the end of what is buffered */
+	bool reads_ahead;
 	uint64_t offset;
-	uint64_t landed;           /* where the last jump led */
-	struct ps_byte_range held; /* so that a short step back costs no request */
-	unsigned char bytes[STRETCH];
+	uint64_t seek_offset;          /* where the last seek led */
+	struct ps_byte_range buffered; /* so that a short step back costs no request */
+	unsigned char bytes[SEEK_FETCH];
 };
 
 /* The files from first on are new. */
@@ -55,43 +56,44 @@ stop_download(struct remote *r)
 	if (r->download)
 		r->download->close(r->download);
 	r->download = NULL;
-	r->is_ahead = false;
+	r->reads_ahead = false;
 }
 
-/* Return how many bytes were put after those that are held. */
+/* Return how many bytes were put after those that are buffered. */
 static ssize_t
 fetch(struct remote *r, size_t size, const struct ps_cancel *cancel, struct ps_error *err)
 {
 	stop_download(r);
 	if (ps_download_open(&r->download, &r->object, r->offset, size, err) < 0)
 		return -1;
-	return read_fully(r->download, r->bytes + (r->held.stop - r->held.start), size, cancel,
-	                  err);
+	return read_fully(r->download, r->bytes + (r->buffered.stop - r->buffered.start), size,
+	                  cancel, err);
 }
 
 static ssize_t
-jump(struct remote *r, const struct ps_cancel *cancel, struct ps_error *err)
+fetch_after_seek(struct remote *r, const struct ps_cancel *cancel, struct ps_error *err)
 {
-	r->landed = r->held.start = r->held.stop = r->offset;
+	r->seek_offset = r->buffered.start = r->buffered.stop = r->offset;
 	if (r->offset > 0 && r->channel.expected)
-		return fetch(r, PS_MIN(r->channel.expected, STRETCH), cancel, err);
-	return fetch(r, r->offset == 0 ? GLANCE : STRETCH, cancel, err);
+		return fetch(r, PS_MIN(r->channel.expected, SEEK_FETCH), cancel, err);
+	return fetch(r, r->offset == 0 ? FIRST_FETCH : SEEK_FETCH, cancel, err);
 }
 
 static ssize_t
-go_on(struct remote *r, const struct ps_cancel *cancel, struct ps_error *err)
+fetch_next(struct remote *r, const struct ps_cancel *cancel, struct ps_error *err)
 {
-	size_t size = r->held.stop - r->held.start, kept = PS_MIN(size, PS_STREAM_PEEK);
+	size_t size = r->buffered.stop - r->buffered.start, kept = PS_MIN(size, PS_STREAM_PEEK);
 
-	if (!r->object.facts.is_unsized && r->offset == r->object.facts.size)
+	if (!r->object.info.is_unsized && r->offset == r->object.info.size)
 		return 0;
 	memmove(r->bytes, r->bytes + size - kept, kept);
-	r->held.start = r->held.stop - kept;
-	if ((r->landed > 0 || r->channel.expected) && r->offset - r->landed < LONG_RUN)
-		return fetch(r, SHORT_STEP, cancel, err);
-	if (!r->is_ahead && ps_read_ahead_wrap(&r->download, err) < 0)
+	r->buffered.start = r->buffered.stop - kept;
+	if ((r->seek_offset > 0 || r->channel.expected) &&
+	    r->offset - r->seek_offset < READ_AHEAD_AFTER)
+		return fetch(r, NEXT_FETCH, cancel, err);
+	if (!r->reads_ahead && ps_read_ahead_wrap(&r->download, err) < 0)
 		return -1;
-	r->is_ahead = true;
+	r->reads_ahead = true;
 	return r->download->read(r->download, r->bytes + kept, sizeof r->bytes - kept, cancel, err);
 }
 
@@ -101,18 +103,19 @@ read_remote(struct ps_channel *c, void *data, size_t size, const struct ps_cance
 {
 	struct remote *r = (struct remote *)c;
 
-	if (r->offset < r->held.start || r->offset >= r->held.stop) {
-		ssize_t got = r->download && r->offset == r->held.stop ? go_on(r, cancel, err)
-		                                                       : jump(r, cancel, err);
+	if (r->offset < r->buffered.start || r->offset >= r->buffered.stop) {
+		ssize_t got = r->download && r->offset == r->buffered.stop
+		                  ? fetch_next(r, cancel, err)
+		                  : fetch_after_seek(r, cancel, err);
 
 		if (got < 0)
 			stop_download(r);
 		if (got <= 0)
 			return got;
-		r->held.stop += (uint64_t)got;
+		r->buffered.stop += (uint64_t)got;
 	}
-	size = PS_MIN(size, r->held.stop - r->offset);
-	memcpy(data, r->bytes + (r->offset - r->held.start), size);
+	size = PS_MIN(size, r->buffered.stop - r->offset);
+	memcpy(data, r->bytes + (r->offset - r->buffered.start), size);
 	r->offset += size;
 	return (ssize_t)size;
 }
@@ -145,8 +148,8 @@ find_file(struct ps_object *object, const char *path, struct ps_error *err)
 		return PS_MIN(found, 0);
 	if (ps_service_find(object, path, err) < 0 || ps_object_stat(object, err) < 0)
 		return -1;
-	return object->facts.is_directory ? ps_fail(err, "%s: Is a directory", object->url->name)
-	                                  : 0;
+	return object->info.is_directory ? ps_fail(err, "%s: Is a directory", object->url->name)
+	                                 : 0;
 }
 
 static int
@@ -160,12 +163,11 @@ open_remote(struct ps_channel **out, const char *path, struct ps_error *err)
 		close_remote(&r->channel);
 		return -1;
 	}
-	r->channel =
-	    (struct ps_channel){ .read = read_remote,
-		                 .seek = r->object.facts.is_sequential ? NULL : seek_remote,
-		                 .close = close_remote,
-		                 .size = r->object.facts.size,
-		                 .version = r->object.facts.version };
+	r->channel = (struct ps_channel){ .read = read_remote,
+		                          .seek = r->object.info.is_sequential ? NULL : seek_remote,
+		                          .close = close_remote,
+		                          .size = r->object.info.size,
+		                          .version = r->object.info.version };
 	*out = &r->channel;
 	return 0;
 }
@@ -173,7 +175,7 @@ open_remote(struct ps_channel **out, const char *path, struct ps_error *err)
 static int
 add_file(void *context, const struct ps_object *object, struct ps_error *err)
 {
-	struct ps_file file = { .size = object->facts.size, .version = object->facts.version };
+	struct ps_file file = { .size = object->info.size, .version = object->info.version };
 	const char *name = ps_catalogue_add(object);
 
 	if (!name)
@@ -186,14 +188,14 @@ add_file(void *context, const struct ps_object *object, struct ps_error *err)
 
 /* Compressed data and our own formats mark their own end. */
 static bool
-shows_a_cut(struct ps_bytes head)
+marks_its_end(struct ps_bytes head)
 {
 	return ps_codec_of(head) || ps_has_magic(head);
 }
 
 /* The host stays out of the identity: workers may know one server by several names. */
 static int
-describe(struct ps_file *file, const struct ps_object *object, struct ps_error *err)
+read_identity(struct ps_file *file, const struct ps_object *object, struct ps_error *err)
 {
 	const char *path = object->url->path;
 	unsigned char head[PS_STREAM_PEEK];
@@ -204,25 +206,26 @@ describe(struct ps_file *file, const struct ps_object *object, struct ps_error *
 		return -1;
 	got = read_fully(download, head, sizeof head, NULL, err);
 	download->close(download);
-	if (got >= 0 && object->facts.is_unframed && !shows_a_cut(ps_bytes_of(head, (size_t)got)))
+	if (got >= 0 && object->info.is_unframed && !marks_its_end(ps_bytes_of(head, (size_t)got)))
 		got = ps_fail_unframed(err);
 	if (got < 0)
 		return ps_fail_at(err, "%s", file->path);
 	file->is_compressed =
-	    object->facts.is_sequential || ps_codec_of(ps_bytes_of(head, (size_t)got));
+	    object->info.is_sequential || ps_codec_of(ps_bytes_of(head, (size_t)got));
 	file->head = ps_hash(head, (size_t)got, 0);
 	file->identity = ps_hash(head, (size_t)got,
-	                         ps_hash(path, strlen(path), file->size ^ object->facts.version));
+	                         ps_hash(path, strlen(path), file->size ^ object->info.version));
 	return 0;
 }
 
 static int
-examine(void *context, size_t index, struct ps_error *err)
+identify_file(void *context, size_t index, struct ps_error *err)
 {
 	const struct listing *listing = context;
 	struct ps_file *file = &listing->files->items[listing->first + index];
 	struct ps_object object = { 0 };
-	int status = find_file(&object, file->path, err) < 0 ? -1 : describe(file, &object, err);
+	int status =
+	    find_file(&object, file->path, err) < 0 ? -1 : read_identity(file, &object, err);
 
 	free(object.url);
 	return status;
@@ -239,9 +242,9 @@ list_remote(const char *path, struct ps_files *files, struct ps_error *err)
 		return -1;
 	status = ps_walk(&top, add_file, files, err);
 	free(top.url);
-	return status < 0
-	           ? -1
-	           : ps_run_concurrently(examine, &listing, files->count - listing.first, err);
+	return status < 0 ? -1
+	                  : ps_run_concurrently(identify_file, &listing,
+	                                        files->count - listing.first, err);
 }
 
 /* A cluster goes by many names, but its file ids tell.  Two buckets may hold equal objects. */
@@ -254,7 +257,7 @@ is_same_file(const struct ps_object *listed, struct ps_object *target)
 		return false;
 	return strcmp(listed->url->host, target->url->host) == 0 ||
 	       (target->service == &ps_hdfs_service && ps_object_stat(target, &ignored) == 0 &&
-	        target->facts.version == listed->facts.version);
+	        target->info.version == listed->info.version);
 }
 
 static bool

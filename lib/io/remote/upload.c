@@ -15,13 +15,13 @@
  * as late as a file of 5 TiB allows. */
 enum {
 	PIECE_MIB = 64,
-	LEAST_PIECE_MIB = 5,
-	MOST_PIECE_MIB = 4096,
+	MIN_PIECE_MIB = 5,
+	MAX_PIECE_MIB = 4096,
 	EQUAL_PIECES = 8000
 };
 
 static int
-fail_to_keep(struct ps_error *err)
+fail_spooling(struct ps_error *err)
 {
 	return ps_fail_errno(err, "cannot keep a piece in %s (set TMPDIR)", ps_temporary_folder());
 }
@@ -39,7 +39,7 @@ open_files(struct ps_upload *u, const char *suffix, size_t count, struct ps_erro
 			return ps_fail_memory(err);
 		u->count++;
 		if ((file->fd = ps_temporary_file()) < 0)
-			return fail_to_keep(err);
+			return fail_spooling(err);
 	}
 	return 0;
 }
@@ -52,12 +52,12 @@ prepare(struct ps_upload *u, const struct ps_object *target, const char *suffix,
 	uint64_t mib = PIECE_MIB;
 	size_t size = strlen(path);
 
-	u->writer = target->service->writer;
-	if (!u->writer)
+	u->uploader = target->uploader;
+	if (!u->uploader)
 		return ps_fail(err, "a web server can only be read; write to webhdfs:// or s3://");
 	if (!suffix && (size == 0 || path[size - 1] == '/'))
 		return ps_fail(err, "expected the name of a file");
-	if (ps_env_number("PS_REMOTE_PIECE", LEAST_PIECE_MIB, MOST_PIECE_MIB, &mib, err) < 0)
+	if (ps_env_number("PS_REMOTE_PIECE", MIN_PIECE_MIB, MAX_PIECE_MIB, &mib, err) < 0)
 		return -1;
 	while (size > 0 && path[size - 1] == '/')
 		size--;
@@ -66,23 +66,7 @@ prepare(struct ps_upload *u, const struct ps_object *target, const char *suffix,
 	u->is_directory = suffix != NULL;
 	u->piece_size = mib << 20;
 	snprintf(u->id, sizeof u->id, "%016" PRIx64, ps_unique());
-	return open_files(u, suffix, count, err) < 0 ? -1 : u->writer->try_out(u, err);
-}
-
-int
-ps_upload_check_empty(const struct ps_upload *u,
-                      int (*list)(const struct ps_url *, struct ps_dir_entries *,
-                                  struct ps_error *),
-                      struct ps_error *err)
-{
-	struct ps_dir_entries entries = { 0 };
-	int status = list(u->url, &entries, err);
-
-	for (size_t i = 0; status == 0 && i < entries.count; i++)
-		if (!strstr(entries.items[i].name, u->id))
-			status = ps_fail(err, "the directory is not empty");
-	ps_dir_entries_free(&entries);
-	return status;
+	return open_files(u, suffix, count, err) < 0 ? -1 : u->uploader->check(u, err);
 }
 
 int
@@ -116,8 +100,8 @@ send_piece(void *upload, size_t index, struct ps_error *err)
 	if (file->waiting == 0 && file->pieces > 0)
 		return 0;
 	file->is_begun = true;
-	if (u->writer->send(u, file, piece, err) < 0 ||
-	    (lseek(file->fd, 0, SEEK_SET) < 0 && fail_to_keep(err) < 0))
+	if (u->uploader->send(u, file, piece, err) < 0 ||
+	    (lseek(file->fd, 0, SEEK_SET) < 0 && fail_spooling(err) < 0))
 		return ps_fail_at(err, "%s", file->url->name);
 	file->pieces++;
 	file->sent += file->waiting;
@@ -133,11 +117,11 @@ ps_upload_write(struct ps_upload *u, size_t index, const void *data, size_t size
 
 	for (size_t done = 0, step; done < size; done += step) {
 		uint64_t full =
-		    file->pieces < EQUAL_PIECES ? u->piece_size : (uint64_t)MOST_PIECE_MIB << 20;
+		    file->pieces < EQUAL_PIECES ? u->piece_size : (uint64_t)MAX_PIECE_MIB << 20;
 
 		step = PS_MIN(size - done, full - file->waiting);
 		if (ps_write_all(file->fd, (const char *)data + done, step) < 0) {
-			fail_to_keep(err);
+			fail_spooling(err);
 			return ps_fail_at(err, "%s", file->url->name);
 		}
 		file->waiting += step;
@@ -152,7 +136,7 @@ ps_upload_commit(struct ps_upload *u, struct ps_error *err)
 {
 	if (ps_run_concurrently(send_piece, u, u->count, err) < 0)
 		return -1;
-	if (u->writer->publish(u, err) < 0)
+	if (u->uploader->publish(u, err) < 0)
 		return ps_fail_at(err, "%s", u->url->name);
 	u->is_committed = true;
 	return 0;
@@ -168,13 +152,13 @@ ps_upload_free(struct ps_upload *u)
 	for (size_t i = 0; i < u->count; i++)
 		is_begun |= u->files[i].is_begun;
 	if (is_begun && !u->is_committed)
-		u->writer->discard(u);
+		u->uploader->discard(u);
 	for (struct ps_upload_file *file = u->files; file < u->files + u->count; file++) {
 		if (file->fd >= 0)
 			close(file->fd);
 		free(file->url);
-		ps_buffer_free(&file->ticket);
-		ps_buffer_free(&file->receipts);
+		ps_buffer_free(&file->upload_query);
+		ps_buffer_free(&file->parts_xml);
 	}
 	free(u->url);
 	free(u);

@@ -21,13 +21,13 @@ struct ps_upload_file {
 	unsigned pieces;        /* that were sent */
 	bool is_begun;          /* the server may hold some of it */
 
-	/* For the writer. */
-	struct ps_buffer ticket, receipts;
-	bool may_be_in_place;
+	/* For S3: the query that names the upload, and the XML that lists its parts. */
+	struct ps_buffer upload_query, parts_xml;
+	bool may_be_complete;
 };
 
 struct ps_upload {
-	const struct ps_uploader *writer;
+	const struct ps_uploader *uploader;
 	struct ps_url *url; /* with no slash at its end */
 	bool is_directory, is_committed;
 	char id[17];                         /* no other upload's */
@@ -39,9 +39,8 @@ struct ps_upload {
 
 /* A service's half of the work. */
 struct ps_uploader {
-	/* Fail now if the upload would be refused later.  This may set permission and piece_size.
-	 */
-	int (*try_out)(struct ps_upload *u, struct ps_error *err);
+	/* Fail now if the upload would be refused later.  It may set permission and piece_size. */
+	int (*check)(struct ps_upload *u, struct ps_error *err);
 
 	/* Add a piece to a file, out of readers' sight.  Several files may be sent at once. */
 	int (*send)(const struct ps_upload *u, struct ps_upload_file *file,
@@ -53,11 +52,7 @@ struct ps_uploader {
 	void (*discard)(struct ps_upload *u);
 };
 
-/* For writers: fail if the directory, as list sees it, holds anything that is not the upload's. */
-int ps_upload_check_empty(const struct ps_upload *u,
-                          int (*list)(const struct ps_url *, struct ps_dir_entries *,
-                                      struct ps_error *),
-                          struct ps_error *err);
+extern const struct ps_uploader ps_hdfs_uploader, ps_s3_uploader;
 
 /* One file if suffix is NULL; else a directory, absent or empty, of count files. */
 int ps_upload_open(struct ps_upload **out, const char *url, const char *suffix, size_t count,

@@ -8,6 +8,7 @@
 #include "base/util.h"
 
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+#define SPACES " \t\r\n"
 
 bool
 ps_is_url(const char *path)
@@ -21,12 +22,6 @@ static bool
 is_web(const char *scheme)
 {
 	return strcmp(scheme, "http") == 0 || strcmp(scheme, "https") == 0;
-}
-
-bool
-ps_url_is_web(const struct ps_url *url)
-{
-	return is_web(url->scheme);
 }
 
 /* Elsewhere than on the web a question mark is a wildcard, unless NAME= follows it. */
@@ -67,33 +62,33 @@ find_login_end(char *text, const char *scheme)
 static struct ps_url *
 assemble(const struct ps_url *from)
 {
-	const char *pieces[] = { from->scheme, from->login, from->host, from->path, from->query };
-	bool is_secret = strchr(from->login, ':') || ps_url_is_web(from); /* a token may be alone */
-	size_t room = 32, used = 0;
+	const char *parts[] = { from->scheme, from->login, from->host, from->path, from->query };
+	bool is_secret =
+	    strchr(from->login, ':') || is_web(from->scheme); /* a token may be alone */
+	size_t capacity = 32, used = 0;
 	struct ps_url *url;
 	char *text;
 
-	for (size_t i = 0; i < PS_COUNT(pieces); i++)
-		room += 2 * strlen(pieces[i]);
-	url = malloc(sizeof *url + room);
+	for (size_t i = 0; i < PS_COUNT(parts); i++)
+		capacity += 2 * strlen(parts[i]);
+	url = malloc(sizeof *url + capacity);
 	if (!url)
 		return NULL;
 	text = (char *)(url + 1);
-	for (size_t i = 0; i < PS_COUNT(pieces); i++) {
-		size_t size = strlen(pieces[i]) + 1;
+	for (size_t i = 0; i < PS_COUNT(parts); i++) {
+		size_t size = strlen(parts[i]) + 1;
 
-		pieces[i] = memcpy(text + used, pieces[i], size);
+		parts[i] = memcpy(text + used, parts[i], size);
 		used += size;
 	}
-	*url =
-	    (struct ps_url){ pieces[0], pieces[1], pieces[2], pieces[3], pieces[4], text + used };
-	snprintf(text + used, room - used, "%s://%s%s%s%s%s", from->scheme,
+	*url = (struct ps_url){ parts[0], parts[1], parts[2], parts[3], parts[4], text + used };
+	snprintf(text + used, capacity - used, "%s://%s%s%s%s%s", from->scheme,
 	         from->login[0] && is_secret ? "***" : from->login, from->login[0] ? "@" : "",
 	         from->host, from->path, from->query[0] ? "?***" : "");
 	return url;
 }
 
-/* Cut text, which has a spare byte at its end, into pieces. */
+/* Cut text, which has a spare byte at its end, into parts. */
 static struct ps_url
 split(char *text)
 {
@@ -129,12 +124,12 @@ ps_url_parse(const char *text)
 {
 	size_t size = strlen(text) + 1;
 	char *copy = malloc(size + 1);
-	struct ps_url pieces, *url;
+	struct ps_url parts, *url;
 
 	if (!copy)
 		return NULL;
-	pieces = split(memcpy(copy, text, size));
-	url = assemble(&pieces);
+	parts = split(memcpy(copy, text, size));
+	url = assemble(&parts);
 	free(copy);
 	return url;
 }
@@ -142,7 +137,7 @@ ps_url_parse(const char *text)
 struct ps_url *
 ps_url_at(const struct ps_url *url, const char *path_format, ...)
 {
-	struct ps_url pieces = *url, *copy;
+	struct ps_url parts = *url, *copy;
 	va_list arguments;
 	char *path;
 	int size;
@@ -152,10 +147,16 @@ ps_url_at(const struct ps_url *url, const char *path_format, ...)
 	va_end(arguments);
 	if (size < 0)
 		return NULL;
-	pieces.path = path;
-	copy = assemble(&pieces);
+	parts.path = path;
+	copy = assemble(&parts);
 	free(path);
 	return copy;
+}
+
+bool
+ps_url_has_host(const struct ps_url *url)
+{
+	return url->host[0] && url->host[0] != ':';
 }
 
 const char *
@@ -190,4 +191,64 @@ ps_url_unescape(char *text)
 		}
 	}
 	*to = '\0';
+}
+
+static bool
+is_quote(char c)
+{
+	return c == '"' || c == '\'';
+}
+
+/* In doubt the URL is taken to go on, so that too much is hidden rather than too little. */
+static const char *
+find_end(const char *text, const char *start, const char *rest)
+{
+	const char *quote = start > text && is_quote(start[-1]) ? strchr(rest, start[-1]) : NULL;
+	const char *end = quote ? quote : rest;
+
+	while (*end && !strchr(SPACES, *end))
+		end += end[0] == '\\' && end[1] ? 2 : 1;
+	while (end > rest && strchr("\"':;)", end[-1]))
+		end--;
+	return end;
+}
+
+static void
+put_url(struct ps_buffer *out, const char *start, const char *end)
+{
+	char *text = strndup(start, (size_t)(end - start));
+	struct ps_url *url = text ? ps_url_parse(text) : NULL;
+
+	/* In a message, a line's number may follow a query that is hidden already. */
+	if (!url)
+		out->failed = true;
+	else if (strstr(url->name, "***") && strncmp(url->query, "***", 3) != 0)
+		ps_put_printf(out, "%s", url->name);
+	else
+		ps_put_printf(out, "%s", text);
+	free(url);
+	free(text);
+}
+
+char *
+ps_hide_secrets(const char *text)
+{
+	struct ps_buffer out = { 0 };
+	const char *done = text;
+
+	for (const char *mark; (mark = strstr(done, "://"));) {
+		const char *start = mark, *end;
+
+		while (start > done && isalnum((unsigned char)start[-1]))
+			start--;
+		end = find_end(text, start, mark + strlen("://"));
+		ps_put(&out, done, (size_t)(start - done));
+		put_url(&out, start, end);
+		done = end;
+	}
+	ps_put_printf(&out, "%s", done);
+	if (!out.failed)
+		return (char *)out.data;
+	ps_buffer_free(&out);
+	return NULL;
 }

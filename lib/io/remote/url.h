@@ -1,11 +1,11 @@
-/* URLs: their pieces, their names in messages, and building them. */
+/* URLs: their parts, their names in messages, and building them. */
 #ifndef PS_IO_REMOTE_URL_H
 #define PS_IO_REMOTE_URL_H
 
 #include "base/bytes.h"
 #include "base/error.h"
 
-/* One allocation, for free.  A piece that is absent is "". */
+/* One allocation, for free.  A part that is absent is "". */
 struct ps_url {
 	const char *scheme; /* in lower case */
 	const char *login;  /* USER or USER:PASSWORD */
@@ -16,7 +16,9 @@ struct ps_url {
 };
 
 bool ps_is_url(const char *path);
-bool ps_url_is_web(const struct ps_url *url);
+
+/* A port alone is no host. */
+bool ps_url_has_host(const struct ps_url *url);
 
 /* These return NULL when memory runs out.  The second copies url, but for its path. */
 struct ps_url *ps_url_parse(const char *text);
@@ -30,5 +32,9 @@ void ps_url_put_escaped(struct ps_buffer *text, const char *plain, const char *s
 
 /* Undo the escapes of a query's value, in place. */
 void ps_url_unescape(char *text);
+
+/* A copy of a message or a shell command in which URLs are as ps_path_name shows them.
+ * The caller frees it.  NULL if memory runs out. */
+char *ps_hide_secrets(const char *text);
 
 #endif

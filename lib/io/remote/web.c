@@ -6,7 +6,7 @@
 static int
 check_web(const struct ps_url *url, struct ps_error *err)
 {
-	return url->host[0] ? 0 : ps_fail(err, "expected %s://HOST/PATH", url->scheme);
+	return ps_url_has_host(url) ? 0 : ps_fail(err, "expected %s://HOST/PATH", url->scheme);
 }
 
 static int
@@ -40,7 +40,7 @@ has_contents(const struct ps_http *h)
 
 /* Some servers call everything HTML, so the first byte must agree. */
 static bool
-is_page(struct ps_http *h)
+is_html(struct ps_http *h)
 {
 	struct ps_error ignored;
 	char first;
@@ -50,29 +50,29 @@ is_page(struct ps_http *h)
 }
 
 static int
-read_facts(struct ps_http *h, const struct ps_url *url, struct ps_object_info *facts,
-           struct ps_error *err)
+read_info(struct ps_http *h, const struct ps_url *url, struct ps_object_info *info,
+          struct ps_error *err)
 {
-	struct ps_byte_range coming;
+	struct ps_byte_range sent_range;
 
-	*facts = (struct ps_object_info){ 0 };
+	*info = (struct ps_object_info){ 0 };
 	if (ps_http_status(h) == 416) /* it has no first byte */
 		return 1;
 	if (ps_http_status(h) == 404 && strchr(url->path, '*'))
 		return ps_fail(err, "not found; a web server has no wildcards, so name each file");
 	if (!has_contents(h))
 		return ps_http_fail_status(h, err);
-	if (is_page(h))
+	if (is_html(h))
 		return ps_fail(err, "this is a web page, not data; give the URL of each file");
-	if (ps_range_read(h, facts, &coming, err) < 0)
+	if (ps_range_read(h, info, &sent_range, err) < 0)
 		return -1;
-	facts->is_sequential &= facts->is_unsized || facts->size > 0;
+	info->is_sequential &= info->is_unsized || info->size > 0;
 	return 1;
 }
 
 /* By GET, since a signed URL is good for one method only. */
 static int
-look_web(const struct ps_url *url, struct ps_object_info *facts, struct ps_error *err)
+stat_web(const struct ps_url *url, struct ps_object_info *info, struct ps_error *err)
 {
 	struct ps_retry retry = { 0 };
 	struct ps_http *h;
@@ -81,24 +81,24 @@ look_web(const struct ps_url *url, struct ps_object_info *facts, struct ps_error
 	do {
 		status = fetch(&h, url, (struct ps_byte_range){ 0, 1 }, NULL, err);
 		if (status == 0)
-			status = read_facts(h, url, facts, err);
+			status = read_info(h, url, info, err);
 		ps_http_end(&h);
 	} while (ps_retry(&retry, &status, err));
 	return status;
 }
 
 static int
-get_web(struct ps_http **out, const struct ps_object *object, struct ps_byte_range *span,
+get_web(struct ps_http **out, const struct ps_object *object, struct ps_byte_range *bytes,
         const struct ps_cancel *cancel, struct ps_error *err)
 {
 	int status =
-	    fetch(out, object->url, ps_range_to_request(&object->facts, *span), cancel, err);
+	    fetch(out, object->url, ps_range_to_request(&object->info, *bytes), cancel, err);
 
 	if (status < 0)
 		return status;
 	if (has_contents(*out))
-		return ps_range_check(*out, &object->facts, span, err);
+		return ps_range_check(*out, &object->info, bytes, err);
 	return ps_http_status(*out) == 416 ? ps_fail_changed(err) : ps_http_fail_status(*out, err);
 }
 
-const struct ps_service ps_web_service = { .check = check_web, .look = look_web, .get = get_web };
+const struct ps_service ps_web_service = { .check = check_web, .stat = stat_web, .get = get_web };

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "io/local/path.h"
 #include "io/output.h"
 
 #define STEM ".term-"

@@ -9,6 +9,7 @@
 
 #include "base/hash.h"
 #include "base/util.h"
+#include "io/local/descriptor.h"
 #include "io/output.h"
 
 enum {

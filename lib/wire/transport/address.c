@@ -14,7 +14,7 @@
 
 #include "base/time.h"
 #include "base/util.h"
-#include "io/output.h"
+#include "io/local/descriptor.h"
 #include "io/remote/url.h"
 
 enum {

@@ -9,6 +9,7 @@
 
 #include "base/util.h"
 #include "io/local/descriptor.h"
+#include "io/local/path.h"
 #include "io/output.h"
 
 #define SPACES " \t\r\n"

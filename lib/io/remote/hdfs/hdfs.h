@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "io/remote/directory.h"
 #include "io/remote/upload.h"
 
 struct ps_hdfs_call {
@@ -19,20 +20,18 @@ struct ps_hdfs_call {
 };
 
 struct ps_hdfs_status {
-	struct ps_object_info facts;
+	struct ps_object_info info;
 	uint64_t file_id; /* outlasts a rename; 0 if the server gives none */
 	char permission[PS_PERMISSION_SIZE];
 };
-
-extern const struct ps_uploader ps_hdfs_uploader;
 
 int ps_hdfs_check(const struct ps_url *url, struct ps_error *err);
 
 /* Try each NameNode once, and follow the active one to a DataNode.  The caller ends *out. */
 int ps_hdfs_send_once(struct ps_http **out, struct ps_hdfs_call *call, struct ps_error *err);
 
-/* Try until there is an answer.  *reply, unless reply is NULL, is the caller's; it is NULL for an
- * empty answer. */
+/* Try until there is a response.  *reply, unless reply is NULL, is the caller's; it is NULL for an
+ * empty response. */
 int ps_hdfs_send(json_t **reply, struct ps_hdfs_call *call, struct ps_error *err);
 
 /* Return 1, or 0 if there is no such thing. */

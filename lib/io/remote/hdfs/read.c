@@ -7,7 +7,7 @@
 #include "io/remote/hdfs/hdfs.h"
 
 static int
-fail_to_understand(struct ps_error *err)
+fail_malformed(struct ps_error *err)
 {
 	return ps_fail(err, "the answer is not WebHDFS's");
 }
@@ -15,18 +15,19 @@ fail_to_understand(struct ps_error *err)
 static int
 parse_status(json_t *item, struct ps_hdfs_status *status, struct ps_error *err)
 {
-	json_int_t size, marks[2] = { 0 };
+	json_int_t size, id_and_time[2] = { 0 };
 	const char *type, *permission = "";
 
 	if (json_unpack(item, "{s:s, s:I, s?I, s?I, s?s}", "type", &type, "length", &size, "fileId",
-	                &marks[0], "modificationTime", &marks[1], "permission", &permission) < 0 ||
+	                &id_and_time[0], "modificationTime", &id_and_time[1], "permission",
+	                &permission) < 0 ||
 	    size < 0)
-		return fail_to_understand(err);
+		return fail_malformed(err);
 	*status = (struct ps_hdfs_status){
-		.facts = { .size = (uint64_t)size,
-		           .version = ps_hash(marks, sizeof marks, (uint64_t)size),
-		           .is_directory = strcmp(type, "DIRECTORY") == 0 },
-		.file_id = (uint64_t)marks[0],
+		.info = { .size = (uint64_t)size,
+		          .version = ps_hash(id_and_time, sizeof id_and_time, (uint64_t)size),
+		          .is_directory = strcmp(type, "DIRECTORY") == 0 },
+		.file_id = (uint64_t)id_and_time[0],
 	};
 	PS_SET_TEXT(status->permission, permission);
 	return 0;
@@ -48,12 +49,12 @@ ps_hdfs_stat(const struct ps_url *url, struct ps_hdfs_status *status,
 }
 
 static int
-look_hdfs(const struct ps_url *url, struct ps_object_info *facts, struct ps_error *err)
+stat_hdfs(const struct ps_url *url, struct ps_object_info *info, struct ps_error *err)
 {
 	struct ps_hdfs_status status = { 0 };
 	int found = ps_hdfs_stat(url, &status, NULL, err);
 
-	*facts = status.facts;
+	*info = status.info;
 	return found;
 }
 
@@ -63,7 +64,7 @@ add_entries(json_t *listing, struct ps_dir_entries *entries, struct ps_error *er
 	json_t *items = json_object_get(json_object_get(listing, "FileStatuses"), "FileStatus");
 
 	if (!json_is_array(items))
-		return fail_to_understand(err);
+		return fail_malformed(err);
 	for (size_t i = 0; i < json_array_size(items); i++) {
 		json_t *item = json_array_get(items, i);
 		const char *name = json_string_value(json_object_get(item, "pathSuffix"));
@@ -71,8 +72,8 @@ add_entries(json_t *listing, struct ps_dir_entries *entries, struct ps_error *er
 
 		if (name && !name[0]) /* how a file lists itself */
 			return ps_fail(err, "Not a directory");
-		if ((name ? parse_status(item, &status, err) : fail_to_understand(err)) < 0 ||
-		    ps_dir_entries_add(entries, name, status.facts, err) < 0)
+		if ((name ? parse_status(item, &status, err) : fail_malformed(err)) < 0 ||
+		    ps_dir_entries_add(entries, name, status.info, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -91,7 +92,7 @@ list_page(struct ps_hdfs_call *call, struct ps_dir_entries *entries, struct ps_e
 		return -1;
 	status = json_unpack(reply, "{s:{s:o, s:I}}", "DirectoryListing", "partialListing", &page,
 	                     "remainingEntries", &left) < 0
-	             ? fail_to_understand(err)
+	             ? fail_malformed(err)
 	             : add_entries(page, entries, err);
 	json_decref(reply);
 	if (status < 0 || left == 0)
@@ -136,7 +137,7 @@ list_hdfs(const struct ps_url *url, struct ps_dir_entries *entries, struct ps_er
 
 /* The bytes carry no version.  If the file is still the same once they flow, they are its. */
 static int
-get_hdfs(struct ps_http **out, const struct ps_object *object, struct ps_byte_range *span,
+get_hdfs(struct ps_http **out, const struct ps_object *object, struct ps_byte_range *bytes,
          const struct ps_cancel *cancel, struct ps_error *err)
 {
 	char operation[80];
@@ -146,20 +147,19 @@ get_hdfs(struct ps_http **out, const struct ps_object *object, struct ps_byte_ra
 	int status, found;
 
 	snprintf(operation, sizeof operation, "OPEN&offset=%" PRIu64 "&length=%" PRIu64,
-	         span->start, span->stop - span->start);
+	         bytes->start, bytes->stop - bytes->start);
 	status = ps_hdfs_send_once(out, &call, err);
 	if (status == PS_AGAIN || (status < 0 && !call.exception[0]))
 		return status;
 	found = ps_hdfs_stat(object->url, &now, cancel, err);
-	if (found == 0 || (found > 0 && now.facts.version != object->facts.version))
+	if (found == 0 || (found > 0 && now.info.version != object->info.version))
 		return ps_fail_changed(err);
 	return found < 0 ? -1 : status;
 }
 
 const struct ps_service ps_hdfs_service = {
 	.check = ps_hdfs_check,
-	.look = look_hdfs,
+	.stat = stat_hdfs,
 	.list = list_hdfs,
 	.get = get_hdfs,
-	.writer = &ps_hdfs_uploader,
 };

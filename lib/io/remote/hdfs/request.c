@@ -1,5 +1,9 @@
-/* Reaching the active NameNode, logging in, and making sense of its refusals. */
+/* Reaching the active NameNode, logging in, and decoding its errors. */
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <pthread.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
@@ -7,16 +11,81 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "io/local/environment.h"
-#include "io/remote/hdfs/datanodes.h"
 #include "io/remote/hdfs/hdfs.h"
 
 enum {
-	TOKEN_ROOM = 8192
+	TOKEN_SIZE = 8192,
+	MAX_EXCLUDED = 32
 };
 
 /* What worked last is tried first. */
 static atomic_uint active_node;
 static _Atomic uint64_t kerberos_cluster; /* a hash of its hosts */
+
+/* The DataNodes that have failed this process; the newest replaces the oldest.  A NameNode takes
+ * ten minutes to find that one is dead, and sends clients to it meanwhile unless they exclude it.
+ */
+static struct {
+	pthread_mutex_t lock;
+	size_t count;
+	struct in_addr addresses[MAX_EXCLUDED];
+} excluded = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+/* A NameNode redirects to a host name and an HTTP port, but knows neither when it is given them
+ * back: only the bare IPv4 address has an effect. */
+static int
+resolve(const struct ps_url *location, struct in_addr *address)
+{
+	struct addrinfo wanted = { .ai_family = AF_INET }, *found;
+	char host[NI_MAXHOST];
+
+	snprintf(host, sizeof host, "%.*s", (int)strcspn(location->host, ":"), location->host);
+	if (getaddrinfo(host, NULL, &wanted, &found) != 0)
+		return -1;
+	*address = ((const struct sockaddr_in *)found->ai_addr)->sin_addr;
+	freeaddrinfo(found);
+	return 0;
+}
+
+static void
+exclude_datanode(const struct ps_url *location)
+{
+	struct in_addr address;
+	bool is_new = true;
+
+	if (resolve(location, &address) < 0)
+		return;
+	pthread_mutex_lock(&excluded.lock);
+	for (size_t i = 0; i < PS_MIN(excluded.count, MAX_EXCLUDED); i++)
+		is_new &= excluded.addresses[i].s_addr != address.s_addr;
+	if (is_new)
+		excluded.addresses[excluded.count++ % MAX_EXCLUDED] = address;
+	pthread_mutex_unlock(&excluded.lock);
+}
+
+/* Append the parameter that names them, and return whether there are any. */
+static bool
+put_excluded(struct ps_buffer *query)
+{
+	char text[INET_ADDRSTRLEN];
+	size_t count;
+
+	pthread_mutex_lock(&excluded.lock);
+	count = PS_MIN(excluded.count, MAX_EXCLUDED);
+	for (size_t i = 0; i < count; i++)
+		ps_put_printf(query, "%s%s", i == 0 ? "&excludedatanodes=" : ",",
+		              inet_ntop(AF_INET, &excluded.addresses[i], text, sizeof text));
+	pthread_mutex_unlock(&excluded.lock);
+	return count > 0;
+}
+
+static void
+clear_excluded(void)
+{
+	pthread_mutex_lock(&excluded.lock);
+	excluded.count = 0;
+	pthread_mutex_unlock(&excluded.lock);
+}
 
 /* The value of one parameter in a query, and its size; or NULL. */
 static const char *
@@ -53,9 +122,9 @@ put_user(struct ps_buffer *text, const struct ps_url *url)
 {
 	const char *user = url->login[0] ? url->login : ps_env("HADOOP_USER_NAME", NULL);
 	struct passwd entry, *found = NULL;
-	char room[4096];
+	char buffer[4096];
 
-	if (!user && getpwuid_r(geteuid(), &entry, room, sizeof room, &found) == 0 && found)
+	if (!user && getpwuid_r(geteuid(), &entry, buffer, sizeof buffer, &found) == 0 && found)
 		user = found->pw_name;
 	if (user) {
 		ps_put_printf(text, "&user.name=");
@@ -109,30 +178,30 @@ put_address(struct ps_buffer *text, struct ps_hdfs_call *call, unsigned node, bo
 		ps_put_printf(text, "&%s=", call->name);
 		ps_url_put_escaped(text, call->value, "");
 	}
-	call->has_excluded = call->needs_datanode && ps_datanodes_put_excluded(text);
+	call->has_excluded = call->needs_datanode && put_excluded(text);
 	put_login(text, call->url, negotiate);
 }
 
 /* Return whether there is one. */
 static bool
-copy_token(const struct ps_url *url, char token[TOKEN_ROOM])
+copy_token(const struct ps_url *url, char token[TOKEN_SIZE])
 {
 	size_t size;
 	const char *value = find_parameter(url->query, "delegation", &size);
 
 	if (value) {
-		ps_copy_text(token, PS_MIN(size + 1, TOKEN_ROOM), value);
+		ps_copy_text(token, PS_MIN(size + 1, TOKEN_SIZE), value);
 		ps_url_unescape(token);
 	} else {
-		ps_copy_text(token, TOKEN_ROOM, ps_env("PS_HDFS_TOKEN", ""));
+		ps_copy_text(token, TOKEN_SIZE, ps_env("PS_HDFS_TOKEN", ""));
 	}
 	return token[0] != '\0';
 }
 
-/* PS_AGAIN for an exception that may pass, -1 for one that will not, and 0 if its name does not
+/* PS_AGAIN for a transient exception, -1 for a permanent one, and 0 if its name does not
  * tell.  The status is no guide: HttpFS answers 500 for nearly all of these, and a NameNode 403. */
 static int
-meaning_of(const char *exception)
+classify_exception(const char *exception)
 {
 	static const struct {
 		const char *name;
@@ -170,27 +239,28 @@ meaning_of(const char *exception)
 
 /* Such as a plain IOException. */
 static bool
-has_vague_exception(const struct ps_hdfs_call *call)
+has_unknown_exception(const struct ps_hdfs_call *call)
 {
-	return call->exception[0] && meaning_of(call->exception) == 0;
+	return call->exception[0] && classify_exception(call->exception) == 0;
 }
 
 /* A standby that is shown a token wraps its exception in another. */
 static void
-quote_exception(struct ps_hdfs_call *call, const char *name, const char *words,
+quote_exception(struct ps_hdfs_call *call, const char *name, const char *message,
                 struct ps_error *err)
 {
-	char token[TOKEN_ROOM];
+	char token[TOKEN_SIZE];
 
-	PS_SET_TEXT(call->exception, strstr(words, "StandbyException") ? "StandbyException" : name);
+	PS_SET_TEXT(call->exception,
+	            strstr(message, "StandbyException") ? "StandbyException" : name);
 	copy_token(call->url, token);
-	ps_http_fail_message(err, call->exception, words, token);
+	ps_http_fail_message(err, call->exception, message, token);
 }
 
 static int
-refusal(struct ps_http *h, struct ps_hdfs_call *call, struct ps_error *err)
+read_error(struct ps_http *h, struct ps_hdfs_call *call, struct ps_error *err)
 {
-	const char *name, *words = "";
+	const char *name, *message = "";
 	struct ps_bytes body;
 	int status = ps_http_body(h, &body, call->retry.cancel, err);
 	json_t *reply;
@@ -200,15 +270,16 @@ refusal(struct ps_http *h, struct ps_hdfs_call *call, struct ps_error *err)
 	status = ps_http_fail_status(h, err);
 	reply = json_loadb((const char *)body.data, body.size, 0, NULL);
 	if (json_unpack(reply, "{s:{s:s}}", "RemoteException", "exception", &name) == 0) {
-		json_unpack(reply, "{s:{s:s}}", "RemoteException", "message", &words);
-		quote_exception(call, name, words, err);
+		json_unpack(reply, "{s:{s:s}}", "RemoteException", "message", &message);
+		quote_exception(call, name, message, err);
 	} else if (ps_http_status(h) == 401) {
 		(void)ps_fail(err, "%s; run kinit, or set PS_HDFS_TOKEN", err->text);
 	} else if (ps_http_status(h) == 404) {
 		(void)ps_fail(err, "%s; is this a NameNode's HTTP port?", err->text);
 	}
 	json_decref(reply);
-	return meaning_of(call->exception) < 0 ? meaning_of(call->exception) : status;
+	return classify_exception(call->exception) < 0 ? classify_exception(call->exception)
+	                                               : status;
 }
 
 static bool
@@ -223,7 +294,7 @@ static int
 try_node(struct ps_http **out, struct ps_hdfs_call *call, unsigned node,
          struct ps_http_request *request, struct ps_buffer *text, struct ps_error *err)
 {
-	char token[TOKEN_ROOM];
+	char token[TOKEN_SIZE];
 	uint64_t cluster = ps_hash(call->url->host, strlen(call->url->host), 0);
 	bool may_negotiate = !copy_token(call->url, token);
 	int status;
@@ -242,7 +313,7 @@ try_node(struct ps_http **out, struct ps_hdfs_call *call, unsigned node,
 	}
 	if (request->negotiate)
 		atomic_store(&kerberos_cluster, cluster);
-	return ps_http_status(*out) >= 400 ? refusal(*out, call, err) : 0;
+	return ps_http_status(*out) >= 400 ? read_error(*out, call, err) : 0;
 }
 
 /* A standby's refusal says least about what is wrong, so any other failure is reported first. */
@@ -259,8 +330,9 @@ try_nodes(struct ps_http **out, struct ps_hdfs_call *call, struct ps_http_reques
 		int status;
 
 		status = try_node(out, call, (first + i) % count, request, text, &error);
-		if (call->has_excluded && has_vague_exception(call)) { /* there may be none left */
-			ps_datanodes_clear_excluded();
+		if (call->has_excluded &&
+		    has_unknown_exception(call)) { /* there may be none left */
+			clear_excluded();
 			status = try_node(out, call, (first + i) % count, request, text, &error);
 		}
 		if (status < 0 && (i == 0 || strcmp(call->exception, "StandbyException") != 0))
@@ -294,11 +366,11 @@ try_datanode(struct ps_http **h, struct ps_hdfs_call *call, struct ps_http_reque
 	}
 	status = ps_http_follow(h, request, err);
 	if (status == 0 && ps_http_status(*h) / 100 != 2)
-		status = refusal(*h, call, err);
-	if (call->needs_datanode && has_vague_exception(call))
+		status = read_error(*h, call, err);
+	if (call->needs_datanode && has_unknown_exception(call))
 		status = PS_AGAIN;
 	if (call->needs_datanode && location && status == PS_AGAIN)
-		ps_datanodes_exclude(location);
+		exclude_datanode(location);
 	free(location);
 	return status;
 }

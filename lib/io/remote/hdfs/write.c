@@ -9,7 +9,7 @@
 #include "base/util.h"
 #include "io/remote/hdfs/hdfs.h"
 
-/* The hidden twin of the upload's URL, with tail after it. */
+/* The hidden staging URL beside the upload's, with tail after it. */
 static struct ps_url *
 hidden_url(const struct ps_upload *u, const char *tail)
 {
@@ -23,7 +23,7 @@ static void
 remove_quietly(const struct ps_url *url)
 {
 	struct ps_hdfs_call call = { url, "DELETE", "DELETE&recursive=true",
-		                     .retry.is_hasty = true };
+		                     .retry.few_tries = true };
 	struct ps_error ignored;
 
 	if (url)
@@ -47,9 +47,12 @@ check_target(const struct ps_upload *u, struct ps_hdfs_status *old, struct ps_er
 
 	if (found <= 0)
 		return found;
-	if (old->facts.is_directory != u->is_directory)
+	if (old->info.is_directory != u->is_directory)
 		return ps_fail(err, "%s a directory", u->is_directory ? "Not" : "Is");
-	return u->is_directory && ps_upload_check_empty(u, ps_hdfs_service.list, err) < 0 ? -1 : 1;
+	return u->is_directory &&
+	               ps_directory_check_empty(u->url, ps_hdfs_service.list, u->id, err) < 0
+	           ? -1
+	           : 1;
 }
 
 /* What was private stays so, from its first byte on. */
@@ -79,11 +82,11 @@ check_size(const struct ps_url *url, uint64_t size, struct ps_error *err)
 
 	if (ps_hdfs_stat(url, &now, NULL, err) < 0)
 		return -1;
-	if (now.facts.size != size)
+	if (now.info.size != size)
 		return ps_fail_transient(err,
 		                         "HDFS holds %" PRIu64 " bytes, where %" PRIu64
 		                         " were sent; is it full, or over a quota?",
-		                         now.facts.size, size);
+		                         now.info.size, size);
 	return 0;
 }
 
@@ -107,14 +110,14 @@ create(const struct ps_upload *u, const struct ps_url *url, struct ps_request_bo
 		ps_http_end(&h);
 		if (strcmp(call.exception, "FileAlreadyExistsException") == 0)
 			status = PS_AGAIN;
-		call.retry.is_hasty = status == 0; /* a quota does not pass */
+		call.retry.few_tries = status == 0; /* a quota is not transient */
 		if (status == 0)
 			status = check_size(url, body.size, err);
 	} while (ps_retry(&call.retry, &status, err));
 	return status;
 }
 
-/* The answer may be lost, and then the second try fails, so it is the result that counts. */
+/* The response may be lost, and then the second try fails, so it is the result that counts. */
 static int
 concatenate(const struct ps_url *url, const struct ps_url *piece, uint64_t total,
             struct ps_retry retry, struct ps_error *err)
@@ -130,7 +133,7 @@ concatenate(const struct ps_url *url, const struct ps_url *piece, uint64_t total
 
 /* Where pieces cannot be joined, as in an encryption zone, each file is one piece. */
 static int
-try_pieces(struct ps_upload *u, const struct ps_url *directory, struct ps_error *err)
+probe_concat(struct ps_upload *u, const struct ps_url *directory, struct ps_error *err)
 {
 	struct ps_url *first = ps_url_at(directory, "%s/1", directory->path);
 	struct ps_url *second = ps_url_at(directory, "%s/2", directory->path);
@@ -141,7 +144,7 @@ try_pieces(struct ps_upload *u, const struct ps_url *directory, struct ps_error 
 	if (status == 0)
 		status = create(u, second, byte, err);
 	if (status == 0 &&
-	    concatenate(first, second, 2, (struct ps_retry){ .is_hasty = true }, &ignored) < 0)
+	    concatenate(first, second, 2, (struct ps_retry){ .few_tries = true }, &ignored) < 0)
 		u->piece_size = UINT64_MAX;
 	free(first);
 	free(second);
@@ -150,23 +153,23 @@ try_pieces(struct ps_upload *u, const struct ps_url *directory, struct ps_error 
 
 /* The target's own name is used too, since it may be too long. */
 static int
-try_writing(struct ps_upload *u, struct ps_error *err)
+probe_write(struct ps_upload *u, struct ps_error *err)
 {
-	struct ps_url *trial = hidden_url(u, ".trial");
+	struct ps_url *probe = hidden_url(u, ".trial");
 	struct ps_url *directory =
-	    trial ? ps_url_at(trial, "%s%s", trial->path, strrchr(u->url->path, '/')) : NULL;
-	int status = make_directory(u, directory, err) < 0 ? -1 : try_pieces(u, directory, err);
+	    probe ? ps_url_at(probe, "%s%s", probe->path, strrchr(u->url->path, '/')) : NULL;
+	int status = make_directory(u, directory, err) < 0 ? -1 : probe_concat(u, directory, err);
 
-	remove_quietly(trial);
+	remove_quietly(probe);
 	free(directory);
-	free(trial);
+	free(probe);
 	return status;
 }
 
 /* A rename onto itself changes nothing, but takes the same rights as any other, which a sticky bit
  * may withhold. */
 static int
-try_out_hdfs(struct ps_upload *u, struct ps_error *err)
+check_hdfs(struct ps_upload *u, struct ps_error *err)
 {
 	struct ps_hdfs_call rename = { u->url, "PUT", "RENAME", "destination",
 		                       .value = u->url->path };
@@ -179,7 +182,7 @@ try_out_hdfs(struct ps_upload *u, struct ps_error *err)
 	if (exists < 0 || (exists && ps_hdfs_send(NULL, &rename, err) < 0))
 		return -1;
 	PS_SET_TEXT(u->permission, old.permission);
-	return try_writing(u, err);
+	return probe_write(u, err);
 }
 
 static int
@@ -227,8 +230,8 @@ send_hdfs(const struct ps_upload *u, struct ps_upload_file *file, struct ps_requ
 	return status;
 }
 
-/* Return 1, or 0 if the server declines without a reason.  The answer may be lost, and then the
- * second try fails, so a refusal is checked.  So is a consent: HttpFS moves into a directory. */
+/* Return 1, or 0 if the server declines without a reason.  The response may be lost, and then the
+ * second try fails, so a refusal is checked.  So is a success: HttpFS moves into a directory. */
 static int
 move(const struct ps_url *from, const struct ps_url *to, struct ps_error *err)
 {
@@ -237,25 +240,25 @@ move(const struct ps_url *from, const struct ps_url *to, struct ps_error *err)
 	struct ps_hdfs_status moved, there = { 0 };
 	int found = ps_hdfs_stat(from, &moved, NULL, err), status;
 	bool is_granted, is_there;
-	struct ps_error refusal;
+	struct ps_error rename_error;
 	json_t *reply;
 
 	if (found <= 0)
 		return found < 0 ? -1 : ps_fail(err, "%s has been removed", from->path);
-	status = ps_hdfs_send(&reply, &call, &refusal);
+	status = ps_hdfs_send(&reply, &call, &rename_error);
 	is_granted = status == 0 && !json_is_false(json_object_get(reply, "boolean"));
 	json_decref(reply);
 	found = ps_hdfs_stat(to, &there, NULL, err);
 	is_there =
-	    found > 0 && there.file_id == moved.file_id && there.facts.size == moved.facts.size;
+	    found > 0 && there.file_id == moved.file_id && there.info.size == moved.info.size;
 	if (is_granted)
-		return is_there || !there.facts.is_directory;
+		return is_there || !there.info.is_directory;
 	if (is_there && (found = ps_hdfs_stat(from, &there, NULL, err)) == 0)
 		return 1;
 	if (found < 0)
 		return ps_fail(err, "%s; the rename may have been done", err->text);
 	if (status < 0)
-		*err = refusal;
+		*err = rename_error;
 	return status;
 }
 
@@ -267,7 +270,7 @@ fail_declined(const struct ps_url *from, struct ps_error *err)
 
 /* Return whether it is known to be gone from there. */
 static bool
-put_back(const struct ps_upload *u, const struct ps_url *old)
+restore(const struct ps_upload *u, const struct ps_url *old)
 {
 	struct ps_hdfs_status left;
 	struct ps_error ignored;
@@ -276,7 +279,7 @@ put_back(const struct ps_upload *u, const struct ps_url *old)
 	return found == 0 || (found > 0 && move(old, u->url, &ignored) > 0);
 }
 
-/* HttpFS cannot rename onto what exists, so the old one steps aside first. */
+/* HttpFS cannot rename onto what exists, so the old file is moved aside first. */
 static int
 replace_in_steps(const struct ps_upload *u, const struct ps_url *stage, struct ps_error *err)
 {
@@ -291,7 +294,7 @@ replace_in_steps(const struct ps_upload *u, const struct ps_url *stage, struct p
 		status = fail_declined(stage, err);
 	if (status > 0)
 		remove_quietly(old);
-	else if (!put_back(u, old))
+	else if (!restore(u, old))
 		(void)ps_fail(err, "%s; look for the old file at %s", err->text, old->path);
 	free(old);
 	return status;
@@ -326,7 +329,7 @@ publish_hdfs(struct ps_upload *u, struct ps_error *err)
 }
 
 const struct ps_uploader ps_hdfs_uploader = {
-	.try_out = try_out_hdfs,
+	.check = check_hdfs,
 	.send = send_hdfs,
 	.publish = publish_hdfs,
 	.discard = discard_hdfs,

@@ -1,5 +1,6 @@
 #include "io/remote/http/client.h"
 
+#include <arpa/inet.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -11,18 +12,17 @@
 #include "base/util.h"
 #include "io/local/environment.h"
 #include "io/remote/http/curl.h"
-#include "io/remote/http/metadata.h"
 
 #define SET(h, option, value)                                                                      \
-	((h)->is_ill_set |= ps_curl.easy_setopt((h)->easy, CURLOPT_##option, value) != CURLE_OK)
+	((h)->setopt_failed |= ps_curl.easy_setopt((h)->easy, CURLOPT_##option, value) != CURLE_OK)
 
 enum {
 	TIMEOUT_SECONDS = 60,
 	BUFFER_SIZE = 32 << 10, /* libcurl may fill it a hundred times before it returns */
-	LONGEST_HEAD = 256 << 10,
-	LONGEST_BODY_MIB = 256, /* of those that are read whole */
-	MOST_REDIRECTS = 10,
-	MOST_IDLE = 16
+	MAX_HEAD_SIZE = 256 << 10,
+	MAX_BODY_MIB = 256, /* of those that are read whole */
+	MAX_REDIRECTS = 10,
+	MAX_IDLE = 16
 };
 
 struct ps_http {
@@ -31,10 +31,10 @@ struct ps_http {
 	struct curl_slist *sent_headers;
 	struct ps_request_body upload;
 	uint64_t uploaded, timeout_seconds;
-	int64_t heard_us; /* when a byte last moved */
-	bool is_ill_set, is_secure, is_barred, is_done;
+	int64_t active_us; /* when a byte last moved */
+	bool setopt_failed, is_secure, is_blocked, is_done;
 	CURLcode result;
-	struct ps_buffer head; /* the answer's lines, each ended by a NUL */
+	struct ps_buffer head; /* the response's lines, each ended by a NUL */
 	struct ps_buffer body;
 	size_t taken;
 	char reason[CURL_ERROR_SIZE];
@@ -43,7 +43,7 @@ struct ps_http {
 static struct {
 	pthread_mutex_t lock;
 	size_t count;
-	struct ps_http *items[MOST_IDLE];
+	struct ps_http *items[MAX_IDLE];
 } idle = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static void
@@ -88,7 +88,7 @@ ps_http_end(struct ps_http **exchange)
 	ps_buffer_free(&h->body);
 	*h = (struct ps_http){ .multi = h->multi, .easy = h->easy };
 	pthread_mutex_lock(&idle.lock);
-	is_kept = idle.count < MOST_IDLE;
+	is_kept = idle.count < MAX_IDLE;
 	if (is_kept)
 		idle.items[idle.count++] = h;
 	pthread_mutex_unlock(&idle.lock);
@@ -97,42 +97,42 @@ ps_http_end(struct ps_http **exchange)
 }
 
 static size_t
-take_header(const char *line, size_t one, size_t size, void *context)
+on_header(const char *line, size_t one, size_t size, void *context)
 {
 	struct ps_http *h = context;
 	size_t kept = size;
 
 	(void)one;
-	h->heard_us = ps_now_us();
-	if (size > 5 && memcmp(line, "HTTP/", 5) == 0) /* an interim answer may have come first */
+	h->active_us = ps_now_us();
+	if (size > 5 && memcmp(line, "HTTP/", 5) == 0) /* an interim response may have come first */
 		ps_buffer_clear(&h->head);
 	while (kept > 0 && (unsigned char)line[kept - 1] <= ' ')
 		kept--;
 	ps_put(&h->head, line, kept);
 	ps_put_u8(&h->head, 0);
-	return h->head.failed || h->head.size > LONGEST_HEAD ? 0 : size;
+	return h->head.failed || h->head.size > MAX_HEAD_SIZE ? 0 : size;
 }
 
 static size_t
-take_body(const char *data, size_t one, size_t size, void *context)
+on_body(const char *data, size_t one, size_t size, void *context)
 {
 	struct ps_http *h = context;
 
 	(void)one;
-	h->heard_us = ps_now_us();
+	h->active_us = ps_now_us();
 	ps_put(&h->body, data, size);
 	return h->body.failed ? 0 : size;
 }
 
 static size_t
-give_body(char *data, size_t one, size_t room, void *context)
+on_upload(char *data, size_t one, size_t capacity, void *context)
 {
 	struct ps_http *h = context;
-	size_t size = PS_MIN(room, h->upload.size - h->uploaded);
+	size_t size = PS_MIN(capacity, h->upload.size - h->uploaded);
 	uint64_t offset = h->upload.offset + h->uploaded;
 
 	(void)one;
-	h->heard_us = ps_now_us();
+	h->active_us = ps_now_us();
 	if (h->upload.data)
 		memcpy(data, (const char *)h->upload.data + offset, size);
 	else if (size > 0 && pread(h->upload.fd, data, size, (off_t)offset) != (ssize_t)size)
@@ -149,14 +149,35 @@ rewind_body(void *context, curl_off_t offset, int origin)
 	return CURL_SEEKFUNC_OK;
 }
 
+bool
+ps_is_metadata_address(const struct sockaddr *address)
+{
+	static const char *const blocked[] = { "169.254.169.254", "169.254.170.2", "169.254.170.23",
+		                               "fd00:ec2::254", "fd00:ec2::23" };
+	char text[INET6_ADDRSTRLEN] = "";
+	const char *plain;
+
+	if (address->sa_family == AF_INET)
+		inet_ntop(AF_INET, &((const struct sockaddr_in *)address)->sin_addr, text,
+		          sizeof text);
+	else if (address->sa_family == AF_INET6)
+		inet_ntop(AF_INET6, &((const struct sockaddr_in6 *)address)->sin6_addr, text,
+		          sizeof text);
+	plain = strncmp(text, "::ffff:", 7) == 0 ? text + 7 : text;
+	for (size_t i = 0; i < PS_COUNT(blocked); i++)
+		if (strcmp(plain, blocked[i]) == 0)
+			return true;
+	return false;
+}
+
 static curl_socket_t
 open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *peer)
 {
 	struct ps_http *h = context;
 
 	(void)purpose;
-	h->is_barred = ps_is_metadata_address(&peer->addr);
-	if (h->is_barred)
+	h->is_blocked = ps_is_metadata_address(&peer->addr);
+	if (h->is_blocked)
 		return CURL_SOCKET_BAD;
 	return socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
 }
@@ -164,7 +185,7 @@ open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *peer)
 static void
 set_transport(struct ps_http *h, const struct ps_http_request *r)
 {
-	const char *usual = ps_env("CURL_CA_BUNDLE", ps_env("SSL_CERT_FILE", NULL));
+	const char *default_ca = ps_env("CURL_CA_BUNDLE", ps_env("SSL_CERT_FILE", NULL));
 
 	SET(h, ERRORBUFFER, h->reason);
 	SET(h, NOSIGNAL, 1L);
@@ -173,15 +194,15 @@ set_transport(struct ps_http *h, const struct ps_http_request *r)
 	SET(h, BUFFERSIZE, (long)BUFFER_SIZE);
 	SET(h, OPENSOCKETFUNCTION, open_socket);
 	SET(h, OPENSOCKETDATA, h);
-	SET(h, HEADERFUNCTION, take_header);
+	SET(h, HEADERFUNCTION, on_header);
 	SET(h, HEADERDATA, h);
-	SET(h, WRITEFUNCTION, take_body);
+	SET(h, WRITEFUNCTION, on_body);
 	SET(h, WRITEDATA, h);
-	if (r->authorities || usual)
-		SET(h, CAINFO, r->authorities ? r->authorities : usual);
+	if (r->ca_file || default_ca)
+		SET(h, CAINFO, r->ca_file ? r->ca_file : default_ca);
 	SET(h, SSLCERT, r->certificate);
 	SET(h, SSLKEY, r->private_key);
-	if (r->shuns_proxy)
+	if (r->no_proxy)
 		SET(h, PROXY, "");
 }
 
@@ -191,7 +212,7 @@ set_message(struct ps_http *h, const struct ps_http_request *r)
 	char range[48];
 
 	SET(h, URL, r->url);
-	SET(h, PATH_AS_IS, (long)r->keeps_dots);
+	SET(h, PATH_AS_IS, (long)r->path_as_is);
 	SET(h, CUSTOMREQUEST, r->method);
 	SET(h, NOBODY, (long)(strcmp(r->method, "HEAD") == 0));
 	SET(h, USERAGENT, "ps/" PS_VERSION);
@@ -199,7 +220,7 @@ set_message(struct ps_http *h, const struct ps_http_request *r)
 		struct curl_slist *longer =
 		    r->headers[i] ? ps_curl.slist_append(h->sent_headers, r->headers[i]) : NULL;
 
-		h->is_ill_set |= r->headers[i] && !longer;
+		h->setopt_failed |= r->headers[i] && !longer;
 		h->sent_headers = longer ? longer : h->sent_headers;
 	}
 	SET(h, HTTPHEADER, h->sent_headers);
@@ -215,7 +236,7 @@ set_body(struct ps_http *h, const struct ps_http_request *r)
 	h->upload = r->body;
 	SET(h, UPLOAD, 1L);
 	SET(h, INFILESIZE_LARGE, (curl_off_t)r->body.size);
-	SET(h, READFUNCTION, give_body);
+	SET(h, READFUNCTION, on_upload);
 	SET(h, READDATA, h);
 	SET(h, SEEKFUNCTION, rewind_body);
 	SET(h, SEEKDATA, h);
@@ -252,17 +273,17 @@ prepare(struct ps_http *h, const struct ps_http_request *r, struct ps_error *err
 	set_transport(h, r);
 	set_message(h, r);
 	set_body(h, r);
-	if (h->is_ill_set || ps_curl.multi_add_handle(h->multi, h->easy) != CURLM_OK)
+	if (h->setopt_failed || ps_curl.multi_add_handle(h->multi, h->easy) != CURLM_OK)
 		return ps_fail(err, "libcurl cannot make this request");
 	return 0;
 }
 
 static int
-report(const struct ps_http *h, struct ps_error *err)
+check_result(const struct ps_http *h, struct ps_error *err)
 {
 	const char *reason = h->reason[0] ? h->reason : ps_curl.easy_strerror(h->result);
 
-	if (h->is_barred && h->result != CURLE_OK)
+	if (h->is_blocked && h->result != CURLE_OK)
 		return ps_fail(err, "it leads to a cloud machine's metadata service");
 	switch (h->result) {
 	case CURLE_OK:
@@ -294,7 +315,7 @@ advance(struct ps_http *h, const struct ps_cancel *cancel, struct ps_error *err)
 	struct curl_waitfd wait = { .fd = cancel ? cancel->fd : -1, .events = CURL_WAIT_POLLIN };
 	size_t before = h->body.size;
 
-	for (h->heard_us = ps_now_us(); !h->is_done;) {
+	for (h->active_us = ps_now_us(); !h->is_done;) {
 		CURLMsg *message;
 		int count;
 
@@ -306,7 +327,7 @@ advance(struct ps_http *h, const struct ps_cancel *cancel, struct ps_error *err)
 		}
 		if (h->body.size > before)
 			return 0;
-		if (ps_now_us() - h->heard_us > (int64_t)h->timeout_seconds * PS_SECOND)
+		if (ps_now_us() - h->active_us > (int64_t)h->timeout_seconds * PS_SECOND)
 			return ps_fail_transient(err, "the server was silent for %" PRIu64 " s",
 			                         h->timeout_seconds);
 		if (!h->is_done)
@@ -314,7 +335,7 @@ advance(struct ps_http *h, const struct ps_cancel *cancel, struct ps_error *err)
 		if (ps_cancel_check(cancel, err) < 0)
 			return -1;
 	}
-	return report(h, err);
+	return check_result(h, err);
 }
 
 int
@@ -377,8 +398,8 @@ ps_http_follow(struct ps_http **h, const struct ps_http_request *request, struct
 		ps_curl.easy_getinfo((*h)->easy, CURLINFO_REDIRECT_URL, &url);
 		if (status < 0 || !url)
 			break;
-		status = hops < MOST_REDIRECTS ? redirect(h, request, url, err)
-		                               : ps_fail(err, "more than %d redirects", hops);
+		status = hops < MAX_REDIRECTS ? redirect(h, request, url, err)
+		                              : ps_fail(err, "more than %d redirects", hops);
 	}
 	if (status < 0)
 		ps_http_end(h);
@@ -436,11 +457,11 @@ ps_http_body(struct ps_http *h, struct ps_bytes *body, const struct ps_cancel *c
 
 		if (status < 0)
 			return status;
-		if (h->body.size > (size_t)LONGEST_BODY_MIB << 20)
-			return ps_fail(err, "an answer of more than %d MiB", LONGEST_BODY_MIB);
+		if (h->body.size > (size_t)MAX_BODY_MIB << 20)
+			return ps_fail(err, "an answer of more than %d MiB", MAX_BODY_MIB);
 	}
 	*body = ps_buffer_bytes(&h->body);
-	return report(h, err);
+	return check_result(h, err);
 }
 
 int
@@ -448,7 +469,7 @@ ps_http_fail_status(const struct ps_http *h, struct ps_error *err)
 {
 	static const struct {
 		int status;
-		bool may_pass;
+		bool is_transient;
 		const char *meaning;
 	} known[] = {
 		{ 400, false, " (bad request)" },
@@ -469,21 +490,22 @@ ps_http_fail_status(const struct ps_http *h, struct ps_error *err)
 	while (known[i].status != status && known[i].status != 0)
 		i++;
 	(void)ps_fail(err, "the server answers HTTP %d%s", status, known[i].meaning);
-	return known[i].may_pass ? PS_AGAIN : -1;
+	return known[i].is_transient ? PS_AGAIN : -1;
 }
 
 void
-ps_http_fail_message(struct ps_error *err, const char *kind, const char *words, const char *secret)
+ps_http_fail_message(struct ps_error *err, const char *kind, const char *message,
+                     const char *secret)
 {
 	size_t size = 0, hidden = secret ? strlen(secret) : 0;
 	char line[400];
 
-	while ((unsigned char)*words >= ' ' && size + sizeof "***" < sizeof line) {
-		if (hidden > 0 && strncmp(words, secret, hidden) == 0) {
+	while ((unsigned char)*message >= ' ' && size + sizeof "***" < sizeof line) {
+		if (hidden > 0 && strncmp(message, secret, hidden) == 0) {
 			size = (size_t)(stpcpy(line + size, "***") - line);
-			words += hidden;
+			message += hidden;
 		} else {
-			line[size++] = *words++;
+			line[size++] = *message++;
 		}
 	}
 	(void)ps_fail(err, "%s%s%.*s", kind, size > 0 ? ": " : "", (int)size, line);

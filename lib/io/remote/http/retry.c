@@ -8,29 +8,29 @@
 
 enum {
 	RETRIES = 12,
-	HASTY_RETRIES = 4,
+	FEW_RETRIES = 4,
 	FIRST_PAUSE_MS = 100,
-	LONGEST_PAUSE_MS = 15000
+	MAX_PAUSE_MS = 15000
 };
 
-static atomic_bool is_patient;
+static atomic_bool has_had_response;
 
 void
 ps_retry_note_response(void)
 {
-	atomic_store(&is_patient, true);
+	atomic_store(&has_had_response, true);
 }
 
 /* The pauses vary, so that a job's workers do not all come back at once. */
 static int
-pause_before(const struct ps_retry *retry, struct ps_error *err)
+back_off(const struct ps_retry *retry, struct ps_error *err)
 {
 	struct pollfd wait = { .fd = retry->cancel ? retry->cancel->fd : -1, .events = POLLIN };
 
 	if (retry->failures > 1) {
 		int ms = FIRST_PAUSE_MS << PS_MIN(retry->failures - 2, 10);
 
-		ms = PS_MIN(ms, LONGEST_PAUSE_MS);
+		ms = PS_MIN(ms, MAX_PAUSE_MS);
 		poll(&wait, 1, ms - (int)(ps_unique() % (unsigned)(ms / 4)));
 	}
 	return ps_cancel_check(retry->cancel, err);
@@ -39,18 +39,18 @@ pause_before(const struct ps_retry *retry, struct ps_error *err)
 bool
 ps_retry(struct ps_retry *retry, int *status, struct ps_error *err)
 {
-	uint64_t most = atomic_load(&is_patient) ? RETRIES : HASTY_RETRIES;
+	uint64_t limit = atomic_load(&has_had_response) ? RETRIES : FEW_RETRIES;
 
 	if (*status != PS_AGAIN)
 		return false;
 	*status = -1;
-	if (ps_env_number("PS_REMOTE_RETRIES", 0, 1000000, &most, err) < 0)
+	if (ps_env_number("PS_REMOTE_RETRIES", 0, 1000000, &limit, err) < 0)
 		return false;
-	if (retry->is_hasty)
-		most = PS_MIN(most, HASTY_RETRIES);
-	if (++retry->failures <= most)
-		return pause_before(retry, err) == 0;
-	if (most > 0)
+	if (retry->few_tries)
+		limit = PS_MIN(limit, FEW_RETRIES);
+	if (++retry->failures <= limit)
+		return back_off(retry, err) == 0;
+	if (limit > 0)
 		(void)ps_fail(err, "%s (tried %u times)", err->text, retry->failures);
 	return false;
 }

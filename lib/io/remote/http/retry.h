@@ -1,5 +1,5 @@
 /*
- * Trying again, with growing pauses:
+ * Retrying, with exponential backoff:
  *
  *	do
  *		status = try_once(...);
@@ -12,13 +12,13 @@
 
 #include "io/channel/cancel.h"
 
-/* In place of -1: a failure that may pass. */
+/* In place of -1: a transient failure. */
 #define PS_AGAIN (-2)
 #define ps_fail_transient(err, ...) (ps_error_set(err, PS_ERROR_FAILURE, 0, __VA_ARGS__), PS_AGAIN)
 
 struct ps_retry {
 	const struct ps_cancel *cancel; /* or NULL */
-	bool is_hasty;                  /* a few tries only: this is tidying after a failure */
+	bool few_tries;                 /* for cleaning up after a failure */
 	unsigned failures;              /* in a row */
 };
 

@@ -1,39 +1,143 @@
 #include "io/remote/s3/config.h"
 
 #include <arpa/inet.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
+#include "io/local/descriptor.h"
 #include "io/local/environment.h"
-#include "io/remote/s3/config-file.h"
 
+#define BLANKS " \t"
 #define HOST_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 
-/* Its section in each file.  That of the credentials comes first. */
-struct profile {
-	struct ps_aws_section credentials, config;
+/* The section [KIND NAME] or, where kind is NULL, [NAME]. */
+struct section {
+	const struct ps_buffer *file;
+	const char *kind, *name;
 };
 
-static const char *
-from_profile(const struct profile *p, const char *parent, const char *key, const char *otherwise)
-{
-	const char *value = ps_aws_file_find(p->credentials, parent, key);
+/* A profile's section in each file.  That of the credentials comes first. */
+struct profile {
+	struct section credentials, config;
+};
 
-	value = value ? value : ps_aws_file_find(p->config, parent, key);
-	return value ? value : otherwise;
+/* Load the file that the variable names, or else ~/.aws/NAME; one that is absent is empty.
+ * Each line then ends in a NUL, with its trailing spaces gone. */
+static int
+load_file(struct ps_buffer *file, const char *variable, const char *name, struct ps_error *err)
+{
+	char default_path[PATH_MAX];
+	bool is_at_end = true;
+
+	snprintf(default_path, sizeof default_path, "%s/.aws/%s", ps_env("HOME", ""), name);
+	if (ps_file_load(ps_env(variable, default_path), file, err) < 0 &&
+	    (ps_env(variable, NULL) || (errno != EACCES && errno != ENOTDIR)))
+		return -1;
+	ps_put_u8(file, '\n');
+	for (size_t i = file->size; i-- > 0;) {
+		is_at_end = file->data[i] == '\n' || (is_at_end && file->data[i] <= ' ');
+		if (is_at_end)
+			file->data[i] = '\0';
+	}
+	return file->failed ? ps_fail_memory(err) : 0;
+}
+
+/* What follows word at the start of text; or NULL, also if text is. */
+static const char *
+skip_prefix(const char *text, const char *word)
+{
+	return text && strncmp(text, word, strlen(word)) == 0 ? text + strlen(word) : NULL;
+}
+
+/* After a kind, the name may be quoted.  The default profile needs no kind. */
+static bool
+starts_section(const char *line, struct section section)
+{
+	const char *rest;
+	char quote[2] = "";
+
+	if (!section.kind)
+		return skip_prefix(skip_prefix(line + 1, section.name), "]");
+	if (strcmp(section.kind, "profile") == 0 && skip_prefix(line, "[default]"))
+		return strcmp(section.name, "default") == 0;
+	rest = skip_prefix(line + 1, section.kind);
+	if (!rest || strspn(rest, BLANKS) == 0)
+		return false;
+	rest += strspn(rest, BLANKS);
+	if (*rest == '"' || *rest == '\'')
+		quote[0] = *rest++;
+	rest = skip_prefix(skip_prefix(rest, section.name), quote);
+	return rest && rest[strspn(rest, BLANKS)] == ']';
+}
+
+/* The line's value if it sets the key, in any case; or NULL. */
+static const char *
+value_of(const char *line, const char *key)
+{
+	if (strncasecmp(line, key, strlen(key)) != 0)
+		return NULL;
+	line += strlen(key);
+	line += strspn(line, BLANKS);
+	return *line == '=' || *line == ':' ? line + 1 + strspn(line + 1, BLANKS) : NULL;
+}
+
+static bool
+has_no_value(const char *line)
+{
+	return strcspn(line, "=:") + 1 == strlen(line);
+}
+
+/* Borrow a setting's value, or return NULL.  parent, unless it is NULL, is the setting under which
+ * it is indented.  With no key, "" says that the section is there. */
+static const char *
+find_setting(struct section section, const char *parent, const char *key)
+{
+	const char *text = (const char *)section.file->data, *outer = "";
+	size_t outer_indent = 0;
+	bool is_inside = false;
+
+	for (size_t at = 0; at < section.file->size; at += strlen(text + at) + 1) {
+		size_t indent = strspn(text + at, BLANKS);
+		const char *line = text + at + indent;
+		bool is_nested = indent > outer_indent && has_no_value(outer);
+
+		if (!line[0] || line[0] == '#' || line[0] == ';')
+			continue;
+		if (!is_nested) {
+			outer = line;
+			outer_indent = indent;
+			is_inside = line[0] == '[' ? starts_section(line, section) : is_inside;
+		}
+		if (is_inside && !key)
+			return "";
+		if (is_inside && (parent ? is_nested && value_of(outer, parent) : !is_nested) &&
+		    value_of(line, key))
+			return value_of(line, key);
+	}
+	return NULL;
+}
+
+static const char *
+from_profile(const struct profile *p, const char *parent, const char *key, const char *fallback)
+{
+	const char *value = find_setting(p->credentials, parent, key);
+
+	value = value ? value : find_setting(p->config, parent, key);
+	return value ? value : fallback;
 }
 
 static void
-fill_keys(struct ps_aws *aws, struct ps_aws_section section)
+fill_keys(struct ps_aws *aws, struct section section)
 {
-	const struct profile alone = { section, section };
+	const struct profile only = { section, section };
 
 	if (aws->key[0] || aws->secret[0])
 		return;
-	aws->key = from_profile(&alone, NULL, "aws_access_key_id", "");
-	aws->secret = from_profile(&alone, NULL, "aws_secret_access_key", "");
-	aws->token = aws->key[0] ? from_profile(&alone, NULL, "aws_session_token", "") : "";
+	aws->key = from_profile(&only, NULL, "aws_access_key_id", "");
+	aws->secret = from_profile(&only, NULL, "aws_secret_access_key", "");
+	aws->token = aws->key[0] ? from_profile(&only, NULL, "aws_session_token", "") : "";
 }
 
 /* The three belong together, so they all come from one place. */
@@ -63,7 +167,7 @@ check_endpoint(const char *text, struct ps_error *err)
 		return ps_fail(err, "the S3 endpoint must start with http:// or https://");
 	if (!(url = ps_url_parse(text)))
 		return ps_fail_memory(err);
-	has_host = url->host[0] && url->host[0] != ':';
+	has_host = ps_url_has_host(url);
 	free(url);
 	return has_host ? 0 : ps_fail(err, "the S3 endpoint names no host");
 }
@@ -72,16 +176,16 @@ check_endpoint(const char *text, struct ps_error *err)
 static int
 load_endpoint(struct ps_aws *aws, const struct profile *p, struct ps_error *err)
 {
-	struct ps_aws_section services = { &aws->config, "services",
-		                           from_profile(p, NULL, "services", NULL) };
+	struct section services = { &aws->config, "services",
+		                    from_profile(p, NULL, "services", NULL) };
 	const char *ignore = from_profile(p, NULL, "ignore_configured_endpoint_urls", "");
 	const char *url = ps_env("AWS_ENDPOINT_URL_S3", ps_env("AWS_ENDPOINT_URL", NULL));
 
 	if (!url && services.name) {
-		if (!ps_aws_file_find(services, NULL, NULL))
+		if (!find_setting(services, NULL, NULL))
 			return ps_fail(err, "the AWS profile names [services %s], which is missing",
 			               services.name);
-		url = ps_aws_file_find(services, "s3", "endpoint_url");
+		url = find_setting(services, "s3", "endpoint_url");
 	}
 	if (!url)
 		url = from_profile(p, NULL, "endpoint_url",
@@ -100,15 +204,14 @@ ps_aws_load(struct ps_aws *aws, struct ps_error *err)
 		                   { &aws->config, "profile", name } };
 
 	*aws = (struct ps_aws){ 0 };
-	if (ps_aws_file_load(&aws->credentials, "AWS_SHARED_CREDENTIALS_FILE", "credentials", err) <
-	        0 ||
-	    ps_aws_file_load(&aws->config, "AWS_CONFIG_FILE", "config", err) < 0)
+	if (load_file(&aws->credentials, "AWS_SHARED_CREDENTIALS_FILE", "credentials", err) < 0 ||
+	    load_file(&aws->config, "AWS_CONFIG_FILE", "config", err) < 0)
 		return -1;
 	if (ps_env("AWS_PROFILE", NULL) && !from_profile(&p, NULL, NULL, NULL))
 		return ps_fail(err, "AWS_PROFILE=%s: no such profile", name);
 	aws->region = from_profile(&p, NULL, "region", "us-east-1");
 	aws->region = ps_env("AWS_REGION", ps_env("AWS_DEFAULT_REGION", aws->region));
-	aws->authorities = ps_env("AWS_CA_BUNDLE", from_profile(&p, NULL, "ca_bundle", ""));
+	aws->ca_file = ps_env("AWS_CA_BUNDLE", from_profile(&p, NULL, "ca_bundle", ""));
 	aws->is_virtual_hosted =
 	    strcmp(from_profile(&p, "s3", "addressing_style", ""), "virtual") == 0;
 	if (aws->region[strspn(aws->region, HOST_LETTERS "_ABCDEFGHIJKLMNOPQRSTUVWXYZ")])

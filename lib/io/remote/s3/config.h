@@ -7,7 +7,7 @@
 /* What is not set is "". */
 struct ps_aws {
 	const char *key, *secret, *token;
-	const char *region, *endpoint, *authorities;
+	const char *region, *endpoint, *ca_file;
 	bool is_virtual_hosted; /* the bucket goes in the endpoint's host, not in its path */
 	struct ps_buffer credentials, config; /* the files, which the others may point into */
 };

@@ -32,7 +32,7 @@ check_s3(const struct ps_url *url, struct ps_error *err)
 
 /* A key that is the prefix itself only marks the directory. */
 static int
-add_entry(struct listing *l, const char *key, struct ps_object_info facts, struct ps_error *err)
+add_entry(struct listing *l, const char *key, struct ps_object_info info, struct ps_error *err)
 {
 	char *copy = strdup(key), *name;
 	int status = 0;
@@ -45,9 +45,9 @@ add_entry(struct listing *l, const char *key, struct ps_object_info facts, struc
 	if (strncmp(copy, ps_buffer_text(&l->prefix), l->prefix.size) != 0) {
 		status = ps_fail(err, "the listing holds a key from elsewhere");
 	} else if (*(name = copy + l->prefix.size)) {
-		if (facts.is_directory)
+		if (info.is_directory)
 			name[strlen(name) - 1] = '\0';
-		status = ps_dir_entries_add(l->entries, name, facts, err);
+		status = ps_dir_entries_add(l->entries, name, info, err);
 	}
 	free(copy);
 	return status;
@@ -57,11 +57,11 @@ static int
 add_object(struct listing *l, const char *key, const char *size, const char *tag,
            struct ps_error *err)
 {
-	struct ps_object_info facts = { .version = ps_range_version(tag) };
+	struct ps_object_info info = { .version = ps_range_version(tag) };
 
-	if (!key[0] || !ps_parse_u64(size, size + strlen(size), &facts.size))
+	if (!key[0] || !ps_parse_u64(size, size + strlen(size), &info.size))
 		return ps_fail(err, "the listing lacks a key or a size");
-	return add_entry(l, key, facts, err);
+	return add_entry(l, key, info, err);
 }
 
 static int
@@ -153,49 +153,49 @@ list_s3(const struct ps_url *url, struct ps_dir_entries *entries, struct ps_erro
 }
 
 static int
-look_for_directory(const struct ps_url *url, struct ps_object_info *facts, struct ps_error *err)
+stat_directory(const struct ps_url *url, struct ps_object_info *info, struct ps_error *err)
 {
 	struct ps_dir_entries entries = { 0 };
 	int found = ps_s3_list(url, false, &entries, err);
 
 	ps_dir_entries_free(&entries);
-	*facts = (struct ps_object_info){ .is_directory = true };
+	*info = (struct ps_object_info){ .is_directory = true };
 	return found;
 }
 
-/* By GET, since the answer to a HEAD cannot say what is wrong. */
+/* By GET, since the response to a HEAD cannot say what is wrong. */
 static int
-look_for_object(struct ps_s3_call *call, struct ps_object_info *facts, struct ps_error *err)
+stat_object(struct ps_s3_call *call, struct ps_object_info *info, struct ps_error *err)
 {
-	struct ps_byte_range coming;
+	struct ps_byte_range sent_range;
 	struct ps_http *h;
 	int status;
 
-	*facts = (struct ps_object_info){ 0 };
+	*info = (struct ps_object_info){ 0 };
 	do {
 		status = ps_s3_send_once(&h, call, err);
 		if (status == 0)
-			status = ps_range_read(h, facts, &coming, err);
+			status = ps_range_read(h, info, &sent_range, err);
 		ps_http_end(&h);
 	} while (ps_retry(&call->retry, &status, err));
-	facts->is_sequential &= facts->is_unsized || facts->size > 0;
+	info->is_sequential &= info->is_unsized || info->size > 0;
 	return status == 0 || call->status == 416 ? 1 : -1; /* 416: it has no first byte */
 }
 
 /* A policy that allows only what lies below a prefix denies the prefix as a key. */
 static int
-look_s3(const struct ps_url *url, struct ps_object_info *facts, struct ps_error *err)
+stat_s3(const struct ps_url *url, struct ps_object_info *info, struct ps_error *err)
 {
 	struct ps_s3_call call = { url, "GET", .range = { 0, 1 } };
 	struct ps_error ignored;
 
 	if (!url->path[0] || !ps_url_slash(url)[0])
-		return look_for_directory(url, facts, err);
-	if (look_for_object(&call, facts, err) > 0)
+		return stat_directory(url, info, err);
+	if (stat_object(&call, info, err) > 0)
 		return 1;
 	if (strcmp(call.code, "NoSuchKey") == 0)
-		return look_for_directory(url, facts, err);
-	if (strcmp(call.code, "AccessDenied") == 0 && look_for_directory(url, facts, &ignored) > 0)
+		return stat_directory(url, info, err);
+	if (strcmp(call.code, "AccessDenied") == 0 && stat_directory(url, info, &ignored) > 0)
 		return 1;
 	return -1;
 }
@@ -203,24 +203,23 @@ look_s3(const struct ps_url *url, struct ps_object_info *facts, struct ps_error 
 /* A listing gives the stored size.  Google and R2 inflate an object that is stored with
  * Content-Encoding: gzip, and ignore ranges on it, unless gzip is accepted. */
 static int
-get_s3(struct ps_http **out, const struct ps_object *object, struct ps_byte_range *span,
+get_s3(struct ps_http **out, const struct ps_object *object, struct ps_byte_range *bytes,
        const struct ps_cancel *cancel, struct ps_error *err)
 {
-	struct ps_s3_call call = { object->url, "GET", .accepts_gzip = !object->facts.is_sequential,
-		                   .range = ps_range_to_request(&object->facts, *span),
+	struct ps_s3_call call = { object->url, "GET", .accepts_gzip = !object->info.is_sequential,
+		                   .range = ps_range_to_request(&object->info, *bytes),
 		                   .retry.cancel = cancel };
 	int status = ps_s3_send_once(out, &call, err);
 
 	if (status == 0)
-		return ps_range_check(*out, &object->facts, span, err);
+		return ps_range_check(*out, &object->info, bytes, err);
 	return call.status == 416 || strcmp(call.code, "NoSuchKey") == 0 ? ps_fail_changed(err)
 	                                                                 : status;
 }
 
 const struct ps_service ps_s3_service = {
 	.check = check_s3,
-	.look = look_s3,
+	.stat = stat_s3,
 	.list = list_s3,
 	.get = get_s3,
-	.writer = &ps_s3_uploader,
 };

@@ -1,4 +1,4 @@
-/* Sending S3 requests, and making sense of refusals. */
+/* Sending S3 requests, and decoding their errors. */
 #include <stdlib.h>
 
 #include "base/util.h"
@@ -25,24 +25,25 @@ static int
 quote_error(const struct ps_buffer *xml, struct ps_s3_call *call, const char *token,
             struct ps_error *err)
 {
-	static const char *const passing[] = { "BadDigest",          "InternalError",
-		                               "OperationAborted",   "RequestTimeout",
-		                               "ServiceUnavailable", "SlowDown" };
+	static const char *const transient[] = { "BadDigest",          "InternalError",
+		                                 "OperationAborted",   "RequestTimeout",
+		                                 "ServiceUnavailable", "SlowDown" };
 	const char *code = ps_xml_find(xml, "/Error/Code");
-	const char *words = ps_xml_find(xml, "/Error/Message");
+	const char *message = ps_xml_find(xml, "/Error/Message");
 
 	if (!code)
 		return 0;
 	PS_SET_TEXT(call->code, code);
-	ps_http_fail_message(err, call->code, words ? words : "", token);
-	for (size_t i = 0; i < PS_COUNT(passing); i++)
-		if (strcmp(code, passing[i]) == 0)
+	ps_http_fail_message(err, call->code, message ? message : "", token);
+	for (size_t i = 0; i < PS_COUNT(transient); i++)
+		if (strcmp(code, transient[i]) == 0)
 			return PS_AGAIN;
 	return -1;
 }
 
 static int
-refusal(struct ps_http *h, struct ps_s3_call *call, const struct ps_aws *aws, struct ps_error *err)
+read_error(struct ps_http *h, struct ps_s3_call *call, const struct ps_aws *aws,
+           struct ps_error *err)
 {
 	struct ps_buffer xml = { 0 };
 	struct ps_error ignored;
@@ -65,16 +66,15 @@ static int
 send_signed(struct ps_http **out, const struct ps_s3_call *call, const struct ps_aws *aws,
             const char *address, const struct ps_buffer *lines, struct ps_error *err)
 {
-	struct ps_http_request request = {
-		.method = call->method,
-		.url = address,
-		.headers = { call->accepts_gzip ? "Accept-Encoding: gzip" : NULL },
-		.range = call->range,
-		.body = call->body,
-		.keeps_dots = true,
-		.authorities = aws->authorities[0] ? aws->authorities : NULL,
-		.cancel = call->retry.cancel
-	};
+	struct ps_http_request request = { .method = call->method,
+		                           .url = address,
+		                           .headers = { call->accepts_gzip ? "Accept-Encoding: gzip"
+		                                                           : NULL },
+		                           .range = call->range,
+		                           .body = call->body,
+		                           .path_as_is = true,
+		                           .ca_file = aws->ca_file[0] ? aws->ca_file : NULL,
+		                           .cancel = call->retry.cancel };
 
 	for (size_t i = 1, at = 0; at < lines->size; at += strlen(request.headers[i++]) + 1)
 		request.headers[i] = (const char *)lines->data + at;
@@ -121,14 +121,14 @@ ps_s3_send_once(struct ps_http **out, struct ps_s3_call *call, struct ps_error *
 	status = ps_aws_load(&aws, err) < 0 ? -1 : send_request(out, call, &aws, err);
 	call->status = status == 0 ? ps_http_status(*out) : 0;
 	if (status == 0 && call->status / 100 != 2)
-		status = refusal(*out, call, &aws, err);
+		status = read_error(*out, call, &aws, err);
 	ps_aws_free(&aws);
 	return status;
 }
 
 /* A slow call answers 200 at once, and may then still fail. */
 static int
-read_answer(struct ps_http *h, struct ps_s3_call *call, struct ps_error *err)
+read_response(struct ps_http *h, struct ps_s3_call *call, struct ps_error *err)
 {
 	struct ps_bytes body;
 	int status = ps_http_body(h, &body, call->retry.cancel, err);
@@ -150,7 +150,7 @@ ps_s3_send(struct ps_s3_call *call, struct ps_error *err)
 	do {
 		status = ps_s3_send_once(&h, call, err);
 		if (status == 0)
-			status = read_answer(h, call, err);
+			status = read_response(h, call, err);
 		ps_http_end(&h);
 	} while (ps_retry(&call->retry, &status, err));
 	return status;

@@ -2,8 +2,8 @@
 #ifndef PS_IO_REMOTE_S3_S3_H
 #define PS_IO_REMOTE_S3_S3_H
 
+#include "io/remote/directory.h"
 #include "io/remote/s3/sigv4.h"
-#include "io/remote/service.h"
 
 struct ps_s3_call {
 	const struct ps_url *url;
@@ -15,21 +15,20 @@ struct ps_s3_call {
 	struct ps_request_body body;
 	struct ps_retry retry;
 
-	/* For ps_s3_send: where to put the answer's XML, and a header of it.  They may be NULL. */
+	/* For ps_s3_send: where to put the response's XML, and a header of it.  They may be NULL.
+	 */
 	struct ps_buffer *xml;
 	const char *wanted_header;
 	char wanted_value[256];
 
-	int status;    /* of the last answer, or 0 */
+	int status;    /* of the last response, or 0 */
 	char code[64]; /* of its error, or "" */
 };
-
-extern const struct ps_uploader ps_s3_uploader;
 
 /* Try once.  The caller ends *out. */
 int ps_s3_send_once(struct ps_http **out, struct ps_s3_call *call, struct ps_error *err);
 
-/* Try until there is an answer. */
+/* Try until there is a response. */
 int ps_s3_send(struct ps_s3_call *call, struct ps_error *err);
 
 /* Append the first entries of a directory, or all.  Return 1 if it has any, or a marker object. */

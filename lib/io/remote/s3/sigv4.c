@@ -9,13 +9,13 @@
 
 enum {
 	DIGEST_SIZE = crypto_hash_sha256_BYTES,
-	HEX_ROOM = 2 * DIGEST_SIZE + 1,
-	MOST_HEADERS = 8
+	HEX_SIZE = 2 * DIGEST_SIZE + 1,
+	MAX_HEADERS = 8
 };
 
 struct signing {
 	char time[sizeof "20130524T000000Z"], day[sizeof "20130524"];
-	struct ps_sigv4_header headers[MOST_HEADERS];
+	struct ps_sigv4_header headers[MAX_HEADERS];
 	size_t count;
 	struct ps_buffer names, scope, text;
 };
@@ -50,7 +50,7 @@ choose_headers(struct signing *s, const struct ps_sigv4_request *r, const char *
 }
 
 static void
-hash_canonical_request(struct signing *s, const struct ps_sigv4_request *r, char hex[HEX_ROOM])
+hash_canonical_request(struct signing *s, const struct ps_sigv4_request *r, char hex[HEX_SIZE])
 {
 	unsigned char digest[DIGEST_SIZE];
 
@@ -59,7 +59,7 @@ hash_canonical_request(struct signing *s, const struct ps_sigv4_request *r, char
 		ps_put_printf(&s->text, "%s:%s\n", s->headers[i].name, s->headers[i].value);
 	ps_put_printf(&s->text, "\n%s\n%s", ps_buffer_text(&s->names), r->payload);
 	crypto_hash_sha256(digest, s->text.data, s->text.size);
-	sodium_bin2hex(hex, HEX_ROOM, digest, sizeof digest);
+	sodium_bin2hex(hex, HEX_SIZE, digest, sizeof digest);
 }
 
 /* digest may be the key. */
@@ -75,7 +75,7 @@ hmac(unsigned char digest[DIGEST_SIZE], const void *key, size_t key_size, const 
 
 /* Replace the hash of the canonical request with its signature. */
 static void
-sign(struct signing *s, const struct ps_aws *aws, char hex[HEX_ROOM])
+sign(struct signing *s, const struct ps_aws *aws, char hex[HEX_SIZE])
 {
 	struct ps_buffer secret = { 0 }, message = { 0 };
 	unsigned char key[DIGEST_SIZE];
@@ -87,7 +87,7 @@ sign(struct signing *s, const struct ps_aws *aws, char hex[HEX_ROOM])
 	hmac(key, key, sizeof key, "s3");
 	hmac(key, key, sizeof key, "aws4_request");
 	hmac(key, key, sizeof key, ps_buffer_text(&message));
-	sodium_bin2hex(hex, HEX_ROOM, key, sizeof key);
+	sodium_bin2hex(hex, HEX_SIZE, key, sizeof key);
 	s->text.failed |= secret.failed || message.failed;
 	ps_buffer_free(&secret);
 	ps_buffer_free(&message);
@@ -98,7 +98,7 @@ ps_sigv4_put_headers(struct ps_buffer *lines, const struct ps_sigv4_request *req
                      const struct ps_aws *aws)
 {
 	struct signing s = { 0 };
-	char hex[HEX_ROOM];
+	char hex[HEX_SIZE];
 	struct tm utc;
 
 	strftime(s.time, sizeof s.time, "%Y%m%dT%H%M%SZ", gmtime_r(&request->time, &utc));

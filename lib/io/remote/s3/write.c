@@ -16,7 +16,7 @@
 #define ID_HEADER "x-amz-meta-ps-upload"
 
 enum {
-	CHECKSUM_ROOM = sodium_base64_ENCODED_LEN(MD5_DIGEST_LENGTH, sodium_base64_VARIANT_ORIGINAL)
+	CHECKSUM_SIZE = sodium_base64_ENCODED_LEN(MD5_DIGEST_LENGTH, sodium_base64_VARIANT_ORIGINAL)
 };
 
 /* Object Lock needs a checksum with every PUT, and MD5 is the one that all servers know. */
@@ -24,7 +24,7 @@ static int
 put_checked(struct ps_s3_call *call, struct ps_error *err)
 {
 	unsigned char chunk[32 << 10], digest[MD5_DIGEST_LENGTH];
-	char checksum[CHECKSUM_ROOM];
+	char checksum[CHECKSUM_SIZE];
 	MD5_CTX md5;
 	int status;
 
@@ -44,7 +44,6 @@ put_checked(struct ps_s3_call *call, struct ps_error *err)
 	return status;
 }
 
-/* The ticket is the query that names the upload. */
 static int
 begin(const struct ps_upload *u, struct ps_upload_file *file, struct ps_error *err)
 {
@@ -59,21 +58,21 @@ begin(const struct ps_upload *u, struct ps_upload_file *file, struct ps_error *e
 	status = ps_s3_send(&call, err);
 	id = ps_xml_find(&xml, "/InitiateMultipartUploadResult/UploadId");
 	if (status == 0 && id) {
-		ps_put_printf(&file->ticket, "uploadId=");
-		ps_url_put_escaped(&file->ticket, id, "");
+		ps_put_printf(&file->upload_query, "uploadId=");
+		ps_url_put_escaped(&file->upload_query, id, "");
 	} else if (status == 0) {
 		status = ps_fail(err, "the answer names no upload");
 	}
 	ps_buffer_free(&query);
 	ps_buffer_free(&xml);
-	return file->ticket.failed ? ps_fail_memory(err) : status;
+	return file->upload_query.failed ? ps_fail_memory(err) : status;
 }
 
 /* Google's storage, unlike S3, complains of an object that is gone already. */
 static int
-remove_object(const struct ps_url *url, bool is_hasty, struct ps_error *err)
+remove_object(const struct ps_url *url, bool few_tries, struct ps_error *err)
 {
-	struct ps_s3_call call = { url, "DELETE", .retry.is_hasty = is_hasty };
+	struct ps_s3_call call = { url, "DELETE", .retry.few_tries = few_tries };
 
 	return ps_s3_send(&call, err) < 0 && strcmp(call.code, "NoSuchKey") != 0 ? -1 : 0;
 }
@@ -82,13 +81,14 @@ remove_object(const struct ps_url *url, bool is_hasty, struct ps_error *err)
 static int
 abort_upload(struct ps_upload_file *file, struct ps_error *err)
 {
-	struct ps_s3_call call = { file->url, "DELETE", &file->ticket, .retry.is_hasty = true };
-	bool is_open = file->ticket.size > 0 && !file->ticket.failed;
+	struct ps_s3_call call = { file->url, "DELETE", &file->upload_query,
+		                   .retry.few_tries = true };
+	bool is_open = file->upload_query.size > 0 && !file->upload_query.failed;
 
 	if (is_open && ps_s3_send(&call, err) < 0 && call.status == 0)
 		return -1;
-	ps_buffer_clear(&file->ticket);
-	ps_buffer_clear(&file->receipts);
+	ps_buffer_clear(&file->upload_query);
+	ps_buffer_clear(&file->parts_xml);
 	return 0;
 }
 
@@ -116,12 +116,13 @@ send_s3(const struct ps_upload *u, struct ps_upload_file *file, struct ps_reques
 
 	if (file->pieces == 0 && begin(u, file, err) < 0)
 		return -1;
-	ps_put_printf(&query, "partNumber=%u&%s", file->pieces + 1, ps_buffer_text(&file->ticket));
+	ps_put_printf(&query, "partNumber=%u&%s", file->pieces + 1,
+	              ps_buffer_text(&file->upload_query));
 	status = put_checked(&call, err);
 	ps_buffer_free(&query);
 	if (status < 0)
 		return -1;
-	ps_put_printf(&file->receipts, "%s<Part><PartNumber>%u</PartNumber><ETag>%s</ETag></Part>",
+	ps_put_printf(&file->parts_xml, "%s<Part><PartNumber>%u</PartNumber><ETag>%s</ETag></Part>",
 	              file->pieces == 0 ? "<CompleteMultipartUpload>" : "", file->pieces + 1,
 	              call.wanted_value);
 	return 0;
@@ -129,10 +130,11 @@ send_s3(const struct ps_upload *u, struct ps_upload_file *file, struct ps_reques
 
 /* Keys that may only add objects would leave the marker there for good. */
 static int
-try_out_directory(const struct ps_upload *u, struct ps_error *err)
+check_directory(const struct ps_upload *u, struct ps_error *err)
 {
 	struct ps_url *absent = ps_url_at(u->url, "%s/.ps-%s", u->url->path, u->id);
-	int status = absent ? ps_upload_check_empty(u, list_some, err) : ps_fail_memory(err);
+	int status =
+	    absent ? ps_directory_check_empty(u->url, list_some, u->id, err) : ps_fail_memory(err);
 
 	if (status == 0 && remove_object(absent, false, err) < 0)
 		status = ps_fail_at(err, "writing a directory takes the right to delete in it");
@@ -142,22 +144,22 @@ try_out_directory(const struct ps_upload *u, struct ps_error *err)
 
 /* A part can be refused where its upload was not, as under Object Lock or a KMS key. */
 static int
-try_out_s3(struct ps_upload *u, struct ps_error *err)
+check_s3(struct ps_upload *u, struct ps_error *err)
 {
 	struct ps_error ignored;
 	int status = send_s3(u, &u->files[0], (struct ps_request_body){ 0 }, err);
 
 	if (abort_upload(&u->files[0], status < 0 ? &ignored : err) < 0 || status < 0)
 		return -1;
-	return u->is_directory ? try_out_directory(u, err) : 0;
+	return u->is_directory ? check_directory(u, err) : 0;
 }
 
-/* If the answer to a completion is lost, the second try finds the upload gone. */
+/* If the response to a completion is lost, the second try finds the upload gone. */
 static bool
-is_in_place(const struct ps_upload *u, const struct ps_upload_file *file)
+is_complete(const struct ps_upload *u, const struct ps_upload_file *file)
 {
 	struct ps_s3_call call = { file->url, "HEAD", .wanted_header = ID_HEADER,
-		                   .retry.is_hasty = true };
+		                   .retry.few_tries = true };
 	struct ps_error ignored;
 
 	return ps_s3_send(&call, &ignored) == 0 && strcmp(call.wanted_value, u->id) == 0;
@@ -171,22 +173,22 @@ complete(void *upload, size_t index, struct ps_error *err)
 	struct ps_buffer xml = { 0 };
 	struct ps_s3_call call = { file->url,
 		                   "POST",
-		                   &file->ticket,
+		                   &file->upload_query,
 		                   { { "content-type", "application/xml" } },
 		                   .xml = &xml };
 	int status;
 
-	ps_put_printf(&file->receipts, "</CompleteMultipartUpload>");
-	if (file->receipts.failed)
+	ps_put_printf(&file->parts_xml, "</CompleteMultipartUpload>");
+	if (file->parts_xml.failed)
 		return ps_fail_memory(err);
 	call.body =
-	    (struct ps_request_body){ .data = file->receipts.data, .size = file->receipts.size };
-	file->may_be_in_place = true;
+	    (struct ps_request_body){ .data = file->parts_xml.data, .size = file->parts_xml.size };
+	file->may_be_complete = true;
 	status = ps_s3_send(&call, err);
 	if (status == 0 && !ps_xml_find(&xml, "/CompleteMultipartUploadResult"))
 		status = ps_fail(err, "the answer does not confirm the upload");
 	ps_buffer_free(&xml);
-	if (status == 0 || is_in_place(u, file))
+	if (status == 0 || is_complete(u, file))
 		return 0;
 	if (call.retry.failures > 0 && !u->is_directory)
 		return ps_fail(err, "%s; the upload may have been completed", err->text);
@@ -199,7 +201,8 @@ publish_directory(struct ps_upload *u, const struct ps_url *marker, struct ps_er
 {
 	struct ps_s3_call put = { marker, .method = "PUT" };
 
-	if (put_checked(&put, err) < 0 || ps_upload_check_empty(u, list_some, err) < 0 ||
+	if (put_checked(&put, err) < 0 ||
+	    ps_directory_check_empty(u->url, list_some, u->id, err) < 0 ||
 	    ps_run_concurrently(complete, u, u->count, err) < 0)
 		return -1;
 	return remove_object(marker, false, err);
@@ -227,7 +230,7 @@ discard_file(void *upload, size_t index, struct ps_error *err)
 
 	if (abort_upload(file, err) < 0)
 		return -1;
-	return u->is_directory && file->may_be_in_place ? remove_object(file->url, true, err) : 0;
+	return u->is_directory && file->may_be_complete ? remove_object(file->url, true, err) : 0;
 }
 
 /* The marker stays as long as any of the files may. */
@@ -244,7 +247,7 @@ discard_s3(struct ps_upload *u)
 }
 
 const struct ps_uploader ps_s3_uploader = {
-	.try_out = try_out_s3,
+	.check = check_s3,
 	.send = send_s3,
 	.publish = publish_s3,
 	.discard = discard_s3,

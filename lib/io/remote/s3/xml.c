@@ -3,7 +3,7 @@
 #include <expat.h>
 
 enum {
-	LONGEST_PATH = 512
+	MAX_PATH_SIZE = 512
 };
 
 struct parse {
@@ -21,7 +21,7 @@ start_element(void *context, const char *name, const char **attributes)
 	ps_put_u8(&p->path, '/');
 	ps_put(&p->path, name, strlen(name));
 	p->text.size = 0;
-	if (p->path.failed || p->path.size > LONGEST_PATH)
+	if (p->path.failed || p->path.size > MAX_PATH_SIZE)
 		XML_StopParser(p->parser, XML_FALSE);
 }
 
@@ -56,7 +56,7 @@ ps_xml_parse(struct ps_buffer *xml, struct ps_bytes document, struct ps_error *e
 	ps_buffer_clear(xml);
 	if (!p.parser)
 		return ps_fail_memory(err);
-	while (at < document.size && document.data[at] <= ' ') /* a slow server's sign of life */
+	while (at < document.size && document.data[at] <= ' ') /* a slow server's keep-alive */
 		at++;
 	XML_SetUserData(p.parser, &p);
 	XML_SetElementHandler(p.parser, start_element, end_element);

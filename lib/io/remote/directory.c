@@ -1,16 +1,14 @@
-#include "io/remote/walk.h"
+#include "io/remote/directory.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "io/source.h"
-
 #define WILDCARDS "*?[{"
 
 enum {
-	NAME_ROOM = 1024,
-	DEEPEST = 100
+	NAME_SIZE = 1024,
+	MAX_DEPTH = 100
 };
 
 struct walk {
@@ -24,9 +22,45 @@ static int descend(struct walk *w, const struct ps_object *object, const char *p
                    struct ps_error *err);
 
 int
+ps_dir_entries_add(struct ps_dir_entries *entries, const char *name, struct ps_object_info info,
+                   struct ps_error *err)
+{
+	struct ps_dir_entry entry = { .info = info };
+
+	if (PS_RESERVE(entries->items, entries->capacity, entries->count + 1) < 0 ||
+	    !(entry.name = strdup(name)))
+		return ps_fail_memory(err);
+	entries->items[entries->count++] = entry;
+	return 0;
+}
+
+void
+ps_dir_entries_free(struct ps_dir_entries *entries)
+{
+	for (size_t i = 0; i < entries->count; i++)
+		free(entries->items[i].name);
+	free(entries->items);
+	*entries = (struct ps_dir_entries){ 0 };
+}
+
+int
+ps_directory_check_empty(const struct ps_url *url, ps_list_fn *list, const char *upload_id,
+                         struct ps_error *err)
+{
+	struct ps_dir_entries entries = { 0 };
+	int status = list(url, &entries, err);
+
+	for (size_t i = 0; status == 0 && i < entries.count; i++)
+		if (!strstr(entries.items[i].name, upload_id))
+			status = ps_fail(err, "the directory is not empty");
+	ps_dir_entries_free(&entries);
+	return status;
+}
+
+int
 ps_object_stat(struct ps_object *object, struct ps_error *err)
 {
-	int found = object->service->look(object->url, &object->facts, err);
+	int found = object->service->stat(object->url, &object->info, err);
 
 	if (found == 0)
 		return ps_fail(err, "%s: No such file or directory", object->url->name);
@@ -44,7 +78,7 @@ ps_name_matches(const char *pattern, const char *name)
 		return fnmatch(pattern, name, 0) == 0;
 	for (const char *choice = open + 1; choice <= close;) {
 		int size = (int)strcspn(choice, ",}");
-		char chosen[NAME_ROOM];
+		char chosen[NAME_SIZE];
 
 		snprintf(chosen, sizeof chosen, "%.*s%.*s%s", (int)(open - pattern), pattern, size,
 		         choice, close + 1);
@@ -59,7 +93,7 @@ ps_name_matches(const char *pattern, const char *name)
 static bool
 is_chosen(const char *pattern, const char *name)
 {
-	char first[NAME_ROOM];
+	char first[NAME_SIZE];
 
 	snprintf(first, sizeof first, "%.*s", (int)strcspn(pattern, "/"), pattern);
 	if (ps_name_is_hidden(name) && name[0] != first[0])
@@ -73,7 +107,7 @@ compare_entries(const void *left, const void *right)
 	const struct ps_dir_entry *a = left, *b = right;
 	int order = strcmp(a->name, b->name);
 
-	return order ? order : a->facts.is_directory - b->facts.is_directory;
+	return order ? order : a->info.is_directory - b->info.is_directory;
 }
 
 static int
@@ -94,19 +128,19 @@ list_sorted(const struct ps_object *directory, struct ps_dir_entries *entries, s
 
 /* rest is what follows the part of the pattern that the entry matched. */
 static int
-enter(struct walk *w, const struct ps_object *directory, const struct ps_dir_entry *entry,
-      const char *rest, struct ps_error *err)
+visit_entry(struct walk *w, const struct ps_object *directory, const struct ps_dir_entry *entry,
+            const char *rest, struct ps_error *err)
 {
 	const struct ps_url *url = directory->url;
-	struct ps_object child = { .service = directory->service, .facts = entry->facts };
+	struct ps_object child = { .service = directory->service, .info = entry->info };
 	int status;
 
-	if (rest[0] == '/' && !entry->facts.is_directory)
+	if (rest[0] == '/' && !entry->info.is_directory)
 		return 0;
 	rest += strspn(rest, "/");
 	w->matches += !rest[0];
 	child.url = ps_url_at(url, "%s%s%s%s", url->path, ps_url_slash(url), entry->name,
-	                      entry->facts.is_directory ? "/" : "");
+	                      entry->info.is_directory ? "/" : "");
 	status = child.url ? descend(w, &child, rest, err) : ps_fail_memory(err);
 	free(child.url);
 	return status;
@@ -118,17 +152,17 @@ descend(struct walk *w, const struct ps_object *object, const char *pattern, str
 	struct ps_dir_entries entries = { 0 };
 	int status = 0;
 
-	if (!object->facts.is_directory)
+	if (!object->info.is_directory)
 		return w->visit(w->context, object, err);
-	if (w->depth == DEEPEST)
-		return ps_fail(err, "directories are nested more than %d deep", DEEPEST);
+	if (w->depth == MAX_DEPTH)
+		return ps_fail(err, "directories are nested more than %d deep", MAX_DEPTH);
 	if (list_sorted(object, &entries, err) < 0)
 		status = ps_fail_at(err, "%s", object->url->name);
 	w->depth++;
 	for (size_t i = 0; status == 0 && i < entries.count; i++)
 		if (is_chosen(pattern, entries.items[i].name))
-			status = enter(w, object, &entries.items[i],
-			               pattern + strcspn(pattern, "/"), err);
+			status = visit_entry(w, object, &entries.items[i],
+			                     pattern + strcspn(pattern, "/"), err);
 	w->depth--;
 	ps_dir_entries_free(&entries);
 	return status;
@@ -139,7 +173,7 @@ expand(struct walk *w, const struct ps_object *top, struct ps_error *err)
 {
 	const char *path = top->url->path;
 	const char *pattern = (const char *)memrchr(path, '/', strcspn(path, WILDCARDS)) + 1;
-	struct ps_object base = { .service = top->service, .facts.is_directory = true };
+	struct ps_object base = { .service = top->service, .info.is_directory = true };
 	int status;
 
 	base.url = ps_url_at(top->url, "%.*s", (int)(pattern - path), path);
