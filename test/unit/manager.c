@@ -138,7 +138,7 @@ begin_request(enum ps_message_type type, uint64_t token)
 {
 	struct ps_buffer out = { 0 };
 
-	ps_header_put(&out, (struct ps_header){ .type = type });
+	ps_header_put(&out, (struct ps_message_header){ .type = type });
 	ps_put_u64(&out, token);
 	return out;
 }
