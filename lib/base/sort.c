@@ -142,8 +142,8 @@ ps_sum_sorted_doubles(const struct ps_sort_item *items, size_t count, const floa
 	return sum_sorted(items, count, rows, width, true, keys, sums);
 }
 
-const uint64_t *
-ps_find_u64(const uint64_t *sorted, size_t count, uint64_t wanted)
+size_t
+ps_lower_bound(const uint64_t *sorted, size_t count, uint64_t wanted)
 {
 	size_t low = 0, high = count;
 
@@ -155,5 +155,13 @@ ps_find_u64(const uint64_t *sorted, size_t count, uint64_t wanted)
 		else
 			high = middle;
 	}
-	return low < count && sorted[low] == wanted ? sorted + low : NULL;
+	return low;
+}
+
+const uint64_t *
+ps_find_u64(const uint64_t *sorted, size_t count, uint64_t wanted)
+{
+	size_t at = ps_lower_bound(sorted, count, wanted);
+
+	return at < count && sorted[at] == wanted ? sorted + at : NULL;
 }

@@ -17,7 +17,8 @@ void ps_sort(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t co
 /* The same by insertion, for items that each lie near their place. */
 void ps_sort_nearly_sorted(struct ps_sort_item *items, size_t count);
 
-/* The place of a number among ascending ones, or NULL. */
+/* Among ascending numbers: how many are less than wanted; and where it is, or NULL. */
+size_t ps_lower_bound(const uint64_t *sorted, size_t count, uint64_t wanted);
 const uint64_t *ps_find_u64(const uint64_t *sorted, size_t count, uint64_t wanted);
 
 /* For sorted items whose indices pick rows of width floats: give each distinct key once, with the

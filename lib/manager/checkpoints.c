@@ -53,8 +53,8 @@ write_manifest(struct ps_manager *m, uint64_t serial, struct ps_error *err)
 	struct ps_manifest manifest = {
 		.run = view->job.run,
 		.finished = serial == PS_FINAL_CHECKPOINT && view->job.phase == PS_PHASE_WRITING,
-		.terms = m->params,
-		.notes = ps_buffer_bytes(&m->model_config),
+		.params = m->params,
+		.model_config = ps_buffer_bytes(&m->model_config),
 		.inventory = ps_buffer_bytes(&m->inventory),
 		.range_bits = view->range_bits,
 		.tables = calloc(view->table_count + 1, sizeof *manifest.tables),
@@ -122,7 +122,7 @@ reopens(const struct ps_manager *m, const struct ps_manifest *manifest)
 	for (uint32_t i = 0; manifest->finished && i < m->rank_count; i++)
 		if (m->workers[i].is_private)
 			return true;
-	return m->params.passes > manifest->terms.passes;
+	return m->params.passes > manifest->params.passes;
 }
 
 static int
@@ -174,7 +174,7 @@ ps_checkpoints_publish(struct ps_manager *m, struct ps_error *err)
 	if (result == 0)
 		result = ps_fail(err, "the checkpoint was removed as it was being loaded");
 	if (result > 0)
-		result = ps_tables_publish(m, m->view.job.run, manifest.notes, err);
+		result = ps_tables_publish(m, m->view.job.run, manifest.model_config, err);
 	ps_manifest_free(&manifest);
 	return result;
 }
@@ -182,11 +182,11 @@ ps_checkpoints_publish(struct ps_manager *m, struct ps_error *err)
 static int
 restore(struct ps_manager *m, const struct ps_manifest *manifest, struct ps_error *err)
 {
-	if (ps_job_params_compare(&manifest->terms, &m->params, err) < 0)
+	if (ps_job_params_compare(&manifest->params, &m->params, err) < 0)
 		return -1;
-	if (m->params.passes < manifest->terms.passes)
+	if (m->params.passes < manifest->params.passes)
 		return ps_fail(err, "--passes %u against %u; it may only rise", m->params.passes,
-		               manifest->terms.passes);
+		               manifest->params.passes);
 	for (uint32_t i = 0; i < manifest->table_count; i++)
 		if (ps_rules_require(m, &manifest->tables[i], err) < 0)
 			return -1;

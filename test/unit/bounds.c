@@ -8,8 +8,9 @@
 
 #include "base/hash.h"
 #include "base/util.h"
+#include "spec.h"
 #include "store/rule/rule.h"
-#include "store/table/arena.h"
+#include "store/table/rows.h"
 
 enum {
 	BITS = 8,
@@ -101,9 +102,9 @@ check_scan(const struct plain *p, struct ps_rows *rows)
 }
 
 static struct ps_rows *
-replace_with_copy(struct ps_rows *rows, struct ps_arena *pool)
+replace_with_copy(struct ps_rows *rows, struct ps_arena *arena)
 {
-	struct ps_rows *copy = ps_rows_new(ps_rows_spec(rows), 0, BITS, pool);
+	struct ps_rows *copy = ps_rows_new(ps_rows_spec(rows), 0, BITS, arena);
 	struct ps_buffer bytes = { 0 };
 	struct ps_bytes in;
 
@@ -124,12 +125,12 @@ compare_with_plain(uint32_t width, const char *rule, uint64_t most_input_rows)
 	static float values[KEYS * WIDEST], before[KEYS * (WIDEST + PS_IDLE_FLOATS)];
 	static float wanted[KEYS * WIDEST], got[KEYS * WIDEST];
 	static struct plain p;
-	struct ps_arena *pool = ps_arena_new();
+	struct ps_arena *arena = ps_arena_new();
 	struct ps_rows *rows;
 	uint64_t random = width, positions[KEYS];
 
 	p = (struct plain){ .spec = spec_of(width, rule) };
-	rows = ps_rows_new(&p.spec, 0, BITS, pool);
+	rows = ps_rows_new(&p.spec, 0, BITS, arena);
 	for (size_t k = 0; k < KEYS; k++)
 		p.positions[k] = k * (((uint64_t)1 << (56 - BITS)) + 0x1111);
 	for (int turn = 1; turn <= 300; turn++) {
@@ -151,7 +152,7 @@ compare_with_plain(uint32_t width, const char *rule, uint64_t most_input_rows)
 		p.now += input_rows;
 		step(rows, input_rows, positions, count, values, before);
 		if (turn % 7 == 0)
-			rows = replace_with_copy(rows, pool);
+			rows = replace_with_copy(rows, arena);
 		ps_rows_pull_previous(rows, p.positions, KEYS, got, NULL);
 		for (size_t i = 0; i < count; i++)
 			ps_state_weights(&p.spec, before + i * ps_state_width(&p.spec), 1,
@@ -160,8 +161,8 @@ compare_with_plain(uint32_t width, const char *rule, uint64_t most_input_rows)
 		check_scan(&p, rows);
 	}
 	ps_rows_free(rows);
-	assert_int_equal(ps_arena_bytes(pool), 0);
-	ps_arena_free(pool);
+	assert_int_equal(ps_arena_bytes(arena), 0);
+	ps_arena_free(arena);
 }
 
 static void
@@ -192,8 +193,8 @@ memory_levels_off_and_falls(void **state)
 {
 	static const float values[KEYS * WIDEST];
 	struct ps_table_spec spec = spec_of(WIDEST, "adagrad forget=40");
-	struct ps_arena *pool = ps_arena_new();
-	struct ps_rows *rows = ps_rows_new(&spec, 0, BITS, pool);
+	struct ps_arena *arena = ps_arena_new();
+	struct ps_rows *rows = ps_rows_new(&spec, 0, BITS, arena);
 	uint64_t random = 1, positions[KEYS];
 	size_t early = 0, late = 0;
 
@@ -203,15 +204,15 @@ memory_levels_off_and_falls(void **state)
 
 		draw_strangers(&random, positions);
 		step(rows, 1, positions, KEYS, values, NULL);
-		*most = PS_MAX(*most, ps_arena_bytes(pool));
+		*most = PS_MAX(*most, ps_arena_bytes(arena));
 		assert_in_range(ps_rows_count(rows), 1, (40 + 40 / 4 + 2) * KEYS);
 	}
 	assert_in_range(late, 1, early);
 	for (int turn = 0; turn < 50; turn++)
 		step(rows, 1, positions, 0, values, NULL);
-	assert_int_equal(ps_arena_bytes(pool), 0);
+	assert_int_equal(ps_arena_bytes(arena), 0);
 	ps_rows_free(rows);
-	ps_arena_free(pool);
+	ps_arena_free(arena);
 }
 
 /* The stream has ten times as many keys as the range has counters. */
@@ -220,8 +221,8 @@ an_endless_stream_does_not_fill_the_sketch(void **state)
 {
 	static const float values[KEYS];
 	struct ps_table_spec spec = spec_of(1, "add admit=2 mib=4");
-	struct ps_arena *pool = ps_arena_new();
-	struct ps_rows *rows = ps_rows_new(&spec, 0, BITS, pool);
+	struct ps_arena *arena = ps_arena_new();
+	struct ps_rows *rows = ps_rows_new(&spec, 0, BITS, arena);
 	uint64_t random = 1, positions[KEYS];
 	size_t turns = 10 * (4 << 20 >> BITS) / KEYS, admitted;
 
@@ -235,7 +236,7 @@ an_endless_stream_does_not_fill_the_sketch(void **state)
 	step(rows, 1, positions, KEYS, values, NULL);
 	assert_in_range(ps_rows_count(rows) - admitted, KEYS * 9 / 10, KEYS);
 	ps_rows_free(rows);
-	ps_arena_free(pool);
+	ps_arena_free(arena);
 }
 
 static void
@@ -243,8 +244,8 @@ a_scan_goes_on_while_rows_come_and_go(void **state)
 {
 	static const float values[KEYS];
 	struct ps_table_spec spec = spec_of(1, "add forget=2");
-	struct ps_arena *pool = ps_arena_new();
-	struct ps_rows *rows = ps_rows_new(&spec, 0, BITS, pool);
+	struct ps_arena *arena = ps_arena_new();
+	struct ps_rows *rows = ps_rows_new(&spec, 0, BITS, arena);
 	struct ps_scan_page page = { 0, UINT64_MAX, 1, 7 };
 	uint64_t random = 1, old[KEYS], young[KEYS], keys[2 * KEYS];
 	float states[2 * KEYS * (1 + PS_IDLE_FLOATS)];
@@ -266,7 +267,7 @@ a_scan_goes_on_while_rows_come_and_go(void **state)
 	page = (struct ps_scan_page){ 0, UINT64_MAX, 2 * KEYS, 8 };
 	assert_int_equal(ps_rows_scan(rows, &page, keys, states), KEYS);
 	ps_rows_free(rows);
-	ps_arena_free(pool);
+	ps_arena_free(arena);
 }
 
 static void
@@ -291,9 +292,9 @@ settings_are_checked_and_read_back(void **state)
 	ps_spec_encode(&spec, &bytes);
 	in = ps_buffer_bytes(&bytes);
 	assert_int_equal(ps_spec_decode(&other, &in, &err), 0);
-	assert_true(ps_bytes_done(&in) && ps_spec_equal(&spec, &other));
+	assert_true(ps_bytes_done(&in) && specs_equal(&spec, &other));
 	other = spec_of(3, "adam linear=9 admit=1");
-	assert_false(ps_is_bounded(other.bounds) || ps_spec_equal(&spec, &other));
+	assert_false(ps_is_bounded(other.bounds) || specs_equal(&spec, &other));
 	ps_buffer_free(&bytes);
 }
 

@@ -10,6 +10,7 @@
 
 #include "io/local/descriptor.h"
 #include "io/output.h"
+#include "spec.h"
 #include "store/file/model-format.h"
 
 #define FIXTURE "test/fixtures/tables-v1.psm"
@@ -85,7 +86,7 @@ read_table(struct ps_model_reader *r, const struct table *t)
 
 	assert_int_equal(ps_model_next_table(r, &spec, &err), 1);
 	ok(ps_spec_parse(&expected, t->name, t->width, t->rule, &err));
-	assert_true(ps_spec_equal(&spec, &expected));
+	assert_true(specs_equal(&spec, &expected));
 	assert_int_equal(ps_model_next_rows(r, &keys, &states, &err), t->count);
 	if (t->count) {
 		assert_memory_equal(keys, t->keys, t->count * sizeof *keys);

@@ -10,6 +10,7 @@
 #include "base/util.h"
 #include "learn/model/mlp/update.h"
 #include "learn/step/global-step.h"
+#include "spec.h"
 #include "store/rule/rule.h"
 
 #define assert_near(a, b, tolerance) assert_true(fabs((double)(a) - (b)) <= (tolerance))
@@ -240,7 +241,7 @@ weight_after_three_steps(const char *rule)
 	ps_spec_encode(&spec, &bytes);
 	in = ps_buffer_bytes(&bytes);
 	assert_int_equal(ps_spec_decode(&decoded, &in, &err), 0);
-	assert_true(ps_bytes_done(&in) && ps_spec_equal(&spec, &decoded));
+	assert_true(ps_bytes_done(&in) && specs_equal(&spec, &decoded));
 	ps_buffer_free(&bytes);
 	for (int step = 0; step < 3; step++)
 		ps_rule_update(&decoded, states, 1, &gradient);

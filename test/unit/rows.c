@@ -1,4 +1,4 @@
-/* Rows against a plain sorted array, and the pool under them. */
+/* Rows against a plain sorted array, and the arena under them. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -8,7 +8,7 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "store/table/arena.h"
+#include "store/table/rows.h"
 
 enum {
 	RANGE = 37,
@@ -21,7 +21,7 @@ enum {
 /* Rows, and beside them what they should hold: every position that a test may use, ascending. */
 struct trial {
 	struct ps_table_spec spec;
-	struct ps_arena *pool;
+	struct ps_arena *arena;
 	struct ps_rows *rows;
 	size_t count, stored;
 	uint64_t *positions, random;
@@ -61,9 +61,9 @@ compare(const void *a, const void *b)
 static struct trial
 start(uint32_t width, const char *rule, size_t count, uint64_t first, uint64_t span)
 {
-	struct trial t = { .spec = spec_of(width, rule), .pool = ps_arena_new(), .count = count };
+	struct trial t = { .spec = spec_of(width, rule), .arena = ps_arena_new(), .count = count };
 
-	t.rows = ps_rows_new(&t.spec, RANGE, BITS, t.pool);
+	t.rows = ps_rows_new(&t.spec, RANGE, BITS, t.arena);
 	t.positions = zeros(count, sizeof *t.positions);
 	t.weights = zeros(count * width, sizeof *t.weights);
 	t.present = zeros(count, sizeof *t.present);
@@ -125,7 +125,7 @@ check(const struct trial *t, const struct ps_rows *rows)
 static void
 finish(struct trial *t)
 {
-	struct ps_rows *copy = ps_rows_new(&t->spec, RANGE, BITS, t->pool);
+	struct ps_rows *copy = ps_rows_new(&t->spec, RANGE, BITS, t->arena);
 	struct ps_buffer bytes = { 0 };
 	struct ps_bytes in;
 
@@ -139,8 +139,8 @@ finish(struct trial *t)
 	check(t, copy);
 	ps_rows_free(copy);
 	ps_rows_free(t->rows);
-	assert_int_equal(ps_arena_bytes(t->pool), 0);
-	ps_arena_free(t->pool);
+	assert_int_equal(ps_arena_bytes(t->arena), 0);
+	ps_arena_free(t->arena);
 	ps_buffer_free(&bytes);
 	free(t->positions);
 	free(t->weights);
@@ -171,7 +171,7 @@ empty_rows_take_no_memory(void **state)
 
 	(void)state;
 	push(&t, 0, 0, 1);
-	assert_int_equal(ps_arena_bytes(t.pool), 0);
+	assert_int_equal(ps_arena_bytes(t.arena), 0);
 	assert_int_equal(
 	    ps_rows_scan(t.rows, &(struct ps_scan_page){ 0, UINT64_MAX, 10, 0 }, NULL, NULL), 0);
 	finish(&t);
@@ -220,7 +220,7 @@ large_tables_take_under_24_bytes_a_key(void **state)
 	for (size_t at = 0; at < 100; at++) {
 		push(&t, at, t.count, 100);
 		if (t.stored > 200000)
-			assert_true(ps_arena_bytes(t.pool) < 24 * t.stored);
+			assert_true(ps_arena_bytes(t.arena) < 24 * t.stored);
 	}
 	finish(&t);
 }
@@ -229,36 +229,36 @@ static void
 ranges_grow_at_different_sizes(void **state)
 {
 	struct ps_table_spec spec = spec_of(1, "add");
-	struct ps_arena *pool = ps_arena_new();
+	struct ps_arena *arena = ps_arena_new();
 	struct ps_rows *rows[1 << BITS];
 	uint64_t random = 1;
 	const float one = 1;
 
 	(void)state;
 	for (uint32_t r = 0; r < PS_COUNT(rows); r++)
-		rows[r] = ps_rows_new(&spec, r, BITS, pool);
+		rows[r] = ps_rows_new(&spec, r, BITS, arena);
 	for (size_t keys = 0; keys < 2000; keys++) {
 		size_t grown = 0;
 
 		for (uint64_t r = 0; r < PS_COUNT(rows); r++) {
 			uint64_t position = r << (64 - BITS) | ps_random(&random) >> BITS;
-			size_t bytes = ps_arena_bytes(pool);
+			size_t bytes = ps_arena_bytes(arena);
 
 			assert_int_equal(ps_rows_put(rows[r], &position, 1, &one), 0);
-			grown += ps_arena_bytes(pool) != bytes;
+			grown += ps_arena_bytes(arena) != bytes;
 		}
 		assert_true(keys < 200 || grown <= 2);
 	}
 	for (size_t r = 0; r < PS_COUNT(rows); r++)
 		ps_rows_free(rows[r]);
-	ps_arena_free(pool);
+	ps_arena_free(arena);
 }
 
 static void
 every_position_is_a_key(void **state)
 {
 	struct ps_table_spec spec = spec_of(1, "add");
-	struct ps_arena *pool = ps_arena_new();
+	struct ps_arena *arena = ps_arena_new();
 
 	(void)state;
 	for (unsigned i = 0; i < 4; i++) {
@@ -266,7 +266,7 @@ every_position_is_a_key(void **state)
 		uint32_t range = i % 2 ? (1U << bits) - 1 : 0;
 		uint64_t first = (uint64_t)range << (64 - bits), keys[3];
 		uint64_t ends[] = { first, first + (UINT64_MAX >> bits) };
-		struct ps_rows *rows = ps_rows_new(&spec, range, bits, pool);
+		struct ps_rows *rows = ps_rows_new(&spec, range, bits, arena);
 		float states[3] = { 1, 2 };
 
 		assert_false(ps_rows_contain(rows, ends, 1));
@@ -279,7 +279,7 @@ every_position_is_a_key(void **state)
 		assert_true(keys[0] < keys[1]);
 		ps_rows_free(rows);
 	}
-	ps_arena_free(pool);
+	ps_arena_free(arena);
 }
 
 /* Read a page, compare it with a search of the whole array, and return the key after it. */
@@ -364,7 +364,7 @@ bad_encodings_are_refused(void **state)
 static void
 loans_are_zeroed_and_outlive_their_neighbours(void **state)
 {
-	struct ps_arena *pool = ps_arena_new();
+	struct ps_arena *arena = ps_arena_new();
 	unsigned char *loans[12] = { 0 };
 	size_t sizes[12] = { 0 };
 	uint64_t random = 5;
@@ -375,19 +375,19 @@ loans_are_zeroed_and_outlive_their_neighbours(void **state)
 
 		for (size_t at = 0; at < sizes[i]; at += 4001)
 			assert_int_equal(loans[i][at], i + 1);
-		ps_arena_release(pool, loans[i], sizes[i]);
+		ps_arena_release(arena, loans[i], sizes[i]);
 		if (round >= 200)
 			continue;
 		sizes[i] = 1 + (ps_random(&random) % (24 << 20) >> round % 16);
-		loans[i] = ps_arena_alloc(pool, sizes[i]);
+		loans[i] = ps_arena_alloc(arena, sizes[i]);
 		for (size_t at = 0; at < sizes[i]; at += 4001) {
 			assert_int_equal(loans[i][at], 0);
 			loans[i][at] = (unsigned char)(i + 1);
 		}
 	}
-	assert_null(ps_arena_alloc(pool, SIZE_MAX));
-	assert_int_equal(ps_arena_bytes(pool), 0);
-	ps_arena_free(pool);
+	assert_null(ps_arena_alloc(arena, SIZE_MAX));
+	assert_int_equal(ps_arena_bytes(arena), 0);
+	ps_arena_free(arena);
 }
 
 int

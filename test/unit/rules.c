@@ -10,6 +10,7 @@
 
 #include "base/hash.h"
 #include "base/util.h"
+#include "spec.h"
 #include "store/rule/rule.h"
 
 enum {
@@ -306,8 +307,8 @@ specs_survive_text_and_bytes(void **state)
 		ps_spec_rule_text(&spec, text, sizeof text);
 		assert_string_equal(text, cases[i][1]);
 		back = spec_of("t", 9, text);
-		assert_true(ps_spec_equal(&spec, &back));
-		assert_false(ps_spec_equal(&spec, &other));
+		assert_true(specs_equal(&spec, &back));
+		assert_false(specs_equal(&spec, &other));
 		ps_spec_encode(&spec, &bytes);
 		back = other;
 		for (size_t size = 0; size <= bytes.size; size++) {
@@ -316,7 +317,7 @@ specs_survive_text_and_bytes(void **state)
 			assert_int_equal(ps_spec_decode(&back, &in, &err),
 			                 size < bytes.size ? -1 : 0);
 		}
-		assert_true(ps_spec_equal(&spec, &back));
+		assert_true(specs_equal(&spec, &back));
 		ps_buffer_free(&bytes);
 	}
 }

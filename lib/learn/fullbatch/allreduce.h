@@ -8,7 +8,7 @@
 #include "client/job.h"
 #include "learn/core/model-spec.h"
 #include "learn/step/progress.h"
-#include "store/table/solver-command.h"
+#include "store/rule/solver-command.h"
 
 /* What a lane tells of a pass. */
 struct ps_tally {

@@ -6,7 +6,7 @@
 #include "base/util.h"
 #include "shard/range/topics.h"
 #include "store/rule/rule.h"
-#include "store/table/solver-command.h"
+#include "store/rule/solver-command.h"
 
 static void
 free_tables(struct ps_range *range)

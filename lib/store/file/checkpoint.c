@@ -8,10 +8,10 @@
 
 /* A state directory's path is checked to leave this much room. */
 #define FOLDER "%.3800s/checkpoint%s"
-#define TRIAL PS_TEMPORARY_STEM "trial"
+#define PROBE PS_TEMPORARY_STEM "trial"
 
 const struct ps_envelope ps_range_file_envelope = { "PSRANGE\n", "a checkpoint's range", 1 };
-static const struct ps_envelope manifest_seal = { "PSCHECK\n", "a checkpoint's manifest", 2 };
+static const struct ps_envelope manifest_envelope = { "PSCHECK\n", "a checkpoint's manifest", 2 };
 
 struct folder_suffix {
 	char text[3 * PS_LABEL_SIZE];
@@ -46,10 +46,10 @@ ps_range_file_path(const struct ps_view *view, uint64_t run, uint32_t range,
 }
 
 static bool
-is_not_trial(void *context, const char *name)
+is_not_probe(void *context, const char *name)
 {
 	(void)context;
-	return strcmp(name, TRIAL) != 0;
+	return strcmp(name, PROBE) != 0;
 }
 
 int
@@ -57,12 +57,12 @@ ps_checkpoint_check_writable(struct ps_disk *disk, const struct ps_view *view, s
 {
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof path, FOLDER "/" TRIAL, view->state,
+	snprintf(path, sizeof path, FOLDER "/" PROBE, view->state,
 	         folder_suffix(view->job.name).text);
 	if (disk->write(disk, path, ps_bytes_of("", 1), false, err) < 0)
 		return ps_fail_at(err, "cannot write checkpoints");
 	*strrchr(path, '/') = '\0';
-	disk->prune(disk, path, is_not_trial, NULL);
+	disk->prune(disk, path, is_not_probe, NULL);
 	return 0;
 }
 
@@ -77,7 +77,7 @@ is_named(const struct ps_manifest *manifest, uint64_t serial, const char *rest)
 	       strtoul(end + 1, NULL, 10) == manifest->pieces[range].epoch;
 }
 
-/* Until the job has finished, later pieces of this run and temporary files may be in the making. */
+/* Until the job has finished, later pieces of this run and temporary files may still be written. */
 static bool
 still_needed(void *context, const char *name)
 {
@@ -103,11 +103,11 @@ encode(const struct ps_manifest *manifest, struct ps_buffer *out)
 {
 	uint32_t ranges = UINT32_C(1) << manifest->range_bits;
 
-	ps_envelope_begin(&manifest_seal, out);
+	ps_envelope_begin(&manifest_envelope, out);
 	ps_put_u64(out, manifest->run);
 	ps_put_u8(out, manifest->finished);
-	ps_job_params_put(out, &manifest->terms);
-	ps_put_blob(out, manifest->notes.data, manifest->notes.size);
+	ps_job_params_put(out, &manifest->params);
+	ps_put_blob(out, manifest->model_config.data, manifest->model_config.size);
 	ps_put_u32(out, manifest->table_count);
 	for (uint32_t i = 0; i < manifest->table_count; i++)
 		ps_table_entry_put(out, &manifest->tables[i]);
@@ -147,8 +147,8 @@ decode(struct ps_bytes *in, struct ps_manifest *manifest)
 
 	manifest->run = ps_get_u64(in);
 	manifest->finished = ps_get_u8(in);
-	ps_job_params_get(in, &manifest->terms);
-	manifest->notes = ps_get_blob(in);
+	ps_job_params_get(in, &manifest->params);
+	manifest->model_config = ps_get_blob(in);
 	manifest->tables = ps_get_list(in, 16, sizeof *manifest->tables, &manifest->table_count);
 	for (uint32_t i = 0; i < manifest->table_count; i++)
 		ps_table_entry_get(in, &manifest->tables[i]);
@@ -171,7 +171,7 @@ static void
 upgrade_settings(struct ps_manifest *manifest)
 {
 	static const char option[] = "\n--validate ", value[] = "on";
-	struct ps_bytes *settings = &manifest->terms.settings;
+	struct ps_bytes *settings = &manifest->params.settings;
 	unsigned char *start = manifest->file.data + (settings->data - manifest->file.data);
 	unsigned char *end = start + settings->size, *rest;
 	unsigned char *old = memmem(start, settings->size, option, sizeof option - 1);
@@ -200,7 +200,7 @@ ps_manifest_read(struct ps_disk *disk, const struct ps_view *view, struct ps_man
 	found = disk->read(disk, path, &manifest->file, err);
 	if (found <= 0)
 		return found;
-	if (ps_envelope_open(&manifest_seal, path, &manifest->file, &in, err) < 0)
+	if (ps_envelope_open(&manifest_envelope, path, &manifest->file, &in, err) < 0)
 		return -1;
 	decode(&in, manifest);
 	if (!ps_bytes_done(&in))

@@ -1,4 +1,4 @@
-/* A job's checkpoint: a piece for each range, and the manifest that makes them count. */
+/* A job's checkpoint: a piece for each range, and the manifest that commits them. */
 #ifndef PS_STORE_FILE_CHECKPOINT_H
 #define PS_STORE_FILE_CHECKPOINT_H
 
@@ -8,8 +8,8 @@
 struct ps_manifest {
 	uint64_t run;
 	bool finished; /* the job wrote its results */
-	struct ps_job_params terms;
-	struct ps_bytes notes, inventory;
+	struct ps_job_params params;
+	struct ps_bytes model_config, inventory;
 	uint32_t range_bits, table_count, lane_count;
 	struct ps_table_entry *tables;
 	uint64_t *lane_inputs;

@@ -85,11 +85,11 @@ ps_local_disk(void)
 }
 
 void
-ps_envelope_begin(const struct ps_envelope *seal, struct ps_buffer *out)
+ps_envelope_begin(const struct ps_envelope *envelope, struct ps_buffer *out)
 {
 	ps_buffer_clear(out);
-	ps_put(out, seal->magic, MAGIC_SIZE);
-	ps_put_u32(out, seal->version);
+	ps_put(out, envelope->magic, MAGIC_SIZE);
+	ps_put_u32(out, envelope->version);
 	ps_put_padding(out);
 }
 
@@ -103,7 +103,7 @@ ps_envelope_end(struct ps_buffer *out)
 }
 
 int
-ps_envelope_open(const struct ps_envelope *seal, const char *path, const struct ps_buffer *file,
+ps_envelope_open(const struct ps_envelope *envelope, const char *path, const struct ps_buffer *file,
                  struct ps_bytes *body, struct ps_error *err)
 {
 	uint64_t checksum;
@@ -114,13 +114,14 @@ ps_envelope_open(const struct ps_envelope *seal, const char *path, const struct 
 	magic = ps_get_array(body, 1, MAGIC_SIZE);
 	version = ps_get_u32(body);
 	ps_get_padding(body);
-	if (body->failed || memcmp(magic, seal->magic, MAGIC_SIZE) != 0)
-		return ps_fail(err, "%s: damaged: it does not start as %s does", path, seal->what);
+	if (body->failed || memcmp(magic, envelope->magic, MAGIC_SIZE) != 0)
+		return ps_fail(err, "%s: damaged: it does not start as %s does", path,
+		               envelope->what);
 	memcpy(&checksum, body->data + body->size, sizeof checksum);
 	if (checksum != ps_hash(body->data, body->size, 0))
 		return ps_fail(err, "%s: damaged: the checksum does not match", path);
-	if (version == 0 || version > seal->version)
+	if (version == 0 || version > envelope->version)
 		return ps_fail(err, "%s: %s of version %u; this program reads up to version %u",
-		               path, seal->what, version, seal->version);
+		               path, envelope->what, version, envelope->version);
 	return 0;
 }

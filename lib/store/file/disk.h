@@ -1,4 +1,4 @@
-/* The files of the state directory, behind a seam so that a simulation can keep them in memory. */
+/* The files of the state directory, behind an interface so that a simulation can fake them. */
 #ifndef PS_STORE_FILE_DISK_H
 #define PS_STORE_FILE_DISK_H
 
@@ -22,19 +22,19 @@ struct ps_disk {
 
 struct ps_disk *ps_local_disk(void);
 
-/* A sealed file is an 8-byte magic, a version, a body and a checksum. */
+/* The envelope of a file: an 8-byte magic, a version, a body and a checksum. */
 struct ps_envelope {
 	const char *magic, *what;
 	uint32_t version;
 };
 
-void ps_envelope_begin(const struct ps_envelope *seal, struct ps_buffer *out);
+void ps_envelope_begin(const struct ps_envelope *envelope, struct ps_buffer *out);
 
 /* Append the checksum, and return it. */
 uint64_t ps_envelope_end(struct ps_buffer *out);
 
 /* Check a file, and set *body to read what lies between its version and its checksum. */
-int ps_envelope_open(const struct ps_envelope *seal, const char *path, const struct ps_buffer *file,
-                     struct ps_bytes *body, struct ps_error *err);
+int ps_envelope_open(const struct ps_envelope *envelope, const char *path,
+                     const struct ps_buffer *file, struct ps_bytes *body, struct ps_error *err);
 
 #endif

@@ -12,11 +12,11 @@ enum {
 	MAGIC_SIZE = sizeof MODEL_MAGIC - 1,
 	MODEL_VERSION = 1,
 	CHUNK_SIZE = 1 << 18,
-	MOST_NOTES = 1 << 30
+	MAX_CONFIG_SIZE = 1 << 30
 };
 
 enum section_kind {
-	SECTION_NOTES = 1,
+	SECTION_CONFIG = 1,
 	SECTION_TABLE,
 	SECTION_ROWS,
 	SECTION_END
@@ -50,19 +50,19 @@ chunk_rows(const struct ps_table_spec *spec)
 }
 
 /* The last key of a table so far. */
-struct key_trail {
+struct last_key {
 	bool started;
-	uint64_t last;
+	uint64_t key;
 };
 
 /* Pass over keys, and return false unless each is above the one before. */
 static inline bool
-keys_ascend(struct key_trail *trail, const uint64_t *keys, size_t count)
+keys_ascend(struct last_key *last_key, const uint64_t *keys, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (trail->started && keys[i] <= trail->last)
+		if (last_key->started && keys[i] <= last_key->key)
 			return false;
-		*trail = (struct key_trail){ true, keys[i] };
+		*last_key = (struct last_key){ true, keys[i] };
 	}
 	return true;
 }

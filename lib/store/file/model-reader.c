@@ -6,12 +6,12 @@
 
 struct ps_model_reader {
 	struct ps_stream *stream;
-	struct ps_buffer notes, body;
+	struct ps_buffer config, body;
 	struct section_head head; /* of the section in body */
 	uint64_t head_offset;
-	bool unused; /* that section is still to be handed over */
+	bool is_pending; /* the caller has yet to get that section */
 	struct ps_table_spec spec;
-	struct key_trail trail;
+	struct last_key last_key;
 };
 
 #define fail_at_byte(r, offset, err, ...)                                                          \
@@ -37,7 +37,7 @@ read_exactly(struct ps_model_reader *r, void *data, size_t size, struct ps_error
 	return 0;
 }
 
-/* Memory is taken as the bytes arrive, not on the head's word. */
+/* Memory grows as the bytes arrive, since the head's size may be false. */
 static int
 read_body(struct ps_model_reader *r, struct ps_error *err)
 {
@@ -60,11 +60,11 @@ read_body(struct ps_model_reader *r, struct ps_error *err)
 
 /* Whether the head's kind and size may follow a section of kind previous, or 0 for none. */
 static bool
-head_fits(const struct ps_model_reader *r, uint32_t previous)
+head_is_valid(const struct ps_model_reader *r, uint32_t previous)
 {
 	switch (r->head.kind) {
-	case SECTION_NOTES:
-		return !previous && r->head.size <= MOST_NOTES;
+	case SECTION_CONFIG:
+		return !previous && r->head.size <= MAX_CONFIG_SIZE;
 	case SECTION_TABLE:
 		return previous && r->head.size <= CHUNK_SIZE;
 	case SECTION_ROWS:
@@ -90,13 +90,13 @@ expect_end(struct ps_model_reader *r, struct ps_error *err)
 	return 0;
 }
 
-/* Have an unused section in hand.  The end marker is never used up. */
+/* Read a section unless one is pending.  The end marker stays pending. */
 static int
 fetch_section(struct ps_model_reader *r, struct ps_error *err)
 {
 	struct section_head previous = r->head;
 
-	if (r->unused)
+	if (r->is_pending)
 		return 0;
 	r->head_offset = ps_stream_offset(r->stream);
 	if (read_exactly(r, &r->head, sizeof r->head, err) < 0)
@@ -104,14 +104,14 @@ fetch_section(struct ps_model_reader *r, struct ps_error *err)
 	if (r->head.head_sum != head_sum(&r->head, previous.head_sum))
 		return fail_at_byte(r, r->head_offset, err,
 		                    "damaged: wrong checksum for a section's head");
-	if (!head_fits(r, previous.kind))
+	if (!head_is_valid(r, previous.kind))
 		return fail_at_byte(r, r->head_offset, err,
 		                    "malformed: no section of kind %" PRIu32 " and %" PRIu32
 		                    " bytes belongs here",
 		                    r->head.kind, r->head.size);
 	if (read_body(r, err) < 0 || (r->head.kind == SECTION_END && expect_end(r, err) < 0))
 		return -1;
-	r->unused = true;
+	r->is_pending = true;
 	return 0;
 }
 
@@ -137,9 +137,9 @@ read_start(struct ps_model_reader *r, struct ps_error *err)
 		                    version, version ? "too new" : "not valid", MODEL_VERSION);
 	if (fetch_section(r, err) < 0)
 		return -1;
-	r->notes = r->body;
+	r->config = r->body;
 	r->body = (struct ps_buffer){ 0 };
-	r->unused = false;
+	r->is_pending = false;
 	return 0;
 }
 
@@ -176,7 +176,7 @@ ps_model_open(struct ps_model_reader **out, const char *path, struct ps_error *e
 struct ps_bytes
 ps_model_reader_config(const struct ps_model_reader *r)
 {
-	return ps_buffer_bytes(&r->notes);
+	return ps_buffer_bytes(&r->config);
 }
 
 int64_t
@@ -192,10 +192,10 @@ ps_model_next_rows(struct ps_model_reader *r, const uint64_t **keys, const float
 	count = r->body.size / row_size(&r->spec);
 	*keys = (const uint64_t *)r->body.data;
 	*states = (const float *)(*keys + count);
-	if (!keys_ascend(&r->trail, *keys, count))
+	if (!keys_ascend(&r->last_key, *keys, count))
 		return fail_at_byte(r, r->head_offset, err,
 		                    "malformed: the keys of table %s do not ascend", r->spec.name);
-	r->unused = false;
+	r->is_pending = false;
 	return (int64_t)count;
 }
 
@@ -218,7 +218,7 @@ ps_model_next_table(struct ps_model_reader *r, struct ps_table_spec *spec, struc
 		return fail_at_byte(r, r->head_offset, err, "%s", err->text);
 	if (!ps_bytes_done(&in))
 		return fail_at_byte(r, r->head_offset, err, "malformed table description");
-	r->unused = r->trail.started = false;
+	r->is_pending = r->last_key.started = false;
 	*spec = r->spec;
 	return 1;
 }
@@ -229,7 +229,7 @@ ps_model_reader_free(struct ps_model_reader *r)
 	if (!r)
 		return;
 	ps_stream_close(r->stream);
-	ps_buffer_free(&r->notes);
+	ps_buffer_free(&r->config);
 	ps_buffer_free(&r->body);
 	free(r);
 }

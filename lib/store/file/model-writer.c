@@ -9,7 +9,7 @@ struct ps_model_writer {
 	uint64_t chain;
 	bool failed; /* something was left out, so there can be no commit */
 	struct ps_table_spec spec;
-	struct key_trail trail;
+	struct last_key last_key;
 	struct ps_buffer body; /* the keys of the chunk being filled */
 	struct ps_buffer states;
 };
@@ -49,22 +49,22 @@ write_chunk(struct ps_model_writer *w, struct ps_error *err)
 }
 
 static int
-begin(struct ps_model_writer *w, const char *path, struct ps_bytes notes, struct ps_error *err)
+begin(struct ps_model_writer *w, const char *path, struct ps_bytes config, struct ps_error *err)
 {
 	const uint32_t version = MODEL_VERSION;
 
-	if (notes.size > MOST_NOTES)
+	if (config.size > MAX_CONFIG_SIZE)
 		return ps_fail(err, "%s: notes of %zu bytes: a model holds at most %d",
-		               ps_path_name(path), notes.size, MOST_NOTES);
+		               ps_path_name(path), config.size, MAX_CONFIG_SIZE);
 	if (ps_output_open(&w->output, path, err) < 0 ||
 	    ps_output_write(w->output, MODEL_MAGIC, MAGIC_SIZE, err) < 0 ||
 	    ps_output_write(w->output, &version, sizeof version, err) < 0)
 		return -1;
-	return write_section(w, SECTION_NOTES, notes, err);
+	return write_section(w, SECTION_CONFIG, config, err);
 }
 
 int
-ps_model_create(struct ps_model_writer **out, const char *path, struct ps_bytes notes,
+ps_model_create(struct ps_model_writer **out, const char *path, struct ps_bytes config,
                 struct ps_error *err)
 {
 	struct ps_model_writer *w = calloc(1, sizeof *w);
@@ -72,7 +72,7 @@ ps_model_create(struct ps_model_writer **out, const char *path, struct ps_bytes 
 	*out = NULL;
 	if (!w)
 		return ps_fail_memory(err);
-	if (begin(w, path, notes, err) < 0) {
+	if (begin(w, path, config, err) < 0) {
 		ps_model_writer_free(w);
 		return -1;
 	}
@@ -86,7 +86,7 @@ add_table(struct ps_model_writer *w, const struct ps_table_spec *spec, struct ps
 	if (write_chunk(w, err) < 0)
 		return -1;
 	w->spec = *spec;
-	w->trail.started = false;
+	w->last_key.started = false;
 	ps_spec_encode(spec, &w->body);
 	return write_body(w, SECTION_TABLE, err);
 }
@@ -97,17 +97,17 @@ add_rows(struct ps_model_writer *w, const uint64_t *keys, size_t count, const fl
 {
 	if (!w->spec.rule)
 		return ps_fail(err, "a model's rows must follow a table");
-	if (!keys_ascend(&w->trail, keys, count))
+	if (!keys_ascend(&w->last_key, keys, count))
 		return ps_fail(err, "table %s: a model's keys must ascend", w->spec.name);
 	for (size_t at = 0, floats = ps_state_width(&w->spec), taken; at < count; at += taken) {
-		size_t room = chunk_rows(&w->spec) - w->body.size / sizeof *keys;
+		size_t capacity = chunk_rows(&w->spec) - w->body.size / sizeof *keys;
 
-		taken = PS_MIN(count - at, room);
+		taken = PS_MIN(count - at, capacity);
 		ps_put(&w->body, keys + at, taken * sizeof *keys);
 		ps_put(&w->states, states + at * floats, taken * floats * sizeof *states);
 		if (w->body.failed)
 			return ps_fail_memory(err);
-		if (taken == room && write_chunk(w, err) < 0)
+		if (taken == capacity && write_chunk(w, err) < 0)
 			return -1;
 	}
 	return 0;

@@ -1,4 +1,4 @@
-/* Model files, as formats/ specifies them: notes, then tables of states in key order. */
+/* Model files, as formats/ specifies them: a config, then tables of states in key order. */
 #ifndef PS_STORE_FILE_MODEL_H
 #define PS_STORE_FILE_MODEL_H
 
@@ -10,8 +10,8 @@ bool ps_model_recognise(const void *head, size_t size);
 struct ps_model_writer;
 
 /* Start a model that replaces path only at ps_model_commit; "-" is standard output.
- * notes is what the learner wants to remember, opaque here; it may be empty. */
-int ps_model_create(struct ps_model_writer **out, const char *path, struct ps_bytes notes,
+ * config is the model config, opaque here; it may be empty. */
+int ps_model_create(struct ps_model_writer **out, const char *path, struct ps_bytes config,
                     struct ps_error *err);
 int ps_model_add_table(struct ps_model_writer *w, const struct ps_table_spec *spec,
                        struct ps_error *err);
@@ -42,7 +42,7 @@ struct ps_bytes ps_model_reader_config(const struct ps_model_reader *r);
 int ps_model_next_table(struct ps_model_reader *r, struct ps_table_spec *spec,
                         struct ps_error *err);
 
-/* Return the number of rows lent until the next call, or 0 at the table's end. */
+/* Return the number of rows, borrowed until the next call, or 0 at the table's end. */
 int64_t ps_model_next_rows(struct ps_model_reader *r, const uint64_t **keys, const float **states,
                            struct ps_error *err);
 void ps_model_reader_free(struct ps_model_reader *r);

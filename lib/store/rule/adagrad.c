@@ -4,13 +4,13 @@
 #include "store/rule/proximal.h"
 
 PS_KERNEL(adagrad,
-          (struct ps_hyperparameters d, float *restrict w, float *restrict n,
+          (struct ps_hyperparameters h, float *restrict w, float *restrict n,
            const float *restrict g, size_t count),
-          (d, w, n, g, count))
+          (h, w, n, g, count))
 {
 	for (size_t i = 0; i < count; i++) {
 		n[i] += g[i] * g[i];
-		w[i] = ps_proximal_step(d, w[i], g[i], ps_adaptive_step_size(d, sqrtf(n[i])));
+		w[i] = ps_proximal_step(h, w[i], g[i], ps_adaptive_step_size(h, sqrtf(n[i])));
 	}
 }
 

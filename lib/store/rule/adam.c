@@ -11,7 +11,7 @@
 
 /* A mean left to decay would turn subnormal, and a hundred times slower to work on. */
 PS_KERNEL_INLINE float
-blend(float mean, float value, float gain)
+moving_average(float mean, float value, float gain)
 {
 	mean += gain * (value - mean);
 	return fabsf(mean) < 1e-30F ? 0 : mean;
@@ -21,43 +21,44 @@ blend(float mean, float value, float gain)
 PS_KERNEL_INLINE void
 count_step(float *c1, float *c2, float *mean_factor, float *root_factor)
 {
-	*c1 = blend(*c1, 1, MEAN_GAIN);
-	*c2 = blend(*c2, 1, SQUARE_GAIN);
+	*c1 = moving_average(*c1, 1, MEAN_GAIN);
+	*c2 = moving_average(*c2, 1, SQUARE_GAIN);
 	*mean_factor = 1 / *c1;
 	*root_factor = 1 / sqrtf(*c2);
 }
 
 PS_KERNEL_INLINE void
-step(struct ps_hyperparameters d, float *w, float *m, float *v, float g, float mean_factor,
+step(struct ps_hyperparameters h, float *w, float *m, float *v, float g, float mean_factor,
      float root_factor)
 {
-	float mean = blend(*m, g, MEAN_GAIN), square = blend(*v, g * g, SQUARE_GAIN);
-	float step_size = ps_adaptive_step_size(d, sqrtf(square) * root_factor);
+	float mean = moving_average(*m, g, MEAN_GAIN),
+	      square = moving_average(*v, g * g, SQUARE_GAIN);
+	float step_size = ps_adaptive_step_size(h, sqrtf(square) * root_factor);
 
-	*w = ps_proximal_step(d, *w, mean * mean_factor, step_size);
+	*w = ps_proximal_step(h, *w, mean * mean_factor, step_size);
 	*m = mean;
 	*v = square;
 }
 
 PS_KERNEL(adam,
-          (struct ps_hyperparameters d, float *restrict w, float *restrict m, float *restrict v,
+          (struct ps_hyperparameters h, float *restrict w, float *restrict m, float *restrict v,
            float *restrict c1, float *restrict c2, const float *restrict g, size_t rows,
            size_t width),
-          (d, w, m, v, c1, c2, g, rows, width))
+          (h, w, m, v, c1, c2, g, rows, width))
 {
 	float mean_factor, root_factor;
 
 	if (width == 1) { /* then it is the loop over rows that can be vectorised */
 		for (size_t i = 0; i < rows; i++) {
 			count_step(&c1[i], &c2[i], &mean_factor, &root_factor);
-			step(d, &w[i], &m[i], &v[i], g[i], mean_factor, root_factor);
+			step(h, &w[i], &m[i], &v[i], g[i], mean_factor, root_factor);
 		}
 		return;
 	}
 	for (size_t row = 0; row < rows; row++) {
 		count_step(&c1[row], &c2[row], &mean_factor, &root_factor);
 		for (size_t i = row * width; i < (row + 1) * width; i++)
-			step(d, &w[i], &m[i], &v[i], g[i], mean_factor, root_factor);
+			step(h, &w[i], &m[i], &v[i], g[i], mean_factor, root_factor);
 	}
 }
 

@@ -20,7 +20,7 @@ const struct ps_rule ps_rule_add = { .name = "add", .planes = 1, .update = updat
 static void
 update_doubles(const struct ps_table_spec *spec, float *batch, size_t rows, const float *values)
 {
-	ps_doubles_add(batch, values, rows * ps_spec_values(spec));
+	ps_doubles_add(batch, values, rows * spec->width / 2);
 }
 
 /* It is found by the table's value type, not by its name. */

@@ -1,71 +1,72 @@
 /*
  * The shards' half of delayed block proximal gradient (Li et al., 2014).  A push is a gradient and
- * a bound on the curvature.  A pull is the weight and how far it may move next, which is 0 while
- * the key is set aside.  The rate is the most that it may ever move.
+ * a bound on the curvature.  A pull is the weight and its trust radius, which is 0 while the
+ * key is inactive.  The rate is the most that it may ever move.
  */
 #include <math.h>
 
 #include "base/util.h"
 #include "store/rule/rule.h"
-#include "store/table/solver-command.h"
+#include "store/rule/solver-command.h"
 
 enum {
 	WEIGHT,
-	REACH,
+	RADIUS,
 	PAIR,
 	SLACK = PAIR, /* how far the last gradient was inside the penalty */
 	VIOLATION,
-	PREVIOUS /* the weight when the pass before had closed */
+	PREVIOUS /* the weight at the end of the pass before */
 };
 
 static double
-shrink(double value, double by)
+soft_threshold(double value, double by)
 {
 	return copysign(PS_MAX(fabs(value) - by, 0), value);
 }
 
 static void
-step(const struct ps_table_spec *spec, float *seen, float *hidden, double gradient, double bound)
+step(const struct ps_table_spec *spec, float *pulled, float *extra, double gradient, double bound)
 {
-	double weight = seen[WEIGHT], reach = seen[REACH], curvature = bound + spec->l2 + 1e-10;
+	double weight = pulled[WEIGHT], radius = pulled[RADIUS],
+	       curvature = bound + spec->l2 + 1e-10;
 	double slope = gradient + spec->l2 * weight;
-	double move = shrink(weight - slope / curvature, spec->l1 / curvature) - weight;
+	double move = soft_threshold(weight - slope / curvature, spec->l1 / curvature) - weight;
 
-	hidden[SLACK - PAIR] = (float)(spec->l1 - fabs(slope));
-	hidden[VIOLATION - PAIR] =
-	    (float)fabs(weight == 0 ? shrink(slope, spec->l1) : slope + copysign(spec->l1, weight));
-	move = PS_MAX(-reach, PS_MIN(move, reach));
-	seen[WEIGHT] = (float)(weight + move);
-	seen[REACH] = (float)PS_MIN(spec->rate, 2 * fabs(move) + spec->rate / 50);
+	extra[SLACK - PAIR] = (float)(spec->l1 - fabs(slope));
+	extra[VIOLATION - PAIR] = (float)fabs(weight == 0 ? soft_threshold(slope, spec->l1)
+	                                                  : slope + copysign(spec->l1, weight));
+	move = PS_MAX(-radius, PS_MIN(move, radius));
+	pulled[WEIGHT] = (float)(weight + move);
+	pulled[RADIUS] = (float)PS_MIN(spec->rate, 2 * fabs(move) + spec->rate / 50);
 }
 
-/* A negative bound only brings the key back. */
+/* A negative bound only reactivates the key. */
 static void
 update(const struct ps_table_spec *spec, float *batch, size_t rows, const float *values)
 {
 	size_t count = rows * spec->width;
 
 	for (size_t i = 0; i + PAIR <= count; i += PAIR) {
-		if (batch[i + REACH] == 0)
-			batch[i + REACH] = spec->rate / 5;
+		if (batch[i + RADIUS] == 0)
+			batch[i + RADIUS] = spec->rate / 5;
 		if (values[i + 1] >= 0)
 			step(spec, batch + i, batch + count + i, values[i], values[i + 1]);
 	}
 }
 
 static void
-adopt(const struct ps_table_spec *spec, const float *weights, float *state)
+import_state(const struct ps_table_spec *spec, const float *weights, float *state)
 {
 	state[WEIGHT] = *weights;
-	state[REACH] = spec->rate / 5;
+	state[RADIUS] = spec->rate / 5;
 	state[VIOLATION] = -1; /* until its first step */
 }
 
 static void
-publish(const struct ps_table_spec *spec, const union ps_solver_command *order, const float *state,
-        float *weights)
+export_weights(const struct ps_table_spec *spec, const union ps_solver_command *command,
+               const float *state, float *weights)
 {
-	(void)spec, (void)order;
+	(void)spec, (void)command;
 	*weights = state[WEIGHT];
 }
 
@@ -79,27 +80,29 @@ measure(const struct ps_table_spec *spec, float *state, union ps_solver_sums *su
 	sums->violation = PS_MAX(sums->violation, state[VIOLATION]);
 }
 
-/* A weight that no lane has a row for is left to the penalty alone.  The others go on the way that
- * the last pass took them, but not across 0. */
+/* A weight that no lane has a row for is left to the penalty alone.  The others are extrapolated
+ * along their last pass's move, but not across 0. */
 static void
-adjust(const struct ps_table_spec *spec, const union ps_solver_command *order, float *state)
+advance(const struct ps_table_spec *spec, const union ps_solver_command *command, float *state)
 {
-	float ahead;
+	float extrapolated;
 
 	if (state[VIOLATION] < 0 && (spec->l1 > 0 || spec->l2 > 0))
 		state[WEIGHT] = 0;
-	ahead = (float)(state[WEIGHT] + order->momentum * (state[WEIGHT] - state[PREVIOUS]));
+	extrapolated =
+	    (float)(state[WEIGHT] + command->momentum * (state[WEIGHT] - state[PREVIOUS]));
 	state[PREVIOUS] = state[WEIGHT];
-	if (state[WEIGHT] == 0 && state[SLACK] > order->slack)
-		state[REACH] = state[VIOLATION] = 0;
-	state[WEIGHT] = (double)ahead * state[WEIGHT] > 0 ? ahead : 0;
+	if (state[WEIGHT] == 0 && state[SLACK] > command->slack)
+		state[RADIUS] = state[VIOLATION] = 0;
+	state[WEIGHT] = (double)extrapolated * state[WEIGHT] > 0 ? extrapolated : 0;
 }
 
-static const struct ps_solver_ops sweeper = { PAIR, adopt, publish, measure, adjust };
+static const struct ps_solver_ops solver_ops = { PAIR, import_state, export_weights, measure,
+	                                         advance };
 
 const struct ps_rule ps_rule_block = { .name = "block",
 	                               .planes = 3,
 	                               .default_rate = 5,
 	                               .update = update,
 	                               .internal = true,
-	                               .sweeper = &sweeper };
+	                               .solver_ops = &solver_ops };

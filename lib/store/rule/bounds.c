@@ -15,7 +15,7 @@ enum setting {
 
 static const struct {
 	const char *name;
-	uint64_t least, most;
+	uint64_t min, max;
 } settings[] = {
 	[ADMIT] = { "admit", 1, PS_MAX_ADMIT },
 	[MIB] = { "mib", PS_MIN_ADMIT_MIB, PS_MAX_ADMIT_MIB },
@@ -41,10 +41,10 @@ value_of(struct ps_bounds bounds, enum setting s)
 static int
 check_range(enum setting s, uint64_t value, struct ps_error *err)
 {
-	if (value >= settings[s].least && value <= settings[s].most)
+	if (value >= settings[s].min && value <= settings[s].max)
 		return 0;
 	return ps_fail_usage(err, "%s must be a whole number from %" PRIu64 " to %" PRIu64,
-	                     settings[s].name, settings[s].least, settings[s].most);
+	                     settings[s].name, settings[s].min, settings[s].max);
 }
 
 bool
@@ -91,11 +91,11 @@ ps_bounds_finish(struct ps_bounds *bounds, struct ps_error *err)
 }
 
 void
-ps_bounds_append(struct ps_bounds bounds, char *text, size_t room)
+ps_bounds_append(struct ps_bounds bounds, char *text, size_t capacity)
 {
 	for (enum setting s = ADMIT; s < SETTINGS; s++)
 		if (value_of(bounds, s))
-			snprintf(text + strlen(text), room - strlen(text), " %s=%" PRIu64,
+			snprintf(text + strlen(text), capacity - strlen(text), " %s=%" PRIu64,
 			         settings[s].name, value_of(bounds, s));
 }
 
@@ -110,14 +110,14 @@ ps_bounds_put(struct ps_buffer *out, struct ps_bounds bounds)
 struct ps_bounds
 ps_bounds_get(struct ps_bytes *in)
 {
-	struct ps_bounds bounds, settled;
+	struct ps_bounds bounds, finished;
 	struct ps_error ignored;
 
 	bounds.admit = ps_get_u32(in);
 	bounds.mib = ps_get_u32(in);
 	bounds.forget = ps_get_u64(in);
-	settled = bounds;
-	in->failed |= ps_bounds_finish(&settled, &ignored) < 0 || !ps_is_bounded(bounds) ||
-	              memcmp(&settled, &bounds, sizeof bounds) != 0;
+	finished = bounds;
+	in->failed |= ps_bounds_finish(&finished, &ignored) < 0 || !ps_is_bounded(bounds) ||
+	              memcmp(&finished, &bounds, sizeof bounds) != 0;
 	return bounds;
 }

@@ -1,4 +1,4 @@
-/* What keeps a table small on an endless stream; formats/rules.md specifies it. */
+/* What keeps a table small on an endless stream; formats/bounds.md specifies it. */
 #ifndef PS_STORE_RULE_BOUNDS_H
 #define PS_STORE_RULE_BOUNDS_H
 
@@ -41,9 +41,9 @@ int ps_bounds_set(struct ps_bounds *bounds, const char *name, const char *value,
 int ps_bounds_finish(struct ps_bounds *bounds, struct ps_error *err);
 
 /* Append the settings to a rule's text. */
-void ps_bounds_append(struct ps_bounds bounds, char *text, size_t room);
+void ps_bounds_append(struct ps_bounds bounds, char *text, size_t capacity);
 
-/* Bounds that are not settled set in->failed. */
+/* Bounds that ps_bounds_finish would change or refuse set in->failed. */
 void ps_bounds_put(struct ps_buffer *out, struct ps_bounds bounds);
 struct ps_bounds ps_bounds_get(struct ps_bytes *in);
 

@@ -12,7 +12,7 @@ enum {
 	PS_COUNTER_ADDENDS = 256
 };
 
-/* Whatever is no digit counts as 0. */
+/* A float that is out of range counts as 0. */
 static inline uint64_t
 ps_counter_digit(float digit)
 {

@@ -1,39 +1,13 @@
 #include "store/rule/custom.h"
 
-#include <ctype.h>
 #include <dlfcn.h>
 #include <float.h>
 #include <limits.h>
 #include <math.h>
-#include <pthread.h>
 #include <stdio.h>
 
-#include "base/number.h"
-#include "base/util.h"
-
-enum {
-	MOST_RULES = 256,
-	LONGEST_NAME = 31,
-	MOST_PLANES = 16,
-	MOST_SHARED = 16
-};
-
-/* Each full name is here once, so that specs can point to their rules and compare by address. */
-static struct entry {
-	struct ps_rule rule;
-	char name[PS_NAME_SIZE];
-} entries[MOST_RULES];
-static size_t entry_count;
-static pthread_mutex_t entries_lock = PTHREAD_MUTEX_INITIALIZER;
-
-/* The length of the short name that starts the text, or 0. */
-static size_t
-short_length(const char *text)
-{
-	size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-_");
-
-	return *text >= 'a' && *text <= 'z' && length <= LONGEST_NAME ? length : 0;
-}
+static const struct ps_rule *loaded[PS_MAX_CUSTOM_RULES];
+static size_t loaded_count;
 
 bool
 ps_custom_is_short(const char *text)
@@ -41,83 +15,18 @@ ps_custom_is_short(const char *text)
 	size_t length;
 
 	text += strspn(text, PS_BLANKS);
-	length = short_length(text);
+	length = ps_rule_name_length(text);
 	return length > 0 && length == strcspn(text, PS_BLANKS) && !ps_rule_built_in(text, length);
-}
-
-/* Read a mark, then a number with no leading zero: a rule must have only one spelling. */
-static const char *
-read_field(const char *at, char mark, uint64_t most, uint64_t *value)
-{
-	if (!at || *at++ != mark || (at[0] == '0' && isdigit((unsigned char)at[1])) ||
-	    !isdigit((unsigned char)*at))
-		return NULL;
-	at = ps_parse_u64(at, at + strlen(at), value);
-	return at && *value <= most ? at : NULL;
-}
-
-static bool
-read_layout(const char *name, struct ps_rule *rule)
-{
-	uint64_t revision, planes, shared;
-	const char *at = read_field(name + short_length(name), '@', UINT32_MAX, &revision);
-
-	at = read_field(read_field(at, ':', MOST_PLANES, &planes), ':', MOST_SHARED, &shared);
-	if (!at || *at || planes == 0 || short_length(name) == 0)
-		return false;
-	*rule = (struct ps_rule){ .planes = (unsigned)planes,
-		                  .shared = (unsigned)shared,
-		                  .custom = true };
-	return true;
-}
-
-static struct ps_rule *
-enter(const char *name, struct ps_error *err)
-{
-	struct entry *e = entries;
-	struct ps_rule rule;
-
-	if (!read_layout(name, &rule)) {
-		(void)ps_fail_usage(
-		    err,
-		    "rule \"%s\": expected NAME@REVISION:PLANES:SHARED, with 1 to %d "
-		    "planes and 0 to %d shared floats",
-		    name, MOST_PLANES, MOST_SHARED);
-		return NULL;
-	}
-	pthread_mutex_lock(&entries_lock);
-	while (e < entries + entry_count && strcmp(e->name, name) != 0)
-		e++;
-	if (e == entries + entry_count && entry_count < MOST_RULES) {
-		PS_SET_TEXT(e->name, name);
-		e->rule = rule;
-		e->rule.name = e->name;
-		entry_count++;
-	}
-	pthread_mutex_unlock(&entries_lock);
-	if (e < entries + MOST_RULES)
-		return &e->rule;
-	(void)ps_fail(err, "rule %s: a process can know at most %d such rules", name, MOST_RULES);
-	return NULL;
-}
-
-const struct ps_rule *
-ps_custom_find(const char *name, size_t length, struct ps_error *err)
-{
-	char copy[PS_NAME_SIZE];
-
-	snprintf(copy, sizeof copy, "%.*s", (int)PS_MIN(length, sizeof copy), name);
-	return enter(copy, err);
 }
 
 static int
 check_definition(const struct ps_rule_definition *d, struct ps_error *err)
 {
-	if (!d->name || !*d->name || short_length(d->name) != strlen(d->name))
+	if (!d->name || !*d->name || ps_rule_name_length(d->name) != strlen(d->name))
 		return ps_fail(err,
 		               "rule \"%.40s\": expected a name of 1 to %d lower-case letters, "
 		               "digits, - and _, with a letter first",
-		               d->name ? d->name : "", LONGEST_NAME);
+		               d->name ? d->name : "", PS_MAX_RULE_NAME);
 	if (ps_rule_built_in(d->name, strlen(d->name)))
 		return ps_fail(err, "rule %s: a built-in rule has that name", d->name);
 	if (!d->update)
@@ -125,14 +34,14 @@ check_definition(const struct ps_rule_definition *d, struct ps_error *err)
 	if (!isfinite(d->default_rate) || (d->default_rate != 0 && d->default_rate < FLT_MIN))
 		return ps_fail(err, "rule %s: its default rate must be finite, and 0 or more",
 		               d->name);
-	for (const struct entry *e = entries; e < entries + entry_count; e++)
-		if (e->rule.definition && strcmp(e->rule.definition->name, d->name) == 0)
+	for (size_t i = 0; i < loaded_count; i++)
+		if (strcmp(loaded[i]->definition->name, d->name) == 0)
 			return ps_fail(err, "rule %s is already loaded", d->name);
 	return 0;
 }
 
 static int
-adopt(const struct ps_rule_library *library, struct ps_error *err)
+register_library(const struct ps_rule_library *library, struct ps_error *err)
 {
 	if (!library)
 		return ps_fail(err, "it does not define ps_rule_library; see ps-rule(3)");
@@ -150,9 +59,10 @@ adopt(const struct ps_rule_library *library, struct ps_error *err)
 			return -1;
 		snprintf(name, sizeof name, "%s@%u:%u:%u", d->name, d->revision, d->planes,
 		         d->shared);
-		if (!(rule = enter(name, err)))
+		if (!(rule = ps_rule_register(name, err)))
 			return -1;
 		rule->definition = d;
+		loaded[loaded_count++] = rule;
 	}
 	return 0;
 }
@@ -168,7 +78,7 @@ ps_custom_load(const char *path, struct ps_error *err)
 	object = dlopen(file, RTLD_NOW | RTLD_LOCAL);
 	if (!object)
 		return ps_fail(err, "cannot load a rule library: %s", dlerror());
-	if (adopt(dlsym(object, "ps_rule_library"), err) == 0)
+	if (register_library(dlsym(object, "ps_rule_library"), err) == 0)
 		return 0;
 	err->kind = PS_ERROR_FAILURE;
 	return ps_fail_at(err, "%s", path);
@@ -177,13 +87,11 @@ ps_custom_load(const char *path, struct ps_error *err)
 void
 ps_offers_put(struct ps_buffer *out)
 {
-	for (const struct entry *e = entries; e < entries + entry_count; e++) {
-		struct ps_table_spec defaults = { .rule = &e->rule };
+	for (size_t i = 0; i < loaded_count; i++) {
+		struct ps_table_spec defaults = { .rule = loaded[i],
+			                          .rate = loaded[i]->definition->default_rate };
 		char offer[PS_OFFER_SIZE];
 
-		if (!e->rule.definition)
-			continue;
-		defaults.rate = e->rule.definition->default_rate;
 		ps_spec_rule_text(&defaults, offer, sizeof offer);
 		ps_put_text(out, offer);
 	}

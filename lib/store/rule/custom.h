@@ -11,9 +11,6 @@ enum {
 	PS_OFFER_SIZE = 96
 };
 
-/* The rule with this full name, loaded or not.  It lasts as long as the process. */
-const struct ps_rule *ps_custom_find(const char *name, size_t length, struct ps_error *err);
-
 /* Whether a rule's text starts with a name that only a shard can make a full one. */
 bool ps_custom_is_short(const char *text);
 

@@ -7,37 +7,37 @@
 #include "store/rule/proximal.h"
 
 PS_KERNEL_INLINE float
-curvature(struct ps_hyperparameters d, float root)
+curvature(struct ps_hyperparameters h, float root)
 {
-	return (1 + root) * (1 / d.rate) + d.l2;
+	return (1 + root) * (1 / h.rate) + h.l2;
 }
 
 PS_KERNEL_INLINE float
-weight(struct ps_hyperparameters d, float z, float root)
+weight(struct ps_hyperparameters h, float z, float root)
 {
-	return ps_soft_threshold(0 - z, d.l1) / curvature(d, root);
+	return ps_soft_threshold(0 - z, h.l1) / curvature(h, root);
 }
 
 PS_KERNEL(ftrl,
-          (struct ps_hyperparameters d, float *restrict z, float *restrict root,
+          (struct ps_hyperparameters h, float *restrict z, float *restrict root,
            const float *restrict g, size_t count),
-          (d, z, root, g, count))
+          (h, z, root, g, count))
 {
 	for (size_t i = 0; i < count; i++) {
 		float grown = sqrtf(root[i] * root[i] + g[i] * g[i]);
 
-		z[i] += g[i] - (grown - root[i]) * (1 / d.rate) * weight(d, z[i], root[i]);
+		z[i] += g[i] - (grown - root[i]) * (1 / h.rate) * weight(h, z[i], root[i]);
 		root[i] = grown;
 	}
 }
 
 PS_KERNEL(ftrl_weights,
-          (struct ps_hyperparameters d, const float *restrict z, const float *restrict root,
+          (struct ps_hyperparameters h, const float *restrict z, const float *restrict root,
            float *restrict w, size_t count),
-          (d, z, root, w, count))
+          (h, z, root, w, count))
 {
 	for (size_t i = 0; i < count; i++)
-		w[i] = weight(d, z[i], root[i]);
+		w[i] = weight(h, z[i], root[i]);
 }
 
 static void
@@ -55,12 +55,12 @@ derive(const struct ps_table_spec *spec, const float *planes, size_t count, floa
 }
 
 PS_KERNEL(ftrl_start,
-          (struct ps_hyperparameters d, float *restrict z, const float *restrict root,
+          (struct ps_hyperparameters h, float *restrict z, const float *restrict root,
            size_t count),
-          (d, z, root, count))
+          (h, z, root, count))
 {
 	for (size_t i = 0; i < count; i++) {
-		float sum = -(z[i] * curvature(d, root[i]) + copysignf(d.l1, z[i]));
+		float sum = -(z[i] * curvature(h, root[i]) + copysignf(h.l1, z[i]));
 
 		z[i] = z[i] != 0 ? sum : z[i];
 	}

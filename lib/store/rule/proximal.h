@@ -26,25 +26,25 @@ ps_soft_threshold(float x, float by)
 
 /* The step size that makes ps_proximal_step a proximal step at a learning rate of rate / scale. */
 PS_KERNEL_INLINE float
-ps_step_size(struct ps_hyperparameters d, float scale)
+ps_step_size(struct ps_hyperparameters h, float scale)
 {
-	return d.rate / (scale + d.rate * d.l2);
+	return h.rate / (scale + h.rate * h.l2);
 }
 
-/* The same for a scale that is the root of summed squares.  Until there is a gradient to measure,
+/* The same for a scale that is the root of summed squares.  Until there is a gradient,
  * it is 0.  If the squares overflowed it is NaN, where division alone would freeze the weight. */
 PS_KERNEL_INLINE float
-ps_adaptive_step_size(struct ps_hyperparameters d, float root)
+ps_adaptive_step_size(struct ps_hyperparameters h, float root)
 {
-	float size = ps_step_size(d, root + 1e-8F);
+	float size = ps_step_size(h, root + 1e-8F);
 
 	return (root > 0 ? size : 0) + root * 0;
 }
 
 PS_KERNEL_INLINE float
-ps_proximal_step(struct ps_hyperparameters d, float weight, float gradient, float step_size)
+ps_proximal_step(struct ps_hyperparameters h, float weight, float gradient, float step_size)
 {
-	return ps_soft_threshold(weight - step_size * (gradient + d.l2 * weight), step_size * d.l1);
+	return ps_soft_threshold(weight - step_size * (gradient + h.l2 * weight), step_size * h.l1);
 }
 
 #endif

@@ -16,7 +16,9 @@
 
 enum {
 	PS_MAX_PLANES = 3, /* in a batch; a rule with more gets its rows one by one */
-	PS_MAX_SHARED = 2
+	PS_MAX_SHARED = 2,
+	PS_MAX_CUSTOM_RULES = 256,
+	PS_MAX_RULE_NAME = 31
 };
 
 struct ps_rule {
@@ -35,10 +37,9 @@ struct ps_rule {
 
 	bool doubles;  /* each two floats of a state, a push or a pull are one double */
 	bool internal; /* a solver's own, and not offered to users */
-	const struct ps_solver_ops *sweeper; /* NULL unless orders can run over its rows */
+	const struct ps_solver_ops *solver_ops; /* NULL unless commands run over its rows */
 
-	/* One from a library has neither update nor a default rate, and a definition once loaded.
-	 */
+	/* One from a library has no update and no default rate, but a definition once loaded. */
 	bool custom;
 	const struct ps_rule_definition *definition;
 };
@@ -54,6 +55,12 @@ const struct ps_rule *ps_rule_built_in(const char *name, size_t length);
 
 /* The same, or the rule with this full name (custom.h).  Any other name is a usage error. */
 const struct ps_rule *ps_rule_find(const char *name, size_t length, struct ps_error *err);
+
+/* The rule with this full name, loaded or not.  It lasts as long as the process. */
+struct ps_rule *ps_rule_register(const char *name, struct ps_error *err);
+
+/* The length of the short name that starts the text, or 0. */
+size_t ps_rule_name_length(const char *text);
 
 static inline bool
 ps_rule_runs_here(const struct ps_rule *rule)

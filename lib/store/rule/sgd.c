@@ -2,13 +2,13 @@
 #include "store/rule/proximal.h"
 
 PS_KERNEL(sgd,
-          (struct ps_hyperparameters d, float *restrict w, const float *restrict g, size_t count),
-          (d, w, g, count))
+          (struct ps_hyperparameters h, float *restrict w, const float *restrict g, size_t count),
+          (h, w, g, count))
 {
-	float step_size = ps_step_size(d, 1);
+	float step_size = ps_step_size(h, 1);
 
 	for (size_t i = 0; i < count; i++)
-		w[i] = ps_proximal_step(d, w[i], g[i], step_size);
+		w[i] = ps_proximal_step(h, w[i], g[i], step_size);
 }
 
 static void

@@ -6,17 +6,17 @@
 #define MOMENTUM 0.9F
 
 PS_KERNEL(sgdm,
-          (struct ps_hyperparameters d, float *restrict w, float *restrict v,
+          (struct ps_hyperparameters h, float *restrict w, float *restrict v,
            const float *restrict g, size_t count),
-          (d, w, v, g, count))
+          (h, w, v, g, count))
 {
-	float step_size = ps_step_size(d, 1);
+	float step_size = ps_step_size(h, 1);
 
 	for (size_t i = 0; i < count; i++) {
 		float velocity = MOMENTUM * v[i] + g[i];
 
 		v[i] = fabsf(velocity) < 1e-30F ? 0 : velocity; /* subnormals are slow */
-		w[i] = ps_proximal_step(d, w[i], v[i], step_size);
+		w[i] = ps_proximal_step(h, w[i], v[i], step_size);
 	}
 }
 

@@ -16,7 +16,7 @@ enum {
 	VALUE_FLOAT64,
 	HAS_BOUNDS = 0x80, /* added to the value type */
 	WORD_SIZE = 128,
-	MOST_PLANE_FLOATS = PS_MAX_PLANES * PS_MAX_WIDTH
+	MAX_PLANE_FLOATS = PS_MAX_PLANES * PS_MAX_WIDTH
 };
 
 /* In the order of the encoding.  The seed, a whole number, is the one other setting. */
@@ -84,10 +84,10 @@ choose_rule(struct ps_table_spec *spec, const char *name, size_t length, struct 
 	spec->rule = ps_rule_find(name, length, err);
 	if (!spec->rule)
 		return ps_fail_at(err, "table %s", spec->name);
-	if (spec->rule->custom && (uint64_t)spec->width * spec->rule->planes > MOST_PLANE_FLOATS)
+	if (spec->rule->custom && (uint64_t)spec->width * spec->rule->planes > MAX_PLANE_FLOATS)
 		return ps_fail_usage(err, "table %s: width %" PRIu32 ": rule %s allows at most %u",
 		                     spec->name, spec->width, spec->rule->name,
-		                     MOST_PLANE_FLOATS / spec->rule->planes);
+		                     MAX_PLANE_FLOATS / spec->rule->planes);
 	return 0;
 }
 
@@ -99,11 +99,11 @@ enter_c_locale(void)
 }
 
 static void
-leave_c_locale(locale_t former)
+leave_c_locale(locale_t previous)
 {
-	locale_t ours = uselocale(former);
+	locale_t ours = uselocale(previous);
 
-	if (ours != former)
+	if (ours != previous)
 		freelocale(ours);
 }
 
@@ -201,25 +201,25 @@ int
 ps_spec_parse(struct ps_table_spec *spec, const char *name, uint32_t width, const char *rule,
               struct ps_error *err)
 {
-	struct ps_table_spec fresh = { .width = width };
-	locale_t former;
+	struct ps_table_spec parsed = { .width = width };
+	locale_t previous;
 	size_t length;
 	int status;
 
 	if (check_shape(name, width, err) < 0)
 		return -1;
-	PS_SET_TEXT(fresh.name, name);
+	PS_SET_TEXT(parsed.name, name);
 	rule += strspn(rule, PS_BLANKS);
 	length = strcspn(rule, PS_BLANKS);
-	if (choose_rule(&fresh, rule, length, err) < 0)
+	if (choose_rule(&parsed, rule, length, err) < 0)
 		return -1;
-	fresh.rate = fresh.rule->default_rate;
-	former = enter_c_locale();
-	status = parse_settings(&fresh, rule + length, err);
-	leave_c_locale(former);
+	parsed.rate = parsed.rule->default_rate;
+	previous = enter_c_locale();
+	status = parse_settings(&parsed, rule + length, err);
+	leave_c_locale(previous);
 	if (status < 0)
 		return ps_fail_at(err, "table %s", name);
-	*spec = fresh;
+	*spec = parsed;
 	return 0;
 }
 
@@ -240,7 +240,7 @@ ps_spec_values(const struct ps_table_spec *spec)
 
 /* Append " name=value", with no more digits than it takes to read back. */
 static void
-append_setting(char *text, size_t room, const char *name, float value)
+append_setting(char *text, size_t capacity, const char *name, float value)
 {
 	size_t used = strlen(text);
 	char number[32];
@@ -250,37 +250,27 @@ append_setting(char *text, size_t room, const char *name, float value)
 		if (strtof(number, NULL) == value)
 			break;
 	}
-	snprintf(text + used, room - used, " %s=%s", name, number);
+	snprintf(text + used, capacity - used, " %s=%s", name, number);
 }
 
 void
-ps_spec_rule_text(const struct ps_table_spec *spec, char *text, size_t room)
+ps_spec_rule_text(const struct ps_table_spec *spec, char *text, size_t capacity)
 {
-	locale_t former = enter_c_locale();
+	locale_t previous = enter_c_locale();
 
-	ps_copy_text(text, room, spec->rule->name);
+	ps_copy_text(text, capacity, spec->rule->name);
 	for (size_t i = 0; i < PS_COUNT(settings); i++)
 		if (value_of(spec, &settings[i]) != 0)
-			append_setting(text, room, settings[i].name, value_of(spec, &settings[i]));
+			append_setting(text, capacity, settings[i].name,
+			               value_of(spec, &settings[i]));
 	if (spec->schedule.kind != PS_CONSTANT)
-		append_setting(text, room, ps_schedule_name(spec->schedule.kind),
+		append_setting(text, capacity, ps_schedule_name(spec->schedule.kind),
 		               spec->schedule.steps);
 	if (spec->seed)
-		snprintf(text + strlen(text), room - strlen(text), " seed=%" PRIu64, spec->seed);
-	ps_bounds_append(spec->bounds, text, room);
-	leave_c_locale(former);
-}
-
-bool
-ps_spec_equal(const struct ps_table_spec *a, const struct ps_table_spec *b)
-{
-	for (size_t i = 0; i < PS_COUNT(settings); i++)
-		if (value_of(a, &settings[i]) != value_of(b, &settings[i]))
-			return false;
-	return strcmp(a->name, b->name) == 0 && a->width == b->width && a->rule == b->rule &&
-	       a->seed == b->seed && a->schedule.kind == b->schedule.kind &&
-	       a->schedule.steps == b->schedule.steps &&
-	       memcmp(&a->bounds, &b->bounds, sizeof a->bounds) == 0;
+		snprintf(text + strlen(text), capacity - strlen(text), " seed=%" PRIu64,
+		         spec->seed);
+	ps_bounds_append(spec->bounds, text, capacity);
+	leave_c_locale(previous);
 }
 
 void
@@ -358,13 +348,13 @@ decode(struct ps_table_spec *spec, struct ps_bytes *in, struct ps_error *err)
 int
 ps_spec_decode(struct ps_table_spec *spec, struct ps_bytes *in, struct ps_error *err)
 {
-	struct ps_table_spec fresh = { 0 };
+	struct ps_table_spec parsed = { 0 };
 
-	if (decode(&fresh, in, err) < 0) {
+	if (decode(&parsed, in, err) < 0) {
 		in->failed = true;
 		err->kind = PS_ERROR_FAILURE; /* the bytes are at fault, not the request */
 		return -1;
 	}
-	*spec = fresh;
+	*spec = parsed;
 	return 0;
 }

@@ -11,7 +11,7 @@
 #include "compute/schedule.h"
 #include "store/rule/bounds.h"
 
-#define PS_BLANKS " \t\n" /* part the words of a rule's text */
+#define PS_BLANKS " \t\n" /* separate the words of a rule's text */
 
 enum {
 	PS_NAME_SIZE = 64,
@@ -28,7 +28,7 @@ struct ps_table_spec {
 	float init; /* initial weights are uniform within this of 0 */
 	uint64_t seed;
 	struct ps_schedule schedule; /* unless it is constant, a state ends with a count of steps */
-	struct ps_bounds bounds;     /* under forget, and then with how long it has been idle */
+	struct ps_bounds bounds;     /* under forget, its idle time then follows */
 };
 
 /* Fill *spec from a rule's name and settings, such as "ftrl rate=0.1 l1=1 init=0.01 seed=7".
@@ -44,8 +44,7 @@ void ps_spec_use_doubles(struct ps_table_spec *spec);
 uint32_t ps_spec_values(const struct ps_table_spec *spec);
 
 /* Write the text that ps_spec_parse reads back exactly. */
-void ps_spec_rule_text(const struct ps_table_spec *spec, char *text, size_t room);
-bool ps_spec_equal(const struct ps_table_spec *a, const struct ps_table_spec *b);
+void ps_spec_rule_text(const struct ps_table_spec *spec, char *text, size_t capacity);
 void ps_spec_encode(const struct ps_table_spec *spec, struct ps_buffer *out);
 int ps_spec_decode(struct ps_table_spec *spec, struct ps_bytes *in, struct ps_error *err);
 

@@ -51,8 +51,7 @@ part_width(const struct ps_table_spec *spec, size_t offset)
 	return offset < (size_t)spec->width * spec->rule->planes ? spec->width : 1;
 }
 
-/* Regroup the first `floats` floats of each state.  A linear model's states get loops of their own.
- */
+/* Regroup the first `floats` floats of each state.  A linear model's get their own loop. */
 static void
 gather(const struct ps_table_spec *spec, float *batch, const float *const *states, size_t rows,
        size_t floats)
@@ -98,7 +97,7 @@ scatter(const struct ps_table_spec *spec, const float *batch, float *const *stat
 /* Return a row's steps so far, and count one more.  Adding 1 leaves 2^24 as it is, so from there
  * on each next float stands for the next step. */
 static float
-take_step(float *counter)
+count_step(float *counter)
 {
 	const uint32_t bits_of_limit = 0x4b800000;
 	uint32_t bits;
@@ -120,7 +119,7 @@ update_on_schedule(const struct ps_table_spec *spec, float *const *states, size_
 	for (size_t i = 0; i < count; i++) {
 		float *steps = states[i] + ps_state_rule_width(spec) - 1;
 
-		now.rate = ps_scheduled_rate(spec->schedule, spec->rate, take_step(steps));
+		now.rate = ps_scheduled_rate(spec->schedule, spec->rate, count_step(steps));
 		spec->rule->update(&now, states[i], 1, values + i * spec->width);
 	}
 }
@@ -194,20 +193,20 @@ void
 ps_state_weights(const struct ps_table_spec *spec, const float *states, size_t count,
                  float *weights)
 {
-	const float *each[BATCH_WEIGHTS];
+	const float *pointers[BATCH_WEIGHTS];
 	size_t floats = ps_state_width(spec);
 
 	for (size_t i = 0, rows; i < count; i += rows) {
-		rows = PS_MIN(count - i, PS_COUNT(each));
+		rows = PS_MIN(count - i, PS_COUNT(pointers));
 		for (size_t row = 0; row < rows; row++)
-			each[row] = states + (i + row) * floats;
-		ps_rule_read(spec, each, rows, weights + i * spec->width);
+			pointers[row] = states + (i + row) * floats;
+		ps_rule_read(spec, pointers, rows, weights + i * spec->width);
 	}
 }
 
 /* Complete a fresh state whose first plane holds its weights. */
 static void
-start(const struct ps_table_spec *spec, float *state)
+init_state(const struct ps_table_spec *spec, float *state)
 {
 	memset(state + spec->width, 0, (ps_state_width(spec) - spec->width) * sizeof *state);
 	if (spec->rule->start)
@@ -220,7 +219,7 @@ ps_state_from_weights(const struct ps_table_spec *spec, const float *weights, si
 {
 	for (size_t i = 0; i < count; i++, states += ps_state_width(spec)) {
 		memcpy(states, weights + i * spec->width, spec->width * sizeof *states);
-		start(spec, states);
+		init_state(spec, states);
 	}
 }
 
@@ -269,7 +268,7 @@ ps_state_convert(const struct ps_table_spec *from, const float *state,
 			ps_values_copy(converted, false, state, true, to->width);
 		else
 			ps_rule_read(from, &state, 1, converted);
-		start(to, converted);
+		init_state(to, converted);
 	}
 	for (size_t i = 0; to->bounds.forget && i < PS_IDLE_FLOATS; i++)
 		converted[wanted + i] = from->bounds.forget ? state[kept + i] : 0;
@@ -322,12 +321,12 @@ void
 ps_initial_state(const struct ps_table_spec *spec, uint64_t position, float *state)
 {
 	draw_weights(spec, salt_of(spec), position, state);
-	start(spec, state);
+	init_state(spec, state);
 }
 
 /* A batch of narrow fresh states, as far as their planes. */
 static void
-start_batch(const struct ps_table_spec *spec, const uint64_t *positions, size_t rows, float *batch)
+init_batch(const struct ps_table_spec *spec, const uint64_t *positions, size_t rows, float *batch)
 {
 	size_t count = rows * spec->width;
 	uint64_t salt = salt_of(spec);
@@ -349,12 +348,12 @@ ps_initial_rows(const struct ps_table_spec *spec, const uint64_t *positions, siz
 
 	for (size_t i = 0; spec->width >= WIDE && i < count; i++)
 		(as_states ? ps_initial_state : ps_initial_weights)(spec, positions[i], rows[i]);
-	for (size_t i = 0, lot; spec->width < WIDE && i < count; i += lot) {
-		lot = PS_MIN(count - i, BATCH_WEIGHTS / spec->width);
-		start_batch(spec, positions + i, lot, batch);
+	for (size_t i = 0, group; spec->width < WIDE && i < count; i += group) {
+		group = PS_MIN(count - i, BATCH_WEIGHTS / spec->width);
+		init_batch(spec, positions + i, group, batch);
 		if (derives)
-			spec->rule->derive(spec, batch, lot * spec->width, weights);
-		scatter_part(derives ? weights : batch, rows + i, lot, 0, spec->width);
+			spec->rule->derive(spec, batch, group * spec->width, weights);
+		scatter_part(derives ? weights : batch, rows + i, group, 0, spec->width);
 	}
 }
 

@@ -2,12 +2,12 @@
 #include "store/rule/rule.h"
 
 /* The state is whole numbers, in the places of floats.  Below this they look finite as floats. */
-#define MOST_COUNT 2e9
+#define MAX_COUNT 2e9
 
 static uint32_t
-whole(double number)
+to_count(double number)
 {
-	return number >= 1 ? (uint32_t)(number < MOST_COUNT ? number : MOST_COUNT) : 0;
+	return number >= 1 ? (uint32_t)(number < MAX_COUNT ? number : MAX_COUNT) : 0;
 }
 
 static void
@@ -17,7 +17,7 @@ add_counts(const struct ps_table_spec *spec, float *batch, size_t rows, const fl
 		uint32_t count;
 
 		memcpy(&count, &batch[i], sizeof count);
-		count = whole((double)count + values[i]);
+		count = to_count((double)count + values[i]);
 		memcpy(&batch[i], &count, sizeof count);
 	}
 }
@@ -45,7 +45,7 @@ start(const struct ps_table_spec *spec, float *planes, size_t count)
 {
 	(void)spec;
 	for (size_t i = 0; i < count; i++) {
-		uint32_t number = whole(planes[i]);
+		uint32_t number = to_count(planes[i]);
 
 		memcpy(&planes[i], &number, sizeof number);
 	}

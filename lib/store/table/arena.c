@@ -1,39 +1,40 @@
 /*
- * A lookup in a large table is a cache miss, and with small pages a TLB miss too.  So loans are cut
- * one after another from chunks of huge pages.  Nothing is lent twice: tables outgrow their arrays
- * in about the order they took them, and a page goes back to the system with its last loan.
+ * A lookup in a large table is a cache miss, and with small pages a TLB miss too.  So blocks are
+ * cut one after another from chunks of huge pages.  No address is used twice: tables outgrow their
+ * arrays in about the order they got them, and a page goes back to the system with its last block.
  */
 #include "store/table/arena.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include "base/util.h"
 
 enum {
 	HUGE_PAGE = 2 << 20,
 	CHUNK_PAGES = 16,
 	CHUNK_SIZE = CHUNK_PAGES * HUGE_PAGE,
-	SMALL_LOAN = 8 << 10,       /* comes from malloc */
-	SMALL_POOL = 1 << 20,       /* so does all, until it is worth clearing a huge page */
-	LARGE_LOAN = CHUNK_SIZE / 2 /* gets a chunk to itself */
+	SMALL_BLOCK = 8 << 10,       /* comes from malloc */
+	SMALL_ARENA = 1 << 20,       /* so does all, until it is worth clearing a huge page */
+	LARGE_BLOCK = CHUNK_SIZE / 2 /* gets a chunk to itself */
 };
 
 struct chunk {
 	struct chunk *next;
 	char *start;
-	size_t size, used, loans;
-	unsigned page_loans[CHUNK_PAGES];
+	size_t size, used, blocks;
+	unsigned page_blocks[CHUNK_PAGES];
 };
 
 struct ps_arena {
-	atomic_size_t lent;
+	atomic_size_t allocated;
 	pthread_mutex_t lock; /* for the chunks */
 	struct chunk *chunks;
-	struct chunk *open; /* the one being cut, if any */
+	struct chunk *current; /* the one being cut, if any */
 };
 
 static size_t
@@ -61,7 +62,7 @@ map_aligned(size_t size)
 }
 
 static struct chunk *
-add_chunk(struct ps_arena *pool, size_t size)
+add_chunk(struct ps_arena *arena, size_t size)
 {
 	struct chunk *chunk = calloc(1, sizeof *chunk);
 
@@ -73,134 +74,137 @@ add_chunk(struct ps_arena *pool, size_t size)
 		free(chunk);
 		return NULL;
 	}
-	chunk->next = pool->chunks;
-	return pool->chunks = chunk;
+	chunk->next = arena->chunks;
+	return arena->chunks = chunk;
 }
 
 static void
-remove_chunk(struct ps_arena *pool, struct chunk **link)
+remove_chunk(struct ps_arena *arena, struct chunk **link)
 {
 	struct chunk *chunk = *link;
 
-	if (pool->open == chunk)
-		pool->open = NULL;
+	if (arena->current == chunk)
+		arena->current = NULL;
 	*link = chunk->next;
 	munmap(chunk->start, chunk->size);
 	free(chunk);
 }
 
 static void *
-take_chunk(struct ps_arena *pool, size_t size)
+alloc_chunk(struct ps_arena *arena, size_t size)
 {
-	struct chunk *chunk = add_chunk(pool, size);
+	struct chunk *chunk = add_chunk(arena, size);
 
 	if (!chunk)
 		return NULL;
-	chunk->loans = 1;
+	chunk->blocks = 1;
 	return chunk->start;
 }
 
 static void *
-take_piece(struct ps_arena *pool, size_t size)
+alloc_in_chunk(struct ps_arena *arena, size_t size)
 {
-	struct chunk *chunk = pool->open;
+	struct chunk *chunk = arena->current;
 	size_t at;
 
 	if (!chunk || size > chunk->size - chunk->used)
-		chunk = pool->open = add_chunk(pool, CHUNK_SIZE);
+		chunk = arena->current = add_chunk(arena, CHUNK_SIZE);
 	if (!chunk)
 		return NULL;
 	at = chunk->used;
 	for (size_t page = at / HUGE_PAGE; page * HUGE_PAGE < at + size; page++)
-		chunk->page_loans[page]++;
-	chunk->loans++;
+		chunk->page_blocks[page]++;
+	chunk->blocks++;
 	chunk->used += round_up(size, PS_CACHE_LINE);
 	return chunk->start + at;
 }
 
 static void
-return_piece(struct chunk *chunk, size_t at, size_t size)
+release_pages(struct chunk *chunk, size_t at, size_t size)
 {
+	assert(at + size <= chunk->used);
 	for (size_t page = at / HUGE_PAGE; page * HUGE_PAGE < at + size; page++)
-		if (--chunk->page_loans[page] == 0)
+		if (--chunk->page_blocks[page] == 0)
 			madvise(chunk->start + page * HUGE_PAGE, HUGE_PAGE, MADV_DONTNEED);
 }
 
 void *
-ps_arena_alloc(struct ps_arena *pool, size_t size)
+ps_arena_alloc(struct ps_arena *arena, size_t size)
 {
 	void *memory;
 
 	if (size > SIZE_MAX / 2)
 		return NULL;
-	if (size <= SMALL_LOAN || pool->lent + size <= SMALL_POOL) {
+	if (size <= SMALL_BLOCK || arena->allocated + size <= SMALL_ARENA) {
 		memory = calloc(1, size);
 	} else {
-		pthread_mutex_lock(&pool->lock);
-		memory = size >= LARGE_LOAN ? take_chunk(pool, size) : take_piece(pool, size);
-		pthread_mutex_unlock(&pool->lock);
+		pthread_mutex_lock(&arena->lock);
+		memory =
+		    size >= LARGE_BLOCK ? alloc_chunk(arena, size) : alloc_in_chunk(arena, size);
+		pthread_mutex_unlock(&arena->lock);
 	}
 	if (memory)
-		pool->lent += size;
+		arena->allocated += size;
 	return memory;
 }
 
 /* False if no chunk holds it. */
 static bool
-return_to_chunk(struct ps_arena *pool, void *memory, size_t size)
+release_in_chunk(struct ps_arena *arena, void *memory, size_t size)
 {
-	for (struct chunk **link = &pool->chunks; *link; link = &(*link)->next) {
+	for (struct chunk **link = &arena->chunks; *link; link = &(*link)->next) {
 		size_t at = (uintptr_t)memory - (uintptr_t)(*link)->start;
 
 		if (at >= (*link)->size)
 			continue;
-		if (--(*link)->loans == 0)
-			remove_chunk(pool, link);
+		if (--(*link)->blocks == 0)
+			remove_chunk(arena, link);
 		else
-			return_piece(*link, at, size);
+			release_pages(*link, at, size);
 		return true;
 	}
 	return false;
 }
 
 void
-ps_arena_release(struct ps_arena *pool, void *memory, size_t size)
+ps_arena_release(struct ps_arena *arena, void *memory, size_t size)
 {
-	bool returned;
+	bool released;
 
 	if (!memory)
 		return;
-	pool->lent -= size;
-	pthread_mutex_lock(&pool->lock);
-	returned = return_to_chunk(pool, memory, size);
-	pthread_mutex_unlock(&pool->lock);
-	if (!returned)
+	assert(size <= arena->allocated);
+	arena->allocated -= size;
+	pthread_mutex_lock(&arena->lock);
+	released = release_in_chunk(arena, memory, size);
+	pthread_mutex_unlock(&arena->lock);
+	if (!released)
 		free(memory);
 }
 
 struct ps_arena *
 ps_arena_new(void)
 {
-	struct ps_arena *pool = calloc(1, sizeof *pool);
+	struct ps_arena *arena = calloc(1, sizeof *arena);
 
-	if (pool)
-		pthread_mutex_init(&pool->lock, NULL);
-	return pool;
+	if (arena)
+		pthread_mutex_init(&arena->lock, NULL);
+	return arena;
 }
 
 void
-ps_arena_free(struct ps_arena *pool)
+ps_arena_free(struct ps_arena *arena)
 {
-	if (!pool)
+	if (!arena)
 		return;
-	while (pool->chunks)
-		remove_chunk(pool, &pool->chunks);
-	pthread_mutex_destroy(&pool->lock);
-	free(pool);
+	while (arena->chunks)
+		remove_chunk(arena, &arena->chunks);
+	pthread_mutex_destroy(&arena->lock);
+	free(arena);
 }
 
 size_t
-ps_arena_bytes(const struct ps_arena *pool)
+ps_arena_bytes(const struct ps_arena *arena)
 {
-	return pool->lent;
+	return arena->allocated;
 }

@@ -1,18 +1,19 @@
-/* Lending the memory of a pool, which store/table/rows.h declares.  One thread uses it at a time.
- */
+/* The memory of all the rows of one shard.  It outlives them, and threads may share it. */
 #ifndef PS_STORE_TABLE_ARENA_H
 #define PS_STORE_TABLE_ARENA_H
 
-#include "store/table/rows.h"
+#include <stddef.h>
 
-enum {
-	PS_CACHE_LINE = 64 /* all but small loans start on one */
-};
+#define PS_CACHE_LINE 64 /* all but small blocks start on one */
 
-/* Lend size zeroed bytes, or return NULL. */
-void *ps_arena_alloc(struct ps_arena *pool, size_t size);
+struct ps_arena *ps_arena_new(void);
+void ps_arena_free(struct ps_arena *arena);
 
-/* Take back a loan, with the size that was asked for.  NULL is allowed. */
-void ps_arena_release(struct ps_arena *pool, void *memory, size_t size);
+/* Bytes now allocated. */
+size_t ps_arena_bytes(const struct ps_arena *arena);
+
+/* A block of zeros, or NULL.  Release it with the same size; NULL is allowed there. */
+void *ps_arena_alloc(struct ps_arena *arena, size_t size);
+void ps_arena_release(struct ps_arena *arena, void *memory, size_t size);
 
 #endif

@@ -1,11 +1,13 @@
 #include "store/table/ordered-hash.h"
 
+#include <assert.h>
+
 #include "base/util.h"
 
 enum {
-	LEAST = 8,
+	MIN_CAPACITY = 8,
 	LARGE = 1 << 16, /* homes, from which memory counts for more than speed */
-	USUAL_TAIL = 64
+	DEFAULT_TAIL = 64
 };
 
 /* What a table searches until it has slots of its own. */
@@ -13,14 +15,16 @@ static const uint64_t no_words[PS_ORDERED_WINDOW * (1 + PS_ORDERED_MAX_PAYLOAD /
 
 void
 ps_ordered_init(struct ps_ordered_hash *s, size_t payload_size, uint32_t range, unsigned range_bits,
-                struct ps_arena *pool)
+                struct ps_arena *arena)
 {
+	assert(payload_size <= PS_ORDERED_MAX_PAYLOAD);
+	assert(range_bits >= 1 && range_bits <= 16 && range >> range_bits == 0);
 	*s = (struct ps_ordered_hash){
 		.words = (uint64_t *)no_words,
 		.stride = 1 + (payload_size + sizeof *s->words - 1) / sizeof *s->words,
 		.range = range,
 		.range_bits = range_bits,
-		.pool = pool,
+		.arena = arena,
 	};
 }
 
@@ -34,7 +38,14 @@ void
 ps_ordered_free(struct ps_ordered_hash *s)
 {
 	if (s->words != no_words)
-		ps_arena_release(s->pool, s->words, size_of(s));
+		ps_arena_release(s->arena, s->words, size_of(s));
+}
+
+void
+ps_ordered_check(const struct ps_ordered_hash *s)
+{
+	assert(s->count <= s->max_count && s->max_count <= s->capacity && s->capacity <= s->end);
+	assert(*ps_ordered_slot(s, s->end) == 0); /* every search stops there */
 }
 
 size_t
@@ -68,7 +79,7 @@ ps_ordered_insert(struct ps_ordered_hash *s, size_t slot, uint64_t tag, size_t *
 	uint64_t *at = ps_ordered_slot(s, slot);
 	size_t gap = slot;
 
-	if (s->count == s->most)
+	if (s->count == s->max_count)
 		return false;
 	while (*ps_ordered_slot(s, gap))
 		gap++;
@@ -86,7 +97,7 @@ ps_ordered_insert(struct ps_ordered_hash *s, size_t slot, uint64_t tag, size_t *
 
 /* A large table fills to 85% and then grows by a quarter, so 16-byte slots cost under 24 a key. */
 static size_t
-most_keys(size_t capacity)
+max_keys(size_t capacity)
 {
 	return capacity < LARGE ? capacity * 5 / 8 : capacity * 17 / 20;
 }
@@ -98,13 +109,13 @@ capacity_for(const struct ps_ordered_hash *s, size_t keys)
 {
 	size_t capacity;
 
-	for (size_t step = LEAST; step < LARGE; step *= 2) {
+	for (size_t step = MIN_CAPACITY; step < LARGE; step *= 2) {
 		capacity = step + (step * s->range >> s->range_bits);
-		if (most_keys(capacity) >= keys)
+		if (max_keys(capacity) >= keys)
 			return capacity;
 	}
 	capacity = LARGE + ((size_t)LARGE / 4 * s->range >> s->range_bits);
-	while (most_keys(capacity) < keys)
+	while (max_keys(capacity) < keys)
 		capacity += capacity / 4;
 	return capacity;
 }
@@ -155,13 +166,13 @@ fill(const struct ps_ordered_hash *to, const struct ps_ordered_hash *old, const 
 
 /* A long tail is kept while it is in use. */
 static size_t
-first_tail(const struct ps_ordered_hash *old, size_t most)
+first_tail(const struct ps_ordered_hash *old, size_t max_count)
 {
 	size_t tail = old->end - old->capacity;
 
-	if (tail > USUAL_TAIL && *ps_ordered_slot(old, old->capacity + tail / 8))
+	if (tail > DEFAULT_TAIL && *ps_ordered_slot(old, old->capacity + tail / 8))
 		return tail;
-	return PS_MIN(most + 1, USUAL_TAIL);
+	return PS_MIN(max_count + 1, DEFAULT_TAIL);
 }
 
 int
@@ -171,12 +182,12 @@ ps_ordered_merge(struct ps_ordered_hash *s, const uint64_t *positions, size_t co
 
 	grown.count += count;
 	grown.capacity = capacity_for(s, grown.count);
-	grown.most = most_keys(grown.capacity);
-	for (size_t tail = first_tail(s, grown.most);; tail *= 4) {
+	grown.max_count = max_keys(grown.capacity);
+	for (size_t tail = first_tail(s, grown.max_count);; tail *= 4) {
 		grown.end = grown.capacity + tail;
 		if (grown.end > UINT32_MAX)
 			return -1;
-		grown.words = ps_arena_alloc(s->pool, size_of(&grown));
+		grown.words = ps_arena_alloc(s->arena, size_of(&grown));
 		if (!grown.words)
 			return -1;
 		if (fill(&grown, s, positions, count))
@@ -185,5 +196,6 @@ ps_ordered_merge(struct ps_ordered_hash *s, const uint64_t *positions, size_t co
 	}
 	ps_ordered_free(s);
 	*s = grown;
+	ps_ordered_check(s);
 	return 0;
 }

@@ -1,5 +1,6 @@
 /*
- * The hash table of one range: linear probing with the slots kept in order of position.
+ * An ordered hash table (Amble and Knuth, 1974): linear probing with slots in position order.
+ * Unlike base/map.h it holds the rows themselves, and is read and grown in that order.
  *
  * A slot is a tag, then a payload.  The tag is the position less its range bits, shifted up and
  * made odd, so 0 means empty.  A tag's home is its fraction of the capacity, and it lies there or
@@ -8,6 +9,8 @@
  */
 #ifndef PS_STORE_TABLE_ORDERED_HASH_H
 #define PS_STORE_TABLE_ORDERED_HASH_H
+
+#include <stdbool.h>
 
 #include "base/hash.h"
 #include "store/table/arena.h"
@@ -28,15 +31,18 @@ struct ps_ordered_hash {
 	size_t stride;   /* words in a slot */
 	size_t capacity; /* homes */
 	size_t end;      /* homes and tail; below 2^32 */
-	size_t count, most;
+	size_t count, max_count;
 	uint32_t range;
 	unsigned range_bits;
-	struct ps_arena *pool;
+	struct ps_arena *arena;
 };
 
 void ps_ordered_init(struct ps_ordered_hash *s, size_t payload_size, uint32_t range,
-                     unsigned range_bits, struct ps_arena *pool);
+                     unsigned range_bits, struct ps_arena *arena);
 void ps_ordered_free(struct ps_ordered_hash *s);
+
+/* Assert the invariants that take no walk of the table. */
+void ps_ordered_check(const struct ps_ordered_hash *s);
 
 /* Open a slot with a zero payload where ps_ordered_seek stopped; only later slots move.  Return
  * false if the table is full, or if more than *budget slots would move; else charge them to

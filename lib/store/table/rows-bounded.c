@@ -1,39 +1,37 @@
 /*
- * Rows that must be admitted, and that are forgotten.  A row that has been idle for too long is
+ * Pushes, which may need admission, and forgetting.  A row that has been idle for too long is
  * absent from that moment, for every call.  So when its memory is reclaimed changes no result, and
  * each range can do that in a step of its own.
  */
-#include "base/util.h"
-#include "store/rule/rule.h"
 #include "store/table/rows-private.h"
 
 enum {
 	RECLAIMS = 4 /* while a row grows too old */
 };
 
-/* A push with the keys left out that are not yet to have a row. */
+/* A push less the keys that are not admitted yet. */
 struct admitted {
 	size_t count;
-	uint64_t *positions, *strangers;
+	uint64_t *positions, *absent;
 	float *values;
 	uint32_t *hints;
-	bool *known, *enough;
+	bool *present, *passed;
 };
 
 /* The caller frees positions. */
 static int
-make_room(struct admitted *a, size_t count, size_t width)
+allocate_admitted(struct admitted *a, size_t count, size_t width)
 {
 	*a = (struct admitted){ 0 };
 	a->positions = malloc((count + 1) * (2 * sizeof *a->positions + width * sizeof *a->values +
-	                                     sizeof *a->hints + 2 * sizeof *a->known));
+	                                     sizeof *a->hints + 2 * sizeof *a->present));
 	if (!a->positions)
 		return -1;
-	a->strangers = a->positions + count;
-	a->values = (float *)(a->strangers + count);
+	a->absent = a->positions + count;
+	a->values = (float *)(a->absent + count);
 	a->hints = (uint32_t *)(a->values + count * width);
-	a->known = (bool *)(a->hints + count);
-	a->enough = a->known + count;
+	a->present = (bool *)(a->hints + count);
+	a->passed = a->present + count;
 	return 0;
 }
 
@@ -41,7 +39,7 @@ make_room(struct admitted *a, size_t count, size_t width)
 static void
 absent_state(const struct ps_rows *rows, uint64_t position, float *state)
 {
-	if (ps_rows_give_initial(rows))
+	if (absent_reads_initial(rows))
 		ps_initial_state(&rows->spec, position, state);
 	else
 		memset(state, 0, rows->floats * sizeof *state);
@@ -49,10 +47,10 @@ absent_state(const struct ps_rows *rows, uint64_t position, float *state)
 
 /* Find which keys have a live row, and list the others.  Return how many those are. */
 static size_t
-find_strangers(const struct ps_rows *rows, const struct push *push, struct admitted *a)
+find_absent(const struct ps_rows *rows, const struct push *push, struct admitted *a)
 {
 	const struct ps_ordered_hash *s = &rows->slots;
-	size_t strangers = 0;
+	size_t absent = 0;
 
 	for (size_t i = 0; i < push->count; i++) {
 		uint64_t position = push->positions[i], tag = ps_ordered_tag(s, position);
@@ -63,21 +61,21 @@ find_strangers(const struct ps_rows *rows, const struct push *push, struct admit
 			ps_ordered_prefetch(
 			    s, ps_ordered_home(s, ps_ordered_tag(s, push->positions[i + AHEAD])));
 		a->hints[i] = (uint32_t)slot;
-		a->known[i] =
+		a->present[i] =
 		    *ps_ordered_slot(s, slot) == tag && !is_forgotten(rows, state, rows->now);
-		a->strangers[strangers] = position;
-		strangers += !a->known[i];
-		if (push->before && a->known[i])
+		a->absent[absent] = position;
+		absent += !a->present[i];
+		if (push->before && a->present[i])
 			copy_state(rows, push->before + i * rows->floats, state);
 		else if (push->before)
 			absent_state(rows, position, push->before + i * rows->floats);
 	}
-	return strangers;
+	return absent;
 }
 
 /* A forgotten row that comes back starts afresh, as it would if it had been reclaimed. */
 static void
-restart_if_there(struct ps_rows *rows, size_t slot, uint64_t position)
+reset_if_stored(struct ps_rows *rows, size_t slot, uint64_t position)
 {
 	const struct ps_ordered_hash *s = &rows->slots;
 
@@ -89,19 +87,19 @@ restart_if_there(struct ps_rows *rows, size_t slot, uint64_t position)
 static int
 admit(struct ps_rows *rows, const struct push *push, struct admitted *a)
 {
-	size_t strangers = find_strangers(rows, push, a), width = rows->spec.width;
-	uint32_t wanted = rows->spec.bounds.admit;
+	size_t absent = find_absent(rows, push, a), width = rows->spec.width;
+	uint32_t threshold = rows->spec.bounds.admit;
 
-	if (wanted && strangers > 0) {
-		if (ps_admission_reserve(&rows->sightings, rows->slots.pool) < 0)
+	if (threshold && absent > 0) {
+		if (ps_admission_reserve(&rows->admission, rows->slots.arena) < 0)
 			return -1;
-		ps_admission_count(&rows->sightings, a->strangers, strangers, wanted, a->enough);
+		ps_admission_count(&rows->admission, a->absent, absent, threshold, a->passed);
 	}
-	for (size_t i = 0, stranger = 0; i < push->count; i++) {
-		if (!a->known[i] && wanted && !a->enough[stranger++])
+	for (size_t i = 0, next_absent = 0; i < push->count; i++) {
+		if (!a->present[i] && threshold && !a->passed[next_absent++])
 			continue;
-		if (!a->known[i])
-			restart_if_there(rows, a->hints[i], push->positions[i]);
+		if (!a->present[i])
+			reset_if_stored(rows, a->hints[i], push->positions[i]);
 		memcpy(a->values + a->count * width, push->values + i * width,
 		       width * sizeof *a->values);
 		a->hints[a->count] = a->hints[i];
@@ -111,11 +109,18 @@ admit(struct ps_rows *rows, const struct push *push, struct admitted *a)
 }
 
 int
-ps_rows_push_bounded(struct ps_rows *rows, const struct push *push)
+ps_rows_push(struct ps_rows *rows, const uint64_t *positions, size_t count, const float *values,
+             const uint32_t *hints, float *before)
 {
+	const struct push push = { positions, count, values, hints, before };
 	struct admitted a;
-	int status = make_room(&a, push->count, rows->spec.width) < 0 ? -1 : admit(rows, push, &a);
+	int status;
 
+	if (!ps_rule_runs_here(rows->spec.rule))
+		return -1; /* the manager lets no shard hold such a table */
+	if (!ps_is_bounded(rows->spec.bounds))
+		return ps_rows_push_all(rows, &push);
+	status = allocate_admitted(&a, count, rows->spec.width) < 0 ? -1 : admit(rows, &push, &a);
 	if (status == 0)
 		status = ps_rows_push_all(
 		    rows, &(struct push){ a.positions, a.count, a.values, a.hints, NULL });
@@ -123,10 +128,10 @@ ps_rows_push_bounded(struct ps_rows *rows, const struct push *push)
 	return status;
 }
 
-/* The arrays have room for one more row than is stored.  Whether a slot is in use is too even a
- * chance for a branch, so an empty one is copied too, and then overwritten. */
+/* The arrays have room for one more row than is stored.  A branch on whether a slot is in use
+ * could not be predicted, so an empty one is copied too, and then overwritten. */
 static size_t
-list_survivors(const struct ps_rows *rows, uint64_t *positions, float *states)
+list_live(const struct ps_rows *rows, uint64_t *positions, float *states)
 {
 	const struct ps_ordered_hash *s = &rows->slots;
 	size_t count = 0;
@@ -148,16 +153,18 @@ list_survivors(const struct ps_rows *rows, uint64_t *positions, float *states)
 static int
 reclaim(struct ps_rows *rows)
 {
-	size_t room = rows->slots.count + 1, count;
-	uint64_t *positions = malloc(room * (sizeof *positions + rows->floats * sizeof(float)));
+	size_t capacity = rows->slots.count + 1, count;
+	uint64_t *positions = malloc(capacity * (sizeof *positions + rows->floats * sizeof(float)));
 	int status = 0;
 
 	if (!positions)
 		return -1;
-	count = list_survivors(rows, positions, (float *)(positions + room));
+	count = list_live(rows, positions, (float *)(positions + capacity));
+	assert(count <= rows->slots.count);
 	if (count < rows->slots.count) {
 		ps_rows_drop_all(rows);
-		status = ps_rows_set(rows, positions, count, (float *)(positions + room), false);
+		status =
+		    ps_rows_set(rows, positions, count, (float *)(positions + capacity), false);
 	}
 	free(positions);
 	return status;
@@ -179,34 +186,4 @@ ps_rows_end_step(struct ps_rows *rows)
 {
 	rows->previous = rows->now;
 	rows->now = rows->next;
-}
-
-void
-ps_rows_encode_bounds(const struct ps_rows *rows, struct ps_buffer *out)
-{
-	size_t size = rows->sightings.counters ? rows->sightings.size : 0;
-
-	ps_put_u64(out, rows->previous);
-	ps_put_u64(out, rows->now);
-	ps_put_u64(out, size);
-	ps_put(out, rows->sightings.counters, size);
-}
-
-int
-ps_rows_decode_bounds(struct ps_rows *rows, struct ps_bytes *in)
-{
-	const void *counters;
-	uint64_t size;
-
-	rows->previous = ps_get_u64(in);
-	rows->next = rows->now = ps_get_u64(in);
-	size = ps_get_u64(in);
-	counters = ps_get_array(in, size, 1);
-	in->failed |= size != 0 && size != rows->sightings.size;
-	if (in->failed || size == 0)
-		return in->failed ? -1 : 0;
-	if (ps_admission_reserve(&rows->sightings, rows->slots.pool) < 0)
-		return -1;
-	memcpy(rows->sightings.counters, counters, size);
-	return 0;
 }

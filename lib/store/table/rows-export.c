@@ -1,6 +1,5 @@
 /* All of a range's rows: in key order for scans, and in position order for copies. */
 #include "base/sort.h"
-#include "base/util.h"
 #include "store/table/rows-private.h"
 
 static uint64_t
@@ -37,42 +36,26 @@ sort_keys(struct ps_rows *rows, const struct ps_scan_page *page)
 	if (!items)
 		return -1;
 	order.count = list_keys(s, page->first, page->last, items);
+	assert(order.count <= s->count);
 	ps_sort(items, items + order.count, order.count);
 	order.keys = malloc((order.count + 1) * sizeof *order.keys);
 	for (size_t i = 0; order.keys && i < order.count; i++)
 		order.keys[i] = items[i].key;
 	free(items);
-	forget_order(rows);
+	drop_order(rows);
 	rows->order = order;
 	return order.keys ? 0 : -1;
 }
 
 /* Sorting again for each page of a table that is learning would take quadratic time. */
 static bool
-order_serves(const struct ps_rows *rows, const struct ps_scan_page *page)
+order_is_usable(const struct ps_rows *rows, const struct ps_scan_page *page)
 {
 	const struct key_order *order = &rows->order;
 	bool is_its_own = page->scan && order->scan == page->scan;
 
 	return order->keys && (is_its_own || order->rows == rows->slots.count) &&
 	       order->first <= page->first && page->last <= order->last;
-}
-
-/* How many of the sorted keys are less than this one. */
-static size_t
-rank_of(const struct key_order *order, uint64_t key)
-{
-	size_t low = 0, high = order->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (order->keys[middle] < key)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
 }
 
 int64_t
@@ -84,9 +67,9 @@ ps_rows_scan(struct ps_rows *rows, const struct ps_scan_page *page, uint64_t *ke
 
 	if (page->first > page->last || s->count == 0)
 		return 0;
-	if (!order_serves(rows, page) && sort_keys(rows, page) < 0)
+	if (!order_is_usable(rows, page) && sort_keys(rows, page) < 0)
 		return -1;
-	for (size_t i = rank_of(order, page->first);
+	for (size_t i = ps_lower_bound(order->keys, order->count, page->first);
 	     i < order->count && order->keys[i] <= page->last && count < page->limit; i++) {
 		const float *state = stored_state(rows, ps_position(order->keys[i]));
 		uint64_t later = ps_position(order->keys[PS_MIN(i + AHEAD, order->count - 1)]);
@@ -99,7 +82,7 @@ ps_rows_scan(struct ps_rows *rows, const struct ps_scan_page *page, uint64_t *ke
 		keys[count++] = order->keys[i];
 	}
 	if (count < page->limit)
-		forget_order(rows);
+		drop_order(rows);
 	return (int64_t)count;
 }
 
@@ -126,6 +109,17 @@ ps_rows_visit(struct ps_rows *rows, ps_state_visitor *visit, void *context)
 	return result;
 }
 
+static void
+encode_bounds(const struct ps_rows *rows, struct ps_buffer *out)
+{
+	size_t size = rows->admission.counters ? rows->admission.size : 0;
+
+	ps_put_u64(out, rows->previous);
+	ps_put_u64(out, rows->now);
+	ps_put_u64(out, size);
+	ps_put(out, rows->admission.counters, size);
+}
+
 void
 ps_rows_encode(const struct ps_rows *rows, struct ps_buffer *out)
 {
@@ -147,9 +141,10 @@ ps_rows_encode(const struct ps_rows *rows, struct ps_buffer *out)
 		copy_state(rows, states, state_in(ps_ordered_slot(s, slot), rows->wide));
 		states += rows->floats;
 	}
+	assert((unsigned char *)states == out->data + out->size); /* s->count was right */
 	ps_put_padding(out);
 	if (ps_is_bounded(rows->spec.bounds))
-		ps_rows_encode_bounds(rows, out);
+		encode_bounds(rows, out);
 }
 
 static bool
@@ -160,6 +155,25 @@ ascend_in_range(const struct ps_ordered_hash *s, const uint64_t *positions, size
 		    (i > 0 && positions[i] <= positions[i - 1]))
 			return false;
 	return true;
+}
+
+static int
+decode_bounds(struct ps_rows *rows, struct ps_bytes *in)
+{
+	const void *counters;
+	uint64_t size;
+
+	rows->previous = ps_get_u64(in);
+	rows->next = rows->now = ps_get_u64(in);
+	size = ps_get_u64(in);
+	counters = ps_get_array(in, size, 1);
+	in->failed |= size != 0 && size != rows->admission.size;
+	if (in->failed || size == 0)
+		return in->failed ? -1 : 0;
+	if (ps_admission_reserve(&rows->admission, rows->slots.arena) < 0)
+		return -1;
+	memcpy(rows->admission.counters, counters, size);
+	return 0;
 }
 
 int
@@ -178,7 +192,7 @@ ps_rows_decode(struct ps_rows *rows, struct ps_bytes *in)
 		in->failed = true;
 		return -1;
 	}
-	if (ps_is_bounded(rows->spec.bounds) && ps_rows_decode_bounds(rows, in) < 0)
+	if (ps_is_bounded(rows->spec.bounds) && decode_bounds(rows, in) < 0)
 		return -1;
 	return ps_rows_set(rows, positions, count, states, false); /* into empty rows, one merge */
 }

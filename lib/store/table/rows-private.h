@@ -2,12 +2,15 @@
 #ifndef PS_STORE_TABLE_ROWS_PRIVATE_H
 #define PS_STORE_TABLE_ROWS_PRIVATE_H
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/util.h"
 #include "store/rule/counter.h"
+#include "store/rule/rule.h"
 #include "store/table/admission.h"
 #include "store/table/ordered-hash.h"
+#include "store/table/rows.h"
 
 enum {
 	AHEAD = 32, /* keys between a prefetch and its use */
@@ -41,7 +44,7 @@ struct ps_rows {
 
 	/* Time is in rows of input: before the last step, after it, and after the one under way. */
 	uint64_t previous, now, next;
-	struct ps_admission_filter sightings;
+	struct ps_admission_filter admission;
 };
 
 /* The arguments of ps_rows_push. */
@@ -53,21 +56,19 @@ struct push {
 	float *before;
 };
 
-/* rows.c: push with no admission; set states, which may say how long they have been idle where a
- * stored one says when it was pushed to; and free the rows, but keep the sightings. */
+/* Push with no admission. */
 int ps_rows_push_all(struct ps_rows *rows, const struct push *push);
-int ps_rows_set(struct ps_rows *rows, const uint64_t *positions, size_t count, const float *states,
-                bool say_idle);
-void ps_rows_drop_all(struct ps_rows *rows);
 
-/* rows-bounded.c */
-int ps_rows_push_bounded(struct ps_rows *rows, const struct push *push);
-void ps_rows_encode_bounds(const struct ps_rows *rows, struct ps_buffer *out);
-int ps_rows_decode_bounds(struct ps_rows *rows, struct ps_bytes *in);
+/* Set states.  With has_idle_times they end with idle times, not with times of the last push. */
+int ps_rows_set(struct ps_rows *rows, const uint64_t *positions, size_t count, const float *states,
+                bool has_idle_times);
+
+/* Free the rows, but keep the admission filter. */
+void ps_rows_drop_all(struct ps_rows *rows);
 
 /* A key that waits to be admitted must not add noise that the saved model will lack. */
 static inline bool
-ps_rows_give_initial(const struct ps_rows *rows)
+absent_reads_initial(const struct ps_rows *rows)
 {
 	return rows->spec.init != 0 && !rows->spec.bounds.admit;
 }
@@ -107,7 +108,7 @@ convert_time(const struct ps_rows *rows, float *state)
 }
 
 static inline void
-forget_order(struct ps_rows *rows)
+drop_order(struct ps_rows *rows)
 {
 	free(rows->order.keys);
 	rows->order.keys = NULL;

@@ -1,9 +1,6 @@
-/* A narrow state is its slot's payload.  A wide one lies in a slab, and the payload points to it.
- */
+/* A narrow state is its slot's payload.  A wide one is in a slab, to which the payload points. */
 #include "store/table/rows.h"
 
-#include "base/util.h"
-#include "store/rule/rule.h"
 #include "store/table/rows-private.h"
 
 enum {
@@ -12,7 +9,7 @@ enum {
 
 struct ps_rows *
 ps_rows_new(const struct ps_table_spec *spec, uint32_t range, unsigned range_bits,
-            struct ps_arena *pool)
+            struct ps_arena *arena)
 {
 	struct ps_rows *rows = calloc(1, sizeof *rows);
 	size_t size = ps_state_width(spec) * sizeof(float);
@@ -22,8 +19,9 @@ ps_rows_new(const struct ps_table_spec *spec, uint32_t range, unsigned range_bit
 	rows->spec = *spec;
 	rows->floats = ps_state_width(spec);
 	rows->wide = size > PS_ORDERED_MAX_PAYLOAD;
-	ps_ordered_init(&rows->slots, rows->wide ? sizeof(float *) : size, range, range_bits, pool);
-	ps_admission_init(&rows->sightings, spec->bounds.mib, range_bits);
+	ps_ordered_init(&rows->slots, rows->wide ? sizeof(float *) : size, range, range_bits,
+	                arena);
+	ps_admission_init(&rows->admission, spec->bounds.mib, range_bits);
 	return rows;
 }
 
@@ -34,12 +32,12 @@ ps_rows_drop_all(struct ps_rows *rows)
 
 	for (struct slab *slab = rows->slabs, *next; slab; slab = next) {
 		next = slab->next;
-		ps_arena_release(rows->slots.pool, slab->states, slab->size);
+		ps_arena_release(rows->slots.arena, slab->states, slab->size);
 		free(slab);
 	}
 	rows->order.rows = SIZE_MAX;
 	ps_ordered_free(s);
-	ps_ordered_init(s, (s->stride - 1) * sizeof *s->words, s->range, s->range_bits, s->pool);
+	ps_ordered_init(s, (s->stride - 1) * sizeof *s->words, s->range, s->range_bits, s->arena);
 	rows->slabs = NULL;
 	rows->spare_count = 0;
 }
@@ -48,8 +46,8 @@ void
 ps_rows_clear(struct ps_rows *rows)
 {
 	ps_rows_drop_all(rows);
-	forget_order(rows);
-	ps_admission_clear(&rows->sightings, rows->slots.pool);
+	drop_order(rows);
+	ps_admission_clear(&rows->admission, rows->slots.arena);
 }
 
 void
@@ -122,50 +120,50 @@ find(const struct ps_rows *rows, bool pairs, const uint64_t *positions, size_t g
 
 		prefetch(&s, positions, NULL, i + AHEAD, count);
 		states[i] =
-		    either[*ps_ordered_slot(&s, slot) == tag]; /* too even a chance for a branch */
+		    either[*ps_ordered_slot(&s, slot) == tag]; /* a branch would be mispredicted */
 		slots[i] = (uint32_t)slot;
 	}
 }
 
-/* Those of a group's keys that want their initial rows, which are cheaper drawn together. */
-struct fresh {
+/* Keys that wait for their initial rows, which are cheaper to draw together. */
+struct pending {
 	size_t count;
 	uint64_t positions[GROUP];
 	float *rows[GROUP];
 };
 
 static void
-give_initial(const struct ps_table_spec *spec, const uint64_t *positions,
+read_initial(const struct ps_table_spec *spec, const uint64_t *positions,
              const float *const *states, size_t group, float *weights)
 {
-	struct fresh fresh;
+	struct pending pending;
 
-	fresh.count = 0;
+	pending.count = 0;
 	for (size_t i = 0; i < group; i++) {
-		fresh.positions[fresh.count] = positions[i];
-		fresh.rows[fresh.count] = weights + i * spec->width;
-		fresh.count += states[i] == ps_zero_state;
+		pending.positions[pending.count] = positions[i];
+		pending.rows[pending.count] = weights + i * spec->width;
+		pending.count += states[i] == ps_zero_state;
 	}
-	ps_initial_rows(spec, fresh.positions, fresh.count, false, fresh.rows);
+	ps_initial_rows(spec, pending.positions, pending.count, false, pending.rows);
 }
 
 /* How rows are read: as of which time, and whether an absent one gives its initial weights. */
-struct reading {
+struct read_mode {
 	uint64_t now;
 	bool initial;
 };
 
 static void
-pull(const struct ps_rows *rows, struct reading how, const uint64_t *positions, size_t count,
+pull(const struct ps_rows *rows, struct read_mode mode, const uint64_t *positions, size_t count,
      float *weights, uint32_t *hints)
 {
 	const struct ps_table_spec *spec = &rows->spec;
 	const float *states[GROUP];
-	uint32_t unwanted[GROUP];
+	uint32_t unused_hints[GROUP];
 
 	prefetch_first(&rows->slots, positions, NULL, count);
 	for (size_t at = 0, group; at < count; at += group) {
-		uint32_t *slots = hints ? hints + at : unwanted;
+		uint32_t *slots = hints ? hints + at : unused_hints;
 
 		group = PS_MIN(count - at, GROUP);
 		if (has_pairs(rows))
@@ -173,11 +171,11 @@ pull(const struct ps_rows *rows, struct reading how, const uint64_t *positions, 
 		else
 			find(rows, false, positions + at, group, count - at, states, slots);
 		for (size_t i = 0; spec->bounds.forget && i < group; i++)
-			if (states[i] != ps_zero_state && is_forgotten(rows, states[i], how.now))
+			if (states[i] != ps_zero_state && is_forgotten(rows, states[i], mode.now))
 				states[i] = ps_zero_state;
 		ps_rule_read(spec, states, group, weights + at * spec->width);
-		if (how.initial)
-			give_initial(spec, positions + at, states, group,
+		if (mode.initial)
+			read_initial(spec, positions + at, states, group,
 			             weights + at * spec->width);
 	}
 }
@@ -186,7 +184,7 @@ void
 ps_rows_pull(const struct ps_rows *rows, const uint64_t *positions, size_t count, float *weights,
              uint32_t *hints)
 {
-	pull(rows, (struct reading){ rows->now, ps_rows_give_initial(rows) }, positions, count,
+	pull(rows, (struct read_mode){ rows->now, absent_reads_initial(rows) }, positions, count,
 	     weights, hints);
 }
 
@@ -194,14 +192,14 @@ void
 ps_rows_pull_previous(const struct ps_rows *rows, const uint64_t *positions, size_t count,
                       float *weights, uint32_t *hints)
 {
-	pull(rows, (struct reading){ rows->previous, ps_rows_give_initial(rows) }, positions, count,
-	     weights, hints);
+	pull(rows, (struct read_mode){ rows->previous, absent_reads_initial(rows) }, positions,
+	     count, weights, hints);
 }
 
 void
 ps_rows_read(const struct ps_rows *rows, const uint64_t *positions, size_t count, float *weights)
 {
-	pull(rows, (struct reading){ rows->now, false }, positions, count, weights, NULL);
+	pull(rows, (struct read_mode){ rows->now, false }, positions, count, weights, NULL);
 }
 
 /* Count the absent keys, and list them unless `absent` is NULL. */
@@ -242,7 +240,7 @@ reserve_states(struct ps_rows *rows, size_t count)
 	if (!slab)
 		return -1;
 	slab->size = count * rows->floats * sizeof(float);
-	slab->states = ps_arena_alloc(rows->slots.pool, slab->size);
+	slab->states = ps_arena_alloc(rows->slots.arena, slab->size);
 	if (!slab->states) {
 		free(slab);
 		return -1;
@@ -256,22 +254,23 @@ reserve_states(struct ps_rows *rows, size_t count)
 
 /* Whether a new slot's payload of zeros is not yet its initial state. */
 static bool
-needs_start(const struct ps_rows *rows)
+needs_init(const struct ps_rows *rows)
 {
 	return rows->wide || rows->spec.init != 0;
 }
 
 static void
-start_fresh(const struct ps_rows *rows, struct fresh *fresh)
+init_pending(const struct ps_rows *rows, struct pending *pending)
 {
-	if (fresh->count)
-		ps_initial_rows(&rows->spec, fresh->positions, fresh->count, true, fresh->rows);
-	fresh->count = 0;
+	if (pending->count)
+		ps_initial_rows(&rows->spec, pending->positions, pending->count, true,
+		                pending->rows);
+	pending->count = 0;
 }
 
-/* The state is not whole until start_fresh. */
+/* The state is not whole until init_pending. */
 static void
-start_row(struct ps_rows *rows, uint64_t *slot, uint64_t position, struct fresh *fresh)
+init_row(struct ps_rows *rows, uint64_t *slot, uint64_t position, struct pending *pending)
 {
 	if (rows->wide) {
 		memcpy(slot + 1, &rows->spare, sizeof rows->spare);
@@ -280,15 +279,15 @@ start_row(struct ps_rows *rows, uint64_t *slot, uint64_t position, struct fresh 
 	}
 	if (rows->spec.init == 0)
 		return;
-	if (fresh->count == GROUP)
-		start_fresh(rows, fresh);
-	fresh->positions[fresh->count] = position;
-	fresh->rows[fresh->count++] = state_in(slot, rows->wide);
+	if (pending->count == GROUP)
+		init_pending(rows, pending);
+	pending->positions[pending->count] = position;
+	pending->rows[pending->count++] = state_in(slot, rows->wide);
 }
 
 /* Add all the absent keys in one pass over the table, growing it if need be. */
 static int
-merge_absent(struct ps_rows *rows, const uint64_t *positions, size_t count, struct fresh *fresh)
+merge_absent(struct ps_rows *rows, const uint64_t *positions, size_t count, struct pending *pending)
 {
 	struct ps_ordered_hash *s = &rows->slots;
 	uint64_t *absent = calloc(count, sizeof *absent);
@@ -297,12 +296,12 @@ merge_absent(struct ps_rows *rows, const uint64_t *positions, size_t count, stru
 	if (!absent)
 		return -1;
 	count = list_absent(s, positions, count, absent);
+	assert(count > 0); /* or the caller would try the same key for ever */
 	status = reserve_states(rows, count) < 0 ? -1 : ps_ordered_merge(s, absent, count);
-	for (size_t i = 0; status == 0 && needs_start(rows) && i < count; i++)
-		start_row(rows,
-		          ps_ordered_slot(s, ps_ordered_seek(s, ps_ordered_tag(s, absent[i]))),
-		          absent[i], fresh);
-	start_fresh(rows, fresh);
+	for (size_t i = 0; status == 0 && needs_init(rows) && i < count; i++)
+		init_row(rows, ps_ordered_slot(s, ps_ordered_seek(s, ps_ordered_tag(s, absent[i]))),
+		         absent[i], pending);
+	init_pending(rows, pending);
 	free(absent);
 	return status;
 }
@@ -314,7 +313,7 @@ struct walk {
 	size_t count, at, group;
 	size_t budget; /* slots that insertions may move before one merge would be cheaper */
 	float *states[GROUP];
-	struct fresh fresh;
+	struct pending pending;
 };
 
 static void
@@ -324,7 +323,7 @@ start_walk(struct walk *w, const struct ps_rows *rows, const uint64_t *positions
 	w->positions = positions;
 	w->hints = hints;
 	w->count = count;
-	w->at = w->group = w->fresh.count = 0;
+	w->at = w->group = w->pending.count = 0;
 	w->budget = 4 * rows->slots.end + 64 * count;
 	prefetch_first(&rows->slots, positions, hints, count);
 }
@@ -351,8 +350,9 @@ find_or_insert(struct ps_rows *rows, bool pairs, struct walk *w)
 			if (reserve_states(rows, 1) < 0 ||
 			    !ps_ordered_insert(&rows->slots, slot, tag, &w->budget))
 				return false;
-			if (needs_start(rows))
-				start_row(rows, ps_ordered_slot(&s, slot), positions[i], &w->fresh);
+			if (needs_init(rows))
+				init_row(rows, ps_ordered_slot(&s, slot), positions[i],
+				         &w->pending);
 		}
 		w->states[i] = state_in(ps_ordered_slot(&s, slot), !pairs && rows->wide);
 	}
@@ -365,17 +365,20 @@ next_group(struct walk *w, struct ps_rows *rows)
 {
 	size_t at = w->at += w->group, left = w->count - at;
 
-	if (left == 0)
+	if (left == 0) {
+		ps_ordered_check(&rows->slots);
+		assert(w->pending.count == 0);
 		return 0;
+	}
 	w->group = PS_MIN(left, GROUP);
 	while (
 	    !(has_pairs(rows) ? find_or_insert(rows, true, w) : find_or_insert(rows, false, w))) {
-		start_fresh(rows, &w->fresh); /* before their slots move */
-		if (merge_absent(rows, w->positions + at, left, &w->fresh) < 0)
+		init_pending(rows, &w->pending); /* before their slots move */
+		if (merge_absent(rows, w->positions + at, left, &w->pending) < 0)
 			return -1;
 		w->hints = NULL;
 	}
-	start_fresh(rows, &w->fresh);
+	init_pending(rows, &w->pending);
 	return 1;
 }
 
@@ -400,20 +403,8 @@ ps_rows_push_all(struct ps_rows *rows, const struct push *push)
 }
 
 int
-ps_rows_push(struct ps_rows *rows, const uint64_t *positions, size_t count, const float *values,
-             const uint32_t *hints, float *before)
-{
-	const struct push push = { positions, count, values, hints, before };
-
-	if (!ps_rule_runs_here(rows->spec.rule))
-		return -1; /* the manager lets no shard hold such a table */
-	return ps_is_bounded(rows->spec.bounds) ? ps_rows_push_bounded(rows, &push)
-	                                        : ps_rows_push_all(rows, &push);
-}
-
-int
 ps_rows_set(struct ps_rows *rows, const uint64_t *positions, size_t count, const float *states,
-            bool say_idle)
+            bool has_idle_times)
 {
 	struct walk w;
 	int status;
@@ -422,7 +413,7 @@ ps_rows_set(struct ps_rows *rows, const uint64_t *positions, size_t count, const
 	while ((status = next_group(&w, rows)) > 0) {
 		for (size_t i = 0; i < w.group; i++)
 			copy_state(rows, w.states[i], states + (w.at + i) * rows->floats);
-		for (size_t i = 0; say_idle && i < w.group; i++)
+		for (size_t i = 0; has_idle_times && i < w.group; i++)
 			convert_time(rows, w.states[i]);
 	}
 	return status;
@@ -442,17 +433,14 @@ ps_rows_borrow(struct ps_rows *rows, const uint64_t *positions, size_t count, fl
 	return 0;
 }
 
-const float *
-ps_rows_peek(const struct ps_rows *rows, uint64_t position)
-{
-	uint64_t tag = ps_ordered_tag(&rows->slots, position);
-	uint64_t *slot = ps_ordered_slot(&rows->slots, ps_ordered_seek(&rows->slots, tag));
-
-	return *slot == tag ? state_in(slot, rows->wide) : NULL;
-}
-
 int
 ps_rows_put(struct ps_rows *rows, const uint64_t *positions, size_t count, const float *states)
 {
 	return ps_rows_set(rows, positions, count, states, rows->spec.bounds.forget != 0);
+}
+
+const float *
+ps_rows_peek(const struct ps_rows *rows, uint64_t position)
+{
+	return stored_state(rows, position);
 }

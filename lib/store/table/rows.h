@@ -6,23 +6,15 @@
 #ifndef PS_STORE_TABLE_ROWS_H
 #define PS_STORE_TABLE_ROWS_H
 
-#include "store/rule/spec.h"
-
-/* The memory of all the rows of one shard.  It outlives them, and threads may share it. */
-struct ps_arena;
-
-struct ps_arena *ps_arena_new(void);
-void ps_arena_free(struct ps_arena *pool);
-
-/* Bytes now lent to rows. */
-size_t ps_arena_bytes(const struct ps_arena *pool);
+#include "store/rule/solver-command.h"
+#include "store/table/arena.h"
 
 struct ps_rows;
 
 /* The rows whose positions' top range_bits bits (1 to 16) are range.  The spec is copied.
  * Empty rows cost next to nothing. */
 struct ps_rows *ps_rows_new(const struct ps_table_spec *spec, uint32_t range, unsigned range_bits,
-                            struct ps_arena *pool);
+                            struct ps_arena *arena);
 void ps_rows_clear(struct ps_rows *rows);
 void ps_rows_free(struct ps_rows *rows);
 
@@ -89,5 +81,12 @@ void ps_rows_encode(const struct ps_rows *rows, struct ps_buffer *out);
 
 /* Fill empty rows from that encoding, sizing them first.  Bad bytes set in->failed and give -1. */
 int ps_rows_decode(struct ps_rows *rows, struct ps_bytes *in);
+
+/* One range's rows of the table with this id, or NULL. */
+typedef struct ps_rows *ps_rows_finder(void *range, uint32_t id);
+
+/* Run a solver's command.  One that names unsuitable tables does nothing to them. */
+int ps_solver_command_run(const union ps_solver_command *command, union ps_solver_sums *results,
+                          unsigned range_bits, ps_rows_finder *find, void *range);
 
 #endif

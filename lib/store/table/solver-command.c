@@ -1,13 +1,12 @@
-#include "store/table/solver-command.h"
-
+/* Running a solver's commands over the rows of a range. */
 #include <stdlib.h>
 
-#include "base/util.h"
 #include "store/rule/rule.h"
+#include "store/table/rows.h"
 
-/* One order on one pair of tables. */
-struct sweep {
-	const union ps_solver_command *order;
+/* One command on one pair of tables. */
+struct run {
+	const union ps_solver_command *command;
 	struct ps_rows *work, *model;
 	const struct ps_table_spec *spec; /* of the solver's table */
 	uint32_t width;                   /* of the model's */
@@ -15,19 +14,6 @@ struct sweep {
 	size_t cell_count;
 	struct ps_buffer positions, states; /* the rows that are to be set */
 };
-
-void
-ps_solver_sums_reduce(union ps_solver_sums *measures, size_t count)
-{
-	for (size_t gap = 1; gap < count; gap *= 2) {
-		for (size_t i = 0; i + gap < count; i += 2 * gap) {
-			measures[i].violation =
-			    PS_MAX(measures[i].violation, measures[i + gap].violation);
-			for (size_t k = 1; k < PS_COMMAND_DOUBLES; k++)
-				measures[i].all[k] += measures[i + gap].all[k];
-		}
-	}
-}
 
 static bool
 all_zero(const float *weights, size_t count)
@@ -38,7 +24,7 @@ all_zero(const float *weights, size_t count)
 }
 
 static float *
-add_row(struct sweep *s, uint64_t position, size_t floats)
+add_row(struct run *s, uint64_t position, size_t floats)
 {
 	float *state = ps_put_space(&s->states, floats * sizeof *state);
 
@@ -47,28 +33,28 @@ add_row(struct sweep *s, uint64_t position, size_t floats)
 }
 
 static int
-adopt_row(void *context, uint64_t position, float *weights)
+import_row(void *context, uint64_t position, float *weights)
 {
-	struct sweep *s = context;
+	struct run *s = context;
 	float *state;
 
 	if (all_zero(weights, s->width))
 		return 0;
 	if (!(state = add_row(s, position, ps_state_width(s->spec))))
 		return -1;
-	s->spec->rule->sweeper->adopt(s->spec, weights, state);
+	s->spec->rule->solver_ops->import_state(s->spec, weights, state);
 	return 0;
 }
 
 static int
-publish_row(void *context, uint64_t position, float *state)
+export_row(void *context, uint64_t position, float *state)
 {
-	struct sweep *s = context;
+	struct run *s = context;
 	float *weights = add_row(s, position, s->width);
 
 	if (!weights)
 		return -1;
-	s->spec->rule->sweeper->publish(s->spec, s->order, state, weights);
+	s->spec->rule->solver_ops->export_weights(s->spec, s->command, state, weights);
 	if (all_zero(weights, s->width)) {
 		s->positions.size -= sizeof position;
 		s->states.size -= s->width * sizeof *weights;
@@ -79,25 +65,25 @@ publish_row(void *context, uint64_t position, float *state)
 static int
 measure_row(void *context, uint64_t position, float *state)
 {
-	struct sweep *s = context;
+	struct run *s = context;
 
-	s->spec->rule->sweeper->measure(
+	s->spec->rule->solver_ops->measure(
 	    s->spec, state, &s->cells[position >> (64 - PS_CELL_BITS) & (s->cell_count - 1)]);
 	return 0;
 }
 
 static int
-adjust_row(void *context, uint64_t position, float *state)
+advance_row(void *context, uint64_t position, float *state)
 {
-	struct sweep *s = context;
+	struct run *s = context;
 
 	(void)position;
-	s->spec->rule->sweeper->adjust(s->spec, s->order, state);
+	s->spec->rule->solver_ops->advance(s->spec, s->command, state);
 	return 0;
 }
 
 static int
-copy_rows(struct sweep *s, struct ps_rows *from, ps_state_visitor *convert, struct ps_rows *to)
+copy_rows(struct run *s, struct ps_rows *from, ps_state_visitor *convert, struct ps_rows *to)
 {
 	int result = ps_rows_visit(from, convert, s);
 
@@ -111,26 +97,27 @@ copy_rows(struct sweep *s, struct ps_rows *from, ps_state_visitor *convert, stru
 }
 
 static int
-run_on_pair(struct sweep *s)
+run_on_pair(struct run *s)
 {
-	const struct ps_solver_ops *sweeper = s->work ? ps_rows_spec(s->work)->rule->sweeper : NULL;
-	double kind = s->order->kind;
+	const struct ps_solver_ops *solver_ops =
+	    s->work ? ps_rows_spec(s->work)->rule->solver_ops : NULL;
+	double kind = s->command->kind;
 
-	if (!sweeper || !s->model || ps_rows_spec(s->model)->rule != &ps_rule_add)
+	if (!solver_ops || !s->model || ps_rows_spec(s->model)->rule != &ps_rule_add)
 		return 0;
 	s->spec = ps_rows_spec(s->work);
 	s->width = ps_rows_spec(s->model)->width;
 	if (s->spec->width !=
-	        (sweeper->floats_a_weight > 1 ? sweeper->floats_a_weight : s->width) ||
-	    s->spec->width != s->width * sweeper->floats_a_weight)
+	        (solver_ops->floats_per_weight > 1 ? solver_ops->floats_per_weight : s->width) ||
+	    s->spec->width != s->width * solver_ops->floats_per_weight)
 		return 0;
 	if (kind == PS_COMMAND_IMPORT)
-		return copy_rows(s, s->model, adopt_row, s->work);
+		return copy_rows(s, s->model, import_row, s->work);
 	if (kind == PS_COMMAND_EXPORT) {
 		ps_rows_clear(s->model);
-		return copy_rows(s, s->work, publish_row, s->model);
+		return copy_rows(s, s->work, export_row, s->model);
 	}
-	return ps_rows_visit(s->work, kind == PS_COMMAND_MEASURE ? measure_row : adjust_row, s);
+	return ps_rows_visit(s->work, kind == PS_COMMAND_MEASURE ? measure_row : advance_row, s);
 }
 
 static struct ps_rows *
@@ -140,19 +127,19 @@ find_table(double id, ps_rows_finder *find, void *range)
 }
 
 int
-ps_solver_command_run(const union ps_solver_command *order, union ps_solver_sums *results,
+ps_solver_command_run(const union ps_solver_command *command, union ps_solver_sums *results,
                       unsigned range_bits, ps_rows_finder *find, void *range)
 {
-	struct sweep s = { .order = order,
-		           .cell_count = (size_t)1
-		                         << (PS_CELL_BITS - PS_MIN(range_bits, PS_CELL_BITS)) };
+	struct run s = { .command = command,
+		         .cell_count = (size_t)1
+		                       << (PS_CELL_BITS - PS_MIN(range_bits, PS_CELL_BITS)) };
 	int result = 0;
 
 	if (!(s.cells = calloc(s.cell_count, sizeof *s.cells)))
 		return -1;
 	for (size_t i = 0; i < PS_COMMAND_TABLES && result == 0; i++) {
-		s.work = find_table(order->work[i], find, range);
-		s.model = find_table(order->model[i], find, range);
+		s.work = find_table(command->work[i], find, range);
+		s.model = find_table(command->model[i], find, range);
 		result = run_on_pair(&s);
 	}
 	ps_solver_sums_reduce(s.cells, s.cell_count);

@@ -2,9 +2,7 @@
 
 #include <math.h>
 
-#include "base/util.h"
 #include "base/values.h"
-#include "store/rule/rule.h"
 #include "store/table/rows-private.h"
 
 enum {
@@ -12,11 +10,11 @@ enum {
 	CELL_BITS = 16 /* as many as a range can have, so that a cell lies in one range */
 };
 
-/* A walk in position order through the selected rows of x, beside their namesakes in y. */
+/* A walk in position order through the selected rows of x, and those of y with the same keys. */
 struct pairing {
 	const struct ps_rows *x, *y;
 	const struct ps_selection *selection;
-	size_t slot, values, room, count;
+	size_t slot, values, capacity, count;
 	uint64_t positions[GROUP_WEIGHTS];
 	const float *x_states[GROUP_WEIGHTS], *y_states[GROUP_WEIGHTS]; /* absent: ps_zero_state */
 	float *x_weights, *y_weights, *new_weights; /* the last are those of one row of y */
@@ -30,14 +28,15 @@ start_pairing(struct pairing *p, const struct ps_rows *x, const struct ps_rows *
 	*p = (struct pairing){
 		.x = x, .y = y, .selection = selection, .values = ps_spec_values(&x->spec)
 	};
+	assert(x->slots.range == y->slots.range && p->values == ps_spec_values(&y->spec));
 	p->slot = ps_ordered_seek(&x->slots, ps_ordered_tag(&x->slots, selection->first_position));
-	p->room = PS_MAX(1, GROUP_WEIGHTS / p->values);
-	p->x_weights = malloc((p->room * x->spec.width + (p->room + 1) * y->spec.width) *
+	p->capacity = PS_MAX(1, GROUP_WEIGHTS / p->values);
+	p->x_weights = malloc((p->capacity * x->spec.width + (p->capacity + 1) * y->spec.width) *
 	                      sizeof *p->x_weights);
 	if (!p->x_weights)
 		return -1;
-	p->y_weights = p->x_weights + p->room * x->spec.width;
-	p->new_weights = p->y_weights + p->room * y->spec.width;
+	p->y_weights = p->x_weights + p->capacity * x->spec.width;
+	p->new_weights = p->y_weights + p->capacity * y->spec.width;
 	return 0;
 }
 
@@ -54,7 +53,7 @@ next_group(struct pairing *p)
 {
 	const struct ps_ordered_hash *s = &p->x->slots;
 
-	for (p->count = 0; p->slot < s->end && p->count < p->room; p->slot++) {
+	for (p->count = 0; p->slot < s->end && p->count < p->capacity; p->slot++) {
 		uint64_t position = ps_ordered_position(s, p->slot), key = ps_key(position);
 		const float *state;
 
@@ -90,7 +89,7 @@ y_at(const struct pairing *p, size_t row, size_t i)
 
 /* A NaN is kept, where fmax would hide it. */
 static double
-greater(double a, double b)
+max_keeping_nan(double a, double b)
 {
 	return b > a || isnan(b) ? b : a;
 }
@@ -107,7 +106,7 @@ measure_row(const struct pairing *p, size_t row, struct ps_vector_sums *sums)
 		sums->nonzeros += x != 0;
 		sums->magnitudes += fabs(x);
 		sums->products += paired ? x * y_at(p, row, i) : 0;
-		sums->greatest = greater(sums->greatest, fabs(x));
+		sums->greatest = max_keeping_nan(sums->greatest, fabs(x));
 	}
 }
 
@@ -120,7 +119,7 @@ ps_vector_sums_reduce(struct ps_vector_sums *sums, size_t count)
 			s->nonzeros += s[gap].nonzeros;
 			s->magnitudes += s[gap].magnitudes;
 			s->products += s[gap].products;
-			s->greatest = greater(s->greatest, s[gap].greatest);
+			s->greatest = max_keeping_nan(s->greatest, s[gap].greatest);
 		}
 	}
 }
