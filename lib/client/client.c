@@ -1,7 +1,6 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-
 #include "client/core.h"
 
 static void

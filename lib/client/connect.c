@@ -4,7 +4,6 @@
 
 #include "base/hash.h"
 #include "base/time.h"
-
 #include "client/embedded.h"
 #include "wire/filter/filter.h"
 #include "wire/heartbeat.h"

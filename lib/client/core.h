@@ -7,7 +7,6 @@
 #include "base/values.h"
 #include "client/client.h"
 #include "client/job.h"
-
 #include "client/rpc/router.h"
 #include "wire/metrics/step-stats.h"
 #include "wire/proto/report.h"
@@ -28,16 +27,21 @@ struct ps_pending_queue {
 	int64_t issued, done; /* tickets */
 };
 
-/* A table's rows as they travel. */
-struct ps_row_shape {
-	uint32_t table, floats;
-	bool doubles; /* each two floats are one */
+/* The rows of one call of <ps/client.h>; the arrays are borrowed. */
+struct ps_user_rows {
+	uint32_t table, floats;          /* in a row as it travels */
+	bool has_doubles, wants_doubles; /* the table, and the caller */
+	const uint64_t *keys;
+	size_t count;
+	const void *values; /* a pull writes to them */
 };
 
-static inline size_t
-ps_row_values(struct ps_row_shape shape)
+/* Copy the values, as the table's type. */
+static inline void
+ps_user_rows_convert(struct ps_user_rows rows, void *to)
 {
-	return shape.floats / ps_floats_per_value(shape.doubles);
+	ps_values_copy(to, rows.has_doubles, rows.values, rows.wants_doubles,
+	               rows.count * rows.floats / ps_floats_per_value(rows.has_doubles));
 }
 
 /* The lane that ps_join makes. */
@@ -140,7 +144,16 @@ int ps_client_add_accesses(const struct ps_client *c, struct ps_op *op,
                            const struct ps_access *accesses, size_t count, bool push,
                            struct ps_error *err);
 
-/* pending.c */
+/* pending.c.  A failure frees p. */
+struct ps_pending *ps_pending_new(const struct ps_request_args *args, size_t tables,
+                                  struct ps_error *err);
+
+/* Add a table's rows to a push, summing those of a repeated key; or the keys of a pull. */
+int ps_pending_add_push(struct ps_pending *p, struct ps_user_rows rows, struct ps_error *err);
+int ps_pending_add_pull(struct ps_pending *p, struct ps_user_rows rows, struct ps_error *err);
+
+/* Take p, and return its ticket. */
+int64_t ps_pending_submit(struct ps_client *c, struct ps_pending *p, struct ps_error *err);
 void ps_pending_drop_all(struct ps_client *c);
 
 /* kv/push-pull.c */

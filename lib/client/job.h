@@ -123,8 +123,7 @@ struct ps_step {
 	uint64_t pull_clock;
 	const struct ps_access *pull;
 	size_t pull_count;
-	/* A table of the rule `sparse` is pulled without values, into this buffer for each range.
-	 */
+	/* A table of the rule `sparse` is pulled without values, into a buffer for each range. */
 	struct ps_buffer *sparse;
 
 	/* What the filters may do. */

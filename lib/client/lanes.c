@@ -106,7 +106,7 @@ on_end(struct ps_op *op, const struct ps_error *failure)
 	struct ps_lane *lane = (struct ps_lane *)op;
 	struct ps_client *c = op->owner;
 
-	assert(lane->is_owned && !lane->ended);
+	assert(lane->is_owned);
 	ps_client_on_op_end(op, failure);
 	if (op->state == PS_OP_BEHIND)
 		query_state(c, lane);

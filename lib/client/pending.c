@@ -1,12 +1,12 @@
-#include "client/pending.h"
-
+/* Pending requests: pushes, pulls and steps whose rows have been copied and sorted, and wait in a
+ * queue for their turn. */
 #include <assert.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
 #include "base/sort.h"
 #include "base/util.h"
-#include "base/values.h"
+#include "client/core.h"
 
 enum {
 	CHUNK_BYTES = 32 << 20, /* an unclocked request goes in chunks that fit any message */
@@ -20,9 +20,7 @@ struct ps_pending {
 
 	/* A pull's keys in order, each with its place in the caller's array. */
 	struct ps_sort_item *order;
-	size_t key_count;
-	float *destination;
-	bool has_doubles, wants_doubles; /* the table, and the caller */
+	struct ps_user_rows pull;
 
 	size_t operand_count;
 	struct ps_operand operands[]; /* each owns its positions, with its values behind them */
@@ -53,16 +51,14 @@ ps_pending_new(const struct ps_request_args *args, size_t tables, struct ps_erro
  * block ends in room for a copy of the rows: with a block more, malloc would return the pages of
  * each call to the kernel, which halves the speed. */
 static struct ps_operand *
-add_operand(struct ps_pending *p, struct ps_row_shape shape, const uint64_t *keys, size_t count,
-            struct ps_error *err)
+add_operand(struct ps_pending *p, struct ps_user_rows rows, struct ps_error *err)
 {
+	size_t count = rows.count, row_size = rows.floats * sizeof(float);
 	uint64_t *positions = NULL;
 
 	if (count < UINT32_MAX) {
-		p->order =
-		    malloc((count + 1) * (2 * sizeof *p->order + shape.floats * sizeof(float)));
-		positions =
-		    malloc((count + 1) * (sizeof *positions + shape.floats * sizeof(float)));
+		p->order = malloc((count + 1) * (2 * sizeof *p->order + row_size));
+		positions = malloc((count + 1) * (sizeof *positions + row_size));
 	}
 	if (!positions || !p->order) {
 		(void)ps_fail(err, "out of memory for %zu rows in one call", count);
@@ -71,71 +67,66 @@ add_operand(struct ps_pending *p, struct ps_row_shape shape, const uint64_t *key
 		return NULL;
 	}
 	for (size_t i = 0; i < count; i++)
-		p->order[i] = (struct ps_sort_item){ ps_position(keys[i]), (uint32_t)i };
+		p->order[i] = (struct ps_sort_item){ ps_position(rows.keys[i]), (uint32_t)i };
 	ps_sort(p->order, p->order + count, count);
 	p->operands[p->operand_count] =
-	    (struct ps_operand){ .table = shape.table,
-		                 .width = shape.floats,
+	    (struct ps_operand){ .table = rows.table,
+		                 .width = rows.floats,
 		                 .positions = positions,
 		                 .values = (float *)(positions + count) };
 	return &p->operands[p->operand_count++];
 }
 
 int
-ps_pending_add_push(struct ps_pending *p, struct ps_row_shape shape, const uint64_t *keys,
-                    size_t count, const void *values, bool doubles, struct ps_error *err)
+ps_pending_add_push(struct ps_pending *p, struct ps_user_rows rows, struct ps_error *err)
 {
-	struct ps_operand *operand = add_operand(p, shape, keys, count, err);
+	struct ps_operand *operand = add_operand(p, rows, err);
 
 	if (!operand)
 		return -1;
-	if (doubles != shape.doubles) {
-		void *converted = p->order + 2 * count;
-
-		ps_values_copy(converted, shape.doubles, values, doubles,
-		               count * ps_row_values(shape));
-		values = converted;
+	if (rows.wants_doubles != rows.has_doubles) {
+		ps_user_rows_convert(rows, p->order + 2 * rows.count);
+		rows.values = p->order + 2 * rows.count;
 	}
-	operand->count = (shape.doubles ? ps_sum_sorted_doubles : ps_sum_sorted)(
-	    p->order, count, values, shape.floats, (uint64_t *)operand->positions, operand->values);
+	operand->count = (rows.has_doubles ? ps_sum_sorted_doubles : ps_sum_sorted)(
+	    p->order, rows.count, rows.values, rows.floats, (uint64_t *)operand->positions,
+	    operand->values);
 	free(p->order);
 	p->order = NULL;
 	return 0;
 }
 
 int
-ps_pending_add_pull(struct ps_pending *p, struct ps_row_shape shape, const uint64_t *keys,
-                    size_t count, void *values, bool doubles, struct ps_error *err)
+ps_pending_add_pull(struct ps_pending *p, struct ps_user_rows rows, struct ps_error *err)
 {
-	struct ps_operand *operand = add_operand(p, shape, keys, count, err);
+	struct ps_operand *operand = add_operand(p, rows, err);
 
 	if (!operand)
 		return -1;
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < rows.count; i++)
 		if (i == 0 || p->order[i].key != p->order[i - 1].key)
 			((uint64_t *)operand->positions)[operand->count++] = p->order[i].key;
-	p->key_count = count;
-	p->destination = values;
-	p->has_doubles = shape.doubles;
-	p->wants_doubles = doubles;
+	p->pull = rows;
 	return 0;
 }
 
 static void
 deliver_pull(const struct ps_pending *p)
 {
-	size_t width = p->operands[0].width, values = width / ps_floats_per_value(p->has_doubles);
-	size_t stride = values * ps_floats_per_value(p->wants_doubles);
+	const struct ps_user_rows pull = p->pull;
+	size_t values = pull.floats / ps_floats_per_value(pull.has_doubles);
+	size_t stride = values * ps_floats_per_value(pull.wants_doubles);
 	const float *row = p->operands[0].values;
+	float *to = (float *)pull.values;
 
-	for (size_t i = 0; i < p->key_count; i++) {
+	for (size_t i = 0; i < pull.count; i++) {
 		if (i > 0 && p->order[i].key != p->order[i - 1].key)
-			row += width;
-		if (stride == 1 && width == 1)
-			p->destination[p->order[i].index] = *row;
+			row += pull.floats;
+		if (stride == 1 && pull.floats == 1)
+			to[p->order[i].index] = *row;
 		else
-			ps_values_copy(p->destination + p->order[i].index * stride,
-			               p->wants_doubles, row, p->has_doubles, values);
+			ps_values_copy(to + p->order[i].index * stride, pull.wants_doubles, row,
+			               pull.has_doubles, values);
 	}
 }
 
@@ -185,7 +176,6 @@ drop_first(struct ps_pending_queue *queue)
 	struct ps_pending *p = queue->first;
 
 	queue->first = p->next;
-
 	free_pending(p);
 }
 

@@ -95,10 +95,10 @@ report(struct ps_monitor *m, struct ps_child *child, struct ps_error *err)
 	uint32_t killed = WIFSIGNALED(child->wait_status) ? (uint32_t)child->last_pid : 0;
 
 	if (child->role == PS_CHILD_SHARD)
-		return ps_cluster_shard_exited(m->client, child->number, how.text,
-		                               (uint32_t)child->last_pid, err);
-	if (ps_cluster_worker_exited(m->client, child->number, how.text, killed, &child->excused,
-	                             err) < 0)
+		return ps_cluster_report_exit(m->client, PS_ROLE_SHARD, child->number, how.text,
+		                              (uint32_t)child->last_pid, NULL, err);
+	if (ps_cluster_report_exit(m->client, PS_ROLE_WORKER, child->number, how.text, killed,
+	                           &child->excused, err) < 0)
 		return -1;
 	if (child->excused && child->wait_status && !child->is_printed && !m->terminated_us)
 		print_exit(m, child);

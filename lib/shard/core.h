@@ -33,8 +33,7 @@ struct ps_inbox {
 	struct ps_lane_state after;
 	struct ps_buffer push;
 	struct ps_early_push early;
-	struct ps_pulled_keys
-	    pulled[2]; /* by the clock's parity: the next pull may overtake a push */
+	struct ps_pulled_keys pulled[2]; /* by the clock's parity: a pull may overtake a push */
 };
 
 /* A snapshot on its way to a joiner, at either end. */
@@ -86,8 +85,8 @@ struct ps_aggregator {
 	size_t slice_capacity, advance_capacity, item_capacity, position_capacity, value_capacity;
 };
 
-struct ps_shard_request {
-	struct ps_shard_request *next;
+struct ps_request {
+	struct ps_request *next;
 	void *ticket;
 	struct ps_buffer message, reply;
 	struct ps_message_header header;
@@ -146,7 +145,7 @@ struct ps_shard {
 	struct ps_peer **peers; /* by id */
 	size_t peer_capacity, snapshot_bytes;
 
-	struct ps_shard_request *parked, **parked_end;
+	struct ps_request *parked, **parked_end;
 	int64_t requested_us;     /* when the last request came */
 	int64_t manager_retry_us; /* after a refusal */
 	struct ps_shard_stats stats;
@@ -192,7 +191,7 @@ ps_shard_replica(const struct ps_shard *shard, uint32_t range)
 }
 
 static inline int64_t
-ps_request_age_us(const struct ps_shard *shard, const struct ps_shard_request *request)
+ps_request_age_us(const struct ps_shard *shard, const struct ps_request *request)
 {
 	return shard->net->now_us - request->arrived_us;
 }
@@ -205,26 +204,25 @@ void ps_requests_free(struct ps_shard *shard);
 
 /* filtering.c: make a request plain, and return its type; or 0 if it names a key list that is
  * not cached here. */
-int ps_request_unfilter(struct ps_shard *shard, struct ps_shard_request *request,
-                        struct ps_error *err);
-void ps_reply_filter(struct ps_shard *shard, struct ps_shard_request *request);
+int ps_request_unfilter(struct ps_shard *shard, struct ps_request *request, struct ps_error *err);
+void ps_reply_filter(struct ps_shard *shard, struct ps_request *request);
 
 /* dispatch.c: return whether every part is finished. */
-bool ps_parts_advance(struct ps_shard *shard, struct ps_shard_request *request);
+bool ps_parts_advance(struct ps_shard *shard, struct ps_request *request);
 void ps_shard_tasks_free(struct ps_shard *shard);
 
 /* handlers.c: the outcome is final, but for PS_PART_NOT_YET. */
 enum ps_outcome ps_part_push(struct ps_shard *shard, struct ps_replica *r,
-                             struct ps_shard_request *request, const struct ps_part *part);
+                             struct ps_request *request, const struct ps_part *part);
 enum ps_outcome ps_part_pull(struct ps_shard *shard, struct ps_replica *r,
-                             struct ps_shard_request *request, const struct ps_part *part);
+                             struct ps_request *request, const struct ps_part *part);
 
 /* step.c */
 enum ps_outcome ps_step_push(struct ps_shard *shard, struct ps_replica *r,
-                             struct ps_shard_request *request, const struct ps_part_head *head,
+                             struct ps_request *request, const struct ps_part_head *head,
                              struct ps_slices *push);
 enum ps_outcome ps_step_pull(struct ps_shard *shard, struct ps_replica *r,
-                             struct ps_shard_request *request, struct ps_slices *pull);
+                             struct ps_request *request, struct ps_slices *pull);
 void ps_inboxes_free(struct ps_replica *r);
 
 /* aggregate.c: the buffered pushes of a step as one update, added in lane order. */
@@ -236,7 +234,7 @@ void ps_aggregator_free(struct ps_aggregator *aggregator);
 bool ps_shard_checkpoint_tick(struct ps_shard *shard);
 
 /* stats.c: count a request that has been answered; put the reply to PS_REQUEST_COUNTERS. */
-void ps_shard_stats_count(struct ps_shard *shard, const struct ps_shard_request *request);
+void ps_shard_stats_count(struct ps_shard *shard, const struct ps_request *request);
 void ps_shard_stats_put(struct ps_shard *shard, struct ps_buffer *out);
 void ps_shard_stats_follow_view(struct ps_shard *shard);
 
@@ -253,8 +251,7 @@ int64_t ps_chains_tick(struct ps_shard *shard);
 void ps_peers_free(struct ps_shard *shard);
 
 /* replication/follower.c */
-int ps_follower_receive(struct ps_shard *shard, struct ps_shard_request *request,
-                        struct ps_error *err);
+int ps_follower_receive(struct ps_shard *shard, struct ps_request *request, struct ps_error *err);
 
 /* replication/log.c: the updates after the first ps_log_start are in the log. */
 uint64_t ps_log_start(const struct ps_replica *r);

@@ -15,13 +15,13 @@ enum {
 
 /* Some parts of a request, and a copy of it that has a reply of its own. */
 struct ps_shard_task {
-	struct ps_shard_request request;
+	struct ps_request request;
 	struct ps_aggregator aggregator;
 	size_t first, end;
 };
 
 static void
-finish_part(struct ps_shard_request *request, struct ps_part *part, enum ps_outcome outcome)
+finish_part(struct ps_request *request, struct ps_part *part, enum ps_outcome outcome)
 {
 	assert(part->stage != PS_PART_FINISHED);
 	assert(outcome != PS_PART_DONE || part->stage == PS_PART_TO_COMMIT);
@@ -40,7 +40,7 @@ takes_requests(const struct ps_replica *r)
 }
 
 static enum ps_outcome
-pull_part(struct ps_shard *shard, struct ps_replica *r, struct ps_shard_request *request,
+pull_part(struct ps_shard *shard, struct ps_replica *r, struct ps_request *request,
           struct ps_part *part)
 {
 	enum ps_outcome outcome;
@@ -60,7 +60,7 @@ pull_part(struct ps_shard *shard, struct ps_replica *r, struct ps_shard_request 
 /* Take a part as far as it can go.  If it is not finished then, return what it waits for:
  * PS_PART_NOT_YET for other lanes, PS_PART_AGAIN for anything else. */
 static enum ps_outcome
-advance_part(struct ps_shard *shard, struct ps_shard_request *request, struct ps_part *part)
+advance_part(struct ps_shard *shard, struct ps_request *request, struct ps_part *part)
 {
 	struct ps_replica *r = ps_shard_replica(shard, part->head.range);
 	enum ps_outcome outcome = r && r->primary ? PS_PART_DONE : PS_PART_AGAIN;
@@ -86,7 +86,7 @@ advance_part(struct ps_shard *shard, struct ps_shard_request *request, struct ps
 }
 
 static bool
-is_overdue(const struct ps_shard *shard, const struct ps_shard_request *request,
+is_overdue(const struct ps_shard *shard, const struct ps_request *request,
            const struct ps_part *part)
 {
 	return ps_request_age_us(shard, request) >=
@@ -94,7 +94,7 @@ is_overdue(const struct ps_shard *shard, const struct ps_shard_request *request,
 }
 
 static void
-advance_parts(struct ps_shard *shard, struct ps_shard_request *request, size_t first, size_t end)
+advance_parts(struct ps_shard *shard, struct ps_request *request, size_t first, size_t end)
 {
 	for (struct ps_part *part = request->parts + first;
 	     part < request->parts + end && !shard->out_of_memory; part++) {
@@ -125,9 +125,9 @@ has_reply(const struct ps_part *part)
 }
 
 static void
-merge_task(struct ps_shard_request *request, const struct ps_shard_task *task)
+merge_task(struct ps_request *request, const struct ps_shard_task *task)
 {
-	const struct ps_shard_request *done = &task->request;
+	const struct ps_request *done = &task->request;
 
 	for (size_t i = task->first; i < task->end; i++)
 		request->parts[i].reply_at += request->reply.size;
@@ -147,7 +147,7 @@ max_tasks(const struct ps_shard *shard)
 
 /* Advance the parts from first on, or return false. */
 static bool
-advance_in_parallel(struct ps_shard *shard, struct ps_shard_request *request, size_t first)
+advance_in_parallel(struct ps_shard *shard, struct ps_request *request, size_t first)
 {
 	size_t parts = request->part_count - first, count = PS_MIN(parts, max_tasks(shard));
 
@@ -174,7 +174,7 @@ advance_in_parallel(struct ps_shard *shard, struct ps_shard_request *request, si
 }
 
 bool
-ps_parts_advance(struct ps_shard *shard, struct ps_shard_request *request)
+ps_parts_advance(struct ps_shard *shard, struct ps_request *request)
 {
 	size_t first = request->first_open;
 	const struct ps_part before = request->parts[first];

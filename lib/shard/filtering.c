@@ -5,7 +5,7 @@
 #include "shard/core.h"
 
 int
-ps_request_unfilter(struct ps_shard *shard, struct ps_shard_request *request, struct ps_error *err)
+ps_request_unfilter(struct ps_shard *shard, struct ps_request *request, struct ps_error *err)
 {
 	struct ps_buffer plain = { 0 };
 	size_t body_at;
@@ -24,7 +24,7 @@ ps_request_unfilter(struct ps_shard *shard, struct ps_shard_request *request, st
 }
 
 void
-ps_reply_filter(struct ps_shard *shard, struct ps_shard_request *request)
+ps_reply_filter(struct ps_shard *shard, struct ps_request *request)
 {
 	struct ps_part_replies replies = { request->staleness,
 		                           calloc(request->part_count, sizeof *replies.items),

@@ -3,7 +3,7 @@
 #include "shard/core.h"
 
 static void
-get_slices(const struct ps_shard_request *request, size_t at, struct ps_slices *slices)
+get_slices(const struct ps_request *request, size_t at, struct ps_slices *slices)
 {
 	struct ps_bytes in = ps_buffer_bytes(&request->message);
 
@@ -12,7 +12,7 @@ get_slices(const struct ps_shard_request *request, size_t at, struct ps_slices *
 }
 
 static enum ps_outcome
-push_unclocked(struct ps_shard *shard, struct ps_replica *r, struct ps_shard_request *request,
+push_unclocked(struct ps_shard *shard, struct ps_replica *r, struct ps_request *request,
                const struct ps_slices *slices)
 {
 	const struct ps_request_args *args = &request->args;
@@ -36,7 +36,7 @@ push_unclocked(struct ps_shard *shard, struct ps_replica *r, struct ps_shard_req
 
 /* The results are replicated, not the operation: a replica may already have dropped an operand. */
 static enum ps_outcome
-change_vector(struct ps_shard *shard, struct ps_replica *r, struct ps_shard_request *request)
+change_vector(struct ps_shard *shard, struct ps_replica *r, struct ps_request *request)
 {
 	const struct ps_request_args *args = &request->args;
 	struct ps_new_rows rows = { 0 };
@@ -61,7 +61,7 @@ only_writes(const struct ps_request_args *args)
 }
 
 enum ps_outcome
-ps_part_push(struct ps_shard *shard, struct ps_replica *r, struct ps_shard_request *request,
+ps_part_push(struct ps_shard *shard, struct ps_replica *r, struct ps_request *request,
              const struct ps_part *part)
 {
 	struct ps_slices slices;
@@ -156,7 +156,7 @@ read_lane_state(const struct ps_range *range, const struct ps_request_args *args
 }
 
 enum ps_outcome
-ps_part_pull(struct ps_shard *shard, struct ps_replica *r, struct ps_shard_request *request,
+ps_part_pull(struct ps_shard *shard, struct ps_replica *r, struct ps_request *request,
              const struct ps_part *part)
 {
 	const struct ps_request_args *args = &request->args;

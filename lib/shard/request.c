@@ -11,7 +11,7 @@ enum {
 };
 
 static void
-free_request(struct ps_shard_request *request)
+free_request(struct ps_request *request)
 {
 	ps_buffer_free(&request->message);
 	ps_buffer_free(&request->reply);
@@ -20,7 +20,7 @@ free_request(struct ps_shard_request *request)
 }
 
 static void
-send_reply(struct ps_shard *shard, struct ps_shard_request *request, enum ps_message_type type)
+send_reply(struct ps_shard *shard, struct ps_request *request, enum ps_message_type type)
 {
 	struct ps_message_header header = ps_session_header(&shard->session, type);
 
@@ -35,7 +35,7 @@ send_reply(struct ps_shard *shard, struct ps_shard_request *request, enum ps_mes
 }
 
 static void
-refuse(struct ps_shard *shard, struct ps_shard_request *request, const struct ps_error *error)
+refuse(struct ps_shard *shard, struct ps_request *request, const struct ps_error *error)
 {
 	ps_error_reply(&request->reply, error);
 	ps_net_reply(shard->net, request->ticket, &request->reply);
@@ -55,9 +55,9 @@ check_slices(struct ps_bytes *in, uint32_t range, unsigned range_bits, bool pull
 	return !in->failed && ps_slices_in_range(&slices, range, range_bits);
 }
 
-/* About the bytes that the answer to a pull at this place will take. */
+/* About the bytes that the reply to a pull at this offset will take. */
 static size_t
-reply_size(const struct ps_shard *shard, struct ps_bytes in, size_t at)
+pull_reply_size(const struct ps_shard *shard, struct ps_bytes in, size_t at)
 {
 	const struct ps_view *view = &shard->session.view;
 	struct ps_slices slices;
@@ -87,14 +87,14 @@ page_size(const struct ps_shard *shard, const struct ps_request_args *args)
 }
 
 static void
-size_reply(const struct ps_shard *shard, struct ps_shard_request *request)
+prepare_reply(const struct ps_shard *shard, struct ps_request *request)
 {
 	const struct ps_part *parts = request->parts;
 	size_t size = 0, page = PS_MIN(page_size(shard, &request->args), PS_MAX_MESSAGE);
 	bool ascending = true;
 
 	for (size_t i = 0; i < request->part_count; i++) {
-		size += reply_size(shard, request->body, parts[i].pull_at) + page;
+		size += pull_reply_size(shard, request->body, parts[i].pull_at) + page;
 		ascending &= i == 0 || parts[i].head.range > parts[i - 1].head.range;
 	}
 	if (size >= PS_MAX_MESSAGE)
@@ -107,7 +107,7 @@ size_reply(const struct ps_shard *shard, struct ps_shard_request *request)
 }
 
 static int
-read_parts(const struct ps_shard *shard, struct ps_shard_request *request, struct ps_error *err)
+read_parts(const struct ps_shard *shard, struct ps_request *request, struct ps_error *err)
 {
 	unsigned bits = shard->session.view.range_bits;
 	struct ps_bytes *in = &request->body;
@@ -130,13 +130,13 @@ read_parts(const struct ps_shard *shard, struct ps_shard_request *request, struc
 		in->failed = !check_slices(in, part->head.range, bits, true, false);
 	} while (!in->failed && in->at < in->size);
 	if (!in->failed)
-		size_reply(shard, request);
+		prepare_reply(shard, request);
 	return ps_message_check(in, err);
 }
 
 /* Return 1 when the reply is whole, 0 to wait. */
 static int
-serve(struct ps_shard *shard, struct ps_shard_request *request, struct ps_error *err)
+serve(struct ps_shard *shard, struct ps_request *request, struct ps_error *err)
 {
 	uint8_t type = request->header.type;
 
@@ -157,7 +157,7 @@ serve(struct ps_shard *shard, struct ps_shard_request *request, struct ps_error 
 
 /* Return whether the request has been answered. */
 static bool
-advance(struct ps_shard *shard, struct ps_shard_request *request)
+advance(struct ps_shard *shard, struct ps_request *request)
 {
 	const struct ps_view *view = &shard->session.view;
 	bool overdue = ps_request_age_us(shard, request) >= PS_SHARD_PARK_US;
@@ -181,7 +181,7 @@ advance(struct ps_shard *shard, struct ps_shard_request *request)
 
 /* Read the header and undo any filters.  Return whether the request has been answered. */
 static bool
-reply_if_unreadable(struct ps_shard *shard, struct ps_shard_request *request)
+reply_if_unreadable(struct ps_shard *shard, struct ps_request *request)
 {
 	struct ps_error error;
 	int plain = 1;
@@ -204,7 +204,7 @@ void
 ps_requests_receive(struct ps_shard *shard, void *ticket, struct ps_buffer *message,
                     int64_t clock_us)
 {
-	struct ps_shard_request *request = shard->failure.kind ? NULL : calloc(1, sizeof *request);
+	struct ps_request *request = shard->failure.kind ? NULL : calloc(1, sizeof *request);
 
 	if (!request) {
 		ps_buffer_free(message);
@@ -234,7 +234,7 @@ ps_requests_tick(struct ps_shard *shard)
 
 	shard->retry_parked = false;
 	/* The oldest come first, so unless something happened only the head can be due. */
-	for (struct ps_shard_request **link = &shard->parked, *request; (request = *link);) {
+	for (struct ps_request **link = &shard->parked, *request; (request = *link);) {
 		bool overdue = ps_request_age_us(shard, request) >= PS_SHARD_PARK_US;
 		int64_t due_us =
 		    request->arrived_us + (overdue ? PS_REPLICAS_PARK_US : PS_SHARD_PARK_US);
@@ -256,7 +256,7 @@ ps_requests_tick(struct ps_shard *shard)
 void
 ps_requests_free(struct ps_shard *shard)
 {
-	for (struct ps_shard_request *request; (request = shard->parked);) {
+	for (struct ps_request *request; (request = shard->parked);) {
 		shard->parked = request->next;
 		shard->net->reply(shard->net, request->ticket, NULL);
 		free_request(request);

@@ -120,7 +120,6 @@ start(struct server *s, struct ps_error *err)
 	s->shard = ps_shard_new(s->net, &config);
 	if (!s->shard)
 		return ps_fail_memory(err);
-
 	return ps_heartbeat_start(&s->heartbeat, &s->contact, config.token, err);
 }
 

@@ -48,8 +48,7 @@ ps_shard_stats_follow_view(struct ps_shard *shard)
 
 /* A step's push has the keys of an earlier pull, which were counted then. */
 static void
-sample_keys(struct ps_hot_key_sketch *sketch, const struct ps_shard_request *request,
-            int64_t now_us)
+sample_keys(struct ps_hot_key_sketch *sketch, const struct ps_request *request, int64_t now_us)
 {
 	struct ps_bytes in = ps_buffer_bytes(&request->message);
 	struct ps_slices pushed, pulled;
@@ -70,7 +69,7 @@ sample_keys(struct ps_hot_key_sketch *sketch, const struct ps_shard_request *req
 }
 
 void
-ps_shard_stats_count(struct ps_shard *shard, const struct ps_shard_request *request)
+ps_shard_stats_count(struct ps_shard *shard, const struct ps_request *request)
 {
 	struct ps_shard_stats *stats = &shard->stats;
 	int64_t now_us;

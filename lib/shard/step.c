@@ -103,7 +103,7 @@ apply_buffered_step(struct ps_shard *shard, struct ps_replica *r, struct ps_aggr
 }
 
 static void
-accept_push(struct ps_shard *shard, struct ps_replica *r, const struct ps_shard_request *request,
+accept_push(struct ps_shard *shard, struct ps_replica *r, const struct ps_request *request,
             const struct ps_slices *push)
 {
 	const struct ps_request_args *args = &request->args;
@@ -140,7 +140,7 @@ is_duplicate(const struct ps_lane_state *lane, const struct ps_inbox *inbox, uin
 }
 
 enum ps_outcome
-ps_step_push(struct ps_shard *shard, struct ps_replica *r, struct ps_shard_request *request,
+ps_step_push(struct ps_shard *shard, struct ps_replica *r, struct ps_request *request,
              const struct ps_part_head *head, struct ps_slices *push)
 {
 	const struct ps_request_args *args = &request->args;
@@ -197,7 +197,7 @@ undo_weights(const struct ps_shard *shard, const struct ps_range *range,
 }
 
 static void
-read_rows(struct ps_shard *shard, struct ps_replica *r, struct ps_shard_request *request,
+read_rows(struct ps_shard *shard, struct ps_replica *r, struct ps_request *request,
           struct ps_slices *pull, bool undone)
 {
 	const struct ps_request_args *args = &request->args;
@@ -232,7 +232,7 @@ read_rows(struct ps_shard *shard, struct ps_replica *r, struct ps_shard_request 
 }
 
 enum ps_outcome
-ps_step_pull(struct ps_shard *shard, struct ps_replica *r, struct ps_shard_request *request,
+ps_step_pull(struct ps_shard *shard, struct ps_replica *r, struct ps_request *request,
              struct ps_slices *pull)
 {
 	const struct ps_request_args *args = &request->args;

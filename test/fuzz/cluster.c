@@ -81,8 +81,8 @@ store_keys(struct ps_client *c, struct ps_error *err)
 		return -1;
 	cluster_drain_shard();
 	if (cluster_idle(err) < 0 || cluster_restart_manager(err) < 0 || read_status(c, err) < 0 ||
-	    ps_cluster_shard_exited(c, 1, "was killed", 0, err) < 0 ||
-	    ps_cluster_worker_exited(c, 0, "exited", 0, &excused, err) < 0)
+	    ps_cluster_report_exit(c, PS_ROLE_SHARD, 1, "was killed", 0, NULL, err) < 0 ||
+	    ps_cluster_report_exit(c, PS_ROLE_WORKER, 0, "exited", 0, &excused, err) < 0)
 		return -1;
 	return ps_cluster_close(c, err);
 }

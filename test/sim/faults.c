@@ -43,10 +43,11 @@ report_death(void *process)
 	bool excused;
 
 	if (dead->role == SHARD)
-		ps_cluster_shard_exited(client, dead->rank, "was killed", dead->index, &ignored);
+		ps_cluster_report_exit(client, PS_ROLE_SHARD, dead->rank, "was killed", dead->index,
+		                       NULL, &ignored);
 	else
-		ps_cluster_worker_exited(client, dead->rank, "was killed", dead->index, &excused,
-		                         &ignored);
+		ps_cluster_report_exit(client, PS_ROLE_WORKER, dead->rank, "was killed",
+		                       dead->index, &excused, &ignored);
 	ps_disconnect(client);
 }
 

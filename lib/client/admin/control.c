@@ -108,9 +108,9 @@ ps_cluster_status_free(struct ps_cluster_status *status)
 	*status = (struct ps_cluster_status){ 0 };
 }
 
-static int
-report_exit(struct ps_client *c, enum ps_role role, uint32_t number, const char *how, uint32_t pid,
-            bool *excused, struct ps_error *err)
+int
+ps_cluster_report_exit(struct ps_client *c, enum ps_role role, uint32_t number, const char *how,
+                       uint32_t pid, bool *excused, struct ps_error *err)
 {
 	struct ps_buffer *call = ps_session_call(&c->session, PS_REQUEST_EXITED);
 	struct ps_bytes answer;
@@ -121,24 +121,9 @@ report_exit(struct ps_client *c, enum ps_role role, uint32_t number, const char 
 	ps_put_u32(call, pid);
 	if (ps_client_call(c, &answer, err) < 0)
 		return -1;
-	*excused = ps_get_u8(&answer);
+	if (excused)
+		*excused = ps_get_u8(&answer);
 	return 0;
-}
-
-int
-ps_cluster_shard_exited(struct ps_client *client, uint32_t id, const char *how, uint32_t pid,
-                        struct ps_error *err)
-{
-	bool excused;
-
-	return report_exit(client, PS_ROLE_SHARD, id, how, pid, &excused, err);
-}
-
-int
-ps_cluster_worker_exited(struct ps_client *client, uint32_t rank, const char *how,
-                         uint32_t killed_pid, bool *excused, struct ps_error *err)
-{
-	return report_exit(client, PS_ROLE_WORKER, rank, how, killed_pid, excused, err);
 }
 
 int

@@ -7,7 +7,6 @@
 #include "client/job.h"
 #include "store/rule/spec.h"
 #include "wire/metrics/history.h"
-
 #include "wire/proto/task.h"
 
 struct ps_counters;
@@ -57,19 +56,16 @@ int ps_cluster_status(struct ps_client *client, bool thorough, struct ps_cluster
                       struct ps_error *err);
 void ps_cluster_status_free(struct ps_cluster_status *status);
 
-/* Say that a process has ended, and how ("was killed by signal 9"), so that nobody waits for it.
- * *excused tells whether that rank died in a job that goes on, or finished, without it.
- * killed_pid is the copy's if a signal ended it, else 0. */
-int ps_cluster_shard_exited(struct ps_client *client, uint32_t id, const char *how, uint32_t pid,
-                            struct ps_error *err);
-int ps_cluster_worker_exited(struct ps_client *client, uint32_t rank, const char *how,
-                             uint32_t killed_pid, bool *excused, struct ps_error *err);
+/* Say that a shard, by id, or a worker, by rank, has ended, and how ("was killed by signal 9"), so
+ * that nobody waits for it.  A worker's pid is 0 unless a signal ended it.  Unless NULL, *excused
+ * tells whether that rank died in a job that goes on, or finished, without it. */
+int ps_cluster_report_exit(struct ps_client *c, enum ps_role role, uint32_t number, const char *how,
+                           uint32_t pid, bool *excused, struct ps_error *err);
 
 /* Have every shard exit, and then the manager. */
 int ps_cluster_close(struct ps_client *client, struct ps_error *err);
 
-/* Give the manager the report of a ps-run that is one task of a launch.  *news changes only on
- * success. */
+/* Exchange reports for a ps-run that is one task of a launch.  *reply changes only on success. */
 int ps_cluster_task(struct ps_client *client, const struct ps_task_report *report,
                     struct ps_task_reply *reply, struct ps_error *err);
 

@@ -10,7 +10,6 @@
 #include "base/number.h"
 #include "base/util.h"
 #include "client/kv/tables.h"
-
 #include "store/rule/rule.h"
 
 #define INPUT_NAME "standard input"
@@ -160,7 +159,7 @@ fill(struct batch *b, struct ps_error *err)
 	return !words->at_end;
 }
 
-/* Fail with the place, the last word, and what was wanted in its stead. */
+/* Fail with the place, the last word, and what was expected. */
 static int
 refuse_word(const struct tokenizer *words, const char *wanted, struct ps_error *err)
 {
@@ -325,7 +324,6 @@ serve_input(struct ps_client *client, const char *name, FILE *out, struct ps_err
 	b->capacity = PS_MAX(1, PS_MIN((uint32_t)BATCH_ROWS, BATCH_VALUES / rows.width));
 	b->values = calloc(b->capacity + 1, rows.width * sizeof *b->values);
 	b->repeats_allowed = out || (rows.doubles && !spec.bounds.admit);
-
 	if (b->values)
 		b->row = b->values + b->capacity * rows.width;
 	result = b->values ? run_batches(b, err) : ps_fail_memory(err);

@@ -3,141 +3,128 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "client/core.h"
 #include "client/kv/tables.h"
-#include "client/pending.h"
 
 enum {
 	IDLE_MS = 100
 };
 
 struct ps_buffered_push {
-	struct ps_row_shape shape;
+	struct ps_user_rows rows; /* its arrays are in these buffers */
 	struct ps_buffer keys, values;
 };
 
 static int
-buffer_push(struct ps_client *c, struct ps_row_shape shape, const uint64_t *keys, size_t count,
-            const void *values, bool doubles, struct ps_error *err)
+buffer_push(struct ps_client *c, struct ps_user_rows rows, struct ps_error *err)
 {
 	struct ps_user_lane *lane = &c->user_lane;
-	struct ps_buffered_push *buffered;
+	struct ps_buffered_push *b;
 	size_t at = 0;
-	void *rows;
+	void *to;
 
-	while (at < lane->buffered_count && lane->buffered[at].shape.table != shape.table)
+	while (at < lane->buffered_count && lane->buffered[at].rows.table != rows.table)
 		at++;
 	if (at == PS_MAX_SLICES || PS_RESERVE(lane->buffered, lane->buffered_capacity, at + 1) < 0)
 		return ps_fail_memory(err);
-	buffered = &lane->buffered[at];
+	b = &lane->buffered[at];
 	if (at == lane->buffered_count) {
 		lane->buffered_count++;
-		buffered->shape = shape;
-		ps_buffer_clear(&buffered->keys);
-		ps_buffer_clear(&buffered->values);
+		b->rows = rows;
+		b->rows.wants_doubles = rows.has_doubles;
+		ps_buffer_clear(&b->keys);
+		ps_buffer_clear(&b->values);
 	}
-	ps_put(&buffered->keys, keys, count * sizeof *keys);
-	if (count > 0 &&
-	    (rows = ps_put_space(&buffered->values, count * shape.floats * sizeof(float))))
-		ps_values_copy(rows, shape.doubles, values, doubles, count * ps_row_values(shape));
-	if (buffered->keys.failed || buffered->values.failed)
+	ps_put(&b->keys, rows.keys, rows.count * sizeof *rows.keys);
+	if (rows.count && (to = ps_put_space(&b->values, rows.count * rows.floats * sizeof(float))))
+		ps_user_rows_convert(rows, to);
+	b->rows.keys = (const void *)b->keys.data;
+	b->rows.count = b->keys.size / sizeof *rows.keys;
+	b->rows.values = b->values.data;
+	if (b->keys.failed || b->values.failed)
 		(void)ps_fail_memory(&c->failure);
 	return ps_client_check(c, err);
 }
 
-static struct ps_row_shape
-shape_of(const struct ps_table_entry *table)
-{
-	return (struct ps_row_shape){ table->id,
-		                      table->width * (uint32_t)ps_floats_per_value(table->doubles),
-		                      table->doubles };
-}
-
 static int64_t
-submit_push(struct ps_client *c, uint8_t type, struct ps_row_shape shape, const uint64_t *keys,
-            size_t count, const void *values, bool doubles, struct ps_error *err)
+submit(struct ps_client *c, struct ps_request_args args, struct ps_user_rows rows,
+       struct ps_error *err)
 {
-	struct ps_pending *p = ps_pending_new(&(struct ps_request_args){ .type = type }, 1, err);
+	bool is_pull = args.type == PS_REQUEST_PULL || args.has_pull;
+	struct ps_pending *p = ps_pending_new(&args, 1, err);
 
-	if (!p || ps_pending_add_push(p, shape, keys, count, values, doubles, err) < 0)
+	if (!p || (is_pull ? ps_pending_add_pull : ps_pending_add_push)(p, rows, err) < 0)
 		return -1;
 	return ps_pending_submit(c, p, err);
 }
 
+/* The type is PS_REQUEST_PUSH or PS_REQUEST_PULL.  After ps_join, either is part of a step. */
 static int64_t
-push(struct ps_client *c, int table, const uint64_t *keys, size_t count, const void *values,
-     bool doubles, struct ps_error *err)
+push_or_pull(struct ps_client *c, uint8_t type, int table, const uint64_t *keys, size_t count,
+             const void *values, bool doubles, struct ps_error *err)
 {
 	const struct ps_table_entry *entry = ps_client_table(c, table, err);
+	struct ps_request_args step = { .type = PS_REQUEST_STEP,
+		                        .job = c->member.job,
+		                        .lane = c->user_lane.number,
+		                        .has_pull = true,
+		                        .pull_clock = c->user_lane.clock };
+	struct ps_user_rows rows = {
+		.wants_doubles = doubles, .keys = keys, .count = count, .values = values
+	};
 
 	if (!entry)
 		return -1;
+	rows.table = entry->id;
+	rows.floats = entry->width * (uint32_t)ps_floats_per_value(entry->doubles);
+	rows.has_doubles = entry->doubles;
 	if (!c->user_lane.joined)
-		return submit_push(c, PS_REQUEST_PUSH, shape_of(entry), keys, count, values,
-		                   doubles, err);
-	return buffer_push(c, shape_of(entry), keys, count, values, doubles, err) < 0
-	           ? -1
-	           : c->pending.issued;
+		return submit(c, (struct ps_request_args){ .type = type }, rows, err);
+	if (type == PS_REQUEST_PULL)
+		return submit(c, step, rows, err);
+	return buffer_push(c, rows, err) < 0 ? -1 : c->pending.issued;
 }
 
 int64_t
 ps_push(struct ps_client *client, int table, const uint64_t *keys, size_t count,
         const float *values, struct ps_error *err)
 {
-	return push(client, table, keys, count, values, false, err);
+	return push_or_pull(client, PS_REQUEST_PUSH, table, keys, count, values, false, err);
 }
 
 int64_t
 ps_push_double(struct ps_client *client, int table, const uint64_t *keys, size_t count,
                const double *values, struct ps_error *err)
 {
-	return push(client, table, keys, count, values, true, err);
-}
-
-int64_t
-ps_put_states(struct ps_client *client, int table, const uint64_t *keys, size_t count,
-              const float *states, struct ps_error *err)
-{
-	struct ps_row_shape shape = { .table = (uint32_t)table };
-	struct ps_table_spec spec;
-
-	if (ps_table_describe(client, table, &spec, err) < 0)
-		return -1;
-	shape.floats = (uint32_t)ps_state_width(&spec);
-	return submit_push(client, PS_REQUEST_PUT, shape, keys, count, states, false, err);
-}
-
-static int64_t
-pull(struct ps_client *client, int table, const uint64_t *keys, size_t count, void *values,
-     bool doubles, struct ps_error *err)
-{
-	const struct ps_table_entry *entry = ps_client_table(client, table, err);
-	struct ps_request_args args = { .type = PS_REQUEST_PULL };
-	struct ps_pending *p;
-
-	if (client->user_lane.joined)
-		args = (struct ps_request_args){ .type = PS_REQUEST_STEP,
-			                         .job = client->member.job,
-			                         .lane = client->user_lane.number,
-			                         .has_pull = true,
-			                         .pull_clock = client->user_lane.clock };
-	if (!entry || !(p = ps_pending_new(&args, 1, err)) ||
-	    ps_pending_add_pull(p, shape_of(entry), keys, count, values, doubles, err) < 0)
-		return -1;
-	return ps_pending_submit(client, p, err);
+	return push_or_pull(client, PS_REQUEST_PUSH, table, keys, count, values, true, err);
 }
 
 int64_t
 ps_pull(struct ps_client *client, int table, const uint64_t *keys, size_t count, float *values,
         struct ps_error *err)
 {
-	return pull(client, table, keys, count, values, false, err);
+	return push_or_pull(client, PS_REQUEST_PULL, table, keys, count, values, false, err);
 }
 
 int64_t
 ps_pull_double(struct ps_client *client, int table, const uint64_t *keys, size_t count,
                double *values, struct ps_error *err)
 {
-	return pull(client, table, keys, count, values, true, err);
+	return push_or_pull(client, PS_REQUEST_PULL, table, keys, count, values, true, err);
+}
+
+int64_t
+ps_put_states(struct ps_client *client, int table, const uint64_t *keys, size_t count,
+              const float *states, struct ps_error *err)
+{
+	struct ps_user_rows rows = { (uint32_t)table, .keys = keys, .count = count,
+		                     .values = states };
+	struct ps_table_spec spec;
+
+	if (ps_table_describe(client, table, &spec, err) < 0)
+		return -1;
+	rows.floats = (uint32_t)ps_state_width(&spec);
+	return submit(client, (struct ps_request_args){ .type = PS_REQUEST_PUT }, rows, err);
 }
 
 void
@@ -205,14 +192,9 @@ send_step(struct ps_client *c, bool last, struct ps_error *err)
 		free(p);
 		return -1;
 	}
-	for (size_t i = 0; i < lane->buffered_count; i++) {
-		const struct ps_buffered_push *buffered = &lane->buffered[i];
-
-		if (ps_pending_add_push(p, buffered->shape, (const void *)buffered->keys.data,
-		                        buffered->keys.size / sizeof(uint64_t),
-		                        buffered->values.data, buffered->shape.doubles, err) < 0)
+	for (size_t i = 0; i < lane->buffered_count; i++)
+		if (ps_pending_add_push(p, lane->buffered[i].rows, err) < 0)
 			return -1;
-	}
 	lane->buffered_count = 0;
 	lane->clock++;
 	return ps_pending_submit(c, p, err);

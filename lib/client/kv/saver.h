@@ -17,8 +17,7 @@ struct ps_save_request {
 	bool (*is_outdated)(struct ps_client *client);
 };
 
-/* Write the model, or return 1 if it was outdated.  Then, and after a failure, the file is as it
- * was. */
+/* Write the model, or return 1 if it was outdated.  Unless it returns 0, the file is unchanged. */
 int ps_saver_save(struct ps_client *client, const struct ps_save_request *request,
                   struct ps_error *err);
 

@@ -1,7 +1,8 @@
-#include "client/rpc/filtering.h"
-
+/* The client's end of the filters: which ones a request gets, and its way out and back. */
 #include <math.h>
 #include <stdlib.h>
+
+#include "client/rpc/router.h"
 
 /* Those that take less time than the bytes that they save would on a gigabit link. */
 #define REMOTE_DEFAULTS (PS_FILTER_KEYS | PS_FILTER_COMPACT | PS_FILTER_ZEROS)

@@ -119,22 +119,18 @@ ps_op_split(struct ps_op *op, unsigned range_bits, bool everywhere, struct ps_er
 	}
 }
 
+static int
+compare_range(const void *range, const void *part)
+{
+	return (int)(*(const uint32_t *)range - ((const struct ps_op_part *)part)->head.range);
+}
+
 struct ps_op_part *
 ps_op_find_part(const struct ps_op *op, uint32_t range)
 {
-	size_t low = 0, high = op->part_count;
-
-	if (range < high && op->parts[range].head.range == range)
+	if (range < op->part_count && op->parts[range].head.range == range)
 		return &op->parts[range];
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (op->parts[middle].head.range < range)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < op->part_count && op->parts[low].head.range == range ? &op->parts[low] : NULL;
+	return bsearch(&range, op->parts, op->part_count, sizeof *op->parts, compare_range);
 }
 
 /* The part's share of an operand. */

@@ -2,10 +2,19 @@
 #ifndef PS_CLIENT_RPC_ROUTER_H
 #define PS_CLIENT_RPC_ROUTER_H
 
-#include "client/rpc/filtering.h"
+#include "client/rpc/op.h"
+#include "wire/filter/codec.h"
 #include "wire/session.h"
 
 struct ps_shard_queue;
+
+/* Set filters, figures and cache.limit, and zero the rest. */
+struct ps_filtering {
+	uint32_t filters;
+	double *figures; /* to which the savings are added */
+	struct ps_cache cache;
+	struct ps_grid grid;
+};
 
 /* Set session, is_remote and filtering, and zero the rest. */
 struct ps_router {
@@ -45,5 +54,22 @@ int64_t ps_router_tick(struct ps_router *r);
 bool ps_router_is_lost(const struct ps_router *r, uint32_t shard);
 
 void ps_router_free(struct ps_router *r);
+
+/* filtering.c: choose the filters for an op's request to a shard.  Return whether
+ * there are any; if not, the request goes plain. */
+bool ps_filtering_choose(const struct ps_filtering *f, const struct ps_op *op, bool is_remote,
+                         struct ps_filter_context *filter);
+
+/* Append the body of a request for a list of parts, which this sorts. */
+void ps_filtering_put(struct ps_filtering *f, unsigned range_bits,
+                      const struct ps_request_args *args, struct ps_op_part **parts,
+                      struct ps_filter_context *filter, struct ps_buffer *out);
+
+/* Append the plain body of the reply to that request. */
+int ps_filtering_get(struct ps_filtering *f, struct ps_bytes in, const struct ps_op_part *parts,
+                     struct ps_filter_context *filter, struct ps_buffer *plain,
+                     struct ps_error *err);
+
+void ps_filtering_free(struct ps_filtering *f);
 
 #endif

@@ -4,8 +4,101 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/map.h"
+#include "base/sort.h"
 #include "base/util.h"
 #include "wire/filter/filter.h"
+
+enum {
+	PREFETCH_AHEAD = 8
+};
+
+/* Error feedback: what a lane has held back from its pushes to one table, as a row for each key. */
+struct ps_residuals {
+	uint32_t table, width;
+	struct ps_map map; /* from a position to 1 + the index of its row */
+	float *rows;
+	size_t row_capacity;
+
+	/* For the push under way. */
+	uint32_t *indices;
+	uint64_t *sent_positions;
+	float *sent;
+	size_t index_capacity, position_capacity, sent_capacity;
+};
+
+/* Add a push's values; indices then tells each of its keys' row. */
+static int
+add_to_residuals(struct ps_residuals *r, const struct ps_operand *push)
+{
+	size_t max_rows = r->map.count + push->count;
+
+	if (max_rows >= UINT32_MAX || ps_map_reserve(&r->map, push->count) < 0 ||
+	    PS_RESERVE(r->rows, r->row_capacity, max_rows * r->width) < 0 ||
+	    PS_RESERVE(r->indices, r->index_capacity, push->count) < 0)
+		return -1;
+	for (size_t i = 0; i < push->count; i++) {
+		uint64_t later = push->positions[PS_MIN(i + PREFETCH_AHEAD, push->count - 1)];
+		struct ps_map_slot *slot = ps_map_slot(&r->map, push->positions[i]);
+		bool is_new = !slot->value;
+		float *row;
+
+		__builtin_prefetch(ps_map_home(&r->map, later));
+		if (is_new)
+			ps_map_store(&r->map, slot, push->positions[i], r->map.count + 1);
+		r->indices[i] = (uint32_t)slot->value - 1;
+		row = r->rows + (size_t)r->indices[i] * r->width;
+		for (size_t k = 0; k < r->width; k++)
+			row[k] = (is_new ? 0 : row[k]) + push->values[i * r->width + k];
+	}
+	return 0;
+}
+
+static size_t
+list_nonzero(const struct ps_residuals *r, struct ps_sort_item *items)
+{
+	size_t count = 0;
+
+	for (const struct ps_map_slot *s = r->map.slots; s < r->map.slots + r->map.capacity; s++) {
+		bool is_nonzero = false;
+
+		for (size_t k = 0; s->value && k < r->width; k++)
+			is_nonzero |= r->rows[(s->value - 1) * r->width + k] != 0;
+		items[count] = (struct ps_sort_item){ s->key, (uint32_t)s->value - 1 };
+		count += is_nonzero;
+	}
+	return count;
+}
+
+/* Make a push of all that is not zero, borrowed until the next call, and keep nothing. */
+static int
+flush_residuals(struct ps_residuals *r, struct ps_operand *push)
+{
+	struct ps_sort_item *items = calloc(2 * r->map.count + 1, sizeof *items);
+	size_t count = items ? list_nonzero(r, items) : 0;
+
+	if (!items || PS_RESERVE(r->sent_positions, r->position_capacity, count) < 0 ||
+	    PS_RESERVE(r->sent, r->sent_capacity, count * r->width) < 0) {
+		free(items);
+		return -1;
+	}
+	ps_sort(items, items + count, count);
+	ps_sum_sorted(items, count, r->rows, r->width, r->sent_positions, r->sent);
+	free(items);
+	*push = (struct ps_operand){ r->table, r->width, r->sent_positions, count, r->sent, false };
+	ps_map_clear(&r->map);
+	return 0;
+}
+
+static void
+free_residuals(struct ps_residuals *r)
+{
+	ps_map_free(&r->map);
+	free(r->rows);
+	free(r->indices);
+	free(r->sent_positions);
+	free(r->sent);
+}
 
 /* As bits, magnitudes keep their order, and those that are not finite come last. */
 static uint32_t
@@ -113,7 +206,7 @@ ps_sparsify(struct ps_sparsifier *s, struct ps_op *op, uint32_t filters, unsigne
 		struct ps_residuals *r = residuals_of(s, push);
 		size_t values = push->count * push->width;
 
-		if (!r || ps_residuals_add(r, push) < 0 ||
+		if (!r || add_to_residuals(r, push) < 0 ||
 		    PS_RESERVE(r->sent, r->sent_capacity, values) < 0 ||
 		    PS_RESERVE(s->magnitudes, s->magnitude_capacity, values) < 0)
 			return -1;
@@ -148,7 +241,7 @@ ps_sparsifier_flush(struct ps_sparsifier *s, struct ps_op *op, size_t *extra)
 			continue;
 		for (size_t i = 0; i < op->pushes; i++)
 			own = op->operands[i].table == r->table ? &op->operands[i] : own;
-		if ((own && ps_residuals_add(r, own) < 0) || ps_residuals_flush(r, &all) < 0)
+		if ((own && add_to_residuals(r, own) < 0) || flush_residuals(r, &all) < 0)
 			return -1;
 		*extra += plain_size(&all) - (own ? PS_MIN(plain_size(own), plain_size(&all)) : 0);
 		if (own)
@@ -163,7 +256,7 @@ void
 ps_sparsifier_free(struct ps_sparsifier *s)
 {
 	for (size_t i = 0; i < s->table_count; i++)
-		ps_residuals_free(&s->tables[i]);
+		free_residuals(&s->tables[i]);
 	free(s->tables);
 	free(s->magnitudes);
 	*s = (struct ps_sparsifier){ 0 };

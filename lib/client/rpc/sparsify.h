@@ -2,7 +2,7 @@
 #ifndef PS_CLIENT_RPC_SPARSIFY_H
 #define PS_CLIENT_RPC_SPARSIFY_H
 
-#include "client/rpc/residuals.h"
+#include "client/rpc/op.h"
 
 /* One lane's.  Zero it to start. */
 struct ps_sparsifier {

@@ -2,10 +2,40 @@
 #ifndef PS_SHARD_RANGE_RANGE_H
 #define PS_SHARD_RANGE_RANGE_H
 
-#include "shard/range/update.h"
 #include "store/table/rows.h"
 #include "store/table/vector.h"
+#include "wire/proto/request.h"
 #include "wire/proto/view.h"
+
+enum ps_update_kind {
+	PS_UPDATE_CONFIRM, /* changes nothing, but a deposed primary cannot replicate it */
+	PS_UPDATE_PUSH,
+	PS_UPDATE_PUT,
+	PS_UPDATE_STEP
+};
+
+struct ps_lane_advance {
+	uint32_t lane;
+	struct ps_lane_state after;
+};
+
+/* The only way a range changes.  Every copy applies the same ones in the same order. */
+struct ps_update {
+	uint8_t kind;
+	uint64_t token, sequence; /* PUSH, PUT */
+	bool counts;              /* PUSH: this is the first of its ranges */
+	uint32_t job;             /* STEP */
+	uint32_t advance_count;
+	const struct ps_lane_advance *advances;
+	const struct ps_slices *slices;
+};
+
+/* What a decoded update borrows from, beside its bytes.  Zero it to start; free advances. */
+struct ps_update_space {
+	struct ps_lane_advance *advances;
+	size_t advance_capacity;
+	struct ps_slices slices;
+};
 
 /* The tables and the job of the present view, as ranges need them. */
 struct ps_range_env {
@@ -72,6 +102,10 @@ enum ps_outcome ps_range_admit(const struct ps_range *range, const struct ps_sli
 bool ps_range_has_push(const struct ps_range *range, uint64_t token, uint64_t sequence);
 void ps_range_find_min_clock(struct ps_range *range);
 int ps_range_apply(struct ps_range *range, const struct ps_update *update);
+
+/* update.c */
+void ps_update_put(struct ps_buffer *out, const struct ps_update *update);
+void ps_update_get(struct ps_bytes *in, struct ps_update_space *space, struct ps_update *update);
 
 /* snapshot.c: the whole state as bytes, for a new copy or a checkpoint. */
 void ps_range_save(const struct ps_range *range, bool as_checkpoint, struct ps_buffer *out);

@@ -1,6 +1,6 @@
-#include "shard/range/update.h"
-
+/* An update as bytes, for the replication log. */
 #include "base/array.h"
+#include "shard/range/range.h"
 
 void
 ps_update_put(struct ps_buffer *out, const struct ps_update *update)

@@ -117,7 +117,7 @@ receive_record(struct ps_shard *shard, struct record *record, struct ps_buffer *
 }
 
 int
-ps_follower_receive(struct ps_shard *shard, struct ps_shard_request *request, struct ps_error *err)
+ps_follower_receive(struct ps_shard *shard, struct ps_request *request, struct ps_error *err)
 {
 	struct ps_bytes *in = &request->body;
 	struct record record;

@@ -312,8 +312,7 @@ ps_chain_unreachable(const struct ps_shard *shard, const struct ps_replica *r)
 	for (uint32_t index = 1; index < chain_length(r); index++) {
 		uint32_t id = chain_shard(r, index);
 
-		/* A joiner gets its full time again, or the manager would add and drop it without
-		 * pause. */
+		/* A joiner gets its full time again, or it would be added and dropped in a loop. */
 		if (id == r->placement.joiner && r->epoch_us >= shard->net->now_us - UNREACHABLE_US)
 			continue;
 		if (id < shard->peer_capacity && shard->peers[id] &&

@@ -100,7 +100,6 @@ ps_cache_drop(struct ps_cache *cache, struct ps_cache_entry *entry)
 	ps_map_remove(&cache->entries, ps_map_slot(&cache->entries, entry->key.low));
 	unlink_entry(cache, entry);
 	cache->cost -= entry->cost;
-
 	ps_buffer_free(&entry->bytes);
 	free(entry);
 }

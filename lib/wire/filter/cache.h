@@ -18,8 +18,7 @@ struct ps_cache_entry {
 
 	struct ps_buffer bytes; /* values if there is a stamp; else, at a shard, a key list */
 	uint64_t stamp;
-	size_t
-	    remote_size; /* at a client: the size of the list, once a shard was told to keep it */
+	size_t remote_size; /* at a client: the size of the list, once a shard caches it */
 };
 
 /* Set limit, and zero the rest. */
@@ -31,8 +30,7 @@ struct ps_cache {
 
 struct ps_cache_entry *ps_cache_find(struct ps_cache *cache, struct ps_cache_key key);
 
-/* Find an entry or make an empty one, whose cost must then be updated; NULL when memory runs out.
- */
+/* An entry that it adds is empty, and its cost must be updated.  NULL when memory runs out. */
 struct ps_cache_entry *ps_cache_find_or_add(struct ps_cache *cache, struct ps_cache_key key);
 
 /* Count what an entry holds now, and drop entries, perhaps that one, to keep within the limit. */

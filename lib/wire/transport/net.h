@@ -45,7 +45,7 @@ struct ps_net {
 
 	struct ps_node *node;
 	/* Time spent listening.  It skips the process's own pauses, so that a process which was
-	 * stopped, swapped out or busy does not blame its peers for the silence. */
+	 * stopped, swapped out or busy does not take its peers for silent. */
 	int64_t now_us;
 	uint64_t bytes_sent, bytes_received; /* with the framing that carries them */
 	uint64_t refused;                    /* messages and connections that were not let in */

@@ -19,9 +19,7 @@
 
 #include "base/array.h"
 #include "base/util.h"
-
 #include "wire/transport/address.h"
-
 #include "wire/transport/leader.h"
 #include "wire/transport/secure-channel.h"
 
@@ -62,7 +60,7 @@ struct ticket {
  * What shows is that it was accepted and never heard from. */
 struct drop_counter {
 	uint32_t *recent; /* connections that were heard from, indexed by their number */
-	uint64_t heard, unheard, counted;
+	uint64_t active, silent, counted;
 	int64_t due_us;
 };
 
@@ -409,7 +407,7 @@ note_connection(struct drop_counter *drops, void *route)
 
 	memcpy(&number, NN_CMSG_DATA(NN_CMSG_FIRSTHDR(&message)) + sizeof(size_t), sizeof number);
 	number = __builtin_bswap32(number) + 1;
-	drops->heard += drops->recent[number % RECENT_CONNECTIONS] != number;
+	drops->active += drops->recent[number % RECENT_CONNECTIONS] != number;
 	drops->recent[number % RECENT_CONNECTIONS] = number;
 }
 
@@ -419,13 +417,13 @@ count_drops(struct sockets *s)
 {
 	struct drop_counter *c = &s->drops;
 	uint64_t accepted = nn_get_statistic(s->server, NN_STAT_ACCEPTED_CONNECTIONS);
-	uint64_t unheard = accepted - PS_MIN(accepted, c->heard);
+	uint64_t silent = accepted - PS_MIN(accepted, c->active);
 
-	if (PS_MIN(unheard, c->unheard) > c->counted) {
-		s->net.refused += PS_MIN(unheard, c->unheard) - c->counted;
-		c->counted = PS_MIN(unheard, c->unheard);
+	if (PS_MIN(silent, c->silent) > c->counted) {
+		s->net.refused += PS_MIN(silent, c->silent) - c->counted;
+		c->counted = PS_MIN(silent, c->silent);
 	}
-	c->unheard = unheard;
+	c->silent = silent;
 	c->due_us = s->net.now_us + DROP_CHECK_US;
 }
 
