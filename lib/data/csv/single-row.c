@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "base/util.h"
 #include "data/csv/file.h"
 #include "data/lex/date.h"
 #include "data/lex/numeral.h"

@@ -58,11 +58,9 @@ fit_of(const struct ps_schema *schema, char delimiter, struct width width)
 static int
 choose_delimiter(struct ps_csv_file *file, struct ps_parser *p, size_t *width, struct ps_error *err)
 {
-	const char usual[] = { PS_USUAL_DELIMITERS, '\0' },
-	           given[] = { p->options->delimiter, '\0' };
-	const char *only = *given               ? given
-	                   : p->options->format ? p->options->format->delimiters
-	                                        : NULL;
+	const struct ps_text_format *format = p->options->format;
+	const char usual[] = { PS_USUAL_DELIMITERS, 0 }, given[] = { p->options->delimiter, 0 };
+	const char *only = *given ? given : format ? format->delimiters : NULL;
 	char candidates[sizeof usual + 1] = { p->schema && !*given ? p->schema->delimiter : 0 };
 	char chosen = (char)(only ? only[strlen(only) - 1] : ',');
 	struct width best = { .cells = 1 }, found;

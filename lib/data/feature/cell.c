@@ -96,6 +96,43 @@ ps_cell_float(const struct ps_parser *p, struct ps_str cell, double offset, floa
 	return ps_fail(err, "\"%s\": %s", ps_show(cell).text, why);
 }
 
+static bool
+is_list_separator(char c)
+{
+	return c == '|' || c == ';' || c == ',';
+}
+
+/* The quote that ends an item which starts with one, or NULL. */
+static const char *
+closing_quote(struct ps_str rest)
+{
+	char quote = *rest.text;
+	struct ps_str after = { rest.text + 1, rest.end };
+	const char *found = quote == '"' || quote == '\'' ? ps_find(after, quote) : NULL;
+
+	if (!found)
+		return NULL;
+	after = ps_trim((struct ps_str){ found + 1, rest.end });
+	return after.text == after.end || is_list_separator(*after.text) ? found : NULL;
+}
+
+bool
+ps_list_next(struct ps_str *rest, struct ps_str *item)
+{
+	const char *closing, *at;
+
+	*rest = ps_trim(*rest);
+	if (rest->text == rest->end)
+		return false;
+	closing = closing_quote(*rest);
+	for (at = closing ? closing : rest->text; at < rest->end && !is_list_separator(*at);)
+		at++;
+	*item = ps_trim(closing ? (struct ps_str){ rest->text + 1, closing }
+	                        : (struct ps_str){ rest->text, at });
+	rest->text = at + (at < rest->end);
+	return true;
+}
+
 /* Among decimal points 1,5 is a word.  In version 1, so are $5 and 1,500. */
 static bool
 read_numeric_label(const struct ps_parser *p, struct ps_str cell, struct ps_numeral *n,

@@ -1,4 +1,4 @@
-/* What a cell of a table says: a number, a label, a weight, or nothing. */
+/* What a cell of a table says: a number, a list, a label, a weight, or nothing. */
 #ifndef PS_DATA_FEATURE_CELL_H
 #define PS_DATA_FEATURE_CELL_H
 
@@ -28,6 +28,22 @@ ps_cell_is_null(struct ps_str cell)
 /* Return 1 with the number less the offset, or 0 if it is missing. */
 int ps_cell_float(const struct ps_parser *p, struct ps_str cell, double offset, float *value,
                   struct ps_error *err);
+
+static inline bool
+ps_is_bracketed(struct ps_str cell)
+{
+	return ps_str_size(cell) >= 2 && *cell.text == '[' && cell.end[-1] == ']';
+}
+
+/* The items of a cell such as a|b, a;b, "a, b", ["a", "b"] or ['a', 'b']. */
+static inline struct ps_str
+ps_list_items(struct ps_str cell)
+{
+	return ps_is_bracketed(cell) ? (struct ps_str){ cell.text + 1, cell.end - 1 } : cell;
+}
+
+/* Take the next item, which may be empty, from those; return false if there is none. */
+bool ps_list_next(struct ps_str *rest, struct ps_str *item);
 
 /* What a row has besides its features. */
 struct ps_row_info {

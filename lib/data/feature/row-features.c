@@ -4,7 +4,6 @@
 #include "data/feature/column-map.h"
 #include "data/feature/ngrams.h"
 #include "data/lex/date.h"
-#include "data/lex/list.h"
 
 enum {
 	EXACT_DIGITS = 7 /* of a whole number that a float holds */

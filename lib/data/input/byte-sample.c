@@ -9,9 +9,9 @@ enum {
 	SPLITS = 64,
 	SPLIT_SIZE = 64 << 10,
 	WHOLE = 2 * SPLIT_SIZE, /* for each of its splits, the bytes of a file that is seen whole */
-	HEAD = 8 * SPLIT_SIZE,  /* and those that are kept of one that cannot seek */
-	EXCERPT = SPLIT_SIZE / 2, /* of each HEAD bytes of a longer table, */
-	MOST_HEADS = 4,           /* up to so many times as far */
+	PREFIX = 8 * SPLIT_SIZE,  /* and those that are kept of one that cannot seek */
+	EXCERPT = SPLIT_SIZE / 2, /* of each PREFIX bytes of a longer table, */
+	MOST_PREFIXES = 4,        /* up to so many times as far */
 	STEADY = 256 << 10        /* a pipe that gives less in a pause's time has paused */
 };
 
@@ -24,40 +24,40 @@ struct visit {
 };
 
 /* An input's first bytes, as a file. */
-struct head {
+struct prefix {
 	struct ps_channel channel;
 	struct ps_buffer bytes;
 	uint64_t at;
 };
 
 static ssize_t
-read_head(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
-          struct ps_error *err)
+read_prefix(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
+            struct ps_error *err)
 {
-	struct head *h = (struct head *)c;
+	struct prefix *memory = (struct prefix *)c;
 
 	(void)cancel;
 	(void)err;
-	if (h->at >= c->size)
+	if (memory->at >= c->size)
 		return 0;
-	size = PS_MIN(size, c->size - h->at);
-	memcpy(data, h->bytes.data + h->at, size);
-	h->at += size;
+	size = PS_MIN(size, c->size - memory->at);
+	memcpy(data, memory->bytes.data + memory->at, size);
+	memory->at += size;
 	return (ssize_t)size;
 }
 
 static int
-seek_head(struct ps_channel *c, uint64_t offset, struct ps_error *err)
+seek_prefix(struct ps_channel *c, uint64_t offset, struct ps_error *err)
 {
 	(void)err;
-	((struct head *)c)->at = offset;
+	((struct prefix *)c)->at = offset;
 	return 0;
 }
 
 static void
-close_head(struct ps_channel *c)
+close_prefix(struct ps_channel *c)
 {
-	ps_buffer_free(&((struct head *)c)->bytes);
+	ps_buffer_free(&((struct prefix *)c)->bytes);
 }
 
 static int64_t
@@ -96,11 +96,11 @@ take_bytes(struct ps_inputs *in, struct ps_stream *stream, size_t most, struct p
 	return 0;
 }
 
-/* Append whole lines from the start of each HEAD bytes. */
+/* Append whole lines from the start of each PREFIX bytes. */
 static void
 keep_excerpts(const struct ps_buffer *bytes, struct ps_buffer *excerpts)
 {
-	for (size_t at = 0; at + EXCERPT <= bytes->size; at += HEAD) {
+	for (size_t at = 0; at + EXCERPT <= bytes->size; at += PREFIX) {
 		const unsigned char *start = bytes->data + at,
 		                    *last = memrchr(start, '\n', EXCERPT);
 
@@ -121,7 +121,7 @@ take_excerpts(struct ps_inputs *in, struct ps_stream *stream, struct ps_buffer *
 	int ended = 0;
 
 	keep_excerpts(bytes, excerpts);
-	for (int i = 1; i < MOST_HEADS && ended == 0 && !in->has_paused; i++) {
+	for (int i = 1; i < MOST_PREFIXES && ended == 0 && !in->has_paused; i++) {
 		ended = take_bytes(in, stream, most, bytes, err);
 		keep_excerpts(bytes, excerpts);
 	}
@@ -139,8 +139,8 @@ is_long_table(const struct ps_inputs *in, const struct ps_buffer *bytes, size_t 
 
 /* Return 1 if the bytes are all of the input. */
 static int
-take_head(struct visit *v, uint32_t input, size_t most, struct ps_buffer *bytes,
-          struct ps_error *err)
+take_prefix(struct visit *v, uint32_t input, size_t most, struct ps_buffer *bytes,
+            struct ps_error *err)
 {
 	struct ps_buffer *excerpts = &v->inputs->excerpts[input];
 	struct ps_stream *stream = NULL;
@@ -160,26 +160,27 @@ take_head(struct visit *v, uint32_t input, size_t most, struct ps_buffer *bytes,
 }
 
 static int
-open_head(struct visit *v, uint32_t input, size_t most, struct head *h, struct ps_stream **stream,
-          struct ps_error *err)
+open_prefix(struct visit *v, uint32_t input, size_t most, struct prefix *memory,
+            struct ps_stream **stream, struct ps_error *err)
 {
-	int ended = take_head(v, input, most, &h->bytes, err);
+	int ended = take_prefix(v, input, most, &memory->bytes, err);
 	const unsigned char *last = NULL;
 
 	if (ended < 0) {
-		ps_buffer_free(&h->bytes);
+		ps_buffer_free(&memory->bytes);
 		return -1;
 	}
-	if (!ended && !ps_is_records(ps_buffer_bytes(&h->bytes)))
-		last = memrchr(h->bytes.data, '\n', h->bytes.size);
+	if (!ended && !ps_is_records(ps_buffer_bytes(&memory->bytes)))
+		last = memrchr(memory->bytes.data, '\n', memory->bytes.size);
 	v->is_whole &= ended;
-	h->channel = (struct ps_channel){ .read = read_head,
-		                          .seek = seek_head,
-		                          .close = close_head,
-		                          .size = last ? (size_t)(last + 1 - h->bytes.data)
-		                                       : h->bytes.size };
-	return ps_stream_start(stream, v->inputs->files.items[input].path, &h->channel, v->cancel,
-	                       err);
+	memory->channel =
+	    (struct ps_channel){ .read = read_prefix,
+		                 .seek = seek_prefix,
+		                 .close = close_prefix,
+		                 .size = last ? (size_t)(last + 1 - memory->bytes.data)
+		                              : memory->bytes.size };
+	return ps_stream_start(stream, v->inputs->files.items[input].path, &memory->channel,
+	                       v->cancel, err);
 }
 
 /* Several reach from the file's start to its end; a single one lies anywhere. */
@@ -199,13 +200,13 @@ static int
 visit_file(struct visit *v, uint32_t input, uint64_t count, struct ps_error *err)
 {
 	uint64_t size = v->inputs->files.items[input].size;
-	struct head head = { 0 };
+	struct prefix prefix = { 0 };
 	struct ps_stream *stream = NULL;
 	int status;
 
 	if (!ps_inputs_can_seek(v->inputs, input)) {
-		status = open_head(v, input, count * HEAD, &head, &stream, err);
-		size = head.channel.size;
+		status = open_prefix(v, input, count * PREFIX, &prefix, &stream, err);
+		size = prefix.channel.size;
 	} else {
 		status = ps_inputs_open_file(v->inputs, input, true, v->cancel, &stream, err);
 	}

@@ -84,7 +84,7 @@ is_our_turn(const struct ps_scanner *s)
 	return split->turns == 1 || s->seen / TURN_ROWS % split->turns == split->turn;
 }
 
-/* These two return 0 at the end, and 1 after any progress. */
+/* The readers of one row return 0 at the end, and 1 after any progress. */
 
 static int
 read_text_row(struct ps_scanner *s, struct ps_sparse *rows, struct ps_error *err)

@@ -3,7 +3,6 @@
 #ifndef PS_DATA_INPUT_SPILL_H
 #define PS_DATA_INPUT_SPILL_H
 
-#include "data/record/layout.h"
 #include "data/record/sparse.h"
 
 struct ps_spill;

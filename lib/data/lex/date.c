@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "base/util.h"
-
 enum {
 	LONGEST_DATE = 64,
 	PARTS = 3,

@@ -8,7 +8,6 @@
 #include "base/util.h"
 #include "data/feature/category.h"
 #include "data/feature/cell.h"
-#include "data/lex/list.h"
 
 enum {
 	KEPT = 512,         /* hashes in a struct ps_distinct */

@@ -4,7 +4,6 @@
 
 #include "base/hash.h"
 #include "base/sort.h"
-#include "base/util.h"
 
 enum {
 	CROWDED = 32 /* keys in a bucket, beyond which insertion would be slow */

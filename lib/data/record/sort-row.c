@@ -24,7 +24,7 @@ struct unsorted {
 
 typedef int32_t vector __attribute__((vector_size(WIDTH * sizeof(int32_t)), aligned(4), may_alias));
 
-/* Both arrays are padded to a multiple of 2 * LANES. */
+/* Both arrays are padded to a multiple of 2 * WIDTH. */
 PS_KERNEL(count_smaller, (const int32_t *restrict prefixes, size_t count, int32_t *restrict ranks),
           (prefixes, count, ranks))
 {

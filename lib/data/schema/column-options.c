@@ -217,7 +217,7 @@ ps_columns_check_names(const struct ps_schema *s, struct ps_error *err)
 	return 0;
 }
 
-/* The column is marked as taken by the loss of its kind. */
+/* The column loses its kind, which shows that it has been moved. */
 static int
 move_column(struct ps_schema *to, struct ps_column *column, struct ps_error *err)
 {
@@ -260,7 +260,7 @@ move_features(struct ps_schema *to, struct ps_schema *from, const struct ps_text
 	return 0;
 }
 
-/* Find the fields of the columns that A:B joins, and spell its name with theirs. */
+/* Find the fields of the columns that A:B joins, and make its name of theirs. */
 static int
 read_cross(const struct ps_schema *schema, const struct ps_schema *names, struct ps_str text,
            struct ps_column *cross, struct ps_buffer *name, struct ps_error *err)

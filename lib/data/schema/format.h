@@ -27,7 +27,8 @@ enum ps_format_option {
 	PS_TAKES_LABEL_FILE = 32
 };
 
-/* The rows that start in a byte range of an input; of those, one small chunk in every turns. */
+/* The rows that start in a byte range of an input.  A file that cannot be split is read by so many
+ * turns, which take a few rows each in rotation. */
 struct ps_split {
 	uint32_t input;
 	uint32_t turn, turns;
@@ -48,10 +49,10 @@ struct ps_parser {
 	const void *context;
 	struct ps_lines lines; /* a binary format reads lines.stream itself */
 	struct ps_split split;
-	uint64_t line;          /* where the present row starts, as lines.number counts */
-	bool is_sampling;       /* so a doubt about where a row starts is not worth a search */
-	bool is_lost;           /* the rows after a bad one cannot be told apart */
-	struct ps_buffer clean; /* for ps_clean_line */
+	uint64_t line;                  /* where the present row starts, as lines.number counts */
+	bool is_sampling;               /* so the start of a split's first row may be guessed */
+	bool is_lost;                   /* the rows after a bad one cannot be told apart */
+	struct ps_buffer clean;         /* for ps_clean_line */
 	struct ps_buffer folded, words; /* for ps_normalise_cell, and for ps_add_ngrams */
 	struct ps_dialect dialect;      /* a table's */
 	void *state;                    /* the format's own; it lasts while the input is the same */

@@ -5,8 +5,7 @@
 #include "base/option.h"
 #include "data/schema/format.h"
 
-/* A row X(NAME) stands for ps_NAME_format.  The order is that of --help; the first is the default.
- */
+/* X(NAME) stands for ps_NAME_format.  The order is that of --help, with the default first. */
 #define PS_FORMATS(X)                                                                              \
 	X(libsvm) X(csv) X(tsv) X(vw) X(ffm) X(idx) X(docword) X(ldac) X(document) X(fasttext)
 
