@@ -10,7 +10,7 @@ objective_at() {
 
 # first_within OBJECTIVE: the pass that got there, and the job's seconds until then.
 first_within() {
-	awk -v goal="$1" '$1 ~ /^[0-9]+$/ && $2 <= goal { print $1, $5; found = 1; exit }
+	awk -v goal="$1" '$1 ~ /^[0-9]+$/ && $2 ~ /^[0-9]/ && $2 <= goal { print $1, $5; found = 1; exit }
 		END { exit !found }' stderr.log
 }
 

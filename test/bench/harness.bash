@@ -65,13 +65,13 @@ socket_floor() {
 	}' report) | record floor-socket
 }
 
-# spread CONTENDER FIGURE: print the median, the least and the most.
+# spread CONTENDER FIGURE: print the median, the least and the most.  All must be numbers.
 spread() {
 	awk -F '\t' -v who="$1" -v name="$2" '$1 == who && $2 == name { print $3 }' figures.tsv |
 		sort -g | awk '
-		{ value[NR] = $1 }
+		{ value[NR] = $1; bad += $1 !~ /^-?[0-9.]/ }
 		END {
-			if (NR == 0)
+			if (NR == 0 || bad)
 				exit 1
 			print (value[int((NR + 1) / 2)] + value[int(NR / 2) + 1]) / 2, value[1], value[NR]
 		}'
@@ -119,17 +119,18 @@ rounds() {
 	print_table | sed 's/ *$//'
 }
 
-# target WHAT VALUE '<='|'>=' BOUND: print whether it is met.  A missing value misses it.
+# target WHAT VALUE '<='|'>=' BOUND: print whether it is met.  A missing value or bound misses it.
 target() {
 	local verdict=met
-	if [[ ! $2 =~ ^[0-9] ]] || ! awk "BEGIN { exit !($2 $3 $4) }"; then
+	if [[ ! $2 =~ ^[0-9] || ! $4 =~ ^[0-9] ]] || ! awk "BEGIN { exit !($2 $3 $4) }"; then
 		verdict=MISSED
 		missed=$((missed + 1))
 	fi
 	printf '  %-46s %-9s target %s %-7s %s\n' "$1" "$2" "$3" "$4" "$verdict"
 }
 
-# note WHAT VALUE: a figure that has no target.
+# note WHAT VALUE: a figure that has no target, but must be there.
 note() {
-	printf '  %-46s %s\n' "$1" "$2"
+	[ -n "$2" ] || missed=$((missed + 1))
+	printf '  %-46s %s\n' "$1" "${2:-MISSING}"
 }

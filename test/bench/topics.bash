@@ -22,7 +22,7 @@ passes_to_reach() {
 	while ((high - low > 1 + high / 32)); do
 		middle=$(((low + high) / 2))
 		our_lda "$1" "$middle" quietly
-		if awk -v most="$2" '$1 == "loss" { exit $2 > most }' report; then
+		if awk -v most="$2" '$1 == "loss" { met = $2 ~ /^[0-9]/ && $2 <= most } END { exit !met }' report; then
 			high=$middle
 		else
 			low=$middle

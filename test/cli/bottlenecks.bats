@@ -32,7 +32,7 @@ value() {
 
 # is_bound_by WHAT shard|worker NUMBER: so says the second of two reports, half a second apart.
 is_bound_by() {
-	ps-stat --json 0.6 | head -n 2 | tail -n 1 >status
+	status_reports 2 0.6 | tail -n 1 >status
 	[ "$(value diagnosis.bound) $(value "diagnosis.$2")" = "$1 $3" ]
 }
 

@@ -78,7 +78,7 @@ all_refuse() {
 		run -2 sh -c "$command a >>a"
 		[[ $output == *"standard output is an input"* ]]
 	done
-	cmp before a
+	same before a
 }
 
 @test "a descriptor counts as the file that it leads to, and nothing shares the model's stream" {
@@ -91,7 +91,7 @@ all_refuse() {
 		run -2 sh -c "ps-worker --passes 1 a $words"
 		[[ $output == *" both name "* ]]
 	done
-	cmp before m.psm
+	same before m.psm
 	run -2 ps-worker -o - --report - a
 	[[ $output == *"-o and --report both name standard output" ]]
 	ps-worker --quiet --passes 1 --init m.psm -o m.psm --report - --log /dev/stdout a >x
@@ -102,13 +102,13 @@ all_refuse() {
 resumes_after() {
 	run -1 inside "${worker[@]}" --resume --passes 3
 	[[ $output == *$1"No space left on device"* ]]
-	inside cat "$model" | cmp - old.psm
+	inside cat "$model" | same - old.psm
 	[ -z "$(inside find disk . -name '.ps-*')" ]
 	inside mount -o remount,size=100m disk
 	inside "${worker[@]}" --resume --passes 3 --report report
 	holds "$(figure steps report) <= 2 * (300 / 50 + 1)"
 	ps-worker --quiet --batch 50 --passes 3 -o whole.psm a
-	inside cat "$model" | cmp - whole.psm
+	inside cat "$model" | same - whole.psm
 }
 
 # begin_then_fill STATE MODEL: one pass, and then the disk has room for one page.
@@ -139,7 +139,7 @@ begin_then_fill() {
 	mkdir disk
 	inside mount -t tmpfs -o size=4k none disk
 	echo old >m.psm
-	run -1 inside env TMPDIR=disk ps-worker --quiet --passes 2 -o m.psm < <(yes "1 $(printf '%0999d' 7):1" | head -n 10000)
+	run -1 inside env TMPDIR=disk ps-worker --quiet --passes 2 -o m.psm < <(repeat 10000 "1 $(printf '%0999d' 7):1")
 	[[ $output == *"in disk (set TMPDIR): No space left on device" ]]
 	[ "$(<m.psm)" = old ]
 }

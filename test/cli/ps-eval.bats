@@ -40,7 +40,7 @@ two_class_figures() {
 # agree FILE FILE: the same lines and words, but that numbers may differ by 1e-5.
 agree() {
 	[ -s "$1" ]
-	paste -d '\n' "$1" "$2" | awk '
+	paste -d '\n' "$1" "$2" | finite | awk '
 		NR % 2 { count = split($0, word); first = $0; next }
 		{
 			bad = NF != count
@@ -139,8 +139,8 @@ fit() {
 	ps-eval --predict m.psm train.svm >wanted
 	ps-eval --predict m.psm test.svm >>wanted
 	ps-partition train.svm >train.psr
-	gzip <test.svm | ps-eval --predict m.psm train.psr - | cmp - wanted
-	gzip <m.psm | ps-eval --predict - train.svm test.svm | cmp - wanted
+	gzip <test.svm | ps-eval --predict m.psm train.psr - | same - wanted
+	gzip <m.psm | ps-eval --predict - train.svm test.svm | same - wanted
 }
 
 @test "a row without features is predicted from the bias alone, and any label will do" {
@@ -172,7 +172,7 @@ refuses() {
 	printf '7 1:1\n-1 1:1\n7 2:1\n' | cat test.svm - >more.svm
 	run -0 --separate-stderr ps-eval m.psm more.svm
 	[ "$stderr" = "ps-eval: 3 rows left out, with labels that the model never saw: -1,7" ]
-	grep -v unseen <<<"$output" | diff wanted -
+	grep -v unseen <<<"$output" | same wanted -
 }
 
 @test "a key that l1 has set to 0 was seen, and so was every key of a model with embeddings" {
@@ -228,8 +228,8 @@ refuses() {
 @test "--live gives what the saved model gives" {
 	fit 3
 	ps-eval --predict m.psm test.svm >wanted
-	ps-run -s 2 sh -c 'ps-worker train.svm && ps-eval --live --predict test.svm' | cmp - wanted
-	ps-run -s 2 sh -c 'ps-kv load m.psm && ps-eval --live --predict test.svm' | cmp - wanted
+	ps-run -s 2 sh -c 'ps-worker train.svm && ps-eval --live --predict test.svm' | same - wanted
+	ps-run -s 2 sh -c 'ps-kv load m.psm && ps-eval --live --predict test.svm' | same - wanted
 	run -1 ps-run ps-eval --live test.svm
 	[[ $output == *"the cluster holds no model"* ]]
 }
@@ -237,10 +237,10 @@ refuses() {
 @test "ps-cat prints records and models from files and pipes, and names damage" {
 	fit 3
 	ps-partition train.svm >train.psr
-	ps-cat train.psr | cmp - train.svm
+	ps-cat train.psr | same - train.svm
 	ps-cat m.psm >model.txt
-	[ "$(cut -f 1,2 model.txt)" = "$(printf 'bias\t0\n' && seq -f $'w\t%g' 40)" ]
-	gzip <m.psm | ps-cat train.psr - | cmp - <(cat train.svm model.txt)
+	equal "$(cut -f 1,2 model.txt)" "$(printf 'bias\t0\n' && seq -f $'w\t%g' 40)"
+	gzip <m.psm | ps-cat train.psr - | same - <(cat train.svm model.txt)
 	for file in m.psm train.psr; do
 		run -1 --separate-stderr ps-cat < <(head -c -6 $file)
 		[[ $stderr == "ps-cat: standard input: byte "* ]]

@@ -61,9 +61,9 @@ refused() {
 	ps-kv create t
 	printf '%s\t%s\n' 0 16777215 4294967296 0.33333334 9007199254740992 1 9007199254740993 2 \
 		9223372036854775808 -3 18446744073709551615 4 | tee rows | tac | ps-kv push t
-	ps-kv scan t | diff rows -
-	cut -f 1 rows | ps-kv pull t | diff rows -
-	ps-kv scan t 18446744073709551615 18446744073709551615 | diff <(tail -n 1 rows) -
+	ps-kv scan t | same rows -
+	cut -f 1 rows | ps-kv pull t | same rows -
+	ps-kv scan t 18446744073709551615 18446744073709551615 | same <(tail -n 1 rows) -
 }
 
 @test "each rule follows its formula, one update a line" {
@@ -82,12 +82,12 @@ refused() {
 	ps-kv create a
 	ps-kv push a <<<'1 1'
 	ps-kv create a
-	run ! ps-kv create a --width 2
+	run -1 ps-kv create a --width 2
 	[[ $output == "ps-kv: "*'table "a"'* ]]
 	[ "$(ps-kv scan a)" = $'1\t1' ]
 	[ "$(ps-kv tables)" = $'a\t1\tadd\nw\t3\tftrl rate=0.5 l1=2 l2=3 init=0.25 seed=7' ]
 	for command in push pull scan; do
-		run ! ps-kv "$command" missing </dev/null
+		run -1 ps-kv "$command" missing </dev/null
 		[[ $output == "ps-kv: "*missing* ]]
 	done
 }
@@ -125,7 +125,7 @@ refused() {
 	random_rows 40000 2 1000 >rows
 	refused "$(<rows)\n7 1 red\n8 1 1" \
 		'40001: "red": expected a finite number; the lines up to 40000 were applied, and none after'
-	ps-kv scan t | diff <(summed <rows) -
+	ps-kv scan t | same <(summed <rows) -
 
 	run -1 --separate-stderr ps-kv pull t <<<$'5000\n5001 2\n5002'
 	[ "$output" = $'5000\t0 0' ]
@@ -173,8 +173,8 @@ refused() {
 	for key in 1 2 3 4 5; do
 		printf '%s\t%s\n' "$key" "$(seq -s ' ' "$key" $((key + 299999)))"
 	done | tee rows | ps-kv push t
-	ps-kv scan t | cmp rows -
-	seq 5 | ps-kv pull t | cmp rows -
+	ps-kv scan t | same rows -
+	seq 5 | ps-kv pull t | same rows -
 }
 
 @test "clients that add to the same counters at once lose nothing" {
@@ -188,7 +188,7 @@ refused() {
 	for client in "${clients[@]}"; do
 		ends_with 0 "$client"
 	done
-	ps-kv scan t | diff <(cat rows rows rows rows | summed) -
+	ps-kv scan t | same <(cat rows rows rows rows | summed) -
 }
 
 @test "one shard and five give the same rows and the same model file" {
@@ -202,8 +202,8 @@ refused() {
 			ps-kv save "$0.psm"' "$shards" >"$shards.txt"
 	done
 	[ "$(wc -l <1.txt)" -eq $(($(summed <rows | wc -l) + 50)) ]
-	cmp 1.txt 5.txt
-	cmp 1.psm 5.psm
+	same 1.txt 5.txt
+	same 1.psm 5.psm
 }
 
 @test "a loaded table goes on as if it had never been saved, and replaces only its namesake" {
@@ -218,17 +218,17 @@ refused() {
 	done
 	ps-kv load - <m.psm
 	ps-kv push t <second
-	ps-kv scan t | cmp expected -
+	ps-kv scan t | same expected -
 	[ "$(ps-kv scan other)" = $'7777\t1' ]
 	[ "$(ps-kv tables | cut -f 1)" = $'empty\nother\nt' ]
 
 	head -c -9 m.psm >cut.psm
 	run -1 ps-kv load cut.psm
 	[[ $output == "ps-kv: cut.psm: "* ]]
-	ps-kv scan t | cmp expected -
+	ps-kv scan t | same expected -
 	run -1 ps-kv load - <cut.psm
 	[[ $output == *truncated* ]]
-	ps-kv scan t | cmp expected -
+	ps-kv scan t | same expected -
 	[ "$(stat_of 'tables.*.name' | sort | xargs)" = 'empty other t' ]
 }
 
@@ -237,7 +237,7 @@ refused() {
 	ps-worker -o m.psm train.svm
 	ps-run -s 2 sh -ec 'ps-kv load m.psm; ps-kv save again.psm'
 	ps-eval --predict m.psm train.svm >expected
-	ps-eval --predict again.psm train.svm | cmp expected -
+	ps-eval --predict again.psm train.svm | same expected -
 }
 
 @test "the default rule counts exactly up to 2^53, on replicas and through a file" {
@@ -250,13 +250,13 @@ refused() {
 	printf '%s 1 1\n' 1 2 3 4 1 2 3 4 | ps-kv push c
 	printf '%s\t16777220 9007199254740992\n' 1 2 3 4 >expected
 	signal KILL shard-0 manager
-	ps-kv scan c | cmp expected -
-	seq 4 | ps-kv pull c | cmp expected -
+	ps-kv scan c | same expected -
+	seq 4 | ps-kv pull c | same expected -
 	[ "$(ps-kv norms c | figure max)" = 9007199254740992 ]
 	ps-kv save c.psm
 	stop_cluster
-	ps-cat c.psm | sed -n 's/^c\t//p' | cmp expected -
-	ps-run sh -ec 'ps-kv load c.psm; ps-kv create c --width 2; ps-kv scan c' | cmp expected -
+	ps-cat c.psm | sed -n 's/^c\t//p' | same expected -
+	ps-run sh -ec 'ps-kv load c.psm; ps-kv create c --width 2; ps-kv scan c' | same expected -
 }
 
 @test "counts that version 1 saved go on exactly, and the model beside them keeps its floats" {
@@ -264,5 +264,5 @@ refused() {
 		for table in counts w; do ps-kv scan $table 1 1; done
 		printf "1 1 0\n1 2 0\n" | ps-kv push counts; ps-kv scan counts
 		echo 9 16777217 | ps-kv push w; ps-kv scan w 9 9' "$FIXTURES/counts-v1.psm" >seen
-	printf '%s\t%s\n' 1 '16777216 0.1' 1 0.1 1 '16777219 0.1' 9 16777216 | diff - seen
+	printf '%s\t%s\n' 1 '16777216 0.1' 1 0.1 1 '16777219 0.1' 9 16777216 | same - seen
 }

@@ -1,4 +1,3 @@
-#!/usr/bin/env bats
 # shellcheck disable=SC2154 # run sets $stderr
 
 load ../lib/helpers
@@ -12,7 +11,7 @@ rows() {
 # reads TEXT ROWS: the text, a printf format, holds those rows.
 reads() {
 	printf '%b' "$1" | ps-partition >out.psr
-	diff <(ps-cat out.psr) <(printf '%b' "$2")
+	same <(ps-cat out.psr) <(printf '%b' "$2")
 }
 
 # refuses TEXT MESSAGE OPTION...
@@ -35,10 +34,10 @@ shares() {
 }
 
 @test "records of version 1 are read, and written byte for byte" {
-	ps-cat "$FIXTURES/records-v1.psr" | diff - "$FIXTURES/records-v1.svm"
+	ps-cat "$FIXTURES/records-v1.psr" | same - "$FIXTURES/records-v1.svm"
 	head -n 3 "$FIXTURES/records-v1.svm" | ps-partition >new.psr
 	tail -n 2 "$FIXTURES/records-v1.svm" | ps-partition >>new.psr
-	cmp new.psr "$FIXTURES/records-v1.psr"
+	same new.psr "$FIXTURES/records-v1.psr"
 }
 
 @test "LIBSVM text is read as people write it" {
@@ -49,8 +48,8 @@ shares() {
 	reads '1  1:1\t2:1 \n\n0\n1 3:1' '1 1:1 2:1\n0\n1 3:1\n'
 	reads '+1 qid:3 0:1. 007:.5e1 12345678:10 123456789:-1\n' '1 0:1 7:5 12345678:10 123456789:-1\n'
 	reads '1 8:1 2:3\n1 2:1 2:2\n1 0:1 0:1\n' '1 2:3 8:1\n1 2:3\n1 0:2\n'
-	cmp <(echo 1 8:1 2:3 | ps-partition) <(echo 1 2:3 8:1 | ps-partition)
-	cmp <(echo 1 2:1e30 2:1 2:-1e30 | ps-partition) <(echo 1 2:1e30 2:-1e30 2:1 | ps-partition)
+	same <(echo 1 8:1 2:3 | ps-partition) <(echo 1 2:3 8:1 | ps-partition)
+	same <(echo 1 2:1e30 2:1 2:-1e30 | ps-partition) <(echo 1 2:1e30 2:-1e30 2:1 | ps-partition)
 }
 
 @test "bad text is refused with its file, line and token" {
@@ -78,7 +77,7 @@ shares() {
 
 @test "a line may be long, but not endless" {
 	{ printf 1; seq -f ' %.0f:2' 200000 | tr -d '\n'; echo; } >long.svm
-	ps-partition long.svm | ps-cat | cmp - long.svm
+	ps-partition long.svm | ps-cat | same - long.svm
 	run -1 --separate-stderr ps-partition -o parts /dev/zero
 	[[ $stderr == *"a line of more than 64 MiB" ]]
 }
@@ -94,7 +93,7 @@ shares() {
 	spawn sh -c 'echo 3021 4:1 39280:0.5 >fifo'
 	run -0 --separate-stderr sh -c 'ps-partition in fifo >out.psr'
 	[[ $stderr == "ps-partition: 3021 rows, 6042 entries, labels from 1 to 3021; "* ]]
-	ps-cat out.psr | diff - <(rows 1 3021)
+	ps-cat out.psr | same - <(rows 1 3021)
 }
 
 @test "shares hold each row once, of any kind of input" {
@@ -104,17 +103,17 @@ shares() {
 	ps-partition all.svm >all.psr
 	ps-partition -n 5 -o five all.svm
 	for input in all.svm crlf.svm all.gz all.psr five; do
-		shares 4 "$input" | sort -n | diff - all.svm
+		shares 4 "$input" | sort -n | same - all.svm
 	done
 	cp all.psr piped
-	shares 3 - all.gz all.svm | sort -n | diff - <(sort -n all.svm all.svm all.svm)
+	shares 3 - all.gz all.svm | sort -n | same - <(sort -n all.svm all.svm all.svm)
 	shares 5 five >/dev/null
-	cmp share-3.psr five/part-00003.psr
+	same share-3.psr five/part-00003.psr
 }
 
 @test "a cut may fall on any byte, and a share may be empty" {
 	printf '1\r\n2\r3\n\n4' >tiny.svm
-	shares 12 tiny.svm | diff - <(seq 4)
+	shares 12 tiny.svm | same - <(seq 4)
 }
 
 @test "parts are even, and appear whole or not at all" {

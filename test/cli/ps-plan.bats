@@ -42,7 +42,7 @@ ERNEST='3 + 40 * s / m + 0.5 * log(m) + 0.25 * m'
 	is sizes.1.seconds '3 + 100 + 0.5 * log(16) + 4'
 	is worst_error 0
 	[ "$(at 'sizes.*.extrapolated' | xargs) $(at sizes.0.bytes) $(at cheapest)" = 'false false null null' ]
-	ps-plan --json --scale 10 -w 1,16 ./*.report | cmp - plan.json
+	ps-plan --json --scale 10 -w 1,16 ./*.report | same - plan.json
 }
 
 @test "work that workers cannot share is found, and no coefficient is negative" {
@@ -204,7 +204,7 @@ doubts() {
 	is sizes.0.bytes "$(figure bytes_pushed 10-1.report) + $(figure bytes_pulled 10-1.report)" 0.02
 	is keys "$(figure keys 10-1.report)" 0.02
 	sed -i '1s/^/\xef\xbb\xbf# mine\n\nnovel_figure\tword\n/; s/\t/  /; s/$/ \r/' ./*.report
-	ps-plan --json -w 1 ./*.report | cmp - plan.json
+	ps-plan --json -w 1 ./*.report | same - plan.json
 }
 
 @test "the printed commands run, and foretell the keys and traffic of ten times as much" {

@@ -97,7 +97,7 @@ is_stopped() {
 }
 
 @test "the temporary directory is private, and goes with all that is in it" {
-	run -0 ps-run sh -c 'mkdir "$(echo ps-run.*)/inner"; stat -c %a ps-run.*'
+	run -0 ps-run sh -ec 'mkdir "$(echo ps-run.*)/inner"; stat -c %a ps-run.*'
 	[ "$output" = 700 ]
 	no_trace_left
 }
@@ -156,7 +156,7 @@ is_stopped() {
 	ps-kv create t
 	seq 200 | sed 's/.*/&\t&/' | tee rows | ps-kv push t
 	kill -KILL "$(<state/manager.pid)" "$(<state/shard-1.pid)"
-	ps-kv scan t | diff rows -
+	ps-kv scan t | same rows -
 	[ ! -e state/shard-1.pid ]
 	stop_cluster
 	grep -qx 'ps-run: shard 1 was killed by signal 9' cluster.log

@@ -18,7 +18,7 @@ screen() {
 }
 
 shows() {
-	screen | grep -qE -- "$1"
+	screen | grep -E -- "$1"
 }
 
 type_in() {
@@ -43,7 +43,7 @@ is_given_back() {
 	rm -f modes
 	type_in 'stty -g >modes'
 	wait_until test -s modes
-	cmp usual modes
+	same usual modes
 	[ "$(terminal display -p '#{alternate_on} #{cursor_flag} #{wrap_flag}')" = '0 1 1' ]
 }
 
@@ -60,7 +60,7 @@ is_given_back() {
 	shows '^ +0 +0 up .*% [rcnw]{20}$'
 	shows '^w +1 +[0-9]+ +[0-9]+ [0-9]+ \([0-9]+%\).*\)$'
 	shows '^SHARD STATE +RANGES +KEYS +MEM PUSH/S PULL/S +IN/S OUT/S .*P50 .*P99 LAG MOVES$'
-	screen -e | grep -q $'\033\\[3[0-9]m'
+	screen -e | grep $'\033\\[3[0-9]m'
 
 	# With so long a pause, only a key, a resize or news can draw it again.
 	terminal send-keys q
@@ -89,7 +89,8 @@ is_given_back() {
 	open_terminal
 	start_view 'NO_COLOR=1 ps-stat 1'
 	shows '^SHARD'
-	run -1 grep $'\033' < <(screen -e)
+	screen -e >shown
+	run -1 grep $'\033' shown
 	terminal send-keys C-z
 	is_given_back
 	start_view fg
@@ -106,5 +107,5 @@ is_given_back() {
 	stop_cluster
 	is_given_back
 	shows '^status 0'
-	screen -S -50 | grep -q '^job 1: done, .*rows 2,'
+	screen -S -50 | grep '^job 1: done, .*rows 2,'
 }

@@ -38,7 +38,7 @@ train_on_cluster() {
 	run -0 --separate-stderr ps-stat
 	[ "${lines[0]}" = 'no job' ]
 	[ "${lines[1]}" = 'shards 3/3, ranges 64, replicas 1, moving 0, lost 0, pushes 2' ]
-	[ "$(awk '$2 == "up" { print $4 }' <<<"$output")" = "$(stat_of 'shards.*.keys')" ]
+	equal "$(awk '$2 == "up" { print $4 }' <<<"$output")" "$(stat_of 'shards.*.keys')"
 	[ "$(row_of b)" = 'b 2 1500 1500' ]
 
 	ps-kv create c
@@ -95,7 +95,7 @@ shows_lag() {
 	wait_until settled_on 2
 	signal STOP shard-1
 	spawn ps-kv push t <rows
-	ps-stat --json 0.1 | head -n 2 | tail -n 1 >status
+	status_reports 2 0.1 | tail -n 1 >status
 	[ "$(json-at shards.1.state <status)" = silent ] &&
 		holds "$(json-at shards.0.lag_updates <status) > 0 && $(json-at shards.0.lag_seconds <status) > 0"
 }
@@ -123,9 +123,9 @@ shows_lag() {
 	ends_with 0 "$spawned"
 	[ "$(json-at rows <status)" = 2400 ]
 	# A lane pushes each batch, and once more at the end of each pass.
-	[ "$(json-at pushes <status)" = "$(json-at 'lanes.*.rows' <status |
-		awk '{ sum += 2 * (int(($1 / 2 + 4) / 5) + 1) } END { print sum }')" ]
-	json-at 'events.*.text' <status | grep -q '^lane [12] moved from worker 2 to 1$'
+	equal "$(json-at pushes <status)" "$(json-at 'lanes.*.rows' <status |
+		awk '{ sum += 2 * (int(($1 / 2 + 4) / 5) + 1) } END { print sum }')"
+	json-at 'events.*.text' <status | grep '^lane [12] moved from worker 2 to 1$'
 }
 
 @test "a client with another key is counted as refused, by whom it called" {
@@ -136,12 +136,12 @@ shows_lag() {
 	holds "$(stat_of shards.1.refused) > $(json-at shards.1.refused <before)"
 	run -1 ps-kv -c "${PS_CLUSTER%%[?]*}?key=$PWD/other.key" tables
 	holds "$(stat_of manager_refused) > $(json-at manager_refused <before)"
-	ps-stat | grep -qE '^messages refused: [0-9]+ by the manager, .*[0-9]+ by shard 1$'
+	ps-stat | grep -E '^messages refused: [0-9]+ by the manager, .*[0-9]+ by shard 1$'
 }
 
 @test "with seconds it repeats, until its reader leaves or the cluster closes" {
 	start_cluster
-	ps-stat --json 0.01 | head -n 3 >reports
+	status_reports 3 0.01 >reports
 	[ "$(while read -r report; do json-at shards.0.state <<<"$report"; done <reports | xargs)" = 'up up up' ]
 
 	spawn ps-stat 0.05 >ticks
@@ -163,10 +163,12 @@ shows_lag() {
 	shape='[paths(scalars) as $p | ($p | map(numbers = 0) | join(".")) + " " + (getpath($p) | type)]'
 	jq -r "$shape | unique[]" "$FIXTURES/stat-v1.json" >promised
 	[ "$(wc -l <promised)" -gt 100 ]
-	jq -r "$shape | unique[]" status | grep -vxFf - promised | diff /dev/null -
+	jq -r "$shape | unique[]" status >present
+	run -1 grep -vxFf present promised
 	for name in $(jq -r '[paths | .[] | strings] | unique[]' status); do
 		grep -qF "\`$name\`" "$ROOT/formats/stat.md" || echo "$name"
-	done | diff /dev/null -
+	done >undocumented
+	diff /dev/null undocumented
 }
 
 @test "ranges with fewer replicas than asked are shown, until a new shard has their copies" {
@@ -175,8 +177,8 @@ shows_lag() {
 	signal KILL shard-1
 	wait_until settled_on 1
 	stat_is underreplicated_ranges 4
-	ps-stat | grep -qx '4 of 4 ranges have fewer replicas than the 1 asked for'
-	ps-stat --prometheus | grep -qx 'ps_underreplicated_ranges 4'
+	ps-stat | grep -x '4 of 4 ranges have fewer replicas than the 1 asked for'
+	ps-stat --prometheus | grep -x 'ps_underreplicated_ranges 4'
 	spawn ps-shard
 	wait_until stat_is underreplicated_ranges 0
 	run -0 ps-stat
@@ -196,7 +198,7 @@ shows_lag() {
 	grep -qx "ps_table_keys{table=\"w\"} $(stat_of tables.1.keys)" ps.prom
 	grep -qx 'ps_shard_state{shard="1",state="dead"} 1' ps.prom
 	run -1 grep '_total{shard="1"}' ps.prom
-	diff <(awk '$2 == "TYPE" { print $3 }' ps.prom | sort) \
+	same <(awk '$2 == "TYPE" { print $3 }' ps.prom | sort) \
 		<(sed -n '/^## Prom/,/^## The log/p' "$ROOT/formats/stat.md" | grep '^|' | grep -oE 'ps_\w+' | sort)
 }
 

@@ -23,7 +23,7 @@ on_terminal() {
 @test "ids, labels and columns are escaped on a terminal, and unchanged in a pipe" {
 	text=$'\033[2J\xc2\x9b2J\a.é' shown='\x1b[2J\xc2\x9b2J\x07.é'
 	printf 'id,%s,y\n%s,a,%s\nb,b,no\nc,c,maybe\n' "$text" "$text" "$text" >rows.csv
-	on_terminal 'ps-worker --quiet --header --id id -o m.psm rows.csv; ps-eval --predict m.psm rows.csv'
+	on_terminal 'ps-worker --quiet --header --id id -o m.psm rows.csv && ps-eval --predict m.psm rows.csv'
 	[ "$(head -n 1 seen | cut -f 1,3)" = "$shown"$'\t'"$shown" ]
 	on_terminal 'ps-cat --names m.psm rows.csv'
 	grep -qF "$shown=a" seen
@@ -54,6 +54,6 @@ on_terminal() {
 @test "a character that lies across two writes is shown whole" {
 	id=$(printf '€%.0s' {1..5000})
 	printf 'id,c,y\n%s,a,yes\nb,b,no\n' "$id" >rows.csv
-	on_terminal 'ps-worker --quiet --header --id id -o m.psm rows.csv; ps-eval --predict m.psm rows.csv'
+	on_terminal 'ps-worker --quiet --header --id id -o m.psm rows.csv && ps-eval --predict m.psm rows.csv'
 	[ "$(head -n 1 seen | cut -f 2)" = "$id" ]
 }

@@ -36,9 +36,10 @@ trickle() {
 	need jq
 	rows=$([ "$PS_TEST_SANITIZER" ] && echo 200 || echo 800)
 	gen-clicks "$rows" 1 >train.svm
-	ps-run -s 2 -w 2 sh -c 'ps-worker "$@"; [ $PS_RANK = 1 ] || { ps-stat --json >status; ps-stat --log - --trace retraced >again; }' \
+	ps-run -s 2 -w 2 sh -ec 'ps-worker "$@"; [ $PS_RANK = 1 ] || { ps-stat --json >status; ps-stat --log - --trace retraced >again; }' \
 		- --quiet --lanes 100 --batch 1 --report report --log log --trace trace train.svm
 	stretches trace >all
+	[ -s all ]
 	awk '$1 == thread && $3 != end { print ($3 < end ? "overlap" : "gap") } { thread = $1; end = $3 + $4 }' all >seams
 	run -1 grep overlap seams
 	moves=$(awk '/ moved from worker / { n++ } END { print n + 0 }' trace)
@@ -51,9 +52,9 @@ trickle() {
 	[ "$PS_TEST_SANITIZER" ] || [ "$(wc -l <all)" -gt 32768 ] # more than one message holds
 	[ "$(jq -c .otherData trace)" = '{"version":1,"cut":false}' ]
 
-	cmp log again
-	stretches retraced | cmp - all
-	diff <(head -n 2 "$FIXTURES/log-v1.tsv") <(head -n 2 log)
+	same log again
+	stretches retraced | same - all
+	same <(head -n 2 "$FIXTURES/log-v1.tsv") <(head -n 2 log)
 	[ "$(column steps log | tail -n 1)" = $((rows + 100)) ] # each lane's last ends its pass
 	[ "$(figure steps report)" = $((rows + 100)) ]
 	[ "$(column rows log | tail -n 1)" = "$rows" ]
@@ -69,7 +70,7 @@ trickle() {
 	touch progress
 	trickle | ps-worker --batch 100 --log log --trace trace -o traced.psm 2>progress
 	cat train.svm{,,,} | ps-worker --quiet --batch 100 -o plain.psm
-	cmp plain.psm traced.psm
+	same plain.psm traced.psm
 	[ "$(column rows log | tail -n 1)" = 4000 ]
 	holds "$(column rows log | wc -l) >= 2 && $(column reading log | sort -g | tail -n 1) > 0.2"
 	[ "$(stretches trace | grep -c computing)" -ge 2 ]
@@ -78,7 +79,7 @@ trickle() {
 	run -1 ps-worker --quiet --batch 100 --classes -1,1 --log failed --trace trace < <(cat bad.svm)
 	[[ $output == *':4001: '* ]]
 	holds "$(column rows failed | tail -n 1) > 0"
-	jq -r '.traceEvents[] | select(.ph == "i") | .name' trace | grep -q '^job 1 failed: '
+	jq -r '.traceEvents[] | select(.ph == "i") | .name' trace | grep '^job 1 failed: '
 }
 
 @test "a file that cannot be written is refused before training, and a cluster without a job has no log" {

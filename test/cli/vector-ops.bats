@@ -50,17 +50,17 @@ combined() {
 		sed -n 100,1000p "$x" | awk '
 			{ for (i = 2; i <= NF; i++) { v = $i < 0 ? -$i : $i; n += v > 0; l1 += v; l2 += v * v } }
 			END { printf "rows %.6f\nnonzeros %.6f\nl1 %.6f\nl2 %.6f\nmax %.6f\n", NR, n, l1, sqrt(l2), 9 }' |
-			diff - found
+			same - found
 		ps-kv dot "$x" "$y" >found
 		awk '{ for (i = 2; i <= NF; i++) if (FNR == NR) x[$1, i] = $i; else dot += x[$1, i] * $i }
-			END { print dot }' "$x" "$y" | diff - found
+			END { print dot }' "$x" "$y" | same - found
 
 		ps-kv axpy --by -0.5 "$x" "$y" "$from" "$to"
-		ps-kv scan "$y" | tee sum | diff <(combined -0.5 "$x" 1 "$y" "$from" "$to") -
+		ps-kv scan "$y" | tee sum | same <(combined -0.5 "$x" 1 "$y" "$from" "$to") -
 		ps-kv scale --by 4 "$y" 500 2500
-		ps-kv scan "$y" | diff <(combined 0 sum 4 sum 500 2500) -
+		ps-kv scan "$y" | same <(combined 0 sum 4 sum 500 2500) -
 		ps-kv axpy "$x" "$x"
-		ps-kv scan "$x" | diff <(combined 1 "$x" 1 "$x" 0 9999) -
+		ps-kv scan "$x" | same <(combined 1 "$x" 1 "$x" 0 9999) -
 	done
 	run -2 ps-kv dot x1 y20
 	[ "$output" = 'ps-kv: table x1 has width 1, and table y20 has width 20' ]
@@ -74,7 +74,7 @@ combined() {
 		# shellcheck disable=SC2086 # several words
 		ps-run $shape sh -ec 'ps-kv create x; ps-kv push x <x; ps-kv norms x; ps-kv dot x x' >"$shape"
 	done
-	cmp -- -s*
+	same ./-s*
 	holds "($(tail -n 1 -- '-s 1 --ranges 2') / $(awk '{ s += $2 * $2 } END { printf "%.9g", s }' x) - 1) ^ 2 < 1e-12"
 }
 
@@ -97,7 +97,7 @@ combined() {
 	wait_until more_rounds_than $(($(wc -l <rounds) + 1))
 	touch enough
 	ends_with 0 "$spawned"
-	ps-kv scan y | diff <(combined "$(wc -l <rounds)" x 0 x 0 99999) -
+	ps-kv scan y | same <(combined "$(wc -l <rounds)" x 0 x 0 99999) -
 }
 
 @test "past its memory limit a shard refuses an axpy that adds keys, and no other" {

@@ -30,14 +30,14 @@ expected_weights() {
 
 # learned_in_batches_of ROWS: the weights on standard input are those.
 learned_in_batches_of() {
-	paste - <(expected_weights "$1") |
+	paste - <(expected_weights "$1") | finite |
 		awk '$1 "" != $3 "" || !(($2 - $4) ^ 2 < 1e-10) { print; wrong = 1 } END { exit wrong || NR < 100 }'
 }
 
 @test "the example learner, alone, learns what the formula says from text or records" {
 	learner <train.svm >weights
 	learned_in_batches_of 16 <weights
-	ps-partition train.svm | learner | cmp weights -
+	ps-partition train.svm | learner | same weights -
 }
 
 @test "three copies of it take one step of three batches together" {

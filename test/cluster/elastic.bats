@@ -49,10 +49,10 @@ join_job() {
 	holds "$(stat_of shards.3.keys) / 20000 > 0.23 && $(stat_of shards.3.keys) / 20000 < 0.27"
 	# A row is a key of 8 bytes and 16 doubles.  Handshakes and ps-stat add a little.
 	holds "($(total_of 'shards.*.bytes_in') - $received) / (20000 * 136) < 0.33"
-	ps-kv scan t | cmp rows -
+	ps-kv scan t | same rows -
 	kill -TERM "$spawned"
 	ends_with 0 "$spawned"
-	ps-kv scan t | cmp rows -
+	ps-kv scan t | same rows -
 }
 
 @test "past its memory limit a shard refuses new keys, and still serves those that it has" {
@@ -121,7 +121,7 @@ keeps_its_lanes() {
 	goes_on
 	release_the_rest
 	ends_with 0 "$job"
-	cmp calm/m.psm m.psm
+	same calm/m.psm m.psm
 }
 
 @test "in step, a newcomer changes no byte though the lanes hold gradients back" {

@@ -45,7 +45,7 @@ agree() {
 	[ -z "$PS_TEST_SANITIZER" ] || choices=("$LOSSLESS")
 	for filters in "${choices[@]}"; do
 		train some "$filters"
-		cmp none.psm some.psm
+		same none.psm some.psm
 		[ "$filters" = changes ] || holds "$(saved some "$filters") > 0.02 * $(traffic none)"
 		agree "$(traffic some) + $(saved some $LOSSLESS)" "$(traffic none)" 0.03
 	done
@@ -55,7 +55,7 @@ agree() {
 
 	# On one host the default only leaves out of a push the keys of its pull.
 	train near default
-	cmp none.psm near.psm
+	same none.psm near.psm
 	holds "$(saved near keys) > 0"
 	[ "$(saved near compact,zeros,changes,lz4)" = 0 ]
 }
@@ -71,7 +71,7 @@ agree() {
 	for filters in "${choices[@]}"; do
 		ps-worker --filters "$filters" -o alone.psm "${options[@]}"
 		ps-run -s 3 -w 2 ps-worker --filters "$filters,$LOSSLESS" -o spread.psm "${options[@]}"
-		cmp alone.psm spread.psm
+		same alone.psm spread.psm
 		differ alone.psm exact.psm
 		# The best constant guess has a log loss of 0.562.
 		agree "0.562 - $(scored logloss alone.psm test.svm)" "0.562 - $exact" 0.2
@@ -89,7 +89,7 @@ agree() {
 	done
 	holds "${cost[1]} < ${cost[0]} / 3"
 	seq 20000 | PS_FILTERS=$LOSSLESS ps-kv pull t >pulled
-	awk '{ print $1 "\t" 2 * $2 " 0" }' rows | cmp - pulled
+	awk '{ print $1 "\t" 2 * $2 " 0" }' rows | same - pulled
 }
 
 @test "a bad choice in the environment is bad usage, with a cluster or without" {

@@ -22,7 +22,7 @@ weights_of() {
 		for shards in 1 3; do
 			for workers in 1 2; do
 				ps-run -s $shards -w $workers ps-worker -o cluster.psm "${options[@]}"
-				cmp alone.psm cluster.psm
+				same alone.psm cluster.psm
 				rm cluster.psm
 			done
 		done
@@ -88,7 +88,7 @@ weights_of() {
 	# shellcheck disable=SC2016
 	ps-run -s 2 -w 2 sh -ec 'ps-worker -o a.psm "$@"; ps-worker -o b.psm "$@"
 		ps-worker --init b.psm -o c.psm "$@"' - "${COUNT[@]}" in.svm
-	cmp a.psm b.psm
+	same a.psm b.psm
 	[ "$(weights_of c.psm)" = "10 2" ]
 }
 
@@ -97,10 +97,10 @@ weights_of() {
 	cat 0.svm - <<<'1 1:red' >1.svm
 	# shellcheck disable=SC2016
 	job='ps-worker --quiet -o m.psm $PS_RANK.svm 2>$PS_RANK.log; echo $? >>statuses'
-	run ps-run -w 2 sh -c "$job"
+	run -1 ps-run -w 2 sh -c "$job"
 	grep '1.svm:3001: .*1:red' 0.log
 	rm 1.svm
-	run ps-run -w 2 sh -c "$job"
+	run -1 ps-run -w 2 sh -c "$job"
 	grep '1.svm: No such file' 0.log
 	[ "$(xargs <statuses)" = "1 1 1 1" ]
 	[ ! -e m.psm ]
@@ -109,8 +109,7 @@ weights_of() {
 @test "workers whose options differ are refused, by the option's name" {
 	planted 10 1 2 >in.svm
 	# shellcheck disable=SC2016
-	run ps-run -w 2 sh -c 'ps-worker --l1 $PS_RANK -o m.psm in.svm'
-	[ "$status" -ne 0 ]
+	run -1 ps-run -w 2 sh -c 'ps-worker --l1 $PS_RANK -o m.psm in.svm'
 	[[ $output == *"--l1 "* ]]
 	[ ! -e m.psm ]
 }
@@ -124,8 +123,8 @@ weights_of() {
 		figure $name report
 	done | xargs)" = "6000 2 3 3 2 0" ]
 	ps-worker --quiet --passes 2 --lanes 3 --report alone in.svm
-	[ "$(figure loss report)" = "$(figure loss alone)" ]
-	[ "$(figure steps report)" = "$(figure steps alone)" ]
+	equal "$(figure loss report)" "$(figure loss alone)"
+	equal "$(figure steps report)" "$(figure steps alone)"
 	# A step moves a float each way for each of its keys, and has at least ten.
 	holds "$(figure bytes_pushed report) > 40 * $(figure steps report)"
 	holds "$(figure bytes_pulled report) > 40 * $(figure steps report)"
@@ -176,18 +175,17 @@ stored_at_least() {
 		options+=(--checkpoint 50 --state "$solver")
 		ps-worker --passes 2 -o half.psm "${options[@]}"
 		ps-worker --passes 2 --resume -o again.psm "${options[@]}"
-		cmp half.psm again.psm
+		same half.psm again.psm
 		ps-worker --passes 4 --resume --report resumed -o resumed.psm "${options[@]}"
-		cmp whole.psm resumed.psm
-		[ "$(grep -E '^(rows|loss)' resumed)" = "$(grep -E '^(rows|loss)' whole)" ]
+		same whole.psm resumed.psm
+		equal "$(grep -E '^(rows|loss)' resumed)" "$(grep -E '^(rows|loss)' whole)"
 	done
 }
 
 @test "--resume refuses other options" {
 	planted 100 1 2 >in.svm
 	ps-worker --quiet --checkpoint 5 --state state in.svm
-	run ps-worker --checkpoint 5 --state state --resume --passes 2 --batch 3 -o m.psm in.svm
-	[ "$status" -ne 0 ]
+	run -1 ps-worker --checkpoint 5 --state state --resume --passes 2 --batch 3 -o m.psm in.svm
 	[[ $output == *"--batch "* ]]
 	[ ! -e m.psm ]
 }
@@ -218,7 +216,7 @@ stop_in_mid_pipe() {
 		run -1 ps-worker "${options[@]}" --resume -o m.psm <(sed 5d in.svm)
 		[ ! -e m.psm ]
 		ps-worker "${options[@]}" --resume -o resumed.psm <(cat in.svm)
-		cmp whole.psm resumed.psm
+		same whole.psm resumed.psm
 	done
 }
 

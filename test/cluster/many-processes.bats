@@ -16,14 +16,14 @@ with_files() (
 @test "200 shards give the bytes of one, from a soft limit of 256 open files" {
 	"${TRAIN[@]}" -o alone.psm
 	with_files -Sn 256 ps-run -s 200 "${TRAIN[@]}" -o crowd.psm
-	cmp alone.psm crowd.psm
+	same alone.psm crowd.psm
 }
 
 # bats test_tags=long
 @test "so do 150 workers, whose manager answers them less often" {
 	"${TRAIN[@]}" --lanes 150 -o alone.psm
 	ps-run -s 2 -w 150 nice "${TRAIN[@]}" -o crowd.psm
-	cmp alone.psm crowd.psm
+	same alone.psm crowd.psm
 }
 
 @test "a hard limit on open files that is too low for the shards is named" {

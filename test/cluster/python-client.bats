@@ -21,7 +21,7 @@ setup() {
 	[ -f "$PYTHONPATH/libps/py.typed" ]
 	[ -d "$PYTHONPATH/libps-$(ps-run --version | cut -d ' ' -f 2).dist-info" ]
 	sed -n 's/^PS_API [a-z0-9_]* \(ps_[a-z_]*\)(.*/\1/p' "$ROOT/include/ps/client.h" | sort >declared
-	grep -oE '\bps_[a-z_]+[".]' "$PYTHONPATH/libps/_native.py" | tr -d '".' | sort -u | diff declared -
+	grep -oE '\bps_[a-z_]+[".]' "$PYTHONPATH/libps/_native.py" | tr -d '".' | sort -u | same declared -
 }
 
 @test "the binding works with an embedded shard" {
@@ -34,7 +34,7 @@ setup() {
 
 @test "the manual's example counts every lane's push" {
 	sed -n '/^\.Sh EXAMPLES/,/^\.Ed/p' "$ROOT/man/ps-python.3" | sed -n '/^import/,/assert/p' >count.py
-	run -0 ps-run -s 2 -w 2 sh -c '"$PYTHON" count.py && [ $PS_RANK = 1 ] || ps-kv scan hits'
+	run -0 ps-run -s 2 -w 2 sh -ec '"$PYTHON" count.py; [ $PS_RANK = 1 ] || ps-kv scan hits'
 	[ "$output" = $'7\t2\n42\t2' ]
 }
 
@@ -74,7 +74,7 @@ setup() {
 	# A quarter of the rows are clicks, so the best constant guess has a log loss of 0.562.
 	holds "$(figure logloss score-0) < 0.53"
 	holds "($(figure logloss score-0) - $(figure logloss rescored))^2 < 1e-10"
-	[ "$(figure rows norms)" = "$(grep -oE '[0-9]+:' train.svm | sort -u | wc -l)" ]
+	equal "$(figure rows norms)" "$(grep -oE '[0-9]+:' train.svm | sort -u | wc -l)"
 }
 
 @test "the pushes of two lanes at one clock add up exactly, past what a float holds" {

@@ -79,7 +79,7 @@ momentum_of() {
 	ps-kv create w --rule momentum --rate 0.5
 	push_to w 1 -3
 	ps-kv save m.psm
-	ps-cat m.psm | cut -f 2,3 | diff <(ps-kv scan w) -
+	ps-cat m.psm | cut -f 2,3 | same <(ps-kv scan w) -
 	push_to w 100
 	ps-kv load m.psm
 	push_to w 2

@@ -11,7 +11,10 @@ setup_file() {
 teardown() {
 	hang_up
 	common_teardown
-	[ -z "${open_folder:-}" ] || rm -rf "$open_folder"
+}
+
+teardown_file() {
+	[ ! -e "$BATS_FILE_TMPDIR/open-folders" ] || xargs rm -rf <"$BATS_FILE_TMPDIR/open-folders"
 }
 
 # inside COMMAND...: run it in the test's network namespace, if it has one.
@@ -68,7 +71,7 @@ record() {
 }
 
 captured() {
-	od -An -v -tx1 capture | tr -d ' \n' | grep -q "$1"
+	od -An -v -tx1 capture | tr -d ' \n' | grep -c "$1"
 }
 
 holds_the_row() {
@@ -93,14 +96,14 @@ make_the_row() {
 		grep -qxE '[0-9a-f]{64}' "key-$run"
 		[ ! -e state/run.key ]
 	done
-	run -1 cmp key-1 key-2
+	differ key-1 key-2
 }
 
 @test "a key that the user names is kept, even where a run's own would be" {
 	ps-run --state state --key state/run.key true
 	cp state/run.key first
 	ps-run --state state --listen '127.0.0.1:0?key=state/run.key' true
-	cmp first state/run.key
+	same first state/run.key
 }
 
 @test "a new state directory is its owner's alone, however its name ends" {
@@ -192,6 +195,7 @@ work_in_an_open_folder() {
 	need setpriv
 	[ "$(id -u)" = 0 ] || skip "acting as another user takes root"
 	open_folder=$(mktemp -d /tmp/ps-test.XXXXXX)
+	echo "$open_folder" >>"$BATS_FILE_TMPDIR/open-folders"
 	cd "$open_folder" || return
 	cp "$BUILT/bin/ps-kv" .
 	umask 0
@@ -281,13 +285,13 @@ as_another() {
 	grep -q ^50530262 recorded
 	sed 's/^50530260.*/welcome/; s/^50530262.*/refused/' recorded >expected
 
-	stranger send "$first" <recorded | diff expected -
+	stranger send "$first" <recorded | same expected -
 	[ "$(stranger send "$shard" <recorded | uniq)" = refused ]
 	kill -KILL "$first_pid"
 	wait_until gone "$first_pid"
 	start_shard --listen "$first"
-	stranger send "$first" <recorded | diff expected -
-	inside ps-kv scan t | tr '\t' ' ' | diff rows -
+	stranger send "$first" <recorded | same expected -
+	inside ps-kv scan t | tr '\t' ' ' | same rows -
 }
 
 @test "other versions, malformed and oversized messages are refused and counted, and the cluster goes on" {

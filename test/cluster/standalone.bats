@@ -21,7 +21,7 @@ teardown() {
 	"$ROOT/examples/by-hand.sh" m.psm train.svm
 	# shellcheck disable=SC2016 # the copies expand it
 	ps-run -w 2 sh -c 'ps-partition --part $PS_RANK/2 train.svm | ps-worker -o run.psm'
-	cmp run.psm m.psm
+	same run.psm m.psm
 	echo '1 1:red' >>train.svm
 	run -1 "$ROOT/examples/by-hand.sh" bad.psm train.svm
 	[[ $output == *train.svm*red* ]]
@@ -38,12 +38,12 @@ teardown() {
 	run -0 systemd-analyze verify --man=no ./ps-manager.service ./ps-{shard,worker}@0.service
 	[ -z "$output" ]
 	sed -i 's/^Restart=/Restrat=/' ps-manager.service
-	run systemd-analyze verify --man=no ./ps-manager.service
-	[[ $output == *Restrat* ]]
+	systemd-analyze verify --man=no ./ps-manager.service &>warnings || true # by its version
+	grep Restrat warnings
 }
 
 @test "a unit that is restarted has no start limit" {
-	[ "$(grep -l '^Restart=' "$UNITS"/*)" = "$(grep -lx 'StartLimitIntervalSec=0' "$UNITS"/*)" ]
+	equal "$(grep -l '^Restart=' "$UNITS"/*)" "$(grep -lx 'StartLimitIntervalSec=0' "$UNITS"/*)"
 }
 
 # start_unit NAME [INSTANCE]: its ExecStart, in the environment that systemd would give it.
@@ -67,5 +67,5 @@ start_unit() {
 	start_unit ps-worker@ 1
 	ends_with 0 "$spawned"
 	ps-worker --lanes 2 -o local.psm ps/parts
-	cmp local.psm ps/model.psm
+	same local.psm ps/model.psm
 }

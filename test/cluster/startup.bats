@@ -78,7 +78,7 @@ start_thicket() {
 		done
 		ends_with 0 "${workers[0]}"
 		ends_with 0 "${workers[1]}"
-		cmp expected.psm "$name.psm"
+		same expected.psm "$name.psm"
 	done
 }
 
@@ -151,7 +151,7 @@ start_thicket() {
 @test "a job gives the same model over ipc and TCP" {
 	ps-run -s 2 -w 2 ps-worker --passes 1 -o ipc.psm train.svm
 	ps-run -s 2 -w 2 --listen 127.0.0.1:0 ps-worker --passes 1 -o tcp.psm train.svm
-	cmp ipc.psm tcp.psm
+	same ipc.psm tcp.psm
 }
 
 @test "a shard that was added by hand ends with the run" {

@@ -12,7 +12,7 @@ load ../lib/cluster
 	ps-run --state state -s 3 -w 2 -r 1 sh -c 'cat $PS_RANK.in | ps-worker "$@"' - --quiet --resume \
 		--loss hinge --classes 0,1 --solver sgd --no-bias --batch 1 --rate 1024 --passes 2 \
 		--report report -o m.psm
-	ps-cat m.psm | diff <(printf 'w\t%s\t2\n' {1..20} {101..120}) -
+	ps-cat m.psm | same <(printf 'w\t%s\t2\n' {1..20} {101..120}) -
 	[ "$(figure rows report)" = 80 ]
 	# Of 80 rows, 24 were learned before; the end of a pass is a step too.
 	holds "$(figure steps report) <= 80 - 24 + 4"
@@ -27,7 +27,7 @@ load ../lib/cluster
 		'shards.1.state left' 'shards.2.primary_ranges 2' 'workers.1.rows 3'; do
 		[ "${expected% *} $(json-at "${expected% *}" <status)" = "$expected" ]
 	done
-	ps-kv -c state tables | grep -qx $'counts\t3\tadd'
+	ps-kv -c state tables | grep -x $'counts\t3\tadd'
 }
 
 @test "a damaged state file is named and refused, unless the manager is to start afresh" {
@@ -71,7 +71,7 @@ load ../lib/cluster
 	done
 	for i in "${!names[@]}"; do
 		ps-worker --quiet --state state --job "${names[i]}" --resume --passes 1 -o again.psm "$i.svm"
-		cmp "$i.psm" again.psm
+		same "$i.psm" again.psm
 	done
 	[ "$(find state -name manifest | wc -l)" = ${#names[@]} ]
 }

@@ -20,9 +20,9 @@ TRAIN=(ps-worker --quiet --lanes 2 --passes 2 "$BATS_FILE_TMPDIR/train.svm")
 		read -ra job <<<"$options"
 		"${TRAIN[@]}" "${job[@]}" --threads 1 -o one.psm
 		"${TRAIN[@]}" "${job[@]}" --threads 4 -o embedded.psm
-		cmp one.psm embedded.psm
+		same one.psm embedded.psm
 		ps-run -s 2 -w 2 -r 1 --threads 3 "${TRAIN[@]}" "${job[@]}" --threads 3 -o cluster.psm
-		cmp one.psm cluster.psm
+		same one.psm cluster.psm
 	done
 }
 

@@ -45,8 +45,8 @@ is() {
 @test "each kind gives its features" {
 	reads 'y,a\n1,7\n0,7.0\n1,9\n0,9\n' '1 a:7\n0 a:7\n1 a:9\n0 a:9\n' --numeric a
 	reads 'y,a\n1,7\n0,7\n1,9\n0,9\n' '1 a:7 a=7:1\n0 a:7 a=7:1\n1 a:9 a=9:1\n0 a:9 a=9:1\n'
-	ps-cat --categorical a in.txt | head -n 1 | cut -d ' ' -f 2 >category
-	ps-cat in.txt | head -n 1 | grep -qFf category
+	ps-cat --categorical a in.txt | sed -n 1p | cut -d ' ' -f 2 >category
+	ps-cat in.txt | sed -n 1p | grep -Ff category
 	reads 'y\ta\n1\tb|sci-fi|b\n0\t["x, z", "b"]\n0\t[]\n' '1 a=b:2 a=sci-fi:1\n0 a=b:1 a=x, z:1\n0\n'
 	reads 'y,a\n1,2024-02-29 23:59\n0,2000-01-02\n0,7:30 pm\n' \
 		'1 a=hour 23:1 a=month 2:1 a=weekday 4:1\n0 a=month 1:1 a=weekday 7:1\n0 a=hour 19:1\n'
@@ -67,7 +67,7 @@ is() {
 	awk -v pad="$pad" 'BEGIN { print "y,a,pad"; for (i = 0; i < 34000; i++) print "0,0," pad
 		print "1,Red,\n1,2345,\n1,-0.02345," }' | ps-cat --names --ignore pad >rows
 	tail -n 4 rows | tr '\t' '\n' | LC_ALL=C sort -u | xargs >got
-	echo '0 1 a=0:1 a=2345:1 a=Red:1 a=~-23e-3:1 a=~23e2:1' | cmp - got
+	echo '0 1 a=0:1 a=2345:1 a=Red:1 a=~-23e-3:1 a=~23e2:1' | same - got
 }
 
 # day ROWS FIRST: later days have other offsets, and few rows have no repeats.
@@ -83,12 +83,12 @@ day() {
 	ps-partition --categorical town test.csv >test.psr
 	train --model fm -o m.psm train.psr
 	ps-eval --predict m.psm test.csv >wanted
-	ps-eval --predict m.psm test.psr | cmp - wanted
+	ps-eval --predict m.psm test.psr | same - wanted
 	ps-partition train.psr test.psr | ps-cat --names | tail -n 4 >adapted
-	ps-partition --ignore note train.csv test.csv | ps-cat --names | tail -n 4 | cmp - adapted
+	ps-partition --ignore note train.csv test.csv | ps-cat --names | tail -n 4 | same - adapted
 	train --ignore note --numeric shop -o m.psm test.csv
 	ps-eval --predict m.psm train.csv >wanted
-	ps-eval --predict m.psm train.psr | cmp - wanted
+	ps-eval --predict m.psm train.psr | same - wanted
 }
 
 @test "records are adapted in parts too, and refused where that cannot be done" {
@@ -97,9 +97,9 @@ day() {
 	ps-partition first.psr second.psr | ps-cat | sort >wanted
 	for part in 0 1 2; do
 		ps-partition --part $part/3 first.psr second.psr | ps-cat
-	done | sort | cmp - wanted
+	done | sort | same - wanted
 	cat first.psr second.psr >both.psr
-	ps-cat both.psr | sort | cmp - wanted
+	ps-cat both.psr | sort | same - wanted
 	run -1 --separate-stderr sh -c 'ps-partition --part 0/3 both.psr >out.psr'
 	says '*converted apart*separate files*'
 	printf 'y,a\n1,1\n0,1\n1,123456789\n0,1\n' | train -o m.psm
@@ -118,7 +118,7 @@ day() {
 	ps-partition --cross a:b in.csv >in.psr
 	ps-partition less.csv >less.psr
 	for input in in.csv less.csv bare.csv barest.csv in.psr less.psr; do
-		ps-eval --predict --ignore a m.psm $input | cmp - wanted
+		ps-eval --predict --ignore a m.psm $input | same - wanted
 	done
 	run -1 --separate-stderr ps-eval m.psm less.csv
 	says "*no column is named \"a\"*--ignore 'a'"
@@ -133,7 +133,7 @@ day() {
 	train --init m.psm -o m.psm new.csv
 	[ "$(ps-eval --predict m.psm new.csv | uniq | wc -l)" = 2 ]
 	printf 'a,b\n1.5,\n2.5,\n' | ps-eval --predict m.psm >wanted
-	ps-eval --predict --ignore b m.psm old.csv | cmp - wanted
+	ps-eval --predict --ignore b m.psm old.csv | same - wanted
 	run -1 --separate-stderr ps-eval --predict m.psm old.csv
 	says "*no column is named \"b\"*--ignore 'b'"
 	run -1 --separate-stderr ps-eval --predict m.psm <<<1.5,1
@@ -147,9 +147,9 @@ day() {
 	train -o m.psm in.csv
 	printf 'a,b\nNew York,NA\nNA,NA\nRome,1\n' | ps-eval --predict m.psm >wanted
 	printf 'a,b\nNew York,\n,\n\nRome,1\n' >new.csv
-	ps-eval --predict m.psm new.csv | cmp - wanted
-	ps-partition --numeric b new.csv | ps-eval --predict m.psm | cmp - wanted
-	tail -n +2 new.csv | ps-eval --predict m.psm | cmp - wanted
+	ps-eval --predict m.psm new.csv | same - wanted
+	ps-partition --numeric b new.csv | ps-eval --predict m.psm | same - wanted
+	tail -n +2 new.csv | ps-eval --predict m.psm | same - wanted
 	cut -d , -f 1,2 in.csv | train -o m.psm
 	[ "$(printf 'a\nRome\n\n""\nRome\n' | ps-eval --predict m.psm | wc -l)" = 4 ]
 }

@@ -11,11 +11,11 @@ setup() {
 	need zstd
 	ps-partition train.svm >train.psr
 	{ head -n 100 train.svm | zstd; tail -n +101 train.svm | zstd -19; } >joined.zst
-	ps-partition joined.zst | cmp - train.psr
-	pzstd -q -c train.svm | ps-partition | cmp - train.psr
+	ps-partition joined.zst | same - train.psr
+	pzstd -q -c train.svm | ps-partition | same - train.psr
 	for i in 0 1 2; do
 		ps-partition --part $i/3 joined.zst
-	done | ps-cat | sort | cmp - <(ps-cat train.psr | sort)
+	done | ps-cat | sort | same - <(ps-cat train.psr | sort)
 	head -c -3 joined.zst >cut.zst
 	run -1 ps-partition -o parts cut.zst
 	[[ $output == "ps-partition: cut.zst: byte "*": truncated: the zstd data ends early" ]]
@@ -27,11 +27,11 @@ setup() {
 		$tool <train.svm >packed
 		run -1 ps-partition -o parts packed
 		[[ $output == "ps-partition: packed: byte 0: this is "*"; pipe it through "* ]]
-		sh -c "${output##* through }" <packed | cmp - train.svm
+		sh -c "${output##* through }" <packed | same - train.svm
 	done
 	tar -czf FILE train.svm
 	run -1 ps-partition -o parts FILE
-	sh -c "${output##* in from }" | cmp - train.svm
+	sh -c "${output##* in from }" | same - train.svm
 }
 
 @test "no program loads libcurl before it meets a URL" {

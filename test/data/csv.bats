@@ -9,7 +9,7 @@ CLEAN='y,Size,home town\nyes,1.5,Zürich\nno,-20,"a, ""b"""\nno,,Köln\n'
 # same_records TEXT: it gives the rows of $CLEAN.
 same_records() {
 	printf '%b' "$1" >in.txt
-	ps-cat in.txt | cmp - clean.txt
+	ps-cat in.txt | same - clean.txt
 }
 
 @test "numbers, categories, missing cells and words as labels" {
@@ -33,10 +33,10 @@ same_records() {
 	same_records 'Towns, in all\n\nA report,,\n,,\ny,Size,home town\n\nyes,1.5,Zürich,\n,,\nno,-20,"a, ""b"""\nno,,Köln\n\n'
 	same_records '"",home town,y,Size\n1,Zu\xcc\x88rich,yes,1.5\n2,"a, ""b""",no,\xe2\x88\x9220\n3,Köln,no,\n'
 	for encoding in UTF-16 UTF-16LE UTF-16BE WINDOWS-1252; do
-		iconv -f UTF-8 -t $encoding clean.csv | ps-cat --encoding $encoding | cmp - clean.txt
+		iconv -f UTF-8 -t $encoding clean.csv | ps-cat --encoding $encoding | same - clean.txt
 	done
 	printf '\xef\xbb\xbf' | cat - clean.csv >marked.csv
-	cat marked.csv marked.csv | ps-cat | cmp - <(cat clean.txt clean.txt)
+	cat marked.csv marked.csv | ps-cat | same - <(cat clean.txt clean.txt)
 	reads 'y,a\n1,2,\n0,3,\n' '1 a:2\n0 a:3\n'
 	reads 'y,a,\n1,2\n0,3\n' '1 a:2\n0 a:3\n'
 	reads 'The title\n1,2,a\n0,3,b\n' '1 2:2 3=a:1\n0 2:3 3=b:1\n' --label 1
@@ -48,11 +48,11 @@ same_records() {
 	local rows='shop,sold\nnorth,1.5\nsouth,2.5\n' word
 	for word in Total TOTALS 'Grand Total'; do
 		printf '%b' "$rows$word,4\n,\n" >in.csv
-		run ! ps-worker --label sold -o m.psm in.csv
+		run -1 ps-worker --label sold -o m.psm in.csv
 		[[ $output == *'in.csv:4: row "'*'looks like the totals of the others'* ]]
 	done
 	ps-worker --label sold --max-bad 1 -o m.psm in.csv
-	run ! ps-eval m.psm in.csv
+	run -1 ps-eval m.psm in.csv
 	[[ $output == *'looks like the totals'* ]]
 	printf '%b' "${rows}Total,4\n" >in.csv
 	[ "$(ps-eval --predict m.psm in.csv | wc -l)" -eq 3 ]
@@ -104,7 +104,7 @@ same_records() {
 	{ echo y,zip; seq -f 1,%g 5000; echo 0,SW1A; } >late.csv
 	run -1 --separate-stderr sh -c 'ps-partition --part 2/3 late.csv >out.psr'
 	says "*late.csv:5002: column \"zip\": \"SW1A\": *--categorical 'zip'"
-	ps-partition --categorical zip --part 0/3 late.csv | ps-cat --names | grep -qx $'1\tzip=1:1'
+	ps-partition --categorical zip --part 0/3 late.csv | ps-cat --names | grep -x $'1\tzip=1:1'
 }
 
 @test "options choose columns by name, number or range, and cross them" {
@@ -124,7 +124,7 @@ same_records() {
 
 @test "ps-partition says what it understood" {
 	printf 'Towns\ny;Size;home town\nyes;1,5;A\nno;2;B\nno;;A\n' | ps-partition 2>summary >/dev/null
-	diff - summary <<-'E'
+	same - summary <<-'E'
 		ps-partition: a table of 3 columns, with a header, parted by ";", with decimal commas; 1 line above it passed over
 		ps-partition:   numbers: Size
 		ps-partition:   categories: home town
@@ -157,16 +157,18 @@ same_records() {
 	done
 	[ "$(printf 'b,a\n3,2\n' | ps-partition | ps-eval --predict m.psm)" = "$wanted" ]
 	[ "$(printf 'b,who,a\n3,"Ann\tB",2\n' | ps-eval --predict --id who m.psm)" = "$wanted"$'\tAnn\\tB' ]
-	printf 'b,a,truth\n3,2,1\n' | ps-eval --label truth m.psm | grep -qx $'accuracy\t1'
+	printf 'b,a,truth\n3,2,1\n' | ps-eval --label truth m.psm | grep -x $'accuracy\t1'
 	for fault in 'y,a\n1,2\n:no column is named "b"' 'b,a\n3,2\n:no column is named "y"*--label' \
 		"y,a,b,c\n1,2,3,4\n:column \"c\" is not in the model*--ignore 'c'" \
 		'1,2,3,4\n:4 columns, but the model*has 3' 'y,a,b\n1,x,3\n:2: column "a": "x"'; do
 		run -1 --separate-stderr ps-eval m.psm < <(printf '%b' "${fault%%:*}")
 		says "ps-eval: standard input:*${fault#*:}*"
 	done
-	run -1 --separate-stderr ps-eval m.psm < <(printf 'y,a,b\n1,x,3\n' | ps-partition 2>/dev/null)
+	printf 'y,a,b\n1,x,3\n' | ps-partition >in.psr
+	run -1 --separate-stderr ps-eval m.psm < <(cat in.psr)
 	says "*column \"a\" holds categories in these records, but numbers*--numeric 'a'"
-	run -1 --separate-stderr ps-eval m.psm < <(echo 1 1:1 | ps-partition 2>/dev/null)
+	echo 1 1:1 | ps-partition >in.psr
+	run -1 --separate-stderr ps-eval m.psm < <(cat in.psr)
 	says '*these records come from format libsvm, but the model or the first input from csv'
 	run -2 ps-eval --categorical a m.psm <<<'1,2,3'
 }
@@ -177,7 +179,7 @@ same_records() {
 	printf 'b\tY\ta\nz\t0\t3\n' >in/2
 	printf '1,4,x\n' >in/3
 	touch in/0
-	diff <(named in) <(printf '%s\n' '1 a:2 b=x:1' '0 a:3 b=z:1' '1 a:4 b=x:1')
+	same <(named in) <(printf '%s\n' '1 a:2 b=x:1' '0 a:3 b=z:1' '1 a:4 b=x:1')
 	printf 'y,a,c\n1,2,x\n' >in/4
 	run -1 --separate-stderr ps-partition -o parts in
 	says 'ps-partition: in/4: no column is named "b"*'
@@ -188,10 +190,10 @@ same_records() {
 	options=(--label rich --cross job:town --weight w --passes 2)
 	train "${options[@]}" -o text.psm in.csv
 	ps-partition "${options[@]:0:6}" in.csv | train --passes 2 -o records.psm
-	cmp text.psm records.psm
+	same text.psm records.psm
 	train "${options[@]}" --shuffle --lanes 3 -o alone.psm in.csv
 	ps-run -s 2 -w 2 ps-worker "${options[@]}" --shuffle --lanes 3 -o cluster.psm in.csv
-	cmp alone.psm cluster.psm
+	same alone.psm cluster.psm
 	ps-run -w 2 sh -c 'ps-partition --label rich --part $PS_RANK/2 in.csv | ps-worker -o piped.psm'
 	planted_table 500 2 >test.csv
 	holds "$(scored accuracy piped.psm test.csv) > 0.85"
@@ -199,7 +201,7 @@ same_records() {
 	train --label rich --batch 8 --passes 2 -o whole.psm test.csv
 	train --label rich --batch 8 -o m.psm test.csv
 	awk -F , -v OFS=';' '{ print $7, $6, $5, $4, $3, $2, $1 }' test.csv | train --init m.psm --batch 8 -o m.psm
-	cmp whole.psm m.psm
+	same whole.psm m.psm
 }
 
 @test "a resumed job reads by the schema and the scales that it started with" {
@@ -207,17 +209,17 @@ same_records() {
 	train --label rich --passes 4 -o whole.psm in.csv
 	train --label rich --passes 2 --checkpoint 1000 --state job in.csv
 	train --label rich --passes 4 --checkpoint 1000 --state job --resume -o m.psm in.csv
-	cmp whole.psm m.psm
+	same whole.psm m.psm
 }
 
 @test "a cut within a very long cell is found, or else refused" {
 	for line in 'just words' 1,rows; do
-		{ echo y,a; seq -f %g,a 50; echo '51,"x'; yes "$line" | head -n 40000; echo 'z"'; echo 52,b; } >long
+		{ echo y,a; seq -f %g,a 50; echo '51,"x'; repeat 40000 "$line"; echo 'z"'; echo 52,b; } >long
 		mv long "$line"
 	done
 	for part in 0 1 2; do
 		ps-partition --part $part/3 'just words' | ps-cat | cut -d ' ' -f 1
-	done | diff - <(seq 52)
+	done | same - <(seq 52)
 	run -1 --separate-stderr sh -c 'ps-partition --part 0/3 1,rows >out.psr'
 	says '*1,rows:52: *still open where the next part starts*'
 }
@@ -227,8 +229,8 @@ same_records() {
 	train --label rich --ignore serial,w,clicks -o m.psm in.csv
 	ps-partition --label rich --ignore serial,w,clicks in.csv >in.psr
 	ps-cat --names m.psm in.csv >listing
-	ps-cat --names m.psm in.psr | cmp - listing
-	cut -f 1-3 listing | cmp - <(ps-cat m.psm)
+	ps-cat --names m.psm in.psr | same - listing
+	cut -f 1-3 listing | same - <(ps-cat m.psm)
 	[ "$(grep '^w' listing | cut -f 4 | sort | xargs)" = \
 		"income job=j0 job=j1 job=j2 town=t0 town=t1 town=t2 town=t3" ]
 	# The listing is enough to work out a prediction.
@@ -236,7 +238,9 @@ same_records() {
 		$1 == "bias" || $4 == "job=j2" || $4 == "town=t1" { s += $3 }
 		$4 == "income" { split($5, word, /[ ()]+/); s += $3 * (70000 - word[4]) / word[6] }
 		END { print 1 / (1 + exp(-s)) }' listing)"
-	[ "$(ps-partition --no-names --label rich in.csv | grep -c j2)" = 0 ]
+	grep -q j2 in.psr
+	ps-partition --no-names --label rich in.csv >nameless.psr
+	run -1 grep j2 nameless.psr
 }
 
 @test "criteo, adult and sms, from their raw files" {

@@ -19,7 +19,7 @@ teardown() {
 # alter FILE: change its last row, and neither its size nor its time.
 alter() {
 	sed '$s/:1/:2/' "$1" >altered
-	run -1 cmp -s "$1" altered
+	differ "$1" altered
 	touch -r "$1" altered
 	cat altered >"$1"
 	touch -r altered "$1"
@@ -53,7 +53,7 @@ is_refused() {
 	cp copy a
 	for input in a copy; do
 		go_on $input
-		cmp whole.psm m.psm
+		same whole.psm m.psm
 	done
 }
 
@@ -97,7 +97,7 @@ is_refused() {
 	"${WORKER[@]}" --passes 2 --validate 0.svm -o whole.psm a
 	begin --validate 0.svm a
 	go_on --validate 1.svm a
-	cmp whole.psm m.psm
+	same whole.psm m.psm
 	run -1 go_on a
 	[[ $output == *'"--validate on" against its default'* ]]
 	cp a a0
@@ -207,5 +207,5 @@ holds_lock() {
 	cat a >&"$pipe"
 	exec {pipe}>&-
 	ends_with 0 "$spawned"
-	ps-partition --part 0/2 <a | cmp - got.psr
+	ps-partition --part 0/2 <a | same - got.psr
 }

@@ -55,9 +55,9 @@ amounts() {
 }
 
 @test "the decimal mark is told by all of a file" {
-	{ echo 'y;a' && yes '1;1.250' | head -n 400 && echo '0;2,5'; } >in.csv
+	{ echo 'y;a' && repeat 400 '1;1.250' && echo '0;2,5'; } >in.csv
 	ps-cat --names in.csv | uniq >got
-	printf '1\ta:1250\n0\ta:2.5\n' | cmp - got
+	printf '1\ta:1250\n0\ta:2.5\n' | same - got
 }
 
 @test "a word for missing gives no feature, in a column of any kind" {
@@ -79,7 +79,7 @@ amounts() {
 }
 
 @test "day and month are ordered by the whole file, then by the model, or else get a message" {
-	{ echo y,d && yes 1,03/04/2024 | head -n 400; } >doubtful.csv
+	{ echo y,d && repeat 400 1,03/04/2024; } >doubtful.csv
 	{ cat doubtful.csv && echo 0,25/12/2024; } >days.csv
 	{ cat doubtful.csv && echo 0,12/25/2024; } >months.csv
 	[ "$(ps-cat --names days.csv | grep -c 'd=month 4:1')" = 400 ]
@@ -92,7 +92,7 @@ amounts() {
 	done
 	train -o m.psm days.csv
 	printf 'd\n2024-04-03\n2024-03-04\n' | ps-eval --predict m.psm >wanted
-	printf 'd\n03/04/2024\n04/03/2024\n' | ps-eval --predict m.psm | cmp - wanted
+	printf 'd\n03/04/2024\n04/03/2024\n' | ps-eval --predict m.psm | same - wanted
 	[ "$(uniq wanted | wc -l)" = 2 ]
 }
 
@@ -102,10 +102,10 @@ amounts() {
 	for pair in Ann:ANN 007:7.0; do
 		ps-eval --top 2 --user "${pair%:*}" m.psm >best
 		cut -f 2- best >"${pair%:*}"
-		ps-eval --top 2 --user "${pair#*:}" m.psm | cut -f 2- | cmp - "${pair%:*}"
+		ps-eval --top 2 --user "${pair#*:}" m.psm | cut -f 2- | same - "${pair%:*}"
 	done
 	grep -q Tea Ann
-	run -1 cmp Ann 007
+	differ Ann 007
 }
 
 @test "other encodings are read with --encoding, and else refused with its name" {
@@ -113,16 +113,16 @@ amounts() {
 	ps-cat clean.csv >wanted
 	for encoding in CP1251 UTF-16 UTF-16LE UTF-16BE UTF-32 UTF-32BE; do
 		iconv -f UTF-8 -t $encoding clean.csv >in.csv
-		gzip <in.csv | ps-cat --encoding $encoding | cmp - wanted
+		gzip <in.csv | ps-cat --encoding $encoding | same - wanted
 		run -1 --separate-stderr ps-cat in.csv
 		says 'ps-cat: in.csv:*--encoding*'
 	done
 	train -o clean.psm clean.csv
 	train --encoding UTF-32BE -o m.psm in.csv
-	cmp clean.psm m.psm
-	ps-partition clean.csv | ps-cat --encoding UTF-16 | cmp - wanted
+	same clean.psm m.psm
+	ps-partition clean.csv | ps-cat --encoding UTF-16 | same - wanted
 	ps-cat m.psm >weights
-	ps-cat --encoding UTF-16 m.psm | cmp - weights
+	ps-cat --encoding UTF-16 m.psm | same - weights
 	refuses '1 |a x\n1 |a caf\xe9\n' ':2: "\\xe9": this is not UTF-8*--encoding'
 	refuses 'y,a\n1,\x81\n' ': byte 6: this is not CP1252*' --encoding CP1252
 	run -2 ps-cat --encoding none clean.csv
@@ -132,14 +132,14 @@ amounts() {
 	for kind in csv txt vw; do
 		stem=$FIXTURES/spellings-v1/$kind
 		for input in "$stem.in" "$stem.psr"; do
-			ps-eval --predict "$stem.psm" "$input" | cmp - "$stem.predictions"
+			ps-eval --predict "$stem.psm" "$input" | same - "$stem.predictions"
 		done
-		ps-partition "$stem.psr" | ps-cat --names | cmp - "$stem.rows"
+		ps-partition "$stem.psr" | ps-cat --names | same - "$stem.rows"
 		train --init "$stem.psm" -o text.psm "$stem.in"
 		train --init "$stem.psm" -o records.psm "$stem.psr"
-		cmp text.psm records.psm
+		same text.psm records.psm
 		ps-cat "$stem.psm" | cut -f 1,2 >keys
-		ps-cat text.psm | cut -f 1,2 | cmp - keys
+		ps-cat text.psm | cut -f 1,2 | same - keys
 	done
 }
 
@@ -150,5 +150,5 @@ amounts() {
 	says '*keys of version 2*those of version 1; give their text*'
 	run -1 --separate-stderr ps-partition -o parts new.psr "$stem/csv.psr"
 	says '*keys of version 1*convert their text again*'
-	ps-partition "$stem/vw.in" | ps-eval --predict "$stem/vw.psm" | cmp - "$stem/vw.predictions"
+	ps-partition "$stem/vw.in" | ps-eval --predict "$stem/vw.psm" | same - "$stem/vw.predictions"
 }

@@ -24,13 +24,13 @@ images() {
 }
 
 @test "records and a model with every section of version 1 are read, and written byte for byte" {
-	ps-partition "$FIXTURES/table-v1.psr" | cmp - "$FIXTURES/table-v1.psr"
-	diff <(named "$FIXTURES/table-v1.psr") - <<-'E'
+	ps-partition "$FIXTURES/table-v1.psr" | same - "$FIXTURES/table-v1.psr"
+	same <(named "$FIXTURES/table-v1.psr") - <<-'E'
 		yes # weight=2 id=a age:52 job=judge:1 say=hear hear:1 say=hear:2 town:job=Köln:judge:1 town=Köln:1
 		no # id=b age:19 job=clerk:1
 	E
 	images 2
-	ps-partition --label-file labels images | cmp - "$FIXTURES/matrix-v1.psr"
+	ps-partition --label-file labels images | same - "$FIXTURES/matrix-v1.psr"
 	[ "$(ps-cat "$FIXTURES/matrix-v1.psr")" = $'3 1:200\n4 2:1 4:255' ]
 	# One step of SGD at rate 1, on errors of -1/2 and 1/2 with weights 2 and 1, gives age 1/2 for
 	# each 16.5 above 35.5, and the bias 1/6.
@@ -66,7 +66,7 @@ images() {
 	train --ngrams 2 -o m.psm in.ft
 	printf 'good day\n\nbad\n' >new
 	ps-eval --predict text.psm new >wanted
-	ps-eval --predict m.psm new | cmp - wanted
+	ps-eval --predict m.psm new | same - wanted
 	[ "$(sort -u wanted | wc -l)" = 3 ]
 }
 
@@ -85,7 +85,7 @@ images() {
 	printf '1 1:1 3:1\n0 2:1 4:1\n' | train -o m.psm
 	printf '0 1:1 4:2\n0 3:1 4:2\n' | ps-eval --predict m.psm >wanted
 	for rows in '1:1 4:2\n3:1 4:2\n' '1:2.5 1:1 4:2\n0:3 3:1 4:2\n'; do
-		printf '%b' "$rows" | ps-eval --predict m.psm | cmp - wanted
+		printf '%b' "$rows" | ps-eval --predict m.psm | same - wanted
 	done
 	seq 40 | awk '{ print $1 % 2 ":2 3:1" }' >doubtful
 	run -1 --separate-stderr ps-eval --predict m.psm doubtful
@@ -99,8 +99,8 @@ images() {
 	refuses '1 0:1:x\n' ':1: feature "0:1:x": expected a finite number*'
 	printf '1 1:5:1\n0 2:6:1\n' | train -o ffm.psm
 	printf '1 5:1\n0 6:1\n' | train -o libsvm.psm
-	cmp ffm.psm libsvm.psm
-	[ "$(ps-eval --predict ffm.psm <<<'1:5:1')" = "$(ps-eval --predict ffm.psm <<<'5:1')" ]
+	same ffm.psm libsvm.psm
+	equal "$(ps-eval --predict ffm.psm <<<'1:5:1')" "$(ps-eval --predict ffm.psm <<<'5:1')"
 }
 
 @test "documents are cut into words and n-grams" {
@@ -137,8 +137,8 @@ images() {
 	gzip -k images
 	train --label-file labels --passes 3 -o m.psm images.gz
 	ps-partition --label-file <(gzip <labels) images | train --passes 3 -o records.psm
-	cmp m.psm records.psm
-	ps-eval --label-file labels m.psm images | grep -qx $'accuracy\t1'
+	same m.psm records.psm
+	ps-eval --label-file labels m.psm images | grep -x $'accuracy\t1'
 	[ "$(ps-eval --predict m.psm images | wc -l)" = 100 ]
 	[ "$(bytes 0 0 11 2 0 0 0 1 0 0 0 2 255 254 1 0 | ps-partition | ps-cat)" = '0 1:-2 2:256' ]
 	[ "$(bytes 0 0 13 2 0 0 0 1 0 0 0 1 63 192 0 0 | ps-cat)" = '0 1:1.5' ]
@@ -160,8 +160,8 @@ images() {
 	{ printf '60\n9\n100\n'; seq 100 | awk '{ print int(($1 + 1) / 2), 1 + $1 % 9, $1 }'; } | iconv -t UTF-16 >docword
 	planted_table 100 1 | iconv -t UTF-16 >wide.csv
 	for input in images docword wide.csv; do
-		shares 3 --encoding UTF-16 $input | diff - <(ps-cat --encoding UTF-16 $input | sort)
-		ps-partition --part 2/3 --encoding UTF-16 $input | ps-cat | grep -q .
+		shares 3 --encoding UTF-16 $input | same - <(ps-cat --encoding UTF-16 $input | sort)
+		ps-partition --part 2/3 --encoding UTF-16 $input | ps-cat | grep .
 	done
 }
 
@@ -169,13 +169,13 @@ images() {
 	printf 'y,a\n0,p\n1,q\n' | train -o numbers.psm
 	for rows in 'no,p\nyes,q\n' 'yes,q\nno,p\n'; do
 		printf 'y,a\n%b' "$rows" | train -o words.psm
-		cmp <(ps-cat words.psm) <(ps-cat numbers.psm)
+		same <(ps-cat words.psm) <(ps-cat numbers.psm)
 	done
 	printf 'y,a\nowl,p\ncat,q\nemu,r\n' >in.csv
 	train --passes 9 -o m.psm in.csv
 	[ "$(ps-eval --predict m.psm in.csv | cut -f 1 | xargs)" = "owl cat emu" ]
 	train --passes 9 --classes 'owl, emu,cat' -o listed.psm in.csv
-	cmp m.psm listed.psm
+	same m.psm listed.psm
 	for fault in 'no,p\nyes,q\nyes.,q:"yes" and "yes." may be one class' '0,p\n1,q\nl,q:but "l" is not'; do
 		run -1 --separate-stderr train < <(printf 'y,a\n%b' "${fault%:*}")
 		says "*${fault#*:}*--classes"
@@ -224,14 +224,14 @@ images() {
 		900000 * $(weight svm.psm w 1) + 0.00007 * $(weight svm.psm w 2) + 800 * $(weight svm.psm w 3))))"
 	train --lanes 3 -o alone.psm train.svm
 	ps-run -w 3 ps-worker -o cluster.psm train.svm
-	cmp alone.psm cluster.psm
+	same alone.psm cluster.psm
 }
 
 @test "a column that is empty in the first rows is scaled too" {
 	seq 3000 | awk 'BEGIN { print "y,late" } { print $1 % 2 "," ($1 > 1100 ? ($1 % 2 ? 7e6 : -5e6) : "") }' >in.csv
 	train -o m.psm in.csv
 	# The mean and the deviation of 7e6 and -5e6.
-	ps-cat --names m.psm | grep -q $'\tlate\t(x - 1000000) / 6000000$'
+	ps-cat --names m.psm | grep $'\tlate\t(x - 1000000) / 6000000$'
 }
 
 @test "a regression on large numbers is linear beyond them" {
@@ -242,7 +242,7 @@ images() {
 
 @test "what passes a limit is refused at once, in little memory" {
 	[ -n "$PS_TEST_SANITIZER" ] || ulimit -v 600000
-	run -1 --separate-stderr ps-partition -o parts < <(yes 1, | head -n 70000 | tr -d '\n')
+	run -1 --separate-stderr ps-partition -o parts < <(repeat 70000 1, | tr -d '\n')
 	says '*:1: a row of more than 65535 columns'
 	printf 'y,a\n1,b\n0,c\n' | train -o m.psm
 	run -1 --separate-stderr ps-eval m.psm < <(seq -s , 70000)
@@ -253,7 +253,7 @@ images() {
 	says '*:2: a quote opens in this row, and is never closed*'
 	run -1 --separate-stderr ps-partition -o parts < <(printf '9999999999\n1\n1\n1 1 1\n')
 	says '*more than 16777216 empty documents*'
-	yes 'a b' | head -c 50000000 | tr '\n' ' ' >long.txt
+	repeat 12500000 'a b' | tr '\n' ' ' >long.txt
 	run -1 --separate-stderr ps-partition --format text --ngrams 8 -o parts long.txt
 	says '*:1: a row of more than 4194304 words*'
 	{ seq -s , -f c%g 65535; seq -s , 65535; } >wide.csv
@@ -265,7 +265,7 @@ images() {
 	{ printf '1 '; seq -s ' ' -f '%g:1' 20000; } >row
 	train --passes 1 -o m.psm <<<$'1 1:1\n0 2:1'
 	for rows in 250 500; do
-		yes row | head -n $rows | xargs cat >in.svm
+		repeat $rows row | xargs cat >in.svm
 		"$BUILT/bench/measure" used-$rows ps-eval --predict m.psm in.svm >predictions
 		[ "$(wc -l <predictions)" = $rows ]
 	done

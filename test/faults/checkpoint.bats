@@ -53,7 +53,7 @@ kill_everything() {
 	release
 	wait_until eval '[ "$(find state -type f -name "*-$next-*" | wc -l)" -gt 32 ]'
 	kill_everything
-	cmp before state/checkpoint-1/manifest
+	same before state/checkpoint-1/manifest
 	resume '-s 2 -w 3' --checkpoint 60
 	is_undisturbed
 	took_over_at "$saved"
@@ -81,7 +81,7 @@ kill_everything() {
 	touch "${pieces[0]%-*}-99.range" "${pieces[0]%%-*}-ffffffffffffffff-0-1.range" .ps-0123
 	cd ../..
 	resume '-s 2 -w 3'
-	(cd state/checkpoint-1 && find .) | sort | diff before -
+	(cd state/checkpoint-1 && find .) | sort | same before -
 	ps-run --state state ps-worker --quiet --passes 1 quarter-0
 }
 
@@ -123,7 +123,7 @@ kill_everything() {
 		[[ $output == *"these are not the rows"* ]]
 		[ ! -e m.psm ]
 		"$@" --resume -o again.psm <rows
-		cmp first.psm again.psm
+		same first.psm again.psm
 	done
 }
 
@@ -147,7 +147,7 @@ loses_a_shard() {
 	refill
 	sh -c "$(sed -n '$s/^ps-run: to go on from step 60, run: //p' log)"
 	cat quarter-? | ps-worker "${options[@]}" -o alone.psm
-	cmp alone.psm "$model"
+	same alone.psm "$model"
 }
 
 @test "a killed shard with no replica ends the job, and ps-run prints the command that resumes" {
@@ -194,10 +194,10 @@ flip() {
 		ps-run -s 3 -w 2 -r 1 --ranges 8 --state "$solver" "${worker[@]}" --passes 2 --checkpoint 7
 		cp -r "$solver" copy
 		ps-run -s 2 -w 3 --state "$solver" "${worker[@]}" --passes 4 --resume --report report -o m.psm
-		cmp whole.psm m.psm
+		same whole.psm m.psm
 		holds "$(figure steps report) < 3 * 500 / 16"
 		"${worker[@]}" --state copy --passes 4 --resume -o alone.psm
-		cmp whole.psm alone.psm
+		same whole.psm alone.psm
 		rm -r copy
 	done
 }

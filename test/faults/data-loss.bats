@@ -35,7 +35,7 @@ train() {
 serves() {
 	ps-eval --predict "$1" a.svm >expected
 	ps-eval --live --predict a.svm >live
-	cmp expected live
+	same expected live
 }
 
 two_models() {
@@ -70,7 +70,7 @@ two_models() {
 	stop_tree "$manager"
 	ps-run --state wrong true
 	spawn ps-manager --state wrong --listen "$address"
-	wait_until eval 'ps-stat --json | grep -q "of another cluster"'
+	wait_until eval 'ps-stat --json | grep "of another cluster"'
 	stop_tree "$spawned"
 	spawn ps-manager --state state
 	has_the_row t
@@ -99,7 +99,7 @@ two_models() {
 	ends_with 0 "$spawned"
 	serves b.psm
 
-	ps-run sh -c 'ps-kv create t; ps-kv save t.psm'
+	ps-run sh -ec 'ps-kv create t; ps-kv save t.psm'
 	ps-kv load t.psm
 	serves b.psm
 }
@@ -187,7 +187,7 @@ two_models() {
 	has_the_row t
 	train -o m.psm a.svm
 	PS_CLUSTER='' train -o alone.psm a.svm
-	cmp alone.psm m.psm
+	same alone.psm m.psm
 }
 
 @test "neither a load nor a drop takes the tables of a job that is running" {

@@ -86,7 +86,7 @@ has_replicas() {
 	spawn ps-manager --state state
 	ends_with 0 "$job"
 	cat quarter-? | env -u PS_CLUSTER ps-worker "${options[@]}" -o alone.psm
-	cmp alone.psm m.psm
+	same alone.psm m.psm
 }
 
 @test "a busy machine causes no failover" {

@@ -46,7 +46,7 @@ counts_once() {
 	"${worker[@]}" --state behind --resume <rows
 	ps-eval --predict m.psm rows >got
 	"${worker[@]}" --state whole <rows
-	ps-eval --predict m.psm rows | diff - got
+	ps-eval --predict m.psm rows | same - got
 }
 
 LINEAR=(--classes '0,1' --no-bias --no-scaling --loss hinge --rate 0.01)

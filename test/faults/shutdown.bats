@@ -38,7 +38,7 @@ strike_when_written() {
 	spawn cat report >/dev/null {report}>&-
 	ends_with 0 "$job"
 	exec {report}>&-
-	cmp expected.psm m.psm
+	same expected.psm m.psm
 }
 
 @test "once the model is in place, the death of a shard or of the manager fails nothing, nor does SIGTERM" {
@@ -82,7 +82,7 @@ strike_when_written() {
 	ends_with 0 "$spawned"
 	[ "$(grep -c 'worker [12] stays stopped; killing it' log)" = 2 ]
 	PS_CLUSTER='' ps-worker "${long[@]}" -o expected.psm
-	cmp expected.psm m.psm
+	same expected.psm m.psm
 }
 
 # bats test_tags=long
@@ -104,7 +104,7 @@ strike_when_written() {
 		wait_until test -e m.psm
 		exec {pipe}>&-
 		ends_with 1 "$spawned"
-		ps-cat m.psm | grep -q $'^w\t7\t'
+		ps-cat m.psm | grep $'^w\t7\t'
 	done
 }
 

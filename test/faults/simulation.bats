@@ -10,6 +10,7 @@ caught() {
 			prlimit --cpu=3 "simulate-without-$1" $from $((from + 9)) >/dev/null 2>first || true
 		seed=$(sed -nE 's/^seed ([0-9]+): .*(expected from|have counted|computed plainly|an assertion fails).*/\1/p' first)
 	done
+	[ -n "$seed" ]
 	run -1 "simulate-without-$1" "$seed"
 	[ "$output" = "$(<first)" ]
 	simulate "$seed"
@@ -27,9 +28,9 @@ caught() {
 @test "a seed replays to the same messages at the same times" {
 	simulate 7 9 >first
 	simulate -t 7 9 >second 2>trace
-	cmp first second
+	same first second
 	grep -q '^seed 8: .* fault: ' trace
-	[ "$(simulate 8 10 | figure digest)" != "$(figure digest first)" ]
+	differ <(simulate 8 10 | figure digest) <(figure digest first)
 }
 
 @test "slow replicas and a slow manager delay a job, and neither hang nor fail it" {

@@ -3,6 +3,7 @@
 # start_cluster [OPTION...]: a ps-run in ./state, whose pid is $cluster and whose messages go to
 # ./cluster.log.  Its one copy waits for stop_cluster.
 start_cluster() {
+	local pid_files
 	mkfifo release
 	spawn ps-run --state state "$@" sh -c 'read -r _ <release' 2>cluster.log
 	# shellcheck disable=SC2154 # spawn sets it
@@ -10,7 +11,8 @@ start_cluster() {
 	wait_until test -s state/worker-0.pid
 	PS_CLUSTER=$(<state/address)
 	export PS_CLUSTER
-	wait_until shards_are_up "$(find state -name 'shard-*.pid' | wc -l)"
+	pid_files=(state/shard-*.pid)
+	wait_until shards_are_up "${#pid_files[@]}"
 }
 
 stop_cluster() {
@@ -23,6 +25,11 @@ stop_cluster() {
 # stat_of PATH: a part of the cluster's status, such as shards.0.keys.
 stat_of() {
 	ps-stat --json | json-at "$1"
+}
+
+# status_reports COUNT SECONDS: so many lines of JSON, so far apart.
+status_reports() {
+	{ ps-stat --json "$2" || true; } | head -n "$1"
 }
 
 stat_is() {

@@ -88,15 +88,15 @@ release_the_rest() {
 
 # The model is the undisturbed run's, and so are the count of rows and their loss.
 is_undisturbed() {
-	cmp "$BATS_FILE_TMPDIR/m.psm" m.psm
-	diff <(grep -E '^(rows|loss)' "$BATS_FILE_TMPDIR/report") <(grep -E '^(rows|loss)' report)
+	same "$BATS_FILE_TMPDIR/m.psm" m.psm
+	same <(grep -E '^(rows|loss)' "$BATS_FILE_TMPDIR/report") <(grep -E '^(rows|loss)' report)
 }
 
 ends_undisturbed() {
 	release_the_rest
 	ends_with 0 "$job"
 	is_undisturbed
-	[ "$(figure steps report)" = "$(figure steps "$BATS_FILE_TMPDIR/report")" ]
+	equal "$(figure steps report)" "$(figure steps "$BATS_FILE_TMPDIR/report")"
 }
 
 # refill: put all the rows where the pipe was, for a run that resumes.

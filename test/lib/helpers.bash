@@ -3,6 +3,8 @@
 # shellcheck disable=SC2034 # the tests use these variables
 
 bats_require_minimum_version 1.5.0
+set -o pipefail
+source "${BASH_SOURCE[0]%/*}/assert.bash"
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 FIXTURES=$ROOT/test/fixtures
@@ -26,9 +28,33 @@ common_setup() {
 	# All that the test starts inherits this, so an orphan can still be traced to it.
 	export STARTED_BY_TEST=$BATS_TEST_TMPDIR
 	all_spawned=()
+	trap_subshell_failures
 }
 
+# Bats ignores errors in a teardown, so this must be its last command.
 common_teardown() {
+	local status=0
+	if [ -e "$BATS_TEST_TMPDIR.failed" ]; then
+		cat "$BATS_TEST_TMPDIR.failed"
+		status=1
+	fi
+	stop_all_spawned && return "$status"
+}
+
+# The shell drops the status of $(...) and <(...) in an argument, a loop's list or a declaration.
+# They inherit this trap, so a command that fails in one fails the test, at its teardown.
+trap_subshell_failures() {
+	# shellcheck disable=SC2064 # the pid is the test's
+	trap "case \$BASHPID in $BASHPID) bats_error_trap ;; *) note_subshell_failure \$? ;; esac" ERR
+}
+
+# A writer may die of SIGPIPE, since a program that refuses its input stops reading.
+note_subshell_failure() {
+	(($1 == 128 + 13)) || echo "${BASH_SOURCE[1]##*/}:${BASH_LINENO[0]}: status $1 in a subshell" \
+		>>"$BATS_TEST_TMPDIR.failed"
+}
+
+stop_all_spawned() {
 	local pid left
 	unset STARTED_BY_TEST
 	[ ! -e "$BATS_TEST_TMPDIR.late" ] || cat "$BATS_TEST_TMPDIR.late"
@@ -58,7 +84,7 @@ end_when_late() {
 }
 
 processes_of_test() {
-	grep -lszxF "STARTED_BY_TEST=$BATS_TEST_TMPDIR" /proc/[0-9]*/environ | cut -d/ -f3
+	grep -lszxF "STARTED_BY_TEST=$BATS_TEST_TMPDIR" /proc/[0-9]*/environ | cut -d/ -f3 || true
 }
 
 nothing_is_left() {
@@ -69,7 +95,7 @@ nothing_is_left() {
 process_tree() {
 	local child
 	echo "$1"
-	for child in $(pgrep -P "$1"); do
+	for child in $(pgrep -P "$1" || true); do
 		process_tree "$child"
 	done
 }
@@ -101,9 +127,13 @@ need_all_cores() {
 
 # spawn COMMAND...: start it in the background, with its pid in $spawned.
 spawn() {
-	# The shell would have a background command ignore SIGINT.
-	declare -F -- "$1" >/dev/null || set -- env --default-signal=INT,QUIT "$@"
-	"$@" <&0 3>&- &
+	if declare -F -- "$1" >/dev/null; then
+		# Its status is for ends_with to judge.
+		{ trap - ERR; "$@"; } <&0 3>&- &
+	else
+		# The shell would have a background command ignore SIGINT.
+		env --default-signal=INT,QUIT "$@" <&0 3>&- &
+	fi
 	spawned=$!
 	all_spawned+=("$spawned")
 }
@@ -124,7 +154,7 @@ wait_until() {
 # gone PID...: they have all ended, reaped or not.
 gone() {
 	local pid
-	for pid; do
+	for pid in "${@:-}"; do
 		[[ $pid =~ ^[0-9]+$ ]] || return 1
 		if grep -qs '^State:.[^ZX]' "/proc/$pid/status"; then
 			return 1
@@ -140,10 +170,11 @@ figure() {
 		END { if (!found) { print "no figure named " name >"/dev/stderr"; exit 1 } }' "${2:--}"
 }
 
-# holds EXPRESSION: it is true in awk.  Awk would take "nan" or "inf" for a variable that is 0.
-holds() {
-	if [[ ${1,,} =~ (^|[^a-z])(nan|inf)([^a-z]|$) ]] || ! awk "BEGIN { exit !($1) }"; then
-		echo "does not hold: $1" >&2
-		return 1
-	fi
+# repeat COUNT LINE
+repeat() {
+	head -n "$1" < <(yes "$2")
+}
+
+train() {
+	ps-worker --quiet "$@"
 }

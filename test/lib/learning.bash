@@ -39,12 +39,7 @@ weight() {
 		END { print value == "" ? 0 : value }'
 }
 
-# near A B [TOLERANCE]
+# near A B [TOLERANCE]: in mawk, 0 / 0 would satisfy <= but not <.
 near() {
-	holds "($1) - ($2) <= ${3:-1e-5} && ($2) - ($1) <= ${3:-1e-5}"
-}
-
-# differ FILE FILE: both exist, and their bytes are not the same.
-differ() {
-	run -1 cmp -s "$1" "$2"
+	holds "($1) - ($2) < ${3:-1e-5} && ($2) - ($1) < ${3:-1e-5}"
 }

@@ -3,7 +3,7 @@
 # objective MODEL TEXT LOSS L1 L2 [WHAT]: TEXT is plain LIBSVM.  With WHAT=violation, print in its
 # place the largest size of any weight's least subgradient, which is 0 at the optimum.
 objective() {
-	ps-cat "$1" | awk -v loss="$3" -v l1="$4" -v l2="$5" -v what="${6:-}" '
+	ps-cat "$1" | finite | awk -v loss="$3" -v l1="$4" -v l2="$5" -v what="${6:-}" '
 		function size(x) { return x < 0 ? -x : x }
 		FILENAME == "-" { if ($1 == "w") w[$2] = $3; else bias = $3; has_bias += $1 == "bias"; next }
 		{

@@ -69,12 +69,12 @@ start_hdfs() {
 # gives_the_records URL, gives_the_model URL: as the local train.svm does.
 gives_the_records() {
 	ps-partition "$@" >got.psr
-	cmp got.psr "$SHARED/train.psr"
+	same got.psr "$SHARED/train.psr"
 }
 
 gives_the_model() {
 	ps-worker --passes 2 -o got.psm "$1"
-	cmp got.psm "$SHARED/local.psm"
+	same got.psm "$SHARED/local.psm"
 }
 
 # shares_agree URL FILE: each third of the one is that of the other.
@@ -82,7 +82,7 @@ shares_agree() {
 	local i
 	for i in 0 1 2; do
 		ps-partition --part $i/3 "$1" >remote.psr
-		ps-partition --part $i/3 "$2" | cmp - remote.psr
+		ps-partition --part $i/3 "$2" | same - remote.psr
 	done
 }
 
@@ -136,12 +136,12 @@ tree_is_read() {
 models_go_through() {
 	local data=$SHARED/train.psr
 	ps-worker --passes 2 -o "$1" "$data"
-	ps-cat "$1" | cmp - <(ps-cat "$SHARED/local.psm")
-	ps-eval "$1" "$data" | cmp - <(ps-eval "$SHARED/local.psm" "$data")
+	ps-cat "$1" | same - <(ps-cat "$SHARED/local.psm")
+	ps-eval "$1" "$data" | same - <(ps-eval "$SHARED/local.psm" "$data")
 	ps-worker --init "$SHARED/local.psm" -o further.psm "$data"
 	ps-worker --init "$1" -o "$1" "$data"
 	run -1 ps-worker -o "$1" "$data" <(echo bad)
-	ps-cat "$1" | cmp - <(ps-cat further.psm)
+	ps-cat "$1" | same - <(ps-cat further.psm)
 }
 
 # make_formats FOLDER: a file of each kind of text.  The table is longer than a first request, and
@@ -166,7 +166,7 @@ formats_are_read() {
 		for i in 0 1 2; do
 			ps-partition --label y --id id --part $i/3 "$base/table.csv"
 		done | ps-cat --names >shares
-		ps-cat --names --label y --id id "$2/table.csv" | cmp - shares
+		ps-cat --names --label y --id id "$2/table.csv" | same - shares
 		ps-worker --label y -o table.psm "$base/table.csv"
 		{
 			ps-eval --predict table.psm "$base/table.csv"
@@ -177,7 +177,7 @@ formats_are_read() {
 		[ "$(wc -l <got)" -eq $((2400 + 256 + 300 + 300)) ]
 		[ -e wanted ] || cp got wanted
 	done
-	cmp got wanted
+	same got wanted
 }
 
 # make_large: large.psr, over two of the smallest pieces.

@@ -19,8 +19,8 @@ table() {
 # same_numbers FILE FILE [TOLERANCE]: as many lines, of as many numbers, which are near.
 same_numbers() {
 	[ -s "$1" ]
-	[ "$(wc -l <"$1")" = "$(wc -l <"$2")" ]
-	paste -d '\n' "$1" "$2" | awk -v tolerance="${3:-2e-7}" '
+	equal "$(wc -l <"$1")" "$(wc -l <"$2")"
+	paste -d '\n' "$1" "$2" | finite | awk -v tolerance="${3:-2e-7}" '
 		NR % 2 { count = split($0, number); first = $0; next }
 		{
 			bad = NF != count

@@ -14,8 +14,8 @@ named() {
 # reads TEXT ROWS OPTION...: the text, a printf format, holds those rows, and so do its records.
 reads() {
 	printf '%b' "$1" >in.txt
-	diff <(named "${@:3}" in.txt) <(printf '%b' "$2")
-	ps-partition "${@:3}" in.txt 2>/dev/null | ps-cat --names | cmp - named.txt
+	same <(named "${@:3}" in.txt) <(printf '%b' "$2")
+	ps-partition "${@:3}" in.txt 2>/dev/null | ps-cat --names | same - named.txt
 }
 
 # refuses TEXT PATTERN OPTION...
@@ -31,10 +31,6 @@ says() {
 	echo "$stderr"
 	# shellcheck disable=SC2053 # it is a pattern
 	[[ $stderr == $1 ]]
-}
-
-train() {
-	ps-worker --quiet "$@"
 }
 
 # bytes NUMBER...

@@ -32,10 +32,12 @@ keys_in() {
 	drifting 1 1000 >rows.svm
 	for solver in ftrl adam; do
 		ps-worker --quiet --batch 10 --solver $solver --forget 200 -o m.psm rows.svm
-		tail -n 200 rows.svm | keys_in 1 1 | diff - <(keys_of m.psm)
+		tail -n 200 rows.svm | keys_in 1 1 | same - <(keys_of m.psm)
 		# No key of this stream comes back after so long.
 		ps-worker --quiet --batch 10 --solver $solver -o all.psm rows.svm
-		run -1 grep -vxFf <(ps-cat all.psm) <(ps-cat m.psm)
+		ps-cat m.psm | finite >kept
+		ps-cat all.psm >all
+		run -1 grep -vxFf all kept
 	done
 }
 
@@ -43,10 +45,10 @@ keys_in() {
 	drifting 1 1000 >rows.svm
 	for steps in 2 3 5; do
 		ps-worker --quiet --batch 4 --admit $steps -o m.psm rows.svm
-		keys_in $steps 4 <rows.svm | diff - <(keys_of m.psm)
+		keys_in $steps 4 <rows.svm | same - <(keys_of m.psm)
 	done
 	ps-worker --quiet --batch 4 --admit 1 -o m.psm rows.svm
-	ps-worker --quiet --batch 4 -o - rows.svm | cmp - m.psm
+	ps-worker --quiet --batch 4 -o - rows.svm | same - m.psm
 }
 
 @test "nights that go on from each other forget as one long job does, and may change their minds" {
@@ -55,12 +57,12 @@ keys_in() {
 	for night in 1 2 3 4; do
 		ps-worker --quiet --batch 10 -o m.psm --init m.psm < <(drifting ${night}01 $((night + 1))00)
 	done
-	cmp whole.psm m.psm
+	same whole.psm m.psm
 	drifting 501 510 >more.svm
 	ps-worker --quiet --batch 10 --init m.psm --solver adam --forget 50 -o short.psm more.svm
-	drifting 461 510 | keys_in 1 1 | diff - <(keys_of short.psm)
+	drifting 461 510 | keys_in 1 1 | same - <(keys_of short.psm)
 	ps-worker --quiet --batch 10 --init m.psm --forget inf -o long.psm more.svm
-	drifting 251 510 | keys_in 1 1 | diff - <(keys_of long.psm)
+	drifting 251 510 | keys_in 1 1 | same - <(keys_of long.psm)
 }
 
 @test "a model that starts to forget keeps its solver's state" {
@@ -69,9 +71,9 @@ keys_in() {
 	ps-worker --quiet --batch 10 -o first.psm first.svm
 	ps-worker --quiet --batch 10 --init first.psm -o plain.psm second.svm
 	ps-worker --quiet --batch 10 --init first.psm --forget 101 -o m.psm second.svm
-	ps-cat m.psm | cmp - <(ps-cat plain.psm)
+	ps-cat m.psm | same - <(ps-cat plain.psm)
 	ps-worker --quiet --batch 10 --init first.psm --forget 100 -o m.psm second.svm
-	keys_in 1 1 <second.svm | diff - <(keys_of m.psm)
+	keys_in 1 1 <second.svm | same - <(keys_of m.psm)
 }
 
 @test "admission and forgetting give the same bytes on any cluster, and over a resume" {
@@ -80,7 +82,7 @@ keys_in() {
 	ps-worker "$@" --passes 2 -o alone.psm rows.svm
 	ps-run -s 2 -w 2 -r 1 --state state ps-worker "$@" --checkpoint 1000 rows.svm
 	ps-run -s 3 --state state ps-worker "$@" --checkpoint 1000 --passes 2 --resume -o m.psm rows.svm
-	cmp alone.psm m.psm
+	same alone.psm m.psm
 }
 
 @test "on a drifting stream a shard's memory levels off, and without bounds it does not" {
@@ -110,7 +112,7 @@ keys_in() {
 	for model in "$FIXTURES/bounded-v1.psm" saved.psm; do
 		# Made from rows 1 to 60, one at a time.  Key 20000000 + k was last in row 9k + 8.
 		[ "$(keys_of "$model" | grep ^2 | xargs)" = "20000004 20000005 20000006" ]
-		ps-worker --quiet --batch 1 --init "$model" -o m.psm < <(yes 1 1:1 | head -n 12)
+		ps-worker --quiet --batch 1 --init "$model" -o m.psm < <(repeat 12 '1 1:1')
 		[ "$(keys_of m.psm | grep ^2 | xargs)" = "20000005 20000006" ]
 	done
 }

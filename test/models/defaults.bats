@@ -3,10 +3,6 @@
 load ../lib/helpers
 load ../lib/learning
 
-train() {
-	ps-worker --quiet "$@"
-}
-
 # rows COUNT PROGRAM: run awk's program so often, with i counting from 0 and a portable random().
 rows() {
 	awk -v count="$1" '
@@ -80,7 +76,7 @@ loss_of() {
 	ps-run -s 2 -w 3 sh -c 'ps-partition --part $PS_RANK/3 sorted.svm | ps-worker --quiet -o own.psm &&
 		ps-kv tables >tables'
 	for model in pipe records shared own; do
-		cmp wanted.psm $model.psm
+		same wanted.psm $model.psm
 	done
 	[ "$(cut -f 1 tables | xargs)" = "bias w" ]
 }
@@ -91,7 +87,7 @@ loss_of() {
 	[ "$(figure fitted report) $(figure rows report)" = "1 500" ]
 	train --passes 1 -o wanted.psm in.svm
 	train --solver ftrl --report report -o m.psm in.svm
-	cmp wanted.psm m.psm
+	same wanted.psm m.psm
 	[ "$(figure fitted report) $(figure passes report)" = "0 1" ]
 }
 
@@ -105,14 +101,14 @@ loss_of() {
 	holds "$(scored logloss wanted.psm mixed.svm) < 0.502"
 	for input in sorted.gz sorted.psr -; do
 		train -o m.psm $input <sorted.svm
-		cmp wanted.psm m.psm
+		same wanted.psm m.psm
 	done
 	for input in sorted.svm sorted.gz; do
 		train --lanes 3 -o alone.psm $input
 		holds "$(scored logloss alone.psm mixed.svm) < 0.502"
 	done
 	ps-run -s 2 -w 3 ps-worker --quiet -o cluster.psm sorted.gz
-	cmp alone.psm cluster.psm
+	same alone.psm cluster.psm
 	train --no-shuffle -o m.psm sorted.svm
 	holds "$(scored logloss m.psm mixed.svm) > 0.6"
 	TMPDIR=absent run -1 train sorted.svm
@@ -136,7 +132,7 @@ loss_of() {
 	coins >in.svm
 	train --passes 1 -o m.psm in.svm
 	train --passes 1 --no-shuffle -o wanted.psm in.svm
-	cmp wanted.psm m.psm
+	same wanted.psm m.psm
 }
 
 # bats test_tags=long
@@ -167,7 +163,7 @@ loss_of() {
 	grep -q 'numbers and categories: user$' log # though few ids come twice in the sample
 	train --ignore padding -o text.psm in.csv
 	train -o records.psm in.psr
-	cmp text.psm records.psm
+	same text.psm records.psm
 }
 
 # bats test_tags=long
@@ -224,8 +220,8 @@ loss_of() {
 		ps-cat m.psm >"fit-$unit"
 		train --weight w --passes 2 -o m.psm "$unit.csv"
 		ps-cat m.psm >"steps-$unit"
-		cmp fit-1 "fit-$unit"
-		cmp steps-1 "steps-$unit"
+		same fit-1 "fit-$unit"
+		same steps-1 "steps-$unit"
 	done
 	train --weight w -o m.psm 1.csv
 	near "$(scored calibration m.psm 1.csv)" 1 1e-3 # by weight

@@ -94,7 +94,7 @@ best() {
 	[ "$(uniq -c predicted | awk '{ print $1 }')" = 3 ]
 	printf '1 2:1 8:1 2:2\n0 8:1 3:1 8:1\n' | "${FM[@]}" -o apart.psm
 	printf '1 2:3 8:1\n0 3:1 8:2\n' | "${FM[@]}" -o summed.psm
-	cmp apart.psm summed.psm
+	same apart.psm summed.psm
 }
 
 @test "a value too large for the pair terms stops the job with advice, and keeps the old model" {
@@ -112,7 +112,7 @@ best() {
 		# shellcheck disable=SC2016,SC2086 # the copy expands it; several words
 		ps-run -s 2 sh -c '"$@" && ps-eval --live --predict novel.svm >live' - \
 			ps-worker --quiet --model $options -o m.psm classes.svm
-		ps-eval --predict m.psm classes.svm | cmp - live
+		ps-eval --predict m.psm classes.svm | same - live
 	done
 }
 
@@ -122,11 +122,11 @@ best() {
 		[ $input = pairs ] || options=("${MF[@]}") text=("${MF[@]:4}")
 		PS_VECTOR=portable "${options[@]}" --lanes 3 --passes 2 -o alone.psm $input.csv
 		ps-run -s 2 -w 2 -r 1 "${options[@]}" --lanes 3 --passes 2 -o cluster.psm $input.csv
-		cmp alone.psm cluster.psm
+		same alone.psm cluster.psm
 		ps-partition "${text[@]}" $input.csv >records 2>/dev/null
 		"${options[@]}" --passes 2 -o text.psm $input.csv
 		"${options[@]}" --passes 2 -o records.psm records
-		cmp text.psm records.psm
+		same text.psm records.psm
 		"${options[@]}" --passes 2 --seed 1 -o other.psm $input.csv
 		differ text.psm other.psm
 	done
@@ -140,7 +140,7 @@ best() {
 		"${options[@]}" --state $input --passes 2 -o half.psm $input.csv
 		run -1 "${options[@]}" --state $input --passes 4 --resume --factors 3 $input.csv
 		"${options[@]}" --state $input --passes 4 --resume -o broken.psm $input.csv
-		cmp whole.psm broken.psm
+		same whole.psm broken.psm
 		[ $input = pairs ] && name=logloss || name=rmse
 		for solver in ftrl adagrad; do
 			ps-worker --quiet --init half.psm --solver $solver --passes 3 -o more.psm $input.csv
@@ -154,15 +154,15 @@ best() {
 	ps-run -s 2 sh -c '"$@" && ps-eval --live --top 3 ratings.csv >live' - \
 		"${MF[@]}" --passes 4 -o m.psm ratings.csv
 	best m.psm u39 >all
-	ps-eval --top 4 --user u39 m.psm | diff - <(head -n 4 all)
-	ps-eval --top 1000 --user ' u39' m.psm | cut -f 2,3 | diff - <(cut -f 2,3 all)
-	grep ^u39, ratings.csv | cut -d , -f 2 | grep -vwFf - all | head -n 3 >unrated
+	ps-eval --top 4 --user u39 m.psm | same - <(head -n 4 all)
+	ps-eval --top 1000 --user ' u39' m.psm | cut -f 2,3 | same - <(cut -f 2,3 all)
+	grep ^u39, ratings.csv | cut -d , -f 2 | grep -vwFf - all | sed -n 1,3p >unrated
 	[ "$(wc -l <unrated)" = 3 ]
-	ps-eval --top 3 --user u39 m.psm ratings.csv | diff - unrated
-	ps-eval --top 3 m.psm <ratings.csv | cmp - live
-	grep -w ^u39 live | diff - unrated
+	ps-eval --top 3 --user u39 m.psm ratings.csv | same - unrated
+	ps-eval --top 3 m.psm <ratings.csv | same - live
+	grep -w ^u39 live | same - unrated
 	[ -z "$(cut -f 1 live | uniq | sort | uniq -d)" ]
-	ps-eval --top 5 --user stranger m.psm | diff - <(best m.psm stranger | head -n 5)
+	ps-eval --top 5 --user stranger m.psm | same - <(best m.psm stranger | sed -n 1,5p)
 }
 
 @test "an item's name may be of any length and alphabet, whatever the lanes and filters" {
@@ -176,7 +176,7 @@ best() {
 	} >likes.csv
 	"${MF[@]}" --loss logistic --lanes 3 --filters q8 -o m.psm likes.csv
 	ps-eval --top 9 --user u1 m.psm >listed
-	cut -f 2 listed | sort | diff - <(sort names)
+	cut -f 2 listed | sort | same - <(sort names)
 	near "$(grep -F Up listed | cut -f 3)" "$(ps-eval --predict m.psm <<<$'user,item\nu1,"Up, 2009"')"
 }
 
@@ -186,7 +186,7 @@ best() {
 	for input in ratings.csv wide.csv wide.psr; do
 		"${MF[@]}" --passes 2 -o m.psm $input
 		ps-eval --predict m.psm $input >$input.out
-		cmp ratings.csv.out $input.out
+		same ratings.csv.out $input.out
 	done
 	run -2 "${MF[@]:0:4}" --categorical item,user wide.psr
 	"${MF[@]}" --passes 2 -o m.psm wide.csv
@@ -197,7 +197,7 @@ best() {
 @test "an export predicts and lists as its model does, and an item comes and goes with its row" {
 	"${FM[@]}" -o m.psm pairs.csv
 	ps-eval --export light.psm m.psm
-	ps-eval --predict light.psm pairs.csv | cmp - <(ps-eval --predict m.psm pairs.csv)
+	ps-eval --predict light.psm pairs.csv | same - <(ps-eval --predict m.psm pairs.csv)
 	{
 		head -n 1 ratings.csv
 		printf 'u%s,early,3\n' {1..40}
@@ -206,7 +206,7 @@ best() {
 	} >drifting.csv
 	"${MF[@]}" --passes 1 --no-shuffle --admit 2 --forget 1000 -o m.psm drifting.csv
 	ps-eval --export light.psm m.psm
-	ps-eval --top 99 --user u1 light.psm | diff - <(best m.psm u1)
+	ps-eval --top 99 --user u1 light.psm | same - <(best m.psm u1)
 }
 
 @test "mf learns from a pipe as its rows come" {
@@ -269,7 +269,7 @@ best() {
 		PS_VECTOR=portable "${options[@]}" --state "whole $update" --passes 2 -o whole.psm
 		ps-run -s 2 -w 2 --state "$update" "${options[@]}"
 		ps-run -s 3 --state "$update" "${options[@]}" --passes 2 --resume -o broken.psm
-		cmp whole.psm broken.psm
+		same whole.psm broken.psm
 	done
 }
 

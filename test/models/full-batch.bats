@@ -57,7 +57,7 @@ reaches() {
 			solve --solver $solver --loss $loss --l1 6 --l2 2 --tol 1e-10 --lanes 3 $loss
 			holds "$(objective m.psm $loss $loss 6 2 violation) < 0.01"
 			holds "$(figure nonzeros report) < 41"
-			[ "$(ps-cat m.psm | wc -l)" = "$(figure nonzeros report)" ]
+			equal "$(ps-cat m.psm | wc -l)" "$(figure nonzeros report)"
 		done
 	done
 }
@@ -165,11 +165,11 @@ reaches() {
 		set -- ps-worker --quiet --solver $solver --l1 1 --lanes 3 train.svm
 		"$@" --passes 4 -o alone.psm
 		ps-run -s 3 -w 2 -r 1 --ranges 8 "$@" --passes 4 -o cluster.psm
-		cmp alone.psm cluster.psm
+		same alone.psm cluster.psm
 		"$@" --passes 2 --checkpoint 1000 --state $solver -o half.psm
 		differ alone.psm half.psm
 		ps-run -s 2 -w 3 --state $solver "$@" --passes 4 --resume -o resumed.psm
-		cmp alone.psm resumed.psm
+		same alone.psm resumed.psm
 	done
 }
 
@@ -197,7 +197,7 @@ strike_at() {
 		strike_at "$(stat_of clock)" shard-0
 		strike_at "$(stat_of clock)" worker-2
 		ends_with 0 "$spawned"
-		cmp alone.psm struck.psm
+		same alone.psm struck.psm
 	done
 }
 

@@ -54,26 +54,26 @@ counts_of() {
 	wait_until clock_is_past 4
 	signal KILL shard-1 worker-0
 	ends_with 0 "$spawned"
-	counts_of m.psm | cmp truth -
+	counts_of m.psm | same truth -
 	[ "$(figure tokens report) $(figure rows report)" = "467714 $((3430 * passes))" ]
 	holds "$(figure loss report) <= $loss"
 	ps-eval --top 5 m.psm "$DATA/kos/vocab.kos.txt.gz" >top
 	[ "$(wc -l <top)" -eq 100 ]
-	grep -w iraq top | grep -qw war
+	grep -w iraq top | grep -w war
 }
 
 @test "planted topics are recovered as words, and new documents get their mixtures" {
 	planted 1500 1 >train.txt
 	ps-run -s 2 -w 2 sh -ec '"$@" -o m.psm train.txt; [ $PS_RANK = 1 ] || ps-eval --live --top 15 >live' - \
 		"${LDA[@]}" --format text --topics 8
-	ps-eval --top 15 m.psm | tee top | cmp live -
+	ps-eval --top 15 m.psm | tee top | same live -
 	# Each topic is one letter's twelve words, and the last three of the next letter's.
 	for pair in ab bc cd de ef fg gh ha; do
 		printf '%s\n' "${pair:0:1}"{0..11} "${pair:1}"{9..11} | sort | xargs
 	done | sort >expected
 	while read -ra words; do
 		printf '%s\n' "${words[@]:1}" | sort | xargs
-	done <top | sort | diff expected -
+	done <top | sort | same expected -
 
 	c=$(awk '/\tc0/ { print $1 + 1 }' top) f=$(awk '/\tf0/ { print $1 + 1 }' top)
 	printf '%s\n' 'c1 c2 c3 c4 c5 c6 f1 f2 novel' '' | ps-eval --predict m.psm >mixtures
@@ -85,8 +85,8 @@ counts_of() {
 	holds "$perplexity > 24 && $perplexity < 31"
 	ps-eval --export small.psm m.psm
 	head -n 9 train.txt >some.txt
-	ps-eval --predict m.psm some.txt | tee mixtures | cmp - <(ps-eval --predict small.psm some.txt)
-	predict small.psm <some.txt | paste -d ' ' - mixtures |
+	ps-eval --predict m.psm some.txt | tee mixtures | same - <(ps-eval --predict small.psm some.txt)
+	predict small.psm <some.txt | paste -d ' ' - mixtures | finite |
 		awk '{ for (k = 1; k <= 8; k++) if (($k - $(k + 8)) ^ 2 > 1e-10) exit 1 } NF != 16 { exit 1 }'
 }
 
@@ -94,7 +94,7 @@ counts_of() {
 	planted 200 1 | as_libsvm >train.svm
 	{ planted 9 2 | as_libsvm; echo '0 5:2 101:3 999:1'; echo 0; } | ps-cat >test.svm
 	"${LDA[@]}" --topics 19 --alpha 0.3 --beta 0.05 --passes 20 -o m.psm train.svm
-	ps-eval --predict m.psm test.svm >mixtures
+	ps-eval --predict m.psm test.svm | finite >mixtures
 	ps-eval m.psm test.svm >figures
 	ps-cat m.psm | awk -v K=19 -v alpha=0.3 -v beta=0.05 '
 		function phi(w, k) { return (n[w, k] + beta) / (total[k] + V * beta) }
@@ -126,7 +126,7 @@ counts_of() {
 		}
 		END { printf "perplexity\t%.8g\ntokens\t%d\n", exp(sum / all), all }' - test.svm >expected
 	holds "($(figure perplexity figures) / $(figure perplexity expected) - 1) ^ 2 < 1e-9"
-	[ "$(figure tokens figures)" = "$(figure tokens expected)" ]
+	equal "$(figure tokens figures)" "$(figure tokens expected)"
 	[ "$(figure rows figures) $(figure unknown_tokens figures)" = '11 3' ]
 }
 
@@ -157,16 +157,16 @@ counts_of() {
 	options=(--format text --topics 90 --burn-in 4 --lanes 3 --batch 45 --seed 7 train.txt)
 	"${LDA[@]}" --passes 12 -o alone.psm "${options[@]}"
 	PS_VECTOR=portable ps-run -s 3 -w 2 -r 1 --ranges 8 "${LDA[@]}" --filters keys,zeros,lz4 --passes 12 -o cluster.psm "${options[@]}"
-	cmp alone.psm cluster.psm
+	same alone.psm cluster.psm
 	"${LDA[@]}" --passes 5 --checkpoint 100 --state saved -o resumed.psm "${options[@]}"
-	run -1 cmp -s alone.psm resumed.psm
+	differ alone.psm resumed.psm
 	for _ in more none; do
 		ps-run --state saved -s 2 "${LDA[@]}" --passes 12 --checkpoint 100 --resume -o resumed.psm "${options[@]}"
-		cmp alone.psm resumed.psm
+		same alone.psm resumed.psm
 	done
 	run -1 "${LDA[@]}" --passes 12 --state saved --resume --alpha 1 "${options[@]}"
 	"${LDA[@]}" --passes 12 -o other.psm "${options[@]}" --seed 8
-	run -1 cmp -s alone.psm other.psm
+	differ alone.psm other.psm
 }
 
 ended_or_past() {
@@ -200,7 +200,7 @@ start_held() {
 	"${LDA[@]}" "${options[@]}" --passes $passes --state state --resume --report report -o m.psm train.svm
 	"${LDA[@]}" "${options[@]}" --passes $passes --report calm -o calm.psm train.svm
 	holds "$(figure steps report) <= $(figure steps calm) - $clock"
-	cmp calm.psm m.psm
+	same calm.psm m.psm
 }
 
 @test "above staleness 0 a worker's death leaves the counts exact" {
@@ -210,11 +210,11 @@ start_held() {
 	signal KILL worker-1
 	ends_with 0 "$spawned"
 	holds "$(figure unknown_tokens live) == 0 && $(figure perplexity live) < 110"
-	word_counts train.svm | cmp - <(counts_of m.psm)
+	word_counts train.svm | same - <(counts_of m.psm)
 	holds "$(figure max_staleness report) <= 2 && $(figure rows report) == $passes * 300"
 	unset PS_CLUSTER
 	ps-run -w 2 "${LDA[@]}" --lanes 5 --staleness inf --passes 10 -o m.psm train.svm
-	word_counts train.svm | cmp - <(counts_of m.psm)
+	word_counts train.svm | same - <(counts_of m.psm)
 }
 
 @test "traffic does not grow with the topics, and a long document is counted" {
@@ -227,7 +227,7 @@ start_held() {
 	holds "${bytes[3]} - (${bytes[2]}) < 5000 * 2000 * 4 / 100"
 	printf '0 1:200000\n0 2:200000 3:5\n' >large.svm
 	"${LDA[@]}" --topics 2 --passes 2 -o m.psm large.svm
-	word_counts large.svm | cmp - <(counts_of m.psm)
+	word_counts large.svm | same - <(counts_of m.psm)
 }
 
 @test "--init adds documents to a model, whose topics keep their places" {
@@ -236,11 +236,11 @@ start_held() {
 	echo '0 9999:4' >>new.svm
 	"${LDA[@]}" --topics 8 -o old.psm old.svm
 	ps-run -s 2 -w 2 ps-worker --quiet --init old.psm --passes 10 -o new.psm new.svm
-	word_counts old.svm new.svm | cmp - <(counts_of new.psm)
+	word_counts old.svm new.svm | same - <(counts_of new.psm)
 	for model in old new; do
 		ps-eval --top 12 $model.psm | tr '\t' '\n' | awk '/^.00$/ { print int((NR - 1) / 13), $0 }' >$model
 	done
-	cmp old new
+	same old new
 	[ "$(ps-cat new.psm | awk '$1 == "totals" { print $NF }')" -eq 97 ]
 	run -2 ps-worker --init old.psm new.svm
 	run -2 "${LDA[@]}" --init old.psm --topics 9 new.svm
@@ -261,7 +261,7 @@ start_held() {
 	long=x$(printf 'é%.0s' {1..40})
 	printf '%s\n' id,body "7,Hello $long" >notes.csv
 	"${LDA[@]}" --id id --words body --topics 2 -o m.psm notes.csv
-	ps-eval --top 2 m.psm | tr '\t' '\n' | grep -qx "body=x$(printf 'é%.0s' {1..28})\.\.\."
+	ps-eval --top 2 m.psm | tr '\t' '\n' | grep -x "body=x$(printf 'é%.0s' {1..28})\.\.\."
 	[[ $(ps-eval --predict m.psm notes.csv) == 0.*' '0.*$'\t7' ]]
 }
 
@@ -270,14 +270,14 @@ start_held() {
 	cp -r "$FIXTURES/topics-v1" checkpoint-1
 	printf '%s\n' 'cat dog cat pet' 'dog cat' 'tax vote law tax' 'law tax' |
 		"${LDA[@]}" --format text --topics 2 --burn-in 0 --passes 30 --state . --resume --report report -o m.psm
-	cmp <(counts_of "$FIXTURES/topics-v1.psm") <(counts_of m.psm)
+	same <(counts_of "$FIXTURES/topics-v1.psm") <(counts_of m.psm)
 	[ "$(figure steps report)" -eq 10 ]
 }
 
 @test "ps-cat prints a count above 2^24 in full" {
 	ps-run sh -ec 'ps-kv load "$0"; printf "1 16777216 0\n1 1 0\n" | ps-kv push topics; ps-kv save m.psm' \
 		"$FIXTURES/topics-v1.psm"
-	ps-cat m.psm | grep -qx $'topics\t1\t16777217 0'
+	ps-cat m.psm | grep -x $'topics\t1\t16777217 0'
 }
 
 @test "what is no count, and options that do not apply, are refused" {

@@ -2,10 +2,6 @@
 load ../lib/helpers
 load ../lib/learning
 
-train() {
-	ps-worker --quiet "$@"
-}
-
 # refuses STATUS MESSAGE OPTION...: training fails with this pattern, and spares the old model.
 refuses() {
 	echo old >m.psm
@@ -93,9 +89,9 @@ refuses() {
 		train "${options[@]}" -o text.psm in.svm
 		for input in in.psr in.svm.gz; do
 			train "${options[@]}" -o other.psm $input
-			cmp text.psm other.psm
+			same text.psm other.psm
 			train "${options[@]}" -o other.psm < <(cat $input)
-			cmp text.psm other.psm
+			same text.psm other.psm
 		done
 	done
 }
@@ -107,7 +103,7 @@ refuses() {
 		for input in 2.svm 19.svm; do
 			for unit in portable avx2 avx512; do
 				PS_VECTOR=$unit train --solver $solver -o $unit.psm $input
-				cmp portable.psm $unit.psm
+				same portable.psm $unit.psm
 			done
 		done
 	done
@@ -119,7 +115,7 @@ refuses() {
 	train --shuffle -o a.psm in.svm
 	train --shuffle -o b.psm in.svm
 	train --shuffle --seed 1 -o c.psm in.svm
-	cmp a.psm b.psm
+	same a.psm b.psm
 	differ a.psm c.psm
 	holds "$(scored logloss a.psm in.svm) < $(scored logloss sorted.psm in.svm)"
 }
@@ -131,7 +127,7 @@ refuses() {
 		train --solver $solver --rate 0.03 --l1 1e-4 --batch 8 -o m.psm in.svm
 		differ whole.psm m.psm
 		train --init m.psm --batch 8 -o m.psm in.svm
-		cmp whole.psm m.psm
+		same whole.psm m.psm
 	done
 }
 
@@ -154,7 +150,7 @@ refuses() {
 			echo '1 999:1' | train --init first.psm --rate $rate -o second.psm
 			paste <(ps-cat first.psm | grep ^w | cut -f 3 | tr ' ' '\n') \
 				<(ps-cat second.psm | grep ^w | grep -vw 999 | cut -f 3 | tr ' ' '\n') |
-				awk '{ size += $1^2; off += ($1 - $2)^2 } END { exit !(off < 1e-10 * size) }'
+				finite | awk '{ size += $1^2; off += ($1 - $2)^2 } END { exit !(off < 1e-10 * size) }'
 		done
 	done
 }
@@ -187,12 +183,12 @@ refuses() {
 	holds "$(ps-eval --predict m.psm <<<'0 1:1') < 0.5"
 	printf '1 8:1 2:3\n0 18446744073709551615:1\n1 2:1 2:2\n' | train -o a.psm
 	printf '1 2:3 8:1\n0 18446744073709551615:1\n1 2:3\n' | train -o b.psm
-	cmp a.psm b.psm
+	same a.psm b.psm
 	holds "$(weight a.psm w 18446744073709551615) < 0"
 }
 
 @test "classes are found beyond the first rows of sorted input" {
-	for label in 0 1 2; do yes "$label $label:1" | head -n 1100; done >in.svm
+	for label in 0 1 2; do repeat 1100 "$label $label:1"; done >in.svm
 	train -o file.psm in.svm
 	[ "$(weight file.psm bias 0 | wc -w)" -eq 3 ]
 	sed 1,1100d in.svm | train -o pipe.psm
@@ -206,7 +202,7 @@ refuses() {
 	refuses 1 "in.svm:1101: label 2 is not one of the model's classes (0,1)*--classes" --classes 0,1 in.svm
 	train --classes 2,0,1 -o listed.psm in.svm
 	train -o scanned.psm in.svm
-	cmp listed.psm scanned.psm
+	same listed.psm scanned.psm
 }
 
 @test "labels that do not suit the loss are refused, with the remedy" {
@@ -298,8 +294,8 @@ refuses() {
 	seq 5000 | awk '{ print $1 % 2, $1 ":1" }' >in.svm
 	run -0 --separate-stderr ps-worker --no-bias --passes 1 in.svm
 	[ -z "$output" ]
-	[ "$(awk '/^ *[0-9]/ { print $1, $2, $3 }' <<<"$stderr")" = \
-		"$(printf '%s 0.693147 0.693147\n' 1024 2048 4096)" ]
+	equal "$(awk '/^ *[0-9]/ { print $1, $2, $3 }' <<<"$stderr")" \
+		"$(printf '%s 0.693147 0.693147\n' 1024 2048 4096)"
 	[[ $stderr == *rows/s*"learned from 5000 rows, loss 0.693147"* ]]
 	[[ $stderr != *$'\r'* ]]
 	run -0 train in.svm
@@ -320,7 +316,7 @@ refuses() {
 	spawn ps-worker --quiet --passes 2 rows
 	exec {rows}>rows
 	for copies in 500 900; do
-		yes in.svm | head -n $copies | xargs cat >&$rows
+		repeat $copies in.svm | xargs cat >&$rows
 		peaks+=("$(awk '$1 == "VmHWM:" { print $2 }' "/proc/$spawned/status")")
 	done
 	exec {rows}>&-
@@ -348,6 +344,6 @@ refuses() {
 	for batch in 1 700 1024 4096 5000; do
 		ps-worker --quiet --batch $batch -o all.psm all.svm
 		ps-worker --quiet --batch $batch -o pieces.psm piece-0?
-		cmp <(ps-cat all.psm) <(ps-cat pieces.psm)
+		same <(ps-cat all.psm) <(ps-cat pieces.psm)
 	done
 }

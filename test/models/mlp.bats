@@ -43,7 +43,7 @@ images() {
 # same_weights MODEL MODEL TOLERANCE
 same_weights() {
 	paste <(ps-cat "$1" | cut -f 3 | tr ' ' '\n') <(ps-cat "$2" | cut -f 3 | tr ' ' '\n') |
-		awk -v most="$3" 'NF != 2 || !(($1 - $2) ^ 2 <= most ^ 2) { bad = 1 } END { exit bad || !NR }'
+		finite | awk -v most="$3" 'NF != 2 || !(($1 - $2) ^ 2 <= most ^ 2) { bad = 1 } END { exit bad || !NR }'
 }
 
 # overlapped COMMAND...: repeat a job until some push falls between another lane's pull and push.
@@ -127,7 +127,7 @@ setup() {
 	sed 's/$/ 77:1/' test.svm >novel.svm
 	# shellcheck disable=SC2016 # the copy expands it
 	ps-run -s 2 sh -c '"$@" && ps-eval --live --predict novel.svm >live' - "${SMALL[@]}" -o m.psm train.svm
-	ps-eval --predict m.psm test.svm | cmp - live
+	ps-eval --predict m.psm test.svm | same - live
 }
 
 @test "in step, any cluster gives the same bytes, under every rule and with dropout" {
@@ -136,7 +136,7 @@ setup() {
 		options=(--lanes 3 --passes 2 --dropout 0.2 --schedule inverse:9 --update $update train.psr)
 		PS_VECTOR=portable "${SMALL[@]}" -o alone.psm "${options[@]}"
 		ps-run -s 2 -w 2 "${SMALL[@]}" -o cluster.psm "${options[@]}"
-		cmp alone.psm cluster.psm
+		same alone.psm cluster.psm
 	done
 	"${SMALL[@]}" -o other.psm --seed 1 "${options[@]}"
 	differ alone.psm other.psm
@@ -146,7 +146,7 @@ setup() {
 	options=("${MLP[@]}" --hidden '128,128' --batch 32 --lanes 2 --passes 1 train.psr)
 	"${options[@]}" -o alone.psm
 	ps-run --ranges 64 -s 2 "${options[@]}" --report ahead -o cluster.psm
-	cmp alone.psm cluster.psm
+	same alone.psm cluster.psm
 	# A local step's push is as large, and has no piece.  A piece adds 24 bytes or more for each
 	# range, where sending the layers twice would add 64 KiB.
 	ps-run --ranges 64 -s 2 "${options[@]}" --report whole --update average --local-steps 1
@@ -155,7 +155,7 @@ setup() {
 	# The mock makes a download arrive only when it is waited for.
 	LD_LIBRARY_PATH=$BUILT/mock "${options[@]}" --device cuda -o alone.psm
 	LD_LIBRARY_PATH=$BUILT/mock ps-run "${options[@]}" --device cuda -o cluster.psm
-	cmp alone.psm cluster.psm
+	same alone.psm cluster.psm
 }
 
 @test "a lane's own solvers take the steps that the shards' do" {
@@ -201,7 +201,7 @@ setup() {
 	run -1 "${SMALL[@]}" --state broken --passes 3 --resume --activation tanh "${options[@]}"
 	[[ $output == *'"--activation tanh" against its default' ]]
 	"${SMALL[@]}" --state broken --passes 3 --resume -o broken.psm "${options[@]}"
-	cmp whole.psm broken.psm
+	same whole.psm broken.psm
 	ps-worker --quiet --init whole.psm --update agn --batch 4 --passes 3 -o more.psm train.svm
 	holds "$(scored logloss more.psm test.svm) < $(scored logloss whole.psm test.svm)"
 }
@@ -214,7 +214,7 @@ setup() {
 	holds "$(figure rows report) <= 3 * 1024 + 2 * 16"
 	near "$(figure validation_loss report)" "$(scored logloss alone.psm opposite.svm)"
 	ps-run -s 2 -w 2 "${SMALL[@]}" -o cluster.psm "${options[@]}"
-	cmp alone.psm cluster.psm
+	same alone.psm cluster.psm
 	ps-run -w 2 "${SMALL[@]}" --staleness 2 --report report "${options[@]}"
 	holds "$(figure passes report) < 10"
 	"${SMALL[@]}" --report report --passes 5 --validate test.svm --patience 1 train.svm
@@ -233,7 +233,7 @@ setup() {
 	done
 	echo '7 1:1' >bad.svm
 	run -1 "${SMALL[@]}" --seed 1 --validate bad.svm -o m.psm train.svm
-	cksum m.psm test.svm | diff before -
+	cksum m.psm test.svm | same before -
 }
 
 @test "options that do not apply are refused, and divergence is an error" {
@@ -253,14 +253,14 @@ setup() {
 }
 
 @test "a network of version 1 is read as before" {
-	run -0 ps-eval --predict "$ROOT/test/fixtures/mlp-v1.psm" <<<'0 1:0.5 2:-1'
+	run -0 ps-eval --predict "$FIXTURES/mlp-v1.psm" <<<'0 1:0.5 2:-1'
 	near "$output" 0.73953164
 }
 
 @test "ps-run shares the cores among workers, within the affinity, unless told otherwise" {
 	need_all_cores
 	unset OMP_NUM_THREADS
-	[ "$(ps-run printenv OMP_NUM_THREADS)" = "$(nproc)" ]
+	equal "$(ps-run printenv OMP_NUM_THREADS)" "$(nproc)"
 	[ "$(ps-run -w "$(nproc)" printenv OMP_NUM_THREADS | sort -u)" = 1 ]
 	core=$(taskset -cp $$ | grep -oE '[0-9]+$')
 	[ "$(taskset -c "$core" ps-run printenv OMP_NUM_THREADS)" = 1 ]
@@ -370,6 +370,6 @@ setup() {
 	worker=(ps-worker --quiet --model mlp --hidden 8 --passes 1 --batch 16 --staleness 1 --update adag)
 	"${worker[@]}" --filters q8 -o plain.psm clicks.svm
 	"${worker[@]}" --filters q8 --report report -o reported.psm clicks.svm
-	cmp plain.psm reported.psm
+	same plain.psm reported.psm
 	holds "$(figure saved_by_q8 report) > 0"
 }

@@ -26,7 +26,7 @@ stop_learning() {
 
 # knows PATTERN INPUT: the saved model has a row for it, by the names in the input.
 knows() {
-	[ -e m.psm ] && ps-cat --names m.psm "${@:2}" | grep -q "$1"
+	[ -e m.psm ] && ps-cat --names m.psm "${@:2}" | grep "$1"
 }
 
 @test "a lone row is learned from and saved, and SIGTERM saves once more" {
@@ -40,7 +40,7 @@ knows() {
 	stop_learning
 	start_learning --save-every 1000 -o m.psm --classes 0,1 --format libsvm --no-scaling
 	# More than the pipe and the worker's queue can hold, so some of it has been learned.
-	yes '1 7:1' | head -n 400000 >&"$log"
+	repeat 400000 '1 7:1' >&"$log"
 	kill -TERM "$worker"
 	ends_with 1 "$worker"
 	knows $'^w\t7\t'
@@ -77,9 +77,9 @@ knows() {
 	planted 3000 1 2 >rows.svm
 	ps-worker --quiet -o wanted.psm rows.svm
 	{ head -n 2001 rows.svm && sleep 0.3 && tail -n +2002 rows.svm; } | ps-worker --quiet -o m.psm
-	cmp wanted.psm m.psm
+	same wanted.psm m.psm
 	ps-run -s 2 ps-worker --quiet --save-every 0.001 -o m.psm rows.svm
-	cmp wanted.psm m.psm
+	same wanted.psm m.psm
 }
 
 @test "--save-every needs a file" {
@@ -104,12 +104,12 @@ knows() {
 		[ "$rows" != rows.csv ] || head -n 1 rows.csv >&"$questions"
 		head -n 5 "$rows" | grep -v ^Page | while IFS= read -r row; do ask "$row"; done >got
 		stop_asking
-		head -n 5 "$rows" | ps-eval --predict m.psm | diff - got
+		head -n 5 "$rows" | ps-eval --predict m.psm | same - got
 	done
 }
 
 answers_as_saved() {
-	[ "$(ask "$1")" = "$(ps-eval --predict m.psm <<<"$1")" ]
+	equal "$(ask "$1")" "$(ps-eval --predict m.psm <<<"$1")"
 }
 
 answer_is_above() {
@@ -124,7 +124,7 @@ answer_is_above() {
 	start_asking --live
 	wait_until answers_as_saved '1:1 2:0.5 99:1'
 	before=$(ask 99:1)
-	yes '1 99:1' | head -n 101 >&"$log"
+	repeat 101 '1 99:1' >&"$log"
 	wait_until answer_is_above 99:1 "$before + 0.1"
 	signal KILL shard-1
 	wait_until answers_as_saved "$(seq -f %g:1 99 | xargs)"
@@ -133,7 +133,7 @@ answer_is_above() {
 	start_asking --live
 	answers_as_saved 99:1
 	ps-kv load m.psm
-	run ! ask 99:1
+	run -1 ask 99:1
 	stop_asking 1
 	grep -q "the cluster's model has been replaced" asker.log
 	stop_cluster

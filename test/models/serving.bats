@@ -27,11 +27,11 @@ ships() {
 		ps-eval --live --predict test.csv >loaded' - "$@"
 	ps-eval --predict m.psm test.csv >wanted
 	[ "$(sort -u wanted | wc -l)" -gt 20 ]
-	cmp wanted live
-	cmp wanted loaded
+	same wanted live
+	same wanted loaded
 	ps-eval --export small.psm m.psm
-	cmp small.psm live.psm
-	ps-eval --predict small.psm test.csv | cmp wanted -
+	same small.psm live.psm
+	ps-eval --predict small.psm test.csv | same wanted -
 	predict small.psm 3 <rows.csv >called
 }
 
@@ -123,7 +123,7 @@ is_scored_alike() {
 	cp small.psm before.psm
 	run -1 ps-eval --export small.psm <(head -c -30 m.psm)
 	[[ $output == *truncated* ]]
-	cmp before.psm small.psm
+	same before.psm small.psm
 	run -1 ps-eval --export small.psm "$FIXTURES/tables-v1.psm"
 	run -2 ps-eval --export small.psm m.psm test.csv
 	run -2 ps-eval --export small.psm --predict m.psm
@@ -134,7 +134,7 @@ is_scored_alike() {
 	mkdir parts
 	split -l 12 rows.csv parts/
 	ps-run -w 3 "$ROOT/examples/score-parts.sh" m.psm out parts/*
-	ps-eval --predict m.psm rows.csv | cmp - <(cat out/*)
+	ps-eval --predict m.psm rows.csv | same - <(cat out/*)
 	echo 'not, a row' | cat rows.csv - >parts/bad
 	run -1 ps-run -w 2 "$ROOT/examples/score-parts.sh" m.psm out parts/*
 	[[ $output == *"parts/bad:61: "* ]]

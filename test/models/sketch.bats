@@ -18,7 +18,7 @@ estimates() {
 # sketch would be too wide to show anything.
 keeps_its_bound() {
 	ps-eval "$1" >figures
-	estimates "$1" <"$2" | paste -d ' ' "$2" - | awk -v width="$(figure width figures)" \
+	estimates "$1" <"$2" | paste -d ' ' "$2" - | finite | awk -v width="$(figure width figures)" \
 		-v depth="$(figure depth figures)" -v total="$(figure total figures)" '
 		{ sum += $2; under += $4 < $2 || $1 != $3; over += $4 > $2; far += $4 - $2 > exp(1) * total / width }
 		END {
@@ -35,8 +35,9 @@ keeps_its_bound() {
 	"${SKETCH[@]}" "${options[@]}" -o calm.psm "$kos"
 	keeps_its_bound calm.psm truth
 	[ "$(xargs <figures)" = 'total 467714 width 2000 depth 4 bound 635 confidence 0.981684361111266' ]
-	sort -k2,2nr truth | head -n 3 | cut -d ' ' -f 1 | diff - <(ps-eval --top 3 calm.psm | cut -f 1)
+	sort -k2,2nr truth | sed -n 1,3p | cut -d ' ' -f 1 | same - <(ps-eval --top 3 calm.psm | cut -f 1)
 	awk '$2 * 10000 >= 467714 { print $1 }' truth >frequent
+	[ -s frequent ]
 	run -1 grep -vxFf <(ps-eval --top 99999 calm.psm | cut -f 1) frequent
 
 	mkfifo pipe
@@ -50,7 +51,7 @@ keeps_its_bound() {
 	tail -n +150001 kos >&7
 	exec 7>&-
 	ends_with 0 "$spawned"
-	cmp calm.psm m.psm
+	same calm.psm m.psm
 }
 
 @test "counts are exact far past 2^24, though lanes' pushes are summed as floats" {
@@ -86,7 +87,7 @@ keeps_its_bound() {
 	exec 7>&-
 	ends_with 0 "$spawned"
 	for model in three.psm heir.psm; do
-		cmp <(ps-cat one.psm | grep ^counts) <(ps-cat "$model" | grep ^counts)
+		same <(ps-cat one.psm | grep ^counts) <(ps-cat "$model" | grep ^counts)
 	done
 }
 
@@ -114,7 +115,7 @@ keeps_its_bound() {
 	exec 7>&-
 	spawn sh -c 'cat train.svm >pipe'
 	ps-run --state state "${job[@]}" --resume --report report pipe
-	cmp calm.psm m.psm
+	same calm.psm m.psm
 	holds "$(figure steps report) <= 31 - 7"
 }
 
@@ -123,7 +124,7 @@ keeps_its_bound() {
 	for _ in 1 2 3 4; do echo "To be, or not to be: to $long"; done >lines.txt
 	ps-run -s 2 -w 2 sh -ec '"$@" -o m.psm lines.txt; [ $PS_RANK = 1 ] || ps-eval --live --top 9 >live' - \
 		"${SKETCH[@]}" --format text
-	ps-eval --top 9 m.psm | cmp live -
+	ps-eval --top 9 m.psm | same live -
 	[ "$(head -n 2 live)" = $'to\t12\nbe\t8' ]
 	grep -qx "x$(printf 'é%.0s' {1..28})\.\.\."$'\t4' live
 	[ "$(printf 'BE\n\nquestion\n' | ps-eval --predict m.psm)" = $'be:8\n\nquestion:0' ]
@@ -136,7 +137,7 @@ keeps_its_bound() {
 @test "a sketch of version 1 is read, and its counters are written, as before" {
 	"${SKETCH[@]}" --format text --width 6 --depth 2 --seed 3 -o m.psm <<<'a rose is a rose is a rose a'
 	ps-cat "$FIXTURES/sketch-v1.psm" >wanted
-	ps-cat m.psm | cmp - wanted
+	ps-cat m.psm | same - wanted
 	[ "$(ps-eval --top 3 "$FIXTURES/sketch-v1.psm" | xargs)" = 'a 4 rose 3 is 2' ]
 }
 

@@ -21,12 +21,12 @@ losses() {
 @test "the best pass is written: the model of so many passes, with its solver's state" {
 	while read -r options; do
 		ps-worker $options --validate test.csv --patience 2 --report report -o m.psm train.csv 2>log
-		read -r best loss < <(losses log | sort -s -g -k 2,2)
+		read -r best loss <<<"$(losses log | sort -s -g -k 2,2)"
 		[ "$(figure best_pass report) $(figure passes report)" = "$best $((best + 2))" ]
 		near "$(scored logloss m.psm test.csv)" "$loss"
 		near "$(figure validation_loss report)" "$loss"
 		ps-worker --quiet $options --passes "$best" -o wanted.psm train.csv
-		cmp wanted.psm m.psm
+		same wanted.psm m.psm
 	done <<-'END'
 		--solver ftrl
 		--solver adam --lanes 2
@@ -41,15 +41,15 @@ losses() {
 	ps-worker --quiet --rate 0.01 --passes 2 --validate test.csv --report report -o m.psm train.csv
 	[ "$(figure best_pass report) $(figure passes report)" = "2 2" ]
 	ps-worker --quiet --rate 0.01 --passes 2 -o wanted.psm train.csv
-	cmp wanted.psm m.psm
+	same wanted.psm m.psm
 }
 
 @test "a cluster writes the same, and is left with the best pass" {
 	ps-worker --quiet --solver ftrl --lanes 2 --validate test.csv -o wanted.psm train.csv
 	ps-run -s 2 -w 2 sh -c 'ps-worker --quiet --solver ftrl --validate test.csv -o m.psm train.csv &&
 		ps-eval --live --predict test.csv >live-$PS_RANK'
-	cmp wanted.psm m.psm
-	ps-eval --predict wanted.psm test.csv | cmp - live-0
+	same wanted.psm m.psm
+	ps-eval --predict wanted.psm test.csv | same - live-0
 }
 
 @test "a resumed job remembers its best pass" {
@@ -58,7 +58,7 @@ losses() {
 	holds "$(figure best_pass report) < 4"
 	ps-worker "${options[@]}" --passes 5 --checkpoint 1000 --state state -o m.psm train.csv
 	ps-worker "${options[@]}" --passes 8 --checkpoint 1000 --state state --resume -o m.psm train.csv
-	cmp wanted.psm m.psm
+	same wanted.psm m.psm
 }
 
 @test "a small input's optimum is its first pass, so validation can only gain on it" {
@@ -86,7 +86,6 @@ losses() {
 	ps-run --state state ps-worker --quiet --model mlp --hidden 2 --validate in.csv --passes 4 \
 		--checkpoint 1000 --resume --report report -o m.psm <"$FIXTURES/table-v1.csv"
 	[ "$(figure passes report)" = 4 ]
-	ps-eval --predict m.psm in.csv | paste - "$FIXTURES/validated-v1/predictions" >both
-	[ -s both ]
-	awk '($1 - $2)^2 > 1e-10 { exit 1 }' both
+	ps-eval --predict m.psm in.csv | paste - "$FIXTURES/validated-v1/predictions" | finite >both
+	awk 'NF != 2 || ($1 - $2)^2 > 1e-10 { exit 1 }' both
 }

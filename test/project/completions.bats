@@ -54,7 +54,7 @@ completes_in() {
 		echo exit
 	} >keys
 	SHELL=/bin/sh script -qec "$1" /dev/null <keys >screen
-	sed 's|/$||' completed | diff expected -
+	sed 's|/$||' completed | same expected -
 }
 
 # answer PROGRAM WORD...: the kind of completion, then the words that are offered, on one line.
@@ -87,7 +87,7 @@ answer() {
 	for program in $(basename -s .c "$ROOT"/cmd/*.c); do
 		echo "$program"
 		bash -c 'source "$TOP/share/bash-completion/completions/$0" && complete -p "$0"' "$program"
-		head -n 1 "$TOP/share/zsh/site-functions/_ps-tools" | grep -qw -- "$program"
+		head -n 1 "$TOP/share/zsh/site-functions/_ps-tools" | grep -w -- "$program"
 		offered="$(answer "$program" -) "
 		for option in $("$program" --help | grep -oE -- '--[a-z][a-z0-9-]*'); do
 			[[ $offered == *" $option "* ]]

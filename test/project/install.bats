@@ -36,7 +36,7 @@ learner_runs() {
 	make -s -C "$ROOT" install PREFIX=/opt/ps DESTDIR="$stage"
 	for program in $(basename -s .c "$ROOT"/cmd/*.c); do
 		[ -x "$top/bin/$program" ]
-		cmp "$ROOT/man/$program.1" "$top/share/man/man1/$program.1"
+		same "$ROOT/man/$program.1" "$top/share/man/man1/$program.1"
 	done
 	diff -r "$ROOT/include/ps" "$top/include/ps"
 	diff -r "$ROOT/examples" "$top/share/doc/ps/examples"
@@ -94,5 +94,5 @@ learner_runs() {
 	env -u BUILD -u SANITIZE -u SANITIZER_FLAGS make -s -C "${tree[0]}" install dist \
 		NVCC= PREFIX="$PWD/prefix" DESTDIR=
 	works_from "$PWD/prefix"
-	cmp first.tar.gz "${tree[0]}/${tree[0]}.tar.gz"
+	same first.tar.gz "${tree[0]}/${tree[0]}.tar.gz"
 }

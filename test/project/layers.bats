@@ -69,5 +69,5 @@ wrong_includes() {
 		grep -oE 'ps_\w+\($' | tr -d '(' | sort >"$BATS_TEST_TMPDIR/declared"
 	grep -qx ps_connect "$BATS_TEST_TMPDIR/declared"
 	nm -D --defined-only "$BUILT"/libps.so.* | awk '{ print $3 }' | sort |
-		diff "$BATS_TEST_TMPDIR/declared" -
+		same "$BATS_TEST_TMPDIR/declared" -
 }

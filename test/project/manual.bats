@@ -87,7 +87,7 @@ examples_of() {
 		done
 	done >undocumented
 	run -1 grep -vE ' --(help|version)$' undocumented
-	options_of ps-worker | grep -qx -- --passes
+	options_of ps-worker | grep -x -- --passes
 }
 
 @test "every option that a program's page lists is in the program's table" {

@@ -203,7 +203,7 @@ said() {
 @test "a state of several pieces goes through, and leaves none behind" {
 	pieces() {
 		ask_etcd kv/range "{\"key\": \"$(key_of pieces/)\", \"range_end\": \"$(key_of pieces0)\",
-			\"keys_only\": true}" | grep -o '"key"' | wc -l
+			\"keys_only\": true}" | awk -F '"key"' '{ print NF - 1 }'
 	}
 	start_manager first --ranges 65536
 	start_manager second

@@ -66,7 +66,7 @@ start_kdc() {
 			client.download("ours", "fetched")
 			assert client.delete("ours", recursive=True) and not client.delete("ours")
 		END
-	cmp fetched/part-00000.psr "$SHARED/train.psr"
+	same fetched/part-00000.psr "$SHARED/train.psr"
 	[ "$(labels_of "$HDFS/theirs")" = "1 2" ]
 }
 
@@ -109,7 +109,7 @@ start_kdc() {
 	touch mock/swap
 	rm mock/hold
 	wait "$spawned"
-	cmp got.psr "$SHARED/train.psr"
+	same got.psr "$SHARED/train.psr"
 	grep -q '^second OPEN .*offset=[1-9]' hdfs.log
 	PS_REMOTE_RETRIES=1 is_refused "*: StandbyException: * (tried 2 times)" "$HDFS/train.svm"
 }
@@ -138,7 +138,7 @@ start_kdc() {
 	wait_until gone "$victim"
 	rm mock/hold
 	wait "$spawned"
-	cmp hdfs/m.psm local.psm
+	same hdfs/m.psm local.psm
 }
 
 @test "a user's name or a delegation token is sent, and the token is never shown" {
@@ -163,7 +163,7 @@ start_kdc() {
 		read -ra words <<<"$line"
 		run ! "${words[@]/URL/$HDFS/bare.psm$query}" </dev/null
 		echo "$line: $output"
-		[[ $output == *'/bare.psm?***'* && $output != *sesame* ]]
+		[[ $status == [12] && $output == *'/bare.psm?***'* && $output != *sesame* ]]
 	done <<-END
 		ps-eval URL hdfs/train.svm
 		ps-worker --init URL hdfs/train.svm
@@ -193,7 +193,7 @@ start_kdc() {
 	run -2 ps-worker -o "$HDFS,127.0.0.1:$SECOND_PORT/in/train.svm" "$HDFS/in"
 	run -2 ps-worker -o hdfs/in/train.svm hdfs/in
 	run -2 sh -c 'ps-worker -o hdfs/in/train.svm <hdfs/in/train.svm'
-	cmp hdfs/train.svm hdfs/in/train.svm
+	same hdfs/train.svm hdfs/in/train.svm
 }
 
 @test "a damaged model in HDFS costs a cluster none of its tables" {
@@ -214,7 +214,7 @@ start_kdc() {
 	is_refused "*HTTP 401 (not logged in); run kinit, or set PS_HDFS_TOKEN" "$HDFS/train.svm"
 	kinit ann <<<sesame
 	ps-partition -o "$HDFS/parts" "$HDFS/train.svm"
-	cmp hdfs/parts/part-00000.psr "$SHARED/train.psr"
+	same hdfs/parts/part-00000.psr "$SHARED/train.psr"
 }
 
 @test "swebhdfs verifies the certificate" {
@@ -223,7 +223,7 @@ start_kdc() {
 	start_hdfs cert.pem key.pem
 	is_refused "*SSL certificate problem*" "$HDFS/train.svm"
 	SSL_CERT_FILE=cert.pem ps-partition -o "$HDFS/parts" "$HDFS/train.svm"
-	cmp hdfs/parts/part-00000.psr "$SHARED/train.psr"
+	same hdfs/parts/part-00000.psr "$SHARED/train.psr"
 }
 
 @test "models are written to HDFS, read and replaced, through HttpFS too" {
@@ -231,7 +231,7 @@ start_kdc() {
 	models_go_through "$HDFS/m.psm"
 	touch mock/httpfs
 	ps-worker --passes 2 -o "$HDFS/m.psm" hdfs/train.svm
-	cmp hdfs/m.psm "$SHARED/local.psm"
+	same hdfs/m.psm "$SHARED/local.psm"
 	holds_only m.psm train.svm
 }
 
@@ -265,7 +265,7 @@ start_kdc() {
 	[ "$(ls mock)" = deny-APPEND ]
 	[ "$(ls -A hdfs/parts)" = part-00000.psr ]
 	grep -q " CONCAT [^?]*/part-00000" hdfs.log
-	ps-partition large.psr | cmp - hdfs/parts/part-00000.psr
+	ps-partition large.psr | same - hdfs/parts/part-00000.psr
 	run -1 ps-partition -o "$HDFS/failed" large.psr <(echo bad)
 	holds_only parts train.svm
 }
@@ -275,14 +275,14 @@ start_kdc() {
 	start_hdfs
 	touch mock/deny-{CONCAT,APPEND}
 	PS_REMOTE_PIECE=5 ps-partition -o "$HDFS/parts" large.psr
-	ps-partition large.psr | cmp - hdfs/parts/part-00000.psr
+	ps-partition large.psr | same - hdfs/parts/part-00000.psr
 }
 
 @test "a dead DataNode is left out, and the last one is tried again" {
 	start_hdfs
 	touch mock/dead
 	PS_REMOTE_RETRIES=1 ps-partition -o "$HDFS/parts" "$HDFS/train.svm"
-	cmp hdfs/parts/part-00000.psr "$SHARED/train.psr"
+	same hdfs/parts/part-00000.psr "$SHARED/train.psr"
 	[ "$(grep -E '^first (OPEN|CREATE)' hdfs.log | grep -cv excludedatanodes)" = 1 ]
 	touch mock/sick
 	gives_the_records "$HDFS/train.svm"
@@ -325,5 +325,5 @@ start_kdc() {
 	rm mock/{httpfs,vacant}
 	touch mock/last-RENAME
 	PS_REMOTE_RETRIES=0 ps-worker --passes 2 -o "$HDFS/new.psm" "$SHARED/train.psr"
-	cmp hdfs/new.psm "$SHARED/local.psm"
+	same hdfs/new.psm "$SHARED/local.psm"
 }

@@ -70,8 +70,8 @@ setup() {
 	shares_agree "$WEB/train.psr" "$SHARED/train.psr"
 	ps-worker --shuffle -o remote.psm "$WEB/train.svm"
 	ps-worker --shuffle -o local.psm "$SHARED/train.svm"
-	cmp remote.psm local.psm
-	ps-cat "$WEB/local.psm" | cmp - <(ps-cat "$SHARED/local.psm")
+	same remote.psm local.psm
+	ps-cat "$WEB/local.psm" | same - <(ps-cat "$SHARED/local.psm")
 }
 
 @test "tables, images, VW and documents come from nginx as from files" {
@@ -82,7 +82,7 @@ setup() {
 @test "a share of a large file costs little more than its own bytes and the profile's" {
 	for _ in {1..64}; do cat "$SHARED/train.svm"; done >"$SHARED/large.svm"
 	ps-partition --part 40/256 "$WEB/large.svm" >share.psr
-	ps-partition --part 40/256 "$SHARED/large.svm" | cmp - share.psr
+	ps-partition --part 40/256 "$SHARED/large.svm" | same - share.psr
 	sent=$(awk '$1 == "/large.svm" { n += $2 } END { print n }' "$SHARED/access.log")
 	holds "$sent < $(stat -c %s "$SHARED/large.svm") / 10"
 }
@@ -92,7 +92,7 @@ setup() {
 	ps-partition large.psr >"$SHARED/large.psr" # as one stream, which has a profile
 	ps-worker --shuffle -o remote.psm "$WEB/large.psr"
 	ps-worker --shuffle -o local.psm "$SHARED/large.psr"
-	cmp remote.psm local.psm
+	same remote.psm local.psm
 	sent=$(awk '$1 == "/large.psr" { n += $2 } END { print n }' "$SHARED/access.log")
 	holds "$sent < $(stat -c %s "$SHARED/large.psr") * 3.5"
 }
@@ -109,7 +109,7 @@ setup() {
 	gzip -1 <"$SHARED/train.svm" >"$SHARED/train.gz"
 	is_refused "*/train.svm: the server does not mark the end*" "$WEB/unframed/train.svm"
 	gives_the_records "$WEB/unframed/train.gz"
-	ps-cat "$WEB/unframed/train.psr" | cmp - <(ps-cat "$SHARED/train.psr")
+	ps-cat "$WEB/unframed/train.psr" | same - <(ps-cat "$SHARED/train.psr")
 	is_refused "*: this is Brotli data*" "$WEB/brotli/train.svm"
 }
 
@@ -140,7 +140,7 @@ setup() {
 
 @test "without ranges a cut resumes by skipping, but not where a change would go unseen" {
 	start_proxy "$PORT" --down 300000 --times 2
-	ps-cat "http://$PROXY/whole/train.psr" | cmp - <(ps-cat "$SHARED/train.psr")
+	ps-cat "http://$PROXY/whole/train.psr" | same - <(ps-cat "$SHARED/train.psr")
 	[ -s proxy.cuts ]
 	start_proxy "$PORT" --down 300000
 	is_refused "*: byte *: the transfer broke, and this server gives no way to resume" \

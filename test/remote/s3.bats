@@ -32,7 +32,8 @@ put() {
 # keys_under PREFIX: their last names, on one line.
 keys_under() {
 	s3 "data?list-type=2&prefix=$1" >listing
-	grep -oP '<Key>([^<]*/)?\K[^<]*' listing | xargs
+	grep -q '<ListBucketResult' listing
+	{ grep -oP '<Key>([^<]*/)?\K[^<]*' listing || true; } | xargs
 }
 
 no_upload_is_open() {
@@ -163,7 +164,7 @@ through_proxy() {
 	through_proxy --spoil PSR --times 1
 	ps-partition -o s3://locked/parts "$SHARED/train.svm"
 	[ -s proxy.cuts ]
-	s3 locked/parts/part-00000.psr | cmp - "$SHARED/train.psr"
+	s3 locked/parts/part-00000.psr | same - "$SHARED/train.psr"
 }
 
 @test "models are written to S3, read and replaced, even if the last answer is lost" {
@@ -171,7 +172,7 @@ through_proxy() {
 	through_proxy --lose '<CompleteMultipartUpload>' --times 2
 	ps-worker --passes 2 -o s3://data/lost.psm "$SHARED/train.psr"
 	[ -s proxy.cuts ]
-	s3 data/lost.psm | cmp - "$SHARED/local.psm"
+	s3 data/lost.psm | same - "$SHARED/local.psm"
 	through_proxy --lose '<CompleteMultipartUpload>' --drop 'HEAD /data/'
 	PS_REMOTE_RETRIES=0 run -1 ps-worker --passes 1 -o s3://data/lost.psm "$SHARED/train.psr"
 	[[ $output == *"; the upload may have been completed" ]]
@@ -184,7 +185,7 @@ through_proxy() {
 	ps-partition -n 3 -o local "$SHARED/train.svm"
 	ps-partition -n 3 -o s3://data/parts/ "$SHARED/train.svm"
 	[ "$(keys_under parts)" = "part-00000.psr part-00001.psr part-00002.psr" ]
-	s3 'data/parts/part-0000[0-2].psr' | cmp - <(cat local/*)
+	s3 'data/parts/part-0000[0-2].psr' | same - <(cat local/*)
 	run -1 ps-partition -o s3://data/parts "$SHARED/train.svm"
 	[ "$output" = "ps-partition: s3://data/parts: the directory is not empty" ]
 	make_large
@@ -192,7 +193,7 @@ through_proxy() {
 	through_proxy --up 7000000 --times 1
 	ps-partition -o s3://data/large large.psr
 	[ -s proxy.cuts ]
-	s3 data/large/part-00000.psr -D head | cmp - <(ps-partition large.psr)
+	s3 data/large/part-00000.psr -D head | same - <(ps-partition large.psr)
 	grep -i '^etag: .*-3"' head
 	run -1 ps-partition -o s3://data/failed large.psr <(echo bad)
 	[ -z "$(keys_under failed)" ]

@@ -57,7 +57,7 @@ has_a_block() {
 # is_stored PATH FILE: as curl reads it from the third DataNode.
 is_stored() {
 	webhdfs "$1?op=OPEN&excludedatanodes=127.0.0.1,127.0.0.2" -o stored
-	cmp stored "$2"
+	same stored "$2"
 }
 
 @test "a model is replaced and stays private, and what HDFS would refuse is found at once" {

@@ -82,7 +82,7 @@ mpirun_on_hosts() {
 	srun -n 3 ps-run -s 2 -r 1 --state state sh -ec '
 		echo "$PS_RANK $SLURM_PROCID $PS_WORKERS $(stat -c %a "${PS_CLUSTER#*key=}")" >>copies
 		exec ps-worker --quiet --staleness 0 --batch 100 -o m.psm "$0"' "$A9A"
-	cmp local.psm m.psm
+	same local.psm m.psm
 	[ "$(sort copies)" = $'0 0 3 600\n1 1 3 600\n2 2 3 600' ]
 	has_finished
 	no_trace_left
@@ -132,15 +132,15 @@ mpirun_on_hosts() {
 	"${MPIRUN[@]}" -n 3 ps-run -s 2 -r 1 --state state sh -ec '
 		test -s "${PS_CLUSTER#*key=}"
 		exec ps-worker --quiet --staleness 0 --batch 100 -o m.psm "$0"' "$A9A"
-	cmp local.psm m.psm
+	same local.psm m.psm
 	has_finished
 	no_trace_left
 }
 
 @test "the state directory has the failure that mpirun --enable-recovery hides" {
 	need mpirun
-	run "${MPIRUN[@]}" --enable-recovery -n 2 ps-run --state state sh -c 'exit $((3 * PS_RANK))'
-	diff "$FIXTURES/result-v1" state/result
+	"${MPIRUN[@]}" --enable-recovery -n 2 ps-run --state state sh -c 'exit $((3 * PS_RANK))' || true
+	same "$FIXTURES/result-v1" state/result
 }
 
 # Each of the three hosts first has an address that all share, and one that leads nowhere.
@@ -163,9 +163,8 @@ add_decoys() {
 	mpirun_on_hosts --host 192.0.2.1:2,192.0.2.2,192.0.2.3 ps-run -s 4 -r 1 --state state sh -ec '
 		ps-worker --quiet --staleness 0 --batch 100 --lanes 3 -o m.psm "$0"
 		[ $PS_RANK != 3 ] || ps-stat -c state --json >status' "$A9A"
-	cmp local.psm m.psm
-	[ "$(json-at 'shards.*.address' <status | cut -d : -f 2 | xargs)" = \
-		"$(echo //192.0.2.{1,2,3,1})" ]
+	same local.psm m.psm
+	equal "$(json-at 'shards.*.address' <status | cut -d : -f 2 | xargs)" "$(echo //192.0.2.{1,2,3,1})"
 	has_finished
 }
 
@@ -202,7 +201,7 @@ take_away() {
 	stat_is phase running
 	take_away 2
 	wait "$spawned"
-	cmp local.psm m.psm
+	same local.psm m.psm
 	has_finished
 	grep -qx 'ps-run: task 1 has stopped answering (1 of 3 have)' log
 	no_trace_left
@@ -243,12 +242,12 @@ task_of() {
 	rm pipe
 	cp first.svm pipe
 	ps-run -w 3 "${copy[@]}"
-	cmp m.psm disturbed.psm
+	same m.psm disturbed.psm
 }
 
 # Asking is dear, so it is done less often than wait_until would.
 job_is() {
-	scontrol show job "$(<id)" | grep -qw "$1" || ! sleep 0.3
+	scontrol show job "$(<id)" | grep -w "$1" || ! sleep 0.3
 }
 
 @test "the sbatch example checkpoints as its time limit nears, and resumes when it is requeued" {
@@ -272,6 +271,6 @@ job_is() {
 	mv m.psm resumed.psm
 	steps=$(figure steps report)
 	env -u SLURM_CONF ps-run -w 2 bin/ps-worker "${BATCH[@]}"
-	cmp m.psm resumed.psm
+	same m.psm resumed.psm
 	holds "$steps <= $(figure steps report) - 2 * $step"
 }

@@ -23,7 +23,7 @@ makes_one_job() {
 	"$@" -n 3 ps-run -s 2 -r 1 sh -c 'echo $PS_RANK $PS_WORKERS >>copies; exec "$@"' - \
 		"${WORKER[@]}" --passes 2 -o m.psm train.svm
 	[ "$(sort copies | xargs)" = '0 3 1 3 2 3' ]
-	cmp local.psm m.psm
+	same local.psm m.psm
 	no_trace_left
 	run ! "$@" -n 3 ps-run sh -c 'exit $((PS_RANK / 2))'
 	[[ $output == *'ps-run: worker 2 exited with status 1'* ]]
@@ -42,9 +42,9 @@ keeps_launches_apart() {
 		launches+=("$spawned")
 	done
 	wait_until test -s a-0 -a -s a-1 -a -s b-0 -a -s b-1
-	[ "$(<a-0)" = "$(<a-1)" ]
-	[ "$(<b-0)" = "$(<b-1)" ]
-	[ "$(<a-0)" != "$(<b-0)" ]
+	same a-0 a-1
+	same b-0 b-1
+	differ a-0 b-0
 	touch release
 	ends_with 0 "${launches[0]}"
 	ends_with 0 "${launches[1]}"
@@ -67,7 +67,7 @@ checkpoints_on() {
 	holds "$(figure checkpoint state/result) > 3"
 	"${@:2}" "${job[@]}" --resume
 	"${WORKER[@]}" --passes 40 -o local.psm train.svm
-	cmp local.psm m.psm
+	same local.psm m.psm
 }
 
 @test "under MPICH the tasks make one job, with the local run's bytes" {
@@ -112,5 +112,5 @@ checkpoints_on() {
 	wait_until gone "$spawned"
 	[ "$(figure outcome state/result)" = finished ]
 	"${WORKER[@]}" --passes 40 -o local.psm train.svm
-	cmp local.psm m.psm
+	same local.psm m.psm
 }
