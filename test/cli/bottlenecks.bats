@@ -16,7 +16,7 @@ setup() {
 
 teardown() {
 	[ ! -e status ] || cat status
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -58,7 +58,7 @@ trickle() {
 		rm -rf state
 		start_job -w 2 ps-worker "${OPTIONS[@]}" --passes 1000000 --staleness $staleness train.svm
 		job=$spawned
-		spawn hobble "$(<state/worker-1.pid)"
+		spawn throttle "$(<state/worker-1.pid)"
 		wait_until is_bound_by straggler worker 1
 		holds "$(value seconds_left) > 10 && $(value progress) > 0"
 		stop_tree "$spawned"
@@ -70,7 +70,7 @@ trickle() {
 
 @test "a slowed shard binds the job, and so does a frozen one" {
 	start_job -s 3 ps-worker "${OPTIONS[@]}" --passes 1000000 train.svm
-	spawn hobble "$(<state/shard-2.pid)"
+	spawn throttle "$(<state/shard-2.pid)"
 	wait_until is_bound_by shard shard 2
 	holds "$(value shards.2.awaited) > $(value shards.0.awaited) + $(value shards.1.awaited)"
 	stop_tree "$spawned"

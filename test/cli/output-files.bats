@@ -6,7 +6,7 @@ load ../lib/cluster
 setup() {
 	common_setup
 	gen-clicks 300 1 >a 2>/dev/null
-	echo 'not a row' >bad # a program that blames its output has not come to read this
+	echo 'not a row' >bad # an error about the output shows that this was not read
 }
 
 # private_mounts: from here on, "inside COMMAND..." runs where the test may mount.
@@ -128,7 +128,7 @@ begin_then_fill() {
 	resumes_after 'disk/m.psm: '
 }
 
-@test "so too when the checkpoint's disk fills" {
+@test "when the checkpoint's disk fills, the old model stays, and the job resumes" {
 	begin_then_fill disk/state m.psm
 	worker+=(--checkpoint 3)
 	resumes_after 'disk/state/*: '

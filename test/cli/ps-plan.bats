@@ -142,8 +142,8 @@ ERNEST='3 + 40 * s / m + 0.5 * log(m) + 0.25 * m'
 	[[ $output == *workers* && $stderr == *"none of these sizes meets the deadline of 17 s" ]]
 }
 
-# doubts FLAGS NOTE OPTION...
-doubts() {
+# extrapolates FLAGS NOTE OPTION...
+extrapolates() {
 	plan "${@:3}"
 	[ "$(at 'sizes.*.extrapolated' | xargs)" = "$1" ]
 	[[ $(at 'notes.*') == *"$2"* ]]
@@ -151,18 +151,18 @@ doubts() {
 
 @test "it says when it is extrapolating, and why" {
 	generate "$ERNEST"
-	doubts 'false true' 'factor of 4' -w 32,33
-	doubts true '21 times the largest sample' -w 2 --scale 21
-	doubts true 'same number of passes' -w 2 --passes 3
+	extrapolates 'false true' 'factor of 4' -w 32,33
+	extrapolates true '21 times the largest sample' -w 2 --scale 21
+	extrapolates true 'same number of passes' -w 2 --passes 3
 	is sizes.0.seconds '3 + 240 + 0.5 * log(2) + 0.5'
-	doubts true 'no run had 5 shards' -w 2 -s 5
+	extrapolates true 'no run had 5 shards' -w 2 -s 5
 	generate "$ERNEST" cores=4
-	doubts 'false true' "one machine's 4 cores" -w 3,5
+	extrapolates 'false true' "one machine's 4 cores" -w 3,5
 	rm ./*-[12]-?.report
-	doubts true 'about one size' -w 2 --scale 2
+	extrapolates true 'about one size' -w 2 --scale 2
 	rm ./*.report
 	WORKERS='1 2' generate "$ERNEST"
-	doubts 'false true' 'fewer than three sizes' -w 2,3
+	extrapolates 'false true' 'fewer than three sizes' -w 2,3
 }
 
 @test "a bad report is refused with its place and cause" {
@@ -207,7 +207,7 @@ doubts() {
 	ps-plan --json -w 1 ./*.report | same - plan.json
 }
 
-@test "the printed commands run, and foretell the keys and traffic of ten times as much" {
+@test "the printed commands run, and predict the keys and traffic of ten times as much" {
 	gen-clicks 30000 1 | ps-partition >"it's.psr"
 	ps-plan --commands -w 1 -s 2 --deadline 1h "it's.psr" | sed 's/in 1 2 3;/in 1;/' >samples.sh
 	run -0 --separate-stderr sh samples.sh --l1 1
@@ -219,7 +219,7 @@ doubts() {
 	is sizes.0.bytes "$(figure bytes_pushed whole) + $(figure bytes_pulled whole)" 0.2
 }
 
-@test "a report tells the cluster's shape, keys and memory" {
+@test "a report gives the cluster's shape, keys and memory" {
 	need_all_cores
 	gen-clicks 300 1 >train.svm
 	ps-worker --batch 100 --report alone train.svm

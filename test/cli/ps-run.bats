@@ -151,7 +151,7 @@ is_stopped() {
 	no_trace_left
 }
 
-@test "a shard's death is told, and with a replica costs nothing, even while the manager is down" {
+@test "a shard's death is reported, and with a replica costs nothing, even while the manager is down" {
 	start_cluster -s 3 -r 1
 	ps-kv create t
 	seq 200 | sed 's/.*/&\t&/' | tee rows | ps-kv push t
@@ -194,7 +194,7 @@ is_stopped() {
 }
 
 # bats test_tags=long
-@test "a copy that dies in a job which finishes without it is excused" {
+@test "a copy that dies in a job which finishes without it does not fail the run" {
 	gen-clicks 500 1 >train.svm
 	spawn ps-run -w 2 --state state ps-worker --passes 200 --batch 10 -o m.psm train.svm 2>log
 	export PS_CLUSTER=$PWD/state

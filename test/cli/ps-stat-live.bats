@@ -5,7 +5,7 @@ load ../lib/cluster
 
 teardown() {
 	[ ! -S tmux.sock ] || { screen && terminal kill-server; }
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -38,7 +38,7 @@ start_view() {
 	wait_until shows 'q quits'
 }
 
-is_given_back() {
+terminal_is_restored() {
 	wait_until eval '! shows "q quits"'
 	rm -f modes
 	type_in 'stty -g >modes'
@@ -64,7 +64,7 @@ is_given_back() {
 
 	# With so long a pause, only a key, a resize or news can draw it again.
 	terminal send-keys q
-	is_given_back
+	terminal_is_restored
 	start_view 'ps-stat 1000'
 	terminal resize-window -x 200 -y 40
 	wait_until shows '^SHARD .* P90 .* ADDRESS'
@@ -84,7 +84,7 @@ is_given_back() {
 	wait_until shows '^..:..:.. shard 2 is gone: '
 }
 
-@test "the terminal is given back after a signal, a stop or the cluster's end; NO_COLOR is honoured" {
+@test "the terminal is restored after a signal, a stop or the cluster's end; NO_COLOR is honoured" {
 	start_cluster
 	open_terminal
 	start_view 'NO_COLOR=1 ps-stat 1'
@@ -92,10 +92,10 @@ is_given_back() {
 	screen -e >shown
 	run -1 grep $'\033' shown
 	terminal send-keys C-z
-	is_given_back
+	terminal_is_restored
 	start_view fg
 	terminal send-keys C-c
-	is_given_back
+	terminal_is_restored
 	shows 'earlier output$'
 
 	start_view 'ps-stat 0.1; echo status $?'
@@ -105,7 +105,7 @@ is_given_back() {
 	wait_until eval '! shows "not answered"'
 	ps-worker --quiet --passes 1 <<<$'1 1:1\n0 2:1'
 	stop_cluster
-	is_given_back
+	terminal_is_restored
 	shows '^status 0'
 	screen -S -50 | grep '^job 1: done, .*rows 2,'
 }

@@ -4,7 +4,7 @@ load ../lib/helpers
 load ../lib/cluster
 
 teardown() {
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -64,7 +64,7 @@ train_on_cluster() {
 	[[ $(row_of '1 0') =~ ^1\ 0\ ended\ .*%\ [rcnw]{20}$ ]]
 }
 
-@test "the count of pushes is exact while every first copy is frozen, killed or drained" {
+@test "the count of pushes is exact while every primary is frozen, killed or drained" {
 	start_cluster -s 3 -r 1
 	ps-kv create t
 	pushes=0
@@ -73,14 +73,14 @@ train_on_cluster() {
 			seq "$pushes" $((pushes + keys - 1)) | sed 's/$/ 1/' | ps-kv push t
 			pushes=$((pushes + 1))
 		done
-		[[ $fault != TERM* ]] || { spawn ps-shard && wait_until settled_on 2; }
+		[[ $fault != TERM* ]] || { spawn ps-shard && wait_until balanced_on 2; }
 		# shellcheck disable=SC2086 # two words
 		signal $fault
 		wait_until eval '! stat_is pushes null'
 		stat_is pushes "$pushes"
-		[[ $fault != KILL*0 ]] || wait_until settled_on 2
+		[[ $fault != KILL*0 ]] || wait_until balanced_on 2
 	done
-	wait_until settled_on 1
+	wait_until balanced_on 1
 	stat_is pushes 12
 	stat_is 'shards.*.state' $'dead\ndead\nleft\nup'
 	stat_of 'events.*.text' >events
@@ -92,7 +92,7 @@ train_on_cluster() {
 # The manager would soon have the primary go on without the replica.
 shows_lag() {
 	signal CONT shard-1
-	wait_until settled_on 2
+	wait_until balanced_on 2
 	signal STOP shard-1
 	spawn ps-kv push t <rows
 	status_reports 2 0.1 | tail -n 1 >status
@@ -113,13 +113,13 @@ shows_lag() {
 @test "a job's rows and pushes are exact after a worker and a shard have died" {
 	gen-clicks 600 1 >train.svm
 	mkfifo pipe
-	spawn sh -c 'exec >pipe; head -n 300 train.svm; until [ -e struck ]; do sleep 0.05; done; tail -n 300 train.svm'
+	spawn sh -c 'exec >pipe; head -n 300 train.svm; until [ -e killed ]; do sleep 0.05; done; tail -n 300 train.svm'
 	spawn ps-run --state state -s 2 -w 3 -r 1 sh -c '[ $PS_RANK = 0 ] || exec ps-worker "$@" train.svm
 		ps-worker "$@" pipe && ps-stat --json >status' - --quiet --classes '-1,1' --batch 5 --passes 2
 	export PS_CLUSTER=$PWD/state
 	wait_until clock_is_past 20
 	signal KILL worker-2 shard-0
-	touch struck
+	touch killed
 	ends_with 0 "$spawned"
 	[ "$(json-at rows <status)" = 2400 ]
 	# A lane pushes each batch, and once more at the end of each pass.
@@ -175,7 +175,7 @@ shows_lag() {
 	start_cluster -s 2 -r 1 --ranges 4
 	stat_is underreplicated_ranges 0
 	signal KILL shard-1
-	wait_until settled_on 1
+	wait_until balanced_on 1
 	stat_is underreplicated_ranges 4
 	ps-stat | grep -x '4 of 4 ranges have fewer replicas than the 1 asked for'
 	ps-stat --prometheus | grep -x 'ps_underreplicated_ranges 4'
@@ -189,7 +189,7 @@ shows_lag() {
 	need promtool
 	train_on_cluster --job $'a "b\\\nc\xff'
 	signal KILL shard-1
-	wait_until settled_on 1
+	wait_until balanced_on 1
 	ps-stat --prometheus -o ps.prom
 	promtool check metrics <ps.prom
 	grep -qxF 'ps_job_info{name="a \"b\\\nc?"} 1' ps.prom

@@ -4,7 +4,7 @@ load ../lib/helpers
 load ../lib/cluster
 
 teardown() {
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -15,14 +15,13 @@ column() {
 		NR > 2 { print $at }' "$2"
 }
 
-# stretches TRACE: "thread activity start length" for each, in order.
-stretches() {
+# spans TRACE: "thread activity start length" for each, in order.
+spans() {
 	jq -r '.traceEvents[] | select(.ph == "X") | "\(.tid) \(.name) \(.ts) \(.dur)"' "$1" |
 		sort -k 1,1n -k 3,3n
 }
 
-# The rows four times, with pauses that the log must show.
-# trickle: the profile ends in the first pause, and the log shows the others.
+# trickle: the rows four times.  The profile ends in the first pause, and the log shows the others.
 trickle() {
 	cat train.svm
 	wait_until grep -q 'linear model' progress
@@ -38,12 +37,12 @@ trickle() {
 	gen-clicks "$rows" 1 >train.svm
 	ps-run -s 2 -w 2 sh -ec 'ps-worker "$@"; [ $PS_RANK = 1 ] || { ps-stat --json >status; ps-stat --log - --trace retraced >again; }' \
 		- --quiet --lanes 100 --batch 1 --report report --log log --trace trace train.svm
-	stretches trace >all
+	spans trace >all
 	[ -s all ]
-	awk '$1 == thread && $3 != end { print ($3 < end ? "overlap" : "gap") } { thread = $1; end = $3 + $4 }' all >seams
-	run -1 grep overlap seams
+	awk '$1 == thread && $3 != end { print ($3 < end ? "overlap" : "gap") } { thread = $1; end = $3 + $4 }' all >gaps
+	run -1 grep overlap gaps
 	moves=$(awk '/ moved from worker / { n++ } END { print n + 0 }' trace)
-	holds "$(wc -l <seams) <= $moves"
+	holds "$(wc -l <gaps) <= $moves"
 	for activity in computing network waiting; do
 		total=$(awk -v a=$activity '$2 == a { sum += $4 } END { printf "%.6f", sum / 1e6 }' all)
 		holds "($total - $(jq "[.lanes[].seconds.$activity] | add" status)) ^ 2 < 1e-10"
@@ -53,7 +52,7 @@ trickle() {
 	[ "$(jq -c .otherData trace)" = '{"version":1,"cut":false}' ]
 
 	same log again
-	stretches retraced | same - all
+	spans retraced | same - all
 	same <(head -n 2 "$FIXTURES/log-v1.tsv") <(head -n 2 log)
 	[ "$(column steps log | tail -n 1)" = $((rows + 100)) ] # each lane's last ends its pass
 	[ "$(figure steps report)" = $((rows + 100)) ]
@@ -73,7 +72,7 @@ trickle() {
 	same plain.psm traced.psm
 	[ "$(column rows log | tail -n 1)" = 4000 ]
 	holds "$(column rows log | wc -l) >= 2 && $(column reading log | sort -g | tail -n 1) > 0.2"
-	[ "$(stretches trace | grep -c computing)" -ge 2 ]
+	[ "$(spans trace | grep -c computing)" -ge 2 ]
 
 	echo '7 1:1' | cat train.svm{,,,} - >bad.svm
 	run -1 ps-worker --quiet --batch 100 --classes -1,1 --log failed --trace trace < <(cat bad.svm)

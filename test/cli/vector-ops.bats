@@ -92,7 +92,7 @@ combined() {
 	signal STOP shard-0
 	wait_until stat_is shards.0.state silent
 	signal CONT shard-0
-	wait_until settled_on 3
+	wait_until balanced_on 3
 	signal KILL shard-1
 	wait_until more_rounds_than $(($(wc -l <rounds) + 1))
 	touch enough

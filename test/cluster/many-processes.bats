@@ -15,19 +15,19 @@ with_files() (
 # bats test_tags=long
 @test "200 shards give the bytes of one, from a soft limit of 256 open files" {
 	"${TRAIN[@]}" -o alone.psm
-	with_files -Sn 256 ps-run -s 200 "${TRAIN[@]}" -o crowd.psm
-	same alone.psm crowd.psm
+	with_files -Sn 256 ps-run -s 200 "${TRAIN[@]}" -o many.psm
+	same alone.psm many.psm
 }
 
 # bats test_tags=long
-@test "so do 150 workers, whose manager answers them less often" {
+@test "150 workers give the bytes of one, though the manager answers them less often" {
 	"${TRAIN[@]}" --lanes 150 -o alone.psm
-	ps-run -s 2 -w 150 nice "${TRAIN[@]}" -o crowd.psm
-	same alone.psm crowd.psm
+	ps-run -s 2 -w 150 nice "${TRAIN[@]}" -o many.psm
+	same alone.psm many.psm
 }
 
 @test "a hard limit on open files that is too low for the shards is named" {
-	run -1 with_files -n 100 ps-run -s 16 "${TRAIN[@]}" -o crowd.psm
+	run -1 with_files -n 100 ps-run -s 16 "${TRAIN[@]}" -o many.psm
 	[[ $output == *"needs more than 100 open files in a process; raise ulimit -n"* ]]
-	[ ! -e crowd.psm ]
+	[ ! -e many.psm ]
 }

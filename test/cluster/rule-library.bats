@@ -21,7 +21,7 @@ setup_file() {
 }
 
 teardown() {
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -102,7 +102,7 @@ momentum_of() {
 	variant 's/revision = 1/revision = 2/' newer.so
 	start_cluster --rule-library "$RULES"
 	spawn ps-shard --rule-library newer.so
-	wait_until settled_on 2
+	wait_until balanced_on 2
 	run -1 ps-kv create w --rule momentum --rate 0.5
 	[[ $output == 'ps-kv: table w: shard 1 at '*' lacks the rule momentum@1:2:0; '* ]]
 	[ -z "$(ps-kv tables)" ]
@@ -116,7 +116,7 @@ momentum_of() {
 	[[ $output == 'ps-shard: '*'table w has the rule momentum@1:2:0, which this shard lacks; '* ]]
 	run -1 ps-shard --rule-library newer.so
 	spawn ps-shard --rule-library "$RULES"
-	wait_until settled_on 2
+	wait_until balanced_on 2
 	push_to w 2
 	all_are w "$(momentum_of 1 -3 2)"
 }

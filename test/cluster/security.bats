@@ -9,7 +9,7 @@ setup_file() {
 }
 
 teardown() {
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -26,7 +26,7 @@ stat_of() {
 	inside ps-stat --json | json-at "$1"
 }
 
-stranger() {
+raw_client() {
 	inside "$PYTHON" -S "$ROOT/test/tools/raw-client.py" "$@"
 }
 
@@ -74,11 +74,11 @@ captured() {
 	od -An -v -tx1 capture | tr -d ' \n' | grep -c "$1"
 }
 
-holds_the_row() {
+has_the_row() {
 	[ "$(inside ps-kv scan t)" = $'3\t4' ]
 }
 
-make_the_row() {
+push_a_row() {
 	inside ps-kv create t
 	inside ps-kv push t <<<'3 4'
 }
@@ -119,7 +119,7 @@ make_the_row() {
 	(umask 077 && printf '%064d\n' 7 >other)
 	for listen in 127.0.0.1:0 "ipc://$PWD/m"; do
 		start_cluster --listen "$listen"
-		make_the_row
+		push_a_row
 		for address in "${PS_CLUSTER%\?*}" "$(stat_of shards.0.address)"; do
 			run -1 --separate-stderr ps-kv -c "$address" scan t
 			[[ -z $output && $stderr == *"$address: it needs the cluster's key"* ]]
@@ -128,7 +128,7 @@ make_the_row() {
 		done
 		run -1 ps-shard -c 'state?key=other'
 		[[ $output == *"wrong key"* ]]
-		holds_the_row
+		has_the_row
 		cp -p state/run.key copy
 		ps-kv -c 'state?key=copy' tables
 		stop_cluster
@@ -185,8 +185,8 @@ make_the_row() {
 	[[ $output == *"will not listen on tcp://192.0.2.1:0 without a key"* ]]
 	start_shard --insecure
 	run -2 inside ps-shard --listen "ipc://$PWD/socket"
-	make_the_row
-	holds_the_row
+	push_a_row
+	has_the_row
 	inside ps-run --listen 192.0.2.1:0 --insecure sh -c 'ps-kv create t && echo 1 | ps-kv pull t'
 }
 
@@ -281,16 +281,16 @@ as_another() {
 	inside ps-kv create t
 	seq -f '%g 1' 100 >rows
 	record ps-kv push t <rows
-	stranger requests capture "$first" >recorded
+	raw_client requests capture "$first" >recorded
 	grep -q ^50530262 recorded
 	sed 's/^50530260.*/welcome/; s/^50530262.*/refused/' recorded >expected
 
-	stranger send "$first" <recorded | same expected -
-	[ "$(stranger send "$shard" <recorded | uniq)" = refused ]
+	raw_client send "$first" <recorded | same expected -
+	[ "$(raw_client send "$shard" <recorded | uniq)" = refused ]
 	kill -KILL "$first_pid"
 	wait_until gone "$first_pid"
 	start_shard --listen "$first"
-	stranger send "$first" <recorded | same expected -
+	raw_client send "$first" <recorded | same expected -
 	inside ps-kv scan t | tr '\t' ' ' | same rows -
 }
 
@@ -299,17 +299,17 @@ as_another() {
 	zeros=$(printf '%064d' 0)
 	for key in --insecure '--key=key'; do
 		start_cluster --listen 127.0.0.1:0 "$key"
-		make_the_row
+		push_a_row
 		(($(stat_of manager_refused) + $(stat_of shards.0.refused) < 8))
 		for address in "$PS_CLUSTER" "$(stat_of shards.0.address)"; do
 			printf '%s\n' "50530111$zeros" '' 505302 "ffff$zeros" 50530260 "50530260$zeros$zeros" \
-				50530262 "50530262$zeros" | stranger send "$address" | uniq -c | xargs >answers
+				50530262 "50530262$zeros" | raw_client send "$address" | uniq -c | xargs >answers
 			[ "$(<answers)" = "1 error: a message in protocol version 1 reached a program of\
  version 2 3 error: not a parameter server message 4 refused" ]
-			[ "$(stranger oversize "$address")" = cut ]
+			[ "$(raw_client oversize "$address")" = cut ]
 		done
 		wait_until eval '(($(stat_of manager_refused) >= 9 && $(stat_of shards.0.refused) >= 9))'
-		holds_the_row
+		has_the_row
 		stop_cluster
 	done
 }

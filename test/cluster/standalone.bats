@@ -13,7 +13,7 @@ setup() {
 }
 
 teardown() {
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 

@@ -40,9 +40,9 @@ tcp_listeners() {
 		$4 == "0A" && $10 in ours { sub(/:.*/, "", $2); print $2 }' inodes -
 }
 
-# start_thicket [WRAPPER]: a run whose copies leave pipelines, a stopped process, one deaf to
-# signals and one in a session of its own.  $family lists all of its processes.
-start_thicket() {
+# start_unruly_run [WRAPPER]: a run whose copies leave pipelines, a stopped process, one deaf to
+# signals and one in a session of its own.  $pids lists all of its processes.
+start_unruly_run() {
 	mkfifo release
 	spawn "$@" ps-run -s 2 -w 2 sh -c '
 		ps-kv create t; seq 50 | ps-kv pull t >/dev/null
@@ -53,8 +53,8 @@ start_thicket() {
 		touch ready-$PS_RANK
 		cat release' 2>log
 	wait_until ls {deaf,apart,ready}-{0,1}
-	mapfile -t family < <(process_tree "$spawned")
-	[ "${#family[@]}" -ge 18 ]
+	mapfile -t pids < <(process_tree "$spawned")
+	[ "${#pids[@]}" -ge 18 ]
 	[ "$(find . -type s | wc -l)" = 3 ]
 }
 
@@ -136,14 +136,14 @@ start_thicket() {
 
 @test "by default nothing listens on TCP, and a cluster on loopback stays there" {
 	start_cluster -s 2
-	mapfile -t family < <(process_tree "$cluster")
-	run -0 tcp_listeners "${family[@]}"
+	mapfile -t pids < <(process_tree "$cluster")
+	run -0 tcp_listeners "${pids[@]}"
 	[ -z "$output" ]
 	stop_cluster
 
 	start_cluster -s 2 --listen 127.0.0.1:0
-	mapfile -t family < <(process_tree "$cluster")
-	run -0 tcp_listeners "${family[@]}"
+	mapfile -t pids < <(process_tree "$cluster")
+	run -0 tcp_listeners "${pids[@]}"
 	[ "$output" = $'0100007F\n0100007F\n0100007F' ]
 	stop_cluster
 }
@@ -164,48 +164,48 @@ start_thicket() {
 }
 
 @test "nothing is left when the copies end" {
-	start_thicket
+	start_unruly_run
 	release_until_the_end() {
 		: <>release
 		gone "$spawned"
 	}
 	wait_until release_until_the_end
 	ends_with 0 "$spawned"
-	gone "${family[@]}"
+	gone "${pids[@]}"
 	no_trace_left
 	[ ! -s log ]
 }
 
 @test "nothing is left after SIGINT, even if the shell had it ignored" {
-	start_thicket env --ignore-signal=INT
+	start_unruly_run env --ignore-signal=INT
 	kill -INT "$spawned"
 	ends_with 130 "$spawned"
-	gone "${family[@]}"
+	gone "${pids[@]}"
 	no_trace_left
 	[ ! -s log ]
 }
 
 @test "nothing is left after SIGKILL to ps-run" {
-	start_thicket
+	start_unruly_run
 	kill -KILL "$spawned"
-	wait_until gone "${family[@]}"
+	wait_until gone "${pids[@]}"
 	no_trace_left
 }
 
 @test "nothing is left after SIGKILL to its whole process group" {
-	start_thicket setsid
+	start_unruly_run setsid
 	kill -KILL -- "-$spawned"
-	wait_until gone "${family[@]}"
+	wait_until gone "${pids[@]}"
 	no_trace_left
 }
 
-@test "nothing is left after SIGKILL to the keeper, or to the supervisor" {
+@test "nothing is left after SIGKILL to the reaper, or to the supervisor" {
 	for depth in 1 2; do
-		start_thicket
-		kill -KILL "${family[depth]}"
+		start_unruly_run
+		kill -KILL "${pids[depth]}"
 		ends_with 1 "$spawned"
 		grep -q 'signal 9' log
-		gone "${family[@]}"
+		gone "${pids[@]}"
 		no_trace_left
 		rm release {deaf,apart,ready}-{0,1}
 	done

@@ -50,7 +50,7 @@ load ../lib/cluster
 	spawn ps-shard
 	ps-worker --checkpoint 10 <<<$'1 1:1\n0 2:1'
 	[ -s new/checkpoint-1/manifest ]
-	hang_up
+	sighup_spawned
 }
 
 @test "the path of a state directory is text, however long, and names its cluster" {

@@ -1,6 +1,6 @@
 load ../lib/helpers
 
-# Each step has so many keys that a shard shares it out.
+# Each step has so many keys that a shard splits it among threads.
 setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
 	awk 'BEGIN {

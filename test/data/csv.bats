@@ -98,7 +98,7 @@ same_records() {
 	reads 'BZh,y\n2,1\n' '1 BZh:2\n'
 }
 
-@test "a column's kind is settled once, not cell by cell" {
+@test "a column's kind is inferred once, not cell by cell" {
 	reads '1,12345678\n0,68fd1e64\n1,12e45678\n0,12345678\n' \
 		'1 2=12345678:1\n0 2=68fd1e64:1\n1 2=12e45678:1\n0 2=12345678:1\n' --label 1
 	{ echo y,zip; seq -f 1,%g 5000; echo 0,SW1A; } >late.csv

@@ -12,7 +12,7 @@ setup() {
 
 teardown() {
 	[ ! -e log ] || cat log
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -25,24 +25,24 @@ alter() {
 	touch -r altered "$1"
 }
 
-begin() {
+first_pass() {
 	"${WORKER[@]}" --state state --checkpoint 100 --passes 1 "$@"
 }
 
-go_on() {
+resume() {
 	"${WORKER[@]}" --state state --resume --passes 2 -o m.psm "$@"
 }
 
 # is_refused PATTERN INPUT...
 is_refused() {
-	run -1 go_on "${@:2}"
+	run -1 resume "${@:2}"
 	[[ $output == "ps-worker: cannot resume: "$1* ]]
 	[ ! -e m.psm ]
 }
 
 @test "--resume names a file that has changed anywhere, and takes the same bytes from anywhere" {
 	"${WORKER[@]}" --passes 2 -o whole.psm a
-	begin a
+	first_pass a
 	cp a copy
 	alter a
 	is_refused 'a differs' a
@@ -52,7 +52,7 @@ is_refused() {
 	is_refused 'a differs' a
 	cp copy a
 	for input in a copy; do
-		go_on $input
+		resume $input
 		same whole.psm m.psm
 	done
 }
@@ -60,14 +60,14 @@ is_refused() {
 @test "--resume names a file that has come to a folder, or gone from it" {
 	mkdir parts
 	split -n l/3 a parts/
-	begin parts
+	first_pass parts
 	cp parts/aa parts/aab
 	is_refused 'parts/aab is new' parts
 	mv parts/aab parts/ab .
 	is_refused 'ab is gone' parts
 	mv ab parts
 	mv parts moved
-	go_on moved
+	resume moved
 }
 
 @test "--resume checks the validation rows, and each worker of a cluster its own files" {
@@ -95,10 +95,10 @@ is_refused() {
 	head -n 100 a >0.svm
 	cp 0.svm 1.svm
 	"${WORKER[@]}" --passes 2 --validate 0.svm -o whole.psm a
-	begin --validate 0.svm a
-	go_on --validate 1.svm a
+	first_pass --validate 0.svm a
+	resume --validate 1.svm a
 	same whole.psm m.psm
-	run -1 go_on a
+	run -1 resume a
 	[[ $output == *'"--validate on" against its default'* ]]
 	cp a a0
 	cp a a1
@@ -159,7 +159,7 @@ start_waiting() {
 	grep 'parts/b is new' log
 }
 
-@test "a newcomer whose file has changed is turned away, and the job goes on" {
+@test "a joining worker whose file has changed is refused, and the job goes on" {
 	mkfifo pipe
 	spawn ps-run --ranges 2 --state state -w 2 sh -c '[ $PS_RANK = 0 ] && exec "$@" pipe; exec "$@" a' - \
 		"${WORKER[@]}" --report report

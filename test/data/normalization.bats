@@ -10,14 +10,14 @@ keys() {
 	cut -s -d ' ' -f 2- keys.txt
 }
 
-# alike OPTION CELL...: they all give the same features, and some.
-alike() {
+# same_features OPTION CELL...: they all give the same features, and some.
+same_features() {
 	keys "$@" >features
 	[ "$(uniq -c features | awk '{ print $1 }')" = $(($# - 1)) ]
 }
 
-# apart CELL...: as categories, no two are alike.
-apart() {
+# distinct_features CELL...: as categories, no two are alike.
+distinct_features() {
 	keys --categorical "$@" >features
 	[ "$(sort -u features | wc -l)" = $# ]
 }
@@ -28,21 +28,21 @@ amounts() {
 }
 
 @test "a category is the same in any spelling of its number, case or composition" {
-	alike --categorical 7 7.0 007 +7 7e0 7.000e+00 70.0e-1
-	alike --categorical 0 -0 0.00 000
-	alike --categorical 0.05 .050 5.0E-2
-	alike --categorical 1234.5 1,234.50 '$1,234.50' '1 234,50'
-	alike --categorical True true TRUE
-	alike --categorical Straße STRASSE
-	alike --categorical Việt $'VIE\xcc\xa3\xcc\x82T'
-	alike --lists 'a|B|7' 'b; 7.0; A' '7,a,b' '["a", "b", 7]' "['A', 'b', '007', None]"
-	alike --words 'Ǆ Straße, ԱԲ' 'աբ ǆ STRASSE'
+	same_features --categorical 7 7.0 007 +7 7e0 7.000e+00 70.0e-1
+	same_features --categorical 0 -0 0.00 000
+	same_features --categorical 0.05 .050 5.0E-2
+	same_features --categorical 1234.5 1,234.50 '$1,234.50' '1 234,50'
+	same_features --categorical True true TRUE
+	same_features --categorical Straße STRASSE
+	same_features --categorical Việt $'VIE\xcc\xa3\xcc\x82T'
+	same_features --lists 'a|B|7' 'b; 7.0; A' '7,a,b' '["a", "b", 7]' "['A', 'b', '007', None]"
+	same_features --words 'Ǆ Straße, ԱԲ' 'աբ ǆ STRASSE'
 }
 
 @test "long and hexadecimal ids stay apart" {
-	apart 12345678901234567890123 12345678901234567890124 9007199254740993 9007199254740992
-	apart 1e345678 2e345678 00012345 1e000005 00100000 0e123456 00000000 001234e1 00012340 10e2 1000
-	apart 7 -7 70 0.7 1.2.10 1.02.10
+	distinct_features 12345678901234567890123 12345678901234567890124 9007199254740993 9007199254740992
+	distinct_features 1e345678 2e345678 00012345 1e000005 00100000 0e123456 00000000 001234e1 00012340 10e2 1000
+	distinct_features 7 -7 70 0.7 1.2.10 1.02.10
 	reads 'y,a\n1,1e345678\n0,00012345\n1,12345678\n0,87654321\n' \
 		'1 a=1e345678:1\n0 a=00012345:1\n1 a=12345678:1\n0 a=87654321:1\n'
 }
@@ -70,24 +70,24 @@ amounts() {
 
 @test "one day or time in any spelling is one value" {
 	for kind in --categorical --times; do
-		alike $kind 2024-03-04 2024/3/4 2024-03-04T00:00:00Z 04.03.2024 04.03.24 '4 March 2024' \
+		same_features $kind 2024-03-04 2024/3/4 2024-03-04T00:00:00Z 04.03.2024 04.03.24 '4 March 2024' \
 			'Mar 4, 2024' 04-MAR-24 'Monday, March 4th, 2024' '2024-03-04 12:00 AM'
-		alike $kind '2024-03-25 14:05' 2024-03-25T14:05:00.000+02:00 '3/25/24 2:05 PM' \
+		same_features $kind '2024-03-25 14:05' 2024-03-25T14:05:00.000+02:00 '3/25/24 2:05 PM' \
 			'25 Mar 2024 14:05:00 GMT' 'Mon Mar 25 14:05:00 2024' '25/Mar/2024:14:05:00 -0700'
 	done
-	apart 2024-03-04 2024-04-03 '2024-03-04 00:01' '2024-03-04 00:01:00.5' 2023-02-29 2023-03-01
+	distinct_features 2024-03-04 2024-04-03 '2024-03-04 00:01' '2024-03-04 00:01:00.5' 2023-02-29 2023-03-01
 }
 
 @test "day and month are ordered by the whole file, then by the model, or else get a message" {
-	{ echo y,d && repeat 400 1,03/04/2024; } >doubtful.csv
-	{ cat doubtful.csv && echo 0,25/12/2024; } >days.csv
-	{ cat doubtful.csv && echo 0,12/25/2024; } >months.csv
+	{ echo y,d && repeat 400 1,03/04/2024; } >ambiguous.csv
+	{ cat ambiguous.csv && echo 0,25/12/2024; } >days.csv
+	{ cat ambiguous.csv && echo 0,12/25/2024; } >months.csv
 	[ "$(ps-cat --names days.csv | grep -c 'd=month 4:1')" = 400 ]
 	[ "$(ps-cat --names months.csv | grep -c 'd=month 3:1')" = 400 ]
 	ps-partition days.csv months.csv | ps-cat --names >both
 	[ "$(grep -c 'd=month 4:1' both) $(grep -c 'd=month 3:1' both)" = '400 400' ]
 	for option in --times --categorical; do
-		run -1 --separate-stderr ps-cat $option d doubtful.csv
+		run -1 --separate-stderr ps-cat $option d ambiguous.csv
 		says '*:2: column "d": "03/04/2024": the day or the month may come first*YYYY-MM-DD*'
 	done
 	train -o m.psm days.csv

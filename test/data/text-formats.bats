@@ -87,8 +87,8 @@ images() {
 	for rows in '1:1 4:2\n3:1 4:2\n' '1:2.5 1:1 4:2\n0:3 3:1 4:2\n'; do
 		printf '%b' "$rows" | ps-eval --predict m.psm | same - wanted
 	done
-	seq 40 | awk '{ print $1 % 2 ":2 3:1" }' >doubtful
-	run -1 --separate-stderr ps-eval --predict m.psm doubtful
+	seq 40 | awk '{ print $1 % 2 ":2 3:1" }' >ambiguous
+	run -1 --separate-stderr ps-eval --predict m.psm ambiguous
 	says '*may start with LABEL:WEIGHT or with a feature*'
 }
 

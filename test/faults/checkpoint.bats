@@ -16,32 +16,32 @@ start_saving() {
 }
 
 kill_everything() {
-	local family
-	mapfile -t family < <(process_tree "$job")
-	kill -STOP "${family[@]}" # or one would see the others die
-	kill -KILL "${family[@]}"
-	wait_until gone "${family[@]}"
+	local pids
+	mapfile -t pids < <(process_tree "$job")
+	kill -STOP "${pids[@]}" # or one would see the others die
+	kill -KILL "${pids[@]}"
+	wait_until gone "${pids[@]}"
 	[ ! -e m.psm ]
 }
 
 @test "after SIGKILL to everything, --resume on another number of shards gives the same bytes" {
 	start_saving '-s 3 -w 3 -r 1'
-	strike kill_everything
+	inject kill_everything
 	resume '-s 2 -w 2' --checkpoint 60
-	is_undisturbed
-	took_over_at "$saved"
+	matches_baseline
+	resumed_at "$saved"
 }
 
 @test "SIGTERM to ps-run saves every step so far, and only --resume may follow" {
 	start_job '-s 2 -w 3' --checkpoint 1000000
 	clock=$(stat_of clock)
-	strike kill -TERM "$job"
+	inject kill -TERM "$job"
 	ends_with 1 "$job"
 	run -1 ps-run --state state ps-worker shared.svm
 	[[ $output == *"an unfinished job stopped here"*"add --resume"* ]]
 	resume '-s 3 -w 4 -r 1'
-	is_undisturbed
-	took_over_at "$clock"
+	matches_baseline
+	resumed_at "$clock"
 }
 
 @test "a crash in mid-write leaves the previous checkpoint whole" {
@@ -55,8 +55,8 @@ kill_everything() {
 	kill_everything
 	same before state/checkpoint-1/manifest
 	resume '-s 2 -w 3' --checkpoint 60
-	is_undisturbed
-	took_over_at "$saved"
+	matches_baseline
+	resumed_at "$saved"
 	[ "$(find state -name '*.range' | wc -l)" = 64 ]
 }
 
@@ -67,18 +67,18 @@ kill_everything() {
 	ends_with 1 "$job"
 	grep -q 'shard 1: .*\.range: File too large' log
 	resume '-s 2 -w 3'
-	is_undisturbed
-	took_over_at "$saved"
+	matches_baseline
+	resumed_at "$saved"
 }
 
 @test "a job that ends well leaves one finished checkpoint, even if it wrote none itself" {
 	start_saving '-s 2 -w 3'
 	kill_everything
 	cd state/checkpoint-1
-	pieces=(*.range)
+	ranges=(*.range)
 	find . | sort >../../before
-	# What shards leave when they die: a deposed primary's piece, a later one, and half of one.
-	touch "${pieces[0]%-*}-99.range" "${pieces[0]%%-*}-ffffffffffffffff-0-1.range" .ps-0123
+	# What shards leave when they die: a deposed primary's range file, a later one, and half of one.
+	touch "${ranges[0]%-*}-99.range" "${ranges[0]%%-*}-ffffffffffffffff-0-1.range" .ps-0123
 	cd ../..
 	resume '-s 2 -w 3'
 	(cd state/checkpoint-1 && find .) | sort | same before -
@@ -87,19 +87,19 @@ kill_everything() {
 
 @test "checkpoints go on through a failover" {
 	start_saving '-s 3 -w 3 -r 1'
-	strike signal KILL shard-1
-	goes_on
+	inject signal KILL shard-1
+	makes_progress
 	wait_until checkpoint_is_past $((2 * QUARTER))
 	signal KILL shard-0 shard-2
 	ends_with 1 "$job"
 	resume '-w 2'
-	is_undisturbed
-	took_over_at $((2 * QUARTER))
+	matches_baseline
+	resumed_at $((2 * QUARTER))
 }
 
 @test "a lost pipe fails the job; the same rows resume it, and others are refused" {
 	start_saving '-s 2 -w 3'
-	strike signal KILL worker-0
+	inject signal KILL worker-0
 	ends_with 1 "$job"
 	grep -q 'lane 0 is lost: its input is a pipe' log
 	grep -q '^ps-run: to go on .* add --resume to the ps-worker in: ps-run --state state -s 2' log
@@ -109,8 +109,8 @@ kill_everything() {
 	[ ! -e m.psm ]
 	cp "$BATS_FILE_TMPDIR/quarter-0" .
 	resume '-s 2 -w 3'
-	is_undisturbed
-	took_over_at "$saved"
+	matches_baseline
+	resumed_at "$saved"
 }
 
 @test "a job that has finished checks its pipe too" {
@@ -139,9 +139,9 @@ loses_a_shard() {
 	job=$spawned
 	PS_CLUSTER=state wait_until checkpoint_is_past 0
 	signal "$1" shard-1
-	struck=$EPOCHREALTIME
+	signalled=$EPOCHREALTIME
 	ends_with 1 "$job"
-	holds "$EPOCHREALTIME - $struck < 10"
+	holds "$EPOCHREALTIME - $signalled < 10"
 	grep -q '^ps-worker: shard 1 .* have no copy left' log
 	[ ! -e "$model" ]
 	refill
@@ -154,7 +154,7 @@ loses_a_shard() {
 	loses_a_shard KILL
 }
 
-@test "a frozen shard with no replica does the same, within 10 seconds" {
+@test "a frozen shard with no replica ends the job too, within 10 seconds" {
 	loses_a_shard STOP
 }
 
@@ -167,15 +167,15 @@ flip() {
 @test "a damaged checkpoint is named and refused, alone and in a cluster" {
 	worker=(ps-worker --quiet --checkpoint 1000 --resume quarter-0)
 	"${worker[@]}" --state whole
-	pieces=(whole/checkpoint-1/*.range)
-	piece=${pieces[3]/whole/state} manifest=state/checkpoint-1/manifest
-	for damage in "flip $piece 300" "truncate -s -1 $piece" "rm $piece" "cp ${pieces[4]} $piece" \
+	ranges=(whole/checkpoint-1/*.range)
+	range=${ranges[3]/whole/state} manifest=state/checkpoint-1/manifest
+	for damage in "flip $range 300" "truncate -s -1 $range" "rm $range" "cp ${ranges[4]} $range" \
 		"flip $manifest 40" "truncate -s 0 $manifest"; do
 		echo "$damage"
 		rm -rf state
 		cp -r whole state
 		$damage
-		[[ $damage == *manifest* ]] && file=$manifest || file=$piece
+		[[ $damage == *manifest* ]] && file=$manifest || file=$range
 		for prefix in '' 'ps-run -s 2 --state state'; do
 			# shellcheck disable=SC2086 # several words
 			run -1 $prefix "${worker[@]}" --state state --passes 2 -o m.psm

@@ -4,7 +4,7 @@ load ../lib/helpers
 load ../lib/cluster
 
 teardown() {
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -18,7 +18,7 @@ start_by_hand() {
 	done
 }
 
-make_the_row() {
+push_a_row() {
 	ps-kv create "$1"
 	ps-kv push "$1" <<<'1 5'
 }
@@ -47,7 +47,7 @@ two_models() {
 
 @test "shards that all pause until they are taken for dead keep their table, and meanwhile say why not" {
 	start_cluster -s 2 -r 1
-	make_the_row t
+	push_a_row t
 	signal STOP shard-0 shard-1
 	wait_until stat_is lost_ranges 64
 	run -1 ps-kv scan t
@@ -66,7 +66,7 @@ two_models() {
 	spawn ps-shard -c "$address" 2>log
 	shard=$spawned
 	export PS_CLUSTER=$address
-	make_the_row t
+	push_a_row t
 	stop_tree "$manager"
 	ps-run --state wrong true
 	spawn ps-manager --state wrong --listen "$address"
@@ -116,7 +116,7 @@ two_models() {
 @test "a job replaces a model's tables, and never a user's, even one that was saved with a model" {
 	two_models
 	start_by_hand 1
-	make_the_row w
+	push_a_row w
 	run -1 train a.svm
 	[[ $output == *'table "w"'*'ps-kv drop'* ]]
 	has_the_row w
@@ -126,7 +126,7 @@ two_models() {
 	ps-kv load a.psm
 	train b.svm
 	serves b.psm
-	make_the_row topics
+	push_a_row topics
 	ps-kv save all.psm
 	ps-kv load all.psm
 	train a.svm
@@ -142,18 +142,18 @@ two_models() {
 	ps-worker --quiet --batch 100 --passes 2 -o whole.psm a.svm
 	start_by_hand 2 -r 1
 	shard=$spawned
-	make_the_row t
+	push_a_row t
 	"${job[@]}" --passes 1
 	ps-kv push t <<<'1 -5'
 	ps-kv push t <<<'2 7'
 	ps-kv load b.psm
-	pieces=(state/checkpoint-j/*.range)
-	mv "${pieces[-1]}" piece
+	ranges=(state/checkpoint-j/*.range)
+	mv "${ranges[-1]}" range
 	run -1 "${job[@]}" --passes 2 --resume
 	[[ $output == *'missing from the checkpoint'* ]]
 	serves b.psm
 
-	mv piece "${pieces[-1]}"
+	mv range "${ranges[-1]}"
 	"${job[@]}" --passes 2 --resume
 	kill -KILL "$shard"
 	serves whole.psm
@@ -183,7 +183,7 @@ two_models() {
 	run -1 train a.svm
 	[[ $output == *'no copy left'*'ps-kv drop'* ]]
 	ps-kv drop t
-	make_the_row t
+	push_a_row t
 	has_the_row t
 	train -o m.psm a.svm
 	PS_CLUSTER='' train -o alone.psm a.svm

@@ -5,12 +5,12 @@ load ../lib/faults
 
 OPTIONS+=(--admit 2 --admit-memory 4M --forget 150)
 
-@test "bounded tables: a new shard, a dead one and a dead worker change no byte" {
+@test "with admission and eviction, a new shard, a dead one and a dead worker change no byte" {
 	start_job '-s 2 -w 3 -r 1'
-	strike spawn ps-shard
-	wait_until settled_on 3
-	strike signal KILL shard-0 worker-1
-	ends_undisturbed
+	inject spawn ps-shard
+	wait_until balanced_on 3
+	inject signal KILL shard-0 worker-1
+	ends_like_baseline
 	# Each of the last 150 rows has at most 39 keys.
 	holds "$(ps-cat m.psm | grep -c ^w) < 150 * 39"
 }

@@ -3,7 +3,7 @@ load ../lib/helpers
 load ../lib/cluster
 
 teardown() {
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -30,7 +30,7 @@ counts_once() {
 	for left in 3 2 1; do
 		keeps_counting
 		signal KILL "shard-$left"
-		wait_until settled_on "$left"
+		wait_until balanced_on "$left"
 	done
 	keeps_counting
 	touch enough

@@ -11,58 +11,58 @@ has_replicas() {
 
 @test "SIGKILL to a shard changes no byte, and its replicas are restored in time for the next" {
 	start_job '-s 3 -w 3 -r 1'
-	strike signal KILL shard-1
-	wait_until settled_on 2
+	inject signal KILL shard-1
+	wait_until balanced_on 2
 	has_replicas 1
-	strike signal KILL shard-0
-	wait_until settled_on 1
-	ends_undisturbed
+	inject signal KILL shard-0
+	wait_until balanced_on 1
+	ends_like_baseline
 	[ "$(grep -c '^ps-run: shard [01] was killed by signal 9$' log)" = 2 ]
 }
 
 @test "with two replicas, two shards may die at once" {
 	start_job '-s 4 -w 3 -r 2 --listen 127.0.0.1:0'
-	strike signal KILL shard-0 shard-2
-	goes_on
-	ends_undisturbed
+	inject signal KILL shard-0 shard-2
+	makes_progress
+	ends_like_baseline
 }
 
 @test "a frozen shard is replaced, and when it wakes it does no harm and gets a share again" {
 	start_job '-s 3 -w 3 -r 1'
-	strike signal STOP shard-1
-	goes_on
+	inject signal STOP shard-1
+	makes_progress
 	stat_is shards.1.primary_ranges 0
 	signal CONT shard-1
-	wait_until settled_on 3
+	wait_until balanced_on 3
 	[ "$(stat_of shards.1.keys)" -gt 0 ]
-	ends_undisturbed
+	ends_like_baseline
 }
 
 @test "SIGKILL to a worker changes no byte: another takes its lanes" {
 	start_job '-s 2 -w 3' --log figures
-	strike signal KILL worker-1
-	goes_on
+	inject signal KILL worker-1
+	makes_progress
 	stat_is workers.2.lanes 3
-	ends_undisturbed
+	ends_like_baseline
 	[ "$(tail -n 1 figures | cut -f 2,3)" = "$((64 * QUARTER))"$'\t'"$(figure steps "$BATS_FILE_TMPDIR/report")" ]
 }
 
 @test "SIGKILL to a worker and a shard together changes no byte" {
 	start_job '-s 3 -w 3 -r 1'
-	strike signal KILL worker-2 shard-0
-	goes_on
+	inject signal KILL worker-2 shard-0
+	makes_progress
 	stat_is workers.2.state dead
 	stat_is shards.0.state dead
-	ends_undisturbed
+	ends_like_baseline
 }
 
 @test "SIGKILL to the manager changes no byte, and its successor handles a failover" {
 	start_job '-s 3 -w 3 -r 1' --log figures
-	strike signal KILL manager
+	inject signal KILL manager
 	wait_until grep -q 'manager was killed by signal 9; starting it again' log
-	strike signal KILL shard-2
-	wait_until settled_on 2
-	ends_undisturbed
+	inject signal KILL shard-2
+	wait_until balanced_on 2
+	ends_like_baseline
 	[ "$(tail -n 1 figures | cut -f 2,3)" = "$((64 * QUARTER))"$'\t'"$(figure steps "$BATS_FILE_TMPDIR/report")" ]
 }
 

@@ -16,7 +16,7 @@ start_hosts() {
 	for host in 1 2 3; do
 		spawn_on "$host" ps-shard --id $((host - 1))
 	done
-	wait_until settled_on 3
+	wait_until balanced_on 3
 }
 
 @test "a partition between a primary and the rest changes no byte, nor does its healing" {
@@ -24,17 +24,17 @@ start_hosts() {
 	[[ $(stat_of shards.1.address) == tcp://192.0.2.2:* ]]
 	start_feeding
 	PS_RANK=0 spawn_on 4 ps-worker "${OPTIONS[@]}" pipe
-	# shellcheck disable=SC2034 # ends_undisturbed waits for it
+	# shellcheck disable=SC2034 # ends_like_baseline waits for it
 	job=$spawned
 	PS_RANK=1 spawn_on 1 ps-worker "${OPTIONS[@]}" shared.svm
 	wait_until clock_is_past 0
-	strike cut_off 2
-	goes_on
+	inject cut_off 2
+	makes_progress
 	stat_is shards.1.primary_ranges 0
 	reconnect 2
-	wait_until settled_on 3
+	wait_until balanced_on 3
 	[ "$(stat_of shards.1.keys)" -gt 0 ]
-	ends_undisturbed
+	ends_like_baseline
 }
 
 @test "a primary that is cut off with its client gives no outdated read" {

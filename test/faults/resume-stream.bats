@@ -55,7 +55,7 @@ LINEAR=(--classes '0,1' --no-bias --no-scaling --loss hinge --rate 0.01)
 	counts_once 3 "${LINEAR[@]}"
 }
 
-@test "and if some ranges were several steps ahead" {
+@test "each row counts once if some ranges were several steps ahead" {
 	counts_once '2 4' "${LINEAR[@]}" --staleness inf
 }
 

@@ -14,13 +14,13 @@ setup() {
 
 teardown() {
 	[ ! -e log ] || cat log
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
-# strike_when_written SIGNAL MEMBER [OPTION...]: the report is a FIFO, and comes after the model; so
+# signal_after_model SIGNAL MEMBER [OPTION...]: the report is a FIFO, and comes after the model; so
 # the job is held between the model's arrival and its own end.
-strike_when_written() {
+signal_after_model() {
 	rm -rf m.psm report state
 	mkfifo report
 	exec {report}<>report
@@ -42,10 +42,10 @@ strike_when_written() {
 }
 
 @test "once the model is in place, the death of a shard or of the manager fails nothing, nor does SIGTERM" {
-	strike_when_written KILL shard-0
-	strike_when_written KILL shard-1 --checkpoint 1000
-	strike_when_written KILL manager
-	strike_when_written TERM ps-run
+	signal_after_model KILL shard-0
+	signal_after_model KILL shard-1 --checkpoint 1000
+	signal_after_model KILL manager
+	signal_after_model TERM ps-run
 }
 
 @test "a shard that dies after the model was written fails the run only if more was lost" {
@@ -57,7 +57,7 @@ strike_when_written() {
 	[[ $output == *'no copy left'* ]]
 }
 
-@test "a last checkpoint that cannot be written is told of, and fails no job that has its model" {
+@test "a last checkpoint that cannot be written is reported, and fails no job that has its model" {
 	mkfifo pipe
 	PS_CLUSTER='' spawn ps-worker --quiet --checkpoint 100000 --state state -o m.psm pipe 2>log
 	exec {pipe}>pipe
@@ -87,7 +87,7 @@ strike_when_written() {
 
 # bats test_tags=long
 @test "a manager that stays stopped is replaced before the workers give up" {
-	strike_when_written STOP manager
+	signal_after_model STOP manager
 	grep -q 'the manager stays stopped' log
 }
 

@@ -1,8 +1,8 @@
 # shellcheck disable=SC2154 # run sets variables
 load ../lib/helpers
 
-# caught CHECK: without it, some seed breaks a promise, and breaks it alike when replayed.
-caught() {
+# catches_mutant CHECK: without it, some seed breaks an invariant, and breaks it alike when replayed.
+catches_mutant() {
 	local from seed=''
 	for ((from = 1; from <= 1000 && ${#seed} == 0; from += 10)); do
 		# What the shards do with nonsense is not the point here, so a crash or a loop does not count.
@@ -16,7 +16,7 @@ caught() {
 	simulate "$seed"
 }
 
-@test "a thousand seeds keep every promise, through every kind of fault" {
+@test "a thousand seeds keep every invariant, through every kind of fault" {
 	seeds=1000
 	[ -z "$PS_TEST_SANITIZER" ] || seeds=250
 	simulate 1 $seeds >counts
@@ -47,19 +47,19 @@ caught() {
 }
 
 @test "the simulation catches a shard that does not check a lane's clock for duplicates" {
-	caught clock-check
+	catches_mutant clock-check
 }
 
 @test "the simulation catches a shard that does not check a client's pushes for duplicates" {
-	caught sequence-check
+	catches_mutant sequence-check
 }
 
 @test "the simulation catches a shard that gives the values of two replies one stamp" {
-	caught stamp-check
+	catches_mutant stamp-check
 }
 
 @test "the simulation catches a replica that does not check the epoch" {
-	caught epoch-check
+	catches_mutant epoch-check
 }
 
 # bats test_tags=long

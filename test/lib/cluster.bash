@@ -45,8 +45,8 @@ total_of() {
 	stat_of "$1" | awk '{ sum += $1 } END { print sum }'
 }
 
-# settled_on SHARDS: so many are up, and every range is where it belongs.
-settled_on() {
+# balanced_on SHARDS: so many are up, and every range is where it belongs.
+balanced_on() {
 	shards_are_up "$1" && stat_is moving_ranges 0
 }
 
@@ -59,8 +59,8 @@ signal() {
 	kill "-$1" "${pids[@]}"
 }
 
-# hobble PID: let it run for a tenth of the time.
-hobble() {
+# throttle PID: let it run for a tenth of the time.
+throttle() {
 	while kill -STOP "$1"; do
 		sleep 0.05
 		kill -CONT "$1"
@@ -82,8 +82,8 @@ ends_with() {
 	[ "$status" -eq "$1" ]
 }
 
-# hang_up: end what spawn started without the draining and saving that SIGTERM asks for.
-hang_up() {
+# sighup_spawned: end what spawn started without the draining and saving that SIGTERM asks for.
+sighup_spawned() {
 	local pid
 	for pid in $(jobs -p); do
 		# shellcheck disable=SC2154 # spawn sets it

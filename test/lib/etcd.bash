@@ -1,4 +1,4 @@
-# A real etcd on loopback.  Load it after servers.
+# A real etcd on loopback.  Load it after servers.bash.
 
 # launch_etcd STARTER SCHEME [OPTION...]: in ./etcd, at $MEMBER.  ETCD_CURL may hold options for curl.
 launch_etcd() {

@@ -1,8 +1,8 @@
-# A job to disturb.  Load it after helpers and cluster.
+# A job to inject faults into.  Load it after helpers and cluster.
 #
 # Rank 0 reads a pipe that the test fills a quarter at a time, and the other workers share
 # shared.svm in three lanes.  The lanes go in step, so the job cannot end before the test lets it:
-# a fault always strikes in mid-run, however slow the machine.
+# a fault always comes in mid-run, however slow the machine.
 # shellcheck disable=SC2016,SC2154 # the copies expand these; the helpers set variables
 
 QUARTER=100 # steps
@@ -34,7 +34,7 @@ setup_job() {
 
 teardown() {
 	[ ! -e log ] || cat log
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -68,15 +68,15 @@ start_job() {
 	wait_until clock_is_past 0
 }
 
-# strike COMMAND...: run it as the job starts on another quarter.
-strike() {
+# inject COMMAND...: cause that fault as the job starts on another quarter.
+inject() {
 	stat_is phase running
 	release
 	"$@"
 }
 
-# goes_on: the job takes steps that it could not have taken before.
-goes_on() {
+# makes_progress: the job takes steps that it could not have taken before.
+makes_progress() {
 	release
 	wait_until clock_is_past $(((released - 1) * QUARTER))
 }
@@ -86,16 +86,16 @@ release_the_rest() {
 	touch released-{0..3}
 }
 
-# The model is the undisturbed run's, and so are the count of rows and their loss.
-is_undisturbed() {
+# The model is that of the run without faults, and so are the count of rows and their loss.
+matches_baseline() {
 	same "$BATS_FILE_TMPDIR/m.psm" m.psm
 	same <(grep -E '^(rows|loss)' "$BATS_FILE_TMPDIR/report") <(grep -E '^(rows|loss)' report)
 }
 
-ends_undisturbed() {
+ends_like_baseline() {
 	release_the_rest
 	ends_with 0 "$job"
-	is_undisturbed
+	matches_baseline
 	equal "$(figure steps report)" "$(figure steps "$BATS_FILE_TMPDIR/report")"
 }
 
@@ -116,8 +116,8 @@ resume() {
 	ps-run --state state "${options[@]}" "${PIPELINE[@]}" "${OPTIONS[@]}" --resume "${@:2}"
 }
 
-# took_over_at STEP: the last run took fewer steps than the whole job has, by those before STEP.
-took_over_at() {
+# resumed_at STEP: the last run took fewer steps than the whole job has, by those before STEP.
+resumed_at() {
 	local whole
 	whole=$(figure steps "$BATS_FILE_TMPDIR/report")
 	holds "$1 > 0 && $(figure steps report) <= $whole - 4 * $1"

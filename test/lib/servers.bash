@@ -98,8 +98,8 @@ is_refused() {
 	[[ $stderr == "ps-partition: "$1 && ! -e refused ]]
 }
 
-# sees_the_change NAME: the spawned ps-partition, with its messages in ./errors, stops for it.
-sees_the_change() {
+# fails_on_change NAME: the spawned ps-partition, with its messages in ./errors, stops for it.
+fails_on_change() {
 	local status=0
 	wait "$spawned" || status=$?
 	grep -E "$1: byte [0-9]+: it changed while it was being read" errors
@@ -132,8 +132,8 @@ tree_is_read() {
 	is_refused "$1/dt=2024: No such file or directory" "$1/dt=2024"
 }
 
-# models_go_through URL: of a model file, which is written, read, and replaced.
-models_go_through() {
+# models_round_trip URL: of a model file, which is written, read, and replaced.
+models_round_trip() {
 	local data=$SHARED/train.psr
 	ps-worker --passes 2 -o "$1" "$data"
 	ps-cat "$1" | same - <(ps-cat "$SHARED/local.psm")

@@ -1,4 +1,4 @@
-# What the tests of online learning and of shipping a model share.
+# What the tests of online learning and of serving a model share.
 
 # table ROWS SEED: a header, and rows with every kind of column.
 table() {
@@ -30,26 +30,26 @@ same_numbers() {
 		bad { print first " is not " $0; exit 1 }'
 }
 
-# start_asking ARGUMENT...: a "ps-eval --predict" whose pid is $asker.
-start_asking() {
-	rm -f questions answers
-	mkfifo questions answers
-	spawn sh -c 'exec ps-eval --predict "$@" <questions >answers 2>asker.log' - "$@"
+# start_predicting ARGUMENT...: a "ps-eval --predict" whose pid is $predictor.
+start_predicting() {
+	rm -f to_predictor answers
+	mkfifo to_predictor answers
+	spawn sh -c 'exec ps-eval --predict "$@" <to_predictor >answers 2>predictor.log' - "$@"
 	# shellcheck disable=SC2154 # spawn sets it
-	asker=$spawned
-	exec {questions}>questions {answers}<answers
+	predictor=$spawned
+	exec {to_predictor}>to_predictor {answers}<answers
 }
 
-# ask ROW: print its prediction.
-ask() {
+# predict_row ROW: print its prediction.
+predict_row() {
 	local answer
-	printf '%s\n' "$1" >&"$questions"
+	printf '%s\n' "$1" >&"$to_predictor"
 	IFS= read -r -t 30 answer <&"$answers" || return
 	printf '%s\n' "$answer"
 }
 
-# stop_asking [STATUS]
-stop_asking() {
-	exec {questions}>&- {answers}<&-
-	ends_with "${1:-0}" "$asker"
+# stop_predicting [STATUS]
+stop_predicting() {
+	exec {to_predictor}>&- {answers}<&-
+	ends_with "${1:-0}" "$predictor"
 }

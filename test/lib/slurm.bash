@@ -1,5 +1,5 @@
 # A Slurm of one node on loopback, with its own munge, ports and folders.  Load it after helpers.
-# shellcheck disable=SC2154 # servers sets SHARED
+# shellcheck disable=SC2154 # servers.bash sets SHARED
 
 need_slurm() {
 	[ -e "$SHARED/slurm/slurm.conf" ] || skip "Slurm and munge are not installed, or this is not root"

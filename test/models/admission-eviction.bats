@@ -51,11 +51,11 @@ keys_in() {
 	ps-worker --quiet --batch 4 -o - rows.svm | same - m.psm
 }
 
-@test "nights that go on from each other forget as one long job does, and may change their minds" {
+@test "jobs chained by --init forget as one long job does, and may change --forget" {
 	ps-worker --quiet --batch 10 --forget 250 -o whole.psm < <(drifting 1 500)
 	ps-worker --quiet --batch 10 -o m.psm --forget 250 < <(drifting 1 100)
-	for night in 1 2 3 4; do
-		ps-worker --quiet --batch 10 -o m.psm --init m.psm < <(drifting ${night}01 $((night + 1))00)
+	for part in 1 2 3 4; do
+		ps-worker --quiet --batch 10 -o m.psm --init m.psm < <(drifting ${part}01 $((part + 1))00)
 	done
 	same whole.psm m.psm
 	drifting 501 510 >more.svm
@@ -76,7 +76,7 @@ keys_in() {
 	keys_in 1 1 <second.svm | same - <(keys_of m.psm)
 }
 
-@test "admission and forgetting give the same bytes on any cluster, and over a resume" {
+@test "admission and eviction give the same bytes on any cluster, and over a resume" {
 	gen-clicks 12000 1 >rows.svm
 	set -- --quiet --batch 1000 --lanes 2 --admit 2 --admit-memory 4M --forget 5000
 	ps-worker "$@" --passes 2 -o alone.psm rows.svm

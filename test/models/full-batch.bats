@@ -6,7 +6,7 @@ load ../lib/learning
 load ../lib/objective
 
 teardown() {
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -173,12 +173,12 @@ reaches() {
 	done
 }
 
-# strike_at CLOCK NAME: kill that process while worker 0, which stays, holds the job still.
-strike_at() {
+# kill_at_clock CLOCK NAME: kill that process while worker 0, which stays, holds the job still.
+kill_at_clock() {
 	wait_until clock_is_past "$1"
 	kill -STOP "$(<state/worker-0.pid)"
 	kill -KILL "$(<"state/$2.pid")"
-	[ ! -e struck.psm ]
+	[ ! -e killed.psm ]
 	kill -CONT "$(<state/worker-0.pid)"
 }
 
@@ -191,13 +191,13 @@ strike_at() {
 		set -- ps-worker --quiet --solver "${task%:*}" --l1 0.5 --tol 0 --passes "${task#*:}" \
 			--lanes 3 train.svm
 		PS_CLUSTER='' "$@" -o alone.psm
-		rm -rf state struck.psm
-		spawn ps-run --state state -s 2 -w 3 -r 1 "$@" -o struck.psm
-		strike_at 2 worker-1
-		strike_at "$(stat_of clock)" shard-0
-		strike_at "$(stat_of clock)" worker-2
+		rm -rf state killed.psm
+		spawn ps-run --state state -s 2 -w 3 -r 1 "$@" -o killed.psm
+		kill_at_clock 2 worker-1
+		kill_at_clock "$(stat_of clock)" shard-0
+		kill_at_clock "$(stat_of clock)" worker-2
 		ends_with 0 "$spawned"
-		same alone.psm struck.psm
+		same alone.psm killed.psm
 	done
 }
 

@@ -5,7 +5,7 @@ load ../lib/cluster
 LDA=(ps-worker --quiet --model lda)
 
 teardown() {
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -137,10 +137,10 @@ counts_of() {
 	expected=$(ps-cat m.psm | awk '
 		function rising(n, x,    sum) { while (n-- > 0) sum += log(x + n); return sum }
 		$1 == "topics" { for (k = 3; k <= NF; k++) {
-			sum += rising($k, 0.25); total[k] += $k; blend[int($2 / 10), k] += $k; size[int($2 / 10)] += $k } }
+			sum += rising($k, 0.25); total[k] += $k; doc_topic[int($2 / 10), k] += $k; size[int($2 / 10)] += $k } }
 		END {
 			for (k in total) sum -= rising(total[k], 90 * 0.25)
-			for (i in blend) sum += rising(blend[i], 0.5)
+			for (i in doc_topic) sum += rising(doc_topic[i], 0.5)
 			for (d in size) sum -= rising(size[d], 5 * 0.5)
 			printf "%.6f", sum
 		}')
@@ -173,9 +173,9 @@ ended_or_past() {
 	gone "$spawned" || clock_is_past "$1" 2>/dev/null
 }
 
-# start_held OPTION...: a job on train.svm whose worker 1 is frozen in the first half of its $passes
+# start_with_frozen_worker OPTION...: a job on train.svm whose worker 1 is frozen in the first half of its $passes
 # passes.  A job that outruns that is started again with more.
-start_held() {
+start_with_frozen_worker() {
 	export PS_CLUSTER=$PWD/state
 	for ((passes = 100; ; passes *= 2)); do
 		rm -rf state
@@ -190,7 +190,7 @@ start_held() {
 @test "at staleness 0 deaths, a stop and a resume change no byte" {
 	planted 300 1 | as_libsvm >train.svm
 	options=(--topics 12 --lanes 3 --batch 25)
-	start_held "${options[@]}" --checkpoint 1000
+	start_with_frozen_worker "${options[@]}" --checkpoint 1000
 	clock=$(stat_of clock)
 	signal KILL worker-1 shard-0
 	wait_until ended_or_past $((clock + 4))
@@ -198,14 +198,14 @@ start_held() {
 	wait_until gone "$spawned"
 	unset PS_CLUSTER
 	"${LDA[@]}" "${options[@]}" --passes $passes --state state --resume --report report -o m.psm train.svm
-	"${LDA[@]}" "${options[@]}" --passes $passes --report calm -o calm.psm train.svm
-	holds "$(figure steps report) <= $(figure steps calm) - $clock"
-	same calm.psm m.psm
+	"${LDA[@]}" "${options[@]}" --passes $passes --report baseline -o baseline.psm train.svm
+	holds "$(figure steps report) <= $(figure steps baseline) - $clock"
+	same baseline.psm m.psm
 }
 
 @test "above staleness 0 a worker's death leaves the counts exact" {
 	planted 300 1 | as_libsvm >train.svm
-	start_held --topics 8 --batch 25 --staleness 2 --report report
+	start_with_frozen_worker --topics 8 --batch 25 --staleness 2 --report report
 	head -n 20 train.svm | ps-eval --live >live
 	signal KILL worker-1
 	ends_with 0 "$spawned"

@@ -142,7 +142,7 @@ setup() {
 	differ alone.psm other.psm
 }
 
-@test "large upper layers go ahead of their push, once, and the bytes are the same" {
+@test "large upper layers are sent during the backward pass, once, and the bytes are the same" {
 	options=("${MLP[@]}" --hidden '128,128' --batch 32 --lanes 2 --passes 1 train.psr)
 	"${options[@]}" -o alone.psm
 	ps-run --ranges 64 -s 2 "${options[@]}" --report ahead -o cluster.psm

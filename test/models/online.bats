@@ -6,7 +6,7 @@ load ../lib/serving
 
 teardown() {
 	tail ./*.log || true
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -24,26 +24,26 @@ stop_learning() {
 	ends_with 0 "$worker"
 }
 
-# knows PATTERN INPUT: the saved model has a row for it, by the names in the input.
-knows() {
+# model_has_row PATTERN INPUT: the saved model has a row for it, by the names in the input.
+model_has_row() {
 	[ -e m.psm ] && ps-cat --names m.psm "${@:2}" | grep "$1"
 }
 
 @test "a lone row is learned from and saved, and SIGTERM saves once more" {
 	start_learning --save-every 0.05 -o m.psm
 	echo '0 7:1' >&"$log"
-	wait_until knows $'^w\t7\t'
+	wait_until model_has_row $'^w\t7\t'
 	printf '1 8:1\n1 9:' >&"$log"
-	wait_until knows $'^w\t8\t'
+	wait_until model_has_row $'^w\t8\t'
 	printf '1\n' >&"$log"
-	wait_until knows $'^w\t9\t'
+	wait_until model_has_row $'^w\t9\t'
 	stop_learning
 	start_learning --save-every 1000 -o m.psm --classes 0,1 --format libsvm --no-scaling
 	# More than the pipe and the worker's queue can hold, so some of it has been learned.
 	repeat 400000 '1 7:1' >&"$log"
 	kill -TERM "$worker"
 	ends_with 1 "$worker"
-	knows $'^w\t7\t'
+	model_has_row $'^w\t7\t'
 }
 
 @test "a table, a network, a sketch, records and gzip are all followed" {
@@ -53,9 +53,9 @@ knows() {
 		# shellcheck disable=SC2086 # several words
 		start_learning --save-every 0.05 -o m.psm $options
 		$convert <first.csv >&"$log"
-		wait_until knows user=u all.csv
+		wait_until model_has_row user=u all.csv
 		sed -n '1p; 2,9p; $p' all.csv | $convert >&"$log"
-		wait_until knows user=newcomer all.csv
+		wait_until model_has_row user=newcomer all.csv
 		stop_learning
 	done <<-'END'
 		--loss squared|cat
@@ -67,9 +67,9 @@ knows() {
 @test "history in a file is learned before the pipe has said anything" {
 	planted 50 1 2 >history.svm
 	start_learning --save-every 0.05 -o m.psm history.svm -
-	wait_until knows '^w'
+	wait_until model_has_row '^w'
 	echo '1 77:1' >&"$log"
-	wait_until knows $'^w\t77\t'
+	wait_until model_has_row $'^w\t77\t'
 	stop_learning
 }
 
@@ -100,20 +100,20 @@ knows() {
 		rows=${options##* }
 		# shellcheck disable=SC2086 # several words
 		ps-worker --quiet -o m.psm $options
-		start_asking m.psm
-		[ "$rows" != rows.csv ] || head -n 1 rows.csv >&"$questions"
-		head -n 5 "$rows" | grep -v ^Page | while IFS= read -r row; do ask "$row"; done >got
-		stop_asking
+		start_predicting m.psm
+		[ "$rows" != rows.csv ] || head -n 1 rows.csv >&"$to_predictor"
+		head -n 5 "$rows" | grep -v ^Page | while IFS= read -r row; do predict_row "$row"; done >got
+		stop_predicting
 		head -n 5 "$rows" | ps-eval --predict m.psm | same - got
 	done
 }
 
 answers_as_saved() {
-	equal "$(ask "$1")" "$(ps-eval --predict m.psm <<<"$1")"
+	equal "$(predict_row "$1")" "$(ps-eval --predict m.psm <<<"$1")"
 }
 
 answer_is_above() {
-	holds "$(ask "$1") > $2" 2>/dev/null
+	holds "$(predict_row "$1") > $2" 2>/dev/null
 }
 
 @test "live answers follow training, equal the saved model's, and outlast a shard" {
@@ -121,21 +121,21 @@ answer_is_above() {
 	start_learning --save-every 0.05 -o m.psm
 	planted 300 1 2 >&"$log"
 	wait_until test -e m.psm
-	start_asking --live
+	start_predicting --live
 	wait_until answers_as_saved '1:1 2:0.5 99:1'
-	before=$(ask 99:1)
+	before=$(predict_row 99:1)
 	repeat 101 '1 99:1' >&"$log"
 	wait_until answer_is_above 99:1 "$before + 0.1"
 	signal KILL shard-1
 	wait_until answers_as_saved "$(seq -f %g:1 99 | xargs)"
-	stop_asking
+	stop_predicting
 	stop_learning
-	start_asking --live
+	start_predicting --live
 	answers_as_saved 99:1
 	ps-kv load m.psm
-	run -1 ask 99:1
-	stop_asking 1
-	grep -q "the cluster's model has been replaced" asker.log
+	run -1 predict_row 99:1
+	stop_predicting 1
+	grep -q "the cluster's model has been replaced" predictor.log
 	stop_cluster
 }
 

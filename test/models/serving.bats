@@ -17,8 +17,8 @@ numbers_of() {
 	ps-eval --predict "$@" | sed 's/.*\t//'
 }
 
-# ships OPTION...: every way to predict with such a model gives what its file gives.
-ships() {
+# serves_alike OPTION...: every way to predict with such a model gives what its file gives.
+serves_alike() {
 	ps-run -s 2 sh -ec '
 		ps-worker --quiet -o m.psm "$@" train.csv
 		ps-eval --live --predict test.csv >live
@@ -47,7 +47,7 @@ is_scored_alike() {
 @test "linear: live, exported, called from C, and scored from formats/ alone" {
 	for options in "--solver adam" "--loss squared --l1 1 --admit 2 --forget 300"; do
 		# shellcheck disable=SC2086 # several words
-		ships "${COLUMNS_ARE[@]}" $options
+		serves_alike "${COLUMNS_ARE[@]}" $options
 		is_scored_alike
 		holds "$(wc -c <small.psm) < 0.6 * $(wc -c <m.psm)"
 	done
@@ -62,30 +62,30 @@ is_scored_alike() {
 	rows 300 0 >train.csv
 	rows 60 1 >test.csv
 	tail -n +2 test.csv >rows.csv
-	ships --model linear
+	serves_alike --model linear
 	is_scored_alike
 }
 
-@test "mlp: the same" {
-	ships "${COLUMNS_ARE[@]}" --model mlp --hidden 3,20 --passes 3
+@test "mlp: live, exported, called from C, and scored from formats/ alone" {
+	serves_alike "${COLUMNS_ARE[@]}" --model mlp --hidden 3,20 --passes 3
 	is_scored_alike
-	ships "${COLUMNS_ARE[@]}" --model mlp --hidden 5 --loss squared
-	is_scored_alike
-}
-
-@test "fm, mf and deepfm: the same" {
-	ships "${COLUMNS_ARE[@]}" --model fm --factors 3 --passes 5 --admit 2
-	is_scored_alike
-	ships --model mf --categorical user,item --factors 3
-	is_scored_alike
-	ships "${COLUMNS_ARE[@]}" --model deepfm --factors 2 --hidden 5,4 --passes 3 --forget 300
+	serves_alike "${COLUMNS_ARE[@]}" --model mlp --hidden 5 --loss squared
 	is_scored_alike
 }
 
-@test "lda and sketch: the same, but for the scorer" {
-	ships --model lda --topics 3 --passes 5 --ignore 'age,Page Views,y' --words note
+@test "fm, mf and deepfm: live, exported, called from C, and scored from formats/ alone" {
+	serves_alike "${COLUMNS_ARE[@]}" --model fm --factors 3 --passes 5 --admit 2
+	is_scored_alike
+	serves_alike --model mf --categorical user,item --factors 3
+	is_scored_alike
+	serves_alike "${COLUMNS_ARE[@]}" --model deepfm --factors 2 --hidden 5,4 --passes 3 --forget 300
+	is_scored_alike
+}
+
+@test "lda and sketch: live, exported, and called from C" {
+	serves_alike --model lda --topics 3 --passes 5 --ignore 'age,Page Views,y' --words note
 	same_numbers wanted called
-	ships --model sketch --ignore 'age,Page Views,y' --words note
+	serves_alike --model sketch --ignore 'age,Page Views,y' --words note
 	sed 's/[^\t]*://g' wanted >numbers
 	same_numbers numbers called
 }

@@ -5,7 +5,7 @@ load ../lib/cluster
 SKETCH=(ps-worker --quiet --model sketch)
 
 teardown() {
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -32,13 +32,13 @@ keeps_its_bound() {
 	kos=$DATA/kos/docword.kos.txt.gz
 	options=(--width 2000 --depth 4 --batch 100 --format docword)
 	zcat "$kos" | tee kos | awk 'NR > 3 { n[$2] += $3 } END { for (w in n) print w, n[w] }' >truth
-	"${SKETCH[@]}" "${options[@]}" -o calm.psm "$kos"
-	keeps_its_bound calm.psm truth
+	"${SKETCH[@]}" "${options[@]}" -o baseline.psm "$kos"
+	keeps_its_bound baseline.psm truth
 	[ "$(xargs <figures)" = 'total 467714 width 2000 depth 4 bound 635 confidence 0.981684361111266' ]
-	sort -k2,2nr truth | sed -n 1,3p | cut -d ' ' -f 1 | same - <(ps-eval --top 3 calm.psm | cut -f 1)
+	sort -k2,2nr truth | sed -n 1,3p | cut -d ' ' -f 1 | same - <(ps-eval --top 3 baseline.psm | cut -f 1)
 	awk '$2 * 10000 >= 467714 { print $1 }' truth >frequent
 	[ -s frequent ]
-	run -1 grep -vxFf <(ps-eval --top 99999 calm.psm | cut -f 1) frequent
+	run -1 grep -vxFf <(ps-eval --top 99999 baseline.psm | cut -f 1) frequent
 
 	mkfifo pipe
 	spawn ps-run --state state -s 3 -r 1 "${SKETCH[@]}" "${options[@]}" -o m.psm pipe
@@ -51,7 +51,7 @@ keeps_its_bound() {
 	tail -n +150001 kos >&7
 	exec 7>&-
 	ends_with 0 "$spawned"
-	same calm.psm m.psm
+	same baseline.psm m.psm
 }
 
 @test "counts are exact far past 2^24, though lanes' pushes are summed as floats" {
@@ -77,7 +77,7 @@ keeps_its_bound() {
 	tail -n 4000 train.svm >rest
 	mkfifo pipe
 	spawn ps-run --state state -s 2 -w 3 sh -c '[ $PS_RANK = 0 ] && exec "$@" pipe; exec "$@" rest' - \
-		"${SKETCH[@]}" --width 4001 --batch 100 --format libsvm -o heir.psm
+		"${SKETCH[@]}" --width 4001 --batch 100 --format libsvm -o failover.psm
 	export PS_CLUSTER=$PWD/state
 	exec 7>pipe
 	head -n 1050 first >&7
@@ -86,7 +86,7 @@ keeps_its_bound() {
 	tail -n +1051 first >&7
 	exec 7>&-
 	ends_with 0 "$spawned"
-	for model in three.psm heir.psm; do
+	for model in three.psm failover.psm; do
 		same <(ps-cat one.psm | grep ^counts) <(ps-cat "$model" | grep ^counts)
 	done
 }
@@ -102,8 +102,8 @@ keeps_its_bound() {
 @test "a sketch that is stopped and resumed counts each row once" {
 	gen-clicks 3000 1 >train.svm
 	job=("${SKETCH[@]}" --width 999 --batch 100 --format libsvm --checkpoint 5 -o m.psm)
-	"${job[@]}" --state calm <train.svm
-	mv m.psm calm.psm
+	"${job[@]}" --state baseline <train.svm
+	mv m.psm baseline.psm
 	mkfifo pipe
 	spawn ps-run --state state -s 2 "${job[@]}" pipe
 	export PS_CLUSTER=$PWD/state
@@ -115,7 +115,7 @@ keeps_its_bound() {
 	exec 7>&-
 	spawn sh -c 'cat train.svm >pipe'
 	ps-run --state state "${job[@]}" --resume --report report pipe
-	same calm.psm m.psm
+	same baseline.psm m.psm
 	holds "$(figure steps report) <= 31 - 7"
 }
 

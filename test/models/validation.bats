@@ -68,7 +68,7 @@ losses() {
 	holds "$(scored logloss m.psm test.csv) <= $(scored logloss fit.psm test.csv)"
 }
 
-@test "a solver of all the rows is scored at its end, and a model without a loss refuses" {
+@test "a full-batch solver is scored at its end, and a model without a loss refuses" {
 	ps-worker --quiet --solver lbfgs --validate test.csv --report report -o m.psm train.csv
 	near "$(figure validation_loss report)" "$(scored logloss m.psm test.csv)"
 	for options in '--solver lbfgs --patience 2' '--model sketch' '--model lda'; do

@@ -46,7 +46,7 @@ setup() {
 
 teardown() {
 	tail -n 20 ./*.err 2>/dev/null || true
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
@@ -81,20 +81,20 @@ start_shards() {
 		spawn ps-shard --id $id >/dev/null 2>"shard-$id.err"
 		shards[id]=$spawned
 	done
-	wait_until settled_on "$1"
+	wait_until balanced_on "$1"
 }
 
 start_workers() {
 	start_feeding
 	PS_RANK=0 spawn ps-worker "${OPTIONS[@]}" pipe
-	# shellcheck disable=SC2034 # ends_undisturbed waits for it
+	# shellcheck disable=SC2034 # ends_like_baseline waits for it
 	job=$spawned
 	PS_RANK=1 spawn ps-worker "${OPTIONS[@]}" shared.svm
 	wait_until clock_is_past 0
 }
 
-# said NAME WORDS: that was the manager's last line.  Leases take seconds, so look seldom.
-said() {
+# last_logged NAME WORDS: that was the manager's last line.  Leases take seconds, so look seldom.
+last_logged() {
 	local all
 	all=$'\n'$(<"$1.err")
 	[[ ${all##*$'\n'} == "ps-manager: $2"* ]] || ! sleep 0.1
@@ -104,13 +104,13 @@ said() {
 	start_manager first --lease 2 -s 3 -w 2 -r 1 --ranges 8
 	start_manager second
 	[[ $(<first.out) == "$PS_CLUSTER" && $(<second.out) == "$PS_CLUSTER" ]]
-	said second 'standing by'
+	last_logged second 'standing by'
 	start_shards 3
 	start_workers
-	strike kill -KILL "${managers[first]}"
-	wait_until said second leading
-	strike kill -KILL "${shards[1]}"
-	ends_undisturbed
+	inject kill -KILL "${managers[first]}"
+	wait_until last_logged second leading
+	inject kill -KILL "${shards[1]}"
+	ends_like_baseline
 	stat_is shards.1.primary_ranges 0
 	[ -z "$(find . -name address -o -name manager.state -o -type s)" ]
 }
@@ -125,14 +125,14 @@ said() {
 	wait_until shards_are_up 1
 	stop_tree "$relay"
 	ps-kv create secret-name
-	said second 'standing by'
+	last_logged second 'standing by'
 	ps-kv push secret-name <<<'3 4'
 	kill -TERM "${managers[first]}"
 	ends_with 0 "${managers[first]}"
 	[ "$(ps-kv scan secret-name)" = $'3\t4' ]
-	entry state value | base64 -d >deposit
-	grep -qa PSDEPOT deposit
-	run -1 grep -a secret-name deposit
+	entry state value | base64 -d >stored
+	grep -qa PSDEPOT stored
+	run -1 grep -a secret-name stored
 }
 
 # Its lease is long and is ended for it, so the first manager goes on believing that it leads.
@@ -143,12 +143,12 @@ said() {
 	[ -d "$old_folder" ]
 	start_manager second --state state
 	end_the_lease
-	wait_until said second leading
+	wait_until last_logged second leading
 	[ ! -e "$old_folder" ]
 	revision=$(entry state mod_revision)
 	ps-stat -c "$old"
 	spawn ps-shard -c "$old" >joined
-	wait_until said first 'standing by'
+	wait_until last_logged first 'standing by'
 	grep -q 'no longer leading' first.err
 	stop_tree "$spawned"
 	[ "$(entry state mod_revision)" = "$revision" ]
@@ -169,15 +169,15 @@ said() {
 	ps-kv create t
 	ps-kv push t <<<'3 4'
 	kill -KILL "$server"
-	wait_until said only "waiting: etcd at $MEMBER: "
+	wait_until last_logged only "waiting: etcd at $MEMBER: "
 	launch_etcd spawn_quietly http
-	wait_until said only leading
+	wait_until last_logged only leading
 	start_manager other
 	kill -STOP "${managers[only]}"
-	wait_until said other leading
+	wait_until last_logged other leading
 	[ "$(ps-kv scan t)" = $'3\t4' ]
 	kill -CONT "${managers[only]}"
-	wait_until said only 'standing by'
+	wait_until last_logged only 'standing by'
 }
 
 @test "ps-run keeps its cluster in etcd, a standby takes over, and both end together" {
@@ -189,7 +189,7 @@ said() {
 	ps-kv push t <<<'3 4'
 	signal STOP manager
 	end_the_lease
-	wait_until said standby leading
+	wait_until last_logged standby leading
 	signal KILL manager
 	wait_until grep -q 'standing by' cluster.log
 	[ "$(ps-kv scan t)" = $'3\t4' ]
@@ -209,14 +209,14 @@ said() {
 	start_manager second
 	[ "$(pieces)" = 1 ]
 	kill -TERM "${managers[first]}"
-	wait_until said second leading
+	wait_until last_logged second leading
 	stat_is ranges 65536
 	stop_tree "${managers[second]}"
 	start_manager third --fresh
 	[ "$(pieces)" = 0 ]
 }
 
-@test "a deposit of version 1 opens with its key, and with no other" {
+@test "a stored state of version 1 opens with its key, and with no other" {
 	ask_etcd kv/put "{\"key\": \"$(key_of state)\",
 		\"value\": \"$(base64 -w 0 "$FIXTURES/deposit-v1.bin")\"}"
 	run -1 ps-manager

@@ -122,7 +122,7 @@ start_kdc() {
 	tr 01 10 <hdfs/train.svm >other
 	mv other hdfs/train.svm
 	rm mock/hold
-	sees_the_change train.svm
+	fails_on_change train.svm
 }
 
 @test "a worker killed while the job reads from WebHDFS changes nothing in the model" {
@@ -228,7 +228,7 @@ start_kdc() {
 
 @test "models are written to HDFS, read and replaced, through HttpFS too" {
 	start_hdfs
-	models_go_through "$HDFS/m.psm"
+	models_round_trip "$HDFS/m.psm"
 	touch mock/httpfs
 	ps-worker --passes 2 -o "$HDFS/m.psm" hdfs/train.svm
 	same hdfs/m.psm "$SHARED/local.psm"

@@ -155,7 +155,7 @@ setup() {
 	tr 01 10 <"$SHARED/train.svm" >"$SHARED/changing.svm"
 	touch -d '1 hour' "$SHARED/changing.svm"
 	rm held
-	sees_the_change changing.svm
+	fails_on_change changing.svm
 }
 
 @test "--resume takes the same bytes under a new ETag, and refuses others under the old" {

@@ -121,7 +121,7 @@ through_proxy() {
 	tr 01 10 <"$SHARED/train.svm" >other
 	put other changing
 	rm held
-	sees_the_change s3://data/changing
+	fails_on_change s3://data/changing
 }
 
 @test "keys come from the variables or from a profile, and wrong ones are not shown" {
@@ -159,7 +159,7 @@ through_proxy() {
 	no_upload_is_open
 }
 
-@test "pieces bear the checksum that Object Lock needs, so one that is spoilt is sent again" {
+@test "pieces bear the checksum that Object Lock needs, so one that is corrupted is sent again" {
 	s3 locked -X PUT -H 'x-amz-bucket-object-lock-enabled: true'
 	through_proxy --spoil PSR --times 1
 	ps-partition -o s3://locked/parts "$SHARED/train.svm"
@@ -168,7 +168,7 @@ through_proxy() {
 }
 
 @test "models are written to S3, read and replaced, even if the last answer is lost" {
-	models_go_through 's3://data/models/a b=c.psm'
+	models_round_trip 's3://data/models/a b=c.psm'
 	through_proxy --lose '<CompleteMultipartUpload>' --times 2
 	ps-worker --passes 2 -o s3://data/lost.psm "$SHARED/train.psr"
 	[ -s proxy.cuts ]

@@ -48,7 +48,7 @@ setup() {
 
 teardown() {
 	[ ! -e log ] || cat log
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 

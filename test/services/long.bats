@@ -4,7 +4,7 @@ load ../lib/helpers
 load ../lib/cluster
 
 teardown() {
-	hang_up
+	sighup_spawned
 	common_teardown
 }
 
