@@ -4,9 +4,10 @@ load ../lib/cluster
 
 # build LIBRARY: from standard input, against the installed header alone.
 build() {
-	local flags
+	local compiler flags
+	read -ra compiler <<<"${CC:-cc}"
 	read -ra flags < <(PKG_CONFIG_PATH=$INSTALLED/lib/pkgconfig pkg-config --cflags ps)
-	"${CC:-cc}" -std=c11 -Wall -Werror -shared -fPIC -fvisibility=hidden "${flags[@]}" -x c -o "$1" -
+	"${compiler[@]}" -std=c11 -Wall -Werror -shared -fPIC -fvisibility=hidden "${flags[@]}" -x c -o "$1" -
 }
 
 # variant SED-SCRIPT LIBRARY: the example, changed.

@@ -19,9 +19,10 @@ installed_config() {
 
 # compile FLAGS ARG...: FLAGS is split into words.
 compile() {
-	local flags
+	local compiler flags
+	read -ra compiler <<<"${CC:-cc}"
 	read -ra flags <<<"${SANITIZER_FLAGS:-} $1"
-	"${CC:-cc}" -Wall -Wextra -Werror "${@:2}" "${flags[@]}"
+	"${compiler[@]}" -Wall -Wextra -Werror "${@:2}" "${flags[@]}"
 }
 
 learner_runs() {
