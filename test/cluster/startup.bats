@@ -33,7 +33,7 @@ keeps_a_row() {
 tcp_listeners() {
 	local pid
 	for pid; do
-		find "/proc/$pid/fd" -lname 'socket:*' -printf '%l\n' | tr -dc '0-9\n'
+		find "/proc/$pid/fd" -lname 'socket:*' -printf '%l\n' | tr -dc '0-9\n' || true # one may close meanwhile
 	done >inodes
 	[ -s inodes ] || return
 	cat /proc/net/tcp* | awk 'FILENAME == "inodes" { ours[$1]; next }
