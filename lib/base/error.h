@@ -28,4 +28,8 @@ ps_failure(void)
 #define ps_fail_memory(err) ps_fail(err, "out of memory")
 #define ps_fail_at(err, ...) (ps_error_place(err, __VA_ARGS__), ps_failure())
 
+/* Starts the error of a worker whose inputs are not its checkpoint's, which --resume cannot mend.
+ * The manager looks for it in the text, since an error crosses the wire as nothing else. */
+#define PS_RESUME_REFUSED "cannot resume"
+
 #endif

@@ -33,7 +33,7 @@ ps_job_end(struct ps_manager *m, enum ps_phase phase, const struct ps_error *why
 	if (phase == PS_PHASE_DONE)
 		ps_checkpoints_mark_finished(m);
 	if (why && m->checkpoint_serial && job->phase != PS_PHASE_LOADING &&
-	    !strstr(why->text, "cannot resume: "))
+	    !strstr(why->text, PS_RESUME_REFUSED ": "))
 		ps_error_set(&job->failure, why->kind, 0,
 		             "%.800s; to go on from the checkpoint at step %" PRIu64
 		             ", run the same command with --resume",

@@ -277,8 +277,9 @@ ps_manager_assert_invariants(const struct ps_manager *m)
 static bool
 is_valid(const struct ps_manager *m)
 {
-	return m->rank_count > 0 && m->view.version <= INT64_MAX && ranges_are_valid(&m->view) &&
-	       tables_are_valid(m) && job_is_valid(m) && lanes_are_valid(m);
+	return m->rank_count > 0 && m->awaited_shards <= PS_MAX_MEMBERS &&
+	       m->view.version <= INT64_MAX && ranges_are_valid(&m->view) && tables_are_valid(m) &&
+	       job_is_valid(m) && lanes_are_valid(m);
 }
 
 int

@@ -1,4 +1,5 @@
-/* How each quantity of a job depends on its size; ps-plan(1) gives the formulas. */
+/* How each quantity of a job depends on its size; ps-plan(1) gives the formulas.  Time on the links
+ * is taken from the trials before the fit, and added to each prediction. */
 #ifndef PS_PLAN_FIT_H
 #define PS_PLAN_FIT_H
 

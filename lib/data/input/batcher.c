@@ -263,9 +263,10 @@ check_replayed(const struct ps_batcher *b, uint64_t row, uint64_t hash, struct p
 		return ps_fail(err, "%s: %" PRIu64 " rows, but the job had already read %" PRIu64,
 		               b->inputs->name, b->row, row);
 	if (b->inputs->is_pipe && b->hash != hash)
-		return ps_fail(
-		    err, "cannot resume: %s: these are not the rows that the job had already read",
-		    b->inputs->name);
+		return ps_fail(err,
+		               PS_RESUME_REFUSED
+		               ": %s: these are not the rows that the job had already read",
+		               b->inputs->name);
 	return 0;
 }
 

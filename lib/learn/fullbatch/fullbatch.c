@@ -88,10 +88,10 @@ finish_loading(struct ps_fullbatch *c, struct ps_error *err)
 	c->feed = NULL;
 	ps_workspace_free(&c->work);
 	if (c->clock > 0 && c->cursor.hash != c->hash)
-		return ps_fail(
-		    err,
-		    "cannot resume: %s: these are not the rows that the checkpoint learned from",
-		    ps_inputs_name(c->trainer->inputs));
+		return ps_fail(err,
+		               PS_RESUME_REFUSED
+		               ": %s: these are not the rows that the checkpoint learned from",
+		               ps_inputs_name(c->trainer->inputs));
 	c->cursor.hash = c->hash;
 	c->loaded = true;
 	return ps_csc_finish(&c->columns, err) < 0 ? -1 : c->method->start(c, err);

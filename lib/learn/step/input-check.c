@@ -219,7 +219,7 @@ ps_input_check_late(struct ps_trainer *t, struct ps_error *err)
 	if (check_all(t, err) == 0)
 		return 0;
 	if (job->part < job->parts)
-		return ps_fail_at(err, "cannot resume");
+		return ps_fail_at(err, PS_RESUME_REFUSED);
 	ps_job_leave(t->client, NULL); /* the job goes on without a newcomer */
 	return ps_fail_at(err, "cannot join");
 }

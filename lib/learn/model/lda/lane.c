@@ -155,9 +155,9 @@ count_slices(const struct lane *l)
 static int
 fail_other_rows(const struct lane *l, struct ps_error *err)
 {
-	return ps_fail(err,
-	               "cannot resume: %s: these are not the rows that the checkpoint learned from",
-	               ps_inputs_name(l->trainer->inputs));
+	return ps_fail(
+	    err, PS_RESUME_REFUSED ": %s: these are not the rows that the checkpoint learned from",
+	    ps_inputs_name(l->trainer->inputs));
 }
 
 static int
