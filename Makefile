@@ -71,7 +71,8 @@ LIB_OBJECTS = $(call objects,lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c)
 COMMON_OBJECTS = $(call objects,cmd/common/*.c)
 PROGRAMS = $(call programs,cmd,bin)
 EXAMPLES = $(call programs,examples,examples)
-UNIT_TESTS = $(call programs,test/unit,unit)
+UNIT_SOURCES = $(sort $(wildcard test/unit/*.c test/unit/*/*.c))
+UNIT_TESTS = $(UNIT_SOURCES:test/%.c=$(BUILD)/%)
 TEST_TOOLS = $(call programs,test/tools,tools)
 BENCH_TOOLS = $(call programs,test/bench,bench)
 SHARED = libps.so.$(VERSION)
@@ -89,13 +90,13 @@ SCRIPTS = .ci/run contrib/install-deps test/run test/bench/run \
 PYTHON_FILES = $(sort $(shell find contrib examples test -name '*.py' ! -path '*/build/*'))
 TYPED_FILES = $(filter-out test/%,$(PYTHON_FILES))
 WITH_TOOLS = PATH="$$(contrib/install-deps path):$$PATH"
-test_files = $(foreach name,$(1),$(sort $(wildcard test/$(name).bats)))
+# A name that matches nothing stays, and fails as a test.
+test_files = $(foreach name,$(1),$(or $(sort $(wildcard test/$(name).bats)),test/$(name).bats))
 SERVICES = $(call test_files,services/*)
 # The longest start first.
 LONGEST = $(call test_files,models/full-batch faults/checkpoint cluster/startup faults/simulation \
 	models/mlp cli/ps-run models/lda)
-ALL_TESTS = $(LONGEST) $(filter-out $(LONGEST) $(SERVICES),$(call test_files,*/*)) \
-	$(sort $(wildcard test/unit/*.c))
+ALL_TESTS = $(LONGEST) $(filter-out $(LONGEST) $(SERVICES),$(call test_files,*/*)) $(UNIT_SOURCES)
 # These need servers or PyTorch.  They run with test/services, and under the sanitizers.
 SERVED = $(call test_files,remote/etcd remote/hdfs remote/s3 cluster/python-client)
 # These test the build, the documents and scripts; and Python cannot load a sanitized library.

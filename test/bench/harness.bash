@@ -121,12 +121,12 @@ rounds() {
 
 # target WHAT VALUE '<='|'>=' BOUND: print whether it is met.  A missing value or bound misses it.
 target() {
-	local verdict=met
+	local outcome=met
 	if [[ ! $2 =~ ^[0-9] || ! $4 =~ ^[0-9] ]] || ! awk "BEGIN { exit !($2 $3 $4) }"; then
-		verdict=MISSED
+		outcome=MISSED
 		missed=$((missed + 1))
 	fi
-	printf '  %-46s %-9s target %s %-7s %s\n' "$1" "$2" "$3" "$4" "$verdict"
+	printf '  %-46s %-9s target %s %-7s %s\n' "$1" "$2" "$3" "$4" "$outcome"
 }
 
 # note WHAT VALUE: a figure that has no target, but must be there.

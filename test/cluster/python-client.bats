@@ -25,7 +25,8 @@ setup() {
 }
 
 @test "the binding works with an embedded shard" {
-	"$PYTHON" "$ROOT/test/python/test_client.py" -k add_up -k failures
+	run -0 "$PYTHON" "$ROOT/test/python/test_client.py" -k add_up -k failures
+	[[ $output == *'Ran 2 tests'* ]]
 }
 
 @test "the binding works in a cluster" {

@@ -33,7 +33,8 @@ keeps_a_row() {
 tcp_listeners() {
 	local pid
 	for pid; do
-		find "/proc/$pid/fd" -lname 'socket:*' -printf '%l\n' | tr -dc '0-9\n' || true # one may close meanwhile
+		# A descriptor may close while find looks at it.
+		find "/proc/$pid/fd" -lname 'socket:*' -printf '%l\n' | tr -dc '0-9\n' || true
 	done >inodes
 	[ -s inodes ] || return
 	cat /proc/net/tcp* | awk 'FILENAME == "inodes" { ours[$1]; next }

@@ -1,7 +1,7 @@
 """usage: trials.py FIRST LAST [JOBS]
 
 For each seed, run a job under ps-run and kill or stop its processes at random moments, from their
-start to the model's arrival.  It must end with an undisturbed run's bytes and status 0, or with a
+start to the model's arrival.  It must end with a fault-free run's bytes and status 0, or with a
 message, status 1 and no model; and then, if it took checkpoints, resume to those bytes.
 """
 
@@ -27,7 +27,7 @@ def wait_for(path, run):
         time.sleep(0.0001)
 
 
-def strike(folder, victim, number):
+def send_signal(folder, victim, number):
     """Return the victim's descriptor, or None if it had ended."""
     try:
         process = os.pidfd_open(int((folder / "state" / f"{victim}.pid").read_text()))
@@ -37,7 +37,7 @@ def strike(folder, victim, number):
     return process
 
 
-def disturb(folder, run, draw, members, seconds):
+def inject_fault(folder, run, draw, members, seconds):
     """Return what was done."""
     victim = draw.choice(draw.choice(members))
     moment = draw.choice(["start", "middle", "middle", "end", "model"])
@@ -48,7 +48,7 @@ def disturb(folder, run, draw, members, seconds):
     else:
         least, most = {"start": (0, 0.15), "middle": (0, 1), "end": (0.8, 1.1)}[moment]
         time.sleep(seconds * draw.uniform(least, most))
-    process = strike(folder, victim, signal.SIGKILL if fault == "kill" else signal.SIGSTOP)
+    process = send_signal(folder, victim, signal.SIGKILL if fault == "kill" else signal.SIGSTOP)
     if process is None:
         return "missed"
     if fault == "pause":
@@ -60,8 +60,8 @@ def disturb(folder, run, draw, members, seconds):
     return f"{fault} {victim} at the {moment}"
 
 
-def judge(folder, status, expected, writers_struck):
-    """Return the outcome, which starts with "WRONG" if it breaks a promise."""
+def judge(folder, status, expected, all_writers_hit):
+    """Return the outcome, which starts with "WRONG" if that is not allowed."""
     model, log = folder / "m.psm", (folder / "log").read_text()
     if model.exists() and model.read_bytes() != expected:
         return "WRONG bytes"
@@ -72,12 +72,12 @@ def judge(folder, status, expected, writers_struck):
     if not model.exists():
         return "clear failure"
     # A writer that is killed between its rename and its report can tell nobody.
-    if writers_struck and "to write the model is gone" in log:
+    if all_writers_hit and "to write the model is gone" in log:
         return "same bytes, last writer lost"
     return "WRONG: a model and status 1"
 
 
-def play(seed, data, references):
+def run_trial(seed, data, references):
     draw = random.Random(seed)
     replicas, workers = draw.randint(0, 1), draw.randint(1, 3)
     shards, kind = replicas + draw.randint(1, 2), draw.randrange(len(MODELS))
@@ -91,11 +91,11 @@ def play(seed, data, references):
         folder = Path(name)
         run = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stderr=log)
         faults = [
-            disturb(folder, run, draw, members, seconds) for _ in range(draw.choice([1, 1, 2]))
+            inject_fault(folder, run, draw, members, seconds) for _ in range(draw.choice([1, 1, 2]))
         ]
-        struck = {word for fault in faults for word in fault.split() if word.startswith("worker")}
+        victims = {word for fault in faults for word in fault.split() if word.startswith("worker")}
         try:
-            outcome = judge(folder, run.wait(LIMIT), expected, len(struck) == workers)
+            outcome = judge(folder, run.wait(LIMIT), expected, len(victims) == workers)
         except subprocess.TimeoutExpired:
             run.send_signal(signal.SIGHUP)
             run.wait()
@@ -110,7 +110,7 @@ def play(seed, data, references):
     return "missed" if set(faults) == {"missed"} and outcome == "same bytes" else outcome
 
 
-def train_undisturbed(folder, data, options):
+def train_baseline(folder, data, options):
     started = time.monotonic()
     subprocess.run(["ps-run", "-s2", "-w2", *TRAIN, *options, data], cwd=folder, check=True)
     return Path(folder, "m.psm").read_bytes(), time.monotonic() - started
@@ -121,10 +121,12 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         data = f"{folder}/clicks.svm"
         Path(data).write_bytes(subprocess.check_output(["gen-clicks", "6000", "1"]))
-        references = [train_undisturbed(folder, data, options) for options in MODELS]
+        references = [train_baseline(folder, data, options) for options in MODELS]
         with concurrent.futures.ThreadPoolExecutor(jobs) as pool:
             seeds = range(first, last + 1)
-            outcomes = collections.Counter(pool.map(lambda s: play(s, data, references), seeds))
+            outcomes = collections.Counter(
+                pool.map(lambda s: run_trial(s, data, references), seeds)
+            )
     for outcome, count in outcomes.most_common():
         print(f"{outcome}\t{count}")
     return any(outcome.startswith("WRONG") for outcome in outcomes)

@@ -53,7 +53,9 @@ class Spark(unittest.TestCase):
         self.assertEqual([report[name] for name in ("rows", "workers", "shards")], [120, 2, 2])
         worker = "ps-worker --quiet --label clicked -o run.psm <$PS_RANK.csv"
         output_of("ps-run", "-w", "2", "sh", "-c", worker)
-        self.assertEqual(output_of("ps-cat", "spark.psm"), output_of("ps-cat", "run.psm"))
+        weights = output_of("ps-cat", "spark.psm")
+        self.assertIn("bias", weights)
+        self.assertEqual(weights, output_of("ps-cat", "run.psm"))
 
     def test_vectors_of_both_kinds_and_an_empty_partition(self):
         rows = [(2.0, Vectors.dense(1, 0, 3)), (4.0, Vectors.sparse(3, {1: 5e-5, 2: -1}))]

@@ -161,7 +161,7 @@ through_proxy() {
 
 @test "pieces bear the checksum that Object Lock needs, so one that is corrupted is sent again" {
 	s3 locked -X PUT -H 'x-amz-bucket-object-lock-enabled: true'
-	through_proxy --spoil PSR --times 1
+	through_proxy --corrupt PSR --times 1
 	ps-partition -o s3://locked/parts "$SHARED/train.svm"
 	[ -s proxy.cuts ]
 	s3 locked/parts/part-00000.psr | same - "$SHARED/train.psr"

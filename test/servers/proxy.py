@@ -18,7 +18,7 @@ def parse_options():
     parser.add_argument("--up", type=int, help="cut once the client has sent so many bytes")
     parser.add_argument("--drop", help="cut in place of passing on a request with this text")
     parser.add_argument("--lose", help="cut in place of answering a request with this text")
-    parser.add_argument("--spoil", help="change this text in a request, in place of a cut")
+    parser.add_argument("--corrupt", help="change this text in a request, in place of a cut")
     parser.add_argument("--times", type=int, default=1 << 30, help="cut no more often")
     parser.add_argument("--hold", action="store_true", help="first make 'held'; wait till it goes")
     return parser.parse_args()
@@ -58,8 +58,8 @@ class Link:
     def cuts_answer(self, data):
         return self.is_doomed and not data.startswith(b"HTTP/1.1 100")
 
-    def spoiled(self, data: bytes) -> bytes:
-        text = (self.options.spoil or "").encode()
+    def corrupted(self, data: bytes) -> bytes:
+        text = (self.options.corrupt or "").encode()
         if text and text in data and self.may_cut():
             return data.replace(text, text.swapcase(), 1)
         return data
@@ -74,7 +74,7 @@ class Link:
                     if self.may_cut():
                         break
                     data, left = data[left:], None
-                sink.sendall(self.spoiled(data) if sink is self.server else data)
+                sink.sendall(self.corrupted(data) if sink is self.server else data)
                 left = None if left is None else left - len(data)
         for end in source, sink:
             with contextlib.suppress(OSError):
