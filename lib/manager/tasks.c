@@ -137,7 +137,7 @@ count_task(const struct ps_manager *m, uint32_t rank, struct ps_task_reply *repl
 {
 	const struct task *all = m->tasks->all, *task = &all[rank];
 	bool silent = m->net->now_us - task->heard_us > PS_DEAD_US;
-	struct ps_failed_copy culprit = { true, silent && !task->copy_ended, rank,
+	struct ps_failed_copy failure = { true, silent && !task->copy_ended, rank,
 		                          task->wait_status };
 
 	if (!task->token)
@@ -149,8 +149,8 @@ count_task(const struct ps_manager *m, uint32_t rank, struct ps_task_reply *repl
 	reply->routes &= task->routes;
 	reply->copies_running += !silent && !task->copy_ended;
 	reply->unnotified += !silent && task->stage < PS_STAGE_OVER;
-	if ((culprit.lost || culprit.wait_status) && !is_excused(m, rank, culprit.lost))
-		ps_failed_copy_keep_worst(&reply->failed_copy, culprit);
+	if ((failure.lost || failure.wait_status) && !is_excused(m, rank, failure.lost))
+		ps_failed_copy_keep_worst(&reply->failed_copy, failure);
 }
 
 static void

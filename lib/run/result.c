@@ -20,19 +20,19 @@ static void
 explain(const struct ps_run_state *state, struct ps_run_result *outcome)
 {
 	const struct ps_cluster_status *status = state->status;
-	const struct ps_failed_copy *culprit = &state->copies->failed_copy;
-	int wait_status = (int)culprit->wait_status;
-	bool explained = culprit->found && ps_exit_is_explained(wait_status);
+	const struct ps_failed_copy *failure = &state->copies->failed_copy;
+	int wait_status = (int)failure->wait_status;
+	bool explained = failure->found && ps_exit_is_explained(wait_status);
 	struct ps_error *err = &outcome->error;
 
 	if (status->failure[0]) {
 		(void)ps_fail(err, "%s", status->failure);
 		/* Workers of a failed job print its failure as they exit. */
 		outcome->is_printed = explained && strcmp(status->phase, "failed") == 0;
-	} else if (culprit->lost) {
-		(void)ps_fail(err, "worker %" PRIu32 " was lost with its task", culprit->rank);
-	} else if (culprit->found) {
-		(void)ps_fail(err, "worker %" PRIu32 " %s", culprit->rank,
+	} else if (failure->lost) {
+		(void)ps_fail(err, "worker %" PRIu32 " was lost with its task", failure->rank);
+	} else if (failure->found) {
+		(void)ps_fail(err, "worker %" PRIu32 " %s", failure->rank,
 		              ps_exit_text_of(wait_status).text);
 		outcome->is_printed = !explained;
 	} else {

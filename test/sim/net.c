@@ -202,7 +202,7 @@ deliver(struct process *p, struct packet *packet)
 		    PS_MAX(sim.longest_worker_silence_us, sim.now_us - sim.worker_heard_us);
 		sim.worker_heard_us = sim.now_us;
 	}
-	/* A newcomer that was killed for coming too late must not start the job again. */
+	/* A new worker that was killed for coming too late must not start the job again. */
 	if (job_over && !packet->sender->alive && type_of(&message) == PS_REQUEST_JOIN) {
 		free_packet(packet);
 		return;

@@ -262,7 +262,7 @@ run_for(int64_t duration_us)
 		if (ps_manager_health(p->manager, &error) < 0)
 			violation("the manager fails: %s", error.text);
 		check_view();
-		/* A newcomer that is too late would start the job again. */
+		/* A new worker that is too late would start the job again. */
 		for (size_t i = 0;
 		     view()->job.phase >= PS_PHASE_DONE && !job_over && i < sim.process_count; i++)
 			if (sim.processes[i]->role == WORKER && !sim.processes[i]->joined &&
