@@ -11,12 +11,6 @@ enum {
 
 static const double percentiles[PS_PERCENTILES] = { 0.5, 0.9, 0.99 };
 
-double
-ps_ratio(double part, double whole)
-{
-	return whole > 0 ? part / whole : NAN;
-}
-
 static double
 increase(uint64_t now, uint64_t before)
 {
@@ -347,24 +341,4 @@ ps_stat_snapshot_free(struct ps_stat_snapshot *snapshot)
 	free(snapshot->lanes);
 	free(snapshot->tables);
 	*snapshot = (struct ps_stat_snapshot){ 0 };
-}
-
-size_t
-ps_stat_shards_up(const struct ps_stat_snapshot *snapshot)
-{
-	size_t up = 0;
-
-	for (size_t id = 0; id < snapshot->status->shard_count; id++)
-		up += snapshot->status->shards[id].counters != NULL;
-	return up;
-}
-
-size_t
-ps_stat_workers_up(const struct ps_stat_snapshot *snapshot)
-{
-	size_t up = 0;
-
-	for (size_t i = 0; i < snapshot->status->worker_count; i++)
-		up += strcmp(snapshot->status->workers[i].state, "up") == 0;
-	return up;
 }

@@ -2,6 +2,8 @@
 #ifndef PS_STAT_SNAPSHOT_H
 #define PS_STAT_SNAPSHOT_H
 
+#include <math.h>
+
 #include "client/admin/control.h"
 #include "wire/metrics/counters.h"
 
@@ -77,12 +79,33 @@ int ps_stat_snapshot_make(struct ps_stat_snapshot *snapshot, const struct ps_clu
                           const struct ps_cluster_status *earlier, struct ps_error *err);
 void ps_stat_snapshot_free(struct ps_stat_snapshot *snapshot);
 
-/* Shards that are up or draining, and answered; workers that are up. */
-size_t ps_stat_shards_up(const struct ps_stat_snapshot *snapshot);
-size_t ps_stat_workers_up(const struct ps_stat_snapshot *snapshot);
+/* Shards that are up or draining, and answered. */
+static inline size_t
+ps_stat_shards_up(const struct ps_stat_snapshot *snapshot)
+{
+	size_t up = 0;
+
+	for (size_t id = 0; id < snapshot->status->shard_count; id++)
+		up += snapshot->status->shards[id].counters != NULL;
+	return up;
+}
+
+static inline size_t
+ps_stat_workers_up(const struct ps_stat_snapshot *snapshot)
+{
+	size_t up = 0;
+
+	for (size_t i = 0; i < snapshot->status->worker_count; i++)
+		up += strcmp(snapshot->status->workers[i].state, "up") == 0;
+	return up;
+}
 
 /* NaN unless the whole is above 0. */
-double ps_ratio(double part, double whole);
+static inline double
+ps_ratio(double part, double whole)
+{
+	return whole > 0 ? part / whole : NAN;
+}
 
 /* diagnosis.c */
 void ps_diagnose(struct ps_stat_snapshot *snapshot);
