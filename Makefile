@@ -45,7 +45,7 @@ in-order:
 
 else
 
-# Of libcurl the build needs only the headers: lib/io/remote/http/curl.c loads it at first use.
+# Of libcurl the build needs only the headers: lib/io/remote/http/client.c loads it at first use.
 PACKAGES = nanomsg zlib libzstd liblz4 libxxhash jansson expat libsodium libmd libutf8proc
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 # No contraction into fused multiply-adds: every vector unit must round alike.

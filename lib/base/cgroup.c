@@ -94,7 +94,7 @@ static const struct hierarchy {
 
 /* The list is cut at its commas. */
 static bool
-lists(char *list, const char *name)
+list_contains(char *list, const char *name)
 {
 	while (list)
 		if (strcmp(strsep(&list, ","), name) == 0)
@@ -116,7 +116,7 @@ find_group(const char *process, const struct hierarchy *h, char path[PATH_MAX])
 		line[strcspn(line, "\n")] = '\0';
 		strsep(&rest, ":");
 		controllers = strsep(&rest, ":");
-		if ((found = rest && lists(controllers, h->controller)))
+		if ((found = rest && list_contains(controllers, h->controller)))
 			ps_copy_text(path, PATH_MAX, rest);
 	}
 	if (file)
@@ -135,7 +135,8 @@ read_mount(struct ps_cgroup_limits *limits, const struct hierarchy *h, const cha
 	size_t hidden;
 
 	if (!source || sscanf(source, " - %15s %*s %255s", type, options) != 2 ||
-	    strcmp(type, h->type) != 0 || (*h->controller && !lists(options, h->controller)) ||
+	    strcmp(type, h->type) != 0 ||
+	    (*h->controller && !list_contains(options, h->controller)) ||
 	    sscanf(line, "%*s %*s %*s %1023s %1023s", root, point) != 2)
 		return;
 	hidden = strcmp(root, "/") == 0 ? 0 : strlen(root);
@@ -170,12 +171,12 @@ ps_cgroup_read(const char *process)
 	return limits;
 }
 
-static struct ps_cgroup_limits own;
+static struct ps_cgroup_limits own_limits;
 
 static void
 read_own(void)
 {
-	own = ps_cgroup_read("/proc/self");
+	own_limits = ps_cgroup_read("/proc/self");
 }
 
 const struct ps_cgroup_limits *
@@ -184,5 +185,5 @@ ps_cgroup_limits(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, read_own);
-	return &own;
+	return &own_limits;
 }

@@ -66,13 +66,6 @@ int ps_cuda_load(struct ps_device **out, struct ps_error *err);
 /* The CPU without opening it: all but multiply, which needs ps_blas_load. */
 extern const struct ps_device ps_cpu_device;
 
-static inline void
-ps_device_run(struct ps_device *device, enum ps_operation operation, struct ps_op_args args)
-{
-	if (args.rows && args.columns)
-		device->run(device, operation, &args);
-}
-
 /* Memory on a device that is used again.  Zero it to start. */
 struct ps_device_buffer {
 	void *memory;

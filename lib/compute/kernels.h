@@ -164,13 +164,6 @@ PS_OP(adam)
 	                              sqrtf(square) * a->root_factor + 1e-8F);
 }
 
-PS_KERNEL_INLINE size_t
-ps_entry_column(const struct ps_sparse_matrix *x, uint32_t entry)
-{
-	return x->long_columns ? ((const uint32_t *)x->columns)[entry]
-	                       : ((const uint16_t *)x->columns)[entry];
-}
-
 /* out += sparse * in. */
 PS_OP(gather)
 {

@@ -1,14 +1,17 @@
 #include "compute/network.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/util.h"
 
 enum {
-	MAX_BUFFERS = 32
+	MAX_BUFFERS = 40,
+	SCATTER_PARTS = 128
 };
 
 struct tensor {
@@ -18,12 +21,19 @@ struct tensor {
 	float *local, *mean, *square; /* for local steps: the weights, and the solver's state */
 };
 
+struct embedder {
+	struct ps_buffer starts, columns, values, squares; /* in the host's memory */
+	struct ps_sparse_matrix by_slot;                   /* has a row for each slot of a row */
+	const float *row_squares;
+	float *inputs, *input_deltas, *self_terms;
+};
+
 struct ps_network {
 	struct ps_device *device;
 	struct ps_architecture a;
 	struct ps_device_buffer buffers[MAX_BUFFERS]; /* a request takes them in turn */
 	size_t buffers_used;
-	struct ps_embedder embedder;
+	struct embedder embedder;
 	bool out_of_memory;
 
 	/* The current request, in the device's memory. */
@@ -35,6 +45,24 @@ struct ps_network {
 	uint32_t first, rows;
 	uint64_t seed;
 };
+
+uint32_t
+ps_embedding_slot(const struct ps_embedding *e, uint16_t field)
+{
+	uint32_t low = 0, high = e->field_count;
+
+	if (field < high && e->fields[field] == field)
+		return field;
+	while (low < high) {
+		uint32_t middle = (low + high) / 2;
+
+		if (e->fields[middle] < field)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < e->field_count && e->fields[low] == field ? low : e->field_count;
+}
 
 size_t
 ps_bias_offset(const struct ps_architecture *a, uint32_t layer)
@@ -64,7 +92,6 @@ ps_network_new(struct ps_device *device, const struct ps_architecture *a)
 	if (n) {
 		n->device = device;
 		n->a = *a;
-		n->embedder = (struct ps_embedder){ device, .shape = &n->a.embedding };
 	}
 	return n;
 }
@@ -72,10 +99,14 @@ ps_network_new(struct ps_device *device, const struct ps_architecture *a)
 void
 ps_network_free(struct ps_network *n)
 {
-	for (size_t i = 0; n && i < MAX_BUFFERS; i++)
+	if (!n)
+		return;
+	for (size_t i = 0; i < MAX_BUFFERS; i++)
 		ps_device_buffer_free(n->device, &n->buffers[i]);
-	if (n)
-		ps_embedder_free(&n->embedder);
+	ps_buffer_free(&n->embedder.starts);
+	ps_buffer_free(&n->embedder.columns);
+	ps_buffer_free(&n->embedder.values);
+	ps_buffer_free(&n->embedder.squares);
 	free(n);
 }
 
@@ -149,6 +180,54 @@ upload_tensor(struct ps_network *n, const struct ps_network_request *request, en
 	t->square = reserve(n, NULL, size_of(t));
 }
 
+/* A counting sort of the entries by row and slot.  The starts run one ahead while it fills. */
+static int
+group_by_slot(struct embedder *e, const struct ps_embedding *shape,
+              const struct ps_sparse_matrix *x, const uint16_t *fields)
+{
+	size_t entries = x->starts[x->rows], slots = shape->field_count + 1,
+	       groups = x->rows * slots;
+	uint32_t *starts = ps_buffer_zeros(&e->starts, (groups + 2) * sizeof *starts);
+	uint32_t *columns = ps_buffer_zeros(&e->columns, entries * sizeof *columns);
+	float *values = ps_buffer_zeros(&e->values, entries * sizeof *values);
+	float *squares = ps_buffer_zeros(&e->squares, entries * sizeof *squares);
+
+	if (!starts || !columns || !values || !squares || groups >= UINT32_MAX)
+		return -1;
+	for (size_t r = 0; r < x->rows; r++)
+		for (uint32_t at = x->starts[r]; at < x->starts[r + 1]; at++)
+			starts[r * slots + ps_embedding_slot(shape, fields ? fields[at] : 0) + 2]++;
+	for (size_t i = 2; i < groups + 2; i++)
+		starts[i] += starts[i - 1];
+	for (size_t r = 0; r < x->rows; r++)
+		for (uint32_t at = x->starts[r]; at < x->starts[r + 1]; at++) {
+			size_t slot = ps_embedding_slot(shape, fields ? fields[at] : 0);
+			uint32_t to = starts[r * slots + slot + 1]++;
+
+			columns[to] = (uint32_t)ps_entry_column(x, at);
+			values[to] = x->values ? x->values[at] : 1;
+			squares[at] = values[to] * values[to];
+		}
+	return 0;
+}
+
+static void
+upload_embedding(struct ps_network *n, const struct ps_examples *host, size_t batch)
+{
+	const struct ps_embedding *shape = &n->a.embedding;
+	struct embedder *e = &n->embedder;
+
+	n->out_of_memory |= group_by_slot(e, shape, &host->sparse, host->fields) < 0;
+	e->by_slot.long_columns = true;
+	e->by_slot.starts = upload(n, e->starts.data, e->starts.size, 1);
+	e->by_slot.columns = upload(n, e->columns.data, e->columns.size, 1);
+	e->by_slot.values = upload(n, e->values.data, e->values.size, 1);
+	e->row_squares = upload(n, e->squares.data, e->squares.size, 1);
+	e->inputs = reserve(n, NULL, batch * ps_embedding_inputs(shape));
+	e->input_deltas = reserve(n, NULL, batch * ps_embedding_inputs(shape));
+	e->self_terms = reserve(n, NULL, batch * ps_embedding_width(shape));
+}
+
 static void
 upload_request(struct ps_network *n, const struct ps_network_request *request, size_t batch)
 {
@@ -169,10 +248,17 @@ upload_request(struct ps_network *n, const struct ps_network_request *request, s
 	n->deltas[0] = reserve(n, NULL, batch * widest);
 	n->deltas[1] = reserve(n, NULL, batch * widest);
 	n->ones = reserve(n, NULL, batch);
+	if (has_embedding(n))
+		upload_embedding(n, e, batch);
 	upload_examples(n, e);
-	if (has_embedding(n) &&
-	    ps_embedder_upload(&n->embedder, &e->sparse, e->fields, n->examples.sparse, batch) < 0)
-		n->out_of_memory = true;
+	assert(n->buffers_used <= MAX_BUFFERS);
+}
+
+static void
+run(const struct ps_network *n, enum ps_operation operation, struct ps_op_args args)
+{
+	if (args.rows && args.columns)
+		n->device->run(n->device, operation, &args);
 }
 
 static void
@@ -184,8 +270,7 @@ multiply(const struct ps_network *n, struct ps_gemm gemm)
 static void
 fill(const struct ps_network *n, float *out, uint32_t rows, uint32_t columns, float value)
 {
-	ps_device_run(n->device, PS_FILL,
-	              (struct ps_op_args){ rows, columns, out, .scale = value });
+	run(n, PS_FILL, (struct ps_op_args){ rows, columns, out, .scale = value });
 }
 
 static float *
@@ -204,23 +289,27 @@ sparse_rows(const struct ps_network *n)
 	return x;
 }
 
-/* The same cells for a layer's outputs as for their slopes. */
+static struct ps_sparse_matrix
+slot_rows(const struct ps_network *n)
+{
+	struct ps_sparse_matrix x = n->embedder.by_slot;
+	uint32_t slots = n->a.embedding.field_count + 1;
+
+	x.starts += (size_t)n->first * slots;
+	x.rows = n->rows * slots;
+	return x;
+}
+
+/* It drops the same elements of a layer's outputs as of their deltas. */
 static void
 dropout(const struct ps_network *n, uint32_t layer, float *out)
 {
 	if (n->a.dropout > 0)
-		ps_device_run(n->device, PS_DROPOUT,
-		              (struct ps_op_args){
-		                  n->rows, n->a.units[layer], out, .scale = 1 / (1 - n->a.dropout),
-		                  .seed = (uint32_t)ps_position(n->seed + layer),
-		                  .threshold = (uint32_t)(n->a.dropout * 0x1p32) });
-}
-
-static struct ps_embedding_batch
-embedding_batch(const struct ps_network *n)
-{
-	return (struct ps_embedding_batch){ n->first, n->rows, n->examples.inputs,
-		                            n->tensors[PS_FIRST].weights };
+		run(n, PS_DROPOUT,
+		    (struct ps_op_args){ n->rows, n->a.units[layer], out,
+		                         .scale = 1 / (1 - n->a.dropout),
+		                         .seed = (uint32_t)ps_position(n->seed + layer),
+		                         .threshold = (uint32_t)(n->a.dropout * 0x1p32) });
 }
 
 static void
@@ -231,7 +320,11 @@ forward_first(const struct ps_network *n)
 	uint32_t units = n->a.units[0];
 
 	if (has_embedding(n)) {
-		ps_embedder_pool(&n->embedder, embedding_batch(n));
+		struct ps_op_args pool = { slot_rows(n).rows, ps_embedding_width(&n->a.embedding),
+			                   n->embedder.inputs, weights, .sparse = slot_rows(n) };
+
+		run(n, PS_FILL, pool);
+		run(n, PS_GATHER, pool);
 		multiply(n,
 		         (struct ps_gemm){ n->rows, units, ps_embedding_inputs(&n->a.embedding),
 		                           .a = n->embedder.inputs,
@@ -240,16 +333,15 @@ forward_first(const struct ps_network *n)
 	}
 	if (!e->cells) {
 		fill(n, n->outputs, n->rows, units, 0);
-		ps_device_run(n->device, PS_GATHER,
-		              (struct ps_op_args){ n->rows, units, n->outputs, weights,
-		                                   .sparse = sparse_rows(n) });
+		run(n, PS_GATHER,
+		    (struct ps_op_args){ n->rows, units, n->outputs, weights,
+		                         .sparse = sparse_rows(n) });
 		return;
 	}
-	ps_device_run(n->device, e->cell_size == 1 ? PS_LOAD_BYTES : PS_LOAD_FLOATS,
-	              (struct ps_op_args){ n->rows, e->inputs, n->inputs, e->scales,
-	                                   .order = e->order,
-	                                   .cells = (const char *)e->cells +
-	                                            (size_t)n->first * e->inputs * e->cell_size });
+	run(n, e->cell_size == 1 ? PS_LOAD_BYTES : PS_LOAD_FLOATS,
+	    (struct ps_op_args){ n->rows, e->inputs, n->inputs, e->scales, .order = e->order,
+	                         .cells = (const char *)e->cells +
+	                                  (size_t)n->first * e->inputs * e->cell_size });
 	multiply(n, (struct ps_gemm){ n->rows, units, e->inputs, .a = n->inputs, .b = weights,
 	                              .out = n->outputs });
 }
@@ -270,19 +362,22 @@ forward(const struct ps_network *n)
 			                              .b = n->tensors[PS_UPPER].weights +
 			                                   ps_upper_offset(a, l),
 			                              .out = out });
-		ps_device_run(n->device, l < a->depth ? a->activation : PS_ADD_BIAS,
-		              (struct ps_op_args){ n->rows, a->units[l], out, .in = biases });
+		run(n, l < a->depth ? a->activation : PS_ADD_BIAS,
+		    (struct ps_op_args){ n->rows, a->units[l], out, .in = biases });
 		if (l < a->depth)
 			dropout(n, l, out);
 	}
 	if (has_embedding(n))
-		ps_embedder_add_pairs(&n->embedder, embedding_batch(n), outputs_of(n, a->depth));
-	ps_device_run(n->device, a->loss,
-	              (struct ps_op_args){ 1, n->rows, outputs_of(n, a->depth),
-	                                   n->examples.targets + n->first,
-	                                   .width = a->units[a->depth],
-	                                   .loss_weights = n->examples.loss_weights + n->first,
-	                                   .losses = n->losses + n->first });
+		run(n, PS_FM,
+		    (struct ps_op_args){ n->rows, a->embedding.scores, outputs_of(n, a->depth),
+		                         n->tensors[PS_FIRST].weights, a->embedding.pair_scale,
+		                         .sparse = sparse_rows(n),
+		                         .width = 1 + a->embedding.factors });
+	run(n, a->loss,
+	    (struct ps_op_args){ 1, n->rows, outputs_of(n, a->depth),
+	                         n->examples.targets + n->first, .width = a->units[a->depth],
+	                         .loss_weights = n->examples.loss_weights + n->first,
+	                         .losses = n->losses + n->first });
 }
 
 static void
@@ -314,10 +409,9 @@ backward_upper(const struct ps_network *n)
 		         (struct ps_gemm){ n->rows, inputs, units, .transpose_b = true, .a = deltas,
 		                           .b = upper->weights + at, .out = below });
 		dropout(n, l - 1, below);
-		ps_device_run(n->device,
-		              a->activation == PS_RELU ? PS_RELU_BACKWARD : PS_TANH_BACKWARD,
-		              (struct ps_op_args){ n->rows, inputs, below, outputs_of(n, l - 1),
-		                                   .scale = 1 - a->dropout });
+		run(n, a->activation == PS_RELU ? PS_RELU_BACKWARD : PS_TANH_BACKWARD,
+		    (struct ps_op_args){ n->rows, inputs, below, outputs_of(n, l - 1),
+		                         .scale = 1 - a->dropout });
 		deltas = below;
 	}
 	backward_biases(n, 0, deltas);
@@ -326,6 +420,30 @@ backward_upper(const struct ps_network *n)
 		                              n->rows, .transpose_a = true, .a = n->embedder.inputs,
 		                              .b = deltas, .out = upper->gradients });
 	return deltas;
+}
+
+/* Each feature is paired with itself too, and that term is then subtracted. */
+static void
+backward_embedding(const struct ps_network *n, const struct tensor *t)
+{
+	const struct ps_embedding *shape = &n->a.embedding;
+	const struct embedder *e = &n->embedder;
+	struct ps_op_args whole = { t->rows, t->columns, t->gradients, .in = t->weights };
+	struct ps_op_args scatter = { SCATTER_PARTS, t->columns, t->gradients, e->self_terms,
+		                      .sparse = sparse_rows(n) };
+
+	run(n, PS_FM_BACKWARD,
+	    (struct ps_op_args){ n->rows, t->columns, e->input_deltas, e->inputs, shape->pair_scale,
+	                         .width = 1 + shape->factors,
+	                         .loss_weights = outputs_of(n, n->a.depth), .mean = e->self_terms,
+	                         .l2 = shape->decay, .slots = shape->field_count + 1 });
+	run(n, PS_FILL, whole);
+	scatter.sparse.values = e->row_squares;
+	run(n, PS_SCATTER, scatter);
+	run(n, PS_MULTIPLY, whole);
+	scatter.in = e->input_deltas;
+	scatter.sparse = slot_rows(n);
+	run(n, PS_SCATTER, scatter);
 }
 
 static void
@@ -338,8 +456,7 @@ backward_first(const struct ps_network *n, const float *deltas)
 		                              n->a.units[0], .transpose_b = true, .a = deltas,
 		                              .b = n->tensors[PS_UPPER].weights,
 		                              .out = n->embedder.input_deltas });
-		ps_embedder_backward(&n->embedder, embedding_batch(n), outputs_of(n, n->a.depth),
-		                     t->gradients);
+		backward_embedding(n, t);
 		return;
 	}
 	if (n->examples.cells) {
@@ -348,9 +465,9 @@ backward_first(const struct ps_network *n, const float *deltas)
 		return;
 	}
 	fill(n, t->gradients, t->rows, t->columns, 0);
-	ps_device_run(n->device, PS_SCATTER,
-	              (struct ps_op_args){ PS_SCATTER_PARTS, t->columns, t->gradients, deltas,
-	                                   .sparse = sparse_rows(n) });
+	run(n, PS_SCATTER,
+	    (struct ps_op_args){ SCATTER_PARTS, t->columns, t->gradients, deltas,
+	                         .sparse = sparse_rows(n) });
 }
 
 static void
@@ -404,24 +521,23 @@ optimizer_step(const struct ps_network *n, const struct ps_network_request *requ
 	                               (float)(request->steps_taken + step));
 
 	for (const struct tensor *t = n->tensors; t < n->tensors + PS_TENSORS; t++)
-		ps_device_run(n->device, request->solver,
-		              (struct ps_op_args){
-		                  t->rows, t->columns, t->local, t->gradients, .mean = t->mean,
-		                  .square = t->square,
-		                  .rate = t == &n->tensors[PS_FIRST] && has_embedding(n)
-		                              ? PS_EMBEDDING_RATE_FACTOR * rate
-		                              : rate,
-		                  .l2 = t == &n->tensors[PS_BIASES] ? 0 : request->l2,
-		                  .mean_factor = (float)(1 / (1 - pow(0.9, step + 1))),
-		                  .root_factor = (float)(1 / sqrt(1 - pow(0.999, step + 1))) });
+		run(n, request->solver,
+		    (struct ps_op_args){ t->rows, t->columns, t->local, t->gradients,
+		                         .mean = t->mean, .square = t->square,
+		                         .rate = t == &n->tensors[PS_FIRST] && has_embedding(n)
+		                                     ? PS_EMBEDDING_RATE_FACTOR * rate
+		                                     : rate,
+		                         .l2 = t == &n->tensors[PS_BIASES] ? 0 : request->l2,
+		                         .mean_factor = (float)(1 / (1 - pow(0.9, step + 1))),
+		                         .root_factor =
+		                             (float)(1 / sqrt(1 - pow(0.999, step + 1))) });
 }
 
 static void
 train_locally(struct ps_network *n, const struct ps_network_request *request)
 {
 	for (struct tensor *t = n->tensors; t < n->tensors + PS_TENSORS; t++) {
-		ps_device_run(
-		    n->device, PS_COPY,
+		run(n, PS_COPY,
 		    (struct ps_op_args){ t->rows, t->columns, t->local, .in = t->weights });
 		fill(n, t->mean, t->rows, t->columns, 0);
 		fill(n, t->square, t->rows, t->columns, 0);

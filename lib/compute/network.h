@@ -1,8 +1,8 @@
-/* A multi-layer perceptron on a device: its gradient, or several steps of a solver. */
+/* A multi-layer perceptron or a DeepFM on a device: its gradient, or several steps of a solver. */
 #ifndef PS_COMPUTE_NETWORK_H
 #define PS_COMPUTE_NETWORK_H
 
-#include "compute/embedding.h"
+#include "compute/device.h"
 #include "compute/schedule.h"
 
 enum {
@@ -17,6 +17,34 @@ enum ps_tensor {
 	PS_FIRST,  /* the first layer's matrix; or the embeddings, and that matrix leads PS_UPPER */
 	PS_TENSORS
 };
+
+/* An embedding is in few rows, so it learns at this many times the network's rate. */
+#define PS_EMBEDDING_RATE_FACTOR 8
+
+/* The embedding layer of DeepFM.  Each feature has a row of weights; the rows of a field are summed
+ * into the network's inputs, and the same rows give a factorization machine's terms.
+ * A row has, for each score, a linear weight and then the factors. */
+struct ps_embedding {
+	uint32_t factors, scores; /* 0 in a network that has none */
+	float pair_scale, decay;
+	uint32_t field_count;
+	const uint16_t *fields; /* ascending; each has a slot, and all others share one more */
+};
+
+static inline uint32_t
+ps_embedding_width(const struct ps_embedding *e)
+{
+	return e->scores * (1 + e->factors);
+}
+
+/* The inputs that it gives the network. */
+static inline uint32_t
+ps_embedding_inputs(const struct ps_embedding *e)
+{
+	return (e->field_count + 1) * ps_embedding_width(e);
+}
+
+uint32_t ps_embedding_slot(const struct ps_embedding *e, uint16_t field);
 
 struct ps_architecture {
 	uint32_t depth;                    /* hidden layers; at least 1 */

@@ -23,9 +23,6 @@ enum ps_operation {
 };
 /* clang-format on */
 
-/* The `rows` to give PS_SCATTER: the parts into which it splits its output. */
-#define PS_SCATTER_PARTS 128
-
 /* Every pointer is the device's.  Each operation says which members it uses. */
 struct ps_op_args {
 	uint32_t rows, columns;

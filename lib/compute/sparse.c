@@ -1,9 +1,5 @@
 #include "compute/sparse.h"
 
-#include <stddef.h>
-
-#include "compute/simd.h"
-
 /* The two flags are constants where the narrow loops are inlined, so each form is a bare loop. */
 PS_KERNEL_INLINE size_t
 column_at(const struct ps_sparse_matrix *x, size_t entry, bool long_columns)

@@ -2,8 +2,9 @@
 #ifndef PS_COMPUTE_SPARSE_H
 #define PS_COMPUTE_SPARSE_H
 
-#include <stdbool.h>
 #include <stdint.h>
+
+#include "compute/simd.h"
 
 /* Compressed rows, borrowed. */
 struct ps_sparse_matrix {
@@ -13,6 +14,13 @@ struct ps_sparse_matrix {
 	bool long_columns;
 	const float *values; /* NULL: every entry is 1 */
 };
+
+PS_KERNEL_INLINE size_t
+ps_entry_column(const struct ps_sparse_matrix *x, uint32_t entry)
+{
+	return x->long_columns ? ((const uint32_t *)x->columns)[entry]
+	                       : ((const uint16_t *)x->columns)[entry];
+}
 
 /* by_row += x * by_column.  Both dense matrices have rows of `width` floats. */
 void ps_sparse_multiply(const struct ps_sparse_matrix *x, const float *by_column, uint32_t width,

@@ -3,10 +3,8 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "io/channel/read-ahead.h"
+#include "io/channel/channel.h"
 #include "io/codec/codec.h"
-#include "io/codec/iconv.h"
-#include "io/codec/unsupported.h"
 #include "io/source.h"
 
 enum {

@@ -4,7 +4,7 @@
 
 #include "fuzz.h"
 #include "io/remote/directory.h"
-#include "io/remote/s3/config.h"
+#include "io/remote/s3/s3.h"
 #include "io/remote/url.h"
 
 #define SECRET "sesame"

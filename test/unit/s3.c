@@ -4,7 +4,7 @@
 #include "base/util.h"
 #include "io/local/descriptor.h"
 #include "io/output.h"
-#include "io/remote/s3/sigv4.h"
+#include "io/remote/s3/s3.h"
 #include "io/remote/upload.h"
 
 #define NO_PAYLOAD "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"

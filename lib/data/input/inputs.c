@@ -7,8 +7,7 @@
 #include "base/util.h"
 #include "data/input/private.h"
 #include "data/record/frames.h"
-#include "io/codec/iconv.h"
-#include "io/codec/magic.h"
+#include "io/codec/codec.h"
 
 static int
 list_inputs(struct ps_inputs *in, char *const paths[], size_t count, struct ps_error *err)

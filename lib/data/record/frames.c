@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "io/codec/magic.h"
+#include "io/codec/codec.h"
 
 enum {
 	VERSION = 1,

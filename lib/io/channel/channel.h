@@ -23,4 +23,8 @@ struct ps_channel {
 
 #define ps_fail_changed(err) ps_fail(err, "it changed while it was being read")
 
+/* Replace *channel with one that owns it, reads it ahead on a thread, and cannot seek.
+ * On failure it is left as it was. */
+int ps_read_ahead_wrap(struct ps_channel **channel, struct ps_error *err);
+
 #endif

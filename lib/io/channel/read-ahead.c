@@ -1,10 +1,10 @@
-#include "io/channel/read-ahead.h"
-
+/* Reading a channel ahead of its reader, on a thread of its own. */
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/thread.h"
+#include "io/channel/channel.h"
 
 enum {
 	CHUNK = 64 << 10,

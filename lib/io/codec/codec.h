@@ -1,4 +1,5 @@
-/* Compression.  A codec is one file, and one row of the table in codec.c. */
+/* Recognising input by its first bytes, and decoding its compression and its text encoding.
+ * A compression codec is one file, and one row of the table in codec.c. */
 #ifndef PS_IO_CODEC_CODEC_H
 #define PS_IO_CODEC_CODEC_H
 
@@ -35,5 +36,33 @@ int ps_codec_wrap(struct ps_channel **channel, const struct ps_codec *codec, str
 
 /* How many compressed bytes such a channel has used.  Any thread may ask. */
 uint64_t ps_codec_offset(const struct ps_channel *channel);
+
+/* Fail, as bad usage, unless iconv knows the encoding. */
+int ps_iconv_check(const char *encoding, struct ps_error *err);
+
+/* As ps_codec_wrap, but convert text to UTF-8.  The encoding's name is borrowed. */
+int ps_iconv_wrap(struct ps_channel **channel, const char *encoding, struct ps_bytes head,
+                  struct ps_error *err);
+
+/* Whether the next call wants more bytes.  For the first row of a slow pipe it seldom does. */
+bool ps_unsupported_needs_more(struct ps_bytes head);
+
+/* Fail, with a way to convert it, if the file of this name and start is in an unsupported format.
+ */
+int ps_unsupported_check(const char *name, struct ps_bytes head, struct ps_error *err);
+
+/* How record streams and models start. */
+#define PS_MAGIC_PREFIX "\x89PS"
+
+enum {
+	PS_MAGIC_PREFIX_SIZE = sizeof PS_MAGIC_PREFIX - 1
+};
+
+static inline bool
+ps_has_magic(struct ps_bytes head)
+{
+	return head.size >= PS_MAGIC_PREFIX_SIZE &&
+	       memcmp(head.data, PS_MAGIC_PREFIX, PS_MAGIC_PREFIX_SIZE) == 0;
+}
 
 #endif

@@ -1,10 +1,10 @@
-#include "io/codec/iconv.h"
-
+/* Text in another encoding, as UTF-8. */
 #include <iconv.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "io/codec/codec.h"
 
 enum {
 	CHUNK = 64 << 10

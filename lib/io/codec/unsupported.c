@@ -1,4 +1,5 @@
-#include "io/codec/unsupported.h"
+/* Binary formats that are given by mistake. */
+#include "io/codec/codec.h"
 
 #include "base/util.h"
 

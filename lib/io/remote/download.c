@@ -1,9 +1,9 @@
-#include "io/remote/download.h"
-
+/* Reading one version of a remote file, across broken connections. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "io/remote/service.h"
 
 enum {
 	GROWTH = 4,

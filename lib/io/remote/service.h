@@ -64,4 +64,9 @@ int ps_service_find(struct ps_object *object, const char *text, struct ps_error 
 	ps_fail(err, "the server does not mark the end, so a cut would go unseen; "                \
 	             "compress the file, or download it first")
 
+/* A channel of the bytes from offset on.  It asks for first_size bytes, and then for ever more at
+ * a time, so a reader that stops early has cost little.  object is borrowed. */
+int ps_download_open(struct ps_channel **out, const struct ps_object *object, uint64_t offset,
+                     uint64_t first_size, struct ps_error *err);
+
 #endif

@@ -4,12 +4,11 @@
 #include "base/hash.h"
 #include "base/thread-pool.h"
 #include "base/util.h"
-#include "io/channel/read-ahead.h"
+#include "io/channel/channel.h"
 #include "io/codec/codec.h"
-#include "io/codec/magic.h"
 #include "io/remote/catalogue.h"
 #include "io/remote/directory.h"
-#include "io/remote/download.h"
+#include "io/remote/service.h"
 
 /* A reader at a file's start often wants only its head, and one that has sought may want only a
  * short piece for a shuffle.  Until it reads on, each request is small and nothing is read ahead.

@@ -80,21 +80,35 @@ ps_model_create(struct ps_model_writer **out, const char *path, struct ps_bytes 
 	return 0;
 }
 
+/* Each call counts as failed until it has got to its end. */
 static int
-add_table(struct ps_model_writer *w, const struct ps_table_spec *spec, struct ps_error *err)
+begin_call(struct ps_model_writer *w, struct ps_error *err)
 {
-	if (write_chunk(w, err) < 0)
+	if (w->failed)
+		return ps_fail(err, "the model is incomplete after an earlier failure");
+	w->failed = true;
+	return 0;
+}
+
+int
+ps_model_add_table(struct ps_model_writer *w, const struct ps_table_spec *spec,
+                   struct ps_error *err)
+{
+	if (begin_call(w, err) < 0 || write_chunk(w, err) < 0)
 		return -1;
 	w->spec = *spec;
 	w->last_key.started = false;
 	ps_spec_encode(spec, &w->body);
-	return write_body(w, SECTION_TABLE, err);
+	w->failed = write_body(w, SECTION_TABLE, err) < 0;
+	return w->failed ? -1 : 0;
 }
 
-static int
-add_rows(struct ps_model_writer *w, const uint64_t *keys, size_t count, const float *states,
-         struct ps_error *err)
+int
+ps_model_add_rows(struct ps_model_writer *w, const uint64_t *keys, size_t count,
+                  const float *states, struct ps_error *err)
 {
+	if (begin_call(w, err) < 0)
+		return -1;
 	if (!w->spec.rule)
 		return ps_fail(err, "a model's rows must follow a table");
 	if (!keys_ascend(&w->last_key, keys, count))
@@ -110,40 +124,15 @@ add_rows(struct ps_model_writer *w, const uint64_t *keys, size_t count, const fl
 		if (taken == capacity && write_chunk(w, err) < 0)
 			return -1;
 	}
+	w->failed = false;
 	return 0;
-}
-
-static int
-refuse(struct ps_error *err)
-{
-	return ps_fail(err, "the model is incomplete after an earlier failure");
-}
-
-int
-ps_model_add_table(struct ps_model_writer *w, const struct ps_table_spec *spec,
-                   struct ps_error *err)
-{
-	if (w->failed)
-		return refuse(err);
-	w->failed = add_table(w, spec, err) < 0;
-	return w->failed ? -1 : 0;
-}
-
-int
-ps_model_add_rows(struct ps_model_writer *w, const uint64_t *keys, size_t count,
-                  const float *states, struct ps_error *err)
-{
-	if (w->failed)
-		return refuse(err);
-	w->failed = add_rows(w, keys, count, states, err) < 0;
-	return w->failed ? -1 : 0;
 }
 
 int
 ps_model_commit(struct ps_model_writer *w, struct ps_error *err)
 {
-	if (w->failed)
-		return refuse(err);
+	if (begin_call(w, err) < 0)
+		return -1;
 	w->failed = write_chunk(w, err) < 0 || write_body(w, SECTION_END, err) < 0 ||
 	            ps_output_commit(w->output, err) < 0;
 	return w->failed ? -1 : 0;

@@ -27,8 +27,8 @@ soft_threshold(double value, double by)
 static void
 step(const struct ps_table_spec *spec, float *pulled, float *extra, double gradient, double bound)
 {
-	double weight = pulled[WEIGHT], radius = pulled[RADIUS],
-	       curvature = bound + spec->l2 + 1e-10;
+	double weight = pulled[WEIGHT], radius = pulled[RADIUS];
+	double curvature = bound + spec->l2 + 1e-10;
 	double slope = gradient + spec->l2 * weight;
 	double move = soft_threshold(weight - slope / curvature, spec->l1 / curvature) - weight;
 
@@ -85,16 +85,15 @@ measure(const struct ps_table_spec *spec, float *state, union ps_solver_sums *su
 static void
 advance(const struct ps_table_spec *spec, const union ps_solver_command *command, float *state)
 {
-	float extrapolated;
+	float next;
 
 	if (state[VIOLATION] < 0 && (spec->l1 > 0 || spec->l2 > 0))
 		state[WEIGHT] = 0;
-	extrapolated =
-	    (float)(state[WEIGHT] + command->momentum * (state[WEIGHT] - state[PREVIOUS]));
+	next = (float)(state[WEIGHT] + command->momentum * (state[WEIGHT] - state[PREVIOUS]));
 	state[PREVIOUS] = state[WEIGHT];
 	if (state[WEIGHT] == 0 && state[SLACK] > command->slack)
 		state[RADIUS] = state[VIOLATION] = 0;
-	state[WEIGHT] = (double)extrapolated * state[WEIGHT] > 0 ? extrapolated : 0;
+	state[WEIGHT] = (double)next * state[WEIGHT] > 0 ? next : 0;
 }
 
 static const struct ps_solver_ops solver_ops = { PAIR, import_state, export_weights, measure,

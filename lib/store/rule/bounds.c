@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "base/number.h"
-#include "base/util.h"
 
 enum setting {
 	ADMIT,

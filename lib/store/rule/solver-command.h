@@ -31,7 +31,7 @@ union ps_solver_command {
 		/* block: deactivate zeros with this slack; repeat this share of each move. */
 		double slack, momentum;
 		/* lbfgs: whether the trial becomes the base; where its pair goes, or -1; and the
-		 * next trial, a stride along this mix of the pseudo-gradient, moves and changes. */
+		 * next trial, `stride` along this mix of the pseudo-gradient, moves and changes. */
 		double accept, slot, stride;
 		double of_gradient, of_moves[PS_LBFGS_HISTORY], of_changes[PS_LBFGS_HISTORY];
 	};

@@ -112,12 +112,12 @@ ps_rows_visit(struct ps_rows *rows, ps_state_visitor *visit, void *context)
 static void
 encode_bounds(const struct ps_rows *rows, struct ps_buffer *out)
 {
-	size_t size = rows->admission.counters ? rows->admission.size : 0;
+	size_t size = rows->counters ? rows->counter_count : 0;
 
 	ps_put_u64(out, rows->previous);
 	ps_put_u64(out, rows->now);
 	ps_put_u64(out, size);
-	ps_put(out, rows->admission.counters, size);
+	ps_put(out, rows->counters, size);
 }
 
 void
@@ -167,12 +167,12 @@ decode_bounds(struct ps_rows *rows, struct ps_bytes *in)
 	rows->next = rows->now = ps_get_u64(in);
 	size = ps_get_u64(in);
 	counters = ps_get_array(in, size, 1);
-	in->failed |= size != 0 && size != rows->admission.size;
+	in->failed |= size != 0 && size != rows->counter_count;
 	if (in->failed || size == 0)
 		return in->failed ? -1 : 0;
-	if (ps_admission_reserve(&rows->admission, rows->slots.arena) < 0)
+	if (reserve_counters(rows) < 0)
 		return -1;
-	memcpy(rows->admission.counters, counters, size);
+	memcpy(rows->counters, counters, size);
 	return 0;
 }
 

@@ -8,7 +8,6 @@
 #include "base/util.h"
 #include "store/rule/counter.h"
 #include "store/rule/rule.h"
-#include "store/table/admission.h"
 #include "store/table/ordered-hash.h"
 #include "store/table/rows.h"
 
@@ -44,7 +43,10 @@ struct ps_rows {
 
 	/* Time is in rows of input: before the last step, after it, and after the one under way. */
 	uint64_t previous, now, next;
-	struct ps_admission_filter admission;
+
+	/* The range's part of the admission filter; NULL until it is needed. */
+	unsigned char *counters;
+	size_t counter_count;
 };
 
 /* The arguments of ps_rows_push. */
@@ -65,6 +67,15 @@ int ps_rows_set(struct ps_rows *rows, const uint64_t *positions, size_t count, c
 
 /* Free the rows, but keep the admission filter. */
 void ps_rows_drop_all(struct ps_rows *rows);
+
+static inline int
+reserve_counters(struct ps_rows *rows)
+{
+	assert(rows->counter_count >= PS_CACHE_LINE);
+	if (!rows->counters)
+		rows->counters = ps_arena_alloc(rows->slots.arena, rows->counter_count);
+	return rows->counters ? 0 : -1;
+}
 
 /* A key that waits to be admitted must not add noise that the saved model will lack. */
 static inline bool

@@ -21,7 +21,7 @@ ps_rows_new(const struct ps_table_spec *spec, uint32_t range, unsigned range_bit
 	rows->wide = size > PS_ORDERED_MAX_PAYLOAD;
 	ps_ordered_init(&rows->slots, rows->wide ? sizeof(float *) : size, range, range_bits,
 	                arena);
-	ps_admission_init(&rows->admission, spec->bounds.mib, range_bits);
+	rows->counter_count = (size_t)spec->bounds.mib << 20 >> range_bits;
 	return rows;
 }
 
@@ -47,7 +47,8 @@ ps_rows_clear(struct ps_rows *rows)
 {
 	ps_rows_drop_all(rows);
 	drop_order(rows);
-	ps_admission_clear(&rows->admission, rows->slots.arena);
+	ps_arena_release(rows->slots.arena, rows->counters, rows->counter_count);
+	rows->counters = NULL;
 }
 
 void

@@ -1,6 +1,8 @@
 #include "io/remote/http/client.h"
 
 #include <arpa/inet.h>
+#include <curl/curl.h>
+#include <dlfcn.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -11,10 +13,31 @@
 #include "base/time.h"
 #include "base/util.h"
 #include "io/local/environment.h"
-#include "io/remote/http/curl.h"
+
+#define CURL_FUNCTIONS(F)                                                                          \
+	F(global_init)                                                                             \
+	F(version_info)                                                                            \
+	F(easy_init)                                                                               \
+	F(easy_reset)                                                                              \
+	F(easy_setopt)                                                                             \
+	F(easy_getinfo)                                                                            \
+	F(easy_strerror)                                                                           \
+	F(easy_cleanup)                                                                            \
+	F(multi_init)                                                                              \
+	F(multi_add_handle)                                                                        \
+	F(multi_remove_handle)                                                                     \
+	F(multi_perform)                                                                           \
+	F(multi_poll)                                                                              \
+	F(multi_info_read)                                                                         \
+	F(multi_cleanup)                                                                           \
+	F(slist_append)                                                                            \
+	F(slist_free_all)
+
+#define POINTER(name) __typeof__(curl_##name) *(name);
+#define SYMBOL(name) { "curl_" #name, &curl.name },
 
 #define SET(h, option, value)                                                                      \
-	((h)->setopt_failed |= ps_curl.easy_setopt((h)->easy, CURLOPT_##option, value) != CURLE_OK)
+	((h)->setopt_failed |= curl.easy_setopt((h)->easy, CURLOPT_##option, value) != CURLE_OK)
 
 enum {
 	TIMEOUT_SECONDS = 60,
@@ -46,11 +69,49 @@ static struct {
 	struct ps_http *items[MAX_IDLE];
 } idle = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
+/* libcurl is loaded at first use: with its thirty libraries it would slow every program's start. */
+static struct {
+	CURL_FUNCTIONS(POINTER)
+} curl;
+static struct ps_error load_failure;
+
+static int
+find_functions(void *library)
+{
+	static const struct {
+		const char *name;
+		void *pointer;
+	} symbols[] = { CURL_FUNCTIONS(SYMBOL) };
+
+	for (size_t i = 0; i < PS_COUNT(symbols); i++) {
+		void *function = dlsym(library, symbols[i].name);
+
+		if (!function)
+			return ps_fail(&load_failure, "libcurl is too old: it lacks %s",
+			               symbols[i].name);
+		memcpy(symbols[i].pointer, &function, sizeof function);
+	}
+	return 0;
+}
+
+static void
+load_curl(void)
+{
+	void *library = dlopen("libcurl.so.4", RTLD_LAZY);
+
+	if (!library)
+		library = dlopen("libcurl-gnutls.so.4", RTLD_LAZY); /* Debian's other build */
+	if (!library)
+		(void)ps_fail(&load_failure, "URLs need libcurl.so.4; install it (%s)", dlerror());
+	else if (find_functions(library) == 0 && curl.global_init(CURL_GLOBAL_DEFAULT) != 0)
+		(void)ps_fail(&load_failure, "libcurl cannot start");
+}
+
 static void
 destroy(struct ps_http *h)
 {
-	ps_curl.easy_cleanup(h->easy);
-	ps_curl.multi_cleanup(h->multi);
+	curl.easy_cleanup(h->easy);
+	curl.multi_cleanup(h->multi);
 	free(h);
 }
 
@@ -64,8 +125,8 @@ take_idle(void)
 	pthread_mutex_unlock(&idle.lock);
 	if (h || !(h = calloc(1, sizeof *h)))
 		return h;
-	h->multi = ps_curl.multi_init();
-	h->easy = ps_curl.easy_init();
+	h->multi = curl.multi_init();
+	h->easy = curl.easy_init();
 	if (h->multi && h->easy)
 		return h;
 	destroy(h);
@@ -81,9 +142,9 @@ ps_http_end(struct ps_http **exchange)
 	if (!h)
 		return;
 	*exchange = NULL;
-	ps_curl.multi_remove_handle(h->multi, h->easy);
-	ps_curl.easy_reset(h->easy);
-	ps_curl.slist_free_all(h->sent_headers);
+	curl.multi_remove_handle(h->multi, h->easy);
+	curl.easy_reset(h->easy);
+	curl.slist_free_all(h->sent_headers);
 	ps_buffer_free(&h->head);
 	ps_buffer_free(&h->body);
 	*h = (struct ps_http){ .multi = h->multi, .easy = h->easy };
@@ -218,7 +279,7 @@ set_message(struct ps_http *h, const struct ps_http_request *r)
 	SET(h, USERAGENT, "ps/" PS_VERSION);
 	for (size_t i = 0; i < PS_COUNT(r->headers); i++) {
 		struct curl_slist *longer =
-		    r->headers[i] ? ps_curl.slist_append(h->sent_headers, r->headers[i]) : NULL;
+		    r->headers[i] ? curl.slist_append(h->sent_headers, r->headers[i]) : NULL;
 
 		h->setopt_failed |= r->headers[i] && !longer;
 		h->sent_headers = longer ? longer : h->sent_headers;
@@ -245,7 +306,7 @@ set_body(struct ps_http *h, const struct ps_http_request *r)
 static int
 set_login(struct ps_http *h, const struct ps_http_request *r, struct ps_error *err)
 {
-	const curl_version_info_data *library = ps_curl.version_info(CURLVERSION_FIRST);
+	const curl_version_info_data *library = curl.version_info(CURLVERSION_FIRST);
 
 	if (r->negotiate && !(library->features & CURL_VERSION_SPNEGO))
 		return ps_fail(err, "the server wants Kerberos, which this libcurl lacks");
@@ -273,7 +334,7 @@ prepare(struct ps_http *h, const struct ps_http_request *r, struct ps_error *err
 	set_transport(h, r);
 	set_message(h, r);
 	set_body(h, r);
-	if (h->setopt_failed || ps_curl.multi_add_handle(h->multi, h->easy) != CURLM_OK)
+	if (h->setopt_failed || curl.multi_add_handle(h->multi, h->easy) != CURLM_OK)
 		return ps_fail(err, "libcurl cannot make this request");
 	return 0;
 }
@@ -281,7 +342,7 @@ prepare(struct ps_http *h, const struct ps_http_request *r, struct ps_error *err
 static int
 check_result(const struct ps_http *h, struct ps_error *err)
 {
-	const char *reason = h->reason[0] ? h->reason : ps_curl.easy_strerror(h->result);
+	const char *reason = h->reason[0] ? h->reason : curl.easy_strerror(h->result);
 
 	if (h->is_blocked && h->result != CURLE_OK)
 		return ps_fail(err, "it leads to a cloud machine's metadata service");
@@ -319,9 +380,9 @@ advance(struct ps_http *h, const struct ps_cancel *cancel, struct ps_error *err)
 		CURLMsg *message;
 		int count;
 
-		if (ps_curl.multi_perform(h->multi, &count) != CURLM_OK)
+		if (curl.multi_perform(h->multi, &count) != CURLM_OK)
 			return ps_fail_memory(err);
-		if ((message = ps_curl.multi_info_read(h->multi, &count))) {
+		if ((message = curl.multi_info_read(h->multi, &count))) {
 			h->is_done = true;
 			h->result = message->data.result;
 		}
@@ -331,7 +392,7 @@ advance(struct ps_http *h, const struct ps_cancel *cancel, struct ps_error *err)
 			return ps_fail_transient(err, "the server was silent for %" PRIu64 " s",
 			                         h->timeout_seconds);
 		if (!h->is_done)
-			ps_curl.multi_poll(h->multi, &wait, cancel != NULL, 250, NULL);
+			curl.multi_poll(h->multi, &wait, cancel != NULL, 250, NULL);
 		if (ps_cancel_check(cancel, err) < 0)
 			return -1;
 	}
@@ -341,11 +402,15 @@ advance(struct ps_http *h, const struct ps_cancel *cancel, struct ps_error *err)
 int
 ps_http_start(struct ps_http **out, const struct ps_http_request *request, struct ps_error *err)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int status;
 
 	*out = NULL;
-	if (ps_curl_load(err) < 0)
+	pthread_once(&once, load_curl);
+	if (load_failure.kind) {
+		*err = load_failure;
 		return -1;
+	}
 	if (!(*out = take_idle()))
 		return ps_fail_memory(err);
 	status = prepare(*out, request, err) < 0 ? -1 : advance(*out, request->cancel, err);
@@ -395,7 +460,7 @@ ps_http_follow(struct ps_http **h, const struct ps_http_request *request, struct
 		char *url = NULL;
 
 		status = ps_http_body(*h, &ignored, request->cancel, err);
-		ps_curl.easy_getinfo((*h)->easy, CURLINFO_REDIRECT_URL, &url);
+		curl.easy_getinfo((*h)->easy, CURLINFO_REDIRECT_URL, &url);
 		if (status < 0 || !url)
 			break;
 		status = hops < MAX_REDIRECTS ? redirect(h, request, url, err)
@@ -411,7 +476,7 @@ ps_http_status(const struct ps_http *h)
 {
 	long status = 0;
 
-	ps_curl.easy_getinfo(h->easy, CURLINFO_RESPONSE_CODE, &status);
+	curl.easy_getinfo(h->easy, CURLINFO_RESPONSE_CODE, &status);
 	return (int)status;
 }
 

@@ -1,8 +1,7 @@
 #include "io/remote/http/retry.h"
 
-#include <poll.h>
-
 #include "base/hash.h"
+#include "base/time.h"
 #include "base/util.h"
 #include "io/local/environment.h"
 
@@ -25,13 +24,12 @@ ps_retry_note_response(void)
 static int
 back_off(const struct ps_retry *retry, struct ps_error *err)
 {
-	struct pollfd wait = { .fd = retry->cancel ? retry->cancel->fd : -1, .events = POLLIN };
-
 	if (retry->failures > 1) {
 		int ms = FIRST_PAUSE_MS << PS_MIN(retry->failures - 2, 10);
 
 		ms = PS_MIN(ms, MAX_PAUSE_MS);
-		poll(&wait, 1, ms - (int)(ps_unique() % (unsigned)(ms / 4)));
+		ms -= (int)(ps_unique() % (unsigned)(ms / 4));
+		ps_cancel_wait(retry->cancel, -1, ps_now_us() + ms * PS_MILLISECOND);
 	}
 	return ps_cancel_check(retry->cancel, err);
 }

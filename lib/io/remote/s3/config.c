@@ -1,5 +1,4 @@
-#include "io/remote/s3/config.h"
-
+/* Where S3 is and who we are, from the AWS_* variables, ~/.aws/config and ~/.aws/credentials. */
 #include <arpa/inet.h>
 #include <limits.h>
 #include <stdio.h>
@@ -8,6 +7,7 @@
 
 #include "io/local/descriptor.h"
 #include "io/local/environment.h"
+#include "io/remote/s3/s3.h"
 
 #define BLANKS " \t"
 #define HOST_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789-"

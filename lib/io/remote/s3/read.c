@@ -4,7 +4,6 @@
 #include "base/number.h"
 #include "io/remote/range.h"
 #include "io/remote/s3/s3.h"
-#include "io/remote/s3/xml.h"
 
 #define RESULT "/ListBucketResult"
 

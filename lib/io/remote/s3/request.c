@@ -2,9 +2,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "io/remote/s3/config.h"
 #include "io/remote/s3/s3.h"
-#include "io/remote/s3/xml.h"
 
 static void
 add_advice(const struct ps_http *h, const struct ps_aws *aws, struct ps_error *err)

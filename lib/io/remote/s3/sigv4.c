@@ -1,9 +1,9 @@
-#include "io/remote/s3/sigv4.h"
-
+/* AWS Signature Version 4.  libcurl's own differs between its releases. */
 #include <sodium.h>
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "io/remote/s3/s3.h"
 
 #define ALGORITHM "AWS4-HMAC-SHA256"
 

@@ -10,7 +10,6 @@
 #include "base/thread-pool.h"
 #include "base/util.h"
 #include "io/remote/s3/s3.h"
-#include "io/remote/s3/xml.h"
 #include "io/remote/upload.h"
 
 #define ID_HEADER "x-amz-meta-ps-upload"

@@ -1,7 +1,7 @@
-#include "io/remote/s3/xml.h"
-
+/* S3's XML documents. */
 #include <expat.h>
 
+#include "io/remote/s3/s3.h"
 enum {
 	MAX_PATH_SIZE = 512
 };
