@@ -273,6 +273,7 @@ setup() {
 	PS_VECTOR=portable run -0 ps-worker --version
 	[[ $output == *'vector unit: portable'*'OpenBLAS kernel: '* ]]
 	LD_DEBUG=files ps-worker --quiet train.svm 2>loaded
+	grep -q libc loaded
 	run -1 grep openblas loaded
 	OPENBLAS_CORETYPE=Prescott run -0 "${SMALL[@]}" train.svm
 	if grep -qw avx2 /proc/cpuinfo; then

@@ -78,6 +78,7 @@ learner_runs() {
 	static=$(installed_config --static --cflags --libs)
 	compile "${static/ -lps / -l:libps.a }" -o learner "$ROOT/examples/learner.c"
 	readelf -d learner >dynamic
+	grep -q NEEDED dynamic
 	run -1 grep libps dynamic
 	learner_runs
 }
