@@ -1,4 +1,4 @@
-/* Telling gzip, zstd and foreign formats by their first bytes, and inflating. */
+/* Telling gzip, zstd and unsupported formats by their first bytes, and inflating. */
 #include "base/hash.h"
 #include "fuzz.h"
 #include "io/source.h"

@@ -1,4 +1,4 @@
-/* Model files and their notes, as ps-cat, ps-eval and ps-kv use them. */
+/* Model files and their config, as ps-cat, ps-eval and ps-kv use them. */
 #include "base/hash.h"
 #include "client/embedded.h"
 #include "client/kv/saver.h"

@@ -184,12 +184,12 @@ static void
 arrays_grow_with_zeros_or_not_at_all(void **state)
 {
 	int *items = NULL;
-	size_t room = 0;
+	size_t capacity = 0;
 
 	(void)state;
-	assert_int_equal(ps_array_grow(&items, &room, 100, sizeof *items), 0);
-	assert_int_equal(ps_array_grow(&items, &room, SIZE_MAX / 2, sizeof *items), -1);
-	assert_int_equal(room, 100);
+	assert_int_equal(ps_array_grow(&items, &capacity, 100, sizeof *items), 0);
+	assert_int_equal(ps_array_grow(&items, &capacity, SIZE_MAX / 2, sizeof *items), -1);
+	assert_int_equal(capacity, 100);
 	assert_int_equal(items[99], 0);
 	free(items);
 }

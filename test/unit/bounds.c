@@ -41,7 +41,7 @@ step(struct ps_rows *rows, uint64_t input_rows, const uint64_t *positions, size_
 struct plain {
 	struct ps_table_spec spec;
 	uint64_t positions[KEYS], stamps[KEYS], now;
-	uint32_t sightings[KEYS];
+	uint32_t pushes[KEYS];
 	bool stored[KEYS];
 	float weights[KEYS][WIDEST];
 };
@@ -68,7 +68,7 @@ pull_plainly(const struct plain *p, float *weights)
 static void
 push_plainly(struct plain *p, size_t k, float value, uint64_t stamp)
 {
-	if (!is_there(p, k) && ++p->sightings[k] < p->spec.bounds.admit)
+	if (!is_there(p, k) && ++p->pushes[k] < p->spec.bounds.admit)
 		return;
 	if (!is_there(p, k))
 		ps_initial_weights(&p->spec, p->positions[k], p->weights[k]);
@@ -117,8 +117,7 @@ replace_with_copy(struct ps_rows *rows, struct ps_arena *arena)
 	return copy;
 }
 
-/* After each step, what a lane's heir would read, by recall and the undo states, is the last read.
- */
+/* After each step, a repeated pull with the undo states must give what the last one gave. */
 static void
 compare_with_plain(uint32_t width, const char *rule, uint64_t most_input_rows)
 {

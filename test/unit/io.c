@@ -102,10 +102,10 @@ read_back(struct ps_bytes stored, struct ps_buffer *plain, uint64_t seed)
 static void
 put_zstd(struct ps_buffer *stored, const void *data, size_t size)
 {
-	size_t room = ZSTD_compressBound(size);
-	void *space = ps_put_space(stored, room);
+	size_t capacity = ZSTD_compressBound(size);
+	void *space = ps_put_space(stored, capacity);
 
-	stored->size -= room - ZSTD_compress(space, room, data, size, 1);
+	stored->size -= capacity - ZSTD_compress(space, capacity, data, size, 1);
 }
 
 static void

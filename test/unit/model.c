@@ -254,8 +254,9 @@ every_cut_and_every_flipped_byte_is_refused(void **state)
 	ps_buffer_free(&bytes);
 }
 
-/* A letter for each section: Notes, Table, Rows, End, Unknown, a table with a byte too many (t),
- * rows with one too few (r).  A minus drops the section before it.  All checksums are right. */
+/* A letter for each section: the config (N), Table, Rows, End, Unknown, a table with a byte too
+ * many (t), rows with one too few (r).  A minus drops the section before it.  All checksums are
+ * right. */
 static struct ps_buffer
 forge(const char *letters)
 {

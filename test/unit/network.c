@@ -122,7 +122,7 @@ a_deepfm_has_such_gradients_too(void **unused)
 		}
 }
 
-/* One row, with one entry of value 2, so the last bias's gradient is the row's slope. */
+/* One row, with one entry of value 2, so the last bias's gradient is the row's delta. */
 static void
 decay_pulls_on_a_deepfms_factors_alone(void **unused)
 {

@@ -362,27 +362,27 @@ bad_encodings_are_refused(void **state)
 }
 
 static void
-loans_are_zeroed_and_outlive_their_neighbours(void **state)
+blocks_are_zeroed_and_outlive_their_neighbours(void **state)
 {
 	struct ps_arena *arena = ps_arena_new();
-	unsigned char *loans[12] = { 0 };
+	unsigned char *blocks[12] = { 0 };
 	size_t sizes[12] = { 0 };
 	uint64_t random = 5;
 
 	(void)state;
-	for (size_t round = 0; round < 200 + PS_COUNT(loans); round++) {
-		size_t i = round < 200 ? ps_random(&random) % PS_COUNT(loans) : round - 200;
+	for (size_t round = 0; round < 200 + PS_COUNT(blocks); round++) {
+		size_t i = round < 200 ? ps_random(&random) % PS_COUNT(blocks) : round - 200;
 
 		for (size_t at = 0; at < sizes[i]; at += 4001)
-			assert_int_equal(loans[i][at], i + 1);
-		ps_arena_release(arena, loans[i], sizes[i]);
+			assert_int_equal(blocks[i][at], i + 1);
+		ps_arena_release(arena, blocks[i], sizes[i]);
 		if (round >= 200)
 			continue;
 		sizes[i] = 1 + (ps_random(&random) % (24 << 20) >> round % 16);
-		loans[i] = ps_arena_alloc(arena, sizes[i]);
+		blocks[i] = ps_arena_alloc(arena, sizes[i]);
 		for (size_t at = 0; at < sizes[i]; at += 4001) {
-			assert_int_equal(loans[i][at], 0);
-			loans[i][at] = (unsigned char)(i + 1);
+			assert_int_equal(blocks[i][at], 0);
+			blocks[i][at] = (unsigned char)(i + 1);
 		}
 	}
 	assert_null(ps_arena_alloc(arena, SIZE_MAX));
@@ -403,7 +403,7 @@ main(void)
 		cmocka_unit_test(every_position_is_a_key),
 		cmocka_unit_test(scans_see_pushes_between_their_pages),
 		cmocka_unit_test(bad_encodings_are_refused),
-		cmocka_unit_test(loans_are_zeroed_and_outlive_their_neighbours),
+		cmocka_unit_test(blocks_are_zeroed_and_outlive_their_neighbours),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,7 +17,7 @@ enum {
 #define INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
-/* The task comes by value, so that a loop knows that its stores leave it alone. */
+/* The arguments come by value, so that a loop knows that its stores leave them alone. */
 #define LOOP(NAME, name)                                                                           \
 	PS_KERNEL(loop_##name, (struct ps_op_args args), (args))                                   \
 	{                                                                                          \

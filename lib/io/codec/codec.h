@@ -47,8 +47,7 @@ int ps_iconv_wrap(struct ps_channel **channel, const char *encoding, struct ps_b
 /* Whether the next call wants more bytes.  For the first row of a slow pipe it seldom does. */
 bool ps_unsupported_needs_more(struct ps_bytes head);
 
-/* Fail, with a way to convert it, if the file of this name and start is in an unsupported format.
- */
+/* Fail, with a way to convert it, if the file is in an unsupported format. */
 int ps_unsupported_check(const char *name, struct ps_bytes head, struct ps_error *err);
 
 /* How record streams and models start. */

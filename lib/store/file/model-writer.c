@@ -54,7 +54,7 @@ begin(struct ps_model_writer *w, const char *path, struct ps_bytes config, struc
 	const uint32_t version = MODEL_VERSION;
 
 	if (config.size > MAX_CONFIG_SIZE)
-		return ps_fail(err, "%s: notes of %zu bytes: a model holds at most %d",
+		return ps_fail(err, "%s: a config of %zu bytes: a model holds at most %d",
 		               ps_path_name(path), config.size, MAX_CONFIG_SIZE);
 	if (ps_output_open(&w->output, path, err) < 0 ||
 	    ps_output_write(w->output, MODEL_MAGIC, MAGIC_SIZE, err) < 0 ||

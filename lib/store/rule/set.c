@@ -11,7 +11,7 @@ const struct ps_rule ps_rule_set = {
 	.name = "set", .planes = 1, .update = update, .internal = true
 };
 
-/* Its range runs the commands that are pushed (sweep.h),  and stores the results. */
+/* Its range runs the commands that are pushed (solver-command.h), and stores the results. */
 const struct ps_rule ps_rule_commands = {
 	.name = "orders", .planes = 1, .update = update, .internal = true
 };

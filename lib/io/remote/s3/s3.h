@@ -64,8 +64,7 @@ struct ps_s3_call {
 	struct ps_request_body body;
 	struct ps_retry retry;
 
-	/* For ps_s3_send: where to put the response's XML, and a header of it.  They may be NULL.
-	 */
+	/* For ps_s3_send: where to put the response's XML, and one header; or NULL. */
 	struct ps_buffer *xml;
 	const char *wanted_header;
 	char wanted_value[256];

@@ -2,6 +2,7 @@
 #include <expat.h>
 
 #include "io/remote/s3/s3.h"
+
 enum {
 	MAX_PATH_SIZE = 512
 };
