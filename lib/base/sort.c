@@ -1,11 +1,7 @@
 #include "base/sort.h"
 
-#include "base/values.h"
-
-#include <stdbool.h>
-#include <string.h>
-
 #include "base/util.h"
+#include "base/values.h"
 
 enum {
 	FEW = 24,
@@ -106,6 +102,7 @@ ps_sort(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t count)
 	ps_sort_nearly_sorted(items, count);
 }
 
+/* Inlined, so that each type gets a loop of its own. */
 static inline __attribute__((always_inline)) size_t
 sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows, size_t width,
            bool doubles, uint64_t *keys, float *sums)
@@ -130,16 +127,10 @@ sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows, si
 
 size_t
 ps_sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows, size_t width,
-              uint64_t *keys, float *sums)
+              bool doubles, uint64_t *keys, float *sums)
 {
-	return sum_sorted(items, count, rows, width, false, keys, sums);
-}
-
-size_t
-ps_sum_sorted_doubles(const struct ps_sort_item *items, size_t count, const float *rows,
-                      size_t width, uint64_t *keys, float *sums)
-{
-	return sum_sorted(items, count, rows, width, true, keys, sums);
+	return doubles ? sum_sorted(items, count, rows, width, true, keys, sums)
+	               : sum_sorted(items, count, rows, width, false, keys, sums);
 }
 
 size_t

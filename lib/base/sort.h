@@ -2,6 +2,7 @@
 #ifndef PS_BASE_SORT_H
 #define PS_BASE_SORT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -22,12 +23,8 @@ size_t ps_lower_bound(const uint64_t *sorted, size_t count, uint64_t wanted);
 const uint64_t *ps_find_u64(const uint64_t *sorted, size_t count, uint64_t wanted);
 
 /* For sorted items whose indices pick rows of width floats: give each distinct key once, with the
- * sum of its rows, added in the items' order.  Return how many keys. */
+ * sum of its rows, added in the items' order.  Return how many keys.  For doubles, see values.h. */
 size_t ps_sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows,
-                     size_t width, uint64_t *keys, float *sums);
-
-/* The same where each two of a row's floats are a double (values.h). */
-size_t ps_sum_sorted_doubles(const struct ps_sort_item *items, size_t count, const float *rows,
-                             size_t width, uint64_t *keys, float *sums);
+                     size_t width, bool doubles, uint64_t *keys, float *sums);
 
 #endif

@@ -88,9 +88,9 @@ ps_pending_add_push(struct ps_pending *p, struct ps_user_rows rows, struct ps_er
 		ps_user_rows_convert(rows, p->order + 2 * rows.count);
 		rows.values = p->order + 2 * rows.count;
 	}
-	operand->count = (rows.has_doubles ? ps_sum_sorted_doubles : ps_sum_sorted)(
-	    p->order, rows.count, rows.values, rows.floats, (uint64_t *)operand->positions,
-	    operand->values);
+	operand->count =
+	    ps_sum_sorted(p->order, rows.count, rows.values, rows.floats, rows.has_doubles,
+	                  (uint64_t *)operand->positions, operand->values);
 	free(p->order);
 	p->order = NULL;
 	return 0;

@@ -80,9 +80,8 @@ ps_aggregate_step(struct ps_aggregator *aggregator, const struct ps_replica *r,
 		if (count == 0)
 			continue;
 		ps_sort(aggregator->items, aggregator->items + count, count);
-		count = (doubles ? ps_sum_sorted_doubles : ps_sum_sorted)(
-		    aggregator->items, count, rows, table->width, aggregator->positions + keys,
-		    aggregator->values + values);
+		count = ps_sum_sorted(aggregator->items, count, rows, table->width, doubles,
+		                      aggregator->positions + keys, aggregator->values + values);
 		sum->items[sum->count++] =
 		    (struct ps_slice){ .table = table->id,
 			               .count = (uint32_t)count,

@@ -1,6 +1,5 @@
 #include "store/rule/spec.h"
 
-#include <ctype.h>
 #include <float.h>
 #include <inttypes.h>
 #include <locale.h>
@@ -8,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/number.h"
 #include "base/util.h"
 #include "store/rule/rule.h"
 
@@ -107,18 +107,6 @@ leave_c_locale(locale_t previous)
 		freelocale(ours);
 }
 
-static int
-parse_seed(struct ps_table_spec *spec, const char *text, struct ps_error *err)
-{
-	char *end;
-
-	errno = 0;
-	spec->seed = strtoull(text, &end, 10);
-	if (!isdigit((unsigned char)*text) || *end || errno)
-		return ps_fail_usage(err, "seed must be a whole number below 2^64");
-	return 0;
-}
-
 /* FTRL's weights depend on its rate, which must therefore stay. */
 static int
 set_schedule(struct ps_table_spec *spec, uint32_t kind, float steps, struct ps_error *err)
@@ -171,9 +159,12 @@ parse_setting(struct ps_table_spec *spec, char *word, unsigned *seen, struct ps_
 	if (*seen & 1U << i)
 		return ps_fail_usage(err, "%s is given twice", word);
 	*seen |= 1U << i;
-	if (i == PS_COUNT(settings))
-		return parse_seed(spec, text, err);
-	return set(spec, &settings[i], value, err);
+	if (i < PS_COUNT(settings))
+		return set(spec, &settings[i], value, err);
+	end = text + strlen(text);
+	if (ps_parse_u64(text, end, &spec->seed) != end)
+		return ps_fail_usage(err, "seed must be a whole number below 2^64");
+	return 0;
 }
 
 static int
