@@ -11,7 +11,7 @@
 #include "client/kv/tables.h"
 #include "common/cluster.h"
 #include "common/program.h"
-#include "learn/core/model-spec.h"
+#include "learn/model/config.h"
 #include "store/rule/custom.h"
 
 enum command_id {

@@ -2,7 +2,7 @@
 #ifndef PS_CMD_METER_H
 #define PS_CMD_METER_H
 
-#include "learn/step/options.h"
+#include "learn/step/progress.h"
 
 /* Zero it to start. */
 struct meter {
@@ -14,9 +14,10 @@ struct meter {
 
 void show_progress(struct meter *meter, const struct ps_progress *now);
 
-/* Make room for a message. */
 void show_validation(struct meter *meter, uint64_t passes, const struct ps_figures *figures);
 void show_device(const struct meter *meter, const char *name, bool is_slow, bool is_leader);
+
+/* Make room for a message. */
 void erase_bar(struct meter *meter);
 
 #endif

@@ -118,9 +118,9 @@ fuzz_notes(const char *name, struct ps_bytes input)
 	(void)name;
 	if (checked(ps_model_spec_read(&first, input, &error), &error) < 0)
 		return;
-	if (ps_config_encode(&first.notes, &again, &error) < 0 ||
+	if (ps_config_encode(&first.config, &again, &error) < 0 ||
 	    ps_model_spec_read(&second, ps_buffer_bytes(&again), &error) < 0)
 		violation("notes that were read cannot be written and read again: %s", error.text);
 	ps_buffer_free(&again);
-	read_by_schema(first.notes.schema);
+	read_by_schema(first.config.schema);
 }

@@ -18,7 +18,7 @@ enum {
 };
 
 struct fixture {
-	struct ps_model_spec blueprint;
+	struct ps_model_spec model;
 	struct ps_block block;
 	struct ps_workspace work;
 	uint64_t positions[KEYS];
@@ -35,7 +35,7 @@ static struct ps_error err;
 static void
 draw_rows(struct fixture *f, uint64_t *random, uint32_t classes)
 {
-	bool is_mf = f->blueprint.notes.learner == &ps_mf_model;
+	bool is_mf = f->model.config.type == &ps_mf_model;
 	uint32_t count = 0;
 
 	for (uint32_t r = 0; r < ROWS; f->starts[++r] = count) {
@@ -64,27 +64,27 @@ draw_rows(struct fixture *f, uint64_t *random, uint32_t classes)
 
 /* Bit 0 of the form gives values, bit 1 long indices, and bit 2 takes the bias away. */
 static void
-set_up(struct fixture *f, const struct ps_model_type *learner, const char *loss, uint32_t factors,
+set_up(struct fixture *f, const struct ps_model_type *type, const char *loss, uint32_t factors,
        unsigned form)
 {
-	struct ps_model_config *notes = &f->blueprint.notes;
+	struct ps_model_config *config = &f->model.config;
 	uint64_t random = factors + 100 * form;
 	uint32_t classes;
 
 	*f = (struct fixture){ 0 };
-	*notes = (struct ps_model_config){ learner, ps_loss_named(loss), ps_solver_named("adagrad"),
-		                           .has_bias = !(form & 4),
-		                           .factors = { factors, 0.5F, 2, 0.7F, .init = 1 } };
-	classes = notes->loss->target == PS_TARGET_ANY_CLASSES ? CLASSES : 2;
-	classes = notes->loss->target == PS_TARGET_NUMBER ? 0 : classes;
+	*config = (struct ps_model_config){ type, ps_loss_named(loss), ps_solver_named("adagrad"),
+		                            .has_bias = !(form & 4),
+		                            .factors = { factors, 0.5F, 2, 0.7F, .init = 1 } };
+	classes = config->loss->target == PS_TARGET_ANY_CLASSES ? CLASSES : 2;
+	classes = config->loss->target == PS_TARGET_NUMBER ? 0 : classes;
 	for (uint32_t k = 0; k < classes; k++)
-		ps_classes_add(&notes->classes, (struct ps_label){ k, "" });
-	f->blueprint.table_count = learner->tables(notes, f->blueprint.shapes);
-	f->w = f->blueprint.table_count - 1;
+		ps_classes_add(&config->classes, (struct ps_label){ k, "" });
+	f->model.table_count = type->tables(config, f->model.shapes);
+	f->w = f->model.table_count - 1;
 	draw_rows(f, &random, classes);
-	f->block.values = form & 1 && learner != &ps_mf_model ? f->values : NULL;
+	f->block.values = form & 1 && type != &ps_mf_model ? f->values : NULL;
 	f->block.wide = form & 2 ? f->wide : NULL;
-	assert_int_equal(ps_workspace_prepare(&f->work, &f->blueprint, &f->block, &err), 0);
+	assert_int_equal(ps_workspace_prepare(&f->work, &f->model, &f->block, &err), 0);
 	assert_int_equal(ps_workspace_set_targets(&f->work, &err), 0);
 	for (size_t t = 0; t <= f->w; t++)
 		for (size_t i = 0; i < ps_workspace_floats(&f->work, t); i++)
@@ -104,7 +104,7 @@ derive(struct fixture *f)
 static double
 used_value(const struct fixture *f, uint32_t at)
 {
-	bool is_used = f->blueprint.notes.learner != &ps_mf_model || f->fields[at] < 2;
+	bool is_used = f->model.config.type != &ps_mf_model || f->fields[at] < 2;
 
 	return is_used ? ps_block_value(&f->block, at) : 0;
 }
@@ -113,10 +113,10 @@ used_value(const struct fixture *f, uint32_t at)
 static double
 plain_score(const struct fixture *f, uint32_t row, size_t k)
 {
-	const struct ps_model_config *notes = &f->blueprint.notes;
-	size_t count = notes->factors.count, stride = f->blueprint.shapes[f->w].width;
+	const struct ps_model_config *config = &f->model.config;
+	size_t count = config->factors.count, stride = f->model.shapes[f->w].width;
 	const float *w = f->work.operands.weights[f->w] + k * (1 + count);
-	double sum = notes->has_bias ? f->work.operands.weights[0][k] : 0;
+	double sum = config->has_bias ? f->work.operands.weights[0][k] : 0;
 
 	for (uint32_t i = f->starts[row]; i < f->starts[row + 1]; i++) {
 		sum += used_value(f, i) * w[f->narrow[i] * stride];
@@ -131,7 +131,7 @@ plain_score(const struct fixture *f, uint32_t row, size_t k)
 static void
 check_scores(struct fixture *f)
 {
-	size_t width = ps_config_outputs(&f->blueprint.notes);
+	size_t width = ps_config_outputs(&f->model.config);
 
 	derive(f);
 	for (uint32_t r = 0; r < ROWS; r++)
@@ -168,7 +168,7 @@ static void
 check_decay(struct fixture *f)
 {
 	const struct ps_operands *o = &f->work.operands;
-	size_t stride = f->blueprint.shapes[f->w].width, part = 1 + o->notes->factors.count;
+	size_t stride = f->model.shapes[f->w].width, part = 1 + o->config->factors.count;
 	float wanted[KEYS * CLASSES * (1 + MOST_FACTORS)];
 
 	derive(f);
@@ -183,7 +183,7 @@ check_decay(struct fixture *f)
 					                     pow(used_value(f, at), 2) *
 					                     o->weights[f->w][i]);
 			}
-	f->blueprint.notes.factors.decay = 0.3F;
+	f->model.config.factors.decay = 0.3F;
 	derive(f);
 	for (size_t i = 0; i < KEYS * stride; i++)
 		assert_true(fabsf(o->gradients[f->w][i] - wanted[i]) <= 1e-5);

@@ -165,18 +165,18 @@ check_slope(struct ps_workspace *work, size_t table, size_t i, double scale)
 static void
 check_gradients(const char *loss, uint32_t classes, const char *solver, bool has_bias)
 {
-	struct ps_model_spec b = { .notes = { .learner = &ps_linear_model,
-		                              .loss = ps_loss_named(loss),
-		                              .solver = ps_solver_named(solver),
-		                              .has_bias = has_bias } };
+	struct ps_model_spec b = { .config = { .type = &ps_linear_model,
+		                               .loss = ps_loss_named(loss),
+		                               .solver = ps_solver_named(solver),
+		                               .has_bias = has_bias } };
 	struct sample s;
 	struct ps_block block = make_block(&s, classes);
 	struct ps_workspace work = { 0 };
 	uint64_t seed = 7;
 
 	for (uint32_t k = 0; k < classes; k++)
-		ps_classes_add(&b.notes.classes, number(k));
-	b.table_count = b.notes.learner->tables(&b.notes, b.shapes);
+		ps_classes_add(&b.config.classes, number(k));
+	b.table_count = b.config.type->tables(&b.config, b.shapes);
 	assert_int_equal(b.table_count, 1 + has_bias);
 	assert_int_equal(ps_workspace_prepare(&work, &b, &block, &err), 0);
 	assert_int_equal(ps_workspace_set_targets(&work, &err), 0);
@@ -185,7 +185,7 @@ check_gradients(const char *loss, uint32_t classes, const char *solver, bool has
 			work.operands.weights[t][i] = draw(&seed);
 	for (size_t t = 0; t < b.table_count; t++)
 		for (size_t i = 0; i < work.counts[t] * b.shapes[t].width; i++)
-			check_slope(&work, t, i, b.notes.solver->takes_mean ? ROWS : 1);
+			check_slope(&work, t, i, b.config.solver->takes_mean ? ROWS : 1);
 	ps_workspace_free(&work);
 }
 
@@ -307,17 +307,17 @@ notes_of_version_1_are_read_and_written(void **state)
 {
 	struct ps_buffer stored = version_1_notes(), written = { 0 };
 	char text[PS_CLASSES_TEXT];
-	struct ps_model_config notes;
+	struct ps_model_config config;
 
 	(void)state;
-	assert_int_equal(ps_config_decode(&notes, ps_buffer_bytes(&stored), &err), 0);
-	assert_string_equal(notes.learner->name, "linear");
-	assert_string_equal(notes.loss->name, "logistic");
-	assert_string_equal(notes.solver->name, "ftrl");
-	assert_string_equal(ps_classes_text(&notes.classes, text), "-1,1");
-	assert_true(notes.tuning.rate == 0.5F && notes.tuning.l1 == 0 && notes.tuning.l2 == 1);
-	assert_true(notes.has_bias);
-	assert_int_equal(ps_config_encode(&notes, &written, &err), 0);
+	assert_int_equal(ps_config_decode(&config, ps_buffer_bytes(&stored), &err), 0);
+	assert_string_equal(config.type->name, "linear");
+	assert_string_equal(config.loss->name, "logistic");
+	assert_string_equal(config.solver->name, "ftrl");
+	assert_string_equal(ps_classes_text(&config.classes, text), "-1,1");
+	assert_true(config.tuning.rate == 0.5F && config.tuning.l1 == 0 && config.tuning.l2 == 1);
+	assert_true(config.has_bias);
+	assert_int_equal(ps_config_encode(&config, &written, &err), 0);
 	assert_int_equal(written.size, stored.size);
 	assert_memory_equal(written.data, stored.data, stored.size);
 	ps_buffer_free(&stored);
@@ -329,19 +329,19 @@ notes_that_are_cut_or_newer_are_refused(void **state)
 {
 	struct ps_buffer b = version_1_notes();
 	size_t whole = b.size;
-	struct ps_model_config notes;
+	struct ps_model_config config;
 
 	(void)state;
 	for (size_t size = 0; size < whole; size++)
-		assert_int_equal(ps_config_decode(&notes, ps_bytes_of(b.data, size), &err), -1);
+		assert_int_equal(ps_config_decode(&config, ps_bytes_of(b.data, size), &err), -1);
 	ps_put_u32(&b, 0x8000);
 	ps_put_text(&b, "may be skipped");
-	assert_int_equal(ps_config_decode(&notes, ps_buffer_bytes(&b), &err), 0);
+	assert_int_equal(ps_config_decode(&config, ps_buffer_bytes(&b), &err), 0);
 	ps_patch_u32(&b, whole, 0x7fff);
-	assert_int_equal(ps_config_decode(&notes, ps_buffer_bytes(&b), &err), -1);
+	assert_int_equal(ps_config_decode(&config, ps_buffer_bytes(&b), &err), -1);
 	assert_non_null(strstr(err.text, "later version"));
 	ps_patch_u32(&b, 0, 2);
-	assert_int_equal(ps_config_decode(&notes, ps_buffer_bytes(&b), &err), -1);
+	assert_int_equal(ps_config_decode(&config, ps_buffer_bytes(&b), &err), -1);
 	assert_non_null(strstr(err.text, "version 2"));
 	ps_buffer_free(&b);
 }

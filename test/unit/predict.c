@@ -21,23 +21,23 @@ static struct ps_error err;
 static struct ps_predictor *
 open_model(const struct ps_schema *schema, const char *classes, uint64_t key)
 {
-	static struct ps_model_config notes;
+	static struct ps_model_config config;
 	char path[] = "/tmp/ps-predict-XXXXXX";
 	struct ps_buffer encoded = { 0 }, bytes = { 0 };
 	struct ps_predictor *predictor;
 	struct ps_model_writer *writer;
 	struct ps_table_spec spec;
 
-	notes = (struct ps_model_config){ .learner = &ps_linear_model,
-		                          .loss = ps_loss_named(classes ? "logistic" : "squared"),
-		                          .solver = ps_solver_named("sgd"),
-		                          .tuning.rate = 1 };
+	config = (struct ps_model_config){ .type = &ps_linear_model,
+		                           .loss = ps_loss_named(classes ? "logistic" : "squared"),
+		                           .solver = ps_solver_named("sgd"),
+		                           .tuning.rate = 1 };
 	if (schema)
 		ps_schema_encode(schema, &encoded);
-	notes.schema = ps_buffer_bytes(&encoded);
-	assert_true(!classes || ps_classes_parse(&notes.classes, classes, &err) == 0);
+	config.schema = ps_buffer_bytes(&encoded);
+	assert_true(!classes || ps_classes_parse(&config.classes, classes, &err) == 0);
 	assert_int_equal(close(mkstemp(path)), 0);
-	assert_int_equal(ps_config_encode(&notes, &bytes, &err), 0);
+	assert_int_equal(ps_config_encode(&config, &bytes, &err), 0);
 	assert_int_equal(ps_spec_parse(&spec, "w", 1, "add", &err), 0);
 	assert_int_equal(ps_model_create(&writer, path, ps_buffer_bytes(&bytes), &err), 0);
 	assert_int_equal(ps_model_add_table(writer, &spec, &err), 0);

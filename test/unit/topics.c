@@ -126,22 +126,22 @@ open_sampler(struct ps_sampler *s, const struct ps_lda *lda, struct ps_corpus *c
 	assert_int_equal(ps_sampler_open(s, lda, corpus, is_dense, &err), 0);
 	ps_sampler_recount(s);
 	for (uint32_t k = 0; k < lda->topics; k++)
-		s->strands.others[k] =
+		s->gibbs.others[k] =
 		    crowd + WORDS * lda->beta + (float)(foreign(lda, 0, k) + foreign(lda, 2, k));
 }
 
 static void
-compare(const struct ps_lda *lda, enum way way, uint32_t strands)
+compare(const struct ps_lda *lda, enum way way, uint32_t gibbs)
 {
 	struct statistics exact = { 0 }, drawn = { 0 };
 	struct ps_sampler s = { 0 };
 	uint16_t topics[TOKENS] = { 0 };
 	struct ps_corpus corpus;
 
-	crowd = strands > 1 ? 200 : 0;
+	crowd = gibbs > 1 ? 200 : 0;
 	enumerate(lda, &exact);
 	open_sampler(&s, lda, &corpus, topics, way == DENSE);
-	s.strands.count = strands;
+	s.gibbs.count = gibbs;
 	for (uint64_t pass = 0; pass < 100000; pass++) {
 		sweep_all(&s, way == BY_DOCUMENT, pass << 32);
 		observe(&drawn, topics, 1);
@@ -202,7 +202,8 @@ rows_add_up_and_bad_ones_fail(void **state)
 	ps_sampler_free(&s);
 }
 
-/* As happens above staleness 0, when a former worker's push has taken the place of its heir's. */
+/* As happens above staleness 0, when a former worker's push has taken the place of its next
+ * holder's. */
 static void
 a_row_may_lack_the_lanes_tokens(void **state)
 {

@@ -2,14 +2,15 @@
 #ifndef PS_LEARN_CORE_CONFIG_H
 #define PS_LEARN_CORE_CONFIG_H
 
+#include <stddef.h>
+
 #include "learn/core/classes.h"
-#include "learn/core/loss.h"
 #include "learn/core/solver.h"
-#include "learn/model/fm/factors.h"
-#include "learn/model/lda/lda.h"
-#include "learn/model/mlp/mlp.h"
-#include "learn/model/sketch/sketch.h"
 #include "store/rule/bounds.h"
+
+enum {
+	PS_OWN_CONFIG_SIZE = 4096
+};
 
 struct ps_model_type;
 
@@ -17,13 +18,13 @@ struct ps_model_type;
 struct ps_job_config {
 	uint32_t passes;   /* unless that is 0, or --passes is given */
 	bool is_fitted;    /* set-up found the optimum, and the first pass only scores the rows */
-	bool is_grouped;   /* the rows lie by label */
+	bool is_grouped;   /* the rows are sorted by label */
 	float weight_unit; /* the mean weight of a row, or 0 for 1 */
 };
 
 struct ps_model_config {
-	const struct ps_model_type *learner;
-	const struct ps_loss *loss;
+	const struct ps_model_type *type;
+	const struct ps_loss *loss; /* these two are NULL in a model that learns from no labels */
 	const struct ps_solver *solver;
 	struct ps_tuning tuning;
 	struct ps_bounds bounds; /* of the tables by feature */
@@ -34,24 +35,23 @@ struct ps_model_config {
 	float limit;         /* for keys without a scale, as a scale has it */
 	float gradient_unit; /* by which FTRL's gradients and penalties are divided, or 0 for 1 */
 	struct ps_job_config job;
-	struct ps_factors factors;
-	struct ps_lda lda; /* with topics, there is no loss and no solver */
-	struct ps_mlp mlp;
-	struct ps_sketch sketch;
+	_Alignas(max_align_t) unsigned char own[PS_OWN_CONFIG_SIZE]; /* a struct of the model's */
 };
 
-/* Then there is no loss and no solver. */
 static inline bool
-ps_notes_are_sketch(const struct ps_model_config *notes)
+ps_config_is_fullbatch(const struct ps_model_config *config)
 {
-	return notes->sketch.width > 0;
+	return ps_solver_is_fullbatch(config->solver);
 }
 
-/* NULL unless the solver works on all the data at once. */
-static inline const struct ps_fullbatch_solver *
-ps_notes_method(const struct ps_model_config *notes)
+/* With its defaults for the loss. */
+static inline void
+ps_config_set_solver(struct ps_model_config *config, const struct ps_solver *solver)
 {
-	return notes->solver ? notes->solver->method : NULL;
+	config->solver = solver;
+	config->gradient_unit = 0;
+	config->tuning =
+	    config->loss->target == PS_TARGET_NUMBER ? solver->for_numbers : solver->for_classes;
 }
 
 static inline float
@@ -60,19 +60,11 @@ ps_unit_or_one(float unit)
 	return unit > 0 ? unit : 1;
 }
 
-/* How many scores a row gets. */
+/* How many scores the loss takes for a row. */
 static inline uint32_t
-ps_config_outputs(const struct ps_model_config *notes)
+ps_config_outputs(const struct ps_model_config *config)
 {
-	if (notes->lda.topics)
-		return notes->lda.topics;
-	return notes->loss->target == PS_TARGET_ANY_CLASSES ? notes->classes.count : 1;
+	return config->loss->target == PS_TARGET_ANY_CLASSES ? config->classes.count : 1;
 }
-
-int ps_config_encode(const struct ps_model_config *notes, struct ps_buffer *out,
-                     struct ps_error *err);
-
-/* The caller adds the place to an error. */
-int ps_config_decode(struct ps_model_config *notes, struct ps_bytes in, struct ps_error *err);
 
 #endif

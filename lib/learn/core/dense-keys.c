@@ -14,42 +14,43 @@ compare(const void *a, const void *b)
 }
 
 int
-ps_dense_keys_set(struct ps_span *span, uint64_t first_key, uint32_t count)
+ps_dense_keys_set(struct ps_dense_keys *keys, uint64_t first_key, uint32_t count)
 {
-	if (span->count == count)
+	if (keys->count == count)
 		return 0;
-	ps_span_free(span);
-	span->positions = calloc(count, sizeof *span->positions);
-	span->order = calloc(count, sizeof *span->order);
-	if (!span->positions || !span->order)
+	ps_dense_keys_free(keys);
+	keys->positions = calloc(count, sizeof *keys->positions);
+	keys->order = calloc(count, sizeof *keys->order);
+	if (!keys->positions || !keys->order)
 		return -1;
 	for (uint32_t i = 0; i < count; i++)
-		span->positions[i] = ps_position(first_key + i);
-	qsort(span->positions, count, sizeof *span->positions, compare);
+		keys->positions[i] = ps_position(first_key + i);
+	qsort(keys->positions, count, sizeof *keys->positions, compare);
 	for (uint32_t i = 0; i < count; i++)
-		span->order[i] = (uint32_t)(ps_key(span->positions[i]) - first_key);
-	span->count = count;
+		keys->order[i] = (uint32_t)(ps_key(keys->positions[i]) - first_key);
+	keys->count = count;
 	return 0;
 }
 
 void
-ps_span_free(struct ps_span *span)
+ps_dense_keys_free(struct ps_dense_keys *keys)
 {
-	free(span->positions);
-	free(span->order);
-	*span = (struct ps_span){ 0 };
+	free(keys->positions);
+	free(keys->order);
+	*keys = (struct ps_dense_keys){ 0 };
 }
 
 void
-ps_dense_keys_to_keys(const struct ps_span *span, size_t width, const float *from, float *to)
+ps_dense_keys_to_keys(const struct ps_dense_keys *keys, size_t width, const float *from, float *to)
 {
-	for (size_t i = 0; i < span->count; i++)
-		memcpy(to + span->order[i] * width, from + i * width, width * sizeof *to);
+	for (size_t i = 0; i < keys->count; i++)
+		memcpy(to + keys->order[i] * width, from + i * width, width * sizeof *to);
 }
 
 void
-ps_dense_keys_to_positions(const struct ps_span *span, size_t width, const float *from, float *to)
+ps_dense_keys_to_positions(const struct ps_dense_keys *keys, size_t width, const float *from,
+                           float *to)
 {
-	for (size_t i = 0; i < span->count; i++)
-		memcpy(to + i * width, from + span->order[i] * width, width * sizeof *to);
+	for (size_t i = 0; i < keys->count; i++)
+		memcpy(to + i * width, from + keys->order[i] * width, width * sizeof *to);
 }

@@ -6,19 +6,20 @@
 #include <stdint.h>
 
 /* Zero it to start. */
-struct ps_span {
+struct ps_dense_keys {
 	uint32_t count;
 	uint64_t *positions;
 	uint32_t *order; /* each one's key, less the first key */
 };
 
-/* A span's first key never changes.  Return -1 when memory runs out. */
-int ps_dense_keys_set(struct ps_span *span, uint64_t first_key, uint32_t count);
-void ps_span_free(struct ps_span *span);
+/* The first key never changes.  Return -1 when memory runs out. */
+int ps_dense_keys_set(struct ps_dense_keys *keys, uint64_t first_key, uint32_t count);
+void ps_dense_keys_free(struct ps_dense_keys *keys);
 
 /* Copy its rows from the order of positions to that of keys, and back. */
-void ps_dense_keys_to_keys(const struct ps_span *span, size_t width, const float *from, float *to);
-void ps_dense_keys_to_positions(const struct ps_span *span, size_t width, const float *from,
+void ps_dense_keys_to_keys(const struct ps_dense_keys *keys, size_t width, const float *from,
+                           float *to);
+void ps_dense_keys_to_positions(const struct ps_dense_keys *keys, size_t width, const float *from,
                                 float *to);
 
 #endif

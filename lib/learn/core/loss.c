@@ -22,7 +22,7 @@ ps_prediction(const struct ps_loss *loss, const float *scores, uint32_t width, d
 {
 	for (uint32_t k = 0; !loss && k < width; k++)
 		out[k] = scores[k];
-	if (!loss) /* a mixture of topics */
+	if (!loss)
 		return width;
 	out[0] = scores[0];
 	if (loss->probabilities)
@@ -107,6 +107,12 @@ static const struct ps_loss losses[] = {
 	{ "hinge", PS_TARGET_TWO_CLASSES, derive_hinge, NULL },
 	{ "softmax", PS_TARGET_ANY_CLASSES, derive_softmax, softmax_probabilities },
 };
+
+const char *
+ps_loss_name(size_t index)
+{
+	return index < PS_COUNT(losses) ? losses[index].name : NULL;
+}
 
 const struct ps_loss *
 ps_loss_named(const char *name)

@@ -3,6 +3,7 @@
 #define PS_LEARN_CORE_LOSS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum ps_target {
@@ -22,7 +23,8 @@ struct ps_loss {
 	void (*probabilities)(const float *scores, uint32_t width, double *out);
 };
 
-/* NULL for an unknown name. */
+/* NULL for an unknown name, or past the last. */
+const char *ps_loss_name(size_t index);
 const struct ps_loss *ps_loss_named(const char *name);
 
 /* Turn scores into what a user is given: the larger of two classes' probability, each of more

@@ -1,14 +1,42 @@
-/* What a kind of model provides.  Each is one file, and one row of the table in learner.c. */
+/*
+ * The interface of a kind of model.  Each is a folder of learn/model and a row of the table in
+ * learn/model/registry.c.  One that learns by gradients needs only a name, traits, `create`,
+ * `tables`, `forward`, `backward` and ps_minibatch_algorithm; every other function may be NULL.
+ */
 #ifndef PS_LEARN_CORE_MODEL_TYPE_H
 #define PS_LEARN_CORE_MODEL_TYPE_H
 
+#include "base/option.h"
 #include "compute/sparse.h"
 #include "learn/core/config.h"
 #include "learn/core/dense-keys.h"
 #include "store/rule/spec.h"
 
 enum {
-	PS_MOST_TABLES = 8
+	PS_MAX_TABLES = 8,
+	PS_MAX_OWN_PARTS = 2, /* tables of options, and fields of the config */
+
+	/* The tags of the config whose meaning is the model's own. */
+	PS_FIRST_OWN_TAG = 9,
+	PS_LAST_OWN_TAG = 12
+};
+
+/* What a model or a solver can do, and so what an option's row may say that it needs. */
+enum ps_trait {
+	PS_HAS_LOSS = 1 << 0,        /* it learns from labels, with a solver */
+	PS_TAKES_SOFTMAX = 1 << 1,   /* and from more than two classes */
+	PS_TAKES_FULLBATCH = 1 << 2, /* solvers */
+	PS_TAKES_L1 = 1 << 3,
+	PS_TAKES_NO_BIAS = 1 << 4,
+	PS_TAKES_SCHEDULE = 1 << 5,
+	PS_TAKES_USER = 1 << 6,    /* in ps-eval --top */
+	PS_SCALES_VALUES = 1 << 7, /* unless --no-scaling is given */
+	PS_SHUFFLES = 1 << 8,      /* unless --no-shuffle is */
+
+	/* Only for options. */
+	PS_NEEDS_MINIBATCH = 1 << 16,
+	PS_NEEDS_FULLBATCH = 1 << 17,
+	PS_SAYS_HOW_TO_STEP = 1 << 18 /* so small inputs are not learned in a way of our choice */
 };
 
 struct ps_table_shape {
@@ -16,62 +44,121 @@ struct ps_table_shape {
 	uint32_t width;
 	bool by_feature;  /* a row for each key of the input; else one row, of key 0 */
 	uint32_t rows;    /* or, in at most one table, this many, of keys from 0 */
-	float init;       /* initial weights are uniform within this of 0 */
-	bool penalised;   /* by --l1 and --l2 */
-	const char *rule; /* where there is no solver to give it */
-	bool is_aside;    /* it describes features: bounded as they are, and never pulled */
+	bool is_metadata; /* it describes features: bounded as they are, and never pulled */
+	const char *rule; /* of a table that no solver trains */
+
+	/* Of the others. */
+	bool penalised; /* by --l1 and --l2 */
+	float init;     /* initial weights are uniform within this of 0 */
+	uint64_t seed;
+	const char *solver_rule; /* NULL: the rule with the solver's name */
+	float rate_factor;       /* 0 for 1 */
 };
 
 /* One batch.  A table by feature has a row here for each column of x. */
 struct ps_operands {
-	const struct ps_model_config *notes;
+	const struct ps_model_config *config;
 	struct ps_sparse_matrix x;
-	float *weights[PS_MOST_TABLES], *gradients[PS_MOST_TABLES];
+	float *weights[PS_MAX_TABLES], *gradients[PS_MAX_TABLES];
 	const uint64_t *features; /* the position of each column of x */
 	size_t feature_count;
-	const struct ps_span *span; /* of the table that has `rows`, */
-	float *spare;               /* and room for two copies of it */
-	float *scores, *slopes;     /* ps_config_outputs for each row of x */
-	const uint16_t *fields;     /* of each entry of x, or NULL for all 0 */
-	bool learns;                /* gradients will follow the scores */
+	const struct ps_dense_keys *dense; /* of the table that has `rows`, */
+	float *spare;                      /* and room for two copies of it */
+	float *scores,
+	    *slopes; /* for each row of x: its outputs, and the loss's derivatives by them */
+	const uint16_t *fields; /* of each entry of x, or NULL for all 0 */
+	bool is_training;       /* a backward pass will follow */
 };
+
+/* Options of ps-worker that only the models which list them take.  The rows fill a struct. */
+struct ps_model_options {
+	const struct ps_option *rows;
+	size_t size;
+};
+
+/* A field of the stored config.  Bad bytes set in->failed; a name that this version does not know
+ * makes decode return false. */
+struct ps_config_field {
+	uint32_t tag;
+	void (*encode)(const struct ps_model_config *config, struct ps_buffer *out);
+	bool (*decode)(struct ps_model_config *config, struct ps_bytes *in);
+};
+
+struct ps_algorithm;
+struct ps_block;
+struct ps_evaluation;
+struct ps_inference;
+struct ps_minibatch_ops;
+struct ps_job_summary;
+struct ps_schema;
+struct ps_train_options;
+struct ps_trainer;
 
 struct ps_model_type {
 	const char *name;
+	unsigned traits;
+
+	/* Options and defaults. */
+	const struct ps_model_options *options[PS_MAX_OWN_PARTS];
+	const char *solver; /* NULL: PS_DEFAULT_SOLVER */
+	uint32_t passes;    /* 0: by the size of the input */
+	void (*set_defaults)(struct ps_train_options *o);
+	/* Refuse what the rows cannot.  The config is that of --init, or NULL. */
+	int (*check_options)(const struct ps_train_options *o, const struct ps_model_config *config,
+	                     struct ps_error *err);
+
+	/* Stored settings, in ascending order of tag; and whether those decoded fit together. */
+	const struct ps_config_field *fields[PS_MAX_OWN_PARTS];
+	bool (*is_valid)(const struct ps_model_config *config);
 
 	/* Describe the tables, in the order of their names, and return how many there are. */
-	size_t (*tables)(const struct ps_model_config *notes, struct ps_table_shape *shapes);
+	size_t (*tables)(const struct ps_model_config *config, struct ps_table_shape *shapes);
 
-	/* Set the scores from the weights. */
-	void (*score)(const struct ps_operands *operands);
+	/* Set the scores from the weights; and add to the gradients, given the slopes. */
+	uint32_t (*outputs)(const struct ps_model_config *config); /* NULL: ps_config_outputs */
+	void (*forward)(const struct ps_operands *operands);
+	void (*backward)(const struct ps_operands *operands);
 
-	/* Add to the gradients, given the slopes: the loss's derivatives by the scores.
-	 * NULL for a network, which a tutor trains. */
-	void (*add_gradients)(const struct ps_operands *operands);
+	/* Set-up.  `create` fills in a new model's config from the input's profile, in every worker
+	 * that has one.  The leader then applies the options to that or to the config of --init,
+	 * and once the tables are there may give them better weights; 1 says that those are
+	 * optimal. */
+	int (*create)(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err);
+	int (*configure)(struct ps_trainer *t, struct ps_model_config *config,
+	                 struct ps_error *err);
+	int (*initialise)(struct ps_trainer *t, struct ps_error *err);
 
-	uint32_t factors; /* the default, in a model with embeddings */
-	bool is_network;
+	/* How its lanes step, unless the solver is a full-batch one. */
+	const struct ps_algorithm *algorithm;
+	const struct ps_minibatch_ops *minibatch; /* what it changes in ps_minibatch_algorithm */
+	/* Further lines for --report. */
+	void (*report)(const struct ps_trainer *t, const struct ps_job_summary *summary, FILE *out);
+
+	/* Predictions, where they are not the loss's of the scores; learn/score/scorer.h has those.
+	 */
+	int (*infer)(struct ps_inference *in, const struct ps_block *block, struct ps_error *err);
+	int (*predict)(struct ps_inference *in, uint32_t row, struct ps_error *err);
+	void (*print_prediction)(const struct ps_inference *in, const struct ps_schema *schema,
+	                         uint32_t row, FILE *out);
+	bool predicts_by_name; /* those need the keys' names */
+
+	/* What ps-eval prints: its figures, if it has no loss; and its answer to --top. */
+	int (*print_figures)(struct ps_evaluation *e, struct ps_error *err);
+	int (*print_top)(struct ps_evaluation *e, struct ps_error *err);
 };
 
-extern const struct ps_model_type ps_fm_model, ps_mf_model, ps_deepfm_model;
-
-/* The option to suggest when there are more than two classes. */
-static inline const char *
-ps_advice_on_classes(const struct ps_model_type *learner)
+static inline uint32_t
+ps_model_outputs(const struct ps_model_config *config)
 {
-	return learner == &ps_mf_model ? "--model fm --loss softmax" : "--loss softmax";
+	return (config->type->outputs ? config->type->outputs : ps_config_outputs)(config);
 }
-extern const struct ps_model_type ps_mlp_model;
-extern const struct ps_model_type ps_linear_model;
-extern const struct ps_model_type ps_sketch_model; /* has only tables, and no loss or solver */
-extern const struct ps_model_type ps_lda_model;    /* has scores too */
 
-/* A feature that was never learned from must count for nothing, but the shards give it noise.
- * Zero each row of `stride` floats that starts as the spec's would; `initial` has room for one. */
-void ps_zero_untrained(const struct ps_operands *operands, const struct ps_table_spec *spec,
-                       size_t stride, float *rows, float *initial);
-
-/* NULL for an unknown name. */
-const struct ps_model_type *ps_model_type_named(const char *name);
+/* The options to suggest for more than two classes. */
+static inline const char *
+ps_advice_on_classes(const struct ps_model_type *type)
+{
+	return !type || type->traits & PS_TAKES_SOFTMAX ? "--loss softmax"
+	                                                : "--model fm --loss softmax";
+}
 
 #endif

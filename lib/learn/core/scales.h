@@ -19,7 +19,7 @@ struct ps_scale {
 	float limit; /* 0, or the size from which a result grows only as its logarithm */
 };
 
-/* Scales as the notes hold them: in strictly ascending order of position, and not aligned. */
+/* Scales as the config hold them: in strictly ascending order of position, and not aligned. */
 bool ps_scales_are_sound(struct ps_bytes scales);
 
 /* Return false if the key at this position has none. */

@@ -2,7 +2,6 @@
 
 #include "base/util.h"
 #include "data/record/block.h"
-#include "learn/fullbatch/fullbatch.h"
 
 enum {
 	LEAST_BATCH = 4,
@@ -11,15 +10,26 @@ enum {
 };
 
 static const struct ps_solver solvers[] = {
-	{ "ftrl", false, true, { 0.1F, 0, 1 }, { 0.5F, 0, 1 }, NULL },
-	{ "adagrad", false, true, { 0.1F, 0, 0 }, { 0.5F, 0, 0 }, NULL },
-	{ "sgd", true, false, { 0.2F, 0, 0 }, { 0.05F, 0, 0 }, NULL },
-	{ "adam", true, true, { 0.01F, 0, 0 }, { 0.1F, 0, 0 }, NULL },
+	{ "ftrl", false, true, { 0.1F, 0, 1 }, { 0.5F, 0, 1 }, .losses = NULL },
+	{ "adagrad", false, true, { 0.1F, 0, 0 }, { 0.5F, 0, 0 }, .losses = NULL },
+	{ "sgd", true, false, { 0.2F, 0, 0 }, { 0.05F, 0, 0 }, .losses = NULL },
+	{ "adam", true, true, { 0.01F, 0, 0 }, { 0.1F, 0, 0 }, .losses = NULL },
 	/* For block, the rate is the most that a weight moves in a step; squared loss needs no
 	   bound. */
-	{ "block", false, false, { 5, 1, 0 }, { 1e30F, 1, 0 }, &ps_block_solver },
-	{ "lbfgs", false, false, { 1, 0, 1 }, { 1, 0, 1 }, &ps_lbfgs_solver },
+	{ "block", false, false, { 5, 1, 0 }, { 1e30F, 1, 0 }, "logistic or squared", true, true },
+	{ "lbfgs",
+	  false,
+	  false,
+	  { 1, 0, 1 },
+	  { 1, 0, 1 },
+	  .losses = "logistic, squared or softmax" },
 };
+
+const char *
+ps_solver_name(size_t index)
+{
+	return index < PS_COUNT(solvers) ? solvers[index].name : NULL;
+}
 
 const struct ps_solver *
 ps_solver_named(const char *name)
@@ -34,10 +44,10 @@ int
 ps_solver_check_loss(const struct ps_solver *solver, const struct ps_loss *loss,
                      struct ps_error *err)
 {
-	if (!solver->method || strstr(solver->method->losses, loss->name))
+	if (!solver->losses || strstr(solver->losses, loss->name))
 		return 0;
 	return ps_fail_usage(err, "--solver %s minimises %s loss, not %s", solver->name,
-	                     solver->method->losses, loss->name);
+	                     solver->losses, loss->name);
 }
 
 /* Small steps learn most from few rows, and large ones are fastest.  A batch never straddles a

@@ -7,20 +7,21 @@
 #include "compute/simd.h"
 #include "data/lex/str.h"
 #include "learn/core/scales.h"
+#include "store/rule/rule.h"
 
 void
 ps_workspace_free(struct ps_workspace *work)
 {
 	free(work->memory);
-	ps_span_free(&work->columns);
-	ps_span_free(&work->rows);
+	ps_dense_keys_free(&work->columns);
+	ps_dense_keys_free(&work->rows);
 	*work = (struct ps_workspace){ 0 };
 }
 
 static size_t
 score_count(const struct ps_workspace *work)
 {
-	return (size_t)work->block->rows * ps_config_outputs(&work->blueprint->notes);
+	return (size_t)work->block->rows * ps_config_outputs(&work->model->config);
 }
 
 static float *
@@ -33,16 +34,16 @@ carve(float **memory, size_t count)
 static int
 lay_out(struct ps_workspace *work, struct ps_error *err)
 {
-	size_t tables = work->blueprint->table_count;
-	struct ps_bytes scales = work->blueprint->notes.scales;
-	float limit = work->block->values ? work->blueprint->notes.limit : 0;
+	size_t tables = work->model->table_count;
+	struct ps_bytes scales = work->model->config.scales;
+	float limit = work->block->values ? work->model->config.limit : 0;
 	size_t scaled =
 	    scales.size || limit > 0 ? (size_t)work->block->entries + work->block->keys : 0;
 	size_t total = work->block->rows + 2 * score_count(work) + scaled;
 	float *memory;
 
 	for (size_t t = 0; t < tables; t++)
-		total += (work->blueprint->shapes[t].rows ? 4 : 2) * ps_workspace_floats(work, t);
+		total += (work->model->shapes[t].rows ? 4 : 2) * ps_workspace_floats(work, t);
 	if (PS_RESERVE(work->memory, work->capacity, total) < 0)
 		return ps_fail_memory(err);
 	memory = work->memory;
@@ -52,7 +53,7 @@ lay_out(struct ps_workspace *work, struct ps_error *err)
 	for (size_t t = 0; t < tables; t++) {
 		work->operands.weights[t] = carve(&memory, ps_workspace_floats(work, t));
 		work->operands.gradients[t] = carve(&memory, ps_workspace_floats(work, t));
-		if (work->blueprint->shapes[t].rows)
+		if (work->model->shapes[t].rows)
 			work->operands.spare = carve(&memory, 2 * ps_workspace_floats(work, t));
 	}
 	if (scaled && ps_scales_apply(scales, limit, work->block, memory))
@@ -73,12 +74,12 @@ list_rows(struct ps_workspace *work)
 	o->features = block->shape.width ? work->columns.positions : block->positions;
 	o->feature_count = block->shape.width ? block->shape.width : block->keys;
 	o->fields = block->fields;
-	o->span = &work->rows;
-	for (size_t t = 0; t < work->blueprint->table_count; t++) {
-		const struct ps_table_shape *shape = &work->blueprint->shapes[t];
+	o->dense = &work->rows;
+	for (size_t t = 0; t < work->model->table_count; t++) {
+		const struct ps_table_shape *shape = &work->model->shapes[t];
 
 		work->positions[t] = shape->by_feature ? o->features : &position_of_key_0;
-		work->counts[t] = shape->by_feature ? o->feature_count : !shape->is_aside;
+		work->counts[t] = shape->by_feature ? o->feature_count : !shape->is_metadata;
 		if (!shape->rows)
 			continue;
 		if (ps_dense_keys_set(&work->rows, 0, shape->rows) < 0)
@@ -90,12 +91,12 @@ list_rows(struct ps_workspace *work)
 }
 
 int
-ps_workspace_prepare(struct ps_workspace *work, const struct ps_model_spec *blueprint,
+ps_workspace_prepare(struct ps_workspace *work, const struct ps_model_spec *model,
                      const struct ps_block *block, struct ps_error *err)
 {
-	work->blueprint = blueprint;
+	work->model = model;
 	work->block = block;
-	work->operands.notes = &blueprint->notes;
+	work->operands.config = &model->config;
 	work->operands.x = (struct ps_sparse_matrix){
 		.rows = block->rows,
 		.starts = block->starts,
@@ -121,34 +122,34 @@ ps_require_label(struct ps_label label, struct ps_error *err)
 	               "images take --label-file");
 }
 
-/* The batch's other strangers are named too: together they show what is amiss. */
+/* The batch's other unknown labels are named too: together they show what is amiss. */
 static int
 refuse_class(const struct ps_workspace *work, struct ps_error *err)
 {
-	const struct ps_classes *classes = &work->blueprint->notes.classes;
+	const struct ps_classes *classes = &work->model->config.classes;
 	char first[PS_CLASSES_TEXT], known[PS_CLASSES_TEXT], all[PS_CLASSES_TEXT];
-	struct ps_classes strangers = { 0 };
+	struct ps_classes unknown = { 0 };
 
 	for (uint32_t r = work->bad_row; r < work->block->rows; r++) {
 		struct ps_label label = ps_block_label(work->block, r);
 
 		if (ps_classes_match(classes, label) < 0 && (!isnan(label.number) || label.word[0]))
-			ps_classes_add(&strangers, label);
+			ps_classes_add(&unknown, label);
 		if (r == work->bad_row)
-			ps_classes_text(&strangers, first);
+			ps_classes_text(&unknown, first);
 	}
 	ps_error_set(err, PS_ERROR_FAILURE, 0, "label %s is not one of the model's classes (%s)",
 	             first, ps_classes_text(classes, known));
-	if (strangers.count > 1)
+	if (unknown.count > 1)
 		return ps_fail(err, "%s; the labels that it never saw include %s", err->text,
-		               ps_classes_text(&strangers, all));
+		               ps_classes_text(&unknown, all));
 	return -1;
 }
 
 int
 ps_workspace_set_targets(struct ps_workspace *work, struct ps_error *err)
 {
-	const struct ps_classes *classes = &work->blueprint->notes.classes;
+	const struct ps_classes *classes = &work->model->config.classes;
 
 	for (uint32_t r = 0; r < work->block->rows; r++) {
 		struct ps_label label = ps_block_label(work->block, r);
@@ -173,36 +174,36 @@ ps_workspace_set_targets(struct ps_workspace *work, struct ps_error *err)
 int
 ps_workspace_forward(struct ps_workspace *work, struct ps_error *err)
 {
-	const struct ps_model_config *notes = &work->blueprint->notes;
+	const struct ps_model_config *config = &work->model->config;
 	const float *scores = work->operands.scores;
 	size_t at = 0;
 
-	notes->learner->score(&work->operands);
+	config->type->forward(&work->operands);
 	if (ps_all_finite(scores, score_count(work)))
 		return 0;
 	while (isfinite(scores[at]))
 		at++;
-	work->bad_row = (uint32_t)(at / ps_config_outputs(notes));
+	work->bad_row = (uint32_t)(at / ps_model_outputs(config));
 	return ps_fail(err, "the model's score for this row is not finite");
 }
 
 static int
 derive_loss(struct ps_workspace *work, double *loss, struct ps_error *err)
 {
-	const struct ps_model_config *notes = &work->blueprint->notes;
+	const struct ps_model_config *config = &work->model->config;
 	const struct ps_operands *o = &work->operands;
-	uint32_t width = ps_config_outputs(notes), rows = work->block->rows;
-	float divisor = notes->solver->takes_mean ? (float)work->weight
-	                                          : ps_unit_or_one(notes->job.weight_unit) *
-	                                                ps_unit_or_one(notes->gradient_unit);
+	uint32_t width = ps_model_outputs(config), rows = work->block->rows;
+	float divisor = config->solver->takes_mean ? (float)work->weight
+	                                           : ps_unit_or_one(config->job.weight_unit) *
+	                                                 ps_unit_or_one(config->gradient_unit);
 	double sum = 0;
 
 	for (uint32_t r = 0; r < rows; r++) {
 		size_t at = (size_t)r * width;
 		float weight = ps_block_weight(work->block, r);
 
-		sum += weight *
-		       notes->loss->derive(o->scores + at, width, work->targets[r], o->slopes + at);
+		sum += weight * config->loss->derive(o->scores + at, width, work->targets[r],
+		                                     o->slopes + at);
 		for (uint32_t k = 0; weight != 1 && k < width; k++)
 			o->slopes[at + k] *= weight;
 		if (!isfinite(sum)) {
@@ -219,18 +220,29 @@ derive_loss(struct ps_workspace *work, double *loss, struct ps_error *err)
 int
 ps_workspace_backward(struct ps_workspace *work, double *loss, struct ps_error *err)
 {
-	const struct ps_model_spec *blueprint = work->blueprint;
+	const struct ps_model_spec *model = work->model;
 	float *const *gradients = work->operands.gradients;
 
 	if (derive_loss(work, loss, err) < 0)
 		return -1;
-	for (size_t t = 0; t < blueprint->table_count; t++)
+	for (size_t t = 0; t < model->table_count; t++)
 		memset(gradients[t], 0, ps_workspace_floats(work, t) * sizeof(float));
-	blueprint->notes.learner->add_gradients(&work->operands);
+	model->config.type->backward(&work->operands);
 	work->bad_row = 0;
-	for (size_t t = 0; t < blueprint->table_count; t++)
+	for (size_t t = 0; t < model->table_count; t++)
 		if (!ps_all_finite(gradients[t], ps_workspace_floats(work, t)))
 			return ps_fail(err,
 			               "the gradient of the batch that starts here is not finite");
 	return 0;
+}
+
+void
+ps_zero_untrained(const struct ps_operands *o, const struct ps_table_spec *spec, size_t stride,
+                  float *rows, float *initial)
+{
+	for (size_t k = 0; k < o->feature_count; k++) {
+		ps_initial_weights(spec, o->features[k], initial);
+		if (memcmp(rows + k * stride, initial, spec->width * sizeof *initial) == 0)
+			memset(rows + k * stride, 0, stride * sizeof *rows);
+	}
 }

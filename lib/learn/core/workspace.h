@@ -1,4 +1,4 @@
-/* The computation on one batch, for any kind of model, in memory that is used again. */
+/* The forward and backward pass on one batch, for any model, in memory that is used again. */
 #ifndef PS_LEARN_CORE_WORKSPACE_H
 #define PS_LEARN_CORE_WORKSPACE_H
 
@@ -7,11 +7,11 @@
 
 /* Zero it to start. */
 struct ps_workspace {
-	const struct ps_model_spec *blueprint;
+	const struct ps_model_spec *model;
 	const struct ps_block *block;
-	const uint64_t *positions[PS_MOST_TABLES]; /* of the rows that the batch needs */
-	size_t counts[PS_MOST_TABLES];
-	struct ps_span columns, rows; /* of a dense block, and of the table that has `rows` */
+	const uint64_t *positions[PS_MAX_TABLES]; /* of the rows that the batch needs */
+	size_t counts[PS_MAX_TABLES];
+	struct ps_dense_keys columns, rows; /* of a dense block, and of the table that has `rows` */
 	struct ps_operands operands;
 	float *targets;
 	double weight; /* of all the rows */
@@ -26,12 +26,17 @@ void ps_workspace_free(struct ps_workspace *work);
 static inline size_t
 ps_workspace_floats(const struct ps_workspace *work, size_t table)
 {
-	return work->counts[table] * work->blueprint->shapes[table].width;
+	return work->counts[table] * work->model->shapes[table].width;
 }
 
 /* Make room for a block, which is borrowed.  The caller then fills in operands.weights. */
-int ps_workspace_prepare(struct ps_workspace *work, const struct ps_model_spec *blueprint,
+int ps_workspace_prepare(struct ps_workspace *work, const struct ps_model_spec *model,
                          const struct ps_block *block, struct ps_error *err);
+
+/* A feature that was never trained must count for nothing, but the shards give it random weights.
+ * Zero each row of `stride` floats that starts as the spec's would; `initial` has room for one. */
+void ps_zero_untrained(const struct ps_operands *operands, const struct ps_table_spec *spec,
+                       size_t stride, float *rows, float *initial);
 
 /* Fail if the row has no label. */
 int ps_require_label(struct ps_label label, struct ps_error *err);

@@ -6,14 +6,14 @@
 #include "base/number.h"
 #include "base/values.h"
 #include "data/key-names.h"
-#include "learn/core/model-spec.h"
 #include "learn/core/scales.h"
+#include "learn/model/config.h"
 #include "store/rule/rule.h"
 
-struct listing {
+struct dump {
 	const struct ps_dump_options *options;
 	FILE *out;
-	struct ps_model_spec blueprint;
+	struct ps_model_spec model;
 	struct ps_schema schema;
 	struct ps_key_names names;
 	struct ps_table_spec spec;
@@ -30,24 +30,24 @@ print_float(FILE *out, const char *before, float value)
 }
 
 static void
-print_name(const struct listing *l, uint64_t key, const struct ps_scale *scale)
+print_name(const struct dump *d, uint64_t key, const struct ps_scale *scale)
 {
-	const struct ps_column *column = ps_schema_find(&l->schema, key);
+	const struct ps_column *column = ps_schema_find(&d->schema, key);
 	double offset = column ? column->offset : 0;
 	bool is_log = scale->flags & PS_SCALE_LOG;
 	char text[PS_NUMBER_SIZE];
 
-	putc('\t', l->out);
-	ps_key_names_print(&l->names, &l->schema, key, l->out);
+	putc('\t', d->out);
+	ps_key_names_print(&d->names, &d->schema, key, d->out);
 	if (!is_log && scale->centre == 0 && scale->spread == 1 && offset == 0)
 		return;
-	fputs(is_log ? "\t(log1p(x" : "\t(x", l->out);
+	fputs(is_log ? "\t(log1p(x" : "\t(x", d->out);
 	if (offset != 0) {
 		ps_format_double(text, offset);
-		fprintf(l->out, " - %s", text);
+		fprintf(d->out, " - %s", text);
 	}
-	print_float(l->out, is_log ? ") - " : " - ", scale->centre);
-	print_float(l->out, ") / ", scale->spread);
+	print_float(d->out, is_log ? ") - " : " - ", scale->centre);
+	print_float(d->out, ") / ", scale->spread);
 }
 
 /* A topic's counts are whole numbers in its state, which its weights round. */
@@ -67,83 +67,81 @@ format_weight(char *text, const struct ps_rule *rule, const float *state, const 
 /* A weight of an index is put in the input's units; one of a column, or that is centred, is shown
  * with its scale. */
 static void
-print_row(const struct listing *l, uint64_t key, const float *state, const float *weights)
+print_row(const struct dump *d, uint64_t key, const float *state, const float *weights)
 {
 	struct ps_scale scale = { .spread = 1 };
 	char text[PS_NUMBER_SIZE];
 	float divisor = 1;
 
-	if (l->by_feature && ps_scales_find(l->blueprint.notes.scales, ps_position(key), &scale) &&
-	    !ps_schema_find(&l->schema, key) && scale.centre == 0) {
+	if (d->by_feature && ps_scales_find(d->model.config.scales, ps_position(key), &scale) &&
+	    !ps_schema_find(&d->schema, key) && scale.centre == 0) {
 		divisor = scale.spread;
 		scale.spread = 1;
 	}
-	fputs(l->spec.name, l->out);
-	putc('\t', l->out);
-	fwrite(text, 1, ps_format_u64(text, key), l->out);
-	for (uint32_t k = 0; k < ps_spec_values(&l->spec); k++) {
-		putc(k ? ' ' : '\t', l->out);
-		fwrite(text, 1, format_weight(text, l->spec.rule, state, weights, k, divisor),
-		       l->out);
+	fputs(d->spec.name, d->out);
+	putc('\t', d->out);
+	fwrite(text, 1, ps_format_u64(text, key), d->out);
+	for (uint32_t k = 0; k < ps_spec_values(&d->spec); k++) {
+		putc(k ? ' ' : '\t', d->out);
+		fwrite(text, 1, format_weight(text, d->spec.rule, state, weights, k, divisor),
+		       d->out);
 	}
-	if (l->by_feature && l->options->named)
-		print_name(l, key, &scale);
-	putc('\n', l->out);
+	if (d->by_feature && d->options->named)
+		print_name(d, key, &scale);
+	putc('\n', d->out);
 }
 
 static int
-list_table(struct listing *l, struct ps_model_reader *model, float *weights, struct ps_error *err)
+list_table(struct dump *d, struct ps_model_reader *model, float *weights, struct ps_error *err)
 {
-	size_t state_width = ps_state_width(&l->spec);
+	size_t state_width = ps_state_width(&d->spec),
+	       table = ps_model_spec_find(&d->model, d->spec.name);
 	const uint64_t *keys;
 	const float *states;
 	int64_t count;
 
-	l->by_feature = false;
-	for (size_t t = 0; t < l->blueprint.table_count; t++)
-		if (strcmp(l->blueprint.shapes[t].name, l->spec.name) == 0)
-			l->by_feature = l->blueprint.shapes[t].by_feature;
+	d->by_feature = table < d->model.table_count && d->model.shapes[table].by_feature;
 	while ((count = ps_model_next_rows(model, &keys, &states, err)) > 0) {
 		for (size_t i = 0; i < (size_t)count; i++) {
-			ps_state_weights(&l->spec, states + i * state_width, 1, weights);
-			print_row(l, keys[i], states + i * state_width, weights);
+			ps_state_weights(&d->spec, states + i * state_width, 1, weights);
+			print_row(d, keys[i], states + i * state_width, weights);
 		}
-		if (ferror(l->out))
+		if (ferror(d->out))
 			return ps_fail_errno(err, "writing the model as text");
 	}
 	return count < 0 ? -1 : 0;
 }
 
-/* Bare tables need no notes, unless their keys are to be named. */
+/* Bare tables need no config, unless their keys are to be named. */
 static int
-read_notes(struct listing *l, struct ps_bytes notes, struct ps_error *err)
+read_config(struct dump *d, struct ps_bytes config, struct ps_error *err)
 {
-	struct ps_inputs *inputs = l->options->inputs;
+	struct ps_inputs *inputs = d->options->inputs;
 
-	if (notes.size == 0 && !l->options->named)
+	if (config.size == 0 && !d->options->named)
 		return 0;
-	if (ps_model_spec_read(&l->blueprint, notes, err) < 0 ||
-	    ps_schema_decode(&l->schema, l->blueprint.notes.schema, err) < 0)
+	if (ps_model_spec_read(&d->model, config, err) < 0 ||
+	    ps_schema_decode(&d->schema, d->model.config.schema, err) < 0)
 		return -1;
-	if (inputs && ps_inputs_set_schema(inputs, l->blueprint.notes.schema, true, err) < 0)
+	if (inputs && ps_inputs_set_schema(inputs, d->model.config.schema, true, err) < 0)
 		return -1;
-	return inputs ? ps_key_names_collect(&l->names, inputs, err) : 0;
+	return inputs ? ps_key_names_collect(&d->names, inputs, err) : 0;
 }
 
 int
 ps_dump_model(struct ps_model_reader *model, const struct ps_dump_options *options, FILE *out,
               struct ps_error *err)
 {
-	struct listing l = { .options = options, .out = out };
-	int status = read_notes(&l, ps_model_reader_config(model), err);
+	struct dump d = { .options = options, .out = out };
+	int status = read_config(&d, ps_model_reader_config(model), err);
 
-	while (status >= 0 && (status = ps_model_next_table(model, &l.spec, err)) > 0) {
-		float *weights = calloc(l.spec.width, sizeof *weights);
+	while (status >= 0 && (status = ps_model_next_table(model, &d.spec, err)) > 0) {
+		float *weights = calloc(d.spec.width, sizeof *weights);
 
-		status = weights ? list_table(&l, model, weights, err) : ps_fail_memory(err);
+		status = weights ? list_table(&d, model, weights, err) : ps_fail_memory(err);
 		free(weights);
 	}
-	ps_schema_free(&l.schema);
-	ps_key_names_free(&l.names);
+	ps_schema_free(&d.schema);
+	ps_key_names_free(&d.names);
 	return status;
 }

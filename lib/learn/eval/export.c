@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "client/kv/tables.h"
 #include "io/source.h"
-#include "learn/score/scorer.h"
+#include "learn/eval/load.h"
 #include "store/rule/rule.h"
 
 struct exporter {
@@ -27,7 +27,7 @@ begin_table(struct exporter *e, size_t table)
 
 	if (PS_RESERVE(e->initial, e->initial_capacity, plain.width) < 0)
 		return ps_fail_memory(e->err);
-	e->by_feature = e->scorer.blueprint.shapes[table].by_feature;
+	e->by_feature = e->scorer.model.shapes[table].by_feature;
 	if (plain.rule->custom || plain.rule->default_rate != 0 || plain.rule->derive)
 		plain.rule = &ps_rule_add;
 	plain.rate = plain.l1 = plain.l2 = plain.init = 0;
@@ -65,7 +65,7 @@ write_rows(void *context, const uint64_t *keys, size_t count, const float *weigh
 }
 
 static int
-copy_table(void *context, size_t table, struct ps_model_reader *model,
+copy_table(void *context, size_t table, struct ps_model_reader *reader,
            const struct ps_table_spec *spec, struct ps_error *err)
 {
 	struct exporter *e = context;
@@ -76,7 +76,7 @@ copy_table(void *context, size_t table, struct ps_model_reader *model,
 	e->spec = *spec;
 	if (begin_table(e, table) < 0)
 		return -1;
-	while ((count = ps_model_next_rows(model, &keys, &states, err)) > 0) {
+	while ((count = ps_model_next_rows(reader, &keys, &states, err)) > 0) {
 		if (PS_RESERVE(e->weights, e->capacity, (size_t)count * spec->width) < 0)
 			return ps_fail_memory(err);
 		ps_state_weights(spec, states, (size_t)count, e->weights);
@@ -89,32 +89,32 @@ copy_table(void *context, size_t table, struct ps_model_reader *model,
 static int
 export_file(struct exporter *e, const char *from, const char *path)
 {
-	struct ps_model_reader *model;
+	struct ps_model_reader *reader;
 	int status;
 
-	if (ps_model_open(&model, from, e->err) < 0)
+	if (ps_model_open(&reader, from, e->err) < 0)
 		return -1;
-	status = ps_model_create(&e->writer, path, ps_model_reader_config(model), e->err);
+	status = ps_model_create(&e->writer, path, ps_model_reader_config(reader), e->err);
 	if (status == 0)
 		status =
-		    ps_scorer_read(&e->scorer, model, ps_path_name(from), copy_table, e, e->err);
-	ps_model_reader_free(model);
+		    ps_scorer_read(&e->scorer, reader, ps_path_name(from), copy_table, e, e->err);
+	ps_model_reader_free(reader);
 	return status;
 }
 
 static int
 export_live(struct exporter *e, struct ps_client *client, const char *path)
 {
-	const struct ps_model_spec *blueprint = &e->scorer.blueprint;
+	const struct ps_model_spec *model = &e->scorer.model;
 
 	if (ps_scorer_attach(&e->scorer, client, e->err) < 0 ||
-	    ps_model_create(&e->writer, path, ps_buffer_bytes(&e->scorer.notes), e->err) < 0)
+	    ps_model_create(&e->writer, path, ps_buffer_bytes(&e->scorer.encoded_config), e->err) <
+	        0)
 		return -1;
-	for (size_t t = 0; t < blueprint->table_count; t++)
-		if (ps_table_describe(client, blueprint->tables[t], &e->spec, e->err) < 0 ||
+	for (size_t t = 0; t < model->table_count; t++)
+		if (ps_table_describe(client, model->tables[t], &e->spec, e->err) < 0 ||
 		    begin_table(e, t) < 0 ||
-		    ps_scan(client, blueprint->tables[t], 0, UINT64_MAX, write_rows, e, e->err) !=
-		        0)
+		    ps_scan(client, model->tables[t], 0, UINT64_MAX, write_rows, e, e->err) != 0)
 			return -1;
 	return 0;
 }

@@ -35,7 +35,7 @@ enum {
 	BYTES_A_KEY = 2 * (sizeof(uint64_t) + PAIR * sizeof(float))
 };
 
-/* In the verdict. */
+/* In the convergence state. */
 enum {
 	BACK_OFFS,
 	DESCENTS, /* passes since the objective last rose */
@@ -50,7 +50,7 @@ struct list {
 };
 
 struct block {
-	struct ps_fullbatch course;
+	struct ps_fullbatch fullbatch;
 	struct ps_margins margins;
 	bool filtering;
 	float *slopes;  /* for each row, during a check */
@@ -71,22 +71,22 @@ struct block {
 };
 
 static void
-judge(struct ps_fullbatch *c, const struct ps_tally *tally, const union ps_solver_sums *measures,
-      union ps_solver_command *order)
+update(struct ps_fullbatch *c, const struct ps_pass_stats *stats, const union ps_solver_sums *sums,
+       union ps_solver_command *command)
 {
 	const struct block *b = (struct block *)c;
-	struct ps_verdict *v = &c->board.verdict;
-	uint64_t pass = c->cursor.pass;
-	bool settled = ps_fullbatch_record(c, tally, measures);
+	struct ps_convergence *v = &c->allreduce.convergence;
+	uint64_t pass = c->lane.cursor.pass;
+	bool settled = ps_fullbatch_record(c, stats, sums);
 
 	/* Nesterov's momentum, restarted on a rise.  A rise without it is the delay's doing. */
 	v->own[BACK_OFFS] += v->own[DESCENTS] <= 1 && v->objective > v->recent[0] * (1 + 1e-7);
 	v->own[DESCENTS] = v->objective > v->recent[0] ? 0 : v->own[DESCENTS] + 1;
-	order->momentum = PS_MAX(v->own[DESCENTS] - 1, 0) / (v->own[DESCENTS] + 2);
+	command->momentum = PS_MAX(v->own[DESCENTS] - 1, 0) / (v->own[DESCENTS] + 2);
 	v->converged = settled && !(b->filtering && v->own[SKIPS_CHECK]);
 	v->own[SKIPS_CHECK] = !settled && pass % CHECK_EVERY && (pass & (pass - 1));
-	order->slack =
-	    b->filtering ? PS_MIN(measures->violation, c->notes->tuning.l1 / 10) : INFINITY;
+	command->slack =
+	    b->filtering ? PS_MIN(sums->violation, c->config->tuning.l1 / 10) : INFINITY;
 }
 
 static int
@@ -95,8 +95,8 @@ start(struct ps_fullbatch *c, struct ps_error *err)
 	struct block *b = (struct block *)c;
 	size_t columns = (size_t)c->columns.keys + 1;
 
-	b->filtering =
-	    (ps_job_info(c->trainer->client)->filters & PS_FILTER_KKT) && c->notes->tuning.l1 > 0;
+	b->filtering = (ps_job_info(c->lane.trainer->client)->filters & PS_FILTER_KKT) &&
+	               c->config->tuning.l1 > 0;
 	b->reaches = calloc(columns, (1 + 2 * PAIR) * sizeof(float));
 	b->active.columns = calloc(2 * columns, sizeof(uint32_t));
 	b->active.positions = calloc(2 * columns, sizeof(uint64_t));
@@ -107,8 +107,8 @@ start(struct ps_fullbatch *c, struct ps_error *err)
 	b->pulled = b->pushed + PAIR * columns;
 	b->by_block.columns = b->active.columns + columns;
 	b->by_block.positions = b->active.positions + columns;
-	return ps_margins_open(&b->margins, &c->columns, c->notes->loss->target != PS_TARGET_NUMBER,
-	                       err);
+	return ps_margins_open(&b->margins, &c->columns,
+	                       c->config->loss->target != PS_TARGET_NUMBER, err);
 }
 
 static void
@@ -124,20 +124,20 @@ finish(struct ps_fullbatch *c)
 }
 
 static void
-pull_weights(struct ps_fullbatch *c, bool all, struct ps_step_builder *draft)
+pull_weights(struct ps_fullbatch *c, bool all, struct ps_step_builder *next)
 {
 	struct block *b = (struct block *)c;
 	const struct ps_csc *x = &c->columns;
 	size_t count = all ? x->keys : b->active.count;
 
 	b->pulled_all = all;
-	ps_step_add_pull(draft, (struct ps_access){ c->board.work[PS_WEIGHTS],
-	                                            all ? x->positions : b->active.positions, count,
-	                                            b->pulled, false });
-	if (c->board.work[PS_BIAS])
-		ps_step_add_pull(draft,
-		                 (struct ps_access){ c->board.work[PS_BIAS], x->positions + x->keys,
-		                                     1, b->pulled + PAIR * count, false });
+	ps_step_add_pull(next, (struct ps_access){ c->allreduce.work[PS_WEIGHTS],
+	                                           all ? x->positions : b->active.positions, count,
+	                                           b->pulled, false });
+	if (c->allreduce.work[PS_BIAS])
+		ps_step_add_pull(next, (struct ps_access){ c->allreduce.work[PS_BIAS],
+		                                           x->positions + x->keys, 1,
+		                                           b->pulled + PAIR * count, false });
 }
 
 static void
@@ -158,7 +158,7 @@ add_column(struct list *list, size_t at, const struct ps_csc *x, uint32_t column
 static void
 take_pulled_list(struct block *b)
 {
-	const struct ps_csc *x = &b->course.columns;
+	const struct ps_csc *x = &b->fullbatch.columns;
 	size_t count = b->pulled_all ? x->keys : b->active.count;
 
 	take_pairs(b, b->pulled_all ? NULL : b->active.columns, count, b->pulled);
@@ -169,14 +169,14 @@ take_pulled_list(struct block *b)
 		if (b->reaches[column] > 0 || !b->filtering)
 			add_column(&b->active, b->active.count++, x, column);
 	}
-	if (b->course.board.work[PS_BIAS])
+	if (b->fullbatch.allreduce.work[PS_BIAS])
 		take_pairs(b, &x->keys, 1, b->pulled + PAIR * count);
 }
 
 static void
 deal_blocks(struct block *b)
 {
-	const struct ps_csc *x = &b->course.columns;
+	const struct ps_csc *x = &b->fullbatch.columns;
 	size_t *starts = b->block_starts, next[PS_KEY_BLOCKS] = { 0 };
 
 	for (size_t i = 0; i < b->active.count; i++)
@@ -189,14 +189,15 @@ deal_blocks(struct block *b)
 		add_column(&b->by_block, next[b->active.positions[i] % PS_KEY_BLOCKS]++, x,
 		           b->active.columns[i]);
 	add_column(&b->by_block, b->active.count, x, x->keys);
-	starts[BLOCKS] = b->active.count + (b->course.board.work[PS_BIAS] != 0);
+	starts[BLOCKS] = b->active.count + (b->fullbatch.allreduce.work[PS_BIAS] != 0);
 }
 
 /* The bias comes first.  A new order for the rest on each pass converges much sooner. */
 static void
 shuffle_blocks(struct block *b)
 {
-	uint64_t random = ps_position(b->course.trainer->options->seed) + b->course.cursor.pass;
+	uint64_t random =
+	    ps_position(b->fullbatch.lane.trainer->options->seed) + b->fullbatch.lane.cursor.pass;
 
 	random = ps_position(random);
 	b->order[0] = PS_KEY_BLOCKS;
@@ -211,11 +212,11 @@ shuffle_blocks(struct block *b)
 /* The delay goes first: shorter steps would stay short for good, and do not help a weight that
  * already moves as far as it may. */
 static void
-heed_back_offs(struct block *b)
+apply_back_offs(struct block *b)
 {
-	int back_offs = (int)fmin(b->course.board.verdict.own[BACK_OFFS], INT_MAX);
+	int back_offs = (int)fmin(b->fullbatch.allreduce.convergence.own[BACK_OFFS], INT_MAX);
 
-	b->delay = PS_MIN(b->course.trainer->options->staleness, PS_KEY_BLOCKS);
+	b->delay = PS_MIN(b->fullbatch.lane.trainer->options->staleness, PS_KEY_BLOCKS);
 	for (; b->delay > 0 && back_offs > 0; back_offs--)
 		b->delay /= 4;
 	b->caution = exp2f((float)back_offs);
@@ -227,10 +228,11 @@ take_weights(struct ps_fullbatch *c)
 	struct block *b = (struct block *)c;
 
 	take_pulled_list(b);
-	if (c->cursor.row == CHECK && (!b->filtering || c->board.verdict.own[SKIPS_CHECK]))
-		c->cursor.row = FIRST_BLOCK;
-	b->computed = b->applied = c->cursor.row;
-	heed_back_offs(b);
+	if (c->lane.cursor.row == CHECK &&
+	    (!b->filtering || c->allreduce.convergence.own[SKIPS_CHECK]))
+		c->lane.cursor.row = FIRST_BLOCK;
+	b->computed = b->applied = c->lane.cursor.row;
+	apply_back_offs(b);
 	deal_blocks(b);
 	shuffle_blocks(b);
 }
@@ -238,7 +240,7 @@ take_weights(struct ps_fullbatch *c)
 static uint64_t
 answered_steps(const struct ps_fullbatch *c)
 {
-	return c->cursor.row - (c->stage == PS_FULLBATCH_SENT);
+	return c->lane.cursor.row - (c->stage == PS_FULLBATCH_SENT);
 }
 
 static bool
@@ -254,7 +256,7 @@ has_work(const struct ps_fullbatch *c)
 static float
 gradient_of(const struct block *b, uint32_t column)
 {
-	const struct ps_csc *x = &b->course.columns;
+	const struct ps_csc *x = &b->fullbatch.columns;
 	double gradient = 0;
 
 	for (size_t entry = x->starts[column]; entry < x->starts[column + 1]; entry++) {
@@ -268,8 +270,8 @@ gradient_of(const struct block *b, uint32_t column)
 static void
 check_keys_set_aside(struct block *b)
 {
-	const struct ps_csc *x = &b->course.columns;
-	double share = b->course.notes->tuning.l1 / (double)b->course.board.lanes;
+	const struct ps_csc *x = &b->fullbatch.columns;
+	double share = b->fullbatch.config->tuning.l1 / (double)b->fullbatch.allreduce.lanes;
 
 	b->recalled = 0;
 	ps_margins_slopes(&b->margins, b->slopes);
@@ -285,20 +287,20 @@ check_keys_set_aside(struct block *b)
 static void
 derive_block(struct block *b, size_t block)
 {
-	const struct ps_fullbatch *c = &b->course;
+	const struct ps_fullbatch *c = &b->fullbatch;
 	size_t first = b->block_starts[block], count = b->block_starts[block + 1] - first;
 	const uint32_t *columns = b->by_block.columns + first;
 	float *pairs = b->pushed + PAIR * first;
 
 	for (size_t i = 0; i < count; i++)
-		pairs[PAIR * i] =
-		    b->reaches[columns[i]] > 0 ? b->reaches[columns[i]] : c->notes->tuning.rate / 5;
+		pairs[PAIR * i] = b->reaches[columns[i]] > 0 ? b->reaches[columns[i]]
+		                                             : c->config->tuning.rate / 5;
 	ps_margins_derive(&b->margins, columns, count, pairs);
 	for (size_t i = 0; i < count; i++)
 		pairs[PAIR * i + 1] *=
 		    b->caution * PS_MAX(1, c->columns.crowding[columns[i]] / HARMLESS_CROWDING);
-	c->trainer->max_staleness =
-	    PS_MAX(c->trainer->max_staleness, (double)(b->computed - b->applied));
+	c->lane.trainer->max_staleness =
+	    PS_MAX(c->lane.trainer->max_staleness, (double)(b->computed - b->applied));
 }
 
 static void
@@ -332,57 +334,59 @@ work(struct ps_fullbatch *c)
 }
 
 static void
-draft_block(struct block *b, size_t block, struct ps_step_builder *draft)
+add_block(struct block *b, size_t block, struct ps_step_builder *next)
 {
 	size_t first = b->block_starts[block];
 	struct ps_access access = {
-		b->course.board.work[block == PS_KEY_BLOCKS ? PS_BIAS : PS_WEIGHTS],
+		b->fullbatch.allreduce.work[block == PS_KEY_BLOCKS ? PS_BIAS : PS_WEIGHTS],
 		b->by_block.positions + first, b->block_starts[block + 1] - first,
 		b->pushed + PAIR * first, false
 	};
 
 	if (access.count == 0)
 		return;
-	ps_step_add_push(draft, access);
+	ps_step_add_push(next, access);
 	access.values = b->pulled + PAIR * first;
-	ps_step_add_pull(draft, access);
-	draft->step.pull_grain = ldexpf(1, -10 - ilogb((double)b->course.cursor.pass + 1));
+	ps_step_add_pull(next, access);
+	next->step.pull_grain = ldexpf(1, -10 - ilogb((double)b->fullbatch.lane.cursor.pass + 1));
 }
 
 static bool
-draft_step(struct ps_fullbatch *c, struct ps_step_builder *draft)
+next_step(struct ps_fullbatch *c, struct ps_step_builder *next)
 {
 	struct block *b = (struct block *)c;
-	uint64_t step = c->cursor.row;
+	uint64_t step = c->lane.cursor.row;
 
 	if (step >= b->computed)
 		return false;
-	c->cursor.row++;
+	c->lane.cursor.row++;
 	if (step == CHECK) {
-		ps_step_add_push(draft, (struct ps_access){ c->board.work[PS_WEIGHTS],
-		                                            b->by_block.positions, b->recalled,
-		                                            b->pushed, false });
-		pull_weights(c, true, draft);
+		ps_step_add_push(next, (struct ps_access){ c->allreduce.work[PS_WEIGHTS],
+		                                           b->by_block.positions, b->recalled,
+		                                           b->pushed, false });
+		pull_weights(c, true, next);
 	} else if (step == CLOSE) {
-		c->trainer->saved_by_kkt +=
+		c->lane.trainer->saved_by_kkt +=
 		    (double)(c->columns.keys - b->active.count) * BYTES_A_KEY;
-		ps_fullbatch_close_pass(c, b->loss, b->active.count, draft);
+		ps_fullbatch_close_pass(c, b->loss, b->active.count, next);
 	} else {
-		draft_block(b, b->order[step - FIRST_BLOCK], draft);
+		add_block(b, b->order[step - FIRST_BLOCK], next);
 	}
 	return true;
 }
 
-const struct ps_fullbatch_solver ps_block_solver = { .size = sizeof(struct block),
-	                                             .verdict_size = OWN_DOUBLES * sizeof(double),
-	                                             .floats_a_weight = PAIR,
-	                                             .tolerance = 1e-6,
-	                                             .losses = "logistic or squared",
-	                                             .start = start,
-	                                             .finish = finish,
-	                                             .judge = judge,
-	                                             .pull_weights = pull_weights,
-	                                             .take_weights = take_weights,
-	                                             .has_work = has_work,
-	                                             .work = work,
-	                                             .draft = draft_step };
+const struct ps_fullbatch_solver ps_block_solver = {
+	.name = "block",
+	.size = sizeof(struct block),
+	.state_size = OWN_DOUBLES * sizeof(double),
+	.floats_per_weight = PAIR,
+	.tolerance = 1e-6,
+	.start = start,
+	.finish = finish,
+	.update = update,
+	.pull_weights = pull_weights,
+	.take_weights = take_weights,
+	.has_work = has_work,
+	.work = work,
+	.next_step = next_step,
+};

@@ -1,178 +1,116 @@
 #include "learn/fullbatch/fullbatch.h"
 
-#include <math.h>
-#include <stdlib.h>
+#include <assert.h>
 
 #include "base/util.h"
-#include "learn/step/lane.h"
+#include "learn/step/validation.h"
 
-enum {
-	BATCHES_A_TURN = 64
-};
-
-static void *
-open_course(struct ps_trainer *trainer, uint32_t lane)
+static const struct ps_fullbatch_solver *
+solver_of(const struct ps_trainer *t)
 {
-	const struct ps_model_config *notes = &trainer->blueprint.notes;
-	const struct ps_fullbatch_solver *method = notes->solver->method;
-	double tolerance = trainer->options->tolerance;
-	struct ps_fullbatch *c = calloc(1, method->size);
+	static const struct ps_fullbatch_solver *const solvers[] = { &ps_block_solver,
+		                                                     &ps_lbfgs_solver };
 
-	if (!c)
-		return NULL;
-	c->trainer = trainer;
-	c->notes = notes;
-	c->method = method;
-	c->lane = lane;
-	c->tolerance = isnan(tolerance) ? method->tolerance : tolerance;
-	return c;
+	for (size_t i = 0;; i++) {
+		assert(i < PS_COUNT(solvers));
+		if (strcmp(solvers[i]->name, t->model.config.solver->name) == 0)
+			return solvers[i];
+	}
+}
+
+static int
+before_tables(struct ps_trainer *t, struct ps_error *err)
+{
+	return ps_allreduce_define(t->client, &t->model.config, solver_of(t)->floats_per_weight,
+	                           solver_of(t)->state_size, err);
+}
+
+static size_t
+lane_size(const struct ps_trainer *t)
+{
+	return solver_of(t)->size;
 }
 
 static void
-close_course(void *lane)
+close_lane(struct ps_train_lane *lane)
 {
-	struct ps_fullbatch *c = lane;
+	struct ps_fullbatch *c = (void *)lane;
 
-	ps_prefetch_close(c->feed);
-	c->method->finish(c);
+	c->solver->finish(c);
 	ps_workspace_free(&c->work);
 	ps_csc_free(&c->columns);
-	ps_allreduce_free(&c->board);
-	free(c);
-}
-
-static void
-wake(void *client)
-{
-	ps_job_wake(client);
+	ps_allreduce_free(&c->allreduce);
 }
 
 static int
-seek(void *lane, const struct ps_event *grant, struct ps_error *err)
+seek(struct ps_train_lane *lane, const struct ps_event *grant, struct ps_error *err)
 {
-	struct ps_fullbatch *c = lane;
-	struct ps_trainer *t = c->trainer;
-	struct ps_prefetch_options options = { .part = grant->part,
-		                               .parts = grant->parts,
-		                               .passes = 1,
-		                               .cores = ps_trainer_cores(t),
-		                               .wake = wake,
-		                               .context = t->client };
+	struct ps_fullbatch *c = (void *)lane;
+	struct ps_trainer *t = lane->trainer;
 
-	c->cursor = grant->cursor;
-	c->clock = grant->clock;
-	c->stage = PS_FULLBATCH_LOST;
+	c->stage = PS_FULLBATCH_UNSYNCED;
 	c->has_weights = false;
-	if (c->feed || c->loaded)
+	if (c->solver)
 		return 0;
-	if (ps_allreduce_open(&c->board, t->client, c->notes, c->lane, err) < 0)
+	c->config = &t->model.config;
+	c->solver = solver_of(t);
+	c->tolerance = isnan(t->options->tolerance) ? c->solver->tolerance : t->options->tolerance;
+	if (ps_allreduce_open(&c->allreduce, t->client, c->config, lane->number, err) < 0)
 		return -1;
-	return ps_prefetch_open(&c->feed, t->inputs, &options, err);
+	return ps_lane_begin_loading(lane, grant, 0, err);
 }
 
 static int
-take_batch(struct ps_fullbatch *c, const struct ps_batch *batch, struct ps_error *err)
+add_batch(struct ps_train_lane *lane, const struct ps_batch *batch, struct ps_error *err)
 {
-	c->hash = batch->hash;
-	if (ps_workspace_prepare(&c->work, &c->trainer->blueprint, &batch->block, err) < 0)
+	struct ps_fullbatch *c = (void *)lane;
+
+	if (ps_workspace_prepare(&c->work, &lane->trainer->model, &batch->block, err) < 0 ||
+	    ps_trainer_set_targets(lane->trainer, batch, &c->work, err) < 0)
 		return -1;
-	if (ps_workspace_set_targets(&c->work, err) < 0)
-		return ps_trainer_fail_at_label(c->trainer, batch, c->work.bad_row, err);
 	return ps_csc_add(&c->columns, &c->work, err);
 }
 
 static int
-finish_loading(struct ps_fullbatch *c, struct ps_error *err)
+load(struct ps_fullbatch *c, struct ps_error *err)
 {
-	ps_prefetch_close(c->feed);
-	c->feed = NULL;
+	int status = ps_lane_load(&c->lane, add_batch, err);
+
+	if (status <= 0)
+		return status;
 	ps_workspace_free(&c->work);
-	if (c->clock > 0 && c->cursor.hash != c->hash)
-		return ps_fail(err,
-		               PS_RESUME_REFUSED
-		               ": %s: these are not the rows that the checkpoint learned from",
-		               ps_inputs_name(c->trainer->inputs));
-	c->cursor.hash = c->hash;
 	c->loaded = true;
-	return ps_csc_finish(&c->columns, err) < 0 ? -1 : c->method->start(c, err);
+	return ps_csc_finish(&c->columns, err) < 0 ? -1 : c->solver->start(c, err);
 }
 
 static int
-load_some(struct ps_fullbatch *c, struct ps_error *err)
+send(struct ps_fullbatch *c, struct ps_step_builder *next, bool has_push, struct ps_error *err)
 {
-	for (int i = 0; i < BATCHES_A_TURN; i++) {
-		const struct ps_batch *batch;
-		enum ps_prefetch_status status = ps_prefetch_take(c->feed, &batch, err);
-		int result;
-
-		if (status == PS_PREFETCH_PASS_END)
-			return finish_loading(c, err);
-		if (status != PS_PREFETCH_BATCH)
-			return status == PS_PREFETCH_ERROR ? -1 : 0;
-		result = take_batch(c, batch, err);
-		ps_prefetch_release(c->feed, batch);
-		if (result < 0)
-			return -1;
-	}
-	ps_job_wake(c->trainer->client);
-	return 0;
+	next->step.has_push = has_push;
+	next->step.push_clock = c->lane.clock;
+	next->step.repeats = true;
+	c->lane.clock += has_push;
+	return ps_lane_send(&c->lane, next, err);
 }
 
 static int
-send(struct ps_fullbatch *c, struct ps_step_builder *draft, bool has_push, struct ps_error *err)
+update(struct ps_fullbatch *c, union ps_solver_command *command, struct ps_error *err)
 {
-	struct ps_step *step = &draft->step;
+	struct ps_convergence *convergence = &c->allreduce.convergence;
+	union ps_solver_sums sums;
+	struct ps_pass_stats stats;
 
-	step->push = draft->push;
-	step->pull = draft->pull;
-	step->has_push = has_push;
-	step->has_pull = step->pull_count > 0;
-	step->push_clock = c->clock;
-	c->clock += has_push;
-	step->next_clock = step->pull_clock = c->clock;
-	step->cursor = c->cursor;
-	step->repeats = true;
-	return ps_job_step(c->trainer->client, c->lane, step, err);
-}
-
-bool
-ps_fullbatch_record(struct ps_fullbatch *c, const struct ps_tally *tally,
-                    const union ps_solver_sums *measures)
-{
-	struct ps_verdict *v = &c->board.verdict;
-	double least, most;
-
-	memmove(v->recent + 1, v->recent, (PS_RECENT - 1) * sizeof *v->recent);
-	v->recent[0] = v->passes > 1 ? v->objective : INFINITY;
-	least = most = v->objective = tally->loss + measures->penalty;
-	v->loss = tally->weight > 0 ? tally->loss / tally->weight : 0;
-	v->nonzeros = measures->nonzeros;
-	v->set_aside = tally->keys > 0 ? 1 - tally->active_keys / tally->keys : 0;
-	for (size_t i = 0; i < PS_RECENT; i++) {
-		least = PS_MIN(least, v->recent[i]);
-		most = PS_MAX(most, v->recent[i]);
-	}
-	return most - least <= c->tolerance * least;
-}
-
-static int
-judge(struct ps_fullbatch *c, union ps_solver_command *order, struct ps_error *err)
-{
-	struct ps_verdict *verdict = &c->board.verdict;
-	union ps_solver_sums measures;
-	struct ps_tally tally;
-
-	ps_allreduce_sum(&c->board, &tally, &measures);
-	verdict->passes = (double)c->cursor.pass;
-	c->method->judge(c, &tally, &measures, order);
-	if (!isfinite(verdict->objective))
+	ps_allreduce_sum(&c->allreduce, &stats, &sums);
+	convergence->passes = (double)c->lane.cursor.pass;
+	c->solver->update(c, &stats, &sums, command);
+	if (!isfinite(convergence->objective))
 		return ps_fail(err,
 		               "after pass %.0f the objective is not finite; try scaling the "
 		               "input's values down",
-		               verdict->passes);
-	verdict->converged += tally.weight == 0;
-	if (c->lane == 0 && tally.weight > 0)
-		ps_trainer_tell_verdict(c->trainer, verdict);
+		               convergence->passes);
+	convergence->converged += stats.weight == 0;
+	if (c->lane.number == 0 && stats.weight > 0)
+		ps_trainer_show(c->lane.trainer, convergence);
 	return 0;
 }
 
@@ -180,112 +118,140 @@ judge(struct ps_fullbatch *c, union ps_solver_command *order, struct ps_error *e
 static int
 open_pass(struct ps_fullbatch *c, struct ps_error *err)
 {
-	union ps_solver_command order = { .kind = c->cursor.pass ? PS_COMMAND_ADVANCE
-		                                                 : PS_COMMAND_IMPORT };
-	struct ps_step_builder draft = { 0 };
+	union ps_solver_command command = { .kind = c->lane.cursor.pass ? PS_COMMAND_ADVANCE
+		                                                        : PS_COMMAND_IMPORT };
+	struct ps_step_builder next = { 0 };
 
-	if (c->cursor.pass > 0 && judge(c, &order, err) < 0)
+	if (c->lane.cursor.pass > 0 && update(c, &command, err) < 0)
 		return -1;
-	draft.step.last =
-	    c->board.verdict.converged || c->cursor.pass >= c->trainer->options->passes;
-	if (draft.step.last) {
-		order.kind = PS_COMMAND_EXPORT;
+	next.step.last = c->allreduce.convergence.converged ||
+	                 c->lane.cursor.pass >= c->lane.trainer->options->passes;
+	if (next.step.last) {
+		command.kind = PS_COMMAND_EXPORT;
 	} else {
-		c->method->pull_weights(c, !c->has_weights, &draft);
-		c->cursor.row = 1;
+		c->solver->pull_weights(c, !c->has_weights, &next);
+		c->lane.cursor.row = 1;
 	}
-	c->stage = draft.step.last ? PS_FULLBATCH_ENDED : PS_FULLBATCH_OPENING;
-	ps_allreduce_order(&c->board, order, &draft);
-	return send(c, &draft, true, err);
-}
-
-void
-ps_fullbatch_close_pass(struct ps_fullbatch *c, double loss, size_t active_keys,
-                        struct ps_step_builder *draft)
-{
-	struct ps_tally tally = { loss, 0, c->columns.keys, (double)active_keys };
-
-	for (uint32_t r = 0; r < c->columns.rows; r++)
-		tally.weight += c->columns.importance[r];
-	ps_allreduce_close_pass(&c->board, tally, draft);
-	c->cursor.pass++;
-	c->cursor.row = 0;
-	c->cursor.rows += c->columns.rows;
-	c->cursor.loss = loss;
-	c->cursor.weight = tally.weight;
-	c->trainer->rows += c->columns.rows;
-	c->trainer->loss += loss;
-	c->trainer->weight += tally.weight;
+	c->stage = next.step.last ? PS_FULLBATCH_ENDED : PS_FULLBATCH_OPENING;
+	ps_allreduce_command(&c->allreduce, command, &next);
+	return send(c, &next, true, err);
 }
 
 static int
-advance(void *lane, struct ps_error *err)
+advance(struct ps_train_lane *lane, struct ps_error *err)
 {
-	struct ps_fullbatch *c = lane;
-	struct ps_step_builder draft = { 0 };
+	struct ps_fullbatch *c = (void *)lane;
+	struct ps_step_builder next = { 0 };
 
-	if (c->feed && load_some(c, err) < 0)
+	if (lane->prefetcher && load(c, err) < 0)
 		return -1;
-	if (c->stage == PS_FULLBATCH_LOST && c->loaded) {
-		ps_allreduce_read(&c->board, c->cursor.row == 0, &draft);
-		if (c->cursor.row > 0)
-			c->method->pull_weights(c, true, &draft);
-		c->stage = PS_FULLBATCH_FINDING;
-		return send(c, &draft, false, err);
+	if (c->stage == PS_FULLBATCH_UNSYNCED && c->loaded) {
+		ps_allreduce_read(&c->allreduce, c->lane.cursor.row == 0, &next);
+		if (c->lane.cursor.row > 0)
+			c->solver->pull_weights(c, true, &next);
+		c->stage = PS_FULLBATCH_SYNCING;
+		return send(c, &next, false, err);
 	}
 	if (c->stage != PS_FULLBATCH_IDLE)
 		return 0;
-	if (c->cursor.row == 0)
+	if (c->lane.cursor.row == 0)
 		return open_pass(c, err);
-	if (!c->method->draft(c, &draft))
+	if (!c->solver->next_step(c, &next))
 		return 0;
 	c->stage = PS_FULLBATCH_SENT;
-	return send(c, &draft, true, err);
+	return send(c, &next, true, err);
 }
 
 static void
-answered(void *lane)
+answered(struct ps_train_lane *lane)
 {
-	struct ps_fullbatch *c = lane;
-	bool pulled_weights = c->stage != PS_FULLBATCH_SENT && c->cursor.row > 0;
+	struct ps_fullbatch *c = (void *)lane;
+	bool pulled_weights = c->stage != PS_FULLBATCH_SENT && c->lane.cursor.row > 0;
 
 	if (c->stage == PS_FULLBATCH_ENDED)
 		return;
 	c->stage = PS_FULLBATCH_IDLE;
 	c->has_weights |= pulled_weights;
 	if (pulled_weights)
-		c->method->take_weights(c);
+		c->solver->take_weights(c);
 }
 
 static bool
-ready(const void *lane, uint64_t *clock)
+ready(const struct ps_train_lane *lane, uint64_t *clock)
 {
-	const struct ps_fullbatch *c = lane;
+	const struct ps_fullbatch *c = (const void *)lane;
 
-	*clock = c->clock;
+	*clock = c->lane.clock;
 	return (c->stage == PS_FULLBATCH_IDLE || c->stage == PS_FULLBATCH_SENT) &&
-	       c->cursor.row > 0 && c->method->has_work(c);
+	       c->lane.cursor.row > 0 && c->solver->has_work(c);
 }
 
 static int
-compute(void *lane, struct ps_error *err)
+compute(struct ps_train_lane *lane, struct ps_error *err)
 {
-	struct ps_fullbatch *c = lane;
+	struct ps_fullbatch *c = (void *)lane;
 
 	(void)err; /* a value that is not finite shows in the objective */
-	c->method->work(c);
+	c->solver->work(c);
 	return 0;
 }
 
 static double
-fraction(const void *lane)
+fraction(const struct ps_train_lane *lane)
 {
-	const struct ps_fullbatch *c = lane;
+	const struct ps_fullbatch *c = (const void *)lane;
 
 	return c->stage == PS_FULLBATCH_ENDED
 	           ? 1
-	           : (double)c->cursor.pass / c->trainer->options->passes;
+	           : (double)c->lane.cursor.pass / c->lane.trainer->options->passes;
 }
 
-const struct ps_driver ps_fullbatch_driver = { open_course, close_course, seek,    advance,
-	                                       answered,    ready,        compute, fraction };
+static int
+conclude(struct ps_trainer *t, struct ps_job_summary *summary, struct ps_error *err)
+{
+	if (ps_allreduce_last_state(t->client, &summary->convergence, err) < 0)
+		return -1;
+	summary->has_convergence = true;
+	summary->passes = (uint32_t)summary->convergence.passes;
+	if (!t->options->validation)
+		return 0;
+	return ps_validation_conclude(t, &(struct ps_global_step){ 0 }, summary, err);
+}
+
+static void
+print_line(const struct ps_progress *now, const struct ps_progress *last, FILE *out,
+           ps_notice *notice)
+{
+	const struct ps_convergence *v = now->convergence;
+
+	(void)notice;
+	if (!last->config)
+		fprintf(out, "%6s %18s %12s %10s %10s\n", "pass", "objective", "non-zeros",
+		        "set aside", "seconds");
+	fprintf(out, "%6.0f %18.10g %12.0f %9.1f%% %10.3f\n", v->passes, v->objective, v->nonzeros,
+	        100 * v->set_aside, now->seconds);
+}
+
+static void
+summarise(const struct ps_progress *end, ps_notice *notice)
+{
+	const struct ps_convergence *v = end->convergence;
+
+	notice("%s after %.0f passes: objective %.10g, %.0f non-zeros; %.2f s",
+	       v->converged ? "converged" : "stopped short of --tol", v->passes, v->objective,
+	       v->nonzeros, end->seconds);
+}
+
+const struct ps_algorithm ps_fullbatch_algorithm = {
+	.before_tables = before_tables,
+	.lane_size = lane_size,
+	.close = close_lane,
+	.seek = seek,
+	.advance = advance,
+	.answered = answered,
+	.ready = ready,
+	.compute = compute,
+	.fraction = fraction,
+	.conclude = conclude,
+	.format = { true, ps_introduce_solver, print_line, summarise },
+};

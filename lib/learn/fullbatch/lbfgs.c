@@ -9,9 +9,8 @@
 #include "learn/fullbatch/fullbatch.h"
 
 #define SUFFICIENT_DECREASE 1e-4
-#define LEAST_FIRST_PROMISE                                                                        \
-	1e-3 /* of the objective; a step that rounding hides teaches nothing                       \
-	      */
+/* Of the objective: a step that rounding hides teaches nothing. */
+#define LEAST_FIRST_DECREASE 1e-3
 
 /* Slots of the history are used in a ring.  sy[i][j] is known where j is no older than i. */
 struct history {
@@ -24,7 +23,7 @@ _Static_assert(sizeof(struct history) <= PS_SOLVER_DOUBLES * sizeof(double),
                "it is in the verdict");
 
 struct lbfgs {
-	struct ps_fullbatch course;
+	struct ps_fullbatch fullbatch;
 	size_t width;
 	float *weights, *gradients; /* for each column, the bias last */
 	double *scores;             /* for each row; then the loss's slopes */
@@ -40,7 +39,7 @@ slot_at(const struct history *h, size_t age)
 	return ((size_t)h->newest + PS_LBFGS_HISTORY - age) % PS_LBFGS_HISTORY;
 }
 
-/* Add the trial's pair, and complete the measures with its products. */
+/* Add the trial's pair, and complete the sums with its products. */
 static void
 remember(struct history *h, union ps_solver_sums *m)
 {
@@ -61,11 +60,11 @@ remember(struct history *h, union ps_solver_sums *m)
 static double
 first_scale(const union ps_solver_sums *m, double objective)
 {
-	return PS_MAX(1 / sqrt(m->gg), LEAST_FIRST_PROMISE * objective / m->gg);
+	return PS_MAX(1 / sqrt(m->gg), LEAST_FIRST_DECREASE * objective / m->gg);
 }
 
 static void
-aim(struct history *h, const union ps_solver_sums *m, double objective)
+find_direction(struct history *h, const union ps_solver_sums *m, double objective)
 {
 	size_t count = (size_t)h->count, newest = slot_at(h, 0);
 	double alpha[PS_LBFGS_HISTORY] = { 0 }, moves[PS_LBFGS_HISTORY] = { 0 };
@@ -110,35 +109,35 @@ back_off(struct history *h, double rise, double slope)
 }
 
 static void
-judge(struct ps_fullbatch *c, const struct ps_tally *tally, const union ps_solver_sums *measures,
-      union ps_solver_command *order)
+update(struct ps_fullbatch *c, const struct ps_pass_stats *stats, const union ps_solver_sums *sums,
+       union ps_solver_command *command)
 {
-	struct ps_verdict *v = &c->board.verdict;
-	double rise = tally->loss + measures->penalty - v->objective;
-	union ps_solver_sums m = *measures;
+	struct ps_convergence *v = &c->allreduce.convergence;
+	double rise = stats->loss + sums->penalty - v->objective;
+	union ps_solver_sums m = *sums;
 	struct history h;
 
 	memcpy(&h, v->own, sizeof h);
-	order->accept = v->passes == 1 || (m.slope < 0 && rise <= SUFFICIENT_DECREASE * m.slope);
-	order->slot = -1;
-	if (order->accept && v->passes > 1 && m.sy > 0 && m.yy > 0) {
+	command->accept = v->passes == 1 || (m.slope < 0 && rise <= SUFFICIENT_DECREASE * m.slope);
+	command->slot = -1;
+	if (command->accept && v->passes > 1 && m.sy > 0 && m.yy > 0) {
 		remember(&h, &m);
-		order->slot = h.newest;
+		command->slot = h.newest;
 	}
-	if (order->accept) {
-		v->converged = ps_fullbatch_record(c, tally, &m) || m.gg == 0;
+	if (command->accept) {
+		v->converged = ps_fullbatch_record(c, stats, &m) || m.gg == 0;
 		v->objective = isfinite(m.gg) ? v->objective : NAN;
-		aim(&h, &m, v->objective);
+		find_direction(&h, &m, v->objective);
 	} else {
 		/* So little is promised that rounding decides.  Weights that stopped at 0 can turn
 		 * a step uphill, which a shorter one mends. */
 		v->converged = fabs(m.slope) <= PS_MAX(c->tolerance / 100, 1e-14) * v->objective;
 		back_off(&h, rise, m.slope);
 	}
-	order->stride = h.stride;
-	order->of_gradient = h.of_gradient;
-	memcpy(order->of_moves, h.of_moves, sizeof h.of_moves);
-	memcpy(order->of_changes, h.of_changes, sizeof h.of_changes);
+	command->stride = h.stride;
+	command->of_gradient = h.of_gradient;
+	memcpy(command->of_moves, h.of_moves, sizeof h.of_moves);
+	memcpy(command->of_changes, h.of_changes, sizeof h.of_changes);
 	memcpy(v->own, &h, sizeof h);
 }
 
@@ -146,7 +145,7 @@ static int
 start(struct ps_fullbatch *c, struct ps_error *err)
 {
 	struct lbfgs *l = (struct lbfgs *)c;
-	size_t width = l->width = ps_config_outputs(c->notes),
+	size_t width = l->width = ps_config_outputs(c->config),
 	       columns = (size_t)c->columns.keys + 1;
 
 	l->weights = calloc(2 * (columns + 1) * width, sizeof *l->weights);
@@ -169,22 +168,22 @@ finish(struct ps_fullbatch *c)
 
 static void
 list(struct lbfgs *l, float *values, void (*add)(struct ps_step_builder *, struct ps_access),
-     struct ps_step_builder *draft)
+     struct ps_step_builder *next)
 {
-	const struct ps_csc *x = &l->course.columns;
-	const int *work = l->course.board.work;
+	const struct ps_csc *x = &l->fullbatch.columns;
+	const int *work = l->fullbatch.allreduce.work;
 
-	add(draft, (struct ps_access){ work[PS_WEIGHTS], x->positions, x->keys, values, false });
+	add(next, (struct ps_access){ work[PS_WEIGHTS], x->positions, x->keys, values, false });
 	if (work[PS_BIAS])
-		add(draft, (struct ps_access){ work[PS_BIAS], x->positions + x->keys, 1,
-		                               values + x->keys * l->width, false });
+		add(next, (struct ps_access){ work[PS_BIAS], x->positions + x->keys, 1,
+		                              values + x->keys * l->width, false });
 }
 
 static void
-pull_weights(struct ps_fullbatch *c, bool all, struct ps_step_builder *draft)
+pull_weights(struct ps_fullbatch *c, bool all, struct ps_step_builder *next)
 {
 	(void)all;
-	list((struct lbfgs *)c, ((struct lbfgs *)c)->weights, ps_step_add_pull, draft);
+	list((struct lbfgs *)c, ((struct lbfgs *)c)->weights, ps_step_add_pull, next);
 }
 
 static void
@@ -203,21 +202,21 @@ has_work(const struct ps_fullbatch *c)
 static bool
 is_sizing(const struct ps_fullbatch *c)
 {
-	return c->cursor.pass == 0 && c->cursor.row == 1;
+	return c->lane.cursor.pass == 0 && c->lane.cursor.row == 1;
 }
 
 /* Summed over the lanes, these are about the mean squares. */
 static void
 size_columns(struct lbfgs *l)
 {
-	const struct ps_csc *x = &l->course.columns;
+	const struct ps_csc *x = &l->fullbatch.columns;
 
 	for (size_t column = 0; column <= x->keys; column++) {
 		double sum = 0;
 
 		for (size_t entry = x->starts[column]; entry < x->starts[column + 1]; entry++)
 			sum += (double)ps_csc_value(x, entry) * ps_csc_value(x, entry);
-		sum /= (double)PS_MAX(x->rows, 1) * l->course.board.lanes;
+		sum /= (double)PS_MAX(x->rows, 1) * l->fullbatch.allreduce.lanes;
 		for (size_t k = 0; k < l->width; k++)
 			l->gradients[column * l->width + k] = (float)sum;
 	}
@@ -227,7 +226,7 @@ size_columns(struct lbfgs *l)
 static inline __attribute__((always_inline)) void
 score_rows(struct lbfgs *l, size_t width)
 {
-	const struct ps_csc *x = &l->course.columns;
+	const struct ps_csc *x = &l->fullbatch.columns;
 
 	memset(l->scores, 0, x->rows * width * sizeof *l->scores);
 	for (size_t column = 0; column <= x->keys; column++) {
@@ -245,7 +244,7 @@ score_rows(struct lbfgs *l, size_t width)
 static void
 derive_rows(struct lbfgs *l)
 {
-	const struct ps_csc *x = &l->course.columns;
+	const struct ps_csc *x = &l->fullbatch.columns;
 
 	l->loss = 0;
 	for (size_t r = 0; r < x->rows; r++) {
@@ -254,8 +253,8 @@ derive_rows(struct lbfgs *l)
 		for (size_t k = 0; k < l->width; k++)
 			l->row_scores[k] = (float)scores[k];
 		l->loss += x->importance[r] *
-		           l->course.notes->loss->derive(l->row_scores, (uint32_t)l->width,
-		                                         x->targets[r], l->row_slopes);
+		           l->fullbatch.config->loss->derive(l->row_scores, (uint32_t)l->width,
+		                                             x->targets[r], l->row_slopes);
 		for (size_t k = 0; k < l->width; k++)
 			scores[k] = (double)x->importance[r] * l->row_slopes[k];
 	}
@@ -264,7 +263,7 @@ derive_rows(struct lbfgs *l)
 static inline __attribute__((always_inline)) void
 sum_gradients(struct lbfgs *l, size_t width, double *restrict sums)
 {
-	const struct ps_csc *x = &l->course.columns;
+	const struct ps_csc *x = &l->fullbatch.columns;
 
 	for (size_t column = 0; column <= x->keys; column++) {
 		memset(sums, 0, width * sizeof *sums);
@@ -306,31 +305,33 @@ work(struct ps_fullbatch *c)
 }
 
 static bool
-draft_step(struct ps_fullbatch *c, struct ps_step_builder *draft)
+next_step(struct ps_fullbatch *c, struct ps_step_builder *next)
 {
 	struct lbfgs *l = (struct lbfgs *)c;
 
 	if (!l->evaluated)
 		return false;
-	list(l, l->gradients, ps_step_add_push, draft);
+	list(l, l->gradients, ps_step_add_push, next);
 	l->evaluated = false;
 	if (is_sizing(c))
-		c->cursor.row++;
+		c->lane.cursor.row++;
 	else
-		ps_fullbatch_close_pass(c, l->loss, c->columns.keys, draft);
+		ps_fullbatch_close_pass(c, l->loss, c->columns.keys, next);
 	return true;
 }
 
-const struct ps_fullbatch_solver ps_lbfgs_solver = { .size = sizeof(struct lbfgs),
-	                                             .verdict_size = sizeof(struct history),
-	                                             .floats_a_weight = 1,
-	                                             .tolerance = 1e-8,
-	                                             .losses = "logistic, squared or softmax",
-	                                             .start = start,
-	                                             .finish = finish,
-	                                             .judge = judge,
-	                                             .pull_weights = pull_weights,
-	                                             .take_weights = take_weights,
-	                                             .has_work = has_work,
-	                                             .work = work,
-	                                             .draft = draft_step };
+const struct ps_fullbatch_solver ps_lbfgs_solver = {
+	.name = "lbfgs",
+	.size = sizeof(struct lbfgs),
+	.state_size = sizeof(struct history),
+	.floats_per_weight = 1,
+	.tolerance = 1e-8,
+	.start = start,
+	.finish = finish,
+	.update = update,
+	.pull_weights = pull_weights,
+	.take_weights = take_weights,
+	.has_work = has_work,
+	.work = work,
+	.next_step = next_step,
+};

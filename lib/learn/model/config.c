@@ -1,9 +1,9 @@
-#include "learn/core/config.h"
+#include "learn/model/config.h"
 
 #include <math.h>
 
-#include "learn/core/model-type.h"
 #include "learn/core/scales.h"
+#include "learn/model/registry.h"
 
 enum {
 	VERSION = 1,
@@ -19,11 +19,7 @@ enum tag {
 	TAG_WORDS,
 	TAG_SCHEMA,
 	TAG_SCALES,
-	TAG_SKETCH,
-	TAG_NETWORK,
-	TAG_LDA,
-	TAG_FACTORS = 12,
-	TAG_LIMIT,
+	TAG_LIMIT = PS_LAST_OWN_TAG + 1,
 	FIRST_OPTIONAL_TAG = 0x8000 /* a reader may skip these, but must understand those below */
 };
 
@@ -71,33 +67,22 @@ put_bytes(struct ps_buffer *out, uint32_t tag, struct ps_bytes bytes)
 }
 
 static void
-put_training(struct ps_buffer *out, const struct ps_model_config *notes)
+put_training(struct ps_buffer *out, const struct ps_model_config *config)
 {
 	size_t field = begin_field(out, TAG_LOSS);
 
-	ps_put_text(out, notes->loss->name);
+	ps_put_text(out, config->loss->name);
 	end_field(out, field);
-	put_classes(out, &notes->classes, false);
+	put_classes(out, &config->classes, false);
 	field = begin_field(out, TAG_SOLVER);
-	ps_put_text(out, notes->solver->name);
-	ps_put_f32(out, notes->tuning.rate);
-	ps_put_f32(out, notes->tuning.l1);
-	ps_put_f32(out, notes->tuning.l2);
+	ps_put_text(out, config->solver->name);
+	ps_put_f32(out, config->tuning.rate);
+	ps_put_f32(out, config->tuning.l1);
+	ps_put_f32(out, config->tuning.l2);
 	end_field(out, field);
-	if (!notes->has_bias)
+	if (!config->has_bias)
 		begin_field(out, TAG_NO_BIAS);
-	put_classes(out, &notes->classes, true);
-}
-
-static void
-put_sketch(struct ps_buffer *out, const struct ps_sketch *sketch)
-{
-	size_t field = begin_field(out, TAG_SKETCH);
-
-	ps_put_u32(out, sketch->width);
-	ps_put_u32(out, sketch->depth);
-	ps_put_u64(out, sketch->seed);
-	end_field(out, field);
+	put_classes(out, &config->classes, true);
 }
 
 static void
@@ -135,58 +120,47 @@ get_job(struct ps_bytes *in, struct ps_job_config *job)
 }
 
 int
-ps_config_encode(const struct ps_model_config *notes, struct ps_buffer *out, struct ps_error *err)
+ps_config_encode(const struct ps_model_config *config, struct ps_buffer *out, struct ps_error *err)
 {
 	size_t field;
 
 	ps_put_u32(out, VERSION);
 	field = begin_field(out, TAG_MODEL);
-	ps_put_text(out, notes->learner->name);
+	ps_put_text(out, config->type->name);
 	end_field(out, field);
-	if (notes->solver)
-		put_training(out, notes);
-	put_bytes(out, TAG_SCHEMA, notes->schema);
-	put_bytes(out, TAG_SCALES, notes->scales);
-	if (ps_notes_are_sketch(notes))
-		put_sketch(out, &notes->sketch);
-	if (notes->mlp.depth) {
-		field = begin_field(out, TAG_NETWORK);
-		ps_mlp_encode(&notes->mlp, out);
+	if (config->solver)
+		put_training(out, config);
+	put_bytes(out, TAG_SCHEMA, config->schema);
+	put_bytes(out, TAG_SCALES, config->scales);
+	for (size_t i = 0; i < PS_MAX_OWN_PARTS && config->type->fields[i]; i++) {
+		field = begin_field(out, config->type->fields[i]->tag);
+		config->type->fields[i]->encode(config, out);
 		end_field(out, field);
 	}
-	if (notes->lda.topics) {
-		field = begin_field(out, TAG_LDA);
-		ps_lda_encode(&notes->lda, out);
-		end_field(out, field);
-	}
-	if (notes->factors.count) {
-		field = begin_field(out, TAG_FACTORS);
-		ps_factors_encode(&notes->factors, out);
-		end_field(out, field);
-	}
-	if (notes->limit > 0)
-		put_bytes(out, TAG_LIMIT, ps_bytes_of(&notes->limit, sizeof notes->limit));
-	if (ps_is_bounded(notes->bounds)) {
+	if (config->limit > 0)
+		put_bytes(out, TAG_LIMIT, ps_bytes_of(&config->limit, sizeof config->limit));
+	if (ps_is_bounded(config->bounds)) {
 		field = begin_field(out, TAG_BOUNDS);
-		ps_bounds_put(out, notes->bounds);
+		ps_bounds_put(out, config->bounds);
 		end_field(out, field);
 	}
-	put_job(out, &notes->job);
-	if (notes->gradient_unit > 0)
+	put_job(out, &config->job);
+	if (config->gradient_unit > 0)
 		put_bytes(out, TAG_GRADIENT_UNIT,
-		          ps_bytes_of(&notes->gradient_unit, sizeof(float)));
+		          ps_bytes_of(&config->gradient_unit, sizeof(float)));
 	return out->failed ? ps_fail_memory(err) : 0;
 }
 
 static int
 fail_damaged(struct ps_error *err)
 {
-	return ps_fail(err, "the model's notes are damaged");
+	return ps_fail(err, "the model's config is damaged");
 }
 
 /* Return false for a tag or a name that this version does not know. */
 static bool
-decode_field(struct ps_model_config *notes, uint32_t tag, struct ps_bytes *in, char name[NAME_ROOM])
+decode_field(struct ps_model_config *config, uint32_t tag, struct ps_bytes *in,
+             char name[NAME_ROOM])
 {
 	if (tag == TAG_MODEL || tag == TAG_LOSS || tag == TAG_SOLVER)
 		ps_get_text(in, name, NAME_ROOM);
@@ -194,53 +168,40 @@ decode_field(struct ps_model_config *notes, uint32_t tag, struct ps_bytes *in, c
 		return true;
 	switch (tag) {
 	case TAG_MODEL:
-		notes->learner = ps_model_type_named(name);
-		return notes->learner != NULL;
+		config->type = ps_model_type_named(name);
+		return config->type != NULL;
 	case TAG_LOSS:
-		notes->loss = ps_loss_named(name);
-		return notes->loss != NULL;
+		config->loss = ps_loss_named(name);
+		return config->loss != NULL;
 	case TAG_CLASSES:
 	case TAG_WORDS:
-		ps_classes_decode(&notes->classes, tag == TAG_WORDS, in);
+		ps_classes_decode(&config->classes, tag == TAG_WORDS, in);
 		return true;
 	case TAG_SOLVER:
-		notes->solver = ps_solver_named(name);
-		notes->tuning.rate = ps_get_f32(in);
-		notes->tuning.l1 = ps_get_f32(in);
-		notes->tuning.l2 = ps_get_f32(in);
-		return notes->solver != NULL;
-	case TAG_NETWORK:
-		return ps_mlp_decode(&notes->mlp, in);
-	case TAG_FACTORS:
-		ps_factors_decode(&notes->factors, in);
-		return true;
+		config->solver = ps_solver_named(name);
+		config->tuning.rate = ps_get_f32(in);
+		config->tuning.l1 = ps_get_f32(in);
+		config->tuning.l2 = ps_get_f32(in);
+		return config->solver != NULL;
 	case TAG_BOUNDS:
-		notes->bounds = ps_bounds_get(in);
+		config->bounds = ps_bounds_get(in);
 		return true;
 	case TAG_LIMIT:
-		notes->limit = get_positive(in);
+		config->limit = get_positive(in);
 		return true;
 	case TAG_GRADIENT_UNIT:
-		notes->gradient_unit = get_positive(in);
+		config->gradient_unit = get_positive(in);
 		return true;
 	case TAG_JOB:
-		get_job(in, &notes->job);
+		get_job(in, &config->job);
 		return true;
 	case TAG_NO_BIAS:
-		notes->has_bias = false;
+		config->has_bias = false;
 		return true;
 	case TAG_SCHEMA:
 	case TAG_SCALES:
-		*(tag == TAG_SCHEMA ? &notes->schema : &notes->scales) = *in;
+		*(tag == TAG_SCHEMA ? &config->schema : &config->scales) = *in;
 		in->at = in->size;
-		return true;
-	case TAG_LDA:
-		ps_lda_decode(&notes->lda, in);
-		return true;
-	case TAG_SKETCH:
-		notes->sketch.width = ps_get_u32(in);
-		notes->sketch.depth = ps_get_u32(in);
-		notes->sketch.seed = ps_get_u64(in);
 		return true;
 	default:
 		in->at = in->size;
@@ -248,57 +209,103 @@ decode_field(struct ps_model_config *notes, uint32_t tag, struct ps_bytes *in, c
 	}
 }
 
+/* The model's own fields come in the order in which it lists them; *count have come. */
 static bool
-is_whole(const struct ps_model_config *notes)
+decode_own_field(struct ps_model_config *config, size_t *count, uint32_t tag, struct ps_bytes *in)
 {
-	const struct ps_tuning *t = &notes->tuning;
+	const struct ps_config_field *field =
+	    config->type && *count < PS_MAX_OWN_PARTS ? config->type->fields[(*count)++] : NULL;
 
-	if (notes->learner == &ps_lda_model || notes->lda.topics)
-		return notes->learner == &ps_lda_model && notes->lda.topics && !notes->solver &&
-		       !notes->loss && !notes->classes.count && !notes->scales.size &&
-		       !notes->mlp.depth && !ps_notes_are_sketch(notes);
-	if (notes->learner == &ps_sketch_model)
-		return ps_notes_are_sketch(notes) && !notes->solver && !notes->scales.size &&
-		       notes->sketch.depth > 0 && notes->sketch.depth <= PS_SKETCH_DEEPEST;
-	if (!notes->learner || ps_notes_are_sketch(notes) || !notes->loss || !notes->solver ||
-	    !ps_scales_are_sound(notes->scales))
-		return false;
-	if (notes->learner->is_network != (notes->mlp.depth > 0) ||
-	    (notes->mlp.depth && (notes->solver->method || !notes->has_bias)))
+	in->failed |= !field || field->tag != tag;
+	return in->failed || field->decode(config, in);
+}
+
+static bool
+is_valid_training(const struct ps_model_config *config)
+{
+	const struct ps_tuning *t = &config->tuning;
+	unsigned traits = config->type->traits;
+
+	if (!(traits & PS_HAS_LOSS))
+		return !config->solver && !config->loss && !config->classes.count &&
+		       !config->scales.size;
+	if (!config->loss || !config->solver || !ps_scales_are_sound(config->scales) ||
+	    (ps_config_is_fullbatch(config) && !(traits & PS_TAKES_FULLBATCH)) ||
+	    (!config->has_bias && !(traits & PS_TAKES_NO_BIAS)))
 		return false;
 	if (!(t->rate > 0 && t->l1 >= 0 && t->l2 >= 0 && isfinite(t->rate + t->l1 + t->l2)))
 		return false;
-	if (notes->loss->target == PS_TARGET_ANY_CLASSES)
-		return notes->classes.count >= 2;
-	return notes->classes.count == (notes->loss->target == PS_TARGET_NUMBER ? 0 : 2);
+	if (config->loss->target == PS_TARGET_ANY_CLASSES)
+		return config->classes.count >= 2 && traits & PS_TAKES_SOFTMAX;
+	return config->classes.count == (config->loss->target == PS_TARGET_NUMBER ? 0 : 2);
+}
+
+static bool
+is_valid(const struct ps_model_config *config, size_t own_fields)
+{
+	const struct ps_model_type *type = config->type;
+
+	return type && (own_fields == PS_MAX_OWN_PARTS || !type->fields[own_fields]) &&
+	       is_valid_training(config) && (!type->is_valid || type->is_valid(config));
 }
 
 int
-ps_config_decode(struct ps_model_config *notes, struct ps_bytes in, struct ps_error *err)
+ps_config_decode(struct ps_model_config *config, struct ps_bytes in, struct ps_error *err)
 {
 	uint32_t version = ps_get_u32(&in), previous = 0;
+	size_t own_fields = 0;
 
 	if (in.size == 0)
-		return ps_fail(err, "these are bare tables, with no notes to say how they predict; "
-		                    "ps-worker writes a model that has them");
+		return ps_fail(err, "these are bare tables, with no model config to say how they "
+		                    "predict; ps-worker writes a model that has one");
 	if (!in.failed && version != VERSION)
-		return ps_fail(err, "the model's notes have version %u; this program reads %d",
+		return ps_fail(err, "the model's config has version %u; this program reads %d",
 		               version, VERSION);
-	*notes = (struct ps_model_config){ .has_bias = true };
+	*config = (struct ps_model_config){ .has_bias = true };
 	while (!in.failed && in.at < in.size) {
 		uint32_t tag = ps_get_u32(&in);
 		struct ps_bytes field = ps_get_blob(&in);
+		bool is_own = tag >= PS_FIRST_OWN_TAG && tag <= PS_LAST_OWN_TAG;
 		char name[NAME_ROOM] = "";
 
 		if (in.failed || tag <= previous)
 			return fail_damaged(err);
-		if (!decode_field(notes, tag, &field, name))
+		if (!(is_own ? decode_own_field(config, &own_fields, tag, &field)
+		             : decode_field(config, tag, &field, name)))
 			return ps_fail(
-			    err, "the model needs a later version of this program, for note %u%s%s",
+			    err,
+			    "the model needs a later version of this program, for field %u%s%s",
 			    tag, name[0] ? ": " : "", name);
 		if (!ps_bytes_done(&field))
 			return fail_damaged(err);
 		previous = tag;
 	}
-	return !in.failed && is_whole(notes) && ps_factors_suit(notes) ? 0 : fail_damaged(err);
+	return !in.failed && is_valid(config, own_fields) ? 0 : fail_damaged(err);
+}
+
+int
+ps_model_spec_read(struct ps_model_spec *model, struct ps_bytes config, struct ps_error *err)
+{
+	if (ps_config_decode(&model->config, config, err) < 0)
+		return -1;
+	model->table_count = model->config.type->tables(&model->config, model->shapes);
+	return 0;
+}
+
+static bool
+is_under(const char *table, const char *prefix)
+{
+	return strncmp(table, prefix, strlen(prefix)) == 0 && table[strlen(prefix)] == '/';
+}
+
+bool
+ps_model_has_table(struct ps_bytes config, const char *table)
+{
+	struct ps_model_spec model;
+	struct ps_error ignored;
+
+	if (config.size == 0 || ps_model_spec_read(&model, config, &ignored) < 0)
+		return false;
+	return ps_model_spec_find(&model, table) < model.table_count || is_under(table, "solver") ||
+	       is_under(table, model.config.type->name);
 }

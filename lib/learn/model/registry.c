@@ -1,30 +1,57 @@
-#include "learn/core/model-type.h"
+#include "learn/model/registry.h"
 
-#include <string.h>
+#include "base/util.h"
 
-#include "store/rule/rule.h"
+extern const struct ps_model_type ps_linear_model, ps_fm_model, ps_mf_model, ps_deepfm_model,
+    ps_mlp_model, ps_lda_model, ps_sketch_model;
 
-static const struct ps_model_type *const learners[] = {
-	&ps_linear_model, &ps_fm_model,     &ps_mf_model,  &ps_deepfm_model,
-	&ps_mlp_model,    &ps_sketch_model, &ps_lda_model, NULL,
+static const struct ps_model_type *const types[] = {
+	&ps_linear_model, &ps_fm_model,  &ps_mf_model,     &ps_deepfm_model,
+	&ps_mlp_model,    &ps_lda_model, &ps_sketch_model,
 };
+
+const struct ps_model_type *
+ps_model_type_at(size_t index)
+{
+	return index < PS_COUNT(types) ? types[index] : NULL;
+}
 
 const struct ps_model_type *
 ps_model_type_named(const char *name)
 {
-	for (const struct ps_model_type *const *learner = learners; *learner; learner++)
-		if (strcmp((*learner)->name, name) == 0)
-			return *learner;
+	for (size_t i = 0; i < PS_COUNT(types); i++)
+		if (strcmp(types[i]->name, name) == 0)
+			return types[i];
 	return NULL;
 }
 
-void
-ps_zero_untrained(const struct ps_operands *o, const struct ps_table_spec *spec, size_t stride,
-                  float *rows, float *initial)
+bool
+ps_model_has_options(const struct ps_model_type *type, const void *rows)
 {
-	for (size_t k = 0; k < o->feature_count; k++) {
-		ps_initial_weights(spec, o->features[k], initial);
-		if (memcmp(rows + k * stride, initial, spec->width * sizeof *initial) == 0)
-			memset(rows + k * stride, 0, stride * sizeof *rows);
+	for (size_t i = 0; i < PS_MAX_OWN_PARTS && type->options[i]; i++)
+		if (type->options[i]->rows == rows)
+			return true;
+	return false;
+}
+
+const char *
+ps_model_types_list(bool (*test)(const struct ps_model_type *type, const void *context),
+                    const void *context, const char *conjunction, char list[PS_MODEL_LIST_SIZE])
+{
+	size_t left = 0, used = 0;
+
+	for (size_t i = 0; i < PS_COUNT(types); i++)
+		left += test(types[i], context);
+	list[0] = '\0';
+	for (size_t i = 0; i < PS_COUNT(types); i++) {
+		if (!test(types[i], context))
+			continue;
+		left--;
+		snprintf(list + used, PS_MODEL_LIST_SIZE - used, "%s%s", types[i]->name,
+		         left > 1 ? ", "
+		         : left   ? conjunction
+		                  : "");
+		used = strlen(list);
 	}
+	return list;
 }

@@ -1,41 +1,51 @@
-/* A trained model, from a file or on live shards, that scores blocks of rows. */
+/* A trained model, from a file or on live shards, and its predictions for blocks of rows. */
 #ifndef PS_LEARN_SCORE_SCORER_H
 #define PS_LEARN_SCORE_SCORER_H
 
+#include "data/schema/schema.h"
 #include "learn/core/workspace.h"
 #include "learn/score/weights.h"
 
-/* Zero it to start, and free it even after a failure. */
+/* Zero it to start, and free it even after a failure.  learn/eval/load.h fills one in. */
 struct ps_scorer {
-	struct ps_buffer notes; /* which the blueprint borrows */
-	struct ps_model_spec blueprint;
-	struct ps_workspace work;
-	struct ps_weights weights[PS_MOST_TABLES]; /* a file's */
-	struct ps_client *client;                  /* or else a cluster's, borrowed */
+	struct ps_buffer encoded_config; /* which the model borrows */
+	struct ps_model_spec model;
+	struct ps_weights weights[PS_MAX_TABLES]; /* a file's */
+	struct ps_client *client;                 /* or else a cluster's, borrowed */
 };
 
-int ps_scorer_load(struct ps_scorer *scorer, const char *path, struct ps_error *err);
-int ps_scorer_attach(struct ps_scorer *scorer, struct ps_client *client, struct ps_error *err);
 void ps_scorer_free(struct ps_scorer *scorer);
+int ps_scorer_fail_replaced(struct ps_error *err);
 
-/* Reads the rest of a model's table, which is the blueprint's of this number. */
-typedef int ps_table_visitor(void *context, size_t table, struct ps_model_reader *model,
-                             const struct ps_table_spec *spec, struct ps_error *err);
+/* Prepare the workspace for the block, and fill in its weights.  With a file's model, threads may
+ * do this at once. */
+int ps_scorer_fetch(const struct ps_scorer *scorer, struct ps_workspace *work,
+                    const struct ps_block *block, struct ps_error *err);
 
-/* Take a model's notes, and pass each table that they call for to visit. */
-int ps_scorer_read(struct ps_scorer *scorer, struct ps_model_reader *model, const char *name,
-                   ps_table_visitor *visit, void *context, struct ps_error *err);
+/* Visit a table's rows in order of key, as ps_scan does. */
+int ps_scorer_scan(const struct ps_scorer *scorer, size_t table,
+                   int (*visit)(void *context, const uint64_t *keys, size_t count,
+                                const float *rows),
+                   void *context, struct ps_error *err);
 
-/* Prepare scorer->work for the block and fill in its weights; ps_workspace_forward comes next. */
-int ps_scorer_fetch(struct ps_scorer *scorer, const struct ps_block *block, struct ps_error *err);
+/* One thread's predictions.  Set scorer, and zero the rest. */
+struct ps_inference {
+	const struct ps_scorer *scorer;
+	const struct ps_block *block;
+	struct ps_workspace work; /* its bad_row is past the block's if no row is at fault */
+	struct ps_buffer numbers; /* doubles: the last row's prediction */
+	struct ps_buffer own[4];  /* for the model's functions */
+};
 
-/* The same in other work.  With a file's model, threads may do this at once. */
-int ps_scorer_fill(const struct ps_scorer *scorer, struct ps_workspace *work,
-                   const struct ps_block *block, struct ps_error *err);
+void ps_inference_free(struct ps_inference *in);
 
-/* After ps_workspace_forward: how many of the block's entries have a key that the model never saw.
- * A file tells those from the weights that are 0, if its tables list them.  Return -1 when memory
- * runs out. */
-int64_t ps_scorer_count_unseen(const struct ps_scorer *scorer);
+/* Work out a block, which is borrowed: as the model does that, or by its forward pass. */
+int ps_infer(struct ps_inference *in, const struct ps_block *block, struct ps_error *err);
+int ps_infer_scores(struct ps_inference *in, const struct ps_block *block, struct ps_error *err);
+
+/* Then set in->numbers to a row's prediction, and return how many there are; or print it. */
+int ps_inference_predict(struct ps_inference *in, uint32_t row, struct ps_error *err);
+int ps_inference_print(struct ps_inference *in, const struct ps_schema *schema, uint32_t row,
+                       FILE *out, struct ps_error *err);
 
 #endif

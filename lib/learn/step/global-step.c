@@ -1,39 +1,30 @@
 #include "learn/step/global-step.h"
 
-#include "client/kv/tables.h"
+#include <math.h>
+
+#include "base/error.h"
 
 enum {
-	PUSH_MODULUS = 1 << 20,
-	WIDTH = sizeof(struct ps_global_step) / sizeof(float)
+	PUSH_MODULUS = 1 << 20
 };
 
-static const char name[] = "solver/ledger";
 static const uint64_t key_and_position = 0;
-
-int
-ps_global_step_define(struct ps_client *client, struct ps_error *err)
-{
-	struct ps_table_spec spec;
-
-	if (ps_spec_parse(&spec, name, WIDTH, "add", err) < 0)
-		return -1;
-	return ps_table_stage(client, &spec, true, err) < 0 ? -1 : 0;
-}
 
 int
 ps_global_step_open(struct ps_client *client, struct ps_error *err)
 {
 	uint32_t width;
-	int table = ps_table_open(client, name, &width, err);
+	int table = ps_table_open(client, PS_GLOBAL_STEP_TABLE, &width, err);
 
-	return table >= 0 && width != WIDTH ? ps_fail(err, "table %s is not a solver's", name)
-	                                    : table;
+	return table >= 0 && width != PS_GLOBAL_STEP_FLOATS
+	           ? ps_fail(err, "table %s is not a solver's", PS_GLOBAL_STEP_TABLE)
+	           : table;
 }
 
 struct ps_access
-ps_global_step_access(int table, struct ps_global_step *ledger)
+ps_global_step_access(int table, struct ps_global_step *row)
 {
-	return (struct ps_access){ table, &key_and_position, 1, (void *)ledger, false };
+	return (struct ps_access){ table, &key_and_position, 1, (void *)row, false };
 }
 
 /* Lane 0 keeps the count small enough for a float to hold exactly. */
@@ -46,9 +37,9 @@ ps_global_step_increment(const struct ps_global_step *pulled, uint32_t lane)
 }
 
 bool
-ps_global_step_may_round(const struct ps_global_step *entry)
+ps_global_step_is_zero(const struct ps_global_step *delta)
 {
-	return entry->pushes == 0 && entry->best_pass == 0 && entry->last_pass == 0;
+	return delta->pushes == 0 && delta->best_pass == 0 && delta->last_pass == 0;
 }
 
 uint32_t
@@ -58,14 +49,8 @@ ps_global_step_difference(const struct ps_global_step *before, const struct ps_g
 }
 
 int
-ps_global_step_sum_up(struct ps_trainer *t, struct ps_global_step *ledger,
-                      struct ps_summary *summary, struct ps_error *err)
+ps_global_step_pull(struct ps_client *client, int table, struct ps_global_step *row,
+                    struct ps_error *err)
 {
-	if (ps_wait(t->client,
-	            ps_pull(t->client, t->ledger, &key_and_position, 1, (void *)ledger, err),
-	            err) < 0)
-		return -1;
-	if (ledger->last_pass > 0)
-		summary->passes = (uint32_t)ledger->last_pass;
-	return 0;
+	return ps_wait(client, ps_pull(client, table, &key_and_position, 1, (void *)row, err), err);
 }

@@ -40,7 +40,7 @@ exchange_claims(struct ps_trainer *t, const struct ps_inputs *validation, struct
 {
 	const struct ps_train_options *o = t->options;
 	struct claim ours = { .first_lane = ps_job_info(t->client)->first_lane,
-		              .writes_once = o->output && !o->endless.save_every_us };
+		              .writes_once = o->output && !o->save_every };
 	struct ps_buffer mine = { 0 };
 	struct ps_bytes all;
 

@@ -1,18 +1,149 @@
-#include "learn/train/replay.h"
+#include "learn/step/lane.h"
+
+#include <assert.h>
+
+enum {
+	BATCHES_AT_ONCE = 32
+};
+
+static void
+wake(void *context)
+{
+	struct ps_train_lane *lane = context;
+
+	if (atomic_exchange(&lane->is_waiting, false))
+		ps_job_wake(lane->trainer->client);
+}
+
+void
+ps_lane_stop_reading(struct ps_train_lane *lane)
+{
+	ps_prefetch_close(lane->prefetcher);
+	lane->prefetcher = NULL;
+}
+
+static int
+open_share(struct ps_train_lane *lane, const struct ps_event *grant,
+           struct ps_prefetch_options options, struct ps_error *err)
+{
+	options.part = grant->part;
+	options.parts = grant->parts;
+	options.seed = lane->trainer->options->seed;
+	options.lane = lane->number;
+	options.cores = ps_trainer_cores(lane->trainer);
+	options.wake = wake;
+	options.context = lane;
+	return ps_prefetch_open(&lane->prefetcher, lane->trainer->inputs, &options, err);
+}
+
+/* A checkpoint's ranges may stand at different steps.  Where a step of a followed pipe ended was a
+ * matter of timing, so a lane that resumes ends its batches where the grant says. */
+int
+ps_lane_stream(struct ps_train_lane *lane, const struct ps_event *grant,
+               struct ps_prefetch_options options, struct ps_error *err)
+{
+	ps_lane_stop_reading(lane);
+	ps_buffer_clear(&lane->step_ends);
+	for (size_t i = 0; i < grant->ahead_count && grant->ahead[i].cursor.pass == 0; i++) {
+		const struct ps_cursor *at = &grant->ahead[i].cursor;
+		struct ps_step_end end = { grant->ahead[i].clock, at->row, at->hash };
+
+		ps_put(&lane->step_ends, &end, sizeof end);
+	}
+	if (lane->step_ends.failed)
+		return ps_fail_memory(err);
+	options.step_ends = (const void *)lane->step_ends.data;
+	options.step_end_count = lane->step_ends.size / sizeof *options.step_ends;
+	options.start_clock = grant->clock;
+	options.start_pass = grant->cursor.pass;
+	options.start_row = grant->cursor.row;
+	options.start_hash = grant->cursor.hash;
+	options.start_rows = grant->cursor.rows;
+	return open_share(lane, grant, options, err);
+}
+
+enum ps_prefetch_status
+ps_lane_take(struct ps_train_lane *lane, const struct ps_batch **batch, struct ps_error *err)
+{
+	enum ps_prefetch_status status;
+
+	atomic_store(&lane->is_waiting, true);
+	status = ps_prefetch_take(lane->prefetcher, batch, err);
+	if (status != PS_PREFETCH_NOT_YET)
+		atomic_store(&lane->is_waiting, false);
+	if (status != PS_PREFETCH_BATCH)
+		*batch = NULL;
+	return status;
+}
 
 int
-ps_replay_plan(struct ps_prefetch_options *options, const struct ps_event *grant,
-               struct ps_buffer *memory, struct ps_error *err)
+ps_lane_begin_loading(struct ps_train_lane *lane, const struct ps_event *grant, unsigned wants,
+                      struct ps_error *err)
 {
-	ps_buffer_clear(memory);
-	for (size_t i = 0; i < grant->ahead_count && grant->ahead[i].cursor.pass == 0; i++) {
-		const struct ps_lane_state *at = &grant->ahead[i];
-		struct ps_step_end end = { at->clock, at->cursor.row, at->cursor.hash };
+	return open_share(lane, grant, (struct ps_prefetch_options){ .passes = 1, .wants = wants },
+	                  err);
+}
 
-		ps_put(memory, &end, sizeof end);
+int
+ps_lane_fail_other_rows(const struct ps_train_lane *lane, struct ps_error *err)
+{
+	return ps_fail(err,
+	               "cannot resume: %s: these are not the rows that the checkpoint learned from",
+	               ps_inputs_name(lane->trainer->inputs));
+}
+
+int
+ps_lane_load(struct ps_train_lane *lane,
+             int (*add)(struct ps_train_lane *lane, const struct ps_batch *batch,
+                        struct ps_error *err),
+             struct ps_error *err)
+{
+	for (int i = 0; i < BATCHES_AT_ONCE; i++) {
+		const struct ps_batch *batch;
+		enum ps_prefetch_status status = ps_lane_take(lane, &batch, err);
+
+		if (status == PS_PREFETCH_PASS_END) {
+			ps_lane_stop_reading(lane);
+			return lane->clock > 0 && lane->cursor.hash != lane->hash
+			           ? ps_lane_fail_other_rows(lane, err)
+			           : 1;
+		}
+		if (!batch)
+			return status == PS_PREFETCH_ERROR ? -1 : 0;
+		if (add(lane, batch, err) < 0)
+			return -1;
+		lane->hash = batch->hash;
+		ps_prefetch_release(lane->prefetcher, batch);
 	}
-	options->start_clock = grant->clock;
-	options->step_ends = (const void *)memory->data;
-	options->step_end_count = memory->size / sizeof *options->step_ends;
-	return memory->failed ? ps_fail_memory(err) : 0;
+	ps_job_wake(lane->trainer->client);
+	return 0;
+}
+
+void
+ps_step_add_push(struct ps_step_builder *next, struct ps_access access)
+{
+	assert(next->step.push_count < PS_MAX_TABLES);
+	next->push[next->step.push_count++] = access;
+}
+
+void
+ps_step_add_pull(struct ps_step_builder *next, struct ps_access access)
+{
+	assert(next->step.pull_count < PS_MAX_TABLES);
+	next->pull[next->step.pull_count++] = access;
+}
+
+int
+ps_lane_send(struct ps_train_lane *lane, struct ps_step_builder *next, struct ps_error *err)
+{
+	struct ps_step *step = &next->step;
+
+	assert(!step->has_push || step->push_clock < lane->clock);
+	lane->cursor.hash = lane->hash;
+	step->push = next->push;
+	step->pull = next->pull;
+	step->has_pull = step->pull_count > 0;
+	step->next_clock = step->pull_clock = lane->clock;
+	step->cursor = lane->cursor;
+	return ps_job_step(lane->trainer->client, lane->number, step, err);
 }

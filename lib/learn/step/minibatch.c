@@ -1,502 +1,459 @@
-/*
- * A lane that takes a step for each batch.  Its next few clocks form a window, and each goes from
- * taken to pulled, computed and pushed.  Nothing here waits.
- */
-#include <stdatomic.h>
-#include <stdlib.h>
+#include "learn/step/minibatch.h"
+
+#include <assert.h>
+#include <inttypes.h>
 
 #include "base/util.h"
-#include "data/input/prefetch.h"
-#include "learn/model/mf/items.h"
-#include "learn/model/mf/mf.h"
-#include "learn/step/lane.h"
 #include "learn/step/validation.h"
-#include "learn/train/replay.h"
-#include "learn/tutor.h"
 
-enum {
-	WINDOW = PS_PREFETCH_HELD /* one being pushed, one computed, and one pulled */
-};
+static const struct ps_minibatch_ops *
+ops_of(const struct ps_trainer *t)
+{
+	static const struct ps_minibatch_ops none;
 
-enum stage {
-	TAKEN,
-	PULLING,
-	PULLED,
-	TO_LOOK, /* a network may need the shards' copy again before it pushes */
-	LOOKING,
-	COMPUTED,
-	PUSHING
-};
+	return t->model.config.type->minibatch ? t->model.config.type->minibatch : &none;
+}
 
-/* One clock's work: a batch, or the empty push that ends a pass. */
-struct slot {
-	const struct ps_batch *batch;
-	uint64_t pass, row; /* where it starts */
-	uint64_t clock, next_clock;
-	enum stage stage;
-	double loss;
-	struct ps_workspace work;
-	struct ps_turn turn;
-	struct ps_item_rows items;
-};
+static struct ps_minibatch_plan
+plan_of(const struct ps_trainer *t)
+{
+	struct ps_minibatch_plan plan = { t->options->batch,
+		                          .overlaps = t->options->staleness > 0 };
 
-struct ps_runner {
-	struct ps_trainer *trainer;
-	uint32_t lane;
-	struct ps_pupil pupil;
-	struct ps_prefetcher *feed;
-	struct ps_buffer step_ends;
-	atomic_bool hungry; /* the feed had nothing, so it must wake this worker */
-	struct slot slots[WINDOW];
-	size_t first, count;
-	uint64_t pass, row, clock; /* of the next slot to be taken */
-	bool exhausted;            /* the lane's last slot has been taken */
-	bool stopped;              /* early, and the last push has gone */
-	bool busy;                 /* a step is under way */
-	struct ps_cursor cursor;   /* after the last push that was sent */
-	double pass_fraction;
-};
+	if (ops_of(t)->plan)
+		ops_of(t)->plan(t, &plan);
+	return plan;
+}
 
 static bool
-only_scores(const struct ps_runner *r, uint64_t pass)
+has_global_step(const struct ps_trainer *t)
 {
-	return pass == 0 && r->trainer->blueprint.notes.job.is_fitted;
+	return ops_of(t)->counts_pushes || t->options->validation;
+}
+
+static int
+before_tables(struct ps_trainer *t, struct ps_error *err)
+{
+	if (!has_global_step(t))
+		return 0;
+	return ps_stage_work_table(t->client, PS_GLOBAL_STEP_TABLE, PS_GLOBAL_STEP_FLOATS, "add",
+	                           err);
+}
+
+static int
+start(struct ps_trainer *t, struct ps_error *err)
+{
+	t->batch_grows = !plan_of(t).rows && !t->model.config.job.is_fitted;
+	if (has_global_step(t) && (t->global_step = ps_global_step_open(t->client, err)) < 0)
+		return -1;
+	return ops_of(t)->start ? ops_of(t)->start(t, err) : 0;
+}
+
+static void
+stop(struct ps_trainer *t)
+{
+	if (ops_of(t)->stop)
+		ops_of(t)->stop(t);
+}
+
+static size_t
+lane_size(const struct ps_trainer *t)
+{
+	return PS_MAX(ops_of(t)->lane_size, sizeof(struct ps_minibatch_lane));
+}
+
+static void
+close_lane(struct ps_train_lane *lane)
+{
+	struct ps_minibatch_lane *l = (void *)lane;
+
+	for (size_t i = 0; i < PS_PIPELINE; i++)
+		ps_workspace_free(&l->pipeline[i].work);
+	if (ops_of(lane->trainer)->close)
+		ops_of(lane->trainer)->close(l);
+}
+
+static bool
+only_scores(const struct ps_minibatch_lane *l, uint64_t pass)
+{
+	return pass == 0 && l->lane.trainer->model.config.job.is_fitted;
 }
 
 static uint32_t
-batch_rows(void *context, uint64_t pass, uint64_t row, uint64_t rows)
+batch_rows(void *lane, uint64_t pass, uint64_t row, uint64_t rows)
 {
-	const struct ps_runner *r = context;
-	const struct ps_train_options *o = r->trainer->options;
+	const struct ps_minibatch_lane *l = lane;
 
-	if (only_scores(r, pass))
+	if (only_scores(l, pass))
 		return PS_LATE_BLOCK_ROWS;
-	if (r->trainer->tutor)
-		return ps_plan_batch(o) * ps_plan_steps(o, &r->trainer->blueprint.notes);
-	return o->batch ? o->batch : ps_growing_batch(row, rows);
+	return l->plan.rows ? l->plan.rows : ps_growing_batch(row, rows);
 }
 
-static void
-wake(void *context)
+static struct ps_minibatch *
+at(struct ps_minibatch_lane *l, size_t i)
 {
-	struct ps_runner *r = context;
-
-	if (atomic_exchange(&r->hungry, false))
-		ps_job_wake(r->trainer->client);
+	return &l->pipeline[(l->first + i) % PS_PIPELINE];
 }
 
-static void *
-open_runner(struct ps_trainer *trainer, uint32_t lane)
-{
-	struct ps_runner *r = calloc(1, sizeof *r);
-
-	if (r) {
-		r->trainer = trainer;
-		r->lane = r->pupil.lane = lane;
-	}
-	return r;
-}
-
-static void
-close_runner(void *lane)
-{
-	struct ps_runner *r = lane;
-
-	ps_prefetch_close(r->feed);
-	ps_buffer_free(&r->step_ends);
-	for (size_t i = 0; i < WINDOW; i++) {
-		ps_item_rows_free(&r->slots[i].items);
-		ps_workspace_free(&r->slots[i].work);
-		free(r->slots[i].turn.memory);
-	}
-	ps_local_model_free(r->pupil.keep);
-	free(r);
-}
-
-static struct slot *
-slot_at(struct ps_runner *r, size_t i)
-{
-	return &r->slots[(r->first + i) % WINDOW];
-}
-
-/* The place in the window of the first slot at this stage, or the window's size. */
+/* The place in the pipeline of the first at this stage, or its count. */
 static size_t
-find_stage(const struct ps_runner *r, enum stage stage)
+find_stage(const struct ps_minibatch_lane *l, enum ps_minibatch_stage stage)
 {
 	size_t i = 0;
 
-	while (i < r->count && r->slots[(r->first + i) % WINDOW].stage != stage)
+	while (i < l->count && l->pipeline[(l->first + i) % PS_PIPELINE].stage != stage)
 		i++;
 	return i;
 }
 
 static bool
-is_last(const struct ps_runner *r, const struct slot *slot)
+first_is(struct ps_minibatch_lane *l, enum ps_minibatch_stage stage)
 {
-	return !slot->batch && slot->pass + 1 >= r->trainer->passes;
-}
-
-/* Give a slot the next clock.  In step, every pass starts at a clock of its own, so that the
- * lanes meet there whether or not the job was stopped and resumed. */
-static void
-schedule(struct ps_runner *r, struct slot *slot)
-{
-	const struct ps_train_options *o = r->trainer->options;
-	bool leaps = !slot->batch && o->staleness == 0 && slot->pass < r->trainer->passes;
-
-	slot->stage = slot->batch ? TAKEN : COMPUTED;
-	slot->clock = r->clock;
-	slot->next_clock = leaps ? PS_PASS_CLOCK(slot->pass + 1) : r->clock + 1;
-	r->clock = slot->next_clock;
-}
-
-static void
-append(struct ps_runner *r, const struct ps_batch *batch)
-{
-	struct slot *slot = slot_at(r, r->count++);
-
-	slot->batch = batch;
-	slot->pass = r->pass;
-	slot->row = r->row;
-	schedule(r, slot);
-	r->row = batch ? r->row + batch->block.rows : 0;
-	r->pass += !batch;
-	r->exhausted = is_last(r, slot);
-}
-
-static void
-drop_first(struct ps_runner *r)
-{
-	if (slot_at(r, 0)->batch)
-		ps_prefetch_release(r->feed, slot_at(r, 0)->batch);
-	r->first = (r->first + 1) % WINDOW;
-	r->count--;
+	return l->count && at(l, 0)->stage == stage;
 }
 
 static bool
-is_mf(const struct ps_runner *r)
+is_last(const struct ps_minibatch_lane *l, const struct ps_minibatch *b)
 {
-	return r->trainer->blueprint.notes.learner == &ps_mf_model;
+	return !b->batch && b->pass + 1 >= l->lane.trainer->passes;
 }
 
-static bool
-shuffles(const struct ps_runner *r)
+/* Give it the next clock.  In step, every pass starts at a clock of its own, so that the lanes meet
+ * there whether or not the job was stopped and resumed. */
+static void
+schedule(struct ps_minibatch_lane *l, struct ps_minibatch *b)
 {
-	const struct ps_trainer *t = r->trainer;
+	const struct ps_trainer *t = l->lane.trainer;
+	bool ends_pass = !b->batch && t->options->staleness == 0 && b->pass < t->passes;
 
-	if (t->tutor || is_mf(r) || t->blueprint.notes.job.is_grouped)
-		return !t->options->plan.no_shuffle;
-	return t->options->shuffle;
+	b->stage = b->batch ? PS_TAKEN : PS_COMPUTED;
+	b->clock = l->lane.clock;
+	l->lane.clock = b->next_clock = ends_pass ? PS_PASS_CLOCK(b->pass + 1) : b->clock + 1;
 }
 
-/* Once is enough, but under bounds an item's name must come and go with its row. */
-static bool
-names_items(const struct ps_runner *r, uint64_t pass)
+static void
+append(struct ps_minibatch_lane *l, const struct ps_batch *batch)
 {
-	return is_mf(r) && (pass == 0 || ps_is_bounded(r->trainer->blueprint.notes.bounds));
+	struct ps_minibatch *b = at(l, l->count++);
+
+	assert(l->count <= PS_PIPELINE);
+	b->batch = batch;
+	b->pass = l->pass;
+	b->row = l->row;
+	schedule(l, b);
+	l->row = batch ? l->row + batch->block.rows : 0;
+	l->pass += !batch;
+	l->exhausted = is_last(l, b);
 }
 
-static unsigned
-wants(const struct ps_runner *r)
+static void
+drop_first(struct ps_minibatch_lane *l)
 {
-	if (r->trainer->blueprint.notes.learner == &ps_mlp_model)
-		return PS_WANT_MATRIX;
-	return names_items(r, 1) ? PS_WANT_NAMES : 0;
+	if (at(l, 0)->batch)
+		ps_prefetch_release(l->lane.prefetcher, at(l, 0)->batch);
+	l->first = (l->first + 1) % PS_PIPELINE;
+	l->count--;
 }
 
 static int
-open_feed(struct ps_runner *r, const struct ps_event *grant, struct ps_error *err)
+read_from_cursor(struct ps_minibatch_lane *l, const struct ps_event *grant, struct ps_error *err)
 {
-	const struct ps_train_options *o = r->trainer->options;
-	struct ps_prefetch_options options = {
-		.part = grant->part,
-		.parts = grant->parts,
-		.passes = r->trainer->passes,
-		.shuffle = shuffles(r),
-		.is_grouped = r->trainer->blueprint.notes.job.is_grouped,
-		.wants = wants(r),
-		.wants_once = names_items(r, 0) ? PS_WANT_NAMES : 0,
-		.seed = o->seed,
-		.lane = r->lane,
-		.cores = ps_trainer_cores(r->trainer),
-		.start_pass = grant->cursor.pass,
-		.start_row = grant->cursor.row,
-		.start_hash = grant->cursor.hash,
-		.start_rows = grant->cursor.rows,
-		.batch_is_step = true,
-		.batch_rows = batch_rows,
-		.batch_entries =
-		    o->batch || r->trainer->tutor ? SIZE_MAX : 0, /* their sizes are fixed */
-		.wake = wake,
-		.context = r,
-	};
-
-	ps_prefetch_close(r->feed);
-	r->feed = NULL;
-	r->pass = grant->cursor.pass;
-	r->row = grant->cursor.row;
-	r->exhausted = false;
-	if (ps_replay_plan(&options, grant, &r->step_ends, err) < 0)
-		return -1;
+	const struct ps_trainer *t = l->lane.trainer;
+	const struct ps_model_config *config = &t->model.config;
+	bool shuffles = config->type->traits & PS_SHUFFLES || config->job.is_grouped;
 	/* A pipe that has been learned to the end is read once more, to check it. */
-	options.passes += r->pass == r->trainer->passes && ps_inputs_is_pipe(r->trainer->inputs);
-	if (r->pass < options.passes)
-		return ps_prefetch_open(&r->feed, r->trainer->inputs, &options, err);
-	append(r, NULL);
-	return 0;
+	uint64_t passes =
+	    t->passes + (grant->cursor.pass == t->passes && ps_inputs_is_pipe(t->inputs));
+
+	ps_lane_stop_reading(&l->lane);
+	l->plan = plan_of(t);
+	l->pass = grant->cursor.pass;
+	l->row = grant->cursor.row;
+	l->exhausted = false;
+	if (l->pass >= passes) {
+		append(l, NULL);
+		return 0;
+	}
+	return ps_lane_stream(
+	    &l->lane, grant,
+	    (struct ps_prefetch_options){
+	        .passes = passes,
+	        .shuffle = shuffles ? !t->options->no_shuffle : t->options->shuffle,
+	        .is_grouped = config->job.is_grouped,
+	        .wants = l->plan.wants,
+	        .wants_once = l->plan.wants_once,
+	        .batch_is_step = true,
+	        .batch_rows = batch_rows,
+	        .batch_entries = l->plan.rows ? SIZE_MAX : 0,
+	    },
+	    err);
 }
 
+/* A rewind seldom leaves the pipeline, and a pipe could not be read again. */
 static int
-seek(void *lane, const struct ps_event *grant, struct ps_error *err)
+seek(struct ps_train_lane *lane, const struct ps_event *grant, struct ps_error *err)
 {
-	struct ps_runner *r = lane;
+	struct ps_minibatch_lane *l = (void *)lane;
 	const struct ps_cursor *to = &grant->cursor;
 
-	r->busy = r->stopped = false;
-	r->clock = grant->clock;
-	r->cursor = *to;
-	/* A rewind seldom leaves the window, and a pipe could not be read again. */
-	while (r->count && (slot_at(r, 0)->pass != to->pass || slot_at(r, 0)->row != to->row))
-		drop_first(r);
-	for (size_t i = 0; i < r->count; i++)
-		schedule(r, slot_at(r, i));
-	if (r->count || (r->feed && !r->exhausted && r->pass == to->pass && r->row == to->row))
+	l->busy = l->stopped = false;
+	while (l->count && (at(l, 0)->pass != to->pass || at(l, 0)->row != to->row))
+		drop_first(l);
+	for (size_t i = 0; i < l->count; i++)
+		schedule(l, at(l, i));
+	if (l->count ||
+	    (lane->prefetcher && !l->exhausted && l->pass == to->pass && l->row == to->row))
 		return 0;
-	return open_feed(r, grant, err);
+	return read_from_cursor(l, grant, err);
 }
 
 static int
-fill_window(struct ps_runner *r, struct ps_error *err)
+fill_pipeline(struct ps_minibatch_lane *l, struct ps_error *err)
 {
-	while (r->count < WINDOW && !r->exhausted) {
-		const struct ps_batch *batch = NULL;
-		enum ps_prefetch_status status;
+	while (l->count < PS_PIPELINE && !l->exhausted) {
+		const struct ps_batch *batch;
+		enum ps_prefetch_status status = ps_lane_take(&l->lane, &batch, err);
 
-		atomic_store(&r->hungry, true);
-		status = ps_prefetch_take(r->feed, &batch, err);
 		if (status == PS_PREFETCH_ERROR)
 			return -1;
 		if (status == PS_PREFETCH_NOT_YET)
 			break;
-		atomic_store(&r->hungry, false);
-		if (r->pass >= r->trainer->passes) {
-			ps_prefetch_release(r->feed, batch);
+		if (l->pass >= l->lane.trainer->passes) {
+			ps_prefetch_release(l->lane.prefetcher, batch);
 			batch = NULL;
 		}
-		append(r, batch);
+		append(l, batch);
 	}
 	return 0;
 }
 
 static size_t
-list_accesses(const struct ps_runner *r, const struct ps_workspace *work, float *const *values,
-              struct ps_global_step *ledger, struct ps_access *accesses)
+list_accesses(const struct ps_trainer *t, const struct ps_workspace *work, float *const *values,
+              struct ps_global_step *global_step, struct ps_access *accesses)
 {
-	size_t count = work->blueprint->table_count;
+	size_t count = t->model.table_count;
 
-	for (size_t t = 0; t < count; t++)
-		accesses[t] = (struct ps_access){
-			.table = work->blueprint->tables[t],
-			.positions = work->positions[t],
-			.count = work->counts[t],
-			.values = values[t],
+	for (size_t i = 0; i < count; i++)
+		accesses[i] = (struct ps_access){
+			.table = t->model.tables[i],
+			.positions = work->positions[i],
+			.count = work->counts[i],
+			.values = values[i],
 			.as_pulled = values == work->operands.gradients,
 		};
-	if (r->trainer->ledger)
-		accesses[count++] = ps_global_step_access(r->trainer->ledger, ledger);
+	if (t->global_step)
+		accesses[count++] = ps_global_step_access(t->global_step, global_step);
 	return count;
 }
 
 static void
-move_cursor(struct ps_runner *r, const struct slot *slot)
+move_cursor(struct ps_minibatch_lane *l, const struct ps_minibatch *b)
 {
-	struct ps_cursor *cursor = &r->cursor;
-	uint32_t rows = slot->batch ? slot->batch->block.rows : 0;
+	struct ps_cursor *cursor = &l->lane.cursor;
+	struct ps_trainer *t = l->lane.trainer;
 
-	if (!slot->batch) {
-		cursor->pass += slot->pass < r->trainer->passes;
+	assert(b->pass == cursor->pass && b->row == cursor->row);
+	if (!b->batch) {
+		cursor->pass += b->pass < t->passes;
 		cursor->row = 0;
-		r->pass_fraction = 0;
+		l->pass_fraction = 0;
 		return;
 	}
-	cursor->row += rows;
-	cursor->rows += rows;
-	cursor->weight += slot->work.weight;
-	cursor->loss += slot->loss;
-	cursor->hash = slot->batch->hash;
-	r->pass_fraction = PS_MAX(slot->batch->fraction, 0);
-	r->trainer->rows += rows;
-	r->trainer->weight += slot->work.weight;
-	r->trainer->loss += slot->loss;
+	cursor->row += b->batch->block.rows;
+	cursor->rows += b->batch->block.rows;
+	cursor->weight += b->work.weight;
+	cursor->loss += b->loss;
+	cursor->hash = b->batch->hash;
+	l->pass_fraction = PS_MAX(b->batch->fraction, 0);
+	t->rows += b->batch->block.rows;
+	t->weight += b->work.weight;
+	t->loss += b->loss;
 	/* The log counts the rows as their push leaves, and must have their loss by then. */
-	ps_job_figure(r->trainer->client, PS_FIGURE_WEIGHT, r->trainer->weight);
-	ps_job_figure(r->trainer->client, PS_FIGURE_LOSS, r->trainer->loss);
+	ps_job_figure(t->client, PS_FIGURE_WEIGHT, t->weight);
+	ps_job_figure(t->client, PS_FIGURE_LOSS, t->loss);
 }
 
 /* Whether validation has ended the job before this batch. */
 static bool
-comes_too_late(const struct slot *slot)
+comes_too_late(const struct ps_minibatch *b)
 {
-	return slot->batch && slot->turn.pulled.last_pass > 0;
+	return b->batch && b->pulled.last_pass > 0;
 }
 
 static int
-add_push(struct ps_runner *r, struct slot *slot, struct ps_step *step, struct ps_access *accesses,
+add_push(struct ps_minibatch_lane *l, struct ps_minibatch *b, struct ps_step_builder *next,
          struct ps_error *err)
 {
-	struct ps_tutor *tutor = r->trainer->tutor;
-	struct ps_workspace *work = &slot->work;
+	const struct ps_trainer *t = l->lane.trainer;
+	struct ps_step *step = &next->step;
 
-	r->stopped = comes_too_late(slot);
-	if (!r->stopped)
-		move_cursor(r, slot);
-	slot->stage = PUSHING;
+	l->stopped = comes_too_late(b);
+	if (!l->stopped)
+		move_cursor(l, b);
+	b->stage = PS_PUSHING;
 	step->has_push = step->lossy_push = true;
-	step->last = r->stopped || is_last(r, slot);
-	step->push_clock = slot->clock;
-	step->next_clock = slot->next_clock;
-	step->cursor = r->cursor;
-	step->push = accesses;
-	if (!slot->batch || r->stopped || only_scores(r, slot->pass))
+	step->last = l->stopped || is_last(l, b);
+	step->push_clock = b->clock;
+	step->next_clock = b->next_clock;
+	step->cursor = l->lane.cursor;
+	if (!b->batch || l->stopped || only_scores(l, b->pass))
 		return 0;
 	step->push_count =
-	    list_accesses(r, work, work->operands.gradients, &slot->turn.entry, accesses);
-	if (tutor && ps_tutor_settle(tutor, &r->pupil, work, &slot->turn, err) < 0)
+	    list_accesses(t, &b->work, b->work.operands.gradients, &b->delta, next->push);
+	if (ops_of(t)->before_push && ops_of(t)->before_push(l, b, next, err) < 0)
 		return -1;
-	step->lossy_push = ps_global_step_may_round(&slot->turn.entry);
-	if (names_items(r, slot->pass))
-		return ps_item_rows_push(&slot->items, &slot->batch->block, step,
-		                         &accesses[ps_mf_table_items(work->operands.notes)], err);
+	step->lossy_push &= ps_global_step_is_zero(&b->delta);
 	return 0;
 }
 
 static int
-add_pull(struct ps_runner *r, struct slot *slot, struct ps_step *step, struct ps_access *accesses,
+add_pull(const struct ps_trainer *t, struct ps_minibatch *b, struct ps_step_builder *next,
          struct ps_error *err)
 {
-	struct ps_workspace *work = &slot->work;
-	struct ps_turn *turn = &slot->turn;
-	bool looks = slot->stage == TO_LOOK;
+	bool refreshes = b->stage == PS_TO_REFRESH;
 
-	if (!looks &&
-	    ps_workspace_prepare(work, &r->trainer->blueprint, &slot->batch->block, err) < 0)
+	if (!refreshes && ps_workspace_prepare(&b->work, &t->model, &b->batch->block, err) < 0)
 		return -1;
-	slot->stage = looks ? LOOKING : PULLING;
-	step->has_pull = true;
-	step->pull_clock = slot->clock;
-	step->pull = accesses;
-	step->pull_count = list_accesses(r, work, looks ? turn->current : work->operands.weights,
-	                                 looks ? &turn->later : &turn->pulled, accesses);
+	b->stage = refreshes ? PS_REFRESHING : PS_PULLING;
+	next->step.has_pull = true;
+	next->step.pull_clock = b->clock;
+	next->step.pull_count =
+	    list_accesses(t, &b->work, refreshes ? b->fresh : b->work.operands.weights,
+	                  refreshes ? &b->refreshed : &b->pulled, next->pull);
 	return 0;
 }
 
-/* The slots that a pull may overtake.  Local steps start from a copy that has the last push. */
-static size_t
-overlap(const struct ps_runner *r)
+static int
+send_step(struct ps_minibatch_lane *l, struct ps_error *err)
 {
-	const struct ps_update_rule *update = r->trainer->blueprint.notes.mlp.update;
+	size_t wanted = first_is(l, PS_TO_REFRESH) ? 0 : find_stage(l, PS_TAKEN);
+	struct ps_step_builder next;
 
-	return r->trainer->options->staleness > 0 && !(update && update->find_push);
+	next.step = (struct ps_step){ .push = next.push, .pull = next.pull };
+	if (first_is(l, PS_COMPUTED) && add_push(l, at(l, 0), &next, err) < 0)
+		return -1;
+	if (!l->stopped && wanted < l->count &&
+	    wanted <= (size_t)next.step.has_push + l->plan.overlaps &&
+	    add_pull(l->lane.trainer, at(l, wanted), &next, err) < 0)
+		return -1;
+	l->busy = next.step.has_push || next.step.has_pull;
+	return l->busy ? ps_job_step(l->lane.trainer->client, l->lane.number, &next.step, err) : 0;
 }
 
 static int
-send_step(struct ps_runner *r, struct ps_error *err)
+advance(struct ps_train_lane *lane, struct ps_error *err)
 {
-	struct ps_access push[PS_MOST_TABLES], pull[PS_MOST_TABLES];
-	struct ps_step step = { 0 };
-	size_t wanted = r->count && slot_at(r, 0)->stage == TO_LOOK ? 0 : find_stage(r, TAKEN);
+	struct ps_minibatch_lane *l = (void *)lane;
 
-	if (r->count && slot_at(r, 0)->stage == COMPUTED &&
-	    add_push(r, slot_at(r, 0), &step, push, err) < 0)
+	if (fill_pipeline(l, err) < 0)
 		return -1;
-	if (!r->stopped && wanted < r->count && wanted <= step.has_push + overlap(r) &&
-	    add_pull(r, slot_at(r, wanted), &step, pull, err) < 0)
-		return -1;
-	r->busy = step.has_push || step.has_pull;
-	return r->busy ? ps_job_step(r->trainer->client, r->lane, &step, err) : 0;
-}
-
-static int
-advance(void *lane, struct ps_error *err)
-{
-	struct ps_runner *r = lane;
-
-	if (fill_window(r, err) < 0)
-		return -1;
-	return r->busy || r->stopped ? 0 : send_step(r, err);
+	return l->busy || l->stopped ? 0 : send_step(l, err);
 }
 
 static void
-answered(void *lane)
+answered(struct ps_train_lane *lane)
 {
-	struct ps_runner *r = lane;
-	size_t pulling = find_stage(r, PULLING);
+	struct ps_minibatch_lane *l = (void *)lane;
+	size_t pulling = find_stage(l, PS_PULLING);
 
-	r->busy = false;
-	if (pulling < r->count)
-		slot_at(r, pulling)->stage = PULLED;
-	if (r->count && slot_at(r, 0)->stage == LOOKING)
-		slot_at(r, 0)->stage = COMPUTED;
-	if (r->count && slot_at(r, 0)->stage == PUSHING)
-		drop_first(r);
+	l->busy = false;
+	if (pulling < l->count)
+		at(l, pulling)->stage = PS_PULLED;
+	if (first_is(l, PS_REFRESHING))
+		at(l, 0)->stage = PS_COMPUTED;
+	if (first_is(l, PS_PUSHING))
+		drop_first(l);
 }
 
 static bool
-ready(const void *lane, uint64_t *clock)
+ready(const struct ps_train_lane *lane, uint64_t *clock)
 {
-	const struct ps_runner *r = lane;
-	size_t i = find_stage(r, PULLED);
+	const struct ps_minibatch_lane *l = (const void *)lane;
+	size_t i = find_stage(l, PS_PULLED);
 
-	*clock = r->slots[(r->first + i) % WINDOW].clock;
-	return i < r->count;
+	*clock = l->pipeline[(l->first + i) % PS_PIPELINE].clock;
+	return i < l->count;
 }
 
 static int
-teach(struct ps_runner *r, struct slot *slot, struct ps_error *err)
+compute(struct ps_train_lane *lane, struct ps_error *err)
 {
-	uint64_t rows = r->cursor.rows;
+	struct ps_minibatch_lane *l = (void *)lane;
+	struct ps_minibatch *b = at(l, find_stage(l, PS_PULLED));
+	struct ps_trainer *t = lane->trainer;
 
-	slot->turn.clock = slot->clock;
-	if (ps_tutor_teach(r->trainer->tutor, &r->pupil, slot->batch, rows, &slot->work,
-	                   &slot->turn, &slot->loss, err) < 0)
+	if (ps_trainer_set_targets(t, b->batch, &b->work, err) < 0)
 		return -1;
-	if (slot->turn.looks)
-		slot->stage = TO_LOOK;
-	return 0;
-}
-
-static int
-compute(void *lane, struct ps_error *err)
-{
-	struct ps_runner *r = lane;
-	struct slot *slot = slot_at(r, find_stage(r, PULLED));
-
-	if (ps_workspace_set_targets(&slot->work, err) < 0)
-		return ps_trainer_fail_at_label(r->trainer, slot->batch, slot->work.bad_row, err);
-	slot->stage = COMPUTED;
-	slot->turn.entry = (struct ps_global_step){ 0 };
-	if (comes_too_late(slot))
+	b->stage = PS_COMPUTED;
+	b->delta = (struct ps_global_step){ 0 };
+	if (comes_too_late(b))
 		return 0;
-	if (r->trainer->options->validation && r->lane == 0 && slot->pass > 0 && slot->row == 0 &&
-	    ps_validate(r->trainer, slot->pass, &slot->turn.pulled, &slot->turn.entry, err) < 0)
+	if (t->options->validation && lane->number == 0 && b->pass > 0 && b->row == 0 &&
+	    ps_validate(t, b->pass, &b->pulled, &b->delta, err) < 0)
 		return -1;
-	if (r->trainer->tutor)
-		return teach(r, slot, err);
-	slot->work.operands.learns = true;
-	if (ps_workspace_forward(&slot->work, err) < 0 ||
-	    ps_workspace_backward(&slot->work, &slot->loss, err) < 0)
-		return ps_trainer_fail_at_row(r->trainer, slot->batch, slot->work.bad_row,
-		                              PS_DIVERGED_ADVICE, err);
+	if (ops_of(t)->compute)
+		return ops_of(t)->compute(l, b, err);
+	b->work.operands.is_training = true;
+	if (ps_workspace_forward(&b->work, err) < 0 ||
+	    ps_workspace_backward(&b->work, &b->loss, err) < 0)
+		return ps_trainer_fail_at_row(t, b->batch, b->work.bad_row, PS_DIVERGED_ADVICE,
+		                              err);
 	return 0;
 }
 
 static double
-fraction(const void *lane)
+fraction(const struct ps_train_lane *lane)
 {
-	const struct ps_runner *r = lane;
+	const struct ps_minibatch_lane *l = (const void *)lane;
 
-	return ((double)r->cursor.pass + r->pass_fraction) / r->trainer->passes;
+	return ((double)lane->cursor.pass + l->pass_fraction) / lane->trainer->passes;
 }
 
-const struct ps_driver ps_batch_driver = { open_runner, close_runner, seek,    advance,
-	                                   answered,    ready,        compute, fraction };
+static int
+conclude(struct ps_trainer *t, struct ps_job_summary *summary, struct ps_error *err)
+{
+	struct ps_global_step last = { 0 };
+
+	if (t->global_step && ps_global_step_pull(t->client, t->global_step, &last, err) < 0)
+		return -1;
+	if (last.last_pass > 0)
+		summary->passes = (uint32_t)last.last_pass;
+	return t->options->validation ? ps_validation_conclude(t, &last, summary, err) : 0;
+}
+
+static void
+print_line(const struct ps_progress *now, const struct ps_progress *last, FILE *out,
+           ps_notice *notice)
+{
+	(void)notice;
+	if (!last->config)
+		fprintf(out, "%14s %12s %12s %12s\n", "rows", "loss", "since last", "rows/s");
+	fprintf(out, "%14" PRIu64 " %12.6g %12.6g %12.0f\n", now->rows, now->loss / now->weight,
+	        (now->loss - last->loss) / (now->weight - last->weight), now->rows_per_second);
+}
+
+static void
+summarise(const struct ps_progress *end, ps_notice *notice)
+{
+	notice("learned from %" PRIu64 " rows, loss %.6g; %.2f s, %.0f rows/s", end->rows,
+	       end->loss / end->weight, end->seconds, end->rows_per_second);
+	if (end->best_pass)
+		notice("the model is that of pass %u, which validated best", end->best_pass);
+}
+
+const struct ps_algorithm ps_minibatch_algorithm = {
+	.before_tables = before_tables,
+	.after_tables = ps_validation_prepare,
+	.start = start,
+	.stop = stop,
+	.lane_size = lane_size,
+	.close = close_lane,
+	.seek = seek,
+	.advance = advance,
+	.answered = answered,
+	.ready = ready,
+	.compute = compute,
+	.fraction = fraction,
+	.conclude = conclude,
+	.format = { false, ps_introduce_solver, print_line, summarise },
+};

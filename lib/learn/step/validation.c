@@ -6,11 +6,11 @@
 #include "base/util.h"
 #include "client/kv/tables.h"
 #include "io/source.h"
-#include "learn/eval/eval.h"
+#include "learn/score/evaluation.h"
 #include "learn/step/input-check.h"
 
 enum {
-	USUAL_PATIENCE = 3,
+	DEFAULT_PATIENCE = 3,
 	COPIED_AT_ONCE = 64 << 20 /* bytes */
 };
 
@@ -20,8 +20,7 @@ enum {
 static struct ps_eval_options
 validation_of(const struct ps_trainer *t)
 {
-	struct ps_eval_options options = { .client = t->client,
-		                           .text = t->options->text,
+	struct ps_eval_options options = { .text = t->options->text,
 		                           .inputs = &t->options->validation,
 		                           .input_count = 1 };
 
@@ -54,7 +53,7 @@ ps_validation_check(const struct ps_trainer *t, struct ps_error *err)
 static const char *
 best_name(const struct ps_trainer *t, size_t table, char name[PS_NAME_SIZE])
 {
-	snprintf(name, PS_NAME_SIZE, "solver/best/%s", t->blueprint.shapes[table].name);
+	snprintf(name, PS_NAME_SIZE, "solver/best/%s", t->model.shapes[table].name);
 	return name;
 }
 
@@ -62,14 +61,13 @@ best_name(const struct ps_trainer *t, size_t table, char name[PS_NAME_SIZE])
 int
 ps_validation_prepare(struct ps_trainer *t, struct ps_error *err)
 {
-	for (size_t i = 0; i < t->blueprint.table_count; i++) {
-		struct ps_table_spec own, best;
+	for (size_t i = 0; t->options->validation && i < t->model.table_count; i++) {
+		struct ps_table_spec own;
 		char name[PS_NAME_SIZE];
 
-		if (ps_table_describe(t->client, t->blueprint.tables[i], &own, err) < 0 ||
-		    ps_spec_parse(&best, best_name(t, i, name), (uint32_t)ps_state_width(&own),
-		                  "add", err) < 0 ||
-		    ps_table_stage(t->client, &best, true, err) < 0)
+		if (ps_table_describe(t->client, t->model.tables[i], &own, err) < 0 ||
+		    ps_stage_work_table(t->client, best_name(t, i, name), ps_state_width(&own),
+		                        "add", err) < 0)
 			return -1;
 	}
 	return 0;
@@ -82,7 +80,7 @@ find_best_tables(const struct ps_trainer *t, int *tables)
 	char name[PS_NAME_SIZE];
 	struct ps_error ignored;
 
-	for (size_t i = 0; i < t->blueprint.table_count; i++)
+	for (size_t i = 0; i < t->model.table_count; i++)
 		if ((tables[i] = ps_table_open(t->client, best_name(t, i, name), NULL, &ignored)) <
 		    0)
 			return false;
@@ -135,7 +133,7 @@ copy_table(struct ps_client *client, int from, int to, struct ps_error *err)
 static int
 copy_tables(struct ps_trainer *t, const int *from, const int *to, struct ps_error *err)
 {
-	for (size_t i = 0; i < t->blueprint.table_count; i++)
+	for (size_t i = 0; i < t->model.table_count; i++)
 		if (copy_table(t->client, from[i], to[i], err) < 0)
 			return -1;
 	return 0;
@@ -145,9 +143,14 @@ static int
 measure(struct ps_trainer *t, uint64_t passes, double *loss, struct ps_error *err)
 {
 	struct ps_eval_options options = validation_of(t);
+	struct ps_evaluation e = { &options, .scorer = { .model = t->model, .client = t->client } };
 	struct ps_figures figures;
+	bool failed = ps_evaluation_open(&e, true, err) < 0 ||
+	              ps_inputs_set_schema(e.inputs, t->model.config.schema, true, err) < 0 ||
+	              ps_evaluation_measure(&e, &figures, err) < 0;
 
-	if (ps_evaluate(&options, &figures, NULL, err) < 0)
+	ps_evaluation_close(&e);
+	if (failed)
 		return ps_fail_at(err, "--validate");
 	if (ps_input_check_validation(t, err) < 0)
 		return -1;
@@ -157,55 +160,50 @@ measure(struct ps_trainer *t, uint64_t passes, double *loss, struct ps_error *er
 	return 0;
 }
 
-/* The copy is whole before the entry is pushed, so a lane's heir makes it again if need be. */
+/* The copy is whole before the delta is pushed, so a lane's next holder makes it again if need be.
+ */
 int
 ps_validate(struct ps_trainer *t, uint64_t passes, const struct ps_global_step *pulled,
-            struct ps_global_step *entry, struct ps_error *err)
+            struct ps_global_step *delta, struct ps_error *err)
 {
 	const struct ps_train_options *o = t->options;
 	double since = (double)passes - pulled->best_pass, loss;
-	int best[PS_MOST_TABLES];
+	int best[PS_MAX_TABLES];
 
 	if (measure(t, passes, &loss, err) < 0)
 		return -1;
 	if (pulled->best_pass > 0 && (float)loss >= pulled->best) {
-		if (since >= (o->patience ? o->patience : USUAL_PATIENCE))
-			entry->last_pass = (float)passes;
+		if (since >= (o->patience ? o->patience : DEFAULT_PATIENCE))
+			delta->last_pass = (float)passes;
 		return 0;
 	}
-	if (o->has_usual_passes && !o->patience && pulled->best_pass > 0 && since == 1 &&
+	if (o->has_default_passes && !o->patience && pulled->best_pass > 0 && since == 1 &&
 	    loss > (1 - LEAST_GAIN) * pulled->best)
-		entry->last_pass = (float)passes;
-	entry->best = (float)loss - pulled->best;
-	entry->best_pass = (float)since;
-	return find_best_tables(t, best) ? copy_tables(t, t->blueprint.tables, best, err) : 0;
+		delta->last_pass = (float)passes;
+	delta->best = (float)loss - pulled->best;
+	delta->best_pass = (float)since;
+	return find_best_tables(t, best) ? copy_tables(t, t->model.tables, best, err) : 0;
 }
 
 int
-ps_validation_conclude(struct ps_trainer *t, const struct ps_global_step *ledger,
-                       struct ps_summary *summary, struct ps_error *err)
+ps_validation_conclude(struct ps_trainer *t, const struct ps_global_step *global_step,
+                       struct ps_job_summary *summary, struct ps_error *err)
 {
-	bool has_best = ledger->best_pass > 0 && find_best_tables(t, t->best_tables);
+	bool has_best = global_step->best_pass > 0 && find_best_tables(t, t->best_tables);
 
 	summary->best_pass = summary->passes;
 	summary->validation_loss = INFINITY;
-	if (!(has_best && ledger->last_pass > 0) &&
+	if (!(has_best && global_step->last_pass > 0) &&
 	    measure(t, summary->passes, &summary->validation_loss, err) < 0)
 		return -1;
-	t->writes_best = has_best && ledger->best <= (float)summary->validation_loss;
+	t->writes_best = has_best && global_step->best <= (float)summary->validation_loss;
 	if (t->writes_best) {
-		summary->best_pass = (uint32_t)ledger->best_pass;
-		summary->validation_loss = ledger->best;
+		summary->best_pass = (uint32_t)global_step->best_pass;
+		summary->validation_loss = global_step->best;
 	}
-	return 0;
-}
-
-/* A job that takes checkpoints must stay as it ended, for --resume to go on from there. */
-int
-ps_validation_restore(struct ps_trainer *t, struct ps_error *err)
-{
+	/* A job that takes checkpoints must stay as it ended, for --resume to go on from there. */
 	if (!t->writes_best || t->options->checkpoint_steps ||
 	    (t->options->output && ps_client_embedded(t->client)))
 		return 0;
-	return copy_tables(t, t->best_tables, t->blueprint.tables, err);
+	return copy_tables(t, t->best_tables, t->model.tables, err);
 }

@@ -3,22 +3,21 @@
 #define PS_LEARN_STEP_VALIDATION_H
 
 #include "learn/step/global-step.h"
+#include "learn/step/trainer.h"
 
 /* Fail now if the input cannot be read, or an output would replace it. */
 int ps_validation_check(const struct ps_trainer *t, struct ps_error *err);
 
-/* Make room for the best pass, once the model's tables are there. */
+/* Under --validate, make room for the best pass, once the model's tables are there. */
 int ps_validation_prepare(struct ps_trainer *t, struct ps_error *err);
 
-/* Score the shards' model after so many passes, and enter what follows from that. */
+/* Score the shards' model after so many passes, and set what to push because of that. */
 int ps_validate(struct ps_trainer *t, uint64_t passes, const struct ps_global_step *pulled,
-                struct ps_global_step *entry, struct ps_error *err);
+                struct ps_global_step *delta, struct ps_error *err);
 
-/* Once the lanes have ended: find the best pass, and set t->best_tables if it is not the last. */
-int ps_validation_conclude(struct ps_trainer *t, const struct ps_global_step *ledger,
-                           struct ps_summary *summary, struct ps_error *err);
-
-/* Leave that pass in the model's tables. */
-int ps_validation_restore(struct ps_trainer *t, struct ps_error *err);
+/* Once the lanes have ended: find the best pass.  If it is not the last, set t->best_tables, and
+ * leave it in the model's tables. */
+int ps_validation_conclude(struct ps_trainer *t, const struct ps_global_step *global_step,
+                           struct ps_job_summary *summary, struct ps_error *err);
 
 #endif

@@ -10,7 +10,7 @@
 #include "client/embedded.h"
 #include "data/record/frames.h"
 #include "data/record/localize.h"
-#include "learn/step/trainer.h"
+#include "learn/train/stages.h"
 
 enum {
 	HELD_OUT = 10, /* one row in so many */
@@ -85,7 +85,7 @@ write_records(struct trial *trial, bool held_out, struct ps_error *err)
 }
 
 static void
-note_pass(void *context, uint64_t passes, const struct ps_figures *figures)
+record_pass(void *context, uint64_t passes, const struct ps_figures *figures)
 {
 	struct trial *trial = context;
 
@@ -111,19 +111,19 @@ set_options(struct trial *trial, char *const *input)
 	const struct ps_trainer *t = trial->trainer;
 	struct ps_train_options *o = &trial->options;
 	double passes = BUDGET / (double)(t->sample.entries + t->sample.rows) /
-	                sqrt(ps_config_outputs(&t->blueprint.notes));
+	                sqrt(ps_config_outputs(&t->model.config));
 
 	*o = *t->options;
-	o->loss = t->blueprint.notes.loss;
-	o->classes = t->blueprint.notes.classes;
+	o->loss = t->model.config.loss;
+	o->classes = t->model.config.classes;
 	o->passes = (uint32_t)fmin(fmax(passes, LEAST_PASSES), MOST_PASSES);
-	o->has_usual_passes = o->resume = false;
+	o->has_default_passes = o->is_automatic = o->resume = false;
 	o->lanes = PS_MIN(ps_job_info(t->client)->lanes, MOST_LANES);
 	o->validation = trial->paths[true];
 	o->patience = PS_MIN(LEAST_PATIENCE + PATIENT_ROWS / t->sample.rows, MOST_PATIENCE);
 	o->job = o->state = o->output = o->report = o->log = o->trace = o->text.label_file = NULL;
 	o->checkpoint_steps = 0;
-	o->endless.save_every_us = 0;
+	o->save_every = 0;
 	o->inputs = input;
 	o->input_count = 1;
 	o->skipped = NULL;
@@ -133,27 +133,25 @@ static int
 run(struct trial *trial, struct ps_error *err)
 {
 	const struct ps_train_hooks hooks = { .stop_wanted = job_has_failed,
-		                              .validated = note_pass,
+		                              .validated = record_pass,
 		                              .context = trial };
 	char *input = trial->paths[false];
-	struct ps_client *client;
-	int status;
+	struct ps_trainer t = { .options = &trial->options, .hooks = &hooks };
 
 	set_options(trial, &input);
 	if (write_records(trial, false, err) < 0 || write_records(trial, true, err) < 0 ||
-	    ps_embedded_open(&client, trial->options.plan.threads, err) < 0)
+	    ps_embedded_open(&t.client, trial->options.threads, err) < 0)
 		return -1;
 	/* Whatever stops the trial will stop the job too, which can say at which row. */
-	(void)ps_train(client, &trial->options, &hooks, err);
-	ps_disconnect(client);
-	status = trial->has_failed ? -1 : 0;
-	if (status < 0)
+	(void)ps_trainer_run(&t, ps_trainer_prepare(&t, err), err);
+	ps_disconnect(t.client);
+	if (trial->has_failed)
 		*err = trial->failure;
-	return status;
+	return trial->has_failed ? -1 : 0;
 }
 
 int
-ps_trainer_choose_passes(struct ps_trainer *t, uint32_t *passes, struct ps_error *err)
+ps_trainer_choose_passes(struct ps_trainer *t, struct ps_error *err)
 {
 	struct trial *trial;
 	int status;
@@ -166,7 +164,7 @@ ps_trainer_choose_passes(struct ps_trainer *t, uint32_t *passes, struct ps_error
 	trial->files[0] = trial->files[1] = -1;
 	trial->best = INFINITY;
 	status = run(trial, err);
-	*passes = trial->best_passes;
+	t->model.config.job.passes = trial->best_passes;
 	for (size_t i = 0; i < PS_COUNT(trial->files); i++)
 		if (trial->files[i] >= 0)
 			close(trial->files[i]);

@@ -1,177 +1,220 @@
-/* Which options go together. */
-#include <limits.h>
-#include <sys/stat.h>
-#include <unistd.h>
+/* Which options go together, and on which the workers of a job must agree. */
+#include <inttypes.h>
+#include <stdlib.h>
 
-#include "base/util.h"
-#include "io/local/descriptor.h"
-#include "io/local/path.h"
-#include "io/source.h"
-#include "learn/fullbatch/fullbatch.h"
+#include "learn/model/registry.h"
+#include "learn/train/stages.h"
+#include "learn/train/train.h"
 
 enum {
-	USUAL_CAP = 10000, /* on the passes of a solver that stops by itself */
-	VALIDATED_CAP = 1000
+	FULLBATCH_PASSES = 10000, /* the most, for a solver that stops by itself */
+	VALIDATED_PASSES = 1000,
+	MODEL_TRAITS = PS_NEEDS_MINIBATCH - 1
 };
 
-static int
-check_target(const struct ps_train_options *o, struct ps_error *err)
+/* An option, and the rows of its group if those are a model's own. */
+struct use {
+	const struct ps_option *option, *own_rows;
+};
+
+static const struct ps_option *
+own_rows(const struct ps_train_options *o, const struct ps_option_group *group)
 {
+	return o->own[group - o->groups].title[0] ? group->rows : NULL;
+}
+
+/* Find the first given option that passes a test. */
+static bool
+find_given(const struct ps_train_options *o,
+           bool (*test)(const struct use *use, const void *context), const void *context,
+           struct use *use)
+{
+	for (const struct ps_option_group *g = o->groups; g->rows; g++)
+		for (size_t i = 0; g->rows[i].name; i++) {
+			*use = (struct use){ &g->rows[i], own_rows(o, g) };
+			if (g->given >> i & 1 && test(use, context))
+				return true;
+		}
+	return false;
+}
+
+static bool
+needs(const struct use *use, const void *traits)
+{
+	return use->option->needs & *(const unsigned *)traits;
+}
+
+/* The name of a given option that needs one of these traits, or NULL. */
+static const char *
+given_needing(const struct ps_train_options *o, unsigned traits)
+{
+	struct use use;
+
+	return find_given(o, needs, &traits, &use) ? use.option->name : NULL;
+}
+
+static bool
+takes(const struct ps_model_type *type, const void *context)
+{
+	const struct use *use = context;
+
+	return !(use->option->needs & MODEL_TRAITS & ~type->traits) &&
+	       (!use->own_rows || ps_model_has_options(type, use->own_rows));
+}
+
+static bool
+is_refused_by(const struct use *use, const void *type)
+{
+	return !takes(type, use);
+}
+
+static int
+check_traits(const struct ps_train_options *o, const struct ps_model_type *type,
+             struct ps_error *err)
+{
+	char list[PS_MODEL_LIST_SIZE];
+	struct use use;
+
+	if (find_given(o, is_refused_by, type, &use))
+		return takes(ps_model_type_at(0), &use)
+		           ? ps_fail_usage(err, "%s does not apply to --model %s", use.option->name,
+		                           type->name)
+		           : ps_fail_usage(err, "%s applies only to --model %s", use.option->name,
+		                           ps_model_types_list(takes, &use, " and ", list));
+	if (!(type->traits & PS_HAS_LOSS) && o->filters & PS_FILTERS_LOSSY_PUSH)
+		return ps_fail_usage(
+		    err, "a filter that rounds or holds back pushes does not apply to --model %s",
+		    type->name);
+	if (!(type->traits & PS_TAKES_SOFTMAX) && o->loss &&
+	    o->loss->target == PS_TARGET_ANY_CLASSES)
+		return ps_fail_usage(err, "--loss %s does not apply to --model %s", o->loss->name,
+		                     type->name);
+	return 0;
+}
+
+int
+ps_options_check_model(const struct ps_train_options *o, const struct ps_model_type *type,
+                       const struct ps_model_config *config, struct ps_error *err)
+{
+	if (check_traits(o, type, err) < 0 ||
+	    (type->check_options && type->check_options(o, config, err) < 0))
+		return -1;
+	if (!(type->traits & PS_TAKES_FULLBATCH) && ps_solver_is_fullbatch(o->solver))
+		return ps_fail_usage(err, "--solver %s does not apply to --model %s",
+		                     o->solver->name, type->name);
+	return 0;
+}
+
+/* What the solver does not take, or NULL. */
+static const char *
+refused_by_solver(const struct ps_train_options *o)
+{
+	if (o->filters & PS_FILTER_KKT && !(o->solver && o->solver->takes_kkt))
+		return "the filter kkt";
+	if (!o->solver || !ps_solver_is_fullbatch(o->solver))
+		return given_needing(o, PS_NEEDS_FULLBATCH);
+	if (o->filters & PS_FILTERS_LOSSY_PUSH)
+		return "a filter that rounds or holds back gradients";
+	if (o->staleness && !o->solver->takes_staleness)
+		return "--staleness above 0";
+	return given_needing(o, PS_NEEDS_MINIBATCH);
+}
+
+static int
+check_pairs(const struct ps_train_options *o, struct ps_error *err)
+{
+	const char *refused = refused_by_solver(o);
+
+	if (o->shuffle && o->no_shuffle)
+		return ps_fail_usage(err, "--shuffle and --no-shuffle contradict each other");
+	if (o->bounds.mib && o->bounds.admit < 2)
+		return ps_fail_usage(err, "--admit-memory needs an --admit of 2 or more");
+	if (o->patience && !o->validation)
+		return ps_fail_usage(err, "--patience needs --validate");
+	if (refused)
+		return ps_fail_usage(err, "%s does not apply to %s%s", refused,
+		                     o->solver ? "--solver " : "the default solver",
+		                     o->solver ? o->solver->name : "");
+	if (o->solver && o->loss && ps_solver_check_loss(o->solver, o->loss, err) < 0)
+		return -1;
 	if (o->loss && o->loss->target == PS_TARGET_NUMBER && o->classes.count)
 		return ps_fail_usage(err, "--classes does not apply to --loss %s", o->loss->name);
 	if (o->loss && o->loss->target == PS_TARGET_TWO_CLASSES && o->classes.count > 2)
 		return ps_fail_usage(err, "--loss %s takes two classes, not %u; try %s",
 		                     o->loss->name, o->classes.count,
-		                     ps_advice_on_classes(o->learner));
+		                     ps_advice_on_classes(o->type));
 	return 0;
 }
 
-static const char *
-misfit_option(const struct ps_train_options *o, const struct ps_fullbatch_solver *method)
+static uint32_t
+default_passes(const struct ps_train_options *o)
 {
-	if (method != &ps_block_solver && (o->filters & PS_FILTER_KKT))
-		return "the filter kkt";
-	if (!method)
-		return isnan(o->tolerance) ? NULL : "--tol";
-	if (o->filters & PS_FILTERS_LOSSY_PUSH)
-		return "a filter that rounds or holds back gradients";
-	if (!isnan(o->tuning.rate))
-		return "--rate";
-	if (o->patience)
-		return "--patience";
-	if (o->batch || o->shuffle)
-		return o->batch ? "--batch" : "--shuffle";
-	return method == &ps_lbfgs_solver && o->staleness ? "--staleness above 0" : NULL;
+	if (o->type && o->type->passes)
+		return o->type->passes;
+	if (ps_solver_is_fullbatch(o->solver))
+		return FULLBATCH_PASSES;
+	return o->validation ? VALIDATED_PASSES : 1;
 }
 
-/* Describe the folder that holds what path leads to, and return the name in it; or NULL. */
-static const char *
-find_folder(const char *path, char target[PATH_MAX], struct stat *folder)
-{
-	char text[PATH_MAX];
-
-	if (ps_follow_links(path, target) < 0 || stat(ps_dirname(target, text), folder) < 0)
-		return NULL;
-	return target + ps_dirname_length(target);
-}
-
-enum role {
-	INITIAL_MODEL,
-	MODEL,
-	TEXT
-};
-
-/* A file that an option names. */
-struct operand {
-	const char *option, *path; /* the path may be NULL */
-	enum role role;
-};
-
-static int
-descriptor_of(const struct operand *file)
-{
-	if (strcmp(file->path, "-") == 0)
-		return file->role == INITIAL_MODEL ? STDIN_FILENO : STDOUT_FILENO;
-	return ps_named_descriptor(file->path);
-}
-
-static int
-examine(const struct operand *file, struct stat *status)
-{
-	return descriptor_of(file) >= 0 ? fstat(descriptor_of(file), status)
-	                                : stat(file->path, status);
-}
-
-/* The type, as in st_mode, of the one file that both name, which need not exist yet; or 0. */
-static mode_t
-shared_type(const struct operand *a, const struct operand *b)
-{
-	struct stat x, y;
-	const char *first, *second;
-	char targets[2][PATH_MAX];
-
-	if (examine(a, &x) == 0 && examine(b, &y) == 0)
-		return x.st_dev == y.st_dev && x.st_ino == y.st_ino ? x.st_mode & S_IFMT : 0;
-	if (descriptor_of(a) >= 0 || descriptor_of(b) >= 0)
-		return 0;
-	if (!(first = find_folder(a->path, targets[0], &x)) ||
-	    !(second = find_folder(b->path, targets[1], &y)))
-		return strcmp(a->path, b->path) == 0 ? S_IFREG : 0;
-	return strcmp(first, second) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino ? S_IFREG
-	                                                                                  : 0;
-}
-
-/* Whether writing the later operand would spoil the earlier.  A path is replaced, while a
- * descriptor or a pipe is added to, which only text can bear. */
-static bool
-spoils(const struct operand *later, const struct operand *earlier)
-{
-	mode_t type = later->path && earlier->path ? shared_type(earlier, later) : 0;
-	bool adds = type && descriptor_of(later) >= 0;
-
-	if (earlier->role == INITIAL_MODEL)
-		return S_ISREG(type) && (adds || later->role != MODEL);
-	if (earlier->role == MODEL)
-		return type && (!S_ISCHR(type) || strcmp(earlier->path, later->path) == 0);
-	return S_ISREG(type) && !(adds && descriptor_of(earlier) >= 0);
-}
-
-static int
-check_outputs(const struct ps_train_options *o, struct ps_error *err)
-{
-	const struct operand files[] = { { "--init", o->init, INITIAL_MODEL },
-		                         { "-o", o->output, MODEL },
-		                         { "--report", o->report, TEXT },
-		                         { "--log", o->log, TEXT },
-		                         { "--trace", o->trace, TEXT } };
-
-	for (const struct operand *b = files; b < files + PS_COUNT(files); b++)
-		for (const struct operand *a = files; a < b; a++)
-			if (spoils(b, a))
-				return ps_fail_usage(
-				    err, "%s and %s both name %s", a->option, b->option,
-				    strcmp(b->path, "-") == 0 ? "standard output"
-				                              : ps_path_name(b->path));
-	return 0;
-}
-
-bool
-ps_train_is_automatic(const struct ps_train_options *o)
-{
-	return o->has_usual_passes && !o->solver && isnan(o->tuning.rate) && isnan(o->tuning.l1) &&
-	       !o->batch && !o->shuffle && !o->plan.no_shuffle && !o->staleness &&
-	       !(o->filters & PS_FILTERS_LOSSY) && !ps_is_bounded(o->endless.bounds) &&
-	       !o->plan.update && o->plan.schedule.kind == PS_CONSTANT;
-}
-
+/* Under --init the rest of the model's checks wait for its config. */
 int
 ps_train_check_options(struct ps_train_options *o, struct ps_error *err)
 {
-	const struct ps_fullbatch_solver *method = o->solver ? o->solver->method : NULL;
-	const char *misfit;
-
 	if (!o->filters && ps_filters_of_environment(&o->filters, err) < 0)
 		return -1;
-	if ((o->learner || !o->init) && ps_lda_check_options(o, o->learner, err) < 0)
+	if (!o->init) {
+		o->type = o->type ? o->type : ps_model_type_at(0);
+		if (o->type->set_defaults)
+			o->type->set_defaults(o);
+		if (ps_options_check_model(o, o->type, NULL, err) < 0)
+			return -1;
+	} else if (o->type && check_traits(o, o->type, err) < 0) {
 		return -1;
-	if ((o->learner || !o->init) && ps_sketch_check_options(o, o->learner, err) < 0)
+	}
+	if (check_pairs(o, err) < 0 || ps_options_check_outputs(o, err) < 0)
 		return -1;
-	if (ps_factoring_settle(o, err) < 0)
-		return -1;
-	if (ps_plan_check(o, NULL, err) < 0 || ps_endless_check(o, err) < 0)
-		return -1;
-	if (o->patience && !o->validation)
-		return ps_fail_usage(err, "--patience needs --validate");
-	if ((misfit = misfit_option(o, method)))
-		return ps_fail_usage(err, "%s does not apply to %s%s", misfit,
-		                     o->solver ? "--solver " : "the default solver",
-		                     o->solver ? o->solver->name : "");
-	if (check_outputs(o, err) < 0)
-		return -1;
-	ps_lda_choose_passes(o);
-	if (!o->passes)
-		o->passes = method ? USUAL_CAP : o->validation ? VALIDATED_CAP : 1;
-	if (o->solver && o->loss && ps_solver_check_loss(o->solver, o->loss, err) < 0)
-		return -1;
-	return check_target(o, err);
+	o->has_default_passes = !o->passes;
+	o->passes = o->passes ? o->passes : default_passes(o);
+	o->is_automatic = o->has_default_passes && !given_needing(o, PS_SAYS_HOW_TO_STEP) &&
+	                  !o->staleness && !(o->filters & PS_FILTERS_LOSSY) &&
+	                  !ps_is_bounded(o->bounds) && o->schedule.kind == PS_CONSTANT;
+	return 0;
+}
+
+/* A full-batch job runs in step, so its request does not have the staleness. */
+static void
+print_fullbatch_settings(const struct ps_train_options *o, FILE *out)
+{
+	bool kkt = !o->filters || (o->filters & (PS_FILTER_DEFAULT | PS_FILTER_KKT));
+
+	fputs("--tol ", out);
+	ps_option_double.print(&(struct ps_option){ .size = sizeof o->tolerance }, &o->tolerance,
+	                       out);
+	fprintf(out, "\n--staleness %" PRIu32 "\n--filters %s kkt\n", o->staleness,
+	        kkt ? "with" : "without");
+}
+
+char *
+ps_options_settings(const struct ps_train_options *o)
+{
+	struct ps_option_group groups[PS_MAX_OPTION_GROUPS] = { 0 };
+	size_t count = 0, size;
+	char *text = NULL;
+	FILE *out = open_memstream(&text, &size);
+	bool failed;
+
+	if (!out)
+		return NULL;
+	for (const struct ps_option_group *g = o->groups; g->rows; g++)
+		if (!own_rows(o, g) || g->given ||
+		    (o->type && ps_model_has_options(o->type, g->rows)))
+			groups[count++] = *g;
+	failed = ps_options_print_settings(groups, out) < 0;
+	if (ps_solver_is_fullbatch(o->solver))
+		print_fullbatch_settings(o, out);
+	failed |= ferror(out) != 0;
+	if (fclose(out) == 0 && !failed)
+		return text;
+	free(text);
+	return NULL;
 }

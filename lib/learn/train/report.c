@@ -1,13 +1,16 @@
-#include "learn/footprint.h"
-
+/* The figures of --report; formats/report.md specifies them. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/thread.h"
 #include "client/admin/control.h"
+#include "compute/simd.h"
+#include "io/output.h"
+#include "learn/train/stages.h"
 #include "wire/metrics/counters.h"
 
+/* What cannot be found out is left out: the job has not failed. */
 static void
 print_shards(struct ps_client *client, FILE *out)
 {
@@ -51,10 +54,54 @@ print_peak_memory(FILE *out)
 	fclose(status);
 }
 
-void
-ps_footprint_print(struct ps_client *client, FILE *out)
+static void
+print_figures(const struct ps_trainer *t, const struct ps_job_summary *summary, double seconds,
+              FILE *out)
 {
-	print_shards(client, out);
+	const struct ps_job_info *job = ps_job_info(t->client);
+	const struct ps_convergence *last = &summary->convergence;
+	const struct ps_cursor *total = &summary->total;
+	const double *sum = job->totals;
+
+	fprintf(out, "rows\t%" PRIu64 "\nseconds\t%.6f\nloss\t%.9g\n", total->rows, seconds,
+	        summary->has_convergence ? last->loss : ps_ratio(total->loss, total->weight));
+	fprintf(out, "bytes_pushed\t%.0f\nbytes_pulled\t%.0f\n", sum[PS_FIGURE_BYTES_PUSHED],
+	        sum[PS_FIGURE_BYTES_PULLED]);
+	fprintf(out, "wait_fraction\t%.6f\nmax_staleness\t%.0f\nsteps\t%.0f\n",
+	        ps_ratio(sum[PS_FIGURE_WAIT_SECONDS], sum[PS_FIGURE_SECONDS]),
+	        sum[PS_FIGURE_MAX_STALENESS], (double)total->run_steps);
+	fprintf(out, "passes\t%u\nlanes\t%u\nworkers\t%u\nshards\t%u\n", summary->passes,
+	        job->lanes, job->workers, job->shards);
+	if (summary->has_convergence)
+		fprintf(out, "objective\t%.12g\nnonzeros\t%.0f\nconverged\t%d\nset_aside\t%.6f\n",
+		        last->objective, last->nonzeros, last->converged != 0, last->set_aside);
+	if (t->model.config.type->report)
+		t->model.config.type->report(t, summary, out);
+	if (t->options->validation)
+		fprintf(out, "validation_loss\t%.9g\nbest_pass\t%u\n", summary->validation_loss,
+		        summary->best_pass);
+	for (const struct ps_filter_entry *f = ps_filter_table;
+	     f < ps_filter_table + PS_FILTER_COUNT; f++)
+		fprintf(out, "saved_by_%s\t%.0f\n", f->name, sum[f->figure]);
+}
+
+int
+ps_trainer_write_report(const struct ps_trainer *t, const struct ps_job_summary *summary,
+                        double seconds, struct ps_save_cost saving, struct ps_error *err)
+{
+	char text[4096] = "";
+	FILE *out = fmemopen(text, sizeof text - 1, "w");
+
+	if (!out)
+		return ps_fail_memory(err);
+	print_figures(t, summary, seconds, out);
+	/* What ps-plan needs to carry the figures over to another size. */
+	fprintf(out, "save_seconds\t%.6f\nsave_bytes\t%.0f\n", saving.seconds, saving.bytes);
+	fprintf(out, "growing_batch\t%d\nresumed\t%d\n", t->batch_grows, t->options->resume);
+	fprintf(out, "fitted\t%d\n", t->model.config.job.is_fitted);
+	print_shards(t->client, out);
 	print_peak_memory(out);
-	fprintf(out, "cores\t%u\n", ps_usable_cores());
+	fprintf(out, "cores\t%u\nversion\t1\n", ps_usable_cores());
+	fclose(out);
+	return ps_file_replace(t->options->report, text, strlen(text), true, err);
 }

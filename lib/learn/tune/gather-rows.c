@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include "client/kv/tables.h"
 #include "data/record/localize.h"
-#include "learn/step/trainer.h"
+#include "learn/tune/tune.h"
 
 enum {
 	WIDTH = 1024,
@@ -123,14 +123,10 @@ int
 ps_trainer_gather_rows(struct ps_trainer *t, struct ps_sparse *rows, struct ps_error *err)
 {
 	bool leads = ps_job_info(t->client)->leader;
-	struct ps_table_spec spec;
-	int table = 0;
+	int table = leads ? ps_stage_work_table(t->client, name, WIDTH, "add", err) : 0;
 
-	if (leads && (ps_spec_parse(&spec, name, WIDTH, "add", err) < 0 ||
-	              (table = ps_table_stage(t->client, &spec, true, err)) < 0))
-		return -1;
-	if (barrier(t, err) < 0 || (!leads && rows->rows > 0 && send_rows(t, rows, err) < 0) ||
-	    barrier(t, err) < 0)
+	if (table < 0 || barrier(t, err) < 0 ||
+	    (!leads && rows->rows > 0 && send_rows(t, rows, err) < 0) || barrier(t, err) < 0)
 		return -1;
 	return leads ? receive_rows(t, table, rows, err) : 0;
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "client/kv/tables.h"
-#include "learn/step/trainer.h"
+#include "learn/tune/tune.h"
 
 enum {
 	LEAST_ROWS = 256 /* to call a class rare */
@@ -30,20 +30,20 @@ find_log_shares(const struct ps_trainer *t, const struct ps_classes *classes, fl
 
 /* The bias table is the first, and in a network its row ends with the last layer's. */
 int
-ps_trainer_set_initial_bias(const struct ps_trainer *t, const struct ps_model_config *notes,
-                            struct ps_error *err)
+ps_trainer_set_initial_bias(const struct ps_trainer *t, struct ps_error *err)
 {
-	float biases[PS_MOST_CLASSES] = { t->first_bias }, *state, *weights;
-	size_t width = ps_config_outputs(notes);
-	int table = t->blueprint.tables[0];
+	const struct ps_model_config *config = &t->model.config;
+	float biases[PS_MOST_CLASSES] = { t->initial_bias }, *state, *weights;
+	size_t width = ps_config_outputs(config);
+	int table = t->model.tables[0];
 	struct ps_table_spec spec;
 	const uint64_t key = 0;
 	int64_t ticket;
 
-	if (notes->loss->probabilities ? !find_log_shares(t, &notes->classes, biases)
-	                               : !t->first_bias)
+	if (config->loss->probabilities ? !find_log_shares(t, &config->classes, biases)
+	                                : !t->initial_bias)
 		return 0;
-	if (notes->loss->target == PS_TARGET_TWO_CLASSES)
+	if (config->loss->target == PS_TARGET_TWO_CLASSES)
 		biases[0] = biases[1] - biases[0];
 	if (ps_table_describe(t->client, table, &spec, err) < 0)
 		return -1;

@@ -5,7 +5,7 @@
 
 #include "base/util.h"
 #include "data/input/row-sample.h"
-#include "learn/step/trainer.h"
+#include "learn/tune/tune.h"
 
 enum {
 	USUAL_ROWS = 16 /* for each class, among which a lone label stands out */
@@ -93,7 +93,7 @@ profile_whole(struct ps_trainer *t, struct ps_sparse *rows, struct ps_error *err
 	ps_input_profile_free(&t->profile);
 	t->profile.shape = shape;
 	t->profile.flags = ps_labels_are_grouped(rows) ? PS_PROFILE_GROUPED : 0;
-	if (!ps_train_is_automatic(t->options)) {
+	if (!t->options->is_automatic) {
 		t->sample = *rows;
 		*rows = (struct ps_sparse){ 0 };
 	} else if (ps_shuffle_rows(&t->sample, rows, err) < 0) {

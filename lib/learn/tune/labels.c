@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "data/lex/unicode.h"
-#include "learn/step/trainer.h"
+#include "learn/tune/tune.h"
 
 enum {
 	FEW = 20,     /* whole numbers, that are classes */
@@ -174,7 +174,7 @@ has_fractions(const struct ps_classes *classes)
 
 /* For three or more numbers: return 1 for a quantity, or 0 for classes. */
 static int
-judge_numbers(const struct ps_trainer *t, const struct ps_classes *classes, struct ps_error *err)
+classify_numbers(const struct ps_trainer *t, const struct ps_classes *classes, struct ps_error *err)
 {
 	double count = classes->count;
 	bool are_dense =
@@ -195,7 +195,7 @@ judge_numbers(const struct ps_trainer *t, const struct ps_classes *classes, stru
 
 /* Return 1 for a quantity, or 0 with the classes. */
 static int
-judge(const struct discovery *d, struct ps_error *err)
+classify(const struct discovery *d, struct ps_error *err)
 {
 	const struct ps_train_options *o = d->trainer->options;
 	const char *name = ps_inputs_name(d->trainer->inputs);
@@ -220,9 +220,9 @@ judge(const struct discovery *d, struct ps_error *err)
 	if (classes->count > 2 && o->loss && o->loss->target == PS_TARGET_TWO_CLASSES)
 		return ps_fail(err,
 		               "%s: --loss %s takes two classes, and the labels are %s; try %s",
-		               name, o->loss->name, text, ps_advice_on_classes(o->learner));
+		               name, o->loss->name, text, ps_advice_on_classes(o->type));
 	return classes->count > 2 && !has_words && !o->loss
-	           ? judge_numbers(d->trainer, classes, err)
+	           ? classify_numbers(d->trainer, classes, err)
 	           : 0;
 }
 
@@ -239,22 +239,22 @@ shows_quantity(const struct ps_input_profile *p)
 }
 
 int
-ps_trainer_choose_loss(struct ps_trainer *t, struct ps_model_config *notes, struct ps_error *err)
+ps_trainer_choose_loss(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
 	const struct ps_train_options *o = t->options;
-	struct discovery d = { t, &notes->classes, false };
+	struct discovery d = { t, &config->classes, false };
 	int is_quantity = o->loss ? o->loss->target == PS_TARGET_NUMBER
 	                          : !o->classes.count && shows_quantity(&t->profile);
 
-	notes->classes = o->classes;
+	config->classes = o->classes;
 	if (!is_quantity && !o->classes.count &&
-	    (find_labels(&d, err) < 0 || (is_quantity = judge(&d, err)) < 0))
+	    (find_labels(&d, err) < 0 || (is_quantity = classify(&d, err)) < 0))
 		return -1;
 	if (is_quantity)
-		notes->classes.count = notes->classes.numbers = notes->classes.text_size = 0;
-	notes->loss = o->loss ? o->loss
-	                      : ps_loss_named(is_quantity                ? "squared"
-	                                      : notes->classes.count > 2 ? "softmax"
-	                                                                 : "logistic");
+		config->classes.count = config->classes.numbers = config->classes.text_size = 0;
+	config->loss = o->loss ? o->loss
+	                       : ps_loss_named(is_quantity                 ? "squared"
+	                                       : config->classes.count > 2 ? "softmax"
+	                                                                   : "logistic");
 	return 0;
 }

@@ -6,8 +6,9 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "client/kv/tables.h"
+#include "data/schema/format.h"
 #include "learn/core/scales.h"
-#include "learn/step/trainer.h"
+#include "learn/tune/tune.h"
 #include "store/rule/rule.h"
 
 enum {
@@ -49,19 +50,19 @@ largest(struct ps_moments m)
 
 /* A regression stays linear in a column.  One of 0s and 1s is a category already. */
 static struct ps_scale
-standardise(const struct ps_key_profile *key, const struct ps_model_config *notes)
+standardise(const struct ps_key_profile *key, const struct ps_model_config *config)
 {
-	bool has_classes = notes->classes.count > 0;
+	bool has_classes = config->classes.count > 0;
 	bool takes_log =
 	    has_classes && fabs(key->skew) > SKEWED && largest(key->values) > PS_PLAIN_VALUE;
 	struct ps_moments m = takes_log ? key->logarithms : key->values;
 	struct ps_scale scale = { .position = key->position, .spread = 1 };
 	double spread =
-	    notes->has_bias && m.most > m.least ? sqrt(m.variance) : ps_root_mean_square(m);
+	    config->has_bias && m.most > m.least ? sqrt(m.variance) : ps_root_mean_square(m);
 
 	scale.flags = (has_classes ? PS_SCALE_TAME : 0) | (takes_log ? PS_SCALE_LOG : 0);
 	if (spread > 0 && !(m.least == 0 && m.most == 1)) {
-		scale.centre = notes->has_bias ? (float)m.mean : 0;
+		scale.centre = config->has_bias ? (float)m.mean : 0;
 		scale.spread = bounded(spread);
 	}
 	return scale;
@@ -91,11 +92,11 @@ is_far_measurement(const struct ps_trainer *t, const struct ps_key_profile *key)
 
 static struct ps_scale
 scale_for(const struct ps_trainer *t, const struct ps_key_profile *key,
-          const struct ps_model_config *notes)
+          const struct ps_model_config *config)
 {
 	bool is_column = ps_schema_find(ps_inputs_schema(t->inputs), ps_key(key->position));
 	struct ps_scale scale =
-	    is_column || is_far_measurement(t, key) ? standardise(key, notes) : divide(key);
+	    is_column || is_far_measurement(t, key) ? standardise(key, config) : divide(key);
 	double reach = fmax(key->values.most - scale.centre, scale.centre - key->values.least);
 
 	if (!t->is_small && !(scale.flags & PS_SCALE_TAME))
@@ -205,33 +206,46 @@ may_miss_huge_values(const struct ps_trainer *t)
 }
 
 static int
-finish(struct scaler *s, int status, struct ps_model_config *notes, struct ps_error *err)
+finish(struct scaler *s, int status, struct ps_model_config *config, struct ps_error *err)
 {
 	struct ps_bytes scales = merge(s);
 	struct ps_buffer *kept = &s->trainer->scales;
 
 	ps_buffer_set(kept, scales.data, scales.size);
-	notes->scales = ps_buffer_bytes(kept);
+	config->scales = ps_buffer_bytes(kept);
 	free(s->scales);
 	return status == 0 && kept->failed ? ps_fail_memory(err) : status;
 }
 
+/* A full-batch solver finds the optimum in the input's own units, unless that is a table. */
+static bool
+wants_scaling(const struct ps_trainer *t, const struct ps_model_config *config)
+{
+	const struct ps_text_format *format = ps_inputs_schema(t->inputs)->format;
+
+	return config->type->traits & PS_SCALES_VALUES && !t->options->no_scaling &&
+	       (!ps_solver_is_fullbatch(t->options->solver) ||
+	        (format && format->family == PS_FAMILY_TABLE));
+}
+
 int
-ps_trainer_choose_scales(struct ps_trainer *t, struct ps_model_config *notes, struct ps_error *err)
+ps_trainer_choose_scales(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
 	struct scaler s = { .trainer = t };
 	int status = 0;
 
+	if (!wants_scaling(t, config))
+		return 0;
 	for (size_t i = 0; status == 0 && i < t->profile.key_count; i++)
-		status = add(&s, scale_for(t, &t->profile.keys[i], notes), err);
+		status = add(&s, scale_for(t, &t->profile.keys[i], config), err);
 	if (status == 0 && may_miss_huge_values(t))
 		status = widen_for_all_rows(&s, err);
 	/* Steps on classes always have one, so a pipe that pauses gives them what its file would.
 	 */
-	if (!t->is_small || (notes->classes.count && !ps_train_is_automatic(t->options) &&
-	                     !(t->options->solver && t->options->solver->method)))
-		notes->limit = PS_PLAIN_VALUE;
-	return finish(&s, status, notes, err);
+	if (!t->is_small || (config->classes.count && !t->options->is_automatic &&
+	                     !ps_solver_is_fullbatch(t->options->solver)))
+		config->limit = PS_PLAIN_VALUE;
+	return finish(&s, status, config, err);
 }
 
 /* Set, for each of the profile's keys, whether its weights have ever moved. */
@@ -293,13 +307,12 @@ forget_key(struct ps_trainer *t, int table, uint64_t position, struct ps_error *
 	return ps_wait(t->client, ticket, err);
 }
 
-int
-ps_trainer_extend_scales(struct ps_trainer *t, int table, struct ps_model_config *notes,
-                         struct ps_error *err)
+static int
+extend(struct ps_trainer *t, int table, struct ps_model_config *config, struct ps_error *err)
 {
 	bool *learned = calloc(t->profile.key_count + 1, sizeof *learned);
 	struct scaler s = { .trainer = t };
-	int status = learned ? add_all(&s, notes->scales, err) : ps_fail_memory(err);
+	int status = learned ? add_all(&s, config->scales, err) : ps_fail_memory(err);
 	size_t old = s.count, at = 0;
 
 	if (status == 0 && t->profile.key_count > 0)
@@ -315,12 +328,32 @@ ps_trainer_extend_scales(struct ps_trainer *t, int table, struct ps_model_config
 		                    has_outgrown(&s.scales[at], key)))
 			continue;
 		if (has_scale)
-			s.scales[at] = scale_for(t, key, notes);
+			s.scales[at] = scale_for(t, key, config);
 		else
-			status = add(&s, scale_for(t, key, notes), err);
+			status = add(&s, scale_for(t, key, config), err);
 		if (status == 0 && learned[i])
 			status = forget_key(t, table, key->position, err);
 	}
 	free(learned);
-	return finish(&s, status, notes, err);
+	return finish(&s, status, config, err);
+}
+
+int
+ps_trainer_extend_scales(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
+{
+	if (!wants_scaling(t, config) || t->profile.shape.width)
+		return 0;
+	return extend(t, t->model.tables[ps_model_spec_features(&t->model)], config, err);
+}
+
+void
+ps_scale_labels(const struct ps_input_profile *p, bool has_bias, float *centre, float *scale)
+{
+	struct ps_moments m = p->labels;
+	double spread = sqrt(m.variance + (has_bias ? 0 : m.mean * m.mean / 16));
+
+	if (m.least == m.most)
+		spread = fmax(1, fabs(m.mean) / 4);
+	*centre = has_bias ? (float)fmin(fmax(m.mean, -1e30), 1e30) : 0;
+	*scale = (float)fmin(fmax(spread, 1e-30), 1e30);
 }

@@ -1,14 +1,16 @@
-/* DeepFM (Guo et al., 2017): one set of embeddings, under both FM and a network.  Its tables and
- * its scores are here; trainer.c trains it. */
+/* DeepFM (Guo et al., 2017): one set of embeddings, under both FM and a network. */
 #include "compute/kernels.h"
-#include "learn/core/model-type.h"
+#include "learn/model/mlp/mlp.h"
+#include "learn/step/minibatch.h"
 
 static size_t
-tables(const struct ps_model_config *notes, struct ps_table_shape *shapes)
+tables(const struct ps_model_config *config, struct ps_table_shape *shapes)
 {
-	size_t count = ps_mlp_model.tables(notes, shapes);
+	size_t count = ps_mlp_tables(config, shapes);
 
-	shapes[PS_FIRST] = ps_factors_table(notes);
+	shapes[PS_FIRST] = ps_factors_table(config);
+	shapes[PS_FIRST].solver_rule = shapes[PS_UPPER].solver_rule;
+	shapes[PS_FIRST].rate_factor = PS_EMBEDDING_RATE_FACTOR;
 	return count;
 }
 
@@ -30,14 +32,14 @@ pool(const struct ps_operands *o, const struct ps_embedding *e, uint32_t row, fl
 }
 
 static void
-score(const struct ps_operands *o)
+forward(const struct ps_operands *o)
 {
-	const struct ps_factors *f = &o->notes->factors;
-	struct ps_architecture a = ps_mlp_architecture(o->notes);
+	const struct ps_factors *f = ps_factors_of(o->config);
+	struct ps_architecture a = ps_mlp_architecture(o->config);
 	float sums[PS_MAX_UNITS], spare[PS_MAX_UNITS];
 
 	ps_factors_zero_untrained(o, o->weights[PS_FIRST]);
-	ps_dense_keys_to_keys(o->span, PS_UPPER_WIDTH, o->weights[PS_UPPER], o->spare);
+	ps_dense_keys_to_keys(o->dense, PS_UPPER_WIDTH, o->weights[PS_UPPER], o->spare);
 	for (uint32_t row = 0; row < o->x.rows; row++) {
 		float *scores = o->scores + (size_t)row * a.embedding.scores;
 
@@ -52,6 +54,70 @@ score(const struct ps_operands *o)
 	}
 }
 
+static uint64_t
+network_inputs(const struct ps_model_config *config)
+{
+	return (uint64_t)(ps_factors_of(config)->field_count + 1) * ps_factors_table(config).width;
+}
+
+static bool
+is_valid(const struct ps_model_config *config)
+{
+	return network_inputs(config) <= PS_MAX_UNITS && ps_mlp_of(config)->centre == 0 &&
+	       ps_mlp_of(config)->score_scale == ps_factors_of(config)->scale;
+}
+
+static int
+check_options(const struct ps_train_options *o, const struct ps_model_config *config,
+              struct ps_error *err)
+{
+	return ps_factors_check_options(o, config, err) < 0 ? -1
+	                                                    : ps_mlp_check_options(o, config, err);
+}
+
+/* A table's fields are its columns, whether or not any rows fill them. */
+static int
+create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
+{
+	size_t columns = ps_inputs_schema(t->inputs)->fields;
+	struct ps_factors *f = ps_factors_of(config);
+
+	if (ps_fm_create(t, config, err) < 0)
+		return -1;
+	for (uint32_t field = 0; field < PS_MOST_FIELDS && f->field_count < PS_MOST_SLOTS; field++)
+		if (field < columns || ps_profile_has_field(&t->profile, field))
+			f->fields[f->field_count++] = (uint16_t)field;
+	ps_mlp_create(t->options, config);
+	ps_mlp_of(config)->score_scale = f->scale;
+	ps_mlp_of(config)->first_init = f->init;
+	if (network_inputs(config) <= PS_MAX_UNITS)
+		return 0;
+	return ps_fail_usage(
+	    err,
+	    "%u fields would give the network %llu inputs, and it may have %d; try "
+	    "fewer --factors",
+	    f->field_count, (unsigned long long)network_inputs(config), PS_MAX_UNITS);
+}
+
+static int
+configure(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
+{
+	return ps_mlp_configure(t, config, err) < 0 ? -1 : ps_factors_configure(t, config, err);
+}
+
 const struct ps_model_type ps_deepfm_model = {
-	.name = "deepfm", .tables = tables, .score = score, .factors = 8, .is_network = true
+	.name = "deepfm",
+	.traits = PS_NETWORK_TRAITS,
+	.options = { &ps_factors_options, &ps_mlp_options },
+	.solver = PS_NETWORK_SOLVER,
+	.check_options = check_options,
+	.fields = { &ps_mlp_field, &ps_factors_field },
+	.is_valid = is_valid,
+	.tables = tables,
+	.forward = forward,
+	.create = create,
+	.configure = configure,
+	.algorithm = &ps_minibatch_algorithm,
+	.minibatch = &ps_network_ops,
+	.report = ps_network_report,
 };

@@ -2,12 +2,16 @@
 
 #include <math.h>
 
-#include "learn/core/model-type.h"
+#include "learn/core/workspace.h"
 #include "store/rule/rule.h"
 
-void
-ps_factors_encode(const struct ps_factors *f, struct ps_buffer *out)
+_Static_assert(sizeof(struct ps_factors) <= PS_OWN_CONFIG_SIZE, "it is in the config");
+
+static void
+encode(const struct ps_model_config *config, struct ps_buffer *out)
 {
+	const struct ps_factors *f = ps_factors_of(config);
+
 	ps_put_u32(out, f->count);
 	ps_put_f32(out, f->centre);
 	ps_put_f32(out, f->scale);
@@ -18,9 +22,11 @@ ps_factors_encode(const struct ps_factors *f, struct ps_buffer *out)
 	ps_put(out, f->fields, f->field_count * sizeof *f->fields);
 }
 
-void
-ps_factors_decode(struct ps_factors *f, struct ps_bytes *in)
+static bool
+decode(struct ps_model_config *config, struct ps_bytes *in)
 {
+	struct ps_factors *f = ps_factors_of(config);
+
 	f->count = ps_get_u32(in);
 	f->centre = ps_get_f32(in);
 	f->scale = ps_get_f32(in);
@@ -35,67 +41,64 @@ ps_factors_decode(struct ps_factors *f, struct ps_bytes *in)
 	in->failed |= f->count < 1 || f->count > PS_MOST_FACTORS ||
 	              !(f->scale > 0 && f->pair_scale > 0 && f->decay >= 0 && f->init > 0) ||
 	              !isfinite((double)f->centre + f->scale + f->pair_scale + f->decay + f->init);
+	return true;
 }
 
-uint64_t
-ps_factors_inputs(const struct ps_model_config *notes)
-{
-	return (uint64_t)(notes->factors.field_count + 1) * ps_factors_table(notes).width;
-}
+const struct ps_config_field ps_factors_field = { 12, encode, decode };
 
 bool
-ps_factors_suit(const struct ps_model_config *notes)
+ps_factors_have_no_fields(const struct ps_model_config *config)
 {
-	if (!notes->learner || !notes->learner->factors)
-		return notes->factors.count == 0;
-	if (!notes->factors.count || !notes->loss || ps_notes_method(notes))
-		return false;
-	if (notes->learner->is_network)
-		return ps_factors_inputs(notes) <= PS_MAX_UNITS && notes->mlp.centre == 0 &&
-		       notes->mlp.score_scale == notes->factors.scale;
-	if (notes->factors.field_count)
-		return false;
-	return notes->learner != &ps_mf_model || notes->loss->target != PS_TARGET_ANY_CLASSES;
+	return ps_factors_of(config)->field_count == 0;
 }
 
 struct ps_table_shape
-ps_factors_table(const struct ps_model_config *notes)
+ps_factors_bias_table(const struct ps_model_config *config)
+{
+	return (struct ps_table_shape){ .name = "bias",
+		                        .width = ps_config_outputs(config),
+		                        .seed = ps_factors_of(config)->seed };
+}
+
+struct ps_table_shape
+ps_factors_table(const struct ps_model_config *config)
 {
 	return (struct ps_table_shape){ .name = "w",
-		                        .width =
-		                            ps_config_outputs(notes) * (1 + notes->factors.count),
+		                        .width = ps_config_outputs(config) *
+		                                 (1 + ps_factors_of(config)->count),
 		                        .by_feature = true,
 		                        .penalised = true,
-		                        .init = notes->factors.init };
+		                        .seed = ps_factors_of(config)->seed,
+		                        .init = ps_factors_of(config)->init };
 }
 
 void
 ps_factors_derive_bias(const struct ps_operands *o)
 {
-	size_t width = ps_config_outputs(o->notes);
+	size_t width = ps_config_outputs(o->config);
 
-	for (size_t k = 0; o->notes->has_bias && k < width; k++)
+	for (size_t k = 0; o->config->has_bias && k < width; k++)
 		for (size_t r = 0; r < o->x.rows; r++)
 			o->gradients[0][k] +=
-			    ps_factors_slope(&o->notes->factors, o->slopes[r * width + k]);
+			    ps_factors_slope(ps_factors_of(o->config), o->slopes[r * width + k]);
 }
 
 /* FTRL rounds the initial weights in a way of its own.  The first score's tell for the rest. */
 void
 ps_factors_zero_untrained(const struct ps_operands *o, float *rows)
 {
-	const struct ps_model_config *notes = o->notes;
-	bool is_ftrl = strcmp(notes->solver->name, ps_rule_ftrl.name) == 0;
+	const struct ps_model_config *config = o->config;
+	bool is_ftrl = strcmp(config->solver->name, ps_rule_ftrl.name) == 0;
 	const struct ps_table_spec spec = { .name = "w",
-		                            .width = 1 + notes->factors.count,
+		                            .width = 1 + ps_factors_of(config)->count,
 		                            .rule = is_ftrl ? &ps_rule_ftrl : &ps_rule_add,
-		                            .rate = notes->tuning.rate,
-		                            .l1 = notes->tuning.l1,
-		                            .l2 = notes->tuning.l2,
-		                            .init = notes->factors.init,
-		                            .seed = notes->factors.seed };
+		                            .rate = config->tuning.rate,
+		                            .l1 = config->tuning.l1,
+		                            .l2 = config->tuning.l2,
+		                            .init = ps_factors_of(config)->init,
+		                            .seed = ps_factors_of(config)->seed };
 	float initial[1 + PS_MOST_FACTORS];
 
-	if (!o->learns)
-		ps_zero_untrained(o, &spec, ps_factors_table(notes).width, rows, initial);
+	if (!o->is_training)
+		ps_zero_untrained(o, &spec, ps_factors_table(config).width, rows, initial);
 }

@@ -2,7 +2,7 @@
 #ifndef PS_LEARN_MODEL_FM_FACTORS_H
 #define PS_LEARN_MODEL_FM_FACTORS_H
 
-#include "base/bytes.h"
+#include "learn/core/model-type.h"
 
 enum {
 	PS_MOST_FACTORS = 1024,
@@ -11,7 +11,7 @@ enum {
 
 /* A row of table w has, for each score, a linear weight and then the factors. */
 struct ps_factors {
-	uint32_t count;      /* 0 in any other kind of model */
+	uint32_t count;      /* 0 in a network without embeddings */
 	float centre, scale; /* a score is the centre, plus this times the model's sum */
 	float pair_scale;    /* on each product of two features' factors */
 	float decay;
@@ -21,22 +21,30 @@ struct ps_factors {
 	uint16_t fields[PS_MOST_SLOTS];
 };
 
-struct ps_model_config;
-struct ps_operands;
-struct ps_table_shape;
+/* A config's own part starts with them. */
+static inline struct ps_factors *
+ps_factors_of(const struct ps_model_config *config)
+{
+	return (struct ps_factors *)config->own;
+}
 
-void ps_factors_encode(const struct ps_factors *factors, struct ps_buffer *out);
+extern const struct ps_config_field ps_factors_field;
+extern const struct ps_model_options ps_factors_options;
 
-/* Bad bytes set in->failed. */
-void ps_factors_decode(struct ps_factors *factors, struct ps_bytes *in);
+/* Whether a config without a network has no fields for one. */
+bool ps_factors_have_no_fields(const struct ps_model_config *config);
 
-/* Whether decoded notes have factors just if their kind of model does, and all that those need. */
-bool ps_factors_suit(const struct ps_model_config *notes);
+struct ps_table_shape ps_factors_table(const struct ps_model_config *config);
+struct ps_table_shape ps_factors_bias_table(const struct ps_model_config *config);
 
-struct ps_table_shape ps_factors_table(const struct ps_model_config *notes);
-
-/* Of a DeepFM's network. */
-uint64_t ps_factors_inputs(const struct ps_model_config *notes);
+/* options.c: a model type's functions.  `create` takes the count, the pair scale, the decay and the
+ * spread that suit the model. */
+int ps_factors_check_options(const struct ps_train_options *o, const struct ps_model_config *config,
+                             struct ps_error *err);
+void ps_factors_create(const struct ps_trainer *t, struct ps_model_config *config,
+                       struct ps_factors defaults);
+int ps_factors_configure(struct ps_trainer *t, struct ps_model_config *config,
+                         struct ps_error *err);
 
 /* The score, given the bias plus the linear and the pair terms. */
 static inline float
@@ -57,6 +65,9 @@ void ps_factors_zero_untrained(const struct ps_operands *operands, float *rows);
 
 /* Add to the gradients of the bias table, which is the first, if there is one. */
 void ps_factors_derive_bias(const struct ps_operands *operands);
+
+/* fm.c: FM's `create`, which scales the input too. */
+int ps_fm_create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err);
 
 /* fm.c: a row's linear and pair terms, from the weights of one score in the first column's row. */
 float ps_fm_sum(const struct ps_operands *operands, uint32_t row, const float *weights);

@@ -1,7 +1,9 @@
 /* Factorization machines (Rendle, 2010): a linear model, plus a product for each pair. */
 #include <math.h>
 
-#include "learn/core/model-type.h"
+#include "learn/model/fm/factors.h"
+#include "learn/step/minibatch.h"
+#include "learn/tune/tune.h"
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -16,17 +18,17 @@ struct entries {
 };
 
 static size_t
-table_w(const struct ps_model_config *notes)
+table_w(const struct ps_model_config *config)
 {
-	return notes->has_bias;
+	return config->has_bias;
 }
 
 static size_t
-tables(const struct ps_model_config *notes, struct ps_table_shape *shapes)
+tables(const struct ps_model_config *config, struct ps_table_shape *shapes)
 {
-	shapes[0] = (struct ps_table_shape){ .name = "bias", .width = ps_config_outputs(notes) };
-	shapes[table_w(notes)] = ps_factors_table(notes);
-	return table_w(notes) + 1;
+	shapes[0] = ps_factors_bias_table(config);
+	shapes[table_w(config)] = ps_factors_table(config);
+	return table_w(config) + 1;
 }
 
 INLINE size_t
@@ -140,11 +142,12 @@ derive_terms(struct entries e, const float *weights, const struct ps_factors *f,
 }
 
 INLINE struct entries
-entries_of(const struct ps_model_config *notes, const struct ps_sparse_matrix *x, uint32_t row,
+entries_of(const struct ps_model_config *config, const struct ps_sparse_matrix *x, uint32_t row,
            bool is_plain)
 {
 	return (struct entries){ *x, x->starts[row], x->starts[row + 1],
-		                 (size_t)ps_config_outputs(notes) * (1 + notes->factors.count),
+		                 (size_t)ps_config_outputs(config) *
+		                     (1 + ps_factors_of(config)->count),
 		                 is_plain };
 }
 
@@ -152,22 +155,23 @@ float
 ps_fm_sum(const struct ps_operands *o, uint32_t row, const float *weights)
 {
 	if (o->x.values || o->x.long_columns)
-		return sum_terms(entries_of(o->notes, &o->x, row, false), weights,
-		                 &o->notes->factors);
-	return sum_terms(entries_of(o->notes, &o->x, row, true), weights, &o->notes->factors);
+		return sum_terms(entries_of(o->config, &o->x, row, false), weights,
+		                 ps_factors_of(o->config));
+	return sum_terms(entries_of(o->config, &o->x, row, true), weights,
+	                 ps_factors_of(o->config));
 }
 
 static void
-score(const struct ps_operands *o)
+forward(const struct ps_operands *o)
 {
-	const struct ps_factors *f = &o->notes->factors;
-	size_t width = ps_config_outputs(o->notes);
+	const struct ps_factors *f = ps_factors_of(o->config);
+	size_t width = ps_config_outputs(o->config);
 
-	ps_factors_zero_untrained(o, o->weights[table_w(o->notes)]);
+	ps_factors_zero_untrained(o, o->weights[table_w(o->config)]);
 	for (uint32_t r = 0; r < o->x.rows; r++)
 		for (size_t k = 0; k < width; k++) {
-			const float *weights = o->weights[table_w(o->notes)] + k * (1 + f->count);
-			float bias = o->notes->has_bias ? o->weights[0][k] : 0;
+			const float *weights = o->weights[table_w(o->config)] + k * (1 + f->count);
+			float bias = o->config->has_bias ? o->weights[0][k] : 0;
 
 			o->scores[r * width + k] =
 			    ps_factors_score(f, bias + ps_fm_sum(o, r, weights));
@@ -175,11 +179,11 @@ score(const struct ps_operands *o)
 }
 
 static void
-add_gradients(const struct ps_operands *o)
+backward(const struct ps_operands *o)
 {
-	const struct ps_factors *f = &o->notes->factors;
+	const struct ps_factors *f = ps_factors_of(o->config);
 	const struct ps_sparse_matrix x = o->x;
-	size_t width = ps_config_outputs(o->notes), w = table_w(o->notes);
+	size_t width = ps_config_outputs(o->config), w = table_w(o->config);
 
 	ps_factors_derive_bias(o);
 	for (uint32_t r = 0; r < x.rows; r++)
@@ -188,14 +192,39 @@ add_gradients(const struct ps_operands *o)
 			float slope = ps_factors_slope(f, o->slopes[r * width + k]);
 
 			if (x.values || x.long_columns)
-				derive_terms(entries_of(o->notes, &x, r, false), o->weights[w] + at,
-				             f, slope, o->gradients[w] + at);
+				derive_terms(entries_of(o->config, &x, r, false),
+				             o->weights[w] + at, f, slope, o->gradients[w] + at);
 			else
-				derive_terms(entries_of(o->notes, &x, r, true), o->weights[w] + at,
+				derive_terms(entries_of(o->config, &x, r, true), o->weights[w] + at,
 				             f, slope, o->gradients[w] + at);
 		}
 }
 
+/* A step moves every pair of a row, so many features want smaller pair terms. */
+int
+ps_fm_create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
+{
+	double features = round(t->profile.features / t->profile.rows); /* alike for any sample */
+
+	ps_factors_create(t, config,
+	                  (struct ps_factors){ 8,
+	                                       .pair_scale = (float)(22 / (1 + fmax(features, 3))),
+	                                       .decay = 0.03F, .init = 0.04F });
+	return ps_trainer_choose_scales(t, config, err);
+}
+
 const struct ps_model_type ps_fm_model = {
-	.name = "fm", .tables = tables, .score = score, .add_gradients = add_gradients, .factors = 8
+	.name = "fm",
+	.traits =
+	    PS_HAS_LOSS | PS_TAKES_SOFTMAX | PS_TAKES_L1 | PS_TAKES_NO_BIAS | PS_SCALES_VALUES,
+	.options = { &ps_factors_options },
+	.check_options = ps_factors_check_options,
+	.fields = { &ps_factors_field },
+	.is_valid = ps_factors_have_no_fields,
+	.tables = tables,
+	.forward = forward,
+	.backward = backward,
+	.create = ps_fm_create,
+	.configure = ps_factors_configure,
+	.algorithm = &ps_minibatch_algorithm,
 };

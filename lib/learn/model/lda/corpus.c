@@ -1,5 +1,6 @@
 #include "learn/model/lda/corpus.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -224,4 +225,35 @@ ps_corpus_name(const struct ps_corpus *c, uint32_t word, float *row)
 	row[PS_WORD_FIELD_HIGH] = name[1];
 	for (size_t i = 0; text[i]; i++)
 		row[PS_WORD_BYTES + i] = text[i];
+}
+
+static int
+require_count(const char *what, float value, struct ps_error *err)
+{
+	if (value >= 0 && value == truncf(value))
+		return 0;
+	return ps_fail(err, "%s %.9g: a topic model takes counts of words, which are whole numbers",
+	               what, value);
+}
+
+int
+ps_lda_count_tokens(const struct ps_block *block, uint32_t row, uint32_t *tokens,
+                    struct ps_error *err)
+{
+	float weight = ps_block_weight(block, row);
+	double sum = 0;
+
+	if (require_count("weight", weight, err) < 0)
+		return -1;
+	for (uint32_t e = block->starts[row]; e < block->starts[row + 1]; e++) {
+		if (require_count("value", ps_block_value(block, e), err) < 0)
+			return -1;
+		sum += ps_block_value(block, e);
+	}
+	sum *= weight;
+	if (sum > PS_LDA_LONGEST)
+		return ps_fail(err, "a document of %.0f tokens; the most is %d, so split it", sum,
+		               PS_LDA_LONGEST);
+	*tokens = (uint32_t)sum;
+	return 0;
 }

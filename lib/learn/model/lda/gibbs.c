@@ -10,7 +10,7 @@ enum {
 	GROUP = PS_TOPIC_GROUP,
 	LINE_FLOATS = 16,
 	MOST_BRANCHES = 256, /* of the tree; and leaves of a branch */
-	TREE_BITS = 40       /* of a draw's random ones; the rest choose within the blend */
+	TREE_BITS = 40       /* of a draw's random ones; the rest choose within the row */
 };
 
 #define FROM_TREE UINT32_MAX
@@ -23,7 +23,7 @@ typedef float floats __attribute__((vector_size(GROUP * sizeof(float))));
 typedef int32_t ints __attribute__((vector_size(GROUP * sizeof(int32_t))));
 typedef int16_t shorts __attribute__((vector_size(GROUP * sizeof(int16_t))));
 
-/* and for each strand. */
+/* and for each stream. */
 typedef float strand_floats __attribute__((vector_size(PS_GIBBS_STREAMS * sizeof(float))));
 typedef int32_t strand_ints __attribute__((vector_size(PS_GIBBS_STREAMS * sizeof(int32_t))));
 
@@ -73,7 +73,7 @@ ps_gibbs_free(struct ps_gibbs *s)
 	}
 }
 
-/* From here on `dense` is a constant, so that each kind of blend gets a loop of its own. */
+/* From here on `dense` is a constant, so that each kind of row gets a loop of its own. */
 
 PS_KERNEL_INLINE void
 refresh(const struct ps_gibbs *s, struct ps_gibbs_stream *t, uint32_t topic, bool dense)
@@ -107,12 +107,12 @@ reset(const struct ps_gibbs *s, struct ps_gibbs_stream *t)
 	}
 }
 
-/* Give the strand the next outer blend that has tokens, or return false. */
+/* Give the stream the next outer row that has tokens, or return false. */
 PS_KERNEL_INLINE bool
 take_outer(struct ps_gibbs *s, struct ps_gibbs_stream *t, bool dense)
 {
 	const uint32_t *starts = s->order.starts;
-	struct ps_topic_count_row blend;
+	struct ps_topic_count_row row;
 
 	while (s->taken < s->order.count && starts[s->taken] == starts[s->taken + 1])
 		s->taken++;
@@ -121,31 +121,31 @@ take_outer(struct ps_gibbs *s, struct ps_gibbs_stream *t, bool dense)
 	t->outer = s->taken++;
 	t->token = starts[t->outer];
 	t->end = starts[t->outer + 1];
-	blend = ps_topic_counts_row(&s->order.outer, t->outer);
-	for (uint32_t i = 0, size = *blend.size; i < size; i++) {
-		t->counts[blend.topics[i]] = blend.counts[i];
-		mark(t, blend.topics[i]);
+	row = ps_topic_counts_row(&s->order.outer, t->outer);
+	for (uint32_t i = 0, size = *row.size; i < size; i++) {
+		t->counts[row.topics[i]] = row.counts[i];
+		mark(t, row.topics[i]);
 		if (!dense)
-			refresh(s, t, blend.topics[i], dense);
+			refresh(s, t, row.topics[i], dense);
 	}
 	for (uint32_t topic = 0, topics = s->topics; dense && topic < topics; topic++)
 		refresh(s, t, topic, dense);
 	return true;
 }
 
-/* Move the strand's counts back to their blend. */
+/* Move the stream's counts back to their row. */
 PS_KERNEL_INLINE void
 return_outer(const struct ps_gibbs *s, struct ps_gibbs_stream *t, bool dense)
 {
-	const struct ps_topic_count_row blend = ps_topic_counts_row(&s->order.outer, t->outer);
+	const struct ps_topic_count_row row = ps_topic_counts_row(&s->order.outer, t->outer);
 	uint32_t size = 0;
 
 	for (uint32_t first = 0; first < s->topics; first += 64) {
 		for (uint64_t bits = t->marks[first / 64]; bits; bits &= bits - 1) {
 			uint32_t topic = first + (uint32_t)__builtin_ctzll(bits);
 
-			blend.topics[size] = (uint16_t)topic;
-			blend.counts[size] = t->counts[topic];
+			row.topics[size] = (uint16_t)topic;
+			row.counts[size] = t->counts[topic];
 			size += t->counts[topic] > 0;
 			t->counts[topic] = 0;
 			if (!dense)
@@ -153,11 +153,11 @@ return_outer(const struct ps_gibbs *s, struct ps_gibbs_stream *t, bool dense)
 		}
 		t->marks[first / 64] = 0;
 	}
-	for (uint32_t i = size, last = PS_MAX(size, *blend.size); i <= last; i++) {
-		blend.topics[i] = (uint16_t)s->topics;
-		blend.counts[i] = 0;
+	for (uint32_t i = size, last = PS_MAX(size, *row.size); i <= last; i++) {
+		row.topics[i] = (uint16_t)s->topics;
+		row.counts[i] = 0;
 	}
-	*blend.size = size;
+	*row.size = size;
 }
 
 /* Return the first of some weights at which their sum passes *depth, and leave in that how far into
@@ -213,8 +213,8 @@ draw_from_tree(const struct ps_gibbs *s, const struct ps_gibbs_stream *t)
 PS_KERNEL_INLINE void
 weigh_list(struct ps_gibbs_stream *t, uint32_t size, int16_t old, floats *sums)
 {
-	const float *q = t->q, *counts = t->blend.counts;
-	const uint16_t *k = t->blend.topics;
+	const float *q = t->q, *counts = t->row.counts;
+	const uint16_t *k = t->row.topics;
 	float *running = t->running;
 	shorts below = { 0 };
 
@@ -242,7 +242,7 @@ weigh_dense(const struct ps_gibbs *s, struct ps_gibbs_stream *const *called, flo
 	EACH_STRAND(i)
 	{
 		sums[i] = (floats){ 0 };
-		counts[i] = called[i]->blend.counts;
+		counts[i] = called[i]->row.counts;
 		q[i] = called[i]->q;
 		running[i] = called[i]->running;
 	}
@@ -255,7 +255,7 @@ weigh_dense(const struct ps_gibbs *s, struct ps_gibbs_stream *const *called, flo
 		}
 }
 
-/* From each strand's columns to each column's strands. */
+/* From each stream's columns to each column's streams. */
 PS_KERNEL_INLINE void
 transpose(const floats *sums, strand_floats *columns)
 {
@@ -275,7 +275,7 @@ transpose(const floats *sums, strand_floats *columns)
 	}
 }
 
-/* Give each strand a random point: in which column, or GROUP for the tree, and how far into it. */
+/* Give each stream a random point: in which column, or GROUP for the tree, and how far into it. */
 PS_KERNEL_INLINE void
 choose_columns(const floats *sums, strand_floats trees, strand_floats fractions,
                strand_ints *columns, strand_floats *depths)
@@ -299,7 +299,7 @@ choose_columns(const floats *sums, strand_floats trees, strand_floats fractions,
 	*depths = points - (strand_floats)starts;
 }
 
-/* For each strand, count the groups that end at or before the depth in its column.  Bisecting
+/* For each stream, count the groups that end at or before the depth in its column.  Bisecting
  * together, they mispredict fewer loops' ends. */
 PS_KERNEL_INLINE void
 descend(struct ps_gibbs_stream *const *called, const uint32_t *sizes, strand_ints columns,
@@ -322,7 +322,7 @@ descend(struct ps_gibbs_stream *const *called, const uint32_t *sizes, strand_int
 		}
 }
 
-/* Choose each strand's place in its blend, or the tree.  No branch here depends on the choice. */
+/* Choose each stream's place in its row, or the tree.  No branch here depends on the choice. */
 PS_KERNEL_INLINE void
 draw(const struct ps_gibbs *s, struct ps_gibbs_stream *const *called, bool dense)
 {
@@ -335,7 +335,7 @@ draw(const struct ps_gibbs *s, struct ps_gibbs_stream *const *called, bool dense
 		weigh_dense(s, called, sums);
 	EACH_STRAND(i)
 	{
-		sizes[i] = dense ? s->topics : PS_MAX(*called[i]->blend.size, 1);
+		sizes[i] = dense ? s->topics : PS_MAX(*called[i]->row.size, 1);
 		bits[i] = (int32_t)(called[i]->bits >> TREE_BITS);
 		if (!dense) {
 			weigh_list(called[i], sizes[i], (int16_t)s->order.topics[called[i]->token],
@@ -356,7 +356,7 @@ draw(const struct ps_gibbs *s, struct ps_gibbs_stream *const *called, bool dense
 	}
 }
 
-/* Take the strand's token out of the counts. */
+/* Take the stream's token out of the counts. */
 PS_KERNEL_INLINE void
 lift(const struct ps_gibbs *s, struct ps_gibbs_stream *t, bool dense)
 {
@@ -370,35 +370,35 @@ lift(const struct ps_gibbs *s, struct ps_gibbs_stream *t, bool dense)
 	}
 	if (!dense)
 		__builtin_prefetch(next.topics);
-	t->blend = ps_topic_counts_row(&s->order.inner, partners[0]);
+	t->row = ps_topic_counts_row(&s->order.inner, partners[0]);
 	if (dense)
-		t->blend.counts[t->from = old]--;
+		t->row.counts[t->from = old]--;
 	t->counts[old] = PS_MAX(t->counts[old] - 1, 0);
 	s->own[old]--;
 	refresh(s, t, old, dense);
 }
 
 /* Move the token within its list, and return its new topic.  A word's list may lack it, if a former
- * worker's push displaced its heir's. */
+ * worker's push displaced its next holder's. */
 PS_KERNEL_INLINE uint32_t
 move_in_list(const struct ps_gibbs *s, const struct ps_gibbs_stream *t)
 {
-	const struct ps_topic_count_row blend = t->blend;
-	uint32_t to = t->to, topic = to == FROM_TREE ? draw_from_tree(s, t) : blend.topics[to];
-	bool is_there = blend.topics[t->from] == s->order.topics[t->token];
+	const struct ps_topic_count_row row = t->row;
+	uint32_t to = t->to, topic = to == FROM_TREE ? draw_from_tree(s, t) : row.topics[to];
+	bool is_there = row.topics[t->from] == s->order.topics[t->token];
 
 	if (is_there)
-		blend.counts[t->from]--;
-	if (to == FROM_TREE && blend.topics[to = ps_topic_count_rank(blend, topic)] != topic) {
-		if (is_there && blend.counts[t->from] == 0)
-			ps_topic_count_replace(blend, t->from, to, topic);
+		row.counts[t->from]--;
+	if (to == FROM_TREE && row.topics[to = ps_topic_count_rank(row, topic)] != topic) {
+		if (is_there && row.counts[t->from] == 0)
+			ps_topic_count_replace(row, t->from, to, topic);
 		else
-			ps_topic_count_insert(blend, to, topic);
+			ps_topic_count_insert(row, to, topic);
 		return topic;
 	}
-	blend.counts[to]++;
-	if (is_there && blend.counts[t->from] == 0)
-		ps_topic_count_remove(blend, t->from);
+	row.counts[to]++;
+	if (is_there && row.counts[t->from] == 0)
+		ps_topic_count_remove(row, t->from);
 	return topic;
 }
 
@@ -408,7 +408,7 @@ put_down(const struct ps_gibbs *s, struct ps_gibbs_stream *t, bool dense)
 	uint32_t topic = dense ? t->to : move_in_list(s, t);
 
 	if (dense)
-		t->blend.counts[topic]++;
+		t->row.counts[topic]++;
 	mark(t, topic);
 	s->order.topics[t->token++] = (uint16_t)topic;
 	t->counts[topic]++;
@@ -416,7 +416,7 @@ put_down(const struct ps_gibbs *s, struct ps_gibbs_stream *t, bool dense)
 	refresh(s, t, topic, dense);
 }
 
-/* List the strands that draw in this round.  Of two with one inner blend, the later sits out. */
+/* List the streams that draw in this round.  Of two with one inner row, the later sits out. */
 PS_KERNEL_INLINE uint32_t
 call_strands(struct ps_gibbs *s, struct ps_gibbs_stream **called, bool dense)
 {
@@ -439,7 +439,7 @@ call_strands(struct ps_gibbs *s, struct ps_gibbs_stream **called, bool dense)
 	return count;
 }
 
-/* Each stage is done for all the strands before the next, so that their waits overlap. */
+/* Each stage is done for all the streams before the next, so that their waits overlap. */
 PS_KERNEL_INLINE void
 take_turns(struct ps_gibbs *s, uint64_t generator, bool dense)
 {

@@ -8,10 +8,10 @@
  * by one of the two, the outer, whose factor and the divisor make q_k.  The inner one's count times
  * q_k is summed over the few topics that it has.  For its prior, the sum of all q_k is kept in a
  * tree, since it changes in only two places a token.  That split is from Yu et al., "A scalable
- * asynchronous distributed algorithm for topic modeling", 2015.  A dense blend needs no tree.
+ * asynchronous distributed algorithm for topic modeling", 2015.  A dense row needs no tree.
  *
- * Each draw waits for the one before it, so several strands take turns, each with its own outer
- * blend.  A strand may see n_k a little late, as lanes do.
+ * Each draw waits for the one before it, so several streams take turns, each with its own outer
+ * row.  A stream may see n_k a little late, as lanes do.
  */
 #ifndef PS_LEARN_MODEL_LDA_GIBBS_H
 #define PS_LEARN_MODEL_LDA_GIBBS_H
@@ -26,19 +26,19 @@ struct ps_gibbs_stream {
 	uint32_t outer, token, end;
 	float *counts, *q, *running; /* for each topic */
 	uint64_t *marks;             /* a bit for each count that may not be 0 */
-	double sum, *branch_sums;    /* of q, unless the inner blends are dense */
+	double sum, *branch_sums;    /* of q, unless the inner rows are dense */
 
-	/* The draw under way: places in the inner blend, or else where in the tree. */
-	struct ps_topic_count_row blend;
+	/* The draw under way: places in the inner row, or else where in the tree. */
+	struct ps_topic_count_row row;
 	uint32_t from, to;
 	uint64_t bits;
 };
 
-/* Some tokens, by their outer blend.  Blends of both kinds follow the new topics. */
+/* Some tokens, by their outer row.  Rows of both kinds follow the new topics. */
 struct ps_token_order {
-	uint32_t count;           /* of outer blends */
+	uint32_t count;           /* of outer rows */
 	const uint32_t *starts;   /* where each one's tokens start */
-	const uint32_t *partners; /* each token's inner blend; PS_CORPUS_SLACK more may be read */
+	const uint32_t *partners; /* each token's inner row; PS_CORPUS_SLACK more may be read */
 	uint16_t *topics;
 	struct ps_topic_counts outer, inner;
 	float outer_prior, inner_prior;
@@ -51,7 +51,7 @@ struct ps_gibbs {
 	float *others; /* and all its others, plus V * beta */
 	struct ps_gibbs_stream each[PS_GIBBS_STREAMS];
 	struct ps_token_order order; /* the present one, */
-	uint32_t taken;              /* and how many of its outer blends have been */
+	uint32_t taken;              /* and how many of its outer rows have been */
 };
 
 /* Return -1 when memory runs out. */

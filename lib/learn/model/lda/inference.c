@@ -1,9 +1,17 @@
-#include "learn/mixture.h"
-
+/* A new document's mixture of topics, with the model held fixed; formats/topics.md has the sums. */
+#include <inttypes.h>
 #include <math.h>
 
 #include "base/util.h"
 #include "compute/simd.h"
+#include "learn/model/lda/lda.h"
+#include "learn/score/evaluation.h"
+
+/* How well the model predicts some tokens.  Those of words that it lacks are only counted. */
+struct completion {
+	uint64_t rows;
+	double likelihood, tokens, unknown;
+};
 
 enum {
 	ROUNDS = 50,
@@ -46,7 +54,7 @@ static bool
 next_word(struct walk *w)
 {
 	const struct ps_sparse_matrix *x = &w->operands->x;
-	uint32_t topics = w->operands->notes->lda.topics;
+	uint32_t topics = ps_lda_of(w->operands->config)->topics;
 
 	for (; w->entry < w->end; w->entry++) {
 		size_t column = x->long_columns ? ((const uint32_t *)x->columns)[w->entry]
@@ -102,8 +110,8 @@ static void
 scale(const struct ps_operands *o, const float *mixture, float *scaled)
 {
 	const float *totals = o->weights[PS_LDA_TOTALS];
-	uint32_t topics = o->notes->lda.topics;
-	float prior = PS_MAX(totals[topics], 1) * o->notes->lda.beta;
+	uint32_t topics = ps_lda_of(o->config)->topics;
+	float prior = PS_MAX(totals[topics], 1) * ps_lda_of(o->config)->beta;
 
 	for (uint32_t k = 0; k < topics; k++)
 		scaled[k] = mixture[k] / (totals[k] + prior);
@@ -113,7 +121,7 @@ scale(const struct ps_operands *o, const float *mixture, float *scaled)
 static void
 infer(const struct ps_operands *o, uint32_t row, enum part part)
 {
-	const struct ps_lda *lda = &o->notes->lda;
+	const struct ps_lda *lda = ps_lda_of(o->config);
 	float *mixture = o->scores + (size_t)row * lda->topics;
 	float *scaled = o->slopes + (size_t)row * lda->topics;
 
@@ -136,17 +144,18 @@ infer(const struct ps_operands *o, uint32_t row, enum part part)
 }
 
 void
-ps_mixture_score(const struct ps_operands *operands)
+ps_lda_forward(const struct ps_operands *operands)
 {
 	for (uint32_t row = 0; row < operands->x.rows; row++)
 		infer(operands, row, ALL);
 }
 
-void
-ps_mixture_complete(const struct ps_operands *operands, uint32_t row, double weight,
-                    struct ps_completion *sum)
+/* Predict each half of a row's tokens from the mixture of the other, and add that to *sum.  The
+ * row's scores and slopes are overwritten. */
+static void
+complete(const struct ps_operands *operands, uint32_t row, double weight, struct completion *sum)
 {
-	const struct ps_lda *lda = &operands->notes->lda;
+	const struct ps_lda *lda = ps_lda_of(operands->config);
 	const float *scaled = operands->slopes + (size_t)row * lda->topics;
 	struct walk w;
 
@@ -160,4 +169,50 @@ ps_mixture_complete(const struct ps_operands *operands, uint32_t row, double wei
 	}
 	sum->tokens += weight * w.known;
 	sum->unknown += weight * w.unknown;
+}
+
+static int
+check_counts(struct ps_workspace *work, const struct ps_block *block, struct ps_error *err)
+{
+	for (work->bad_row = 0; work->bad_row < block->rows; work->bad_row++)
+		if (ps_lda_count_tokens(block, work->bad_row, &(uint32_t){ 0 }, err) < 0)
+			return -1;
+	return 0;
+}
+
+int
+ps_lda_infer(struct ps_inference *in, const struct ps_block *block, struct ps_error *err)
+{
+	return check_counts(&in->work, block, err) < 0 ? -1 : ps_infer_scores(in, block, err);
+}
+
+static int
+complete_batch(struct ps_evaluation *e, const struct ps_batch *batch, void *context,
+               struct ps_error *err)
+{
+	struct ps_workspace *work = &e->inference.work;
+	struct completion *sum = context;
+
+	if (check_counts(work, &batch->block, err) < 0 ||
+	    ps_scorer_fetch(&e->scorer, work, &batch->block, err) < 0)
+		return -1;
+	for (uint32_t row = 0; row < batch->block.rows; row++)
+		complete(&work->operands, row, ps_block_weight(&batch->block, row), sum);
+	sum->rows += batch->block.rows;
+	return 0;
+}
+
+int
+ps_lda_print_perplexity(struct ps_evaluation *e, struct ps_error *err)
+{
+	struct completion sum = { 0 };
+
+	if (ps_evaluation_scan(e, 0, complete_batch, &sum, err) < 0)
+		return -1;
+	if (sum.tokens == 0)
+		return ps_fail(err, "%s: none of its words is in the model",
+		               ps_inputs_name(e->inputs));
+	fprintf(e->out, "rows\t%" PRIu64 "\nperplexity\t%.8g\ntokens\t%.0f\nunknown_tokens\t%.0f\n",
+	        sum.rows, exp(-sum.likelihood / sum.tokens), sum.tokens, sum.unknown);
+	return 0;
 }

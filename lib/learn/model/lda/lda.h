@@ -2,10 +2,7 @@
 #ifndef PS_LEARN_MODEL_LDA_LDA_H
 #define PS_LEARN_MODEL_LDA_LDA_H
 
-#include <stdio.h>
-
-#include "base/bytes.h"
-#include "base/error.h"
+#include "learn/core/model-type.h"
 #include "store/rule/topic-pages.h"
 
 enum {
@@ -33,46 +30,39 @@ enum ps_lda_word {
 	PS_WORD_FLOATS = 64
 };
 
-/* In options, 0 is the default. */
 struct ps_lda {
 	uint32_t topics;
 	float alpha, beta;
 };
 
-struct ps_block;
-struct ps_cursor;
-struct ps_model_type;
-struct ps_train_options;
-struct ps_trainer;
+static inline struct ps_lda *
+ps_lda_of(const struct ps_model_config *config)
+{
+	return (struct ps_lda *)config->own;
+}
 
-void ps_lda_encode(const struct ps_lda *lda, struct ps_buffer *out);
-void ps_lda_decode(struct ps_lda *lda, struct ps_bytes *in);
+extern const struct ps_algorithm ps_lda_algorithm; /* lane.c */
 
-/* Refuse this model's options for another learner, and the reverse. */
-int ps_lda_check_options(const struct ps_train_options *o, const struct ps_model_type *learner,
-                         struct ps_error *err);
-
-/* Fill in the passes of --model lda, and the burn-in, unless they were given. */
-void ps_lda_choose_passes(struct ps_train_options *o);
-
-/* Print the options that were given, as a job's settings. */
-void ps_lda_print(const struct ps_train_options *o, FILE *out);
-
-/* Apply the options to a new model, or to that of --init. */
-int ps_lda_settle(const struct ps_train_options *o, struct ps_lda *lda, struct ps_error *err);
+/* options.c: the options, and applying them to a new model or to that of --init. */
+extern const struct ps_model_options ps_lda_options;
+int ps_lda_configure(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err);
+uint32_t ps_lda_burn_in(const struct ps_train_options *o);
 
 /* The priors for a pass, from 1, where a document and a word have so many tokens on average. */
 struct ps_lda ps_lda_priors(const struct ps_lda *lda, uint32_t burn_in, uint64_t pass,
                             double document_tokens, double word_tokens);
 
-/* Set *tokens to a row's number of them, or fail if its values or its weight are not counts. */
+/* corpus.c: set *tokens to a row's number of them, or fail if its values or its weight are not
+ * counts. */
 int ps_lda_count_tokens(const struct ps_block *block, uint32_t row, uint32_t *tokens,
                         struct ps_error *err);
 
-/* work-tables.c: the leader makes the tables that the lanes work in, once the model's are there. */
-int ps_lda_prepare(struct ps_trainer *t, const struct ps_lda *lda, struct ps_error *err);
+/* inference.c: a row's scores are its mixture of topics, with the model held fixed. */
+void ps_lda_forward(const struct ps_operands *operands);
+int ps_lda_infer(struct ps_inference *in, const struct ps_block *block, struct ps_error *err);
+int ps_lda_print_perplexity(struct ps_evaluation *e, struct ps_error *err);
 
-/* work-tables.c: when the lanes have ended, write the totals, and make total->loss -log p(w, z). */
-int ps_lda_conclude(struct ps_trainer *t, struct ps_cursor *total, struct ps_error *err);
+/* top-words.c: print each topic's commonest words.  An input is a list of their names. */
+int ps_lda_print_top(struct ps_evaluation *e, struct ps_error *err);
 
 #endif

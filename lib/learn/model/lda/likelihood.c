@@ -25,10 +25,10 @@ ps_likelihood_of_documents(const struct ps_sampler *s, const struct ps_rising *a
 	double sum = 0;
 
 	for (uint32_t d = 0; d < s->corpus->documents; d++) {
-		struct ps_topic_count_row blend = ps_topic_counts_row(&s->documents, d);
+		struct ps_topic_count_row row = ps_topic_counts_row(&s->documents, d);
 
-		for (uint32_t i = 0; i < *blend.size; i++)
-			sum += blend.counts[i] * ps_rising_share(alpha, (uint32_t)blend.counts[i]);
+		for (uint32_t i = 0; i < *row.size; i++)
+			sum += row.counts[i] * ps_rising_share(alpha, (uint32_t)row.counts[i]);
 		sum -= ps_log_rising(s->corpus->lengths[d], s->lda.topics * alpha->prior);
 	}
 	return sum;
@@ -41,12 +41,11 @@ ps_likelihood_of_words(const struct ps_sampler *s, const struct ps_rising *beta)
 	double sum = 0;
 
 	for (uint32_t w = s->slice.first; w < s->slice.end; w++) {
-		struct ps_topic_count_row blend =
-		    ps_topic_counts_row(&s->words, w - s->slice.first);
+		struct ps_topic_count_row row = ps_topic_counts_row(&s->words, w - s->slice.first);
 
 		for (uint32_t i = c->starts[w]; i < c->starts[w + 1]; i++)
 			sum += ps_rising_share(
-			    beta, (uint32_t)blend.counts[ps_topic_count_rank(blend, c->topics[i])]);
+			    beta, (uint32_t)row.counts[ps_topic_count_rank(row, c->topics[i])]);
 	}
 	return sum;
 }
@@ -57,11 +56,10 @@ ps_likelihood_of_totals(const struct ps_sampler *s, double words, const struct p
 	double prior = words * beta->prior, sum = 0;
 
 	for (uint32_t k = 0; k < s->lda.topics; k++) {
-		double total =
-		    s->strands.own[k] + fmax(s->strands.others[k] - words * s->lda.beta, 0);
+		double total = s->gibbs.own[k] + fmax(s->gibbs.others[k] - words * s->lda.beta, 0);
 
-		if (s->strands.own[k] > 0)
-			sum -= ps_log_rising(total, prior) * s->strands.own[k] / total;
+		if (s->gibbs.own[k] > 0)
+			sum -= ps_log_rising(total, prior) * s->gibbs.own[k] / total;
 	}
 	return sum;
 }

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 enum {
-	MANY_TOKENS = 10000, /* among fewer, it would show that strands see n_k late */
+	MANY_TOKENS = 10000, /* among fewer, it would show that streams see n_k late */
 
-	/* What these take, where weighing one topic of an inner blend takes 1. */
-	COST_OF_TAKING = 12, /* one topic of a document into a strand, and back */
+	/* What these take, where weighing one topic of an inner row takes 1. */
+	COST_OF_TAKING = 12, /* one topic of a document into a stream, and back */
 	COST_OF_SORTING = 8  /* a token by its document */
 };
 
@@ -20,7 +20,7 @@ ps_sampler_open(struct ps_sampler *s, const struct ps_lda *lda, struct ps_corpus
 	s->words = (struct ps_topic_counts){ .topic_count = lda->topics };
 	s->starts = calloc((size_t)corpus->documents + 2, sizeof *s->starts);
 	if (!s->starts || ps_topic_counts_of_documents(&s->documents, corpus) < 0 ||
-	    ps_gibbs_open(&s->strands, lda->topics,
+	    ps_gibbs_open(&s->gibbs, lda->topics,
 	                  corpus->tokens >= MANY_TOKENS ? PS_GIBBS_STREAMS : 1) < 0)
 		return ps_fail_memory(err);
 	return 0;
@@ -29,7 +29,7 @@ ps_sampler_open(struct ps_sampler *s, const struct ps_lda *lda, struct ps_corpus
 void
 ps_sampler_free(struct ps_sampler *s)
 {
-	ps_gibbs_free(&s->strands);
+	ps_gibbs_free(&s->gibbs);
 	ps_topic_counts_free(&s->documents);
 	ps_topic_counts_free(&s->words);
 	free(s->starts);
@@ -42,9 +42,9 @@ void
 ps_sampler_recount(struct ps_sampler *s)
 {
 	ps_topic_counts_recount(&s->documents, s->corpus);
-	memset(s->strands.own, 0, s->lda.topics * sizeof *s->strands.own);
+	memset(s->gibbs.own, 0, s->lda.topics * sizeof *s->gibbs.own);
 	for (uint32_t i = 0; i < s->corpus->tokens; i++)
-		s->strands.own[s->corpus->topics[i]]++;
+		s->gibbs.own[s->corpus->topics[i]]++;
 }
 
 int
@@ -107,7 +107,7 @@ sweep_by_document(struct ps_sampler *s, uint64_t seed, struct ps_error *err)
 			topics[place] = c->topics[i];
 		}
 	memset(partners + count, 0, PS_CORPUS_SLACK * sizeof *partners);
-	ps_gibbs_draw(&s->strands,
+	ps_gibbs_draw(&s->gibbs,
 	              &(struct ps_token_order){ c->documents, starts, partners, topics,
 	                                        s->documents, s->words, s->lda.alpha, s->lda.beta },
 	              seed);
@@ -123,7 +123,7 @@ ps_sampler_sweep(struct ps_sampler *s, bool by_document, uint64_t seed, struct p
 
 	if (by_document)
 		return sweep_by_document(s, seed, err);
-	ps_gibbs_draw(&s->strands,
+	ps_gibbs_draw(&s->gibbs,
 	              &(struct ps_token_order){ s->slice.end - s->slice.first,
 	                                        c->starts + s->slice.first, c->owners, c->topics,
 	                                        s->words, s->documents, s->lda.beta, s->lda.alpha },

@@ -12,7 +12,7 @@
 struct ps_sampler {
 	struct ps_lda lda; /* the priors may change between sweeps */
 	struct ps_corpus *corpus;
-	struct ps_gibbs strands; /* the caller fills in their `others` */
+	struct ps_gibbs gibbs; /* the caller fills in their `others` */
 	struct ps_topic_counts documents;
 	struct ps_topic_counts words; /* those of the slice, from 0 */
 	struct ps_words_slice slice;

@@ -1,55 +1,20 @@
-#include "learn/topics.h"
-
+/* Listing each topic's commonest words. */
 #include <inttypes.h>
-#include <math.h>
-#include <stdlib.h>
 
-#include "base/number.h"
-#include "base/util.h"
+#include "base/hash.h"
+#include "base/sort.h"
 #include "data/key-names.h"
 #include "data/lex/str.h"
 #include "data/schema/format.h"
 #include "io/source.h"
-#include "learn/estimate.h"
-
-int
-ps_topics_check(const struct ps_inputs *inputs, const struct ps_batch *batch, struct ps_error *err)
-{
-	uint32_t tokens;
-
-	for (uint32_t row = 0; row < batch->block.rows; row++)
-		if (ps_lda_count_tokens(&batch->block, row, &tokens, err) < 0)
-			return ps_inputs_fail_at(inputs, &batch->origins[row], err);
-	return 0;
-}
-
-void
-ps_topics_complete(const struct ps_scorer *scorer, struct ps_completion *sum)
-{
-	const struct ps_workspace *work = &scorer->work;
-
-	for (uint32_t row = 0; row < work->block->rows; row++)
-		ps_mixture_complete(&work->operands, row, ps_block_weight(work->block, row), sum);
-	sum->rows += work->block->rows;
-}
-
-int
-ps_topics_print_perplexity(const struct ps_completion *sum, const char *input, FILE *out,
-                           struct ps_error *err)
-{
-	if (sum->tokens == 0)
-		return ps_fail(err, "%s: none of its words is in the model", input);
-	fprintf(out, "rows\t%" PRIu64 "\nperplexity\t%.8g\ntokens\t%.0f\nunknown_tokens\t%.0f\n",
-	        sum->rows, exp(-sum->likelihood / sum->tokens), sum->tokens, sum->unknown);
-	return 0;
-}
+#include "learn/model/lda/lda.h"
+#include "learn/score/evaluation.h"
 
 struct listing {
 	const struct ps_scorer *scorer;
 	uint32_t topics;
-	struct ps_buffer keys; /* the words', ascending */
-	struct ps_buffer
-	    cells; /* sort items, in which a topic and a count lead to a word's number */
+	struct ps_buffer keys;  /* the words', ascending */
+	struct ps_buffer cells; /* sort items: a topic and a count, to a word's number */
 	struct ps_schema schema;
 
 	const char *vocabulary;   /* the name of the file, if there is one */
@@ -82,17 +47,11 @@ keep_cells(void *context, const uint64_t *keys, size_t count, const float *rows)
 static int64_t
 rank_cells(struct listing *l, struct ps_error *err)
 {
-	const struct ps_scorer *s = l->scorer;
-	const struct ps_weights *held = &s->weights[PS_LDA_TOPICS];
 	struct ps_sort_item *scratch;
 	size_t count;
 
-	if (s->client && ps_scan(s->client, s->blueprint.tables[PS_LDA_TOPICS], 0, UINT64_MAX,
-	                         keep_cells, l, err) < 0)
+	if (ps_scorer_scan(l->scorer, PS_LDA_TOPICS, keep_cells, l, err) < 0)
 		return -1;
-	for (size_t i = 0; i < held->count; i++)
-		keep_cells(l, &(uint64_t){ ps_key(held->positions[i]) }, 1,
-		           held->values + i * l->topics);
 	count = l->cells.size / sizeof *scratch;
 	scratch = ps_put_space(&l->cells, l->cells.size + 1);
 	if (!scratch || l->cells.failed || l->keys.failed)
@@ -142,12 +101,12 @@ number_vocabulary(struct listing *l, const struct ps_text_format *format, struct
 static int
 fetch_name(const struct ps_scorer *s, uint64_t key, float *row, struct ps_error *err)
 {
-	if (s->blueprint.table_count <= PS_LDA_WORDS)
+	if (s->model.table_count <= PS_LDA_WORDS)
 		return 0;
 	if (s->client)
-		return ps_wait(
-		    s->client,
-		    ps_pull(s->client, s->blueprint.tables[PS_LDA_WORDS], &key, 1, row, err), err);
+		return ps_wait(s->client,
+		               ps_pull(s->client, s->model.tables[PS_LDA_WORDS], &key, 1, row, err),
+		               err);
 	ps_weights_get(&s->weights[PS_LDA_WORDS], &(uint64_t){ ps_position(key) }, 1, row);
 	return 0;
 }
@@ -182,7 +141,7 @@ print_word(const struct listing *l, uint64_t key, FILE *out, struct ps_error *er
 static int
 list_words(struct listing *l, const struct ps_eval_options *o, FILE *out, struct ps_error *err)
 {
-	struct ps_bytes schema = l->scorer->blueprint.notes.schema;
+	struct ps_bytes schema = l->scorer->model.config.schema;
 	const struct ps_sort_item *cell, *end;
 	int64_t count;
 
@@ -213,11 +172,11 @@ list_words(struct listing *l, const struct ps_eval_options *o, FILE *out, struct
 }
 
 int
-ps_topics_print_words(const struct ps_scorer *scorer, const struct ps_eval_options *options,
-                      FILE *out, struct ps_error *err)
+ps_lda_print_top(struct ps_evaluation *e, struct ps_error *err)
 {
-	struct listing l = { .scorer = scorer, .topics = scorer->blueprint.notes.lda.topics };
-	int status = list_words(&l, options, out, err);
+	struct listing l = { .scorer = &e->scorer,
+		             .topics = ps_lda_of(&e->scorer.model.config)->topics };
+	int status = list_words(&l, e->options, e->out, err);
 
 	ps_buffer_free(&l.keys);
 	ps_buffer_free(&l.cells);

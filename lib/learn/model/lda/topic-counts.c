@@ -68,7 +68,7 @@ ps_topic_counts_of_documents(struct ps_topic_counts *b, const struct ps_corpus *
 }
 
 static void
-read_row(struct ps_topic_count_row blend, uint32_t topics, struct ps_bytes *rows)
+read_row(struct ps_topic_count_row row, uint32_t topics, struct ps_bytes *rows)
 {
 	uint32_t size = 0, least = 0;
 
@@ -80,12 +80,12 @@ read_row(struct ps_topic_count_row blend, uint32_t topics, struct ps_bytes *rows
 		if (rows->failed)
 			break;
 		if (topic + 1 == least)
-			count += blend.counts[--size];
-		blend.topics[size] = (uint16_t)topic;
-		blend.counts[size++] = count;
+			count += row.counts[--size];
+		row.topics[size] = (uint16_t)topic;
+		row.counts[size++] = count;
 		least = topic + 1;
 	}
-	*blend.size = size;
+	*row.size = size;
 }
 
 /* Each of a word's tokens may bring it one more topic. */
@@ -125,44 +125,44 @@ ps_topic_counts_recount(struct ps_topic_counts *b, const struct ps_corpus *corpu
 	for (uint32_t d = 0; d < corpus->documents; d++)
 		b->places[d].size = b->is_dense ? b->topic_count : 0;
 	for (uint32_t i = 0; i < corpus->tokens; i++) {
-		struct ps_topic_count_row blend = ps_topic_counts_row(b, corpus->owners[i]);
+		struct ps_topic_count_row row = ps_topic_counts_row(b, corpus->owners[i]);
 		uint32_t topic = corpus->topics[i],
-		         place = b->is_dense ? topic : ps_topic_count_rank(blend, topic);
+		         place = b->is_dense ? topic : ps_topic_count_rank(row, topic);
 
-		if (b->is_dense || blend.topics[place] == topic)
-			blend.counts[place]++;
+		if (b->is_dense || row.topics[place] == topic)
+			row.counts[place]++;
 		else
-			ps_topic_count_insert(blend, place, topic);
+			ps_topic_count_insert(row, place, topic);
 	}
 }
 
 static void
-move(struct ps_topic_count_row blend, uint32_t to, uint32_t from, size_t count)
+move(struct ps_topic_count_row row, uint32_t to, uint32_t from, size_t count)
 {
-	memmove(blend.topics + to, blend.topics + from, count * sizeof *blend.topics);
-	memmove(blend.counts + to, blend.counts + from, count * sizeof *blend.counts);
+	memmove(row.topics + to, row.topics + from, count * sizeof *row.topics);
+	memmove(row.counts + to, row.counts + from, count * sizeof *row.counts);
 }
 
 void
-ps_topic_count_insert(struct ps_topic_count_row blend, uint32_t place, uint32_t topic)
+ps_topic_count_insert(struct ps_topic_count_row row, uint32_t place, uint32_t topic)
 {
-	ps_topic_count_replace(blend, (*blend.size)++, place, topic);
+	ps_topic_count_replace(row, (*row.size)++, place, topic);
 }
 
 void
-ps_topic_count_remove(struct ps_topic_count_row blend, uint32_t place)
+ps_topic_count_remove(struct ps_topic_count_row row, uint32_t place)
 {
-	move(blend, place, place + 1, (*blend.size)-- - place); /* the last moved is padding */
+	move(row, place, place + 1, (*row.size)-- - place); /* the last moved is padding */
 }
 
 void
-ps_topic_count_replace(struct ps_topic_count_row blend, uint32_t old_place, uint32_t place,
+ps_topic_count_replace(struct ps_topic_count_row row, uint32_t old_place, uint32_t place,
                        uint32_t topic)
 {
 	uint32_t is_later = place > old_place, low = is_later ? old_place : place;
 
 	place -= is_later;
-	move(blend, low + !is_later, low + is_later, old_place + place - 2 * low);
-	blend.topics[place] = (uint16_t)topic;
-	blend.counts[place] = 1;
+	move(row, low + !is_later, low + is_later, old_place + place - 2 * low);
+	row.topics[place] = (uint16_t)topic;
+	row.counts[place] = 1;
 }

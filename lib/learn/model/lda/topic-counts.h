@@ -1,11 +1,11 @@
-/* Blends: how many of a document's tokens, or of a word's, each topic has. */
+/* Topic counts: how many of a document's tokens, or of a word's, each topic has. */
 #ifndef PS_LEARN_MODEL_LDA_TOPIC_COUNTS_H
 #define PS_LEARN_MODEL_LDA_TOPIC_COUNTS_H
 
 #include "learn/model/lda/corpus.h"
 
 enum {
-	PS_TOPIC_GROUP = 8 /* a blend is padded to a multiple of this, with counts of 0 */
+	PS_TOPIC_GROUP = 8 /* a row is padded to a multiple of this, with counts of 0 */
 };
 
 /* Set the first two members, and zero the rest. */
@@ -51,28 +51,28 @@ ps_topic_counts_row(const struct ps_topic_counts *b, uint32_t index)
 		                            b->counts + first, &place->size };
 }
 
-/* The rest are for a blend that is not dense. */
+/* The rest are for a row that is not dense. */
 
 /* How many of its topics are below this one, which is where this one is or belongs. */
 static inline uint32_t
-ps_topic_count_rank(struct ps_topic_count_row blend, uint32_t topic)
+ps_topic_count_rank(struct ps_topic_count_row row, uint32_t topic)
 {
 	typedef int16_t shorts __attribute__((vector_size(PS_TOPIC_GROUP * sizeof(int16_t))));
 	shorts below = { 0 };
 
-	for (size_t at = 0, size = *blend.size; at < size; at += PS_TOPIC_GROUP)
-		below -= *(const shorts *)(blend.topics + at) < (int16_t)topic;
+	for (size_t at = 0, size = *row.size; at < size; at += PS_TOPIC_GROUP)
+		below -= *(const shorts *)(row.topics + at) < (int16_t)topic;
 	below += __builtin_shufflevector(below, below, 4, 5, 6, 7, 0, 1, 2, 3);
 	below += __builtin_shufflevector(below, below, 2, 3, 0, 1, 6, 7, 4, 5);
 	return (uint32_t)(below[0] + below[1]);
 }
 
 /* A new topic comes with a count of 1, and its place is its rank. */
-void ps_topic_count_insert(struct ps_topic_count_row blend, uint32_t place, uint32_t topic);
-void ps_topic_count_remove(struct ps_topic_count_row blend, uint32_t place);
+void ps_topic_count_insert(struct ps_topic_count_row row, uint32_t place, uint32_t topic);
+void ps_topic_count_remove(struct ps_topic_count_row row, uint32_t place);
 
 /* Both at once. */
-void ps_topic_count_replace(struct ps_topic_count_row blend, uint32_t old_place, uint32_t place,
+void ps_topic_count_replace(struct ps_topic_count_row row, uint32_t old_place, uint32_t place,
                             uint32_t topic);
 
 #endif

@@ -8,7 +8,7 @@
 #include "client/kv/tables.h"
 #include "data/record/localize.h"
 #include "learn/fullbatch/cross-validation.h"
-#include "learn/step/trainer.h"
+#include "learn/model/linear/linear.h"
 
 #define MOST_COST 0x1p25 /* of a sweep */
 #define FINAL_BUDGET 4e9 /* multiplications */
@@ -23,7 +23,7 @@ enum {
 
 struct fit {
 	struct ps_trainer *trainer;
-	const struct ps_model_spec *blueprint;
+	const struct ps_model_spec *model;
 	struct ps_block_buffer packed;
 	struct ps_workspace work;
 	struct ps_penalised_problem problem;
@@ -104,7 +104,7 @@ fill_matrix(struct fit *f, const struct ps_sort_item *order, unsigned char *memo
 		}
 		indices[at] = b->keys;
 		values[at] = 1;
-		at += f->blueprint->notes.has_bias;
+		at += f->model->config.has_bias;
 		targets[row] = f->work.targets[from];
 		importance[row] = (float)(ps_block_weight(b, from) / unit);
 	}
@@ -142,7 +142,7 @@ lay_out(struct fit *f, struct ps_error *err)
 static double
 gradient_unit(const struct fit *f)
 {
-	return ps_unit_or_one(f->blueprint->notes.gradient_unit);
+	return ps_unit_or_one(f->model->config.gradient_unit);
 }
 
 static int
@@ -201,14 +201,13 @@ static int
 for_each_table(struct fit *f, int (*act)(struct part *part, int table, struct ps_error *err),
                struct ps_error *err)
 {
-	for (size_t t = 0; t < f->blueprint->table_count; t++) {
+	for (size_t t = 0; t < f->model->table_count; t++) {
 		struct part part = { .fit = f,
 			             .positions = f->work.positions[t],
-			             .first = f->blueprint->shapes[t].by_feature
-			                          ? 0
-			                          : f->packed.block.keys,
+			             .first =
+			                 f->model->shapes[t].by_feature ? 0 : f->packed.block.keys,
 			             .count = (uint32_t)f->work.counts[t] };
-		int table = f->blueprint->tables[t];
+		int table = f->model->tables[t];
 
 		if (ps_table_describe(f->trainer->client, table, &part.spec, err) < 0 ||
 		    (part.count > 0 && act(&part, table, err) < 0))
@@ -243,14 +242,14 @@ check_job(void *client, struct ps_error *err)
 static int
 solve(struct fit *f, double cost, struct ps_error *err)
 {
-	const struct ps_model_config *notes = &f->blueprint->notes;
+	const struct ps_model_config *config = &f->model->config;
 	struct ps_penalised_problem *p = &f->problem;
 	bool is_given = !isnan(f->trainer->options->tuning.l2) ||
-	                notes->tuning.l2 != notes->solver->for_classes.l2;
+	                config->tuning.l2 != config->solver->for_classes.l2;
 	double sweeps = fmin(FINAL_BUDGET / cost, MOST_SWEEPS);
 
 	for (int group = 0; group < PS_GROUP_BIAS; group++)
-		p->penalties[group] = fmax(notes->tuning.l2, BIAS_PENALTY * BIAS_PENALTY);
+		p->penalties[group] = fmax(config->tuning.l2, BIAS_PENALTY * BIAS_PENALTY);
 	p->penalties[PS_GROUP_BIAS] = BIAS_PENALTY;
 	p->trust = 1;
 	p->threads = ps_trainer_cores(f->trainer);
@@ -274,21 +273,21 @@ solve(struct fit *f, double cost, struct ps_error *err)
 static int
 run(struct fit *f, struct ps_error *err)
 {
-	const struct ps_model_config *notes = &f->blueprint->notes;
+	const struct ps_model_config *config = &f->model->config;
 	const struct ps_block *b = &f->packed.block;
 	struct ps_error ignored;
 	double cost;
 
 	if (ps_localize_block(&f->packed, &f->trainer->sample, &f->arrays, err) < 0)
 		return -1;
-	f->problem.x = (struct ps_design_matrix){ notes->loss, b->rows, b->keys + notes->has_bias,
-		                                  .width = ps_config_outputs(notes) };
+	f->problem.x = (struct ps_design_matrix){ config->loss, b->rows, b->keys + config->has_bias,
+		                                  .width = ps_config_outputs(config) };
 	cost =
 	    ps_sweep_cost((double)b->entries + b->rows, f->problem.x.columns, f->problem.x.width);
 	if (cost > MOST_COST || ps_design_weights(&f->problem.x) > MOST_WEIGHTS ||
 	    f->problem.x.columns == 0 || f->trainer->profile.weights.count == 0)
 		return 0;
-	if (ps_workspace_prepare(&f->work, f->blueprint, b, err) < 0)
+	if (ps_workspace_prepare(&f->work, f->model, b, err) < 0)
 		return -1;
 	if (ps_workspace_set_targets(&f->work, &ignored) <
 	    0) /* the row's lane will say where it is */
@@ -300,15 +299,15 @@ run(struct fit *f, struct ps_error *err)
 }
 
 int
-ps_trainer_fit(struct ps_trainer *t, struct ps_error *err)
+ps_linear_fit(struct ps_trainer *t, struct ps_error *err)
 {
-	const struct ps_model_config *notes = &t->blueprint.notes;
-	struct fit f = { .trainer = t, .blueprint = &t->blueprint };
+	const struct ps_model_config *config = &t->model.config;
+	struct fit f = { .trainer = t, .model = &t->model };
 	int status;
 
-	if (notes->learner != &ps_linear_model || notes->solver != ps_solver_named("ftrl") ||
-	    notes->tuning.l1 > 0 || ps_is_bounded(notes->bounds) ||
-	    !(notes->loss->probabilities || notes->loss->target == PS_TARGET_NUMBER))
+	if (config->solver != ps_solver_named("ftrl") || config->tuning.l1 > 0 ||
+	    ps_is_bounded(config->bounds) ||
+	    !(config->loss->probabilities || config->loss->target == PS_TARGET_NUMBER))
 		return 0;
 	status = run(&f, err);
 	ps_newton_free(&f.solver);

@@ -83,8 +83,8 @@ list_rows(struct ps_item_rows *rows, const struct ps_block *block)
 }
 
 int
-ps_item_rows_push(struct ps_item_rows *rows, const struct ps_block *block, struct ps_step *step,
-                  struct ps_access *access, struct ps_error *err)
+ps_item_rows_push(struct ps_item_rows *rows, const struct ps_block *block, struct ps_access *access,
+                  struct ps_error *err)
 {
 	if (list_rows(rows, block) < 0)
 		return ps_fail_memory(err);
@@ -92,7 +92,6 @@ ps_item_rows_push(struct ps_item_rows *rows, const struct ps_block *block, struc
 		                      .positions = (const void *)rows->positions.data,
 		                      .count = rows->count,
 		                      .values = (void *)rows->values.data };
-	step->lossy_push = false; /* rounding would garble the names */
 	return 0;
 }
 

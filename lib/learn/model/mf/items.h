@@ -19,7 +19,7 @@ struct ps_item_rows {
 };
 
 /* Have a step's access to the table push them. */
-int ps_item_rows_push(struct ps_item_rows *rows, const struct ps_block *block, struct ps_step *step,
+int ps_item_rows_push(struct ps_item_rows *rows, const struct ps_block *block,
                       struct ps_access *access, struct ps_error *err);
 void ps_item_rows_free(struct ps_item_rows *rows);
 

@@ -1,112 +1,150 @@
 /* Biased matrix factorization (Koren, Bell and Volinsky, 2009): FM on a user and an item alone. */
 #include "learn/model/mf/mf.h"
 
-#include <math.h>
+#include <sys/stat.h>
 
-#include "compute/kernels.h"
-#include "learn/core/model-type.h"
+#include "data/schema/column-options.h"
 #include "learn/model/mf/items.h"
+#include "learn/step/minibatch.h"
 
 enum {
-	SUMS = 8
+	DEFAULT_PASSES = 20
 };
 
-#define ABSENT SIZE_MAX
+struct mf_lane {
+	struct ps_minibatch_lane minibatch;
+	struct ps_item_rows items; /* of the push that is under way */
+};
 
-static const float zeros[1 + PS_MOST_FACTORS];
+static bool
+reads_pipe(const struct ps_train_options *o)
+{
+	struct stat input;
+
+	for (size_t i = 0; i < o->input_count; i++)
+		if (strcmp(o->inputs[i], "-") == 0 ||
+		    (stat(o->inputs[i], &input) == 0 && S_ISFIFO(input.st_mode)))
+			return true;
+	return o->input_count == 0;
+}
+
+/* A pipe that is saved from in mid-run may never end, so it gets no second pass. */
+static void
+set_defaults(struct ps_train_options *o)
+{
+	o->text.only_categorical = true;
+	if (!o->passes && !o->validation && !(o->save_every && reads_pipe(o)))
+		o->passes = DEFAULT_PASSES;
+	if (!o->loss)
+		o->loss = ps_loss_named(o->classes.count ? "logistic" : "squared");
+}
+
+static int
+check_options(const struct ps_train_options *o, const struct ps_model_config *config,
+              struct ps_error *err)
+{
+	for (enum ps_kind kind = PS_NUMBER; kind <= PS_CROSS; kind++)
+		if (kind != PS_CATEGORY && o->text.columns[kind])
+			return ps_fail_usage(err, "%s does not apply to --model mf; try --model fm",
+			                     ps_kind_option(kind));
+	return ps_factors_check_options(o, config, err);
+}
 
 static size_t
-tables(const struct ps_model_config *notes, struct ps_table_shape *shapes)
+tables(const struct ps_model_config *config, struct ps_table_shape *shapes)
 {
-	shapes[0] = (struct ps_table_shape){ .name = "bias", .width = 1 };
-	shapes[ps_mf_table_items(notes)] = (struct ps_table_shape){
-		.name = "items", .width = PS_ITEM_FLOATS, .rule = "name", .is_aside = true
+	shapes[0] = ps_factors_bias_table(config);
+	shapes[ps_mf_table_items(config)] = (struct ps_table_shape){
+		.name = "items", .width = PS_ITEM_FLOATS, .rule = "name", .is_metadata = true
 	};
-	shapes[ps_mf_table_w(notes)] = ps_factors_table(notes);
-	return ps_mf_table_w(notes) + 1;
+	shapes[ps_mf_table_w(config)] = ps_factors_table(config);
+	return ps_mf_table_w(config) + 1;
 }
 
-PS_VECTORISE float
-ps_mf_score(const struct ps_factors *f, float bias, const float *user, const float *item)
+static int
+require_user_and_item(const struct ps_trainer *t, struct ps_error *err)
 {
-	float sums[SUMS] = { 0 }, product = 0;
-	size_t k = 1;
+	const struct ps_schema *schema = ps_inputs_schema(t->inputs);
+	const struct ps_text_options *text = &t->options->text;
 
-	for (; k + SUMS <= 1 + f->count; k += SUMS)
-		for (size_t i = 0; i < SUMS; i++)
-			sums[i] += user[k + i] * item[k + i];
-	for (; k <= f->count; k++)
-		product += user[k] * item[k];
-	for (size_t i = 0; i < SUMS; i++)
-		product += sums[i];
-	return ps_factors_score(f, bias + (user[0] + item[0] + f->pair_scale * product));
+	if (schema->fields >= PS_MF_FIELDS && schema->columns[PS_USER_FIELD].kind == PS_CATEGORY &&
+	    schema->columns[PS_ITEM_FIELD].kind == PS_CATEGORY &&
+	    (!text->columns[PS_CATEGORY] || ps_categories_come_first(schema, text, PS_MF_FIELDS)))
+		return 0;
+	return ps_fail_usage(err,
+	                     "%s: --model mf takes a table, with its two columns of ids named as "
+	                     "--categorical USER,ITEM, or records that were made so",
+	                     ps_inputs_name(t->inputs));
 }
 
-/* Where in table w a row's user and item are.  An empty cell leaves one ABSENT. */
+/* The start is tiny: strong factors then grow to their size in the passes that weak ones stay
+ * small. */
+static int
+create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
+{
+	ps_factors_create(
+	    t, config, (struct ps_factors){ 32, .pair_scale = 2, .decay = 0.1F, .init = 0.002F });
+	return require_user_and_item(t, err);
+}
+
+static int
+configure(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
+{
+	const struct ps_solver *before = config->solver;
+
+	if (ps_factors_configure(t, config, err) < 0)
+		return -1;
+	if (config->solver != before && config->solver->steps_by_rate)
+		config->tuning.rate *= 0.3F;
+	return 0;
+}
+
+/* One pass's names are enough, but under bounds an item's name must come and go with its row. */
 static void
-locate(const struct ps_operands *o, uint32_t row, size_t offsets[PS_MF_FIELDS])
+plan(const struct ps_trainer *t, struct ps_minibatch_plan *plan)
 {
-	offsets[PS_USER_FIELD] = offsets[PS_ITEM_FIELD] = ABSENT;
-	for (uint32_t at = o->x.starts[row]; at < o->x.starts[row + 1]; at++) {
-		size_t field = o->fields ? o->fields[at] : 0;
-
-		if (field < PS_MF_FIELDS)
-			offsets[field] = ps_entry_column(&o->x, at) * (1 + o->notes->factors.count);
-	}
+	plan->wants_once = PS_WANT_NAMES;
+	plan->wants = ps_is_bounded(t->model.config.bounds) ? PS_WANT_NAMES : 0;
 }
 
-static const float *
-row_at(const struct ps_operands *o, size_t offset)
+static int
+push_names(struct ps_minibatch_lane *l, struct ps_minibatch *b, struct ps_step_builder *next,
+           struct ps_error *err)
 {
-	return offset == ABSENT ? zeros : o->weights[ps_mf_table_w(o->notes)] + offset;
-}
-
-static void
-score(const struct ps_operands *o)
-{
-	float bias = o->notes->has_bias ? o->weights[0][0] : 0;
-	size_t offsets[PS_MF_FIELDS];
-
-	ps_factors_zero_untrained(o, o->weights[ps_mf_table_w(o->notes)]);
-	for (uint32_t r = 0; r < o->x.rows; r++) {
-		locate(o, r, offsets);
-		o->scores[r] =
-		    ps_mf_score(&o->notes->factors, bias, row_at(o, offsets[PS_USER_FIELD]),
-		                row_at(o, offsets[PS_ITEM_FIELD]));
-	}
-}
-
-PS_KERNEL(derive_row,
-          (const struct ps_factors *f, float slope, const float *restrict own,
-           const float *restrict other, float *restrict gradient),
-          (f, slope, own, other, gradient))
-{
-	float on_other = f->pair_scale * slope, on_own = f->pair_scale * f->decay * fabsf(slope);
-
-	gradient[0] += slope;
-	for (size_t k = 1, count = f->count; k <= count; k++)
-		gradient[k] += on_other * other[k] + on_own * own[k];
+	if (b->pass > 0 && !l->plan.wants)
+		return 0;
+	next->step.lossy_push = false; /* rounding would garble them */
+	return ps_item_rows_push(&((struct mf_lane *)l)->items, &b->batch->block,
+	                         &next->push[ps_mf_table_items(b->work.operands.config)], err);
 }
 
 static void
-add_gradients(const struct ps_operands *o)
+close_lane(struct ps_minibatch_lane *l)
 {
-	const struct ps_factors *f = &o->notes->factors;
-	size_t offsets[PS_MF_FIELDS];
-
-	ps_factors_derive_bias(o);
-	for (uint32_t r = 0; r < o->x.rows; r++) {
-		locate(o, r, offsets);
-		for (size_t field = 0; field < PS_MF_FIELDS; field++)
-			if (offsets[field] != ABSENT)
-				derive_row(f, ps_factors_slope(f, o->slopes[r]),
-				           row_at(o, offsets[field]), row_at(o, offsets[!field]),
-				           o->gradients[ps_mf_table_w(o->notes)] + offsets[field]);
-	}
+	ps_item_rows_free(&((struct mf_lane *)l)->items);
 }
 
-const struct ps_model_type ps_mf_model = { .name = "mf",
-	                                   .tables = tables,
-	                                   .score = score,
-	                                   .add_gradients = add_gradients,
-	                                   .factors = 32 };
+static const struct ps_minibatch_ops minibatch = {
+	.plan = plan,
+	.lane_size = sizeof(struct mf_lane),
+	.close = close_lane,
+	.before_push = push_names,
+};
+
+const struct ps_model_type ps_mf_model = {
+	.name = "mf",
+	.traits = PS_HAS_LOSS | PS_TAKES_L1 | PS_TAKES_NO_BIAS | PS_TAKES_USER | PS_SHUFFLES,
+	.options = { &ps_factors_options },
+	.set_defaults = set_defaults,
+	.check_options = check_options,
+	.fields = { &ps_factors_field },
+	.is_valid = ps_factors_have_no_fields,
+	.tables = tables,
+	.forward = ps_mf_forward,
+	.backward = ps_mf_backward,
+	.create = create,
+	.configure = configure,
+	.algorithm = &ps_minibatch_algorithm,
+	.minibatch = &minibatch,
+	.print_top = ps_mf_recommend,
+};

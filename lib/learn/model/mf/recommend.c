@@ -1,5 +1,4 @@
-#include "learn/recommend.h"
-
+/* The items that a matrix factorization scores highest for a user. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 #include "data/key-names.h"
 #include "learn/model/mf/items.h"
 #include "learn/model/mf/mf.h"
+#include "learn/score/evaluation.h"
 
 /* Consecutive ratings by one user share a name. */
 struct rating {
@@ -20,8 +20,9 @@ struct rating {
 };
 
 struct recommender {
-	struct ps_scorer *scorer;
-	const struct ps_model_config *notes;
+	const struct ps_scorer *scorer;
+	struct ps_workspace *work;
+	const struct ps_model_config *config;
 	uint64_t most;
 	FILE *out;
 
@@ -37,7 +38,7 @@ struct recommender {
 static size_t
 row_floats(const struct recommender *r)
 {
-	return 1 + r->notes->factors.count;
+	return 1 + ps_factors_of(r->config)->count;
 }
 
 /* Return the keys' rows of table w, which last until the next call; or NULL. */
@@ -49,9 +50,9 @@ fetch(struct recommender *r, const uint64_t *positions, size_t count, struct ps_
 		                  .positions = positions,
 		                  .starts = no_rows };
 
-	if (ps_scorer_fetch(r->scorer, &block, err) < 0)
+	if (ps_scorer_fetch(r->scorer, r->work, &block, err) < 0)
 		return NULL;
-	return r->scorer->work.operands.weights[ps_mf_table_w(r->notes)];
+	return r->work->operands.weights[ps_mf_table_w(r->config)];
 }
 
 static int
@@ -65,15 +66,8 @@ add_items(void *items, const uint64_t *keys, size_t count, const float *rows)
 static int
 list_items(struct recommender *r, struct ps_error *err)
 {
-	size_t table = ps_mf_table_items(r->notes);
-	const struct ps_weights *held = &r->scorer->weights[table];
-
-	if (r->scorer->client && ps_scan(r->scorer->client, r->scorer->blueprint.tables[table], 0,
-	                                 UINT64_MAX, add_items, &r->items, err) < 0)
+	if (ps_scorer_scan(r->scorer, ps_mf_table_items(r->config), add_items, &r->items, err) < 0)
 		return -1;
-	for (size_t i = 0; i < held->count; i++)
-		ps_items_add(&r->items, ps_key(held->positions[i]),
-		             held->values + i * PS_ITEM_FLOATS);
 	if (ps_items_sort(&r->items) < 0)
 		return ps_fail_memory(err);
 	return r->items.count ? 0 : ps_fail(err, "the model has no items");
@@ -90,15 +84,15 @@ load_items(struct recommender *r, struct ps_error *err)
 	r->best = calloc(2 * count, sizeof *r->best);
 	if (!r->rows || !r->is_rated || !r->best)
 		return ps_fail_memory(err);
-	for (size_t first = 0, lot; first < count; first += lot) {
+	for (size_t first = 0, chunk; first < count; first += chunk) {
 		const float *rows;
 
-		lot = PS_MIN(count - first, PS_COUNT(positions));
-		for (size_t i = 0; i < lot; i++)
+		chunk = PS_MIN(count - first, PS_COUNT(positions));
+		for (size_t i = 0; i < chunk; i++)
 			positions[i] = r->items.list[first + i].key;
-		if (!(rows = fetch(r, positions, lot, err)))
+		if (!(rows = fetch(r, positions, chunk, err)))
 			return -1;
-		memcpy(r->rows + first * row_floats(r), rows, lot * size);
+		memcpy(r->rows + first * row_floats(r), rows, chunk * size);
 	}
 	return 0;
 }
@@ -147,7 +141,7 @@ add_rating(struct recommender *r, uint64_t user, const char *name, uint32_t item
 }
 
 static int
-note_ratings(void *context, const struct ps_sparse *rows, struct ps_error *err)
+add_ratings(void *context, const struct ps_sparse *rows, struct ps_error *err)
 {
 	struct recommender *r = context;
 
@@ -175,11 +169,11 @@ name_user(struct recommender *r, const char *name, struct ps_error *err)
 {
 	struct ps_schema schema = { 0 };
 	uint64_t key;
-	int status = ps_schema_decode(&schema, r->notes->schema, err);
+	int status = ps_schema_decode(&schema, r->config->schema, err);
 
 	r->has_one_user = true;
 	if (status == 0 && schema.fields < PS_MF_FIELDS)
-		status = ps_fail(err, "the model's notes name no column of users");
+		status = ps_fail(err, "the model's config names no column of users");
 	if (status == 0 && (status = ps_category_key(&schema, PS_USER_FIELD, name, &key, err)) == 0)
 		status = add_rating(r, key, name, (uint32_t)r->items.count, err);
 	ps_schema_free(&schema);
@@ -199,9 +193,9 @@ rank_of(float score)
 static float
 score_of(const struct recommender *r, const float *user, size_t item)
 {
-	float bias = r->notes->has_bias ? r->scorer->work.operands.weights[0][0] : 0;
+	float bias = r->config->has_bias ? r->work->operands.weights[0][0] : 0;
 
-	return ps_mf_score(&r->notes->factors, bias, user, r->rows + item * row_floats(r));
+	return ps_mf_score(ps_factors_of(r->config), bias, user, r->rows + item * row_floats(r));
 }
 
 /* Whenever twice as many as are wanted have gathered, the worse half sets a bar for the rest. */
@@ -252,8 +246,8 @@ print_best(struct recommender *r, const struct rating *rating, struct ps_error *
 
 		if (!isfinite(score))
 			return ps_fail(err, "the model's score for an item is not finite");
-		if (r->notes->loss->probabilities)
-			r->notes->loss->probabilities(&score, 1, &prediction);
+		if (r->config->loss->probabilities)
+			r->config->loss->probabilities(&score, 1, &prediction);
 		ps_format_float(text, (float)prediction);
 		print_cell(r->out, (char *)r->names.data + rating->name, rating->user);
 		print_cell(r->out, ps_item_name(&r->items, item), ps_key(r->items.list[item].key));
@@ -264,7 +258,7 @@ print_best(struct recommender *r, const struct rating *rating, struct ps_error *
 
 /* Users come in the order of their first ratings.  `order` has room for twice the ratings. */
 static int
-serve_users(struct recommender *r, struct ps_sort_item *order, struct ps_error *err)
+print_users(struct recommender *r, struct ps_sort_item *order, struct ps_error *err)
 {
 	const struct rating *ratings = (const void *)r->ratings.data;
 	size_t count = rating_count(r);
@@ -292,8 +286,8 @@ serve_users(struct recommender *r, struct ps_sort_item *order, struct ps_error *
 static int
 recommend(struct recommender *r, const char *user, struct ps_inputs *ratings, struct ps_error *err)
 {
-	struct ps_scan_options scan = {
-		.wants = PS_WANT_NAMES, .is_last = true, .visit = note_ratings, .context = r
+	struct ps_scan scan = {
+		.wants = PS_WANT_NAMES, .is_last = true, .visit = add_ratings, .context = r
 	};
 	struct ps_sort_item *order;
 	int status;
@@ -305,17 +299,19 @@ recommend(struct recommender *r, const char *user, struct ps_inputs *ratings, st
 	if (rating_count(r) == 0)
 		return ps_fail(err, "%s: no users to find items for", ps_inputs_name(ratings));
 	order = calloc(2 * rating_count(r), sizeof *order);
-	status = order ? serve_users(r, order, err) : ps_fail_memory(err);
+	status = order ? print_users(r, order, err) : ps_fail_memory(err);
 	free(order);
 	return status;
 }
 
+/* With a user named, no input means none, and not standard input. */
 int
-ps_recommend(struct ps_scorer *scorer, const char *user, struct ps_inputs *ratings, uint64_t most,
-             FILE *out, struct ps_error *err)
+ps_mf_recommend(struct ps_evaluation *e, struct ps_error *err)
 {
-	struct recommender r = { scorer, &scorer->blueprint.notes, most, .out = out };
-	int status = recommend(&r, user, ratings, err);
+	const struct ps_eval_options *o = e->options;
+	struct recommender r = { &e->scorer, &e->inference.work, &e->scorer.model.config, o->top,
+		                 .out = e->out };
+	int status = recommend(&r, o->user, o->user && o->input_count == 0 ? NULL : e->inputs, err);
 
 	ps_items_free(&r.items);
 	ps_buffer_free(&r.ratings);

@@ -1,83 +1,19 @@
-/* Multi-layer perceptrons: their tables, and their scores.  trainer.c trains them. */
+/* Multi-layer perceptrons: their tables and their scores.  trainer.c trains them. */
+#include "learn/model/mlp/mlp.h"
+
 #include <math.h>
 
 #include "base/util.h"
 #include "compute/simd.h"
-#include "learn/core/model-type.h"
+#include "learn/core/scales.h"
+#include "learn/step/minibatch.h"
+#include "learn/tune/tune.h"
 #include "store/rule/rule.h"
 
 enum {
-	NAME_ROOM = 32
+	SPARSE_INPUTS = 300, /* what a sparse row's entries are taken to weigh as */
+	BYTE_SPREAD = 256
 };
-
-static enum ps_operation
-loss_operation(const struct ps_loss *loss)
-{
-	if (loss->target == PS_TARGET_TWO_CLASSES)
-		return loss->probabilities ? PS_LOGISTIC : PS_HINGE;
-	return loss->target == PS_TARGET_NUMBER ? PS_SQUARED : PS_SOFTMAX;
-}
-
-struct ps_architecture
-ps_mlp_architecture(const struct ps_model_config *notes)
-{
-	const struct ps_mlp *mlp = &notes->mlp;
-	const struct ps_factors *f = &notes->factors;
-	struct ps_architecture a = { .depth = mlp->depth,
-		                     .activation = mlp->is_tanh ? PS_TANH : PS_RELU,
-		                     .loss = loss_operation(notes->loss),
-		                     .dropout = mlp->dropout };
-
-	memcpy(a.units, mlp->hidden, sizeof mlp->hidden);
-	a.units[a.depth] = ps_config_outputs(notes);
-	if (f->count)
-		a.embedding =
-		    (struct ps_embedding){ f->count, ps_config_outputs(notes), f->pair_scale,
-			                   f->decay, f->field_count,           f->fields };
-	return a;
-}
-
-void
-ps_mlp_encode(const struct ps_mlp *mlp, struct ps_buffer *out)
-{
-	ps_put_u32(out, mlp->depth);
-	for (uint32_t l = 0; l < mlp->depth; l++)
-		ps_put_u32(out, mlp->hidden[l]);
-	ps_put_text(out, mlp->is_tanh ? "tanh" : "relu");
-	ps_put_f32(out, mlp->score_scale);
-	ps_put_f32(out, mlp->first_init);
-	ps_put_u64(out, mlp->seed);
-	ps_put_f32(out, mlp->dropout);
-	ps_put_text(out, mlp->update->name);
-	if (mlp->centre != 0)
-		ps_put_f32(out, mlp->centre);
-}
-
-bool
-ps_mlp_decode(struct ps_mlp *mlp, struct ps_bytes *in)
-{
-	char activation[NAME_ROOM] = "", update[NAME_ROOM] = "";
-
-	mlp->depth = ps_get_u32(in);
-	in->failed |= mlp->depth < 1 || mlp->depth > PS_MAX_LAYERS;
-	for (uint32_t l = 0; !in->failed && l < mlp->depth; l++) {
-		mlp->hidden[l] = ps_get_u32(in);
-		in->failed |= mlp->hidden[l] < 1 || mlp->hidden[l] > PS_MAX_UNITS;
-	}
-	ps_get_text(in, activation, sizeof activation);
-	mlp->score_scale = ps_get_f32(in);
-	mlp->first_init = ps_get_f32(in);
-	mlp->seed = ps_get_u64(in);
-	mlp->dropout = ps_get_f32(in);
-	ps_get_text(in, update, sizeof update);
-	mlp->centre = in->at < in->size ? ps_get_f32(in) : 0;
-	in->failed |=
-	    !(mlp->score_scale > 0 && mlp->first_init > 0 && mlp->dropout >= 0 &&
-	      mlp->dropout < 1 && isfinite(mlp->score_scale + mlp->first_init + mlp->centre));
-	mlp->is_tanh = strcmp(activation, "tanh") == 0;
-	mlp->update = ps_update_rule_named(update);
-	return in->failed || (mlp->update && (mlp->is_tanh || strcmp(activation, "relu") == 0));
-}
 
 /* One table has one spread: the one that keeps a signal's size through the mean layer. */
 static float
@@ -92,10 +28,19 @@ upper_init(const struct ps_architecture *a)
 	             expf(logs / (float)(a->depth + embeds)));
 }
 
-static size_t
-tables(const struct ps_model_config *notes, struct ps_table_shape *shapes)
+/* Lanes that take local steps run the solver themselves. */
+static const char *
+shard_rule(const struct ps_model_config *config)
 {
-	struct ps_architecture a = ps_mlp_architecture(notes);
+	if (ps_mlp_of(config)->update->find_push)
+		return "add";
+	return strcmp(config->solver->name, "sgd") == 0 ? "sgdm" : NULL;
+}
+
+size_t
+ps_mlp_tables(const struct ps_model_config *config, struct ps_table_shape *shapes)
+{
+	struct ps_architecture a = ps_mlp_architecture(config);
 	size_t upper = ps_upper_offset(&a, a.depth + 1);
 
 	shapes[PS_BIASES] =
@@ -112,14 +57,18 @@ tables(const struct ps_model_config *notes, struct ps_table_shape *shapes)
 		                                    .width = a.units[0],
 		                                    .by_feature = true,
 		                                    .penalised = true,
-		                                    .init = notes->mlp.first_init };
+		                                    .init = ps_mlp_of(config)->first_init };
+	for (size_t t = 0; t < PS_TENSORS; t++) {
+		shapes[t].seed = ps_mlp_of(config)->seed;
+		shapes[t].solver_rule = shard_rule(config);
+	}
 	return PS_TENSORS;
 }
 
 static void
-silence_unlearned(const struct ps_operands *o, float *initial)
+zero_untrained(const struct ps_operands *o, float *initial)
 {
-	const struct ps_mlp *mlp = &o->notes->mlp;
+	const struct ps_mlp *mlp = ps_mlp_of(o->config);
 	const struct ps_table_spec spec = { .name = "w",
 		                            .width = mlp->hidden[0],
 		                            .rule = &ps_rule_add,
@@ -129,7 +78,7 @@ silence_unlearned(const struct ps_operands *o, float *initial)
 	ps_zero_untrained(o, &spec, spec.width, o->weights[PS_FIRST], initial);
 }
 
-PS_KERNEL(pass_on,
+PS_KERNEL(multiply,
           (const float *restrict in, size_t inputs, const float *restrict matrix, size_t units,
            float *restrict out),
           (in, inputs, matrix, units, out))
@@ -149,7 +98,7 @@ activate(enum ps_operation operation, float *sums, uint32_t units, const float *
 void
 ps_mlp_multiply(const float *in, size_t inputs, const float *matrix, size_t units, float *out)
 {
-	pass_on(in, inputs, matrix, units, out);
+	multiply(in, inputs, matrix, units, out);
 }
 
 void
@@ -160,7 +109,7 @@ ps_mlp_forward(const struct ps_architecture *a, const float *biases, const float
 
 	for (uint32_t l = 0; l < a->depth; l++) {
 		activate(a->activation, sums, a->units[l], biases);
-		pass_on(sums, a->units[l], matrix, a->units[l + 1], spare);
+		multiply(sums, a->units[l], matrix, a->units[l + 1], spare);
 		memcpy(sums, spare, a->units[l + 1] * sizeof *sums);
 		biases += a->units[l];
 		matrix += (size_t)a->units[l] * a->units[l + 1];
@@ -174,7 +123,7 @@ static void
 score_row(const struct ps_operands *o, const struct ps_architecture *a, uint32_t row, float *in,
           float *out)
 {
-	const struct ps_mlp *mlp = &o->notes->mlp;
+	const struct ps_mlp *mlp = ps_mlp_of(o->config);
 	struct ps_sparse_matrix x = o->x;
 	uint32_t width = a->units[a->depth];
 
@@ -188,17 +137,73 @@ score_row(const struct ps_operands *o, const struct ps_architecture *a, uint32_t
 }
 
 static void
-score(const struct ps_operands *o)
+forward(const struct ps_operands *o)
 {
-	struct ps_architecture a = ps_mlp_architecture(o->notes);
+	struct ps_architecture a = ps_mlp_architecture(o->config);
 	float in[PS_MAX_UNITS], out[PS_MAX_UNITS];
 
-	silence_unlearned(o, in);
-	ps_dense_keys_to_keys(o->span, PS_UPPER_WIDTH, o->weights[PS_UPPER], o->spare);
+	zero_untrained(o, in);
+	ps_dense_keys_to_keys(o->dense, PS_UPPER_WIDTH, o->weights[PS_UPPER], o->spare);
 	for (uint32_t row = 0; row < o->x.rows; row++)
 		score_row(o, &a, row, in, out);
 }
 
+/* The range of a byte is known without reading any, and an image's pixels should share a scale. */
+static int
+scale_bytes(struct ps_trainer *t, uint32_t width, struct ps_model_config *config,
+            struct ps_error *err)
+{
+	struct ps_dense_keys keys = { 0 };
+	int status = ps_dense_keys_set(&keys, 1, width);
+
+	ps_buffer_clear(&t->scales);
+	for (uint32_t i = 0; i < keys.count; i++)
+		ps_put(&t->scales, &(struct ps_scale){ keys.positions[i], .spread = BYTE_SPREAD },
+		       sizeof(struct ps_scale));
+	ps_dense_keys_free(&keys);
+	config->scales = ps_buffer_bytes(&t->scales);
+	return status < 0 || t->scales.failed ? ps_fail_memory(err) : 0;
+}
+
+static uint32_t
+count_inputs(const struct ps_trainer *t, struct ps_shape shape)
+{
+	const struct ps_schema *schema = ps_inputs_schema(t->inputs);
+
+	if (shape.width)
+		return shape.width;
+	return schema->fields > 1 ? schema->fields : SPARSE_INPUTS;
+}
+
+static int
+create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
+{
+	struct ps_mlp *mlp = ps_mlp_of(config);
+	struct ps_shape shape = t->profile.shape;
+
+	ps_mlp_create(t->options, config);
+	mlp->first_init = sqrtf(3 / (float)count_inputs(t, shape));
+	if (t->options->no_scaling)
+		return 0;
+	if (!config->classes.count)
+		ps_scale_labels(&t->profile, true, &mlp->centre, &mlp->score_scale);
+	if (!shape.width || shape.cell_size != 1)
+		return ps_trainer_choose_scales(t, config, err);
+	return scale_bytes(t, shape.width, config, err);
+}
+
 const struct ps_model_type ps_mlp_model = {
-	.name = "mlp", .tables = tables, .score = score, .is_network = true
+	.name = "mlp",
+	.traits = PS_NETWORK_TRAITS,
+	.options = { &ps_mlp_options },
+	.solver = PS_NETWORK_SOLVER,
+	.check_options = ps_mlp_check_options,
+	.fields = { &ps_mlp_field },
+	.tables = ps_mlp_tables,
+	.forward = forward,
+	.create = create,
+	.configure = ps_mlp_configure,
+	.algorithm = &ps_minibatch_algorithm,
+	.minibatch = &ps_network_ops,
+	.report = ps_network_report,
 };

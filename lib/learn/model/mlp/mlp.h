@@ -1,9 +1,9 @@
-/* What the notes say of a multi-layer perceptron; formats/model-config.md specifies it. */
+/* Multi-layer perceptrons, alone and in DeepFM; formats/network.md specifies them. */
 #ifndef PS_LEARN_MODEL_MLP_MLP_H
 #define PS_LEARN_MODEL_MLP_MLP_H
 
-#include "base/bytes.h"
 #include "compute/network.h"
+#include "learn/model/fm/factors.h"
 #include "learn/model/mlp/update.h"
 
 enum {
@@ -11,8 +11,7 @@ enum {
 };
 
 struct ps_mlp {
-	uint32_t depth; /* 0 in any other kind of model */
-	uint32_t hidden[PS_MAX_LAYERS];
+	uint32_t depth, hidden[PS_MAX_LAYERS];
 	bool is_tanh;
 	float dropout;
 	float score_scale; /* a score is the last layer's output times this, */
@@ -22,9 +21,27 @@ struct ps_mlp {
 	const struct ps_update_rule *update;
 };
 
-struct ps_model_config;
+/* A config's own part. */
+struct ps_network_config {
+	struct ps_factors factors;
+	struct ps_mlp mlp;
+};
 
-struct ps_architecture ps_mlp_architecture(const struct ps_model_config *notes);
+static inline struct ps_mlp *
+ps_mlp_of(const struct ps_model_config *config)
+{
+	return &((struct ps_network_config *)config->own)->mlp;
+}
+
+#define PS_NETWORK_TRAITS                                                                          \
+	(PS_HAS_LOSS | PS_TAKES_SOFTMAX | PS_TAKES_SCHEDULE | PS_SCALES_VALUES | PS_SHUFFLES)
+#define PS_NETWORK_SOLVER "adam"
+
+/* config.c */
+extern const struct ps_config_field ps_mlp_field;
+struct ps_architecture ps_mlp_architecture(const struct ps_model_config *config);
+
+/* mlp.c */
 
 /* For scoring one row: out = in * matrix. */
 void ps_mlp_multiply(const float *in, size_t inputs, const float *matrix, size_t units, float *out);
@@ -34,9 +51,22 @@ void ps_mlp_multiply(const float *in, size_t inputs, const float *matrix, size_t
 void ps_mlp_forward(const struct ps_architecture *a, const float *biases, const float *upper,
                     float *sums, float *spare);
 
-void ps_mlp_encode(const struct ps_mlp *mlp, struct ps_buffer *out);
+size_t ps_mlp_tables(const struct ps_model_config *config, struct ps_table_shape *shapes);
 
-/* Bad bytes set in->failed.  Return false for a name that this version does not know. */
-bool ps_mlp_decode(struct ps_mlp *mlp, struct ps_bytes *in);
+/* options.c: a model type's functions.  `create` leaves the first layer's spread to the caller. */
+extern const struct ps_model_options ps_mlp_options;
+int ps_mlp_check_options(const struct ps_train_options *o, const struct ps_model_config *config,
+                         struct ps_error *err);
+void ps_mlp_create(const struct ps_train_options *o, struct ps_model_config *config);
+int ps_mlp_configure(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err);
+
+/* options.c: the rows in one step of the solver; the steps between pushes; and where they run. */
+uint32_t ps_mlp_batch(const struct ps_train_options *o);
+uint32_t ps_mlp_local_steps(const struct ps_train_options *o, const struct ps_update_rule *update);
+enum ps_device_choice ps_mlp_device(const struct ps_train_options *o);
+
+/* trainer.c */
+extern const struct ps_minibatch_ops ps_network_ops;
+void ps_network_report(const struct ps_trainer *t, const struct ps_job_summary *summary, FILE *out);
 
 #endif

@@ -1,206 +1,206 @@
-#include "learn/model/mlp/options.h"
-
-#include <inttypes.h>
+/* The options of a network, and what set-up makes of them. */
+#include <ctype.h>
+#include <stdlib.h>
 
 #include "base/util.h"
-#include "learn/core/scales.h"
+#include "learn/model/mlp/mlp.h"
 #include "learn/step/trainer.h"
 
 enum {
-	USUAL_UNITS = 128,
-	USUAL_BATCH = 64,
-	USUAL_STEPS = 16,
-	SPARSE_INPUTS = 300, /* what a sparse row's entries are taken to weigh as */
-	MOST_ROUND_ROWS = 1000000,
-	BYTE_SPREAD = 256
+	DEFAULT_BATCH = 64,
+	MOST_ROUND_ROWS = 1000000
 };
 
-uint32_t
-ps_plan_batch(const struct ps_train_options *o)
+struct layers {
+	uint32_t depth, units[PS_MAX_LAYERS];
+};
+
+struct options {
+	struct layers hidden;
+	unsigned is_tanh, update, device;
+	float dropout;
+	uint32_t local_steps;
+};
+
+static int
+parse_layers(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
 {
-	return o->batch ? o->batch : USUAL_BATCH;
+	struct layers *layers = field;
+	char *at = (char *)text;
+
+	*layers = (struct layers){ 0 };
+	do {
+		unsigned long units = isdigit((unsigned char)*at) ? strtoul(at, &at, 10) : 0;
+
+		if (!units || units > PS_MAX_UNITS || layers->depth == PS_MAX_LAYERS ||
+		    (*at && *at != ','))
+			return ps_option_refuse(option, text, err,
+			                        "up to %d numbers from 1 to %d, with commas",
+			                        PS_MAX_LAYERS, PS_MAX_UNITS);
+		layers->units[layers->depth++] = (uint32_t)units;
+	} while (*at++);
+	return 0;
+}
+
+static void
+print_layers(const struct ps_option *option, const void *field, FILE *out)
+{
+	const struct layers *layers = field;
+
+	(void)option;
+	for (uint32_t l = 0; l < layers->depth; l++)
+		fprintf(out, "%s%u", l ? "," : "", layers->units[l]);
+}
+
+static const struct ps_option_type ps_option_layers = { .parse = parse_layers,
+	                                                .print = print_layers };
+
+static const char *
+activation_name(size_t i)
+{
+	return (const char *[]){ "relu", "tanh", NULL }[i];
+}
+
+static const char *
+update_name(size_t i)
+{
+	return ps_update_rule_at(i) ? ps_update_rule_at(i)->name : NULL;
+}
+
+/* In the order of enum ps_device_choice. */
+static const char *
+device_name(size_t i)
+{
+	return (const char *[]){ "cpu", "cuda", "auto", NULL }[i];
+}
+
+#define OPTION(field, kind) PS_OPTION(struct options, field, kind), .agreement = PS_AGREE_IF_GIVEN
+
+static const struct ps_option rows[] = {
+	{ "--hidden", "N,N...", "units in each hidden layer", OPTION(hidden, layers),
+	  .initial = "128" },
+	{ "--activation", "NAME", "of those units", OPTION(is_tanh, choice),
+	  .choice = activation_name, .initial = "relu" },
+	{ "--dropout", "X", "share of hidden units left out of each step", OPTION(dropout, float),
+	  .most = 0.99, .digits = 6, .initial = "0" },
+	{ "--update", "NAME", "what a lane pushes", OPTION(update, choice), .choice = update_name,
+	  .initial = "gradient", .needs = PS_SAYS_HOW_TO_STEP },
+	{ "--local-steps", "N", "steps between pushes, unless they are gradients",
+	  OPTION(local_steps, u32), .least = 1, .most = 1000000, .initial = "16" },
+	{ "--device", "NAME", "where to compute", PS_OPTION(struct options, device, choice),
+	  .choice = device_name, .initial = "cpu" },
+	{ 0 },
+};
+
+const struct ps_model_options ps_mlp_options = { rows, sizeof(struct options) };
+
+static const struct options *
+options_of(const struct ps_train_options *o)
+{
+	return ps_own_options(o, &ps_mlp_options);
 }
 
 uint32_t
-ps_plan_steps(const struct ps_train_options *o, const struct ps_model_config *notes)
+ps_mlp_batch(const struct ps_train_options *o)
 {
-	if (!notes->mlp.update->find_push)
-		return 1;
-	return o->plan.local_steps ? o->plan.local_steps : USUAL_STEPS;
+	return o->batch ? o->batch : DEFAULT_BATCH;
 }
 
-static bool
-is_named(const struct ps_solver *solver, const char *name)
+uint32_t
+ps_mlp_local_steps(const struct ps_train_options *o, const struct ps_update_rule *update)
 {
-	return strcmp(solver->name, name) == 0;
+	return update->find_push ? options_of(o)->local_steps : 1;
+}
+
+enum ps_device_choice
+ps_mlp_device(const struct ps_train_options *o)
+{
+	return PS_DEVICE_CPU + options_of(o)->device;
 }
 
 /* 0 for a solver that cannot train a network. */
 static float
-usual_rate(const struct ps_solver *solver, const struct ps_model_type *learner)
+default_rate(const struct ps_solver *solver, bool embeds)
 {
-	if (is_named(solver, "adam"))
-		return learner->factors ? 0.0007F : 0.001F;
-	if (is_named(solver, "adagrad"))
-		return learner->factors ? 0.007F : 0.02F;
-	return is_named(solver, "sgd") ? 0.02F : 0;
+	if (strcmp(solver->name, "adam") == 0)
+		return embeds ? 0.0007F : 0.001F;
+	if (strcmp(solver->name, "adagrad") == 0)
+		return embeds ? 0.007F : 0.02F;
+	return strcmp(solver->name, "sgd") == 0 ? 0.02F : 0;
+}
+
+/* The option's, or else that of --init, or the default. */
+static const struct ps_update_rule *
+update_of(const struct ps_train_options *o, const struct ps_model_config *config)
+{
+	if (config && ps_mlp_of(config)->update && !ps_option_given(o->groups, "--update"))
+		return ps_mlp_of(config)->update;
+	return ps_update_rule_at(options_of(o)->update);
 }
 
 static int
 check_update(const struct ps_train_options *o, const struct ps_update_rule *update,
              struct ps_error *err)
 {
-	uint64_t steps = o->plan.local_steps ? o->plan.local_steps : USUAL_STEPS;
-
-	if (!update->find_push && o->plan.local_steps)
+	if (!update->find_push && ps_option_given(o->groups, "--local-steps"))
 		return ps_fail_usage(err, "--local-steps does not apply to --update gradient");
 	if (update == ps_update_rule_named("average") && o->staleness)
 		return ps_fail_usage(err, "--staleness above 0 does not apply to --update average");
-	if (update->find_push && steps * ps_plan_batch(o) > MOST_ROUND_ROWS)
+	if ((uint64_t)ps_mlp_local_steps(o, update) * ps_mlp_batch(o) > MOST_ROUND_ROWS)
 		return ps_fail_usage(err, "--batch times --local-steps may be at most %d",
 		                     MOST_ROUND_ROWS);
 	return 0;
 }
 
-static int
-check_against_model(const struct ps_plan *plan, const struct ps_mlp *mlp, struct ps_error *err)
-{
-	if (plan->depth && (plan->depth != mlp->depth ||
-	                    memcmp(plan->hidden, mlp->hidden, sizeof mlp->hidden) != 0))
-		return ps_fail_usage(err, "--hidden: the model of --init has other layers");
-	if (plan->activation && (strcmp(plan->activation, "tanh") == 0) != mlp->is_tanh)
-		return ps_fail_usage(err, "--activation: the model of --init has the other");
-	return 0;
-}
-
 int
-ps_plan_check(const struct ps_train_options *o, const struct ps_model_config *notes,
-              struct ps_error *err)
+ps_mlp_check_options(const struct ps_train_options *o, const struct ps_model_config *config,
+                     struct ps_error *err)
 {
-	const struct ps_plan *plan = &o->plan;
-	const struct ps_update_rule *update = plan->update;
-	const struct ps_model_type *learner = notes ? notes->learner : o->learner;
+	const struct ps_mlp *old = config ? ps_mlp_of(config) : NULL;
+	const struct options *own = options_of(o);
 
-	if (o->init && !notes)
-		return 0;
-	if (o->shuffle && plan->no_shuffle)
-		return ps_fail_usage(err, "--shuffle and --no-shuffle contradict each other");
-	if (!learner || !learner->is_network)
-		return plan->given
-		           ? ps_fail_usage(err, "--%s applies only to --model mlp and deepfm",
-		                           plan->given)
-		           : 0;
-	if (o->solver && usual_rate(o->solver, learner) == 0)
+	if (o->solver && default_rate(o->solver, false) == 0)
 		return ps_fail_usage(err,
 		                     "--solver %s does not apply to --model %s; expected adam, "
 		                     "adagrad or sgd",
-		                     o->solver->name, learner->name);
-	if (o->no_bias || !isnan(o->tuning.l1))
-		return ps_fail_usage(err, "%s does not apply to --model %s",
-		                     o->no_bias ? "--no-bias" : "--l1", learner->name);
-	if (notes && check_against_model(plan, &notes->mlp, err) < 0)
-		return -1;
-	if (!update)
-		update = notes ? notes->mlp.update : ps_update_rule_named("gradient");
-	return check_update(o, update, err);
+		                     o->solver->name, (config ? config->type : o->type)->name);
+	if (old && ps_option_given(o->groups, "--hidden") &&
+	    (own->hidden.depth != old->depth ||
+	     memcmp(own->hidden.units, old->hidden, sizeof old->hidden) != 0))
+		return ps_fail_usage(err, "--hidden: the model of --init has other layers");
+	if (old && ps_option_given(o->groups, "--activation") && own->is_tanh != old->is_tanh)
+		return ps_fail_usage(err, "--activation: the model of --init has the other");
+	return check_update(o, update_of(o, config), err);
 }
 
 void
-ps_plan_print(const struct ps_plan *plan, FILE *out)
+ps_mlp_create(const struct ps_train_options *o, struct ps_model_config *config)
 {
-	for (uint32_t l = 0; l < plan->depth; l++)
-		fprintf(out, "%s%" PRIu32 "%s", l ? "" : "--hidden ", plan->hidden[l],
-		        l + 1 < plan->depth ? "," : "\n");
-	if (plan->activation)
-		fprintf(out, "--activation %s\n", plan->activation);
-	if (plan->has_dropout)
-		fprintf(out, "--dropout %g\n", plan->dropout);
-	if (plan->update)
-		fprintf(out, "--update %s\n", plan->update->name);
-	if (plan->local_steps)
-		fprintf(out, "--local-steps %" PRIu32 "\n", plan->local_steps);
-	if (plan->schedule.kind != PS_CONSTANT)
-		fprintf(out, "--schedule %s:%.0f\n", ps_schedule_name(plan->schedule.kind),
-		        plan->schedule.steps);
-	if (plan->no_shuffle)
-		fputs("--no-shuffle on\n", out);
+	const struct options *own = options_of(o);
+	struct ps_mlp *mlp = ps_mlp_of(config);
+
+	*mlp = (struct ps_mlp){ own->hidden.depth, .is_tanh = own->is_tanh, .score_scale = 1,
+		                .seed = o->seed };
+	memcpy(mlp->hidden, own->hidden.units, sizeof mlp->hidden);
 }
 
-/* The range of a byte is known without reading any, and an image's pixels should share a scale. */
-static int
-scale_bytes(struct ps_trainer *t, uint32_t width, struct ps_model_config *notes,
-            struct ps_error *err)
-{
-	struct ps_span span = { 0 };
-	int status = ps_dense_keys_set(&span, 1, width);
-
-	ps_buffer_clear(&t->scales);
-	for (uint32_t i = 0; i < span.count; i++)
-		ps_put(&t->scales, &(struct ps_scale){ span.positions[i], .spread = BYTE_SPREAD },
-		       sizeof(struct ps_scale));
-	ps_span_free(&span);
-	notes->scales = ps_buffer_bytes(&t->scales);
-	return status < 0 || t->scales.failed ? ps_fail_memory(err) : 0;
-}
-
-static uint32_t
-count_inputs(const struct ps_trainer *t, struct ps_dense_shape shape)
-{
-	const struct ps_schema *schema = ps_inputs_schema(t->inputs);
-
-	if (shape.width)
-		return shape.width;
-	return schema->fields > 1 ? schema->fields : SPARSE_INPUTS;
-}
-
+/* The rate of --init stays, unless the solver or the update rule changes. */
 int
-ps_plan_draw(struct ps_trainer *t, struct ps_model_config *notes, struct ps_error *err)
+ps_mlp_configure(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
 	const struct ps_train_options *o = t->options;
-	struct ps_mlp *mlp = &notes->mlp;
-	struct ps_dense_shape shape = t->profile.shape;
+	const struct ps_update_rule *update = update_of(o, config);
+	const struct ps_solver *solver = o->solver ? o->solver : config->solver;
+	struct ps_mlp *mlp = ps_mlp_of(config);
 
-	*mlp = (struct ps_mlp){ 1, { USUAL_UNITS }, .score_scale = 1, .seed = o->seed };
-	if (o->plan.depth) {
-		mlp->depth = o->plan.depth;
-		memcpy(mlp->hidden, o->plan.hidden, sizeof mlp->hidden);
-	}
-	mlp->is_tanh = o->plan.activation && strcmp(o->plan.activation, "tanh") == 0;
-	if (notes->factors.count) { /* the embeddings have settled the rest */
-		mlp->score_scale = notes->factors.scale;
-		mlp->first_init = notes->factors.init;
-		return 0;
-	}
-	mlp->first_init = sqrtf(3 / (float)count_inputs(t, shape));
-	if (o->no_scaling)
-		return 0;
-	if (!notes->classes.count)
-		ps_scale_labels(&t->profile, true, &mlp->centre, &mlp->score_scale);
-	if (!shape.width || shape.cell_size != 1)
-		return ps_trainer_choose_scales(t, notes, err);
-	return scale_bytes(t, shape.width, notes, err);
-}
-
-void
-ps_plan_apply(const struct ps_train_options *o, struct ps_model_config *notes)
-{
-	const struct ps_update_rule *update = o->plan.update ? o->plan.update : notes->mlp.update;
-	const struct ps_solver *solver = o->solver ? o->solver : notes->solver;
-
-	update = update ? update : ps_update_rule_named("gradient");
-	solver = solver ? solver : ps_solver_named("adam");
-	if (!notes->mlp.update || update != notes->mlp.update || solver != notes->solver)
-		notes->tuning.rate = usual_rate(solver, notes->learner) * update->rate_factor;
-	notes->mlp.update = update;
-	notes->solver = solver;
-	if (o->plan.has_dropout)
-		notes->mlp.dropout = o->plan.dropout;
-}
-
-const char *
-ps_plan_shard_rule(const struct ps_model_config *notes)
-{
-	if (notes->mlp.update->find_push)
-		return "add";
-	return is_named(notes->solver, "sgd") ? "sgdm" : notes->solver->name;
+	(void)err;
+	solver = solver ? solver : ps_solver_named(PS_NETWORK_SOLVER);
+	if (update != mlp->update || solver != config->solver)
+		config->tuning.rate =
+		    default_rate(solver, ps_factors_of(config)->count) * update->rate_factor;
+	mlp->update = update;
+	config->solver = solver;
+	if (ps_option_given(o->groups, "--dropout"))
+		mlp->dropout = options_of(o)->dropout;
+	return 0;
 }

@@ -1,5 +1,8 @@
-#include "learn/tutor.h"
-
+/*
+ * Training a network on a batch: its gradient, or a round of local steps.  `compute` may send the
+ * upper layers' gradients ahead, and may ask for the shards' weights again; `before_push` then
+ * works out what to push.
+ */
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -9,127 +12,160 @@
 #include "compute/cpu/blas.h"
 #include "compute/simd.h"
 #include "learn/core/scales.h"
+#include "learn/model/mlp/local-model.h"
+#include "learn/model/mlp/mlp.h"
+#include "learn/step/minibatch.h"
 
 enum {
 	LEAST_AHEAD = 8192, /* floats; fewer are not worth a message of their own */
-	LOOK_PERIOD = 16    /* a look costs a pull, which would slow every gradient by half */
+	REFRESH_PERIOD = 16 /* for the report; a refresh of every gradient would halve the speed */
 };
 
-struct ps_tutor {
+/* One for a worker. */
+struct network_trainer {
 	struct ps_trainer *trainer;
-	const struct ps_model_config *notes;
+	const struct ps_model_config *config;
 	struct ps_device *device;
 	struct ps_network *network;
 	uint32_t lanes;
 	float *by_row, *factors;
 	size_t row_capacity, factor_capacity, factor_count;
-	double looks, distance; /* for the report */
+	double refreshes, distance; /* for the report */
 };
 
-static void
-introduce(const struct ps_tutor *tutor)
+/* What the device made of one batch: gradients, or the weights after local steps. */
+struct result {
+	bool refreshes;
+	float *own[PS_TENSORS];
+	float *memory;
+	size_t capacity;
+};
+
+struct network_lane {
+	struct ps_minibatch_lane minibatch;
+	struct ps_local_model *local;
+	struct result results[PS_PIPELINE];
+};
+
+static int
+start(struct ps_trainer *t, struct ps_error *err)
 {
-	const struct ps_train_hooks *hooks = tutor->trainer->hooks;
+	struct ps_architecture architecture = ps_mlp_architecture(&t->model.config);
+	struct network_trainer *n = t->own = calloc(1, sizeof *n);
 
-	if (hooks->chose_device)
-		hooks->chose_device(hooks->context, tutor->device->name,
-		                    tutor->device->is_host && ps_blas_is_generic(),
-		                    ps_job_info(tutor->trainer->client)->leader);
-}
-
-int
-ps_tutor_open(struct ps_tutor **out, struct ps_trainer *t, struct ps_error *err)
-{
-	const struct ps_plan *plan = &t->options->plan;
-	struct ps_architecture architecture = ps_mlp_architecture(&t->blueprint.notes);
-	struct ps_tutor *tutor = calloc(1, sizeof *tutor);
-
-	if (!(*out = tutor))
+	if (!n)
 		return ps_fail_memory(err);
-	tutor->trainer = t;
-	tutor->notes = &t->blueprint.notes;
-	tutor->lanes = ps_job_info(t->client)->lanes;
-	if (ps_device_open(&tutor->device, plan->device, plan->threads, err) < 0)
+	n->trainer = t;
+	n->config = &t->model.config;
+	n->lanes = ps_job_info(t->client)->lanes;
+	if (ps_device_open(&n->device, ps_mlp_device(t->options), t->options->threads, err) < 0)
 		return -1;
-	introduce(tutor);
-	if (tutor->notes->mlp.update->keeps_own)
+	if (t->hooks->chose_device)
+		t->hooks->chose_device(t->hooks->context, n->device->name,
+		                       n->device->is_host && ps_blas_is_generic(),
+		                       ps_job_info(t->client)->leader);
+	if (ps_mlp_of(n->config)->update->keeps_model)
 		ps_job_hold_state(t->client);
-	tutor->network = ps_network_new(tutor->device, &architecture);
-	return tutor->network ? 0 : ps_fail_memory(err);
+	n->network = ps_network_new(n->device, &architecture);
+	return n->network ? 0 : ps_fail_memory(err);
 }
 
-void
-ps_tutor_free(struct ps_tutor *tutor)
+static void
+stop(struct ps_trainer *t)
 {
-	if (!tutor)
+	struct network_trainer *n = t->own;
+
+	if (!n)
 		return;
-	ps_network_free(tutor->network);
-	if (tutor->device)
-		tutor->device->close(tutor->device);
-	free(tutor->by_row);
-	free(tutor->factors);
-	free(tutor);
+	ps_network_free(n->network);
+	if (n->device)
+		n->device->close(n->device);
+	free(n->by_row);
+	free(n->factors);
+	free(n);
+}
+
+/* Local steps start from a copy that has the last push.  Embeddings take no matrix. */
+static void
+plan(const struct ps_trainer *t, struct ps_minibatch_plan *plan)
+{
+	const struct ps_update_rule *update = ps_mlp_of(&t->model.config)->update;
+
+	plan->rows = ps_mlp_batch(t->options) * ps_mlp_local_steps(t->options, update);
+	plan->overlaps &= !update->find_push;
+	plan->wants = ps_factors_of(&t->model.config)->count ? 0 : PS_WANT_MATRIX;
+}
+
+static void
+close_lane(struct ps_minibatch_lane *lane)
+{
+	struct network_lane *l = (void *)lane;
+
+	for (size_t i = 0; i < PS_PIPELINE; i++)
+		free(l->results[i].memory);
+	ps_local_model_free(l->local);
 }
 
 static bool
-is_local(const struct ps_tutor *tutor)
+is_local(const struct network_trainer *n)
 {
-	return tutor->notes->mlp.update->find_push != NULL;
+	return ps_mlp_of(n->config)->update->find_push != NULL;
 }
 
 /* In step, nothing moves between a pull and its push. */
 static bool
-wants_look(const struct ps_tutor *tutor, uint64_t step)
+wants_refresh(const struct network_trainer *n, uint64_t step)
 {
-	const struct ps_train_options *o = tutor->trainer->options;
+	const struct ps_train_options *o = n->trainer->options;
 
-	return o->staleness > 0 && (tutor->notes->mlp.update->looks ||
-	                            (o->report && (is_local(tutor) || step % LOOK_PERIOD == 1)));
+	return o->staleness > 0 && (ps_mlp_of(n->config)->update->refreshes ||
+	                            (o->report && (is_local(n) || step % REFRESH_PERIOD == 1)));
 }
 
 static int
-lay_out(const struct ps_tutor *tutor, const struct ps_workspace *work, struct ps_turn *turn)
+lay_out(const struct network_trainer *n, struct ps_minibatch *b, struct result *result)
 {
+	const struct ps_workspace *work = &b->work;
 	size_t total = 0, at = 0;
 
 	for (size_t t = 0; t < PS_TENSORS; t++)
-		total += (is_local(tutor) + turn->looks) * ps_workspace_floats(work, t);
-	if (PS_RESERVE(turn->memory, turn->capacity, total) < 0)
+		total += (is_local(n) + result->refreshes) * ps_workspace_floats(work, t);
+	if (PS_RESERVE(result->memory, result->capacity, total) < 0)
 		return -1;
 	for (size_t t = 0; t < PS_TENSORS; t++) {
-		turn->own[t] = is_local(tutor) ? turn->memory + at : work->operands.gradients[t];
-		at += is_local(tutor) * ps_workspace_floats(work, t);
-		turn->current[t] = turn->looks ? turn->memory + at : work->operands.weights[t];
-		at += turn->looks * ps_workspace_floats(work, t);
+		result->own[t] = is_local(n) ? result->memory + at : work->operands.gradients[t];
+		at += is_local(n) * ps_workspace_floats(work, t);
+		b->fresh[t] = result->refreshes ? result->memory + at : work->operands.weights[t];
+		at += result->refreshes * ps_workspace_floats(work, t);
 	}
 	return 0;
 }
 
 /* A matrix has no columns by name, so its scales are mere factors. */
 static int
-find_factors(struct ps_tutor *tutor, const struct ps_span *columns)
+find_factors(struct network_trainer *n, const struct ps_dense_keys *columns)
 {
-	if (tutor->factor_count == columns->count)
+	if (n->factor_count == columns->count)
 		return 0;
-	if (PS_RESERVE(tutor->factors, tutor->factor_capacity, columns->count) < 0)
+	if (PS_RESERVE(n->factors, n->factor_capacity, columns->count) < 0)
 		return -1;
 	for (uint32_t i = 0; i < columns->count; i++) {
 		struct ps_scale scale = { .spread = 1 };
 
-		ps_scales_find(tutor->notes->scales, columns->positions[i], &scale);
-		tutor->factors[i] = 1 / scale.spread;
+		ps_scales_find(n->config->scales, columns->positions[i], &scale);
+		n->factors[i] = 1 / scale.spread;
 	}
-	tutor->factor_count = columns->count;
+	n->factor_count = columns->count;
 	return 0;
 }
 
 /* A step follows the mean of its rows' gradients; in step, the shards' follows the lanes' mean. */
 static void
-find_shares(const struct ps_tutor *tutor, const struct ps_block *block, float *shares)
+find_shares(const struct network_trainer *n, const struct ps_block *block, float *shares)
 {
-	const struct ps_train_options *o = tutor->trainer->options;
-	uint32_t batch = ps_plan_batch(o);
-	double sharers = is_local(tutor) || o->staleness ? 1 : tutor->lanes;
+	const struct ps_train_options *o = n->trainer->options;
+	uint32_t batch = ps_mlp_batch(o);
+	double sharers = is_local(n) || o->staleness ? 1 : n->lanes;
 
 	for (uint32_t first = 0; first < block->rows; first += batch) {
 		uint32_t end = PS_MIN(first + batch, block->rows);
@@ -144,124 +180,126 @@ find_shares(const struct ps_tutor *tutor, const struct ps_block *block, float *s
 }
 
 static int
-set_examples(struct ps_tutor *tutor, struct ps_workspace *work, struct ps_network_request *lesson)
+set_examples(struct network_trainer *n, struct ps_workspace *work,
+             struct ps_network_request *request)
 {
 	const struct ps_block *block = work->block;
-	const struct ps_model_config *notes = tutor->notes;
-	float centre = notes->factors.count ? notes->factors.centre : notes->mlp.centre;
+	const struct ps_model_config *config = n->config;
+	float centre = ps_factors_of(config)->count ? ps_factors_of(config)->centre
+	                                            : ps_mlp_of(config)->centre;
 
-	if (PS_RESERVE(tutor->by_row, tutor->row_capacity, 2 * (size_t)block->rows) < 0 ||
-	    (block->shape.width && find_factors(tutor, &work->columns) < 0))
+	if (PS_RESERVE(n->by_row, n->row_capacity, 2 * (size_t)block->rows) < 0 ||
+	    (block->shape.width && find_factors(n, &work->columns) < 0))
 		return -1;
-	find_shares(tutor, block, tutor->by_row);
+	find_shares(n, block, n->by_row);
 	for (uint32_t r = 0; r < block->rows; r++)
-		work->targets[r] = (work->targets[r] - centre) / notes->mlp.score_scale;
-	lesson->losses = tutor->by_row + block->rows;
-	lesson->examples = (struct ps_examples){ .rows = block->rows,
-		                                 .inputs = (uint32_t)work->counts[PS_FIRST],
-		                                 .sparse = work->operands.x,
-		                                 .cells = block->shape.width ? block->cells : NULL,
-		                                 .cell_size = block->shape.cell_size,
-		                                 .order = work->columns.order,
-		                                 .scales = tutor->factors,
-		                                 .targets = work->targets,
-		                                 .loss_weights = tutor->by_row,
-		                                 .fields = block->fields };
+		work->targets[r] = (work->targets[r] - centre) / ps_mlp_of(config)->score_scale;
+	request->losses = n->by_row + block->rows;
+	request->examples = (struct ps_examples){ .rows = block->rows,
+		                                  .inputs = (uint32_t)work->counts[PS_FIRST],
+		                                  .sparse = work->operands.x,
+		                                  .cells = block->shape.width ? block->cells : NULL,
+		                                  .cell_size = block->shape.cell_size,
+		                                  .order = work->columns.order,
+		                                  .factors = n->factors,
+		                                  .targets = work->targets,
+		                                  .shares = n->by_row,
+		                                  .fields = block->fields };
 	return 0;
 }
 
 static void
-set_solver(const struct ps_tutor *tutor, struct ps_network_request *lesson)
+set_solver(const struct network_trainer *n, struct ps_network_request *request)
 {
-	const char *name = tutor->notes->solver->name;
+	const char *name = n->config->solver->name;
 
-	lesson->batch = is_local(tutor) ? ps_plan_batch(tutor->trainer->options) : 0;
+	request->batch = is_local(n) ? ps_mlp_batch(n->trainer->options) : 0;
 	if (strcmp(name, "sgd") == 0)
-		lesson->solver = PS_MOMENTUM;
+		request->solver = PS_MOMENTUM;
 	else
-		lesson->solver = strcmp(name, "adam") == 0 ? PS_ADAM : PS_ADAGRAD;
-	lesson->rate = tutor->notes->tuning.rate;
-	lesson->l2 = tutor->notes->tuning.l2;
-	lesson->schedule = tutor->trainer->options->plan.schedule;
+		request->solver = strcmp(name, "adam") == 0 ? PS_ADAM : PS_ADAGRAD;
+	request->rate = n->config->tuning.rate;
+	request->l2 = n->config->tuning.l2;
+	request->schedule = n->trainer->options->schedule;
 }
 
 /* Where the upper layers' results come from, and where they go. */
-struct handover {
-	struct ps_client *client;
-	uint32_t lane;
+struct upper_push {
+	const struct ps_train_lane *lane;
+	uint64_t clock;
 	const struct ps_workspace *work;
-	const struct ps_turn *turn;
+	const struct result *result;
 	const float *by_key;
 };
 
 static void
-order_upper(const struct handover *h)
+order_upper(const struct upper_push *h)
 {
-	ps_dense_keys_to_positions(h->work->operands.span, PS_UPPER_WIDTH, h->by_key,
-	                           h->turn->own[PS_UPPER]);
+	ps_dense_keys_to_positions(h->work->operands.dense, PS_UPPER_WIDTH, h->by_key,
+	                           h->result->own[PS_UPPER]);
 }
 
 static int
 send_upper(void *context, struct ps_error *err)
 {
-	const struct handover *h = context;
-	struct ps_access access = { .table = h->work->blueprint->tables[PS_UPPER],
+	const struct upper_push *h = context;
+	struct ps_access access = { .table = h->work->model->tables[PS_UPPER],
 		                    .positions = h->work->positions[PS_UPPER],
 		                    .count = h->work->counts[PS_UPPER],
-		                    .values = h->turn->own[PS_UPPER],
+		                    .values = h->result->own[PS_UPPER],
 		                    .as_pulled = true };
 
 	order_upper(h);
-	return ps_job_push_early(h->client, h->lane, h->turn->clock, &access, err);
+	return ps_job_push_early(h->lane->trainer->client, h->lane->number, h->clock, &access, err);
 }
 
 /* An embedded shard works in this thread, so nothing would overlap. */
 static bool
-sends_ahead(const struct ps_tutor *tutor, const struct ps_workspace *work,
-            const struct ps_turn *turn)
+sends_ahead(const struct network_trainer *n, const struct ps_workspace *work,
+            const struct result *result)
 {
-	return !is_local(tutor) && !turn->looks &&
+	return !is_local(n) && !result->refreshes &&
 	       ps_workspace_floats(work, PS_UPPER) >= LEAST_AHEAD &&
-	       !ps_client_embedded(tutor->trainer->client);
+	       !ps_client_embedded(n->trainer->client);
 }
 
 /* The upper layers go through the work's spare memory, in the order of their keys.  What is left
  * of their last row has no gradient, and does not move. */
 static int
-learn(struct ps_tutor *tutor, const struct ps_pupil *pupil, struct ps_workspace *work,
-      struct ps_turn *turn, struct ps_network_request *lesson, struct ps_error *err)
+train(struct network_trainer *n, const struct network_lane *l, const struct ps_minibatch *b,
+      struct result *result, struct ps_network_request *request, struct ps_error *err)
 {
+	const struct ps_workspace *work = &b->work;
 	const struct ps_operands *o = &work->operands;
 	size_t upper = ps_workspace_floats(work, PS_UPPER), last_row = upper - PS_UPPER_WIDTH;
-	struct handover handover = { tutor->trainer->client, pupil->lane, work, turn,
-		                     o->spare + upper };
-	int result;
+	struct upper_push push = { &l->minibatch.lane, b->clock, work, result, o->spare + upper };
+	int status;
 
 	for (size_t t = 0; t < PS_TENSORS; t++) {
-		if (pupil->keep) /* the gradients' memory is free until the push */
-			ps_local_model_read(pupil->keep, work, t, o->gradients[t]);
-		lesson->weights[t] = pupil->keep ? o->gradients[t] : o->weights[t];
-		lesson->results[t] = turn->own[t];
+		if (l->local) /* the gradients' memory is free until the push */
+			ps_local_model_read(l->local, work, t, o->gradients[t]);
+		request->weights[t] = l->local ? o->gradients[t] : o->weights[t];
+		request->results[t] = result->own[t];
 	}
-	ps_dense_keys_to_keys(o->span, PS_UPPER_WIDTH, lesson->weights[PS_UPPER], o->spare);
-	lesson->weights[PS_UPPER] = o->spare;
-	lesson->results[PS_UPPER] = o->spare + upper;
+	ps_dense_keys_to_keys(o->dense, PS_UPPER_WIDTH, request->weights[PS_UPPER], o->spare);
+	request->weights[PS_UPPER] = o->spare;
+	request->results[PS_UPPER] = o->spare + upper;
 	for (size_t i = last_row; i < upper; i++)
-		o->spare[upper + i] = is_local(tutor) ? o->spare[i] : 0;
-	lesson->on_upper = sends_ahead(tutor, work, turn) ? send_upper : NULL;
-	lesson->context = &handover;
-	result = ps_network_train(tutor->network, lesson, err);
-	lesson->context = NULL;
-	if (result == 0 && !lesson->on_upper)
-		order_upper(&handover);
-	return result;
+		o->spare[upper + i] = is_local(n) ? o->spare[i] : 0;
+	request->on_upper = sends_ahead(n, work, result) ? send_upper : NULL;
+	request->context = &push;
+	status = ps_network_train(n->network, request, err);
+	request->context = NULL;
+	if (status == 0 && !request->on_upper)
+		order_upper(&push);
+	return status;
 }
 
 static int
-sum_loss(const struct ps_tutor *tutor, struct ps_workspace *work, const struct ps_turn *turn,
+sum_loss(const struct network_trainer *n, struct ps_workspace *work, const struct result *result,
          const float *losses, double *loss, struct ps_error *err)
 {
-	double scale = tutor->notes->mlp.score_scale;
+	double scale = ps_mlp_of(n->config)->score_scale;
 
 	*loss = 0;
 	for (work->bad_row = 0; work->bad_row < work->block->rows; work->bad_row++) {
@@ -272,77 +310,109 @@ sum_loss(const struct ps_tutor *tutor, struct ps_workspace *work, const struct p
 	}
 	work->bad_row = 0;
 	for (size_t t = 0; t < PS_TENSORS; t++)
-		if (!ps_all_finite(turn->own[t], ps_workspace_floats(work, t)))
+		if (!ps_all_finite(result->own[t], ps_workspace_floats(work, t)))
 			return ps_fail(err,
 			               "the update from the batch that starts here is not finite");
 	return 0;
 }
 
-int
-ps_tutor_teach(struct ps_tutor *tutor, struct ps_pupil *pupil, const struct ps_batch *batch,
-               uint64_t rows_before, struct ps_workspace *work, struct ps_turn *turn, double *loss,
-               struct ps_error *err)
+static int
+compute(struct ps_minibatch_lane *lane, struct ps_minibatch *b, struct ps_error *err)
 {
-	struct ps_trainer *t = tutor->trainer;
-	const uint64_t draw[] = { t->options->seed, pupil->lane, batch->pass, batch->row };
-	struct ps_network_request lesson = { .seed = ps_hash(draw, sizeof draw, 2),
-		                             .steps_taken =
-		                                 rows_before / ps_plan_batch(t->options) };
+	struct network_lane *l = (void *)lane;
+	struct ps_trainer *t = lane->lane.trainer;
+	struct network_trainer *n = t->own;
+	struct result *result = &l->results[b - lane->pipeline];
+	const uint64_t draw[] = { t->options->seed, lane->lane.number, b->batch->pass,
+		                  b->batch->row };
+	struct ps_network_request request = {
+		.seed = ps_hash(draw, sizeof draw, 2),
+		.steps_taken = lane->lane.cursor.rows / ps_mlp_batch(t->options),
+	};
 
-	turn->looks = wants_look(tutor, lesson.steps_taken);
-	if ((tutor->notes->mlp.update->keeps_own && !pupil->keep &&
-	     !(pupil->keep = ps_local_model_new(&t->blueprint))) ||
-	    lay_out(tutor, work, turn) < 0 || set_examples(tutor, work, &lesson) < 0)
+	result->refreshes = wants_refresh(n, request.steps_taken);
+	if ((ps_mlp_of(n->config)->update->keeps_model && !l->local &&
+	     !(l->local = ps_local_model_new(&t->model))) ||
+	    lay_out(n, b, result) < 0 || set_examples(n, &b->work, &request) < 0)
 		return ps_fail_memory(err);
-	set_solver(tutor, &lesson);
-	if (learn(tutor, pupil, work, turn, &lesson, err) < 0)
+	set_solver(n, &request);
+	if (train(n, l, b, result, &request, err) < 0)
 		return -1;
-	if (sum_loss(tutor, work, turn, lesson.losses, loss, err) < 0)
-		return ps_trainer_fail_at_row(t, batch, work->bad_row, PS_DIVERGED_ADVICE, err);
+	if (sum_loss(n, &b->work, result, request.losses, &b->loss, err) < 0)
+		return ps_trainer_fail_at_row(t, b->batch, b->work.bad_row, PS_DIVERGED_ADVICE,
+		                              err);
+	if (result->refreshes)
+		b->stage = PS_TO_REFRESH;
 	return 0;
 }
 
+/* How far the shards' weights moved between the pull and the refresh. */
 static double
-distance(const struct ps_workspace *work, const struct ps_turn *turn)
+distance(const struct ps_minibatch *b)
 {
 	double sum = 0;
 
 	for (size_t t = 0; t < PS_TENSORS; t++)
-		for (size_t i = 0, count = ps_workspace_floats(work, t); i < count; i++) {
-			double drift = turn->current[t][i] - work->operands.weights[t][i];
+		for (size_t i = 0, count = ps_workspace_floats(&b->work, t); i < count; i++) {
+			double drift = b->fresh[t][i] - b->work.operands.weights[t][i];
 
 			sum += drift * drift;
 		}
 	return sqrt(sum);
 }
 
-int
-ps_tutor_settle(struct ps_tutor *tutor, struct ps_pupil *pupil, struct ps_workspace *work,
-                struct ps_turn *turn, struct ps_error *err)
+static int
+before_push(struct ps_minibatch_lane *lane, struct ps_minibatch *b, struct ps_step_builder *next,
+            struct ps_error *err)
 {
-	uint32_t batch = ps_plan_batch(tutor->trainer->options);
-	struct ps_round round = { .steps = (work->block->rows + batch - 1) / batch,
-		                  .lanes = tutor->lanes };
+	struct network_lane *l = (void *)lane;
+	const struct ps_trainer *trainer = lane->lane.trainer;
+	struct network_trainer *n = trainer->own;
+	const struct ps_update_rule *update = ps_mlp_of(n->config)->update;
+	const struct result *result = &l->results[b - lane->pipeline];
+	uint32_t batch = ps_mlp_batch(trainer->options);
+	struct ps_round round = { .steps = (b->work.block->rows + batch - 1) / batch,
+		                  .lanes = n->lanes };
 
-	if (turn->looks) {
-		turn->entry.pushes = tutor->notes->mlp.update->counts
-		                         ? ps_global_step_increment(&turn->pulled, pupil->lane)
-		                         : 0;
-		round.pushes = ps_global_step_difference(&turn->pulled, &turn->later);
+	if (result->refreshes) {
+		b->delta.pushes =
+		    update->counts ? ps_global_step_increment(&b->pulled, lane->lane.number) : 0;
+		round.pushes = ps_global_step_difference(&b->pulled, &b->refreshed);
 	}
-	if (turn->looks && tutor->trainer->options->report) {
-		ps_job_figure(tutor->trainer->client, PS_FIGURE_PROBES, ++tutor->looks);
-		ps_job_figure(tutor->trainer->client, PS_FIGURE_PROBE_DISTANCE,
-		              tutor->distance += distance(work, turn));
+	if (result->refreshes && trainer->options->report) {
+		ps_job_figure(trainer->client, PS_FIGURE_PROBES, ++n->refreshes);
+		ps_job_figure(trainer->client, PS_FIGURE_PROBE_DISTANCE,
+		              n->distance += distance(b));
 	}
-	for (size_t t = 0; is_local(tutor) && t < PS_TENSORS; t++) {
-		round.count = ps_workspace_floats(work, t);
-		round.pulled = work->operands.weights[t];
-		round.current = turn->current[t];
-		round.own = turn->own[t];
-		tutor->notes->mlp.update->find_push(round, work->operands.gradients[t]);
-		if (pupil->keep && ps_local_model_write(pupil->keep, work, t, round.own) < 0)
+	for (size_t t = 0; is_local(n) && t < PS_TENSORS; t++) {
+		round.count = ps_workspace_floats(&b->work, t);
+		round.pulled = b->work.operands.weights[t];
+		round.current = b->fresh[t];
+		round.own = result->own[t];
+		update->find_push(round, next->push[t].values);
+		if (l->local && ps_local_model_write(l->local, &b->work, t, round.own) < 0)
 			return ps_fail_memory(err);
 	}
 	return 0;
+}
+
+const struct ps_minibatch_ops ps_network_ops = {
+	.counts_pushes = true,
+	.start = start,
+	.stop = stop,
+	.plan = plan,
+	.lane_size = sizeof(struct network_lane),
+	.close = close_lane,
+	.compute = compute,
+	.before_push = before_push,
+};
+
+void
+ps_network_report(const struct ps_trainer *t, const struct ps_job_summary *summary, FILE *out)
+{
+	const double *sums = ps_job_info(t->client)->totals;
+
+	(void)summary;
+	fprintf(out, "mean_distance\t%.6g\n",
+	        ps_ratio(sums[PS_FIGURE_PROBE_DISTANCE], sums[PS_FIGURE_PROBES]));
 }

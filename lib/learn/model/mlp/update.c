@@ -64,10 +64,16 @@ static const struct ps_update_rule rules[] = {
 	{ "average", 1, .find_push = average },
 	{ "downpour", 1, .find_push = downpour },
 	{ "agn", 2, .find_push = agn },
-	{ "adag", 2, .looks = true, .find_push = adag },
-	{ "dynsgd", 1, .looks = true, .counts = true, .find_push = dynsgd },
-	{ "easgd", 1, .looks = true, .keeps_own = true, .find_push = easgd },
+	{ "adag", 2, .refreshes = true, .find_push = adag },
+	{ "dynsgd", 1, .refreshes = true, .counts = true, .find_push = dynsgd },
+	{ "easgd", 1, .refreshes = true, .keeps_model = true, .find_push = easgd },
 };
+
+const struct ps_update_rule *
+ps_update_rule_at(size_t index)
+{
+	return index < PS_COUNT(rules) ? &rules[index] : NULL;
+}
 
 const struct ps_update_rule *
 ps_update_rule_named(const char *name)

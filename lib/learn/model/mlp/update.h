@@ -19,17 +19,16 @@ struct ps_round {
 struct ps_update_rule {
 	const char *name;
 	float rate_factor; /* on the solver's default rate */
-	bool looks;        /* it needs `current`, */
+	bool refreshes;    /* it needs `current`, */
 	bool counts;       /* and `pushes` */
-	bool keeps_own;    /* the next round starts from `own`, not from the shards' copy */
+	bool keeps_model;  /* the next round starts from `own`, not from the shards' copy */
 
 	/* Set what the shards should add.  NULL: the lane pushes gradients, and takes no steps. */
 	void (*find_push)(struct ps_round round, float *push);
 };
 
-#define PS_UPDATE_NAMES "gradient, average, downpour, agn, adag, dynsgd or easgd"
-
-/* NULL for an unknown name. */
+/* NULL for an unknown name, or past the last. */
+const struct ps_update_rule *ps_update_rule_at(size_t index);
 const struct ps_update_rule *ps_update_rule_named(const char *name);
 
 #endif

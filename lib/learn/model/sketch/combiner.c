@@ -85,7 +85,7 @@ refuse(const char *what, float value, struct ps_error *err)
 }
 
 static int
-count_row(struct ps_tally *t, const struct ps_block *block, uint32_t row, uint64_t *counts,
+count_row(struct ps_combiner *t, const struct ps_block *block, uint32_t row, uint64_t *counts,
           struct ps_error *err)
 {
 	float weight = ps_block_weight(block, row);
@@ -107,7 +107,7 @@ count_row(struct ps_tally *t, const struct ps_block *block, uint32_t row, uint64
 }
 
 static int
-count_block(struct ps_tally *t, const struct ps_block *block, uint64_t *counts,
+count_block(struct ps_combiner *t, const struct ps_block *block, uint64_t *counts,
             struct ps_error *err)
 {
 	if (!block->values && !block->weights && t->total + block->entries <= MOST_A_STEP) {
@@ -127,7 +127,7 @@ count_block(struct ps_tally *t, const struct ps_block *block, uint64_t *counts,
 
 /* A name is kept as a u16 field, then its text and a NUL. */
 static void
-note_name(struct ps_tally *t, uint64_t position, uint16_t field, const char *text)
+note_name(struct ps_combiner *t, uint64_t position, uint16_t field, const char *text)
 {
 	size_t size = strnlen(text, PS_SKETCH_NAME_BYTES + 1), place = t->names.size;
 	bool cut = size > PS_SKETCH_NAME_BYTES;
@@ -144,7 +144,7 @@ note_name(struct ps_tally *t, uint64_t position, uint16_t field, const char *tex
 }
 
 static int
-note_names(struct ps_tally *t, const struct ps_block *block)
+note_names(struct ps_combiner *t, const struct ps_block *block)
 {
 	uint16_t *fields = zeroed(&t->block_fields, block->keys * sizeof *fields);
 
@@ -162,7 +162,7 @@ note_names(struct ps_tally *t, const struct ps_block *block)
 }
 
 int
-ps_combiner_add(struct ps_tally *t, const struct ps_block *block, struct ps_error *err)
+ps_combiner_add(struct ps_combiner *t, const struct ps_block *block, struct ps_error *err)
 {
 	uint64_t *counts = zeroed(&t->block_counts, block->keys * sizeof *counts);
 
@@ -186,7 +186,7 @@ ps_combiner_add(struct ps_tally *t, const struct ps_block *block, struct ps_erro
 }
 
 bool
-ps_combiner_is_full(const struct ps_tally *t)
+ps_combiner_is_full(const struct ps_combiner *t)
 {
 	size_t keys = PS_MAX(t->counts.count, t->name_places.count);
 	uint64_t rows = PS_MIN(keys, ps_sketch_line_rows(&t->sketch)) * t->sketch.depth;
@@ -209,7 +209,7 @@ list_counts(struct ps_tally_map *map)
 
 /* The sum of this counter's counts in the step, made if need be. */
 static inline uint64_t *
-find_sum(struct ps_tally *t, uint64_t counter)
+find_sum(struct ps_combiner *t, uint64_t counter)
 {
 	uint64_t position = ps_position(counter / PS_SKETCH_ROW), *sums = (void *)t->sums.data;
 	struct ps_tally_slot *slot = seek(&t->row_places, position);
@@ -221,7 +221,7 @@ find_sum(struct ps_tally *t, uint64_t counter)
 
 /* In three sweeps, so that each one's misses of the cache overlap. */
 static void
-add_group(struct ps_tally *t, uint32_t line, const struct ps_tally_slot *keys, size_t count)
+add_group(struct ps_combiner *t, uint32_t line, const struct ps_tally_slot *keys, size_t count)
 {
 	uint64_t salt = ps_sketch_salt(&t->sketch, line), counters[GROUP], *sums[GROUP];
 
@@ -239,7 +239,7 @@ add_group(struct ps_tally *t, uint32_t line, const struct ps_tally_slot *keys, s
 
 /* A line at a time, so that the counters in use are few enough to stay in the cache. */
 static int
-add_to_counters(struct ps_tally *t)
+add_to_counters(struct ps_combiner *t)
 {
 	const struct ps_sketch *sketch = &t->sketch;
 	size_t rows = 1 + PS_MIN(t->counts.count, ps_sketch_line_rows(sketch)) * sketch->depth;
@@ -257,7 +257,7 @@ add_to_counters(struct ps_tally *t)
 /* Lay out a row for each slot whose number is at least `least`.  Return them in position
  * order, each with its number less 1. */
 static const struct ps_sort_item *
-lay_out(struct ps_tally *t, const struct ps_tally_slot *slots, size_t size, uint64_t least,
+lay_out(struct ps_combiner *t, const struct ps_tally_slot *slots, size_t size, uint64_t least,
         size_t width, struct ps_combiner_rows *rows)
 {
 	struct ps_sort_item *order;
@@ -282,7 +282,7 @@ lay_out(struct ps_tally *t, const struct ps_tally_slot *slots, size_t size, uint
 }
 
 static int
-put_counters(struct ps_tally *t, struct ps_combiner_rows *rows)
+put_counters(struct ps_combiner *t, struct ps_combiner_rows *rows)
 {
 	const struct ps_tally_map *places = &t->row_places;
 	const struct ps_sort_item *order =
@@ -302,7 +302,7 @@ put_counters(struct ps_tally *t, struct ps_combiner_rows *rows)
 }
 
 static void
-put_name(const struct ps_tally *t, uint64_t position, float *row)
+put_name(const struct ps_combiner *t, uint64_t position, float *row)
 {
 	const unsigned char *name = t->names.data + seek(&t->name_places, position)->number - 1;
 	const unsigned char *text = name + sizeof(uint16_t);
@@ -317,7 +317,7 @@ put_name(const struct ps_tally *t, uint64_t position, float *row)
 
 /* A key with some share of the whole stream has at least that share of some step. */
 static int
-put_frequent(struct ps_tally *t, struct ps_combiner_rows *rows)
+put_frequent(struct ps_combiner *t, struct ps_combiner_rows *rows)
 {
 	uint64_t least = PS_MAX(1, (t->total + PS_SKETCH_FREQUENT - 1) / PS_SKETCH_FREQUENT);
 	size_t width = t->named ? PS_NAME_FLOATS : 1;
@@ -335,7 +335,7 @@ put_frequent(struct ps_tally *t, struct ps_combiner_rows *rows)
 }
 
 int
-ps_combiner_flush(struct ps_tally *t, struct ps_combiner_rows rows[PS_SKETCH_TABLES],
+ps_combiner_flush(struct ps_combiner *t, struct ps_combiner_rows rows[PS_SKETCH_TABLES],
                   struct ps_error *err)
 {
 	list_counts(&t->counts);
@@ -347,7 +347,7 @@ ps_combiner_flush(struct ps_tally *t, struct ps_combiner_rows rows[PS_SKETCH_TAB
 }
 
 void
-ps_combiner_clear(struct ps_tally *t)
+ps_combiner_clear(struct ps_combiner *t)
 {
 	empty(&t->counts);
 	empty(&t->name_places);
@@ -357,7 +357,7 @@ ps_combiner_clear(struct ps_tally *t)
 }
 
 void
-ps_combiner_free(struct ps_tally *t)
+ps_combiner_free(struct ps_combiner *t)
 {
 	free(t->counts.slots);
 	free(t->name_places.slots);

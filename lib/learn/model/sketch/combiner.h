@@ -17,7 +17,7 @@ struct ps_tally_map {
 };
 
 /* Set sketch and named, and zero the rest.  It keeps its memory from step to step. */
-struct ps_tally {
+struct ps_combiner {
 	struct ps_sketch sketch;
 	bool named; /* table top has room for names */
 	uint64_t total, entries;
@@ -33,15 +33,16 @@ struct ps_combiner_rows {
 };
 
 /* Count a block.  If bad_row is then less than its rows, that row is the cause of the failure. */
-int ps_combiner_add(struct ps_tally *tally, const struct ps_block *block, struct ps_error *err);
+int ps_combiner_add(struct ps_combiner *combiner, const struct ps_block *block,
+                    struct ps_error *err);
 
 /* Whether the step is large enough.  That depends on nothing but the rows counted. */
-bool ps_combiner_is_full(const struct ps_tally *tally);
+bool ps_combiner_is_full(const struct ps_combiner *combiner);
 
 /* Give the step's push, and start the next. */
-int ps_combiner_flush(struct ps_tally *tally, struct ps_combiner_rows rows[PS_SKETCH_TABLES],
+int ps_combiner_flush(struct ps_combiner *combiner, struct ps_combiner_rows rows[PS_SKETCH_TABLES],
                       struct ps_error *err);
-void ps_combiner_clear(struct ps_tally *tally);
-void ps_combiner_free(struct ps_tally *tally);
+void ps_combiner_clear(struct ps_combiner *combiner);
+void ps_combiner_free(struct ps_combiner *combiner);
 
 #endif

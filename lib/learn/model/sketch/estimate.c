@@ -1,25 +1,23 @@
-#include "learn/estimate.h"
-
+/* Asking a sketch, in a file or on live shards, how often keys have come. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
+#include "base/sort.h"
 #include "base/util.h"
-#include "data/key-names.h"
 #include "learn/model/sketch/sketch.h"
+#include "learn/score/evaluation.h"
 
 enum {
-	LOT = 1 << 14 /* keys looked up at once */
+	CHUNK = 1 << 14 /* keys looked up at once */
 };
 
-void
-ps_estimator_free(struct ps_estimator *e)
-{
-	ps_buffer_free(&e->counters);
-	ps_buffer_free(&e->rows);
-	ps_buffer_free(&e->digits);
-	ps_buffer_free(&e->estimates);
-}
+/* An inference's own buffers. */
+enum {
+	COUNTERS,
+	ROWS,
+	DIGITS,
+	ESTIMATES
+};
 
 static void *
 renew(struct ps_buffer *b, size_t size)
@@ -30,12 +28,12 @@ renew(struct ps_buffer *b, size_t size)
 
 /* Replace each counter's number with its value. */
 static int
-read_counters(struct ps_estimator *e, uint64_t *counters, size_t count, struct ps_error *err)
+read_counters(struct ps_inference *in, uint64_t *counters, size_t count, struct ps_error *err)
 {
-	const struct ps_scorer *s = e->scorer;
-	uint64_t *rows = renew(&e->rows, count * sizeof *rows);
-	float *digits = renew(&e->digits, count * PS_SKETCH_ROW_FLOATS * sizeof *digits);
-	int table = s->blueprint.tables[PS_SKETCH_COUNTS];
+	const struct ps_scorer *s = in->scorer;
+	uint64_t *rows = renew(&in->own[ROWS], count * sizeof *rows);
+	float *digits = renew(&in->own[DIGITS], count * PS_SKETCH_ROW_FLOATS * sizeof *digits);
+	int table = s->model.tables[PS_SKETCH_COUNTS];
 
 	if (!rows || !digits)
 		return ps_fail_memory(err);
@@ -55,11 +53,11 @@ read_counters(struct ps_estimator *e, uint64_t *counters, size_t count, struct p
 }
 
 static int
-estimate_lot(struct ps_estimator *e, const uint64_t *positions, size_t count, uint64_t *estimates,
-             struct ps_error *err)
+estimate_chunk(struct ps_inference *in, const uint64_t *positions, size_t count,
+               uint64_t *estimates, struct ps_error *err)
 {
-	const struct ps_sketch *sketch = &e->scorer->blueprint.notes.sketch;
-	uint64_t *counters = renew(&e->counters, count * sketch->depth * sizeof *counters);
+	const struct ps_sketch *sketch = ps_sketch_of(&in->scorer->model.config);
+	uint64_t *counters = renew(&in->own[COUNTERS], count * sketch->depth * sizeof *counters);
 
 	if (!counters)
 		return ps_fail_memory(err);
@@ -70,7 +68,7 @@ estimate_lot(struct ps_estimator *e, const uint64_t *positions, size_t count, ui
 			counters[line * count + i] =
 			    ps_sketch_counter(sketch, line, salt, positions[i]);
 	}
-	if (read_counters(e, counters, count * sketch->depth, err) < 0)
+	if (read_counters(in, counters, count * sketch->depth, err) < 0)
 		return -1;
 	for (size_t i = 0; i < count; i++) {
 		estimates[i] = UINT64_MAX;
@@ -81,63 +79,47 @@ estimate_lot(struct ps_estimator *e, const uint64_t *positions, size_t count, ui
 }
 
 static int
-estimate(struct ps_estimator *e, const uint64_t *positions, size_t count, struct ps_error *err)
+estimate(struct ps_inference *in, const uint64_t *positions, size_t count, struct ps_error *err)
 {
-	uint64_t *estimates = renew(&e->estimates, count * sizeof *estimates);
+	uint64_t *estimates = renew(&in->own[ESTIMATES], count * sizeof *estimates);
 
 	if (!estimates)
 		return ps_fail_memory(err);
-	for (size_t at = 0; at < count; at += LOT)
-		if (estimate_lot(e, positions + at, PS_MIN(count - at, LOT), estimates + at, err) <
-		    0)
+	for (size_t at = 0; at < count; at += CHUNK)
+		if (estimate_chunk(in, positions + at, PS_MIN(count - at, CHUNK), estimates + at,
+		                   err) < 0)
 			return -1;
 	return 0;
 }
 
 int
-ps_print_sketch(struct ps_estimator *e, FILE *out, struct ps_error *err)
+ps_sketch_infer(struct ps_inference *in, const struct ps_block *block, struct ps_error *err)
 {
-	const struct ps_sketch *sketch = &e->scorer->blueprint.notes.sketch;
-	uint64_t total = 0;
+	return estimate(in, block->positions, block->keys, err);
+}
 
-	if (read_counters(e, &total, 1, err) < 0)
-		return -1;
-	fprintf(out, "total\t%" PRIu64 "\nwidth\t%u\ndepth\t%u\nbound\t%.0f\nconfidence\t%.15g\n",
-	        total, sketch->width, sketch->depth, floor(M_E * (double)total / sketch->width),
-	        1 - exp(-(double)sketch->depth));
-	return 0;
+static uint64_t
+estimate_at(const struct ps_inference *in, size_t key)
+{
+	return ((const uint64_t *)in->own[ESTIMATES].data)[key];
 }
 
 int
-ps_estimate_block(struct ps_estimator *e, const struct ps_block *block, struct ps_error *err)
+ps_sketch_predict(struct ps_inference *in, uint32_t row, struct ps_error *err)
 {
-	return estimate(e, block->positions, block->keys, err);
-}
+	const uint32_t *starts = in->block->starts;
 
-uint64_t
-ps_estimate_of(const struct ps_estimator *e, uint32_t key_index)
-{
-	return ((const uint64_t *)e->estimates.data)[key_index];
-}
-
-void
-ps_print_key(const struct ps_schema *schema, uint64_t position, uint32_t field, const char *text,
-             FILE *out)
-{
-	const struct ps_column *column = ps_schema_find(schema, ps_key(position));
-
-	if (column && column->kind == PS_NUMBER)
-		ps_print_escaped(column->name, out);
-	else if (text[0])
-		ps_print_name(schema, ps_key(position), field, text, out);
-	else
-		fprintf(out, "%" PRIu64, ps_key(position));
+	for (uint32_t at = starts[row]; at < starts[row + 1]; at++)
+		ps_put_f64(&in->numbers, (double)estimate_at(in, ps_block_index(in->block, at)));
+	return in->numbers.failed ? ps_fail_memory(err) : (int)(starts[row + 1] - starts[row]);
 }
 
 void
-ps_print_estimates(const struct ps_estimator *e, const struct ps_schema *schema,
-                   const struct ps_block *block, uint32_t row, FILE *out)
+ps_sketch_print_prediction(const struct ps_inference *in, const struct ps_schema *schema,
+                           uint32_t row, FILE *out)
 {
+	const struct ps_block *block = in->block;
+
 	for (uint32_t at = block->starts[row]; at < block->starts[row + 1]; at++) {
 		uint32_t k = ps_block_index(block, at);
 
@@ -145,98 +127,97 @@ ps_print_estimates(const struct ps_estimator *e, const struct ps_schema *schema,
 			putc('\t', out);
 		ps_print_key(schema, block->positions[k], block->fields ? block->fields[at] : 0,
 		             ps_string_at(block->names, k), out);
-		fprintf(out, ":%" PRIu64, ps_estimate_of(e, k));
+		fprintf(out, ":%" PRIu64, estimate_at(in, k));
 	}
 }
 
-/* The rows of table top. */
-struct noted {
-	const uint64_t *positions;
-	const float *names;
+static int
+refuse_inputs(const struct ps_evaluation *e, struct ps_error *err)
+{
+	if (e->options->input_count == 0)
+		return 0;
+	return ps_fail_usage(err, "a sketch takes an INPUT only with --predict");
+}
+
+int
+ps_sketch_print_figures(struct ps_evaluation *e, struct ps_error *err)
+{
+	const struct ps_sketch *sketch = ps_sketch_of(&e->scorer.model.config);
+	uint64_t total = 0;
+
+	if (refuse_inputs(e, err) < 0 || read_counters(&e->inference, &total, 1, err) < 0)
+		return -1;
+	fprintf(e->out,
+	        "total\t%" PRIu64 "\nwidth\t%u\ndepth\t%u\nbound\t%.0f\nconfidence\t%.15g\n", total,
+	        sketch->width, sketch->depth, floor(M_E * (double)total / sketch->width),
+	        1 - exp(-(double)sketch->depth));
+	return 0;
+}
+
+/* The rows of table top, in order of key: the keys that may be frequent. */
+struct candidates {
 	size_t count, width;
-	struct ps_buffer scanned_positions, scanned_names;
+	struct ps_buffer positions, names;
+	struct ps_schema schema;
 };
 
 static int
-keep_rows(void *context, const uint64_t *keys, size_t count, const float *values)
+add_candidates(void *context, const uint64_t *keys, size_t count, const float *rows)
 {
-	struct noted *noted = context;
+	struct candidates *c = context;
 
 	for (size_t i = 0; i < count; i++)
-		ps_put_u64(&noted->scanned_positions, ps_position(keys[i]));
-	ps_put(&noted->scanned_names, values, count * noted->width * sizeof *values);
-	noted->positions = (const void *)noted->scanned_positions.data;
-	noted->names = (const void *)noted->scanned_names.data;
-	noted->count += count;
-	return noted->scanned_positions.failed || noted->scanned_names.failed;
-}
-
-/* They come in key order. */
-static int
-find_noted(const struct ps_scorer *s, struct noted *noted, struct ps_error *err)
-{
-	const struct ps_weights *top = &s->weights[PS_SKETCH_TOP];
-	int status;
-
-	*noted = (struct noted){ .positions = top->positions,
-		                 .names = top->values,
-		                 .count = top->count,
-		                 .width = s->blueprint.shapes[PS_SKETCH_TOP].width };
-	if (!s->client)
-		return 0;
-	status = ps_scan(s->client, s->blueprint.tables[PS_SKETCH_TOP], 0, UINT64_MAX, keep_rows,
-	                 noted, err);
-	return status > 0 ? ps_fail_memory(err) : status;
+		ps_put_u64(&c->positions, ps_position(keys[i]));
+	ps_put(&c->names, rows, count * c->width * sizeof *rows);
+	c->count += count;
+	return c->positions.failed || c->names.failed;
 }
 
 static void
-print_noted(const struct ps_schema *schema, const struct noted *noted, size_t i, FILE *out)
+print_candidate(const struct candidates *c, size_t i, FILE *out)
 {
-	const float *name = noted->names + i * noted->width;
+	const float *name = (const float *)c->names.data + i * c->width;
 	char text[PS_SKETCH_NAME_BYTES + 1] = "";
-	bool named = noted->width == PS_NAME_FLOATS;
+	bool named = c->width == PS_NAME_FLOATS;
 
 	for (size_t k = 0; named && k < PS_SKETCH_NAME_BYTES; k++)
 		text[k] = (char)(ps_counter_digit(name[PS_NAME_TEXT + k / 2]) >> k % 2 * 8);
-	ps_print_key(schema, noted->positions[i],
+	ps_print_key(&c->schema, ((const uint64_t *)c->positions.data)[i],
 	             named ? (uint32_t)ps_counter_digit(name[PS_NAME_FIELD]) : 0, text, out);
 }
 
 static int
-print_highest(struct ps_estimator *e, const struct ps_schema *schema, const struct noted *noted,
-              uint64_t most, FILE *out, struct ps_error *err)
+print_highest(struct ps_evaluation *e, struct candidates *c, struct ps_error *err)
 {
+	struct ps_bytes schema = e->scorer.model.config.schema;
+	int status = ps_scorer_scan(&e->scorer, PS_SKETCH_TOP, add_candidates, c, err);
 	struct ps_sort_item *order;
 
-	if (estimate(e, noted->positions, noted->count, err) < 0)
+	if (status != 0)
+		return status > 0 ? ps_fail_memory(err) : -1;
+	if ((schema.size && ps_schema_decode(&c->schema, schema, err) < 0) ||
+	    estimate(&e->inference, (const void *)c->positions.data, c->count, err) < 0)
 		return -1;
-	if (!(order = renew(&e->rows, 2 * noted->count * sizeof *order)))
+	if (!(order = renew(&e->inference.own[ROWS], 2 * c->count * sizeof *order)))
 		return ps_fail_memory(err);
-	for (size_t i = 0; i < noted->count; i++)
-		order[i] =
-		    (struct ps_sort_item){ ~((uint64_t *)e->estimates.data)[i], (uint32_t)i };
-	ps_sort(order, order + noted->count, noted->count);
-	for (size_t i = 0; i < PS_MIN(most, noted->count); i++) {
-		print_noted(schema, noted, order[i].index, out);
-		fprintf(out, "\t%" PRIu64 "\n", ~order[i].key);
+	for (size_t i = 0; i < c->count; i++)
+		order[i] = (struct ps_sort_item){ ~estimate_at(&e->inference, i), (uint32_t)i };
+	ps_sort(order, order + c->count, c->count);
+	for (size_t i = 0; i < PS_MIN(e->options->top, c->count); i++) {
+		print_candidate(c, order[i].index, e->out);
+		fprintf(e->out, "\t%" PRIu64 "\n", ~order[i].key);
 	}
 	return 0;
 }
 
 int
-ps_print_frequent(struct ps_estimator *e, uint64_t most, FILE *out, struct ps_error *err)
+ps_sketch_print_top(struct ps_evaluation *e, struct ps_error *err)
 {
-	struct ps_bytes encoded = e->scorer->blueprint.notes.schema;
-	struct ps_schema schema = { 0 };
-	struct noted noted;
-	int status = find_noted(e->scorer, &noted, err);
+	struct candidates c = { .width = e->scorer.model.shapes[PS_SKETCH_TOP].width };
+	int status = refuse_inputs(e, err) < 0 ? -1 : print_highest(e, &c, err);
 
-	if (status == 0 && encoded.size)
-		status = ps_schema_decode(&schema, encoded, err);
-	if (status == 0)
-		status = print_highest(e, &schema, &noted, most, out, err);
-	ps_schema_free(&schema);
-	ps_buffer_free(&noted.scanned_positions);
-	ps_buffer_free(&noted.scanned_names);
+	ps_schema_free(&c.schema);
+	ps_buffer_free(&c.positions);
+	ps_buffer_free(&c.names);
 	return status;
 }

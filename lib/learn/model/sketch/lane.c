@@ -1,29 +1,22 @@
 /*
  * One lane of a sketch.  It only pushes: a step is counted while the one before it travels.  Where
- * a step ends depends on the rows alone, so an heir sends the very step that a dead worker began
- * to.
+ * a step ends depends on the rows alone, so the lane's next holder sends the very same step.
  */
-#include <stdatomic.h>
-#include <stdlib.h>
+#include <inttypes.h>
 
 #include "base/util.h"
 #include "learn/model/sketch/combiner.h"
 #include "learn/step/lane.h"
-#include "learn/train/replay.h"
 
-struct lane {
-	struct ps_trainer *trainer;
-	uint32_t number;
-	struct ps_prefetcher *feed;
-	struct ps_buffer step_ends;
-	atomic_bool hungry;           /* the feed had nothing, so it must wake this worker */
+struct sketch_lane {
+	struct ps_train_lane lane;
 	const struct ps_batch *batch; /* to be counted next */
 	double fraction;
 
-	struct ps_tally tally;
+	struct ps_combiner combiner;
 	struct ps_cursor counted;
-	uint64_t counted_clock; /* that will follow the tally's step */
-	bool whole, exhausted;  /* the tally is a step; the input has ended */
+	uint64_t counted_clock;  /* that will follow the combiner's step */
+	bool is_full, exhausted; /* the combiner is a step; the input has ended */
 
 	struct ps_combiner_rows rows[PS_SKETCH_TABLES];
 	struct ps_cursor after; /* the step in rows */
@@ -37,91 +30,60 @@ struct lane {
 	bool last;
 };
 
-static void *
-open_lane(struct ps_trainer *trainer, uint32_t number)
+static size_t
+lane_size(const struct ps_trainer *t)
 {
-	struct lane *l = calloc(1, sizeof *l);
-
-	if (l) {
-		l->trainer = trainer;
-		l->number = number;
-		l->tally.sketch = trainer->blueprint.notes.sketch;
-		l->tally.named = trainer->blueprint.shapes[PS_SKETCH_TOP].width == PS_NAME_FLOATS;
-	}
-	return l;
+	(void)t;
+	return sizeof(struct sketch_lane);
 }
 
 static void
-close_lane(void *lane)
+close_lane(struct ps_train_lane *lane)
 {
-	struct lane *l = lane;
+	struct sketch_lane *l = (void *)lane;
 
-	ps_prefetch_close(l->feed);
-	ps_buffer_free(&l->step_ends);
-	ps_combiner_free(&l->tally);
+	ps_combiner_free(&l->combiner);
 	for (size_t t = 0; t < PS_SKETCH_TABLES; t++) {
 		ps_buffer_free(&l->rows[t].positions);
 		ps_buffer_free(&l->rows[t].values);
 	}
-	free(l);
 }
 
 /* No batch straddles the end of a step of --batch rows. */
 static uint32_t
 batch_rows(void *lane, uint64_t pass, uint64_t row, uint64_t rows)
 {
-	uint32_t step = ((struct lane *)lane)->trainer->options->batch;
+	uint32_t step = ((struct ps_train_lane *)lane)->trainer->options->batch;
 
 	(void)pass;
 	(void)rows;
 	return step ? (uint32_t)PS_MIN(PS_BLOCK_ROWS, step - row % step) : PS_BLOCK_ROWS;
 }
 
-static void
-wake(void *lane)
-{
-	struct lane *l = lane;
-
-	if (atomic_exchange(&l->hungry, false))
-		ps_job_wake(l->trainer->client);
-}
-
 static int
-start_at(struct lane *l, const struct ps_event *grant, struct ps_error *err)
+start_at(struct sketch_lane *l, const struct ps_event *grant, struct ps_error *err)
 {
-	struct ps_prefetch_options options = {
-		.part = grant->part,
-		.parts = grant->parts,
-		.passes = 1,
-		.wants = l->tally.named ? PS_WANT_NAMES : 0,
-		.start_row = grant->cursor.row,
-		.start_hash = grant->cursor.hash,
-		.start_rows = grant->cursor.rows,
-		.cores = ps_trainer_cores(l->trainer),
-		.batch_rows = batch_rows,
-		.wake = wake,
-		.context = l,
-	};
+	const struct ps_model_spec *model = &l->lane.trainer->model;
+	struct ps_prefetch_options options = { .passes = 1, .batch_rows = batch_rows };
 
-	ps_prefetch_close(l->feed);
-	l->feed = NULL;
+	ps_combiner_clear(&l->combiner);
+	l->combiner.sketch = *ps_sketch_of(&model->config);
+	l->combiner.named = model->shapes[PS_SKETCH_TOP].width == PS_NAME_FLOATS;
 	l->batch = NULL;
-	ps_combiner_clear(&l->tally);
 	l->counted = l->after = grant->cursor;
-	l->whole = l->exhausted = false;
+	l->is_full = l->exhausted = false;
 	l->stage = EMPTY;
 	l->counted_clock = grant->clock + 1;
-	if (ps_replay_plan(&options, grant, &l->step_ends, err) < 0)
-		return -1;
-	return ps_prefetch_open(&l->feed, l->trainer->inputs, &options, err);
+	options.wants = l->combiner.named ? PS_WANT_NAMES : 0;
+	return ps_lane_stream(&l->lane, grant, options, err);
 }
 
 /* A rewind seldom goes further than the step under way, and a pipe could not be read again. */
 static int
-seek(void *lane, const struct ps_event *grant, struct ps_error *err)
+seek(struct ps_train_lane *lane, const struct ps_event *grant, struct ps_error *err)
 {
-	struct lane *l = lane;
-	bool in_hand = l->feed && grant->clock == l->clock;
+	struct sketch_lane *l = (void *)lane;
+	bool in_hand = l->lane.prefetcher && grant->clock == l->clock;
 
 	l->clock = grant->clock;
 	if (!in_hand)
@@ -132,22 +94,7 @@ seek(void *lane, const struct ps_event *grant, struct ps_error *err)
 }
 
 static int
-take_batch(struct lane *l, struct ps_error *err)
-{
-	enum ps_prefetch_status status;
-
-	atomic_store(&l->hungry, true);
-	status = ps_prefetch_take(l->feed, &l->batch, err);
-	if (status != PS_PREFETCH_NOT_YET)
-		atomic_store(&l->hungry, false);
-	if (status != PS_PREFETCH_BATCH)
-		l->batch = NULL;
-	l->whole = l->exhausted = status == PS_PREFETCH_PASS_END;
-	return status == PS_PREFETCH_ERROR ? -1 : 0;
-}
-
-static int
-send_step(struct lane *l, struct ps_error *err)
+send_step(struct sketch_lane *l, struct ps_error *err)
 {
 	struct ps_access push[PS_SKETCH_TABLES];
 	struct ps_step step = { .has_push = true,
@@ -159,101 +106,154 @@ send_step(struct lane *l, struct ps_error *err)
 		                .push_count = PS_SKETCH_TABLES };
 
 	for (size_t t = 0; t < PS_SKETCH_TABLES; t++)
-		push[t] = (struct ps_access){ .table = l->trainer->blueprint.tables[t],
+		push[t] = (struct ps_access){ .table = l->lane.trainer->model.tables[t],
 			                      .positions = (const void *)l->rows[t].positions.data,
 			                      .count = l->rows[t].positions.size / sizeof(uint64_t),
 			                      .values = (void *)l->rows[t].values.data };
 	l->stage = SENT;
-	return ps_job_step(l->trainer->client, l->number, &step, err);
+	return ps_job_step(l->lane.trainer->client, l->lane.number, &step, err);
 }
 
 static int
-advance(void *lane, struct ps_error *err)
+advance(struct ps_train_lane *lane, struct ps_error *err)
 {
-	struct lane *l = lane;
+	struct sketch_lane *l = (void *)lane;
 
-	if (!l->batch && !l->whole && !l->exhausted && take_batch(l, err) < 0)
-		return -1;
+	if (!l->batch && !l->is_full && !l->exhausted) {
+		enum ps_prefetch_status status = ps_lane_take(lane, &l->batch, err);
+
+		if (status == PS_PREFETCH_ERROR)
+			return -1;
+		l->is_full = l->exhausted = status == PS_PREFETCH_PASS_END;
+	}
 	return l->stage == TO_SEND ? send_step(l, err) : 0;
 }
 
 static void
-answered(void *lane)
+answered(struct ps_train_lane *lane)
 {
-	struct lane *l = lane;
+	struct sketch_lane *l = (void *)lane;
 
 	l->stage = EMPTY;
 	l->clock = l->next_clock;
 }
 
 static bool
-ready(const void *lane, uint64_t *clock)
+ready(const struct ps_train_lane *lane, uint64_t *clock)
 {
-	const struct lane *l = lane;
+	const struct sketch_lane *l = (const void *)lane;
 
 	*clock = l->stage == EMPTY ? l->clock : l->next_clock;
-	return l->batch || (l->whole && l->stage == EMPTY);
+	return l->batch || (l->is_full && l->stage == EMPTY);
 }
 
 /* The step that reaches a known end leaps to its clock, and no earlier one may come so far. */
 static void
-heed_step_end(struct lane *l, const struct ps_step_end *end)
+follow_step_end(struct sketch_lane *l, const struct ps_step_end *end)
 {
-	l->whole = l->counted.row == end->row || (l->whole && l->counted_clock < end->clock);
+	l->is_full = l->counted.row == end->row || (l->is_full && l->counted_clock < end->clock);
 	if (l->counted.row == end->row)
 		l->counted_clock = end->clock;
 }
 
 static int
-count_batch(struct lane *l, struct ps_error *err)
+count_batch(struct sketch_lane *l, struct ps_error *err)
 {
 	const struct ps_batch *batch = l->batch;
-	uint32_t rows = batch->block.rows, step = l->trainer->options->batch;
-	uint64_t total = l->tally.total;
+	uint32_t rows = batch->block.rows, step = l->lane.trainer->options->batch;
+	uint64_t total = l->combiner.total;
 
-	if (ps_combiner_add(&l->tally, &batch->block, err) < 0)
-		return l->tally.bad_row < rows
-		           ? ps_trainer_fail_at_row(l->trainer, batch, l->tally.bad_row, NULL, err)
-		           : -1;
+	if (ps_combiner_add(&l->combiner, &batch->block, err) < 0)
+		return ps_trainer_fail_at_row(l->lane.trainer, batch, l->combiner.bad_row, NULL,
+		                              err);
 	l->counted.row += rows;
 	l->counted.rows += rows;
-	l->counted.weight += (double)(l->tally.total - total);
+	l->counted.weight += (double)(l->combiner.total - total);
 	l->counted.hash = batch->hash;
-	l->trainer->rows += rows;
-	l->trainer->weight += (double)(l->tally.total - total);
+	l->lane.trainer->rows += rows;
+	l->lane.trainer->weight += (double)(l->combiner.total - total);
 	l->fraction = PS_MAX(batch->fraction, 0);
-	l->whole = ps_combiner_is_full(&l->tally) || batch->caught_up ||
-	           (step && l->counted.row % step == 0);
+	l->is_full = ps_combiner_is_full(&l->combiner) || batch->caught_up ||
+	             (step && l->counted.row % step == 0);
 	if (batch->step_end)
-		heed_step_end(l, batch->step_end);
-	ps_prefetch_release(l->feed, batch);
+		follow_step_end(l, batch->step_end);
+	ps_prefetch_release(l->lane.prefetcher, batch);
 	l->batch = NULL;
 	return 0;
 }
 
 static int
-compute(void *lane, struct ps_error *err)
+compute(struct ps_train_lane *lane, struct ps_error *err)
 {
-	struct lane *l = lane;
+	struct sketch_lane *l = (void *)lane;
 
 	if (l->batch)
 		return count_batch(l, err);
 	l->after = l->counted;
 	l->next_clock = l->counted_clock++;
 	l->last = l->exhausted;
-	l->whole = false;
+	l->is_full = false;
 	l->stage = TO_SEND;
-	return ps_combiner_flush(&l->tally, l->rows, err);
+	return ps_combiner_flush(&l->combiner, l->rows, err);
 }
 
 static double
-fraction(const void *lane)
+fraction(const struct ps_train_lane *lane)
 {
-	const struct lane *l = lane;
+	const struct sketch_lane *l = (const void *)lane;
 
 	return l->exhausted ? 1 : l->fraction;
 }
 
-const struct ps_driver ps_sketch_driver = {
-	open_lane, close_lane, seek, advance, answered, ready, compute, fraction,
+static int
+check_total(struct ps_trainer *t, struct ps_job_summary *summary, struct ps_error *err)
+{
+	int table = t->model.tables[PS_SKETCH_COUNTS];
+	float row[PS_SKETCH_ROW_FLOATS];
+	uint64_t key = 0;
+
+	if (ps_wait(t->client, ps_pull(t->client, table, &key, 1, row, err), err) < 0)
+		return -1;
+	if (summary->total.weight >= (double)PS_SKETCH_MOST ||
+	    ps_counter_get(row) >= PS_SKETCH_MOST)
+		return ps_fail(err,
+		               "the counts add up to 2^53 or more, which a sketch cannot hold");
+	return 0;
+}
+
+static void
+introduce(const struct ps_progress *now, ps_notice *notice)
+{
+	const struct ps_sketch *sketch = ps_sketch_of(now->config);
+
+	notice("sketch of width %u and depth %u", sketch->width, sketch->depth);
+}
+
+static void
+summarise(const struct ps_progress *now, ps_notice *notice)
+{
+	notice("%s %.0f in %" PRIu64 " rows; %.2f s, %.0f rows/s",
+	       now->final ? "counted" : "so far", now->weight, now->rows, now->seconds,
+	       now->rows_per_second);
+}
+
+static void
+print_line(const struct ps_progress *now, const struct ps_progress *last, FILE *out,
+           ps_notice *notice)
+{
+	(void)last, (void)out;
+	summarise(now, notice);
+}
+
+const struct ps_algorithm ps_sketch_algorithm = {
+	.lane_size = lane_size,
+	.close = close_lane,
+	.seek = seek,
+	.advance = advance,
+	.answered = answered,
+	.ready = ready,
+	.compute = compute,
+	.fraction = fraction,
+	.conclude = check_total,
+	.format = { false, introduce, print_line, summarise },
 };

@@ -2,68 +2,69 @@
 #include "learn/model/sketch/sketch.h"
 
 #include "io/source.h"
-#include "learn/step/lane.h"
+#include "learn/step/trainer.h"
 
 static size_t
-tables(const struct ps_model_config *notes, struct ps_table_shape *shapes)
+tables(const struct ps_model_config *config, struct ps_table_shape *shapes)
 {
 	shapes[PS_SKETCH_COUNTS] = (struct ps_table_shape){ .name = "counts",
 		                                            .width = PS_SKETCH_ROW_FLOATS,
 		                                            .rule = "count" };
 	shapes[PS_SKETCH_TOP] =
 	    (struct ps_table_shape){ .name = "top",
-		                     .width = notes->schema.size ? PS_NAME_FLOATS : 1,
+		                     .width = config->schema.size ? PS_NAME_FLOATS : 1,
 		                     .by_feature = true,
 		                     .rule = "name" };
 	return PS_SKETCH_TABLES;
 }
 
-const struct ps_model_type ps_sketch_model = { .name = "sketch", .tables = tables };
+#define OPTION(field)                                                                              \
+	PS_OPTION(struct ps_sketch, field, u32), .least = 1, .agreement = PS_AGREE_ALWAYS
 
-const char *
-ps_option_for_gradients(const struct ps_train_options *o)
+static const struct ps_option rows[] = {
+	{ "--width", "N", "counters in each line", OPTION(width), .initial = "65536" },
+	{ "--depth", "N", "lines", OPTION(depth), .most = PS_SKETCH_DEEPEST, .initial = "5" },
+	{ 0 },
+};
+
+static const struct ps_model_options options = { rows, sizeof(struct ps_sketch) };
+
+static int
+check_options(const struct ps_train_options *o, const struct ps_model_config *config,
+              struct ps_error *err)
 {
-	const struct {
-		bool given;
-		const char *name;
-	} options[] = {
-		{ o->loss, "--loss" },
-		{ o->classes.count, "--classes" },
-		{ o->solver, "--solver" },
-		{ !isnan(o->tuning.rate), "--rate" },
-		{ !isnan(o->tuning.l1), "--l1" },
-		{ !isnan(o->tuning.l2), "--l2" },
-		{ o->no_bias, "--no-bias" },
-		{ o->no_scaling, "--no-scaling" },
-		{ o->shuffle, "--shuffle" },
-		{ o->validation, "--validate" },
-		{ o->filters & PS_FILTERS_LOSSY_PUSH, "a filter that rounds or holds back pushes" },
-	};
-
-	for (size_t i = 0; i < sizeof options / sizeof *options; i++)
-		if (options[i].given)
-			return options[i].name;
-	return NULL;
+	(void)config;
+	return o->passes > 1 ? ps_fail_usage(err, "--passes does not apply to --model sketch") : 0;
 }
 
-int
-ps_sketch_check_options(const struct ps_train_options *o, const struct ps_model_type *learner,
-                        struct ps_error *err)
+static void
+encode(const struct ps_model_config *config, struct ps_buffer *out)
 {
-	const char *misfit = o->passes > 1 ? "--passes" : ps_option_for_gradients(o);
-
-	if (learner == &ps_sketch_model)
-		return misfit ? ps_fail_usage(err, "%s does not apply to a sketch", misfit) : 0;
-	if (o->width || o->depth)
-		return ps_fail_usage(err, "%s applies only to --model sketch",
-		                     o->width ? "--width" : "--depth");
-	return 0;
+	ps_put_u32(out, ps_sketch_of(config)->width);
+	ps_put_u32(out, ps_sketch_of(config)->depth);
+	ps_put_u64(out, ps_sketch_of(config)->seed);
 }
 
-int
-ps_sketch_settle(struct ps_trainer *t, struct ps_sketch *sketch, struct ps_error *err)
+static bool
+decode(struct ps_model_config *config, struct ps_bytes *in)
+{
+	struct ps_sketch *sketch = ps_sketch_of(config);
+
+	sketch->width = ps_get_u32(in);
+	sketch->depth = ps_get_u32(in);
+	sketch->seed = ps_get_u64(in);
+	in->failed |= sketch->width == 0 || sketch->depth == 0 || sketch->depth > PS_SKETCH_DEEPEST;
+	return true;
+}
+
+static const struct ps_config_field field = { 9, encode, decode };
+
+static int
+configure(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
 	const struct ps_train_options *o = t->options;
+	const struct ps_sketch *given = ps_own_options(o, &options);
+	struct ps_sketch *sketch = ps_sketch_of(config);
 	uint32_t lanes = ps_job_info(t->client)->lanes;
 
 	if (lanes > PS_COUNTER_ADDENDS && o->staleness == 0)
@@ -72,10 +73,9 @@ ps_sketch_settle(struct ps_trainer *t, struct ps_sketch *sketch, struct ps_error
 		                     "--staleness 1, which gives the same sketch",
 		                     lanes);
 	if (!o->init)
-		*sketch = (struct ps_sketch){ .width = o->width ? o->width : PS_SKETCH_WIDTH,
-			                      .depth = o->depth ? o->depth : PS_SKETCH_DEPTH,
-			                      .seed = o->seed };
-	if ((o->width && o->width != sketch->width) || (o->depth && o->depth != sketch->depth) ||
+		*sketch = (struct ps_sketch){ given->width, given->depth, o->seed };
+	if ((ps_option_given(o->groups, "--width") && given->width != sketch->width) ||
+	    (ps_option_given(o->groups, "--depth") && given->depth != sketch->depth) ||
 	    (o->seed && o->seed != sketch->seed))
 		return ps_fail_usage(err,
 		                     "%s has --width %u --depth %u --seed %llu, which must stay",
@@ -84,17 +84,18 @@ ps_sketch_settle(struct ps_trainer *t, struct ps_sketch *sketch, struct ps_error
 	return 0;
 }
 
-int
-ps_sketch_check_total(struct ps_trainer *t, double added, struct ps_error *err)
-{
-	int table = t->blueprint.tables[PS_SKETCH_COUNTS];
-	float row[PS_SKETCH_ROW_FLOATS];
-	uint64_t key = 0;
-
-	if (ps_wait(t->client, ps_pull(t->client, table, &key, 1, row, err), err) < 0)
-		return -1;
-	if (added >= (double)PS_SKETCH_MOST || ps_counter_get(row) >= PS_SKETCH_MOST)
-		return ps_fail(err,
-		               "the counts add up to 2^53 or more, which a sketch cannot hold");
-	return 0;
-}
+const struct ps_model_type ps_sketch_model = {
+	.name = "sketch",
+	.options = { &options },
+	.check_options = check_options,
+	.fields = { &field },
+	.tables = tables,
+	.configure = configure,
+	.algorithm = &ps_sketch_algorithm,
+	.infer = ps_sketch_infer,
+	.predict = ps_sketch_predict,
+	.print_prediction = ps_sketch_print_prediction,
+	.predicts_by_name = true,
+	.print_figures = ps_sketch_print_figures,
+	.print_top = ps_sketch_print_top,
+};

@@ -3,11 +3,10 @@
 #define PS_LEARN_MODEL_SKETCH_SKETCH_H
 
 #include "base/hash.h"
+#include "learn/core/model-type.h"
 #include "store/rule/counter.h"
 
 enum {
-	PS_SKETCH_WIDTH = 1 << 16, /* the defaults */
-	PS_SKETCH_DEPTH = 5,
 	PS_SKETCH_DEEPEST = 32,
 	PS_SKETCH_ROW = 4, /* counters in a row of the table */
 	PS_SKETCH_ROW_FLOATS = PS_SKETCH_ROW * PS_COUNTER_DIGITS,
@@ -38,6 +37,22 @@ struct ps_sketch {
 	uint32_t width, depth;
 	uint64_t seed;
 };
+
+static inline struct ps_sketch *
+ps_sketch_of(const struct ps_model_config *config)
+{
+	return (struct ps_sketch *)config->own;
+}
+
+extern const struct ps_algorithm ps_sketch_algorithm; /* lane.c */
+
+/* estimate.c: a model type's functions.  A row's prediction is the estimate of each of its keys. */
+int ps_sketch_infer(struct ps_inference *in, const struct ps_block *block, struct ps_error *err);
+int ps_sketch_predict(struct ps_inference *in, uint32_t row, struct ps_error *err);
+void ps_sketch_print_prediction(const struct ps_inference *in, const struct ps_schema *schema,
+                                uint32_t row, FILE *out);
+int ps_sketch_print_figures(struct ps_evaluation *e, struct ps_error *err);
+int ps_sketch_print_top(struct ps_evaluation *e, struct ps_error *err);
 
 static inline uint64_t
 ps_sketch_line_rows(const struct ps_sketch *sketch)

@@ -1,0 +1,48 @@
+/* Running a model over some inputs: for ps-eval, and for --validate. */
+#ifndef PS_LEARN_SCORE_EVALUATION_H
+#define PS_LEARN_SCORE_EVALUATION_H
+
+#include "data/input/prefetch.h"
+#include "learn/score/metrics.h"
+#include "learn/score/scorer.h"
+
+struct ps_eval_options {
+	const char *model;        /* a file, or NULL for */
+	struct ps_client *client; /* the model on this cluster's shards */
+	uint64_t top;             /* list so many keys, words or items */
+	const char *user;         /* or NULL for each in the inputs */
+	struct ps_text_options text;
+	char *const *inputs;
+	size_t input_count;
+	const char *output; /* where the results go, which must not be an input; or NULL */
+	struct ps_skipped_rows *skipped; /* set to the bad rows, unless it is NULL */
+};
+
+/* Set options and out, and zero the rest.  Close it even after a failure. */
+struct ps_evaluation {
+	const struct ps_eval_options *options;
+	FILE *out;
+	struct ps_inputs *inputs;
+	struct ps_scorer scorer; /* the caller fills it in, and gives the inputs its schema */
+	struct ps_inference inference;
+};
+
+int ps_evaluation_open(struct ps_evaluation *e, bool needs_labels, struct ps_error *err);
+void ps_evaluation_close(struct ps_evaluation *e);
+
+/* Visit each batch.  A failure gets the place of inference.work.bad_row, if the visitor sets that.
+ * Inputs with no rows fail. */
+typedef int ps_batch_visitor(struct ps_evaluation *e, const struct ps_batch *batch, void *context,
+                             struct ps_error *err);
+int ps_evaluation_scan(struct ps_evaluation *e, unsigned wants, ps_batch_visitor *visit,
+                       void *context, struct ps_error *err);
+
+/* Compare the scores of a model that has a loss with the labels. */
+int ps_evaluation_measure(struct ps_evaluation *e, struct ps_figures *figures,
+                          struct ps_error *err);
+
+/* Print a key's name if it has one, and else its number. */
+void ps_print_key(const struct ps_schema *schema, uint64_t position, uint32_t field,
+                  const char *text, FILE *out);
+
+#endif

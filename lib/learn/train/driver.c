@@ -1,0 +1,241 @@
+/* The one driver: an event loop that runs whatever lanes the job gives this worker. */
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/time.h"
+#include "learn/train/stages.h"
+
+enum {
+	IDLE_MS = 100 /* how often the hooks are called when nothing happens */
+};
+
+struct driver {
+	struct ps_trainer *trainer;
+	struct ps_train_lane **lanes;
+	size_t count, capacity;
+	int64_t save_due_us; /* under --save-every */
+	double saved_steps;
+	bool stopping, saved_for_stop, written;
+	bool withdraws; /* the job can go on without this worker */
+};
+
+/* The lane's place, or the count if this worker does not hold it. */
+static size_t
+find_lane(const struct driver *d, uint32_t number)
+{
+	size_t i = 0;
+
+	while (i < d->count && d->lanes[i]->number != number)
+		i++;
+	return i;
+}
+
+static int
+take_lane(struct driver *d, const struct ps_event *grant, struct ps_error *err)
+{
+	const struct ps_algorithm *algorithm = d->trainer->algorithm;
+	size_t i = find_lane(d, grant->lane);
+
+	if (i == d->count) {
+		/* NOLINTNEXTLINE(bugprone-sizeof-expression) */
+		if (PS_RESERVE(d->lanes, d->capacity, i + 1) < 0 ||
+		    !(d->lanes[i] = calloc(1, algorithm->lane_size(d->trainer))))
+			return ps_fail_memory(err);
+		d->lanes[i]->trainer = d->trainer;
+		d->lanes[i]->number = grant->lane;
+		d->count++;
+	}
+	d->lanes[i]->cursor = grant->cursor;
+	d->lanes[i]->clock = grant->clock;
+	return algorithm->seek(d->lanes[i], grant, err);
+}
+
+static void
+drop_lane(struct driver *d, size_t i)
+{
+	ps_lane_stop_reading(d->lanes[i]);
+	d->trainer->algorithm->close(d->lanes[i]);
+	ps_buffer_free(&d->lanes[i]->step_ends);
+	free(d->lanes[i]);
+	d->lanes[i] = d->lanes[--d->count];
+}
+
+static int
+handle(struct driver *d, const struct ps_event *event, struct ps_error *err)
+{
+	size_t i;
+
+	switch (event->kind) {
+	case PS_EVENT_LANE:
+		return take_lane(d, event, err);
+	case PS_EVENT_WRITE:
+		if (ps_trainer_write_results(d->trainer, &event->cursor, err) < 0)
+			return -1;
+		d->written = true;
+		return ps_job_written(d->trainer->client, err);
+	case PS_EVENT_LOST:
+		if ((i = find_lane(d, event->lane)) < d->count)
+			drop_lane(d, i);
+		return 0;
+	case PS_EVENT_STEP_DONE:
+		if ((i = find_lane(d, event->lane)) < d->count)
+			d->trainer->algorithm->answered(d->lanes[i]);
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+/* The lane with the lowest clock of those that can compute, or NULL. */
+static struct ps_train_lane *
+most_urgent(const struct driver *d)
+{
+	struct ps_train_lane *best = NULL;
+	uint64_t lowest = 0, clock;
+
+	for (size_t i = 0; i < d->count; i++)
+		if (d->trainer->algorithm->ready(d->lanes[i], &clock) &&
+		    (!best || clock < lowest)) {
+			best = d->lanes[i];
+			lowest = clock;
+		}
+	return best;
+}
+
+/* Send all that can go, so that it travels while one batch is computed. */
+static int
+run_lanes(struct driver *d, struct ps_error *err)
+{
+	const struct ps_algorithm *algorithm = d->trainer->algorithm;
+	struct ps_train_lane *lane;
+
+	for (size_t i = 0; i < d->count; i++)
+		if (algorithm->advance(d->lanes[i], err) < 0)
+			return -1;
+	if (!(lane = most_urgent(d)))
+		return 0;
+	return algorithm->compute(lane, err) < 0 ? -1 : algorithm->advance(lane, err);
+}
+
+static void
+report_progress(const struct driver *d)
+{
+	const struct ps_trainer *t = d->trainer;
+	double done = 0;
+
+	for (size_t i = 0; i < d->count; i++)
+		done += t->algorithm->fraction(d->lanes[i]);
+	ps_job_figure(t->client, PS_FIGURE_ROWS, (double)t->rows);
+	ps_job_figure(t->client, PS_FIGURE_WEIGHT, t->weight);
+	ps_job_figure(t->client, PS_FIGURE_LOSS, t->loss);
+	ps_job_figure(t->client, PS_FIGURE_LANES_DONE, done);
+	ps_job_figure(t->client, PS_FIGURE_SAVED_BY_KKT, t->saved_by_kkt);
+	ps_job_figure(t->client, PS_FIGURE_MAX_STALENESS, t->max_staleness);
+	if (t->hooks->progress && !d->written && ps_job_info(t->client)->leader)
+		ps_trainer_show(t, NULL);
+}
+
+/* Write the model if --save-every calls for that, or if it is the last chance. */
+static int
+save_periodically(struct driver *d, bool is_last, struct ps_error *err)
+{
+	int64_t every_us = (int64_t)(d->trainer->options->save_every * PS_SECOND);
+	const struct ps_job_info *job;
+
+	if (!every_us)
+		return 0;
+	if (!d->save_due_us)
+		d->save_due_us = ps_now_us() + every_us;
+	if (!is_last && ps_now_us() < d->save_due_us)
+		return 0;
+	job = ps_job_info(d->trainer->client);
+	/* Steps count once they are acknowledged, so one that a save just misses brings another. */
+	if (!job->leader || job->totals[PS_FIGURE_STEPS] == (is_last ? 0 : d->saved_steps))
+		return 0;
+	d->saved_steps = job->totals[PS_FIGURE_STEPS];
+	if (ps_trainer_write_model(d->trainer, false, err) < 0)
+		return -1;
+	d->save_due_us = ps_now_us() + every_us; /* a slow save must leave time to learn */
+	return 0;
+}
+
+/* A signal stops the job only if it could not go on without this worker. */
+static int
+check_signal(struct driver *d, struct ps_error *err)
+{
+	struct ps_trainer *t = d->trainer;
+
+	if (d->stopping || d->written || !t->hooks->stop_wanted ||
+	    !t->hooks->stop_wanted(t->hooks->context))
+		return 0;
+	d->stopping = true;
+	if (ps_job_info(t->client)->workers == 1 || ps_inputs_is_pipe(t->inputs))
+		return ps_job_stop(t->client, err);
+	if (save_periodically(d, true, err) < 0)
+		return -1;
+	d->withdraws = true;
+	return ps_fail(err, "stopped by a signal");
+}
+
+static int
+save_for_stop(struct driver *d, struct ps_error *err)
+{
+	const struct ps_job_info *job = ps_job_info(d->trainer->client);
+
+	if (d->saved_for_stop || !job->stopping || !job->leader)
+		return 0;
+	d->saved_for_stop = true;
+	return save_periodically(d, true, err) < 0 ? -1 : ps_job_written(d->trainer->client, err);
+}
+
+static int
+drive(struct driver *d, struct ps_error *err)
+{
+	struct ps_trainer *t = d->trainer;
+	struct ps_event event;
+
+	if (ps_trainer_start(t, err) < 0)
+		return -1;
+	if (t->hooks->started)
+		t->hooks->started(t->hooks->context);
+	do {
+		if (check_signal(d, err) < 0 || save_for_stop(d, err) < 0 ||
+		    run_lanes(d, err) < 0 || (!d->written && save_periodically(d, false, err) < 0))
+			return -1;
+		report_progress(d);
+		if (ps_job_wait(t->client, most_urgent(d) ? 0 : IDLE_MS, &event, err) < 0 ||
+		    handle(d, &event, err) < 0)
+			return -1;
+	} while (event.kind != PS_EVENT_DONE);
+	return 0;
+}
+
+int
+ps_trainer_run(struct ps_trainer *t, int status, struct ps_error *err)
+{
+	const struct ps_train_hooks *hooks = t->hooks;
+	struct driver d = { .trainer = t };
+
+	if (status == 0)
+		status = drive(&d, err);
+	/* Once the results are in place, nothing that befalls the cluster is a failure. */
+	if ((d.written && t->options->output) || ps_job_is_done(t->client))
+		status = 0;
+	if (hooks->lost_checkpoint && ps_job_checkpoint_failure(t->client) &&
+	    ps_job_info(t->client)->leader)
+		hooks->lost_checkpoint(hooks->context, ps_job_checkpoint_failure(t->client));
+	/* First, for a step under way borrows from its lane. */
+	ps_job_leave(t->client, status < 0 && !d.withdraws ? err : NULL);
+	while (d.count)
+		drop_lane(&d, 0);
+	free(d.lanes);
+	if (t->algorithm && t->algorithm->stop)
+		t->algorithm->stop(t);
+	if (t->options->skipped && t->inputs)
+		ps_inputs_skipped(t->inputs, t->options->skipped);
+	ps_trainer_free_set_up(t);
+	ps_inputs_free(t->inputs);
+	ps_buffer_free(&t->inventory);
+	ps_buffer_free(&t->encoded_config);
+	return status;
+}
