@@ -6,7 +6,7 @@
 #define PS_LEARN_FULLBATCH_ALLREDUCE_H
 
 #include "learn/step/lane.h"
-#include "store/table/solver-command.h"
+#include "store/rule/solver-command.h"
 
 /* What a lane tells of a pass. */
 struct ps_pass_stats {

@@ -4,113 +4,68 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/map.h"
 #include "base/sort.h"
 #include "base/util.h"
+#include "compute/kernels.h"
 
 #define USUAL_SIZE 4.0F /* a column's root mean square is usually within this factor of 1 */
 
 enum {
-	LEAST_SLOTS = 1 << 12,
 	AHEAD = 12 /* keys between a prefetch and its use */
 };
 
 /* A batch, kept until all keys are known.  Its arrays lie behind it. */
-struct lot {
-	struct lot *next;
+struct chunk {
+	struct chunk *next;
 	uint32_t keys;
-	uint32_t *slots; /* for each of its keys, the number that the key was given */
+	uint32_t *numbers; /* for each of its keys, the number that the key was given */
 	struct ps_sparse_matrix x;
 };
 
-struct slot {
-	uint64_t position;
-	uint32_t number; /* from 1; 0 if the slot is empty */
-	uint32_t entries;
-};
-
-/* What is summed for a key of one lot, and then for its column. */
-struct tally {
+/* What is summed for a key of one chunk, and then for its column. */
+struct sums {
 	size_t next; /* where its next entry goes */
 	float shared, own;
 	float unit; /* in which its values are of a usual size */
 };
 
 struct ps_loading {
-	struct lot *first, **last;
-	struct slot *slots; /* open addressing */
-	size_t slot_count, entries;
+	struct chunk *first, **last;
+	struct ps_map keys; /* to a number from 1, and in the high half a count of entries */
+	size_t entries;
 	bool has_values;
 	uint32_t *counts;
 	size_t count_capacity, target_capacity, importance_capacity;
 };
 
-static uint32_t
-column_at(const struct ps_sparse_matrix *x, size_t entry)
-{
-	return x->long_columns ? ((const uint32_t *)x->columns)[entry]
-	                       : ((const uint16_t *)x->columns)[entry];
-}
-
-/* The low bits, since a sorted list would crowd the top ones while the table grows. */
-static struct slot *
-find_slot(const struct ps_loading *l, uint64_t position)
-{
-	size_t at = position & (l->slot_count - 1);
-
-	while (l->slots[at].number && l->slots[at].position != position)
-		at = (at + 1) & (l->slot_count - 1);
-	return &l->slots[at];
-}
-
 static int
-reserve_slots(struct ps_loading *l, size_t keys)
+count_entries(struct ps_loading *l, const struct chunk *chunk)
 {
-	struct slot *old = l->slots;
-	size_t old_count = l->slot_count, count = PS_MAX(old_count, LEAST_SLOTS);
-
-	while (count / 3 * 2 < keys)
-		count *= 2;
-	if (count == old_count)
-		return 0;
-	if (!(l->slots = calloc(count, sizeof *l->slots))) {
-		l->slots = old;
+	if (PS_RESERVE(l->counts, l->count_capacity, chunk->keys + 1) < 0)
 		return -1;
-	}
-	l->slot_count = count;
-	for (size_t i = 0; i < old_count; i++)
-		if (old[i].number)
-			*find_slot(l, old[i].position) = old[i];
-	free(old);
+	memset(l->counts, 0, chunk->keys * sizeof *l->counts);
+	for (size_t entry = 0; entry < chunk->x.starts[chunk->x.rows]; entry++)
+		l->counts[ps_entry_column(&chunk->x, entry)]++;
 	return 0;
 }
 
 static int
-count_entries(struct ps_loading *l, const struct lot *lot)
-{
-	if (PS_RESERVE(l->counts, l->count_capacity, lot->keys + 1) < 0)
-		return -1;
-	memset(l->counts, 0, lot->keys * sizeof *l->counts);
-	for (size_t entry = 0; entry < lot->x.starts[lot->x.rows]; entry++)
-		l->counts[column_at(&lot->x, entry)]++;
-	return 0;
-}
-
-static int
-number_keys(struct ps_csc *c, struct lot *lot, const uint64_t *positions)
+number_keys(struct ps_csc *c, struct chunk *chunk, const uint64_t *positions)
 {
 	struct ps_loading *l = c->loading;
 
-	if (count_entries(l, lot) < 0 || reserve_slots(l, (size_t)c->keys + lot->keys) < 0)
+	if (count_entries(l, chunk) < 0 || ps_map_reserve(&l->keys, chunk->keys) < 0)
 		return -1;
-	for (uint32_t k = 0; k < lot->keys; k++) {
-		struct slot *slot = find_slot(l, positions[k]);
+	for (uint32_t k = 0; k < chunk->keys; k++) {
+		struct ps_map_slot *slot = ps_map_slot(&l->keys, positions[k]);
 
-		if (k + AHEAD < lot->keys)
-			__builtin_prefetch(&l->slots[positions[k + AHEAD] & (l->slot_count - 1)]);
-		if (!slot->number)
-			*slot = (struct slot){ positions[k], ++c->keys, 0 };
-		slot->entries += l->counts[k];
-		lot->slots[k] = slot->number - 1;
+		if (k + AHEAD < chunk->keys)
+			__builtin_prefetch(ps_map_home(&l->keys, positions[k + AHEAD]));
+		if (!slot->value)
+			ps_map_store(&l->keys, slot, positions[k], ++c->keys);
+		slot->value += (uint64_t)l->counts[k] << 32;
+		chunk->numbers[k] = (uint32_t)slot->value - 1;
 	}
 	return 0;
 }
@@ -123,25 +78,25 @@ append(char **end, const void *data, size_t size)
 	return *end - size;
 }
 
-static struct lot *
-copy_lot(const struct ps_sparse_matrix *x, uint32_t keys)
+static struct chunk *
+copy_chunk(const struct ps_sparse_matrix *x, uint32_t keys)
 {
 	size_t entries = x->starts[x->rows], starts = (x->rows + 1) * sizeof *x->starts;
 	size_t values = x->values ? entries * sizeof *x->values : 0;
 	size_t columns = entries * (x->long_columns ? sizeof(uint32_t) : sizeof(uint16_t));
-	struct lot *lot =
-	    malloc(sizeof *lot + keys * sizeof *lot->slots + starts + values + columns);
+	struct chunk *chunk =
+	    malloc(sizeof *chunk + keys * sizeof *chunk->numbers + starts + values + columns);
 	char *end;
 
-	if (!lot)
+	if (!chunk)
 		return NULL;
-	*lot = (struct lot){ .keys = keys, .slots = (uint32_t *)(lot + 1), .x = *x };
-	end = (char *)(lot->slots + keys);
-	lot->x.starts = append(&end, x->starts, starts);
+	*chunk = (struct chunk){ .keys = keys, .numbers = (uint32_t *)(chunk + 1), .x = *x };
+	end = (char *)(chunk->numbers + keys);
+	chunk->x.starts = append(&end, x->starts, starts);
 	if (x->values)
-		lot->x.values = append(&end, x->values, values);
-	lot->x.columns = append(&end, x->columns, columns);
-	return lot;
+		chunk->x.values = append(&end, x->values, values);
+	chunk->x.columns = append(&end, x->columns, columns);
+	return chunk;
 }
 
 static int
@@ -158,18 +113,18 @@ ps_csc_add(struct ps_csc *c, const struct ps_workspace *work, struct ps_error *e
 	const struct ps_sparse_matrix *x = &work->operands.x;
 	size_t rows = (size_t)c->rows + x->rows;
 	struct ps_loading *l;
-	struct lot *lot;
+	struct chunk *chunk;
 
 	if (rows >= UINT32_MAX || (size_t)c->keys + work->block->keys >= UINT32_MAX)
 		return ps_fail(err, "a lane has 2^32 rows or keys; give the job more --lanes");
-	if (begin_loading(c) < 0 || !(lot = copy_lot(x, work->block->keys)))
+	if (begin_loading(c) < 0 || !(chunk = copy_chunk(x, work->block->keys)))
 		return ps_fail_memory(err);
 	l = c->loading;
-	*l->last = lot;
-	l->last = &lot->next;
+	*l->last = chunk;
+	l->last = &chunk->next;
 	l->entries += x->starts[x->rows];
 	l->has_values |= x->values != NULL;
-	if (number_keys(c, lot, work->block->positions) < 0 ||
+	if (number_keys(c, chunk, work->block->positions) < 0 ||
 	    PS_RESERVE(c->targets, l->target_capacity, rows) < 0 ||
 	    PS_RESERVE(c->importance, l->importance_capacity, rows) < 0)
 		return ps_fail_memory(err);
@@ -190,15 +145,15 @@ lay_out(struct ps_csc *c, uint32_t *column_of)
 
 	if (!order)
 		return -1;
-	for (size_t i = 0; i < l->slot_count; i++) {
-		if (!l->slots[i].number)
+	for (size_t i = 0; i < l->keys.capacity; i++) {
+		struct ps_map_slot slot = l->keys.slots[i];
+
+		if (!slot.value)
 			continue;
-		order[count++] =
-		    (struct ps_sort_item){ l->slots[i].position, l->slots[i].number - 1 };
-		column_of[l->slots[i].number - 1] = l->slots[i].entries;
+		order[count++] = (struct ps_sort_item){ slot.key, (uint32_t)slot.value - 1 };
+		column_of[(uint32_t)slot.value - 1] = (uint32_t)(slot.value >> 32);
 	}
-	free(l->slots);
-	l->slots = NULL;
+	ps_map_free(&l->keys);
 	ps_sort(order, order + count, count);
 	for (uint32_t k = 0; k < count; k++) {
 		c->positions[k] = order[k].key;
@@ -210,10 +165,10 @@ lay_out(struct ps_csc *c, uint32_t *column_of)
 	return 0;
 }
 
-/* The memory of the scattering. */
-struct spread {
+/* The memory for turning rows into columns. */
+struct transpose {
 	uint32_t *column_of;
-	struct tally *columns, *local;
+	struct sums *columns, *local;
 	uint8_t *blocks;
 	size_t local_capacity, block_capacity;
 	uint32_t row;
@@ -221,12 +176,13 @@ struct spread {
 
 /* Else a column of large values would seem to crowd the rest of its block to a standstill. */
 static void
-find_units(const struct ps_csc *c, struct spread *s)
+find_units(const struct ps_csc *c, struct transpose *s)
 {
-	for (const struct lot *lot = c->loading->first; lot; lot = lot->next) {
-		for (size_t entry = 0; entry < lot->x.starts[lot->x.rows]; entry++) {
-			uint32_t column = s->column_of[lot->slots[column_at(&lot->x, entry)]];
-			float value = lot->x.values ? lot->x.values[entry] : 1;
+	for (const struct chunk *chunk = c->loading->first; chunk; chunk = chunk->next) {
+		for (size_t entry = 0; entry < chunk->x.starts[chunk->x.rows]; entry++) {
+			uint32_t column =
+			    s->column_of[chunk->numbers[ps_entry_column(&chunk->x, entry)]];
+			float value = chunk->x.values ? chunk->x.values[entry] : 1;
 
 			s->columns[column].unit += value * value;
 		}
@@ -240,58 +196,58 @@ find_units(const struct ps_csc *c, struct spread *s)
 }
 
 static float
-size_at(const struct ps_csc *c, const struct spread *s, const struct ps_sparse_matrix *x,
+size_at(const struct ps_csc *c, const struct transpose *s, const struct ps_sparse_matrix *x,
         size_t entry)
 {
 	if (!c->values)
 		return 1;
-	return (x->values ? fabsf(x->values[entry]) : 1) / s->local[column_at(x, entry)].unit;
+	return (x->values ? fabsf(x->values[entry]) : 1) / s->local[ps_entry_column(x, entry)].unit;
 }
 
 static void
-scatter_row(struct ps_csc *c, struct spread *s, const struct ps_sparse_matrix *x, uint32_t r)
+scatter_row(struct ps_csc *c, struct transpose *s, const struct ps_sparse_matrix *x, uint32_t r)
 {
 	float sizes[PS_KEY_BLOCKS] = { 0 };
 
 	for (size_t entry = x->starts[r]; entry < x->starts[r + 1]; entry++)
-		sizes[s->blocks[column_at(x, entry)]] += size_at(c, s, x, entry);
+		sizes[s->blocks[ps_entry_column(x, entry)]] += size_at(c, s, x, entry);
 	for (size_t entry = x->starts[r]; entry < x->starts[r + 1]; entry++) {
-		uint32_t k = column_at(x, entry);
+		uint32_t k = ps_entry_column(x, entry);
 		float size = size_at(c, s, x, entry);
-		struct tally *tally = &s->local[k];
+		struct sums *sums = &s->local[k];
 
-		tally->shared += size * sizes[s->blocks[k]];
-		tally->own += size * size;
+		sums->shared += size * sizes[s->blocks[k]];
+		sums->own += size * size;
 		if (c->values)
-			c->values[tally->next] = x->values ? x->values[entry] : 1;
-		c->row_of[tally->next++] = s->row;
+			c->values[sums->next] = x->values ? x->values[entry] : 1;
+		c->row_of[sums->next++] = s->row;
 	}
 	s->row++;
 }
 
-/* Through a small tally for each of the lot's keys, which stays in the cache. */
+/* Through a small array of sums, one for each of the chunk's keys, which stays in the cache. */
 static int
-scatter_lot(struct ps_csc *c, struct spread *s, struct lot *lot)
+scatter_chunk(struct ps_csc *c, struct transpose *s, struct chunk *chunk)
 {
-	if (PS_RESERVE(s->local, s->local_capacity, lot->keys + 1) < 0 ||
-	    PS_RESERVE(s->blocks, s->block_capacity, lot->keys + 1) < 0)
+	if (PS_RESERVE(s->local, s->local_capacity, chunk->keys + 1) < 0 ||
+	    PS_RESERVE(s->blocks, s->block_capacity, chunk->keys + 1) < 0)
 		return -1;
-	for (uint32_t k = 0; k < lot->keys; k++)
-		lot->slots[k] = s->column_of[lot->slots[k]];
-	for (uint32_t k = 0; k < lot->keys; k++) {
-		s->local[k] = s->columns[lot->slots[k]];
-		s->blocks[k] = c->positions[lot->slots[k]] % PS_KEY_BLOCKS;
+	for (uint32_t k = 0; k < chunk->keys; k++)
+		chunk->numbers[k] = s->column_of[chunk->numbers[k]];
+	for (uint32_t k = 0; k < chunk->keys; k++) {
+		s->local[k] = s->columns[chunk->numbers[k]];
+		s->blocks[k] = c->positions[chunk->numbers[k]] % PS_KEY_BLOCKS;
 		__builtin_prefetch(&c->row_of[s->local[k].next], 1);
 	}
-	for (uint32_t r = 0; r < lot->x.rows; r++)
-		scatter_row(c, s, &lot->x, r);
-	for (uint32_t k = 0; k < lot->keys; k++)
-		s->columns[lot->slots[k]] = s->local[k];
+	for (uint32_t r = 0; r < chunk->x.rows; r++)
+		scatter_row(c, s, &chunk->x, r);
+	for (uint32_t k = 0; k < chunk->keys; k++)
+		s->columns[chunk->numbers[k]] = s->local[k];
 	return 0;
 }
 
 static int
-scatter(struct ps_csc *c, struct spread *s)
+scatter(struct ps_csc *c, struct transpose *s)
 {
 	struct ps_loading *l = c->loading;
 
@@ -299,10 +255,10 @@ scatter(struct ps_csc *c, struct spread *s)
 		s->columns[k].next = c->starts[k];
 	if (c->values)
 		find_units(c, s);
-	for (struct lot *lot; (lot = l->first); free(lot)) {
-		if (scatter_lot(c, s, lot) < 0)
+	for (struct chunk *chunk; (chunk = l->first); free(chunk)) {
+		if (scatter_chunk(c, s, chunk) < 0)
 			return -1;
-		l->first = lot->next;
+		l->first = chunk->next;
 	}
 	for (uint32_t k = 0; k <= c->keys; k++) {
 		float ratio = s->columns[k].shared / s->columns[k].own;
@@ -324,9 +280,9 @@ end_loading(struct ps_csc *c)
 
 	if (!l)
 		return;
-	for (struct lot *lot; (lot = l->first); free(lot))
-		l->first = lot->next;
-	free(l->slots);
+	for (struct chunk *chunk; (chunk = l->first); free(chunk))
+		l->first = chunk->next;
+	ps_map_free(&l->keys);
 	free(l->counts);
 	free(l);
 	c->loading = NULL;
@@ -336,7 +292,7 @@ int
 ps_csc_finish(struct ps_csc *c, struct ps_error *err)
 {
 	size_t columns = (size_t)c->keys + 1, entries;
-	struct spread s = { 0 };
+	struct transpose s = { 0 };
 	int result = -1;
 
 	if (begin_loading(c) < 0)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "compute/simd.h"
+#include "base/thread.h"
 #include "data/key-names.h"
 
 struct measurement {

@@ -1,5 +1,7 @@
 #include "learn/score/scorer.h"
 
+#include <stdlib.h>
+
 #include "base/hash.h"
 #include "base/number.h"
 #include "client/kv/fetch.h"
@@ -17,7 +19,6 @@ ps_scorer_free(struct ps_scorer *s)
 {
 	for (size_t t = 0; t < PS_MAX_TABLES; t++)
 		ps_weights_free(&s->weights[t]);
-
 	ps_buffer_free(&s->encoded_config);
 }
 
@@ -70,14 +71,19 @@ ps_scorer_scan(const struct ps_scorer *s, size_t table,
                void *context, struct ps_error *err)
 {
 	const struct ps_weights *w = &s->weights[table];
-	int status = 0;
+	uint64_t *keys;
+	int status;
 
 	if (s->client)
 		return ps_scan(s->client, s->model.tables[table], 0, UINT64_MAX, visit, context,
 		               err);
-	for (size_t i = 0; status == 0 && i < w->count; i++)
-		status = visit(context, &(uint64_t){ ps_key(w->positions[i]) }, 1,
-		               w->values + i * w->width);
+	if (!(keys = calloc(w->count + 1, sizeof *keys)))
+		return ps_fail_memory(err);
+	for (size_t i = 0; i < w->index.capacity; i++)
+		if (w->index.slots[i].value)
+			keys[w->index.slots[i].value - 1] = ps_key(w->index.slots[i].key);
+	status = w->count ? visit(context, keys, w->count, w->values) : 0;
+	free(keys);
 	return status;
 }
 

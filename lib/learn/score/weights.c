@@ -16,15 +16,14 @@ ps_row_is_zero(const float *row, size_t width)
 }
 
 static int
-add_rows(struct ps_weights *w, const struct ps_table_spec *spec, const uint64_t *keys, size_t count,
-         const float *states, struct ps_error *err)
+add_rows(struct ps_weights *w, struct ps_buffer *positions, const struct ps_table_spec *spec,
+         const uint64_t *keys, size_t count, const float *states, struct ps_error *err)
 {
 	size_t first = w->count, width = w->width;
 
 	if (first + count >= UINT32_MAX)
 		return ps_fail(err, "table %s has too many rows to hold; use --live", spec->name);
-	if (PS_RESERVE(w->positions, w->position_capacity, first + count) < 0 ||
-	    PS_RESERVE(w->values, w->value_capacity, (first + count) * width) < 0)
+	if (PS_RESERVE(w->values, w->value_capacity, (first + count) * width) < 0)
 		return ps_fail_memory(err);
 	ps_state_weights(spec, states, count, w->values + first * width);
 	for (size_t i = 0; i < count; i++) {
@@ -39,49 +38,42 @@ add_rows(struct ps_weights *w, const struct ps_table_spec *spec, const uint64_t 
 			continue;
 		}
 		memmove(w->values + w->count * width, row, width * sizeof *row);
-		w->positions[w->count++] = ps_position(keys[i]);
+		ps_put_u64(positions, ps_position(keys[i]));
+		w->count++;
 	}
 	return 0;
 }
 
-/* The place that holds this position, or the empty one where it would go. */
-static uint32_t *
-probe(const struct ps_weights *w, uint64_t position)
-{
-	size_t at = ps_scale(position, w->index_size);
-
-	while (w->index[at] && w->positions[w->index[at] - 1] != position)
-		at = at + 1 == w->index_size ? 0 : at + 1;
-	return &w->index[at];
-}
-
+/* The index is made last, so that it is no larger than it need be. */
 int
-ps_weights_load(struct ps_weights *w, struct ps_model_reader *model,
+ps_weights_load(struct ps_weights *w, struct ps_model_reader *reader,
                 const struct ps_table_spec *spec, struct ps_error *err)
 {
+	struct ps_buffer positions = { 0 };
 	const uint64_t *keys;
 	const float *states;
 	int64_t count;
+	int status = 0;
 
 	w->width = spec->width;
-	while ((count = ps_model_next_rows(model, &keys, &states, err)) != 0)
-		if (count < 0 || add_rows(w, spec, keys, (size_t)count, states, err) < 0)
-			return -1;
-	w->index_size = 2 * w->count + 1;
-	w->index = calloc(w->index_size, sizeof *w->index);
-	if (!w->index)
-		return ps_fail_memory(err);
-	for (size_t i = 0; i < w->count; i++)
-		*probe(w, w->positions[i]) = (uint32_t)i + 1;
-	return 0;
+	while (status == 0 && (count = ps_model_next_rows(reader, &keys, &states, err)) != 0)
+		status = count < 0
+		             ? -1
+		             : add_rows(w, &positions, spec, keys, (size_t)count, states, err);
+	if (status == 0 && (positions.failed || ps_map_reserve(&w->index, w->count) < 0))
+		status = ps_fail_memory(err);
+	keys = (const void *)positions.data;
+	for (size_t i = 0; status == 0 && i < w->count; i++)
+		ps_map_store(&w->index, ps_map_slot(&w->index, keys[i]), keys[i], i + 1);
+	ps_buffer_free(&positions);
+	return status;
 }
 
 void
 ps_weights_free(struct ps_weights *w)
 {
-	free(w->positions);
 	free(w->values);
-	free(w->index);
+	ps_map_free(&w->index);
 	free(w->zeros);
 	*w = (struct ps_weights){ 0 };
 }
@@ -98,7 +90,7 @@ ps_weights_get(const struct ps_weights *w, const uint64_t *positions, size_t cou
 	size_t width = w->width;
 
 	for (size_t i = 0; i < count; i++) {
-		size_t number = *probe(w, positions[i]);
+		size_t number = ps_map_get(&w->index, positions[i]);
 
 		for (size_t k = 0; k < width; k++)
 			values[i * width + k] = number ? w->values[(number - 1) * width + k] : 0;

@@ -2,18 +2,17 @@
 #ifndef PS_LEARN_SCORE_WEIGHTS_H
 #define PS_LEARN_SCORE_WEIGHTS_H
 
+#include "base/map.h"
 #include "store/file/model.h"
 
 /* Zero it to start. */
 struct ps_weights {
 	uint32_t width;
 	size_t count;
-	uint64_t *positions;
-	float *values;
-	size_t position_capacity, value_capacity;
-	uint32_t *index; /* open addressing by position: a row's number plus 1, or 0 */
-	size_t index_size;
-	bool lists_zeros; /* the owner's to set: keep the keys of the rows of zeros, ascending */
+	float *values; /* the rows, in order of key */
+	size_t value_capacity;
+	struct ps_map index; /* from a position to its row's number plus 1 */
+	bool lists_zeros;    /* the owner's to set: keep the keys of the rows of zeros, ascending */
 	uint64_t *zeros;
 	size_t zero_count, zero_capacity;
 };

@@ -87,9 +87,9 @@ ps_lane_begin_loading(struct ps_train_lane *lane, const struct ps_event *grant, 
 int
 ps_lane_fail_other_rows(const struct ps_train_lane *lane, struct ps_error *err)
 {
-	return ps_fail(err,
-	               "cannot resume: %s: these are not the rows that the checkpoint learned from",
-	               ps_inputs_name(lane->trainer->inputs));
+	return ps_fail(
+	    err, PS_RESUME_REFUSED ": %s: these are not the rows that the checkpoint learned from",
+	    ps_inputs_name(lane->trainer->inputs));
 }
 
 int

@@ -1,9 +1,9 @@
 #include "learn/step/trainer.h"
 
+#include "base/thread.h"
 #include "base/time.h"
 #include "base/util.h"
 #include "client/kv/tables.h"
-#include "compute/simd.h"
 
 unsigned
 ps_trainer_cores(const struct ps_trainer *t)

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/thread.h"
 #include "base/util.h"
-#include "compute/simd.h"
 #include "io/source.h"
 #include "learn/model/registry.h"
 #include "learn/train/train.h"

@@ -21,7 +21,7 @@ ps_trainer_write_model(struct ps_trainer *t, bool is_last, struct ps_error *err)
 	const char *names[PS_MAX_TABLES];
 	struct ps_save_request request = {
 		.path = t->options->output,
-		.notes = ps_buffer_bytes(&t->encoded_config),
+		.model_config = ps_buffer_bytes(&t->encoded_config),
 		.tables = names,
 		.table_count = t->model.table_count,
 		.sources = t->writes_best ? t->best_tables : NULL,

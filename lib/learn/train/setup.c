@@ -308,7 +308,7 @@ ps_trainer_start(struct ps_trainer *t, struct ps_error *err)
 	if (t->is_in_set_up &&
 	    ps_job_start(t->client, ps_buffer_bytes(&t->encoded_config), err) < 0)
 		return -1;
-	encoded = ps_job_info(t->client)->notes;
+	encoded = ps_job_info(t->client)->model_config;
 	ps_buffer_set(&t->encoded_config, encoded.data, encoded.size);
 	if (t->encoded_config.failed)
 		return ps_fail_memory(err);

@@ -286,7 +286,7 @@ print_users(struct recommender *r, struct ps_sort_item *order, struct ps_error *
 static int
 recommend(struct recommender *r, const char *user, struct ps_inputs *ratings, struct ps_error *err)
 {
-	struct ps_scan scan = {
+	struct ps_scan_options scan = {
 		.wants = PS_WANT_NAMES, .is_last = true, .visit = add_ratings, .context = r
 	};
 	struct ps_sort_item *order;

@@ -166,7 +166,7 @@ scale_bytes(struct ps_trainer *t, uint32_t width, struct ps_model_config *config
 }
 
 static uint32_t
-count_inputs(const struct ps_trainer *t, struct ps_shape shape)
+count_inputs(const struct ps_trainer *t, struct ps_dense_shape shape)
 {
 	const struct ps_schema *schema = ps_inputs_schema(t->inputs);
 
@@ -179,7 +179,7 @@ static int
 create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
 	struct ps_mlp *mlp = ps_mlp_of(config);
-	struct ps_shape shape = t->profile.shape;
+	struct ps_dense_shape shape = t->profile.shape;
 
 	ps_mlp_create(t->options, config);
 	mlp->first_init = sqrtf(3 / (float)count_inputs(t, shape));

@@ -28,8 +28,8 @@ struct network_trainer {
 	struct ps_device *device;
 	struct ps_network *network;
 	uint32_t lanes;
-	float *by_row, *factors;
-	size_t row_capacity, factor_capacity, factor_count;
+	float *by_row, *scales;
+	size_t row_capacity, scale_capacity, scale_count;
 	double refreshes, distance; /* for the report */
 };
 
@@ -81,7 +81,7 @@ stop(struct ps_trainer *t)
 	if (n->device)
 		n->device->close(n->device);
 	free(n->by_row);
-	free(n->factors);
+	free(n->scales);
 	free(n);
 }
 
@@ -143,25 +143,25 @@ lay_out(const struct network_trainer *n, struct ps_minibatch *b, struct result *
 
 /* A matrix has no columns by name, so its scales are mere factors. */
 static int
-find_factors(struct network_trainer *n, const struct ps_dense_keys *columns)
+find_scales(struct network_trainer *n, const struct ps_dense_keys *columns)
 {
-	if (n->factor_count == columns->count)
+	if (n->scale_count == columns->count)
 		return 0;
-	if (PS_RESERVE(n->factors, n->factor_capacity, columns->count) < 0)
+	if (PS_RESERVE(n->scales, n->scale_capacity, columns->count) < 0)
 		return -1;
 	for (uint32_t i = 0; i < columns->count; i++) {
 		struct ps_scale scale = { .spread = 1 };
 
 		ps_scales_find(n->config->scales, columns->positions[i], &scale);
-		n->factors[i] = 1 / scale.spread;
+		n->scales[i] = 1 / scale.spread;
 	}
-	n->factor_count = columns->count;
+	n->scale_count = columns->count;
 	return 0;
 }
 
 /* A step follows the mean of its rows' gradients; in step, the shards' follows the lanes' mean. */
 static void
-find_shares(const struct network_trainer *n, const struct ps_block *block, float *shares)
+find_loss_weights(const struct network_trainer *n, const struct ps_block *block, float *weights)
 {
 	const struct ps_train_options *o = n->trainer->options;
 	uint32_t batch = ps_mlp_batch(o);
@@ -174,7 +174,7 @@ find_shares(const struct network_trainer *n, const struct ps_block *block, float
 		for (uint32_t r = first; r < end; r++)
 			total += ps_block_weight(block, r);
 		for (uint32_t r = first; r < end; r++)
-			shares[r] =
+			weights[r] =
 			    total > 0 ? (float)(ps_block_weight(block, r) / total / sharers) : 0;
 	}
 }
@@ -189,9 +189,9 @@ set_examples(struct network_trainer *n, struct ps_workspace *work,
 	                                            : ps_mlp_of(config)->centre;
 
 	if (PS_RESERVE(n->by_row, n->row_capacity, 2 * (size_t)block->rows) < 0 ||
-	    (block->shape.width && find_factors(n, &work->columns) < 0))
+	    (block->shape.width && find_scales(n, &work->columns) < 0))
 		return -1;
-	find_shares(n, block, n->by_row);
+	find_loss_weights(n, block, n->by_row);
 	for (uint32_t r = 0; r < block->rows; r++)
 		work->targets[r] = (work->targets[r] - centre) / ps_mlp_of(config)->score_scale;
 	request->losses = n->by_row + block->rows;
@@ -201,9 +201,9 @@ set_examples(struct network_trainer *n, struct ps_workspace *work,
 		                                  .cells = block->shape.width ? block->cells : NULL,
 		                                  .cell_size = block->shape.cell_size,
 		                                  .order = work->columns.order,
-		                                  .factors = n->factors,
+		                                  .scales = n->scales,
 		                                  .targets = work->targets,
-		                                  .shares = n->by_row,
+		                                  .loss_weights = n->by_row,
 		                                  .fields = block->fields };
 	return 0;
 }

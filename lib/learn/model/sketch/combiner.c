@@ -16,60 +16,6 @@ enum {
 /* No digit of a step's counts may reach 2^16. */
 #define MOST_A_STEP ((UINT64_C(1) << 48) - 1)
 
-static struct ps_tally_slot *
-home(const struct ps_tally_map *map, uint64_t position)
-{
-	return &map->slots[position & (map->size - 1)];
-}
-
-/* The slot that has the position, or else the empty one where it belongs. */
-static inline struct ps_tally_slot *
-seek(const struct ps_tally_map *map, uint64_t position)
-{
-	struct ps_tally_slot *slot = home(map, position);
-
-	while (slot->number && slot->position != position)
-		slot = slot + 1 == map->slots + map->size ? map->slots : slot + 1;
-	return slot;
-}
-
-static int
-make_room(struct ps_tally_map *map, size_t more)
-{
-	struct ps_tally_map grown = { .size = PS_MAX(map->size, 64), .count = map->count };
-
-	while (map->count + more > grown.size / 3 * 2)
-		grown.size *= 2;
-	if (grown.size == map->size)
-		return 0;
-	if (!(grown.slots = calloc(grown.size, sizeof *grown.slots)))
-		return -1;
-	for (size_t i = 0; i < map->size; i++)
-		if (map->slots[i].number)
-			*seek(&grown, map->slots[i].position) = map->slots[i];
-	free(map->slots);
-	*map = grown;
-	return 0;
-}
-
-static void
-empty(struct ps_tally_map *map)
-{
-	if (map->count > 0)
-		memset(map->slots, 0, map->size * sizeof *map->slots);
-	map->count = 0;
-}
-
-static void *
-zeroed(struct ps_buffer *b, size_t size)
-{
-	void *space;
-
-	ps_buffer_clear(b);
-	space = ps_put_space(b, size + 1);
-	return space ? memset(space, 0, size) : NULL;
-}
-
 /* From 2^24 up, a float may be a count that was rounded down. */
 static bool
 is_count(float value)
@@ -127,7 +73,7 @@ count_block(struct ps_combiner *t, const struct ps_block *block, uint64_t *count
 
 /* A name is kept as a u16 field, then its text and a NUL. */
 static void
-note_name(struct ps_combiner *t, uint64_t position, uint16_t field, const char *text)
+keep_name(struct ps_combiner *t, uint64_t position, uint16_t field, const char *text)
 {
 	size_t size = strnlen(text, PS_SKETCH_NAME_BYTES + 1), place = t->names.size;
 	bool cut = size > PS_SKETCH_NAME_BYTES;
@@ -139,24 +85,23 @@ note_name(struct ps_combiner *t, uint64_t position, uint16_t field, const char *
 	ps_put(&t->names, text, size);
 	ps_put(&t->names, "...", cut ? 3 : 0);
 	ps_put_u8(&t->names, 0);
-	*seek(&t->name_places, position) = (struct ps_tally_slot){ position, place + 1 };
-	t->name_places.count++;
+	ps_map_store(&t->name_places, ps_map_slot(&t->name_places, position), position, place + 1);
 }
 
 static int
-note_names(struct ps_combiner *t, const struct ps_block *block)
+keep_names(struct ps_combiner *t, const struct ps_block *block)
 {
-	uint16_t *fields = zeroed(&t->block_fields, block->keys * sizeof *fields);
+	uint16_t *fields = ps_buffer_zeros(&t->block_fields, block->keys * sizeof *fields);
 
-	if (!fields || make_room(&t->name_places, block->keys) < 0)
+	if (!fields || ps_map_reserve(&t->name_places, block->keys) < 0)
 		return -1;
 	for (uint32_t e = 0; block->fields && e < block->entries; e++)
 		fields[ps_block_index(block, e)] = block->fields[e];
 	for (uint32_t k = 0; k < block->keys; k++) {
-		__builtin_prefetch(
-		    home(&t->name_places, block->positions[PS_MIN(k + AHEAD, block->keys - 1)]));
-		if (!seek(&t->name_places, block->positions[k])->number)
-			note_name(t, block->positions[k], fields[k], ps_string_at(block->names, k));
+		__builtin_prefetch(ps_map_home(
+		    &t->name_places, block->positions[PS_MIN(k + AHEAD, block->keys - 1)]));
+		if (!ps_map_slot(&t->name_places, block->positions[k])->value)
+			keep_name(t, block->positions[k], fields[k], ps_string_at(block->names, k));
 	}
 	return t->names.failed ? -1 : 0;
 }
@@ -164,23 +109,21 @@ note_names(struct ps_combiner *t, const struct ps_block *block)
 int
 ps_combiner_add(struct ps_combiner *t, const struct ps_block *block, struct ps_error *err)
 {
-	uint64_t *counts = zeroed(&t->block_counts, block->keys * sizeof *counts);
+	uint64_t *counts = ps_buffer_zeros(&t->block_counts, block->keys * sizeof *counts);
 
 	t->bad_row = block->rows;
-	if (!counts || make_room(&t->counts, block->keys) < 0 ||
-	    (t->named && note_names(t, block) < 0))
+	if (!counts || ps_map_reserve(&t->counts, block->keys) < 0 ||
+	    (t->named && keep_names(t, block) < 0))
 		return ps_fail_memory(err);
 	if (count_block(t, block, counts, err) < 0)
 		return -1;
 	t->entries += block->entries + block->rows;
 	for (uint32_t k = 0; k < block->keys; k++) {
-		struct ps_tally_slot *slot = seek(&t->counts, block->positions[k]);
+		struct ps_map_slot *slot = ps_map_slot(&t->counts, block->positions[k]);
 
 		__builtin_prefetch(
-		    home(&t->counts, block->positions[PS_MIN(k + AHEAD, block->keys - 1)]));
-		t->counts.count += !slot->number && counts[k];
-		slot->position = block->positions[k];
-		slot->number += counts[k];
+		    ps_map_home(&t->counts, block->positions[PS_MIN(k + AHEAD, block->keys - 1)]));
+		ps_map_store(&t->counts, slot, block->positions[k], slot->value + counts[k]);
 	}
 	return 0;
 }
@@ -197,13 +140,13 @@ ps_combiner_is_full(const struct ps_combiner *t)
 
 /* Move the counts to the front of their map, which is then only a list. */
 static void
-list_counts(struct ps_tally_map *map)
+list_counts(struct ps_map *map)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < map->size; i++) {
+	for (size_t i = 0; i < map->capacity; i++) {
 		map->slots[count] = map->slots[i];
-		count += map->slots[i].number != 0;
+		count += map->slots[i].value != 0;
 	}
 }
 
@@ -212,29 +155,30 @@ static inline uint64_t *
 find_sum(struct ps_combiner *t, uint64_t counter)
 {
 	uint64_t position = ps_position(counter / PS_SKETCH_ROW), *sums = (void *)t->sums.data;
-	struct ps_tally_slot *slot = seek(&t->row_places, position);
+	struct ps_map_slot *slot = ps_map_slot(&t->row_places, position);
 
-	if (!slot->number)
-		*slot = (struct ps_tally_slot){ position, ++t->row_places.count };
-	return &sums[(slot->number - 1) * PS_SKETCH_ROW + counter % PS_SKETCH_ROW];
+	if (!slot->value)
+		ps_map_store(&t->row_places, slot, position, t->row_places.count + 1);
+	return &sums[(slot->value - 1) * PS_SKETCH_ROW + counter % PS_SKETCH_ROW];
 }
 
 /* In three sweeps, so that each one's misses of the cache overlap. */
 static void
-add_group(struct ps_combiner *t, uint32_t line, const struct ps_tally_slot *keys, size_t count)
+add_group(struct ps_combiner *t, uint32_t line, const struct ps_map_slot *keys, size_t count)
 {
 	uint64_t salt = ps_sketch_salt(&t->sketch, line), counters[GROUP], *sums[GROUP];
 
 	for (size_t i = 0; i < count; i++) {
-		counters[i] = ps_sketch_counter(&t->sketch, line, salt, keys[i].position);
-		__builtin_prefetch(home(&t->row_places, ps_position(counters[i] / PS_SKETCH_ROW)));
+		counters[i] = ps_sketch_counter(&t->sketch, line, salt, keys[i].key);
+		__builtin_prefetch(
+		    ps_map_home(&t->row_places, ps_position(counters[i] / PS_SKETCH_ROW)));
 	}
 	for (size_t i = 0; i < count; i++) {
 		sums[i] = find_sum(t, counters[i]);
 		__builtin_prefetch(sums[i]);
 	}
 	for (size_t i = 0; i < count; i++)
-		*sums[i] += keys[i].number;
+		*sums[i] += keys[i].value;
 }
 
 /* A line at a time, so that the counters in use are few enough to stay in the cache. */
@@ -244,8 +188,8 @@ add_to_counters(struct ps_combiner *t)
 	const struct ps_sketch *sketch = &t->sketch;
 	size_t rows = 1 + PS_MIN(t->counts.count, ps_sketch_line_rows(sketch)) * sketch->depth;
 
-	if (make_room(&t->row_places, rows) < 0 ||
-	    !zeroed(&t->sums, rows * PS_SKETCH_ROW * sizeof(uint64_t)))
+	if (ps_map_reserve(&t->row_places, rows) < 0 ||
+	    !ps_buffer_zeros(&t->sums, rows * PS_SKETCH_ROW * sizeof(uint64_t)))
 		return -1;
 	*find_sum(t, 0) = t->total;
 	for (uint32_t line = 0; line < sketch->depth; line++)
@@ -257,22 +201,21 @@ add_to_counters(struct ps_combiner *t)
 /* Lay out a row for each slot whose number is at least `least`.  Return them in position
  * order, each with its number less 1. */
 static const struct ps_sort_item *
-lay_out(struct ps_combiner *t, const struct ps_tally_slot *slots, size_t size, uint64_t least,
+lay_out(struct ps_combiner *t, const struct ps_map_slot *slots, size_t size, uint64_t least,
         size_t width, struct ps_combiner_rows *rows)
 {
 	struct ps_sort_item *order;
 	size_t count = 0;
 
 	for (size_t i = 0; i < size; i++)
-		count += slots[i].number >= least;
+		count += slots[i].value >= least;
 	ps_buffer_clear(&t->order);
 	if (!(order = ps_put_space(&t->order, (2 * count + 1) * sizeof *order)) ||
-	    !zeroed(&rows->values, count * width * sizeof(float)))
+	    !ps_buffer_zeros(&rows->values, count * width * sizeof(float)))
 		return NULL;
 	for (size_t i = 0, at = 0; i < size; i++) {
-		order[at] =
-		    (struct ps_sort_item){ slots[i].position, (uint32_t)(slots[i].number - 1) };
-		at += slots[i].number >= least;
+		order[at] = (struct ps_sort_item){ slots[i].key, (uint32_t)(slots[i].value - 1) };
+		at += slots[i].value >= least;
 	}
 	ps_sort(order, order + count, count);
 	ps_buffer_clear(&rows->positions);
@@ -284,9 +227,9 @@ lay_out(struct ps_combiner *t, const struct ps_tally_slot *slots, size_t size, u
 static int
 put_counters(struct ps_combiner *t, struct ps_combiner_rows *rows)
 {
-	const struct ps_tally_map *places = &t->row_places;
+	const struct ps_map *places = &t->row_places;
 	const struct ps_sort_item *order =
-	    lay_out(t, places->slots, places->size, 1, PS_SKETCH_ROW_FLOATS, rows);
+	    lay_out(t, places->slots, places->capacity, 1, PS_SKETCH_ROW_FLOATS, rows);
 	const uint64_t *sums = (const void *)t->sums.data;
 	float *digits = (void *)rows->values.data;
 
@@ -304,7 +247,8 @@ put_counters(struct ps_combiner *t, struct ps_combiner_rows *rows)
 static void
 put_name(const struct ps_combiner *t, uint64_t position, float *row)
 {
-	const unsigned char *name = t->names.data + seek(&t->name_places, position)->number - 1;
+	const unsigned char *name =
+	    t->names.data + ps_map_slot(&t->name_places, position)->value - 1;
 	const unsigned char *text = name + sizeof(uint16_t);
 
 	if (!text[0])
@@ -349,9 +293,9 @@ ps_combiner_flush(struct ps_combiner *t, struct ps_combiner_rows rows[PS_SKETCH_
 void
 ps_combiner_clear(struct ps_combiner *t)
 {
-	empty(&t->counts);
-	empty(&t->name_places);
-	empty(&t->row_places);
+	ps_map_clear(&t->counts);
+	ps_map_clear(&t->name_places);
+	ps_map_clear(&t->row_places);
 	ps_buffer_clear(&t->names);
 	t->total = t->entries = 0;
 }
@@ -359,9 +303,9 @@ ps_combiner_clear(struct ps_combiner *t)
 void
 ps_combiner_free(struct ps_combiner *t)
 {
-	free(t->counts.slots);
-	free(t->name_places.slots);
-	free(t->row_places.slots);
+	ps_map_free(&t->counts);
+	ps_map_free(&t->name_places);
+	ps_map_free(&t->row_places);
 	ps_buffer_free(&t->names);
 	ps_buffer_free(&t->sums);
 	ps_buffer_free(&t->block_counts);

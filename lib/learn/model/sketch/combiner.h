@@ -4,17 +4,10 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/map.h"
 #include "base/sort.h"
 #include "data/record/block.h"
 #include "learn/model/sketch/sketch.h"
-
-/* From positions to numbers other than 0, by open addressing. */
-struct ps_tally_map {
-	struct ps_tally_slot {
-		uint64_t position, number;
-	} * slots;
-	size_t size, count; /* size is 0 or a power of two */
-};
 
 /* Set sketch and named, and zero the rest.  It keeps its memory from step to step. */
 struct ps_combiner {
@@ -23,7 +16,7 @@ struct ps_combiner {
 	uint64_t total, entries;
 	uint32_t bad_row;
 
-	struct ps_tally_map counts, name_places, row_places;
+	struct ps_map counts, name_places, row_places;
 	struct ps_buffer names, sums, block_counts, block_fields, order;
 };
 
