@@ -1,9 +1,7 @@
 #include "program.h"
 
 #include <assert.h>
-#include <ctype.h>
 #include <err.h>
-#include <inttypes.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -19,12 +17,8 @@
 enum {
 	MAX_OPTIONS = 128,
 	SUBCOMMAND_WIDTH = 26,
-	FIRST_LONG = 256, /* getopt's code for a long name is this plus the row's number */
-	OPTION_HELP = 0x10000,
-	OPTION_VERSION
+	FIRST_LONG = 256 /* getopt's code for a long name is this plus the row's number */
 };
-
-static char option_name[64]; /* the present option, as its messages name it */
 
 struct guard {
 	int fd;
@@ -73,18 +67,6 @@ prepare_process(void)
 	guard_terminal(&stdout, &guards[0]);
 	guard_terminal(&stderr, &guards[1]);
 	opterr = 0;
-}
-
-static void
-list_options(const struct program *program, struct option *all)
-{
-	size_t count = 0;
-
-	for (const struct option *o = program->options; o && o->name; o++)
-		all[count++] = *o;
-	all[count++] = (struct option){ "help", no_argument, NULL, OPTION_HELP };
-	all[count++] = (struct option){ "version", no_argument, NULL, OPTION_VERSION };
-	all[count] = (struct option){ 0 };
 }
 
 static _Noreturn void
@@ -240,107 +222,6 @@ parse_command_line(const struct program *program, struct ps_option_group *groups
 	if (!program->runs_command)
 		refuse_empty_operands(argv + optind);
 	return (struct operands){ argv + optind, (size_t)(argc - optind) };
-}
-
-int
-next_option(const struct program *program, int argc, char *argv[])
-{
-	static struct option all[MAX_OPTIONS];
-	static char letters[64];
-	bool stops = program->letters[0] == '+';
-	int index = -1, code;
-
-	if (!all[0].name) {
-		prepare_process();
-		list_options(program, all);
-		snprintf(letters, sizeof letters, "%s:%s", stops ? "+" : "",
-		         program->letters + stops);
-	}
-	optarg = NULL;
-	code = getopt_long(argc, argv, letters, all, &index);
-	if (code == -1 && !stops)
-		refuse_empty_operands(argv + optind);
-	if (code == '?' || code == ':')
-		refuse_option(code, argv[optind - 1]);
-	if (index >= 0) {
-		refuse_abbreviation(all[index].name, argv);
-		snprintf(option_name, sizeof option_name, "--%s", all[index].name);
-	} else {
-		snprintf(option_name, sizeof option_name, "-%c", code);
-	}
-	/* An empty -c means no cluster, as an empty $PS_CLUSTER does. */
-	if (optarg && !optarg[0] && code != 'c')
-		bad_usage("%s: the argument is empty", option_name);
-	if (code == OPTION_HELP)
-		fputs(program->help, stdout);
-	if (code == OPTION_VERSION)
-		printf("%s %s\n", program_invocation_short_name, PS_VERSION);
-	if (code == OPTION_VERSION && program->print_build)
-		program->print_build();
-	if (code == OPTION_HELP || code == OPTION_VERSION)
-		exit(finish_output());
-	return code;
-}
-
-/* Read the digits that start the argument; return what follows, or NULL. */
-static const char *
-read_integer(uint64_t *value)
-{
-	char *end;
-
-	errno = 0;
-	*value = strtoull(optarg, &end, 10);
-	return isdigit((unsigned char)optarg[0]) && !errno ? end : NULL;
-}
-
-static uint64_t
-bounded_integer(uint64_t least, uint64_t most, const char *or_else)
-{
-	uint64_t value;
-	const char *end = read_integer(&value);
-
-	if (!end || *end || value < least || value > most)
-		bad_usage("%s \"%s\": expected a whole number from %" PRIu64 " to %" PRIu64 "%s",
-		          option_name, optarg, least, most, or_else);
-	return value;
-}
-
-uint64_t
-integer_argument(uint64_t least, uint64_t most)
-{
-	return bounded_integer(least, most, "");
-}
-
-uint64_t
-limit_argument(uint64_t least, uint64_t most, uint64_t infinity)
-{
-	return strcmp(optarg, "inf") == 0 ? infinity : bounded_integer(least, most, ", or inf");
-}
-
-double
-real_argument(double least, double most)
-{
-	char *end;
-	double value = strtod(optarg, &end);
-
-	if (end == optarg || *end || !(value >= least && value <= most))
-		bad_usage("%s \"%s\": expected a number from %g to %g", option_name, optarg, least,
-		          most);
-	return value;
-}
-
-uint64_t
-size_argument(void)
-{
-	static const char units[] = "KMGT";
-	uint64_t value;
-	const char *end = read_integer(&value);
-	const char *unit = end && *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-	int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-
-	if (!end || end[unit ? 1 : 0] || value == 0 || value > UINT64_MAX >> shift)
-		bad_usage("%s \"%s\": expected a size, such as 512M or 16G", option_name, optarg);
-	return value << shift;
 }
 
 void

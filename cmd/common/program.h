@@ -16,10 +16,7 @@ struct program {
 	const char *usage; /* the lines of --help above the options */
 	bool runs_command; /* the options end at the first operand */
 	const struct subcommand *(*subcommand)(size_t i); /* NULL after the last; may be NULL */
-	const char *help;             /* these three are for next_option alone */
-	const char *letters;          /* as for getopt; a leading + stops at the first operand */
-	const struct option *options; /* without --help and --version */
-	void (*print_build)(void);    /* further lines for --version, or NULL */
+	void (*print_build)(void);                        /* further lines for --version, or NULL */
 };
 
 struct operands {
@@ -32,20 +29,6 @@ struct operands {
  * ambiguous. */
 struct operands parse_command_line(const struct program *program, struct ps_option_group *groups,
                                    int argc, char *argv[]);
-
-/* Return the next option's code, or -1.  Handles --help, --version and bad options itself, and
- * refuses empty words, and abbreviations, which a later option could make ambiguous. */
-int next_option(const struct program *program, int argc, char *argv[]);
-
-/* The present option's argument as a number within bounds; anything else is bad usage. */
-uint64_t integer_argument(uint64_t least, uint64_t most);
-double real_argument(double least, double most);
-
-/* The same for a whole number or "inf", for which it returns infinity. */
-uint64_t limit_argument(uint64_t least, uint64_t most, uint64_t infinity);
-
-/* The same for a size in bytes, with K, M, G or T for powers of 1024. */
-uint64_t size_argument(void);
 
 /* Bad usage unless this rest of argv is empty. */
 void refuse_operands(char *operands[]);

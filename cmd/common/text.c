@@ -12,23 +12,6 @@ enum {
 	SHOWN_COLUMNS = 30
 };
 
-bool
-text_option(struct ps_text_options *text, int code)
-{
-	static const struct option names[] = { TEXT_OPTIONS };
-	struct ps_option_group group = PS_TEXT_OPTIONS(text);
-	struct ps_error error;
-
-	for (size_t i = 0; i < PS_COUNT(names); i++) {
-		if (names[i].val != code)
-			continue;
-		if (ps_option_set(&group, &group.rows[i], optarg, &error) < 0)
-			die(&error);
-		return true;
-	}
-	return false;
-}
-
 void
 show_skipped(const struct ps_skipped_rows *skipped)
 {

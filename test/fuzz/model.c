@@ -4,9 +4,9 @@
 #include "client/kv/saver.h"
 #include "data/print.h"
 #include "fuzz.h"
-#include "learn/core/model-spec.h"
 #include "learn/eval/dump.h"
 #include "learn/eval/eval.h"
+#include "learn/model/config.h"
 
 #define SPARSE_ROWS "1 1:1 2:0.5\n0 2:1e9 3:1\n"
 #define TABLE_ROWS "y,a,b,c,w\nno,red,x,some words,1000\nyes,blue,z,,2\n"

@@ -9,6 +9,8 @@
 #include "../gpu/problem.h"
 #include "base/util.h"
 #include "learn/core/workspace.h"
+#include "learn/model/fm/factors.h"
+#include "learn/model/registry.h"
 
 enum {
 	ROWS = 6,
@@ -35,7 +37,7 @@ static struct ps_error err;
 static void
 draw_rows(struct fixture *f, uint64_t *random, uint32_t classes)
 {
-	bool is_mf = f->model.config.type == &ps_mf_model;
+	bool is_mf = f->model.config.type == ps_model_type_named("mf");
 	uint32_t count = 0;
 
 	for (uint32_t r = 0; r < ROWS; f->starts[++r] = count) {
@@ -73,8 +75,8 @@ set_up(struct fixture *f, const struct ps_model_type *type, const char *loss, ui
 
 	*f = (struct fixture){ 0 };
 	*config = (struct ps_model_config){ type, ps_loss_named(loss), ps_solver_named("adagrad"),
-		                            .has_bias = !(form & 4),
-		                            .factors = { factors, 0.5F, 2, 0.7F, .init = 1 } };
+		                            .has_bias = !(form & 4) };
+	*ps_factors_of(config) = (struct ps_factors){ factors, 0.5F, 2, 0.7F, .init = 1 };
 	classes = config->loss->target == PS_TARGET_ANY_CLASSES ? CLASSES : 2;
 	classes = config->loss->target == PS_TARGET_NUMBER ? 0 : classes;
 	for (uint32_t k = 0; k < classes; k++)
@@ -82,7 +84,7 @@ set_up(struct fixture *f, const struct ps_model_type *type, const char *loss, ui
 	f->model.table_count = type->tables(config, f->model.shapes);
 	f->w = f->model.table_count - 1;
 	draw_rows(f, &random, classes);
-	f->block.values = form & 1 && type != &ps_mf_model ? f->values : NULL;
+	f->block.values = form & 1 && type != ps_model_type_named("mf") ? f->values : NULL;
 	f->block.wide = form & 2 ? f->wide : NULL;
 	assert_int_equal(ps_workspace_prepare(&f->work, &f->model, &f->block, &err), 0);
 	assert_int_equal(ps_workspace_set_targets(&f->work, &err), 0);
@@ -104,7 +106,7 @@ derive(struct fixture *f)
 static double
 used_value(const struct fixture *f, uint32_t at)
 {
-	bool is_used = f->model.config.type != &ps_mf_model || f->fields[at] < 2;
+	bool is_used = f->model.config.type != ps_model_type_named("mf") || f->fields[at] < 2;
 
 	return is_used ? ps_block_value(&f->block, at) : 0;
 }
@@ -114,7 +116,7 @@ static double
 plain_score(const struct fixture *f, uint32_t row, size_t k)
 {
 	const struct ps_model_config *config = &f->model.config;
-	size_t count = config->factors.count, stride = f->model.shapes[f->w].width;
+	size_t count = ps_factors_of(config)->count, stride = f->model.shapes[f->w].width;
 	const float *w = f->work.operands.weights[f->w] + k * (1 + count);
 	double sum = config->has_bias ? f->work.operands.weights[0][k] : 0;
 
@@ -168,7 +170,7 @@ static void
 check_decay(struct fixture *f)
 {
 	const struct ps_operands *o = &f->work.operands;
-	size_t stride = f->model.shapes[f->w].width, part = 1 + o->config->factors.count;
+	size_t stride = f->model.shapes[f->w].width, part = 1 + ps_factors_of(o->config)->count;
 	float wanted[KEYS * CLASSES * (1 + MOST_FACTORS)];
 
 	derive(f);
@@ -183,7 +185,7 @@ check_decay(struct fixture *f)
 					                     pow(used_value(f, at), 2) *
 					                     o->weights[f->w][i]);
 			}
-	f->model.config.factors.decay = 0.3F;
+	ps_factors_of(&f->model.config)->decay = 0.3F;
 	derive(f);
 	for (size_t i = 0; i < KEYS * stride; i++)
 		assert_true(fabsf(o->gradients[f->w][i] - wanted[i]) <= 1e-5);
@@ -199,7 +201,9 @@ check_each(void (*check)(struct fixture *f))
 	for (size_t model = 0; model < 5; model++)
 		for (size_t i = 0; i < PS_COUNT(counts); i++)
 			for (unsigned form = 0; form < 5; form++) {
-				set_up(&f, model < 3 ? &ps_fm_model : &ps_mf_model,
+				set_up(&f,
+				       model < 3 ? ps_model_type_named("fm")
+				                 : ps_model_type_named("mf"),
 				       losses[model % 3], counts[i], form);
 				check(&f);
 				ps_workspace_free(&f.work);

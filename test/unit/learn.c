@@ -13,6 +13,8 @@
 #include "compute/simd.h"
 #include "io/local/descriptor.h"
 #include "learn/core/workspace.h"
+#include "learn/model/config.h"
+#include "learn/model/registry.h"
 #include "learn/score/metrics.h"
 
 #define assert_near(value, wanted, by) assert_true(fabs((double)(value) - (wanted)) <= (by))
@@ -165,7 +167,7 @@ check_slope(struct ps_workspace *work, size_t table, size_t i, double scale)
 static void
 check_gradients(const char *loss, uint32_t classes, const char *solver, bool has_bias)
 {
-	struct ps_model_spec b = { .config = { .type = &ps_linear_model,
+	struct ps_model_spec b = { .config = { .type = ps_model_type_named("linear"),
 		                               .loss = ps_loss_named(loss),
 		                               .solver = ps_solver_named(solver),
 		                               .has_bias = has_bias } };

@@ -12,7 +12,8 @@
 
 #include "base/hash.h"
 #include "data/text/formats.h"
-#include "learn/core/model-type.h"
+#include "learn/model/config.h"
+#include "learn/model/registry.h"
 #include "store/file/model.h"
 
 static struct ps_error err;
@@ -28,7 +29,7 @@ open_model(const struct ps_schema *schema, const char *classes, uint64_t key)
 	struct ps_model_writer *writer;
 	struct ps_table_spec spec;
 
-	config = (struct ps_model_config){ .type = &ps_linear_model,
+	config = (struct ps_model_config){ .type = ps_model_type_named("linear"),
 		                           .loss = ps_loss_named(classes ? "logistic" : "squared"),
 		                           .solver = ps_solver_named("sgd"),
 		                           .tuning.rate = 1 };

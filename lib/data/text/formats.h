@@ -46,7 +46,4 @@ extern const struct ps_option ps_text_option_rows[];
 int ps_text_check(const struct ps_text_options *options, const struct ps_text_format *format,
                   struct ps_error *err);
 
-/* The format, and each given option that changes the rows, one "--option value" a line. */
-void ps_text_print(const struct ps_text_options *options, FILE *out);
-
 #endif

@@ -153,10 +153,3 @@ ps_text_check(const struct ps_text_options *options, const struct ps_text_format
 	                              options->format ? "" : "; if that is wrong, give --format")
 	              : 0;
 }
-
-void
-ps_text_print(const struct ps_text_options *o, FILE *out)
-{
-	ps_options_print_settings((struct ps_option_group[]){ PS_TEXT_OPTIONS((void *)o), { 0 } },
-	                          out);
-}

@@ -21,7 +21,7 @@ ps_workspace_free(struct ps_workspace *work)
 static size_t
 score_count(const struct ps_workspace *work)
 {
-	return (size_t)work->block->rows * ps_config_outputs(&work->model->config);
+	return (size_t)work->block->rows * ps_model_outputs(&work->model->config);
 }
 
 static float *

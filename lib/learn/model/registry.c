@@ -2,13 +2,15 @@
 
 #include "base/util.h"
 
-extern const struct ps_model_type ps_linear_model, ps_fm_model, ps_mf_model, ps_deepfm_model,
-    ps_mlp_model, ps_lda_model, ps_sketch_model;
+/* A row for each: X(NAME) is ps_NAME_model, in the folder NAME. */
+#define MODELS(X) X(linear) X(fm) X(mf) X(mlp) X(deepfm) X(lda) X(sketch)
 
-static const struct ps_model_type *const types[] = {
-	&ps_linear_model, &ps_fm_model,  &ps_mf_model,     &ps_deepfm_model,
-	&ps_mlp_model,    &ps_lda_model, &ps_sketch_model,
-};
+#define DECLARE(name) extern const struct ps_model_type ps_##name##_model;
+#define LIST(name) &ps_##name##_model,
+
+MODELS(DECLARE)
+
+static const struct ps_model_type *const types[] = { MODELS(LIST) };
 
 const struct ps_model_type *
 ps_model_type_at(size_t index)

@@ -49,7 +49,7 @@ struct ps_train_options {
 	struct ps_option_group groups[PS_MAX_OPTION_GROUPS];
 	struct {
 		char title[160];
-		max_align_t values[8];
+		max_align_t values[16];
 	} own[PS_MAX_OPTION_GROUPS];
 };
 
