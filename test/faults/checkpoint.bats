@@ -201,3 +201,18 @@ flip() {
 		rm -r copy
 	done
 }
+
+@test "checkpoints of version 1 resume under the options that made them, and under no others" {
+	local stored=$FIXTURES/settings-v1 count=0
+	while read -r -a words <&4; do
+		name=${words[0]}
+		worker=(ps-worker --quiet --passes 1 --resume --state "$name" -o m.psm)
+		cp -r "$stored/$name" .
+		run -1 "${worker[@]}" "${words[@]:1}" --seed 9 <"$stored/in.svm"
+		[[ $output == *'"--seed 9" against "--seed '* ]]
+		"${worker[@]}" "${words[@]:1}" <"$stored/in.svm"
+		same <(ps-cat m.psm) <(ps-cat "$name/model.psm")
+		count=$((count + 1))
+	done 4<"$stored/options"
+	[ "$count" -eq 5 ]
+}

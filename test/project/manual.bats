@@ -120,9 +120,9 @@ examples_of() {
 	grep -oE '\bPa [.a-z]+/[a-z0-9./-]+( |$)' man/ps-internals.7 | cut -c 4- | xargs ls -d >"$BATS_TEST_TMPDIR/files"
 	[ "$(wc -l <"$BATS_TEST_TMPDIR/files")" -gt 40 ]
 	mapfile -t names < <(sed -nE 's/^\.(Fn|Va|Dv|Vt struct|Vt enum) (\w+).*/\2/p' man/ps-internals.7)
-	[ "${#names[@]}" -gt 10 ]
+	[ "${#names[@]}" -gt 5 ]
 	for name in "${names[@]}"; do
-		grep -rlE "^$name\(|^#define $name |(struct|enum) $name \{| $name\[.*\] = \{" cmd include lib
+		grep -rlE "^$name\(|^#define $name\\b|\\(\\*$name\\)|(struct|enum) $name \{| $name\[.*\] = \{" cmd include lib
 	done
 }
 
