@@ -1,6 +1,6 @@
 /* ps-cat: print records or a model as text. */
+#include "common/input-summary.h"
 #include "common/program.h"
-#include "common/text.h"
 #include "data/print.h"
 #include "learn/eval/dump.h"
 

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "common/cluster.h"
+#include "common/input-summary.h"
 #include "common/program.h"
-#include "common/text.h"
 #include "learn/eval/eval.h"
 #include "learn/eval/export.h"
 

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/number.h"
+#include "common/input-summary.h"
 #include "common/program.h"
-#include "common/text.h"
 #include "data/partition.h"
 #include "data/print.h"
 

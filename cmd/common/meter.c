@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "input-summary.h"
 #include "io/local/descriptor.h"
-#include "text.h"
 
 enum {
 	FIRST_LINE_ROWS = 1024,

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <err.h>
+#include <getopt.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -20,39 +21,39 @@ enum {
 	FIRST_LONG = 256 /* getopt's code for a long name is this plus the row's number */
 };
 
-struct guard {
+struct escaped_output {
 	int fd;
 	struct ps_escaper escaper;
 };
 
 static ssize_t
-write_guarded(void *cookie, const char *data, size_t size)
+write_escaped(void *cookie, const char *data, size_t size)
 {
-	struct guard *guard = cookie;
+	struct escaped_output *output = cookie;
 
-	return ps_write_escaped(&guard->escaper, guard->fd, data, size) < 0 ? 0 : (ssize_t)size;
+	return ps_write_escaped(&output->escaper, output->fd, data, size) < 0 ? 0 : (ssize_t)size;
 }
 
 /* Whatever stdio prints on a terminal is escaped.  Our own controls go to the descriptor. */
 static void
-guard_terminal(FILE **stream, struct guard *guard)
+escape_if_terminal(FILE **stream, struct escaped_output *output)
 {
-	FILE *guarded;
+	FILE *escaped;
 
-	guard->fd = fileno(*stream);
-	if (!isatty(guard->fd))
+	output->fd = fileno(*stream);
+	if (!isatty(output->fd))
 		return;
-	guarded = fopencookie(guard, "w", (cookie_io_functions_t){ .write = write_guarded });
-	if (!guarded)
+	escaped = fopencookie(output, "w", (cookie_io_functions_t){ .write = write_escaped });
+	if (!escaped)
 		errx(1, "out of memory");
-	setvbuf(guarded, NULL, _IOLBF, 0);
-	*stream = guarded;
+	setvbuf(escaped, NULL, _IOLBF, 0);
+	*stream = escaped;
 }
 
 static void
 prepare_process(void)
 {
-	static struct guard guards[2];
+	static struct escaped_output outputs[2];
 
 	/* A closed pipe or a file size limit becomes an error with a message. */
 	signal(SIGPIPE, SIG_IGN);
@@ -64,8 +65,8 @@ prepare_process(void)
 #endif
 	/* One write a line, so that the lines of a cluster's processes do not mix. */
 	setvbuf(stderr, NULL, _IOLBF, 0);
-	guard_terminal(&stdout, &guards[0]);
-	guard_terminal(&stderr, &guards[1]);
+	escape_if_terminal(&stdout, &outputs[0]);
+	escape_if_terminal(&stderr, &outputs[1]);
 	opterr = 0;
 }
 
@@ -239,7 +240,7 @@ refuse_operands(char *operands[])
 
 /* A URL may have been given where none belongs, and be quoted as it was. */
 static _Noreturn void
-leave(int status, const char *text)
+exit_with(int status, const char *text)
 {
 	char *safe = ps_hide_secrets(text);
 
@@ -258,13 +259,13 @@ bad_usage(const char *format, ...)
 	if (vasprintf(&text, format, arguments) < 0)
 		errx(PS_ERROR_USAGE, "out of memory");
 	va_end(arguments);
-	leave(PS_ERROR_USAGE, text);
+	exit_with(PS_ERROR_USAGE, text);
 }
 
 void
 die(const struct ps_error *error)
 {
-	leave(error->kind, error->text);
+	exit_with(error->kind, error->text);
 }
 
 int

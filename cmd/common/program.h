@@ -2,7 +2,6 @@
 #ifndef PS_CMD_PROGRAM_H
 #define PS_CMD_PROGRAM_H
 
-#include <getopt.h>
 #include <stdbool.h>
 #include <stdint.h>
 

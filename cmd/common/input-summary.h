@@ -1,9 +1,8 @@
-/* Telling how text was read. */
-#ifndef PS_CMD_TEXT_H
-#define PS_CMD_TEXT_H
+/* What standard error says of the input: its columns, and its bad rows. */
+#ifndef PS_CMD_INPUT_SUMMARY_H
+#define PS_CMD_INPUT_SUMMARY_H
 
 #include "data/input/inputs.h"
-#include "program.h"
 
 /* Tell of the bad rows, if there were any. */
 void show_skipped(const struct ps_skipped_rows *skipped);

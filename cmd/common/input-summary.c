@@ -1,4 +1,4 @@
-#include "text.h"
+#include "input-summary.h"
 
 #include <err.h>
 #include <inttypes.h>
