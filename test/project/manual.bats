@@ -118,6 +118,8 @@ examples_of() {
 @test "the files and the names that ps-internals(7) gives are in the source" {
 	cd "$ROOT"
 	grep -oE '\bPa [.a-z]+/[a-z0-9./-]+( |$)' man/ps-internals.7 | cut -c 4- | xargs ls -d >"$BATS_TEST_TMPDIR/files"
+	sed -n '/^WORKER/,/^\.Ed/p' man/ps-internals.7 | grep -oE '[a-z]+/[a-z./-]*' | sed 's,^,lib/,' |
+		xargs ls -d >>"$BATS_TEST_TMPDIR/files"
 	[ "$(wc -l <"$BATS_TEST_TMPDIR/files")" -gt 40 ]
 	mapfile -t names < <(sed -nE 's/^\.(Fn|Va|Dv|Vt struct|Vt enum) (\w+).*/\2/p' man/ps-internals.7)
 	[ "${#names[@]}" -gt 5 ]
