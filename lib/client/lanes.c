@@ -57,7 +57,7 @@ take_state(struct ps_op *op, uint32_t range, struct ps_bytes payload)
 	struct ps_lane_state state;
 
 	(void)range;
-	ps_lane_state_get_counted(&payload, &state);
+	ps_lane_state_code_counted((struct ps_coder){ .in = &payload }, &state);
 	if (state.ended && lane->state_count == 0)
 		lane->lowest.cursor = state.cursor;
 	if (!state.ended && insert_state(lane, &state) < 0)
@@ -155,7 +155,7 @@ take_totals(struct ps_op *op, uint32_t range, struct ps_bytes payload)
 	struct ps_lane_state state;
 
 	(void)range;
-	ps_lane_state_get_counted(&payload, &state);
+	ps_lane_state_code_counted((struct ps_coder){ .in = &payload }, &state);
 	c->member.totals = state.cursor;
 	return ps_bytes_done(&payload) ? 0 : -1;
 }

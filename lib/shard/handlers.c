@@ -150,8 +150,8 @@ read_lane_state(const struct ps_range *range, const struct ps_request_args *args
 		total.cursor.loss += range->lanes[i].cursor.loss;
 		total.cursor.weight += range->lanes[i].cursor.weight;
 	}
-	ps_lane_state_put_counted(reply,
-	                          args->lane == PS_ALL_LANES ? &total : &range->lanes[args->lane]);
+	ps_lane_state_code_counted((struct ps_coder){ .out = reply },
+	                           args->lane == PS_ALL_LANES ? &total : &range->lanes[args->lane]);
 	return PS_PART_DONE;
 }
 

@@ -4,6 +4,23 @@
 #include "shard/range/range.h"
 
 static void
+code_progress(struct ps_coder c, struct ps_range *range, bool is_checkpoint)
+{
+	uint32_t number = range->number;
+
+	ps_code_u32(c, &number);
+	ps_code_u32(c, &range->job);
+	ps_code_u64(c, &range->updates);
+	ps_code_require(c, number == range->number);
+	ps_code_require(c, range->updates <= INT64_MAX); /* the count must never wrap */
+	ps_code_u64(c, &range->steps);
+	PS_CODE_LIST(c, range->lanes, range->lane_count, 57);
+	for (uint32_t i = 0; i < range->lane_count; i++)
+		(is_checkpoint ? ps_lane_state_code : ps_lane_state_code_counted)(c,
+		                                                                  &range->lanes[i]);
+}
+
+static void
 save_table(const struct ps_range_table *table, struct ps_buffer *out)
 {
 	size_t size_at;
@@ -23,14 +40,7 @@ ps_range_save(const struct ps_range *range, bool as_checkpoint, struct ps_buffer
 {
 	struct ps_slices undo;
 
-	ps_put_u32(out, range->number);
-	ps_put_u32(out, range->job);
-	ps_put_u64(out, range->updates);
-	ps_put_u64(out, range->steps);
-	ps_put_u32(out, range->lane_count);
-	for (uint32_t i = 0; i < range->lane_count; i++)
-		(as_checkpoint ? ps_lane_state_put : ps_lane_state_put_counted)(out,
-		                                                                &range->lanes[i]);
+	code_progress((struct ps_coder){ .out = out }, (struct ps_range *)range, as_checkpoint);
 	ps_put_u32(out, (uint32_t)range->pusher_count);
 	ps_put(out, range->pushers, range->pusher_count * sizeof *range->pushers);
 	ps_put_padding(out);
@@ -46,23 +56,15 @@ ps_range_save(const struct ps_range *range, bool as_checkpoint, struct ps_buffer
 static int
 load_clocks(struct ps_range *range, struct ps_bytes *in, bool resuming)
 {
+	struct ps_coder reader = { .in = in };
 	uint32_t pushers;
 
-	in->failed |= ps_get_u32(in) != range->number;
-	range->job = ps_get_u32(in);
-	range->updates = ps_get_u64(in);
-	in->failed |= range->updates > INT64_MAX; /* the count must never wrap */
-	range->steps = ps_get_u64(in);
-	range->lanes = ps_get_list(in, 57, sizeof *range->lanes, &range->lane_count);
-	for (uint32_t i = 0; i < range->lane_count; i++)
-		(resuming ? ps_lane_state_get : ps_lane_state_get_counted)(in, &range->lanes[i]);
+	code_progress(reader, range, resuming);
 	pushers = ps_get_count(in, sizeof *range->pushers);
 	if (PS_RESERVE(range->pushers, range->pusher_capacity, pushers) < 0)
 		return -1;
-	for (range->pusher_count = 0; range->pusher_count < pushers; range->pusher_count++) {
-		range->pushers[range->pusher_count].token = ps_get_u64(in);
-		range->pushers[range->pusher_count].sequence = ps_get_u64(in);
-	}
+	range->pusher_count = pushers;
+	ps_code_raw(reader, range->pushers, pushers * sizeof *range->pushers);
 	ps_get_padding(in);
 	return in->failed ? -1 : 0;
 }

@@ -6,7 +6,7 @@
 #include "wire/proto/view.h"
 
 /* Those that the shard must know of. */
-#define SENT_FLAGS                                                                                       \
+#define SENT_FLAGS                                                                                 \
 	(PS_FILTER_ZEROS | PS_FILTER_CHANGES | PS_FILTER_LZ4 | PS_FILTERS_QUANTISING |             \
 	 PS_FILTER_GRAIN)
 

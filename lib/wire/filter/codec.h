@@ -13,8 +13,8 @@ struct ps_filter_context {
 	uint64_t stamp; /* of the values that the client holds for the pull's list, or 0 */
 
 	/* At the client. */
-	bool repeats; /* have the shard cache the lists at once */
-	bool resend_keys;   /* the shard may have lost them */
+	bool repeats;     /* have the shard cache the lists at once */
+	bool resend_keys; /* the shard may have lost them */
 	struct ps_cache_key pull_key;
 	struct ps_buffer base; /* those values, out of the cache until the reply comes */
 };

@@ -38,8 +38,8 @@ enum ps_filter {
 struct ps_filter_entry {
 	const char *name;
 	uint32_t bits;
-	enum ps_figure figure;    /* the bytes that it saved, in both directions */
-	uint32_t excludes;          /* a list may name only one of these */
+	enum ps_figure figure;   /* the bytes that it saved, in both directions */
+	uint32_t excludes;       /* a list may name only one of these */
 	double level, max_level; /* its parameter's default and bound; 0 if it takes none */
 };
 

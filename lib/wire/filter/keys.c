@@ -117,8 +117,7 @@ ps_key_lists_put(struct ps_buffer *out, const struct ps_grid *grid,
 	out->failed |= push.list.failed || pull.list.failed;
 	look_up(&push, context, cache);
 	put_list(out, &push, context, savings);
-	if (context->filters & PS_FILTER_KEYS && !out->failed &&
-	    push.list.size == pull.list.size &&
+	if (context->filters & PS_FILTER_KEYS && !out->failed && push.list.size == pull.list.size &&
 	    memcmp(push.list.data, pull.list.data, pull.list.size) == 0) {
 		ps_put_u8(out, AS_PUSHED);
 		ps_saved(savings, PS_FIGURE_SAVED_BY_KEYS, pull.keys * sizeof(uint64_t), 0);

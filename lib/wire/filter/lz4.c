@@ -26,8 +26,9 @@ ps_compressed_end(struct ps_buffer *out, size_t start, uint32_t filters)
 
 	if (filters & PS_FILTER_LZ4 && !out->failed && size >= MIN_SIZE &&
 	    ps_put_space(&block, size))
-		compressed = LZ4_compress_default((const char *)out->data + start, (char *)block.data,
-		                              (int)size, (int)size - SIZE_BYTES);
+		compressed =
+		    LZ4_compress_default((const char *)out->data + start, (char *)block.data,
+		                         (int)size, (int)size - SIZE_BYTES);
 	if (compressed > 0) {
 		out->size = start - 1;
 		ps_put_varint(out, size);

@@ -7,7 +7,6 @@
 
 #include "wire/filter/codec.h"
 
-
 enum {
 	PS_MAX_MESSAGE_KEYS = PS_MAX_MESSAGE / sizeof(uint64_t),
 	PS_MAX_MESSAGE_VALUES = PS_MAX_MESSAGE / sizeof(float)

@@ -53,10 +53,8 @@ void ps_workload_subtract(struct ps_workload *later, const struct ps_workload *e
 /* Put a key in its place in a list that has the hottest first, if it is hot enough. */
 void ps_hot_keys_offer(struct ps_hot_key hot[PS_HOT_KEYS], struct ps_hot_key key);
 
-void ps_counters_put(struct ps_buffer *out, const struct ps_counters *counters);
-
-/* The caller frees *counters, even if in->failed is set. */
-void ps_counters_get(struct ps_bytes *in, struct ps_counters *counters);
+/* The caller frees what ps_counters_get fills, even if in->failed is set. */
+PS_CODED(ps_counters)
 void ps_counters_free(struct ps_counters *counters);
 
 #endif

@@ -43,10 +43,8 @@ struct ps_history {
 	struct ps_buffer intervals; /* from the first that was asked for, as many as fit a reply */
 };
 
-void ps_history_put(struct ps_buffer *out, const struct ps_history *history);
-
-/* The caller frees *history, even if in->failed is set. */
-void ps_history_get(struct ps_bytes *in, struct ps_history *history);
+/* The caller frees what ps_history_get fills, even if in->failed is set. */
+PS_CODED(ps_history)
 void ps_history_free(struct ps_history *history);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef PS_WIRE_METRICS_STEP_STATS_H
 #define PS_WIRE_METRICS_STEP_STATS_H
 
-#include "base/bytes.h"
+#include "wire/proto/coder.h"
 
 enum ps_activity {
 	PS_READING,   /* the worker is idle, and the lane has no rows to work on */
@@ -40,14 +40,10 @@ struct ps_step_stats {
 
 const char *ps_activity_name(enum ps_activity activity);
 
-
-
 /* Read one worker's, and add it to *sum, which is of the same lane. */
 void ps_lane_time_add(struct ps_bytes *in, struct ps_lane_time *sum);
 
-void ps_interval_put(struct ps_buffer *out, const struct ps_interval *interval);
-void ps_interval_get(struct ps_bytes *in, struct ps_interval *interval);
-void ps_step_stats_put(struct ps_buffer *out, const struct ps_step_stats *stats);
-void ps_step_stats_get(struct ps_bytes *in, struct ps_step_stats *stats);
+PS_CODED(ps_interval)
+PS_CODED(ps_step_stats)
 
 #endif

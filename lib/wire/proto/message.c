@@ -85,8 +85,16 @@ ps_failure_get(struct ps_bytes *in, struct ps_error *failure)
 {
 	failure->kind = ps_get_u8(in);
 	ps_get_text(in, failure->text, sizeof failure->text);
-	if (failure->kind > PS_ERROR_USAGE)
-		in->failed = true;
+	in->failed |= failure->kind > PS_ERROR_USAGE;
+}
+
+void
+ps_failure_code(struct ps_coder c, struct ps_error *failure)
+{
+	if (c.out)
+		ps_failure_put(c.out, failure);
+	else
+		ps_failure_get(c.in, failure);
 }
 
 int

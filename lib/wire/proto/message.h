@@ -2,9 +2,8 @@
 #ifndef PS_WIRE_PROTO_MESSAGE_H
 #define PS_WIRE_PROTO_MESSAGE_H
 
-#include "base/bytes.h"
-#include "base/error.h"
 #include "base/time.h"
+#include "wire/proto/coder.h"
 
 enum {
 	PS_PROTOCOL_VERSION = 2,
@@ -107,6 +106,7 @@ void ps_error_reply(struct ps_buffer *out, const struct ps_error *error);
 /* An error that may be absent, as kind 0. */
 void ps_failure_put(struct ps_buffer *out, const struct ps_error *failure);
 void ps_failure_get(struct ps_bytes *in, struct ps_error *failure);
+void ps_failure_code(struct ps_coder c, struct ps_error *failure);
 
 /* Fail unless a body was read whole. */
 int ps_message_check(const struct ps_bytes *in, struct ps_error *err);

@@ -1,4 +1,4 @@
-/* What shards and workers tell the manager, encoded and decoded side by side. */
+/* What shards and workers tell the manager. */
 #ifndef PS_WIRE_PROTO_REPORT_H
 #define PS_WIRE_PROTO_REPORT_H
 
@@ -58,18 +58,13 @@ struct ps_join_request {
 	struct ps_job_params params;
 };
 
-void ps_checkpoint_piece_put(struct ps_buffer *out, const struct ps_checkpoint_piece *piece);
-void ps_checkpoint_piece_get(struct ps_bytes *in, struct ps_checkpoint_piece *piece);
-void ps_shard_report_put(struct ps_buffer *out, const struct ps_shard_report *report);
-void ps_shard_report_get(struct ps_bytes *in, struct ps_shard_report *report);
-void ps_range_report_put(struct ps_buffer *out, const struct ps_range_report *report);
-void ps_range_report_get(struct ps_bytes *in, struct ps_range_report *report);
-void ps_worker_report_put(struct ps_buffer *out, const struct ps_worker_report *report);
-void ps_worker_report_get(struct ps_bytes *in, struct ps_worker_report *report);
-void ps_job_params_put(struct ps_buffer *out, const struct ps_job_params *params);
-void ps_job_params_get(struct ps_bytes *in, struct ps_job_params *params);
-void ps_join_request_put(struct ps_buffer *out, const struct ps_join_request *request);
-void ps_join_request_get(struct ps_bytes *in, struct ps_join_request *request);
+PS_CODED(ps_checkpoint_piece)
+PS_CODED(ps_shard_report)
+PS_CODED(ps_range_report)
+PS_CODED(ps_worker_report)
+PS_CODED(ps_job_params)
+PS_CODED(ps_join_request)
+
 void ps_figures_put(struct ps_buffer *out, const double figures[PS_FIGURES]);
 void ps_figures_get(struct ps_bytes *in, double figures[PS_FIGURES]);
 

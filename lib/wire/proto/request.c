@@ -14,113 +14,80 @@ enum {
 };
 
 void
-ps_lane_state_put(struct ps_buffer *out, const struct ps_lane_state *state)
+ps_lane_state_code(struct ps_coder c, struct ps_lane_state *state)
 {
-	ps_put_u64(out, state->clock);
-	ps_put_u8(out, state->ended);
-	ps_put_u64(out, state->cursor.pass);
-	ps_put_u64(out, state->cursor.row);
-	ps_put_u64(out, state->cursor.hash);
-	ps_put_u64(out, state->cursor.rows);
-	ps_put_f64(out, state->cursor.loss);
-	ps_put_f64(out, state->cursor.weight);
+	ps_code_u64(c, &state->clock);
+	ps_code_flag(c, &state->ended);
+	ps_code_u64(c, &state->cursor.pass);
+	ps_code_u64(c, &state->cursor.row);
+	ps_code_u64(c, &state->cursor.hash);
+	ps_code_u64(c, &state->cursor.rows);
+	ps_code_f64(c, &state->cursor.loss);
+	ps_code_f64(c, &state->cursor.weight);
 }
 
 void
-ps_lane_state_get(struct ps_bytes *in, struct ps_lane_state *state)
+ps_lane_state_code_counted(struct ps_coder c, struct ps_lane_state *state)
 {
-	state->clock = ps_get_u64(in);
-	state->ended = ps_get_u8(in);
-	state->cursor.pass = ps_get_u64(in);
-	state->cursor.row = ps_get_u64(in);
-	state->cursor.hash = ps_get_u64(in);
-	state->cursor.rows = ps_get_u64(in);
-	state->cursor.loss = ps_get_f64(in);
-	state->cursor.weight = ps_get_f64(in);
-}
-
-void
-ps_lane_state_put_counted(struct ps_buffer *out, const struct ps_lane_state *state)
-{
-	ps_lane_state_put(out, state);
-	ps_put_u64(out, state->cursor.run_steps);
-	ps_put_u64(out, state->cursor.run_rows);
-}
-
-void
-ps_lane_state_get_counted(struct ps_bytes *in, struct ps_lane_state *state)
-{
-	ps_lane_state_get(in, state);
-	state->cursor.run_steps = ps_get_u64(in);
-	state->cursor.run_rows = ps_get_u64(in);
-}
-
-static bool
-has_sequence(uint8_t type)
-{
-	return type == PS_REQUEST_PUSH || type == PS_REQUEST_PUT || type == PS_REQUEST_VECTOR;
+	ps_lane_state_code(c, state);
+	ps_code_u64(c, &state->cursor.run_steps);
+	ps_code_u64(c, &state->cursor.run_rows);
 }
 
 static void
-put_vector(struct ps_buffer *out, const struct ps_vector_args *vector)
+code_vector(struct ps_coder c, struct ps_vector_args *vector)
 {
-	ps_put_u32(out, vector->op);
-	ps_put_u32(out, vector->x);
-	ps_put_u32(out, vector->y);
-	ps_put_u32(out, vector->segment);
-	ps_put_u32(out, vector->segments);
-	ps_put_u64(out, vector->first_key);
-	ps_put_u64(out, vector->last_key);
-	ps_put_f64(out, vector->factor);
+	ps_code_u32(c, &vector->op);
+	ps_code_u32(c, &vector->x);
+	ps_code_u32(c, &vector->y);
+	ps_code_u32(c, &vector->segment);
+	ps_code_u32(c, &vector->segments);
+	ps_code_u64(c, &vector->first_key);
+	ps_code_u64(c, &vector->last_key);
+	ps_code_f64(c, &vector->factor);
+	ps_code_require(c, vector->op <= PS_VECTOR_SCALE && vector->segment < vector->segments);
 }
 
 static void
-get_vector(struct ps_bytes *in, struct ps_vector_args *vector)
+code_args(struct ps_coder c, uint8_t type, struct ps_request_args *args)
 {
-	vector->op = ps_get_u32(in);
-	vector->x = ps_get_u32(in);
-	vector->y = ps_get_u32(in);
-	vector->segment = ps_get_u32(in);
-	vector->segments = ps_get_u32(in);
-	vector->first_key = ps_get_u64(in);
-	vector->last_key = ps_get_u64(in);
-	vector->factor = ps_get_f64(in);
-	in->failed |= vector->op > PS_VECTOR_SCALE || vector->segment >= vector->segments;
+	if (type == PS_REQUEST_PUSH || type == PS_REQUEST_PUT || type == PS_REQUEST_VECTOR) {
+		ps_code_u64(c, &args->token);
+		ps_code_u64(c, &args->sequence);
+	}
+	if (type == PS_REQUEST_PUSH)
+		ps_code_u32(c, &args->first_range);
+	if (type == PS_REQUEST_STEP || type == PS_REQUEST_LANE) {
+		ps_code_u32(c, &args->job);
+		ps_code_u32(c, &args->lane);
+	}
+	if (type == PS_REQUEST_STEP) {
+		ps_code_u64(c, &args->token);
+		ps_code_flag(c, &args->has_push);
+		ps_code_flag(c, &args->has_pull);
+		ps_code_flag(c, &args->may_park);
+		ps_code_u64(c, &args->push_clock);
+		ps_code_u64(c, &args->pull_clock);
+		ps_lane_state_code(c, &args->after);
+		ps_code_u32(c, &args->early_id);
+		ps_code_require(c, !args->has_push || args->after.clock > args->push_clock);
+	}
+	if (type == PS_REQUEST_PULL)
+		ps_code_flag(c, &args->stored_only);
+	if (type == PS_REQUEST_SCAN) {
+		ps_code_u32(c, &args->table);
+		ps_code_u32(c, &args->limit);
+		ps_code_u64(c, &args->last_key);
+		ps_code_u64(c, &args->token);
+	}
+	if (type == PS_REQUEST_VECTOR)
+		code_vector(c, &args->vector);
 }
 
 void
 ps_request_args_put(struct ps_buffer *out, const struct ps_request_args *args)
 {
-	if (has_sequence(args->type)) {
-		ps_put_u64(out, args->token);
-		ps_put_u64(out, args->sequence);
-	}
-	if (args->type == PS_REQUEST_PUSH)
-		ps_put_u32(out, args->first_range);
-	if (args->type == PS_REQUEST_STEP || args->type == PS_REQUEST_LANE) {
-		ps_put_u32(out, args->job);
-		ps_put_u32(out, args->lane);
-	}
-	if (args->type == PS_REQUEST_STEP) {
-		ps_put_u64(out, args->token);
-		ps_put_u8(out, args->has_push);
-		ps_put_u8(out, args->has_pull);
-		ps_put_u8(out, args->may_park);
-		ps_put_u64(out, args->push_clock);
-		ps_put_u64(out, args->pull_clock);
-		ps_lane_state_put(out, &args->after);
-		ps_put_u32(out, args->early_id);
-	}
-	if (args->type == PS_REQUEST_PULL)
-		ps_put_u8(out, args->stored_only);
-	if (args->type == PS_REQUEST_SCAN) {
-		ps_put_u32(out, args->table);
-		ps_put_u32(out, args->limit);
-		ps_put_u64(out, args->last_key);
-		ps_put_u64(out, args->token);
-	}
-	if (args->type == PS_REQUEST_VECTOR)
-		put_vector(out, &args->vector);
+	code_args((struct ps_coder){ .out = out }, args->type, (struct ps_request_args *)args);
 	ps_put_padding(out);
 }
 
@@ -128,37 +95,7 @@ void
 ps_request_args_get(struct ps_bytes *in, uint8_t type, struct ps_request_args *args)
 {
 	*args = (struct ps_request_args){ .type = type };
-	if (has_sequence(type)) {
-		args->token = ps_get_u64(in);
-		args->sequence = ps_get_u64(in);
-	}
-	if (type == PS_REQUEST_PUSH)
-		args->first_range = ps_get_u32(in);
-	if (type == PS_REQUEST_STEP || type == PS_REQUEST_LANE) {
-		args->job = ps_get_u32(in);
-		args->lane = ps_get_u32(in);
-	}
-	if (type == PS_REQUEST_STEP) {
-		args->token = ps_get_u64(in);
-		args->has_push = ps_get_u8(in);
-		args->has_pull = ps_get_u8(in);
-		args->may_park = ps_get_u8(in);
-		args->push_clock = ps_get_u64(in);
-		args->pull_clock = ps_get_u64(in);
-		ps_lane_state_get(in, &args->after);
-		args->early_id = ps_get_u32(in);
-		in->failed |= args->has_push && args->after.clock <= args->push_clock;
-	}
-	if (type == PS_REQUEST_PULL)
-		args->stored_only = ps_get_u8(in);
-	if (type == PS_REQUEST_SCAN) {
-		args->table = ps_get_u32(in);
-		args->limit = ps_get_u32(in);
-		args->last_key = ps_get_u64(in);
-		args->token = ps_get_u64(in);
-	}
-	if (type == PS_REQUEST_VECTOR)
-		get_vector(in, &args->vector);
+	code_args((struct ps_coder){ .in = in }, type, args);
 	ps_get_padding(in);
 }
 
@@ -166,7 +103,9 @@ void
 ps_part_head_put(struct ps_buffer *out, uint8_t type, const struct ps_part_head *head)
 {
 	ps_put_u32(out, head->range);
-	ps_put_u32(out, head->omits_push ? OMITS_PUSH : head->omits_early ? OMITS_EARLY_PUSH : OMITS_NOTHING);
+	ps_put_u32(out, head->omits_push    ? OMITS_PUSH
+	                : head->omits_early ? OMITS_EARLY_PUSH
+	                                    : OMITS_NOTHING);
 	if (type == PS_REQUEST_SCAN)
 		ps_put_u64(out, head->first_key);
 }

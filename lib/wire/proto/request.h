@@ -45,7 +45,7 @@ struct ps_request_args {
 /* Followed by the slices of the push, then those of the pull. */
 struct ps_part_head {
 	uint32_t range;
-	bool omits_push; /* the shard has said that it holds it */
+	bool omits_push;    /* the shard has said that it holds it */
 	bool omits_early;   /* the rest of the push came early */
 	uint64_t first_key; /* SCAN */
 };
@@ -56,12 +56,11 @@ struct ps_part_reply {
 	struct ps_bytes payload;
 };
 
-void ps_lane_state_put(struct ps_buffer *out, const struct ps_lane_state *state);
-void ps_lane_state_get(struct ps_bytes *in, struct ps_lane_state *state);
+PS_CODED(ps_lane_state)
 
 /* The same, and then the run's counts. */
-void ps_lane_state_put_counted(struct ps_buffer *out, const struct ps_lane_state *state);
-void ps_lane_state_get_counted(struct ps_bytes *in, struct ps_lane_state *state);
+void ps_lane_state_code_counted(struct ps_coder c, struct ps_lane_state *state);
+
 void ps_request_args_put(struct ps_buffer *out, const struct ps_request_args *args);
 void ps_request_args_get(struct ps_bytes *in, uint8_t type, struct ps_request_args *args);
 void ps_part_head_put(struct ps_buffer *out, uint8_t type, const struct ps_part_head *head);

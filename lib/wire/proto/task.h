@@ -2,8 +2,7 @@
 #ifndef PS_WIRE_PROTO_TASK_H
 #define PS_WIRE_PROTO_TASK_H
 
-#include "base/bytes.h"
-#include "base/error.h"
+#include "wire/proto/message.h"
 
 /* It only rises.  Every task repeats the highest that it knows, so a new manager learns it. */
 enum ps_stage {
@@ -47,18 +46,16 @@ struct ps_task_reply {
 
 	uint32_t silent, newest_silent; /* tasks that have stopped answering */
 	bool terminated;
-	uint32_t copies_running,
-	    unnotified; /* of the tasks that answer; the latter lack the result */
+	uint32_t copies_running; /* of the tasks that answer */
+	uint32_t unnotified;     /* tasks that answer, and lack the result */
 	struct ps_failed_copy failed_copy;
 
 	bool job_active;
 	uint32_t worker_pid; /* of this task's worker in the last job, or 0 */
 };
 
-void ps_task_report_put(struct ps_buffer *out, const struct ps_task_report *report);
-void ps_task_report_get(struct ps_bytes *in, struct ps_task_report *report);
-void ps_task_reply_put(struct ps_buffer *out, const struct ps_task_reply *reply);
-void ps_task_reply_get(struct ps_bytes *in, struct ps_task_reply *reply);
+PS_CODED(ps_task_report)
+PS_CODED(ps_task_reply)
 
 /* Keep in *worst the one that says most about why the run failed. */
 void ps_failed_copy_keep_worst(struct ps_failed_copy *worst, struct ps_failed_copy other);

@@ -19,7 +19,7 @@ enum {
 	PS_MAX_REPLICAS = 6,
 	PS_MAX_COPIES = PS_MAX_REPLICAS + 2, /* one more while a range moves */
 	PS_MAX_RANGE_BITS = 16,
-	PS_MAX_MEMBERS = 1 << 16, /* shards ever seen; a job's workers; a job's lanes */
+	PS_MAX_MEMBERS = PS_MAX_LIST, /* shards ever seen; a job's workers; a job's lanes */
 	PS_LABEL_SIZE = 64,
 	PS_RULE_SIZE = 192,
 	PS_REASON_SIZE = 800,
@@ -95,8 +95,7 @@ struct ps_job_entry {
 	struct ps_lane_entry *lanes;
 	uint8_t *writers; /* for each worker: whether it is to write the results */
 	struct ps_error failure;
-	char checkpoint_failure[PS_REASON_SIZE]; /* why it went without its last checkpoint, or
-	                                            empty */
+	char checkpoint_failure[PS_REASON_SIZE]; /* why it lacks its last checkpoint, or "" */
 };
 
 struct ps_view {
@@ -167,16 +166,10 @@ ps_table_filter ps_table_is_staged;
 /* Remove the tables that pass the filter, and return whether there were any. */
 bool ps_view_drop_tables(struct ps_view *view, ps_table_filter *filter, uint64_t argument);
 
-void ps_table_entry_put(struct ps_buffer *out, const struct ps_table_entry *table);
-void ps_table_entry_get(struct ps_bytes *in, struct ps_table_entry *table);
+PS_CODED(ps_table_entry)
 
-/* Read a count and allocate that many zeroed items, each encoded in least_size bytes or more. */
-void *ps_get_list(struct ps_bytes *in, size_t least_size, size_t item_size, uint32_t *count);
-
-void ps_view_put(struct ps_buffer *out, const struct ps_view *view);
-
-/* Fill a view that the caller frees, or set in->failed and leave it empty. */
-void ps_view_get(struct ps_bytes *in, struct ps_view *view);
+/* ps_view_get fills a view that the caller frees, or sets in->failed and leaves it empty. */
+PS_CODED(ps_view)
 void ps_view_free(struct ps_view *view);
 
 #endif

@@ -150,7 +150,8 @@ await_address_file(const char *path, int64_t timeout_us, struct ps_buffer *text,
 int
 ps_address_split(const char *text, struct ps_full_address *full, struct ps_error *err)
 {
-	const char *separator = strstr(text, PS_KEY_MARK), *key = separator ? separator + strlen(PS_KEY_MARK) : "";
+	const char *separator = strstr(text, PS_KEY_MARK),
+	           *key = separator ? separator + strlen(PS_KEY_MARK) : "";
 	size_t length = separator ? (size_t)(separator - text) : strlen(text);
 
 	if (length >= sizeof full->place || strlen(key) >= sizeof full->key)

@@ -13,7 +13,8 @@ enum {
 	TIMEOUT_S = 2,
 	FIRST_POLL_MS = 50,
 	POLL_MS = 250,
-	POLLS_PER_RECHECK = 4 /* they last until the next request is overdue, which rechecks again */
+	POLLS_PER_RECHECK =
+	    4 /* they last until the next request is overdue, which rechecks again */
 };
 
 struct ps_leader {

@@ -69,7 +69,8 @@ ps_secret_make(const char *path, bool sync, struct ps_error *err)
 static int
 derive(struct ps_secret *secret, const char *text, size_t size, struct ps_error *err)
 {
-	unsigned char *uses[] = { secret->for_handshakes, secret->for_channels, secret->for_storage };
+	unsigned char *uses[] = { secret->for_handshakes, secret->for_channels,
+		                  secret->for_storage };
 	unsigned char key[PS_SECRET_SIZE];
 	size_t found = 0;
 	bool good = size < LONGEST_FILE &&
