@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/hash.h"
-#include "base/time.h"
 #include "client/embedded.h"
 #include "wire/filter/filter.h"
 #include "wire/heartbeat.h"

@@ -181,6 +181,14 @@ ps_client_run_op(struct ps_client *c, struct ps_op *op, bool everywhere, struct 
 	return result;
 }
 
+int
+ps_client_set_heartbeat(struct ps_client *c, bool wanted, struct ps_error *err)
+{
+	struct ps_client_host *host = c->config.host;
+
+	return host->heartbeat ? host->heartbeat(host, wanted ? c->session.token : 0, err) : 0;
+}
+
 void
 ps_client_on_op_end(struct ps_op *op, const struct ps_error *failure)
 {

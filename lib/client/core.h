@@ -17,7 +17,6 @@
 struct ps_pending;
 struct ps_lane;
 struct ps_buffered_push;
-struct ps_lane_profile;
 
 /* The calls of <ps/client.h> that have a ticket, done one after another. */
 struct ps_pending_queue {
@@ -53,10 +52,24 @@ struct ps_user_lane {
 	size_t buffered_count, buffered_capacity;
 };
 
-/* Zero it to start.  When memory runs out it only tells less. */
+/* Where one lane's time has gone on this worker. */
+struct ps_lane_profile {
+	struct ps_lane_profile *next;
+	uint32_t lane;
+	struct ps_op *op;
+	bool running;
+	enum ps_activity sleep; /* what this sleep is to the lane; PS_ACTIVITIES: nothing */
+	struct ps_lane_time time;
+
+	/* Only a reply tells how much of the time on the network was spent waiting for others. */
+	int64_t unattributed_us;
+	struct ps_interval *intervals; /* since the last reply */
+	size_t interval_count, interval_capacity;
+};
+
+/* Zero it to start.  When memory runs out it only records less. */
 struct ps_profiler {
 	struct ps_lane_profile *lanes; /* one for each lane that this worker has run */
-	size_t lane_count, lane_capacity;
 	uint64_t running_us, *awaited_us;
 	size_t awaited_count, awaited_capacity;
 
@@ -72,7 +85,7 @@ struct ps_profiler {
 /* A worker's state in its job. */
 struct ps_membership {
 	bool join_requested; /* it has asked to join */
-	uint32_t job, place; /* job is 0 until it has a place */
+	uint32_t job;        /* 0 until it has a place */
 	uint32_t round;
 	struct ps_job_info info;
 	struct ps_buffer model_config;
@@ -132,6 +145,8 @@ int ps_client_await_op(struct ps_client *c, const struct ps_op *op, struct ps_er
 /* Split an op, as ps_op_split does, send it and wait for its end. */
 int ps_client_run_op(struct ps_client *c, struct ps_op *op, bool everywhere, struct ps_error *err);
 
+int ps_client_set_heartbeat(struct ps_client *c, bool wanted, struct ps_error *err);
+
 /* An on_end for ops whose owner is the client. */
 void ps_client_on_op_end(struct ps_op *op, const struct ps_error *failure);
 
@@ -165,14 +180,10 @@ void ps_lanes_report(void *client, struct ps_buffer *out);
 void ps_lanes_mark_ended(struct ps_client *c, uint32_t lane);
 void ps_lanes_drop(struct ps_client *c);
 
-/* profiler.c.  The op is borrowed until ps_profiler_free. */
-void ps_profiler_start_lane(struct ps_client *c, uint32_t lane, struct ps_op *op);
-void ps_profiler_stop_lane(struct ps_client *c, uint32_t lane);
+/* profiler.c.  A profile comes with its lane and op set, and is borrowed until ps_profiler_free. */
+void ps_profiler_start_lane(struct ps_client *c, struct ps_lane_profile *l);
+void ps_profiler_stop_lane(struct ps_client *c, struct ps_lane_profile *l);
 void ps_profiler_free(struct ps_profiler *profiler);
-
-/* The lane was found at this cursor, or is about to push its way there. */
-void ps_profiler_count(struct ps_client *c, uint32_t lane, const struct ps_cursor *reached);
-
 void ps_profiler_before_poll(struct ps_client *c, bool may_sleep);
 void ps_profiler_after_poll(struct ps_client *c);
 

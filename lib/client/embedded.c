@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/hash.h"
-#include "base/time.h"
 #include "manager/daemon/state-dir.h"
 #include "manager/manager.h"
 #include "shard/serve.h"

@@ -67,13 +67,13 @@ on_joined(struct ps_client *c, struct ps_bytes answer, struct ps_error *err)
 	struct ps_membership *member = &c->member;
 	uint32_t job = ps_get_u32(&answer);
 
-	member->info.place = member->place = ps_get_u32(&answer);
+	member->info.place = ps_get_u32(&answer);
 	member->info.part = ps_get_u32(&answer);
 	member->info.parts = ps_get_u32(&answer);
 	member->info.first_lane = ps_get_u32(&answer);
 	member->info.started = ps_get_u8(&answer);
 	if (!ps_bytes_done(&answer) ||
-	    (job == entry->number && member->place >= entry->worker_count))
+	    (job == entry->number && member->info.place >= entry->worker_count))
 		return ps_fail(err, "malformed reply from the manager");
 	member->job = job;
 	member->joined_us = c->config.clock();
@@ -101,7 +101,6 @@ choose_filters(const struct ps_client *c, const struct ps_job_request *request)
 int
 ps_job_join(struct ps_client *client, const struct ps_job_request *request, struct ps_error *err)
 {
-	struct ps_client_host *host = client->config.host;
 	const char *name = request->name;
 	struct ps_bytes answer;
 
@@ -110,7 +109,7 @@ ps_job_join(struct ps_client *client, const struct ps_job_request *request, stru
 		                     PS_LABEL_SIZE - 1);
 	if (ps_client_await_manager(client, err) < 0 ||
 	    check_state_dir(client, request->state, err) < 0 ||
-	    (host->heartbeat && host->heartbeat(host, client->session.token, err) < 0))
+	    ps_client_set_heartbeat(client, true, err) < 0)
 		return -1;
 	client->member.join_requested = true;
 	client->member.info.filters = choose_filters(client, request);
@@ -132,7 +131,7 @@ ps_job_info(struct ps_client *client)
 		return info;
 	info->lanes = view->job.lane_count;
 	info->workers = view->job.worker_count;
-	info->leader = view->job.leader == member->place;
+	info->leader = view->job.leader == member->info.place;
 	info->stopping = view->job.phase == PS_PHASE_STOPPING;
 	info->range_bits = view->range_bits;
 	info->shards = 0;
@@ -249,7 +248,7 @@ ps_job_is_superseded(struct ps_client *client, bool is_last)
 	ps_session_call(&client->session, PS_REQUEST_VIEW);
 	ps_client_call_briefly(client, &ignored);
 	return job->number != client->member.job || job->phase == PS_PHASE_DONE ||
-	       (!is_last && job->leader != client->member.place);
+	       (!is_last && job->leader != client->member.info.place);
 }
 
 int
@@ -282,7 +281,6 @@ send_leave(struct ps_client *c, bool join_requested, const struct ps_error *fail
 void
 ps_job_leave(struct ps_client *client, const struct ps_error *failure)
 {
-	struct ps_client_host *host = client->config.host;
 	bool join_requested = client->member.join_requested;
 	struct ps_error none;
 
@@ -301,8 +299,7 @@ ps_job_leave(struct ps_client *client, const struct ps_error *failure)
 	if (!join_requested && !failure)
 		return;
 	send_leave(client, join_requested, failure);
-	if (host->heartbeat)
-		host->heartbeat(host, 0, &none);
+	ps_client_set_heartbeat(client, false, &none);
 	/* The manager knows a worker by its token, and in the next job this is another. */
 	client->session.token = ps_position(client->session.token) | 1;
 }

@@ -14,7 +14,6 @@
 
 #include "base/bytes.h"
 #include "wire/filter/filter.h"
-#include "wire/proto/lane.h"
 
 struct ps_job_request {
 	const char *name; /* NULL: this rank's next job */
@@ -46,8 +45,7 @@ struct ps_job_info {
 	uint32_t first_lane;  /* of those that read its inputs */
 	struct ps_bytes model_config; /* once started, what the leader gave to ps_job_start */
 	struct ps_bytes inventory;    /* and to ps_job_set_inventory */
-	double totals[PS_FIGURES];    /* over all workers: this one's fresh, the others' up to 0.1 s
-	                                 old */
+	double totals[PS_FIGURES];    /* over all workers; the others' are up to 0.1 s old */
 };
 
 /* Wait until every worker has joined.  A client is in one job at a time. */

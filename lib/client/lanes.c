@@ -3,9 +3,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "base/util.h"
 #include "client/core.h"
-#include "client/rpc/sparsify.h"
 
 struct ps_lane {
 	struct ps_op op;
@@ -17,6 +15,7 @@ struct ps_lane {
 	struct ps_cursor cursor; /* where it was found, or its last push brings it */
 	bool is_owned, announced, ended;
 	enum ps_event_kind next_event;
+	struct ps_lane_profile profile;
 	struct ps_sparsifier sparsifier;
 	struct ps_op early; /* the last early push */
 	bool early_was_sent;
@@ -88,16 +87,19 @@ query_state(struct ps_client *c, struct ps_lane *lane)
 void
 ps_lanes_mark_ended(struct ps_client *c, uint32_t lane)
 {
-	find_lane(c, lane)->ended = true;
-	ps_profiler_stop_lane(c, lane);
+	struct ps_lane *l = find_lane(c, lane);
+
+	l->ended = true;
+	ps_profiler_stop_lane(c, &l->profile);
 	c->session.urgent = true;
 }
 
 static void
-set_cursor(struct ps_client *c, struct ps_lane *lane, struct ps_cursor cursor)
+set_cursor(struct ps_lane *lane, struct ps_cursor cursor)
 {
 	lane->cursor = cursor;
-	ps_profiler_count(c, lane->number, &cursor);
+	lane->profile.time.rows = cursor.run_rows;
+	lane->profile.time.steps = cursor.run_steps;
 }
 
 static void
@@ -116,7 +118,7 @@ on_end(struct ps_op *op, const struct ps_error *failure)
 		lane->next_event = PS_EVENT_STEP_DONE;
 		c->member.figures[PS_FIGURE_STEPS] += op->args.has_push;
 	} else {
-		set_cursor(c, lane, lane->lowest.cursor);
+		set_cursor(lane, lane->lowest.cursor);
 		lane->next_event = !lane->lowest.ended ? PS_EVENT_LANE
 		                   : lane->announced   ? PS_EVENT_LOST
 		                                       : PS_EVENT_NONE;
@@ -138,12 +140,13 @@ acquire_lane(struct ps_client *c, uint32_t number)
 		lane->number = number;
 		lane->op.owner = c;
 		lane->op.on_end = on_end;
+		lane->profile = (struct ps_lane_profile){ .lane = number, .op = &lane->op };
 		lane->next = c->member.lanes;
 		c->member.lanes = lane;
 	}
 	if (!lane->is_owned && !lane->ended) {
 		lane->is_owned = true;
-		ps_profiler_start_lane(c, number, &lane->op);
+		ps_profiler_start_lane(c, &lane->profile);
 		query_state(c, lane);
 	}
 }
@@ -187,17 +190,17 @@ ps_lanes_follow_view(struct ps_client *c)
 
 	for (struct ps_lane *lane = member->lanes; lane; lane = lane->next) {
 		if (!lane->is_owned || lane->ended ||
-		    (running && job->lanes[lane->number].worker == member->place))
+		    (running && job->lanes[lane->number].worker == member->info.place))
 			continue;
 		ps_router_cancel(&c->router, &lane->op);
 		lane->is_owned = false;
-		ps_profiler_stop_lane(c, lane->number);
+		ps_profiler_stop_lane(c, &lane->profile);
 		lane->next_event = lane->announced ? PS_EVENT_LOST : PS_EVENT_NONE;
 	}
 	for (uint32_t number = 0; running && number < job->lane_count; number++)
-		if (job->lanes[number].worker == member->place)
+		if (job->lanes[number].worker == member->info.place)
 			acquire_lane(c, number);
-	if (ours && job->phase == PS_PHASE_WRITING && job->writers[member->place] &&
+	if (ours && job->phase == PS_PHASE_WRITING && job->writers[member->info.place] &&
 	    !member->totals_op.owner)
 		fetch_totals(c);
 }
@@ -331,7 +334,7 @@ ps_job_step(struct ps_client *client, uint32_t lane, const struct ps_step *step,
 		return 0;
 	if (step->has_push) {
 		ps_cursor_count_step(&args.after.cursor, &l->cursor);
-		set_cursor(client, l, args.after.cursor);
+		set_cursor(l, args.after.cursor);
 	}
 	ps_op_begin(op, &args);
 	op->take = NULL;

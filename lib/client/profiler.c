@@ -19,28 +19,6 @@ enum {
 	MAX_UNSENT = 8 * PS_INTERVALS_PER_MESSAGE * PS_INTERVAL_SIZE
 };
 
-struct ps_lane_profile {
-	uint32_t lane;
-	struct ps_op *op;
-	bool running;
-	enum ps_activity sleep; /* what this sleep is to the lane; PS_ACTIVITIES: nothing */
-	struct ps_lane_time time;
-
-	/* Only a reply tells how much of the time on the network was spent waiting for others. */
-	int64_t unattributed_us;
-	struct ps_interval *intervals; /* since the last reply */
-	size_t interval_count, interval_capacity;
-};
-
-static struct ps_lane_profile *
-find_lane(const struct ps_profiler *p, uint32_t lane)
-{
-	for (size_t i = 0; i < p->lane_count; i++)
-		if (p->lanes[i].lane == lane)
-			return &p->lanes[i];
-	return NULL;
-}
-
 static void
 publish(struct ps_profiler *p, const struct ps_interval *interval)
 {
@@ -79,7 +57,7 @@ add_interval(const struct ps_client *c, struct ps_lane_profile *l, enum ps_activ
              int64_t length_us)
 {
 	struct ps_interval next = { (uint64_t)(c->member.profiler.charged_us + c->record.epoch_us),
-		                    (uint32_t)PS_MIN(length_us, UINT32_MAX), c->member.place,
+		                    (uint32_t)PS_MIN(length_us, UINT32_MAX), c->member.info.place,
 		                    l->lane, activity };
 	struct ps_interval *last;
 
@@ -125,9 +103,7 @@ charge(struct ps_client *c, int64_t until_us, bool slept)
 	struct ps_profiler *p = &c->member.profiler;
 	bool any = false;
 
-	for (size_t i = 0; i < p->lane_count; i++) {
-		struct ps_lane_profile *l = &p->lanes[i];
-
+	for (struct ps_lane_profile *l = p->lanes; l; l = l->next) {
 		if (slept ? l->sleep == PS_ACTIVITIES : !l->running)
 			continue;
 		charge_lane(c, l, slept ? l->sleep : PS_COMPUTING, until_us - p->charged_us);
@@ -153,41 +129,23 @@ charge_until_now(struct ps_client *c)
 }
 
 void
-ps_profiler_start_lane(struct ps_client *c, uint32_t lane, struct ps_op *op)
+ps_profiler_start_lane(struct ps_client *c, struct ps_lane_profile *l)
 {
-	struct ps_profiler *p = &c->member.profiler;
-	struct ps_lane_profile *l = find_lane(p, lane);
+	struct ps_lane_profile **link = &c->member.profiler.lanes;
 
 	charge_until_now(c);
-	if (!l && PS_RESERVE(p->lanes, p->lane_capacity, p->lane_count + 1) == 0) {
-		l = &p->lanes[p->lane_count++];
-		*l = (struct ps_lane_profile){ .lane = lane, .op = op, .sleep = PS_ACTIVITIES };
-	}
-	if (l)
-		l->running = true;
+	while (*link && *link != l)
+		link = &(*link)->next;
+	*link = l;
+	l->running = true;
 }
 
 void
-ps_profiler_stop_lane(struct ps_client *c, uint32_t lane)
+ps_profiler_stop_lane(struct ps_client *c, struct ps_lane_profile *l)
 {
-	struct ps_lane_profile *l = find_lane(&c->member.profiler, lane);
-
 	charge_until_now(c);
-	if (!l)
-		return;
 	l->running = false;
 	attribute(&c->member.profiler, l, 0);
-}
-
-void
-ps_profiler_count(struct ps_client *c, uint32_t lane, const struct ps_cursor *reached)
-{
-	struct ps_lane_profile *l = find_lane(&c->member.profiler, lane);
-
-	if (l) {
-		l->time.rows = reached->run_rows;
-		l->time.steps = reached->run_steps;
-	}
 }
 
 static enum ps_activity
@@ -208,15 +166,15 @@ ps_profiler_before_poll(struct ps_client *c, bool may_sleep)
 {
 	struct ps_profiler *p = &c->member.profiler;
 
-	if (p->lane_count == 0)
+	if (!p->lanes)
 		return;
 	if (c->record.wanted && c->config.clock() - p->reported_us > REPORT_US)
 		c->session.urgent = true;
 	if (!may_sleep)
 		return;
 	charge_computing(c);
-	for (size_t i = 0; i < p->lane_count; i++)
-		p->lanes[i].sleep = sleep_of(c, &p->lanes[i]);
+	for (struct ps_lane_profile *l = p->lanes; l; l = l->next)
+		l->sleep = sleep_of(c, l);
 	p->awaited = ps_router_sole_awaited_shard(&c->router);
 	p->asleep_us = c->net->now_us;
 	p->asleep = true;
@@ -272,9 +230,7 @@ ps_profiler_report(struct ps_client *c, struct ps_buffer *out)
 	charge_computing(c);
 	forget_delivered(c);
 	p->reported_us = p->charged_us;
-	for (size_t i = 0; i < p->lane_count; i++) {
-		struct ps_lane_profile *l = &p->lanes[i];
-
+	for (struct ps_lane_profile *l = p->lanes; l; l = l->next) {
 		if (l->unattributed_us == 0)
 			attribute(p, l, 0);
 		if (c->user_lane.joined)
@@ -298,9 +254,8 @@ ps_profiler_report(struct ps_client *c, struct ps_buffer *out)
 void
 ps_profiler_free(struct ps_profiler *p)
 {
-	for (size_t i = 0; i < p->lane_count; i++)
-		free(p->lanes[i].intervals);
-	free(p->lanes);
+	for (struct ps_lane_profile *l = p->lanes; l; l = l->next)
+		free(l->intervals);
 	free(p->awaited_us);
 	ps_buffer_free(&p->intervals);
 	*p = (struct ps_profiler){ 0 };

@@ -1,7 +1,6 @@
 /* Writing and loading a checkpoint's ranges, one at a time so that the shard stays responsive. */
 #include <assert.h>
 
-#include "base/util.h"
 #include "shard/core.h"
 
 static int

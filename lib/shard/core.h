@@ -14,16 +14,9 @@
 #include "wire/proto/report.h"
 #include "wire/session.h"
 
-/* The keys of a lane's pull, kept so that its push need not send or find them again. */
-struct ps_pulled_keys {
+/* Slices that a worker has sent, kept so that its push at this clock may leave them out. */
+struct ps_kept_slices {
 	uint64_t token, clock;
-	struct ps_buffer slices; /* their values are the hints */
-};
-
-/* Some tables of a push, which came before it and count for nothing without it. */
-struct ps_early_push {
-	uint64_t token, clock;
-	uint32_t id; /* a clock that is computed again may give other values */
 	struct ps_buffer slices;
 };
 
@@ -32,8 +25,10 @@ struct ps_inbox {
 	bool has_buffered_push; /* at staleness 0, until every lane has pushed the step */
 	struct ps_lane_state after;
 	struct ps_buffer push;
-	struct ps_early_push early;
-	struct ps_pulled_keys pulled[2]; /* by the clock's parity: a pull may overtake a push */
+	struct ps_kept_slices early; /* tables that came before their push, and wait for it */
+	uint32_t early_id;           /* a clock that is computed again may give other values */
+	/* A pull's keys and hints, by the clock's parity: a pull may overtake a push. */
+	struct ps_kept_slices pulled[2];
 };
 
 /* A snapshot on its way to a joiner, at either end. */
@@ -201,11 +196,6 @@ void ps_requests_receive(struct ps_shard *shard, void *ticket, struct ps_buffer 
                          int64_t clock_us);
 int64_t ps_requests_tick(struct ps_shard *shard);
 void ps_requests_free(struct ps_shard *shard);
-
-/* filtering.c: make a request plain, and return its type; or 0 if it names a key list that is
- * not cached here. */
-int ps_request_unfilter(struct ps_shard *shard, struct ps_request *request, struct ps_error *err);
-void ps_reply_filter(struct ps_shard *shard, struct ps_request *request);
 
 /* dispatch.c: return whether every part is finished. */
 bool ps_parts_advance(struct ps_shard *shard, struct ps_request *request);

@@ -118,12 +118,6 @@ run_task(void *context, size_t index)
 	advance_parts(shard, &task->request, task->first, task->end);
 }
 
-static bool
-has_reply(const struct ps_part *part)
-{
-	return part->stage >= PS_PART_TO_COMMIT;
-}
-
 static void
 merge_task(struct ps_request *request, const struct ps_shard_task *task)
 {
@@ -152,8 +146,8 @@ advance_in_parallel(struct ps_shard *shard, struct ps_request *request, size_t f
 	size_t parts = request->part_count - first, count = PS_MIN(parts, max_tasks(shard));
 
 	for (size_t i = first; i < request->part_count; i++)
-		if (has_reply(&request->parts[i]))
-			return false; /* it lies in a reply that no task can change */
+		if (request->parts[i].stage >= PS_PART_TO_COMMIT)
+			return false; /* its reply is written, where no task can change it */
 	if (!shard->tasks && !(shard->tasks = calloc(max_tasks(shard), sizeof *shard->tasks)))
 		return false;
 	for (size_t i = 0; i < count; i++) {

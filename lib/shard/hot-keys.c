@@ -9,7 +9,6 @@
 
 #include "base/array.h"
 #include "base/hash.h"
-#include "base/time.h"
 #include "base/util.h"
 
 /* The budget is about a thousand times what the counting takes. */

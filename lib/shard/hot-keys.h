@@ -6,7 +6,6 @@
 #define PS_SHARD_HOT_KEYS_H
 
 #include "wire/metrics/counters.h"
-#include "wire/proto/slices.h"
 
 struct ps_hot_key_cell;
 struct ps_hot_key_table;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/hash.h"
 #include "base/util.h"
 #include "shard/core.h"
 
@@ -19,13 +20,55 @@ free_request(struct ps_request *request)
 	free(request);
 }
 
+/* Make a request plain, and return its type; or 0 if it names a key list that is not cached. */
+static int
+unfilter_request(struct ps_shard *shard, struct ps_request *request, struct ps_error *err)
+{
+	struct ps_buffer plain = { 0 };
+	size_t body_at;
+	int type;
+
+	ps_header_put(&plain, request->header);
+	body_at = plain.size;
+	type = ps_filtered_request_get(request->body, &request->filter, &shard->cache, &plain, err);
+	ps_buffer_free(&request->message);
+	request->message = plain;
+	request->body = ps_buffer_bytes(&plain);
+	request->body.at = body_at;
+	request->header.type = (uint8_t)type;
+	request->filtered = true;
+	return type;
+}
+
+static void
+filter_reply(struct ps_shard *shard, struct ps_request *request)
+{
+	struct ps_part_replies replies = { request->staleness,
+		                           calloc(request->part_count, sizeof *replies.items),
+		                           request->part_count };
+	struct ps_buffer filtered = { .failed = request->reply.failed || !replies.items };
+	struct ps_bytes plain = ps_buffer_bytes(&request->reply);
+
+	for (size_t i = 0; !filtered.failed && i < replies.count; i++) {
+		plain.at = request->parts[i].reply_at;
+		ps_part_reply_get(&plain, &replies.items[i]);
+	}
+	ps_header_put(&filtered, request->header);
+	if (!filtered.failed)
+		ps_filtered_reply_put(&filtered, &replies, &request->filter, &shard->cache,
+		                      ps_random(&shard->stamps) | UINT64_C(1) << 63);
+	free(replies.items);
+	ps_buffer_free(&request->reply);
+	request->reply = filtered;
+}
+
 static void
 send_reply(struct ps_shard *shard, struct ps_request *request, enum ps_message_type type)
 {
 	struct ps_message_header header = ps_session_header(&shard->session, type);
 
 	if (request->filtered && type == PS_REPLY_OK)
-		ps_reply_filter(shard, request);
+		filter_reply(shard, request);
 	header.waited_us = (uint32_t)request->waited_us;
 	ps_header_patch(&request->reply, header);
 	/* A shard that has failed may be short of an update: it must acknowledge nothing. */
@@ -41,69 +84,35 @@ refuse(struct ps_shard *shard, struct ps_request *request, const struct ps_error
 	ps_net_reply(shard->net, request->ticket, &request->reply);
 }
 
-static bool
-check_slices(struct ps_bytes *in, uint32_t range, unsigned range_bits, bool pulling,
-             bool may_omit_keys)
+/* Read a part's push or its pull. */
+static void
+read_slices(struct ps_bytes *in, struct ps_slices *slices, uint32_t range, unsigned range_bits,
+            bool pulling, bool may_omit_keys)
 {
-	struct ps_slices slices;
-
-	ps_slices_get(in, &slices);
-	for (uint32_t i = 0; i < slices.count; i++)
-		if ((slices.items[i].width == 0) != pulling ||
-		    (!slices.items[i].positions && !may_omit_keys))
-			return false;
-	return !in->failed && ps_slices_in_range(&slices, range, range_bits);
+	ps_slices_get(in, slices);
+	for (const struct ps_slice *s = slices->items; s < slices->items + slices->count; s++)
+		in->failed |= (s->width == 0) != pulling || (!s->positions && !may_omit_keys);
+	in->failed |= !ps_slices_in_range(slices, range, range_bits);
 }
 
-/* About the bytes that the reply to a pull at this offset will take. */
+/* About the most bytes that the reply to a part with this pull will take. */
 static size_t
-pull_reply_size(const struct ps_shard *shard, struct ps_bytes in, size_t at)
+part_reply_size(const struct ps_shard *shard, const struct ps_request_args *args,
+                const struct ps_slices *pull)
 {
 	const struct ps_view *view = &shard->session.view;
-	struct ps_slices slices;
 	size_t size = PART_REPLY_OVERHEAD;
 
-	in.at = at;
-	ps_slices_get(&in, &slices);
 	for (uint32_t t = 0; t < view->table_count; t++) {
-		const struct ps_slice *s = ps_slices_find(&slices, view->tables[t].id);
+		const struct ps_slice *s = ps_slices_find(pull, view->tables[t].id);
 
 		size += s ? (size_t)s->count * view->tables[t].width * sizeof(float) : 0;
+		if (args->type == PS_REQUEST_SCAN && view->tables[t].id == args->table)
+			size +=
+			    args->limit * (sizeof(uint64_t) +
+			                   ps_state_width(&shard->env.specs[t]) * sizeof(float));
 	}
-	return size;
-}
-
-/* The most that each part of a scan is answered with. */
-static size_t
-page_size(const struct ps_shard *shard, const struct ps_request_args *args)
-{
-	const struct ps_view *view = &shard->session.view;
-
-	for (uint32_t t = 0; args->type == PS_REQUEST_SCAN && t < view->table_count; t++)
-		if (view->tables[t].id == args->table)
-			return args->limit * (sizeof(uint64_t) +
-			                      ps_state_width(&shard->env.specs[t]) * sizeof(float));
-	return 0;
-}
-
-static void
-prepare_reply(const struct ps_shard *shard, struct ps_request *request)
-{
-	const struct ps_part *parts = request->parts;
-	size_t size = 0, page = PS_MIN(page_size(shard, &request->args), PS_MAX_MESSAGE);
-	bool ascending = true;
-
-	for (size_t i = 0; i < request->part_count; i++) {
-		size += pull_reply_size(shard, request->body, parts[i].pull_at) + page;
-		ascending &= i == 0 || parts[i].head.range > parts[i - 1].head.range;
-	}
-	if (size >= PS_MAX_MESSAGE)
-		return;
-	request->is_parallel = ascending && (request->message.size + size >= PARALLEL_BYTES ||
-	                                     request->args.type == PS_REQUEST_VECTOR);
-	/* A reply that grew part by part would be copied again and again. */
-	if (ps_put_space(&request->reply, size))
-		request->reply.size -= size;
+	return PS_MIN(size, PS_MAX_MESSAGE);
 }
 
 static int
@@ -112,6 +121,9 @@ read_parts(const struct ps_shard *shard, struct ps_request *request, struct ps_e
 	unsigned bits = shard->session.view.range_bits;
 	struct ps_bytes *in = &request->body;
 	uint8_t type = request->header.type;
+	struct ps_slices slices;
+	size_t reply_size = 0;
+	bool ascending = true;
 
 	ps_request_args_get(in, type, &request->args);
 	ps_put_u64(&request->reply, 0); /* the staleness */
@@ -124,14 +136,20 @@ read_parts(const struct ps_shard *shard, struct ps_request *request, struct ps_e
 		part = &request->parts[request->part_count++];
 		ps_part_head_get(in, type, &part->head);
 		part->push_at = in->at;
-		in->failed =
-		    !check_slices(in, part->head.range, bits, false, type == PS_REQUEST_STEP);
+		read_slices(in, &slices, part->head.range, bits, false, type == PS_REQUEST_STEP);
 		part->pull_at = in->at;
-		in->failed = !check_slices(in, part->head.range, bits, true, false);
+		read_slices(in, &slices, part->head.range, bits, true, false);
+		reply_size += part_reply_size(shard, &request->args, &slices);
+		ascending &= part == request->parts || part->head.range > part[-1].head.range;
 	} while (!in->failed && in->at < in->size);
-	if (!in->failed)
-		prepare_reply(shard, request);
-	return ps_message_check(in, err);
+	if (in->failed || reply_size >= PS_MAX_MESSAGE)
+		return ps_message_check(in, err);
+	request->is_parallel = ascending && (request->message.size + reply_size >= PARALLEL_BYTES ||
+	                                     type == PS_REQUEST_VECTOR);
+	/* A reply that grew part by part would be copied again and again. */
+	if (ps_put_space(&request->reply, reply_size))
+		request->reply.size -= reply_size;
+	return 0;
 }
 
 /* Return 1 when the reply is whole, 0 to wait. */
@@ -183,14 +201,14 @@ advance(struct ps_shard *shard, struct ps_request *request)
 static bool
 reply_if_unreadable(struct ps_shard *shard, struct ps_request *request)
 {
+	uint64_t cluster = shard->session.view.cluster;
 	struct ps_error error;
 	int plain = 1;
 
-	if (ps_header_get(&request->body, shard->session.view.cluster, &request->header, &error) <
-	    0)
+	if (ps_header_get(&request->body, cluster, &request->header, &error) < 0)
 		plain = -1;
 	else if (request->header.type == PS_REQUEST_FILTERED)
-		plain = ps_request_unfilter(shard, request, &error);
+		plain = unfilter_request(shard, request, &error);
 	if (plain < 0)
 		refuse(shard, request, &error);
 	else

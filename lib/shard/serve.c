@@ -1,6 +1,5 @@
 #include "shard/serve.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -12,7 +11,6 @@
 #include "shard/shard.h"
 #include "store/rule/custom.h"
 #include "wire/heartbeat.h"
-#include "wire/proto/message.h"
 #include "wire/transport/address.h"
 #include "wire/transport/sockets.h"
 
@@ -71,11 +69,9 @@ listen_when_possible(struct server *s, struct ps_error *err)
 	int64_t deadline_us = ps_now_us() + s->start_timeout_us;
 	const char *path = s->options->listen ? NULL : ps_address_path(s->contact.manager);
 
-	while (path && access(path, F_OK) < 0 && !*s->options->quit && !*s->options->drain) {
-		if (ps_now_us() >= deadline_us)
+	while (path && access(path, F_OK) < 0 && !*s->options->quit && !*s->options->drain)
+		if (!ps_retry_until(deadline_us))
 			return ps_fail(err, "no manager answers at %s", s->contact.manager);
-		usleep(10 * PS_MILLISECOND);
-	}
 	return ps_sockets_listen(s->net, s->address, err);
 }
 

@@ -2,7 +2,6 @@
 #ifndef PS_SHARD_SHARD_H
 #define PS_SHARD_SHARD_H
 
-#include "base/time.h"
 #include "store/file/disk.h"
 #include "wire/proto/view.h"
 #include "wire/transport/net.h"
@@ -17,8 +16,7 @@ struct ps_shard_config {
 	bool embedded;    /* in its only worker, so no lane ever has a successor */
 	struct ps_disk *disk;
 	int64_t (*clock)(void); /* for its counters; NULL if nobody can watch them */
-	void (*put_offers)(
-	    struct ps_buffer *out); /* the rules that its process has loaded; or NULL */
+	void (*put_offers)(struct ps_buffer *out); /* the custom rules that are loaded; or NULL */
 };
 
 #define PS_ISOLATED_US (60 * PS_SECOND)

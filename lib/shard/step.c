@@ -6,7 +6,6 @@
 
 #include "base/util.h"
 #include "shard/core.h"
-#include "shard/range/topics.h"
 #include "store/rule/rule.h"
 
 void
@@ -37,28 +36,36 @@ find_inbox(const struct ps_shard *shard, struct ps_replica *r, const struct ps_r
 }
 
 static void
-store_early_push(struct ps_early_push *early, const struct ps_request_args *args,
-                 const struct ps_slices *slices)
+keep_slices(struct ps_kept_slices *kept, uint64_t token, uint64_t clock,
+            const struct ps_slices *slices)
 {
-	early->token = args->token;
-	early->clock = args->push_clock;
-	early->id = args->early_id;
-	ps_buffer_clear(&early->slices);
-	ps_slices_put(&early->slices, slices);
+	kept->token = token;
+	kept->clock = clock;
+	ps_buffer_clear(&kept->slices);
+	ps_slices_put(&kept->slices, slices);
+}
+
+/* Return whether they were kept for this push; if not, there are none. */
+static bool
+find_kept(const struct ps_kept_slices *kept, const struct ps_request_args *args,
+          struct ps_slices *slices)
+{
+	slices->count = 0;
+	if (kept->token != args->token || kept->clock != args->push_clock || kept->slices.failed)
+		return false;
+	ps_slices_of(&kept->slices, slices);
+	return true;
 }
 
 /* Add to a push the early one that it names; return whether it is whole now. */
 static bool
-merge_early_push(const struct ps_early_push *early, const struct ps_request_args *args,
+merge_early_push(const struct ps_inbox *inbox, const struct ps_request_args *args,
                  struct ps_slices *push)
 {
-	struct ps_slices kept;
+	struct ps_slices early;
 
-	if (!args->early_id || early->id != args->early_id || early->token != args->token ||
-	    early->clock != args->push_clock || early->slices.failed)
-		return false;
-	ps_slices_of(&early->slices, &kept);
-	return ps_slices_merge(push, &kept);
+	return args->early_id && inbox->early_id == args->early_id &&
+	       find_kept(&inbox->early, args, &early) && ps_slices_merge(push, &early);
 }
 
 /* Give slices that name the lane's pull their keys; return whether all have them now. */
@@ -66,12 +73,9 @@ static bool
 restore_keys(const struct ps_inbox *inbox, const struct ps_request_args *args,
              struct ps_slices *push)
 {
-	const struct ps_pulled_keys *keys = &inbox->pulled[args->push_clock % 2];
 	struct ps_slices pulled;
 
-	ps_slices_of(&keys->slices, &pulled);
-	if (keys->token != args->token || keys->clock != args->push_clock)
-		pulled.count = 0;
+	find_kept(&inbox->pulled[args->push_clock % 2], args, &pulled);
 	for (struct ps_slice *s = push->items; s < push->items + push->count; s++) {
 		const struct ps_slice *pulled_slice = ps_slices_find(&pulled, s->table);
 
@@ -151,8 +155,10 @@ ps_step_push(struct ps_shard *shard, struct ps_replica *r, struct ps_request *re
 	if (!inbox)
 		return PS_PART_AGAIN;
 	lane = &r->range.lanes[args->lane];
-	if (!args->has_push && args->early_id)
-		store_early_push(&inbox->early, args, push);
+	if (!args->has_push && args->early_id) {
+		keep_slices(&inbox->early, args->token, args->push_clock, push);
+		inbox->early_id = args->early_id;
+	}
 	if (!args->has_push || is_duplicate(lane, inbox, args->push_clock))
 		return PS_PART_DONE;
 	/* Only a deposed primary can lack a push that was acknowledged. */
@@ -161,8 +167,7 @@ ps_step_push(struct ps_shard *shard, struct ps_replica *r, struct ps_request *re
 	/* A lane that jumped may end, or jump again, before the others have left the pass. */
 	if (r->range.synchronous && args->push_clock > r->range.min_clock)
 		return PS_PART_NOT_YET;
-	if (head->omits_push ||
-	    (head->omits_early && !merge_early_push(&inbox->early, args, push)) ||
+	if (head->omits_push || (head->omits_early && !merge_early_push(inbox, args, push)) ||
 	    !restore_keys(inbox, args, push))
 		return PS_PART_RESEND;
 	outcome = ps_range_admit(&r->range, push, false, ps_shard_is_full(shard));
@@ -201,16 +206,13 @@ read_rows(struct ps_shard *shard, struct ps_replica *r, struct ps_request *reque
           struct ps_slices *pull, bool undone)
 {
 	const struct ps_request_args *args = &request->args;
-	struct ps_pulled_keys *keys = &r->inboxes[args->lane].pulled[args->pull_clock % 2];
+	struct ps_kept_slices *keys = &r->inboxes[args->lane].pulled[args->pull_clock % 2];
 
 	for (struct ps_slice *s = pull->items; s < pull->items + pull->count; s++) {
 		s->width = 1; /* room for a hint */
 		s->values = NULL;
 	}
-	keys->token = args->token;
-	keys->clock = args->pull_clock;
-	ps_buffer_clear(&keys->slices);
-	ps_slices_put(&keys->slices, pull);
+	keep_slices(keys, args->token, args->pull_clock, pull);
 	ps_slices_of(&keys->slices, pull);
 	request->reply.failed |= keys->slices.failed;
 	for (const struct ps_slice *s = pull->items; s < pull->items + pull->count; s++) {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "client/admin/metrics.h"
+#include "client/admin/control.h"
 #include "io/output.h"
 
 static int

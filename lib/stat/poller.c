@@ -1,7 +1,7 @@
 #include "stat/poller.h"
 
 #include "base/util.h"
-#include "client/admin/metrics.h"
+#include "client/admin/control.h"
 
 #define GIVE_UP_US (10 * PS_SECOND)
 

@@ -5,7 +5,6 @@
 
 #include "base/thread.h"
 #include "base/util.h"
-#include "wire/proto/message.h"
 #include "wire/transport/sockets.h"
 
 #define BEAT_US (200 * PS_MILLISECOND)

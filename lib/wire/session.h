@@ -5,7 +5,6 @@
 #ifndef PS_WIRE_SESSION_H
 #define PS_WIRE_SESSION_H
 
-#include "wire/proto/message.h"
 #include "wire/proto/view.h"
 #include "wire/transport/net.h"
 

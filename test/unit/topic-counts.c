@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/util.h"
-#include "shard/range/topics.h"
+#include "shard/range/range.h"
 #include "store/rule/topic-pages.h"
 
 enum {

@@ -6,10 +6,9 @@
 #include "client/client.h"
 #include "client/job.h"
 #include "store/rule/spec.h"
+#include "wire/metrics/counters.h"
 #include "wire/metrics/history.h"
 #include "wire/proto/task.h"
-
-struct ps_counters;
 
 struct ps_shard_status {
 	uint32_t id, pid;
@@ -68,5 +67,21 @@ int ps_cluster_close(struct ps_client *client, struct ps_error *err);
 /* Exchange reports for a ps-run that is one task of a launch.  *reply changes only on success. */
 int ps_cluster_task(struct ps_client *client, const struct ps_task_report *report,
                     struct ps_task_reply *reply, struct ps_error *err);
+
+/* Fetch at most so many points, evenly spread, and the intervals from this one on; that may be
+ * PS_NO_INTERVALS.  On success the caller frees *history. */
+int ps_cluster_history(struct ps_client *client, uint32_t max_points, uint64_t first_interval,
+                       struct ps_history *history, struct ps_error *err);
+
+/* From now on this client only watches, and the manager sees that it hears of the closing. */
+void ps_cluster_subscribe(struct ps_client *client);
+
+/* Keep the view fresh for up to 100 ms, or less if timeout_us is, and return it; or NULL.
+ * It is borrowed until the next call on the client. */
+const struct ps_view *ps_cluster_poll_view(struct ps_client *client, int64_t timeout_us,
+                                           struct ps_error *err);
+
+/* The job that this client has just left as its leader; 0 if none, or if it lost the manager. */
+uint32_t ps_cluster_led_job(const struct ps_client *client);
 
 #endif

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/array.h"
 #include "client/kv/tables.h"
 
 struct saver {
@@ -82,60 +81,33 @@ ps_saver_save(struct ps_client *client, const struct ps_save_request *request, s
 	return result;
 }
 
-/* Turns a model's states into those of another spec. */
-struct converter {
-	const struct ps_table_spec *from, *to;
-	float *scratch;
-	size_t capacity;
-};
-
+/* A model's states as those of another spec; NULL when memory runs out. */
 static const float *
-convert(struct converter *c, const float *states, size_t count)
+convert(const struct ps_table_spec *from, const float *states, size_t count,
+        const struct ps_table_spec *to, struct ps_buffer *scratch)
 {
-	size_t from = ps_state_width(c->from), to = ps_state_width(c->to);
+	size_t from_width = ps_state_width(from), to_width = ps_state_width(to);
+	float *converted;
 
-	if (c->from->rule == c->to->rule && c->from->rate == c->to->rate && from == to &&
-	    ps_state_rule_width(c->from) == ps_state_rule_width(c->to))
+	if (from->rule == to->rule && from->rate == to->rate && from_width == to_width &&
+	    ps_state_rule_width(from) == ps_state_rule_width(to))
 		return states;
-	if (PS_RESERVE(c->scratch, c->capacity, count * to) < 0)
-		return NULL;
-	for (size_t i = 0; i < count; i++)
-		ps_state_convert(c->from, states + i * from, c->to, c->scratch + i * to);
-	return c->scratch;
+	converted = ps_buffer_zeros(scratch, count * to_width * sizeof *converted);
+	for (size_t i = 0; converted && i < count; i++)
+		ps_state_convert(from, states + i * from_width, to, converted + i * to_width);
+	return converted;
 }
 
 /* One batch of rows travels while the next is read. */
-static int
-send_rows(struct ps_client *client, int table, struct ps_model_reader *model,
-          struct converter *converter, struct ps_error *err)
-{
-	int64_t ticket = -1;
-
-	for (;;) {
-		const uint64_t *keys;
-		const float *states;
-		int64_t count = ps_model_next_rows(model, &keys, &states, err);
-
-		if (count < 0 || (ticket >= 0 && ps_wait(client, ticket, err) < 0))
-			return -1;
-		if (count == 0)
-			return 0;
-		states = convert(converter, states, (size_t)count);
-		if (!states)
-			return ps_fail_memory(err);
-		ticket = ps_put_states(client, table, keys, (size_t)count, states, err);
-		if (ticket < 0)
-			return -1;
-	}
-}
-
 static int
 fill_table(struct ps_client *client, int table, struct ps_model_reader *model,
            const struct ps_table_spec *stored, const struct ps_table_spec *wanted,
            struct ps_error *err)
 {
-	struct converter converter = { .from = stored, .to = wanted };
-	int result;
+	struct ps_buffer scratch = { 0 };
+	const uint64_t *keys;
+	const float *states;
+	int64_t count, ticket = 0;
 
 	if (table < 0)
 		return -1;
@@ -144,9 +116,16 @@ fill_table(struct ps_client *client, int table, struct ps_model_reader *model,
 		               "table %s has rows of %" PRIu32
 		               " weights in the model, and of %" PRIu32 " here",
 		               stored->name, ps_spec_values(stored), ps_spec_values(wanted));
-	result = send_rows(client, table, model, &converter, err);
-	free(converter.scratch);
-	return result;
+	while (ticket >= 0 && (count = ps_model_next_rows(model, &keys, &states, err)) > 0) {
+		if (ps_wait(client, ticket, err) < 0)
+			ticket = -1;
+		else if (!(states = convert(stored, states, (size_t)count, wanted, &scratch)))
+			ticket = ps_fail_memory(err);
+		else
+			ticket = ps_put_states(client, table, keys, (size_t)count, states, err);
+	}
+	ps_buffer_free(&scratch);
+	return count < 0 ? -1 : ps_wait(client, ticket, err);
 }
 
 static int

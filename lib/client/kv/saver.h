@@ -13,8 +13,7 @@ struct ps_save_request {
 	size_t table_count;
 	const int *sources; /* NULL, or for each name the table whose rows stand for its states */
 	bool finite_only;   /* fail at the first number that is not finite */
-	                    /* Asked before the file is replaced; or NULL. */
-	bool (*is_outdated)(struct ps_client *client);
+	bool (*is_outdated)(struct ps_client *client); /* NULL, or asked before the rename */
 };
 
 /* Write the model, or return 1 if it was outdated.  Unless it returns 0, the file is unchanged. */

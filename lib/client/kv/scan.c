@@ -5,7 +5,6 @@
 #include "base/hash.h"
 #include "base/sort.h"
 #include "base/util.h"
-#include "base/values.h"
 #include "client/core.h"
 #include "client/kv/tables.h"
 #include "store/rule/rule.h"
@@ -25,8 +24,11 @@ struct scan {
 	struct ps_op op;
 	struct ps_table_spec spec;
 	size_t state_size;
-	bool whole_states, wants_doubles;
-	uint32_t range_count, generation, page;
+	ps_scan_fn *visit;
+	ps_scan_double_fn *visit_doubles; /* one of the two is set */
+	void *context;
+	bool whole_states;
+	uint32_t range_count, generation;
 	struct backlog *backlogs;
 
 	struct ps_sort_item *order;
@@ -53,7 +55,7 @@ take_page(struct ps_op *op, uint32_t range, struct ps_bytes payload)
 		return -1;
 	ps_put(&backlog->keys, keys, count * sizeof *keys);
 	ps_put(&backlog->states, states, count * s->state_size);
-	backlog->exhausted = count < s->page || keys[count - 1] >= op->args.last_key;
+	backlog->exhausted = count < s->op.args.limit || keys[count - 1] >= op->args.last_key;
 	if (!backlog->exhausted)
 		backlog->next_key = keys[count - 1] + 1;
 	return 0;
@@ -72,7 +74,7 @@ request_pages(struct ps_client *c, struct scan *s, struct ps_error *err)
 		const struct backlog *backlog = &s->backlogs[range];
 		struct ps_part_head head = { .range = range, .first_key = backlog->next_key };
 
-		if (!backlog->exhausted && backlog_size(backlog) < s->page &&
+		if (!backlog->exhausted && backlog_size(backlog) < s->op.args.limit &&
 		    ps_op_add_part(&s->op, head) < 0)
 			return ps_fail_memory(err);
 	}
@@ -139,22 +141,23 @@ static const float *
 read_weights(struct scan *s, const float *states, size_t count)
 {
 	size_t values = count * ps_spec_values(&s->spec);
+	bool doubles = s->visit_doubles;
 	float *weights = resize(&s->weights, count * s->spec.width * sizeof *weights), *converted;
 
 	if (!weights)
 		return NULL;
 	ps_state_weights(&s->spec, states, count, weights);
-	if (s->spec.rule->doubles == s->wants_doubles)
+	if (s->spec.rule->doubles == doubles)
 		return weights;
-	converted = resize(&s->converted,
-	                   values * ps_floats_per_value(s->wants_doubles) * sizeof *converted);
+	converted =
+	    resize(&s->converted, values * ps_floats_per_value(doubles) * sizeof *converted);
 	if (converted)
-		ps_values_copy(converted, s->wants_doubles, weights, s->spec.rule->doubles, values);
+		ps_values_copy(converted, doubles, weights, s->spec.rule->doubles, values);
 	return converted;
 }
 
 static int
-visit_rows(struct scan *s, size_t count, ps_scan_fn *visit, void *context, struct ps_error *err)
+visit_rows(struct scan *s, size_t count, struct ps_error *err)
 {
 	size_t floats = s->state_size / sizeof(float);
 	const float *taken = (const void *)s->taken.data;
@@ -167,16 +170,17 @@ visit_rows(struct scan *s, size_t count, ps_scan_fn *visit, void *context, struc
 	ps_sort(s->order, s->order + count, count);
 	for (size_t i = 0; i < count; i++) {
 		keys[i] = s->order[i].key;
-		for (size_t k = 0; k < floats; k++)
-			states[i * floats + k] = taken[s->order[i].index * floats + k];
+		ps_copy_few(states + i * floats, taken + s->order[i].index * floats, floats);
 	}
 	rows = s->whole_states ? states : read_weights(s, states, count);
-	return rows ? visit(context, keys, count, rows) : ps_fail_memory(err);
+	if (!rows)
+		return ps_fail_memory(err);
+	return s->visit_doubles ? s->visit_doubles(s->context, keys, count, (const void *)rows)
+	                        : s->visit(s->context, keys, count, rows);
 }
 
 static int
-run_rounds(struct ps_client *c, struct scan *s, ps_scan_fn *visit, void *context,
-           struct ps_error *err)
+run_rounds(struct ps_client *c, struct scan *s, struct ps_error *err)
 {
 	int more = 1, result = request_pages(c, s, err);
 
@@ -189,7 +193,7 @@ run_rounds(struct ps_client *c, struct scan *s, ps_scan_fn *visit, void *context
 			return ps_fail_memory(err);
 		if (more && request_pages(c, s, err) < 0)
 			return -1;
-		result = count > 0 ? visit_rows(s, count, visit, context, err) : 0;
+		result = count > 0 ? visit_rows(s, count, err) : 0;
 	}
 	return result;
 }
@@ -212,16 +216,16 @@ free_scan(struct scan *s)
 }
 
 static int
-scan(struct ps_client *c, struct scan *s, uint64_t first, ps_scan_fn *visit, void *context,
+scan(struct ps_client *c, int table, uint64_t first, uint64_t last, struct scan *s,
      struct ps_error *err)
 {
 	size_t row_size;
 	int result;
 
 	if (ps_wait(c, c->pending.issued, err) < 0 ||
-	    ps_table_describe(c, (int)s->op.args.table, &s->spec, err) < 0)
+	    ps_table_describe(c, table, &s->spec, err) < 0)
 		return -1;
-	if (first > s->op.args.last_key)
+	if (first > last)
 		return 0;
 	s->generation = c->session.view.generation;
 	s->range_count = UINT32_C(1) << c->session.view.range_bits;
@@ -232,14 +236,16 @@ scan(struct ps_client *c, struct scan *s, uint64_t first, ps_scan_fn *visit, voi
 		s->backlogs[range].next_key = first;
 	s->state_size = ps_state_width(&s->spec) * sizeof(float);
 	row_size = sizeof first + s->state_size;
-	s->op.args.type = PS_REQUEST_SCAN;
+	s->op.args = (struct ps_request_args){ .type = PS_REQUEST_SCAN,
+		                               .table = (uint32_t)table,
+		                               .last_key = last };
 	s->op.args.token = ps_position(c->pending.token + ++c->pending.sequence);
-	s->op.args.limit = s->page = (uint32_t)(ROUND_BYTES / s->range_count / row_size + 1);
-	s->op.payload_size = s->page * row_size;
+	s->op.args.limit = (uint32_t)(ROUND_BYTES / s->range_count / row_size + 1);
+	s->op.payload_size = s->op.args.limit * row_size;
 	s->op.owner = c;
 	s->op.on_end = ps_client_on_op_end;
 	s->op.take = take_page;
-	result = run_rounds(c, s, visit, context, err);
+	result = run_rounds(c, s, err);
 	ps_router_cancel(&c->router, &s->op);
 	free_scan(s);
 	return result;
@@ -249,41 +255,24 @@ int
 ps_scan(struct ps_client *client, int table, uint64_t first, uint64_t last, ps_scan_fn *visit,
         void *context, struct ps_error *err)
 {
-	struct scan s = { .op.args = { .table = (uint32_t)table, .last_key = last } };
-
-	return scan(client, &s, first, visit, context, err);
-}
-
-struct double_visitor {
-	ps_scan_double_fn *visit;
-	void *context;
-};
-
-static int
-visit_doubles(void *context, const uint64_t *keys, size_t count, const float *values)
-{
-	const struct double_visitor *visitor = context;
-
-	return visitor->visit(visitor->context, keys, count, (const void *)values);
+	return scan(client, table, first, last,
+	            &(struct scan){ .visit = visit, .context = context }, err);
 }
 
 int
 ps_scan_double(struct ps_client *client, int table, uint64_t first, uint64_t last,
                ps_scan_double_fn *visit, void *context, struct ps_error *err)
 {
-	struct scan s = { .op.args = { .table = (uint32_t)table, .last_key = last },
-		          .wants_doubles = true };
+	struct scan s = { .visit_doubles = visit, .context = context };
 
-	return scan(client, &s, first, visit_doubles, &(struct double_visitor){ visit, context },
-	            err);
+	return scan(client, table, first, last, &s, err);
 }
 
 int
 ps_scan_states(struct ps_client *client, int table, uint64_t first, uint64_t last,
                ps_scan_fn *visit, void *context, struct ps_error *err)
 {
-	struct scan s = { .op.args = { .table = (uint32_t)table, .last_key = last },
-		          .whole_states = true };
+	struct scan s = { .visit = visit, .context = context, .whole_states = true };
 
-	return scan(client, &s, first, visit, context, err);
+	return scan(client, table, first, last, &s, err);
 }

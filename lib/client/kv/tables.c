@@ -66,15 +66,6 @@ ps_table_define(struct ps_client *client, const struct ps_table_spec *spec, stru
 	           : number_of(client, spec->name, NULL, err);
 }
 
-/* Reading a pipe may keep a loader from the manager for any time. */
-static int
-set_heartbeat(struct ps_client *c, bool wanted, struct ps_error *err)
-{
-	struct ps_client_host *host = c->config.host;
-
-	return host->heartbeat ? host->heartbeat(host, wanted ? c->session.token : 0, err) : 0;
-}
-
 int
 ps_table_stage(struct ps_client *client, const struct ps_table_spec *spec, bool of_model,
                struct ps_error *err)
@@ -82,11 +73,11 @@ ps_table_stage(struct ps_client *client, const struct ps_table_spec *spec, bool 
 	struct ps_table_entry entry = entry_of(spec);
 	const struct ps_table_entry *old = find_named(client, spec->name);
 	bool is_first = !client->member.job && !client->first_staged;
-	int table;
 
 	entry.id = old ? old->id : 0;
 	entry.of_model = of_model;
-	if ((is_first && set_heartbeat(client, true, err) < 0) ||
+	/* Reading a pipe may keep a loader from the manager for any time. */
+	if ((is_first && ps_client_set_heartbeat(client, true, err) < 0) ||
 	    call_manager(client, PS_TABLE_STAGE, &entry, err) < 0)
 		return -1;
 	/* A published table of that name must not get its rows. */
@@ -94,10 +85,9 @@ ps_table_stage(struct ps_client *client, const struct ps_table_spec *spec, bool 
 		return ps_client_check(client, err) < 0
 		           ? -1
 		           : ps_fail(err, "table \"%s\" was dropped as it was made", spec->name);
-	table = (int)old->id;
 	if (is_first)
 		client->first_staged = old->id;
-	return table;
+	return (int)old->id;
 }
 
 int
@@ -114,7 +104,7 @@ ps_tables_publish_staged(struct ps_client *client, struct ps_bytes model_config,
 	if (ps_client_call(client, NULL, err) < 0)
 		return client->cut_off ? ps_fail_at(err, "the tables may have been replaced") : -1;
 	client->first_staged = 0;
-	return set_heartbeat(client, false, err);
+	return ps_client_set_heartbeat(client, false, err);
 }
 
 void
@@ -128,7 +118,7 @@ ps_tables_drop_staged(struct ps_client *client)
 		    view->tables[i].owner == client->session.token)
 			ps_table_drop(client, (int)view->tables[i].id, &ignored);
 	client->first_staged = 0;
-	set_heartbeat(client, false, &ignored);
+	ps_client_set_heartbeat(client, false, &ignored);
 }
 
 int

@@ -3,6 +3,7 @@
 #define PS_CLIENT_KV_TABLES_H
 
 #include "client/client.h"
+#include "client/job.h"
 #include "store/rule/spec.h"
 
 /* As ps_table_create, from a spec. */
@@ -32,6 +33,11 @@ int ps_table_list(struct ps_client *client, int **tables, struct ps_error *err);
 /* As ps_push, but set whole states.  The keys are distinct. */
 int64_t ps_put_states(struct ps_client *client, int table, const uint64_t *keys, size_t count,
                       const float *states, struct ps_error *err);
+
+/* Read rows of distinct tables in one round trip, and wait.  An absent row is zeros, as it is in a
+ * model file. */
+int ps_fetch(struct ps_client *client, const struct ps_access *accesses, size_t count,
+             struct ps_error *err);
 
 /* As ps_scan, but pass whole states. */
 int ps_scan_states(struct ps_client *client, int table, uint64_t first, uint64_t last,

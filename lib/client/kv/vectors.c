@@ -94,12 +94,15 @@ segments_for(const struct ps_view *view, uint64_t rows, const struct ps_table_sp
 }
 
 static int
-change(struct ps_client *c, struct ps_vector_args args, struct ps_error *err)
+change(struct ps_client *c, enum ps_vector_op op, double factor, struct ps_vector_args args,
+       struct ps_error *err)
 {
 	struct ps_vector_sums sums;
 	struct ps_table_spec spec;
 
-	if (!isfinite(args.factor))
+	args.op = op;
+	args.factor = factor;
+	if (!isfinite(factor))
 		return ps_fail_usage(err, "the factor must be a finite number");
 	if (ps_table_describe(c, (int)args.y, &spec, err) < 0)
 		return -1;
@@ -158,20 +161,12 @@ int
 ps_vector_axpy(struct ps_client *client, double a, int x, int y, uint64_t first, uint64_t last,
                struct ps_error *err)
 {
-	struct ps_vector_args args = operands(x, y, first, last);
-
-	args.op = PS_VECTOR_AXPY;
-	args.factor = a;
-	return change(client, args, err);
+	return change(client, PS_VECTOR_AXPY, a, operands(x, y, first, last), err);
 }
 
 int
 ps_vector_scale(struct ps_client *client, double a, int x, uint64_t first, uint64_t last,
                 struct ps_error *err)
 {
-	struct ps_vector_args args = operands(x, x, first, last);
-
-	args.op = PS_VECTOR_SCALE;
-	args.factor = a;
-	return change(client, args, err);
+	return change(client, PS_VECTOR_SCALE, a, operands(x, x, first, last), err);
 }

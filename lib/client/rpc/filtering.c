@@ -94,10 +94,3 @@ ps_filtering_get(struct ps_filtering *f, struct ps_bytes in, const struct ps_op_
 	free(replies.items);
 	return result;
 }
-
-void
-ps_filtering_free(struct ps_filtering *f)
-{
-	ps_cache_free(&f->cache);
-	ps_grid_free(&f->grid);
-}

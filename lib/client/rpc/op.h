@@ -86,4 +86,26 @@ size_t ps_op_part_keyless(const struct ps_op_part *part);
 /* Hand over the payload of a part that is done; -1 if it is malformed. */
 int ps_op_part_take(const struct ps_op_part *part, struct ps_bytes payload);
 
+/* sparsify.c */
+
+/* What one lane holds back.  Zero it to start. */
+struct ps_sparsifier {
+	struct ps_residuals *tables;
+	size_t table_count, table_capacity;
+	uint32_t *magnitudes;
+	size_t magnitude_capacity;
+};
+
+/* Both rewrite the pushes of an op that has no pulls yet, to borrow from the sparsifier until its
+ * next call.  They return -1 when memory runs out. */
+
+/* Leave zeros in place of what is held back. */
+int ps_sparsify(struct ps_sparsifier *s, struct ps_op *op, uint32_t filters, unsigned range_bits);
+
+/* Add all that is held back, and *extra bytes with it. */
+int ps_sparsifier_flush(struct ps_sparsifier *s, struct ps_op *op, size_t *extra);
+
+/* Forget what is held back; the sparsifier can be used again. */
+void ps_sparsifier_free(struct ps_sparsifier *s);
+
 #endif

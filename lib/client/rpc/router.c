@@ -630,5 +630,6 @@ ps_router_free(struct ps_router *r)
 		free(r->shards[id]);
 	}
 	free(r->shards);
-	ps_filtering_free(&r->filtering);
+	ps_cache_free(&r->filtering.cache);
+	ps_grid_free(&r->filtering.grid);
 }

@@ -30,8 +30,9 @@ struct ps_router {
 	int64_t progress_us;  /* when a part was last done */
 	uint32_t unreachable; /* 1 + the id of a shard that has long been silent, or 0 */
 	uint64_t staleness;   /* the worst of any read */
-	                      /* The owner clears these two. */
-	int64_t waited_us;    /* the longest that a reply waited for other lanes */
+
+	/* The owner clears these two. */
+	int64_t waited_us; /* the longest that a reply waited for other lanes */
 	bool has_step_reply;
 };
 
@@ -69,7 +70,5 @@ void ps_filtering_put(struct ps_filtering *f, unsigned range_bits,
 int ps_filtering_get(struct ps_filtering *f, struct ps_bytes in, const struct ps_op_part *parts,
                      struct ps_filter_context *filter, struct ps_buffer *plain,
                      struct ps_error *err);
-
-void ps_filtering_free(struct ps_filtering *f);
 
 #endif

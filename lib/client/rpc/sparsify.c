@@ -1,5 +1,4 @@
-#include "client/rpc/sparsify.h"
-
+/* topk, threshold: push a range's large values now, and add the rest to their keys' next push. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -7,6 +6,7 @@
 #include "base/map.h"
 #include "base/sort.h"
 #include "base/util.h"
+#include "client/rpc/op.h"
 #include "wire/filter/filter.h"
 
 enum {

@@ -1,6 +1,5 @@
 #include "learn/eval/load.h"
 
-#include "client/kv/fetch.h"
 #include "client/kv/tables.h"
 #include "io/source.h"
 #include "learn/model/config.h"

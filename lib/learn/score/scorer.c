@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/number.h"
-#include "client/kv/fetch.h"
+#include "client/kv/tables.h"
 #include "data/print.h"
 
 int

@@ -4,7 +4,6 @@
 
 #include "base/array.h"
 #include "base/util.h"
-#include "shard/range/topics.h"
 #include "store/rule/rule.h"
 #include "store/rule/solver-command.h"
 
@@ -189,16 +188,16 @@ rows_of(void *range, uint32_t id)
 	return table ? table->rows : NULL;
 }
 
-/* What is stored is each order's results. */
+/* What is stored is each command's results. */
 static int
-run_orders(struct ps_range *range, struct ps_rows *rows, const struct ps_slice *s, float *before)
+run_commands(struct ps_range *range, struct ps_rows *rows, const struct ps_slice *s, float *before)
 {
-	union ps_solver_command order;
+	union ps_solver_command command;
 	union ps_solver_sums results;
 
 	for (size_t i = 0; i < s->count; i++) {
-		memcpy(&order, s->values + i * s->width, sizeof order);
-		if (ps_solver_command_run(&order, &results, range->bits, rows_of, range) < 0 ||
+		memcpy(&command, s->values + i * s->width, sizeof command);
+		if (ps_solver_command_run(&command, &results, range->bits, rows_of, range) < 0 ||
 		    ps_rows_push(rows, &s->positions[i], 1, (const void *)&results, NULL,
 		                 before ? before + i * s->width : NULL) < 0)
 			return -1;
@@ -210,7 +209,7 @@ static int
 push_slice(struct ps_range *range, struct ps_rows *rows, const struct ps_slice *s, float *before)
 {
 	if (ps_rows_spec(rows)->rule == &ps_rule_commands && s->width == 2 * PS_COMMAND_DOUBLES)
-		return run_orders(range, rows, s, before);
+		return run_commands(range, rows, s, before);
 	if (ps_rows_spec(rows)->rule == &ps_rule_pages && ps_topics_recount(range, s) < 0)
 		return -1;
 	return ps_rows_push(rows, s->positions, s->count, s->values, s->hints, before);

@@ -128,4 +128,13 @@ enum ps_outcome ps_range_combine(const struct ps_range *range, const struct ps_v
 enum ps_outcome ps_range_measure(const struct ps_range *range, const struct ps_vector_args *args,
                                  struct ps_buffer *reply);
 
+/* topics.c */
+
+/* Bring the counts up to date with pages that are about to replace those stored. */
+int ps_topics_recount(const struct ps_range *range, const struct ps_slice *pages);
+
+/* Append the sparse rows of a pull's words; with undone, as they were before the last step. */
+void ps_topics_read(const struct ps_range *range, const struct ps_slice *pull, bool undone,
+                    struct ps_buffer *out);
+
 #endif

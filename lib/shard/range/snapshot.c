@@ -1,5 +1,3 @@
-#include <stdlib.h>
-
 #include "base/array.h"
 #include "shard/range/range.h"
 

@@ -1,6 +1,9 @@
-#include "shard/range/topics.h"
-
+/*
+ * A range's part in a topic model.  Lanes push only their tokens' topics, and the range works out
+ * the counts from those.  So the two always agree, whichever worker's push came first.
+ */
 #include "base/util.h"
+#include "shard/range/range.h"
 #include "store/rule/rule.h"
 #include "store/rule/topic-pages.h"
 
@@ -143,7 +146,7 @@ count_page(const struct ps_range *range, const struct tables *t, const union ps_
 
 /* Count the slice's pages instead of the stored ones; or, with sign -1, the reverse. */
 static int
-filter(const struct ps_range *range, const struct ps_slice *pages, int sign)
+replace_pages(const struct ps_range *range, const struct ps_slice *pages, int sign)
 {
 	const struct ps_range_table *table = ps_range_table(range, pages->table);
 	union ps_topic_page stored, given;
@@ -166,7 +169,7 @@ filter(const struct ps_range *range, const struct ps_slice *pages, int sign)
 int
 ps_topics_recount(const struct ps_range *range, const struct ps_slice *pages)
 {
-	return filter(range, pages, 1);
+	return replace_pages(range, pages, 1);
 }
 
 static int
@@ -176,7 +179,7 @@ swap_undo_counts(const struct ps_range *range, int sign)
 
 	ps_slices_of(&range->undo, &undo);
 	for (uint32_t i = 0; i < undo.count; i++)
-		if (filter(range, &undo.items[i], sign) < 0)
+		if (replace_pages(range, &undo.items[i], sign) < 0)
 			return -1;
 	return 0;
 }

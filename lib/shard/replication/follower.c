@@ -63,7 +63,7 @@ apply_update(struct ps_shard *shard, struct ps_replica *r, struct record *record
 		entry = ps_log_append(r);
 		if (entry)
 			ps_put(entry, record->data.data, record->data.size);
-		if (!entry || entry->failed || ps_range_apply(&r->range, &update) < 0)
+		if (ps_range_apply(&r->range, &update) < 0 || !entry || entry->failed)
 			ps_shard_out_of_memory(shard);
 	}
 	r->committed = PS_MAX(r->committed, PS_MIN(record->total, r->range.updates));

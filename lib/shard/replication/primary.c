@@ -187,32 +187,31 @@ find_peer(struct ps_shard *shard, uint32_t id)
 }
 
 static void
-begin_record(struct ps_peer *peer, const struct ps_replica *r, enum ps_record_kind kind)
+add_record(struct ps_peer *peer, const struct ps_replica *r, enum ps_record_kind kind,
+           uint64_t total, uint64_t offset, struct ps_bytes data)
 {
-	if (peer->message.size == 0)
-		ps_header_put(&peer->message,
-		              ps_session_header(&peer->shard->session, PS_REQUEST_REPLICATE));
-	ps_put_u32(&peer->message, r->range.number);
-	ps_put_u32(&peer->message, r->placement.epoch);
-	ps_put_u64(&peer->message, kind);
+	struct ps_buffer *out = &peer->message;
+
+	if (out->size == 0)
+		ps_header_put(out, ps_session_header(&peer->shard->session, PS_REQUEST_REPLICATE));
+	ps_put_u32(out, r->range.number);
+	ps_put_u32(out, r->placement.epoch);
+	ps_put_u64(out, kind);
+	ps_put_u64(out, total);
+	ps_put_u64(out, offset);
+	ps_put_u64(out, data.size);
+	ps_put(out, data.data, data.size);
 }
 
 static void
 add_updates(struct ps_peer *peer, const struct ps_replica *r, uint32_t index)
 {
-	struct ps_buffer *out = &peer->message;
 	uint64_t sent = r->acked[index];
 
 	assert(sent >= ps_log_start(r)); /* the log keeps all that a copy lacks */
-	for (; sent < r->acked[index - 1] && out->size < PS_FULL_MESSAGE; sent++) {
-		const struct ps_buffer *entry = &r->log[sent - ps_log_start(r)];
-
-		begin_record(peer, r, PS_RECORD_UPDATES);
-		ps_put_u64(out, r->committed);
-		ps_put_u64(out, sent);
-		ps_put_u64(out, entry->size);
-		ps_put(out, entry->data, entry->size);
-	}
+	for (; sent < r->acked[index - 1] && peer->message.size < PS_FULL_MESSAGE; sent++)
+		add_record(peer, r, PS_RECORD_UPDATES, r->committed, sent,
+		           ps_buffer_bytes(&r->log[sent - ps_log_start(r)]));
 }
 
 static void
@@ -235,11 +234,8 @@ add_chunk(struct ps_shard *shard, struct ps_peer *peer, struct ps_replica *r)
 		return;
 	}
 	size = PS_MIN(transfer->snapshot.size - transfer->received, CHUNK_BYTES);
-	begin_record(peer, r, PS_RECORD_CHUNK);
-	ps_put_u64(&peer->message, transfer->snapshot.size);
-	ps_put_u64(&peer->message, transfer->received);
-	ps_put_u64(&peer->message, size);
-	ps_put(&peer->message, transfer->snapshot.data + transfer->received, size);
+	add_record(peer, r, PS_RECORD_CHUNK, transfer->snapshot.size, transfer->received,
+	           ps_bytes_of(transfer->snapshot.data + transfer->received, size));
 }
 
 static void
@@ -294,9 +290,8 @@ ps_chains_tick(struct ps_shard *shard)
 		if (!peer || peer->link.busy)
 			continue;
 		if (peer->message.size == 0) {
-			if (peer->retry_us <= shard->net->now_us)
-				peer->awaited_since_us =
-				    PS_NEVER; /* nothing more is wanted of it */
+			if (peer->retry_us <= shard->net->now_us) /* nothing more is wanted of it */
+				peer->awaited_since_us = PS_NEVER;
 			continue;
 		}
 		peer->awaited_since_us = PS_MIN(peer->awaited_since_us, shard->net->now_us);

@@ -1,5 +1,4 @@
 /* A filtered reply: the parts that are not done, then the values of those that are. */
-#include "base/util.h"
 #include "wire/filter/private.h"
 
 static size_t

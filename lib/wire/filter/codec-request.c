@@ -1,7 +1,6 @@
 /* A filtered request: its key lists, flags, arguments, parts, tables, and then its values. */
 #include <math.h>
 
-#include "base/util.h"
 #include "wire/filter/private.h"
 #include "wire/proto/view.h"
 

@@ -68,7 +68,7 @@ sorted(const uint64_t *numbers, size_t count, uint64_t (*mix)(uint64_t))
 	return items;
 }
 
-/* Put the coding and the gaps, unless they would take most bytes or more. */
+/* Put the coding and the gaps, unless they would take over max bytes. */
 static bool
 put_gaps(struct ps_buffer *out, const struct ps_slice *table, size_t max)
 {

@@ -1,7 +1,6 @@
 #include "wire/filter/filter.h"
 
 #include <math.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "wire/filter/grid.h"
+#include "wire/filter/codec.h"
 
 #include <stdlib.h>
 

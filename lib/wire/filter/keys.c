@@ -1,7 +1,6 @@
 /* keys: a list that the shard has kept travels as its hash. */
 #include <xxhash.h>
 
-#include "base/util.h"
 #include "wire/filter/private.h"
 
 enum form {

@@ -21,7 +21,7 @@ ps_put_varint(struct ps_buffer *out, uint64_t number)
 	ps_put_u8(out, (uint8_t)number);
 }
 
-/* A number above most fails, and gives 0. */
+/* A number above max fails, and gives 0. */
 static inline uint64_t
 ps_get_varint(struct ps_bytes *in, uint64_t max)
 {

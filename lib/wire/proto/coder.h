@@ -1,15 +1,5 @@
-/*
- * One function describes a record, and serves both to write it and to read it, as in XDR:
- *
- *	void
- *	ps_thing_code(struct ps_coder c, struct ps_thing *thing)
- *	{
- *		ps_code_u32(c, &thing->size);
- *		ps_code_require(c, thing->size > 0);
- *	}
- *
- * A writer must store nothing in the record.  Failure is sticky, as in base/bytes.h.
- */
+/* One function describes a record, and serves both to write it and to read it, as in XDR.
+ * While writing it must store nothing in the record.  Failure is sticky, as in base/bytes.h. */
 #ifndef PS_WIRE_PROTO_CODER_H
 #define PS_WIRE_PROTO_CODER_H
 

@@ -52,7 +52,7 @@ enum ps_figure {
 	PS_FIGURE_WAIT_SECONDS, /* idle because another lane was behind */
 	PS_FIGURE_MAX_STALENESS,
 	PS_FIGURE_SAVED_BY_KKT,  /* bytes; the learner sets it */
-	PS_FIGURE_SAVED_BY_KEYS, /* from here to LOOKS, the client counts what filters save */
+	PS_FIGURE_SAVED_BY_KEYS, /* from here to PROBES, the client counts what filters save */
 	PS_FIGURE_SAVED_BY_COMPACT,
 	PS_FIGURE_SAVED_BY_ZEROS,
 	PS_FIGURE_SAVED_BY_CHANGES,

@@ -1,25 +1,21 @@
 #include "wire/transport/address.h"
 
 #include <ifaddrs.h>
-#include <limits.h>
 #include <net/if.h>
 #include <netdb.h>
 #include <netinet/in.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/time.h"
 #include "base/util.h"
 #include "io/local/descriptor.h"
 #include "io/remote/url.h"
 
 enum {
-	SCHEME_LENGTH = sizeof "tcp://" - 1,
-	RETRY_MS = 10
+	SCHEME_LENGTH = sizeof "tcp://" - 1
 };
 
 union endpoint {
@@ -133,11 +129,9 @@ await_address_file(const char *path, int64_t timeout_us, struct ps_buffer *text,
 	int64_t deadline_us = ps_now_us() + timeout_us;
 	int found;
 
-	while ((found = ps_file_load(path, text, err)) == 0) {
-		if (ps_now_us() >= deadline_us)
+	while ((found = ps_file_load(path, text, err)) == 0)
+		if (!ps_retry_until(deadline_us))
 			return ps_fail(err, "%s: no manager has written its address there", path);
-		poll(NULL, 0, RETRY_MS);
-	}
 	ps_put_u8(text, '\0');
 	if (found < 0)
 		return -1;
@@ -150,8 +144,8 @@ await_address_file(const char *path, int64_t timeout_us, struct ps_buffer *text,
 int
 ps_address_split(const char *text, struct ps_full_address *full, struct ps_error *err)
 {
-	const char *separator = strstr(text, PS_KEY_MARK),
-	           *key = separator ? separator + strlen(PS_KEY_MARK) : "";
+	const char *separator = strstr(text, PS_KEY_MARK);
+	const char *key = separator ? separator + strlen(PS_KEY_MARK) : "";
 	size_t length = separator ? (size_t)(separator - text) : strlen(text);
 
 	if (length >= sizeof full->place || strlen(key) >= sizeof full->key)
@@ -352,4 +346,13 @@ ps_start_timeout(int64_t usual_us, int64_t *timeout_us, struct ps_error *err)
 		                     text);
 	*timeout_us = (int64_t)(seconds * PS_SECOND);
 	return 0;
+}
+
+bool
+ps_retry_until(int64_t deadline_us)
+{
+	if (ps_now_us() >= deadline_us)
+		return false;
+	usleep(10 * PS_MILLISECOND);
+	return true;
 }

@@ -55,4 +55,7 @@ int ps_address_advertise(char address[PS_ADDRESS_SIZE], const char *peer, struct
 /* How long to wait for a peer to start: $PS_START_TIMEOUT seconds, else usual_us. */
 int ps_start_timeout(int64_t usual_us, int64_t *timeout_us, struct ps_error *err);
 
+/* Pause before another look for that peer, or return false if the time is up. */
+bool ps_retry_until(int64_t deadline_us);
+
 #endif

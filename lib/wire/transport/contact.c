@@ -1,17 +1,10 @@
 #include "wire/transport/contact.h"
 
-#include <poll.h>
-
-#include "base/time.h"
 #include "base/util.h"
 #include "io/etcd/etcd.h"
 #include "wire/transport/address.h"
 #include "wire/transport/key-registry.h"
 #include "wire/transport/leader.h"
-
-enum {
-	RETRY_MS = 10
-};
 
 int
 ps_contact_use_key(struct ps_contact *contact, const char *path, int64_t timeout_us,
@@ -20,12 +13,10 @@ ps_contact_use_key(struct ps_contact *contact, const char *path, int64_t timeout
 	int64_t deadline_us = ps_now_us() + timeout_us;
 	int found;
 
-	while ((found = ps_secret_load(&contact->secret, path, err)) == 0) {
-		if (ps_now_us() >= deadline_us)
+	while ((found = ps_secret_load(&contact->secret, path, err)) == 0)
+		if (!ps_retry_until(deadline_us))
 			return ps_fail(err, "key file %s: there is none; is its cluster running?",
 			               path);
-		poll(NULL, 0, RETRY_MS);
-	}
 	contact->has_key = found > 0;
 	return found < 0 ? -1 : 0;
 }
@@ -37,13 +28,13 @@ find_loopback_key(struct ps_contact *contact, int64_t timeout_us, struct ps_erro
 	int64_t deadline_us = ps_now_us() + timeout_us;
 	char place[PS_ADDRESS_SIZE], key[PATH_MAX];
 
-	for (;; poll(NULL, 0, RETRY_MS)) {
+	for (;;) {
 		ps_contact_locate(contact, contact->manager, place);
 		if (!ps_address_is_loopback(place))
 			return 0;
 		if (ps_address_is_taken(place))
 			break;
-		if (ps_now_us() >= deadline_us)
+		if (!ps_retry_until(deadline_us))
 			return ps_fail(err, "no manager answers at %s", contact->manager);
 	}
 	return ps_key_registry_find(place, key) ? ps_contact_use_key(contact, key, 0, err) : 0;

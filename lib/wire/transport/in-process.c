@@ -5,7 +5,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/time.h"
 #include "base/util.h"
 
 /* A request, and then its reply.  It is both the link's connection and the server's ticket. */

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/thread.h"
-#include "base/time.h"
 #include "base/util.h"
 #include "io/etcd/etcd.h"
 #include "wire/transport/address.h"
@@ -13,8 +12,7 @@ enum {
 	TIMEOUT_S = 2,
 	FIRST_POLL_MS = 50,
 	POLL_MS = 250,
-	POLLS_PER_RECHECK =
-	    4 /* they last until the next request is overdue, which rechecks again */
+	POLLS_PER_RECHECK = 4 /* enough to last until the next request is overdue */
 };
 
 struct ps_leader {

@@ -2,7 +2,6 @@
 
 #include <assert.h>
 
-#include "base/time.h"
 #include "base/util.h"
 
 #define REPLY_US (600 * PS_MILLISECOND)

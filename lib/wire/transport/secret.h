@@ -5,7 +5,6 @@
 #include <limits.h>
 
 #include "base/bytes.h"
-#include "base/error.h"
 
 enum {
 	PS_SECRET_SIZE = 32

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "wire/proto/message.h"
 #include "wire/transport/address.h"
 
 /* Both lie far below what the ciphers allow one key. */

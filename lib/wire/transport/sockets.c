@@ -144,9 +144,9 @@ lengthen_backlog(void)
 }
 
 static int
-open_socket(int protocol)
+open_socket(int protocol, const char *address)
 {
-	static const struct {
+	const struct {
 		int level, option, value;
 	} settings[] = {
 		{ NN_TCP, NN_TCP_NODELAY, 1 },
@@ -154,6 +154,7 @@ open_socket(int protocol)
 		  PS_MAX_MESSAGE + REQUEST_ID + PS_SEALED_REQUEST_EXTRA },
 		{ NN_SOL_SOCKET, NN_SNDBUF, KERNEL_BUFFER },
 		{ NN_SOL_SOCKET, NN_RCVBUF, KERNEL_BUFFER },
+		{ NN_SOL_SOCKET, NN_IPV4ONLY, !strchr(address, '[') },
 		{ NN_SOL_SOCKET, NN_RECONNECT_IVL, 5 },
 		{ NN_SOL_SOCKET, NN_RECONNECT_IVL_MAX, 100 },
 	};
@@ -163,14 +164,6 @@ open_socket(int protocol)
 		nn_setsockopt(socket, settings[i].level, settings[i].option, &settings[i].value,
 		              sizeof settings[i].value);
 	return socket;
-}
-
-static void
-allow_ipv6(int socket, const char *address)
-{
-	int only_ipv4 = !strchr(address, '[');
-
-	nn_setsockopt(socket, NN_SOL_SOCKET, NN_IPV4ONLY, &only_ipv4, sizeof only_ipv4);
 }
 
 static int
@@ -220,9 +213,7 @@ open_connection(struct sockets *s, struct ps_link *link)
 	ps_contact_locate(s->contact, link->address, place);
 	conn->to_leader = strcmp(place, link->address) != 0;
 	conn->ipc = ps_address_path(place);
-	conn->socket = open_socket(NN_REQ);
-	if (conn->socket >= 0)
-		allow_ipv6(conn->socket, place);
+	conn->socket = open_socket(NN_REQ, place);
 	if (conn->socket < 0 || nn_connect(conn->socket, place) < 0) {
 		(void)ps_fail(&s->error, "cannot connect to %s: %s", place,
 		              nn_errno() == EMFILE
@@ -257,8 +248,8 @@ flush(struct ps_net *net, struct connection *conn)
 static unsigned char *
 make_unsent(struct connection *conn, size_t size)
 {
-	static const unsigned char id[REQUEST_ID] = { 0x80, 0, 0,
-		                                      1 }; /* the top bit ends a route */
+	/* The top bit ends a route. */
+	static const unsigned char id[REQUEST_ID] = { 0x80, 0, 0, 1 };
 
 	if (conn->unsent)
 		nn_freemsg(conn->unsent);
@@ -704,10 +695,9 @@ ps_sockets_listen(struct ps_net *net, char address[PS_ADDRESS_SIZE], struct ps_e
 		return ps_fail_memory(err);
 	if (ps_acceptor_open(&s->acceptor, err) < 0)
 		return -1;
-	s->server = open_socket(NN_REP);
+	s->server = open_socket(NN_REP, address);
 	if (s->server < 0)
 		return ps_fail(err, "cannot listen on %s: %s", address, nn_strerror(nn_errno()));
-	allow_ipv6(s->server, address);
 	/* A socket file is its owner's alone from the first moment. */
 	mask = umask(0177);
 	result = bind_server(s, address, err);

@@ -1,2 +1,2 @@
-# lib/shard/filtering.c
+# lib/shard/request.c
 s/ps_random(&shard->stamps)/1/
