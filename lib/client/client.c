@@ -44,7 +44,6 @@ ps_client_new(struct ps_net *net, const struct ps_client_config *config)
 	c->router.filtering = (struct ps_filtering){ .filters = c->config.filters,
 		                                     .figures = c->member.figures,
 		                                     .cache.limit = PS_CACHE_BYTES };
-	c->pending.token = config->token;
 	net->node = &c->node;
 	return c;
 }

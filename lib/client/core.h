@@ -22,7 +22,7 @@ struct ps_buffered_push;
 struct ps_pending_queue {
 	struct ps_pending *first, *last;
 	struct ps_op op;
-	uint64_t token, sequence;
+	uint64_t sequence;
 	int64_t issued, done; /* tickets */
 };
 

@@ -9,7 +9,6 @@
 #include "shard/serve.h"
 #include "shard/shard.h"
 #include "wire/filter/filter.h"
-#include "wire/transport/in-process.h"
 
 #define START_US (30 * PS_SECOND)
 

@@ -285,7 +285,7 @@ ps_job_leave(struct ps_client *client, const struct ps_error *failure)
 	struct ps_error none;
 
 	client->record.led_job = ps_job_info(client)->leader ? client->member.job : 0;
-	/* The moments before a failure are the ones that are wanted. */
+	/* Send a last report: the moments before a failure matter most. */
 	if (client->record.wanted && client->member.job) {
 		client->session.urgent = true;
 		ps_session_tick(&client->session);

@@ -150,7 +150,7 @@ void ps_job_hold_state(struct ps_client *client);
 /* The bytes that this worker has sent and received since it joined. */
 double ps_job_own_bytes(struct ps_client *client);
 
-/* Keep the manager's history of the job fit to be written down: its log, and perhaps a timeline. */
+/* Report often enough for the manager to keep the job's log, and perhaps its timeline. */
 void ps_job_record(struct ps_client *client, bool timeline);
 
 /* Whether the job is known to have ended with its results in place. */

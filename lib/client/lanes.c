@@ -205,7 +205,7 @@ ps_lanes_follow_view(struct ps_client *c)
 		fetch_totals(c);
 }
 
-/* At staleness 0 a move must change no byte.  Whether one would is known by the first step. */
+/* At staleness 0, moving a lane must not change the model; the first step shows if it would. */
 static bool
 may_rebalance(const struct ps_client *c)
 {

@@ -150,7 +150,7 @@ prepare_op(struct ps_client *c, struct ps_pending *p, struct ps_error *err)
 	int result = 0;
 
 	ps_op_begin(op, &p->args);
-	op->args.token = c->pending.token;
+	op->args.token = c->config.token;
 	op->args.sequence = ++c->pending.sequence;
 	if (!p->args.has_push)
 		result = add_chunk(op, p);

@@ -150,7 +150,7 @@ struct ps_shard {
 	struct ps_cache cache;
 	uint64_t stamps; /* the state of their generator */
 
-	/* Beside its own ranges and the arena, a task changes only these three. */
+	/* Besides its own ranges and the arena, a task changes only these three. */
 	atomic_bool retry_parked;   /* something that a parked request may wait for has happened */
 	atomic_bool report_changed; /* for the manager */
 	atomic_bool out_of_memory;

@@ -122,7 +122,7 @@ count_table(const struct ps_shard *shard, const struct ps_table_spec *spec,
 		if (!r->primary || !table)
 			continue;
 		count->keys += ps_rows_count(table->rows);
-		/* A whole walk also covers the rows that it skips, which are forgotten. */
+		/* A visit that runs to the end also covers the expired rows that it skips. */
 		if (is_complete(&sample) || ps_rows_visit(table->rows, sample_row, &sample))
 			count->sampled += sample.rows - before;
 		else

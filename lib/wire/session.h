@@ -24,7 +24,7 @@ struct ps_session {
 	bool urgent; /* the report has changed: send it now */
 
 	struct ps_net *net;
-	uint64_t token; /* this process, among all that ever were */
+	uint64_t token; /* unique to this process */
 	struct ps_view view;
 	int64_t heard_us;
 	bool may_be_down; /* the watch has expired since; if not, a late answer is only slow */

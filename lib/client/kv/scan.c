@@ -239,7 +239,7 @@ scan(struct ps_client *c, int table, uint64_t first, uint64_t last, struct scan 
 	s->op.args = (struct ps_request_args){ .type = PS_REQUEST_SCAN,
 		                               .table = (uint32_t)table,
 		                               .last_key = last };
-	s->op.args.token = ps_position(c->pending.token + ++c->pending.sequence);
+	s->op.args.token = ps_position(c->config.token + ++c->pending.sequence);
 	s->op.args.limit = (uint32_t)(ROUND_BYTES / s->range_count / row_size + 1);
 	s->op.payload_size = s->op.args.limit * row_size;
 	s->op.owner = c;
@@ -255,8 +255,9 @@ int
 ps_scan(struct ps_client *client, int table, uint64_t first, uint64_t last, ps_scan_fn *visit,
         void *context, struct ps_error *err)
 {
-	return scan(client, table, first, last,
-	            &(struct scan){ .visit = visit, .context = context }, err);
+	struct scan s = { .visit = visit, .context = context };
+
+	return scan(client, table, first, last, &s, err);
 }
 
 int

@@ -37,7 +37,7 @@ run_round(struct ps_client *c, struct round *round, const struct ps_vector_args 
 	int result;
 
 	ps_op_begin(op, &(struct ps_request_args){ .type = PS_REQUEST_VECTOR,
-	                                           .token = c->pending.token,
+	                                           .token = c->config.token,
 	                                           .sequence = ++c->pending.sequence,
 	                                           .vector = *vector });
 	result = ps_client_run_op(c, op, true, err);

@@ -90,16 +90,6 @@ flush_residuals(struct ps_residuals *r, struct ps_operand *push)
 	return 0;
 }
 
-static void
-free_residuals(struct ps_residuals *r)
-{
-	ps_map_free(&r->map);
-	free(r->rows);
-	free(r->indices);
-	free(r->sent_positions);
-	free(r->sent);
-}
-
 /* As bits, magnitudes keep their order, and those that are not finite come last. */
 static uint32_t
 magnitude(float value)
@@ -255,8 +245,13 @@ ps_sparsifier_flush(struct ps_sparsifier *s, struct ps_op *op, size_t *extra)
 void
 ps_sparsifier_free(struct ps_sparsifier *s)
 {
-	for (size_t i = 0; i < s->table_count; i++)
-		free_residuals(&s->tables[i]);
+	for (struct ps_residuals *r = s->tables; r < s->tables + s->table_count; r++) {
+		ps_map_free(&r->map);
+		free(r->rows);
+		free(r->indices);
+		free(r->sent_positions);
+		free(r->sent);
+	}
 	free(s->tables);
 	free(s->magnitudes);
 	*s = (struct ps_sparsifier){ 0 };

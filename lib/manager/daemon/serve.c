@@ -8,7 +8,7 @@
 #include "base/util.h"
 #include "manager/daemon/server.h"
 #include "manager/daemon/state-dir.h"
-#include "wire/transport/key-registry.h"
+#include "wire/transport/secret.h"
 #include "wire/transport/sockets.h"
 
 #define SOCKET_NAME "/manager.sock"

@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "io/output.h"
 #include "wire/proto/message.h"
-#include "wire/transport/key-registry.h"
+#include "wire/transport/secret.h"
 #include "wire/transport/sockets.h"
 
 struct ps_manager_config

@@ -210,7 +210,7 @@ push_slice(struct ps_range *range, struct ps_rows *rows, const struct ps_slice *
 {
 	if (ps_rows_spec(rows)->rule == &ps_rule_commands && s->width == 2 * PS_COMMAND_DOUBLES)
 		return run_commands(range, rows, s, before);
-	if (ps_rows_spec(rows)->rule == &ps_rule_pages && ps_topics_recount(range, s) < 0)
+	if (ps_rows_spec(rows)->rule == &ps_rule_pages && ps_topics_recount(range, s, 1) < 0)
 		return -1;
 	return ps_rows_push(rows, s->positions, s->count, s->values, s->hints, before);
 }
@@ -259,7 +259,7 @@ advance_lanes(struct ps_range *range, const struct ps_update *update)
 	    range->synchronous || range->at_min_clock == 0 ? range->steps + 1 : range->min_clock;
 }
 
-/* Rows grow old by what the lanes say they have read, on which all copies agree. */
+/* Rows age by how much input the lanes report, on which all copies agree. */
 static int
 begin_step(struct ps_range *range, const struct ps_update *update)
 {

@@ -130,8 +130,8 @@ enum ps_outcome ps_range_measure(const struct ps_range *range, const struct ps_v
 
 /* topics.c */
 
-/* Bring the counts up to date with pages that are about to replace those stored. */
-int ps_topics_recount(const struct ps_range *range, const struct ps_slice *pages);
+/* Count these pages instead of the stored ones that they replace; with sign -1, the reverse. */
+int ps_topics_recount(const struct ps_range *range, const struct ps_slice *pages, int sign);
 
 /* Append the sparse rows of a pull's words; with undone, as they were before the last step. */
 void ps_topics_read(const struct ps_range *range, const struct ps_slice *pull, bool undone,

@@ -144,9 +144,8 @@ count_page(const struct ps_range *range, const struct tables *t, const union ps_
 	return 0;
 }
 
-/* Count the slice's pages instead of the stored ones; or, with sign -1, the reverse. */
-static int
-replace_pages(const struct ps_range *range, const struct ps_slice *pages, int sign)
+int
+ps_topics_recount(const struct ps_range *range, const struct ps_slice *pages, int sign)
 {
 	const struct ps_range_table *table = ps_range_table(range, pages->table);
 	union ps_topic_page stored, given;
@@ -166,12 +165,6 @@ replace_pages(const struct ps_range *range, const struct ps_slice *pages, int si
 	return 0;
 }
 
-int
-ps_topics_recount(const struct ps_range *range, const struct ps_slice *pages)
-{
-	return replace_pages(range, pages, 1);
-}
-
 static int
 swap_undo_counts(const struct ps_range *range, int sign)
 {
@@ -179,7 +172,7 @@ swap_undo_counts(const struct ps_range *range, int sign)
 
 	ps_slices_of(&range->undo, &undo);
 	for (uint32_t i = 0; i < undo.count; i++)
-		if (replace_pages(range, &undo.items[i], sign) < 0)
+		if (ps_topics_recount(range, &undo.items[i], sign) < 0)
 			return -1;
 	return 0;
 }

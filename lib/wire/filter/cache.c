@@ -1,6 +1,6 @@
-#include "wire/filter/cache.h"
-
 #include <stdlib.h>
+
+#include "wire/filter/codec.h"
 
 enum {
 	MAX_ENTRIES = 1 << 15

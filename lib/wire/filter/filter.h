@@ -1,4 +1,4 @@
-/* Filters: ways to send less.  A choice of them is one number, and 0 is no choice made. */
+/* Filters: ways to send less.  A set of them is one number; 0 means that none was chosen. */
 #ifndef PS_WIRE_FILTER_FILTER_H
 #define PS_WIRE_FILTER_FILTER_H
 
@@ -18,7 +18,7 @@ enum ps_filter {
 	PS_FILTER_THRESHOLD = 1 << 9,
 
 	PS_FILTER_GRAIN = 1 << 13,   /* "changes" was named, so it may round */
-	PS_FILTER_DEFAULT = 1 << 14, /* and those that are worth their time */
+	PS_FILTER_DEFAULT = 1 << 14, /* also use those that suit the link */
 	PS_FILTER_NONE = 1 << 15
 };
 

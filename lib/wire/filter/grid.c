@@ -1,8 +1,7 @@
-#include "wire/filter/codec.h"
-
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "wire/filter/codec.h"
 
 enum {
 	PART_HEADS = 24, /* the part's, and the counts of its pushed and pulled slices */

@@ -40,7 +40,7 @@ struct ps_step_stats {
 
 const char *ps_activity_name(enum ps_activity activity);
 
-/* Read one worker's, and add it to *sum, which is of the same lane. */
+/* Read one worker's time on a lane, and add it to that lane's *sum. */
 void ps_lane_time_add(struct ps_bytes *in, struct ps_lane_time *sum);
 
 PS_CODED(ps_interval)

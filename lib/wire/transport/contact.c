@@ -3,7 +3,6 @@
 #include "base/util.h"
 #include "io/etcd/etcd.h"
 #include "wire/transport/address.h"
-#include "wire/transport/key-registry.h"
 #include "wire/transport/leader.h"
 
 int

@@ -1,11 +1,10 @@
-#include "wire/transport/in-process.h"
-
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/util.h"
+#include "wire/transport/net.h"
 
 /* A request, and then its reply.  It is both the link's connection and the server's ticket. */
 struct call {
@@ -135,7 +134,7 @@ run_due(struct hub *hub)
 	return next_us;
 }
 
-/* Only waiting counts as time: nobody here can be silent while another computes. */
+/* The clock runs only during waits, so that no node times out while another computes. */
 static void
 wait_idle(struct hub *hub, int64_t timeout_us)
 {

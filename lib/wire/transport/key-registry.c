@@ -1,10 +1,9 @@
-#include "wire/transport/key-registry.h"
-
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "wire/transport/secret.h"
 
 #define USER_FOLDER "/tmp/ps-%u%s"
 

@@ -53,7 +53,7 @@ struct ps_net {
 
 void ps_link_send(struct ps_net *net, struct ps_link *link, struct ps_buffer *message);
 
-/* The same for a message that stands for size bytes: its reply gets as long as theirs would. */
+/* The same, with the timeout of a message of size bytes: its size before it was filtered. */
 void ps_link_send_as(struct ps_net *net, struct ps_link *link, struct ps_buffer *message,
                      size_t size);
 void ps_link_close(struct ps_net *net, struct ps_link *link);
@@ -69,5 +69,14 @@ void ps_net_reply(struct ps_net *net, void *ticket, struct ps_buffer *message);
 /* For nets: hand a message to its node. */
 void ps_net_deliver_reply(struct ps_net *net, struct ps_link *link, struct ps_bytes reply);
 void ps_net_deliver_request(struct ps_net *net, void *ticket, struct ps_buffer *request);
+
+/* in-process.c: the net of nodes that share one thread, where a message is a buffer handed over. */
+enum {
+	PS_IN_PROCESS_NODES = 3
+};
+
+/* Make a net for each address.  Polling any runs all their nodes; freeing the first frees all. */
+int ps_in_process_open(struct ps_net *nets[PS_IN_PROCESS_NODES],
+                       const char *const addresses[PS_IN_PROCESS_NODES], struct ps_error *err);
 
 #endif
