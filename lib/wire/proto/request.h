@@ -61,7 +61,8 @@ PS_CODED(ps_lane_state)
 /* The same, and then the run's counts. */
 void ps_lane_state_code_counted(struct ps_coder c, struct ps_lane_state *state);
 
-void ps_request_args_put(struct ps_buffer *out, const struct ps_request_args *args);
+void ps_request_args_put(struct ps_buffer *out, const struct ps_request_args *args)
+    __attribute__((nonnull));
 void ps_request_args_get(struct ps_bytes *in, uint8_t type, struct ps_request_args *args);
 void ps_part_head_put(struct ps_buffer *out, uint8_t type, const struct ps_part_head *head);
 void ps_part_head_get(struct ps_bytes *in, uint8_t type, struct ps_part_head *head);
