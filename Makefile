@@ -1,7 +1,7 @@
 # make [all]           the programs and the library, under build/
 # make deps            install the Debian or Ubuntu packages that are missing
 # make demo            train and score a model on a generated click log
-# make test            the quick tests, or some: TESTS="test/project/manual.bats test/unit/base.c"
+# make test            the quick tests, or some: TESTS="test/project/manual.bats test/unit/base/base.c"
 # make test-sanitize   the same under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-threads    those of threaded code under ThreadSanitizer
 # make test-services   the others, which take long or need "contrib/install-deps services python"

@@ -1,4 +1,4 @@
-# The programs size themselves by their control groups.  test/unit/cgroup.c has the layouts.
+# The programs size themselves by their control groups.  test/unit/base/cgroup.c has the layouts.
 # shellcheck disable=SC2016,SC2154 # the inner shell expands these; run sets stderr
 load ../lib/helpers
 

@@ -1,4 +1,4 @@
-# Local outputs that cannot be written, and disks that fill.  test/unit/output.c has more.
+# Local outputs that cannot be written, and disks that fill.  test/unit/io/output.c has more.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154 # a child shell expands these; run and the helpers set variables
 load ../lib/helpers
 load ../lib/cluster
