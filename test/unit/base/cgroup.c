@@ -1,5 +1,5 @@
 /* Control groups, laid out in a scratch folder as the kernel shows them. */
-#include "files.h"
+#include "../files.h"
 
 #include <sys/stat.h>
 

@@ -1,5 +1,5 @@
 /* The table of options: values, refusals, help and settings. */
-#include "files.h"
+#include "../files.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Seeded properties of tables: records keep every value, and any split gives the whole. */
-#include "files.h"
+#include "../files.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Telling whether files are those that were listed: as they are read, and by an inventory. */
-#include "files.h"
+#include "../files.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

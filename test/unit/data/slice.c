@@ -1,4 +1,4 @@
-#include "files.h"
+#include "../files.h"
 
 #include "base/hash.h"
 #include "data/record/localize.h"

@@ -1,4 +1,4 @@
-#include "files.h"
+#include "../files.h"
 
 #include <sys/stat.h>
 #include <zlib.h>

@@ -1,5 +1,5 @@
 /* What may be replaced, what its replacement keeps, and what a killed writer leaves. */
-#include "files.h"
+#include "../files.h"
 
 #include <dirent.h>
 #include <fcntl.h>

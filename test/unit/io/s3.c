@@ -1,5 +1,5 @@
 /* Signatures, settings and the sizes of pieces.  Nothing here opens a socket. */
-#include "files.h"
+#include "../files.h"
 
 #include "base/util.h"
 #include "io/local/descriptor.h"

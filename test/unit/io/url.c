@@ -1,5 +1,5 @@
 /* What is settled about URLs before any server is asked.  Nothing here opens a socket. */
-#include "files.h"
+#include "../files.h"
 
 #include <arpa/inet.h>
 

@@ -7,10 +7,10 @@
 #include <cmocka.h>
 
 #include "../gpu/problem.h"
+#include "../spec.h"
 #include "base/util.h"
 #include "learn/model/mlp/update.h"
 #include "learn/step/global-step.h"
-#include "spec.h"
 #include "store/rule/rule.h"
 
 #define assert_near(a, b, tolerance) assert_true(fabs((double)(a) - (b)) <= (tolerance))

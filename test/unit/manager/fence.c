@@ -1,5 +1,5 @@
 /* What a deposed manager can still do to the checkpoints: nothing. */
-#include "files.h"
+#include "../files.h"
 
 #include "io/local/descriptor.h"
 #include "io/output.h"

@@ -1,7 +1,7 @@
 /* The manager's assertions hold whatever its peers send, and whatever its files hold.  Requests
  * come in any order, and some have damaged bytes; so have the files, with their checksums mended.
  */
-#include "files.h"
+#include "../files.h"
 
 #include "base/hash.h"
 #include "base/util.h"

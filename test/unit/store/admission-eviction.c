@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
+#include "../spec.h"
 #include "base/hash.h"
 #include "base/util.h"
-#include "spec.h"
 #include "store/rule/rule.h"
 #include "store/table/rows.h"
 

@@ -8,9 +8,9 @@
 
 #include <cmocka.h>
 
+#include "../spec.h"
 #include "io/local/descriptor.h"
 #include "io/output.h"
-#include "spec.h"
 #include "store/file/model-format.h"
 
 #define FIXTURE "test/fixtures/tables-v1.psm"

@@ -8,9 +8,9 @@
 
 #include <cmocka.h>
 
+#include "../spec.h"
 #include "base/hash.h"
 #include "base/util.h"
-#include "spec.h"
 #include "store/rule/rule.h"
 
 enum {
