@@ -28,7 +28,7 @@ struct work {
 	uint32_t count, turn;
 	struct ps_sparse rows;
 	struct ps_block_buffer packed;
-	struct ps_buffer scratch, profile;
+	struct ps_buffer scratch;
 	struct ps_partition_summary summary;
 };
 
@@ -132,34 +132,22 @@ open_parts(struct work *w, const char *folder, struct ps_error *err)
 	return 0;
 }
 
-/* A small input is profiled whole by whoever reads it. */
-static int
-take_profile(struct ps_inputs *inputs, struct ps_buffer *profile, struct ps_error *err)
-{
-	struct ps_row_sample sample = { 0 };
-	int status = ps_inputs_sample(inputs, &sample, err);
-
-	if (status == 0 && !sample.is_small) {
-		*profile = sample.profile;
-		sample.profile = (struct ps_buffer){ 0 };
-	}
-	ps_row_sample_free(&sample);
-	return status;
-}
-
 /* Even a failure must leave a truncated stream: an empty file would pass for empty text. */
 static int
 write_headers(struct work *w, struct ps_inputs *inputs, struct ps_error *err)
 {
-	int status = take_profile(inputs, &w->profile, err);
-	struct ps_stream_header header = { ps_inputs_encoded_schema(inputs),
-		                           ps_buffer_bytes(&w->profile) };
+	struct ps_row_sample sample = { 0 };
+	int status = ps_inputs_sample(inputs, &sample, err), written = 0;
+	struct ps_stream_header header = { .schema = ps_inputs_encoded_schema(inputs) };
 	struct ps_error later, *to = status < 0 ? &later : err;
 
-	for (uint32_t i = 0; i < w->count; i++)
-		if (ps_frames_write_header(w->parts[i].out, header, to) < 0)
-			return -1;
-	return w->standard && ps_output_sync(w->standard, to) < 0 ? -1 : status;
+	/* A small input is profiled whole by whoever reads it. */
+	if (status == 0 && !sample.is_small)
+		header.profile = ps_buffer_bytes(&sample.profile);
+	for (uint32_t i = 0; written == 0 && i < w->count; i++)
+		written = ps_frames_write_header(w->parts[i].out, header, to);
+	ps_row_sample_free(&sample);
+	return written < 0 || (w->standard && ps_output_sync(w->standard, to) < 0) ? -1 : status;
 }
 
 static int
@@ -206,7 +194,6 @@ free_work(struct work *w)
 	ps_sparse_free(&w->rows);
 	ps_buffer_free(&w->packed.bytes);
 	ps_buffer_free(&w->scratch);
-	ps_buffer_free(&w->profile);
 }
 
 int

@@ -31,17 +31,13 @@ read_text(struct ps_parser *p, struct ps_str text, struct ps_sparse *row, struct
 int
 ps_row_read(struct ps_row_reader *r, const void *data, size_t size, struct ps_error *err)
 {
-	const struct ps_text_format *format = r->schema->format;
 	const char *text = size ? data : "";
 	struct ps_parser *p = &r->parser;
 
-	p->schema = r->schema;
 	p->options = &options;
-	p->is_label = r->is_label;
-	p->context = r->context;
 	p->split = PS_WHOLE_FILE(0);
 	ps_sparse_clear(&r->row);
-	if ((format->has_magic ? format->parse_single : read_text)(
+	if ((p->schema->format->has_magic ? p->schema->format->parse_single : read_text)(
 	        p, (struct ps_str){ text, text + size }, &r->row, err) < 0)
 		return -1;
 	return ps_localize_block(&r->packed, &r->row, &r->scratch, err);

@@ -5,12 +5,9 @@
 #include "data/record/layout.h"
 #include "data/text/formats.h"
 
-/* Set the first three members, which are borrowed, and zero the rest.  How a row is read depends on
- * no earlier one. */
+/* Set the parser's schema, is_label and context, which are borrowed, and zero the rest.  How a row
+ * is read depends on no earlier one. */
 struct ps_row_reader {
-	const struct ps_schema *schema;
-	ps_label_test *is_label; /* or NULL */
-	const void *context;
 	struct ps_parser parser;
 	struct ps_sparse row;
 	struct ps_block_buffer packed;

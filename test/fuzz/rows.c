@@ -94,13 +94,13 @@ check_schema(struct ps_bytes encoded)
 static void
 check_single_rows(const struct ps_schema *schema, struct ps_bytes file)
 {
-	struct ps_row_reader used = { .schema = schema };
+	struct ps_row_reader used = { .parser.schema = schema };
 	struct ps_error error = { 0 };
 
 	for (size_t at = 0, size; schema->format && at < file.size; at += size + 1) {
 		const unsigned char *line = file.data + at,
 		                    *end = memchr(line, '\n', file.size - at);
-		struct ps_row_reader fresh = { .schema = schema };
+		struct ps_row_reader fresh = { .parser.schema = schema };
 		int status;
 
 		size = end ? (size_t)(end - line) : file.size - at;

@@ -69,16 +69,10 @@ is_escaped(const char *from, const char *quote)
 	return (quote - at) % 2;
 }
 
-/* Where a line leaves the quotes. */
-struct quoting {
-	bool inside, stray;
-	bool has_escapes; /* a quote comes after a backslash */
-};
-
-static struct quoting
+static struct ps_quoting
 follow_quotes(struct ps_str line, char delimiter, bool inside, bool backslashes)
 {
-	struct quoting q = { .inside = inside };
+	struct ps_quoting q = { .inside = inside };
 
 	for (struct ps_str rest = line; (rest.text = ps_find(rest, '"')); rest.text++) {
 		const char *after = skip_padding(rest.text + 1, line.end, delimiter);
@@ -101,10 +95,10 @@ follow_quotes(struct ps_str line, char delimiter, bool inside, bool backslashes)
 }
 
 /* Backslashes escape, as in Spark, only where the line then reads better; has_escapes says so. */
-static struct quoting
-read_quotes(struct ps_str line, char delimiter, bool inside)
+struct ps_quoting
+ps_read_quotes(struct ps_str line, char delimiter, bool inside)
 {
-	struct quoting plain = follow_quotes(line, delimiter, inside, false), escaped;
+	struct ps_quoting plain = follow_quotes(line, delimiter, inside, false), escaped;
 
 	if (plain.has_escapes && (plain.stray || plain.inside)) {
 		escaped = follow_quotes(line, delimiter, inside, true);
@@ -113,21 +107,6 @@ read_quotes(struct ps_str line, char delimiter, bool inside)
 	}
 	plain.has_escapes = false;
 	return plain;
-}
-
-bool
-ps_ends_in_quotes(struct ps_str line, char delimiter, bool inside, bool *stray)
-{
-	struct quoting q = read_quotes(line, delimiter, inside);
-
-	*stray |= q.stray;
-	return q.inside;
-}
-
-bool
-ps_has_stray_quotes(const struct ps_cells *c, struct ps_str row)
-{
-	return c->quoted && read_quotes(row, c->delimiter, false).stray;
 }
 
 bool
@@ -149,20 +128,10 @@ ps_quotes_join_rows(const struct ps_cells *c, struct ps_str row, size_t width)
 	return true;
 }
 
-bool
-ps_cells_are_misquoted(struct ps_cells *c, struct ps_str row, size_t width)
-{
-	struct ps_error ignored;
-
-	return ps_quotes_join_rows(c, row, width) ||
-	       (ps_cells_split(c, row, &ignored) < 0 && ps_check_utf8(row, &ignored) == 0);
-}
-
 static int
 join_lines(struct ps_cells *c, struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 {
 	struct ps_buffer *joined = &c->joined;
-	bool stray = false;
 	int status = 1;
 
 	ps_buffer_set(joined, row->text, ps_str_size(*row));
@@ -170,7 +139,7 @@ join_lines(struct ps_cells *c, struct ps_parser *p, struct ps_str *row, struct p
 	       (status = ps_lines_next(&p->lines, row, err)) > 0) {
 		ps_put_u8(joined, '\n');
 		ps_put(joined, row->text, ps_str_size(*row));
-		c->is_open = ps_ends_in_quotes(*row, c->delimiter, true, &stray);
+		c->is_open = ps_read_quotes(*row, c->delimiter, true).inside;
 	}
 	if (status < 0)
 		return -1;
@@ -186,11 +155,9 @@ int
 ps_cells_next(struct ps_cells *c, struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 {
 	int status = ps_lines_next(&p->lines, row, err);
-	bool stray = false;
 
 	p->line = p->lines.number;
-	c->is_open =
-	    status > 0 && c->quoted && ps_ends_in_quotes(*row, c->delimiter, false, &stray);
+	c->is_open = status > 0 && c->quoted && ps_read_quotes(*row, c->delimiter, false).inside;
 	return c->is_open ? join_lines(c, p, row, err) : status;
 }
 
@@ -267,7 +234,8 @@ unquote(const char *at, const char *end, bool backslashes, char **to)
 static int
 split_quoted(struct ps_cells *c, struct ps_str row, struct ps_error *err)
 {
-	bool backslashes = ps_find(row, '\\') && read_quotes(row, c->delimiter, false).has_escapes;
+	bool backslashes =
+	    ps_find(row, '\\') && ps_read_quotes(row, c->delimiter, false).has_escapes;
 	char *to;
 
 	ps_buffer_clear(&c->unquoted);

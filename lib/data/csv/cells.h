@@ -35,16 +35,16 @@ int ps_cells_split(struct ps_cells *c, struct ps_str row, struct ps_error *err);
 /* How many cells from this one on are not empty. */
 size_t ps_cells_filled(const struct ps_cells *c, size_t from);
 
-/* Whether a line ends within quotes, given how it starts.  A misplaced quote sets *stray. */
-bool ps_ends_in_quotes(struct ps_str line, char delimiter, bool inside, bool *stray);
+struct ps_quoting {
+	bool inside;      /* the line ends within quotes */
+	bool stray;       /* it has a misplaced quote */
+	bool has_escapes; /* a quote comes after a backslash */
+};
 
-/* Whether a row has a misplaced quote, even one within a cell. */
-bool ps_has_stray_quotes(const struct ps_cells *c, struct ps_str row);
+/* Follow the quotes of a line, which may start inside some. */
+struct ps_quoting ps_read_quotes(struct ps_str line, char delimiter, bool inside);
 
 /* Whether quotes join lines of which each has so many cells, as a whole row would. */
 bool ps_quotes_join_rows(const struct ps_cells *c, struct ps_str row, size_t width);
-
-/* That, or a cell's opening quote has no closing one at its end. */
-bool ps_cells_are_misquoted(struct ps_cells *c, struct ps_str row, size_t width);
 
 #endif

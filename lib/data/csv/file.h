@@ -54,9 +54,6 @@ ps_csv_repeats_header(const struct ps_csv_file *file, struct ps_str row)
 /* Whether the row that was last split starts as a row of totals would. */
 bool ps_csv_names_totals(const struct ps_csv_file *file);
 
-/* Fail if it does, and the profile saw the file to end so. */
-int ps_csv_refuse_totals(const struct ps_parser *p, struct ps_str row, struct ps_error *err);
-
 /* sniff.c: find the delimiter, the dialect and the header; without p->schema, that is guessed.
  * p->lines is at the start, and is left on hold. */
 int ps_csv_sniff(struct ps_csv_file *file, struct ps_parser *p, struct ps_error *err);
@@ -70,14 +67,12 @@ enum ps_delimiter_fit {
 	PS_FIT_CERTAIN /* the delimiter is that of training, or is no character of a cell */
 };
 
-/* How well rows of so many cells, with this delimiter between, suit the schema, if any. */
-enum ps_delimiter_fit ps_csv_fit(const struct ps_schema *schema, char delimiter, size_t cells,
-                                 bool has_stray_quotes);
+/* How well the cells that a row was split into suit the schema, if any. */
+enum ps_delimiter_fit ps_csv_fit(const struct ps_schema *schema, const struct ps_cells *cells,
+                                 struct ps_str row);
 
 /* start.c, infer-columns.c and single-row.c: as struct ps_text_format describes them. */
-
-/* Unless is_strict, the file may lack columns and have others. */
-int ps_csv_start(struct ps_parser *p, bool is_strict, struct ps_error *err);
+int ps_csv_start(struct ps_parser *p, struct ps_error *err);
 int ps_csv_infer_columns(struct ps_schema *schema, bool is_given,
                          const struct ps_text_options *options, const struct ps_byte_sample *sample,
                          struct ps_error *err);

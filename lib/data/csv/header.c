@@ -320,15 +320,3 @@ ps_csv_names_totals(const struct ps_csv_file *file)
 	return ps_is_word(first, "total") || ps_is_word(first, "totals") ||
 	       ps_is_word(first, "grand total");
 }
-
-int
-ps_csv_refuse_totals(const struct ps_parser *p, struct ps_str row, struct ps_error *err)
-{
-	if (!p->schema->votes || !p->schema->votes[p->split.input].ends_in_totals ||
-	    p->options->any_label || !ps_csv_names_totals(p->state))
-		return 0;
-	return ps_fail(err,
-	               "row \"%s\": this last row looks like the totals of the others; "
-	               "remove it, or if it is data, move it up",
-	               ps_show(row).text);
-}

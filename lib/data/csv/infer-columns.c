@@ -48,17 +48,19 @@ note_row(struct profile *profile, struct ps_str row, struct ps_error *err)
 	struct ps_cells *cells = &file->cells;
 	size_t width = file->map.own.count;
 	struct ps_error ignored;
+	bool is_split;
 
 	if (ps_csv_repeats_header(file, row))
 		return 0;
+	is_split = ps_cells_split(cells, row, &ignored) == 0;
 	if (cells->quoted && cells->delimiter == '\t' && ps_find(row, '"')) {
-		bool is_misquoted = ps_cells_are_misquoted(cells, row, width);
+		bool is_misquoted = ps_quotes_join_rows(cells, row, width) ||
+		                    (!is_split && ps_check_utf8(row, &ignored) == 0);
 
 		votes->misquoted += is_misquoted;
 		votes->quoted += !is_misquoted && (*row.text == '"' || ps_contains(row, "\t\""));
 	}
-	if (ps_cells_split(cells, row, &ignored) < 0 || cells->count < width ||
-	    ps_cells_filled(cells, width) > 0)
+	if (!is_split || cells->count < width || ps_cells_filled(cells, width) > 0)
 		return 0;
 	seen->rows += ps_cells_filled(cells, 0) > 0;
 	if (!seen->first_totals && ps_csv_names_totals(file))
@@ -81,8 +83,7 @@ visit_split(void *context, struct ps_stream *stream, struct ps_split split, stru
 		ps_parser_reset(p);
 	p->split = split;
 	if (ps_peek_records(stream, &ignored) != 0 ||
-	    ps_lines_open(&p->lines, stream, &ignored) < 0 ||
-	    ps_csv_start(p, false, &ignored) < 0) {
+	    ps_lines_open(&p->lines, stream, &ignored) < 0 || ps_csv_start(p, &ignored) < 0) {
 		ps_parser_reset(p);
 		return 0;
 	}
@@ -212,7 +213,10 @@ ps_csv_infer_columns(struct ps_schema *schema, bool is_given, const struct ps_te
 	struct ps_text_options options = *text;
 	struct profile profile = {
 		.schema = schema,
-		.parser = { .schema = schema, .options = &options, .is_sampling = true },
+		.parser = { .schema = schema,
+		            .options = &options,
+		            .is_sampling = true,
+		            .is_lenient = true },
 		.files = calloc(sample->files, sizeof *profile.files),
 		.file_count = sample->files,
 		.stats = calloc(schema->count + 1, sizeof *profile.stats),

@@ -16,7 +16,7 @@ assume_columns(struct ps_parser *p, struct ps_error *err)
 	for (size_t i = 0, width = ps_schema_width(p->schema); status == 0 && i < width; i++)
 		status = ps_schema_add(&file->map.own, ps_str_of(""), 0, (uint32_t)i + 1, err);
 	if (status == 0 && ps_schema_index(&file->map.own, err) == 0 &&
-	    ps_match_columns(&file->map, p, true, err) == 0)
+	    ps_match_columns(&file->map, p, err) == 0)
 		return 0;
 	ps_parser_reset(p);
 	return -1;
@@ -51,10 +51,9 @@ split_best(struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 	for (size_t i = 0; i < sizeof usual; i++) {
 		enum ps_delimiter_fit fit;
 
-		if (!usual[i] || split(p, usual[i], row, err) < 0 || cells->count < 2)
+		if (!usual[i] || split(p, usual[i], row, err) < 0)
 			continue;
-		fit =
-		    ps_csv_fit(p->schema, usual[i], cells->count, ps_has_stray_quotes(cells, *row));
+		fit = ps_csv_fit(p->schema, cells, *row);
 		if (fit > best) {
 			best = fit;
 			chosen = usual[i];

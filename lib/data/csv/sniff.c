@@ -5,7 +5,7 @@
 /* The most usual number of cells in a row, and how many rows have it. */
 struct width {
 	size_t cells, rows;
-	bool has_stray_quotes; /* in one of them */
+	enum ps_delimiter_fit fit;
 };
 
 static int
@@ -21,7 +21,7 @@ measure_width(struct ps_csv_file *file, struct ps_parser *p, struct width *best,
 	while ((status = ps_preview_next(&preview, err)) > 0) {
 		struct width width = { .cells = counts[preview.taken - 1] = file->cells.count };
 
-		width.has_stray_quotes = ps_has_stray_quotes(&file->cells, preview.row);
+		width.fit = ps_csv_fit(p->schema, &file->cells, preview.row);
 		for (size_t i = 0; i < preview.taken; i++)
 			width.rows += counts[i] == width.cells;
 		if (width.cells > 1 && (width.rows > best->rows ||
@@ -33,24 +33,19 @@ measure_width(struct ps_csv_file *file, struct ps_parser *p, struct width *best,
 }
 
 enum ps_delimiter_fit
-ps_csv_fit(const struct ps_schema *schema, char delimiter, size_t cells, bool has_stray_quotes)
+ps_csv_fit(const struct ps_schema *schema, const struct ps_cells *cells, struct ps_str row)
 {
 	size_t width = schema ? ps_schema_width(schema) : 0;
+	char delimiter = cells->delimiter;
 
-	if (!schema || cells < 2 || width - cells > 1)
+	if (!schema || cells->count < 2 || width - cells->count > 1)
 		return PS_FIT_NONE;
 	if (delimiter == schema->delimiter || delimiter == '\1' || delimiter == '\t' ||
-	    (delimiter == schema->dialect.delimiter && cells == width))
+	    (delimiter == schema->dialect.delimiter && cells->count == width))
 		return PS_FIT_CERTAIN;
-	if (has_stray_quotes)
+	if (cells->quoted && ps_read_quotes(row, delimiter, false).stray)
 		return PS_FIT_STRAY_QUOTES;
-	return cells == width ? PS_FIT_EXACT : PS_FIT_LACKS_LABEL;
-}
-
-static enum ps_delimiter_fit
-fit_of(const struct ps_schema *schema, char delimiter, struct width width)
-{
-	return ps_csv_fit(schema, delimiter, width.cells, width.has_stray_quotes);
+	return cells->count == width ? PS_FIT_EXACT : PS_FIT_LACKS_LABEL;
 }
 
 /* The delimiter is the one that parts most rows alike.  A tie, which is likely among few rows, goes
@@ -70,9 +65,7 @@ choose_delimiter(struct ps_csv_file *file, struct ps_parser *p, size_t *width, s
 		ps_cells_set_delimiter(&file->cells, *c, p);
 		if (measure_width(file, p, &found, err) < 0)
 			return -1;
-		if (found.rows > best.rows ||
-		    (found.rows == best.rows &&
-		     fit_of(p->schema, *c, found) > fit_of(p->schema, chosen, best))) {
+		if (found.rows > best.rows || (found.rows == best.rows && found.fit > best.fit)) {
 			best = found;
 			chosen = *c;
 		}

@@ -19,7 +19,10 @@ struct guess {
 static void
 follow(struct guess *guess, struct ps_str line, char delimiter, uint64_t next)
 {
-	guess->inside = ps_ends_in_quotes(line, delimiter, guess->inside, &guess->stray);
+	struct ps_quoting quoting = ps_read_quotes(line, delimiter, guess->inside);
+
+	guess->inside = quoting.inside;
+	guess->stray |= quoting.stray;
 	if (!guess->inside && !guess->has_row) {
 		guess->has_row = true;
 		guess->row = next;
@@ -100,7 +103,7 @@ seek_split(struct ps_csv_file *file, struct ps_parser *p, struct ps_error *err)
 }
 
 static int
-open_file(struct ps_parser *p, bool is_strict, struct ps_error *err)
+open_file(struct ps_parser *p, struct ps_error *err)
 {
 	struct ps_csv_file *file = p->state = calloc(1, sizeof *file);
 
@@ -111,19 +114,19 @@ open_file(struct ps_parser *p, bool is_strict, struct ps_error *err)
 	ps_lines_rewind(&p->lines);
 	p->lines.hold = false;
 	p->dialect = file->dialect;
-	return !file->is_blank && ps_match_columns(&file->map, p, is_strict, err) < 0
+	return !file->is_blank && ps_match_columns(&file->map, p, err) < 0
 	           ? ps_fail_at(err, "%s", ps_lines_name(&p->lines))
 	           : 0;
 }
 
 int
-ps_csv_start(struct ps_parser *p, bool is_strict, struct ps_error *err)
+ps_csv_start(struct ps_parser *p, struct ps_error *err)
 {
 	struct ps_csv_file *file;
 	struct ps_str title;
 	int status = 1;
 
-	if (!p->state && open_file(p, is_strict, err) < 0)
+	if (!p->state && open_file(p, err) < 0)
 		return -1;
 	file = p->state;
 	if (p->split.start > 0 || p->split.stop != UINT64_MAX)

@@ -149,45 +149,19 @@ read_numeric_label(const struct ps_parser *p, struct ps_str cell, struct ps_nume
 	       ps_read_double(ps_numeral_text(n), label);
 }
 
-static int
-read_label(const struct ps_parser *p, struct ps_str cell, struct ps_row_info *info,
-           struct ps_sparse *rows, struct ps_error *err)
+int
+ps_cell_label(const struct ps_parser *p, struct ps_str cell, double *label, struct ps_error *err)
 {
 	struct ps_numeral n;
 
-	if (read_numeric_label(p, cell, &n, &info->label)) {
-		info->label += 0.0; /* -0 and 0 are one class */
+	if (read_numeric_label(p, cell, &n, label)) {
+		*label += 0.0; /* -0 and 0 are one class */
 		return p->options->any_label ? 0 : refuse_ambiguous(p, cell, &n, err);
 	}
-	info->label = NAN;
-	if (is_missing(cell, p->schema->is_v1 ? V1_MISSING_LABELS : MISSING_LABELS))
-		return p->options->any_label
-		           ? 0
-		           : ps_fail(err, "\"%s\": the label is missing", ps_show(cell).text);
-	info->meta.word = ps_sparse_add_string(rows, cell.text, ps_str_size(cell));
-	return 0;
-}
-
-int
-ps_read_info_cell(const struct ps_parser *p, enum ps_kind kind, struct ps_str cell,
-                  struct ps_row_info *info, struct ps_sparse *rows, struct ps_error *err)
-{
-	if (kind == PS_LABEL)
-		return read_label(p, cell, info, rows, err);
-	if (kind == PS_ID)
-		info->meta.id = ps_sparse_add_string(rows, cell.text, ps_str_size(cell));
-	if (kind == PS_WEIGHT && !p->options->any_label &&
-	    (ps_cell_float(p, cell, 0, &info->meta.weight, err) <= 0 || info->meta.weight < 0))
-		return ps_fail(err, "\"%s\": expected a weight: a finite number, 0 or more",
-		               ps_show(cell).text);
-	return 0;
-}
-
-int
-ps_finish_row(struct ps_sparse *rows, struct ps_row_info info, size_t entries, struct ps_error *err)
-{
-	ps_sparse_end_row(rows, info.label, entries);
-	rows->row_meta[rows->rows - 1] = info.meta;
-	ps_sparse_end_meta(rows);
-	return ps_sparse_check(rows, err) < 0 ? -1 : ps_sparse_sort_row(rows, err);
+	*label = NAN;
+	if (!is_missing(cell, p->schema->is_v1 ? V1_MISSING_LABELS : MISSING_LABELS))
+		return 1;
+	return p->options->any_label
+	           ? 0
+	           : ps_fail(err, "\"%s\": the label is missing", ps_show(cell).text);
 }

@@ -1,4 +1,4 @@
-/* What a cell of a table says: a number, a list, a label, a weight, or nothing. */
+/* What a cell of a table says: a number, a list, a label, or nothing. */
 #ifndef PS_DATA_FEATURE_CELL_H
 #define PS_DATA_FEATURE_CELL_H
 
@@ -29,6 +29,10 @@ ps_cell_is_null(struct ps_str cell)
 int ps_cell_float(const struct ps_parser *p, struct ps_str cell, double offset, float *value,
                   struct ps_error *err);
 
+/* Return 1 and NaN for a word; or 0 and the number, which is NaN if the label may be missing. */
+int ps_cell_label(const struct ps_parser *p, struct ps_str cell, double *label,
+                  struct ps_error *err);
+
 static inline bool
 ps_is_bracketed(struct ps_str cell)
 {
@@ -44,21 +48,5 @@ ps_list_items(struct ps_str cell)
 
 /* Take the next item, which may be empty, from those; return false if there is none. */
 bool ps_list_next(struct ps_str *rest, struct ps_str *item);
-
-/* What a row has besides its features. */
-struct ps_row_info {
-	double label;
-	struct ps_row_meta meta;
-};
-
-#define PS_DEFAULT_ROW_INFO ((struct ps_row_info){ NAN, { .weight = 1 } })
-
-/* Take a cell as the label, the weight or the id. */
-int ps_read_info_cell(const struct ps_parser *p, enum ps_kind kind, struct ps_str cell,
-                      struct ps_row_info *info, struct ps_sparse *rows, struct ps_error *err);
-
-/* End a row whose entries have their fields and names, and sort them. */
-int ps_finish_row(struct ps_sparse *rows, struct ps_row_info info, size_t entries,
-                  struct ps_error *err);
 
 #endif

@@ -184,7 +184,7 @@ check_match(struct ps_column_map *map, const struct ps_parser *p, const bool *ma
 
 /* may_be_absent starts as the features that --ignore names in the schema. */
 static int
-match(struct ps_column_map *map, const struct ps_parser *p, bool is_strict, bool *may_be_absent,
+match(struct ps_column_map *map, const struct ps_parser *p, bool *may_be_absent,
       struct ps_error *err)
 {
 	bool *is_ignored;
@@ -194,7 +194,7 @@ match(struct ps_column_map *map, const struct ps_parser *p, bool is_strict, bool
 		match_by_name(map, p->schema);
 	else if (match_by_position(map, p, may_be_absent, err) < 0)
 		return -1;
-	if (!is_strict)
+	if (p->is_lenient)
 		return 0;
 	for (uint32_t field = 0; field < p->schema->fields; field++) {
 		if (p->schema->columns[field].kind == PS_CROSS && !may_be_absent[field])
@@ -210,8 +210,7 @@ match(struct ps_column_map *map, const struct ps_parser *p, bool is_strict, bool
 }
 
 int
-ps_match_columns(struct ps_column_map *map, const struct ps_parser *p, bool is_strict,
-                 struct ps_error *err)
+ps_match_columns(struct ps_column_map *map, const struct ps_parser *p, struct ps_error *err)
 {
 	const struct ps_schema *s = p->schema;
 	bool *is_dropped = ps_columns_named(s, p->options, PS_IGNORED);
@@ -225,7 +224,7 @@ ps_match_columns(struct ps_column_map *map, const struct ps_parser *p, bool is_s
 	for (size_t i = 0; status == 0 && i < s->count; i++)
 		is_dropped[i] &= p->options->is_new_data && i < s->fields;
 	if (status == 0)
-		status = match(map, p, is_strict, is_dropped, err);
+		status = match(map, p, is_dropped, err);
 	free(is_dropped);
 	return status;
 }

@@ -23,9 +23,8 @@ struct ps_column_map {
 	size_t cross_count;
 };
 
-/* Fill in the rest.  Unless is_strict, the file may lack columns and have others. */
-int ps_match_columns(struct ps_column_map *map, const struct ps_parser *p, bool is_strict,
-                     struct ps_error *err);
+/* Fill in the rest. */
+int ps_match_columns(struct ps_column_map *map, const struct ps_parser *p, struct ps_error *err);
 void ps_column_map_free(struct ps_column_map *map);
 
 /* Fail for rows without names that are not as wide as the schema's. */

@@ -2,43 +2,19 @@
 #include "base/hash.h"
 #include "data/feature/category.h"
 #include "data/feature/column-map.h"
-#include "data/feature/ngrams.h"
+#include "data/feature/row-builder.h"
 #include "data/lex/date.h"
 
 enum {
 	EXACT_DIGITS = 7 /* of a whole number that a float holds */
 };
 
-/* A row's entries, as they are written. */
-struct entries {
-	struct ps_parser *parser;
-	struct ps_sparse *rows;
-	size_t count;
-};
-
 static inline void
-add_entry(struct entries *e, uint64_t key, float value, uint32_t field, uint32_t name)
+add_hashed(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str value,
+           struct ps_str name)
 {
-	size_t at = e->rows->entries + e->count++;
-
-	e->rows->keys[at] = key;
-	e->rows->values[at] = value;
-	e->rows->meta[at] = (struct ps_entry_meta){ field, name };
-}
-
-static inline uint32_t
-keep_name(struct ps_sparse *rows, struct ps_str cell)
-{
-	return rows->wants & PS_WANT_NAMES
-	           ? ps_sparse_add_string(rows, cell.text, ps_str_size(cell))
-	           : 0;
-}
-
-static inline void
-add_hashed(struct entries *e, const struct ps_binding *b, struct ps_str value, struct ps_str name)
-{
-	add_entry(e, ps_hash(value.text, ps_str_size(value), b->key), 1, b->field,
-	          keep_name(e->rows, name));
+	ps_add_feature(row, ps_hash(value.text, ps_str_size(value), b->key), 1, b->field,
+	               ps_keep_name(row, name));
 }
 
 /* Make a cell the text that is hashed.  Return 0 if it is missing, or more. */
@@ -77,99 +53,102 @@ check_date(const struct ps_parser *p, struct ps_str cell, struct ps_error *err)
 }
 
 static inline int
-add_category(struct entries *e, const struct ps_binding *b, struct ps_str cell,
+add_category(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str cell,
              struct ps_error *err)
 {
 	struct ps_str value = cell;
-	int status = normalise_category(e->parser, &value, err);
+	int status = normalise_category(row->parser, &value, err);
 
 	if (status > 0)
-		add_hashed(e, b, value, cell);
-	return status > 0 && b->has_dates ? check_date(e->parser, cell, err) : status;
+		add_hashed(row, b, value, cell);
+	return status > 0 && b->has_dates ? check_date(row->parser, cell, err) : status;
 }
 
 static int
-add_any_number(struct entries *e, const struct ps_binding *b, struct ps_str cell,
+add_any_number(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str cell,
                struct ps_error *err)
 {
-	struct ps_parser *p = e->parser;
+	struct ps_parser *p = row->parser;
 	const struct ps_column *column = &p->schema->columns[b->field];
 	struct ps_str value = cell;
 	float number;
 	int status = ps_cell_float(p, cell, column->offset, &number, err);
 
 	if (status < 0 && column->has_words && ps_cell_looks(cell) == PS_LOOKS_TEXT)
-		return add_category(e, b, cell, err);
+		return add_category(row, b, cell, err);
 	if (status < 0)
 		return ps_fail(err, "%s; for categories, give --categorical '%s'", err->text,
 		               column->name);
 	if (status > 0)
-		add_entry(e, b->key, number, b->field, 0);
+		ps_add_feature(row, b->key, number, b->field, 0);
 	if (status > 0 && b->has_categories &&
 	    (status = ps_normalise_cell(&value, &p->dialect, &p->folded, err)) == PS_VALUE_WHOLE)
-		add_hashed(e, b, value, cell);
+		add_hashed(row, b, value, cell);
 	return status;
 }
 
 /* Counts are the usual numbers, and this reads one without a branch for each digit. */
 static inline int
-add_number(struct entries *e, const struct ps_binding *b, struct ps_str cell, struct ps_error *err)
+add_number(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str cell,
+           struct ps_error *err)
 {
 	size_t size = ps_str_size(cell);
 	uint64_t count;
 
 	if (size > EXACT_DIGITS || ps_read_digits(cell.text, &count) != size || b->has_offset ||
 	    ((*cell.text == '0') & (size > 1)))
-		return add_any_number(e, b, cell, err);
-	add_entry(e, b->key, (float)(int32_t)count, b->field, 0);
+		return add_any_number(row, b, cell, err);
+	ps_add_feature(row, b->key, (float)(int32_t)count, b->field, 0);
 	if (b->has_categories)
-		add_hashed(e, b, cell, cell);
+		add_hashed(row, b, cell, cell);
 	return 0;
 }
 
 static int
-add_open(struct entries *e, const struct ps_binding *b, struct ps_str cell, struct ps_error *err)
+add_open(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str cell,
+         struct ps_error *err)
 {
 	struct ps_str value = cell;
-	int type = ps_normalise_cell(&value, &e->parser->dialect, &e->parser->folded, err);
+	int type = ps_normalise_cell(&value, &row->parser->dialect, &row->parser->folded, err);
 	char room[PS_NUMBER_SIZE];
 	double number;
 
 	if (type > 0 && type != PS_VALUE_FRACTION)
-		add_hashed(e, b, value, cell);
+		add_hashed(row, b, value, cell);
 	if ((type == PS_VALUE_WHOLE || type == PS_VALUE_FRACTION) &&
 	    ps_read_double(value, &number) && number != 0) {
 		value = ps_magnitude_name(number, room);
-		add_hashed(e, b, value, value);
+		add_hashed(row, b, value, value);
 	}
 	return type;
 }
 
 static int
-add_list(struct entries *e, const struct ps_binding *b, struct ps_str cell, struct ps_error *err)
+add_list(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str cell,
+         struct ps_error *err)
 {
 	if (ps_cell_is_missing(cell))
 		return 0;
 	for (struct ps_str rest = ps_list_items(cell), item; ps_list_next(&rest, &item);)
-		if (ps_reserve_features(e->parser, e->rows, e->count + 1, err) < 0 ||
-		    add_category(e, b, item, err) < 0)
+		if (ps_reserve_features(row, 1, err) < 0 || add_category(row, b, item, err) < 0)
 			return -1;
 	return 0;
 }
 
 static void
-add_time_part(struct entries *e, const struct ps_binding *b, const char *unit, int value)
+add_time_part(struct ps_row_builder *row, const struct ps_binding *b, const char *unit, int value)
 {
 	char room[sizeof "weekday " + PS_NUMBER_SIZE], *digits = stpcpy(room, unit);
 	struct ps_str name = { room, digits + ps_format_u64(digits, (uint64_t)value) };
 
-	add_hashed(e, b, name, name);
+	add_hashed(row, b, name, name);
 }
 
 static int
-add_time(struct entries *e, const struct ps_binding *b, struct ps_str cell, struct ps_error *err)
+add_time(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str cell,
+         struct ps_error *err)
 {
-	const struct ps_parser *p = e->parser;
+	const struct ps_parser *p = row->parser;
 	struct ps_date date;
 
 	if (ps_cell_is_missing(cell))
@@ -182,78 +161,77 @@ add_time(struct entries *e, const struct ps_binding *b, struct ps_str cell, stru
 	if (check_day_order(p, cell, &date, err) < 0)
 		return -1;
 	if (ps_date_has_time(&date))
-		add_time_part(e, b, "hour ", date.hour);
+		add_time_part(row, b, "hour ", date.hour);
 	if (date.month) {
-		add_time_part(e, b, "weekday ", ps_date_weekday(&date));
-		add_time_part(e, b, "month ", date.month);
+		add_time_part(row, b, "weekday ", ps_date_weekday(&date));
+		add_time_part(row, b, "month ", date.month);
 	}
 	return 0;
 }
 
 /* A member that is missing, or left out, leaves out the cross. */
 static int
-add_cross(struct entries *e, const struct ps_column_map *map, const struct ps_str *cells,
+add_cross(struct ps_row_builder *row, const struct ps_column_map *map, const struct ps_str *cells,
           uint32_t field, struct ps_error *err)
 {
-	const struct ps_column *cross = &e->parser->schema->columns[field];
+	const struct ps_column *cross = &row->parser->schema->columns[field];
 	uint64_t key = cross->key;
 	uint32_t name = 0;
 
 	for (uint32_t i = 0; i < cross->member_count; i++) {
 		uint32_t place = map->places[cross->members[i]], part;
 		struct ps_str value = place ? cells[place - 1] : ps_str_of("");
-		int status = place ? normalise_category(e->parser, &value, err) : 0;
+		int status = place ? normalise_category(row->parser, &value, err) : 0;
 
 		if (status <= 0)
 			return status;
 		key = ps_hash(value.text, ps_str_size(value), key);
-		part = keep_name(e->rows, cells[place - 1]);
+		part = ps_keep_name(row, cells[place - 1]);
 		if (name && part)
-			e->rows->strings.data[part - 1] = ':';
+			row->rows->strings.data[part - 1] = ':';
 		name = name ? name : part;
 	}
-	add_entry(e, key, 1, field, name);
+	ps_add_feature(row, key, 1, field, name);
 	return 0;
 }
 
 static inline int
-add_cell(struct entries *e, const struct ps_binding *b, struct ps_str cell,
-         struct ps_row_info *info, struct ps_error *err)
+add_cell(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str cell,
+         struct ps_error *err)
 {
 	if (b->kind > PS_CROSS)
-		return ps_read_info_cell(e->parser, b->kind, cell, info, e->rows, err);
+		return ps_read_info_cell(row, b->kind, cell, err);
 	if (ps_cell_is_null(cell))
 		return 0;
 	if (b->kind == PS_CATEGORY)
-		return add_category(e, b, cell, err);
+		return add_category(row, b, cell, err);
 	if (b->kind == PS_NUMBER)
-		return add_number(e, b, cell, err);
+		return add_number(row, b, cell, err);
 	if (b->kind != PS_WORDS)
 		return (b->kind == PS_LIST   ? add_list
 		        : b->kind == PS_TIME ? add_time
-		                             : add_open)(e, b, cell, err);
-	if (!e->parser->schema->is_v1 && ps_cell_is_missing(cell))
+		                             : add_open)(row, b, cell, err);
+	if (!row->parser->schema->is_v1 && ps_cell_is_missing(cell))
 		return 0;
-	return ps_add_ngrams(e->parser, cell, b->key, b->field, e->rows, &e->count, err);
+	return ps_add_ngrams(row, cell, b->key, b->field, err);
 }
 
 int
 ps_add_table_row(struct ps_parser *p, const struct ps_column_map *map, const struct ps_str *cells,
                  struct ps_sparse *rows, struct ps_error *err)
 {
-	struct ps_row_info info = PS_DEFAULT_ROW_INFO;
-	struct entries e = { p, rows, 0 };
+	struct ps_row_builder row = PS_NEW_ROW(p, rows);
 
-	if (ps_reserve_features(p, rows, 0, err) < 0)
+	if (ps_reserve_features(&row, 0, err) < 0)
 		return -1;
 	for (size_t place = 0; place < map->own.count; place++)
-		if (add_cell(&e, &map->bindings[place], cells[place], &info, err) < 0)
+		if (add_cell(&row, &map->bindings[place], cells[place], err) < 0)
 			return ps_fail_at(err, map->own.has_header ? "column \"%s\"" : "column %s",
 			                  map->own.columns[place].name);
 	for (size_t i = 0; i < map->cross_count; i++)
-		if (add_cross(&e, map, cells, map->crosses[i], err) < 0)
+		if (add_cross(&row, map, cells, map->crosses[i], err) < 0)
 			return -1;
 	if (map->id)
-		ps_read_info_cell(p, PS_ID, cells[map->id - 1], &info, rows, err);
-	return ps_finish_row(rows, info, e.count, err);
+		ps_read_info_cell(&row, PS_ID, cells[map->id - 1], err);
+	return ps_finish_row(&row, err);
 }

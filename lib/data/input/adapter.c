@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "data/feature/category.h"
+#include "data/feature/row-builder.h"
 #include "data/schema/column-options.h"
 #include "data/text/formats.h"
 
@@ -149,28 +150,16 @@ ps_adapter_start(struct ps_adapter *a, struct ps_bytes stored, struct ps_error *
 
 /* The adapted entries are written after the stored ones. */
 struct output {
-	struct ps_sparse *rows;
-	size_t end;
+	struct ps_row_builder row;
 	const struct ps_column *column;
 	uint32_t field;
 };
 
 static void
-put(struct output *out, uint64_t key, float value, uint32_t name)
-{
-	out->rows->keys[out->end] = key;
-	out->rows->values[out->end] = value;
-	out->rows->meta[out->end++] = (struct ps_entry_meta){ out->field, name };
-}
-
-static void
 put_category(struct output *out, struct ps_str text)
 {
-	size_t size = ps_str_size(text);
-
-	put(out, ps_hash(text.text, size, out->column->key), 1,
-	    out->rows->wants & PS_WANT_NAMES ? ps_sparse_add_string(out->rows, text.text, size)
-	                                     : 0);
+	ps_add_feature(&out->row, ps_hash(text.text, ps_str_size(text), out->column->key), 1,
+	               out->field, ps_keep_name(&out->row, text));
 }
 
 static int
@@ -201,7 +190,7 @@ adapt_number(struct output *out, const struct ps_column *stored, float value, st
 	if (!isfinite(moved))
 		return ps_fail(err, "column \"%s\": too large for a 32-bit float", wanted->name);
 	if (wanted->kind == PS_NUMBER)
-		put(out, wanted->key, moved, 0);
+		ps_add_feature(&out->row, wanted->key, moved, out->field, 0);
 	else if (number != 0)
 		put_category(out, ps_magnitude_name(number, room));
 	if (ps_column_has_categories(wanted) && !stored->has_categories && number == trunc(number))
@@ -212,7 +201,7 @@ adapt_number(struct output *out, const struct ps_column *stored, float value, st
 static int
 adapt_entry(const struct ps_adapter *a, struct output *out, size_t entry, struct ps_error *err)
 {
-	const struct ps_sparse *rows = out->rows;
+	const struct ps_sparse *rows = out->row.rows;
 	struct ps_entry_meta meta = ps_sparse_meta(rows, entry);
 	const struct ps_column *stored;
 
@@ -227,7 +216,8 @@ adapt_entry(const struct ps_adapter *a, struct output *out, size_t entry, struct
 	if (stored->kind == PS_NUMBER && rows->keys[entry] == stored->key)
 		return adapt_number(out, stored, rows->values[entry], err);
 	if (stored->kind != PS_NUMBER || ps_column_has_categories(out->column) || stored->has_words)
-		put(out, rows->keys[entry], rows->values[entry], meta.name);
+		ps_add_feature(&out->row, rows->keys[entry], rows->values[entry], out->field,
+		               meta.name);
 	return 0;
 }
 
@@ -235,7 +225,7 @@ int
 ps_adapt_row(const struct ps_adapter *a, struct ps_sparse *rows, struct ps_error *err)
 {
 	size_t first = rows->starts[rows->rows - 1], end = rows->entries, count;
-	struct output out = { .rows = rows, .end = end };
+	struct output out = { .row.rows = rows };
 
 	if (rows->shape.width)
 		return ps_fail(err, "damaged: a table's rows are stored as a matrix");
@@ -244,7 +234,7 @@ ps_adapt_row(const struct ps_adapter *a, struct ps_sparse *rows, struct ps_error
 	for (size_t entry = first; entry < end; entry++)
 		if (adapt_entry(a, &out, entry, err) < 0)
 			return -1;
-	count = out.end - end;
+	count = out.row.count;
 	memmove(rows->keys + first, rows->keys + end, count * sizeof *rows->keys);
 	memmove(rows->values + first, rows->values + end, count * sizeof *rows->values);
 	memmove(rows->meta + first, rows->meta + end, count * sizeof *rows->meta);

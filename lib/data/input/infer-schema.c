@@ -179,10 +179,10 @@ probe_files(struct probe *probe, struct ps_error *err)
 	return in->encoded.failed ? ps_fail_memory(err) : 0;
 }
 
-static int
-infer_once(struct probe probe, struct ps_error *err)
+int
+ps_inputs_probe(struct ps_inputs *in, const struct ps_cancel *cancel, struct ps_error *err)
 {
-	struct ps_inputs *in = probe.inputs;
+	struct probe probe = { .inputs = in, .cancel = cancel };
 	bool has_schema;
 
 	pthread_mutex_lock(&in->lock);
@@ -191,12 +191,6 @@ infer_once(struct probe probe, struct ps_error *err)
 	has_schema = in->has_schema;
 	pthread_mutex_unlock(&in->lock);
 	return has_schema ? 0 : -1;
-}
-
-int
-ps_inputs_probe(struct ps_inputs *inputs, const struct ps_cancel *cancel, struct ps_error *err)
-{
-	return infer_once((struct probe){ .inputs = inputs, .cancel = cancel }, err);
 }
 
 int
@@ -228,7 +222,8 @@ ps_inputs_extend_schema(struct ps_inputs *in, struct ps_bytes models_schema, str
 		return -1;
 	if (in->schema.format->family != PS_FAMILY_TABLE)
 		return 0;
-	return infer_once((struct probe){ .inputs = in, .extends = true }, err);
+	in->has_schema = probe_files(&(struct probe){ .inputs = in, .extends = true }, err) == 0;
+	return in->has_schema ? 0 : -1;
 }
 
 const struct ps_schema *

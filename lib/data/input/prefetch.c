@@ -33,13 +33,13 @@ struct ps_prefetcher {
 	bool has_ended;
 
 	pthread_mutex_t lock; /* for all that follows */
-	pthread_cond_t has_room, has_news, has_published;
+	pthread_cond_t not_full, not_empty, has_published;
 	struct ps_batch_buffer *spare[BUFFERS]; /* a stack, so that few buffers ever grow */
 	size_t spares;
 	struct ps_batch_buffer *queue[MOST_AHEAD]; /* a ring; NULL is the end of a pass */
 	size_t first, queued, queued_bytes;
 	uint64_t published;
-	enum ps_prefetch_status afterwards; /* what follows the queue */
+	enum ps_prefetch_status final_status; /* what follows the queue */
 	struct ps_error error;
 	bool closing;
 };
@@ -59,7 +59,7 @@ claim_buffer(struct ps_prefetcher *p)
 
 	pthread_mutex_lock(&p->lock);
 	while (!p->closing && !(p->spares > 0 && is_below(p, 1)))
-		pthread_cond_wait(&p->has_room, &p->lock);
+		pthread_cond_wait(&p->not_full, &p->lock);
 	buffer = p->closing ? NULL : p->spare[--p->spares];
 	pthread_mutex_unlock(&p->lock);
 	return buffer;
@@ -99,13 +99,13 @@ enqueue(struct ps_prefetcher *p, struct read_result next, const struct ps_error 
 		p->spare[p->spares++] = next.buffer;
 	if (next.status < 0) {
 		p->error = *error;
-		p->afterwards = PS_PREFETCH_ERROR;
+		p->final_status = PS_PREFETCH_ERROR;
 		return;
 	}
 	assert(p->queued < MOST_AHEAD);
 	p->queue[(p->first + p->queued++) % MOST_AHEAD] = next.status > 0 ? next.buffer : NULL;
 	if (next.is_last)
-		p->afterwards = PS_PREFETCH_PASS_END;
+		p->final_status = PS_PREFETCH_PASS_END;
 }
 
 /* In the order of reading.  Return whether there is more to read. */
@@ -113,24 +113,24 @@ static bool
 publish(struct ps_prefetcher *p, struct read_result next, const struct ps_error *error)
 {
 	const struct ps_prefetch_options *o = &p->batcher.options;
-	bool is_news, goes_on;
+	bool was_empty, has_more;
 
 	pthread_mutex_lock(&p->lock);
 	while (p->published != next.number)
 		pthread_cond_wait(&p->has_published, &p->lock);
-	is_news = p->queued == 0 && !p->closing;
-	if (p->afterwards == PS_PREFETCH_NOT_YET)
+	was_empty = p->queued == 0 && !p->closing;
+	if (p->final_status == PS_PREFETCH_NOT_YET)
 		enqueue(p, next, error);
 	p->published++;
-	goes_on = p->afterwards == PS_PREFETCH_NOT_YET;
+	has_more = p->final_status == PS_PREFETCH_NOT_YET;
 	pthread_mutex_unlock(&p->lock);
 	pthread_cond_signal(&p->has_published);
-	pthread_cond_signal(&p->has_news);
+	pthread_cond_signal(&p->not_empty);
 	if (next.status == 0)
-		pthread_cond_signal(&p->has_room); /* its buffer is spare again */
-	if (is_news && o->wake)
+		pthread_cond_signal(&p->not_full); /* its buffer is spare again */
+	if (was_empty && o->wake)
 		o->wake(o->context);
-	return goes_on;
+	return has_more;
 }
 
 static void *
@@ -149,23 +149,6 @@ produce(void *argument)
 	return NULL;
 }
 
-static void
-free_prefetcher(struct ps_prefetcher *p)
-{
-	ps_batcher_free(&p->batcher);
-	for (size_t i = 0; i < PRODUCERS; i++)
-		ps_batch_builder_free(&p->producers[i].builder);
-	for (size_t i = 0; i < BUFFERS; i++)
-		ps_batch_buffer_free(&p->buffers[i]);
-	ps_cancel_destroy(&p->cancel);
-	pthread_cond_destroy(&p->has_room);
-	pthread_cond_destroy(&p->has_news);
-	pthread_cond_destroy(&p->has_published);
-	pthread_mutex_destroy(&p->reading);
-	pthread_mutex_destroy(&p->lock);
-	free(p);
-}
-
 int
 ps_prefetch_open(struct ps_prefetcher **out, struct ps_inputs *inputs,
                  const struct ps_prefetch_options *options, struct ps_error *err)
@@ -179,16 +162,16 @@ ps_prefetch_open(struct ps_prefetcher **out, struct ps_inputs *inputs,
 	    (struct ps_batcher){ .inputs = inputs, .options = *options, .cancel = &p->cancel };
 	p->batcher.options.shuffle &= !ps_inputs_are_followed(inputs);
 	pthread_mutex_init(&p->lock, NULL);
-	pthread_cond_init(&p->has_room, NULL);
-	pthread_cond_init(&p->has_news, NULL);
+	pthread_cond_init(&p->not_full, NULL);
+	pthread_cond_init(&p->not_empty, NULL);
 	pthread_cond_init(&p->has_published, NULL);
 	pthread_mutex_init(&p->reading, NULL);
 	for (; p->spares < BUFFERS; p->spares++)
 		p->spare[p->spares] = &p->buffers[p->spares];
 	p->has_ended = options->start_pass >= options->passes;
-	p->afterwards = p->has_ended ? PS_PREFETCH_PASS_END : PS_PREFETCH_NOT_YET;
+	p->final_status = p->has_ended ? PS_PREFETCH_PASS_END : PS_PREFETCH_NOT_YET;
 	if (ps_cancel_init(&p->cancel, err) < 0) {
-		free_prefetcher(p);
+		ps_prefetch_close(p);
 		return -1;
 	}
 	for (; p->producer_count < (options->cores > PRODUCERS ? PRODUCERS : 1);
@@ -218,20 +201,18 @@ dequeue(struct ps_prefetcher *p, const struct ps_batch **batch)
 	}
 	/* Waking the thread for each batch would cost more than making a small one. */
 	if (is_below(p, 2))
-		pthread_cond_signal(&p->has_room);
+		pthread_cond_signal(&p->not_full);
 	return buffer ? PS_PREFETCH_BATCH : PS_PREFETCH_PASS_END;
 }
 
-static enum ps_prefetch_status
-take(struct ps_prefetcher *p, bool wait, const struct ps_batch **batch, struct ps_error *err)
+enum ps_prefetch_status
+ps_prefetch_take(struct ps_prefetcher *p, const struct ps_batch **batch, struct ps_error *err)
 {
 	enum ps_prefetch_status status;
 
 	*batch = NULL;
 	pthread_mutex_lock(&p->lock);
-	while (wait && p->queued == 0 && p->afterwards == PS_PREFETCH_NOT_YET)
-		pthread_cond_wait(&p->has_news, &p->lock);
-	status = p->queued > 0 ? dequeue(p, batch) : p->afterwards;
+	status = p->queued > 0 ? dequeue(p, batch) : p->final_status;
 	if (status == PS_PREFETCH_ERROR)
 		*err = p->error;
 	pthread_mutex_unlock(&p->lock);
@@ -239,15 +220,13 @@ take(struct ps_prefetcher *p, bool wait, const struct ps_batch **batch, struct p
 }
 
 enum ps_prefetch_status
-ps_prefetch_take(struct ps_prefetcher *p, const struct ps_batch **batch, struct ps_error *err)
-{
-	return take(p, false, batch, err);
-}
-
-enum ps_prefetch_status
 ps_prefetch_wait(struct ps_prefetcher *p, const struct ps_batch **batch, struct ps_error *err)
 {
-	return take(p, true, batch, err);
+	pthread_mutex_lock(&p->lock);
+	while (p->queued == 0 && p->final_status == PS_PREFETCH_NOT_YET)
+		pthread_cond_wait(&p->not_empty, &p->lock);
+	pthread_mutex_unlock(&p->lock);
+	return ps_prefetch_take(p, batch, err);
 }
 
 void
@@ -259,7 +238,7 @@ ps_prefetch_release(struct ps_prefetcher *p, const struct ps_batch *batch)
 	assert(p->spares < BUFFERS);
 	p->spare[p->spares++] = &p->buffers[(const struct ps_batch_buffer *)batch - p->buffers];
 	if (p->spares == 1)
-		pthread_cond_signal(&p->has_room);
+		pthread_cond_signal(&p->not_full);
 	pthread_mutex_unlock(&p->lock);
 }
 
@@ -270,10 +249,21 @@ ps_prefetch_close(struct ps_prefetcher *p)
 		return;
 	pthread_mutex_lock(&p->lock);
 	p->closing = true;
-	pthread_cond_signal(&p->has_room);
+	pthread_cond_signal(&p->not_full);
 	pthread_mutex_unlock(&p->lock);
 	ps_cancel_raise(&p->cancel);
 	for (size_t i = 0; i < p->producer_count; i++)
 		pthread_join(p->producers[i].thread, NULL);
-	free_prefetcher(p);
+	ps_batcher_free(&p->batcher);
+	for (size_t i = 0; i < PRODUCERS; i++)
+		ps_batch_builder_free(&p->producers[i].builder);
+	for (size_t i = 0; i < BUFFERS; i++)
+		ps_batch_buffer_free(&p->buffers[i]);
+	ps_cancel_destroy(&p->cancel);
+	pthread_cond_destroy(&p->not_full);
+	pthread_cond_destroy(&p->not_empty);
+	pthread_cond_destroy(&p->has_published);
+	pthread_mutex_destroy(&p->reading);
+	pthread_mutex_destroy(&p->lock);
+	free(p);
 }

@@ -1,10 +1,5 @@
-/*
- * A lane's batches, read and built ahead by one or two threads.
- *
- *	ps_prefetch_open
- *	ps_prefetch_take or ps_prefetch_wait, and ps_prefetch_release for each batch, until the last
- *pass ends ps_prefetch_close
- */
+/* A lane's batches, read and built ahead by one or two threads.  Take or wait for each, and release
+ * it, until the last pass ends. */
 #ifndef PS_DATA_INPUT_PREFETCH_H
 #define PS_DATA_INPUT_PREFETCH_H
 

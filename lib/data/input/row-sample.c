@@ -4,7 +4,6 @@
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "data/input/private.h"
 #include "data/input/scanner.h"
 #include "data/profile/profile.h"
 
@@ -66,15 +65,6 @@ read_first_rows(struct ps_inputs *in, struct ps_row_sample *s, struct ps_error *
 	return status;
 }
 
-static int
-skip_row(void *context, const struct ps_parser *parser, struct ps_error *err)
-{
-	(void)parser;
-	(void)err;
-	((struct sampling *)context)->has_gaps = true;
-	return 0;
-}
-
 /* A fault is for the reader of all the rows to report. */
 static int
 read_split(void *context, struct ps_stream *stream, struct ps_split split, struct ps_error *err)
@@ -97,7 +87,7 @@ read_split(void *context, struct ps_stream *stream, struct ps_split split, struc
 		status = ps_scanner_read(&s->scanner, s->rows, limit, &ignored);
 	if (status < 0)
 		ps_parser_reset(&s->scanner.parser);
-	s->has_gaps |= status != 0;
+	s->has_gaps |= status != 0 || s->scanner.bad_rows > 0;
 	return ps_sparse_check(s->rows, err);
 }
 
@@ -115,13 +105,11 @@ stored_bytes(const struct ps_inputs *in)
 static int
 read_splits(struct ps_inputs *in, struct ps_row_sample *sample, struct ps_error *err)
 {
-	struct sampling s = { .rows = &sample->rows, .scanner.on_bad_row = skip_row };
+	struct sampling s = { .rows = &sample->rows,
+		              .scanner = { .inputs = in, .parser.is_sampling = true } };
 	double times = 1;
 	int is_whole;
 
-	s.scanner.context = &s;
-	s.scanner.parser =
-	    (struct ps_parser){ .schema = &in->schema, .options = &in->text, .is_sampling = true };
 	/* Room that stays unused costs nothing, where growing would copy. */
 	if (ps_sparse_reserve(s.rows, 0, PS_SMALL_ENTRIES / 2, err) < 0)
 		return -1;
@@ -256,23 +244,23 @@ int
 ps_shuffle_rows(struct ps_sparse *shuffled, const struct ps_sparse *rows, struct ps_error *err)
 {
 	struct ps_sort_item *items = calloc(2 * rows->rows + 1, sizeof *items);
-	int status = items ? 0 : ps_fail_memory(err);
+	int status = 0;
 
+	if (!items)
+		return ps_fail_memory(err);
 	/* By weight first, which then orders only rows that are otherwise equal. */
-	for (uint32_t row = 0; items && row < rows->rows; row++) {
+	for (uint32_t row = 0; row < rows->rows; row++) {
 		memcpy(&items[row].key, &rows->row_meta[row].weight, sizeof(float));
 		items[row].index = row;
 	}
-	if (items) {
-		ps_sort(items, items + rows->rows, rows->rows);
-		for (size_t i = 0; i < rows->rows; i++)
-			items[i].key = hash_row(rows, items[i].index);
-		ps_sort(items, items + rows->rows, rows->rows);
-		/* Equal rows now lie together; folds dealt in turn would share them too evenly. */
-		for (size_t i = 0; i < rows->rows; i++)
-			items[i].key = ps_position(i + 1);
-		ps_sort(items, items + rows->rows, rows->rows);
-	}
+	ps_sort(items, items + rows->rows, rows->rows);
+	for (size_t i = 0; i < rows->rows; i++)
+		items[i].key = hash_row(rows, items[i].index);
+	ps_sort(items, items + rows->rows, rows->rows);
+	/* Equal rows now lie together; folds dealt in turn would share them too evenly. */
+	for (size_t i = 0; i < rows->rows; i++)
+		items[i].key = ps_position(i + 1);
+	ps_sort(items, items + rows->rows, rows->rows);
 	for (size_t i = 0; status == 0 && i < rows->rows; i++)
 		status = ps_sparse_copy_row(shuffled, rows, items[i].index, err);
 	free(items);

@@ -1,5 +1,7 @@
 #include "data/input/scanner.h"
 
+#include <inttypes.h>
+
 #include "base/util.h"
 #include "data/record/slice.h"
 
@@ -66,8 +68,9 @@ ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_split
 	s->parser.split = split;
 	s->seen = s->left = s->is_empty = 0;
 	s->is_records = is_records;
-	s->adapter.wanted = s->parser.schema;
-	s->adapter.options = s->parser.options;
+	s->adapter.wanted = s->parser.schema = &s->inputs->schema;
+	s->adapter.options = s->parser.options = &s->inputs->text;
+	s->parser.labels = s->inputs->label_spool;
 	if (is_records <= 0)
 		return is_records < 0 ? -1 : start_text(s, stream, err);
 	/* Only a table's rows may need adapting. */
@@ -82,6 +85,28 @@ is_our_turn(const struct ps_scanner *s)
 	const struct ps_split *split = &s->parser.split;
 
 	return split->turns == 1 || s->seen / TURN_ROWS % split->turns == split->turn;
+}
+
+static int
+skip_bad_row(struct ps_scanner *s, struct ps_error *err)
+{
+	struct ps_skipped_rows *skipped = &s->inputs->skipped;
+	uint64_t most = s->inputs->text.most_bad;
+
+	if (++s->bad_rows > most && !s->parser.is_sampling) {
+		if (most > 0)
+			ps_error_set(err, err->kind, 0,
+			             "%s; that is more bad rows than --max-bad %" PRIu64, err->text,
+			             most);
+		return ps_parser_fail_at(&s->parser, err);
+	}
+	pthread_mutex_lock(&s->inputs->lock);
+	if (s->count_skipped && skipped->count++ < PS_SHOWN_BAD_ROWS) {
+		ps_parser_fail_at(&s->parser, err);
+		skipped->shown[skipped->count - 1] = *err;
+	}
+	pthread_mutex_unlock(&s->inputs->lock);
+	return 0;
 }
 
 /* The readers of one row return 0 at the end, and 1 after any progress. */
@@ -109,7 +134,7 @@ read_text_row(struct ps_scanner *s, struct ps_sparse *rows, struct ps_error *err
 		ps_sparse_truncate(rows, row);
 		if (rows->failed || p->is_lost)
 			return ps_parser_fail_at(p, err);
-		return s->on_bad_row(s->context, p, err) < 0 ? -1 : 1;
+		return skip_bad_row(s, err) < 0 ? -1 : 1;
 	}
 	if (rows->rows > row)
 		rows->origins[row] =

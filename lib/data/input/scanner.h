@@ -3,6 +3,7 @@
 #define PS_DATA_INPUT_SCANNER_H
 
 #include "data/input/adapter.h"
+#include "data/input/private.h"
 #include "data/record/frames.h"
 
 /* Reading pauses when the rows have reached either number; or, unless until_us is 0, when there are
@@ -23,15 +24,13 @@ ps_limit_reached(const struct ps_sparse *rows, struct ps_read_limit limit)
 	       rows->strings.size / 16 >= limit.entries;
 }
 
-/* Set the parser as it asks, and on_bad_row, and zero the rest.  It keeps its memory from one split
- * to the next. */
+/* Set the first two members, and zero the rest.  It keeps its memory from one split to the next.
+ * With parser.is_sampling, it skips any number of bad rows. */
 struct ps_scanner {
+	struct ps_inputs *inputs; /* which have their schema */
+	bool count_skipped;       /* add the bad rows to the inputs' count */
 	struct ps_parser parser;
-
-	/* Return 0 to pass over a bad row, or else put its place before err's text. */
-	int (*on_bad_row)(void *context, const struct ps_parser *parser, struct ps_error *err);
-	void *context;
-
+	uint64_t bad_rows;
 	bool is_records, is_empty;
 	uint64_t seen; /* rows, its own turns' and the others' */
 	struct ps_frames frames;

@@ -1,9 +1,9 @@
-/* Shuffling in bounded memory: fill a buffer with rows, give them out in random order, repeat. */
+/* Shuffling in bounded memory: fill a buffer with rows, give them out in random order, repeat.
+ * To mix more rows than it holds, shuffled runs go to a temporary file in small chunks, which come
+ * back in an order that draws on all the runs alike. */
 #ifndef PS_DATA_INPUT_SHUFFLE_BUFFER_H
 #define PS_DATA_INPUT_SHUFFLE_BUFFER_H
 
-#include "base/sort.h"
-#include "data/input/spill.h"
 #include "data/input/split-reader.h"
 
 /* Zero it to start; it keeps its memory from one pass to the next. */

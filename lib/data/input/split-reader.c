@@ -1,6 +1,5 @@
 #include "data/input/split-reader.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/util.h"
@@ -17,31 +16,7 @@ struct ps_split_reader {
 	struct ps_stream *stream; /* its stream, once opened */
 	struct ps_scanner scanner;
 	uint64_t total, done; /* bytes of all splits, and of those before the present */
-	uint64_t bad;
 };
-
-static int
-on_bad_row(void *context, const struct ps_parser *parser, struct ps_error *err)
-{
-	struct ps_split_reader *s = context;
-	struct ps_skipped_rows *skipped = &s->inputs->skipped;
-	uint64_t most = s->inputs->text.most_bad;
-
-	if (++s->bad > most) {
-		if (most > 0)
-			ps_error_set(err, err->kind, 0,
-			             "%s; that is more bad rows than --max-bad %" PRIu64, err->text,
-			             most);
-		return ps_parser_fail_at(parser, err);
-	}
-	pthread_mutex_lock(&s->inputs->lock);
-	if (s->options.count_skipped && skipped->count++ < PS_SHOWN_BAD_ROWS) {
-		ps_parser_fail_at(parser, err);
-		skipped->shown[skipped->count - 1] = *err;
-	}
-	pthread_mutex_unlock(&s->inputs->lock);
-	return 0;
-}
 
 int
 ps_split_reader_open(struct ps_split_reader **out, struct ps_inputs *inputs,
@@ -54,11 +29,8 @@ ps_split_reader_open(struct ps_split_reader **out, struct ps_inputs *inputs,
 		return ps_fail_memory(err);
 	s->inputs = inputs;
 	s->options = *options;
-	s->scanner.parser = (struct ps_parser){ .schema = &inputs->schema,
-		                                .options = &inputs->text,
-		                                .labels = inputs->label_spool };
-	s->scanner.on_bad_row = on_bad_row;
-	s->scanner.context = s;
+	s->scanner =
+	    (struct ps_scanner){ .inputs = inputs, .count_skipped = options->count_skipped };
 	if (ps_inputs_probe(inputs, options->cancel, err) < 0 ||
 	    ps_splits_assign(&s->splits, inputs, options, err) < 0) {
 		ps_split_reader_close(s);

@@ -2,7 +2,6 @@
 #ifndef PS_DATA_INPUT_SPLIT_READER_H
 #define PS_DATA_INPUT_SPLIT_READER_H
 
-#include "data/input/private.h"
 #include "data/input/scanner.h"
 
 struct ps_split_reader_options {

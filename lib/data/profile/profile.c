@@ -8,8 +8,10 @@
 #include "base/hash.h"
 #include "base/util.h"
 
-#define APART 0.05 /* inputs whose labels' shares or means differ by this much, squared */
+#define APART 0.05 /* inputs whose labels' shares or means differ by this much,squared */
+#define HEAD_SIZE offsetof(struct ps_input_profile, share_count)
 
+_Static_assert(HEAD_SIZE == 112, "the members before the shares are stored as they lie");
 _Static_assert(sizeof(struct ps_key_profile) == 96, "a key's profile is stored as it lies");
 
 void
@@ -26,8 +28,8 @@ ps_label_hash(struct ps_label label)
 	                           : ps_hash(&label.number, sizeof label.number, 0);
 }
 
-static double
-share_of(const struct ps_input_profile *p, uint64_t hash)
+double
+ps_profile_share(const struct ps_input_profile *p, uint64_t hash)
 {
 	double own = 0, total = 0;
 
@@ -36,12 +38,6 @@ share_of(const struct ps_input_profile *p, uint64_t hash)
 		own += p->shares[i].hash == hash ? p->shares[i].weight : 0;
 	}
 	return total > 0 ? own / total : 0;
-}
-
-double
-ps_profile_share(const struct ps_input_profile *p, struct ps_label label)
-{
-	return share_of(p, ps_label_hash(label));
 }
 
 void
@@ -68,13 +64,7 @@ ps_profile_encode(const struct ps_input_profile *p, struct ps_buffer *out)
 
 	while (field_bytes > 0 && !p->fields[field_bytes - 1])
 		field_bytes--;
-	ps_put_f64(out, p->rows);
-	ps_put_f64(out, p->features);
-	ps_put(out, &p->weights, sizeof p->weights);
-	ps_put(out, &p->labels, sizeof p->labels);
-	ps_put_u32(out, p->flags);
-	ps_put_u32(out, p->distinct_labels);
-	ps_put(out, &p->shape, sizeof p->shape);
+	ps_put(out, p, HEAD_SIZE);
 	ps_put_blob(out, p->shares, p->share_count * sizeof *p->shares);
 	ps_put_blob(out, p->fields, field_bytes);
 	ps_put(out, p->keys, p->key_count * sizeof *p->keys);
@@ -112,13 +102,7 @@ decode_head(struct ps_input_profile *p, struct ps_bytes *in)
 {
 	bool valid;
 
-	p->rows = ps_get_f64(in);
-	p->features = ps_get_f64(in);
-	get(in, &p->weights, sizeof p->weights);
-	get(in, &p->labels, sizeof p->labels);
-	p->flags = ps_get_u32(in);
-	p->distinct_labels = ps_get_u32(in);
-	get(in, &p->shape, sizeof p->shape);
+	get(in, p, HEAD_SIZE);
 	p->share_count = (uint32_t)(get_blob(in, p->shares, sizeof p->shares) / sizeof *p->shares);
 	get_blob(in, p->fields, sizeof p->fields);
 	valid = p->rows >= 0 && p->features >= 0 && isfinite(p->rows + p->features) &&
@@ -134,7 +118,9 @@ labels_differ(const struct ps_input_profile *a, const struct ps_input_profile *b
 	double gap = a->labels.mean - b->labels.mean, apart = 0;
 
 	for (uint32_t i = 0; a->share_count && i < b->share_count; i++)
-		apart += pow(share_of(a, b->shares[i].hash) - share_of(b, b->shares[i].hash), 2);
+		apart += pow(ps_profile_share(a, b->shares[i].hash) -
+		                 ps_profile_share(b, b->shares[i].hash),
+		             2);
 	return apart > APART || gap * gap > 2 * APART * (a->labels.variance + b->labels.variance);
 }
 

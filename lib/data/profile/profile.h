@@ -64,8 +64,8 @@ bool ps_labels_are_grouped(const struct ps_sparse *rows);
 
 uint64_t ps_label_hash(struct ps_label label);
 
-/* The label's share of the rows' weight; 0 if it was not seen. */
-double ps_profile_share(const struct ps_input_profile *p, struct ps_label label);
+/* The share of the rows' weight that the label with this hash has; 0 if it was not seen. */
+double ps_profile_share(const struct ps_input_profile *p, uint64_t hash);
 
 static inline bool
 ps_profile_has_field(const struct ps_input_profile *p, uint32_t field)

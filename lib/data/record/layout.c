@@ -199,18 +199,6 @@ rows_are_valid(const struct ps_block *b)
 }
 
 static bool
-values_are_valid(const struct ps_block *b)
-{
-	uint32_t finite = 0, ones = 0;
-
-	for (uint32_t i = 0; i < b->entries; i++) {
-		finite += isfinite(b->values[i]) != 0;
-		ones += b->values[i] == 1;
-	}
-	return finite == b->entries && ones < b->entries;
-}
-
-static bool
 recover_keys(const struct ps_block *b, uint64_t *restrict keys)
 {
 	uint32_t ascents = 0;
@@ -276,7 +264,8 @@ check_block(const struct ps_block *b, struct ps_buffer *scratch, struct ps_error
 		return ps_fail_memory(err);
 	if (!rows_are_valid(b))
 		return damaged("a row has a bad start, label or weight", err);
-	if (b->values && !values_are_valid(b))
+	if (b->values &&
+	    !(ps_all_finite(b->values, b->entries) && ps_any_but_one(b->values, b->entries)))
 		return damaged("the values are not finite, or are all 1", err);
 	if (b->shape.cell_size == sizeof(float) &&
 	    !ps_all_finite(b->cells, (size_t)b->rows * b->shape.width))

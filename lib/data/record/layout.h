@@ -34,6 +34,16 @@ struct ps_sections {
 	void *data[PS_SECTIONS];   /* set by ps_layout_block, to be filled; NULL if absent */
 };
 
+/* Whether values or weights, which may be NULL, need their section. */
+static inline bool
+ps_any_but_one(const float *values, size_t count)
+{
+	/* All are 1 if the first is and each equals the next. */
+	return values && count > 0 &&
+	       (values[0] != 1 ||
+	        memcmp((const char *)values, values + 1, (count - 1) * sizeof *values) != 0);
+}
+
 /* Lay out a block of the rows, keys, entries and shape that p->block gives. */
 int ps_layout_block(struct ps_block_buffer *p, struct ps_sections *sections, struct ps_error *err);
 

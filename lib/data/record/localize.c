@@ -1,7 +1,5 @@
 #include "data/record/localize.h"
 
-#include <stdlib.h>
-
 #include "base/hash.h"
 #include "base/sort.h"
 
@@ -80,10 +78,9 @@ list_distinct(const struct work *w, uint32_t entries)
 	return count;
 }
 
-/* Positions are uniform, so one pass by their top bits leaves them all but sorted.
- * Return whether it did. */
-static bool
-bucket_sort(const struct work *w, const uint64_t *keys, uint32_t count)
+/* Positions are uniform, so one pass by their top bits as a rule leaves them all but sorted. */
+static void
+sort_by_position(const struct work *w, const uint64_t *keys, uint32_t count)
 {
 	int shift = 63 - bits_for(count);
 	size_t buckets = (UINT64_MAX >> shift) + 1;
@@ -108,33 +105,10 @@ bucket_sort(const struct work *w, const uint64_t *keys, uint32_t count)
 		places[i] += starts[positions[i] >> shift];
 	for (uint32_t i = 0; i < count; i++)
 		w->items[places[i]] = (struct ps_sort_item){ positions[i], w->firsts[i] };
-	return sizes < CROWDED;
-}
-
-static int
-sort_by_position(const struct work *w, const uint64_t *keys, uint32_t count)
-{
-	struct ps_sort_item *spare;
-
-	if (bucket_sort(w, keys, count)) {
+	if (sizes < CROWDED)
 		ps_sort_nearly_sorted(w->items, count);
-		return 0;
-	}
-	spare = malloc((count + (size_t)1) * sizeof *spare);
-	if (!spare)
-		return -1;
-	ps_sort(w->items, spare, count);
-	free(spare);
-	return 0;
-}
-
-static bool
-has_values(const struct ps_sparse *rows)
-{
-	/* All are 1 if the first is and each equals the next. */
-	return rows->entries > 0 &&
-	       (rows->values[0] != 1 || memcmp((const char *)rows->values, rows->values + 1,
-	                                       (rows->entries - 1) * sizeof(float)) != 0);
+	else /* the positions and the table behind them are free now, and have room for the items */
+		ps_sort(w->items, (struct ps_sort_item *)positions, count);
 }
 
 static void
@@ -159,70 +133,57 @@ fill_indices(const struct work *w, const struct ps_block *b, const struct ps_sec
 		narrow[i] = (uint16_t)ranks[ids[i]];
 }
 
-/* A list of strings is written twice: first without a section, which only measures it. */
-struct list {
-	const struct ps_sparse *rows;
-	uint32_t *offsets;
-	char *text;
-	size_t size;
-};
-
-static struct list
-open_list(const struct ps_sparse *rows, void *section, size_t count)
+/* The string that a list has for the ith row, or for the ith key in order of appearance. */
+static uint32_t
+listed_string(const struct work *w, const struct ps_sparse *rows, enum ps_section list, size_t i)
 {
-	struct list list = { rows, section,
-		             section ? (char *)section + count * sizeof(uint32_t) : NULL, 1 };
-
-	if (list.text)
-		list.text[0] = '\0';
-	return list;
+	if (list == PS_SECTION_NAMES)
+		return ps_sparse_meta(rows, w->firsts[i] - 1).name;
+	return list == PS_SECTION_WORDS ? rows->row_meta[i].word : rows->row_meta[i].id;
 }
 
+/* Before the block is laid out, this only measures the list. */
 static inline void
-list_string(struct list *list, size_t index, uint32_t string)
+write_list(const struct work *w, const struct ps_sparse *rows, enum ps_section list, size_t count,
+           struct ps_sections *to)
 {
-	const char *text = ps_sparse_string(list->rows, string);
-	size_t size = string ? strlen(text) + 1 : 0;
+	uint32_t *offsets = to->data[list];
+	size_t used = 1; /* by the empty string */
 
-	if (list->text) {
-		list->offsets[index] = string ? (uint32_t)list->size : 0;
-		memcpy(list->text + list->size, text, size);
+	if (offsets)
+		*(char *)(offsets + count) = '\0';
+	for (size_t i = 0; i < count; i++) {
+		uint32_t string = listed_string(w, rows, list, i);
+		const char *text = ps_sparse_string(rows, string);
+		size_t size = string ? strlen(text) + 1 : 0;
+
+		if (offsets) {
+			offsets[list == PS_SECTION_NAMES ? w->table[w->firsts[i]] : i] =
+			    string ? (uint32_t)used : 0;
+			memcpy((char *)(offsets + count) + used, text, size);
+		}
+		used += size;
 	}
-	list->size += size;
-}
-
-static void
-close_list(const struct list *list, struct ps_sections *to, enum ps_section section)
-{
-	to->present[section] = list->size > 1;
-	to->text[section] = list->size;
+	to->present[list] = used > 1;
+	to->text[list] = used;
 }
 
 static void
 write_strings(const struct work *w, const struct ps_sparse *rows, uint32_t keys,
               struct ps_sections *to)
 {
-	struct list words = open_list(rows, to->data[PS_SECTION_WORDS], rows->rows);
-	struct list ids = open_list(rows, to->data[PS_SECTION_IDS], rows->rows);
-	struct list names = open_list(rows, to->data[PS_SECTION_NAMES], keys);
-
-	for (size_t row = 0; row < rows->rows; row++) {
-		list_string(&words, row, rows->row_meta[row].word);
-		list_string(&ids, row, rows->row_meta[row].id);
-	}
-	/* In order of appearance, which is the order in memory. */
-	for (uint32_t i = 0; rows->wants & PS_WANT_NAMES && i < keys; i++)
-		list_string(&names, names.text ? w->table[w->firsts[i]] : 0,
-		            ps_sparse_meta(rows, w->firsts[i] - 1).name);
-	close_list(&words, to, PS_SECTION_WORDS);
-	close_list(&ids, to, PS_SECTION_IDS);
-	close_list(&names, to, PS_SECTION_NAMES);
+	if (rows->strings.size == 0)
+		return;
+	write_list(w, rows, PS_SECTION_WORDS, rows->rows, to);
+	write_list(w, rows, PS_SECTION_IDS, rows->rows, to);
+	if (rows->wants & PS_WANT_NAMES)
+		write_list(w, rows, PS_SECTION_NAMES, keys, to);
 }
 
 static void
 choose_sections(const struct ps_sparse *rows, struct ps_sections *to)
 {
-	to->present[PS_SECTION_VALUES] = has_values(rows);
+	to->present[PS_SECTION_VALUES] = ps_any_but_one(rows->values, rows->entries);
 	to->present[PS_SECTION_MATRIX] = rows->shape.width > 0;
 	for (size_t row = 0; row < rows->rows; row++)
 		to->present[PS_SECTION_WEIGHTS] |= rows->row_meta[row].weight != 1;
@@ -268,16 +229,13 @@ ps_localize_block(struct ps_block_buffer *out, const struct ps_sparse *rows,
 		b->shape = rows->shape;
 	identify_keys(&w, rows->keys, b->entries);
 	b->keys = list_distinct(&w, b->entries);
-	if (sort_by_position(&w, rows->keys, b->keys) < 0)
-		return ps_fail_memory(err);
+	sort_by_position(&w, rows->keys, b->keys);
 	choose_sections(rows, &to);
-	if (rows->strings.size)
-		write_strings(&w, rows, b->keys, &to);
+	write_strings(&w, rows, b->keys, &to);
 	if (ps_layout_block(out, &to, err) < 0)
 		return -1;
 	fill_indices(&w, b, &to);
 	copy_arrays(rows, to.data);
-	if (rows->strings.size)
-		write_strings(&w, rows, b->keys, &to);
+	write_strings(&w, rows, b->keys, &to);
 	return 0;
 }

@@ -54,20 +54,11 @@ list_used(const struct ps_block view, uint64_t *restrict bits, uint32_t *restric
 	return count;
 }
 
-static bool
-any_but_one(const float *values, size_t count)
-{
-	for (size_t i = 0; values && i < count; i++)
-		if (values[i] != 1)
-			return true;
-	return false;
-}
-
 static void
 choose_sections(const struct ps_block *view, struct ps_sections *to)
 {
-	to->present[PS_SECTION_VALUES] = any_but_one(view->values, view->entries);
-	to->present[PS_SECTION_WEIGHTS] = any_but_one(view->weights, view->rows);
+	to->present[PS_SECTION_VALUES] = ps_any_but_one(view->values, view->entries);
+	to->present[PS_SECTION_WEIGHTS] = ps_any_but_one(view->weights, view->rows);
 	for (uint32_t i = 0; view->fields && i < view->entries && !to->present[PS_SECTION_FIELDS];
 	     i++)
 		to->present[PS_SECTION_FIELDS] = view->fields[i] != 0;

@@ -1,7 +1,6 @@
 /* Putting a row's entries in order of key. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/sort.h"
 #include "base/util.h"
@@ -10,8 +9,7 @@
 
 enum {
 	WIDTH = 8,
-	RANKED_ROW = 12 * WIDTH, /* is sorted by comparing all pairs, which takes no branch */
-	SHORT_ROW = 512          /* is sorted on the stack */
+	RANKED_ROW = 12 * WIDTH /* is sorted by comparing all pairs, which takes no branch */
 };
 
 /* The last row's entries, moved out of the way. */
@@ -68,38 +66,35 @@ place_by_rank(struct ps_sparse *s, size_t first, struct unsorted row)
 	return sum == row.count * (row.count - 1) / 2;
 }
 
-static int
-compare_items(const void *a, const void *b)
-{
-	const struct ps_sort_item *x = a, *y = b;
-
-	return (x->index > y->index) - (x->index < y->index);
-}
-
-/* Values are added in an order of their own, not in the text's. */
+/* Values are added in the order of their bits, not in the text's.  The items' keys, which are
+ * equal, get those bits as their low half. */
 static double
-sum_repeats(struct ps_sort_item *items, size_t count, const float *values)
+sum_repeats(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t count,
+            const float *values)
 {
 	double sum = -0.0;
 
-	for (size_t i = 0; i < count; i++)
-		memcpy(&items[i].index, &values[items[i].index], sizeof(float));
-	if (count > 2)
-		qsort(items, count, sizeof *items, compare_items);
-	for (size_t i = 0; i < count; i++) {
-		float value;
-
-		memcpy(&value, &items[i].index, sizeof value);
-		sum += value;
+	if (count > 2) {
+		for (size_t i = 0; i < count; i++)
+			memcpy(&items[i].key, &values[items[i].index], sizeof *values);
+		ps_sort(items, scratch, count);
 	}
+	for (size_t i = 0; i < count; i++)
+		sum += values[items[i].index];
 	return sum;
 }
 
 /* A repeated key keeps the first one's field and name. */
 static int
-place_by_sorting(struct ps_sparse *s, size_t at, struct unsorted row, struct ps_sort_item *items,
-                 struct ps_error *err)
+place_by_sorting(struct ps_sparse *s, size_t at, struct unsorted row, struct ps_error *err)
 {
+	struct ps_sort_item *items;
+
+	ps_buffer_clear(&s->sorting);
+	items = ps_put_space(&s->sorting, 2 * row.count * sizeof *items);
+	s->failed |= !items;
+	if (!items)
+		return ps_fail_memory(err);
 	for (uint32_t i = 0; i < row.count; i++)
 		items[i] = (struct ps_sort_item){ row.keys[i], i };
 	ps_sort(items, items + row.count, row.count);
@@ -109,10 +104,11 @@ place_by_sorting(struct ps_sparse *s, size_t at, struct unsorted row, struct ps_
 		if (row.meta)
 			s->meta[at] = row.meta[items[i].index];
 		s->keys[at] = items[i].key;
-		s->values[at] = (float)sum_repeats(items + i, end - i, row.values);
+		s->values[at] =
+		    (float)sum_repeats(items + i, items + row.count, end - i, row.values);
 		if (!isfinite(s->values[at++]))
 			return ps_fail(err, "feature %" PRIu64 ": its repeats add up to too much",
-			               items[i].key);
+			               s->keys[at - 1]);
 	}
 	s->starts[s->rows] = (uint32_t)(s->entries = at);
 	s->meta_count = PS_MIN(s->meta_count, at);
@@ -136,20 +132,12 @@ int
 ps_sparse_sort_row(struct ps_sparse *s, struct ps_error *err)
 {
 	size_t first = s->starts[s->rows - 1], count = s->entries - first;
-	struct ps_sort_item few[2 * SHORT_ROW], *many;
 	struct unsorted row;
-	int status;
 
 	if (ps_sparse_reserve(s, 0, count, err) < 0)
 		return -1;
 	row = set_aside(s, first);
 	if (count <= RANKED_ROW && place_by_rank(s, first, row))
 		return 0;
-	if (count <= SHORT_ROW)
-		return place_by_sorting(s, first, row, few, err);
-	many = malloc(2 * count * sizeof *many);
-	s->failed |= !many;
-	status = many ? place_by_sorting(s, first, row, many, err) : ps_fail_memory(err);
-	free(many);
-	return status;
+	return place_by_sorting(s, first, row, err);
 }

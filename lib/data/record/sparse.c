@@ -21,6 +21,7 @@ ps_sparse_free(struct ps_sparse *s)
 	free(s->meta);
 	ps_buffer_free(&s->strings);
 	ps_buffer_free(&s->cells);
+	ps_buffer_free(&s->sorting);
 	*s = (struct ps_sparse){ 0 };
 }
 

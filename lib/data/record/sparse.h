@@ -38,6 +38,7 @@ struct ps_sparse {
 	struct ps_buffer strings;
 	struct ps_dense_shape shape;
 	struct ps_buffer cells;
+	struct ps_buffer sorting; /* scratch for ps_sparse_sort_row */
 };
 
 void ps_sparse_free(struct ps_sparse *s);

@@ -49,10 +49,11 @@ struct ps_parser {
 	const void *context;
 	struct ps_lines lines; /* a binary format reads lines.stream itself */
 	struct ps_split split;
-	uint64_t line;                  /* where the present row starts, as lines.number counts */
-	bool is_sampling;               /* so the start of a split's first row may be guessed */
-	bool is_lost;                   /* the rows after a bad one cannot be told apart */
-	struct ps_buffer clean;         /* for ps_clean_line */
+	uint64_t line;          /* where the present row starts, as lines.number counts */
+	bool is_sampling;       /* so the start of a split's first row may be guessed */
+	bool is_lenient;        /* a table may lack some of the schema's columns, and have others */
+	bool is_lost;           /* the rows after a bad one cannot be told apart */
+	struct ps_buffer clean; /* for ps_clean_line */
 	struct ps_buffer folded, words; /* for ps_normalise_cell, and for ps_add_ngrams */
 	struct ps_dialect dialect;      /* a table's */
 	void *state;                    /* the format's own; it lasts while the input is the same */

@@ -29,12 +29,6 @@ infer_schema(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err
 }
 
 static int
-start(struct ps_parser *p, struct ps_error *err)
-{
-	return ps_csv_start(p, true, err);
-}
-
-static int
 next_row(struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 {
 	struct ps_cells *cells = &((struct ps_csv_file *)p->state)->cells;
@@ -89,8 +83,12 @@ parse_row(struct ps_parser *p, struct ps_str row, struct ps_sparse *rows, struct
 		return ps_fail(err, "row \"%s\": expected %zu cells, and found %zu",
 		               ps_show(row).text,
 		               file->is_blank ? ps_schema_width(p->schema) : width, cells->count);
-	if (ps_csv_refuse_totals(p, row, err) < 0)
-		return -1;
+	if (p->schema->votes && p->schema->votes[p->split.input].ends_in_totals &&
+	    !p->options->any_label && ps_csv_names_totals(file))
+		return ps_fail(err,
+		               "row \"%s\": this last row looks like the totals of the others; "
+		               "remove it, or if it is data, move it up",
+		               ps_show(row).text);
 	return ps_add_table_row(p, &file->map, cells->items, rows, err);
 }
 
@@ -105,9 +103,9 @@ free_state(void *state)
 	.family = PS_FAMILY_TABLE,                                                                 \
 	.options = PS_TAKES_ROLES | PS_TAKES_KINDS | PS_TAKES_DELIMITER | PS_TAKES_QUOTES |        \
 	           PS_TAKES_NGRAMS,                                                                \
-	.infer_schema = infer_schema, .infer_columns = ps_csv_infer_columns, .start = start,       \
-	.next = next_row, .parse = parse_row, .parse_single = ps_csv_parse_single,                 \
-	.free = free_state
+	.infer_schema = infer_schema, .infer_columns = ps_csv_infer_columns,                       \
+	.start = ps_csv_start, .next = next_row, .parse = parse_row,                               \
+	.parse_single = ps_csv_parse_single, .free = free_state
 
 const struct ps_text_format ps_csv_format = { .name = "csv", CSV_FORMAT };
 const struct ps_text_format ps_tsv_format = { .name = "tsv", .delimiters = "\1\t", CSV_FORMAT };

@@ -2,8 +2,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "data/feature/cell.h"
-#include "data/feature/ngrams.h"
+#include "data/feature/row-builder.h"
 #include "data/schema/column-options.h"
 #include "data/text/formats.h"
 
@@ -103,8 +102,7 @@ add_row(struct ps_parser *p, struct ps_str line, size_t cut, struct ps_sparse *r
         struct ps_error *err)
 {
 	const struct layout *layout = p->state;
-	struct ps_row_info info = PS_DEFAULT_ROW_INFO;
-	size_t count = 0;
+	struct ps_row_builder row = PS_NEW_ROW(p, rows);
 
 	for (size_t i = 0; i < cut; i++) {
 		const char *end = ps_find(line, layout->delimiter);
@@ -112,15 +110,12 @@ add_row(struct ps_parser *p, struct ps_str line, size_t cut, struct ps_sparse *r
 
 		if (ps_str_size(cell) >= 2 && *cell.text == '"' && cell.end[-1] == '"')
 			cell = (struct ps_str){ cell.text + 1, cell.end - 1 };
-		if ((layout->kinds[i]
-		         ? ps_read_info_cell(p, layout->kinds[i], cell, &info, rows, err)
-		         : ps_add_ngrams(p, cell, 0, 0, rows, &count, err)) < 0)
+		if ((layout->kinds[i] ? ps_read_info_cell(&row, layout->kinds[i], cell, err)
+		                      : ps_add_ngrams(&row, cell, 0, 0, err)) < 0)
 			return ps_fail_at(err, "column %zu", i + 1);
 		line.text = end ? end + 1 : line.end;
 	}
-	if (ps_add_ngrams(p, line, 0, 0, rows, &count, err) < 0)
-		return -1;
-	return ps_finish_row(rows, info, count, err);
+	return ps_add_ngrams(&row, line, 0, 0, err) < 0 ? -1 : ps_finish_row(&row, err);
 }
 
 /* Where there are no columns, a blank line is an empty document. */

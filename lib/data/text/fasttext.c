@@ -1,7 +1,6 @@
 /* fastText's lines: words, among which __label__NAME gives the label. */
 #include "base/util.h"
-#include "data/feature/cell.h"
-#include "data/feature/ngrams.h"
+#include "data/feature/row-builder.h"
 #include "data/text/formats.h"
 
 static int
@@ -27,9 +26,8 @@ find_label(struct ps_str rest)
 static int
 parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, struct ps_error *err)
 {
-	struct ps_row_info info = PS_DEFAULT_ROW_INFO;
+	struct ps_row_builder row = PS_NEW_ROW(p, rows);
 	struct ps_str label, rest;
-	size_t count = 0;
 
 	if (ps_clean_line(&line, p->schema->is_v1, &p->clean, err) < 0)
 		return -1;
@@ -41,14 +39,11 @@ parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, stru
 		if ((rest.text > line.text || ps_contains(name, PS_FASTTEXT_LABEL)) &&
 		    !p->options->any_label)
 			return ps_fail_token(err, "line", line, PS_SEVERAL_LABELS);
-		if (ps_read_info_cell(p, PS_LABEL, name, &info, rows, err) < 0 ||
-		    ps_add_ngrams(p, (struct ps_str){ rest.text, label.text }, 0, 0, rows, &count,
-		                  err) < 0)
+		if (ps_read_info_cell(&row, PS_LABEL, name, err) < 0 ||
+		    ps_add_ngrams(&row, (struct ps_str){ rest.text, label.text }, 0, 0, err) < 0)
 			return -1;
 	}
-	if (ps_add_ngrams(p, rest, 0, 0, rows, &count, err) < 0)
-		return -1;
-	return ps_finish_row(rows, info, count, err);
+	return ps_add_ngrams(&row, rest, 0, 0, err) < 0 ? -1 : ps_finish_row(&row, err);
 }
 
 const struct ps_text_format ps_fasttext_format = {

@@ -1,13 +1,11 @@
 /* Vowpal Wabbit text: [LABEL [IMPORTANCE]] [TAG]|NAMESPACE[:SCALE] FEATURE[:VALUE] ... |... */
-
 #include "base/hash.h"
 #include "base/number.h"
-#include "data/feature/cell.h"
+#include "data/feature/row-builder.h"
 #include "data/text/formats.h"
 
-struct namespace
-{
-	struct ps_str name;
+struct feature_group {
+	struct ps_str name; /* of its namespace */
 	uint64_t seed;
 	float scale;
 	uint64_t unnamed; /* features so far, which VW numbers from 0 */
@@ -22,11 +20,10 @@ starts_like_a_word(struct ps_str text)
 }
 
 static int
-parse_label(struct ps_str token, struct ps_row_info *info, struct ps_sparse *rows,
-            struct ps_error *err)
+parse_label(struct ps_str token, struct ps_row_builder *row, struct ps_error *err)
 {
-	if (ps_read_double(token, &info->label)) {
-		info->label += 0.0;
+	if (ps_read_double(token, &row->label)) {
+		row->label += 0.0;
 		return 0;
 	}
 	if (ps_find(token, ':'))
@@ -36,30 +33,29 @@ parse_label(struct ps_str token, struct ps_row_info *info, struct ps_sparse *row
 		return ps_fail_token(err, "label", token, PS_SEVERAL_LABELS);
 	if (!starts_like_a_word(token))
 		return ps_fail_token(err, "label", token, "expected a finite number or a word");
-	info->label = NAN;
-	info->meta.word = ps_sparse_add_string(rows, token.text, ps_str_size(token));
+	row->label = NAN;
+	row->meta.word = ps_sparse_add_string(row->rows, token.text, ps_str_size(token));
 	return 0;
 }
 
 /* A tag starts with an apostrophe, or touches the bar. */
 static int
-parse_info(struct ps_str text, struct ps_row_info *info, struct ps_sparse *rows,
-           struct ps_error *err)
+parse_info(struct ps_str text, struct ps_row_builder *row, struct ps_error *err)
 {
 	struct ps_str token;
-	float *weight = &info->meta.weight;
+	float *weight = &row->meta.weight;
 	double base;
 
-	*info = PS_DEFAULT_ROW_INFO;
 	for (int place = 0; ps_next_token(&text, &token); place++) {
 		if (*token.text == '\'' || token.end == text.end) {
 			token.text += *token.text == '\'';
-			info->meta.id = ps_sparse_add_string(rows, token.text, ps_str_size(token));
+			row->meta.id =
+			    ps_sparse_add_string(row->rows, token.text, ps_str_size(token));
 			if (ps_next_token(&text, &token))
 				return ps_fail_token(err, "token", token,
 				                     "expected | after the tag");
 		} else if (place == 0) {
-			if (parse_label(token, info, rows, err) < 0)
+			if (parse_label(token, row, err) < 0)
 				return -1;
 		} else if (place == 1) {
 			if (ps_parse_float(token.text, token.end, weight) != token.end ||
@@ -90,19 +86,19 @@ take_value(struct ps_str *token, const char *what, float *value, struct ps_error
 	return 0;
 }
 
+/* NAMESPACE^FEATURE, as VW's audit prints it. */
 static uint32_t
-keep_name(struct ps_sparse *rows, struct ps_str space, struct ps_str feature)
+keep_name(struct ps_row_builder *row, struct ps_str space, struct ps_str feature)
 {
-	uint32_t name = ps_sparse_add_string(rows, space.text, ps_str_size(space)), rest;
+	uint32_t name = ps_keep_name(row, space), rest = ps_keep_name(row, feature);
 
-	rest = ps_sparse_add_string(rows, feature.text, ps_str_size(feature));
 	if (name && rest)
-		rows->strings.data[rest - 1] = '^';
+		row->rows->strings.data[rest - 1] = '^';
 	return name ? name : rest;
 }
 
 static int
-add_feature(struct namespace *space, struct ps_str token, struct ps_sparse *rows, size_t entry,
+add_feature(struct feature_group *space, struct ps_str token, struct ps_row_builder *row,
             struct ps_error *err)
 {
 	struct ps_str name = token;
@@ -116,28 +112,26 @@ add_feature(struct namespace *space, struct ps_str token, struct ps_sparse *rows
 	if (!isfinite(value * space->scale))
 		return ps_fail_token(err, "feature", token,
 		                     "too large, with its namespace's scale");
-	rows->keys[entry] = ps_hash(name.text, ps_str_size(name), space->seed);
-	rows->values[entry] = value * space->scale;
-	rows->meta[entry] = (struct ps_entry_meta){
-		.field = space->name.text < space->name.end ? (unsigned char)*space->name.text : 0,
-		.name = rows->wants & PS_WANT_NAMES ? keep_name(rows, space->name, name) : 0,
-	};
+	ps_add_feature(row, ps_hash(name.text, ps_str_size(name), space->seed),
+	               value * space->scale,
+	               space->name.text < space->name.end ? (unsigned char)*space->name.text : 0,
+	               keep_name(row, space->name, name));
 	return 0;
 }
 
 /* text lies between two bars. */
 static int
-parse_namespace(struct ps_str text, struct ps_sparse *rows, size_t *count, struct ps_error *err)
+parse_namespace(struct ps_str text, struct ps_row_builder *row, struct ps_error *err)
 {
-	struct namespace space = { .name = { text.text, text.text }, .scale = 1 };
+	struct feature_group space = { .name = { text.text, text.text }, .scale = 1 };
 	struct ps_str token;
 
 	if (!ps_is_blank(*text.text) && ps_next_token(&text, &space.name) &&
 	    take_value(&space.name, "namespace", &space.scale, err) < 0)
 		return -1;
 	space.seed = ps_hash(space.name.text, ps_str_size(space.name), 0);
-	for (; ps_next_token(&text, &token); ++*count)
-		if (add_feature(&space, token, rows, rows->entries + *count, err) < 0)
+	while (ps_next_token(&text, &token))
+		if (add_feature(&space, token, row, err) < 0)
 			return -1;
 	return 0;
 }
@@ -145,8 +139,7 @@ parse_namespace(struct ps_str text, struct ps_sparse *rows, size_t *count, struc
 static int
 parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, struct ps_error *err)
 {
-	struct ps_row_info info;
-	size_t count = 0;
+	struct ps_row_builder row = PS_NEW_ROW(p, rows);
 	const char *bar;
 
 	/* Its keys have only one version. */
@@ -159,16 +152,16 @@ parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, stru
 	if (!bar)
 		return ps_fail_token(err, "line", line, "expected | before the features");
 	if (ps_sparse_reserve(rows, 1, ps_str_size(line) / 2 + 1, err) < 0 ||
-	    parse_info((struct ps_str){ line.text, bar }, &info, rows, err) < 0)
+	    parse_info((struct ps_str){ line.text, bar }, &row, err) < 0)
 		return -1;
 	while (bar) {
 		line.text = bar + 1;
 		bar = ps_find(line, '|');
-		if (parse_namespace((struct ps_str){ line.text, bar ? bar : line.end }, rows,
-		                    &count, err) < 0)
+		if (parse_namespace((struct ps_str){ line.text, bar ? bar : line.end }, &row, err) <
+		    0)
 			return -1;
 	}
-	return ps_finish_row(rows, info, count, err);
+	return ps_finish_row(&row, err);
 }
 
 const struct ps_text_format ps_vw_format = { .name = "vw",

@@ -118,9 +118,9 @@ take_context(struct ps_predictor *p)
 		p->idle = context->next;
 	pthread_mutex_unlock(&p->lock);
 	if (!context && (context = calloc(1, sizeof *context))) {
-		context->reader.schema = &p->schema;
-		context->reader.is_label = is_label;
-		context->reader.context = &p->scorer.model.config.classes;
+		context->reader.parser.schema = &p->schema;
+		context->reader.parser.is_label = is_label;
+		context->reader.parser.context = &p->scorer.model.config.classes;
 		context->inference.scorer = &p->scorer;
 	}
 	return context;

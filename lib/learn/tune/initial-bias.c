@@ -20,7 +20,8 @@ find_log_shares(const struct ps_trainer *t, const struct ps_classes *classes, fl
 	bool has_rare = false;
 
 	for (uint32_t k = 0; k < classes->count; k++) {
-		double share = fmax(ps_profile_share(p, ps_class_label(classes, k)), 0.5 / p->rows);
+		double share = fmax(ps_profile_share(p, ps_label_hash(ps_class_label(classes, k))),
+		                    0.5 / p->rows);
 
 		has_rare |= share * classes->count < RARE;
 		logs[k] = (float)(round(2 * log(share)) / 2);

@@ -68,7 +68,7 @@ merged_parts_have_the_moments_of_the_whole(void **state)
 	assert_true(all.keys[0].values.least == 100 && all.keys[0].values.most == 1099);
 	assert_true(fabs(all.keys[0].values.mean - 599.5) < 1e-9);
 	assert_true(fabs(all.keys[0].values.variance - (1000.0 * 1000 - 1) / 12) < 1e-6);
-	assert_true(ps_profile_share(&all, (struct ps_label){ 1, "" }) == 0.5);
+	assert_true(ps_profile_share(&all, ps_label_hash((struct ps_label){ 1, "" })) == 0.5);
 	assert_false(all.flags & PS_PROFILE_GROUPED);
 	ps_input_profile_free(&all);
 }
