@@ -42,7 +42,7 @@ show_kind(const struct ps_column *columns, size_t count, enum ps_kind kind, bool
 			continue;
 		if (shown == 1)
 			fprintf(stderr, "%s:   %s:", program_invocation_short_name,
-			        has_categories ? "numbers and categories" : ps_kind_name(kind));
+			        has_categories ? "numbers and categories" : ps_kinds[kind].name);
 		fprintf(stderr, "%s %s", shown > 1 ? "," : "", ps_show(ps_str_of(c->name)).text);
 	}
 	if (shown > SHOWN_COLUMNS)

@@ -76,8 +76,8 @@ write_rows(struct work *w, struct part *part, struct ps_sparse *rows, struct ps_
 	return 0;
 }
 
-/* Small blocks let a short stream be dealt evenly into lanes.  Large ones are the batches that a
- * long one is learned in, which then need not be built. */
+/* Small blocks let a short stream be dealt evenly into lanes.  Large ones match a long stream's
+ * batches, which are then used as they are stored. */
 static struct ps_read_limit
 block_limit(const struct work *w, const struct part *part)
 {

@@ -1,5 +1,6 @@
-#include "data/csv/cells.h"
-
+/* Cutting delimited text into rows and cells, as RFC 4180 has it.  A quote counts only at the start
+ * of a cell, may be escaped with a backslash where that alone makes sense of the row, and blanks
+ * around a cell do not count. */
 #include <stdlib.h>
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -7,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/util.h"
+#include "data/csv/file.h"
 
 enum {
 	STRIDE = 64

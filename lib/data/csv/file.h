@@ -2,7 +2,6 @@
 #ifndef PS_DATA_CSV_FILE_H
 #define PS_DATA_CSV_FILE_H
 
-#include "data/csv/cells.h"
 #include "data/feature/column-map.h"
 
 /* In the order in which they win ties. */
@@ -12,6 +11,47 @@ enum {
 	PS_MOST_TITLES = 32,
 	PS_PREVIEW_ROWS = 256
 };
+
+#define PS_QUOTES_ADVICE                                                                           \
+	"if quotes are plain text here, give --no-quotes; for documents, --format text"
+
+/* cells.c: cutting the text into rows and cells.  Zero it, and set the delimiter. */
+struct ps_cells {
+	char delimiter;
+	bool quoted, is_v1;
+	bool is_counting; /* only the number of cells matters, so they are not cleaned */
+	bool is_open;     /* the last row ended within quotes, since the lines ran out */
+	struct ps_str *items;
+	size_t count, room;
+	struct ps_buffer joined, clean, unquoted;
+};
+
+/* Whether quotes enclose cells follows from the delimiter, the options and the schema. */
+void ps_cells_set_delimiter(struct ps_cells *c, char delimiter, const struct ps_parser *p);
+
+void ps_cells_free(struct ps_cells *c);
+
+/* Return 1 with a row, which may span lines, and set p->line; or 0 at the end. */
+int ps_cells_next(struct ps_cells *c, struct ps_parser *p, struct ps_str *row,
+                  struct ps_error *err);
+
+/* Set the items, which are UTF-8. */
+int ps_cells_split(struct ps_cells *c, struct ps_str row, struct ps_error *err);
+
+/* How many cells from this one on are not empty. */
+size_t ps_cells_filled(const struct ps_cells *c, size_t from);
+
+struct ps_quoting {
+	bool inside;      /* the line ends within quotes */
+	bool stray;       /* it has a misplaced quote */
+	bool has_escapes; /* a quote comes after a backslash */
+};
+
+/* Follow the quotes of a line, which may start inside some. */
+struct ps_quoting ps_read_quotes(struct ps_str line, char delimiter, bool inside);
+
+/* Whether quotes join lines of which each has so many cells, as a whole row would. */
+bool ps_quotes_join_rows(const struct ps_cells *c, struct ps_str row, size_t width);
 
 /* A parser's state.  Zero it to start. */
 struct ps_csv_file {
@@ -36,7 +76,7 @@ struct ps_preview {
 struct ps_preview ps_preview_open(struct ps_csv_file *file, struct ps_parser *p, uint32_t most);
 
 /* Return 1 with the cells of the next row from the body's start on that is not blank.  One that
- * cannot be split has none: it is refused in its turn. */
+ * cannot be split has none: the error is reported when the file is read in full. */
 int ps_preview_next(struct ps_preview *v, struct ps_error *err);
 
 /* header.c: the last step of ps_csv_sniff. */

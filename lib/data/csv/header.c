@@ -98,7 +98,7 @@ find_top(struct ps_preview *v, size_t width, struct above *above, struct ps_erro
 			above->data_line = v->p->line;
 		above->is_short_header = width > 2 && cells->count + 1 == width &&
 		                         count_looks(cells, false) == cells->count;
-		/* A row to predict that has the table's width is not passed over as a title. */
+		/* A row to predict that has the table's width is not skipped as a title. */
 		only_titles &=
 		    is_title(cells, width) && !(v->p->options->any_label && cells->count == width);
 		if (only_titles) {
@@ -110,7 +110,7 @@ find_top(struct ps_preview *v, size_t width, struct above *above, struct ps_erro
 	return status;
 }
 
-/* How the top row's cells stand to the columns below them. */
+/* How the top row's cells compare with the columns below them. */
 struct evidence {
 	size_t words, numbers; /* above numbers */
 	size_t known, filled;  /* names, and cells that are not empty */
@@ -272,13 +272,6 @@ is_header(struct ps_preview *v, size_t width, struct ps_error *err)
 	                    : guess_header(file, v->p, v->offset, err);
 }
 
-static int
-refuse_row(struct ps_parser *p, uint64_t line, const char *why, struct ps_error *err)
-{
-	p->line = line;
-	return ps_parser_fail(p, err, "%s", why);
-}
-
 int
 ps_csv_find_header(struct ps_csv_file *file, struct ps_parser *p, size_t width,
                    struct ps_error *err)
@@ -293,19 +286,19 @@ ps_csv_find_header(struct ps_csv_file *file, struct ps_parser *p, size_t width,
 	if (above.is_short_header && ps_cells_filled(&file->cells, width - 1) == 0)
 		return ps_csv_find_header(file, p, width - 1, err);
 	if (above.is_short_header && p->options->header != PS_HEADER_ABSENT)
-		return refuse_row(
-		    p, top,
+		return ps_parser_fail(
+		    p, err,
 		    "this row has one cell more than the header; if that is its name, "
-		    "start the header with a delimiter",
-		    err);
+		    "start the header with a delimiter");
 	found = found > 0 ? is_header(&preview, width, err) : found;
 	file->titles = found > 0 ? top - 1 : file->body_line;
 	if (found <= 0)
 		return found < 0 ? -1 : list_columns(file, width, false, err);
-	if (above.data_line)
-		return refuse_row(
-		    p, above.data_line,
-		    "this row of numbers stands above the header, and has another width", err);
+	if (above.data_line) {
+		p->line = above.data_line;
+		return ps_parser_fail(
+		    p, err, "this row of numbers stands above the header, and has another width");
+	}
 	file->map.own.has_header = true;
 	file->body = after;
 	file->body_line = lines;

@@ -38,7 +38,7 @@ note_cells(struct profile *profile, const struct ps_csv_file *file, struct ps_er
 	return 0;
 }
 
-/* A row that cannot be read is refused in its turn. */
+/* A bad row is skipped here, and reported when the file is read in full. */
 static int
 note_row(struct profile *profile, struct ps_str row, struct ps_error *err)
 {
@@ -69,7 +69,7 @@ note_row(struct profile *profile, struct ps_str row, struct ps_error *err)
 	return note_cells(profile, file, err);
 }
 
-/* A file that cannot be read is refused in its turn too. */
+/* So is a file that cannot be read. */
 static int
 visit_split(void *context, struct ps_stream *stream, struct ps_split split, struct ps_error *err)
 {
@@ -162,7 +162,8 @@ clear(struct profile *profile)
 	memset(profile->files, 0, profile->file_count * sizeof *profile->files);
 }
 
-/* A file is first read as its top suggests, and once more if the rest shows that to be wrong. */
+/* A file is first read in the dialect of its first rows, and once more if the rest shows that to be
+ * wrong. */
 static int
 read_sample(struct profile *profile, bool is_given, const struct ps_byte_sample *sample,
             struct ps_error *err)

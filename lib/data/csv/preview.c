@@ -14,7 +14,7 @@ ps_preview_open(struct ps_csv_file *file, struct ps_parser *p, uint32_t most)
 	return (struct ps_preview){ .file = file, .p = p, .most = most };
 }
 
-/* Whether it could make do with the rows so far.  A new schema needs one below any header. */
+/* Whether the rows so far would do, if a pipe pauses.  A new schema needs one below any header. */
 static bool
 has_enough(const struct ps_preview *v)
 {

@@ -48,8 +48,9 @@ ps_csv_fit(const struct ps_schema *schema, const struct ps_cells *cells, struct 
 	return cells->count == width ? PS_FIT_EXACT : PS_FIT_LACKS_LABEL;
 }
 
-/* The delimiter is the one that parts most rows alike.  A tie, which is likely among few rows, goes
- * to one that suits the schema best; and a comma may be a decimal one, so else to the others. */
+/* The delimiter is the one that gives most rows one width.  A tie, which is likely among few rows,
+ * goes to one that suits the schema best; and a comma may be a decimal one, so else to the others.
+ */
 static int
 choose_delimiter(struct ps_csv_file *file, struct ps_parser *p, size_t *width, struct ps_error *err)
 {
@@ -75,7 +76,7 @@ choose_delimiter(struct ps_csv_file *file, struct ps_parser *p, size_t *width, s
 	return 0;
 }
 
-/* By what the profile saw of the file; or, if nothing, by its top. */
+/* By what the profile saw of the file; or, if nothing, by its first rows. */
 static int
 choose_dialect(struct ps_csv_file *file, struct ps_parser *p, struct ps_error *err)
 {

@@ -29,7 +29,7 @@ follow(struct guess *guess, struct ps_str line, char delimiter, uint64_t next)
 	}
 }
 
-/* Sure, but it reads all that comes before. */
+/* Exact, but it reads all that comes before. */
 static int
 count_from_body(struct ps_csv_file *file, struct ps_parser *p, uint64_t *offset,
                 struct ps_error *err)

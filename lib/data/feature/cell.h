@@ -1,9 +1,10 @@
-/* What a cell of a table says: a number, a list, a label, or nothing. */
+/* What a cell of a table says: a number, a category, a list, a label, or nothing. */
 #ifndef PS_DATA_FEATURE_CELL_H
 #define PS_DATA_FEATURE_CELL_H
 
 #include <math.h>
 
+#include "base/number.h"
 #include "data/schema/format.h"
 
 enum ps_looks {
@@ -48,5 +49,54 @@ ps_list_items(struct ps_str cell)
 
 /* Take the next item, which may be empty, from those; return false if there is none. */
 bool ps_list_next(struct ps_str *rest, struct ps_str *item);
+
+/* Bit 7 of each byte of ASCII says whether it lies in the range. */
+static inline uint64_t
+ps_bytes_between(uint64_t word, unsigned char low, unsigned char high)
+{
+	return (word + PS_EACH_BYTE(0x80 - low)) & ~(word + PS_EACH_BYTE(0x7f - high));
+}
+
+/* A quick test for the usual ids, which are canonical already: digits that do not start with 0, or
+ * more small letters and digits than any word for missing has.  The cell has a line's padding. */
+static inline bool
+ps_is_plain_id(struct ps_str cell)
+{
+	const uint64_t tops = PS_EACH_BYTE(0x80);
+	uint64_t others = 0, letters = 0, word;
+
+	for (const char *at = cell.text; at < cell.end; at += sizeof word) {
+		uint64_t used = cell.end - at < 8 ? tops >> 8 * (8 - (cell.end - at)) : tops, small;
+
+		memcpy(&word, at, sizeof word);
+		small = ps_bytes_between(word, 'a', 'z');
+		others |= (word | ~(small | ps_bytes_between(word, '0', '9'))) & used;
+		letters |= small & used;
+	}
+	return !others && cell.text < cell.end &&
+	       (letters ? ps_str_size(cell) > 4 : *cell.text != '0' || ps_str_size(cell) == 1);
+}
+
+enum ps_value_type {
+	PS_VALUE_MISSING,
+	PS_VALUE_WHOLE,
+	PS_VALUE_FRACTION,
+	PS_VALUE_DATE,
+	PS_VALUE_TEXT,
+	PS_VALUE_AMBIGUOUS_DATE /* is left as text */
+};
+
+/* Give a cell the canonical form from which its key is made, in room if it must change.  Return an
+ * enum ps_value_type. */
+int ps_normalise_cell(struct ps_str *cell, const struct ps_dialect *dialect, struct ps_buffer *room,
+                      struct ps_error *err);
+
+/* The key that this text, as a cell of the field, would have. */
+int ps_category_key(const struct ps_schema *schema, uint32_t field, const char *text, uint64_t *key,
+                    struct ps_error *err);
+
+/* The category of all numbers with the two leading digits and the magnitude of this one, which is
+ * not 0: ~23e-1 for 2.345. */
+struct ps_str ps_magnitude_name(double value, char room[PS_NUMBER_SIZE]);
 
 #endif

@@ -1,6 +1,5 @@
 /* The features that the cells of a table's row give, by their columns' kinds. */
 #include "base/hash.h"
-#include "data/feature/category.h"
 #include "data/feature/column-map.h"
 #include "data/feature/row-builder.h"
 #include "data/lex/date.h"

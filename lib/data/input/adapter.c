@@ -1,13 +1,11 @@
-#include "data/input/adapter.h"
-
+/* Reading records as if their text had been converted by another schema of the same table. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "data/feature/category.h"
 #include "data/feature/row-builder.h"
+#include "data/input/private.h"
 #include "data/schema/column-options.h"
-#include "data/text/formats.h"
 
 #define LEFT_OUT UINT32_MAX
 #define ADVICE "convert all the text with the same options"
@@ -44,12 +42,12 @@ compare_formats(const struct ps_schema *wanted, const struct ps_schema *stored,
 static int
 refuse_kind(const struct ps_column *stored, const struct ps_column *wanted, struct ps_error *err)
 {
-	const char *option = ps_kind_option(wanted->kind);
+	const char *option = ps_kinds[wanted->kind].option;
 
 	ps_error_set(
 	    err, PS_ERROR_FAILURE, 0,
 	    "column \"%s\" holds %s in these records, but %s in the model or the first input",
-	    stored->name, ps_kind_name(stored->kind), ps_kind_name(wanted->kind));
+	    stored->name, ps_kinds[stored->kind].name, ps_kinds[wanted->kind].name);
 	return option ? ps_fail(err, "%s; convert with %s '%s'", err->text, option, stored->name)
 	              : ps_fail(err, "%s; give their text instead", err->text);
 }

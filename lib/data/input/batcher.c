@@ -5,7 +5,6 @@
 
 #include "base/array.h"
 #include "base/hash.h"
-#include "base/time.h"
 #include "base/util.h"
 #include "data/record/localize.h"
 #include "data/record/slice.h"
@@ -87,13 +86,6 @@ hash_rows(const struct ps_block *block, uint64_t hash)
 	return hash;
 }
 
-static int
-reserve_origins(struct ps_batch_buffer *buffer, size_t count, struct ps_error *err)
-{
-	return PS_RESERVE(buffer->origins, buffer->origin_room, count) < 0 ? ps_fail_memory(err)
-	                                                                   : 0;
-}
-
 /* A batch's wait starts with its first row. */
 static int
 read_in_order(struct ps_batcher *b, struct ps_sparse *rows, struct ps_read_limit limit,
@@ -121,8 +113,8 @@ add_stored(struct ps_batcher *b, struct ps_batch_builder *builder, struct ps_rea
 
 	if (status <= 0)
 		return status < 0 ? -1 : (int64_t)had;
-	if (reserve_origins(buffer, had + part->block.rows, err) < 0)
-		return -1;
+	if (PS_RESERVE(buffer->origins, buffer->origin_room, had + part->block.rows) < 0)
+		return ps_fail_memory(err);
 	for (size_t row = 0; row < part->block.rows; row++, origin.row++)
 		buffer->origins[had + row] = origin;
 	if (had) {
@@ -210,8 +202,9 @@ ps_batch_finish(struct ps_batch_builder *builder, struct ps_batch_buffer *buffer
 	const struct ps_sparse *rows = &builder->rows;
 
 	if (builder->is_pending) {
-		if (reserve_origins(buffer, rows->rows, err) < 0 ||
-		    ps_localize_block(&buffer->packed, rows, &builder->scratch, err) < 0)
+		if (PS_RESERVE(buffer->origins, buffer->origin_room, rows->rows) < 0)
+			return ps_fail_memory(err);
+		if (ps_localize_block(&buffer->packed, rows, &builder->scratch, err) < 0)
 			return -1;
 		memcpy(buffer->origins, rows->origins, rows->rows * sizeof *rows->origins);
 	}

@@ -111,8 +111,8 @@ keep_excerpts(const struct ps_buffer *bytes, struct ps_buffer *excerpts)
 	}
 }
 
-/* A table's columns may fill or grow late, so more of it is seen, thinly.  The bytes are its first,
- * and are used up. */
+/* A table's columns may fill or grow late, so excerpts of more of it are seen.  The bytes are its
+ * first, and are used up. */
 static int
 take_excerpts(struct ps_inputs *in, struct ps_stream *stream, struct ps_buffer *bytes,
               struct ps_buffer *excerpts, struct ps_error *err)

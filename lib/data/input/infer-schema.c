@@ -133,7 +133,7 @@ probe_file(struct probe *probe, uint32_t input, struct ps_error *err)
 }
 
 /* With a schema that is complete, the sample only tells each file's dialect; version 1 and a pipe
- * that is followed take that from the top. */
+ * that is followed take that from the first rows. */
 static int
 finish_schema(const struct probe *probe, struct ps_error *err)
 {

@@ -1,6 +1,5 @@
 #include "data/input/inputs.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/hash.h"

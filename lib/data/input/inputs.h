@@ -31,7 +31,7 @@ bool ps_inputs_are_followed(const struct ps_inputs *inputs);
 #define PS_SHORT_PAUSE_US PS_SECOND
 #define PS_LONG_PAUSE_US (10 * PS_SECOND)
 
-/* Let the profile make do with what a pipe has given when it pauses for so long. */
+/* End the sample of a pipe when it pauses for so long. */
 void ps_inputs_limit_pause(struct ps_inputs *inputs, int64_t pause_us);
 
 /* Fail, as bad usage, if writing to path would replace one of the files.  "-" is standard output,

@@ -56,4 +56,22 @@ int ps_inputs_probe(struct ps_inputs *inputs, const struct ps_cancel *cancel, st
 int ps_sample_bytes(const struct ps_byte_sample *sample, ps_split_visitor *visit, void *context,
                     struct ps_error *err);
 
+/* adapter.c: reading records as if their text had been converted by another schema of the same
+ * table. Set the first two members, which are borrowed, and zero the rest. */
+struct ps_adapter {
+	const struct ps_schema *wanted;
+	const struct ps_text_options *options;
+	bool is_needed; /* else the rows are right as they are */
+	struct ps_schema stored;
+	uint32_t *fields; /* for each stored field, the wanted one, or UINT32_MAX to leave it out */
+};
+
+/* Prepare for rows of this encoded schema; fail if they cannot be adapted. */
+int ps_adapter_start(struct ps_adapter *a, struct ps_bytes stored, struct ps_error *err);
+
+/* Adapt the last of the rows. */
+int ps_adapt_row(const struct ps_adapter *a, struct ps_sparse *rows, struct ps_error *err);
+
+void ps_adapter_free(struct ps_adapter *a);
+
 #endif

@@ -65,7 +65,7 @@ read_first_rows(struct ps_inputs *in, struct ps_row_sample *s, struct ps_error *
 	return status;
 }
 
-/* A fault is for the reader of all the rows to report. */
+/* Errors are ignored here, and reported when all the rows are read. */
 static int
 read_split(void *context, struct ps_stream *stream, struct ps_split split, struct ps_error *err)
 {
@@ -110,7 +110,7 @@ read_splits(struct ps_inputs *in, struct ps_row_sample *sample, struct ps_error 
 	double times = 1;
 	int is_whole;
 
-	/* Room that stays unused costs nothing, where growing would copy. */
+	/* Capacity that stays unused costs nothing, where growing would copy. */
 	if (ps_sparse_reserve(s.rows, 0, PS_SMALL_ENTRIES / 2, err) < 0)
 		return -1;
 	is_whole = ps_sample_bytes(&(struct ps_byte_sample){ .inputs = in }, read_split, &s, err);

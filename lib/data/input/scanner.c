@@ -18,7 +18,7 @@ start_text(struct ps_scanner *s, struct ps_stream *stream, struct ps_error *err)
 
 	if (ps_stream_peek(stream, 1, &head, err) < 0 || ps_lines_open(&p->lines, stream, err) < 0)
 		return -1;
-	/* What cannot be split falls to the split that has its start. */
+	/* A file that cannot be split is read whole by the split that has its start. */
 	s->is_empty = head.size == 0 || !format || (format->is_unsplittable && p->split.start > 0);
 	return s->is_empty ? 0 : (format->start ? format->start : ps_parser_seek)(p, err);
 }

@@ -2,7 +2,6 @@
 #ifndef PS_DATA_INPUT_SCANNER_H
 #define PS_DATA_INPUT_SCANNER_H
 
-#include "data/input/adapter.h"
 #include "data/input/private.h"
 #include "data/record/frames.h"
 
@@ -32,7 +31,7 @@ struct ps_scanner {
 	struct ps_parser parser;
 	uint64_t bad_rows;
 	bool is_records, is_empty;
-	uint64_t seen; /* rows, its own turns' and the others' */
+	uint64_t seen; /* rows, including those of other turns */
 	struct ps_frames frames;
 	struct ps_adapter adapter;
 	struct ps_buffer first_schema; /* of the file's first stream of records */

@@ -1,11 +1,13 @@
-#include "data/input/shuffle-buffer.h"
-
+/* Shuffling in bounded memory: fill a buffer with rows, give them out in random order, repeat.
+ * To mix more rows than it holds, shuffled runs go to a temporary file in small chunks, which come
+ * back in an order that draws on all the runs alike. */
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/util.h"
+#include "data/input/batcher.h"
 #include "data/record/localize.h"
 #include "io/local/descriptor.h"
 

@@ -18,6 +18,7 @@ struct ps_split_reader_options {
 struct ps_splits {
 	struct ps_split *items;
 	size_t count, room;
+	bool failed; /* memory ran out */
 };
 
 /* splits.c: a part's splits, which follow from the files and the options alone. */

@@ -6,7 +6,7 @@
 #include "base/util.h"
 #include "data/input/split-reader.h"
 
-#define IMBALANCE 1.125 /* whole files may give a part this much of its due */
+#define IMBALANCE 1.125 /* whole files may give a part this much of an even share */
 
 enum {
 	SHORT_SPLIT = 256 << 10, /* so that the shuffle buffer draws on dozens of places */
@@ -14,13 +14,12 @@ enum {
 	INTERLEAVED = 64 /* splits for each part */
 };
 
-static int
+static void
 add(struct ps_splits *splits, struct ps_split split)
 {
-	if (PS_RESERVE(splits->items, splits->room, splits->count + 1) < 0)
-		return -1;
-	splits->items[splits->count++] = split;
-	return 0;
+	splits->failed |= PS_RESERVE(splits->items, splits->room, splits->count + 1) < 0;
+	if (!splits->failed)
+		splits->items[splits->count++] = split;
 }
 
 uint64_t
@@ -40,26 +39,26 @@ lightest(const uint64_t *loads, uint32_t parts)
 	return best;
 }
 
-/* Give each file to the part that has least.  Return 1 if that comes out balanced. */
-static int
+/* Give each file to the part that has least.  Return whether that comes out balanced. */
+static bool
 deal_files(struct ps_splits *splits, const struct ps_files *files, uint32_t part, uint32_t parts)
 {
 	uint64_t *loads = calloc(parts, sizeof *loads), total = 0, heaviest = 0;
-	int status = loads ? 1 : -1;
+	bool shares_pipe = false;
 
-	for (uint32_t i = 0; status > 0 && i < files->count; i++) {
+	splits->failed |= !loads;
+	for (uint32_t i = 0; loads && i < files->count; i++) {
 		uint32_t owner = lightest(loads, parts);
 
 		loads[owner] += files->items[i].size;
 		total += files->items[i].size;
 		heaviest = PS_MAX(heaviest, loads[owner]);
-		if (files->items[i].is_pipe && parts > 1)
-			status = 0;
-		else if (owner == part && add(splits, PS_WHOLE_FILE(i)) < 0)
-			status = -1;
+		shares_pipe |= files->items[i].is_pipe && parts > 1;
+		if (owner == part)
+			add(splits, PS_WHOLE_FILE(i));
 	}
 	free(loads);
-	return status <= 0 ? status : (double)heaviest * parts <= (double)total * IMBALANCE;
+	return !shares_pipe && (double)heaviest * parts <= (double)total * IMBALANCE;
 }
 
 static uint64_t
@@ -70,7 +69,7 @@ boundary(uint64_t total, uint32_t part, uint32_t parts)
 
 /* Cut the files that can be split, laid end to end, into equal byte ranges; take turns at the
  * others. */
-static int
+static void
 deal_byte_ranges(struct ps_splits *splits, const struct ps_inputs *in, uint32_t part,
                  uint32_t parts, uint32_t rounds)
 {
@@ -89,37 +88,34 @@ deal_byte_ranges(struct ps_splits *splits, const struct ps_inputs *in, uint32_t 
 
 			split.start = PS_MIN(PS_MAX(from, base), end) - base;
 			split.stop = PS_MIN(PS_MAX(to, base), end) - base;
-			if (split.start < split.stop && add(splits, split) < 0)
-				return -1;
+			if (split.start < split.stop)
+				add(splits, split);
 		}
 		base = end;
 		/* Each file starts with another part, or short ones would all go to one. */
 		split.turn = (uint32_t)(((uint64_t)part + parts - i % parts) % parts);
 		split.turns = parts;
-		if (!ps_inputs_can_split(in, i) && add(splits, split) < 0)
-			return -1;
+		if (!ps_inputs_can_split(in, i))
+			add(splits, split);
 	}
-	return 0;
 }
 
 /* Keep the first length bytes of the split at index in its place, and append the others. */
-static int
+static void
 cut_short(struct ps_splits *splits, size_t index, uint64_t size, uint64_t length)
 {
-	for (; size > length; size -= length) {
+	for (; size > length && !splits->failed; size -= length) {
 		struct ps_split rest = splits->items[index];
 
 		rest.start += length;
 		splits->items[index].stop = rest.start;
 		index = splits->count;
-		if (add(splits, rest) < 0)
-			return -1;
+		add(splits, rest);
 	}
-	return 0;
 }
 
 /* Cut the splits short where they can be, and put all in an order that depends on the seed. */
-static int
+static void
 shuffle(struct ps_splits *splits, const struct ps_inputs *in, uint64_t seed)
 {
 	const struct ps_files *files = &in->files;
@@ -129,9 +125,8 @@ shuffle(struct ps_splits *splits, const struct ps_inputs *in, uint64_t seed)
 		total += ps_split_size(&splits->items[i], files);
 	length = PS_MAX(SHORT_SPLIT, total / MOST_SPLITS);
 	for (size_t i = 0, count = splits->count; i < count; i++)
-		if (ps_inputs_can_split(in, splits->items[i].input) &&
-		    cut_short(splits, i, ps_split_size(&splits->items[i], files), length) < 0)
-			return -1;
+		if (ps_inputs_can_split(in, splits->items[i].input))
+			cut_short(splits, i, ps_split_size(&splits->items[i], files), length);
 	for (size_t left = splits->count; left > 1; left--) {
 		struct ps_split *drawn = &splits->items[ps_scale(ps_random(&seed), left)];
 		struct ps_split last = splits->items[left - 1];
@@ -139,7 +134,6 @@ shuffle(struct ps_splits *splits, const struct ps_inputs *in, uint64_t seed)
 		splits->items[left - 1] = *drawn;
 		*drawn = last;
 	}
-	return 0;
 }
 
 int
@@ -148,17 +142,15 @@ ps_splits_assign(struct ps_splits *splits, const struct ps_inputs *in,
 {
 	bool interleaves =
 	    o->interleave && o->parts > 1 && in->files.count / o->parts < INTERLEAVED / 8;
-	int status = 0;
 
 	if (o->part >= o->parts)
 		return ps_fail_usage(err, "there is no part %u of %u", o->part, o->parts);
-	if (!interleaves && in->files.count >= o->parts)
-		status = deal_files(splits, &in->files, o->part, o->parts);
-	if (status == 0) {
+	if (interleaves || in->files.count < o->parts ||
+	    !deal_files(splits, &in->files, o->part, o->parts)) {
 		splits->count = 0;
-		status =
-		    deal_byte_ranges(splits, in, o->part, o->parts, interleaves ? INTERLEAVED : 1);
+		deal_byte_ranges(splits, in, o->part, o->parts, interleaves ? INTERLEAVED : 1);
 	}
-	return status < 0 || (o->shuffle && shuffle(splits, in, o->seed) < 0) ? ps_fail_memory(err)
-	                                                                      : 0;
+	if (o->shuffle)
+		shuffle(splits, in, o->seed);
+	return splits->failed ? ps_fail_memory(err) : 0;
 }

@@ -4,7 +4,7 @@
 #include "data/lex/numeral.h"
 
 enum {
-	QUOTED_PER_MISTAKE = 10 /* with more, misplaced quotes are mistakes, and not text */
+	QUOTED_PER_MISTAKE = 10 /* with more quoted rows for each bad one, quotes are not text */
 };
 
 static bool

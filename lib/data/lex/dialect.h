@@ -4,7 +4,7 @@
 
 #include "data/lex/str.h"
 
-/* The delimiter "::" goes by a character that can be no other. */
+/* The delimiter "::" is stored as a character that cannot be one itself. */
 #define PS_TWO_COLONS '\n'
 
 /* The mark before a fraction.  It matters only to such as 1.234 and 1,234.  Schemas store these. */
@@ -22,7 +22,7 @@ enum ps_day_order {
 
 struct ps_dialect {
 	char delimiter;
-	bool has_plain_quotes; /* between tabs, since they enclose nothing */
+	bool has_plain_quotes; /* quotes in this TSV are text, and enclose no cells */
 	enum ps_decimals decimals;
 	enum ps_day_order day_order;
 };

@@ -8,7 +8,7 @@
 
 struct ps_numeral {
 	char mark;         /* the decimal mark that it shows its writer to use, or 0 */
-	bool is_ambiguous; /* its one mark may as well part thousands */
+	bool is_ambiguous; /* its one mark may as well separate thousands */
 	bool is_decorated; /* it has a unit, brackets, a last minus or marks between thousands */
 	bool may_be_hex;   /* as 12e34567 may */
 	size_t size;

@@ -6,7 +6,6 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/util.h"
-#include "data/feature/category.h"
 #include "data/feature/cell.h"
 
 enum {
@@ -146,7 +145,7 @@ ps_column_stats_add(struct ps_column_stats *s, struct ps_str cell, const struct 
 	return note_items(s, type >= PS_VALUE_TEXT ? value : cell, err);
 }
 
-/* A few other cells are mistakes, to be reported. */
+/* The few other cells are taken for mistakes, which the reader reports. */
 static bool
 is_nearly_all(size_t some, size_t cells)
 {

@@ -1,7 +1,6 @@
 /* Storing profiles, and merging those of several inputs. */
 #include "data/profile/profile.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/array.h"

@@ -59,7 +59,7 @@ void ps_input_profile_free(struct ps_input_profile *p);
 int ps_profile_rows(struct ps_input_profile *p, const struct ps_sparse *rows,
                     const struct ps_schema *schema, struct ps_error *err);
 
-/* grouping.c: whether runs of these rows differ in their labels far more than by chance. */
+/* Whether runs of these rows differ in their labels far more than by chance. */
 bool ps_labels_are_grouped(const struct ps_sparse *rows);
 
 uint64_t ps_label_hash(struct ps_label label);

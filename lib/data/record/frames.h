@@ -7,7 +7,7 @@
 #include "io/stream.h"
 
 /* Peek at size bytes if the first is this one, and else at that alone: a pipe's first line may be
- * shorter than a magic number, and the next long in coming. */
+ * shorter than a magic number, and the next may take long. */
 int ps_peek_magic(struct ps_stream *stream, unsigned char first, size_t size, struct ps_bytes *head,
                   struct ps_error *err);
 

@@ -42,8 +42,8 @@ prepare(struct work *w, size_t entries, struct ps_buffer *scratch)
 	return 0;
 }
 
-/* Whether a key is new is a coin toss, so an empty slot is treated as holding the key itself.  With
- * that, and slots of 4 bytes, this is faster than a struct ps_map. */
+/* Whether a key is new cannot be predicted, so an empty slot is treated as holding the key itself.
+ * With that, and slots of 4 bytes, this is faster than a struct ps_map. */
 static void
 identify_keys(const struct work *w, const uint64_t *keys, uint32_t entries)
 {

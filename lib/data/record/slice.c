@@ -130,7 +130,7 @@ ps_slice_block(struct ps_block_buffer *out, const struct ps_block *from, uint32_
 }
 
 /* Give each block's keys their ranks among all, and return how many those are.  Which list is
- * ahead is a coin toss, so the loop does not branch on it. */
+ * ahead cannot be predicted, so the loop does not branch on it. */
 static uint32_t
 merge_keys(const struct ps_block a, const struct ps_block b, uint64_t *restrict positions,
            uint32_t *restrict ranks)

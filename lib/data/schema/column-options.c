@@ -83,7 +83,7 @@ refuse_item(const struct ps_schema *s, enum ps_kind kind, struct ps_str item, st
 	size_t width = ps_schema_width(s), listed = 0;
 
 	ps_error_set(err, PS_ERROR_FAILURE, 0,
-	             "%s \"%s\": no such column among the %zu:", ps_kind_option(kind),
+	             "%s \"%s\": no such column among the %zu:", ps_kinds[kind].option,
 	             ps_show(item).text, width);
 	for (size_t number = 1; number <= width && listed < LISTED_NAMES; number++)
 		for (size_t i = 0; i < s->count; i++)
@@ -127,8 +127,8 @@ assign_item(struct ps_schema *s, enum ps_kind kind, const struct selection *sele
 			continue;
 		if (c->kind && c->kind != kind && c->kind != PS_IGNORED)
 			return ps_fail_usage(err, "column \"%s\" is given to both %s and %s",
-			                     c->name, ps_kind_option(c->kind),
-			                     ps_kind_option(kind));
+			                     c->name, ps_kinds[c->kind].option,
+			                     ps_kinds[kind].option);
 		c->kind = kind;
 	}
 	return 0;
@@ -281,11 +281,9 @@ read_cross(const struct ps_schema *schema, const struct ps_schema *names, struct
 			                     ps_show(text).text, ps_show(item).text);
 		if (cross->member_count < PS_MOST_CROSSED)
 			cross->members[cross->member_count] = field;
-		if (cross->member_count++)
-			ps_put_u8(name, ':');
-		ps_put(name, schema->columns[field].name, strlen(schema->columns[field].name));
+		ps_put_printf(name, "%s%s", cross->member_count++ ? ":" : "",
+		              schema->columns[field].name);
 	}
-	ps_put_u8(name, '\0');
 	if (cross->member_count < 2 || cross->member_count > PS_MOST_CROSSED)
 		return ps_fail_usage(err,
 		                     "--cross %s: expected 2 to %d columns with colons between",
@@ -300,7 +298,7 @@ add_cross(struct ps_schema *schema, const struct ps_schema *names, struct ps_str
 	struct ps_column cross = { 0 }, *added;
 	struct ps_buffer name = { 0 };
 	bool failed = read_cross(schema, names, text, &cross, &name, err) < 0 ||
-	              ps_schema_add(schema, ps_str_of((char *)name.data), PS_CROSS, 0, err) < 0;
+	              ps_schema_add(schema, ps_str_of(ps_buffer_text(&name)), PS_CROSS, 0, err) < 0;
 
 	ps_buffer_free(&name);
 	if (failed)
@@ -346,7 +344,7 @@ check_cross(const struct ps_schema *s, struct ps_str item, struct ps_error *err)
 	struct ps_buffer name = { 0 };
 	int status = read_cross(s, s, item, &cross, &name, err);
 
-	if (status == 0 && !ps_schema_find(s, ps_column_key(s, ps_str_of((char *)name.data))))
+	if (status == 0 && !ps_schema_find(s, ps_column_key(s, ps_str_of(ps_buffer_text(&name)))))
 		status =
 		    ps_fail_usage(err, "--cross %s: the model or the records have no such cross",
 		                  ps_show(item).text);
@@ -367,8 +365,8 @@ check_item(const struct ps_schema *s, enum ps_kind kind, struct ps_str item, str
 		if (is_selected(&selection, c) && c->kind != kind)
 			return ps_fail_usage(
 			    err, "%s %s: the model or the records have column \"%s\" as %s",
-			    ps_kind_option(kind), ps_show(item).text, c->name,
-			    ps_kind_name(c->kind));
+			    ps_kinds[kind].option, ps_show(item).text, c->name,
+			    ps_kinds[c->kind].name);
 	return 0;
 }
 

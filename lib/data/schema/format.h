@@ -27,8 +27,8 @@ enum ps_format_option {
 	PS_TAKES_LABEL_FILE = 32
 };
 
-/* The rows that start in a byte range of an input.  A file that cannot be split is read by so many
- * turns, which take a few rows each in rotation. */
+/* The rows that start in a byte range of an input.  A file that cannot be split is read whole
+ * by `turns` readers, which keep a few rows each, round robin. */
 struct ps_split {
 	uint32_t input;
 	uint32_t turn, turns;
@@ -54,7 +54,7 @@ struct ps_parser {
 	bool is_lenient;        /* a table may lack some of the schema's columns, and have others */
 	bool is_lost;           /* the rows after a bad one cannot be told apart */
 	struct ps_buffer clean; /* for ps_clean_line */
-	struct ps_buffer folded, words; /* for ps_normalise_cell, and for ps_add_ngrams */
+	struct ps_buffer folded, words; /* for ps_normalise_cell, and for a document's words */
 	struct ps_dialect dialect;      /* a table's */
 	void *state;                    /* the format's own; it lasts while the input is the same */
 };
@@ -118,7 +118,7 @@ struct ps_text_format {
 	void (*free)(void *state);
 };
 
-/* Return 1 if a look at the first lines is to go on, or 0 if the next has been long in coming. */
+/* Return 1 if a look at the first lines is to go on, or 0 if the next has not come in time. */
 int ps_preview_wait(struct ps_parser *p, struct ps_error *err);
 
 /* Move the lines to the split, if that is less than the file. */

@@ -16,17 +16,15 @@ find_same(const struct ps_schema *schema, const struct ps_schema *found,
 	return NULL;
 }
 
+/* All but what says which column it is. */
 static void
-take_kind(struct ps_column *column, const struct ps_column *from)
+take_kind(struct ps_column *column, struct ps_column from)
 {
-	column->kind = from->kind;
-	column->offset = from->offset;
-	column->has_categories = from->has_categories;
-	column->has_words = from->has_words;
-	column->has_dates = from->has_dates;
-	column->code_length = from->code_length;
-	column->is_empty = from->is_empty;
-	column->is_undecided = from->is_undecided;
+	from.name = column->name;
+	from.key = column->key;
+	from.number = column->number;
+	from.is_added = column->is_added;
+	*column = from;
 }
 
 static void
@@ -35,7 +33,7 @@ decide_open(struct ps_column *open, const struct ps_column *from)
 	if (!from->kind)
 		open->is_undecided = true;
 	else if (!from->is_empty)
-		take_kind(open, from);
+		take_kind(open, *from);
 }
 
 /* Add the column to those that are new: as a feature, or else to keep its place. */
@@ -48,7 +46,7 @@ note_new(struct ps_schema *added, const struct ps_column *column, bool is_featur
 	if (ps_schema_add(added, name, PS_IGNORED, column->number, err) < 0)
 		return -1;
 	if (is_feature) {
-		take_kind(&added->columns[added->count - 1], column);
+		take_kind(&added->columns[added->count - 1], *column);
 		added->columns[added->count - 1].is_added = true;
 	}
 	return 0;

@@ -8,9 +8,7 @@
 #include "base/util.h"
 #include "data/lex/unicode.h"
 
-static const struct {
-	const char *option, *name;
-} kinds[PS_KINDS] = {
+const struct ps_kind_names ps_kinds[PS_KINDS] = {
 	[PS_NUMBER] = { "--numeric", "numbers" }, [PS_CATEGORY] = { "--categorical", "categories" },
 	[PS_WORDS] = { "--words", "words" },      [PS_LIST] = { "--lists", "lists" },
 	[PS_TIME] = { "--times", "times" },       [PS_OPEN] = { NULL, "open" },
@@ -146,16 +144,4 @@ ps_schema_find_kind(const struct ps_schema *schema, enum ps_kind kind)
 		if (schema->columns[i].kind == kind)
 			return &schema->columns[i];
 	return NULL;
-}
-
-const char *
-ps_kind_option(enum ps_kind kind)
-{
-	return kinds[kind].option;
-}
-
-const char *
-ps_kind_name(enum ps_kind kind)
-{
-	return kinds[kind].name;
 }

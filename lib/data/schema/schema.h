@@ -5,12 +5,57 @@
 #include "base/sort.h"
 #include "data/lex/dialect.h"
 #include "data/record/block.h"
-#include "data/schema/text-options.h"
 
 #define PS_MOST_COLUMNS 65535
 #define PS_LONGEST_NAME 4095
 #define PS_MOST_CROSSED 4
+#define PS_MOST_NGRAMS 8
 #define PS_EXACT_FLOAT_LIMIT 0x1p24 /* a float holds every whole number below it */
+
+/* Those up to PS_CROSS give features. */
+enum ps_kind {
+	PS_NUMBER = 1,
+	PS_CATEGORY,
+	PS_WORDS,
+	PS_LIST,
+	PS_TIME,
+	PS_OPEN, /* the sample did not show its kind, so each cell is taken as it comes */
+	PS_CROSS,
+	PS_LABEL,
+	PS_WEIGHT,
+	PS_ID,
+	PS_IGNORED,
+	PS_KINDS
+};
+
+extern const struct ps_kind_names {
+	const char *option; /* that gives columns this kind, or NULL */
+	const char *name;   /* in messages */
+} ps_kinds[PS_KINDS];
+
+enum ps_header_option {
+	PS_HEADER_UNKNOWN,
+	PS_HEADER_PRESENT,
+	PS_HEADER_ABSENT
+};
+
+/* The values of the TEXT options in text/options.c.  Zero it for the defaults.  The strings are
+ * borrowed. */
+struct ps_text_options {
+	const struct ps_text_format *format; /* NULL: recognised */
+	const char *columns[PS_KINDS]; /* lists with commas, by the kind that they are given */
+	const char *label_file;
+	const char *encoding; /* NULL: UTF-8 */
+	char delimiter;
+	enum ps_header_option header;
+	bool no_quotes;
+	uint32_t ngrams;
+	uint64_t most_bad;       /* rows that may be skipped */
+	bool any_label;          /* a row may lack the label that its columns call for */
+	bool only_categorical;   /* a column that no option names is ignored */
+	bool is_new_data;        /* a model fixed the schema, so the options need not repeat it */
+	int64_t sample_until_us; /* 0, or when to stop waiting for a pipe's first rows */
+};
 
 struct ps_column {
 	char *name;   /* as the header has it, or else the number */
@@ -86,9 +131,5 @@ bool ps_schema_is_extended(const struct ps_schema *schema);
 
 /* The first column of a kind, or NULL. */
 const struct ps_column *ps_schema_find_kind(const struct ps_schema *schema, enum ps_kind kind);
-
-/* The option that gives columns this kind, or NULL; and what messages call it. */
-const char *ps_kind_option(enum ps_kind kind);
-const char *ps_kind_name(enum ps_kind kind);
 
 #endif

@@ -45,7 +45,7 @@ next_row(struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 }
 
 /* Spreadsheets write rows of empty cells, and nothing is learned from those; but where rows have no
- * label, each is owed its prediction. */
+ * label, each still gets a prediction. */
 static bool
 is_skipped(const struct ps_parser *p, const struct ps_csv_file *file)
 {

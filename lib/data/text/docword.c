@@ -18,10 +18,8 @@ struct pair {
 struct corpus {
 	uint64_t documents, words, pairs; /* as the header has them */
 	uint64_t rows_read, pairs_read;
-	uint64_t
-	    ahead_document; /* the document of the line that has been read ahead; 0 at the end */
+	uint64_t ahead_document; /* of the line that has been read ahead; 0 at the end */
 	struct pair ahead;
-	struct ps_buffer row; /* of struct pair */
 };
 
 static int
@@ -99,13 +97,14 @@ start(struct ps_parser *p, struct ps_error *err)
 
 	if (!c)
 		return ps_fail_memory(err);
-	*c = (struct corpus){ .row = c->row };
+	*c = (struct corpus){ 0 };
 	if (read_total(p, &c->documents, err) < 0 || read_total(p, &c->words, err) < 0 ||
 	    read_total(p, &c->pairs, err) < 0)
 		return -1;
 	return read_ahead(p, c, err);
 }
 
+/* Its pairs are gathered in p->words. */
 static int
 next_document(struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 {
@@ -118,24 +117,23 @@ next_document(struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 	if ((c->ahead_document ? c->ahead_document : c->documents) - c->rows_read++ > MOST_EMPTY)
 		return ps_fail(err, "%s: more than %d empty documents follow document %" PRIu64,
 		               ps_stream_name(p->lines.stream), MOST_EMPTY, c->rows_read - 1);
-	for (ps_buffer_clear(&c->row); c->ahead_document == c->rows_read;) {
-		ps_put(&c->row, &c->ahead, sizeof c->ahead);
-		if (c->row.size > MOST_WORDS * sizeof c->ahead)
+	for (ps_buffer_clear(&p->words); c->ahead_document == c->rows_read;) {
+		ps_put(&p->words, &c->ahead, sizeof c->ahead);
+		if (p->words.size > MOST_WORDS * sizeof c->ahead)
 			return ps_fail(err, "%s: document %" PRIu64 " has more than %d lines",
 			               ps_stream_name(p->lines.stream), c->rows_read, MOST_WORDS);
 		if (read_ahead(p, c, err) < 0)
 			return -1;
 	}
 	p->line = line;
-	return c->row.failed ? ps_fail_memory(err) : 1;
+	return p->words.failed ? ps_fail_memory(err) : 1;
 }
 
 static int
 add_document(struct ps_parser *p, struct ps_str row, struct ps_sparse *rows, struct ps_error *err)
 {
-	const struct corpus *c = p->state;
-	const struct pair *pairs = (const struct pair *)c->row.data;
-	size_t count = c->row.size / sizeof *pairs;
+	const struct pair *pairs = (const struct pair *)p->words.data;
+	size_t count = p->words.size / sizeof *pairs;
 
 	(void)row;
 	if (ps_sparse_reserve(rows, 1, count, err) < 0)
@@ -148,18 +146,11 @@ add_document(struct ps_parser *p, struct ps_str row, struct ps_sparse *rows, str
 	return ps_sparse_sort_row(rows, err);
 }
 
-static void
-free_corpus(void *state)
-{
-	ps_buffer_free(&((struct corpus *)state)->row);
-	free(state);
-}
-
 const struct ps_text_format ps_docword_format = {
 	.name = "docword",
 	.is_unsplittable = true,
 	.start = start,
 	.next = next_document,
 	.parse = add_document,
-	.free = free_corpus,
+	.free = free,
 };

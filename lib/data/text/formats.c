@@ -40,7 +40,7 @@ ps_detect_binary(struct ps_stream *stream, const struct ps_text_format **format,
 	return found;
 }
 
-/* Of the lines so far, how many have each look. */
+/* Of the lines so far, how many look like each format. */
 struct line_counts {
 	size_t lines, with_pairs, like_ldac, like_vw, delimited, label_only, like_fasttext;
 	bool has_fields, counts_differ, is_docword, is_json, is_arff;

@@ -129,7 +129,7 @@ misplaced_option(const struct ps_text_options *o, unsigned takes)
 	for (int kind = PS_NUMBER; kind < PS_KINDS; kind++)
 		if (o->columns[kind] &&
 		    !(takes & (kind <= PS_CROSS ? PS_TAKES_KINDS : PS_TAKES_ROLES)))
-			return ps_kind_option(kind);
+			return ps_kinds[kind].option;
 	if (o->delimiter == PS_TWO_COLONS && !(takes & PS_TAKES_QUOTES))
 		return "--delimiter ::";
 	if (o->delimiter && !(takes & PS_TAKES_DELIMITER))

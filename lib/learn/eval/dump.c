@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/values.h"
-#include "data/key-names.h"
+#include "data/print.h"
 #include "learn/core/scales.h"
 #include "learn/model/config.h"
 #include "store/rule/rule.h"

@@ -1,7 +1,7 @@
 #include "learn/eval/eval.h"
 
 #include "base/time.h"
-#include "data/key-names.h"
+#include "data/print.h"
 #include "learn/eval/load.h"
 #include "learn/model/registry.h"
 

@@ -6,7 +6,7 @@
 
 #include "base/hash.h"
 #include "base/thread.h"
-#include "data/key-names.h"
+#include "data/print.h"
 
 struct measurement {
 	struct ps_metrics *metrics;

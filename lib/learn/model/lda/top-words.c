@@ -3,8 +3,8 @@
 
 #include "base/hash.h"
 #include "base/sort.h"
-#include "data/key-names.h"
 #include "data/lex/str.h"
+#include "data/print.h"
 #include "data/schema/format.h"
 #include "io/source.h"
 #include "learn/model/lda/lda.h"

@@ -46,7 +46,7 @@ check_options(const struct ps_train_options *o, const struct ps_model_config *co
 	for (enum ps_kind kind = PS_NUMBER; kind <= PS_CROSS; kind++)
 		if (kind != PS_CATEGORY && o->text.columns[kind])
 			return ps_fail_usage(err, "%s does not apply to --model mf; try --model fm",
-			                     ps_kind_option(kind));
+			                     ps_kinds[kind].option);
 	return ps_factors_check_options(o, config, err);
 }
 
