@@ -161,25 +161,16 @@ commit_parts(struct work *w, struct ps_error *err)
 	                 : ps_output_commit(w->standard, err);
 }
 
-static int
-note_rows(void *any, const struct ps_sparse *rows, struct ps_error *err)
-{
-	(void)err;
-	*(bool *)any = rows->rows > 0;
-	return 0;
-}
-
 /* One part may be empty, but not all. */
 static int
 require_rows(struct ps_inputs *inputs, struct ps_error *err)
 {
-	bool any = false;
+	bool is_empty = false;
 
-	if (ps_inputs_scan(
-	        inputs, &(struct ps_scan_options){ .most = 1, .visit = note_rows, .context = &any },
-	        err) < 0)
+	if (ps_inputs_scan(inputs, &(struct ps_scan_options){ .most = 1, .saw_all = &is_empty },
+	                   err) < 0)
 		return -1;
-	return any ? 0 : ps_fail(err, "%s: no rows", ps_inputs_name(inputs));
+	return is_empty ? ps_fail(err, "%s: no rows", ps_inputs_name(inputs)) : 0;
 }
 
 static void

@@ -20,11 +20,11 @@ struct ps_key_names {
 /* Note the name of each key in the rows of inputs that nothing reads again. */
 int ps_key_names_collect(struct ps_key_names *names, struct ps_inputs *inputs,
                          struct ps_error *err);
+void ps_key_names_free(struct ps_key_names *names);
 
 /* Print COLUMN=TEXT, or whichever the key has.  Return false if it has neither. */
 bool ps_key_names_print(const struct ps_key_names *names, const struct ps_schema *schema,
                         uint64_t key, FILE *out);
-void ps_key_names_free(struct ps_key_names *names);
 
 /* The same for one entry. */
 bool ps_print_name(const struct ps_schema *schema, uint64_t key, uint32_t field, const char *text,

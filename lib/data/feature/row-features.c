@@ -41,26 +41,19 @@ check_day_order(const struct ps_parser *p, struct ps_str cell, const struct ps_d
 	                       "settle which");
 }
 
-static int
-check_date(const struct ps_parser *p, struct ps_str cell, struct ps_error *err)
-{
-	struct ps_date date;
-
-	return ps_read_date(cell, p->dialect.day_order, &date)
-	           ? check_day_order(p, cell, &date, err)
-	           : 0;
-}
-
 static inline int
 add_category(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str cell,
              struct ps_error *err)
 {
 	struct ps_str value = cell;
 	int status = normalise_category(row->parser, &value, err);
+	struct ps_date date;
 
 	if (status > 0)
 		add_hashed(row, b, value, cell);
-	return status > 0 && b->has_dates ? check_date(row->parser, cell, err) : status;
+	if (status > 0 && b->has_dates && ps_read_date(cell, row->parser->dialect.day_order, &date))
+		return check_day_order(row->parser, cell, &date, err);
+	return status;
 }
 
 static int

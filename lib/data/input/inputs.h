@@ -71,11 +71,11 @@ struct ps_bytes ps_inputs_encoded_schema(const struct ps_inputs *inputs);
 typedef int ps_row_visitor(void *context, const struct ps_sparse *rows, struct ps_error *err);
 
 struct ps_scan_options {
-	uint32_t part, parts; /* 0 parts are 1 */
-	uint64_t most;        /* rows; 0 for all */
-	unsigned wants;       /* of enum ps_want */
-	bool is_last;         /* nothing reads the inputs again, and the bad rows are counted */
-	ps_row_visitor *visit;
+	uint32_t part, parts;  /* 0 parts are 1 */
+	uint64_t most;         /* rows; 0 for all */
+	unsigned wants;        /* of enum ps_want */
+	bool is_last;          /* nothing reads the inputs again, and the bad rows are counted */
+	ps_row_visitor *visit; /* or NULL */
 	void *context;
 	bool *saw_all; /* set to whether the rows ran out, unless it is NULL */
 };

@@ -20,8 +20,7 @@ struct ps_inputs {
 	bool has_paused;
 	char name[256];
 
-	pthread_mutex_t
-	    lock; /* for all that follows; once there is a schema, only skipped changes */
+	pthread_mutex_t lock; /* for the rest; once there is a schema, only skipped changes */
 	bool has_schema;
 	bool is_schema_given; /* by a model or by another worker */
 	bool is_splittable;   /* the format can be read from a file's middle */
@@ -56,8 +55,8 @@ int ps_inputs_probe(struct ps_inputs *inputs, const struct ps_cancel *cancel, st
 int ps_sample_bytes(const struct ps_byte_sample *sample, ps_split_visitor *visit, void *context,
                     struct ps_error *err);
 
-/* adapter.c: reading records as if their text had been converted by another schema of the same
- * table. Set the first two members, which are borrowed, and zero the rest. */
+/* adapter.c: reading records as if their text had been converted by another schema of the table.
+ * Set the first two members, which are borrowed, and zero the rest. */
 struct ps_adapter {
 	const struct ps_schema *wanted;
 	const struct ps_text_options *options;

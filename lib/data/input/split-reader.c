@@ -176,7 +176,7 @@ ps_inputs_scan(struct ps_inputs *inputs, const struct ps_scan_options *scan, str
 		limit.rows = PS_MIN(limit.rows, left);
 		status = ps_split_reader_read(reader, &rows, limit, &later);
 		/* The rows before a fault come first, and may have one of their own. */
-		if (rows.rows > 0 && !rows.failed)
+		if (scan->visit && rows.rows > 0 && !rows.failed)
 			visited = scan->visit(scan->context, &rows, err);
 		if (scan->saw_all)
 			*scan->saw_all = status == 0 && visited == 0;

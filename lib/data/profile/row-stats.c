@@ -15,8 +15,7 @@ enum {
 	BUCKETS = 64
 };
 
-/* Of the labels within runs of rows.  A quantity can be predicted far more finely than its spread.
- */
+/* Of the labels within runs.  A quantity can be predicted far more finely than its spread. */
 #define CLASS_CORRELATION 0.05
 #define QUANTITY_CORRELATION 0.005
 #define SIGNIFICANT 4 /* deviations by which the ratio of mean squares passes that of chance */

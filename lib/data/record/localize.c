@@ -78,9 +78,10 @@ list_distinct(const struct work *w, uint32_t entries)
 	return count;
 }
 
-/* Positions are uniform, so one pass by their top bits as a rule leaves them all but sorted. */
-static void
-sort_by_position(const struct work *w, const uint64_t *keys, uint32_t count)
+/* Positions are uniform, so one pass by their top bits leaves them all but sorted.
+ * Return whether it did. */
+static bool
+bucket_sort(const struct work *w, const uint64_t *keys, uint32_t count)
 {
 	int shift = 63 - bits_for(count);
 	size_t buckets = (UINT64_MAX >> shift) + 1;
@@ -105,10 +106,7 @@ sort_by_position(const struct work *w, const uint64_t *keys, uint32_t count)
 		places[i] += starts[positions[i] >> shift];
 	for (uint32_t i = 0; i < count; i++)
 		w->items[places[i]] = (struct ps_sort_item){ positions[i], w->firsts[i] };
-	if (sizes < CROWDED)
-		ps_sort_nearly_sorted(w->items, count);
-	else /* the positions and the table behind them are free now, and have room for the items */
-		ps_sort(w->items, (struct ps_sort_item *)positions, count);
+	return sizes < CROWDED;
 }
 
 static void
@@ -229,7 +227,10 @@ ps_localize_block(struct ps_block_buffer *out, const struct ps_sparse *rows,
 		b->shape = rows->shape;
 	identify_keys(&w, rows->keys, b->entries);
 	b->keys = list_distinct(&w, b->entries);
-	sort_by_position(&w, rows->keys, b->keys);
+	if (bucket_sort(&w, rows->keys, b->keys))
+		ps_sort_nearly_sorted(w.items, b->keys);
+	else /* the positions and the table behind them are free, and large enough for scratch */
+		ps_sort(w.items, (struct ps_sort_item *)w.positions, b->keys);
 	choose_sections(rows, &to);
 	write_strings(&w, rows, b->keys, &to);
 	if (ps_layout_block(out, &to, err) < 0)

@@ -27,7 +27,6 @@ struct tensor {
 struct images {
 	struct tensor cells, labels; /* only the labels' stream is our own */
 	uint32_t rows_read;
-	struct ps_buffer floats;
 };
 
 /* 0 for an unknown type. */
@@ -246,18 +245,18 @@ add_image(struct ps_parser *p, struct ps_str row, struct ps_sparse *rows, struct
 		return ps_fail(err, "this image's label is not finite");
 	if (m->cells.type == UNSIGNED_BYTE)
 		return ps_sparse_add_cells(rows, label, shape, m->cells.row.data, err);
-	ps_buffer_clear(&m->floats);
+	ps_buffer_clear(&p->clean);
 	for (size_t c = 0; c < shape.width; c++) {
 		float value = (float)cell_at(&m->cells, c);
 
 		if (!isfinite(value))
 			return ps_fail(err, "cell %zu of this image is not a finite 32-bit float",
 			               c + 1);
-		ps_put_f32(&m->floats, value);
+		ps_put_f32(&p->clean, value);
 	}
 	shape.cell_size = sizeof(float);
-	return m->floats.failed ? ps_fail_memory(err)
-	                        : ps_sparse_add_cells(rows, label, shape, m->floats.data, err);
+	return p->clean.failed ? ps_fail_memory(err)
+	                       : ps_sparse_add_cells(rows, label, shape, p->clean.data, err);
 }
 
 /* The bare cells, as bytes or as floats. */
@@ -286,7 +285,6 @@ free_images(void *state)
 	ps_stream_close(m->labels.stream);
 	ps_buffer_free(&m->cells.row);
 	ps_buffer_free(&m->labels.row);
-	ps_buffer_free(&m->floats);
 	free(m);
 }
 
