@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "../gpu/problem.h"
+#include "../../gpu/problem.h"
 #include "base/util.h"
 #include "learn/core/workspace.h"
 #include "learn/model/fm/factors.h"

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "../gpu/problem.h"
+#include "../../gpu/problem.h"
 #include "../spec.h"
 #include "base/util.h"
 #include "learn/model/mlp/update.h"
