@@ -101,7 +101,7 @@ assign_position(struct balancer *b)
 }
 
 static void
-count_shards(struct balancer *b)
+count_hosts(struct balancer *b)
 {
 	const struct ps_manager *m = b->m;
 	uint64_t hosts[PS_MAX_COPIES] = { 0 };
@@ -111,7 +111,6 @@ count_shards(struct balancer *b)
 
 		if (m->view.shards[id].state != PS_MEMBER_UP)
 			continue;
-		b->up++;
 		while (seen < b->hosts && hosts[seen] != m->shards[id].host)
 			seen++;
 		if (seen == b->hosts && seen < PS_MAX_COPIES)
@@ -122,12 +121,12 @@ count_shards(struct balancer *b)
 void
 ps_ranges_choose_targets(struct ps_manager *m)
 {
-	struct balancer b = { .m = m };
+	struct balancer b = { .m = m, .up = ps_shards_up(m) };
 	uint32_t positions;
 
 	if (ps_manager_resize(m, &b.loads, 0, m->view.shard_count, sizeof *b.loads) < 0)
 		return;
-	count_shards(&b);
+	count_hosts(&b);
 	positions = PS_MIN(m->view.replicas + 1, b.up);
 	for (; b.position < positions; b.position++)
 		assign_position(&b);

@@ -135,6 +135,9 @@ prepare_ranges(struct ps_manager *m, const struct ps_manifest *manifest, struct 
 			return ps_fail(
 			    err, "it has %u ranges, and to change to those would drop table \"%s\"",
 			    1U << manifest->range_bits, kept->name);
+		if (ps_shards_up(m) == 0)
+			return ps_fail(err, "it has %u ranges, and no shard is up to take them",
+			               1U << manifest->range_bits);
 		if (ps_ranges_restart(m, manifest->range_bits) < 0)
 			return ps_fail_memory(err);
 		ps_ranges_assign(m);

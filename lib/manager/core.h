@@ -182,6 +182,16 @@ ps_member_is_stable(const struct ps_manager *m, const struct ps_liveness *livene
 }
 
 static inline uint32_t
+ps_shards_up(const struct ps_manager *m)
+{
+	uint32_t up = 0;
+
+	for (uint32_t id = 0; id < m->view.shard_count; id++)
+		up += m->view.shards[id].state == PS_MEMBER_UP;
+	return up;
+}
+
+static inline uint32_t
 ps_shard_of(const struct ps_manager *m, uint64_t token)
 {
 	for (uint32_t id = 0; id < m->view.shard_count; id++)
@@ -235,7 +245,7 @@ void ps_ranges_choose_targets(struct ps_manager *m);
 
 /* placement.c */
 int ps_ranges_restart(struct ps_manager *m, uint32_t range_bits);
-void ps_ranges_assign(struct ps_manager *m);
+void ps_ranges_assign(struct ps_manager *m); /* some shard must be up */
 void ps_ranges_tick(struct ps_manager *m);
 void ps_range_ready(struct ps_manager *m, uint32_t range);
 void ps_range_drop(struct ps_manager *m, uint32_t range, uint32_t shard);

@@ -256,11 +256,8 @@ void
 ps_ranges_tick(struct ps_manager *m)
 {
 	const struct ps_view *view = &m->view;
-	uint32_t up = 0;
 
-	for (uint32_t id = 0; id < view->shard_count; id++)
-		up += view->shards[id].state == PS_MEMBER_UP;
-	if (!view->assigned && up >= m->awaited_shards)
+	if (!view->assigned && ps_shards_up(m) >= m->awaited_shards)
 		ps_ranges_assign(m);
 	if (!view->assigned || view->closing)
 		return;

@@ -24,6 +24,7 @@ static struct ps_buffer state_file, manifest;
 static struct ps_net net;
 static struct ps_manager *manager;
 static uint64_t random_state, serial;
+static uint32_t ranges = 2;
 static unsigned loaded, refused, phases_seen;
 
 static uint32_t
@@ -88,7 +89,7 @@ start_manager(void)
 {
 	static struct ps_disk disk = { write_file, sync_file, read_file, prune };
 	const struct ps_manager_config config = {
-		.shape = { .shards = 2, .workers = RANKS, .replicas = 1, .ranges = 2 },
+		.shape = { .shards = 2, .workers = RANKS, .replicas = 1, .ranges = ranges },
 		.cluster = 7,
 		.state = "checkpoints",
 		.state_file = STATE_FILE,
@@ -331,6 +332,13 @@ no_request_and_no_file_fails_an_assertion(void **state)
 	assert_int_equal(phases_seen, (2U << PS_PHASE_STOPPED) - 1);
 }
 
+static void
+hear_shards(void)
+{
+	for (int i = 0; i < 2 * SHARDS; i++)
+		deliver(shard_report(ps_manager_view(manager)));
+}
+
 /* The manager makes up the number of a pipe's inputs, and a peer can claim the same. */
 static void
 a_pipe_has_one_lane_whoever_claims_its_inputs(void **state)
@@ -338,12 +346,62 @@ a_pipe_has_one_lane_whoever_claims_its_inputs(void **state)
 	(void)state;
 	random_state = 1;
 	assert_ok(start_manager());
-	for (int i = 0; i < 2 * SHARDS; i++)
-		deliver(shard_report(ps_manager_view(manager)));
+	hear_shards();
 	for (uint32_t rank = 0; rank < RANKS; rank++)
 		deliver(join_request(1 + rank, rank, rank ? ps_position(1) : 0, 1));
 	assert_int_equal(ps_manager_view(manager)->job.phase, PS_PHASE_SETUP);
 	assert_int_equal(ps_manager_view(manager)->job.lane_count, 1);
+	stop_manager();
+}
+
+static void
+join_all(void)
+{
+	for (uint32_t rank = 0; rank < RANKS; rank++)
+		deliver(join_request(1 + rank, rank, 1, 0));
+}
+
+/* Take a checkpoint, and start a new cluster that has twice its ranges. */
+static const struct ps_view *
+start_with_other_ranges(void)
+{
+	random_state = 1;
+	assert_ok(start_manager());
+	hear_shards();
+	join_all();
+	deliver(zeros_request(PS_REQUEST_START, 1, 8));
+	for (int i = 0; i < 20 && manifest.size == 0; i++)
+		hear_shards();
+	assert_true(manifest.size > 0);
+	ps_buffer_clear(&state_file);
+	ranges *= 2;
+	assert_ok(start_manager());
+	ranges /= 2;
+	hear_shards();
+	return ps_manager_view(manager);
+}
+
+static void
+a_resume_changes_the_ranges_only_if_a_shard_can_take_them(void **state)
+{
+	const struct ps_view *view = start_with_other_ranges();
+
+	(void)state;
+	join_all();
+	assert_int_equal(view->job.phase, PS_PHASE_LOADING);
+	assert_int_equal(ps_view_ranges(view), ranges);
+	stop_manager();
+
+	view = start_with_other_ranges();
+	while (view->shards[0].state != PS_MEMBER_SILENT) {
+		net.now_us += 100 * PS_MILLISECOND;
+		deliver(begin_request(PS_REQUEST_PING, 99));
+	}
+	join_all();
+	for (uint32_t i = 0; i < ps_view_ranges(view); i++)
+		assert_true(view->ranges[i].count > 0);
+	assert_int_equal(view->job.phase, PS_PHASE_FAILED);
+	assert_non_null(strstr(view->job.failure.text, "no shard is up"));
 	stop_manager();
 }
 
@@ -353,6 +411,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_request_and_no_file_fails_an_assertion),
 		cmocka_unit_test(a_pipe_has_one_lane_whoever_claims_its_inputs),
+		cmocka_unit_test(a_resume_changes_the_ranges_only_if_a_shard_can_take_them),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
