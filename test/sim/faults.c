@@ -40,14 +40,9 @@ report_death(void *process)
 	const struct process *dead = sim.processes[p->rank];
 	struct ps_client *client = connect_client(p);
 	struct ps_error ignored; /* silence tells the manager the same */
-	bool excused;
 
-	if (dead->role == SHARD)
-		ps_cluster_report_exit(client, PS_ROLE_SHARD, dead->rank, "was killed", dead->index,
-		                       NULL, &ignored);
-	else
-		ps_cluster_report_exit(client, PS_ROLE_WORKER, dead->rank, "was killed",
-		                       dead->index, &excused, &ignored);
+	ps_cluster_report_exit(client, dead->role == SHARD ? PS_ROLE_SHARD : PS_ROLE_WORKER,
+	                       dead->rank, "was killed", dead->index, NULL, &ignored);
 	ps_disconnect(client);
 }
 
@@ -76,7 +71,6 @@ kill_and_report(struct process *p)
 		return false;
 	trace("process %u is killed", p->index);
 	p->was_killed = true;
-	p->last_fault_until_us = PS_NEVER;
 	kill_process(p);
 	if (p->rank != PS_NOBODY && chance(0.5))
 		start_client(REPORTER, p->index, report_death);
@@ -160,7 +154,6 @@ pick_victim(int64_t *until_us)
 		*until_us = sim.now_us +
 		            draw_duration((may_die && chance(0.2) ? 9 : 3) * PS_SECOND, LONG_PAUSE);
 		p->faulted = true;
-		p->last_fault_until_us = PS_MAX(p->last_fault_until_us, *until_us);
 		trace("process %u has a fault until %.3f", p->index, (double)*until_us / PS_SECOND);
 	}
 	return p;
@@ -190,11 +183,8 @@ partition(void)
 		return false;
 	if (kind >= 3 && p->role == SHARD) {
 		p->isolated_until_us = until_us;
-		if ((companion = pick(chance(0.6) ? ADDER : WORKER))) {
+		if ((companion = pick(chance(0.6) ? ADDER : WORKER)))
 			companion->isolated_until_us = until_us;
-			companion->last_fault_until_us =
-			    PS_MAX(companion->last_fault_until_us, until_us);
-		}
 		return true;
 	}
 	if (kind != 1)

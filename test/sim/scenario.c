@@ -33,11 +33,18 @@ shard_process(uint32_t id)
 	return sim.processes[strtoul(strchr(view()->shards[id].address, '-') + 1, NULL, 10)];
 }
 
+/* A freeze no longer counts once the process has woken from it. */
+static int64_t
+fault_until_us(const struct process *p)
+{
+	return PS_MAX(PS_MAX(p->frozen_until_us, p->isolated_until_us),
+	              PS_MAX(p->no_receive_until_us, p->no_send_until_us));
+}
+
 static bool
 has_active_fault(const struct process *p)
 {
-	return PS_MAX(PS_MAX(p->frozen_until_us, p->isolated_until_us),
-	              PS_MAX(p->no_receive_until_us, p->no_send_until_us)) > sim.now_us;
+	return fault_until_us(p) > sim.now_us;
 }
 
 static bool
@@ -396,8 +403,8 @@ check_job_outcome(void)
 
 	if (!failure->kind && !sim.writer)
 		violation("the job has finished, and there is no model");
-	if (failure->kind && sim.writer && sim.writer->last_fault_until_us <= sim.written_us &&
-	    !is_expected_abandonment(failure))
+	if (failure->kind && sim.writer && !sim.writer_was_lost &&
+	    fault_until_us(sim.writer) <= sim.written_us && !is_expected_abandonment(failure))
 		violation("the model is in place, and the job fails: %s", failure->text);
 	if (failure->kind && !is_expected_loss(failure) && !is_expected_failure(failure))
 		violation("the job fails: %s", failure->text);
@@ -413,6 +420,7 @@ run_cluster(void)
 	scenario.version = 0;
 	sim.had_long_fault = sim.had_early_fault = false;
 	sim.writer = NULL;
+	sim.writer_was_lost = false;
 	sim.longest_worker_silence_us = 0;
 	sim.worker_heard_us = sim.now_us;
 	cluster_start(&sim.params.shape);

@@ -30,9 +30,8 @@ struct process {
 	bool faulted;    /* a shard: it failed, or seemed to, at some time */
 
 	int64_t frozen_until_us, no_receive_until_us, no_send_until_us;
-	int64_t last_fault_until_us; /* of all that it has had; PS_NEVER once it is killed */
-	int64_t isolated_until_us;   /* cut off from the manager alone */
-	int64_t skipped_us;          /* by its own clock, which does not count its pauses */
+	int64_t isolated_until_us; /* cut off from the manager alone */
+	int64_t skipped_us;        /* by its own clock, which does not count its pauses */
 	int64_t wake_us;
 	struct packet *inbox, **inbox_end;
 
@@ -107,6 +106,7 @@ struct sim {
 	bool had_early_fault;              /* before the job ran */
 	const struct process *writer;      /* the first to put this run's model in place */
 	int64_t written_us;                /* when it did */
+	bool writer_was_lost; /* it died or gave up on a peer, with the job still writing */
 	uint64_t counts[COUNTERS];
 	struct traffic to_shards, to_manager; /* requests, with their replies' bytes */
 };

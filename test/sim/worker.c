@@ -371,6 +371,8 @@ worker_run(void *process)
 	while (result == 0 && event.kind != PS_EVENT_DONE)
 		if ((result = ps_job_wait(w.client, 100, &event, &error)) == 0)
 			result = act_on(&w, &event, &error);
+	if (w.process == sim.writer && (!w.process->alive || w.client->cut_off))
+		sim.writer_was_lost = w.client->session.view.job.phase == PS_PHASE_WRITING;
 	if (w.has_written || ps_job_is_done(w.client))
 		result = 0;
 	if (result == 0 && !sim.writer)
