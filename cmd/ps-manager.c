@@ -1,4 +1,5 @@
 /* ps-manager: keep a cluster's membership, range map and lanes. */
+#include <err.h>
 #include <stdlib.h>
 
 #include "common/daemon.h"
@@ -51,7 +52,7 @@ main(int argc, char *argv[])
 {
 	struct ps_manager_options options = { .quit = &quit_requested,
 		                              .ready = announce_address,
-		                              .notice = notice };
+		                              .notice = warnx };
 	struct ps_option_group groups[] = {
 		{ .rows = rows, .values = &options },
 		{ .rows = shape_rows, .values = &options.shape },

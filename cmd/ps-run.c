@@ -1,4 +1,5 @@
 /* ps-run: start a cluster, run copies of a command in it, and stop it. */
+#include <err.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -6,7 +7,6 @@
 #include "common/program.h"
 #include "common/server-options.h"
 #include "run/interface.h"
-#include "run/resume-hint.h"
 #include "run/run.h"
 
 static const struct program program = {
@@ -104,7 +104,7 @@ print_resume_hint(char *argv[], const struct ps_run_options *options, uint64_t s
 int
 main(int argc, char *argv[])
 {
-	struct ps_run_options options = { .notice = notice };
+	struct ps_run_options options = { .notice = warnx };
 	struct ps_error error;
 	uint64_t resume_step;
 	int result;

@@ -52,12 +52,11 @@ struct ps_worker_record {
 	bool ranked, is_private, written;
 	bool may_rebalance; /* as it last reported; not saved */
 	uint64_t inputs, outputs;
-	uint32_t round; /* how many all-gathers it has contributed to */
-	struct ps_buffer
-	    contributions[2]; /* what it contributed to the last even one, and the last odd one */
-	double figures[PS_FIGURES],
-	    counted[PS_FIGURES];             /* as reported; as they are in the totals */
-	double step_seconds;                 /* its pace */
+	uint32_t round;                      /* how many all-gathers it has contributed to */
+	struct ps_buffer contributions[2];   /* to the last even one, and the last odd one */
+	double figures[PS_FIGURES];          /* as reported */
+	double counted[PS_FIGURES];          /* as they are in the totals */
+	double step_seconds;                 /* its pace: the time for a step */
 	double marked_seconds, marked_steps; /* where that was last measured */
 	uint32_t lanes;
 };
@@ -278,6 +277,9 @@ int ps_tables_publish(struct ps_manager *m, uint64_t owner, struct ps_bytes mode
 int ps_lanes_plan(struct ps_manager *m, struct ps_error *err);
 int ps_lanes_restore(struct ps_manager *m, const struct ps_manifest *manifest,
                      struct ps_error *err);
+
+/* The first lane that reads these inputs, or the number of lanes if none does. */
+uint32_t ps_lane_reading(const struct ps_manager *m, uint64_t inputs);
 
 /* Give every lane that has not ended to a worker; return one that nobody can run, or PS_NOBODY. */
 uint32_t ps_lanes_assign(struct ps_manager *m);

@@ -232,8 +232,7 @@ choose_writer(struct ps_manager *m, uint32_t first)
 			continue;
 		if (worker->written)
 			return WRITTEN;
-		/* The leader may be saving an interim model, which must not replace the final one.
-		 */
+		/* Prefer the leader: a periodic save of its own must not land after the final. */
 		if (worker->state == PS_MEMBER_UP && (chosen == PS_NOBODY || job->writers[i] ||
 		                                      (i == job->leader && !job->writers[chosen])))
 			chosen = i;
@@ -336,10 +335,7 @@ find_worker(const struct ps_manager *m, struct ps_query *q, uint32_t *index)
 	*index = ps_worker_of(m, q->token);
 	if (ps_message_check(&q->body, &q->error) < 0)
 		return -1;
-	if (*index == PS_NOBODY)
-		q->error = m->view.previous_failure;
-	else
-		q->error = m->view.job.failure;
+	q->error = *index == PS_NOBODY ? m->view.previous_failure : m->view.job.failure;
 	if (*index == PS_NOBODY && !q->error.kind)
 		return ps_fail(&q->error, "the job has gone on without this worker");
 	return q->error.kind ? -1 : 0;

@@ -97,7 +97,7 @@ static int
 wait_for_next_job(const struct ps_manager *m, const struct ps_join_request *req,
                   struct ps_error *err)
 {
-	/* A rank's next job follows this one; nothing says that an unranked worker's does. */
+	/* A worker with a rank is early for the next job, and waits.  Any other is refused. */
 	if (req->rank < m->rank_count)
 		return 0;
 	return ps_fail(err, "job %s is running, and a cluster runs one job at a time",
@@ -130,13 +130,11 @@ join_late(struct ps_manager *m, uint64_t token, const struct ps_join_request *re
           struct ps_error *err)
 {
 	const struct ps_job_entry *job = &m->view.job;
-	uint32_t lane = 0, index = job->worker_count;
+	uint32_t index = job->worker_count;
 
 	if (compare_with_job(m, &req->params, true, err) < 0)
 		return ps_fail_at(err, "job %s is running with other options", job->name);
-	while (lane < job->lane_count && m->lanes[lane].inputs != req->inputs)
-		lane++;
-	if (req->is_private || lane == job->lane_count)
+	if (req->is_private || ps_lane_reading(m, req->inputs) == job->lane_count)
 		return ps_fail(err, "job %s is running, and none of its lanes reads these inputs",
 		               job->name);
 	if (index == PS_MAX_MEMBERS || resize_workers(m, index + 1) < 0)
@@ -177,10 +175,8 @@ admit(struct ps_manager *m, uint64_t token, const struct ps_join_request *req, s
 static void
 put_join_reply(const struct ps_manager *m, uint32_t index, struct ps_buffer *out)
 {
-	uint32_t part = 0, parts = 0, lane = 0;
+	uint32_t part = 0, parts = 0;
 
-	while (lane < m->view.job.lane_count && m->lanes[lane].inputs != m->workers[index].inputs)
-		lane++;
 	for (uint32_t i = 0; i < m->rank_count; i++) {
 		parts += m->workers[i].inputs == m->workers[index].inputs;
 		part += i < index && m->workers[i].inputs == m->workers[index].inputs;
@@ -189,7 +185,7 @@ put_join_reply(const struct ps_manager *m, uint32_t index, struct ps_buffer *out
 	ps_put_u32(out, index);
 	ps_put_u32(out, part);
 	ps_put_u32(out, parts);
-	ps_put_u32(out, lane);
+	ps_put_u32(out, ps_lane_reading(m, m->workers[index].inputs));
 	ps_put_u8(out, m->view.job.phase != PS_PHASE_SETUP);
 }
 

@@ -101,13 +101,14 @@ is_read(const struct ps_manager *m, uint64_t inputs)
 	return false;
 }
 
-static bool
-has_lane(const struct ps_manager *m, uint32_t worker)
+uint32_t
+ps_lane_reading(const struct ps_manager *m, uint64_t inputs)
 {
-	for (uint32_t lane = 0; lane < m->view.job.lane_count; lane++)
-		if (m->lanes[lane].inputs == m->workers[worker].inputs)
-			return true;
-	return false;
+	uint32_t lane = 0;
+
+	while (lane < m->view.job.lane_count && m->lanes[lane].inputs != inputs)
+		lane++;
+	return lane;
 }
 
 /* Inputs that no worker has may have been moved.  Their lanes go to the first worker whose inputs
@@ -117,7 +118,9 @@ reassign(struct ps_manager *m, uint64_t inputs)
 {
 	uint32_t worker = 0;
 
-	while (worker < m->rank_count && (m->workers[worker].is_private || has_lane(m, worker)))
+	while (worker < m->rank_count &&
+	       (m->workers[worker].is_private ||
+	        ps_lane_reading(m, m->workers[worker].inputs) < m->view.job.lane_count))
 		worker++;
 	for (uint32_t lane = 0; worker < m->rank_count && lane < m->view.job.lane_count; lane++)
 		if (m->lanes[lane].inputs == inputs)
@@ -142,7 +145,7 @@ ps_lanes_restore(struct ps_manager *m, const struct ps_manifest *manifest, struc
 		    !(manifest->inventory.size && reassign(m, m->lanes[lane].inputs)))
 			return ps_fail(err, "no worker has the inputs that lane %u read", lane);
 	for (uint32_t i = 0; i < m->rank_count; i++)
-		if (!has_lane(m, i))
+		if (ps_lane_reading(m, m->workers[i].inputs) == count)
 			return ps_fail(err, "worker %u has inputs that no lane read", i);
 	return 0;
 }

@@ -1,5 +1,4 @@
-/* The manager's event loop: try the queries, decide, save what was decided, and only then answer.
- */
+/* The manager's event loop: try the queries, decide, save the decisions, and only then answer. */
 #include <assert.h>
 #include <stdlib.h>
 
@@ -53,7 +52,7 @@ parse_query(const struct ps_manager *m, struct ps_query *q)
 	return q->token ? 0 : ps_fail(&q->error, "malformed message");
 }
 
-/* Make permanent what ps_member_silence_us allows for. */
+/* Time in which nobody called is taken off every silence, as ps_member_silence_us has assumed. */
 static void
 discount_isolation(struct ps_manager *m)
 {

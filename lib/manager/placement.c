@@ -152,8 +152,7 @@ in_target_order(const struct ps_placement *placement, const struct ps_range_reco
 	return matched == record->target_count;
 }
 
-/* A silent shard is in no target but may return, so until then no copy is shed for a short target.
- */
+/* A target may be short only because a shard is silent.  It may return, so keep every copy. */
 static bool
 may_reach_target(const struct ps_manager *m, uint32_t range)
 {

@@ -81,7 +81,7 @@ ps_handle_sync(struct ps_manager *m, struct ps_query *q)
 	return 1;
 }
 
-/* A copy that is itself a worker of a job with its results in place has no more to do. */
+/* Whether the process was itself a worker of a job that is done, and has written its model. */
 static bool
 had_finished(const struct ps_manager *m, uint32_t rank, uint32_t pid)
 {
@@ -104,8 +104,7 @@ rank_exited(struct ps_manager *m, uint32_t rank, const char *how, uint32_t kille
 	return record->excused;
 }
 
-/* A shard that was started by hand may have come first, and taken the id that this one asked for.
- */
+/* A shard that was started by hand may have taken the id that this one asked for. */
 static void
 shard_exited(struct ps_manager *m, uint32_t id, const char *how, uint32_t pid)
 {

@@ -6,7 +6,7 @@
 #include "base/util.h"
 #include "manager/core.h"
 
-static const struct ps_envelope seal = { "PSSTATE\n", "a manager's state", 2 };
+static const struct ps_envelope envelope = { "PSSTATE\n", "a manager's state", 2 };
 
 int
 ps_manager_resize(struct ps_manager *m, void *array_address, size_t count, size_t wanted,
@@ -289,7 +289,7 @@ ps_manager_save(struct ps_manager *m, struct ps_error *err)
 	struct ps_buffer file = { 0 };
 	int result;
 
-	ps_envelope_begin(&seal, &file);
+	ps_envelope_begin(&envelope, &file);
 	ps_view_put(&file, &m->view);
 	put_cluster(&file, m);
 	put_job(&file, m);
@@ -307,7 +307,7 @@ decode(struct ps_manager *m, const struct ps_buffer *file, struct ps_error *err)
 {
 	struct ps_bytes in;
 
-	if (ps_envelope_open(&seal, m->config.state_file, file, &in, err) < 0)
+	if (ps_envelope_open(&envelope, m->config.state_file, file, &in, err) < 0)
 		return -1;
 	ps_view_get(&in, &m->view);
 	/* A cluster that was closed has nothing to go on with. */
@@ -346,7 +346,7 @@ ps_manager_state_is_closed(const struct ps_buffer *file)
 	struct ps_view view;
 	bool closed;
 
-	if (ps_envelope_open(&seal, "", file, &in, &damage) < 0)
+	if (ps_envelope_open(&envelope, "", file, &in, &damage) < 0)
 		return false;
 	ps_view_get(&in, &view);
 	closed = view.closing;

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/util.h"
 #include "learn/core/solver.h"
 
 #define PAYLOAD 0.95 /* of a link's bits; the rest are the headers of TCP, IP and Ethernet */
@@ -17,7 +16,6 @@ enum {
 struct point {
 	const struct ps_fit *fit;
 	const struct ps_job_size *size;
-	const double *earlier; /* the predictions of the quantities before its own */
 	double power;
 };
 
@@ -59,7 +57,9 @@ scale_of(const struct point *p)
 static double
 keys_or_rows(const struct point *p)
 {
-	return isnan(p->earlier[PS_KEYS]) ? p->size->rows : p->earlier[PS_KEYS];
+	const struct ps_curve *keys = &p->fit->curves[PS_KEYS];
+
+	return keys->is_known ? keys->x[0] * pow(p->size->rows, keys->power) : p->size->rows;
 }
 
 static void
@@ -100,24 +100,17 @@ has_power(enum ps_quantity quantity)
 	return quantity == PS_KEYS || quantity == PS_WORKER_MEMORY || quantity == PS_TRAINING_BYTES;
 }
 
-static void
-predict_until(const struct ps_fit *fit, const struct ps_job_size *size, enum ps_quantity end,
-              double predicted[PS_QUANTITIES])
-{
-	for (enum ps_quantity q = 0; q < end; q++) {
-		const struct ps_curve *curve = &fit->curves[q];
-		double terms[PS_MAX_TERMS];
-
-		list_terms(q, &(struct point){ fit, size, predicted, curve->power }, terms);
-		predicted[q] = curve->is_known ? ps_terms_sum(terms, curve->x) : NAN;
-	}
-}
-
 void
 ps_fit_predict(const struct ps_fit *fit, const struct ps_job_size *size,
                double predicted[PS_QUANTITIES])
 {
-	predict_until(fit, size, PS_QUANTITIES, predicted);
+	for (enum ps_quantity q = 0; q < PS_QUANTITIES; q++) {
+		const struct ps_curve *curve = &fit->curves[q];
+		double terms[PS_MAX_TERMS];
+
+		list_terms(q, &(struct point){ fit, size, curve->power }, terms);
+		predicted[q] = curve->is_known ? ps_terms_sum(terms, curve->x) : NAN;
+	}
 }
 
 /* Training is spread over the links of the workers or of the shards, whichever are fewer.  The
@@ -175,13 +168,12 @@ fit_curve(struct ps_curve *curve, enum ps_quantity q, const struct ps_fit *fit,
 
 	curve->is_known = true;
 	for (const struct ps_trial *t = d->trials; t < d->end; t++) {
-		double earlier[PS_QUANTITIES], terms[PS_MAX_TERMS], value = t->measured[q];
+		double terms[PS_MAX_TERMS], value = t->measured[q];
 
 		curve->is_known &= !isnan(value);
 		if (t == d->left_out || isnan(value))
 			continue;
-		predict_until(fit, &t->size, PS_MIN(q, PS_KEYS + 1), earlier);
-		list_terms(q, &(struct point){ fit, &t->size, earlier, curve->power }, terms);
+		list_terms(q, &(struct point){ fit, &t->size, curve->power }, terms);
 		ps_equations_add(&equations, terms,
 		                 value - stage_link_seconds(q, fit->duplex, &t->size, t->measured,
 		                                            d->bits_per_second),

@@ -1,12 +1,43 @@
-/* How each quantity of a job depends on its size; ps-plan(1) gives the formulas.  Time on the links
- * is taken from the trials before the fit, and added to each prediction. */
+/* Trial runs of a job, and how each quantity depends on its size; ps-plan(1) gives the formulas.
+ * Time on the links is taken from the trials before the fit, and added to each prediction. */
 #ifndef PS_PLAN_FIT_H
 #define PS_PLAN_FIT_H
 
+#include <stdbool.h>
+
+#include "base/error.h"
 #include "plan/nnls.h"
-#include "plan/trial.h"
 
 #define PS_FULL_DUPLEX 0.5 /* the least value of duplex */
+
+/* The work, and the cluster that does it. */
+struct ps_job_size {
+	double rows; /* in one pass */
+	double passes, workers, lanes, shards;
+};
+
+/* What is measured and predicted.  Each may be fitted to those before it. */
+enum ps_quantity {
+	PS_KEYS,
+	PS_SHARD_MEMORY, /* of all shards together */
+	PS_WORKER_MEMORY,
+	PS_TRAINING_BYTES,
+	PS_SAVING_BYTES,
+	PS_TRAINING_SECONDS,
+	PS_SAVING_SECONDS,
+	PS_QUANTITIES
+};
+
+struct ps_trial {
+	const char *path;
+	struct ps_job_size size;
+	double measured[PS_QUANTITIES]; /* NaN for what the report lacks */
+	double cores;                   /* 0 if it does not say */
+	bool growing_batch, crossed_hosts, compacted;
+};
+
+/* trial.c.  The path, which may be "-" or a URL, is borrowed. */
+int ps_trial_read(struct ps_trial *trial, const char *path, struct ps_error *err);
 
 /* Ernest's four, one for the work that more workers do not shorten, and one for the round trips
  * of a growing batch. */

@@ -149,24 +149,24 @@ size_for(double workers, const struct ps_forecast_options *opt, const struct ps_
 static struct ps_size_forecast
 forecast_size(const struct ps_forecast *f, struct ps_job_size size)
 {
-	struct ps_size_forecast o = { .size = size };
+	struct ps_size_forecast row = { .size = size };
 	double predicted[PS_QUANTITIES];
 
 	ps_fit_predict(&f->fit, &size, predicted);
-	o.link_seconds = ps_link_seconds(&f->fit, &size, predicted, f->options.link);
-	o.seconds = ps_total_seconds(predicted) + o.link_seconds;
-	o.bytes = predicted[PS_TRAINING_BYTES] + predicted[PS_SAVING_BYTES];
-	o.keys = predicted[PS_KEYS];
-	o.shard_memory = predicted[PS_SHARD_MEMORY] / size.shards;
-	o.worker_memory = predicted[PS_WORKER_MEMORY];
-	return o;
+	row.link_seconds = ps_link_seconds(&f->fit, &size, predicted, f->options.link);
+	row.seconds = ps_total_seconds(predicted) + row.link_seconds;
+	row.bytes = predicted[PS_TRAINING_BYTES] + predicted[PS_SAVING_BYTES];
+	row.keys = predicted[PS_KEYS];
+	row.shard_memory = predicted[PS_SHARD_MEMORY] / size.shards;
+	row.worker_memory = predicted[PS_WORKER_MEMORY];
+	return row;
 }
 
 /* Machine seconds, where a machine runs a worker and a shard. */
 static double
-cost_of(const struct ps_size_forecast *o)
+cost_of(const struct ps_size_forecast *row)
 {
-	return fmax(o->size.workers, o->size.shards) * o->seconds;
+	return fmax(row->size.workers, row->size.shards) * row->seconds;
 }
 
 static int
@@ -187,12 +187,12 @@ predict(struct ps_forecast *f, struct ps_trial *trials, struct ps_error *err)
 	ps_fit_trials(&f->fit, trials, f->distinct_sizes, NULL, opt->sample_link);
 	cross_validate(f, trials, f->distinct_sizes);
 	for (size_t i = 0; i < opt->size_count; i++) {
-		struct ps_size_forecast *o = &f->sizes[i];
+		struct ps_size_forecast *row = &f->sizes[i];
 
-		*o = forecast_size(f, size_for(opt->workers[i], opt, trials, f->distinct_sizes));
-		if (opt->deadline > 0 && o->seconds <= opt->deadline &&
-		    (!f->cheapest || cost_of(o) < cost_of(f->cheapest) * (1 - 1e-6)))
-			f->cheapest = o;
+		*row = forecast_size(f, size_for(opt->workers[i], opt, trials, f->distinct_sizes));
+		if (opt->deadline > 0 && row->seconds <= opt->deadline &&
+		    (!f->cheapest || cost_of(row) < cost_of(f->cheapest) * (1 - 1e-6)))
+			f->cheapest = row;
 	}
 	ps_forecast_add_warnings(f, trials, f->distinct_sizes);
 	return 0;

@@ -35,15 +35,15 @@ print_heading(const struct ps_forecast *f, FILE *out)
 }
 
 static void
-print_size(const struct ps_size_forecast *o, FILE *out)
+print_size(const struct ps_size_forecast *row, FILE *out)
 {
-	fprintf(out, "%7.0f %6.0f", o->size.workers, o->size.shards);
-	print_cell(o->seconds, 8, out);
-	print_cell(o->link_seconds, 8, out);
-	print_cell(o->bytes / MIB, 11, out);
-	print_cell(o->shard_memory / MIB, 9, out);
-	print_cell(o->worker_memory / MIB, 10, out);
-	fputs(o->is_extrapolated ? "  extrapolated\n" : "\n", out);
+	fprintf(out, "%7.0f %6.0f", row->size.workers, row->size.shards);
+	print_cell(row->seconds, 8, out);
+	print_cell(row->link_seconds, 8, out);
+	print_cell(row->bytes / MIB, 11, out);
+	print_cell(row->shard_memory / MIB, 9, out);
+	print_cell(row->worker_memory / MIB, 10, out);
+	fputs(row->is_extrapolated ? "  extrapolated\n" : "\n", out);
 }
 
 void
@@ -70,21 +70,22 @@ whole(double value)
 }
 
 static json_t *
-size_object(const struct ps_size_forecast *o)
+size_object(const struct ps_size_forecast *row)
 {
-	return json_pack("{so so sf sf so so so sb}", "workers", whole(o->size.workers), "shards",
-	                 whole(o->size.shards), "seconds", o->seconds, "link_seconds",
-	                 o->link_seconds, "bytes", whole(o->bytes), "shard_memory",
-	                 whole(o->shard_memory), "worker_memory", whole(o->worker_memory),
-	                 "extrapolated", o->is_extrapolated);
+	return json_pack("{so so sf sf so so so sb}", "workers", whole(row->size.workers), "shards",
+	                 whole(row->size.shards), "seconds", row->seconds, "link_seconds",
+	                 row->link_seconds, "bytes", whole(row->bytes), "shard_memory",
+	                 whole(row->shard_memory), "worker_memory", whole(row->worker_memory),
+	                 "extrapolated", row->is_extrapolated);
 }
 
+/* It takes over the two arrays. */
 static json_t *
 forecast_object(const struct ps_forecast *f, json_t *sizes, json_t *warnings)
 {
 	const double *x = f->fit.curves[PS_TRAINING_SECONDS].x;
 
-	return json_pack("{si so so so s{sf sf sf sf sf sf} sf sf sO so sO}", "version", 1, "rows",
+	return json_pack("{si so so so s{sf sf sf sf sf sf} sf sf so so so}", "version", 1, "rows",
 	                 whole(f->options.rows), "passes", whole(f->options.passes), "keys",
 	                 whole(f->sizes->keys), "coefficients", "a", x[PS_TERM_FIXED], "b",
 	                 x[PS_TERM_SHARED], "c", x[PS_TERM_TREE], "d", x[PS_TERM_EACH], "e",
@@ -103,14 +104,12 @@ ps_forecast_print_json(const struct ps_forecast *f, FILE *out, struct ps_error *
 		status |= json_array_append_new(sizes, size_object(&f->sizes[i]));
 	for (size_t i = 0; i < f->warning_count; i++)
 		status |= json_array_append_new(warnings, json_string(f->warnings[i]));
-	all = status == 0 ? forecast_object(f, sizes, warnings) : NULL;
-	if (!all)
+	all = forecast_object(f, sizes, warnings);
+	if (!all || status != 0)
 		status = ps_fail_memory(err);
 	else if (json_dumpf(all, out, JSON_COMPACT | JSON_REAL_PRECISION(9)) < 0 ||
 	         fputc('\n', out) == EOF)
 		status = ps_fail_errno(err, "writing the plan");
 	json_decref(all);
-	json_decref(sizes);
-	json_decref(warnings);
 	return status;
 }

@@ -1,5 +1,4 @@
-#include "plan/trial.h"
-
+/* One run of a job, as its report tells it; formats/report.md specifies that. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -8,6 +7,7 @@
 #include "data/lex/lines.h"
 #include "data/lex/str.h"
 #include "io/source.h"
+#include "plan/fit.h"
 
 #define MAX_VALUE 1e18 /* so that no product of figures overflows */
 

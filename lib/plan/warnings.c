@@ -127,8 +127,8 @@ ps_forecast_add_warnings(struct ps_forecast *f, const struct ps_trial *trials, s
 
 	check_work(f, &c);
 	all_sizes = f->warning_count > 0;
-	for (struct ps_size_forecast *o = f->sizes; o < f->sizes + f->options.size_count; o++)
-		o->is_extrapolated = check_size(f, &o->size, &c, trials, count) || all_sizes;
+	for (struct ps_size_forecast *row = f->sizes; row < f->sizes + f->options.size_count; row++)
+		row->is_extrapolated = check_size(f, &row->size, &c, trials, count) || all_sizes;
 	if (f->mean_error > MAX_MEAN_ERROR)
 		add_warning(
 		    f, "the runs fit badly; check that they are of one job, and repeat them on a "

@@ -1,7 +1,6 @@
 #include "run/children.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,7 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/number.h"
 #include "base/util.h"
+#include "io/local/environment.h"
 #include "run/process.h"
 #include "wire/transport/address.h"
 
@@ -18,15 +19,11 @@ enum {
 	MAX_ARGUMENTS = 28 + 2 * PS_MAX_RULE_LIBRARIES
 };
 
-struct word {
-	char text[32];
-};
-
 /* A daemon's command line, with room for the words that it makes up. */
 struct command_line {
 	char program[PATH_MAX + 16];
 	char *argv[MAX_ARGUMENTS];
-	struct word numbers[MAX_ARGUMENTS];
+	char numbers[MAX_ARGUMENTS][PS_NUMBER_SIZE];
 	size_t count;
 };
 
@@ -36,15 +33,6 @@ ps_child_role_name(enum ps_child_role role)
 	static const char *const names[] = { "manager", "shard", "worker" };
 
 	return names[role];
-}
-
-static struct word
-decimal(uint64_t value)
-{
-	struct word word;
-
-	snprintf(word.text, sizeof word.text, "%" PRIu64, value);
-	return word;
 }
 
 static void
@@ -64,8 +52,8 @@ add_option(struct command_line *line, const char *option, const char *value)
 static void
 add_number(struct command_line *line, const char *option, uint64_t value)
 {
-	line->numbers[line->count] = decimal(value);
-	add_option(line, option, line->numbers[line->count].text);
+	ps_format_u64(line->numbers[line->count], value);
+	add_option(line, option, line->numbers[line->count]);
 }
 
 /* The daemon beside this program is of its version, whatever PATH holds. */
@@ -84,7 +72,7 @@ static struct ps_command
 daemon_command(const struct ps_children *children, const struct command_line *line, int output_fd)
 {
 	return (struct ps_command){ line->argv, .is_daemon = true,
-		                    .shielded = children->options->launcher.signals_all,
+		                    .blocks_sigterm = children->options->launcher.signals_all,
 		                    .output_fd = output_fd };
 }
 
@@ -99,15 +87,6 @@ fork_child(struct ps_children *children, struct ps_spawner *spawner, struct ps_c
 	child->pid = child->last_pid = pid;
 	return ps_run_dir_set_pid(children->dir, ps_child_role_name(child->role), child->number,
 	                          pid, err);
-}
-
-static int
-finish_spawn(struct ps_spawner *spawner, int result, struct ps_error *err)
-{
-	if (result == 0)
-		return ps_spawner_release(spawner, err);
-	ps_spawner_cancel(spawner);
-	return -1;
 }
 
 static bool
@@ -210,7 +189,7 @@ ps_children_start_manager(struct ps_children *children, struct ps_error *err)
 		struct ps_command command = daemon_command(children, &line, output[1]);
 
 		result = fork_child(children, &spawner, &children->manager, &command, err);
-		result = finish_spawn(&spawner, result, err);
+		result = ps_spawner_close(&spawner, result, err);
 	}
 	close(output[1]);
 	if (result == 0)
@@ -261,28 +240,30 @@ add_shard(struct ps_children *children, struct ps_spawner *spawner, struct ps_ch
 	return fork_child(children, spawner, shard, &command, err);
 }
 
-/* Give each worker a share of the cores for its threads, unless the user has. */
 static int
-share_cores(const struct ps_children *children)
+set_variable(const char *name, uint64_t value)
 {
-	const char *given = getenv("OMP_NUM_THREADS");
-	unsigned share =
-	    ps_cores_share(&children->options->launcher, children->dir->assignment.core_sharers);
+	char text[PS_NUMBER_SIZE];
 
-	return given && *given ? 0 : setenv("OMP_NUM_THREADS", decimal(share).text, 1);
+	ps_format_u64(text, value);
+	return setenv(name, text, 1);
 }
 
+/* Each worker gets a share of the cores for its threads, unless the user has given a number. */
 static int
 add_worker(struct ps_children *children, struct ps_spawner *spawner, struct ps_child *worker,
            struct ps_error *err)
 {
-	struct ps_command command = { children->options->command,
-		                      .has_input = worker->number == 0 };
+	const struct ps_run_options *options = children->options;
+	struct ps_command command = { options->command, .has_input = worker->number == 0 };
+	unsigned cores = ps_cores_share(&options->launcher, children->dir->assignment.core_sharers);
+	uint64_t launch = options->launcher.launch;
 
 	if (setenv("PS_CLUSTER", children->dir->address, 1) < 0 ||
-	    setenv("PS_WORKERS", decimal(children->options->shape.workers).text, 1) < 0 ||
-	    share_cores(children) < 0 || ps_launcher_mark(&children->options->launcher) < 0 ||
-	    setenv("PS_RANK", decimal(worker->number).text, 1) < 0)
+	    set_variable("PS_WORKERS", options->shape.workers) < 0 ||
+	    (!ps_env("OMP_NUM_THREADS", NULL) && set_variable("OMP_NUM_THREADS", cores) < 0) ||
+	    (launch && set_variable(PS_LAUNCH_VARIABLE, launch) < 0) ||
+	    set_variable("PS_RANK", worker->number) < 0)
 		return ps_fail_memory(err);
 	return fork_child(children, spawner, worker, &command, err);
 }
@@ -321,7 +302,7 @@ ps_children_start(struct ps_children *children, struct ps_error *err)
 		result = child->role == PS_CHILD_SHARD
 		             ? add_shard(children, &spawner, child, &line, err)
 		             : add_worker(children, &spawner, child, err);
-	return finish_spawn(&spawner, result, err);
+	return ps_spawner_close(&spawner, result, err);
 }
 
 /* Find this program's folder, and put it at the end of PATH. */
@@ -330,15 +311,13 @@ extend_path(struct ps_children *children, struct ps_error *err)
 {
 	ssize_t size = readlink("/proc/self/exe", children->folder, sizeof children->folder - 1);
 	char *slash = size > 0 ? memrchr(children->folder, '/', (size_t)size) : NULL;
-	const char *path = getenv("PATH");
 	char *longer;
 	int result;
 
 	*(slash ? slash : children->folder) = '\0';
 	if (!children->folder[0])
 		return 0;
-	if (asprintf(&longer, "%s:%s", path && *path ? path : "/usr/bin:/bin", children->folder) <
-	    0)
+	if (asprintf(&longer, "%s:%s", ps_env("PATH", "/usr/bin:/bin"), children->folder) < 0)
 		return ps_fail_memory(err);
 	result = setenv("PATH", longer, 1);
 	free(longer);

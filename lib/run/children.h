@@ -36,7 +36,7 @@ struct ps_children {
 	size_t count;
 };
 
-/* The caller frees members->all, even after a failure. */
+/* The caller frees children->all, even after a failure. */
 int ps_children_init(struct ps_children *children, const struct ps_run_options *options,
                      struct ps_run_dir *dir, struct ps_error *err);
 

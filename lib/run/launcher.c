@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,23 +13,14 @@
 #include "base/number.h"
 #include "base/thread.h"
 #include "base/util.h"
+#include "io/local/environment.h"
 #include "run/process.h"
 #include "wire/proto/view.h"
-
-#define LAUNCH_VARIABLE "PS_LAUNCH"
-
-static const char *
-env_text(const char *name)
-{
-	const char *text = name ? getenv(name) : NULL;
-
-	return text ? text : "";
-}
 
 static bool
 env_number(const char *name, uint64_t *value)
 {
-	const char *text = env_text(name), *end = text + strlen(text);
+	const char *text = ps_env(name, ""), *end = text + strlen(text);
 
 	return ps_parse_u64(text, end, value) == end;
 }
@@ -41,7 +31,8 @@ env_limit(const char *name)
 {
 	uint64_t value;
 
-	return env_number(name, &value) && value ? (unsigned)PS_MIN(value, UINT_MAX) : UINT_MAX;
+	return name && env_number(name, &value) && value ? (unsigned)PS_MIN(value, UINT_MAX)
+	                                                 : UINT_MAX;
 }
 
 /* Nothing that MPICH tells its tasks differs between launches, but its proxy on each host is told
@@ -80,7 +71,7 @@ only_inherits_step(void)
 /* Each text but the name is that of an environment variable. */
 struct kind {
 	const char *name;
-	const char *sign; /* it is set by this launcher */
+	const char *marker; /* it is set by this launcher */
 	const char *tasks, *rank;
 	const char *hosts, *tasks_here; /* one of the two, if it says */
 	const char *identity[8];
@@ -113,9 +104,10 @@ identify(struct ps_launcher *launcher, const struct kind *kind)
 
 	launcher->anonymous = true;
 	for (const char *const *name = kind->identity; *name; name++) {
-		launcher->launch =
-		    ps_hash(env_text(*name), strlen(env_text(*name)) + 1, launcher->launch);
-		launcher->anonymous &= !*env_text(*name);
+		const char *text = ps_env(*name, "");
+
+		launcher->launch = ps_hash(text, strlen(text) + 1, launcher->launch);
+		launcher->anonymous &= !*text;
 	}
 	if (launcher->anonymous && kind->find_identity && kind->find_identity(word)) {
 		launcher->launch = ps_hash(word, strlen(word), 0);
@@ -130,15 +122,15 @@ read_task(struct ps_launcher *launcher, const struct kind *kind, struct ps_error
 
 	if (!env_number(kind->tasks, &tasks) || tasks == 0 || tasks > PS_MAX_MEMBERS / 4)
 		return ps_fail_usage(err, "%s \"%s\": expected a number from 1 to %d", kind->tasks,
-		                     env_text(kind->tasks), PS_MAX_MEMBERS / 4);
+		                     ps_env(kind->tasks, ""), PS_MAX_MEMBERS / 4);
 	launcher->present = true;
 	identify(launcher, kind);
-	if (tasks == 1 || (env_number(LAUNCH_VARIABLE, &marked) && marked == launcher->launch) ||
+	if (tasks == 1 || (env_number(PS_LAUNCH_VARIABLE, &marked) && marked == launcher->launch) ||
 	    (kind->is_inherited && kind->is_inherited()))
 		return 0;
 	if (!env_number(kind->rank, &rank) || rank >= tasks)
 		return ps_fail_usage(err, "%s \"%s\": expected a number from 0 to %" PRIu64,
-		                     kind->rank, env_text(kind->rank), tasks - 1);
+		                     kind->rank, ps_env(kind->rank, ""), tasks - 1);
 	launcher->name = kind->name;
 	launcher->rank = (uint32_t)rank;
 	launcher->tasks = (uint32_t)tasks;
@@ -157,7 +149,7 @@ refuse_lone_rank(struct ps_error *err)
 			    err,
 			    "%s is %" PRIu64
 			    ", but the launcher does not say how many tasks it has; "
-			    "set PMI_SIZE and PMI_RANK, or for separate jobs " LAUNCH_VARIABLE
+			    "set PMI_SIZE and PMI_RANK, or for separate jobs " PS_LAUNCH_VARIABLE
 			    "=none",
 			    lone_ranks[i], rank);
 	return 0;
@@ -166,29 +158,20 @@ refuse_lone_rank(struct ps_error *err)
 int
 ps_launcher_find(struct ps_launcher *launcher, struct ps_error *err)
 {
-	bool in_slurm = *env_text("SLURMD_NODENAME");
+	bool in_slurm = ps_env("SLURMD_NODENAME", NULL);
 
 	*launcher =
 	    (struct ps_launcher){ .one_host = true, .present = in_slurm, .signals_all = in_slurm };
-	if (strcmp(env_text(LAUNCH_VARIABLE), "none") == 0)
+	if (strcmp(ps_env(PS_LAUNCH_VARIABLE, ""), "none") == 0)
 		return 0;
 	for (const struct kind *kind = kinds; kind < kinds + PS_COUNT(kinds); kind++) {
-		if (!*env_text(kind->sign))
+		if (!ps_env(kind->marker, NULL))
 			continue;
-		if (*env_text(kind->tasks))
+		if (ps_env(kind->tasks, NULL))
 			return read_task(launcher, kind, err);
 		break;
 	}
 	return refuse_lone_rank(err);
-}
-
-int
-ps_launcher_mark(const struct ps_launcher *launcher)
-{
-	char text[PS_NUMBER_SIZE];
-
-	ps_format_u64(text, launcher->launch);
-	return launcher->launch ? setenv(LAUNCH_VARIABLE, text, 1) : 0;
 }
 
 /* Not the host's name: containers on one machine differ in it, and cloned machines may not. */

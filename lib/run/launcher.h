@@ -7,6 +7,9 @@
 
 #include "base/error.h"
 
+/* Set to the launch, it keeps a program that a copy starts from taking itself for this task. */
+#define PS_LAUNCH_VARIABLE "PS_LAUNCH"
+
 struct ps_launcher {
 	const char *name; /* such as "srun"; NULL unless this is one of several tasks */
 	uint64_t launch;  /* the same in each task, and not in the next launch... */
@@ -18,9 +21,6 @@ struct ps_launcher {
 };
 
 int ps_launcher_find(struct ps_launcher *launcher, struct ps_error *err);
-
-/* Keep a program that a copy starts from taking itself for this task. */
-int ps_launcher_mark(const struct ps_launcher *launcher);
 
 /* Numbers that are equal for processes with one network stack; with one set of cores. */
 uint64_t ps_host_identity(void);

@@ -1,7 +1,6 @@
 #include "run/monitor.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,15 +23,8 @@ enum {
 static void
 print_exit(struct ps_monitor *m, struct ps_child *child)
 {
-	struct ps_exit_text exit_text = ps_exit_text_of(child->wait_status);
-	char line[128];
-
-	if (child->role == PS_CHILD_MANAGER)
-		snprintf(line, sizeof line, "the manager %s; starting it again", exit_text.text);
-	else
-		snprintf(line, sizeof line, "%s %" PRIu32 " %s", ps_child_role_name(child->role),
-		         child->number, exit_text.text);
-	m->children.options->notice(line);
+	m->children.options->notice("%s %" PRIu32 " %s", ps_child_role_name(child->role),
+	                            child->number, ps_exit_text_of(child->wait_status).text);
 	child->is_printed = true;
 }
 
@@ -48,7 +40,8 @@ restart_manager(struct ps_monitor *m, struct ps_error *err)
 			return ps_fail(err, "the manager %s; giving up after %d restarts",
 			               ps_exit_text_of(manager->wait_status).text,
 			               MAX_QUICK_RESTARTS);
-		print_exit(m, manager);
+		m->children.options->notice("the manager %s; starting it again",
+		                            ps_exit_text_of(manager->wait_status).text);
 		manager->wait_status = 0;
 		if (ps_children_start_manager(&m->children, err) == 0) {
 			m->manager_started_us = ps_now_us();
@@ -68,7 +61,7 @@ expect_sigterm(struct ps_monitor *m, int wait_status)
 {
 	if (m->launcher->signals_all && !m->terminated_us && WIFSIGNALED(wait_status) &&
 	    WTERMSIG(wait_status) == SIGTERM &&
-	    ps_wait_for_sigterm(SIGNAL_ECHO_US / PS_MILLISECOND))
+	    ps_wait_for_signal(SIGTERM, SIGNAL_ECHO_US / PS_MILLISECOND))
 		m->terminated_us = ps_now_us();
 }
 
@@ -129,21 +122,6 @@ count_own_copies(struct ps_monitor *m)
 	}
 }
 
-static void
-print_silent_tasks(struct ps_monitor *m)
-{
-	const struct ps_task_reply *reply = &m->task.reply;
-	char line[96];
-
-	if (reply->silent > m->silent_tasks) {
-		snprintf(line, sizeof line,
-		         "task %" PRIu32 " has stopped answering (%" PRIu32 " of %" PRIu32 " have)",
-		         reply->newest_silent, reply->silent, m->launcher->tasks);
-		m->children.options->notice(line);
-	}
-	m->silent_tasks = reply->silent;
-}
-
 static int
 sync_with_tasks(struct ps_monitor *m, struct ps_error *err)
 {
@@ -159,8 +137,13 @@ sync_with_tasks(struct ps_monitor *m, struct ps_error *err)
 		return -1;
 	if (reply->terminated && !m->terminated_us)
 		m->terminated_us = ps_now_us();
-	if (ps_monitor_is_coordinator(m))
-		print_silent_tasks(m);
+	if (!ps_monitor_is_coordinator(m))
+		return 0;
+	if (reply->silent > m->silent_tasks)
+		m->children.options->notice(
+		    "task %" PRIu32 " has stopped answering (%" PRIu32 " of %" PRIu32 " have)",
+		    reply->newest_silent, reply->silent, m->launcher->tasks);
+	m->silent_tasks = reply->silent;
 	return 0;
 }
 
@@ -239,7 +222,7 @@ worker_of(const struct ps_monitor *m, const struct ps_child *copy)
 	                                             : 0;
 }
 
-/* Copies that are themselves the workers of a job with its results in place have only to exit. */
+/* Whether the copies are themselves the workers of a job that has written its results. */
 static bool
 is_all_written(const struct ps_monitor *m)
 {
@@ -332,7 +315,6 @@ static void
 kill_if_stopped(struct ps_monitor *m, struct ps_child *child, pid_t descendant, int64_t elapsed_us)
 {
 	pid_t pid = child->pid;
-	char line[96] = "the manager stays stopped; killing it";
 
 	if (!pid)
 		return;
@@ -342,15 +324,17 @@ kill_if_stopped(struct ps_monitor *m, struct ps_child *child, pid_t descendant, 
 	if (child->stopped_us < STOPPED_US)
 		return;
 	child->stopped_us = 0;
-	if (child->role != PS_CHILD_MANAGER)
-		snprintf(line, sizeof line, "worker %" PRIu32 " stays stopped; killing it",
-		         child->number);
-	if (kill(pid, SIGKILL) == 0)
-		m->children.options->notice(line);
+	if (kill(pid, SIGKILL) < 0)
+		return;
+	if (child->role == PS_CHILD_MANAGER)
+		m->children.options->notice("the manager stays stopped; killing it");
+	else
+		m->children.options->notice("worker %" PRIu32 " stays stopped; killing it",
+		                            child->number);
 }
 
-/* A manager can be started again.  A worker may yet be of use to a job, which does not wait for it
- * for ever; but once there is none, we would. */
+/* A manager can be started again.  A stopped worker is spared while a job is active, since the job
+ * times it out by itself; afterwards it would block our exit. */
 static void
 kill_stopped(struct ps_monitor *m, int64_t elapsed_us)
 {

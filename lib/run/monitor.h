@@ -6,15 +6,13 @@
 
 #include "base/time.h"
 #include "run/rendezvous.h"
-#include "run/result.h"
 
 #define PS_SHUTDOWN_POLL_US (20 * PS_MILLISECOND)
 
 struct ps_monitor {
 	struct ps_children children;
 	const struct ps_launcher *launcher;
-	struct ps_launch_task
-	    task; /* without a launcher, the reply is made up from our own copies */
+	struct ps_launch_task task; /* without a launcher, we fill in the reply ourselves */
 	struct ps_client *client;
 	struct ps_cluster_status status; /* the manager's last answer */
 	sigset_t signals;
@@ -39,5 +37,20 @@ void ps_monitor_pause(struct ps_monitor *m, int64_t timeout_us);
 bool ps_monitor_is_coordinator(const struct ps_monitor *m);
 
 bool ps_monitor_has_lost_manager(const struct ps_monitor *m);
+
+struct ps_run_result {
+	struct ps_error error; /* kind 0 for a success */
+	bool is_printed;       /* another process has told the user why */
+	bool stopped;          /* by SIGTERM */
+	bool is_written;
+	uint64_t resume_step; /* of the checkpoint from which an unfinished job can go on, or 0 */
+};
+
+/* result.c */
+uint64_t ps_step_to_resume(const struct ps_cluster_status *status);
+struct ps_run_result ps_run_result_of(const struct ps_monitor *m);
+
+/* Write it to the file "result".  A success that cannot be recorded becomes a failure. */
+void ps_run_result_write(struct ps_run_result *outcome, const struct ps_run_dir *dir);
 
 #endif

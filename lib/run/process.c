@@ -60,7 +60,7 @@ prepare_child(const struct ps_command *command)
 	}
 	prctl(PR_SET_PDEATHSIG, SIGHUP);
 	sigemptyset(&blocked);
-	if (command->shielded)
+	if (command->blocks_sigterm)
 		sigaddset(&blocked, SIGTERM);
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
 	return command->has_input ? 0 : redirect(STDIN_FILENO, -1);
@@ -94,33 +94,23 @@ ps_spawner_fork(struct ps_spawner *spawner, const struct ps_command *command, st
 	return pid < 0 ? ps_fail_errno(err, "cannot start %s", command->argv[0]) : pid;
 }
 
-void
-ps_spawner_cancel(struct ps_spawner *spawner)
-{
-	for (int end = 0; end < 2; end++) {
-		close(spawner->gate[end]);
-		if (spawner->failures[end] >= 0)
-			close(spawner->failures[end]);
-	}
-}
-
 int
-ps_spawner_release(struct ps_spawner *spawner, struct ps_error *err)
+ps_spawner_close(struct ps_spawner *spawner, int status, struct ps_error *err)
 {
 	struct pollfd failures = { .fd = spawner->failures[0], .events = POLLIN };
 	struct failure failure;
-	int result = 0;
 
 	close(spawner->failures[1]);
-	spawner->failures[1] = -1;
-	if (write(spawner->gate[1], "", 1) != 1)
-		result = ps_fail_errno(err, "cannot start processes");
-	else if (poll(&failures, 1, EXEC_MS) > 0 &&
-	         read(failures.fd, &failure, sizeof failure) == sizeof failure)
-		result =
+	if (status == 0 && write(spawner->gate[1], "", 1) != 1)
+		status = ps_fail_errno(err, "cannot start processes");
+	if (status == 0 && poll(&failures, 1, EXEC_MS) > 0 &&
+	    read(failures.fd, &failure, sizeof failure) == sizeof failure)
+		status =
 		    ps_fail(err, "cannot run %s: %s", failure.name, strerror((int)failure.cause));
-	ps_spawner_cancel(spawner);
-	return result;
+	close(spawner->failures[0]);
+	close(spawner->gate[0]);
+	close(spawner->gate[1]);
+	return status;
 }
 
 /* Read the start of /proc/PID/NAME, with a NUL after it, and return its size: 0 if it is hidden. */
@@ -176,13 +166,13 @@ ps_ancestor_word(const char *label, char word[PS_WORD_SIZE])
 }
 
 bool
-ps_wait_for_sigterm(long timeout_ms)
+ps_wait_for_signal(int number, long timeout_ms)
 {
-	sigset_t terminate;
+	sigset_t wanted;
 
-	sigemptyset(&terminate);
-	sigaddset(&terminate, SIGTERM);
-	return sigtimedwait(&terminate, NULL, &(struct timespec){ 0, timeout_ms * 1000000 }) > 0;
+	sigemptyset(&wanted);
+	sigaddset(&wanted, number);
+	return sigtimedwait(&wanted, NULL, &(struct timespec){ 0, timeout_ms * 1000000 }) > 0;
 }
 
 struct ps_exit_text

@@ -1,5 +1,12 @@
-#include "run/reaper.h"
-
+/*
+ * Work that leaves no process behind, whoever is killed.
+ *
+ *	caller ---- reaper ---- work ---- all that the work starts
+ *
+ * The work stays in the caller's process group, and so may use its terminal.  The reaper, named
+ * ps-keeper, has a session that a signal to that group misses, and adopts every orphan.
+ * When the work or the caller ends, the reaper ends the rest; if it is killed, the caller does.
+ */
 #include <dirent.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -15,8 +22,8 @@
 #define SIGNAL_END SIGUSR2
 
 #define HANGUP_GRACE_US (500 * PS_MILLISECOND)
-#define GIVE_UP_US                                                                                 \
-	(10 * PS_SECOND) /* on a process that is another user's, or stuck in the kernel */
+#define GIVE_UP_US (10 * PS_SECOND) /* on a process of another user, or stuck in the kernel */
+#define POLL_MS 20
 
 /* SIGINT counts even when ignored, as in a script's background jobs.  SIGHUP does not: nohup. */
 static sigset_t
@@ -113,16 +120,12 @@ children_remain(void)
 static void
 kill_descendants(void)
 {
-	const struct timespec round = { .tv_nsec = 20000000 };
 	struct pid_set hung_up = { 0 };
 	int64_t start = ps_now_us();
-	sigset_t child_ended;
 
-	sigemptyset(&child_ended);
-	sigaddset(&child_ended, SIGCHLD);
 	while (children_remain() && ps_now_us() - start < GIVE_UP_US) {
 		signal_children(&hung_up, ps_now_us() - start >= HANGUP_GRACE_US);
-		sigtimedwait(&child_ended, NULL, &round);
+		ps_wait_for_signal(SIGCHLD, POLL_MS);
 	}
 	free(hung_up.pids);
 }

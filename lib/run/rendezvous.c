@@ -8,13 +8,13 @@
 #include "run/rendezvous.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/hash.h"
 #include "base/time.h"
 #include "base/util.h"
-#include "client/admin/control.h"
 #include "run/process.h"
 #include "wire/transport/address.h"
 
@@ -94,9 +94,8 @@ publish_routes(const struct routes *routes, const struct ps_run_dir *dir, uint64
 	ps_put_printf(&text, LAUNCH_FILE_HEADER, launch);
 	for (unsigned i = 0; i < routes->count; i++)
 		ps_put_printf(&text, "%s\n", routes->all[i]);
-	ps_put_u8(&text, '\0');
 	result = text.failed ? ps_fail_memory(err)
-	                     : ps_run_dir_write(dir, PS_LAUNCH_FILE, (char *)text.data, err);
+	                     : ps_run_dir_write(dir, PS_LAUNCH_FILE, ps_buffer_text(&text), err);
 	ps_buffer_free(&text);
 	return result;
 }
@@ -150,7 +149,7 @@ ps_task_fail(struct ps_launch_task *task, const struct ps_error *why)
 static int
 pause_for(struct rendezvous *r, long milliseconds, struct ps_error *err)
 {
-	if (!ps_wait_for_sigterm(milliseconds))
+	if (!ps_wait_for_signal(SIGTERM, milliseconds))
 		return 0;
 	r->task->report.terminated = true;
 	return ps_fail(err, "stopped by SIGTERM");

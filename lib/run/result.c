@@ -1,10 +1,10 @@
-#include "run/result.h"
-
+/* How a run went, and the record of that in its state directory. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/wait.h>
 
 #include "base/util.h"
+#include "run/monitor.h"
 #include "run/process.h"
 
 /* The manager's account of a failure says whether resuming can help. */
@@ -17,10 +17,10 @@ ps_step_to_resume(const struct ps_cluster_status *status)
 }
 
 static void
-explain(const struct ps_run_state *state, struct ps_run_result *outcome)
+explain(const struct ps_monitor *m, struct ps_run_result *outcome)
 {
-	const struct ps_cluster_status *status = state->status;
-	const struct ps_failed_copy *failure = &state->copies->failed_copy;
+	const struct ps_cluster_status *status = &m->status;
+	const struct ps_failed_copy *failure = &m->task.reply.failed_copy;
 	int wait_status = (int)failure->wait_status;
 	bool explained = failure->found && ps_exit_is_explained(wait_status);
 	struct ps_error *err = &outcome->error;
@@ -43,21 +43,21 @@ explain(const struct ps_run_state *state, struct ps_run_result *outcome)
 }
 
 struct ps_run_result
-ps_run_result_of(const struct ps_run_state *state)
+ps_run_result_of(const struct ps_monitor *m)
 {
-	const struct ps_task_reply *copies = state->copies;
-	struct ps_run_result outcome = { .resume_step = ps_step_to_resume(state->status) };
+	const struct ps_task_reply *copies = &m->task.reply;
+	struct ps_run_result outcome = { .resume_step = ps_step_to_resume(&m->status) };
 	bool finished = !copies->failed_copy.found && !copies->copies_running &&
-	                !state->status->failure[0] && !state->status->job_active;
+	                !m->status.failure[0] && !m->status.job_active;
 
 	/* A copy that exits 0 on our SIGTERM has not done its work. */
-	outcome.stopped = state->terminated && !(finished && state->saving);
+	outcome.stopped = m->terminated_us && !(finished && m->saving);
 	if (outcome.stopped)
 		(void)ps_fail(&outcome.error, "stopped by SIGTERM");
 	else if (copies->failure.kind)
 		outcome.error = copies->failure;
 	else if (!finished)
-		explain(state, &outcome);
+		explain(m, &outcome);
 	return outcome;
 }
 

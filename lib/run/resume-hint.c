@@ -1,5 +1,4 @@
-#include "run/resume-hint.h"
-
+/* Telling the user how to go on with a job that did not finish. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -7,6 +6,7 @@
 #include "base/bytes.h"
 #include "io/remote/url.h"
 #include "io/source.h"
+#include "run/run.h"
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:@_"
 
@@ -81,11 +81,10 @@ ps_resume_hint(char *const argv[], char *const command[], const char *launcher, 
 	for (; *argv; argv++) {
 		hidden |= put_safe_word(&out, *argv);
 		if (argv == worker && !resumes)
-			put_word(&out, "--resume");
+			ps_put_printf(&out, " --resume");
 	}
 	if (hidden)
 		ps_put_printf(&out, " # with the secrets in place of ***");
-	ps_put_u8(&out, '\0');
 	if (!out.failed)
 		return (char *)out.data;
 	ps_buffer_free(&out);

@@ -19,23 +19,11 @@
 #include "io/local/descriptor.h"
 #include "io/output.h"
 #include "manager/daemon/state-dir.h"
+#include "store/file/disk.h"
 #include "wire/transport/address.h"
 
 /* Long enough for the reaper of a killed run to finish cleaning up. */
 #define LOCK_WAIT_US (2 * PS_SECOND)
-
-struct path {
-	char text[PATH_MAX + NAME_MAX + 8];
-};
-
-static struct path
-path_in(const char *folder, const char *name, const char *suffix)
-{
-	struct path path;
-
-	snprintf(path.text, sizeof path.text, "%s/%s%s", folder, name, suffix);
-	return path;
-}
 
 /* Whether name is prefix, then digits, then suffix. */
 static bool
@@ -49,26 +37,20 @@ is_numbered(const char *name, const char *prefix, const char *suffix)
 	return digits > 0 && strcmp(name + length + digits, suffix) == 0;
 }
 
-static void
-remove_pid_files(const struct ps_run_dir *dir)
+/* All files do but the pid files and the launch's. */
+static bool
+outlives_run(void *context, const char *name)
 {
-	DIR *listing = opendir(dir->path);
-
-	if (!listing)
-		return;
-	for (struct dirent *entry; (entry = readdir(listing));)
-		if (strcmp(entry->d_name, "manager.pid") == 0 ||
-		    is_numbered(entry->d_name, "manager-", ".pid") ||
-		    is_numbered(entry->d_name, "shard-", ".pid") ||
-		    is_numbered(entry->d_name, "worker-", ".pid"))
-			unlinkat(dirfd(listing), entry->d_name, 0);
-	closedir(listing);
+	(void)context;
+	return strcmp(name, PS_LAUNCH_FILE) != 0 && strcmp(name, "manager.pid") != 0 &&
+	       !is_numbered(name, "manager-", ".pid") && !is_numbered(name, "shard-", ".pid") &&
+	       !is_numbered(name, "worker-", ".pid");
 }
 
 static int
 lock_directory(struct ps_run_dir *dir, struct ps_error *err)
 {
-	struct path lock = path_in(dir->path, "run.lock", "");
+	struct ps_path lock = ps_path_in(dir->path, "run.lock");
 	int64_t deadline_us = ps_now_us() + LOCK_WAIT_US;
 
 	dir->lock_fd = open(lock.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
@@ -86,20 +68,10 @@ lock_directory(struct ps_run_dir *dir, struct ps_error *err)
 }
 
 /* Tasks on several hosts are likelier to share their working directory than $TMPDIR. */
-static const char *
-temporary_parent(const struct ps_launcher *launcher)
-{
-	const char *parent = getenv("TMPDIR");
-
-	if (!launcher->one_host)
-		return ".";
-	return parent && *parent ? parent : "/tmp";
-}
-
 static int
 open_temporary(struct ps_run_dir *dir, const struct ps_launcher *launcher, struct ps_error *err)
 {
-	const char *parent = temporary_parent(launcher);
+	const char *parent = launcher->one_host ? ps_temporary_folder() : ".";
 	char name[32] = "/ps-run.XXXXXX";
 	size_t length;
 
@@ -140,9 +112,8 @@ ps_run_dir_open(struct ps_run_dir *dir, const char *path, const struct ps_launch
 		return 0;
 	if (check_private(dir, err) < 0 || lock_directory(dir, err) < 0)
 		return -1;
-	remove_pid_files(dir);
-	unlink(path_in(dir->path, PS_LAUNCH_FILE, "").text);
-	if (unlink(path_in(dir->path, PS_RESULT_FILE, "").text) == 0 || errno == ENOENT)
+	ps_local_disk()->prune(ps_local_disk(), dir->path, outlives_run, NULL);
+	if (unlink(ps_path_in(dir->path, PS_RESULT_FILE).text) == 0 || errno == ENOENT)
 		return 0;
 	(void)ps_fail_errno(err, "cannot remove %s/" PS_RESULT_FILE, dir->path);
 	ps_run_dir_close(dir);
@@ -160,7 +131,7 @@ int
 ps_run_dir_write(const struct ps_run_dir *dir, const char *name, const char *text,
                  struct ps_error *err)
 {
-	return ps_file_replace(path_in(dir->path, name, "").text, text, strlen(text),
+	return ps_file_replace(ps_path_in(dir->path, name).text, text, strlen(text),
 	                       !dir->temporary, err);
 }
 
@@ -178,27 +149,27 @@ int
 ps_run_dir_read(const struct ps_run_dir *dir, const char *name, struct ps_buffer *text,
                 struct ps_error *err)
 {
-	struct path copy = path_in(dir->path, "", "");
+	struct ps_path copy = ps_path_in(dir->path, "");
 	int found;
 
 	if (dir->temporary)
 		refresh_nfs_cache(dirname(copy.text));
 	refresh_nfs_cache(dir->path);
-	found = ps_file_load(path_in(dir->path, name, "").text, text, err);
+	found = ps_file_load(ps_path_in(dir->path, name).text, text, err);
 	if (check_private(dir, err) < 0)
 		return -1;
 	ps_put_u8(text, '\0');
 	return text->failed ? ps_fail_memory(err) : found;
 }
 
-static struct path
+static struct ps_path
 pid_path(const struct ps_run_dir *dir, const char *role, uint32_t number)
 {
-	char suffix[24] = ".pid";
+	char name[32] = "manager.pid";
 
 	if (number > 0 || strcmp(role, "manager") != 0)
-		snprintf(suffix, sizeof suffix, "-%" PRIu32 ".pid", number);
-	return path_in(dir->path, role, suffix);
+		snprintf(name, sizeof name, "%s-%" PRIu32 ".pid", role, number);
+	return ps_path_in(dir->path, name);
 }
 
 int
@@ -256,7 +227,7 @@ remove_sockets(const struct ps_run_dir *dir, const char *manager_path, bool defa
 		return;
 	for (struct dirent *entry; (entry = readdir(listing));)
 		if (is_numbered(entry->d_name, prefix, ""))
-			remove_if_dead_socket(path_in(folder, entry->d_name, "").text);
+			remove_if_dead_socket(ps_path_in(folder, entry->d_name).text);
 	closedir(listing);
 	/* The manager cannot remove a folder that it made for sockets while a shard's is in it. */
 	if (default_address && strcmp(folder, dir->path) != 0)
@@ -287,7 +258,6 @@ remove_own_pid_files(const struct ps_run_dir *dir)
 void
 ps_run_dir_clean_up(const struct ps_run_dir *dir, bool default_address)
 {
-	static const char ipc[] = "ipc://";
 	struct ps_full_address full;
 	struct ps_error ignored;
 
@@ -297,15 +267,13 @@ ps_run_dir_clean_up(const struct ps_run_dir *dir, bool default_address)
 	}
 	if (dir->key[0])
 		unlink(dir->key);
-	if (ps_address_split(dir->address, &full, &ignored) == 0 &&
-	    strncmp(full.place, ipc, strlen(ipc)) == 0)
-		remove_sockets(dir, full.place + strlen(ipc), default_address);
+	if (ps_address_split(dir->address, &full, &ignored) == 0 && ps_address_path(full.place))
+		remove_sockets(dir, ps_address_path(full.place), default_address);
 	if (dir->temporary) {
 		nftw(dir->path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 		return;
 	}
-	remove_pid_files(dir);
-	unlink(path_in(dir->path, PS_LAUNCH_FILE, "").text);
+	ps_local_disk()->prune(ps_local_disk(), dir->path, outlives_run, NULL);
 	if (dir->address[0])
-		unlink(path_in(dir->path, "address", "").text);
+		unlink(ps_path_in(dir->path, "address").text);
 }

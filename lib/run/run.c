@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "run/monitor.h"
-#include "run/reaper.h"
+#include "run/process.h"
 
 #define CLOSE_GRACE_US PS_SECOND
 #define RESULT_GRACE_US (3 * PS_SECOND) /* for every task to hear the result */
@@ -158,10 +158,9 @@ start(struct ps_monitor *m, struct ps_error *err)
 static void
 conclude(struct ps_monitor *m, const struct ps_error *failure, struct ps_run_result *outcome)
 {
-	struct ps_run_state state = { &m->status, &m->task.reply, m->terminated_us, m->saving };
 	bool in_etcd = ps_run_meets_in_etcd(m->children.options);
 
-	*outcome = ps_run_result_of(&state);
+	*outcome = ps_run_result_of(m);
 	if (failure) {
 		outcome->error = *failure;
 		outcome->is_printed = false;

@@ -24,7 +24,7 @@ struct ps_run_options {
 	struct ps_rule_libraries libraries;
 	struct ps_launcher launcher;
 	char **command;
-	void (*notice)(const char *line); /* called from a forked process */
+	void (*notice)(const char *format, ...) PS_PRINTF(1); /* called from a forked process */
 };
 
 /* Whether the tasks of a launch have all that they need to meet in etcd.  They then share no file,
@@ -41,5 +41,11 @@ ps_run_meets_in_etcd(const struct ps_run_options *options)
  * is left with signals blocked.  *resume_step is that of the checkpoint from which an unfinished
  * job can go on, or 0. */
 int ps_run(const struct ps_run_options *options, uint64_t *resume_step, struct ps_error *err);
+
+/* resume-hint.c: a line that tells the user how to go on from that step, with the whole of argv
+ * quoted for a shell.  command is the tail of argv that the copies ran, and launcher names what
+ * started it, or is NULL.  The caller frees it; NULL when memory runs out. */
+char *ps_resume_hint(char *const argv[], char *const command[], const char *launcher,
+                     uint64_t step);
 
 #endif

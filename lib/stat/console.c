@@ -143,17 +143,15 @@ ps_console_print_line(struct ps_console *console, enum ps_style style, const cha
 static void
 measure_columns(const struct ps_console_grid *grid, size_t *widths)
 {
-	for (size_t c = 0; c < grid->column_count; c++) {
+	for (size_t c = 0; c < grid->column_count; c++)
 		widths[c] = strlen(grid->columns[c].heading);
-		for (size_t row = 0; row < grid->row_count && grid->columns[c].kind != PS_LIST;
-		     row++) {
-			struct ps_strbuf cell = { 0 };
-			size_t width;
+	for (size_t i = 0; i < grid->row_count; i++) {
+		struct ps_console_row row = { 0 };
 
-			grid->cell(grid->context, row, c, &cell);
-			width = width_of(cell.text, cell.size);
-			widths[c] = PS_MAX(widths[c], width);
-		}
+		grid->fill(grid->context, i, &row);
+		for (size_t c = 0; c < grid->column_count && grid->columns[c].kind != PS_LIST; c++)
+			widths[c] =
+			    PS_MAX(widths[c], width_of(row.cells[c].text, row.cells[c].size));
 	}
 }
 
@@ -222,15 +220,15 @@ ps_console_grid(struct ps_console *console, const struct ps_console_grid *grid)
 	if (console->columns)
 		put_spaces(console, PS_HEADING, console->columns - console->column);
 	ps_console_end_line(console);
-	for (size_t row = 0; row < grid->row_count; row++) {
-		for (size_t c = 0; c < grid->column_count; c++) {
-			struct ps_strbuf cell = { 0 };
-			enum ps_style style = grid->cell(grid->context, row, c, &cell);
+	for (size_t i = 0; i < grid->row_count; i++) {
+		struct ps_console_row row = { 0 };
 
+		grid->fill(grid->context, i, &row);
+		for (size_t c = 0; c < grid->column_count; c++)
 			if (widths[c])
-				put_cell(console, grid->columns[c].kind, widths[c], style,
-				         cell.text);
-		}
+				put_cell(console, grid->columns[c].kind, widths[c],
+				         row.is_alarm ? PS_ALARM : row.styles[c],
+				         row.cells[c].text);
 		ps_console_end_line(console);
 	}
 }

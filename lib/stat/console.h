@@ -27,19 +27,19 @@ struct ps_console {
 	size_t column;
 };
 
-void ps_strbuf_add(struct ps_strbuf *p, const char *format, ...) PS_PRINTF(2);
+void ps_strbuf_add(struct ps_strbuf *out, const char *format, ...) PS_PRINTF(2);
 
 /* Each of these adds "-" for NaN. */
-void ps_strbuf_integer(struct ps_strbuf *p, double value);
-void ps_strbuf_count(struct ps_strbuf *p, double count);      /* 99999, 123k, 1.2M */
-void ps_strbuf_bytes(struct ps_strbuf *p, double bytes);      /* 999B, 1.2K, 34M */
-void ps_strbuf_percent(struct ps_strbuf *p, double share);    /* 45% */
-void ps_strbuf_latency(struct ps_strbuf *p, double seconds);  /* 85us, 1.2ms, 3.4s */
-void ps_strbuf_duration(struct ps_strbuf *p, double seconds); /* 0:07, 1:02:03 */
-void ps_strbuf_date(struct ps_strbuf *p, uint64_t date_us);   /* the local time of day */
+void ps_strbuf_integer(struct ps_strbuf *out, double value);
+void ps_strbuf_count(struct ps_strbuf *out, double count);      /* 99999, 123k, 1.2M */
+void ps_strbuf_bytes(struct ps_strbuf *out, double bytes);      /* 999B, 1.2K, 34M */
+void ps_strbuf_percent(struct ps_strbuf *out, double share);    /* 45% */
+void ps_strbuf_latency(struct ps_strbuf *out, double seconds);  /* 85us, 1.2ms, 3.4s */
+void ps_strbuf_duration(struct ps_strbuf *out, double seconds); /* 0:07, 1:02:03 */
+void ps_strbuf_date(struct ps_strbuf *out, uint64_t date_us);   /* the local time of day */
 
 /* A glyph for each value, as high as it is between the least and the greatest. */
-void ps_strbuf_sparkline(struct ps_strbuf *p, const double *values, size_t count);
+void ps_strbuf_sparkline(struct ps_strbuf *out, const double *values, size_t count);
 
 /* Add to the present line, up to the margin.  What the locale cannot print becomes "?". */
 void ps_console_put(struct ps_console *console, enum ps_style style, const char *text);
@@ -63,12 +63,16 @@ enum {
 	PS_MAX_GRID_COLUMNS = 20
 };
 
+struct ps_console_row {
+	struct ps_strbuf cells[PS_MAX_GRID_COLUMNS];
+	enum ps_style styles[PS_MAX_GRID_COLUMNS];
+	bool is_alarm; /* that overrides the styles */
+};
+
 struct ps_console_grid {
 	const struct ps_console_column *columns;
 	size_t column_count, row_count;
-	/* Write a cell, and return its style. */
-	enum ps_style (*cell)(const void *context, size_t row, size_t column,
-	                      struct ps_strbuf *out);
+	void (*fill)(const void *context, size_t index, struct ps_console_row *zeroed);
 	const void *context;
 };
 

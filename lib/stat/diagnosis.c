@@ -9,7 +9,7 @@
 #include "base/util.h"
 #include "stat/snapshot.h"
 
-#define STANDS_OUT 2.0 /* times the others */
+#define OUTLIER_FACTOR 2.0 /* times the others */
 #define MOSTLY 0.5
 
 enum {
@@ -85,30 +85,19 @@ cost_of(const struct ps_stat_snapshot *s, const struct ps_stat_lane *lane)
 
 /* A lane that was over early, such as an empty one, says little about the job. */
 static bool
-is_significant(const struct ps_stat_snapshot *s, const struct ps_stat_lane *lane, double longest)
+is_significant(const struct ps_stat_snapshot *s, const struct ps_stat_lane *lane)
 {
-	return !isnan(cost_of(s, lane)) && (lane->seconds >= MOSTLY * longest ||
+	return !isnan(cost_of(s, lane)) && (lane->seconds >= MOSTLY * s->longest_seconds ||
 	                                    lane->steps_per_second * lane->seconds >= MIN_STEPS);
-}
-
-static double
-longest_seconds(const struct ps_stat_snapshot *s)
-{
-	double longest = 0;
-
-	for (uint32_t i = 0; i < s->status->lanes; i++)
-		longest = fmax(longest, s->lanes[i].seconds);
-	return longest;
 }
 
 static const struct ps_stat_lane *
 find_slowest_lane(const struct ps_stat_snapshot *s)
 {
 	const struct ps_stat_lane *slowest = NULL;
-	double longest = longest_seconds(s);
 
 	for (const struct ps_stat_lane *l = s->lanes; l < s->lanes + s->status->lanes; l++)
-		if (l->seconds >= MOSTLY * longest && is_significant(s, l, longest) &&
+		if (l->seconds >= MOSTLY * s->longest_seconds && !isnan(cost_of(s, l)) &&
 		    (!slowest || cost_of(s, l) > cost_of(s, slowest)))
 			slowest = l;
 	return slowest;
@@ -118,10 +107,10 @@ find_slowest_lane(const struct ps_stat_snapshot *s)
 static double
 slowness(const struct ps_stat_snapshot *s, const struct ps_stat_lane *slowest)
 {
-	double longest = longest_seconds(s), sum = 0, count = 0, steps = 0;
+	double sum = 0, count = 0, steps = 0;
 
 	for (const struct ps_stat_lane *l = s->lanes; l < s->lanes + s->status->lanes; l++) {
-		if (l->worker == slowest->worker || !is_significant(s, l, longest))
+		if (l->worker == slowest->worker || !is_significant(s, l))
 			continue;
 		sum += cost_of(s, l);
 		steps = fmax(steps, l->steps_per_second * l->seconds);
@@ -136,9 +125,9 @@ static bool
 diagnose_straggler(struct ps_stat_snapshot *s, const struct ps_stat_lane *slowest)
 {
 	double times = slowness(s, slowest);
-	bool has_spare_lanes = s->status->lanes > ps_stat_workers_up(s) && s->status->job_active;
+	bool has_spare_lanes = s->status->lanes > s->workers_up && s->status->job_active;
 
-	if (!(times >= STANDS_OUT))
+	if (!(times >= OUTLIER_FACTOR))
 		return false;
 	s->diagnosis.worker = slowest->worker;
 	set_diagnosis(s, PS_BOTTLENECK_STRAGGLER,
@@ -211,7 +200,7 @@ diagnose_busy_shards(struct ps_stat_snapshot *s, double network)
 
 	if (r.most < MOSTLY * network)
 		return false;
-	if (r.most >= STANDS_OUT * r.next) {
+	if (r.most >= OUTLIER_FACTOR * r.next) {
 		s->diagnosis.shard = r.first;
 		set_diagnosis(s, PS_BOTTLENECK_SHARD,
 		              "bound by shard %u, busy %.0f%% of the time; try more shards (-s)",

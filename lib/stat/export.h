@@ -46,6 +46,6 @@ struct ps_trace {
 struct ps_trace ps_trace_begin(struct ps_buffer *out, const struct ps_history *history);
 void ps_trace_intervals(struct ps_buffer *out, struct ps_trace *trace,
                         const struct ps_history *history);
-void ps_trace_end(struct ps_buffer *out, bool is_cut);
+void ps_trace_end(struct ps_buffer *out, bool is_truncated);
 
 #endif

@@ -1,3 +1,4 @@
+/* The shards, the lanes and the tables.  Each row's cells are filled in its columns' order. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -7,25 +8,6 @@
 enum {
 	BAR_WIDTH = 20,
 	SHOWN_HOT_KEYS = 5
-};
-
-enum shard_column {
-	SHARD_ID,
-	SHARD_STATE,
-	SHARD_RANGES,
-	SHARD_KEYS,
-	SHARD_MEMORY,
-	SHARD_PUSHES,
-	SHARD_PULLS,
-	SHARD_IN,
-	SHARD_OUT,
-	SHARD_BUSY,
-	SHARD_P50,
-	SHARD_P90,
-	SHARD_P99,
-	SHARD_LAG,
-	SHARD_MOVES,
-	SHARD_ADDRESS
 };
 
 static const struct ps_console_column shard_columns[] = {
@@ -48,50 +30,33 @@ add_moves(const struct ps_stat_shard *shard, struct ps_strbuf *out)
 		ps_strbuf_add(out, "0");
 }
 
-static enum ps_style
-shard_cell(const void *context, size_t id, size_t column, struct ps_strbuf *out)
+static void
+fill_shard(const void *context, size_t id, struct ps_console_row *row)
 {
 	const struct ps_stat_snapshot *s = context;
 	const struct ps_shard_status *status = &s->status->shards[id];
 	const struct ps_stat_shard *shard = &s->shards[id];
 	const struct ps_counters *c = status->counters;
+	struct ps_strbuf *cell = row->cells;
 
-	if (column == SHARD_ID)
-		ps_strbuf_add(out, "%zu", id);
-	else if (column == SHARD_STATE || column == SHARD_ADDRESS)
-		ps_strbuf_add(out, "%s", column == SHARD_STATE ? status->state : status->address);
-	else if (column == SHARD_RANGES)
-		ps_strbuf_add(out, s->status->replicas ? "%" PRIu32 "+%" PRIu32 : "%" PRIu32,
-		              status->primary_ranges, status->replica_ranges);
-	else if (column == SHARD_MOVES)
-		add_moves(shard, out);
-	else if (!c)
-		ps_strbuf_add(out, "-");
-	else if (column == SHARD_KEYS || column == SHARD_LAG)
-		ps_strbuf_count(out, (double)(column == SHARD_KEYS ? c->keys : c->lag_updates));
-	else if (column == SHARD_MEMORY)
-		ps_strbuf_bytes(out, (double)c->memory);
-	else if (column == SHARD_PUSHES || column == SHARD_PULLS)
-		ps_strbuf_count(out, column == SHARD_PUSHES ? shard->pushes : shard->pulls);
-	else if (column == SHARD_IN || column == SHARD_OUT)
-		ps_strbuf_bytes(out, column == SHARD_IN ? shard->bytes_in : shard->bytes_out);
-	else if (column == SHARD_BUSY)
-		ps_strbuf_percent(out, shard->busy);
-	else
-		ps_strbuf_latency(out, shard->latency_seconds[column - SHARD_P50]);
-	return c || strcmp(status->state, "left") == 0 ? PS_PLAIN : PS_ALARM;
+	ps_strbuf_add(cell++, "%zu", id);
+	ps_strbuf_add(cell++, "%s", status->state);
+	ps_strbuf_add(cell++, s->status->replicas ? "%" PRIu32 "+%" PRIu32 : "%" PRIu32,
+	              status->primary_ranges, status->replica_ranges);
+	ps_strbuf_count(cell++, c ? (double)c->keys : NAN);
+	ps_strbuf_bytes(cell++, c ? (double)c->memory : NAN);
+	ps_strbuf_count(cell++, shard->pushes);
+	ps_strbuf_count(cell++, shard->pulls);
+	ps_strbuf_bytes(cell++, shard->bytes_in);
+	ps_strbuf_bytes(cell++, shard->bytes_out);
+	ps_strbuf_percent(cell++, shard->busy);
+	for (int i = 0; i < PS_PERCENTILES; i++)
+		ps_strbuf_latency(cell++, shard->latency_seconds[i]);
+	ps_strbuf_count(cell++, c ? (double)c->lag_updates : NAN);
+	add_moves(shard, cell++);
+	ps_strbuf_add(cell, "%s", status->address);
+	row->is_alarm = !c && strcmp(status->state, "left") != 0;
 }
-
-enum lane_column {
-	LANE_NUMBER,
-	LANE_WORKER,
-	LANE_STATE,
-	LANE_CLOCK,
-	LANE_ROWS,
-	LANE_RATE,
-	LANE_SHARES,
-	LANE_BAR = LANE_SHARES + PS_ACTIVITIES
-};
 
 static const struct ps_console_column lane_columns[] = {
 	{ "LANE", PS_RIGHT, 0 },  { "WORKER", PS_RIGHT, 0 }, { "STATE", PS_LEFT, 1 },
@@ -112,40 +77,29 @@ add_bar(const struct ps_stat_lane *lane, struct ps_strbuf *out)
 	}
 }
 
-static enum ps_style
-lane_cell(const void *context, size_t number, size_t column, struct ps_strbuf *out)
+static void
+fill_lane(const void *context, size_t number, struct ps_console_row *row)
 {
 	const struct ps_stat_snapshot *s = context;
 	const struct ps_stat_lane *lane = &s->lanes[number];
 	bool has_worker = lane->worker < s->status->worker_count;
 	const char *state = has_worker ? s->status->workers[lane->worker].state : "-";
+	struct ps_strbuf *cell = row->cells;
 
-	if (column == LANE_NUMBER)
-		ps_strbuf_add(out, "%zu", number);
-	else if (column == LANE_WORKER)
-		ps_strbuf_integer(out, has_worker ? (double)lane->worker : NAN);
-	else if (column == LANE_STATE)
-		ps_strbuf_add(out, "%s", lane->ended ? "ended" : state);
-	else if (column == LANE_CLOCK)
-		ps_strbuf_integer(out, lane->clock);
-	else if (column == LANE_ROWS || column == LANE_RATE)
-		ps_strbuf_count(out, column == LANE_ROWS ? lane->rows : lane->rows_per_second);
-	else if (column == LANE_BAR)
-		add_bar(lane, out);
-	else
-		ps_strbuf_percent(out, lane->shares[column - LANE_SHARES]);
-	if (!lane->ended && (strcmp(state, "silent") == 0 || strcmp(state, "dead") == 0))
-		return PS_ALARM;
-	return column >= LANE_SHARES && column < LANE_BAR ? PS_FIRST_COLOUR + column - LANE_SHARES
-	                                                  : PS_PLAIN;
+	ps_strbuf_add(cell++, "%zu", number);
+	ps_strbuf_integer(cell++, has_worker ? (double)lane->worker : NAN);
+	ps_strbuf_add(cell++, "%s", lane->ended ? "ended" : state);
+	ps_strbuf_integer(cell++, lane->clock);
+	ps_strbuf_count(cell++, lane->rows);
+	ps_strbuf_count(cell++, lane->rows_per_second);
+	for (int a = 0; a < PS_ACTIVITIES; a++) {
+		row->styles[cell - row->cells] = PS_FIRST_COLOUR + a;
+		ps_strbuf_percent(cell++, lane->shares[a]);
+	}
+	add_bar(lane, cell);
+	row->is_alarm =
+	    !lane->ended && (strcmp(state, "silent") == 0 || strcmp(state, "dead") == 0);
 }
-
-enum table_column {
-	TABLE_NAME,
-	TABLE_WIDTH,
-	TABLE_KEYS,
-	TABLE_NONZEROS
-};
 
 static const struct ps_console_column table_columns[] = {
 	{ "TABLE", PS_LEFT, 0 },     { "WIDTH", PS_RIGHT, 1 },       { "KEYS", PS_RIGHT, 0 },
@@ -153,42 +107,33 @@ static const struct ps_console_column table_columns[] = {
 };
 
 static void
-add_hot_keys(const struct ps_hot_key *hot, struct ps_strbuf *out)
-{
-	for (size_t i = 0; i < SHOWN_HOT_KEYS && hot[i].share > 0; i++)
-		ps_strbuf_add(out, "%s%" PRIu64 " (%.0f%%)", i ? ", " : "", hot[i].key,
-		              100 * hot[i].share);
-}
-
-static enum ps_style
-table_cell(const void *context, size_t i, size_t column, struct ps_strbuf *out)
+fill_table(const void *context, size_t index, struct ps_console_row *row)
 {
 	const struct ps_stat_snapshot *s = context;
-	const struct ps_stat_table *table = &s->tables[i];
+	const struct ps_stat_table *table = &s->tables[index];
+	struct ps_strbuf *cell = row->cells;
 
-	if (column == TABLE_NAME) {
-		ps_strbuf_add(out, "%s", s->status->view.tables[i].name);
-	} else if (column == TABLE_WIDTH || column == TABLE_KEYS) {
-		ps_strbuf_integer(out, column == TABLE_KEYS ? table->keys
-		                                            : s->status->view.tables[i].width);
-	} else if (column == TABLE_NONZEROS && table->is_estimate && !isnan(table->nonzeros)) {
-		ps_strbuf_add(out, "~");
-		ps_strbuf_count(out, table->nonzeros);
-	} else if (column == TABLE_NONZEROS) {
-		ps_strbuf_integer(out, table->nonzeros);
+	ps_strbuf_add(cell++, "%s", s->status->view.tables[index].name);
+	ps_strbuf_integer(cell++, s->status->view.tables[index].width);
+	ps_strbuf_integer(cell++, table->keys);
+	if (table->is_estimate && !isnan(table->nonzeros)) {
+		ps_strbuf_add(cell, "~");
+		ps_strbuf_count(cell++, table->nonzeros);
 	} else {
-		add_hot_keys(table->hot, out);
+		ps_strbuf_integer(cell++, table->nonzeros);
 	}
-	return PS_PLAIN;
+	for (size_t i = 0; i < SHOWN_HOT_KEYS && table->hot[i].share > 0; i++)
+		ps_strbuf_add(cell, "%s%" PRIu64 " (%.0f%%)", i ? ", " : "", table->hot[i].key,
+		              100 * table->hot[i].share);
 }
 
 void
 ps_stat_grids(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	const struct ps_console_grid grids[] = {
-		{ shard_columns, PS_COUNT(shard_columns), s->status->shard_count, shard_cell, s },
-		{ lane_columns, PS_COUNT(lane_columns), s->status->lanes, lane_cell, s },
-		{ table_columns, PS_COUNT(table_columns), s->status->view.table_count, table_cell,
+		{ shard_columns, PS_COUNT(shard_columns), s->status->shard_count, fill_shard, s },
+		{ lane_columns, PS_COUNT(lane_columns), s->status->lanes, fill_lane, s },
+		{ table_columns, PS_COUNT(table_columns), s->status->view.table_count, fill_table,
 		  s },
 	};
 

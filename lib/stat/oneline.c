@@ -16,14 +16,14 @@ static void
 put_comments(const struct ps_history *h, uint64_t seen_us, struct ps_console *console)
 {
 	for (size_t i = 0; i < h->event_count; i++) {
-		struct ps_strbuf p = { 0 };
+		struct ps_strbuf line = { 0 };
 
 		if (h->events[i].date_us <= seen_us)
 			continue;
-		ps_strbuf_add(&p, "# ");
-		ps_strbuf_date(&p, h->events[i].date_us);
-		ps_strbuf_add(&p, " %s", h->events[i].text);
-		ps_console_print_line(console, PS_PLAIN, p.text);
+		ps_strbuf_add(&line, "# ");
+		ps_strbuf_date(&line, h->events[i].date_us);
+		ps_strbuf_add(&line, " %s", h->events[i].text);
+		ps_console_print_line(console, PS_PLAIN, line.text);
 	}
 }
 
@@ -49,7 +49,7 @@ ps_stat_oneline(const struct ps_stat_snapshot *s, uint64_t *seen_us, struct ps_c
 {
 	const struct ps_history *h = &s->status->history;
 	struct ps_stat_shard sum = sum_shards(s);
-	/* The figures of a job that has ended are no news. */
+	/* Once a job has ended, its figures are no longer rates of the interval. */
 	double live = s->status->view.job.phase == PS_PHASE_RUNNING ? 1 : NAN;
 	const struct figure figures[] = {
 		{ "clock", 7, (double)s->status->clock },
@@ -58,7 +58,7 @@ ps_stat_oneline(const struct ps_stat_snapshot *s, uint64_t *seen_us, struct ps_c
 		{ "pull/s", 6, sum.pulls },
 		{ "inK/s", 7, sum.bytes_in / KIBIBYTE },
 		{ "outK/s", 7, sum.bytes_out / KIBIBYTE },
-		{ "up", 2, (double)ps_stat_shards_up(s) },
+		{ "up", 2, s->shards_up },
 		{ "rd", 2, live * 100 * s->shares[PS_READING] },
 		{ "cp", 2, live * 100 * s->shares[PS_COMPUTING] },
 		{ "nt", 2, live * 100 * s->shares[PS_NETWORK] },

@@ -53,6 +53,7 @@ measure_shards(struct ps_stat_snapshot *s, const struct ps_cluster_status *earli
 		struct ps_workload workload = { 0 };
 
 		if (counters) {
+			s->shards_up++;
 			workload = recent_workload(counters, earlier, id);
 			ps_histogram_add(&staleness, s->is_whole_job ? &counters->job.staleness
 			                                             : &workload.staleness);
@@ -63,38 +64,20 @@ measure_shards(struct ps_stat_snapshot *s, const struct ps_cluster_status *earli
 		s->staleness[i] = ps_histogram_quantile(&staleness, percentiles[i]);
 }
 
-static void
-count_moves(struct ps_stat_snapshot *s)
-{
-	const struct ps_view *view = &s->status->view;
-
-	for (uint32_t i = 0; i < ps_view_ranges(view); i++) {
-		const struct ps_placement *p = &view->ranges[i];
-
-		if (p->count == 0 || p->joiner >= s->status->shard_count ||
-		    p->copies[0] >= s->status->shard_count)
-			continue;
-		s->shards[p->joiner].arriving++;
-		s->shards[p->copies[0]].leaving++;
-	}
-}
-
 /* A copy whose shard is silent protects nothing.  A range that is lost is counted as that. */
 static void
-count_underreplicated(struct ps_stat_snapshot *s)
+count_range(struct ps_stat_snapshot *s, const struct ps_placement *p)
 {
 	const struct ps_view *view = &s->status->view;
+	uint32_t answering = 0;
 
-	for (uint32_t i = 0; view->replicas > 0 && !view->closing && i < ps_view_ranges(view);
-	     i++) {
-		const struct ps_placement *p = &view->ranges[i];
-		uint32_t answering = 0, living = 0;
-
-		for (uint32_t k = 0; k < p->count; k++) {
-			answering += view->shards[p->copies[k]].state < PS_MEMBER_SILENT;
-			living += view->shards[p->copies[k]].state < PS_MEMBER_DEAD;
-		}
-		s->underreplicated_ranges += living > 0 && answering <= view->replicas;
+	for (uint32_t i = 0; i < p->count; i++)
+		answering += view->shards[p->copies[i]].state < PS_MEMBER_SILENT;
+	s->underreplicated_ranges += view->replicas > 0 && !view->closing &&
+	                             answering <= view->replicas && !ps_view_has_lost(view, p);
+	if (p->joiner < s->status->shard_count && p->copies[0] < s->status->shard_count) {
+		s->shards[p->joiner].arriving++;
+		s->shards[p->copies[0]].leaving++;
 	}
 }
 
@@ -229,10 +212,8 @@ presume_computing(const struct ps_stat_snapshot *s, struct ps_stat_lane *lane)
 static void
 sum_lanes(struct ps_stat_snapshot *s)
 {
-	double longest = 0, all = 0;
+	double longest = s->longest_seconds, all = 0;
 
-	for (uint32_t i = 0; i < s->status->lanes; i++)
-		longest = fmax(longest, s->lanes[i].seconds);
 	s->rows_per_second = longest > 0 ? 0 : NAN;
 	for (const struct ps_stat_lane *l = s->lanes; l < s->lanes + s->status->lanes; l++) {
 		if (l->seconds == 0)
@@ -256,6 +237,7 @@ time_lanes(struct ps_stat_snapshot *s, const struct ps_history *now,
 		time_lane(&s->lanes[i], i < now->lane_count ? &now->lanes[i] : &none,
 		          i < before->lane_count ? &before->lanes[i] : &none);
 		presume_computing(s, &s->lanes[i]);
+		s->longest_seconds = fmax(s->longest_seconds, s->lanes[i].seconds);
 	}
 	sum_lanes(s);
 	for (size_t id = 0; id < s->status->shard_count; id++)
@@ -299,6 +281,8 @@ measure_job(struct ps_stat_snapshot *s, const struct ps_cluster_status *earlier)
 	const struct ps_cluster_status *from = earlier && !s->is_whole_job ? earlier : &start;
 	const double *totals = s->status->totals;
 
+	for (size_t i = 0; i < s->status->worker_count; i++)
+		s->workers_up += strcmp(s->status->workers[i].state, "up") == 0;
 	fill_lanes(s);
 	time_lanes(s, s->has_history ? &s->status->history : &start.history, &from->history);
 	s->recent_loss = ps_ratio(totals[PS_FIGURE_LOSS] - from->totals[PS_FIGURE_LOSS],
@@ -326,8 +310,9 @@ ps_stat_snapshot_make(struct ps_stat_snapshot *s, const struct ps_cluster_status
 		return ps_fail_memory(err);
 	s->is_whole_job = !s->has_history || !continues(status, earlier);
 	measure_shards(s, earlier);
-	count_moves(s);
-	count_underreplicated(s);
+	for (uint32_t i = 0; i < ps_view_ranges(&status->view); i++)
+		if (status->view.ranges[i].count > 0)
+			count_range(s, &status->view.ranges[i]);
 	count_tables(s);
 	measure_job(s, earlier);
 	ps_diagnose(s);

@@ -66,7 +66,9 @@ struct ps_stat_snapshot {
 	struct ps_stat_lane *lanes;   /* these two as its view's */
 	struct ps_stat_table *tables;
 
-	uint32_t underreplicated_ranges;
+	uint32_t shards_up; /* those that are up or draining, and answered */
+	uint32_t workers_up, underreplicated_ranges;
+	double longest_seconds;     /* for which any lane ran */
 	double pushes, rows, steps; /* each counted once */
 	double rows_per_second, recent_loss, progress, seconds_left;
 	double shares[PS_ACTIVITIES], staleness[PS_PERCENTILES];
@@ -78,27 +80,6 @@ struct ps_stat_snapshot {
 int ps_stat_snapshot_make(struct ps_stat_snapshot *snapshot, const struct ps_cluster_status *status,
                           const struct ps_cluster_status *earlier, struct ps_error *err);
 void ps_stat_snapshot_free(struct ps_stat_snapshot *snapshot);
-
-/* Shards that are up or draining, and answered. */
-static inline size_t
-ps_stat_shards_up(const struct ps_stat_snapshot *snapshot)
-{
-	size_t up = 0;
-
-	for (size_t id = 0; id < snapshot->status->shard_count; id++)
-		up += snapshot->status->shards[id].counters != NULL;
-	return up;
-}
-
-static inline size_t
-ps_stat_workers_up(const struct ps_stat_snapshot *snapshot)
-{
-	size_t up = 0;
-
-	for (size_t i = 0; i < snapshot->status->worker_count; i++)
-		up += strcmp(snapshot->status->workers[i].state, "up") == 0;
-	return up;
-}
 
 /* NaN unless the whole is above 0. */
 static inline double

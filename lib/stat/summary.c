@@ -16,35 +16,37 @@ print_job(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	const struct ps_cluster_status *status = s->status;
 	const double *totals = status->totals;
-	struct ps_strbuf p = { 0 };
+	struct ps_strbuf line = { 0 };
 
-	ps_strbuf_add(&p, "job %s: %s, clock %" PRIu64 ", lanes %" PRIu32 ", workers %zu/%zu",
-	              status->job, status->phase, status->clock, status->lanes,
-	              ps_stat_workers_up(s), status->worker_count);
-	ps_strbuf_add(&p, ", rows %.0f", s->rows);
+	ps_strbuf_add(&line,
+	              "job %s: %s, clock %" PRIu64 ", lanes %" PRIu32 ", workers %" PRIu32 "/%zu",
+	              status->job, status->phase, status->clock, status->lanes, s->workers_up,
+	              status->worker_count);
+	ps_strbuf_add(&line, ", rows %.0f", s->rows);
 	if (totals[PS_FIGURE_WEIGHT] > 0 && totals[PS_FIGURE_LOSS] != 0)
-		ps_strbuf_add(&p, ", loss %.4g", totals[PS_FIGURE_LOSS] / totals[PS_FIGURE_WEIGHT]);
-	ps_console_print_line(console, PS_STRONG, p.text);
+		ps_strbuf_add(&line, ", loss %.4g",
+		              totals[PS_FIGURE_LOSS] / totals[PS_FIGURE_WEIGHT]);
+	ps_console_print_line(console, PS_STRONG, line.text);
 }
 
 static void
 print_traffic(const double *totals, struct ps_console *console)
 {
 	const char *before = "; saved by";
-	struct ps_strbuf p = { 0 };
+	struct ps_strbuf line = { 0 };
 
-	ps_strbuf_add(&p, "pushed ");
-	ps_strbuf_bytes(&p, totals[PS_FIGURE_BYTES_PUSHED]);
-	ps_strbuf_add(&p, ", pulled ");
-	ps_strbuf_bytes(&p, totals[PS_FIGURE_BYTES_PULLED]);
+	ps_strbuf_add(&line, "pushed ");
+	ps_strbuf_bytes(&line, totals[PS_FIGURE_BYTES_PUSHED]);
+	ps_strbuf_add(&line, ", pulled ");
+	ps_strbuf_bytes(&line, totals[PS_FIGURE_BYTES_PULLED]);
 	for (size_t i = 0; i < PS_FILTER_COUNT; i++) {
 		if (totals[ps_filter_table[i].figure] == 0)
 			continue;
-		ps_strbuf_add(&p, "%s %s ", before, ps_filter_table[i].name);
-		ps_strbuf_bytes(&p, totals[ps_filter_table[i].figure]);
+		ps_strbuf_add(&line, "%s %s ", before, ps_filter_table[i].name);
+		ps_strbuf_bytes(&line, totals[ps_filter_table[i].figure]);
 		before = ",";
 	}
-	ps_console_print_line(console, PS_PLAIN, p.text);
+	ps_console_print_line(console, PS_PLAIN, line.text);
 }
 
 /* The mean loss in each of a few stretches of the job; return how many had any. */
@@ -71,23 +73,23 @@ print_progress(const struct ps_stat_snapshot *s, struct ps_console *console)
 	const struct ps_history *h = &s->status->history;
 	double losses[SPARKS];
 	size_t count = h->point_count ? list_losses(h, losses) : 0;
-	struct ps_strbuf p = { 0 };
+	struct ps_strbuf line = { 0 };
 
 	if (count > 1) {
-		ps_strbuf_add(&p, "loss %.4g ", losses[0]);
-		ps_strbuf_sparkline(&p, losses, count);
-		ps_strbuf_add(&p, " %.4g; ", losses[count - 1]);
+		ps_strbuf_add(&line, "loss %.4g ", losses[0]);
+		ps_strbuf_sparkline(&line, losses, count);
+		ps_strbuf_add(&line, " %.4g; ", losses[count - 1]);
 	}
-	ps_strbuf_count(&p, s->rows_per_second);
-	ps_strbuf_add(&p, " rows/s");
+	ps_strbuf_count(&line, s->rows_per_second);
+	ps_strbuf_add(&line, " rows/s");
 	if (!isnan(s->progress))
-		ps_strbuf_add(&p, "; %.0f%% done", floor(100 * s->progress));
+		ps_strbuf_add(&line, "; %.0f%% done", floor(100 * s->progress));
 	if (!isnan(s->seconds_left)) {
-		ps_strbuf_add(&p, ", ");
-		ps_strbuf_duration(&p, s->seconds_left);
-		ps_strbuf_add(&p, " left");
+		ps_strbuf_add(&line, ", ");
+		ps_strbuf_duration(&line, s->seconds_left);
+		ps_strbuf_add(&line, " left");
 	}
-	ps_console_print_line(console, PS_PLAIN, p.text);
+	ps_console_print_line(console, PS_PLAIN, line.text);
 }
 
 static void
@@ -95,77 +97,77 @@ print_staleness(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	static const char *const names[PS_PERCENTILES] = { "p50", "p90", "p99" };
 	uint32_t bound = s->status->view.job.staleness;
-	struct ps_strbuf p = { 0 };
+	struct ps_strbuf line = { 0 };
 
-	ps_strbuf_add(&p, "staleness");
+	ps_strbuf_add(&line, "staleness");
 	for (int i = 0; i < PS_PERCENTILES; i++) {
-		ps_strbuf_add(&p, " %s ", names[i]);
-		ps_strbuf_integer(&p, s->staleness[i]);
-		ps_strbuf_add(&p, ",");
+		ps_strbuf_add(&line, " %s ", names[i]);
+		ps_strbuf_integer(&line, s->staleness[i]);
+		ps_strbuf_add(&line, ",");
 	}
-	ps_strbuf_add(&p, " most %.0f, bound ", s->status->totals[PS_FIGURE_MAX_STALENESS]);
-	ps_strbuf_add(&p, bound == PS_ASYNCHRONOUS ? "inf" : "%" PRIu32, bound);
+	ps_strbuf_add(&line, " most %.0f, bound ", s->status->totals[PS_FIGURE_MAX_STALENESS]);
+	ps_strbuf_add(&line, bound == PS_ASYNCHRONOUS ? "inf" : "%" PRIu32, bound);
 	if (s->status->checkpoint_clock)
-		ps_strbuf_add(&p, "; checkpoint at %" PRIu64, s->status->checkpoint_clock);
-	ps_console_print_line(console, PS_PLAIN, p.text);
+		ps_strbuf_add(&line, "; checkpoint at %" PRIu64, s->status->checkpoint_clock);
+	ps_console_print_line(console, PS_PLAIN, line.text);
 }
 
 static void
 print_cluster(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
 	const struct ps_cluster_status *status = s->status;
-	struct ps_strbuf p = { 0 };
+	struct ps_strbuf line = { 0 };
 
-	ps_strbuf_add(&p,
-	              "shards %zu/%zu, ranges %" PRIu32 ", replicas %" PRIu32 ", moving %" PRIu32
-	              ", lost %" PRIu32 ", pushes ",
-	              ps_stat_shards_up(s), status->shard_count, status->ranges, status->replicas,
+	ps_strbuf_add(&line,
+	              "shards %" PRIu32 "/%zu, ranges %" PRIu32 ", replicas %" PRIu32
+	              ", moving %" PRIu32 ", lost %" PRIu32 ", pushes ",
+	              s->shards_up, status->shard_count, status->ranges, status->replicas,
 	              status->moving_ranges, status->lost_ranges);
-	ps_strbuf_integer(&p, s->pushes);
-	ps_console_print_line(console, status->lost_ranges ? PS_ALARM : PS_PLAIN, p.text);
+	ps_strbuf_integer(&line, s->pushes);
+	ps_console_print_line(console, status->lost_ranges ? PS_ALARM : PS_PLAIN, line.text);
 }
 
 static void
 print_underreplicated(const struct ps_stat_snapshot *s, struct ps_console *console)
 {
-	struct ps_strbuf p = { 0 };
+	struct ps_strbuf line = { 0 };
 
 	if (s->underreplicated_ranges)
-		ps_strbuf_add(&p,
+		ps_strbuf_add(&line,
 		              "%" PRIu32 " of %" PRIu32
 		              " ranges have fewer replicas than the %" PRIu32 " asked for",
 		              s->underreplicated_ranges, s->status->ranges, s->status->replicas);
-	ps_console_print_line(console, PS_ALARM, p.text);
+	ps_console_print_line(console, PS_ALARM, line.text);
 }
 
 /* The shards' own lines may be off the screen. */
 static void
 print_down_shards(const struct ps_cluster_status *status, struct ps_console *console)
 {
-	struct ps_strbuf p = { 0 };
+	struct ps_strbuf line = { 0 };
 
 	for (size_t id = 0; id < status->shard_count; id++)
 		if (!status->shards[id].counters && strcmp(status->shards[id].state, "left") != 0)
-			ps_strbuf_add(&p, "%sshard %zu is %s", p.size ? ", " : "", id,
+			ps_strbuf_add(&line, "%sshard %zu is %s", line.size ? ", " : "", id,
 			              status->shards[id].state);
-	ps_console_print_line(console, PS_ALARM, p.text);
+	ps_console_print_line(console, PS_ALARM, line.text);
 }
 
 static void
 print_refusals(const struct ps_cluster_status *status, struct ps_console *console)
 {
-	struct ps_strbuf p = { 0 }, line = { 0 };
+	struct ps_strbuf list = { 0 }, line = { 0 };
 
 	if (status->history.refused)
-		ps_strbuf_add(&p, ", %" PRIu64 " by the manager", status->history.refused);
+		ps_strbuf_add(&list, ", %" PRIu64 " by the manager", status->history.refused);
 	for (size_t id = 0; id < status->shard_count; id++) {
 		const struct ps_counters *c = status->shards[id].counters;
 
 		if (c && c->refused)
-			ps_strbuf_add(&p, ", %" PRIu64 " by shard %zu", c->refused, id);
+			ps_strbuf_add(&list, ", %" PRIu64 " by shard %zu", c->refused, id);
 	}
-	if (p.size > 0)
-		ps_strbuf_add(&line, "messages refused:%s", p.text + 1);
+	if (list.size > 0)
+		ps_strbuf_add(&line, "messages refused:%s", list.text + 1);
 	ps_console_print_line(console, PS_PLAIN, line.text);
 }
 
@@ -176,11 +178,11 @@ print_events(const struct ps_history *h, struct ps_console *console)
 		ps_console_end_line(console);
 	for (size_t i = 0; i < PS_MIN(h->event_count, SHOWN_EVENTS); i++) {
 		const struct ps_history_event *event = &h->events[h->event_count - 1 - i];
-		struct ps_strbuf p = { 0 };
+		struct ps_strbuf line = { 0 };
 
-		ps_strbuf_date(&p, event->date_us);
-		ps_strbuf_add(&p, " %s", event->text);
-		ps_console_print_line(console, event->is_failure ? PS_ALARM : PS_PLAIN, p.text);
+		ps_strbuf_date(&line, event->date_us);
+		ps_strbuf_add(&line, " %s", event->text);
+		ps_console_print_line(console, event->is_failure ? PS_ALARM : PS_PLAIN, line.text);
 	}
 }
 

@@ -120,8 +120,8 @@ ps_trace_intervals(struct ps_buffer *out, struct ps_trace *trace, const struct p
 }
 
 void
-ps_trace_end(struct ps_buffer *out, bool is_cut)
+ps_trace_end(struct ps_buffer *out, bool is_truncated)
 {
 	ps_put_printf(out, "\n],\"otherData\":{\"version\":1,\"cut\":%s}}\n",
-	              is_cut ? "true" : "false");
+	              is_truncated ? "true" : "false");
 }

@@ -67,7 +67,7 @@ violation(const char *format, ...)
 	_exit(1);
 }
 
-/* The C library has said which.  It raises the signal from outside stdio, so printing is safe. */
+/* assert() has printed the condition.  It aborts from outside stdio, so printing is safe. */
 static void
 on_abort(int number)
 {
@@ -217,7 +217,7 @@ main(int argc, char *argv[])
 		if (delay_ms)
 			set_slow_net(&sim.params, delay_ms);
 		trace("%u shards, %u replicas, %u workers, %u lanes, staleness %u; loss %g, "
-		      "lateness %g; filters %#x%s",
+		      "delays %g; filters %#x%s",
 		      sim.params.shape.shards, sim.params.shape.replicas, sim.params.shape.workers,
 		      sim.params.lanes, sim.params.staleness, sim.params.loss, sim.params.delays,
 		      sim.params.filters,

@@ -1,5 +1,4 @@
-#include "manager/daemon/etcd-store.h"
-
+/* The manager's state in etcd: encrypted if there is a key, and in pieces if it is large. */
 #include <inttypes.h>
 #include <poll.h>
 #include <sodium.h>
@@ -7,6 +6,7 @@
 
 #include "base/time.h"
 #include "base/util.h"
+#include "manager/daemon/term.h"
 #include "store/file/disk.h"
 #include "wire/transport/leader.h"
 
@@ -20,7 +20,7 @@ enum {
 	PAUSE_MS = 100
 };
 
-static const struct ps_envelope seal = { "PSDEPOT\n", "a manager's state in etcd", 1 };
+static const struct ps_envelope envelope = { "PSDEPOT\n", "a manager's state in etcd", 1 };
 
 struct name {
 	char text[48];
@@ -96,7 +96,7 @@ unpack(const struct ps_etcd_store *s, const struct ps_buffer *head, struct ps_bu
 	uint32_t pieces;
 	int status;
 
-	if (ps_envelope_open(&seal, cluster, head, &in, err) < 0)
+	if (ps_envelope_open(&envelope, cluster, head, &in, err) < 0)
 		return -1;
 	if (ps_get_u8(&in) != (s->secret != NULL))
 		return ps_fail(err, "%s: its state is that of a cluster %s a key", cluster,
@@ -177,7 +177,7 @@ write_pieces(struct ps_etcd_store *s, struct ps_bytes whole, struct ps_error *er
 		if (put_as_leader(s, put, &revision, err) < 0)
 			return -1;
 	}
-	ps_envelope_begin(&seal, &head);
+	ps_envelope_begin(&envelope, &head);
 	ps_put_u8(&head, s->secret != NULL);
 	ps_put_u64(&head, (uint64_t)s->revision);
 	ps_put_u32(&head, pieces);

@@ -12,25 +12,13 @@
 #include "base/util.h"
 #include "io/local/path.h"
 #include "io/output.h"
+#include "manager/daemon/state-dir.h"
 
 #define STEM ".term-"
 
 enum {
 	REMOVAL_TRIES = 10 /* its owner may still be putting files in it */
 };
-
-struct path {
-	char text[PATH_MAX + NAME_MAX + 2];
-};
-
-static struct path
-join(const char *folder, const char *name)
-{
-	struct path path;
-
-	snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
-	return path;
-}
 
 static bool
 keep_nothing(void *context, const char *name)
@@ -64,7 +52,7 @@ ps_fence_create(struct ps_fence *fence, const char *state, int64_t term, struct 
 	for (struct dirent *entry; result == 0 && (entry = readdir(listing));)
 		if (strncmp(entry->d_name, STEM, strlen(STEM)) == 0 &&
 		    strtoll(entry->d_name + strlen(STEM), NULL, 10) < term)
-			result = remove_folder(join(state, entry->d_name).text, err);
+			result = remove_folder(ps_path_in(state, entry->d_name).text, err);
 	closedir(listing);
 	if (result < 0)
 		return -1;
@@ -89,7 +77,7 @@ int
 ps_fence_write(const struct ps_fence *fence, const char *path, struct ps_bytes data,
                struct ps_error *err)
 {
-	struct path staged = join(fence->folder, "new");
+	struct ps_path staged = ps_path_in(fence->folder, "new");
 	char folder[PATH_MAX];
 
 	if (!fence->folder[0])
@@ -106,7 +94,7 @@ ps_fence_write(const struct ps_fence *fence, const char *path, struct ps_bytes d
 void
 ps_fence_prune(const struct ps_fence *fence, const char *folder, ps_keep_fn *keep, void *context)
 {
-	struct path trash = join(fence->folder, "old");
+	struct ps_path trash = ps_path_in(fence->folder, "old");
 	DIR *listing = fence->folder[0] ? opendir(folder) : NULL;
 
 	if (!listing)

@@ -17,33 +17,27 @@ enum {
 	SHARD_SUFFIX = 8 /* a shard's socket is the manager's, a dot and a pid */
 };
 
-/* A manager without standbys. */
-struct standalone {
-	char state_file[PATH_MAX + 16];
-	char socket_folder[64]; /* if the state directory's path will not do for a socket's */
-};
-
 /* The name depends on the state directory alone, so that a restart listens where it did. */
 static int
-make_socket_folder(const struct ps_server *s, struct standalone *a, struct ps_error *err)
+make_socket_folder(struct ps_server *s, struct ps_error *err)
 {
 	char suffix[24];
 
 	snprintf(suffix, sizeof suffix, "-%016" PRIx64, ps_hash(s->state, strlen(s->state), 0));
-	return ps_user_folder(suffix, a->socket_folder, sizeof a->socket_folder, err);
+	return ps_user_folder(suffix, s->socket_folder, sizeof s->socket_folder, err);
 }
 
 /* In an address "?" starts the key, and a line break ends it. */
 static int
-default_address(struct ps_server *s, struct standalone *a, struct ps_error *err)
+default_address(struct ps_server *s, struct ps_error *err)
 {
 	bool fits = strlen(s->state) + strlen(SOCKET_NAME) + SHARD_SUFFIX <= PS_MAX_SOCKET_PATH &&
 	            !strpbrk(s->state, "?\r\n");
 
-	if (!fits && make_socket_folder(s, a, err) < 0)
+	if (!fits && make_socket_folder(s, err) < 0)
 		return -1;
 	snprintf(s->address, sizeof s->address, "ipc://%.100s" SOCKET_NAME,
-	         fits ? s->state : a->socket_folder);
+	         fits ? s->state : s->socket_folder);
 	return 0;
 }
 
@@ -93,17 +87,23 @@ return_to_old_address(struct ps_server *s)
 	}
 }
 
+/* A manager without standbys. */
 static int
-start_standalone(struct ps_server *s, struct standalone *a, struct ps_error *err)
+serve_standalone(struct ps_server *s, struct ps_error *err)
 {
-	struct ps_manager_config config = ps_server_config(s);
+	struct ps_manager_config config;
+	struct ps_path state_file;
 	bool is_restart;
 
-	snprintf(a->state_file, sizeof a->state_file, "%s/manager.state", s->state);
-	config.state_file = a->state_file;
+	s->lock = ps_state_dir_lock(s->options->state, s->state, err);
+	if (s->lock < 0 || choose_key_and_address(s, err) < 0)
+		return -1;
+	state_file = ps_path_in(s->state, "manager.state");
+	config = ps_server_config(s);
+	config.state_file = state_file.text;
 	if (ps_sockets_open(&s->net, &s->contact, err) < 0 ||
 	    ps_manager_new(&s->manager, s->net, &config, err) < 0 ||
-	    (!s->options->listen && default_address(s, a, err) < 0))
+	    (!s->options->listen && default_address(s, err) < 0))
 		return -1;
 	is_restart = ps_manager_view(s->manager)->cluster != config.cluster;
 	if (is_restart)
@@ -113,45 +113,32 @@ start_standalone(struct ps_server *s, struct standalone *a, struct ps_error *err
 	if (is_restart && s->has_loopback_key && !s->had_key)
 		s->options->notice("the cluster now has a key; to let in members that were started "
 		                   "without, give --insecure");
-	return ps_server_announce(s, s->address, err);
-}
-
-static int
-serve_standalone(struct ps_server *s, struct ps_error *err)
-{
-	struct standalone a = { 0 };
-	int lock = ps_state_dir_lock(s->options->state, s->state, err), result = -1;
-
-	if (lock < 0)
-		return -1;
-	if (choose_key_and_address(s, err) == 0 && start_standalone(s, &a, err) == 0)
-		result = ps_server_run(s, NULL, err);
-	ps_server_stop(s);
-	if (a.socket_folder[0])
-		rmdir(a.socket_folder);
-	close(lock);
-	return result;
+	return ps_server_announce(s, s->address, err) < 0 ? -1 : ps_server_run(s, NULL, err);
 }
 
 static int
 serve_with_etcd(struct ps_server *s, struct ps_error *err)
 {
-	int result = -1;
-
-	if (ps_address_split(s->options->cluster, &s->cluster, err) == 0 &&
-	    (!s->options->state || ps_state_dir_make(s->options->state, s->state, err) == 0) &&
-	    choose_key_and_address(s, err) == 0)
-		result = ps_server_run_with_etcd(s, err);
-	ps_server_stop(s);
-	return result;
+	if (ps_address_split(s->options->cluster, &s->cluster, err) < 0 ||
+	    (s->options->state && ps_state_dir_make(s->options->state, s->state, err) < 0) ||
+	    choose_key_and_address(s, err) < 0)
+		return -1;
+	return ps_server_run_with_etcd(s, err);
 }
 
 int
 ps_manager_serve(const struct ps_manager_options *options, struct ps_error *err)
 {
-	struct ps_server s = { .options = options, .contact.insecure = options->insecure };
+	struct ps_server s = { .options = options,
+		               .lock = -1,
+		               .contact.insecure = options->insecure };
 	int result = options->cluster ? serve_with_etcd(&s, err) : serve_standalone(&s, err);
 
+	ps_server_stop(&s);
+	if (s.socket_folder[0])
+		rmdir(s.socket_folder);
+	if (s.lock >= 0)
+		close(s.lock);
 	ps_contact_close(&s.contact);
 	return result;
 }

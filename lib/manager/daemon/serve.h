@@ -20,7 +20,7 @@ struct ps_manager_options {
 	bool scratch;  /* the directory is temporary */
 	const volatile sig_atomic_t *quit;
 	void (*ready)(const char *address);
-	void (*notice)(const char *line);
+	void (*notice)(const char *format, ...) PS_PRINTF(1);
 };
 
 /* Serve until the cluster closes or *quit is set. */

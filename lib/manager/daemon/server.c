@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "io/output.h"
+#include "manager/daemon/state-dir.h"
 #include "wire/proto/message.h"
 #include "wire/transport/secret.h"
 #include "wire/transport/sockets.h"
@@ -53,7 +54,7 @@ take_loopback_key(struct ps_server *s, struct ps_error *err)
 }
 
 static int
-name_key_of_port(const struct ps_server *s, struct ps_error *err)
+register_key(const struct ps_server *s, struct ps_error *err)
 {
 	const char *key = s->has_loopback_key ? s->contact.secret.path : NULL;
 
@@ -69,29 +70,28 @@ ps_server_listen(struct ps_server *s, struct ps_error *err)
 	    take_loopback_key(s, err) < 0)
 		return -1;
 	if (is_known && !ps_address_is_taken(s->address))
-		name_key_of_port(s, err);
+		register_key(s, err);
 	if (ps_sockets_listen(s->net, s->address, err) < 0)
 		return -1;
 	s->is_listening = true;
-	if (name_key_of_port(s, err) < 0) {
-		ps_error_place(err, "programs will need the whole address, with its key");
-		s->options->notice(err->text);
-	}
+	if (register_key(s, err) < 0)
+		s->options->notice("programs will need the whole address, with its key: %s",
+		                   err->text);
 	return ps_address_advertise(s->address, NULL, err);
 }
 
 int
 ps_server_announce(struct ps_server *s, const char *place, struct ps_error *err)
 {
-	char line[2 * PATH_MAX + 8], path[PATH_MAX + 16];
+	char line[2 * PATH_MAX + 8];
+	struct ps_path path = ps_path_in(s->state, "address");
 	/* A key that an address in etcd names would seal the state there too. */
 	bool names_key = s->contact.has_key && !(s->has_loopback_key && s->options->cluster);
 	size_t size =
 	    (size_t)snprintf(line, sizeof line, "%s%s%s\n", place, names_key ? PS_KEY_MARK : "",
 	                     names_key ? s->contact.secret.path : "");
 
-	snprintf(path, sizeof path, "%s/address", s->state);
-	if (s->state[0] && ps_file_replace(path, line, size, !s->options->scratch, err) < 0)
+	if (s->state[0] && ps_file_replace(path.text, line, size, !s->options->scratch, err) < 0)
 		return -1;
 	line[size - 1] = '\0';
 	s->options->ready(line);

@@ -13,6 +13,8 @@ struct ps_server {
 	char state[PATH_MAX];                             /* or "" */
 	struct ps_full_address cluster, listen, previous; /* each may be empty */
 	char address[PS_ADDRESS_SIZE];
+	int lock;               /* on the state directory, or -1 */
+	char socket_folder[64]; /* if that directory's path will not do for a socket's */
 	struct ps_contact contact;
 	bool had_key, has_loopback_key, is_listening;
 	struct ps_net *net;

@@ -1,10 +1,8 @@
 /* A manager among several: it stands by, leads while its lease lasts, and stands by again. */
 #include <poll.h>
-#include <stdio.h>
 
 #include "base/time.h"
 #include "base/util.h"
-#include "manager/daemon/etcd-store.h"
 #include "manager/daemon/fence.h"
 #include "manager/daemon/server.h"
 #include "wire/transport/sockets.h"
@@ -54,15 +52,6 @@ static void
 prune_folder(struct ps_disk *disk, const char *folder, ps_keep_fn *keep, void *context)
 {
 	ps_fence_prune(&((struct standby *)disk)->fence, folder, keep, context);
-}
-
-static void
-notice(const struct standby *sb, const char *what, const char *detail)
-{
-	char line[sizeof(struct ps_error) + 64];
-
-	snprintf(line, sizeof line, "%s%s", what, detail);
-	sb->server->options->notice(line);
 }
 
 static int
@@ -130,7 +119,8 @@ stand_by(struct standby *sb, struct ps_error *err)
 			              : ps_fail(err, "%s is in use by another manager",
 			                        sb->term.cluster);
 		if (status != before)
-			notice(sb, status ? "waiting: " : "standing by", status ? err->text : "");
+			sb->server->options->notice(status ? "waiting: %s" : "standing by",
+			                            err->text);
 		before = status;
 		if (status == 0 && announce_once(sb, err) < 0)
 			return -1;
@@ -156,12 +146,12 @@ lead(struct standby *sb, struct ps_error *err)
 	sb->fresh = false;
 	state = ps_manager_view(s->manager)->state;
 	if (*state && ps_fence_create(&sb->fence, state, sb->term.revision, err) < 0)
-		notice(sb, "checkpoints will fail: ", err->text);
+		s->options->notice("checkpoints will fail: %s", err->text);
 	/* The write shows that no successor came while the fence was being made. */
 	if (ps_manager_save(s->manager, err) < 0)
 		return -1;
 	if (sb->announced)
-		notice(sb, "leading, at ", s->address);
+		s->options->notice("leading, at %s", s->address);
 	if (announce_once(sb, err) < 0 || ps_server_run(s, &sb->term, err) < 0)
 		return -1;
 	return !*s->options->quit && !ps_manager_view(s->manager)->closing;
@@ -183,7 +173,7 @@ serve_one_term(struct standby *sb, struct ps_error *err)
 	if (result < 0 && !ps_term_is_valid(&sb->term))
 		result = 1;
 	if (result > 0)
-		notice(sb, "no longer leading: its lease has ended", "");
+		s->options->notice("no longer leading: its lease has ended");
 	ps_server_stop(s);
 	ps_fence_remove(&sb->fence);
 	ps_term_end(&sb->term);

@@ -1,6 +1,7 @@
 #include "manager/daemon/state-dir.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -12,6 +13,15 @@
 enum {
 	LONGEST_PATH = 3800 /* leaves room for the names inside */
 };
+
+struct ps_path
+ps_path_in(const char *folder, const char *name)
+{
+	struct ps_path path;
+
+	snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
+	return path;
+}
 
 /* Slashes at the end do not make the directory a parent, which would leave it open to others. */
 static void

@@ -69,12 +69,7 @@ ps_term_begin(struct ps_term *term, const char *address, struct ps_error *err)
 	int status = ps_etcd_get(term->etcd, PS_LEADER_NAME, &leader, &revision, err);
 
 	ps_buffer_free(&leader);
-	if (status != 0)
-		return PS_MIN(status, 0);
-	status = campaign(term, address, err);
-	if (status <= 0)
-		ps_term_end(term);
-	return status;
+	return status == 0 ? campaign(term, address, err) : PS_MIN(status, 0);
 }
 
 bool

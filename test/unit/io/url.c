@@ -9,7 +9,7 @@
 #include "io/remote/s3/s3.h"
 #include "io/remote/url.h"
 #include "io/source.h"
-#include "run/resume-hint.h"
+#include "run/run.h"
 
 static void
 names_hold_no_secret(void **state)

@@ -55,31 +55,31 @@ hot_keys_stand_out_of_a_flood_that_is_mostly_not_sampled(void **state)
 {
 	static uint64_t positions[20004];
 	struct ps_table_count table = { .id = 3 };
-	struct ps_hot_key_sketch heat = { 0 };
+	struct ps_hot_key_sketch sketch = { 0 };
 	uint64_t seed = 1, sampled = 0;
 
 	(void)state;
 	for (int64_t now_us = 0; now_us < 240 * PS_SECOND; now_us += 10 * PS_MILLISECOND) {
 		struct ps_slice slice = { .table = 3, .positions = positions };
 
-		if (!ps_hot_key_sketch_begin(&heat, now_us, PS_COUNT(positions)))
+		if (!ps_hot_key_sketch_begin(&sketch, now_us, PS_COUNT(positions)))
 			continue;
 		for (uint64_t key = 1; key <= 4; key++)
 			if (sampled % key == 0)
 				positions[slice.count++] = ps_position(key);
 		while (slice.count < PS_COUNT(positions))
 			positions[slice.count++] = ps_random(&seed);
-		ps_hot_key_sketch_count(&heat, &slice);
+		ps_hot_key_sketch_count(&sketch, &slice);
 		sampled++;
 	}
 	assert_in_range(sampled, 300, 400);
-	ps_hot_key_sketch_rank(&heat, &table, 1, any_position, NULL);
+	ps_hot_key_sketch_rank(&sketch, &table, 1, any_position, NULL);
 	for (uint64_t key = 1; key <= 4; key++) {
 		assert_int_equal(table.hot[key - 1].key, key);
 		assert_in_range(table.hot[key - 1].share * (double)key * 100, 90, 110);
 	}
 	assert_true(table.hot[4].share == 0);
-	ps_hot_key_sketch_free(&heat);
+	ps_hot_key_sketch_free(&sketch);
 }
 
 /* A second of a job with two workers, each with a lane, on two shards. */
@@ -174,7 +174,7 @@ the_diagnosis_follows_the_manual(void **state)
 }
 
 static void
-assert_phrase(void (*add)(struct ps_strbuf *, double), double value, const char *expected)
+assert_printed(void (*add)(struct ps_strbuf *, double), double value, const char *expected)
 {
 	struct ps_strbuf out = { 0 };
 
@@ -186,16 +186,16 @@ static void
 figures_keep_their_width_where_they_round_up(void **state)
 {
 	(void)state;
-	assert_phrase(ps_strbuf_count, 99999, "99999");
-	assert_phrase(ps_strbuf_count, 999600, "1.0M");
-	assert_phrase(ps_strbuf_count, 9960000, "10M");
-	assert_phrase(ps_strbuf_count, 0.25, "0.2");
-	assert_phrase(ps_strbuf_count, NAN, "-");
-	assert_phrase(ps_strbuf_bytes, 1023, "1.0K");
-	assert_phrase(ps_strbuf_bytes, -3 * 0x1p20, "-3.0M");
-	assert_phrase(ps_strbuf_latency, 0.0009996, "1.0ms");
-	assert_phrase(ps_strbuf_duration, 59.2, "1:00");
-	assert_phrase(ps_strbuf_duration, 3723, "1:02:03");
+	assert_printed(ps_strbuf_count, 99999, "99999");
+	assert_printed(ps_strbuf_count, 999600, "1.0M");
+	assert_printed(ps_strbuf_count, 9960000, "10M");
+	assert_printed(ps_strbuf_count, 0.25, "0.2");
+	assert_printed(ps_strbuf_count, NAN, "-");
+	assert_printed(ps_strbuf_bytes, 1023, "1.0K");
+	assert_printed(ps_strbuf_bytes, -3 * 0x1p20, "-3.0M");
+	assert_printed(ps_strbuf_latency, 0.0009996, "1.0ms");
+	assert_printed(ps_strbuf_duration, 59.2, "1:00");
+	assert_printed(ps_strbuf_duration, 3723, "1:02:03");
 }
 
 static void
