@@ -10,7 +10,13 @@
 #include "base/number.h"
 #include "base/util.h"
 
-#define VERSION_2 "" /* its one hierarchy names no controller */
+static const struct hierarchy {
+	const char *type, *controller;
+} hierarchies[] = {
+	{ "cgroup2", "" }, /* version 2 has one, which names no controller */
+	{ "cgroup", "memory" },
+	{ "cgroup", "cpu" },
+};
 
 static FILE *
 open_in(const char *folder, const char *name)
@@ -28,7 +34,6 @@ number_in(const char *group, const char *name, const char *label)
 {
 	FILE *file = open_in(group, name);
 	char text[4096];
-	const char *at;
 	uint64_t value;
 	size_t size;
 
@@ -37,15 +42,7 @@ number_in(const char *group, const char *name, const char *label)
 	size = fread(text, 1, sizeof text - 1, file);
 	fclose(file);
 	text[size] = '\0';
-	at = strstr(text, label);
-	return at && ps_parse_u64(at + strlen(label), text + size, &value) && value ? value
-	                                                                            : UINT64_MAX;
-}
-
-static void
-limit_memory(struct ps_cgroup_limits *limits, uint64_t bytes)
-{
-	limits->memory_bytes = PS_MIN(limits->memory_bytes, bytes);
+	return ps_parse_after(strstr(text, label), label, &value) && value ? value : UINT64_MAX;
 }
 
 static void
@@ -61,36 +58,25 @@ limit_cores(struct ps_cgroup_limits *limits, const char *group, uint64_t quota, 
 }
 
 static void
-read_version_2(struct ps_cgroup_limits *limits, const char *group)
+read_group(struct ps_cgroup_limits *limits, const struct hierarchy *h, const char *group)
 {
-	limit_memory(limits, number_in(group, "memory.max", ""));
-	limit_memory(limits, number_in(group, "memory.high", "")); /* past it, a process stalls */
-	limit_cores(limits, group, number_in(group, "cpu.max", ""),
-	            number_in(group, "cpu.max", " "));
-}
+	uint64_t memory;
 
-/* Unlike memory.limit_in_bytes, this covers the ancestors that a container cannot see. */
-static void
-read_version_1_memory(struct ps_cgroup_limits *limits, const char *group)
-{
-	limit_memory(limits, number_in(group, "memory.stat", "hierarchical_memory_limit "));
-}
+	if (*h->controller) {
+		/* Unlike memory.limit_in_bytes, this covers ancestors that are not mounted. */
+		memory = number_in(group, "memory.stat", "hierarchical_memory_limit ");
+		limit_cores(limits, group, number_in(group, "cpu.cfs_quota_us", ""),
+		            number_in(group, "cpu.cfs_period_us", ""));
+	} else {
+		uint64_t high = number_in(group, "memory.high", ""); /* past it, a process stalls */
 
-static void
-read_version_1_cpu(struct ps_cgroup_limits *limits, const char *group)
-{
-	limit_cores(limits, group, number_in(group, "cpu.cfs_quota_us", ""),
-	            number_in(group, "cpu.cfs_period_us", ""));
+		memory = number_in(group, "memory.max", "");
+		memory = PS_MIN(memory, high);
+		limit_cores(limits, group, number_in(group, "cpu.max", ""),
+		            number_in(group, "cpu.max", " "));
+	}
+	limits->memory_bytes = PS_MIN(limits->memory_bytes, memory);
 }
-
-static const struct hierarchy {
-	const char *type, *controller;
-	void (*read)(struct ps_cgroup_limits *limits, const char *group);
-} hierarchies[] = {
-	{ "cgroup2", VERSION_2, read_version_2 },
-	{ "cgroup", "memory", read_version_1_memory },
-	{ "cgroup", "cpu", read_version_1_cpu },
-};
 
 /* The list is cut at its commas. */
 static bool
@@ -145,7 +131,7 @@ read_mount(struct ps_cgroup_limits *limits, const struct hierarchy *h, const cha
 	snprintf(group, sizeof group, "%s%s/", point, path + hidden);
 	for (char *slash; (slash = strrchr(group + strlen(point), '/'));) {
 		*slash = '\0';
-		h->read(limits, group);
+		read_group(limits, h, group);
 	}
 }
 

@@ -4,20 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/util.h"
-
-static void
-append(struct ps_error *err, const char *text)
-{
-	const char *pieces[] = { ": ", text };
-
-	for (size_t i = 0; i < PS_COUNT(pieces); i++) {
-		size_t used = strlen(err->text);
-
-		ps_copy_text(err->text + used, sizeof err->text - used, pieces[i]);
-	}
-}
-
 /* Names come from files and servers, and must neither break the line nor steer a terminal. */
 static void
 hide_controls(char *text)
@@ -40,22 +26,21 @@ ps_error_set(struct ps_error *err, int kind, int cause, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(fresh.text, sizeof fresh.text, format, arguments);
 	va_end(arguments);
-	if (cause)
-		append(&fresh, strerror_r(cause, reason, sizeof reason));
 	hide_controls(fresh.text);
 	*err = fresh;
+	if (cause)
+		ps_error_set(err, kind, 0, "%s: %s", err->text,
+		             strerror_r(cause, reason, sizeof reason));
 }
 
 void
 ps_error_place(struct ps_error *err, const char *format, ...)
 {
-	struct ps_error placed = { .kind = err->kind };
+	char place[sizeof err->text];
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(placed.text, sizeof placed.text, format, arguments);
+	vsnprintf(place, sizeof place, format, arguments);
 	va_end(arguments);
-	append(&placed, err->text);
-	hide_controls(placed.text);
-	*err = placed;
+	ps_error_set(err, err->kind, 0, "%s: %s", place, err->text);
 }

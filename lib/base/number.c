@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/util.h"
+
 enum {
 	EXACT_POWER = 22, /* the largest power of ten that a double holds exactly */
 	MAX_DIGITS = 800, /* more than any halfway point between doubles has */
@@ -45,6 +47,13 @@ ps_parse_u64(const char *text, const char *end, uint64_t *value)
 			return NULL;
 	*value = sum;
 	return text;
+}
+
+const char *
+ps_parse_after(const char *text, const char *prefix, uint64_t *value)
+{
+	text = ps_skip_prefix(text, prefix);
+	return text ? ps_parse_u64(text, text + strlen(text), value) : NULL;
 }
 
 static const char *
@@ -229,10 +238,8 @@ format_whole(char *text, double value)
 }
 
 size_t
-ps_format_float(char *text, float value)
+ps_format_general(char *text, float value)
 {
-	if (fabsf(value) <= 0x1p24F && value == truncf(value))
-		return format_whole(text, value);
 	for (int digits = FLT_DIG;; digits++) {
 		size_t size = format_digits(text, value, digits);
 		float back;
@@ -241,6 +248,13 @@ ps_format_float(char *text, float value)
 		    (ps_parse_float(text, text + size, &back) && back == value))
 			return size;
 	}
+}
+
+size_t
+ps_format_float(char *text, float value)
+{
+	return fabsf(value) <= 0x1p24F && value == truncf(value) ? format_whole(text, value)
+	                                                         : ps_format_general(text, value);
 }
 
 size_t

@@ -12,6 +12,9 @@ const char *ps_parse_u64(const char *text, const char *end, uint64_t *value);
 const char *ps_parse_float(const char *text, const char *end, float *value);
 const char *ps_parse_double(const char *text, const char *end, double *value);
 
+/* The same for a prefix and then a number, at the start of a string.  NULL gives NULL. */
+const char *ps_parse_after(const char *text, const char *prefix, uint64_t *value);
+
 #define PS_NUMBER_SIZE 32
 
 /* Write few digits that read back exactly, and a NUL, into PS_NUMBER_SIZE bytes.
@@ -20,7 +23,10 @@ size_t ps_format_u64(char *text, uint64_t value);
 size_t ps_format_float(char *text, float value);
 size_t ps_format_double(char *text, double value);
 
-/* Either of those two, for a value that is stored as a double or as a float. */
+/* As ps_format_float, but always as %g does: a million is 1e+06. */
+size_t ps_format_general(char *text, float value);
+
+/* ps_format_double or ps_format_float, for a value that is stored as a double or as a float. */
 static inline size_t
 ps_format_value(char *text, double value, bool is_double)
 {

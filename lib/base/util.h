@@ -33,6 +33,13 @@ ps_copy_few(void *to, const void *from, size_t floats)
 		memcpy((char *)to + end - four, (const char *)from + end - four, four);
 }
 
+/* What follows the prefix at the start of text; or NULL, also if text is. */
+static inline const char *
+ps_skip_prefix(const char *text, const char *prefix)
+{
+	return text && strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
 /* Copy text into a char array, cut to fit. */
 #define PS_SET_TEXT(array, text) ps_copy_text(array, sizeof(array), text)
 

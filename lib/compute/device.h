@@ -6,15 +6,53 @@
 #ifndef PS_COMPUTE_DEVICE_H
 #define PS_COMPUTE_DEVICE_H
 
-#include <stdbool.h>
-#include <stddef.h>
-
 #include <ps/error.h>
 
-#include "compute/operation.h"
+#include "compute/sparse.h"
 
-/* Rises with any change to the types here or in operation.h, so that a stale plug-in is refused. */
+/* Rises with any change to the types here or in sparse.h, so that a stale plug-in is refused. */
 #define PS_DEVICE_VERSION 4
+
+/* The operations that a device runs on a matrix; kernels.h has their arithmetic. */
+/* clang-format off */
+#define PS_ELEMENTWISE_OPERATIONS(X) \
+	X(FILL, fill) X(COPY, copy) X(LOAD_BYTES, load_bytes) X(LOAD_FLOATS, load_floats) \
+	X(ADD_BIAS, add_bias) X(RELU, relu) X(TANH, tanh) X(RELU_BACKWARD, relu_backward) \
+	X(TANH_BACKWARD, tanh_backward) X(DROPOUT, dropout) \
+	X(LOGISTIC, logistic) X(SQUARED, squared) X(HINGE, hinge) X(SOFTMAX, softmax) \
+	X(MOMENTUM, momentum) X(ADAGRAD, adagrad) X(ADAM, adam) \
+	X(MULTIPLY, multiply) X(FM, fm) X(FM_BACKWARD, fm_backward)
+#define PS_OPERATIONS(X) PS_ELEMENTWISE_OPERATIONS(X) X(GATHER, gather) X(SCATTER, scatter)
+#define PS_OPERATION_NAME(NAME, name) PS_##NAME,
+
+enum ps_operation {
+	PS_OPERATIONS(PS_OPERATION_NAME)
+	PS_OPERATION_COUNT
+};
+/* clang-format on */
+
+/* Every pointer is the device's.  Each operation says which members it uses. */
+struct ps_op_args {
+	uint32_t rows, columns;
+	float *out;
+	const float *in;
+	float scale;
+
+	const void *cells;
+	const uint32_t *order;
+	struct ps_sparse_matrix sparse;
+
+	uint32_t seed, threshold;
+
+	uint32_t width;
+	const float *loss_weights;
+	float *losses;
+
+	float *mean, *square;
+	float rate, l2, mean_factor, root_factor;
+
+	uint32_t slots;
+};
 
 /* out = a * b, for matrices stored row by row. */
 struct ps_gemm {
@@ -65,25 +103,5 @@ int ps_cuda_load(struct ps_device **out, struct ps_error *err);
 
 /* The CPU without opening it: all but multiply, which needs ps_blas_load. */
 extern const struct ps_device ps_cpu_device;
-
-/* Memory on a device that is used again.  Zero it to start. */
-struct ps_device_buffer {
-	void *memory;
-	size_t size;
-};
-
-/* Each of these three returns NULL when memory runs out.  The old contents are lost. */
-void *ps_device_buffer_reserve(struct ps_device *device, struct ps_device_buffer *buffer,
-                               size_t size);
-
-/* Where the device can read these bytes of the host's. */
-const void *ps_device_buffer_input(struct ps_device *device, struct ps_device_buffer *buffer,
-                                   const void *host, size_t size);
-
-/* Where the device can write what a download will bring to host; or scratch, if that is NULL. */
-void *ps_device_buffer_output(struct ps_device *device, struct ps_device_buffer *buffer, void *host,
-                              size_t size);
-
-void ps_device_buffer_free(struct ps_device *device, struct ps_device_buffer *buffer);
 
 #endif

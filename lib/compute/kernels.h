@@ -8,8 +8,8 @@
 #include <math.h>
 #include <stddef.h>
 
+#include "compute/device.h"
 #include "compute/exp.h"
-#include "compute/operation.h"
 
 #define PS_OP(name)                                                                                \
 	PS_KERNEL_INLINE void ps_op_##name(const struct ps_op_args *a, size_t r, size_t c)

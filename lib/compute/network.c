@@ -14,6 +14,12 @@ enum {
 	SCATTER_PARTS = 128
 };
 
+/* Memory on the device, kept from one request to the next. */
+struct buffer {
+	void *memory;
+	size_t size;
+};
+
 struct tensor {
 	uint32_t rows, columns;
 	const float *weights;
@@ -31,7 +37,7 @@ struct embedder {
 struct ps_network {
 	struct ps_device *device;
 	struct ps_architecture a;
-	struct ps_device_buffer buffers[MAX_BUFFERS]; /* a request takes them in turn */
+	struct buffer buffers[MAX_BUFFERS]; /* a request takes them in turn */
 	size_t buffers_used;
 	struct embedder embedder;
 	bool out_of_memory;
@@ -102,7 +108,8 @@ ps_network_free(struct ps_network *n)
 	if (!n)
 		return;
 	for (size_t i = 0; i < MAX_BUFFERS; i++)
-		ps_device_buffer_free(n->device, &n->buffers[i]);
+		if (n->buffers[i].memory)
+			n->device->release(n->device, n->buffers[i].memory);
 	ps_buffer_free(&n->embedder.starts);
 	ps_buffer_free(&n->embedder.columns);
 	ps_buffer_free(&n->embedder.values);
@@ -116,23 +123,39 @@ has_embedding(const struct ps_network *n)
 	return n->a.embedding.factors > 0;
 }
 
+/* The device's copy of host, not yet filled; or scratch, if that is NULL.  The CPU needs no copy.
+ */
+static void *
+next_buffer(struct ps_network *n, void *host, size_t size)
+{
+	struct buffer *buffer = &n->buffers[n->buffers_used++];
+
+	assert(n->buffers_used <= MAX_BUFFERS);
+	if (n->device->is_host && host && size)
+		return host;
+	if (buffer->memory && size <= buffer->size)
+		return buffer->memory;
+	buffer->size = size + (buffer->memory ? size / 4 : 1); /* what grew once will again */
+	if (buffer->memory)
+		n->device->release(n->device, buffer->memory);
+	buffer->memory = n->device->allocate(n->device, buffer->size);
+	n->out_of_memory |= !buffer->memory;
+	return buffer->memory;
+}
+
 static float *
 reserve(struct ps_network *n, float *host, size_t floats)
 {
-	struct ps_device_buffer *buffer = &n->buffers[n->buffers_used++];
-	float *memory = ps_device_buffer_output(n->device, buffer, host, floats * sizeof(float));
-
-	n->out_of_memory |= !memory;
-	return memory;
+	return next_buffer(n, host, floats * sizeof(float));
 }
 
 static const void *
 upload(struct ps_network *n, const void *host, size_t count, size_t item_size)
 {
-	struct ps_device_buffer *buffer = &n->buffers[n->buffers_used++];
-	const void *memory = ps_device_buffer_input(n->device, buffer, host, count * item_size);
+	void *memory = next_buffer(n, (void *)host, count * item_size);
 
-	n->out_of_memory |= !memory;
+	if (memory)
+		n->device->upload(n->device, memory, host, count * item_size);
 	return memory;
 }
 
@@ -251,7 +274,6 @@ upload_request(struct ps_network *n, const struct ps_network_request *request, s
 	if (has_embedding(n))
 		upload_embedding(n, e, batch);
 	upload_examples(n, e);
-	assert(n->buffers_used <= MAX_BUFFERS);
 }
 
 static void

@@ -64,6 +64,8 @@ open_files(struct ps_output_dir *d, struct ps_error *err)
 	int length = (int)strlen(d->path);
 	char trimmed[PATH_MAX], path[PATH_SIZE];
 
+	if (check_empty(d->path, &d->exists, err) < 0)
+		return -1;
 	while (length > 1 && d->path[length - 1] == '/')
 		length--;
 	snprintf(trimmed, sizeof trimmed, "%.*s", length, d->path);
@@ -99,18 +101,12 @@ int
 ps_output_dir_open(struct ps_output_dir **out, const char *path, size_t count, const char *suffix,
                    struct ps_error *err)
 {
-	bool exists = false;
-	struct ps_output_dir *d;
+	struct ps_output_dir *d = calloc(1, sizeof *d + count * sizeof(struct ps_output *));
 
 	*out = NULL;
-	if (!ps_is_url(path) && check_empty(path, &exists, err) < 0)
-		return -1;
-	d = calloc(1, sizeof *d + count * sizeof(struct ps_output *));
 	if (!d)
 		return ps_fail_memory(err);
-	*d = (struct ps_output_dir){
-		.path = path, .suffix = suffix, .exists = exists, .count = count
-	};
+	*d = (struct ps_output_dir){ .path = path, .suffix = suffix, .count = count };
 	if ((ps_is_url(path) ? open_remote_files(d, err) : open_files(d, err)) < 0) {
 		ps_output_dir_free(d);
 		return -1;

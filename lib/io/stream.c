@@ -15,8 +15,8 @@ struct ps_stream {
 	struct ps_channel *channel;
 	const struct ps_cancel *cancel;
 	const struct ps_channel *inflater; /* of the stored bytes, or NULL */
-	bool ended, has_failed;
-	struct ps_error failure;
+	bool ended;
+	struct ps_error failure; /* of kind 0 until a read fails */
 	uint64_t offset;
 	size_t at, size; /* of the bytes that wait in the buffer */
 	unsigned char buffer[PS_STREAM_PEEK];
@@ -34,7 +34,6 @@ read_channel(struct ps_stream *s, void *data, size_t size, struct ps_error *err)
 	if (got < 0) {
 		ps_error_place(err, "%s", s->name);
 		s->failure = *err;
-		s->has_failed = true;
 	}
 	return got;
 }
@@ -256,7 +255,7 @@ ps_stream_expect(struct ps_stream *s, size_t size)
 int
 ps_stream_check(const struct ps_stream *s, struct ps_error *err)
 {
-	if (s->has_failed)
+	if (s->failure.kind)
 		*err = s->failure;
-	return s->has_failed ? -1 : 0;
+	return s->failure.kind ? -1 : 0;
 }

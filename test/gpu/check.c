@@ -66,32 +66,32 @@ report(const char *what, double worst, double tolerance)
 /* Arrays that are copied to a device, and back when it has finished. */
 struct transfer {
 	struct ps_device *device;
-	struct ps_device_buffer buffers[12];
-	void *hosts[12];
+	void *buffers[12], *hosts[12];
 	size_t sizes[12], count;
 };
 
 static void *
 upload(struct transfer *v, const void *host, size_t size)
 {
-	const void *there = ps_device_buffer_input(v->device, &v->buffers[v->count], host, size);
+	void *there = v->buffers[v->count] = v->device->allocate(v->device, size);
 
 	if (!there)
 		errx(1, "out of memory");
+	v->device->upload(v->device, there, host, size);
 	v->hosts[v->count] = (void *)host;
 	v->sizes[v->count++] = size;
-	return (void *)there;
+	return there;
 }
 
 static void
 download_all(struct transfer *v)
 {
-	for (size_t i = 0; !v->device->is_host && i < v->count; i++)
-		v->device->download(v->device, v->hosts[i], v->buffers[i].memory, v->sizes[i]);
+	for (size_t i = 0; i < v->count; i++)
+		v->device->download(v->device, v->hosts[i], v->buffers[i], v->sizes[i]);
 	if (v->device->wait(v->device, &error) < 0)
 		errx(1, "%s", error.text);
 	while (v->count)
-		ps_device_buffer_free(v->device, &v->buffers[--v->count]);
+		v->device->release(v->device, v->buffers[--v->count]);
 }
 
 /* `written` has room for the operation's four outputs. */

@@ -94,7 +94,7 @@ wait_for_nothing(struct ps_device *device, struct ps_error *err)
 }
 
 static void
-close_host(struct ps_device *device)
+close_cpu(struct ps_device *device)
 {
 	free(device);
 }
@@ -110,7 +110,7 @@ const struct ps_device ps_cpu_device = {
 	.run = run,
 	.wait = wait_for_nothing,
 	.wait_downloads = wait_for_nothing,
-	.close = close_host,
+	.close = close_cpu,
 };
 
 int

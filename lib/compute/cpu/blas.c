@@ -37,15 +37,6 @@ best_kernel(void)
 	return NULL;
 }
 
-static bool
-find(void *library, const char *name, void *pointer)
-{
-	void *function = dlsym(library, name);
-
-	memcpy(pointer, &function, sizeof function);
-	return function != NULL;
-}
-
 /* Left alone, OpenBLAS starts a thread for each core, and takes a CPU that is newer than itself
  * for the oldest that it knows. */
 static void
@@ -59,9 +50,9 @@ load(void)
 		return;
 	}
 	library = dlopen("libopenblas.so.0", RTLD_LAZY);
-	if (!library || !find(library, "cblas_sgemm", &sgemm) ||
-	    !find(library, "openblas_set_num_threads", &set_threads) ||
-	    !find(library, "openblas_get_corename", &core_name))
+	if (!library || !(sgemm = dlsym(library, "cblas_sgemm")) ||
+	    !(set_threads = dlsym(library, "openblas_set_num_threads")) ||
+	    !(core_name = dlsym(library, "openblas_get_corename")))
 		(void)ps_fail(&failure, "training a network needs OpenBLAS; install it (%s)",
 		              dlerror());
 }

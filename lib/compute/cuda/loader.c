@@ -34,12 +34,11 @@ load_plugin(void)
 int
 ps_cuda_load(struct ps_device **out, struct ps_error *err)
 {
-	void *library = load_plugin(), *symbol = library ? dlsym(library, "ps_cuda_open") : NULL;
-	ps_plugin_open_fn *open_plugin;
+	void *library = load_plugin();
+	ps_plugin_open_fn *open_plugin = library ? dlsym(library, "ps_cuda_open") : NULL;
 
-	if (!symbol)
+	if (!open_plugin)
 		return ps_fail(err, "no CUDA plug-in, which make builds where there is nvcc (%s)",
 		               dlerror());
-	memcpy(&open_plugin, &symbol, sizeof symbol);
 	return open_plugin(out, PS_DEVICE_VERSION, err);
 }

@@ -18,11 +18,8 @@ struct read_ahead {
 	int read_end, write_end;
 	struct ps_cancel stop;
 	pthread_t thread;
-	bool running;
-
-	/* The thread's own, until it is joined. */
-	ssize_t status;
-	struct ps_error error;
+	_Atomic ssize_t status; /* of the thread's last read */
+	struct ps_error error;  /* set before a status of -1 */
 	unsigned char chunk[CHUNK];
 };
 
@@ -54,14 +51,6 @@ move_chunks(void *argument)
 	return NULL;
 }
 
-static void
-join(struct read_ahead *r)
-{
-	if (r->running)
-		pthread_join(r->thread, NULL);
-	r->running = false;
-}
-
 static ssize_t
 read_queued(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
             struct ps_error *err)
@@ -71,7 +60,6 @@ read_queued(struct ps_channel *c, void *data, size_t size, const struct ps_cance
 
 	if (got != 0)
 		return got;
-	join(r);
 	if (r->status < 0)
 		*err = r->error;
 	return r->status;
@@ -88,17 +76,12 @@ close_read_ahead(struct ps_channel *c)
 {
 	struct read_ahead *r = (struct read_ahead *)c;
 
-	if (r->running) {
-		ps_cancel_raise(&r->stop);
-		shutdown(r->read_end, SHUT_RDWR);
-	}
-	if (r->read_end >= 0)
-		close(r->read_end);
-	join(r);
-	if (r->write_end >= 0)
-		close(r->write_end);
-	if (r->inner)
-		r->inner->close(r->inner);
+	ps_cancel_raise(&r->stop);
+	shutdown(r->read_end, SHUT_RDWR);
+	close(r->read_end);
+	pthread_join(r->thread, NULL);
+	close(r->write_end);
+	r->inner->close(r->inner);
 	ps_cancel_destroy(&r->stop);
 	free(r);
 }
@@ -115,7 +98,11 @@ start(struct read_ahead *r, struct ps_error *err)
 	r->read_end = ends[0];
 	r->write_end = ends[1];
 	(void)setsockopt(r->write_end, SOL_SOCKET, SO_SNDBUF, &(int){ QUEUE_SIZE }, sizeof(int));
-	return ps_thread_start(&r->thread, move_chunks, r, err);
+	if (ps_thread_start(&r->thread, move_chunks, r, err) == 0)
+		return 0;
+	close(r->read_end);
+	close(r->write_end);
+	return -1;
 }
 
 int
@@ -128,13 +115,11 @@ ps_read_ahead_wrap(struct ps_channel **channel, struct ps_error *err)
 	r->channel = (struct ps_channel){ .read = read_queued, .close = close_read_ahead };
 	r->channel.wait = wait_for_queue;
 	r->inner = *channel;
-	r->read_end = r->write_end = -1;
 	if (start(r, err) < 0) {
-		r->inner = NULL;
-		close_read_ahead(&r->channel);
+		ps_cancel_destroy(&r->stop);
+		free(r);
 		return -1;
 	}
-	r->running = true;
 	*channel = &r->channel;
 	return 0;
 }

@@ -47,8 +47,8 @@ inflate_gzip(void *state, struct ps_bytes *in, void *out, size_t *size, struct p
 	int code;
 
 	if (g->is_between_members) {
-		while (in->at < in->size &&
-		       in->data[in->at] == 0) /* tools made for tape add padding */
+		/* Tools made for tape add padding. */
+		while (in->at < in->size && in->data[in->at] == 0)
 			in->at++;
 		if (in->at == in->size) {
 			*size = 0;

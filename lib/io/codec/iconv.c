@@ -16,7 +16,7 @@ struct converter {
 	const char *encoding;
 	iconv_t state;
 	bool ended;
-	int last_errno;  /* the errno at which converting last stopped, or 0 */
+	bool is_invalid; /* raw starts with what is no character */
 	uint64_t offset; /* of raw's first byte */
 	size_t raw_size, text_at, text_size;
 	char raw[CHUNK], text[CHUNK];
@@ -46,15 +46,13 @@ static bool
 convert(struct converter *c)
 {
 	char *from = c->raw, *to = c->text;
+	char **in = c->ended && c->raw_size == 0 ? NULL : &from;
 	size_t capacity = CHUNK;
 
 	if (c->text_at < c->text_size)
 		return true;
-	errno = 0;
-	c->last_errno = iconv(c->state, c->ended && c->raw_size == 0 ? NULL : &from, &c->raw_size,
-	                      &to, &capacity) == (size_t)-1
-	                    ? errno
-	                    : 0;
+	c->is_invalid =
+	    iconv(c->state, in, &c->raw_size, &to, &capacity) == (size_t)-1 && errno == EILSEQ;
 	c->offset += (uint64_t)(from - c->raw);
 	memmove(c->raw, from, c->raw_size);
 	c->text_at = 0;
@@ -71,7 +69,7 @@ read_converted(struct ps_channel *channel, void *data, size_t size, const struct
 	while (!convert(c)) {
 		ssize_t got;
 
-		if (c->last_errno == EILSEQ || (c->ended && c->raw_size > 0))
+		if (c->is_invalid || (c->ended && c->raw_size > 0))
 			return ps_fail(err, "byte %" PRIu64 ": %s %s; is --encoding right?",
 			               c->offset,
 			               c->ended ? "truncated within a character of" : "this is not",
@@ -96,7 +94,7 @@ wait_for_text(struct ps_channel *channel, int64_t until_us, const struct ps_canc
 {
 	struct converter *c = (struct converter *)channel;
 
-	return convert(c) || c->ended || c->last_errno == EILSEQ ||
+	return convert(c) || c->ended || c->is_invalid ||
 	       c->inner->wait(c->inner, until_us, cancel);
 }
 

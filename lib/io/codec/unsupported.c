@@ -1,6 +1,8 @@
 /* Binary formats that are given by mistake. */
 #include "io/codec/codec.h"
 
+#include <fnmatch.h>
+
 #include "base/util.h"
 
 #define MAGIC(text) .magic = (text), .size = sizeof(text) - 1
@@ -20,7 +22,7 @@ struct format {
 	const char *what, *advice;
 	const char *magic;
 	size_t size, offset;
-	const char *suffix;   /* of its name */
+	const char *pattern;  /* for its name */
 	const char *contains; /* anywhere in its head */
 	bool (*test)(struct ps_bytes head);
 };
@@ -78,7 +80,7 @@ static const struct format formats[] = {
 	{ "an SQLite database", "pipe it in from sqlite3 -csv -header FILE 'SELECT * FROM ...'",
 	  MAGIC("SQLite format 3\0") },
 	{ "an Excel workbook", SAVE_AS_CSV, MAGIC("PK\x03\x04"), .contains = "xl/w" },
-	{ "an Excel workbook", SAVE_AS_CSV, MAGIC("PK\x03\x04"), .suffix = ".xlsx" },
+	{ "an Excel workbook", SAVE_AS_CSV, MAGIC("PK\x03\x04"), .pattern = "*.xlsx" },
 	{ "an Office document", SAVE_AS_CSV, MAGIC("PK\x03\x04"),
 	  .contains = "[Content_Types].xml" },
 	{ "an Office document", SAVE_AS_CSV, MAGIC("\xd0\xcf\x11\xe0") },
@@ -100,8 +102,8 @@ static const struct format formats[] = {
 	{ "Snappy data", "convert it with snzip -d, or Python's snappy.stream_decompress",
 	  MAGIC("\xff\x06\0\0sNaPpY") },
 	{ "Snappy data from Java", "pipe it through snzip -dc", MAGIC("\x82SNAPPY\0") },
-	{ "Hadoop's LZ4 data", USE_HADOOP, MAGIC("\0"), .suffix = ".lz4" },
-	{ "Hadoop's Snappy data", USE_HADOOP, MAGIC("\0"), .suffix = ".snappy" },
+	{ "Hadoop's LZ4 data", USE_HADOOP, MAGIC("\0"), .pattern = "*.lz4" },
+	{ "Hadoop's Snappy data", USE_HADOOP, MAGIC("\0"), .pattern = "*.snappy" },
 	{ "Hadoop's Snappy data", USE_HADOOP, MAGIC("\0"), .test = is_snappy_block },
 	{ "zlib data", "pipe it through pigz -dz", MAGIC("\x78\x9c"), .test = is_binary },
 	{ "a web page", USE_RAW_FILE, MAGIC("<!DOCTYPE html") },
@@ -124,17 +126,11 @@ ps_unsupported_needs_more(struct ps_bytes head)
 }
 
 static bool
-ends_with(const char *text, const char *end)
-{
-	return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
-}
-
-static bool
 matches(const struct format *f, const char *name, struct ps_bytes head)
 {
 	return head.size >= f->offset + f->size &&
 	       memcmp(head.data + f->offset, f->magic, f->size) == 0 &&
-	       (!f->suffix || ends_with(name, f->suffix)) &&
+	       (!f->pattern || fnmatch(f->pattern, name, 0) == 0) &&
 	       (!f->contains || memmem(head.data, head.size, f->contains, strlen(f->contains))) &&
 	       (!f->test || f->test(head));
 }

@@ -41,7 +41,7 @@ struct ps_etcd {
 bool
 ps_is_etcd(const char *address)
 {
-	return strncmp(address, "etcd://", 7) == 0 || strncmp(address, "etcds://", 8) == 0;
+	return ps_skip_prefix(address, "etcd://") || ps_skip_prefix(address, "etcds://");
 }
 
 static bool
@@ -185,14 +185,13 @@ static int
 explain_tls_error(int status, struct ps_error *err)
 {
 	const char *alert = strstr(err->text, " alert ");
-	struct ps_error cause = *err;
 
 	if (!alert || !(strstr(alert, "certificate") || strstr(alert, "unknown ca")))
 		return status;
 	return ps_fail(err,
 	               "it wants a client certificate that it trusts, in PS_ETCD_CERT and "
 	               "PS_ETCD_KEY (%.200s)",
-	               cause.text);
+	               err->text);
 }
 
 /* Return 0 for a good response.  A stream, as for a renewal, wraps its answers and its errors. */
@@ -224,7 +223,7 @@ check_response(const struct ps_http *http, struct ps_bytes body, json_t *respons
 	           : -1;
 }
 
-/* On success the caller owns *answer. */
+/* On success the caller owns *response. */
 static int
 post(struct ps_etcd *e, const char *path, const json_t *query, json_t **response,
      struct ps_error *err)
@@ -307,7 +306,7 @@ call_member(struct ps_etcd *e, const char *path, const json_t *query, json_t **r
 	return PS_AGAIN;
 }
 
-/* Takes the question, which is NULL if memory ran out. */
+/* It takes over the query, which is NULL if memory ran out. */
 static int
 call(struct ps_etcd *e, const char *path, json_t *query, json_t **response, struct ps_error *err)
 {

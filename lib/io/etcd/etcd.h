@@ -1,5 +1,5 @@
 /*
- * The little of etcd that we use, through its JSON gateway.  An address is
+ * A small etcd client, through its JSON gateway.  An address is
  * etcd://HOST[:PORT][,HOST[:PORT]...][/PREFIX], or etcds:// for TLS, and names lie under the
  * prefix. A call tries each member once, and returns PS_AGAIN for a transient failure; it may
  * have taken effect all the same.  A handle serves one thread.

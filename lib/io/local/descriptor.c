@@ -31,21 +31,15 @@ int
 ps_named_descriptor(const char *path)
 {
 	static const char *const standard[] = { "/dev/stdin", "/dev/stdout", "/dev/stderr" };
-	static const char *const folders[] = { "/dev/fd/", "/proc/self/fd/" };
-	const char *end = path + strlen(path);
 	uint64_t number;
+	const char *end = ps_parse_after(path, "/dev/fd/", &number);
 
 	for (size_t i = 0; i < PS_COUNT(standard); i++)
 		if (strcmp(path, standard[i]) == 0)
 			return (int)i;
-	for (size_t i = 0; i < PS_COUNT(folders); i++) {
-		size_t size = strlen(folders[i]);
-
-		if (strncmp(path, folders[i], size) == 0 &&
-		    ps_parse_u64(path + size, end, &number) == end && number <= INT_MAX)
-			return (int)number;
-	}
-	return -1;
+	if (!end)
+		end = ps_parse_after(path, "/proc/self/fd/", &number);
+	return end && !*end && number <= INT_MAX ? (int)number : -1;
 }
 
 const char *

@@ -50,16 +50,26 @@ ps_follow_links(const char *path, char target[PATH_MAX])
 	return -1;
 }
 
+int
+ps_sync_path(const char *path, struct ps_error *err)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC), result = 1;
+
+	if (fd < 0)
+		return errno == ENOENT ? 0 : ps_fail_errno(err, "%s", path);
+	if (fsync(fd) < 0 && errno != EINVAL)
+		result = ps_fail_errno(err, "%s", path);
+	close(fd);
+	return result;
+}
+
 void
 ps_sync_parent(const char *path)
 {
-	char name[PATH_MAX];
-	int folder = open(ps_dirname(path, name), O_RDONLY | O_CLOEXEC);
+	struct ps_error ignored;
+	char folder[PATH_MAX];
 
-	if (folder >= 0) {
-		(void)fsync(folder);
-		close(folder);
-	}
+	(void)ps_sync_path(ps_dirname(path, folder), &ignored);
 }
 
 static bool

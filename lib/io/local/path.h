@@ -17,6 +17,9 @@ const char *ps_dirname(const char *path, char folder[PATH_MAX]);
 /* Unlike realpath, this follows a link to a file that is yet to be made.  It sets errno. */
 int ps_follow_links(const char *path, char target[PATH_MAX]);
 
+/* fsync a file or a folder.  Return 1, or 0 if there is none. */
+int ps_sync_path(const char *path, struct ps_error *err);
+
 /* Make path's name outlast a crash, on the file systems that can. */
 void ps_sync_parent(const char *path);
 

@@ -153,8 +153,8 @@ open_local(struct ps_channel **out, const char *path, struct ps_error *err)
 		local->channel.size = (uint64_t)local->status.st_size;
 	} else {
 		local->offset = lseek(fd, 0, SEEK_CUR);
-		(void)fcntl(fd, F_SETPIPE_SZ,
-		            PIPE_SIZE); /* lets the writer run ahead, if allowed */
+		/* This lets the writer run ahead, if it is allowed. */
+		(void)fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
 	}
 	*out = &local->channel;
 	return 0;
@@ -196,16 +196,10 @@ list_file(const char *path, struct ps_files *files, struct ps_error *err)
 	return ps_files_add(files, path, file, err);
 }
 
-static bool
-marks_incomplete(const struct dirent *entry)
-{
-	return strncmp(entry->d_name, PS_INCOMPLETE, strlen(PS_INCOMPLETE)) == 0;
-}
-
 static int
 is_visible(const struct dirent *entry)
 {
-	return !ps_name_is_hidden(entry->d_name) || marks_incomplete(entry);
+	return !ps_name_is_hidden(entry->d_name) || ps_skip_prefix(entry->d_name, PS_INCOMPLETE);
 }
 
 static int
@@ -226,7 +220,7 @@ list_directory(const char *path, struct ps_files *files, struct ps_error *err)
 	for (int i = 0; i < count; i++) {
 		char *child = NULL;
 
-		if (status == 0 && marks_incomplete(entries[i]))
+		if (status == 0 && ps_skip_prefix(entries[i]->d_name, PS_INCOMPLETE))
 			status = ps_fail(
 			    err, "%s: incomplete: its writer is still at work, or was killed",
 			    path);

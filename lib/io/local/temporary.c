@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/util.h"
 #include "io/local/path.h"
 
 enum {
@@ -83,8 +84,7 @@ ps_temporary_remove_stale(const char *target)
 	if (!listing)
 		return;
 	for (struct dirent *entry; (entry = readdir(listing));)
-		if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0 &&
-		    is_temporary(entry->d_name))
+		if (ps_skip_prefix(entry->d_name, prefix) && is_temporary(entry->d_name))
 			remove_if_stale(dirfd(listing), entry->d_name);
 	closedir(listing);
 }

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/util.h"
+
 #define WILDCARDS "*?[{"
 
 enum {
@@ -44,11 +46,11 @@ ps_dir_entries_free(struct ps_dir_entries *entries)
 }
 
 int
-ps_directory_check_empty(const struct ps_url *url, ps_list_fn *list, const char *upload_id,
-                         struct ps_error *err)
+ps_directory_check_empty(const struct ps_service *service, const struct ps_url *url,
+                         const char *upload_id, struct ps_error *err)
 {
 	struct ps_dir_entries entries = { 0 };
-	int status = list(url, &entries, err);
+	int status = service->list(url, false, &entries, err) < 0 ? -1 : 0;
 
 	for (size_t i = 0; status == 0 && i < entries.count; i++)
 		if (!strstr(entries.items[i].name, upload_id))
@@ -113,10 +115,10 @@ compare_entries(const void *left, const void *right)
 static int
 list_sorted(const struct ps_object *directory, struct ps_dir_entries *entries, struct ps_error *err)
 {
-	if (directory->service->list(directory->url, entries, err) < 0)
+	if (directory->service->list(directory->url, true, entries, err) < 0)
 		return -1;
 	for (size_t i = 0; i < entries->count; i++)
-		if (strncmp(entries->items[i].name, PS_INCOMPLETE, strlen(PS_INCOMPLETE)) == 0)
+		if (ps_skip_prefix(entries->items[i].name, PS_INCOMPLETE))
 			return ps_fail(err,
 			               "incomplete: its writer is still at work, or was killed "
 			               "(it holds %s)",

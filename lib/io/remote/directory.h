@@ -9,9 +9,9 @@ int ps_dir_entries_add(struct ps_dir_entries *entries, const char *name, struct 
                        struct ps_error *err);
 void ps_dir_entries_free(struct ps_dir_entries *entries);
 
-/* Fail if the directory, as list sees it, holds anything that is not this upload's. */
-int ps_directory_check_empty(const struct ps_url *url, ps_list_fn *list, const char *upload_id,
-                             struct ps_error *err);
+/* Fail if the directory holds anything that is not this upload's. */
+int ps_directory_check_empty(const struct ps_service *service, const struct ps_url *url,
+                             const char *upload_id, struct ps_error *err);
 
 /* object is borrowed. */
 typedef int ps_object_visitor(void *context, const struct ps_object *object, struct ps_error *err);

@@ -13,21 +13,13 @@ ps_range_version(const char *tag)
 	return tag[0] ? ps_hash(tag, strcspn(tag, "\""), 0) | 1 : 0;
 }
 
-/* Read lead and then a number; NULL in gives NULL out. */
-static const char *
-parse_after(const char *text, const char *lead, uint64_t *value)
-{
-	if (!text || strncmp(text, lead, strlen(lead)) != 0)
-		return NULL;
-	return ps_parse_u64(text + strlen(lead), text + strlen(text), value);
-}
-
 static int
 read_content_range(const char *text, struct ps_object_info *info, struct ps_byte_range *sent_range)
 {
-	text = parse_after(parse_after(text, "bytes ", &sent_range->start), "-", &sent_range->stop);
+	text = ps_parse_after(ps_parse_after(text, "bytes ", &sent_range->start), "-",
+	                      &sent_range->stop);
 	info->is_sequential = info->is_unsized = text && strcmp(text, "/*") == 0;
-	if ((!info->is_unsized && !parse_after(text, "/", &info->size)) ||
+	if ((!info->is_unsized && !ps_parse_after(text, "/", &info->size)) ||
 	    sent_range->start > sent_range->stop ||
 	    sent_range->stop >= (info->is_unsized ? UINT64_MAX : info->size))
 		return -1;
@@ -50,9 +42,9 @@ ps_range_read(const struct ps_http *h, struct ps_object_info *info,
 		return read_content_range(ps_http_header(h, "Content-Range"), info, sent_range) < 0
 		           ? ps_fail(err, "the server's Content-Range makes no sense")
 		           : 0;
-	info->is_sequential = true;
 	info->is_unsized =
-	    is_chunked || !parse_after(ps_http_header(h, "Content-Length"), "", &info->size);
+	    is_chunked || !ps_parse_after(ps_http_header(h, "Content-Length"), "", &info->size);
+	info->is_sequential = info->is_unsized || info->size > 0;
 	info->is_unframed = info->is_unsized && !is_chunked;
 	*sent_range = (struct ps_byte_range){ 0, info->is_unsized ? UINT64_MAX : info->size };
 	return 0;

@@ -35,9 +35,6 @@ struct ps_object {
 	struct ps_object_info info;
 };
 
-typedef int ps_list_fn(const struct ps_url *url, struct ps_dir_entries *entries,
-                       struct ps_error *err);
-
 struct ps_service {
 	/* Refuse a URL of the wrong form, without asking a server. */
 	int (*check)(const struct ps_url *url, struct ps_error *err);
@@ -45,8 +42,10 @@ struct ps_service {
 	/* Return 1, or 0 if there is no such thing. */
 	int (*stat)(const struct ps_url *url, struct ps_object_info *info, struct ps_error *err);
 
-	/* Append what a directory holds, in any order.  NULL if there are no directories. */
-	ps_list_fn *list;
+	/* Append a directory's entries, in any order: all, or enough to tell that there are two.
+	 * Return 0 or more.  NULL if there are no directories. */
+	int (*list)(const struct ps_url *url, bool all, struct ps_dir_entries *entries,
+	            struct ps_error *err);
 
 	/* Try once to start reading *bytes of this very version.  *bytes becomes what will come,
 	 * which holds its first byte. */

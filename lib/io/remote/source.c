@@ -31,12 +31,6 @@ struct remote {
 	unsigned char bytes[SEEK_FETCH];
 };
 
-/* The files from first on are new. */
-struct listing {
-	struct ps_files *files;
-	size_t first;
-};
-
 static ssize_t
 read_fully(struct ps_channel *c, unsigned char *data, size_t size, const struct ps_cancel *cancel,
            struct ps_error *err)
@@ -218,10 +212,9 @@ read_identity(struct ps_file *file, const struct ps_object *object, struct ps_er
 }
 
 static int
-identify_file(void *context, size_t index, struct ps_error *err)
+identify_file(void *files, size_t index, struct ps_error *err)
 {
-	const struct listing *listing = context;
-	struct ps_file *file = &listing->files->items[listing->first + index];
+	struct ps_file *file = (struct ps_file *)files + index;
 	struct ps_object object = { 0 };
 	int status =
 	    find_file(&object, file->path, err) < 0 ? -1 : read_identity(file, &object, err);
@@ -233,7 +226,7 @@ identify_file(void *context, size_t index, struct ps_error *err)
 static int
 list_remote(const char *path, struct ps_files *files, struct ps_error *err)
 {
-	struct listing listing = { files, files->count };
+	size_t first = files->count;
 	struct ps_object top;
 	int status;
 
@@ -241,9 +234,9 @@ list_remote(const char *path, struct ps_files *files, struct ps_error *err)
 		return -1;
 	status = ps_walk(&top, add_file, files, err);
 	free(top.url);
-	return status < 0 ? -1
-	                  : ps_run_concurrently(identify_file, &listing,
-	                                        files->count - listing.first, err);
+	if (status < 0 || files->count == first)
+		return status;
+	return ps_run_concurrently(identify_file, files->items + first, files->count - first, err);
 }
 
 /* A cluster goes by many names, but its file ids tell.  Two buckets may hold equal objects. */

@@ -99,7 +99,7 @@ send_piece(void *upload, size_t index, struct ps_error *err)
 
 	if (file->waiting == 0 && file->pieces > 0)
 		return 0;
-	file->is_begun = true;
+	u->is_begun = true;
 	if (u->uploader->send(u, file, piece, err) < 0 ||
 	    (lseek(file->fd, 0, SEEK_SET) < 0 && fail_spooling(err) < 0))
 		return ps_fail_at(err, "%s", file->url->name);
@@ -145,13 +145,9 @@ ps_upload_commit(struct ps_upload *u, struct ps_error *err)
 void
 ps_upload_free(struct ps_upload *u)
 {
-	bool is_begun = false;
-
 	if (!u)
 		return;
-	for (size_t i = 0; i < u->count; i++)
-		is_begun |= u->files[i].is_begun;
-	if (is_begun && !u->is_committed)
+	if (u->is_begun && !u->is_committed)
 		u->uploader->discard(u);
 	for (struct ps_upload_file *file = u->files; file < u->files + u->count; file++) {
 		if (file->fd >= 0)
@@ -160,6 +156,7 @@ ps_upload_free(struct ps_upload *u)
 		ps_buffer_free(&file->upload_query);
 		ps_buffer_free(&file->parts_xml);
 	}
+	free(u->staging);
 	free(u->url);
 	free(u);
 }

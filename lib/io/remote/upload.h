@@ -19,7 +19,6 @@ struct ps_upload_file {
 	int fd;
 	uint64_t waiting, sent; /* bytes */
 	unsigned pieces;        /* that were sent */
-	bool is_begun;          /* the server may hold some of it */
 
 	/* For S3: the query that names the upload, and the XML that lists its parts. */
 	struct ps_buffer upload_query, parts_xml;
@@ -28,8 +27,10 @@ struct ps_upload_file {
 
 struct ps_upload {
 	const struct ps_uploader *uploader;
-	struct ps_url *url; /* with no slash at its end */
+	struct ps_url *url;     /* with no slash at its end */
+	struct ps_url *staging; /* HDFS writes there first; S3 puts a directory's marker there */
 	bool is_directory, is_committed;
+	atomic_bool is_begun;                /* the server may hold some of it */
 	char id[17];                         /* no other upload's */
 	char permission[PS_PERMISSION_SIZE]; /* in octal, of what it replaces; or "" */
 	uint64_t piece_size;
@@ -39,7 +40,8 @@ struct ps_upload {
 
 /* A service's half of the work. */
 struct ps_uploader {
-	/* Fail now if the upload would be refused later.  It may set permission and piece_size. */
+	/* Fail now if the upload would be refused later.  It sets staging, and may set
+	 * permission and piece_size. */
 	int (*check)(struct ps_upload *u, struct ps_error *err);
 
 	/* Add a piece to a file, out of readers' sight.  Several files may be sent at once. */

@@ -193,17 +193,12 @@ ps_url_unescape(char *text)
 	*to = '\0';
 }
 
-static bool
-is_quote(char c)
-{
-	return c == '"' || c == '\'';
-}
-
 /* In doubt the URL is taken to go on, so that too much is hidden rather than too little. */
 static const char *
 find_end(const char *text, const char *start, const char *rest)
 {
-	const char *quote = start > text && is_quote(start[-1]) ? strchr(rest, start[-1]) : NULL;
+	const char *quote =
+	    start > text && strchr("\"'", start[-1]) ? strchr(rest, start[-1]) : NULL;
 	const char *end = quote ? quote : rest;
 
 	while (*end && !strchr(SPACES, *end))

@@ -64,10 +64,7 @@ read_info(struct ps_http *h, const struct ps_url *url, struct ps_object_info *in
 		return ps_http_fail_status(h, err);
 	if (is_html(h))
 		return ps_fail(err, "this is a web page, not data; give the URL of each file");
-	if (ps_range_read(h, info, &sent_range, err) < 0)
-		return -1;
-	info->is_sequential &= info->is_unsized || info->size > 0;
-	return 1;
+	return ps_range_read(h, info, &sent_range, err) < 0 ? -1 : 1;
 }
 
 /* By GET, since a signed URL is good for one method only. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/util.h"
 #include "io/local/temporary.h"
 
 /* A state directory's path is checked to leave this much room. */
@@ -86,7 +87,7 @@ still_needed(void *context, const char *name)
 	uint64_t serial;
 	char *end;
 
-	if (strncmp(name, PS_TEMPORARY_STEM, strlen(PS_TEMPORARY_STEM)) == 0)
+	if (ps_skip_prefix(name, PS_TEMPORARY_STEM))
 		return !manifest->finished;
 	if (name[0] == '.' || !suffix || strcmp(suffix, ".range") != 0)
 		return true;

@@ -1,7 +1,6 @@
 #include "store/file/disk.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -10,6 +9,7 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "io/local/descriptor.h"
+#include "io/local/path.h"
 #include "io/output.h"
 
 enum {
@@ -32,27 +32,14 @@ write_file(struct ps_disk *disk, const char *path, struct ps_bytes data, bool sy
 }
 
 static int
-sync_one(const char *path, struct ps_error *err)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC), result = 1;
-
-	if (fd < 0)
-		return errno == ENOENT ? 0 : ps_fail_errno(err, "%s", path);
-	if (fsync(fd) < 0 && errno != EINVAL)
-		result = ps_fail_errno(err, "%s", path);
-	close(fd);
-	return result;
-}
-
-static int
 sync_file(struct ps_disk *disk, const char *path, struct ps_error *err)
 {
-	int found = sync_one(path, err);
+	int found = ps_sync_path(path, err);
 	char copy[PATH_MAX];
 
 	(void)disk;
 	PS_SET_TEXT(copy, path);
-	return found <= 0 ? found : sync_one(dirname(copy), err);
+	return found <= 0 ? found : ps_sync_path(dirname(copy), err);
 }
 
 static int

@@ -1,7 +1,7 @@
 /*
  * The shards' half of delayed block proximal gradient (Li et al., 2014).  A push is a gradient and
  * a bound on the curvature.  A pull is the weight and its trust radius, which is 0 while the
- * key is inactive.  The rate is the most that it may ever move.
+ * key is inactive.  The rate caps the radius.
  */
 #include <math.h>
 

@@ -2,10 +2,6 @@
 #ifndef PS_STORE_RULE_BOUNDS_H
 #define PS_STORE_RULE_BOUNDS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "base/bytes.h"
 #include "base/error.h"
 
@@ -32,18 +28,10 @@ ps_is_bounded(struct ps_bounds bounds)
 	return bounds.admit || bounds.forget;
 }
 
-/* Whether a rule's text has a setting of this name for the bounds. */
-bool ps_bounds_have_setting(const char *name);
-
-/* Take one such setting.  After the last, ps_bounds_finish checks them and fills in defaults. */
-int ps_bounds_set(struct ps_bounds *bounds, const char *name, const char *value,
-                  struct ps_error *err);
+/* Given settings that are each in range, check that they go together, and fill in defaults. */
 int ps_bounds_finish(struct ps_bounds *bounds, struct ps_error *err);
 
-/* Append the settings to a rule's text. */
-void ps_bounds_append(struct ps_bounds bounds, char *text, size_t capacity);
-
-/* Bounds that ps_bounds_finish would change or refuse set in->failed. */
+/* Bounds out of range, or that ps_bounds_finish would change or refuse, set in->failed. */
 void ps_bounds_put(struct ps_buffer *out, struct ps_bounds bounds);
 struct ps_bounds ps_bounds_get(struct ps_bytes *in);
 

@@ -1,7 +1,6 @@
 /* The table of built-in rules, and the registry of those from libraries. */
 #include "store/rule/rule.h"
 
-#include <ctype.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -44,31 +43,24 @@ ps_rule_name_length(const char *text)
 	return *text >= 'a' && *text <= 'z' && length <= PS_MAX_RULE_NAME ? length : 0;
 }
 
-/* Read a mark, then a number with no leading zero: a rule must have only one spelling. */
-static const char *
-read_field(const char *at, char mark, uint64_t max, uint64_t *value)
-{
-	if (!at || *at++ != mark || (at[0] == '0' && isdigit((unsigned char)at[1])) ||
-	    !isdigit((unsigned char)*at))
-		return NULL;
-	at = ps_parse_u64(at, at + strlen(at), value);
-	return at && *value <= max ? at : NULL;
-}
-
+/* A rule must have only one spelling, so no number may have a leading zero. */
 static bool
 read_layout(const char *name, struct ps_rule *rule)
 {
+	int length = (int)ps_rule_name_length(name);
 	uint64_t revision, planes, shared;
-	const char *at = read_field(name + ps_rule_name_length(name), '@', UINT32_MAX, &revision);
+	const char *at = ps_parse_after(name + length, "@", &revision);
+	char spelling[PS_NAME_SIZE];
 
-	at = read_field(read_field(at, ':', MAX_CUSTOM_PLANES, &planes), ':', MAX_CUSTOM_SHARED,
-	                &shared);
-	if (!at || *at || planes == 0 || ps_rule_name_length(name) == 0)
+	if (length == 0 || !ps_parse_after(ps_parse_after(at, ":", &planes), ":", &shared) ||
+	    planes == 0 || planes > MAX_CUSTOM_PLANES || shared > MAX_CUSTOM_SHARED)
 		return false;
 	*rule = (struct ps_rule){ .planes = (unsigned)planes,
 		                  .shared = (unsigned)shared,
 		                  .custom = true };
-	return true;
+	snprintf(spelling, sizeof spelling, "%.*s@%u:%u:%u", length, name, (uint32_t)revision,
+	         rule->planes, rule->shared);
+	return strcmp(name, spelling) == 0;
 }
 
 struct ps_rule *

@@ -3,8 +3,8 @@
  *
  * A state is `planes` arrays of `width` floats, then `shared` floats for the row as a whole.  Rules
  * work on a batch, which is the states of several rows regrouped so that one loop covers them all:
- * each plane of every row, then each shared float of every row.  A lone state is a batch as it
- * lies.
+ * each plane of every row, then each shared float of every row.  One state is already a batch
+ * of one.
  */
 #ifndef PS_STORE_RULE_RULE_H
 #define PS_STORE_RULE_RULE_H

@@ -16,23 +16,32 @@ enum {
 	VALUE_FLOAT64,
 	HAS_BOUNDS = 0x80, /* added to the value type */
 	WORD_SIZE = 128,
+	FLOAT_SETTINGS = 4,
 	MAX_PLANE_FLOATS = PS_MAX_PLANES * PS_MAX_WIDTH
 };
 
-/* In the order of the encoding.  The seed, a whole number, is the one other setting. */
+#define FIELD(member)                                                                              \
+	offsetof(struct ps_table_spec, member), sizeof(((struct ps_table_spec *)0)->member)
+
+/* First the floats, in the order of the encoding, and then the whole numbers. */
 static const struct setting {
 	const char *name;
-	size_t offset;
-	bool needs_gradients, positive;
+	size_t offset, size;
+	bool needs_gradients, positive; /* of a float */
+	uint64_t min, max;              /* of a whole number */
 } settings[] = {
-	{ "rate", offsetof(struct ps_table_spec, rate), true, true },
-	{ "l1", offsetof(struct ps_table_spec, l1), true, false },
-	{ "l2", offsetof(struct ps_table_spec, l2), true, false },
-	{ "init", offsetof(struct ps_table_spec, init), false, false },
+	{ "rate", FIELD(rate), .needs_gradients = true, .positive = true },
+	{ "l1", FIELD(l1), .needs_gradients = true },
+	{ "l2", FIELD(l2), .needs_gradients = true },
+	{ "init", FIELD(init), .needs_gradients = false },
+	{ "seed", FIELD(seed), .max = UINT64_MAX },
+	{ "admit", FIELD(bounds.admit), .min = 1, .max = PS_MAX_ADMIT },
+	{ "mib", FIELD(bounds.mib), .min = PS_MIN_ADMIT_MIB, .max = PS_MAX_ADMIT_MIB },
+	{ "forget", FIELD(bounds.forget), .min = 1, .max = PS_MAX_FORGET },
 };
 
 static float
-value_of(const struct ps_table_spec *spec, const struct setting *s)
+float_of(const struct ps_table_spec *spec, const struct setting *s)
 {
 	float value;
 
@@ -47,7 +56,7 @@ applies(const struct ps_table_spec *spec, const struct setting *s)
 }
 
 static int
-set(struct ps_table_spec *spec, const struct setting *s, float value, struct ps_error *err)
+set_float(struct ps_table_spec *spec, const struct setting *s, float value, struct ps_error *err)
 {
 	if (!applies(spec, s))
 		return ps_fail_usage(err, "rule %s takes no %s", spec->rule->name, s->name);
@@ -57,6 +66,24 @@ set(struct ps_table_spec *spec, const struct setting *s, float value, struct ps_
 	value = fabsf(value); /* -0 would encode differently */
 	memcpy((char *)spec + s->offset, &value, sizeof value);
 	return 0;
+}
+
+static int
+set_whole(struct ps_table_spec *spec, const struct setting *s, const char *text,
+          struct ps_error *err)
+{
+	uint64_t value;
+	const char *end = ps_parse_after(text, "", &value);
+
+	if (end && !*end && value >= s->min && value <= s->max) {
+		memcpy((char *)spec + s->offset, &value,
+		       s->size); /* little-endian, as in bytes.h */
+		return 0;
+	}
+	if (s->max == UINT64_MAX)
+		return ps_fail_usage(err, "%s must be a whole number below 2^64", s->name);
+	return ps_fail_usage(err, "%s must be a whole number from %" PRIu64 " to %" PRIu64, s->name,
+	                     s->min, s->max);
 }
 
 /* A name must survive as one field of a line of text. */
@@ -91,20 +118,19 @@ choose_rule(struct ps_table_spec *spec, const char *name, size_t length, struct 
 	return 0;
 }
 
-/* Numbers are written with a point, whatever locale the calling program has chosen. */
-static locale_t
-enter_c_locale(void)
+/* NaN unless all of it is a number, with a point whatever the calling program's locale. */
+static float
+parse_float(const char *text)
 {
-	return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
-}
+	locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+	char *end;
+	float value;
 
-static void
-leave_c_locale(locale_t previous)
-{
-	locale_t ours = uselocale(previous);
-
-	if (ours != previous)
-		freelocale(ours);
+	if (!c_locale)
+		return NAN;
+	value = strtof_l(text, &end, c_locale);
+	freelocale(c_locale);
+	return end == text || *end ? NAN : value;
 }
 
 /* FTRL's weights depend on its rate, which must therefore stay. */
@@ -133,38 +159,28 @@ schedule_named(const char *word)
 	return kind;
 }
 
-/* seen has a bit for each setting given so far, the seed's last. */
+/* seen has a bit for each setting given so far. */
 static int
 parse_setting(struct ps_table_spec *spec, char *word, unsigned *seen, struct ps_error *err)
 {
-	char *text = strchr(word, '='), *end;
+	char *text = strchr(word, '=');
 	size_t i = 0;
-	float value;
 
 	if (!text)
 		return ps_fail_usage(err, "expected NAME=VALUE");
 	*text++ = '\0';
-	if (ps_bounds_have_setting(word))
-		return ps_bounds_set(&spec->bounds, word, text, err);
-	value = strtof(text, &end);
-	if (end == text || *end)
-		value = NAN;
 	if (schedule_named(word) != PS_CONSTANT)
-		return set_schedule(spec, schedule_named(word), value, err);
+		return set_schedule(spec, schedule_named(word), parse_float(text), err);
 	while (i < PS_COUNT(settings) && strcmp(word, settings[i].name) != 0)
 		i++;
-	if (i == PS_COUNT(settings) && strcmp(word, "seed") != 0)
+	if (i == PS_COUNT(settings))
 		return ps_fail_usage(err, "unknown setting: expected rate, l1, l2, init, seed, "
 		                          "linear, inverse, admit, mib or forget");
 	if (*seen & 1U << i)
 		return ps_fail_usage(err, "%s is given twice", word);
 	*seen |= 1U << i;
-	if (i < PS_COUNT(settings))
-		return set(spec, &settings[i], value, err);
-	end = text + strlen(text);
-	if (ps_parse_u64(text, end, &spec->seed) != end)
-		return ps_fail_usage(err, "seed must be a whole number below 2^64");
-	return 0;
+	return i < FLOAT_SETTINGS ? set_float(spec, &settings[i], parse_float(text), err)
+	                          : set_whole(spec, &settings[i], text, err);
 }
 
 static int
@@ -193,9 +209,7 @@ ps_spec_parse(struct ps_table_spec *spec, const char *name, uint32_t width, cons
               struct ps_error *err)
 {
 	struct ps_table_spec parsed = { .width = width };
-	locale_t previous;
 	size_t length;
-	int status;
 
 	if (check_shape(name, width, err) < 0)
 		return -1;
@@ -205,10 +219,7 @@ ps_spec_parse(struct ps_table_spec *spec, const char *name, uint32_t width, cons
 	if (choose_rule(&parsed, rule, length, err) < 0)
 		return -1;
 	parsed.rate = parsed.rule->default_rate;
-	previous = enter_c_locale();
-	status = parse_settings(&parsed, rule + length, err);
-	leave_c_locale(previous);
-	if (status < 0)
+	if (parse_settings(&parsed, rule + length, err) < 0)
 		return ps_fail_at(err, "table %s", name);
 	*spec = parsed;
 	return 0;
@@ -229,39 +240,36 @@ ps_spec_values(const struct ps_table_spec *spec)
 	return spec->rule->doubles ? spec->width / 2 : spec->width;
 }
 
-/* Append " name=value", with no more digits than it takes to read back. */
+/* Append " name=value", unless the value is 0. */
 static void
-append_setting(char *text, size_t capacity, const char *name, float value)
+append_float(char *text, size_t capacity, const char *name, float value)
 {
-	size_t used = strlen(text);
-	char number[32];
+	char number[PS_NUMBER_SIZE];
 
-	for (int digits = FLT_DIG; digits <= FLT_DECIMAL_DIG; digits++) {
-		snprintf(number, sizeof number, "%.*g", digits, value);
-		if (strtof(number, NULL) == value)
-			break;
-	}
-	snprintf(text + used, capacity - used, " %s=%s", name, number);
+	ps_format_general(number, value);
+	if (value != 0)
+		snprintf(text + strlen(text), capacity - strlen(text), " %s=%s", name, number);
 }
 
 void
 ps_spec_rule_text(const struct ps_table_spec *spec, char *text, size_t capacity)
 {
-	locale_t previous = enter_c_locale();
+	const struct setting *s = settings;
 
 	ps_copy_text(text, capacity, spec->rule->name);
-	for (size_t i = 0; i < PS_COUNT(settings); i++)
-		if (value_of(spec, &settings[i]) != 0)
-			append_setting(text, capacity, settings[i].name,
-			               value_of(spec, &settings[i]));
+	for (; s < settings + FLOAT_SETTINGS; s++)
+		append_float(text, capacity, s->name, float_of(spec, s));
 	if (spec->schedule.kind != PS_CONSTANT)
-		append_setting(text, capacity, ps_schedule_name(spec->schedule.kind),
-		               spec->schedule.steps);
-	if (spec->seed)
-		snprintf(text + strlen(text), capacity - strlen(text), " seed=%" PRIu64,
-		         spec->seed);
-	ps_bounds_append(spec->bounds, text, capacity);
-	leave_c_locale(previous);
+		append_float(text, capacity, ps_schedule_name(spec->schedule.kind),
+		             spec->schedule.steps);
+	for (; s < settings + PS_COUNT(settings); s++) {
+		uint64_t value = 0;
+
+		memcpy(&value, (const char *)spec + s->offset, s->size);
+		if (value)
+			snprintf(text + strlen(text), capacity - strlen(text), " %s=%" PRIu64,
+			         s->name, value);
+	}
 }
 
 void
@@ -277,8 +285,8 @@ ps_spec_encode(const struct ps_table_spec *spec, struct ps_buffer *out)
 	ps_put_u8(out, (spec->rule->doubles ? VALUE_FLOAT64 : VALUE_FLOAT32) |
 	                   (ps_is_bounded(spec->bounds) ? HAS_BOUNDS : 0));
 	ps_put_text(out, rule);
-	for (size_t i = 0; i < PS_COUNT(settings); i++)
-		ps_put_f32(out, value_of(spec, &settings[i]));
+	for (size_t i = 0; i < FLOAT_SETTINGS; i++)
+		ps_put_f32(out, float_of(spec, &settings[i]));
 	ps_put_u64(out, spec->seed);
 	if (ps_is_bounded(spec->bounds))
 		ps_bounds_put(out, spec->bounds);
@@ -305,14 +313,14 @@ static int
 decode(struct ps_table_spec *spec, struct ps_bytes *in, struct ps_error *err)
 {
 	char rule[PS_NAME_SIZE];
-	float values[PS_COUNT(settings)];
+	float values[FLOAT_SETTINGS];
 	unsigned type;
 
 	ps_get_text(in, spec->name, sizeof spec->name);
 	spec->width = ps_get_u32(in);
 	type = ps_get_u8(in);
 	ps_get_text(in, rule, sizeof rule);
-	for (size_t i = 0; i < PS_COUNT(settings); i++)
+	for (size_t i = 0; i < FLOAT_SETTINGS; i++)
 		values[i] = ps_get_f32(in);
 	spec->seed = ps_get_u64(in);
 	if (type & HAS_BOUNDS) {
@@ -329,9 +337,9 @@ decode(struct ps_table_spec *spec, struct ps_bytes *in, struct ps_error *err)
 		ps_spec_use_doubles(spec);
 	if (type != VALUE_FLOAT32 && !spec->rule->doubles)
 		return ps_fail(err, "table %s: unknown value type %u", spec->name, type);
-	for (size_t i = 0; i < PS_COUNT(settings); i++)
+	for (size_t i = 0; i < FLOAT_SETTINGS; i++)
 		if (((applies(spec, &settings[i]) && !spec->rule->custom) || values[i] != 0) &&
-		    set(spec, &settings[i], values[i], err) < 0)
+		    set_float(spec, &settings[i], values[i], err) < 0)
 			return ps_fail_at(err, "table %s", spec->name);
 	return 0;
 }

@@ -2,12 +2,6 @@
 #ifndef PS_STORE_RULE_SPEC_H
 #define PS_STORE_RULE_SPEC_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/bytes.h"
-#include "base/error.h"
 #include "compute/schedule.h"
 #include "store/rule/bounds.h"
 

@@ -148,15 +148,10 @@ read_initial(const struct ps_table_spec *spec, const uint64_t *positions,
 	ps_initial_rows(spec, pending.positions, pending.count, false, pending.rows);
 }
 
-/* How rows are read: as of which time, and whether an absent one gives its initial weights. */
-struct read_mode {
-	uint64_t now;
-	bool initial;
-};
-
+/* Read rows as of this time.  With `initial`, an absent one gives its initial weights. */
 static void
-pull(const struct ps_rows *rows, struct read_mode mode, const uint64_t *positions, size_t count,
-     float *weights, uint32_t *hints)
+pull(const struct ps_rows *rows, uint64_t now, bool initial, const uint64_t *positions,
+     size_t count, float *weights, uint32_t *hints)
 {
 	const struct ps_table_spec *spec = &rows->spec;
 	const float *states[GROUP];
@@ -172,10 +167,10 @@ pull(const struct ps_rows *rows, struct read_mode mode, const uint64_t *position
 		else
 			find(rows, false, positions + at, group, count - at, states, slots);
 		for (size_t i = 0; spec->bounds.forget && i < group; i++)
-			if (states[i] != ps_zero_state && is_forgotten(rows, states[i], mode.now))
+			if (states[i] != ps_zero_state && is_forgotten(rows, states[i], now))
 				states[i] = ps_zero_state;
 		ps_rule_read(spec, states, group, weights + at * spec->width);
-		if (mode.initial)
+		if (initial)
 			read_initial(spec, positions + at, states, group,
 			             weights + at * spec->width);
 	}
@@ -185,22 +180,20 @@ void
 ps_rows_pull(const struct ps_rows *rows, const uint64_t *positions, size_t count, float *weights,
              uint32_t *hints)
 {
-	pull(rows, (struct read_mode){ rows->now, absent_reads_initial(rows) }, positions, count,
-	     weights, hints);
+	pull(rows, rows->now, absent_reads_initial(rows), positions, count, weights, hints);
 }
 
 void
 ps_rows_pull_previous(const struct ps_rows *rows, const uint64_t *positions, size_t count,
                       float *weights, uint32_t *hints)
 {
-	pull(rows, (struct read_mode){ rows->previous, absent_reads_initial(rows) }, positions,
-	     count, weights, hints);
+	pull(rows, rows->previous, absent_reads_initial(rows), positions, count, weights, hints);
 }
 
 void
 ps_rows_read(const struct ps_rows *rows, const uint64_t *positions, size_t count, float *weights)
 {
-	pull(rows, (struct read_mode){ rows->now, false }, positions, count, weights, NULL);
+	pull(rows, rows->now, false, positions, count, weights, NULL);
 }
 
 /* Count the absent keys, and list them unless `absent` is NULL. */

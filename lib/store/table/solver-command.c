@@ -107,9 +107,8 @@ run_on_pair(struct run *s)
 		return 0;
 	s->spec = ps_rows_spec(s->work);
 	s->width = ps_rows_spec(s->model)->width;
-	if (s->spec->width !=
-	        (solver_ops->floats_per_weight > 1 ? solver_ops->floats_per_weight : s->width) ||
-	    s->spec->width != s->width * solver_ops->floats_per_weight)
+	if (s->spec->width != s->width * solver_ops->floats_per_weight ||
+	    (solver_ops->floats_per_weight > 1 && s->width != 1))
 		return 0;
 	if (kind == PS_COMMAND_IMPORT)
 		return copy_rows(s, s->model, import_row, s->work);

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compute/operation.h"
+#include "compute/device.h"
 #include "cublas_v2.h"
 
 struct event {

@@ -358,6 +358,13 @@ bad_specs_are_refused(void **state)
 		{ "t", 1, "sgd l1=1 l1=2", "twice" },
 		{ "t", 1, "sgd seed=-1", "whole number" },
 		{ "t", 1, "sgd seed=18446744073709551616", "whole number" },
+		{ "t", 1, "sgd seed=1x", "seed must be a whole number below 2^64" },
+		{ "t", 1, "sgd admit=256", "admit must be a whole number from 1 to 255" },
+		{ "t", 1, "sgd forget=1 forget=2", "forget is given twice" },
+		{ "t", 1, "own@01:1:0", "expected NAME@REVISION" },
+		{ "t", 1, "own@4294967296:1:0", "expected NAME@REVISION" },
+		{ "t", 1, "own@1:1:0x", "expected NAME@REVISION" },
+		{ "t", 1, "own@1:1", "expected NAME@REVISION" },
 	};
 	struct ps_table_spec spec;
 	struct ps_error err;

@@ -119,14 +119,14 @@ list_at_once(const struct ps_url *url, struct ps_dir_entries *entries, struct ps
 
 /* Old NameNodes, and some gateways, have no paging. */
 static int
-list_hdfs(const struct ps_url *url, struct ps_dir_entries *entries, struct ps_error *err)
+list_hdfs(const struct ps_url *url, bool all, struct ps_dir_entries *entries, struct ps_error *err)
 {
 	struct ps_hdfs_call call = { url, "GET", .operation = "LISTSTATUS_BATCH" };
 	int status;
 
 	do
 		status = list_page(&call, entries, err);
-	while (status > 0);
+	while (status > 0 && (all || entries->count < 2));
 	if (status < 0 && !call.name &&
 	    (strcmp(call.exception, "IllegalArgumentException") == 0 ||
 	     strcmp(call.exception, "UnsupportedOperationException") == 0 ||

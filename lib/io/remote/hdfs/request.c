@@ -109,8 +109,7 @@ ps_hdfs_check(const struct ps_url *url, struct ps_error *err)
 	if (size == 0 || url->host[0] == ',' || url->host[size - 1] == ',' ||
 	    strstr(url->host, ",,") || strpbrk(url->host, "?#"))
 		return ps_fail(err, "expected %s://HOST[:PORT][,HOST[:PORT]...]/PATH", url->scheme);
-	if (strncmp(url->path, "/webhdfs/v1/", strlen("/webhdfs/v1/")) == 0 ||
-	    find_parameter(url->query, "op", &size))
+	if (ps_skip_prefix(url->path, "/webhdfs/v1/") || find_parameter(url->query, "op", &size))
 		return ps_fail(err, "give the file's own path, without /webhdfs/v1 or op=");
 	if (strchr(url->login, ':'))
 		return ps_fail(err, "WebHDFS takes no password; use kinit, or set PS_HDFS_TOKEN");
@@ -327,18 +326,17 @@ try_nodes(struct ps_http **out, struct ps_hdfs_call *call, struct ps_http_reques
 	for (const char *comma = call->url->host; (comma = strchr(comma, ',')); comma++)
 		count++;
 	for (unsigned i = 0; i < count; i++) {
-		int status;
+		unsigned node = (first + i) % count;
+		int status = try_node(out, call, node, request, text, &error);
 
-		status = try_node(out, call, (first + i) % count, request, text, &error);
-		if (call->has_excluded &&
-		    has_unknown_exception(call)) { /* there may be none left */
-			clear_excluded();
-			status = try_node(out, call, (first + i) % count, request, text, &error);
+		if (call->has_excluded && has_unknown_exception(call)) {
+			clear_excluded(); /* they may be all that there are */
+			status = try_node(out, call, node, request, text, &error);
 		}
 		if (status < 0 && (i == 0 || strcmp(call->exception, "StandbyException") != 0))
 			*err = error;
 		if (status != PS_AGAIN) {
-			atomic_store(&active_node, (first + i) % count);
+			atomic_store(&active_node, node);
 			return status;
 		}
 	}

@@ -7,16 +7,14 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "io/local/path.h"
 #include "io/remote/hdfs/hdfs.h"
 
-/* The hidden staging URL beside the upload's, with tail after it. */
+/* The staging URL, with tail after it. */
 static struct ps_url *
 hidden_url(const struct ps_upload *u, const char *tail)
 {
-	const char *path = u->url->path;
-
-	return ps_url_at(u->url, "%.*s/.ps-%s%s", (int)(strrchr(path, '/') - path), path, u->id,
-	                 tail);
+	return ps_url_at(u->url, "%s%s", u->staging->path, tail);
 }
 
 static void
@@ -33,10 +31,7 @@ remove_quietly(const struct ps_url *url)
 static void
 discard_hdfs(struct ps_upload *u)
 {
-	struct ps_url *stage = hidden_url(u, "");
-
-	remove_quietly(stage);
-	free(stage);
+	remove_quietly(u->staging);
 }
 
 /* Return 1 if there is something to replace, or 0 if not. */
@@ -49,10 +44,9 @@ check_target(const struct ps_upload *u, struct ps_hdfs_status *old, struct ps_er
 		return found;
 	if (old->info.is_directory != u->is_directory)
 		return ps_fail(err, "%s a directory", u->is_directory ? "Not" : "Is");
-	return u->is_directory &&
-	               ps_directory_check_empty(u->url, ps_hdfs_service.list, u->id, err) < 0
-	           ? -1
-	           : 1;
+	if (u->is_directory && ps_directory_check_empty(&ps_hdfs_service, u->url, u->id, err) < 0)
+		return -1;
+	return 1;
 }
 
 /* What was private stays so, from its first byte on. */
@@ -171,13 +165,16 @@ probe_write(struct ps_upload *u, struct ps_error *err)
 static int
 check_hdfs(struct ps_upload *u, struct ps_error *err)
 {
-	struct ps_hdfs_call rename = { u->url, "PUT", "RENAME", "destination",
-		                       .value = u->url->path };
+	const char *path = u->url->path;
+	struct ps_hdfs_call rename = { u->url, "PUT", "RENAME", "destination", .value = path };
 	struct ps_hdfs_status old = { 0 };
 	int exists;
 
-	if (!u->url->path[0])
+	if (!path[0])
 		return ps_fail(err, "expected a directory below the root");
+	u->staging = ps_url_at(u->url, "%.*s.ps-%s", ps_dirname_length(path), path, u->id);
+	if (!u->staging)
+		return ps_fail_memory(err);
 	exists = check_target(u, &old, err);
 	if (exists < 0 || (exists && ps_hdfs_send(NULL, &rename, err) < 0))
 		return -1;
@@ -185,25 +182,13 @@ check_hdfs(struct ps_upload *u, struct ps_error *err)
 	return probe_write(u, err);
 }
 
-static int
-send_first(const struct ps_upload *u, const struct ps_url *url, struct ps_request_body piece,
-           struct ps_error *err)
-{
-	struct ps_url *stage = hidden_url(u, "");
-	int status = u->is_directory ? make_directory(u, stage, err) : 0;
-
-	free(stage);
-	return status < 0 ? -1 : create(u, url, piece, err);
-}
-
 /* CONCAT wants both files in one directory. */
 static int
 send_next(const struct ps_upload *u, const struct ps_upload_file *file, const struct ps_url *url,
           struct ps_request_body piece, struct ps_error *err)
 {
-	struct ps_url *next =
-	    ps_url_at(url, "%.*s/.ps-%s.%td.%u", (int)(strrchr(url->path, '/') - url->path),
-	              url->path, u->id, file - u->files, file->pieces);
+	struct ps_url *next = ps_url_at(url, "%.*s.ps-%s.%td.%u", ps_dirname_length(url->path),
+	                                url->path, u->id, file - u->files, file->pieces);
 	int status = next ? create(u, next, piece, err) : ps_fail_memory(err);
 
 	if (status == 0)
@@ -224,8 +209,12 @@ send_hdfs(const struct ps_upload *u, struct ps_upload_file *file, struct ps_requ
 
 	if (!url)
 		return ps_fail_memory(err);
-	status = file->pieces == 0 ? send_first(u, url, piece, err)
-	                           : send_next(u, file, url, piece, err);
+	if (file->pieces > 0)
+		status = send_next(u, file, url, piece, err);
+	else if (u->is_directory && make_directory(u, u->staging, err) < 0)
+		status = -1;
+	else
+		status = create(u, url, piece, err);
 	free(url);
 	return status;
 }
@@ -263,9 +252,9 @@ move(const struct ps_url *from, const struct ps_url *to, struct ps_error *err)
 }
 
 static int
-fail_declined(const struct ps_url *from, struct ps_error *err)
+fail_declined(const struct ps_upload *u, struct ps_error *err)
 {
-	return ps_fail(err, "the NameNode declines to rename %s", from->path);
+	return ps_fail(err, "the NameNode declines to rename %s", u->staging->path);
 }
 
 /* Return whether it is known to be gone from there. */
@@ -281,7 +270,7 @@ restore(const struct ps_upload *u, const struct ps_url *old)
 
 /* HttpFS cannot rename onto what exists, so the old file is moved aside first. */
 static int
-replace_in_steps(const struct ps_upload *u, const struct ps_url *stage, struct ps_error *err)
+replace_in_steps(const struct ps_upload *u, struct ps_error *err)
 {
 	struct ps_url *old = hidden_url(u, ".old");
 	int status;
@@ -289,9 +278,9 @@ replace_in_steps(const struct ps_upload *u, const struct ps_url *stage, struct p
 	if (!old)
 		return ps_fail_memory(err);
 	if ((status = move(u->url, old, err)) > 0)
-		status = move(stage, u->url, err);
+		status = move(u->staging, u->url, err);
 	if (status == 0)
-		status = fail_declined(stage, err);
+		status = fail_declined(u, err);
 	if (status > 0)
 		remove_quietly(old);
 	else if (!restore(u, old))
@@ -302,7 +291,7 @@ replace_in_steps(const struct ps_upload *u, const struct ps_url *stage, struct p
 
 /* HttpFS would rename into an empty directory.  Removing it fails if it has been filled since. */
 static int
-replace(const struct ps_upload *u, const struct ps_url *stage, struct ps_error *err)
+publish_hdfs(struct ps_upload *u, struct ps_error *err)
 {
 	struct ps_hdfs_call remove = { u->url, "DELETE", .operation = "DELETE&recursive=false" };
 	struct ps_hdfs_status old;
@@ -310,22 +299,12 @@ replace(const struct ps_upload *u, const struct ps_url *stage, struct ps_error *
 
 	if (exists < 0 || (exists && u->is_directory && ps_hdfs_send(NULL, &remove, err) < 0))
 		return -1;
-	status = move(stage, u->url, err);
+	status = move(u->staging, u->url, err);
 	if (status == 0 && exists && !u->is_directory)
-		status = replace_in_steps(u, stage, err);
+		status = replace_in_steps(u, err);
 	if (status == 0)
-		return fail_declined(stage, err);
+		return fail_declined(u, err);
 	return status < 0 ? -1 : 0;
-}
-
-static int
-publish_hdfs(struct ps_upload *u, struct ps_error *err)
-{
-	struct ps_url *stage = hidden_url(u, "");
-	int status = stage ? replace(u, stage, err) : ps_fail_memory(err);
-
-	free(stage);
-	return status;
 }
 
 const struct ps_uploader ps_hdfs_uploader = {

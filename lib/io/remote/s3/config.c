@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/util.h"
 #include "io/local/descriptor.h"
 #include "io/local/environment.h"
 #include "io/remote/s3/s3.h"
@@ -44,13 +45,6 @@ load_file(struct ps_buffer *file, const char *variable, const char *name, struct
 	return file->failed ? ps_fail_memory(err) : 0;
 }
 
-/* What follows word at the start of text; or NULL, also if text is. */
-static const char *
-skip_prefix(const char *text, const char *word)
-{
-	return text && strncmp(text, word, strlen(word)) == 0 ? text + strlen(word) : NULL;
-}
-
 /* After a kind, the name may be quoted.  The default profile needs no kind. */
 static bool
 starts_section(const char *line, struct section section)
@@ -59,16 +53,16 @@ starts_section(const char *line, struct section section)
 	char quote[2] = "";
 
 	if (!section.kind)
-		return skip_prefix(skip_prefix(line + 1, section.name), "]");
-	if (strcmp(section.kind, "profile") == 0 && skip_prefix(line, "[default]"))
+		return ps_skip_prefix(ps_skip_prefix(line + 1, section.name), "]");
+	if (strcmp(section.kind, "profile") == 0 && ps_skip_prefix(line, "[default]"))
 		return strcmp(section.name, "default") == 0;
-	rest = skip_prefix(line + 1, section.kind);
+	rest = ps_skip_prefix(line + 1, section.kind);
 	if (!rest || strspn(rest, BLANKS) == 0)
 		return false;
 	rest += strspn(rest, BLANKS);
 	if (*rest == '"' || *rest == '\'')
 		quote[0] = *rest++;
-	rest = skip_prefix(skip_prefix(rest, section.name), quote);
+	rest = ps_skip_prefix(ps_skip_prefix(rest, section.name), quote);
 	return rest && rest[strspn(rest, BLANKS)] == ']';
 }
 
@@ -163,7 +157,7 @@ check_endpoint(const char *text, struct ps_error *err)
 	struct ps_url *url;
 	bool has_host;
 
-	if (strncmp(text, "http://", 7) != 0 && strncmp(text, "https://", 8) != 0)
+	if (!ps_skip_prefix(text, "http://") && !ps_skip_prefix(text, "https://"))
 		return ps_fail(err, "the S3 endpoint must start with http:// or https://");
 	if (!(url = ps_url_parse(text)))
 		return ps_fail_memory(err);

@@ -126,8 +126,9 @@ list_page(struct listing *l, struct ps_error *err)
 	return 1;
 }
 
-int
-ps_s3_list(const struct ps_url *url, bool all, struct ps_dir_entries *entries, struct ps_error *err)
+/* Return 1 if the directory has any entries, or a marker object. */
+static int
+list_s3(const struct ps_url *url, bool all, struct ps_dir_entries *entries, struct ps_error *err)
 {
 	struct listing l = { .bucket = ps_url_at(url, "/"), .entries = entries };
 	int status = l.bucket ? 1 : ps_fail_memory(err);
@@ -146,51 +147,28 @@ ps_s3_list(const struct ps_url *url, bool all, struct ps_dir_entries *entries, s
 }
 
 static int
-list_s3(const struct ps_url *url, struct ps_dir_entries *entries, struct ps_error *err)
-{
-	return ps_s3_list(url, true, entries, err) < 0 ? -1 : 0;
-}
-
-static int
 stat_directory(const struct ps_url *url, struct ps_object_info *info, struct ps_error *err)
 {
 	struct ps_dir_entries entries = { 0 };
-	int found = ps_s3_list(url, false, &entries, err);
+	int found = list_s3(url, false, &entries, err);
 
 	ps_dir_entries_free(&entries);
 	*info = (struct ps_object_info){ .is_directory = true };
 	return found;
 }
 
-/* By GET, since the response to a HEAD cannot say what is wrong. */
-static int
-stat_object(struct ps_s3_call *call, struct ps_object_info *info, struct ps_error *err)
-{
-	struct ps_byte_range sent_range;
-	struct ps_http *h;
-	int status;
-
-	*info = (struct ps_object_info){ 0 };
-	do {
-		status = ps_s3_send_once(&h, call, err);
-		if (status == 0)
-			status = ps_range_read(h, info, &sent_range, err);
-		ps_http_end(&h);
-	} while (ps_retry(&call->retry, &status, err));
-	info->is_sequential &= info->is_unsized || info->size > 0;
-	return status == 0 || call->status == 416 ? 1 : -1; /* 416: it has no first byte */
-}
-
-/* A policy that allows only what lies below a prefix denies the prefix as a key. */
+/* By GET, since the response to a HEAD cannot say what is wrong.  A policy that allows only what
+ * lies below a prefix denies the prefix as a key. */
 static int
 stat_s3(const struct ps_url *url, struct ps_object_info *info, struct ps_error *err)
 {
-	struct ps_s3_call call = { url, "GET", .range = { 0, 1 } };
+	struct ps_s3_call call = { url, "GET", .range = { 0, 1 }, .info = info };
 	struct ps_error ignored;
 
 	if (!url->path[0] || !ps_url_slash(url)[0])
 		return stat_directory(url, info, err);
-	if (stat_object(&call, info, err) > 0)
+	*info = (struct ps_object_info){ 0 };
+	if (ps_s3_send(&call, err) == 0 || call.status == 416) /* 416: it has no first byte */
 		return 1;
 	if (strcmp(call.code, "NoSuchKey") == 0)
 		return stat_directory(url, info, err);

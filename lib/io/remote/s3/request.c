@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "io/remote/range.h"
 #include "io/remote/s3/s3.h"
 
 static void
@@ -128,9 +129,13 @@ ps_s3_send_once(struct ps_http **out, struct ps_s3_call *call, struct ps_error *
 static int
 read_response(struct ps_http *h, struct ps_s3_call *call, struct ps_error *err)
 {
+	struct ps_byte_range sent_range;
 	struct ps_bytes body;
-	int status = ps_http_body(h, &body, call->retry.cancel, err);
+	int status;
 
+	if (call->info)
+		return ps_range_read(h, call->info, &sent_range, err);
+	status = ps_http_body(h, &body, call->retry.cancel, err);
 	if (call->wanted_header)
 		PS_SET_TEXT(call->wanted_value, ps_http_header(h, call->wanted_header));
 	if (status < 0 || !call->xml)

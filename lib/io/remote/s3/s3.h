@@ -64,7 +64,8 @@ struct ps_s3_call {
 	struct ps_request_body body;
 	struct ps_retry retry;
 
-	/* For ps_s3_send: where to put the response's XML, and one header; or NULL. */
+	/* For ps_s3_send: where to put what the response says; each may be NULL. */
+	struct ps_object_info *info; /* then its body is not read */
 	struct ps_buffer *xml;
 	const char *wanted_header;
 	char wanted_value[256];
@@ -78,9 +79,5 @@ int ps_s3_send_once(struct ps_http **out, struct ps_s3_call *call, struct ps_err
 
 /* Try until there is a response. */
 int ps_s3_send(struct ps_s3_call *call, struct ps_error *err);
-
-/* Append the first entries of a directory, or all.  Return 1 if it has any, or a marker object. */
-int ps_s3_list(const struct ps_url *url, bool all, struct ps_dir_entries *entries,
-               struct ps_error *err);
 
 #endif

@@ -91,19 +91,6 @@ abort_upload(struct ps_upload_file *file, struct ps_error *err)
 	return 0;
 }
 
-static struct ps_url *
-marker_url(const struct ps_upload *u)
-{
-	return ps_url_at(u->url, "%s/" PS_INCOMPLETE "%s", u->url->path, u->id);
-}
-
-/* Enough entries to show one beside our own marker. */
-static int
-list_some(const struct ps_url *url, struct ps_dir_entries *entries, struct ps_error *err)
-{
-	return ps_s3_list(url, false, entries, err) < 0 ? -1 : 0;
-}
-
 static int
 send_s3(const struct ps_upload *u, struct ps_upload_file *file, struct ps_request_body piece,
         struct ps_error *err)
@@ -129,12 +116,14 @@ send_s3(const struct ps_upload *u, struct ps_upload_file *file, struct ps_reques
 
 /* Keys that may only add objects would leave the marker there for good. */
 static int
-check_directory(const struct ps_upload *u, struct ps_error *err)
+check_directory(struct ps_upload *u, struct ps_error *err)
 {
 	struct ps_url *absent = ps_url_at(u->url, "%s/.ps-%s", u->url->path, u->id);
-	int status =
-	    absent ? ps_directory_check_empty(u->url, list_some, u->id, err) : ps_fail_memory(err);
+	int status;
 
+	u->staging = ps_url_at(u->url, "%s/" PS_INCOMPLETE "%s", u->url->path, u->id);
+	status = absent && u->staging ? ps_directory_check_empty(&ps_s3_service, u->url, u->id, err)
+	                              : ps_fail_memory(err);
 	if (status == 0 && remove_object(absent, false, err) < 0)
 		status = ps_fail_at(err, "writing a directory takes the right to delete in it");
 	free(absent);
@@ -194,31 +183,19 @@ complete(void *upload, size_t index, struct ps_error *err)
 	return -1;
 }
 
-/* Of two writers, the later to look sees the other's marker or files, and gives way. */
-static int
-publish_directory(struct ps_upload *u, const struct ps_url *marker, struct ps_error *err)
-{
-	struct ps_s3_call put = { marker, .method = "PUT" };
-
-	if (put_checked(&put, err) < 0 ||
-	    ps_directory_check_empty(u->url, list_some, u->id, err) < 0 ||
-	    ps_run_concurrently(complete, u, u->count, err) < 0)
-		return -1;
-	return remove_object(marker, false, err);
-}
-
+/* Of a directory's two writers, the later sees the other's marker or files, and gives way. */
 static int
 publish_s3(struct ps_upload *u, struct ps_error *err)
 {
-	struct ps_url *marker;
-	int status;
+	struct ps_s3_call put = { u->staging, .method = "PUT" };
 
 	if (!u->is_directory)
 		return complete(u, 0, err);
-	marker = marker_url(u);
-	status = marker ? publish_directory(u, marker, err) : ps_fail_memory(err);
-	free(marker);
-	return status;
+	if (put_checked(&put, err) < 0 ||
+	    ps_directory_check_empty(&ps_s3_service, u->url, u->id, err) < 0 ||
+	    ps_run_concurrently(complete, u, u->count, err) < 0)
+		return -1;
+	return remove_object(u->staging, false, err);
 }
 
 static int
@@ -236,13 +213,10 @@ discard_file(void *upload, size_t index, struct ps_error *err)
 static void
 discard_s3(struct ps_upload *u)
 {
-	struct ps_url *marker = marker_url(u);
 	struct ps_error ignored;
 
-	if (ps_run_concurrently(discard_file, u, u->count, &ignored) == 0 && u->is_directory &&
-	    marker)
-		(void)remove_object(marker, true, &ignored);
-	free(marker);
+	if (ps_run_concurrently(discard_file, u, u->count, &ignored) == 0 && u->is_directory)
+		(void)remove_object(u->staging, true, &ignored);
 }
 
 const struct ps_uploader ps_s3_uploader = {
