@@ -2,7 +2,7 @@
 #include "common/input-summary.h"
 #include "common/program.h"
 #include "data/print.h"
-#include "learn/eval/dump.h"
+#include "learn/eval/eval.h"
 
 struct arguments {
 	struct ps_text_options text;

@@ -9,7 +9,6 @@
 #include "common/input-summary.h"
 #include "common/program.h"
 #include "learn/eval/eval.h"
-#include "learn/eval/export.h"
 
 struct arguments {
 	struct ps_eval_options eval;

@@ -11,7 +11,7 @@
 #include "client/kv/tables.h"
 #include "common/cluster.h"
 #include "common/program.h"
-#include "learn/model/config.h"
+#include "learn/model/registry.h"
 #include "store/rule/custom.h"
 
 enum command_id {

@@ -1,7 +1,6 @@
 /* ps-worker: train a model, alone or as one worker of a cluster. */
 #include <signal.h>
 
-#include "base/thread.h"
 #include "client/admin/control.h"
 #include "client/kv/tables.h"
 #include "common/input-summary.h"
@@ -32,7 +31,7 @@ static const struct program program = {
 };
 
 static void
-note_signal(int number)
+record_signal(int number)
 {
 	signalled = number;
 }
@@ -43,7 +42,7 @@ catch_signals(void *context)
 {
 	static const int numbers[] = { SIGTERM, SIGINT };
 	struct sigaction old,
-	    action = { .sa_handler = note_signal, .sa_flags = SA_RESETHAND | SA_RESTART };
+	    action = { .sa_handler = record_signal, .sa_flags = SA_RESETHAND | SA_RESTART };
 
 	(void)context;
 	for (size_t i = 0; i < sizeof numbers / sizeof numbers[0]; i++)
@@ -56,24 +55,6 @@ stop_wanted(void *context)
 {
 	(void)context;
 	return signalled;
-}
-
-static void
-progress(void *context, const struct ps_progress *now)
-{
-	show_progress(context, now);
-}
-
-static void
-validated(void *context, uint64_t passes, const struct ps_figures *figures)
-{
-	show_validation(context, passes, figures);
-}
-
-static void
-chose_device(void *context, const char *name, bool is_slow, bool is_leader)
-{
-	show_device(context, name, is_slow, is_leader);
 }
 
 static void
@@ -124,9 +105,9 @@ main(int argc, char *argv[])
 	if (ps_train_check_options(&o, &error) < 0 ||
 	    ps_connect_or_embed(&client, o.cluster, o.threads, &error) < 0)
 		die(&error);
-	hooks.progress = o.quiet ? NULL : progress;
-	hooks.validated = o.quiet ? NULL : validated;
-	hooks.chose_device = chose_device;
+	hooks.progress = o.quiet ? NULL : show_progress;
+	hooks.validated = o.quiet ? NULL : show_validation;
+	hooks.chose_device = show_device;
 	hooks.lost_checkpoint = lost_checkpoint;
 	meter.is_quiet = o.quiet;
 	if (o.save_every || (o.checkpoint_steps && ps_client_embedded(client)))

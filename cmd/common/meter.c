@@ -64,8 +64,9 @@ passed_power_of_two(uint64_t a, uint64_t b)
 }
 
 void
-show_progress(struct meter *meter, const struct ps_progress *now)
+show_progress(void *context, const struct ps_progress *now)
 {
+	struct meter *meter = context;
 	const struct ps_progress_format *format = now->format;
 
 	if (format->by_pass ? !now->convergence && !now->final : now->rows == 0)
@@ -86,7 +87,10 @@ show_progress(struct meter *meter, const struct ps_progress *now)
 	if (format->by_pass ||
 	    (now->rows >= FIRST_LINE_ROWS && passed_power_of_two(meter->line.rows, now->rows))) {
 		erase_bar(meter);
-		format->line(now, &meter->line, stderr, warnx);
+		if (format->line)
+			format->line(now, &meter->line, stderr);
+		else
+			format->summarise(now, warnx);
 		meter->line = *now;
 	}
 	if (!format->by_pass && meter->on_terminal &&
@@ -95,7 +99,7 @@ show_progress(struct meter *meter, const struct ps_progress *now)
 }
 
 void
-show_validation(struct meter *meter, uint64_t passes, const struct ps_figures *figures)
+show_validation(void *context, uint64_t passes, const struct ps_figures *figures)
 {
 	const char *const names[] = { "logloss", "auc", "accuracy", "rmse" };
 	const double values[] = { figures->logloss, figures->auc, figures->accuracy,
@@ -106,13 +110,15 @@ show_validation(struct meter *meter, uint64_t passes, const struct ps_figures *f
 		if (!isnan(values[i]))
 			snprintf(text + strlen(text), sizeof text - strlen(text), " %s %.6g",
 			         names[i], values[i]);
-	erase_bar(meter);
+	erase_bar(context);
 	warnx("validation after pass %" PRIu64 ":%s", passes, text);
 }
 
 void
-show_device(const struct meter *meter, const char *name, bool is_slow, bool is_leader)
+show_device(void *context, const char *name, bool is_slow, bool is_leader)
 {
+	const struct meter *meter = context;
+
 	if (is_leader && !meter->is_quiet)
 		warnx("computing on %s", name);
 	if (is_slow)

@@ -12,10 +12,10 @@ struct meter {
 	bool is_quiet, begun, on_terminal, bar_shown;
 };
 
-void show_progress(struct meter *meter, const struct ps_progress *now);
-
-void show_validation(struct meter *meter, uint64_t passes, const struct ps_figures *figures);
-void show_device(const struct meter *meter, const char *name, bool is_slow, bool is_leader);
+/* Hooks for ps_train, whose context is the meter. */
+void show_progress(void *context, const struct ps_progress *now);
+void show_validation(void *context, uint64_t passes, const struct ps_figures *figures);
+void show_device(void *context, const char *name, bool is_slow, bool is_leader);
 
 /* Make room for a message. */
 void erase_bar(struct meter *meter);

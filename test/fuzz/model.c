@@ -4,9 +4,8 @@
 #include "client/kv/saver.h"
 #include "data/print.h"
 #include "fuzz.h"
-#include "learn/eval/dump.h"
 #include "learn/eval/eval.h"
-#include "learn/model/config.h"
+#include "learn/model/registry.h"
 
 #define SPARSE_ROWS "1 1:1 2:0.5\n0 2:1e9 3:1\n"
 #define TABLE_ROWS "y,a,b,c,w\nno,red,x,some words,1000\nyes,blue,z,,2\n"
@@ -109,7 +108,7 @@ read_by_schema(struct ps_bytes schema)
 }
 
 void
-fuzz_notes(const char *name, struct ps_bytes input)
+fuzz_config(const char *name, struct ps_bytes input)
 {
 	static struct ps_model_spec first, second;
 	struct ps_buffer again = { 0 };
@@ -120,7 +119,8 @@ fuzz_notes(const char *name, struct ps_bytes input)
 		return;
 	if (ps_config_encode(&first.config, &again, &error) < 0 ||
 	    ps_model_spec_read(&second, ps_buffer_bytes(&again), &error) < 0)
-		violation("notes that were read cannot be written and read again: %s", error.text);
+		violation("a config that was read cannot be written and read again: %s",
+		          error.text);
 	ps_buffer_free(&again);
 	read_by_schema(first.config.schema);
 }

@@ -157,6 +157,8 @@ keeps_its_bound() {
 	"${SKETCH[@]}" -o sketch.psm train.svm
 	run -2 ps-worker --init sketch.psm --width 10 train.svm
 	run -2 ps-worker --init sketch.psm --solver sgd train.svm
+	run -2 ps-worker --init sketch.psm --loss squared train.svm
+	[ "$output" = 'ps-worker: --loss does not apply to --model sketch' ]
 	run -2 ps-eval sketch.psm train.svm
 	ps-worker -o linear.psm train.svm
 	run -2 ps-eval --top 3 linear.psm

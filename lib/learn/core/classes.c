@@ -96,7 +96,7 @@ ps_classes_add(struct ps_classes *classes, struct ps_label label)
 
 	if (ps_classes_find(classes, label) >= 0)
 		return true;
-	if (classes->count == PS_MOST_CLASSES)
+	if (classes->count == PS_MAX_CLASSES)
 		return false;
 	if (isnan(label.number))
 		return add_word(classes, label.word);
@@ -123,8 +123,8 @@ add_listed(struct ps_classes *classes, char *text, struct ps_error *err)
 	if (ps_classes_find(classes, label) >= 0)
 		return ps_fail_usage(err, "--classes: %s is listed twice", item.text);
 	if (!ps_classes_add(classes, label))
-		return ps_fail_usage(err, "--classes: more than %d, or %d KiB", PS_MOST_CLASSES,
-		                     PS_CLASS_WORDS >> 10);
+		return ps_fail_usage(err, "--classes: more than %d, or %d KiB", PS_MAX_CLASSES,
+		                     PS_MAX_CLASS_TEXT >> 10);
 	return 0;
 }
 
@@ -144,7 +144,7 @@ ps_classes_parse(struct ps_classes *classes, const char *list, struct ps_error *
 }
 
 const char *
-ps_classes_text(const struct ps_classes *classes, char text[PS_CLASSES_TEXT])
+ps_classes_text(const struct ps_classes *classes, char text[PS_CLASS_LIST_SIZE])
 {
 	size_t used = 0;
 
@@ -156,7 +156,7 @@ ps_classes_text(const struct ps_classes *classes, char text[PS_CLASSES_TEXT])
 
 		if (i < classes->numbers)
 			ps_format_double(shown.text, label.number);
-		fits = used + strlen(shown.text) + sizeof ",,..." <= PS_CLASSES_TEXT;
+		fits = used + strlen(shown.text) + sizeof ",,..." <= PS_CLASS_LIST_SIZE;
 		used +=
 		    (size_t)sprintf(text + used, "%s%s", i ? "," : "", fits ? shown.text : "...");
 		if (!fits)
@@ -178,14 +178,18 @@ ps_classes_hash(const struct ps_classes *classes)
 	return hash;
 }
 
-void
+uint32_t
 ps_classes_encode(const struct ps_classes *classes, bool words, struct ps_buffer *out)
 {
-	ps_put_u32(out, words ? classes->count - classes->numbers : classes->numbers);
-	if (!words)
-		ps_put(out, classes->labels, classes->numbers * sizeof *classes->labels);
-	for (uint32_t i = classes->numbers; words && i < classes->count; i++)
-		ps_put_text(out, ps_class_label(classes, i).word);
+	uint32_t count = words ? classes->count - classes->numbers : classes->numbers;
+
+	ps_put_u32(out, count);
+	for (uint32_t i = 0; i < count; i++)
+		if (words)
+			ps_put_text(out, classes->text + classes->words[i]);
+		else
+			ps_put_f64(out, classes->labels[i]);
+	return count;
 }
 
 /* Each must be new, and come last. */
@@ -193,7 +197,7 @@ void
 ps_classes_decode(struct ps_classes *classes, bool words, struct ps_bytes *in)
 {
 	for (uint32_t left = ps_get_count(in, sizeof(uint32_t)); left > 0 && !in->failed; left--) {
-		char word[PS_CLASS_WORDS];
+		char word[PS_MAX_CLASS_TEXT];
 		struct ps_label label = { words ? NAN : ps_get_f64(in), word };
 		int before = (int)classes->count;
 

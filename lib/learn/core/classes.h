@@ -7,18 +7,18 @@
 #include "data/record/block.h"
 
 enum {
-	PS_MOST_CLASSES = 4096,
-	PS_CLASS_WORDS = 128 << 10, /* bytes in all */
-	PS_CLASSES_TEXT = 300
+	PS_MAX_CLASSES = 4096,
+	PS_MAX_CLASS_TEXT = 128 << 10, /* bytes in all */
+	PS_CLASS_LIST_SIZE = 300
 };
 
 /* Zero it to start.  The numbers come first, ascending; then the words, in the order of bytes. */
 struct ps_classes {
 	uint32_t count, numbers;
-	double labels[PS_MOST_CLASSES];  /* of the numbers */
-	uint32_t words[PS_MOST_CLASSES]; /* of the others, offsets into text */
+	double labels[PS_MAX_CLASSES];  /* of the numbers */
+	uint32_t words[PS_MAX_CLASSES]; /* of the others, offsets into text */
 	uint32_t text_size;
-	char text[PS_CLASS_WORDS];
+	char text[PS_MAX_CLASS_TEXT];
 };
 
 struct ps_label ps_class_label(const struct ps_classes *classes, uint32_t index);
@@ -36,13 +36,13 @@ bool ps_classes_add(struct ps_classes *classes, struct ps_label label);
 int ps_classes_parse(struct ps_classes *classes, const char *list, struct ps_error *err);
 
 /* Write the list for a message, cut short with "..." if need be, and return text. */
-const char *ps_classes_text(const struct ps_classes *classes, char text[PS_CLASSES_TEXT]);
+const char *ps_classes_text(const struct ps_classes *classes, char text[PS_CLASS_LIST_SIZE]);
 
 /* Equal for equal classes. */
 uint64_t ps_classes_hash(const struct ps_classes *classes);
 
-/* The numbers and the words are encoded apart.  Bad bytes set in->failed. */
-void ps_classes_encode(const struct ps_classes *classes, bool words, struct ps_buffer *out);
+/* The numbers and the words are encoded apart; return how many.  Bad bytes set in->failed. */
+uint32_t ps_classes_encode(const struct ps_classes *classes, bool words, struct ps_buffer *out);
 void ps_classes_decode(struct ps_classes *classes, bool words, struct ps_bytes *in);
 
 #endif

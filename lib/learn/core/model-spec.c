@@ -43,3 +43,18 @@ ps_model_spec_open_tables(struct ps_model_spec *model, struct ps_client *client,
 	}
 	return 0;
 }
+
+size_t
+ps_put_key_name(struct ps_buffer *names, uint16_t field, const char *text, size_t max_bytes)
+{
+	size_t size = strnlen(text, max_bytes + 1), start = names->size;
+	const char *end = size > max_bytes ? "..." : "";
+
+	if (size > max_bytes)
+		for (size = max_bytes - strlen(end); size > 0 && (text[size] & 0xc0) == 0x80;)
+			size--;
+	ps_put_u16(names, field);
+	ps_put(names, text, size);
+	ps_put(names, end, strlen(end) + 1);
+	return start;
+}

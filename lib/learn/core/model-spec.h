@@ -24,4 +24,8 @@ int ps_table_shape_check(const struct ps_table_shape *shape, uint32_t width, str
 int ps_model_spec_open_tables(struct ps_model_spec *model, struct ps_client *client,
                               struct ps_error *err);
 
+/* For a table of names: append a u16 field, then the text and a NUL, and return where they start.
+ * Text of more than max_bytes is cut short, at a whole character, with "...". */
+size_t ps_put_key_name(struct ps_buffer *names, uint16_t field, const char *text, size_t max_bytes);
+
 #endif

@@ -55,6 +55,9 @@ struct ps_table_shape {
 	float rate_factor;       /* 0 for 1 */
 };
 
+/* The key of a table that has one row; it is its own position. */
+static const uint64_t ps_key_0 = 0;
+
 /* One batch.  A table by feature has a row here for each column of x. */
 struct ps_operands {
 	const struct ps_model_config *config;
@@ -64,10 +67,10 @@ struct ps_operands {
 	size_t feature_count;
 	const struct ps_dense_keys *dense; /* of the table that has `rows`, */
 	float *spare;                      /* and room for two copies of it */
-	float *scores,
-	    *slopes; /* for each row of x: its outputs, and the loss's derivatives by them */
-	const uint16_t *fields; /* of each entry of x, or NULL for all 0 */
-	bool is_training;       /* a backward pass will follow */
+	float *scores;                     /* for each row of x, its outputs, */
+	float *slopes;                     /* and the loss's derivatives by them */
+	const uint16_t *fields;            /* of each entry of x, or NULL for all 0 */
+	bool is_training;                  /* a backward pass will follow */
 };
 
 /* Options of ps-worker that only the models which list them take.  The rows fill a struct. */
@@ -113,6 +116,7 @@ struct ps_model_type {
 
 	/* Describe the tables, in the order of their names, and return how many there are. */
 	size_t (*tables)(const struct ps_model_config *config, struct ps_table_shape *shapes);
+	const char *work_prefix; /* of the names of its work tables, besides "solver/" */
 
 	/* Set the scores from the weights; and add to the gradients, given the slopes. */
 	uint32_t (*outputs)(const struct ps_model_config *config); /* NULL: ps_config_outputs */
@@ -134,8 +138,7 @@ struct ps_model_type {
 	/* Further lines for --report. */
 	void (*report)(const struct ps_trainer *t, const struct ps_job_summary *summary, FILE *out);
 
-	/* Predictions, where they are not the loss's of the scores; learn/score/scorer.h has those.
-	 */
+	/* Predictions, where they do not follow from the scores and the loss. */
 	int (*infer)(struct ps_inference *in, const struct ps_block *block, struct ps_error *err);
 	int (*predict)(struct ps_inference *in, uint32_t row, struct ps_error *err);
 	void (*print_prediction)(const struct ps_inference *in, const struct ps_schema *schema,

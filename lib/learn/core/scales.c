@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#define TAME_FROM 4.0F
+#define CLIP_LIMIT 4.0F
 
 _Static_assert(sizeof(struct ps_scale) == 24, "a scale is stored as it lies");
 
@@ -23,13 +23,13 @@ scale_at(struct ps_bytes scales, size_t i)
 }
 
 bool
-ps_scales_are_sound(struct ps_bytes scales)
+ps_scales_are_valid(struct ps_bytes scales)
 {
 	for (size_t i = 0; i < count_of(scales); i++) {
 		struct ps_scale s = scale_at(scales, i);
 
 		if (!isfinite(s.centre) || !isnormal(s.spread) || s.spread < 0 || !(s.limit >= 0) ||
-		    s.flags > (PS_SCALE_LOG | PS_SCALE_TAME) ||
+		    s.flags > (PS_SCALE_LOG | PS_SCALE_CLIP) ||
 		    (i > 0 && s.position <= scale_at(scales, i - 1).position))
 			return false;
 	}
@@ -78,7 +78,7 @@ ps_scale_value(const struct ps_scale *s, float value)
 	if (s->flags & PS_SCALE_LOG)
 		value = copysignf(logf(1 + fabsf(value)), value);
 	return limited((value - s->centre) / s->spread,
-	               s->flags & PS_SCALE_TAME ? TAME_FROM : s->limit);
+	               s->flags & PS_SCALE_CLIP ? CLIP_LIMIT : s->limit);
 }
 
 /* Give each of the block's keys its scale's number plus 1, or 0. */

@@ -1,6 +1,4 @@
-/* Bringing the values of some keys near 1 before a model sees them; formats/model-config.md has the
- * rule.
- */
+/* Scaling keys' values to near 1 for a model; formats/model-config.md has the rule. */
 #ifndef PS_LEARN_CORE_SCALES_H
 #define PS_LEARN_CORE_SCALES_H
 
@@ -9,7 +7,7 @@
 
 enum ps_scale_flag {
 	PS_SCALE_LOG = 1,
-	PS_SCALE_TAME = 2 /* a limit of 4 */
+	PS_SCALE_CLIP = 2 /* softly, at a limit of 4 */
 };
 
 struct ps_scale {
@@ -19,8 +17,8 @@ struct ps_scale {
 	float limit; /* 0, or the size from which a result grows only as its logarithm */
 };
 
-/* Scales as the config hold them: in strictly ascending order of position, and not aligned. */
-bool ps_scales_are_sound(struct ps_bytes scales);
+/* Scales as the config holds them: in strictly ascending order of position, and not aligned. */
+bool ps_scales_are_valid(struct ps_bytes scales);
 
 /* Return false if the key at this position has none. */
 bool ps_scales_find(struct ps_bytes scales, uint64_t position, struct ps_scale *scale);

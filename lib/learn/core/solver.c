@@ -4,25 +4,21 @@
 #include "data/record/block.h"
 
 enum {
-	LEAST_BATCH = 4,
-	MOST_BATCH = PS_LATE_BLOCK_ROWS,
+	MIN_BATCH = 4,
+	MAX_BATCH = PS_LATE_BLOCK_ROWS,
 	GROWTH = 128 /* beyond that, a batch is at most the rows before it divided by this */
 };
+
+#define SMOOTH_LOSSES "logistic, squared or softmax"
 
 static const struct ps_solver solvers[] = {
 	{ "ftrl", false, true, { 0.1F, 0, 1 }, { 0.5F, 0, 1 }, .losses = NULL },
 	{ "adagrad", false, true, { 0.1F, 0, 0 }, { 0.5F, 0, 0 }, .losses = NULL },
 	{ "sgd", true, false, { 0.2F, 0, 0 }, { 0.05F, 0, 0 }, .losses = NULL },
 	{ "adam", true, true, { 0.01F, 0, 0 }, { 0.1F, 0, 0 }, .losses = NULL },
-	/* For block, the rate is the most that a weight moves in a step; squared loss needs no
-	   bound. */
+	/* Here the rate is the most that a weight moves in a step; squared loss needs no bound. */
 	{ "block", false, false, { 5, 1, 0 }, { 1e30F, 1, 0 }, "logistic or squared", true, true },
-	{ "lbfgs",
-	  false,
-	  false,
-	  { 1, 0, 1 },
-	  { 1, 0, 1 },
-	  .losses = "logistic, squared or softmax" },
+	{ "lbfgs", false, false, { 1, 0, 1 }, { 1, 0, 1 }, .losses = SMOOTH_LOSSES },
 };
 
 const char *
@@ -55,9 +51,9 @@ ps_solver_check_loss(const struct ps_solver *solver, const struct ps_loss *loss,
 uint32_t
 ps_growing_batch(uint64_t row, uint64_t rows)
 {
-	uint32_t size = LEAST_BATCH;
+	uint32_t size = MIN_BATCH;
 
-	while (size < MOST_BATCH && (uint64_t)size * 2 * GROWTH <= rows && (row & size) == 0)
+	while (size < MAX_BATCH && (uint64_t)size * 2 * GROWTH <= rows && (row & size) == 0)
 		size *= 2;
 	return size;
 }

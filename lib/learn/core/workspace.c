@@ -24,13 +24,6 @@ score_count(const struct ps_workspace *work)
 	return (size_t)work->block->rows * ps_model_outputs(&work->model->config);
 }
 
-static float *
-carve(float **memory, size_t count)
-{
-	*memory += count;
-	return *memory - count;
-}
-
 static int
 lay_out(struct ps_workspace *work, struct ps_error *err)
 {
@@ -40,21 +33,23 @@ lay_out(struct ps_workspace *work, struct ps_error *err)
 	size_t scaled =
 	    scales.size || limit > 0 ? (size_t)work->block->entries + work->block->keys : 0;
 	size_t total = work->block->rows + 2 * score_count(work) + scaled;
-	float *memory;
+	void *memory;
 
 	for (size_t t = 0; t < tables; t++)
 		total += (work->model->shapes[t].rows ? 4 : 2) * ps_workspace_floats(work, t);
 	if (PS_RESERVE(work->memory, work->capacity, total) < 0)
 		return ps_fail_memory(err);
 	memory = work->memory;
-	work->targets = carve(&memory, work->block->rows);
-	work->operands.scores = carve(&memory, score_count(work));
-	work->operands.slopes = carve(&memory, score_count(work));
+	work->targets = ps_carve(&memory, work->block->rows, sizeof(float));
+	work->operands.scores = ps_carve(&memory, score_count(work), sizeof(float));
+	work->operands.slopes = ps_carve(&memory, score_count(work), sizeof(float));
 	for (size_t t = 0; t < tables; t++) {
-		work->operands.weights[t] = carve(&memory, ps_workspace_floats(work, t));
-		work->operands.gradients[t] = carve(&memory, ps_workspace_floats(work, t));
+		size_t floats = ps_workspace_floats(work, t);
+
+		work->operands.weights[t] = ps_carve(&memory, floats, sizeof(float));
+		work->operands.gradients[t] = ps_carve(&memory, floats, sizeof(float));
 		if (work->model->shapes[t].rows)
-			work->operands.spare = carve(&memory, 2 * ps_workspace_floats(work, t));
+			work->operands.spare = ps_carve(&memory, 2 * floats, sizeof(float));
 	}
 	if (scaled && ps_scales_apply(scales, limit, work->block, memory))
 		work->operands.x.values = memory;
@@ -65,7 +60,6 @@ lay_out(struct ps_workspace *work, struct ps_error *err)
 static int
 list_rows(struct ps_workspace *work)
 {
-	static const uint64_t position_of_key_0 = 0;
 	const struct ps_block *block = work->block;
 	struct ps_operands *o = &work->operands;
 
@@ -78,7 +72,7 @@ list_rows(struct ps_workspace *work)
 	for (size_t t = 0; t < work->model->table_count; t++) {
 		const struct ps_table_shape *shape = &work->model->shapes[t];
 
-		work->positions[t] = shape->by_feature ? o->features : &position_of_key_0;
+		work->positions[t] = shape->by_feature ? o->features : &ps_key_0;
 		work->counts[t] = shape->by_feature ? o->feature_count : !shape->is_metadata;
 		if (!shape->rows)
 			continue;
@@ -127,7 +121,7 @@ static int
 refuse_class(const struct ps_workspace *work, struct ps_error *err)
 {
 	const struct ps_classes *classes = &work->model->config.classes;
-	char first[PS_CLASSES_TEXT], known[PS_CLASSES_TEXT], all[PS_CLASSES_TEXT];
+	char first[PS_CLASS_LIST_SIZE], known[PS_CLASS_LIST_SIZE], all[PS_CLASS_LIST_SIZE];
 	struct ps_classes unknown = { 0 };
 
 	for (uint32_t r = work->bad_row; r < work->block->rows; r++) {

@@ -52,4 +52,14 @@ int ps_workspace_forward(struct ps_workspace *work, struct ps_error *err);
 /* After both: set operands.gradients, and the rows' weighted loss.  Either not finite fails. */
 int ps_workspace_backward(struct ps_workspace *work, double *loss, struct ps_error *err);
 
+/* Take an array from the front of some memory. */
+static inline void *
+ps_carve(void **memory, size_t count, size_t item_size)
+{
+	char *array = *memory;
+
+	*memory = array + count * item_size;
+	return array;
+}
+
 #endif

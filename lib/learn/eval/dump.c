@@ -1,5 +1,4 @@
-#include "learn/eval/dump.h"
-
+/* A model as text: table, key and weights. */
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -7,7 +6,8 @@
 #include "base/values.h"
 #include "data/print.h"
 #include "learn/core/scales.h"
-#include "learn/model/config.h"
+#include "learn/eval/eval.h"
+#include "learn/model/registry.h"
 #include "store/rule/rule.h"
 
 struct dump {
@@ -21,21 +21,12 @@ struct dump {
 };
 
 static void
-print_float(FILE *out, const char *before, float value)
-{
-	char text[PS_NUMBER_SIZE];
-
-	fputs(before, out);
-	fwrite(text, 1, ps_format_float(text, value), out);
-}
-
-static void
 print_name(const struct dump *d, uint64_t key, const struct ps_scale *scale)
 {
 	const struct ps_column *column = ps_schema_find(&d->schema, key);
 	double offset = column ? column->offset : 0;
 	bool is_log = scale->flags & PS_SCALE_LOG;
-	char text[PS_NUMBER_SIZE];
+	char text[PS_NUMBER_SIZE], centre[PS_NUMBER_SIZE], spread[PS_NUMBER_SIZE];
 
 	putc('\t', d->out);
 	ps_key_names_print(&d->names, &d->schema, key, d->out);
@@ -46,8 +37,9 @@ print_name(const struct dump *d, uint64_t key, const struct ps_scale *scale)
 		ps_format_double(text, offset);
 		fprintf(d->out, " - %s", text);
 	}
-	print_float(d->out, is_log ? ") - " : " - ", scale->centre);
-	print_float(d->out, ") / ", scale->spread);
+	ps_format_float(centre, scale->centre);
+	ps_format_float(spread, scale->spread);
+	fprintf(d->out, "%s - %s) / %s", is_log ? ")" : "", centre, spread);
 }
 
 /* A topic's counts are whole numbers in its state, which its weights round. */

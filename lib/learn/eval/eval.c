@@ -62,14 +62,15 @@ static int
 predict_batch(struct ps_evaluation *e, const struct ps_batch *batch, void *context,
               struct ps_error *err)
 {
+	const struct ps_schema *schema = ps_inputs_schema(e->inputs);
+
 	(void)context;
 	if (ps_infer(&e->inference, &batch->block, err) < 0)
 		return -1;
 	for (uint32_t r = 0; r < batch->block.rows; r++) {
 		const char *id = ps_string_at(batch->block.ids, r);
 
-		if (ps_inference_print(&e->inference, ps_inputs_schema(e->inputs), r, e->out, err) <
-		    0)
+		if (ps_inference_print(&e->inference, schema, r, e->out, err) < 0)
 			return -1;
 		if (id[0])
 			putc('\t', e->out);

@@ -1,4 +1,4 @@
-/* What ps-eval does with a model. */
+/* Using a trained model: what ps-eval and ps-cat do with one. */
 #ifndef PS_LEARN_EVAL_EVAL_H
 #define PS_LEARN_EVAL_EVAL_H
 
@@ -10,5 +10,18 @@ int ps_evaluate(const struct ps_eval_options *options, struct ps_figures *figure
 
 /* Write one line for each row, as ps-eval(1) describes.  A pipe's rows are answered at once. */
 int ps_print_predictions(const struct ps_eval_options *options, FILE *out, struct ps_error *err);
+
+/* export.c: copy a model file, or for NULL the client's model, to path, with only what predictions
+ * need, and without holding it.  After a failure path is as it was. */
+int ps_export(const char *model, struct ps_client *client, const char *path, struct ps_error *err);
+
+struct ps_dump_options {
+	bool named;               /* say what each key stands for, */
+	struct ps_inputs *inputs; /* as these show; or NULL */
+};
+
+/* dump.c: print every table of a newly opened model, with digits enough to read back exactly. */
+int ps_dump_model(struct ps_model_reader *model, const struct ps_dump_options *options, FILE *out,
+                  struct ps_error *err);
 
 #endif

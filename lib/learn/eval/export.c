@@ -1,16 +1,16 @@
-#include "learn/eval/export.h"
-
+/* Writing a model with only what predictions need. */
 #include <stdlib.h>
 
 #include "base/array.h"
 #include "base/hash.h"
 #include "client/kv/tables.h"
 #include "io/source.h"
+#include "learn/eval/eval.h"
 #include "learn/eval/load.h"
 #include "store/rule/rule.h"
 
 struct exporter {
-	struct ps_scorer scorer; /* for its notes and tables; it holds no weights */
+	struct ps_scorer scorer; /* for its config and tables; it holds no weights */
 	struct ps_model_writer *writer;
 	struct ps_table_spec spec; /* of the table that is being read */
 	bool by_feature;
@@ -106,10 +106,10 @@ static int
 export_live(struct exporter *e, struct ps_client *client, const char *path)
 {
 	const struct ps_model_spec *model = &e->scorer.model;
+	const struct ps_buffer *config = &e->scorer.encoded_config;
 
 	if (ps_scorer_attach(&e->scorer, client, e->err) < 0 ||
-	    ps_model_create(&e->writer, path, ps_buffer_bytes(&e->scorer.encoded_config), e->err) <
-	        0)
+	    ps_model_create(&e->writer, path, ps_buffer_bytes(config), e->err) < 0)
 		return -1;
 	for (size_t t = 0; t < model->table_count; t++)
 		if (ps_table_describe(client, model->tables[t], &e->spec, e->err) < 0 ||

@@ -2,7 +2,7 @@
 
 #include "client/kv/tables.h"
 #include "io/source.h"
-#include "learn/model/config.h"
+#include "learn/model/registry.h"
 
 static int
 keep_config(struct ps_scorer *s, struct ps_bytes config, struct ps_error *err)

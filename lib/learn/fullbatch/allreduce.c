@@ -7,12 +7,13 @@
 
 #define FLOATS(type) (sizeof(type) / sizeof(float))
 
+/* Checkpoints have these names. */
 static const char *const work_names[PS_COMMAND_TABLES] = { "solver/w", "solver/bias" };
 static const char *const model_names[PS_COMMAND_TABLES] = { "w", "bias" };
 static const char commands_name[] = "solver/orders";
 static const char stats_name[] = "solver/tallies", states_name[] = "solver/verdicts";
 
-/* The convergence state at the job's end has a row of its own, since a resume draws it again. */
+/* The convergence state at the job's end has a row of its own, since a resume computes it again. */
 static const uint64_t state_positions[] = { 0, 1 };
 
 static int
@@ -44,148 +45,132 @@ ps_allreduce_define(struct ps_client *client, const struct ps_model_config *conf
 	    ps_stage_work_table(client, states_name, size / sizeof(float), "set", err) < 0)
 		return -1;
 	return ps_stage_work_table(client, commands_name, FLOATS(union ps_solver_command), "orders",
-	                           err) < 0
-	           ? -1
-	           : 0;
+	                           err);
 }
 
 static int
-open_tables(struct ps_allreduce *b, struct ps_client *client, bool has_bias, struct ps_error *err)
+open_tables(struct ps_allreduce *a, struct ps_client *client, bool has_bias, struct ps_error *err)
 {
 	for (size_t i = 0; i < (has_bias ? PS_BIAS : PS_WEIGHTS) + 1U; i++)
-		if ((b->work[i] = ps_table_open(client, work_names[i], NULL, err)) < 0 ||
-		    (b->model[i] = ps_table_open(client, model_names[i], NULL, err)) < 0)
+		if ((a->work[i] = ps_table_open(client, work_names[i], NULL, err)) < 0 ||
+		    (a->model[i] = ps_table_open(client, model_names[i], NULL, err)) < 0)
 			return -1;
-	if ((b->commands = ps_table_open(client, commands_name, NULL, err)) < 0 ||
-	    (b->stats = ps_table_open(client, stats_name, NULL, err)) < 0)
+	if ((a->commands = ps_table_open(client, commands_name, NULL, err)) < 0 ||
+	    (a->stats = ps_table_open(client, stats_name, NULL, err)) < 0)
 		return -1;
-	return (b->states = ps_table_open(client, states_name, NULL, err)) < 0 ? -1 : 0;
-}
-
-static size_t
-range_count(const struct ps_allreduce *b)
-{
-	return (size_t)1 << b->range_bits;
+	return (a->states = ps_table_open(client, states_name, NULL, err)) < 0 ? -1 : 0;
 }
 
 int
-ps_allreduce_open(struct ps_allreduce *b, struct ps_client *client,
+ps_allreduce_open(struct ps_allreduce *a, struct ps_client *client,
                   const struct ps_model_config *config, uint32_t lane, struct ps_error *err)
 {
 	const struct ps_job_info *job = ps_job_info(client);
 
-	*b = (struct ps_allreduce){ .lane = lane,
-		                    .lanes = job->lanes,
-		                    .range_bits = job->range_bits };
-	b->command_positions = calloc(range_count(b), sizeof *b->command_positions);
-	b->measure_positions = calloc(range_count(b), sizeof *b->measure_positions);
-	b->lane_positions = calloc(b->lanes, sizeof *b->lane_positions);
-	b->sent = calloc(lane == 0 ? range_count(b) : 1, sizeof *b->sent);
-	b->sums = calloc(range_count(b), sizeof *b->sums);
-	b->all = calloc(b->lanes, sizeof *b->all);
-	if (!b->command_positions || !b->measure_positions || !b->lane_positions || !b->sent ||
-	    !b->sums || !b->all)
+	a->lane = lane;
+	a->lanes = job->lanes;
+	a->ranges = (size_t)1 << job->range_bits;
+	a->command_positions = calloc(a->ranges, sizeof *a->command_positions);
+	a->measure_positions = calloc(a->ranges, sizeof *a->measure_positions);
+	a->lane_positions = calloc(a->lanes, sizeof *a->lane_positions);
+	a->sent = calloc(lane == 0 ? a->ranges : 1, sizeof *a->sent);
+	a->sums = calloc(a->ranges, sizeof *a->sums);
+	a->all = calloc(a->lanes, sizeof *a->all);
+	if (!a->command_positions || !a->measure_positions || !a->lane_positions || !a->sent ||
+	    !a->sums || !a->all)
 		return ps_fail_memory(err);
-	for (uint64_t range = 0; range < range_count(b); range++) {
-		b->command_positions[range] = range << (64 - b->range_bits);
-		b->measure_positions[range] = b->command_positions[range] + 1;
+	for (uint64_t range = 0; range < a->ranges; range++) {
+		a->command_positions[range] = range << (64 - job->range_bits);
+		a->measure_positions[range] = a->command_positions[range] + 1;
 	}
-	for (uint32_t i = 0; i < b->lanes; i++)
-		b->lane_positions[i] = UINT64_MAX / b->lanes * i;
-	return open_tables(b, client, config->has_bias, err);
+	for (uint32_t i = 0; i < a->lanes; i++)
+		a->lane_positions[i] = UINT64_MAX / a->lanes * i;
+	return open_tables(a, client, config->has_bias, err);
 }
 
 void
-ps_allreduce_free(struct ps_allreduce *b)
+ps_allreduce_free(struct ps_allreduce *a)
 {
-	free(b->command_positions);
-	free(b->measure_positions);
-	free(b->lane_positions);
-	free(b->sent);
-	free(b->sums);
-	free(b->all);
-}
-
-static struct ps_access
-rows_of(int table, const uint64_t *positions, size_t count, void *doubles)
-{
-	return (struct ps_access){ table, positions, count, doubles, false };
+	free(a->command_positions);
+	free(a->measure_positions);
+	free(a->lane_positions);
+	free(a->sent);
+	free(a->sums);
+	free(a->all);
 }
 
 static void
-push_command(struct ps_allreduce *b, union ps_solver_command command, struct ps_step_builder *next)
+push_command(struct ps_allreduce *a, union ps_solver_command command, struct ps_step_builder *next)
 {
 	bool measuring = command.kind == PS_COMMAND_MEASURE;
 
 	for (size_t i = 0; i < PS_COMMAND_TABLES; i++) {
-		command.work[i] = b->work[i];
-		command.model[i] = b->model[i];
+		command.work[i] = a->work[i];
+		command.model[i] = a->model[i];
 	}
-	for (size_t range = 0; range < range_count(b); range++)
-		b->sent[range] = command;
-	ps_step_add_push(next, rows_of(b->commands,
-	                               measuring ? b->measure_positions : b->command_positions,
-	                               range_count(b), b->sent));
+	for (size_t range = 0; range < a->ranges; range++)
+		a->sent[range] = command;
+	ps_step_add_push(next, a->commands, measuring ? a->measure_positions : a->command_positions,
+	                 a->ranges, a->sent);
 }
 
 void
-ps_allreduce_command(struct ps_allreduce *b, union ps_solver_command command,
+ps_allreduce_command(struct ps_allreduce *a, union ps_solver_command command,
                      struct ps_step_builder *next)
 {
 	const uint64_t *position = &state_positions[command.kind == PS_COMMAND_EXPORT];
 
-	if (b->lane != 0)
+	if (a->lane != 0)
 		return;
-	push_command(b, command, next);
-	ps_step_add_push(next, rows_of(b->states, position, 1, &b->convergence));
+	push_command(a, command, next);
+	ps_step_add_push(next, a->states, position, 1, &a->convergence);
 }
 
 void
-ps_allreduce_close_pass(struct ps_allreduce *b, struct ps_pass_stats stats,
+ps_allreduce_close_pass(struct ps_allreduce *a, struct ps_pass_stats stats,
                         struct ps_step_builder *next)
 {
-	b->own = stats;
-	ps_step_add_push(next, rows_of(b->stats, &b->lane_positions[b->lane], 1, &b->own));
-	if (b->lane == 0)
-		push_command(b, (union ps_solver_command){ .kind = PS_COMMAND_MEASURE }, next);
-	ps_allreduce_read(b, true, next);
+	a->own = stats;
+	ps_step_add_push(next, a->stats, &a->lane_positions[a->lane], 1, &a->own);
+	if (a->lane == 0)
+		push_command(a, (union ps_solver_command){ .kind = PS_COMMAND_MEASURE }, next);
+	ps_allreduce_read(a, true, next);
 }
 
 void
-ps_allreduce_read(struct ps_allreduce *b, bool results, struct ps_step_builder *next)
+ps_allreduce_read(struct ps_allreduce *a, bool results, struct ps_step_builder *next)
 {
-	ps_step_add_pull(next, rows_of(b->states, state_positions, 1, &b->convergence));
+	ps_step_add_pull(next, a->states, state_positions, 1, &a->convergence);
 	if (!results)
 		return;
-	ps_step_add_pull(next, rows_of(b->stats, b->lane_positions, b->lanes, b->all));
-	ps_step_add_pull(next, rows_of(b->commands, b->measure_positions, range_count(b), b->sums));
+	ps_step_add_pull(next, a->stats, a->lane_positions, a->lanes, a->all);
+	ps_step_add_pull(next, a->commands, a->measure_positions, a->ranges, a->sums);
 }
 
 void
-ps_allreduce_sum(struct ps_allreduce *b, struct ps_pass_stats *stats, union ps_solver_sums *sums)
+ps_allreduce_sum(struct ps_allreduce *a, struct ps_pass_stats *stats, union ps_solver_sums *sums)
 {
 	*stats = (struct ps_pass_stats){ 0 };
-	for (const struct ps_pass_stats *lane = b->all; lane < b->all + b->lanes; lane++) {
+	for (const struct ps_pass_stats *lane = a->all; lane < a->all + a->lanes; lane++) {
 		stats->loss += lane->loss;
 		stats->weight += lane->weight;
 		stats->keys += lane->keys;
 		stats->active_keys += lane->active_keys;
 	}
-	ps_solver_sums_reduce(b->sums, range_count(b));
-	*sums = b->sums[0];
+	ps_solver_sums_reduce(a->sums, a->ranges);
+	*sums = a->sums[0];
 }
 
 int
-ps_allreduce_last_state(struct ps_client *client, struct ps_convergence *convergence,
+ps_allreduce_last_state(const struct ps_trainer *t, struct ps_convergence *convergence,
                         struct ps_error *err)
 {
-	uint64_t key = ps_key(state_positions[1]);
 	uint32_t width;
-	int table = ps_table_open(client, states_name, &width, err);
+	int table = ps_table_open(t->client, states_name, &width, err);
 
 	if (table < 0)
 		return -1;
 	if (width > FLOATS(struct ps_convergence))
 		return ps_fail(err, "table %s is not a solver's", states_name);
-	return ps_wait(client, ps_pull(client, table, &key, 1, (void *)convergence, err), err);
+	return ps_trainer_pull_row(t, table, ps_key(state_positions[1]), convergence, err);
 }

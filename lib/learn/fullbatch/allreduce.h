@@ -16,7 +16,8 @@ struct ps_pass_stats {
 struct ps_allreduce {
 	int work[PS_COMMAND_TABLES], model[PS_COMMAND_TABLES]; /* by enum below; 0 for no bias */
 	int commands, stats, states;
-	uint32_t lane, lanes, range_bits;
+	uint32_t lane, lanes;
+	size_t ranges;
 	struct ps_convergence convergence;
 	struct ps_pass_stats own;
 
@@ -35,7 +36,7 @@ enum {
 int ps_allreduce_define(struct ps_client *client, const struct ps_model_config *config,
                         uint32_t floats_per_weight, size_t state_size, struct ps_error *err);
 
-/* Free it after a failure too. */
+/* Zero it first, and free it after a failure too. */
 int ps_allreduce_open(struct ps_allreduce *allreduce, struct ps_client *client,
                       const struct ps_model_config *config, uint32_t lane, struct ps_error *err);
 void ps_allreduce_free(struct ps_allreduce *allreduce);
@@ -56,7 +57,7 @@ void ps_allreduce_sum(struct ps_allreduce *allreduce, struct ps_pass_stats *stat
                       union ps_solver_sums *sums);
 
 /* The convergence state of a job whose lanes have ended. */
-int ps_allreduce_last_state(struct ps_client *client, struct ps_convergence *convergence,
+int ps_allreduce_last_state(const struct ps_trainer *t, struct ps_convergence *convergence,
                             struct ps_error *err);
 
 #endif

@@ -18,8 +18,8 @@
 #include "learn/fullbatch/fullbatch.h"
 #include "learn/fullbatch/margins.h"
 
-/* A step converges up to twice the length that the bound allows, so some crowding is harmless. */
-#define HARMLESS_CROWDING 1.5F
+/* A step converges up to twice the length that the bound allows, so some overlap is harmless. */
+#define HARMLESS_OVERLAP 1.5F
 
 enum {
 	PAIR = 2,
@@ -32,7 +32,7 @@ enum {
 	CLOSE = FIRST_BLOCK + BLOCKS,
 
 	CHECK_EVERY = 8, /* passes, once the first few are over */
-	BYTES_A_KEY = 2 * (sizeof(uint64_t) + PAIR * sizeof(float))
+	BYTES_PER_KEY = 2 * (sizeof(uint64_t) + PAIR * sizeof(float))
 };
 
 /* In the convergence state. */
@@ -53,91 +53,89 @@ struct block {
 	struct ps_fullbatch fullbatch;
 	struct ps_margins margins;
 	bool filtering;
-	float *slopes;  /* for each row, during a check */
-	float *reaches; /* for each column; 0 while it is set aside */
+	float *slopes; /* for each row, during a check */
+	float *radii;  /* of each column's trust region; 0 while it is set aside */
 
 	struct list active, by_block; /* the same keys; the first has no bias */
 	size_t block_starts[BLOCKS + 1];
 	uint8_t order[BLOCKS];
-	float *pushed,
-	    *pulled; /* pairs: for the list of the last pull of weights, or for by_block */
+	float *pushed, *pulled; /* pairs: for the last pull of weights, or for by_block */
 	bool pulled_all;
-	size_t recalled; /* the check's keys, which borrow by_block */
+	size_t reactivated; /* the check's keys, which borrow by_block */
 
 	uint32_t delay;             /* the most blocks that may be computed ahead in this pass */
-	float caution;              /* what its steps are divided by */
+	float damping;              /* what its steps are divided by */
 	uint64_t computed, applied; /* the first steps of the pass that are not */
 	double loss;
 };
 
 static void
-update(struct ps_fullbatch *c, const struct ps_pass_stats *stats, const union ps_solver_sums *sums,
+update(struct ps_fullbatch *f, const struct ps_pass_stats *stats, const union ps_solver_sums *sums,
        union ps_solver_command *command)
 {
-	const struct block *b = (struct block *)c;
-	struct ps_convergence *v = &c->allreduce.convergence;
-	uint64_t pass = c->lane.cursor.pass;
-	bool settled = ps_fullbatch_record(c, stats, sums);
+	const struct block *b = (struct block *)f;
+	struct ps_convergence *state = &f->allreduce.convergence;
+	uint64_t pass = f->lane.cursor.pass;
+	bool settled = ps_fullbatch_record(f, stats, sums);
 
 	/* Nesterov's momentum, restarted on a rise.  A rise without it is the delay's doing. */
-	v->own[BACK_OFFS] += v->own[DESCENTS] <= 1 && v->objective > v->recent[0] * (1 + 1e-7);
-	v->own[DESCENTS] = v->objective > v->recent[0] ? 0 : v->own[DESCENTS] + 1;
-	command->momentum = PS_MAX(v->own[DESCENTS] - 1, 0) / (v->own[DESCENTS] + 2);
-	v->converged = settled && !(b->filtering && v->own[SKIPS_CHECK]);
-	v->own[SKIPS_CHECK] = !settled && pass % CHECK_EVERY && (pass & (pass - 1));
+	state->own[BACK_OFFS] +=
+	    state->own[DESCENTS] <= 1 && state->objective > state->recent[0] * (1 + 1e-7);
+	state->own[DESCENTS] = state->objective > state->recent[0] ? 0 : state->own[DESCENTS] + 1;
+	command->momentum = PS_MAX(state->own[DESCENTS] - 1, 0) / (state->own[DESCENTS] + 2);
+	state->converged = settled && !(b->filtering && state->own[SKIPS_CHECK]);
+	state->own[SKIPS_CHECK] = !settled && pass % CHECK_EVERY && (pass & (pass - 1));
 	command->slack =
-	    b->filtering ? PS_MIN(sums->violation, c->config->tuning.l1 / 10) : INFINITY;
+	    b->filtering ? PS_MIN(sums->violation, f->config->tuning.l1 / 10) : INFINITY;
 }
 
 static int
-start(struct ps_fullbatch *c, struct ps_error *err)
+start(struct ps_fullbatch *f, struct ps_error *err)
 {
-	struct block *b = (struct block *)c;
-	size_t columns = (size_t)c->columns.keys + 1;
+	struct block *b = (struct block *)f;
+	size_t columns = (size_t)f->columns.keys + 1;
 
-	b->filtering = (ps_job_info(c->lane.trainer->client)->filters & PS_FILTER_KKT) &&
-	               c->config->tuning.l1 > 0;
-	b->reaches = calloc(columns, (1 + 2 * PAIR) * sizeof(float));
+	b->filtering = (ps_job_info(f->lane.trainer->client)->filters & PS_FILTER_KKT) &&
+	               f->config->tuning.l1 > 0;
+	b->radii = calloc(columns, (1 + 2 * PAIR) * sizeof(float));
 	b->active.columns = calloc(2 * columns, sizeof(uint32_t));
 	b->active.positions = calloc(2 * columns, sizeof(uint64_t));
-	b->slopes = ps_allocate_large(((size_t)c->columns.rows + 1) * sizeof *b->slopes);
-	if (!b->slopes || !b->reaches || !b->active.columns || !b->active.positions)
+	b->slopes = ps_allocate_large(((size_t)f->columns.rows + 1) * sizeof *b->slopes);
+	if (!b->slopes || !b->radii || !b->active.columns || !b->active.positions)
 		return ps_fail_memory(err);
-	b->pushed = b->reaches + columns;
+	b->pushed = b->radii + columns;
 	b->pulled = b->pushed + PAIR * columns;
 	b->by_block.columns = b->active.columns + columns;
 	b->by_block.positions = b->active.positions + columns;
-	return ps_margins_open(&b->margins, &c->columns,
-	                       c->config->loss->target != PS_TARGET_NUMBER, err);
+	return ps_margins_open(&b->margins, &f->columns,
+	                       f->config->loss->target != PS_TARGET_NUMBER, err);
 }
 
 static void
-finish(struct ps_fullbatch *c)
+finish(struct ps_fullbatch *f)
 {
-	struct block *b = (struct block *)c;
+	struct block *b = (struct block *)f;
 
 	ps_margins_free(&b->margins);
 	free(b->slopes);
-	free(b->reaches);
+	free(b->radii);
 	free(b->active.columns);
 	free(b->active.positions);
 }
 
 static void
-pull_weights(struct ps_fullbatch *c, bool all, struct ps_step_builder *next)
+pull_weights(struct ps_fullbatch *f, bool all, struct ps_step_builder *next)
 {
-	struct block *b = (struct block *)c;
-	const struct ps_csc *x = &c->columns;
+	struct block *b = (struct block *)f;
+	const struct ps_csc *x = &f->columns;
 	size_t count = all ? x->keys : b->active.count;
 
 	b->pulled_all = all;
-	ps_step_add_pull(next, (struct ps_access){ c->allreduce.work[PS_WEIGHTS],
-	                                           all ? x->positions : b->active.positions, count,
-	                                           b->pulled, false });
-	if (c->allreduce.work[PS_BIAS])
-		ps_step_add_pull(next, (struct ps_access){ c->allreduce.work[PS_BIAS],
-		                                           x->positions + x->keys, 1,
-		                                           b->pulled + PAIR * count, false });
+	ps_step_add_pull(next, f->allreduce.work[PS_WEIGHTS],
+	                 all ? x->positions : b->active.positions, count, b->pulled);
+	if (f->allreduce.work[PS_BIAS])
+		ps_step_add_pull(next, f->allreduce.work[PS_BIAS], x->positions + x->keys, 1,
+		                 b->pulled + PAIR * count);
 }
 
 static void
@@ -145,7 +143,7 @@ take_pairs(struct block *b, const uint32_t *columns, size_t count, const float *
 {
 	ps_margins_set(&b->margins, columns, count, pairs);
 	for (size_t i = 0; i < count; i++)
-		b->reaches[columns ? columns[i] : i] = pairs[PAIR * i + 1];
+		b->radii[columns ? columns[i] : i] = pairs[PAIR * i + 1];
 }
 
 static void
@@ -166,7 +164,7 @@ take_pulled_list(struct block *b)
 	for (size_t i = 0; i < count; i++) {
 		uint32_t column = b->pulled_all ? (uint32_t)i : b->active.columns[i];
 
-		if (b->reaches[column] > 0 || !b->filtering)
+		if (b->radii[column] > 0 || !b->filtering)
 			add_column(&b->active, b->active.count++, x, column);
 	}
 	if (b->fullbatch.allreduce.work[PS_BIAS])
@@ -174,7 +172,7 @@ take_pulled_list(struct block *b)
 }
 
 static void
-deal_blocks(struct block *b)
+group_by_block(struct block *b)
 {
 	const struct ps_csc *x = &b->fullbatch.columns;
 	size_t *starts = b->block_starts, next[PS_KEY_BLOCKS] = { 0 };
@@ -219,37 +217,37 @@ apply_back_offs(struct block *b)
 	b->delay = PS_MIN(b->fullbatch.lane.trainer->options->staleness, PS_KEY_BLOCKS);
 	for (; b->delay > 0 && back_offs > 0; back_offs--)
 		b->delay /= 4;
-	b->caution = exp2f((float)back_offs);
+	b->damping = exp2f((float)back_offs);
 }
 
 static void
-take_weights(struct ps_fullbatch *c)
+take_weights(struct ps_fullbatch *f)
 {
-	struct block *b = (struct block *)c;
+	struct block *b = (struct block *)f;
 
 	take_pulled_list(b);
-	if (c->lane.cursor.row == CHECK &&
-	    (!b->filtering || c->allreduce.convergence.own[SKIPS_CHECK]))
-		c->lane.cursor.row = FIRST_BLOCK;
-	b->computed = b->applied = c->lane.cursor.row;
+	if (f->lane.cursor.row == CHECK &&
+	    (!b->filtering || f->allreduce.convergence.own[SKIPS_CHECK]))
+		f->lane.cursor.row = FIRST_BLOCK;
+	b->computed = b->applied = f->lane.cursor.row;
 	apply_back_offs(b);
-	deal_blocks(b);
+	group_by_block(b);
 	shuffle_blocks(b);
 }
 
 static uint64_t
-answered_steps(const struct ps_fullbatch *c)
+answered_steps(const struct ps_fullbatch *f)
 {
-	return c->lane.cursor.row - (c->stage == PS_FULLBATCH_SENT);
+	return f->lane.cursor.row - (f->stage == PS_FULLBATCH_SENT);
 }
 
 static bool
-has_work(const struct ps_fullbatch *c)
+has_work(const struct ps_fullbatch *f)
 {
-	const struct block *b = (const struct block *)c;
+	const struct block *b = (const struct block *)f;
 	bool may_run_ahead = b->applied >= FIRST_BLOCK && b->computed < CLOSE;
 
-	return b->applied < answered_steps(c) ||
+	return b->applied < answered_steps(f) ||
 	       (b->computed <= CLOSE && b->computed - b->applied <= (may_run_ahead ? b->delay : 0));
 }
 
@@ -273,34 +271,34 @@ check_keys_set_aside(struct block *b)
 	const struct ps_csc *x = &b->fullbatch.columns;
 	double share = b->fullbatch.config->tuning.l1 / (double)b->fullbatch.allreduce.lanes;
 
-	b->recalled = 0;
+	b->reactivated = 0;
 	ps_margins_slopes(&b->margins, b->slopes);
 	for (uint32_t column = 0; column < x->keys; column++) {
-		if (b->reaches[column] > 0 || fabsf(gradient_of(b, column)) <= share)
+		if (b->radii[column] > 0 || fabsf(gradient_of(b, column)) <= share)
 			continue;
-		b->pushed[PAIR * b->recalled] = 0;
-		b->pushed[PAIR * b->recalled + 1] = -1;
-		add_column(&b->by_block, b->recalled++, x, column);
+		b->pushed[PAIR * b->reactivated] = 0;
+		b->pushed[PAIR * b->reactivated + 1] = -1;
+		add_column(&b->by_block, b->reactivated++, x, column);
 	}
 }
 
 static void
 derive_block(struct block *b, size_t block)
 {
-	const struct ps_fullbatch *c = &b->fullbatch;
+	const struct ps_fullbatch *f = &b->fullbatch;
 	size_t first = b->block_starts[block], count = b->block_starts[block + 1] - first;
 	const uint32_t *columns = b->by_block.columns + first;
 	float *pairs = b->pushed + PAIR * first;
 
 	for (size_t i = 0; i < count; i++)
-		pairs[PAIR * i] = b->reaches[columns[i]] > 0 ? b->reaches[columns[i]]
-		                                             : c->config->tuning.rate / 5;
+		pairs[PAIR * i] =
+		    b->radii[columns[i]] > 0 ? b->radii[columns[i]] : f->config->tuning.rate / 5;
 	ps_margins_derive(&b->margins, columns, count, pairs);
 	for (size_t i = 0; i < count; i++)
 		pairs[PAIR * i + 1] *=
-		    b->caution * PS_MAX(1, c->columns.crowding[columns[i]] / HARMLESS_CROWDING);
-	c->lane.trainer->max_staleness =
-	    PS_MAX(c->lane.trainer->max_staleness, (double)(b->computed - b->applied));
+		    b->damping * PS_MAX(1, f->columns.overlap[columns[i]] / HARMLESS_OVERLAP);
+	f->lane.trainer->max_staleness =
+	    PS_MAX(f->lane.trainer->max_staleness, (double)(b->computed - b->applied));
 }
 
 static void
@@ -313,13 +311,13 @@ apply_block(struct block *b, size_t block)
 }
 
 static void
-work(struct ps_fullbatch *c)
+work(struct ps_fullbatch *f)
 {
-	struct block *b = (struct block *)c;
+	struct block *b = (struct block *)f;
 
-	if (b->applied < answered_steps(c)) {
+	if (b->applied < answered_steps(f)) {
 		if (b->applied == CHECK)
-			take_weights(c);
+			take_weights(f);
 		else
 			apply_block(b, b->order[b->applied++ - FIRST_BLOCK]);
 		return;
@@ -336,39 +334,35 @@ work(struct ps_fullbatch *c)
 static void
 add_block(struct block *b, size_t block, struct ps_step_builder *next)
 {
-	size_t first = b->block_starts[block];
-	struct ps_access access = {
-		b->fullbatch.allreduce.work[block == PS_KEY_BLOCKS ? PS_BIAS : PS_WEIGHTS],
-		b->by_block.positions + first, b->block_starts[block + 1] - first,
-		b->pushed + PAIR * first, false
-	};
+	int table = b->fullbatch.allreduce.work[block == PS_KEY_BLOCKS ? PS_BIAS : PS_WEIGHTS];
+	size_t first = b->block_starts[block], count = b->block_starts[block + 1] - first;
 
-	if (access.count == 0)
+	if (count == 0)
 		return;
-	ps_step_add_push(next, access);
-	access.values = b->pulled + PAIR * first;
-	ps_step_add_pull(next, access);
+	ps_step_add_push(next, table, b->by_block.positions + first, count,
+	                 b->pushed + PAIR * first);
+	ps_step_add_pull(next, table, b->by_block.positions + first, count,
+	                 b->pulled + PAIR * first);
 	next->step.pull_grain = ldexpf(1, -10 - ilogb((double)b->fullbatch.lane.cursor.pass + 1));
 }
 
 static bool
-next_step(struct ps_fullbatch *c, struct ps_step_builder *next)
+next_step(struct ps_fullbatch *f, struct ps_step_builder *next)
 {
-	struct block *b = (struct block *)c;
-	uint64_t step = c->lane.cursor.row;
+	struct block *b = (struct block *)f;
+	uint64_t step = f->lane.cursor.row;
 
 	if (step >= b->computed)
 		return false;
-	c->lane.cursor.row++;
+	f->lane.cursor.row++;
 	if (step == CHECK) {
-		ps_step_add_push(next, (struct ps_access){ c->allreduce.work[PS_WEIGHTS],
-		                                           b->by_block.positions, b->recalled,
-		                                           b->pushed, false });
-		pull_weights(c, true, next);
+		ps_step_add_push(next, f->allreduce.work[PS_WEIGHTS], b->by_block.positions,
+		                 b->reactivated, b->pushed);
+		pull_weights(f, true, next);
 	} else if (step == CLOSE) {
-		c->lane.trainer->saved_by_kkt +=
-		    (double)(c->columns.keys - b->active.count) * BYTES_A_KEY;
-		ps_fullbatch_close_pass(c, b->loss, b->active.count, next);
+		f->lane.trainer->saved_by_kkt +=
+		    (double)(f->columns.keys - b->active.count) * BYTES_PER_KEY;
+		ps_fullbatch_close_pass(f, b->loss, b->active.count, next);
 	} else {
 		add_block(b, b->order[step - FIRST_BLOCK], next);
 	}

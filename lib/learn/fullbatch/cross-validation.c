@@ -9,17 +9,17 @@
 
 enum {
 	FOLDS = 5,
-	LEAST_ROWS = 4 * FOLDS,
+	MIN_ROWS = 4 * FOLDS,
 	ENOUGH_HELD_OUT = 8000, /* rows; further folds are not fitted */
-	SWEEPS_A_FIT = 150,
-	COST_A_WEIGHT = 8
+	SWEEPS_PER_FIT = 150,
+	COST_PER_WEIGHT = 8
 };
 
 #define TOLERANCE 1e-3
-#define BUDGET 2e9      /* multiplications, after which the best so far is taken */
-#define LEAST_GAIN 2e-4 /* of the held-out loss, for which the search goes on */
-#define LEAST_PENALTY 0x1p-14
-#define MOST_PENALTY 0x1p16
+#define BUDGET 2e9    /* multiplications, after which the best so far is taken */
+#define MIN_GAIN 2e-4 /* of the held-out loss, for which the search goes on */
+#define MIN_PENALTY 0x1p-14
+#define MAX_PENALTY 0x1p16
 #define STRIDE 4.0
 
 struct fold {
@@ -33,14 +33,14 @@ struct search {
 	struct ps_penalised_problem *problem;
 	struct fold folds[FOLDS];
 	size_t fold_count;
-	struct ps_thread_pool *team;
+	struct ps_thread_pool *pool;
 	double cost, spent, best;
 };
 
 double
 ps_sweep_cost(double entries, double columns, double width)
 {
-	return (entries + COST_A_WEIGHT * columns) * width;
+	return (entries + COST_PER_WEIGHT * columns) * width;
 }
 
 void
@@ -50,8 +50,7 @@ ps_set_penalties(const struct ps_penalised_problem *p, struct ps_newton *n)
 	for (size_t i = 0; i < ps_design_weights(&p->x); i++) {
 		uint8_t group = p->groups[i / p->x.width];
 
-		/* Keys that these rows lack rely on the bias, and no held-out row speaks for them.
-		 */
+		/* Keys that these rows lack rely on the bias, which no held-out row shows. */
 		n->precision[i] =
 		    (group == PS_GROUP_BIAS ? 1 : p->trust) * p->prior[i] + p->penalties[group];
 	}
@@ -82,7 +81,7 @@ fit_fold(void *context, size_t number)
 	memcpy(f->solver.weights, f->best, ps_design_weights(f->solver.x) * sizeof *f->best);
 	ps_set_penalties(s->problem, &f->solver);
 	f->solver.sweeps = 0;
-	ps_newton_solve(&f->solver, TOLERANCE, SWEEPS_A_FIT);
+	ps_newton_solve(&f->solver, TOLERANCE, SWEEPS_PER_FIT);
 	f->loss = ps_newton_loss(&f->solver, f->held_out);
 }
 
@@ -92,14 +91,14 @@ try_penalties(struct search *s, struct ps_error *err)
 {
 	double loss = 0;
 
-	ps_thread_pool_run(s->team, fit_fold, s, s->fold_count);
+	ps_thread_pool_run(s->pool, fit_fold, s, s->fold_count);
 	for (struct fold *f = s->folds; f < s->folds + s->fold_count; f++) {
 		loss += f->loss;
 		s->spent += s->cost * (double)f->solver.sweeps;
 	}
-	if (s->problem->check(s->problem->context, err) < 0)
+	if (ps_job_check(s->problem->client, err) < 0)
 		return -1;
-	if (!(loss < s->best * (1 - LEAST_GAIN)))
+	if (!(loss < s->best * (1 - MIN_GAIN)))
 		return 0;
 	s->best = loss;
 	for (struct fold *f = s->folds; f < s->folds + s->fold_count; f++)
@@ -110,12 +109,12 @@ try_penalties(struct search *s, struct ps_error *err)
 
 /* Multiply a penalty by the factor for as long as that helps.  Return 1 if it did at all. */
 static int
-walk(struct search *s, double *penalty, double factor, struct ps_error *err)
+search_penalty(struct search *s, double *penalty, double factor, struct ps_error *err)
 {
 	int moved = 0, better = 1;
 
-	while (better > 0 && s->spent < BUDGET && *penalty * factor >= LEAST_PENALTY &&
-	       *penalty * factor <= MOST_PENALTY) {
+	while (better > 0 && s->spent < BUDGET && *penalty * factor >= MIN_PENALTY &&
+	       *penalty * factor <= MAX_PENALTY) {
 		*penalty *= factor;
 		better = try_penalties(s, err);
 		*penalty /= better ? 1 : factor;
@@ -133,10 +132,9 @@ has_prior(const struct ps_penalised_problem *p)
 	return false;
 }
 
-/* One group at a time, in long strides, again if another has moved since, and then in short ones.
- */
+/* One group at a time: in long strides, again if another has moved, and then in short ones. */
 static int
-descend(struct search *s, struct ps_error *err)
+coordinate_search(struct search *s, struct ps_error *err)
 {
 	struct ps_penalised_problem *p = s->problem;
 	const double strides[] = { STRIDE, STRIDE, sqrt(STRIDE) };
@@ -144,7 +142,7 @@ descend(struct search *s, struct ps_error *err)
 
 	/* Rows that lacked a column, or came before a change, may have misled the prior. */
 	if (try_penalties(s, err) < 0 ||
-	    (has_prior(p) && walk(s, &p->trust, 1 / (STRIDE * STRIDE), err) < 0))
+	    (has_prior(p) && search_penalty(s, &p->trust, 1 / (STRIDE * STRIDE), err) < 0))
 		return -1;
 	for (size_t round = 0; round < PS_COUNT(strides); round++)
 		for (int group = PS_GROUP_BIAS; group-- > 0;) {
@@ -154,9 +152,9 @@ descend(struct search *s, struct ps_error *err)
 			    (round > 0 && strides[round] == strides[round - 1] &&
 			     s->best == reached[group]))
 				continue;
-			moved = walk(s, &p->penalties[group], strides[round], err);
-			if (moved < 0 ||
-			    (!moved && walk(s, &p->penalties[group], 1 / strides[round], err) < 0))
+			moved = search_penalty(s, &p->penalties[group], strides[round], err);
+			if (moved < 0 || (!moved && search_penalty(s, &p->penalties[group],
+			                                           1 / strides[round], err) < 0))
 				return -1;
 			reached[group] = s->best;
 		}
@@ -170,21 +168,21 @@ ps_cross_validate(struct ps_penalised_problem *p, double *weights, struct ps_err
 	struct search s = { .problem = p, .best = INFINITY };
 	int status = 0;
 
-	if (x->rows < LEAST_ROWS)
+	if (x->rows < MIN_ROWS)
 		return 0;
 	s.cost = ps_sweep_cost(x->starts[x->rows], x->columns, x->width);
 	s.fold_count = (size_t)fmin(fmin(FOLDS, ceil((double)FOLDS * ENOUGH_HELD_OUT / x->rows)),
 	                            ceil(BUDGET / 500 / s.cost));
-	s.team = ps_thread_pool_new(PS_MIN(p->threads, s.fold_count));
+	s.pool = ps_thread_pool_new(PS_MIN(p->threads, s.fold_count));
 	for (size_t i = 0; i < s.fold_count && status == 0; i++)
 		status = open_fold(p, i, &s.folds[i]) < 0 ? ps_fail_memory(err) : 0;
-	if (status == 0 && (status = descend(&s, err)) == 0)
+	if (status == 0 && (status = coordinate_search(&s, err)) == 0)
 		memcpy(weights, s.folds[0].best, ps_design_weights(x) * sizeof *weights);
 	for (struct fold *f = s.folds; f < s.folds + s.fold_count; f++) {
 		ps_newton_free(&f->solver);
 		free(f->held_out);
 		free(f->best);
 	}
-	ps_thread_pool_free(s.team);
+	ps_thread_pool_free(s.pool);
 	return status;
 }

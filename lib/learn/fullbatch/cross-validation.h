@@ -2,7 +2,7 @@
 #ifndef PS_LEARN_FULLBATCH_CROSS_VALIDATION_H
 #define PS_LEARN_FULLBATCH_CROSS_VALIDATION_H
 
-#include "base/error.h"
+#include "client/job.h"
 #include "learn/fullbatch/newton.h"
 
 /* Columns that share a penalty. */
@@ -18,18 +18,15 @@ enum ps_penalty_group {
 struct ps_penalised_problem {
 	struct ps_design_matrix x;
 	const float *importance;
-	const uint8_t *groups; /* for each column */
-	double trust;          /* in the prior, up to 1 */
-	const double *centre,
-	    *prior; /* for each weight; its precision is its trusted prior plus its penalty */
+	const uint8_t *groups;        /* for each column */
+	double trust;                 /* in the prior, up to 1 */
+	const double *centre, *prior; /* for each weight; precision = trust * prior + penalty */
 	double penalties[PS_PENALTY_GROUPS];
 	unsigned threads;
-	int (*check)(void *context, struct ps_error *err); /* asked now and then whether to go on */
-	void *context;
+	struct ps_client *client; /* whose job is checked now and then */
 };
 
-/* Replace the penalties and the trust, unless the rows are too few to tell; and the weights, with a
- * start. */
+/* Unless the rows are too few, choose the penalties and the trust, and weights to start from. */
 int ps_cross_validate(struct ps_penalised_problem *p, double *weights, struct ps_error *err);
 
 /* Give a solver the problem's penalties. */

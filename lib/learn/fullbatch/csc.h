@@ -2,6 +2,7 @@
 #ifndef PS_LEARN_FULLBATCH_CSC_H
 #define PS_LEARN_FULLBATCH_CSC_H
 
+#include "base/map.h"
 #include "learn/core/workspace.h"
 
 /* Keys are dealt into this many blocks by their positions' low bits. */
@@ -18,12 +19,20 @@ struct ps_csc {
 
 	/* For each column: by how much its curvature must be multiplied, to bound what happens when
 	 * all the keys of its block move at once.  1 if no row has two of them. */
-	float *crowding;
+	float *overlap;
 
-	struct ps_loading *loading;
+	struct ps_csc_builder {
+		struct ps_csc_chunk *first, *last;
+		struct ps_map
+		    keys; /* to a number from 1, and in the high half a count of entries */
+		size_t entries;
+		bool has_values;
+		struct ps_buffer counts;
+		size_t target_capacity, importance_capacity;
+	} builder; /* until it is finished */
 };
 
-/* Add the rows of work that has been aimed; then turn them all into columns. */
+/* Add the rows of a workspace whose targets are set; then turn them all into columns. */
 int ps_csc_add(struct ps_csc *columns, const struct ps_workspace *work, struct ps_error *err);
 int ps_csc_finish(struct ps_csc *columns, struct ps_error *err);
 void ps_csc_free(struct ps_csc *columns);

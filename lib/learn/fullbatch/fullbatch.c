@@ -25,191 +25,192 @@ before_tables(struct ps_trainer *t, struct ps_error *err)
 	                           solver_of(t)->state_size, err);
 }
 
-static size_t
-lane_size(const struct ps_trainer *t)
+static int
+start(struct ps_trainer *t, struct ps_error *err)
 {
-	return solver_of(t)->size;
+	(void)err;
+	t->lane_size = solver_of(t)->size;
+	return 0;
 }
 
 static void
 close_lane(struct ps_train_lane *lane)
 {
-	struct ps_fullbatch *c = (void *)lane;
+	struct ps_fullbatch *f = (void *)lane;
 
-	c->solver->finish(c);
-	ps_workspace_free(&c->work);
-	ps_csc_free(&c->columns);
-	ps_allreduce_free(&c->allreduce);
+	f->solver->finish(f);
+	ps_workspace_free(&f->work);
+	ps_csc_free(&f->columns);
+	ps_allreduce_free(&f->allreduce);
 }
 
 static int
 seek(struct ps_train_lane *lane, const struct ps_event *grant, struct ps_error *err)
 {
-	struct ps_fullbatch *c = (void *)lane;
+	struct ps_fullbatch *f = (void *)lane;
 	struct ps_trainer *t = lane->trainer;
 
-	c->stage = PS_FULLBATCH_UNSYNCED;
-	c->has_weights = false;
-	if (c->solver)
+	f->stage = PS_FULLBATCH_UNSYNCED;
+	f->has_weights = false;
+	if (f->solver)
 		return 0;
-	c->config = &t->model.config;
-	c->solver = solver_of(t);
-	c->tolerance = isnan(t->options->tolerance) ? c->solver->tolerance : t->options->tolerance;
-	if (ps_allreduce_open(&c->allreduce, t->client, c->config, lane->number, err) < 0)
+	f->config = &t->model.config;
+	f->solver = solver_of(t);
+	f->tolerance = isnan(t->options->tolerance) ? f->solver->tolerance : t->options->tolerance;
+	if (ps_allreduce_open(&f->allreduce, t->client, f->config, lane->number, err) < 0)
 		return -1;
-	return ps_lane_begin_loading(lane, grant, 0, err);
+	return ps_lane_read(lane, grant, (struct ps_prefetch_options){ .passes = 1 }, err);
 }
 
 static int
 add_batch(struct ps_train_lane *lane, const struct ps_batch *batch, struct ps_error *err)
 {
-	struct ps_fullbatch *c = (void *)lane;
+	struct ps_fullbatch *f = (void *)lane;
 
-	if (ps_workspace_prepare(&c->work, &lane->trainer->model, &batch->block, err) < 0 ||
-	    ps_trainer_set_targets(lane->trainer, batch, &c->work, err) < 0)
+	if (ps_workspace_prepare(&f->work, &lane->trainer->model, &batch->block, err) < 0 ||
+	    ps_trainer_set_targets(lane->trainer, batch, &f->work, err) < 0)
 		return -1;
-	return ps_csc_add(&c->columns, &c->work, err);
+	return ps_csc_add(&f->columns, &f->work, err);
 }
 
 static int
-load(struct ps_fullbatch *c, struct ps_error *err)
+load(struct ps_fullbatch *f, struct ps_error *err)
 {
-	int status = ps_lane_load(&c->lane, add_batch, err);
+	int status = ps_lane_load(&f->lane, add_batch, err);
 
 	if (status <= 0)
 		return status;
-	ps_workspace_free(&c->work);
-	c->loaded = true;
-	return ps_csc_finish(&c->columns, err) < 0 ? -1 : c->solver->start(c, err);
+	ps_workspace_free(&f->work);
+	return ps_csc_finish(&f->columns, err) < 0 ? -1 : f->solver->start(f, err);
 }
 
 static int
-send(struct ps_fullbatch *c, struct ps_step_builder *next, bool has_push, struct ps_error *err)
+send(struct ps_fullbatch *f, struct ps_step_builder *next, bool has_push, struct ps_error *err)
 {
 	next->step.has_push = has_push;
-	next->step.push_clock = c->lane.clock;
+	next->step.push_clock = f->lane.clock;
 	next->step.repeats = true;
-	c->lane.clock += has_push;
-	return ps_lane_send(&c->lane, next, err);
+	f->lane.clock += has_push;
+	return ps_lane_send(&f->lane, next, err);
 }
 
 static int
-update(struct ps_fullbatch *c, union ps_solver_command *command, struct ps_error *err)
+update(struct ps_fullbatch *f, union ps_solver_command *command, struct ps_error *err)
 {
-	struct ps_convergence *convergence = &c->allreduce.convergence;
+	struct ps_convergence *convergence = &f->allreduce.convergence;
 	union ps_solver_sums sums;
 	struct ps_pass_stats stats;
 
-	ps_allreduce_sum(&c->allreduce, &stats, &sums);
-	convergence->passes = (double)c->lane.cursor.pass;
-	c->solver->update(c, &stats, &sums, command);
+	ps_allreduce_sum(&f->allreduce, &stats, &sums);
+	convergence->passes = (double)f->lane.cursor.pass;
+	f->solver->update(f, &stats, &sums, command);
 	if (!isfinite(convergence->objective))
 		return ps_fail(err,
 		               "after pass %.0f the objective is not finite; try scaling the "
 		               "input's values down",
 		               convergence->passes);
 	convergence->converged += stats.weight == 0;
-	if (c->lane.number == 0 && stats.weight > 0)
-		ps_trainer_show(c->lane.trainer, convergence);
+	if (f->lane.number == 0 && stats.weight > 0)
+		ps_trainer_show(f->lane.trainer, convergence);
 	return 0;
 }
 
 /* Ending changes nothing that a resume with more passes would see. */
 static int
-open_pass(struct ps_fullbatch *c, struct ps_error *err)
+open_pass(struct ps_fullbatch *f, struct ps_error *err)
 {
-	union ps_solver_command command = { .kind = c->lane.cursor.pass ? PS_COMMAND_ADVANCE
+	union ps_solver_command command = { .kind = f->lane.cursor.pass ? PS_COMMAND_ADVANCE
 		                                                        : PS_COMMAND_IMPORT };
 	struct ps_step_builder next = { 0 };
 
-	if (c->lane.cursor.pass > 0 && update(c, &command, err) < 0)
+	if (f->lane.cursor.pass > 0 && update(f, &command, err) < 0)
 		return -1;
-	next.step.last = c->allreduce.convergence.converged ||
-	                 c->lane.cursor.pass >= c->lane.trainer->options->passes;
+	next.step.last = f->allreduce.convergence.converged ||
+	                 f->lane.cursor.pass >= f->lane.trainer->options->passes;
 	if (next.step.last) {
 		command.kind = PS_COMMAND_EXPORT;
 	} else {
-		c->solver->pull_weights(c, !c->has_weights, &next);
-		c->lane.cursor.row = 1;
+		f->solver->pull_weights(f, !f->has_weights, &next);
+		f->lane.cursor.row = 1;
 	}
-	c->stage = next.step.last ? PS_FULLBATCH_ENDED : PS_FULLBATCH_OPENING;
-	ps_allreduce_command(&c->allreduce, command, &next);
-	return send(c, &next, true, err);
+	f->stage = next.step.last ? PS_FULLBATCH_ENDED : PS_FULLBATCH_OPENING;
+	ps_allreduce_command(&f->allreduce, command, &next);
+	return send(f, &next, true, err);
 }
 
 static int
 advance(struct ps_train_lane *lane, struct ps_error *err)
 {
-	struct ps_fullbatch *c = (void *)lane;
+	struct ps_fullbatch *f = (void *)lane;
 	struct ps_step_builder next = { 0 };
 
-	if (lane->prefetcher && load(c, err) < 0)
+	if (lane->prefetcher && load(f, err) < 0)
 		return -1;
-	if (c->stage == PS_FULLBATCH_UNSYNCED && c->loaded) {
-		ps_allreduce_read(&c->allreduce, c->lane.cursor.row == 0, &next);
-		if (c->lane.cursor.row > 0)
-			c->solver->pull_weights(c, true, &next);
-		c->stage = PS_FULLBATCH_SYNCING;
-		return send(c, &next, false, err);
+	if (f->stage == PS_FULLBATCH_UNSYNCED && !lane->prefetcher) {
+		ps_allreduce_read(&f->allreduce, f->lane.cursor.row == 0, &next);
+		if (f->lane.cursor.row > 0)
+			f->solver->pull_weights(f, true, &next);
+		f->stage = PS_FULLBATCH_SYNCING;
+		return send(f, &next, false, err);
 	}
-	if (c->stage != PS_FULLBATCH_IDLE)
+	if (f->stage != PS_FULLBATCH_IDLE)
 		return 0;
-	if (c->lane.cursor.row == 0)
-		return open_pass(c, err);
-	if (!c->solver->next_step(c, &next))
+	if (f->lane.cursor.row == 0)
+		return open_pass(f, err);
+	if (!f->solver->next_step(f, &next))
 		return 0;
-	c->stage = PS_FULLBATCH_SENT;
-	return send(c, &next, true, err);
+	f->stage = PS_FULLBATCH_SENT;
+	return send(f, &next, true, err);
 }
 
 static void
 answered(struct ps_train_lane *lane)
 {
-	struct ps_fullbatch *c = (void *)lane;
-	bool pulled_weights = c->stage != PS_FULLBATCH_SENT && c->lane.cursor.row > 0;
+	struct ps_fullbatch *f = (void *)lane;
+	bool pulled_weights = f->stage != PS_FULLBATCH_SENT && f->lane.cursor.row > 0;
 
-	if (c->stage == PS_FULLBATCH_ENDED)
+	if (f->stage == PS_FULLBATCH_ENDED)
 		return;
-	c->stage = PS_FULLBATCH_IDLE;
-	c->has_weights |= pulled_weights;
+	f->stage = PS_FULLBATCH_IDLE;
+	f->has_weights |= pulled_weights;
 	if (pulled_weights)
-		c->solver->take_weights(c);
+		f->solver->take_weights(f);
 }
 
 static bool
 ready(const struct ps_train_lane *lane, uint64_t *clock)
 {
-	const struct ps_fullbatch *c = (const void *)lane;
+	const struct ps_fullbatch *f = (const void *)lane;
 
-	*clock = c->lane.clock;
-	return (c->stage == PS_FULLBATCH_IDLE || c->stage == PS_FULLBATCH_SENT) &&
-	       c->lane.cursor.row > 0 && c->solver->has_work(c);
+	*clock = f->lane.clock;
+	return (f->stage == PS_FULLBATCH_IDLE || f->stage == PS_FULLBATCH_SENT) &&
+	       f->lane.cursor.row > 0 && f->solver->has_work(f);
 }
 
 static int
 compute(struct ps_train_lane *lane, struct ps_error *err)
 {
-	struct ps_fullbatch *c = (void *)lane;
+	struct ps_fullbatch *f = (void *)lane;
 
 	(void)err; /* a value that is not finite shows in the objective */
-	c->solver->work(c);
+	f->solver->work(f);
 	return 0;
 }
 
 static double
 fraction(const struct ps_train_lane *lane)
 {
-	const struct ps_fullbatch *c = (const void *)lane;
+	const struct ps_fullbatch *f = (const void *)lane;
 
-	return c->stage == PS_FULLBATCH_ENDED
+	return f->stage == PS_FULLBATCH_ENDED
 	           ? 1
-	           : (double)c->lane.cursor.pass / c->lane.trainer->options->passes;
+	           : (double)f->lane.cursor.pass / f->lane.trainer->options->passes;
 }
 
 static int
 conclude(struct ps_trainer *t, struct ps_job_summary *summary, struct ps_error *err)
 {
-	if (ps_allreduce_last_state(t->client, &summary->convergence, err) < 0)
+	if (ps_allreduce_last_state(t, &summary->convergence, err) < 0)
 		return -1;
 	summary->has_convergence = true;
 	summary->passes = (uint32_t)summary->convergence.passes;
@@ -219,32 +220,30 @@ conclude(struct ps_trainer *t, struct ps_job_summary *summary, struct ps_error *
 }
 
 static void
-print_line(const struct ps_progress *now, const struct ps_progress *last, FILE *out,
-           ps_notice *notice)
+print_line(const struct ps_progress *now, const struct ps_progress *last, FILE *out)
 {
-	const struct ps_convergence *v = now->convergence;
+	const struct ps_convergence *state = now->convergence;
 
-	(void)notice;
 	if (!last->config)
 		fprintf(out, "%6s %18s %12s %10s %10s\n", "pass", "objective", "non-zeros",
 		        "set aside", "seconds");
-	fprintf(out, "%6.0f %18.10g %12.0f %9.1f%% %10.3f\n", v->passes, v->objective, v->nonzeros,
-	        100 * v->set_aside, now->seconds);
+	fprintf(out, "%6.0f %18.10g %12.0f %9.1f%% %10.3f\n", state->passes, state->objective,
+	        state->nonzeros, 100 * state->set_aside, now->seconds);
 }
 
 static void
 summarise(const struct ps_progress *end, ps_notice *notice)
 {
-	const struct ps_convergence *v = end->convergence;
+	const struct ps_convergence *state = end->convergence;
 
 	notice("%s after %.0f passes: objective %.10g, %.0f non-zeros; %.2f s",
-	       v->converged ? "converged" : "stopped short of --tol", v->passes, v->objective,
-	       v->nonzeros, end->seconds);
+	       state->converged ? "converged" : "stopped short of --tol", state->passes,
+	       state->objective, state->nonzeros, end->seconds);
 }
 
 const struct ps_algorithm ps_fullbatch_algorithm = {
 	.before_tables = before_tables,
-	.lane_size = lane_size,
+	.start = start,
 	.close = close_lane,
 	.seek = seek,
 	.advance = advance,

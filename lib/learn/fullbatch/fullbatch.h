@@ -1,8 +1,8 @@
 /*
- * One lane of a solver that works on all the data at once.  A pass opens with a step that carries
- * the convergence state on the last and pulls the weights, goes on with the solver's own steps, and
+ * One lane of a solver that works on all the data at once.  A pass opens with a step that records
+ * the convergence state so far and pulls the weights, goes on with the solver's own steps, and
  * closes with one that sums the objective.  A lane keeps nothing that it cannot pull again, so its
- * heir computes the same bits.
+ * next holder computes the same bits.
  */
 #ifndef PS_LEARN_FULLBATCH_FULLBATCH_H
 #define PS_LEARN_FULLBATCH_FULLBATCH_H
@@ -11,8 +11,7 @@
 #include "learn/fullbatch/csc.h"
 
 struct ps_fullbatch {
-	struct ps_train_lane
-	    lane; /* its cursor's row is the pass's next step; the opening is step 0 */
+	struct ps_train_lane lane; /* its cursor's row is the pass's next step; 0 is the opening */
 	const struct ps_model_config *config;
 	const struct ps_fullbatch_solver *solver;
 	double tolerance;
@@ -20,7 +19,6 @@ struct ps_fullbatch {
 	struct ps_csc columns;
 
 	struct ps_workspace work; /* until the rows are loaded */
-	bool loaded;
 
 	enum {
 		PS_FULLBATCH_UNSYNCED, /* it has yet to pull what it needs */
@@ -41,36 +39,34 @@ struct ps_fullbatch_solver {
 	double tolerance;
 
 	/* Once the columns are there.  finish is called in any case. */
-	int (*start)(struct ps_fullbatch *c, struct ps_error *err);
-	void (*finish)(struct ps_fullbatch *c);
+	int (*start)(struct ps_fullbatch *f, struct ps_error *err);
+	void (*finish)(struct ps_fullbatch *f);
 
 	/* Bring the convergence state up to date with a pass, and fill in the next command. */
-	void (*update)(struct ps_fullbatch *c, const struct ps_pass_stats *stats,
+	void (*update)(struct ps_fullbatch *f, const struct ps_pass_stats *stats,
 	               const union ps_solver_sums *sums, union ps_solver_command *command);
 
 	/* Pull the weights: all, or those that the opening may change.  Then take them, and go on
 	 * from the cursor's row. */
-	void (*pull_weights)(struct ps_fullbatch *c, bool all, struct ps_step_builder *next);
-	void (*take_weights)(struct ps_fullbatch *c);
+	void (*pull_weights)(struct ps_fullbatch *f, bool all, struct ps_step_builder *next);
+	void (*take_weights)(struct ps_fullbatch *f);
 
-	bool (*has_work)(const struct ps_fullbatch *c);
-	void (*work)(struct ps_fullbatch *c);
+	bool (*has_work)(const struct ps_fullbatch *f);
+	void (*work)(struct ps_fullbatch *f);
 
-	/* Build the step at the cursor's row and advance that, or return false if it is not ready.
-	 */
-	bool (*next_step)(struct ps_fullbatch *c, struct ps_step_builder *next);
+	/* Build the step at the cursor's row and advance that; false if it is not ready. */
+	bool (*next_step)(struct ps_fullbatch *f, struct ps_step_builder *next);
 };
 
 extern const struct ps_fullbatch_solver ps_block_solver, ps_lbfgs_solver;
 extern const struct ps_algorithm ps_fullbatch_algorithm;
 
 /* pass.c: for a solver's last step of a pass. */
-void ps_fullbatch_close_pass(struct ps_fullbatch *c, double loss, size_t active_keys,
+void ps_fullbatch_close_pass(struct ps_fullbatch *f, double loss, size_t active_keys,
                              struct ps_step_builder *next);
 
-/* pass.c: record the pass's objective, and return whether that has now settled within the
- * tolerance. */
-bool ps_fullbatch_record(struct ps_fullbatch *c, const struct ps_pass_stats *stats,
+/* pass.c: record the pass's objective, and return whether it has settled within the tolerance. */
+bool ps_fullbatch_record(struct ps_fullbatch *f, const struct ps_pass_stats *stats,
                          const union ps_solver_sums *sums);
 
 #endif

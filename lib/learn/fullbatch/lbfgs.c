@@ -10,7 +10,7 @@
 
 #define SUFFICIENT_DECREASE 1e-4
 /* Of the objective: a step that rounding hides teaches nothing. */
-#define LEAST_FIRST_DECREASE 1e-3
+#define MIN_FIRST_DECREASE 1e-3
 
 /* Slots of the history are used in a ring.  sy[i][j] is known where j is no older than i. */
 struct history {
@@ -19,8 +19,7 @@ struct history {
 	double stride, of_gradient, of_moves[PS_LBFGS_HISTORY], of_changes[PS_LBFGS_HISTORY];
 };
 
-_Static_assert(sizeof(struct history) <= PS_SOLVER_DOUBLES * sizeof(double),
-               "it is in the verdict");
+_Static_assert(sizeof(struct history) <= PS_SOLVER_DOUBLES * sizeof(double), "it is in `own`");
 
 struct lbfgs {
 	struct ps_fullbatch fullbatch;
@@ -41,39 +40,39 @@ slot_at(const struct history *h, size_t age)
 
 /* Add the trial's pair, and complete the sums with its products. */
 static void
-remember(struct history *h, union ps_solver_sums *m)
+add_pair(struct history *h, union ps_solver_sums *s)
 {
 	size_t slot = ((size_t)h->newest + 1) % PS_LBFGS_HISTORY;
 
-	m->moves_y[slot] = m->sy;
-	m->changes_y[slot] = m->yy;
-	m->moves_g[slot] = m->sg;
-	m->changes_g[slot] = m->yg;
+	s->moves_y[slot] = s->sy;
+	s->changes_y[slot] = s->yy;
+	s->moves_g[slot] = s->sg;
+	s->changes_g[slot] = s->yg;
 	for (size_t i = 0; i < PS_LBFGS_HISTORY; i++) {
-		h->sy[i][slot] = m->moves_y[i];
-		h->yy[i][slot] = h->yy[slot][i] = m->changes_y[i];
+		h->sy[i][slot] = s->moves_y[i];
+		h->yy[i][slot] = h->yy[slot][i] = s->changes_y[i];
 	}
 	h->newest = (double)slot;
 	h->count = PS_MIN(h->count + 1, PS_LBFGS_HISTORY);
 }
 
 static double
-first_scale(const union ps_solver_sums *m, double objective)
+first_scale(const union ps_solver_sums *s, double objective)
 {
-	return PS_MAX(1 / sqrt(m->gg), LEAST_FIRST_DECREASE * objective / m->gg);
+	return PS_MAX(1 / sqrt(s->gg), MIN_FIRST_DECREASE * objective / s->gg);
 }
 
 static void
-find_direction(struct history *h, const union ps_solver_sums *m, double objective)
+find_direction(struct history *h, const union ps_solver_sums *s, double objective)
 {
 	size_t count = (size_t)h->count, newest = slot_at(h, 0);
 	double alpha[PS_LBFGS_HISTORY] = { 0 }, moves[PS_LBFGS_HISTORY] = { 0 };
 	double scale =
-	    count ? h->sy[newest][newest] / h->yy[newest][newest] : first_scale(m, objective);
+	    count ? h->sy[newest][newest] / h->yy[newest][newest] : first_scale(s, objective);
 
 	for (size_t age = 0; age < count; age++) {
 		size_t i = slot_at(h, age);
-		double product = m->moves_g[i];
+		double product = s->moves_g[i];
 
 		for (size_t newer = 0; newer < age; newer++)
 			product -= alpha[slot_at(h, newer)] * h->sy[i][slot_at(h, newer)];
@@ -81,7 +80,7 @@ find_direction(struct history *h, const union ps_solver_sums *m, double objectiv
 	}
 	for (size_t age = count; age-- > 0;) {
 		size_t i = slot_at(h, age);
-		double product = scale * m->changes_g[i];
+		double product = scale * s->changes_g[i];
 
 		for (size_t other = 0; other < count; other++) {
 			size_t j = slot_at(h, other);
@@ -109,100 +108,100 @@ back_off(struct history *h, double rise, double slope)
 }
 
 static void
-update(struct ps_fullbatch *c, const struct ps_pass_stats *stats, const union ps_solver_sums *sums,
+update(struct ps_fullbatch *f, const struct ps_pass_stats *stats, const union ps_solver_sums *sums,
        union ps_solver_command *command)
 {
-	struct ps_convergence *v = &c->allreduce.convergence;
-	double rise = stats->loss + sums->penalty - v->objective;
-	union ps_solver_sums m = *sums;
+	struct ps_convergence *state = &f->allreduce.convergence;
+	double rise = stats->loss + sums->penalty - state->objective;
+	union ps_solver_sums s = *sums;
 	struct history h;
 
-	memcpy(&h, v->own, sizeof h);
-	command->accept = v->passes == 1 || (m.slope < 0 && rise <= SUFFICIENT_DECREASE * m.slope);
+	memcpy(&h, state->own, sizeof h);
+	command->accept =
+	    state->passes == 1 || (s.slope < 0 && rise <= SUFFICIENT_DECREASE * s.slope);
 	command->slot = -1;
-	if (command->accept && v->passes > 1 && m.sy > 0 && m.yy > 0) {
-		remember(&h, &m);
+	if (command->accept && state->passes > 1 && s.sy > 0 && s.yy > 0) {
+		add_pair(&h, &s);
 		command->slot = h.newest;
 	}
 	if (command->accept) {
-		v->converged = ps_fullbatch_record(c, stats, &m) || m.gg == 0;
-		v->objective = isfinite(m.gg) ? v->objective : NAN;
-		find_direction(&h, &m, v->objective);
+		state->converged = ps_fullbatch_record(f, stats, &s) || s.gg == 0;
+		state->objective = isfinite(s.gg) ? state->objective : NAN;
+		find_direction(&h, &s, state->objective);
 	} else {
-		/* So little is promised that rounding decides.  Weights that stopped at 0 can turn
-		 * a step uphill, which a shorter one mends. */
-		v->converged = fabs(m.slope) <= PS_MAX(c->tolerance / 100, 1e-14) * v->objective;
-		back_off(&h, rise, m.slope);
+		/* The expected decrease is so small that rounding decides.  Weights that stopped at
+		 * 0 can turn a step uphill, which a shorter one mends. */
+		state->converged =
+		    fabs(s.slope) <= PS_MAX(f->tolerance / 100, 1e-14) * state->objective;
+		back_off(&h, rise, s.slope);
 	}
 	command->stride = h.stride;
 	command->of_gradient = h.of_gradient;
 	memcpy(command->of_moves, h.of_moves, sizeof h.of_moves);
 	memcpy(command->of_changes, h.of_changes, sizeof h.of_changes);
-	memcpy(v->own, &h, sizeof h);
+	memcpy(state->own, &h, sizeof h);
 }
 
 static int
-start(struct ps_fullbatch *c, struct ps_error *err)
+start(struct ps_fullbatch *f, struct ps_error *err)
 {
-	struct lbfgs *l = (struct lbfgs *)c;
-	size_t width = l->width = ps_config_outputs(c->config),
-	       columns = (size_t)c->columns.keys + 1;
+	struct lbfgs *l = (struct lbfgs *)f;
+	size_t width = l->width = ps_config_outputs(f->config),
+	       columns = (size_t)f->columns.keys + 1;
 
 	l->weights = calloc(2 * (columns + 1) * width, sizeof *l->weights);
-	l->scores = calloc(((size_t)c->columns.rows + 1) * width, sizeof *l->scores);
+	l->scores = calloc(((size_t)f->columns.rows + 1) * width, sizeof *l->scores);
 	if (!l->weights || !l->scores)
 		return ps_fail_memory(err);
 	l->gradients = l->weights + columns * width;
 	l->row_scores = l->gradients + columns * width;
 	l->row_slopes = l->row_scores + width;
-	l->sums = l->scores + c->columns.rows * width;
+	l->sums = l->scores + f->columns.rows * width;
 	return 0;
 }
 
 static void
-finish(struct ps_fullbatch *c)
+finish(struct ps_fullbatch *f)
 {
-	free(((struct lbfgs *)c)->weights);
-	free(((struct lbfgs *)c)->scores);
+	free(((struct lbfgs *)f)->weights);
+	free(((struct lbfgs *)f)->scores);
 }
 
 static void
-list(struct lbfgs *l, float *values, void (*add)(struct ps_step_builder *, struct ps_access),
-     struct ps_step_builder *next)
+add_weights(struct lbfgs *l, float *values, ps_step_adder *add, struct ps_step_builder *next)
 {
 	const struct ps_csc *x = &l->fullbatch.columns;
 	const int *work = l->fullbatch.allreduce.work;
 
-	add(next, (struct ps_access){ work[PS_WEIGHTS], x->positions, x->keys, values, false });
+	add(next, work[PS_WEIGHTS], x->positions, x->keys, values);
 	if (work[PS_BIAS])
-		add(next, (struct ps_access){ work[PS_BIAS], x->positions + x->keys, 1,
-		                              values + x->keys * l->width, false });
+		add(next, work[PS_BIAS], x->positions + x->keys, 1, values + x->keys * l->width);
 }
 
 static void
-pull_weights(struct ps_fullbatch *c, bool all, struct ps_step_builder *next)
+pull_weights(struct ps_fullbatch *f, bool all, struct ps_step_builder *next)
 {
 	(void)all;
-	list((struct lbfgs *)c, ((struct lbfgs *)c)->weights, ps_step_add_pull, next);
+	add_weights((struct lbfgs *)f, ((struct lbfgs *)f)->weights, ps_step_add_pull, next);
 }
 
 static void
-take_weights(struct ps_fullbatch *c)
+take_weights(struct ps_fullbatch *f)
 {
-	((struct lbfgs *)c)->evaluated = false;
+	((struct lbfgs *)f)->evaluated = false;
 }
 
 static bool
-has_work(const struct ps_fullbatch *c)
+has_work(const struct ps_fullbatch *f)
 {
-	return !((const struct lbfgs *)c)->evaluated && c->stage != PS_FULLBATCH_SENT;
+	return !((const struct lbfgs *)f)->evaluated && f->stage != PS_FULLBATCH_SENT;
 }
 
 /* The first pass has a step more, which tells the shards how large each key's values are. */
 static bool
-is_sizing(const struct ps_fullbatch *c)
+is_sizing(const struct ps_fullbatch *f)
 {
-	return c->lane.cursor.pass == 0 && c->lane.cursor.row == 1;
+	return f->lane.cursor.pass == 0 && f->lane.cursor.row == 1;
 }
 
 /* Summed over the lanes, these are about the mean squares. */
@@ -293,11 +292,11 @@ evaluate(struct lbfgs *l)
 }
 
 static void
-work(struct ps_fullbatch *c)
+work(struct ps_fullbatch *f)
 {
-	struct lbfgs *l = (struct lbfgs *)c;
+	struct lbfgs *l = (struct lbfgs *)f;
 
-	if (is_sizing(c))
+	if (is_sizing(f))
 		size_columns(l);
 	else
 		evaluate(l);
@@ -305,18 +304,18 @@ work(struct ps_fullbatch *c)
 }
 
 static bool
-next_step(struct ps_fullbatch *c, struct ps_step_builder *next)
+next_step(struct ps_fullbatch *f, struct ps_step_builder *next)
 {
-	struct lbfgs *l = (struct lbfgs *)c;
+	struct lbfgs *l = (struct lbfgs *)f;
 
 	if (!l->evaluated)
 		return false;
-	list(l, l->gradients, ps_step_add_push, next);
+	add_weights(l, l->gradients, ps_step_add_push, next);
 	l->evaluated = false;
-	if (is_sizing(c))
-		c->lane.cursor.row++;
+	if (is_sizing(f))
+		f->lane.cursor.row++;
 	else
-		ps_fullbatch_close_pass(c, l->loss, c->columns.keys, next);
+		ps_fullbatch_close_pass(f, l->loss, f->columns.keys, next);
 	return true;
 }
 

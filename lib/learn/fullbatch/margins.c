@@ -19,10 +19,10 @@ enum {
 	GROUP = 1 << 14 /* columns that go through the tiles together */
 };
 
-struct ps_cursor_in_column {
+struct ps_column_cursor {
 	size_t at, end;
 	uint32_t next_row;
-	float old, weight, reach;
+	float old, weight, radius;
 	double gradient, bound;
 };
 
@@ -72,12 +72,12 @@ ps_margins_free(struct ps_margins *m)
 	free(m->cursors);
 }
 
-static struct ps_cursor_in_column
+static struct ps_column_cursor
 cursor_for(const struct ps_csc *x, uint32_t column)
 {
 	size_t at = x->starts[column], end = x->starts[column + 1];
 
-	return (struct ps_cursor_in_column){
+	return (struct ps_column_cursor){
 		.at = at,
 		.end = end,
 		.next_row = at < end ? x->row_of[at] : UINT32_MAX,
@@ -85,7 +85,7 @@ cursor_for(const struct ps_csc *x, uint32_t column)
 }
 
 /* Take the column's entries up to a row; each sets cursor->at past them. */
-typedef void tile_fn(struct ps_margins *m, struct ps_cursor_in_column *cursor, size_t end_row);
+typedef void tile_fn(struct ps_margins *m, struct ps_column_cursor *cursor, size_t end_row);
 
 static inline __attribute__((always_inline)) void
 walk_tiles(struct ps_margins *m, size_t count, tile_fn *take)
@@ -98,11 +98,10 @@ walk_tiles(struct ps_margins *m, size_t count, tile_fn *take)
 	for (size_t first = 0; entries > 0 && first < x->rows; first += TILE) {
 		size_t end_row = PS_MIN(first + TILE, x->rows);
 
-		/* In order, the lines come much faster than at random; prefetches would be dropped.
-		 */
+		/* Lines load much faster in order; prefetches would be dropped. */
 		for (size_t r = first; entries > x->rows / LINE && r < end_row; r += LINE)
 			(void)*(volatile uint64_t *)&m->scores[r];
-		for (struct ps_cursor_in_column *c = m->cursors; c < m->cursors + count; c++) {
+		for (struct ps_column_cursor *c = m->cursors; c < m->cursors + count; c++) {
 			if (c + LINE < m->cursors + count && c[LINE].next_row < end_row)
 				__builtin_prefetch(&x->row_of[c[LINE].at]);
 			if (c->next_row >= end_row)
@@ -114,7 +113,7 @@ walk_tiles(struct ps_margins *m, size_t count, tile_fn *take)
 }
 
 static inline void
-move_scores(struct ps_margins *m, struct ps_cursor_in_column *c, size_t end_row)
+move_scores(struct ps_margins *m, struct ps_column_cursor *c, size_t end_row)
 {
 	const uint32_t *row_of = m->x->row_of;
 	const float *values = m->x->values;
@@ -151,14 +150,14 @@ ps_margins_set(struct ps_margins *m, const uint32_t *columns, size_t count, cons
 
 /* p is the probability given to the wrong class.  The curvature p(1 - p) grows no faster than the
  * exponential of the score's change, and never passes a quarter. */
-PS_KERNEL(sum_logistic, (struct chunk *restrict c, size_t count, float reach), (c, count, reach))
+PS_KERNEL(sum_logistic, (struct chunk *restrict c, size_t count, float radius), (c, count, radius))
 {
 	for (size_t at = 0; at < count; at += LANES) {
 		for (size_t k = 0; k < LANES; k++) {
 			float value = c->values[at + k],
 			      odds = ps_exp(c->signs[at + k] * c->scores[at + k]);
 			float p = 1 / (1 + odds),
-			      curve = p * odds * p * ps_exp(fabsf(value) * reach);
+			      curve = p * odds * p * ps_exp(fabsf(value) * radius);
 
 			c->gradients[k] -= c->weights[at + k] * value * c->signs[at + k] * p;
 			c->bounds[k] +=
@@ -192,8 +191,7 @@ PS_KERNEL(unpack,
 }
 
 static size_t
-gather(const struct ps_margins *m, struct ps_cursor_in_column *c, size_t end_row,
-       struct chunk *chunk)
+gather(const struct ps_margins *m, struct ps_column_cursor *c, size_t end_row, struct chunk *chunk)
 {
 	const struct ps_csc *x = m->x;
 	const uint32_t *rows = x->row_of + c->at;
@@ -215,7 +213,7 @@ gather(const struct ps_margins *m, struct ps_cursor_in_column *c, size_t end_row
 }
 
 static void
-add_sums(struct ps_margins *m, struct ps_cursor_in_column *c, size_t end_row)
+add_sums(struct ps_margins *m, struct ps_column_cursor *c, size_t end_row)
 {
 	struct chunk chunk;
 
@@ -226,7 +224,7 @@ add_sums(struct ps_margins *m, struct ps_cursor_in_column *c, size_t end_row)
 		memset(chunk.gradients, 0, sizeof chunk.gradients);
 		memset(chunk.bounds, 0, sizeof chunk.bounds);
 		if (m->logistic)
-			sum_logistic(&chunk, count, c->reach);
+			sum_logistic(&chunk, count, c->radius);
 		else
 			sum_squared(&chunk, count);
 		for (size_t k = 0; k < LANES / 2; k++) {
@@ -245,7 +243,7 @@ ps_margins_derive(struct ps_margins *m, const uint32_t *columns, size_t count, f
 		group = PS_MIN(count - first, GROUP);
 		for (size_t i = 0; i < group; i++) {
 			m->cursors[i] = cursor_for(m->x, columns[first + i]);
-			m->cursors[i].reach = pairs[PAIR * (first + i)];
+			m->cursors[i].radius = pairs[PAIR * (first + i)];
 		}
 		walk_tiles(m, group, add_sums);
 		for (size_t i = 0; i < group; i++) {

@@ -14,7 +14,7 @@ struct ps_margins {
 	double unit;
 	uint64_t *scores;
 	float *weights; /* for each column, as the scores have them */
-	struct ps_cursor_in_column *cursors;
+	struct ps_column_cursor *cursors;
 };
 
 /* All weights start at 0.  Free them after a failure too. */
@@ -28,7 +28,7 @@ void ps_margins_set(struct ps_margins *m, const uint32_t *columns, size_t count,
                     const float *pairs);
 
 /* Replace each pair, whose first is how far the column's weight may move, with its gradient and a
- * bound on its curvature within that reach. */
+ * bound on its curvature within that radius. */
 void ps_margins_derive(struct ps_margins *m, const uint32_t *columns, size_t count, float *pairs);
 
 /* Set the loss's derivative by each row's score. */

@@ -8,9 +8,9 @@
 
 enum {
 	VECTORS = 8,
-	LEAST_INNER = 3,
-	MOST_INNER = 200,
-	MOST_HALVINGS = 20
+	MIN_INNER = 3,
+	MAX_INNER = 200,
+	MAX_HALVINGS = 20
 };
 
 #define FORCING 0.4 /* how exactly a step is solved for: loosely, but for a quadratic loss */
@@ -258,27 +258,27 @@ find_step(struct ps_newton *n, double least_gain, uint64_t last_sweep)
 {
 	size_t count = ps_design_weights(n->x);
 	double forcing = n->x->loss->target == PS_TARGET_NUMBER ? QUADRATIC_FORCING : FORCING;
-	double square, first, fall = 0, turn = 0;
+	double square, first, fall = 0, beta = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		n->step[i] = n->direction[i] = n->product[i] = 0;
 		n->residual[i] = -n->gradient[i];
 	}
 	first = square = advance(n, 0, count);
-	for (int inner = 1; square > 0 && inner <= MOST_INNER; inner++) {
+	for (int inner = 1; square > 0 && inner <= MAX_INNER; inner++) {
 		double length, gain, last = square;
 
 		for (size_t i = 0; i < count; i++)
-			n->direction[i] = n->product[i] + turn * n->direction[i];
+			n->direction[i] = n->product[i] + beta * n->direction[i];
 		multiply(n);
 		length = square / dot(n->direction, n->product, count);
 		if (!(length > 0 && isfinite(length)))
 			return;
 		fall += gain = length * square / 2;
 		square = advance(n, length, count);
-		turn = square / last;
+		beta = square / last;
 		if (++n->sweeps >= last_sweep ||
-		    (inner >= LEAST_INNER && inner * gain <= forcing * least_gain) ||
+		    (inner >= MIN_INNER && inner * gain <= forcing * least_gain) ||
 		    (square <= forcing * forcing * first && inner * gain <= forcing * fall))
 			return;
 	}
@@ -298,7 +298,7 @@ search_line(struct ps_newton *n, double start)
 	double slope = dot(n->gradient, n->step, ps_design_weights(n->x)), length = 1;
 
 	move(n, 1);
-	for (int i = 0; i < MOST_HALVINGS; i++) {
+	for (int i = 0; i < MAX_HALVINGS; i++) {
 		double reached = objective(n);
 
 		if (reached <= start + SUFFICIENT_DECREASE * length * slope)
@@ -311,9 +311,9 @@ search_line(struct ps_newton *n, double start)
 }
 
 double
-ps_newton_solve(struct ps_newton *n, double tolerance, uint64_t most_sweeps)
+ps_newton_solve(struct ps_newton *n, double tolerance, uint64_t max_sweeps)
 {
-	uint64_t last_sweep = n->sweeps + most_sweeps;
+	uint64_t last_sweep = n->sweeps + max_sweeps;
 	double value = objective(n), gain = INFINITY;
 
 	while (isfinite(value) && gain > tolerance * value && n->sweeps < last_sweep) {

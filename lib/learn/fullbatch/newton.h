@@ -43,7 +43,7 @@ void ps_newton_free(struct ps_newton *n);
 
 /* Stop when a step gains less than this share of the objective, or after about so many sweeps.
  * Return the objective. */
-double ps_newton_solve(struct ps_newton *n, double tolerance, uint64_t most_sweeps);
+double ps_newton_solve(struct ps_newton *n, double tolerance, uint64_t max_sweeps);
 
 /* The loss of rows that count so much, under the present weights.  It sets their slopes. */
 double ps_newton_loss(struct ps_newton *n, const float *importance);

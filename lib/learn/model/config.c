@@ -1,5 +1,4 @@
-#include "learn/model/config.h"
-
+/* A model's config as bytes; formats/model-config.md specifies them. */
 #include <math.h>
 
 #include "learn/core/scales.h"
@@ -7,7 +6,7 @@
 
 enum {
 	VERSION = 1,
-	NAME_ROOM = 64
+	NAME_SIZE = 64
 };
 
 enum tag {
@@ -20,84 +19,88 @@ enum tag {
 	TAG_SCHEMA,
 	TAG_SCALES,
 	TAG_LIMIT = PS_LAST_OWN_TAG + 1,
-	FIRST_OPTIONAL_TAG = 0x8000 /* a reader may skip these, but must understand those below */
-};
-
-enum {
-	TAG_BOUNDS = FIRST_OPTIONAL_TAG + 1,
+	FIRST_OPTIONAL_TAG = 0x8000, /* a reader may skip these, but must understand those below */
+	TAG_BOUNDS,
 	TAG_JOB,
-	TAG_GRADIENT_UNIT
+	TAG_GRADIENT_UNIT,
+	TAG_END
 };
 
-/* Return where the field's length goes. */
-static size_t
-begin_field(struct ps_buffer *out, uint32_t tag)
+/* Append the field's value, and return whether the config has that field at all. */
+static bool
+encode_field(const struct ps_model_config *config, uint32_t tag, struct ps_buffer *out)
 {
-	ps_put_u32(out, tag);
-	ps_put_u32(out, 0);
-	return out->size - sizeof(uint32_t);
+	const struct ps_job_config *job = &config->job;
+	const struct ps_config_field *const *own = config->type->fields;
+
+	if (!config->solver && tag >= TAG_LOSS && tag <= TAG_WORDS)
+		return false;
+	switch (tag) {
+	case TAG_MODEL:
+		ps_put_text(out, config->type->name);
+		return true;
+	case TAG_LOSS:
+		ps_put_text(out, config->loss->name);
+		return true;
+	case TAG_CLASSES:
+	case TAG_WORDS:
+		return ps_classes_encode(&config->classes, tag == TAG_WORDS, out) > 0;
+	case TAG_SOLVER:
+		ps_put_text(out, config->solver->name);
+		ps_put_f32(out, config->tuning.rate);
+		ps_put_f32(out, config->tuning.l1);
+		ps_put_f32(out, config->tuning.l2);
+		return true;
+	case TAG_NO_BIAS:
+		return !config->has_bias;
+	case TAG_SCHEMA:
+		ps_put(out, config->schema.data, config->schema.size);
+		return config->schema.size > 0;
+	case TAG_SCALES:
+		ps_put(out, config->scales.data, config->scales.size);
+		return config->scales.size > 0;
+	case TAG_LIMIT:
+		ps_put_f32(out, config->limit);
+		return config->limit > 0;
+	case TAG_BOUNDS:
+		ps_bounds_put(out, config->bounds);
+		return ps_is_bounded(config->bounds);
+	case TAG_JOB:
+		ps_put_u32(out, job->passes);
+		ps_put_u8(out, job->is_fitted);
+		ps_put_u8(out, job->is_grouped);
+		ps_put_f32(out, job->weight_unit);
+		return job->passes || job->is_fitted || job->is_grouped || job->weight_unit != 0;
+	case TAG_GRADIENT_UNIT:
+		ps_put_f32(out, config->gradient_unit);
+		return config->gradient_unit > 0;
+	default:
+		for (size_t i = 0; i < PS_MAX_OWN_PARTS; i++)
+			if (own[i] && own[i]->tag == tag) {
+				own[i]->encode(config, out);
+				return true;
+			}
+		return false;
+	}
 }
 
-static void
-end_field(struct ps_buffer *out, size_t length_at)
+int
+ps_config_encode(const struct ps_model_config *config, struct ps_buffer *out, struct ps_error *err)
 {
-	if (!out->failed)
-		ps_patch_u32(out, length_at, (uint32_t)(out->size - length_at - sizeof(uint32_t)));
-}
+	struct ps_buffer field = { 0 };
 
-static void
-put_classes(struct ps_buffer *out, const struct ps_classes *classes, bool words)
-{
-	size_t field;
-
-	if (words ? classes->count == classes->numbers : classes->numbers == 0)
-		return;
-	field = begin_field(out, words ? TAG_WORDS : TAG_CLASSES);
-	ps_classes_encode(classes, words, out);
-	end_field(out, field);
-}
-
-static void
-put_bytes(struct ps_buffer *out, uint32_t tag, struct ps_bytes bytes)
-{
-	if (bytes.size == 0)
-		return;
-	ps_put_u32(out, tag);
-	ps_put_blob(out, bytes.data, bytes.size);
-}
-
-static void
-put_training(struct ps_buffer *out, const struct ps_model_config *config)
-{
-	size_t field = begin_field(out, TAG_LOSS);
-
-	ps_put_text(out, config->loss->name);
-	end_field(out, field);
-	put_classes(out, &config->classes, false);
-	field = begin_field(out, TAG_SOLVER);
-	ps_put_text(out, config->solver->name);
-	ps_put_f32(out, config->tuning.rate);
-	ps_put_f32(out, config->tuning.l1);
-	ps_put_f32(out, config->tuning.l2);
-	end_field(out, field);
-	if (!config->has_bias)
-		begin_field(out, TAG_NO_BIAS);
-	put_classes(out, &config->classes, true);
-}
-
-static void
-put_job(struct ps_buffer *out, const struct ps_job_config *job)
-{
-	size_t field;
-
-	if (!job->passes && !job->is_fitted && !job->is_grouped && job->weight_unit == 0)
-		return;
-	field = begin_field(out, TAG_JOB);
-	ps_put_u32(out, job->passes);
-	ps_put_u8(out, job->is_fitted);
-	ps_put_u8(out, job->is_grouped);
-	ps_put_f32(out, job->weight_unit);
-	end_field(out, field);
+	ps_put_u32(out, VERSION);
+	for (uint32_t tag = TAG_MODEL; tag < TAG_END;
+	     tag = tag == TAG_LIMIT ? TAG_BOUNDS : tag + 1) {
+		ps_buffer_clear(&field);
+		if (!encode_field(config, tag, &field))
+			continue;
+		ps_put_u32(out, tag);
+		ps_put_blob(out, field.data, field.size);
+		out->failed |= field.failed;
+	}
+	ps_buffer_free(&field);
+	return out->failed ? ps_fail_memory(err) : 0;
 }
 
 static float
@@ -119,38 +122,6 @@ get_job(struct ps_bytes *in, struct ps_job_config *job)
 	in->failed |= !(job->weight_unit >= 0 && isfinite(job->weight_unit));
 }
 
-int
-ps_config_encode(const struct ps_model_config *config, struct ps_buffer *out, struct ps_error *err)
-{
-	size_t field;
-
-	ps_put_u32(out, VERSION);
-	field = begin_field(out, TAG_MODEL);
-	ps_put_text(out, config->type->name);
-	end_field(out, field);
-	if (config->solver)
-		put_training(out, config);
-	put_bytes(out, TAG_SCHEMA, config->schema);
-	put_bytes(out, TAG_SCALES, config->scales);
-	for (size_t i = 0; i < PS_MAX_OWN_PARTS && config->type->fields[i]; i++) {
-		field = begin_field(out, config->type->fields[i]->tag);
-		config->type->fields[i]->encode(config, out);
-		end_field(out, field);
-	}
-	if (config->limit > 0)
-		put_bytes(out, TAG_LIMIT, ps_bytes_of(&config->limit, sizeof config->limit));
-	if (ps_is_bounded(config->bounds)) {
-		field = begin_field(out, TAG_BOUNDS);
-		ps_bounds_put(out, config->bounds);
-		end_field(out, field);
-	}
-	put_job(out, &config->job);
-	if (config->gradient_unit > 0)
-		put_bytes(out, TAG_GRADIENT_UNIT,
-		          ps_bytes_of(&config->gradient_unit, sizeof(float)));
-	return out->failed ? ps_fail_memory(err) : 0;
-}
-
 static int
 fail_damaged(struct ps_error *err)
 {
@@ -160,10 +131,10 @@ fail_damaged(struct ps_error *err)
 /* Return false for a tag or a name that this version does not know. */
 static bool
 decode_field(struct ps_model_config *config, uint32_t tag, struct ps_bytes *in,
-             char name[NAME_ROOM])
+             char name[NAME_SIZE])
 {
 	if (tag == TAG_MODEL || tag == TAG_LOSS || tag == TAG_SOLVER)
-		ps_get_text(in, name, NAME_ROOM);
+		ps_get_text(in, name, NAME_SIZE);
 	if (in->failed)
 		return true;
 	switch (tag) {
@@ -229,7 +200,7 @@ is_valid_training(const struct ps_model_config *config)
 	if (!(traits & PS_HAS_LOSS))
 		return !config->solver && !config->loss && !config->classes.count &&
 		       !config->scales.size;
-	if (!config->loss || !config->solver || !ps_scales_are_sound(config->scales) ||
+	if (!config->loss || !config->solver || !ps_scales_are_valid(config->scales) ||
 	    (ps_config_is_fullbatch(config) && !(traits & PS_TAKES_FULLBATCH)) ||
 	    (!config->has_bias && !(traits & PS_TAKES_NO_BIAS)))
 		return false;
@@ -266,7 +237,7 @@ ps_config_decode(struct ps_model_config *config, struct ps_bytes in, struct ps_e
 		uint32_t tag = ps_get_u32(&in);
 		struct ps_bytes field = ps_get_blob(&in);
 		bool is_own = tag >= PS_FIRST_OWN_TAG && tag <= PS_LAST_OWN_TAG;
-		char name[NAME_ROOM] = "";
+		char name[NAME_SIZE] = "";
 
 		if (in.failed || tag <= previous)
 			return fail_damaged(err);
@@ -293,9 +264,9 @@ ps_model_spec_read(struct ps_model_spec *model, struct ps_bytes config, struct p
 }
 
 static bool
-is_under(const char *table, const char *prefix)
+starts_with(const char *text, const char *prefix)
 {
-	return strncmp(table, prefix, strlen(prefix)) == 0 && table[strlen(prefix)] == '/';
+	return prefix && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 bool
@@ -304,8 +275,8 @@ ps_model_has_table(struct ps_bytes config, const char *table)
 	struct ps_model_spec model;
 	struct ps_error ignored;
 
-	if (config.size == 0 || ps_model_spec_read(&model, config, &ignored) < 0)
+	if (ps_model_spec_read(&model, config, &ignored) < 0)
 		return false;
-	return ps_model_spec_find(&model, table) < model.table_count || is_under(table, "solver") ||
-	       is_under(table, model.config.type->name);
+	return ps_model_spec_find(&model, table) < model.table_count ||
+	       starts_with(table, "solver/") || starts_with(table, model.config.type->work_prefix);
 }

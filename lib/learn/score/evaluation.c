@@ -9,7 +9,7 @@
 #include "data/print.h"
 
 struct measurement {
-	struct ps_metrics *metrics;
+	struct ps_metrics metrics;
 	uint64_t entries, unseen, unknown_rows;
 	struct ps_classes unknown;
 	struct ps_origin first_unknown;
@@ -95,7 +95,7 @@ count_unseen(const struct ps_scorer *s, const struct ps_workspace *work, struct 
 		return -1;
 	for (size_t k = 0; k < block->keys; k++)
 		is_unseen[k] = ps_row_is_zero(work->operands.weights[table] + k * width, width) &&
-		               !ps_weights_list_as_zero(&s->weights[table], block->positions[k]);
+		               !ps_weights_has_zero_row(&s->weights[table], block->positions[k]);
 	for (uint32_t i = 0; i < block->entries; i++)
 		m->unseen += is_unseen[ps_block_index(block, i)] && (!values || values[i] != 0);
 	m->entries += block->entries;
@@ -125,7 +125,7 @@ measure_batch(struct ps_evaluation *e, const struct ps_batch *batch, void *conte
 			ps_classes_add(&m->unknown, ps_block_label(&batch->block, r));
 			if (m->unknown_rows++ == 0)
 				m->first_unknown = batch->origins[r];
-		} else if (ps_metrics_add(m->metrics, scores, work->targets[r],
+		} else if (ps_metrics_add(&m->metrics, scores, work->targets[r],
 		                          ps_block_weight(&batch->block, r), err) < 0) {
 			return -1;
 		}
@@ -134,13 +134,13 @@ measure_batch(struct ps_evaluation *e, const struct ps_batch *batch, void *conte
 }
 
 static int
-sum_up(const struct ps_evaluation *e, const struct measurement *m, struct ps_figures *figures,
+sum_up(const struct ps_evaluation *e, struct measurement *m, struct ps_figures *figures,
        struct ps_error *err)
 {
 	const struct ps_model_config *config = &e->scorer.model.config;
-	char known[PS_CLASSES_TEXT];
+	char known[PS_CLASS_LIST_SIZE];
 
-	*figures = ps_metrics_figures(m->metrics);
+	*figures = ps_metrics_figures(&m->metrics);
 	/* The shards cannot tell an unseen key from one whose weight l1 has taken away. */
 	if (!(e->scorer.client && config->tuning.l1 > 0))
 		figures->unseen = m->entries ? (double)m->unseen / (double)m->entries : 0;
@@ -161,14 +161,12 @@ int
 ps_evaluation_measure(struct ps_evaluation *e, struct ps_figures *figures, struct ps_error *err)
 {
 	const struct ps_model_config *config = &e->scorer.model.config;
-	struct measurement m = { .metrics =
-		                     ps_metrics_new(config->loss, ps_config_outputs(config)) };
-	int status =
-	    m.metrics ? ps_evaluation_scan(e, 0, measure_batch, &m, err) : ps_fail_memory(err);
+	struct measurement m = { .metrics = { config->loss, .width = ps_config_outputs(config) } };
+	int status = ps_evaluation_scan(e, 0, measure_batch, &m, err);
 
 	if (status == 0)
 		status = sum_up(e, &m, figures, err);
-	ps_metrics_free(m.metrics);
+	ps_buffer_free(&m.metrics.ranked);
 	return status;
 }
 

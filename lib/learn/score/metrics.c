@@ -3,42 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/array.h"
-
 struct ranked_row {
 	float score;
 	float importance; /* negative for a row of the smaller class */
 };
-
-struct ps_metrics {
-	const struct ps_loss *loss;
-	uint32_t width;
-	uint64_t rows;
-	double importance, loss_sum, correct, predicted, labelled;
-	struct ranked_row *ranked;
-	size_t ranked_count, ranked_capacity;
-	float slopes[];
-};
-
-struct ps_metrics *
-ps_metrics_new(const struct ps_loss *loss, uint32_t width)
-{
-	struct ps_metrics *m = calloc(1, sizeof *m + width * sizeof m->slopes[0]);
-
-	if (m) {
-		m->loss = loss;
-		m->width = width;
-	}
-	return m;
-}
-
-void
-ps_metrics_free(struct ps_metrics *m)
-{
-	if (m)
-		free(m->ranked);
-	free(m);
-}
 
 static bool
 has_two_classes(const struct ps_metrics *m)
@@ -57,9 +25,11 @@ ps_metrics_add(struct ps_metrics *m, const float *scores, float target, float im
                struct ps_error *err)
 {
 	if (has_two_classes(m)) {
-		if (PS_RESERVE(m->ranked, m->ranked_capacity, m->ranked_count + 1) < 0)
+		struct ranked_row *row = ps_put_space(&m->ranked, sizeof *row);
+
+		if (!row)
 			return ps_fail_memory(err);
-		m->ranked[m->ranked_count++] = (struct ranked_row){
+		*row = (struct ranked_row){
 			.score = m->width == 1 ? scores[0] : scores[1] - scores[0],
 			.importance = target > 0 ? importance : -importance,
 		};
@@ -89,8 +59,10 @@ compare_scores(const void *a, const void *b)
 
 /* The share of (positive, negative) pairs that are in order, a tie counting as half. */
 static double
-area_under_curve(struct ranked_row *rows, size_t count)
+area_under_curve(struct ps_buffer *ranked)
 {
+	struct ranked_row *rows = (void *)ranked->data;
+	size_t count = ranked->size / sizeof *rows;
 	double positive = 0, negative = 0, ordered = 0;
 
 	if (count)
@@ -127,7 +99,7 @@ ps_metrics_figures(struct ps_metrics *m)
 	if (m->labelled != 0)
 		figures.calibration = m->predicted / m->labelled;
 	if (has_two_classes(m)) {
-		figures.auc = area_under_curve(m->ranked, m->ranked_count);
+		figures.auc = area_under_curve(&m->ranked);
 		figures.one_class = isnan(figures.auc);
 	}
 	return figures;

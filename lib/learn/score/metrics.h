@@ -15,18 +15,22 @@ struct ps_figures {
 	double calibration;    /* the mean prediction over the mean label */
 	double unseen;         /* the share of entries whose key the model never saw */
 	uint64_t unknown_rows; /* left out, for the model has no such class */
-	char unknown_labels[PS_CLASSES_TEXT];
+	char unknown_labels[PS_CLASS_LIST_SIZE];
 	bool one_class; /* AUC applies, but is undefined */
 };
 
 /* The figure by which models are compared; less is better. */
 double ps_validation_loss(const struct ps_figures *figures);
 
-struct ps_metrics;
-
-/* NULL when memory runs out.  With two classes each row added takes 8 bytes, for the AUC. */
-struct ps_metrics *ps_metrics_new(const struct ps_loss *loss, uint32_t width);
-void ps_metrics_free(struct ps_metrics *m);
+/* Set the first two, and zero the rest; free `ranked` at the end. */
+struct ps_metrics {
+	const struct ps_loss *loss;
+	uint32_t width;
+	uint64_t rows;
+	double importance, loss_sum, correct, predicted, labelled;
+	struct ps_buffer ranked; /* with two classes, 8 bytes for each row, for the AUC */
+	float slopes[PS_MAX_CLASSES];
+};
 
 /* Add a row of finite scores. */
 int ps_metrics_add(struct ps_metrics *m, const float *scores, float target, float importance,

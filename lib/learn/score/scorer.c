@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/number.h"
+#include "base/util.h"
 #include "client/kv/tables.h"
 #include "data/print.h"
 
@@ -66,9 +67,23 @@ ps_scorer_fetch(const struct ps_scorer *s, struct ps_workspace *work, const stru
 }
 
 int
-ps_scorer_scan(const struct ps_scorer *s, size_t table,
-               int (*visit)(void *context, const uint64_t *keys, size_t count, const float *rows),
-               void *context, struct ps_error *err)
+ps_scorer_read_rows(const struct ps_scorer *s, size_t table, const uint64_t *keys, size_t count,
+                    float *rows, struct ps_error *err)
+{
+	const struct ps_weights *w = &s->weights[table];
+
+	if (s->client)
+		return ps_wait(s->client,
+		               ps_pull(s->client, s->model.tables[table], keys, count, rows, err),
+		               err);
+	for (size_t i = 0; i < count; i++)
+		ps_weights_get(w, &(uint64_t){ ps_position(keys[i]) }, 1, rows + i * w->width);
+	return 0;
+}
+
+int
+ps_scorer_scan(const struct ps_scorer *s, size_t table, ps_scan_fn *visit, void *context,
+               struct ps_error *err)
 {
 	const struct ps_weights *w = &s->weights[table];
 	uint64_t *keys;
@@ -92,7 +107,7 @@ ps_inference_free(struct ps_inference *in)
 {
 	ps_workspace_free(&in->work);
 	ps_buffer_free(&in->numbers);
-	for (size_t i = 0; i < sizeof in->own / sizeof *in->own; i++)
+	for (size_t i = 0; i < PS_COUNT(in->own); i++)
 		ps_buffer_free(&in->own[i]);
 }
 

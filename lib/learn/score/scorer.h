@@ -2,9 +2,34 @@
 #ifndef PS_LEARN_SCORE_SCORER_H
 #define PS_LEARN_SCORE_SCORER_H
 
+#include "base/map.h"
 #include "data/schema/schema.h"
 #include "learn/core/workspace.h"
-#include "learn/score/weights.h"
+#include "store/file/model.h"
+
+/* weights.c: a table's weights, with no solver state and no rows of zeros.  Zero it to start. */
+struct ps_weights {
+	uint32_t width;
+	size_t count;
+	float *values; /* the rows, in order of key */
+	size_t value_capacity;
+	struct ps_map index; /* from a position to its row's number plus 1 */
+	bool lists_zeros;    /* the owner's to set: keep the keys of the rows of zeros, ascending */
+	struct ps_buffer zeros;
+};
+
+bool ps_row_is_zero(const float *row, size_t width);
+
+/* Read the rest of the table at which the model stands. */
+int ps_weights_load(struct ps_weights *weights, struct ps_model_reader *model,
+                    const struct ps_table_spec *spec, struct ps_error *err);
+void ps_weights_free(struct ps_weights *weights);
+
+bool ps_weights_has_zero_row(const struct ps_weights *weights, uint64_t position);
+
+/* Copy count rows into values; an absent one is zero. */
+void ps_weights_get(const struct ps_weights *weights, const uint64_t *positions, size_t count,
+                    float *values);
 
 /* Zero it to start, and free it even after a failure.  learn/eval/load.h fills one in. */
 struct ps_scorer {
@@ -22,11 +47,13 @@ int ps_scorer_fail_replaced(struct ps_error *err);
 int ps_scorer_fetch(const struct ps_scorer *scorer, struct ps_workspace *work,
                     const struct ps_block *block, struct ps_error *err);
 
+/* Copy some rows of a table.  The keys need be in no order. */
+int ps_scorer_read_rows(const struct ps_scorer *scorer, size_t table, const uint64_t *keys,
+                        size_t count, float *rows, struct ps_error *err);
+
 /* Visit a table's rows in order of key, as ps_scan does. */
-int ps_scorer_scan(const struct ps_scorer *scorer, size_t table,
-                   int (*visit)(void *context, const uint64_t *keys, size_t count,
-                                const float *rows),
-                   void *context, struct ps_error *err);
+int ps_scorer_scan(const struct ps_scorer *scorer, size_t table, ps_scan_fn *visit, void *context,
+                   struct ps_error *err);
 
 /* One thread's predictions.  Set scorer, and zero the rest. */
 struct ps_inference {

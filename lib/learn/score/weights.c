@@ -1,10 +1,10 @@
-#include "learn/score/weights.h"
-
+/* A table's weights, held for reading. */
 #include <stdlib.h>
 
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/sort.h"
+#include "learn/score/scorer.h"
 
 bool
 ps_row_is_zero(const float *row, size_t width)
@@ -30,11 +30,8 @@ add_rows(struct ps_weights *w, struct ps_buffer *positions, const struct ps_tabl
 		const float *row = w->values + (first + i) * width;
 
 		if (ps_row_is_zero(row, width)) {
-			if (w->lists_zeros &&
-			    PS_RESERVE(w->zeros, w->zero_capacity, w->zero_count + 1) < 0)
-				return ps_fail_memory(err);
 			if (w->lists_zeros)
-				w->zeros[w->zero_count++] = keys[i];
+				ps_put_u64(&w->zeros, keys[i]);
 			continue;
 		}
 		memmove(w->values + w->count * width, row, width * sizeof *row);
@@ -57,10 +54,11 @@ ps_weights_load(struct ps_weights *w, struct ps_model_reader *reader,
 
 	w->width = spec->width;
 	while (status == 0 && (count = ps_model_next_rows(reader, &keys, &states, err)) != 0)
-		status = count < 0
-		             ? -1
-		             : add_rows(w, &positions, spec, keys, (size_t)count, states, err);
-	if (status == 0 && (positions.failed || ps_map_reserve(&w->index, w->count) < 0))
+		if (count < 0 ||
+		    add_rows(w, &positions, spec, keys, (size_t)count, states, err) < 0)
+			status = -1;
+	if (status == 0 &&
+	    (positions.failed || w->zeros.failed || ps_map_reserve(&w->index, w->count) < 0))
 		status = ps_fail_memory(err);
 	keys = (const void *)positions.data;
 	for (size_t i = 0; status == 0 && i < w->count; i++)
@@ -74,14 +72,15 @@ ps_weights_free(struct ps_weights *w)
 {
 	free(w->values);
 	ps_map_free(&w->index);
-	free(w->zeros);
+	ps_buffer_free(&w->zeros);
 	*w = (struct ps_weights){ 0 };
 }
 
 bool
-ps_weights_list_as_zero(const struct ps_weights *w, uint64_t position)
+ps_weights_has_zero_row(const struct ps_weights *w, uint64_t position)
 {
-	return ps_find_u64(w->zeros, w->zero_count, ps_key(position)) != NULL;
+	return ps_find_u64((void *)w->zeros.data, w->zeros.size / sizeof position,
+	                   ps_key(position));
 }
 
 void

@@ -5,9 +5,8 @@
 #ifndef PS_LEARN_STEP_GLOBAL_STEP_H
 #define PS_LEARN_STEP_GLOBAL_STEP_H
 
-#include "client/job.h"
-
-#define PS_GLOBAL_STEP_TABLE "solver/ledger"
+#include <math.h>
+#include <stdint.h>
 
 /* The shards add up what the lanes push. */
 struct ps_global_step {
@@ -18,20 +17,21 @@ struct ps_global_step {
 };
 
 enum {
-	PS_GLOBAL_STEP_FLOATS = sizeof(struct ps_global_step) / sizeof(float)
+	PS_PUSH_MODULUS = 1 << 20
 };
 
-int ps_global_step_open(struct ps_client *client, struct ps_error *err);
-struct ps_access ps_global_step_access(int table, struct ps_global_step *row);
-int ps_global_step_pull(struct ps_client *client, int table, struct ps_global_step *row,
-                        struct ps_error *err);
+/* What to push so as to count one push.  Lane 0 keeps the count small enough for a float. */
+static inline float
+ps_global_step_increment(const struct ps_global_step *pulled, uint32_t lane)
+{
+	return lane == 0 && pulled->pushes >= 4 * PS_PUSH_MODULUS ? 1 - PS_PUSH_MODULUS : 1;
+}
 
-/* What to push so as to count one push; and how many were counted between two pulls. */
-float ps_global_step_increment(const struct ps_global_step *pulled, uint32_t lane);
-uint32_t ps_global_step_difference(const struct ps_global_step *before,
-                                   const struct ps_global_step *after);
-
-/* Only then may the push that bears it be rounded. */
-bool ps_global_step_is_zero(const struct ps_global_step *delta);
+/* How many were counted between two pulls. */
+static inline uint32_t
+ps_global_step_difference(const struct ps_global_step *before, const struct ps_global_step *after)
+{
+	return (uint32_t)llrintf(after->pushes - before->pushes) % PS_PUSH_MODULUS;
+}
 
 #endif

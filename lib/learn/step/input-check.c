@@ -4,14 +4,14 @@
 #include "data/input/inventory.h"
 
 /* What each worker first tells the others. */
-struct claim {
+struct summary_message {
 	uint32_t first_lane, writes_once;
 	uint64_t operands, validation; /* hashes of the paths */
 	struct ps_inventory_summary summary;
 };
 
-/* What follows from all the claims. */
-struct findings {
+/* What comparing those shows. */
+struct comparison {
 	bool writes_once;
 	bool has_copies;      /* workers that share our lanes have other files than the very same */
 	bool has_other_times; /* and those were modified at other times */
@@ -20,7 +20,7 @@ struct findings {
 };
 
 /* The inventories of the workers that share some lanes. */
-struct record {
+struct inventories {
 	struct ps_bytes training, validation;
 };
 
@@ -35,12 +35,12 @@ open_validation(const struct ps_trainer *t, struct ps_inputs **out, struct ps_er
 }
 
 static int
-exchange_claims(struct ps_trainer *t, const struct ps_inputs *validation, struct findings *found,
-                struct ps_error *err)
+compare_summaries(struct ps_trainer *t, const struct ps_inputs *validation,
+                  struct comparison *found, struct ps_error *err)
 {
 	const struct ps_train_options *o = t->options;
-	struct claim ours = { .first_lane = ps_job_info(t->client)->first_lane,
-		              .writes_once = o->output && !o->save_every };
+	struct summary_message ours = { .first_lane = ps_job_info(t->client)->first_lane,
+		                        .writes_once = o->output && !o->save_every };
 	struct ps_buffer mine = { 0 };
 	struct ps_bytes all;
 
@@ -55,7 +55,7 @@ exchange_claims(struct ps_trainer *t, const struct ps_inputs *validation, struct
 	if (ps_trainer_gather(t, &mine, &all, err) < 0)
 		return -1;
 	for (struct ps_bytes in; (in = ps_get_blob(&all)).size == sizeof ours;) {
-		struct claim theirs;
+		struct summary_message theirs;
 
 		memcpy(&theirs, in.data, sizeof theirs);
 		found->writes_once |= theirs.writes_once;
@@ -73,7 +73,7 @@ exchange_claims(struct ps_trainer *t, const struct ps_inputs *validation, struct
 /* Hosts may keep different files under one name.  But if one came or went while the workers were
  * listing a folder, each would read all the rest. */
 static int
-list_again(struct ps_trainer *t, struct ps_error *err)
+check_listing(struct ps_trainer *t, struct ps_error *err)
 {
 	const struct ps_train_options *o = t->options;
 	struct ps_buffer before = { 0 };
@@ -101,15 +101,15 @@ put_inventory(const struct ps_inputs *inputs, enum ps_digests digests, struct ps
 
 /* The first of the workers that share inputs describes them. */
 static int
-exchange_records(struct ps_trainer *t, const struct ps_inputs *validation,
-                 const struct findings *found, struct ps_buffer *inventory, struct ps_error *err)
+exchange_inventories(struct ps_trainer *t, const struct ps_inputs *validation,
+                     const struct comparison *found, struct ps_error *err)
 {
 	const struct ps_job_info *job = ps_job_info(t->client);
 	enum ps_digests digests = found->has_other_times ? PS_DIGEST_ALL
 	                          : found->has_copies || t->options->checkpoint_steps
 	                              ? PS_DIGEST_IF_SMALL
 	                              : PS_DIGEST_NONE;
-	struct ps_buffer mine = { 0 };
+	struct ps_buffer mine = { 0 }, *inventory = &t->inventory;
 	struct ps_bytes all;
 
 	if (job->part == 0) {
@@ -134,27 +134,27 @@ exchange_records(struct ps_trainer *t, const struct ps_inputs *validation,
 }
 
 /* It is empty if the job resumed from a checkpoint of version 1. */
-static struct record
-find_record(const struct ps_trainer *t, uint32_t lane)
+static struct inventories
+find_inventories(const struct ps_trainer *t, uint32_t lane)
 {
 	struct ps_bytes in = ps_job_info(t->client)->inventory;
 
 	ps_get_u8(&in);
 	while (!in.failed && in.at < in.size) {
 		uint32_t first_lane = ps_get_u32(&in);
-		struct record record = { .training = ps_get_blob(&in) };
+		struct inventories inventories = { .training = ps_get_blob(&in) };
 
-		record.validation = ps_get_blob(&in);
+		inventories.validation = ps_get_blob(&in);
 		if (first_lane == lane)
-			return record;
+			return inventories;
 	}
-	return (struct record){ 0 };
+	return (struct inventories){ 0 };
 }
 
 static int
 check_validation(struct ps_trainer *t, uint32_t lane, struct ps_error *err)
 {
-	struct ps_bytes wanted = find_record(t, lane).validation;
+	struct ps_bytes wanted = find_inventories(t, lane).validation;
 	struct ps_inputs *validation;
 	int status = open_validation(t, &validation, err);
 
@@ -173,7 +173,7 @@ ps_input_check_validation(struct ps_trainer *t, struct ps_error *err)
 static int
 check_all(struct ps_trainer *t, struct ps_error *err)
 {
-	struct ps_bytes wanted = find_record(t, ps_job_info(t->client)->first_lane).training;
+	struct ps_bytes wanted = find_inventories(t, ps_job_info(t->client)->first_lane).training;
 
 	if (wanted.size && ps_inventory_check(t->inputs, wanted, err) < 0)
 		return -1;
@@ -182,7 +182,7 @@ check_all(struct ps_trainer *t, struct ps_error *err)
 
 /* If any worker writes one model at the end, that must not depend on when rows came. */
 static void
-settle_following(struct ps_trainer *t)
+stop_following_if_needed(struct ps_trainer *t)
 {
 	struct ps_bytes in = ps_job_info(t->client)->inventory;
 
@@ -191,19 +191,19 @@ settle_following(struct ps_trainer *t)
 }
 
 int
-ps_input_check_agree(struct ps_trainer *t, struct ps_buffer *inventory, struct ps_error *err)
+ps_input_check_agree(struct ps_trainer *t, struct ps_error *err)
 {
-	struct findings found = { 0 };
+	struct comparison found = { 0 };
 	struct ps_inputs *validation;
 	bool failed = open_validation(t, &validation, err) < 0 ||
-	              exchange_claims(t, validation, &found, err) < 0 ||
-	              (found.lists_differ && list_again(t, err) < 0) ||
-	              exchange_records(t, validation, &found, inventory, err) < 0;
+	              compare_summaries(t, validation, &found, err) < 0 ||
+	              (found.lists_differ && check_listing(t, err) < 0) ||
+	              exchange_inventories(t, validation, &found, err) < 0;
 
 	ps_inputs_free(validation);
 	if (failed)
 		return -1;
-	settle_following(t);
+	stop_following_if_needed(t);
 	if ((found.has_copies && check_all(t, err) < 0) ||
 	    (found.has_other_validation && check_validation(t, 0, err) < 0))
 		return ps_fail_at(err, "worker %u's copy", ps_job_info(t->client)->place);
@@ -215,7 +215,7 @@ ps_input_check_late(struct ps_trainer *t, struct ps_error *err)
 {
 	const struct ps_job_info *job = ps_job_info(t->client);
 
-	settle_following(t);
+	stop_following_if_needed(t);
 	if (check_all(t, err) == 0)
 		return 0;
 	if (job->part < job->parts)

@@ -4,8 +4,8 @@
 
 #include "learn/step/trainer.h"
 
-/* Every worker calls it as set-up begins.  The caller frees *inventory after ps_job_start. */
-int ps_input_check_agree(struct ps_trainer *t, struct ps_buffer *inventory, struct ps_error *err);
+/* Every worker calls it as set-up begins. */
+int ps_input_check_agree(struct ps_trainer *t, struct ps_error *err);
 
 /* For a worker that came after set-up, or resumes. */
 int ps_input_check_late(struct ps_trainer *t, struct ps_error *err);

@@ -22,9 +22,9 @@ ps_lane_stop_reading(struct ps_train_lane *lane)
 	lane->prefetcher = NULL;
 }
 
-static int
-open_share(struct ps_train_lane *lane, const struct ps_event *grant,
-           struct ps_prefetch_options options, struct ps_error *err)
+int
+ps_lane_read(struct ps_train_lane *lane, const struct ps_event *grant,
+             struct ps_prefetch_options options, struct ps_error *err)
 {
 	options.part = grant->part;
 	options.parts = grant->parts;
@@ -59,7 +59,7 @@ ps_lane_stream(struct ps_train_lane *lane, const struct ps_event *grant,
 	options.start_row = grant->cursor.row;
 	options.start_hash = grant->cursor.hash;
 	options.start_rows = grant->cursor.rows;
-	return open_share(lane, grant, options, err);
+	return ps_lane_read(lane, grant, options, err);
 }
 
 enum ps_prefetch_status
@@ -77,14 +77,6 @@ ps_lane_take(struct ps_train_lane *lane, const struct ps_batch **batch, struct p
 }
 
 int
-ps_lane_begin_loading(struct ps_train_lane *lane, const struct ps_event *grant, unsigned wants,
-                      struct ps_error *err)
-{
-	return open_share(lane, grant, (struct ps_prefetch_options){ .passes = 1, .wants = wants },
-	                  err);
-}
-
-int
 ps_lane_fail_other_rows(const struct ps_train_lane *lane, struct ps_error *err)
 {
 	return ps_fail(
@@ -93,10 +85,7 @@ ps_lane_fail_other_rows(const struct ps_train_lane *lane, struct ps_error *err)
 }
 
 int
-ps_lane_load(struct ps_train_lane *lane,
-             int (*add)(struct ps_train_lane *lane, const struct ps_batch *batch,
-                        struct ps_error *err),
-             struct ps_error *err)
+ps_lane_load(struct ps_train_lane *lane, ps_batch_loader *add, struct ps_error *err)
 {
 	for (int i = 0; i < BATCHES_AT_ONCE; i++) {
 		const struct ps_batch *batch;
@@ -120,17 +109,21 @@ ps_lane_load(struct ps_train_lane *lane,
 }
 
 void
-ps_step_add_push(struct ps_step_builder *next, struct ps_access access)
+ps_step_add_push(struct ps_step_builder *next, int table, const uint64_t *positions, size_t count,
+                 void *values)
 {
 	assert(next->step.push_count < PS_MAX_TABLES);
-	next->push[next->step.push_count++] = access;
+	next->push[next->step.push_count++] =
+	    (struct ps_access){ table, positions, count, values, false };
 }
 
 void
-ps_step_add_pull(struct ps_step_builder *next, struct ps_access access)
+ps_step_add_pull(struct ps_step_builder *next, int table, const uint64_t *positions, size_t count,
+                 void *values)
 {
 	assert(next->step.pull_count < PS_MAX_TABLES);
-	next->pull[next->step.pull_count++] = access;
+	next->pull[next->step.pull_count++] =
+	    (struct ps_access){ table, positions, count, values, false };
 }
 
 int
@@ -138,7 +131,6 @@ ps_lane_send(struct ps_train_lane *lane, struct ps_step_builder *next, struct ps
 {
 	struct ps_step *step = &next->step;
 
-	assert(!step->has_push || step->push_clock < lane->clock);
 	lane->cursor.hash = lane->hash;
 	step->push = next->push;
 	step->pull = next->pull;

@@ -11,6 +11,7 @@
 
 /* An algorithm's own struct starts with this. */
 struct ps_train_lane {
+	struct ps_train_lane *next; /* among those that this worker holds */
 	struct ps_trainer *trainer;
 	uint32_t number;
 	struct ps_cursor cursor; /* the driver sets these two before each seek */
@@ -31,8 +32,8 @@ struct ps_algorithm {
 	int (*start)(struct ps_trainer *t, struct ps_error *err);
 	void (*stop)(struct ps_trainer *t); /* even if it never started */
 
-	/* The size of a lane, which starts as zeros; and freeing what it has come to hold. */
-	size_t (*lane_size)(const struct ps_trainer *t);
+	/* A lane starts as zeros, and `start` may make it larger; `close` frees what it holds. */
+	size_t lane_size;
 	void (*close)(struct ps_train_lane *lane);
 
 	/* Go to the lane's clock and cursor, forgetting any step under way. */
@@ -54,8 +55,10 @@ struct ps_algorithm {
 	struct ps_progress_format format;
 };
 
-/* Stream the lane's share from its cursor, in place of what it was reading.  The options need only
- * say what is particular to the algorithm; batch_rows gets the lane. */
+/* Read the lane's share: from its start, or else from its cursor in place of what it was reading.
+ * The options need only say what is particular to the algorithm; batch_rows gets the lane. */
+int ps_lane_read(struct ps_train_lane *lane, const struct ps_event *grant,
+                 struct ps_prefetch_options options, struct ps_error *err);
 int ps_lane_stream(struct ps_train_lane *lane, const struct ps_event *grant,
                    struct ps_prefetch_options options, struct ps_error *err);
 
@@ -63,13 +66,10 @@ int ps_lane_stream(struct ps_train_lane *lane, const struct ps_event *grant,
 enum ps_prefetch_status ps_lane_take(struct ps_train_lane *lane, const struct ps_batch **batch,
                                      struct ps_error *err);
 
-/* Or load all of the share, a few batches at a call.  Return 1 after the last. */
-int ps_lane_begin_loading(struct ps_train_lane *lane, const struct ps_event *grant, unsigned wants,
-                          struct ps_error *err);
-int ps_lane_load(struct ps_train_lane *lane,
-                 int (*add)(struct ps_train_lane *lane, const struct ps_batch *batch,
-                            struct ps_error *err),
-                 struct ps_error *err);
+/* Or load all of one pass, a few batches at a call.  Return 1 after the last. */
+typedef int ps_batch_loader(struct ps_train_lane *lane, const struct ps_batch *batch,
+                            struct ps_error *err);
+int ps_lane_load(struct ps_train_lane *lane, ps_batch_loader *add, struct ps_error *err);
 int ps_lane_fail_other_rows(const struct ps_train_lane *lane, struct ps_error *err);
 
 void ps_lane_stop_reading(struct ps_train_lane *lane);
@@ -80,8 +80,9 @@ struct ps_step_builder {
 	struct ps_access push[PS_MAX_TABLES], pull[PS_MAX_TABLES];
 };
 
-void ps_step_add_push(struct ps_step_builder *next, struct ps_access access);
-void ps_step_add_pull(struct ps_step_builder *next, struct ps_access access);
+typedef void ps_step_adder(struct ps_step_builder *next, int table, const uint64_t *positions,
+                           size_t count, void *values);
+ps_step_adder ps_step_add_push, ps_step_add_pull;
 
 /* Send the step of a lane that has loaded its rows, and has moved its clock and cursor past any
  * push. */

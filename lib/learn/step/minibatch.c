@@ -6,6 +6,9 @@
 #include "base/util.h"
 #include "learn/step/validation.h"
 
+static const char global_step_name[] = "solver/ledger"; /* as checkpoints have it */
+static const uint32_t global_step_width = sizeof(struct ps_global_step) / sizeof(float);
+
 static const struct ps_minibatch_ops *
 ops_of(const struct ps_trainer *t)
 {
@@ -36,16 +39,21 @@ before_tables(struct ps_trainer *t, struct ps_error *err)
 {
 	if (!has_global_step(t))
 		return 0;
-	return ps_stage_work_table(t->client, PS_GLOBAL_STEP_TABLE, PS_GLOBAL_STEP_FLOATS, "add",
-	                           err);
+	return ps_stage_work_table(t->client, global_step_name, global_step_width, "add", err);
 }
 
 static int
 start(struct ps_trainer *t, struct ps_error *err)
 {
+	uint32_t width = global_step_width;
+
+	t->lane_size = PS_MAX(t->lane_size, ops_of(t)->lane_size);
 	t->batch_grows = !plan_of(t).rows && !t->model.config.job.is_fitted;
-	if (has_global_step(t) && (t->global_step = ps_global_step_open(t->client, err)) < 0)
+	if (has_global_step(t) &&
+	    (t->global_step = ps_table_open(t->client, global_step_name, &width, err)) < 0)
 		return -1;
+	if (width != global_step_width)
+		return ps_fail(err, "table %s is not a solver's", global_step_name);
 	return ops_of(t)->start ? ops_of(t)->start(t, err) : 0;
 }
 
@@ -56,18 +64,12 @@ stop(struct ps_trainer *t)
 		ops_of(t)->stop(t);
 }
 
-static size_t
-lane_size(const struct ps_trainer *t)
-{
-	return PS_MAX(ops_of(t)->lane_size, sizeof(struct ps_minibatch_lane));
-}
-
 static void
 close_lane(struct ps_train_lane *lane)
 {
 	struct ps_minibatch_lane *l = (void *)lane;
 
-	for (size_t i = 0; i < PS_PIPELINE; i++)
+	for (size_t i = 0; i < PS_PIPELINE_DEPTH; i++)
 		ps_workspace_free(&l->pipeline[i].work);
 	if (ops_of(lane->trainer)->close)
 		ops_of(lane->trainer)->close(l);
@@ -92,7 +94,7 @@ batch_rows(void *lane, uint64_t pass, uint64_t row, uint64_t rows)
 static struct ps_minibatch *
 at(struct ps_minibatch_lane *l, size_t i)
 {
-	return &l->pipeline[(l->first + i) % PS_PIPELINE];
+	return &l->pipeline[(l->first + i) % PS_PIPELINE_DEPTH];
 }
 
 /* The place in the pipeline of the first at this stage, or its count. */
@@ -101,7 +103,7 @@ find_stage(const struct ps_minibatch_lane *l, enum ps_minibatch_stage stage)
 {
 	size_t i = 0;
 
-	while (i < l->count && l->pipeline[(l->first + i) % PS_PIPELINE].stage != stage)
+	while (i < l->count && l->pipeline[(l->first + i) % PS_PIPELINE_DEPTH].stage != stage)
 		i++;
 	return i;
 }
@@ -136,7 +138,7 @@ append(struct ps_minibatch_lane *l, const struct ps_batch *batch)
 {
 	struct ps_minibatch *b = at(l, l->count++);
 
-	assert(l->count <= PS_PIPELINE);
+	assert(l->count <= PS_PIPELINE_DEPTH);
 	b->batch = batch;
 	b->pass = l->pass;
 	b->row = l->row;
@@ -151,7 +153,7 @@ drop_first(struct ps_minibatch_lane *l)
 {
 	if (at(l, 0)->batch)
 		ps_prefetch_release(l->lane.prefetcher, at(l, 0)->batch);
-	l->first = (l->first + 1) % PS_PIPELINE;
+	l->first = (l->first + 1) % PS_PIPELINE_DEPTH;
 	l->count--;
 }
 
@@ -210,7 +212,7 @@ seek(struct ps_train_lane *lane, const struct ps_event *grant, struct ps_error *
 static int
 fill_pipeline(struct ps_minibatch_lane *l, struct ps_error *err)
 {
-	while (l->count < PS_PIPELINE && !l->exhausted) {
+	while (l->count < PS_PIPELINE_DEPTH && !l->exhausted) {
 		const struct ps_batch *batch;
 		enum ps_prefetch_status status = ps_lane_take(&l->lane, &batch, err);
 
@@ -242,7 +244,8 @@ list_accesses(const struct ps_trainer *t, const struct ps_workspace *work, float
 			.as_pulled = values == work->operands.gradients,
 		};
 	if (t->global_step)
-		accesses[count++] = ps_global_step_access(t->global_step, global_step);
+		accesses[count++] =
+		    (struct ps_access){ t->global_step, &ps_key_0, 1, (void *)global_step, false };
 	return count;
 }
 
@@ -275,7 +278,7 @@ move_cursor(struct ps_minibatch_lane *l, const struct ps_minibatch *b)
 
 /* Whether validation has ended the job before this batch. */
 static bool
-comes_too_late(const struct ps_minibatch *b)
+is_after_stop(const struct ps_minibatch *b)
 {
 	return b->batch && b->pulled.last_pass > 0;
 }
@@ -287,7 +290,7 @@ add_push(struct ps_minibatch_lane *l, struct ps_minibatch *b, struct ps_step_bui
 	const struct ps_trainer *t = l->lane.trainer;
 	struct ps_step *step = &next->step;
 
-	l->stopped = comes_too_late(b);
+	l->stopped = is_after_stop(b);
 	if (!l->stopped)
 		move_cursor(l, b);
 	b->stage = PS_PUSHING;
@@ -302,7 +305,8 @@ add_push(struct ps_minibatch_lane *l, struct ps_minibatch *b, struct ps_step_bui
 	    list_accesses(t, &b->work, b->work.operands.gradients, &b->delta, next->push);
 	if (ops_of(t)->before_push && ops_of(t)->before_push(l, b, next, err) < 0)
 		return -1;
-	step->lossy_push &= ps_global_step_is_zero(&b->delta);
+	/* A change of the global step must not be rounded. */
+	step->lossy_push &= !b->delta.pushes && !b->delta.best_pass && !b->delta.last_pass;
 	return 0;
 }
 
@@ -371,7 +375,7 @@ ready(const struct ps_train_lane *lane, uint64_t *clock)
 	const struct ps_minibatch_lane *l = (const void *)lane;
 	size_t i = find_stage(l, PS_PULLED);
 
-	*clock = l->pipeline[(l->first + i) % PS_PIPELINE].clock;
+	*clock = l->pipeline[(l->first + i) % PS_PIPELINE_DEPTH].clock;
 	return i < l->count;
 }
 
@@ -386,7 +390,7 @@ compute(struct ps_train_lane *lane, struct ps_error *err)
 		return -1;
 	b->stage = PS_COMPUTED;
 	b->delta = (struct ps_global_step){ 0 };
-	if (comes_too_late(b))
+	if (is_after_stop(b))
 		return 0;
 	if (t->options->validation && lane->number == 0 && b->pass > 0 && b->row == 0 &&
 	    ps_validate(t, b->pass, &b->pulled, &b->delta, err) < 0)
@@ -414,7 +418,7 @@ conclude(struct ps_trainer *t, struct ps_job_summary *summary, struct ps_error *
 {
 	struct ps_global_step last = { 0 };
 
-	if (t->global_step && ps_global_step_pull(t->client, t->global_step, &last, err) < 0)
+	if (t->global_step && ps_trainer_pull_row(t, t->global_step, 0, &last, err) < 0)
 		return -1;
 	if (last.last_pass > 0)
 		summary->passes = (uint32_t)last.last_pass;
@@ -422,10 +426,8 @@ conclude(struct ps_trainer *t, struct ps_job_summary *summary, struct ps_error *
 }
 
 static void
-print_line(const struct ps_progress *now, const struct ps_progress *last, FILE *out,
-           ps_notice *notice)
+print_line(const struct ps_progress *now, const struct ps_progress *last, FILE *out)
 {
-	(void)notice;
 	if (!last->config)
 		fprintf(out, "%14s %12s %12s %12s\n", "rows", "loss", "since last", "rows/s");
 	fprintf(out, "%14" PRIu64 " %12.6g %12.6g %12.0f\n", now->rows, now->loss / now->weight,
@@ -446,7 +448,7 @@ const struct ps_algorithm ps_minibatch_algorithm = {
 	.after_tables = ps_validation_prepare,
 	.start = start,
 	.stop = stop,
-	.lane_size = lane_size,
+	.lane_size = sizeof(struct ps_minibatch_lane),
 	.close = close_lane,
 	.seek = seek,
 	.advance = advance,

@@ -9,7 +9,7 @@
 #include "learn/step/lane.h"
 
 enum {
-	PS_PIPELINE = PS_PREFETCH_HELD /* one being pushed, one computed, and one pulled */
+	PS_PIPELINE_DEPTH = PS_PREFETCH_HELD /* one being pushed, one computed, and one pulled */
 };
 
 /* One clock's work: a batch, or the empty push that ends a pass. */
@@ -42,7 +42,7 @@ struct ps_minibatch_plan {
 struct ps_minibatch_lane {
 	struct ps_train_lane lane; /* its cursor is that after the last push that was sent */
 	struct ps_minibatch_plan plan;
-	struct ps_minibatch pipeline[PS_PIPELINE];
+	struct ps_minibatch pipeline[PS_PIPELINE_DEPTH];
 	size_t first, count;
 	uint64_t pass, row; /* of the next to be taken, as the lane's clock is */
 	bool exhausted;     /* the lane's last has been taken */

@@ -16,9 +16,7 @@ enum {
 /* ps_train_options_init sets it up, in place.  What is NULL, NaN or 0 is left to the data or to the
  * model of `init`. */
 struct ps_train_options {
-	const struct ps_model_type *type;
-	const struct ps_loss *loss;
-	const struct ps_solver *solver;
+	const char *model_name, *loss_name, *solver_name;
 	struct ps_tuning tuning;
 	struct ps_schedule schedule;
 	struct ps_classes classes;
@@ -41,9 +39,11 @@ struct ps_train_options {
 	struct ps_skipped_rows *skipped; /* set to this worker's bad rows, unless it is NULL */
 
 	/* From ps_train_check_options. */
+	const struct ps_model_type *type;
+	const struct ps_loss *loss;
+	const struct ps_solver *solver;
 	bool has_default_passes;
-	bool is_automatic; /* no option says how to step, so small inputs are learned in the best
-	                      way */
+	bool is_automatic; /* no option says how to step, so set-up may choose for small inputs */
 
 	/* The table; and for each group of a model's own, its title and its values. */
 	struct ps_option_group groups[PS_MAX_OPTION_GROUPS];

@@ -7,7 +7,7 @@
 #include "learn/score/metrics.h"
 
 enum {
-	PS_RECENT = 5,          /* passes over which the objective must have settled */
+	PS_RECENT_PASSES = 5,   /* passes over which the objective must have settled */
 	PS_SOLVER_DOUBLES = 256 /* the most that a solver keeps for itself */
 };
 
@@ -16,7 +16,7 @@ struct ps_convergence {
 	double passes, objective, loss, nonzeros;
 	double set_aside; /* the share of the lanes' keys that KKT left out */
 	double converged;
-	double recent[PS_RECENT]; /* the objectives before, the latest first */
+	double recent[PS_RECENT_PASSES]; /* the objectives before, the latest first */
 	double own[PS_SOLVER_DOUBLES];
 };
 
@@ -44,9 +44,8 @@ typedef void ps_notice(const char *format, ...) PS_PRINTF(1);
 struct ps_progress_format {
 	bool by_pass; /* a line for each pass that is measured; else at each doubling of the rows */
 	void (*introduce)(const struct ps_progress *now, ps_notice *notice);
-	/* `last` is that of the line before, and has no config if there was none. */
-	void (*line)(const struct ps_progress *now, const struct ps_progress *last, FILE *out,
-	             ps_notice *notice);
+	/* `last` is that of the line before, or has no config.  NULL: summarise. */
+	void (*line)(const struct ps_progress *now, const struct ps_progress *last, FILE *out);
 	void (*summarise)(const struct ps_progress *end, ps_notice *notice);
 };
 

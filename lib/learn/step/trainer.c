@@ -4,6 +4,7 @@
 #include "base/time.h"
 #include "base/util.h"
 #include "client/kv/tables.h"
+#include "learn/step/lane.h"
 
 unsigned
 ps_trainer_cores(const struct ps_trainer *t)
@@ -34,15 +35,20 @@ ps_stage_work_table(struct ps_client *client, const char *name, size_t width, co
 }
 
 int
+ps_trainer_pull_row(const struct ps_trainer *t, int table, uint64_t key, void *row,
+                    struct ps_error *err)
+{
+	return ps_wait(t->client, ps_pull(t->client, table, &key, 1, row, err), err);
+}
+
+int
 ps_trainer_fail_at_row(const struct ps_trainer *t, const struct ps_batch *batch, uint32_t row,
                        const char *advice, struct ps_error *err)
 {
-	struct ps_error cause = *err;
-
 	if (row >= batch->block.rows)
 		return -1;
 	if (advice)
-		ps_fail(err, "%s; %s", cause.text, advice);
+		ps_fail(err, "%s; %s", err->text, advice);
 	return ps_inputs_fail_at(t->inputs, &batch->origins[row], err);
 }
 
@@ -71,7 +77,7 @@ ps_trainer_progress(const struct ps_trainer *t)
 
 	return (struct ps_progress){
 		.config = &t->model.config,
-		.format = t->format,
+		.format = &t->algorithm->format,
 		.schema = t->model.config.schema.size ? ps_inputs_schema(t->inputs) : NULL,
 		.rows = (uint64_t)job->totals[PS_FIGURE_ROWS],
 		.loss = job->totals[PS_FIGURE_LOSS],

@@ -21,7 +21,7 @@ struct ps_trainer {
 	struct ps_model_spec model;
 	struct ps_buffer encoded_config; /* which the model borrows */
 	const struct ps_algorithm *algorithm;
-	const struct ps_progress_format *format;
+	size_t lane_size;
 	void *own; /* the model's */
 	uint32_t passes;
 	int global_step;  /* its table, or 0 if the lanes have none */
@@ -33,7 +33,7 @@ struct ps_trainer {
 	struct ps_model_reader *init;    /* the leader's, which its config borrows from */
 	struct ps_input_profile profile;
 	bool is_small;
-	struct ps_sparse sample; /* then, in the leader, all of them */
+	struct ps_sparse sample; /* if the inputs are small: in the leader, all their rows */
 	struct ps_buffer scales, inventory;
 	float initial_bias;
 	double penalty;    /* that a fit chose */
@@ -52,6 +52,7 @@ struct ps_job_summary {
 	double validation_loss;
 	bool has_convergence;
 	struct ps_convergence convergence;
+	double seconds, save_seconds, save_bytes; /* of the whole job; of writing the model */
 };
 
 /* The cores that this worker may use. */
@@ -63,6 +64,10 @@ int ps_trainer_gather(struct ps_trainer *t, struct ps_buffer *mine, struct ps_by
 
 /* Replace any table of this name with an empty one, and return its number. */
 int ps_stage_work_table(struct ps_client *client, const char *name, size_t width, const char *rule,
+                        struct ps_error *err);
+
+/* Pull one row, and wait for it. */
+int ps_trainer_pull_row(const struct ps_trainer *t, int table, uint64_t key, void *row,
                         struct ps_error *err);
 
 /* Add the row's place, and any advice, to an error.  A row past the batch's has no place. */

@@ -5,7 +5,6 @@
 
 #include "base/util.h"
 #include "client/kv/tables.h"
-#include "io/source.h"
 #include "learn/score/evaluation.h"
 #include "learn/step/input-check.h"
 
@@ -14,7 +13,7 @@ enum {
 	COPIED_AT_ONCE = 64 << 20 /* bytes */
 };
 
-#define LEAST_GAIN 2e-5 /* of the loss, for a pass to be worth another that nobody asked for */
+#define MIN_GAIN 2e-5 /* of the loss, for a pass to be worth another that nobody asked for */
 
 /* The model says how its text is read; a label file belongs to the training input alone. */
 static struct ps_eval_options
@@ -80,10 +79,11 @@ find_best_tables(const struct ps_trainer *t, int *tables)
 	char name[PS_NAME_SIZE];
 	struct ps_error ignored;
 
-	for (size_t i = 0; i < t->model.table_count; i++)
-		if ((tables[i] = ps_table_open(t->client, best_name(t, i, name), NULL, &ignored)) <
-		    0)
+	for (size_t i = 0; i < t->model.table_count; i++) {
+		tables[i] = ps_table_open(t->client, best_name(t, i, name), NULL, &ignored);
+		if (tables[i] < 0)
 			return false;
+	}
 	return true;
 }
 
@@ -160,8 +160,7 @@ measure(struct ps_trainer *t, uint64_t passes, double *loss, struct ps_error *er
 	return 0;
 }
 
-/* The copy is whole before the delta is pushed, so a lane's next holder makes it again if need be.
- */
+/* The copy is whole before the delta is pushed, so the lane's next holder can make it again. */
 int
 ps_validate(struct ps_trainer *t, uint64_t passes, const struct ps_global_step *pulled,
             struct ps_global_step *delta, struct ps_error *err)
@@ -178,7 +177,7 @@ ps_validate(struct ps_trainer *t, uint64_t passes, const struct ps_global_step *
 		return 0;
 	}
 	if (o->has_default_passes && !o->patience && pulled->best_pass > 0 && since == 1 &&
-	    loss > (1 - LEAST_GAIN) * pulled->best)
+	    loss > (1 - MIN_GAIN) * pulled->best)
 		delta->last_pass = (float)passes;
 	delta->best = (float)loss - pulled->best;
 	delta->best_pass = (float)since;

@@ -1,7 +1,6 @@
 /* The one driver: an event loop that runs whatever lanes the job gives this worker. */
 #include <stdlib.h>
 
-#include "base/array.h"
 #include "base/time.h"
 #include "learn/train/stages.h"
 
@@ -11,59 +10,56 @@ enum {
 
 struct driver {
 	struct ps_trainer *trainer;
-	struct ps_train_lane **lanes;
-	size_t count, capacity;
+	struct ps_train_lane *lanes;
 	int64_t save_due_us; /* under --save-every */
 	double saved_steps;
 	bool stopping, saved_for_stop, written;
 	bool withdraws; /* the job can go on without this worker */
 };
 
-/* The lane's place, or the count if this worker does not hold it. */
-static size_t
-find_lane(const struct driver *d, uint32_t number)
+/* The link to the lane; or the empty one at the list's end, if this worker does not hold it. */
+static struct ps_train_lane **
+find_lane(struct driver *d, uint32_t number)
 {
-	size_t i = 0;
+	struct ps_train_lane **link = &d->lanes;
 
-	while (i < d->count && d->lanes[i]->number != number)
-		i++;
-	return i;
+	while (*link && (*link)->number != number)
+		link = &(*link)->next;
+	return link;
 }
 
 static int
 take_lane(struct driver *d, const struct ps_event *grant, struct ps_error *err)
 {
-	const struct ps_algorithm *algorithm = d->trainer->algorithm;
-	size_t i = find_lane(d, grant->lane);
+	struct ps_train_lane **link = find_lane(d, grant->lane), *lane = *link;
 
-	if (i == d->count) {
-		/* NOLINTNEXTLINE(bugprone-sizeof-expression) */
-		if (PS_RESERVE(d->lanes, d->capacity, i + 1) < 0 ||
-		    !(d->lanes[i] = calloc(1, algorithm->lane_size(d->trainer))))
+	if (!lane) {
+		if (!(lane = *link = calloc(1, d->trainer->lane_size)))
 			return ps_fail_memory(err);
-		d->lanes[i]->trainer = d->trainer;
-		d->lanes[i]->number = grant->lane;
-		d->count++;
+		lane->trainer = d->trainer;
+		lane->number = grant->lane;
 	}
-	d->lanes[i]->cursor = grant->cursor;
-	d->lanes[i]->clock = grant->clock;
-	return algorithm->seek(d->lanes[i], grant, err);
+	lane->cursor = grant->cursor;
+	lane->clock = grant->clock;
+	return d->trainer->algorithm->seek(lane, grant, err);
 }
 
 static void
-drop_lane(struct driver *d, size_t i)
+drop_lane(struct ps_train_lane **link)
 {
-	ps_lane_stop_reading(d->lanes[i]);
-	d->trainer->algorithm->close(d->lanes[i]);
-	ps_buffer_free(&d->lanes[i]->step_ends);
-	free(d->lanes[i]);
-	d->lanes[i] = d->lanes[--d->count];
+	struct ps_train_lane *lane = *link;
+
+	*link = lane->next;
+	ps_lane_stop_reading(lane);
+	lane->trainer->algorithm->close(lane);
+	ps_buffer_free(&lane->step_ends);
+	free(lane);
 }
 
 static int
 handle(struct driver *d, const struct ps_event *event, struct ps_error *err)
 {
-	size_t i;
+	struct ps_train_lane **link;
 
 	switch (event->kind) {
 	case PS_EVENT_LANE:
@@ -74,12 +70,12 @@ handle(struct driver *d, const struct ps_event *event, struct ps_error *err)
 		d->written = true;
 		return ps_job_written(d->trainer->client, err);
 	case PS_EVENT_LOST:
-		if ((i = find_lane(d, event->lane)) < d->count)
-			drop_lane(d, i);
+		if (*(link = find_lane(d, event->lane)))
+			drop_lane(link);
 		return 0;
 	case PS_EVENT_STEP_DONE:
-		if ((i = find_lane(d, event->lane)) < d->count)
-			d->trainer->algorithm->answered(d->lanes[i]);
+		if (*(link = find_lane(d, event->lane)))
+			d->trainer->algorithm->answered(*link);
 		return 0;
 	default:
 		return 0;
@@ -88,15 +84,14 @@ handle(struct driver *d, const struct ps_event *event, struct ps_error *err)
 
 /* The lane with the lowest clock of those that can compute, or NULL. */
 static struct ps_train_lane *
-most_urgent(const struct driver *d)
+next_to_compute(const struct driver *d)
 {
 	struct ps_train_lane *best = NULL;
 	uint64_t lowest = 0, clock;
 
-	for (size_t i = 0; i < d->count; i++)
-		if (d->trainer->algorithm->ready(d->lanes[i], &clock) &&
-		    (!best || clock < lowest)) {
-			best = d->lanes[i];
+	for (struct ps_train_lane *lane = d->lanes; lane; lane = lane->next)
+		if (d->trainer->algorithm->ready(lane, &clock) && (!best || clock < lowest)) {
+			best = lane;
 			lowest = clock;
 		}
 	return best;
@@ -109,10 +104,10 @@ run_lanes(struct driver *d, struct ps_error *err)
 	const struct ps_algorithm *algorithm = d->trainer->algorithm;
 	struct ps_train_lane *lane;
 
-	for (size_t i = 0; i < d->count; i++)
-		if (algorithm->advance(d->lanes[i], err) < 0)
+	for (lane = d->lanes; lane; lane = lane->next)
+		if (algorithm->advance(lane, err) < 0)
 			return -1;
-	if (!(lane = most_urgent(d)))
+	if (!(lane = next_to_compute(d)))
 		return 0;
 	return algorithm->compute(lane, err) < 0 ? -1 : algorithm->advance(lane, err);
 }
@@ -123,15 +118,15 @@ report_progress(const struct driver *d)
 	const struct ps_trainer *t = d->trainer;
 	double done = 0;
 
-	for (size_t i = 0; i < d->count; i++)
-		done += t->algorithm->fraction(d->lanes[i]);
+	for (struct ps_train_lane *lane = d->lanes; lane; lane = lane->next)
+		done += t->algorithm->fraction(lane);
 	ps_job_figure(t->client, PS_FIGURE_ROWS, (double)t->rows);
 	ps_job_figure(t->client, PS_FIGURE_WEIGHT, t->weight);
 	ps_job_figure(t->client, PS_FIGURE_LOSS, t->loss);
 	ps_job_figure(t->client, PS_FIGURE_LANES_DONE, done);
 	ps_job_figure(t->client, PS_FIGURE_SAVED_BY_KKT, t->saved_by_kkt);
 	ps_job_figure(t->client, PS_FIGURE_MAX_STALENESS, t->max_staleness);
-	if (t->hooks->progress && !d->written && ps_job_info(t->client)->leader)
+	if (!d->written && ps_job_info(t->client)->leader)
 		ps_trainer_show(t, NULL);
 }
 
@@ -203,7 +198,7 @@ drive(struct driver *d, struct ps_error *err)
 		    run_lanes(d, err) < 0 || (!d->written && save_periodically(d, false, err) < 0))
 			return -1;
 		report_progress(d);
-		if (ps_job_wait(t->client, most_urgent(d) ? 0 : IDLE_MS, &event, err) < 0 ||
+		if (ps_job_wait(t->client, next_to_compute(d) ? 0 : IDLE_MS, &event, err) < 0 ||
 		    handle(d, &event, err) < 0)
 			return -1;
 	} while (event.kind != PS_EVENT_DONE);
@@ -226,9 +221,8 @@ ps_trainer_run(struct ps_trainer *t, int status, struct ps_error *err)
 		hooks->lost_checkpoint(hooks->context, ps_job_checkpoint_failure(t->client));
 	/* First, for a step under way borrows from its lane. */
 	ps_job_leave(t->client, status < 0 && !d.withdraws ? err : NULL);
-	while (d.count)
-		drop_lane(&d, 0);
-	free(d.lanes);
+	while (d.lanes)
+		drop_lane(&d.lanes);
 	if (t->algorithm && t->algorithm->stop)
 		t->algorithm->stop(t);
 	if (t->options->skipped && t->inputs)

@@ -1,8 +1,7 @@
 /* Choosing the passes over small inputs: the leader trains a model of its own on nine rows in ten,
- * until the tenth stop gaining. */
+ * until the loss on the rest stops falling. */
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -14,14 +13,14 @@
 
 enum {
 	HELD_OUT = 10, /* one row in so many */
-	LEAST_ROWS = 5 * HELD_OUT,
-	MOST_LANES = 8,
-	LEAST_PASSES = 4,
-	MOST_PASSES = 200,
-	PATIENT_ROWS = 8192, /* learned from without a gain, before the trial stops */
-	LEAST_PATIENCE = 2,
-	MOST_PATIENCE = 20,
-	PATH_ROOM = 40
+	MIN_ROWS = 5 * HELD_OUT,
+	MAX_LANES = 8,
+	MIN_PASSES = 4,
+	MAX_PASSES = 200,
+	PATIENCE_ROWS = 8192, /* learned from without a gain, before the trial stops */
+	MIN_PATIENCE = 2,
+	MAX_PATIENCE = 20,
+	PATH_SIZE = 40
 };
 
 #define BUDGET 1e8 /* entries over all passes */
@@ -29,7 +28,7 @@ enum {
 struct trial {
 	struct ps_trainer *trainer;
 	int files[2]; /* in memory: the rows to learn from, and those held out */
-	char paths[2][PATH_ROOM];
+	char paths[2][PATH_SIZE];
 	struct ps_train_options options;
 	struct ps_block_buffer packed;
 	struct ps_sparse rows;
@@ -66,8 +65,7 @@ write_blocks(struct trial *trial, bool held_out, struct ps_output *out, struct p
 static int
 write_records(struct trial *trial, bool held_out, struct ps_error *err)
 {
-	struct ps_stream_header header = { .schema =
-		                               ps_inputs_encoded_schema(trial->trainer->inputs) };
+	struct ps_bytes schema = ps_inputs_encoded_schema(trial->trainer->inputs);
 	int file = trial->files[held_out] = memfd_create("rows", MFD_CLOEXEC);
 	char *path = trial->paths[held_out];
 	struct ps_output *out = NULL;
@@ -75,12 +73,13 @@ write_records(struct trial *trial, bool held_out, struct ps_error *err)
 
 	if (file < 0)
 		return ps_fail_errno(err, "cannot hold rows out");
-	snprintf(path, PATH_ROOM, "/dev/fd/%d", file);
-	failed = ps_output_open(&out, path, err) < 0 ||
-	         ps_frames_write_header(out, header, err) < 0 ||
-	         write_blocks(trial, held_out, out, err) < 0 || ps_output_commit(out, err) < 0;
+	snprintf(path, PATH_SIZE, "/dev/fd/%d", file);
+	failed =
+	    ps_output_open(&out, path, err) < 0 ||
+	    ps_frames_write_header(out, (struct ps_stream_header){ .schema = schema }, err) < 0 ||
+	    write_blocks(trial, held_out, out, err) < 0 || ps_output_commit(out, err) < 0;
 	ps_output_free(out);
-	snprintf(path, PATH_ROOM, "/proc/thread-self/fd/%d", file);
+	snprintf(path, PATH_SIZE, "/proc/thread-self/fd/%d", file);
 	return failed ? -1 : 0;
 }
 
@@ -116,11 +115,11 @@ set_options(struct trial *trial, char *const *input)
 	*o = *t->options;
 	o->loss = t->model.config.loss;
 	o->classes = t->model.config.classes;
-	o->passes = (uint32_t)fmin(fmax(passes, LEAST_PASSES), MOST_PASSES);
+	o->passes = (uint32_t)fmin(fmax(passes, MIN_PASSES), MAX_PASSES);
 	o->has_default_passes = o->is_automatic = o->resume = false;
-	o->lanes = PS_MIN(ps_job_info(t->client)->lanes, MOST_LANES);
+	o->lanes = PS_MIN(ps_job_info(t->client)->lanes, MAX_LANES);
 	o->validation = trial->paths[true];
-	o->patience = PS_MIN(LEAST_PATIENCE + PATIENT_ROWS / t->sample.rows, MOST_PATIENCE);
+	o->patience = PS_MIN(MIN_PATIENCE + PATIENCE_ROWS / t->sample.rows, MAX_PATIENCE);
 	o->job = o->state = o->output = o->report = o->log = o->trace = o->text.label_file = NULL;
 	o->checkpoint_steps = 0;
 	o->save_every = 0;
@@ -153,24 +152,15 @@ run(struct trial *trial, struct ps_error *err)
 int
 ps_trainer_choose_passes(struct ps_trainer *t, struct ps_error *err)
 {
-	struct trial *trial;
-	int status;
+	struct trial trial = { t, .files = { -1, -1 }, .best = INFINITY };
+	int status = t->sample.rows < MIN_ROWS ? 0 : run(&trial, err);
 
-	if (t->sample.rows < LEAST_ROWS)
-		return 0;
-	if (!(trial = calloc(1, sizeof *trial)))
-		return ps_fail_memory(err);
-	trial->trainer = t;
-	trial->files[0] = trial->files[1] = -1;
-	trial->best = INFINITY;
-	status = run(trial, err);
-	t->model.config.job.passes = trial->best_passes;
-	for (size_t i = 0; i < PS_COUNT(trial->files); i++)
-		if (trial->files[i] >= 0)
-			close(trial->files[i]);
-	ps_buffer_free(&trial->packed.bytes);
-	ps_sparse_free(&trial->rows);
-	ps_buffer_free(&trial->scratch);
-	free(trial);
+	t->model.config.job.passes = trial.best_passes;
+	for (size_t i = 0; i < PS_COUNT(trial.files); i++)
+		if (trial.files[i] >= 0)
+			close(trial.files[i]);
+	ps_buffer_free(&trial.packed.bytes);
+	ps_sparse_free(&trial.rows);
+	ps_buffer_free(&trial.scratch);
 	return status;
 }

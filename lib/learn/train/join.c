@@ -51,7 +51,7 @@ request_place(struct ps_trainer *t, struct ps_error *err)
 		.is_private = ps_inputs_is_pipe(t->inputs),
 		.lanes = o->lanes,
 		.passes = o->passes,
-		/* Such a solver's steps are always summed; its delay is its own affair. */
+		/* Such a solver's steps are always summed; it applies the staleness itself. */
 		.staleness = ps_solver_is_fullbatch(o->solver) ? 0 : o->staleness,
 		.whole_data = ps_solver_is_fullbatch(o->solver),
 		.filters = o->filters,

@@ -5,14 +5,13 @@
 #include <stdlib.h>
 
 #include "base/thread.h"
-#include "base/util.h"
 #include "io/source.h"
 #include "learn/model/registry.h"
 #include "learn/train/train.h"
 #include "wire/filter/filter.h"
 
 enum {
-	MOST_SCHEDULED_STEPS = 1 << 24 /* a float counts no further */
+	MAX_SCHEDULED_STEPS = 1 << 24 /* a float counts no further */
 };
 
 static const char *
@@ -22,54 +21,16 @@ model_name(size_t index)
 }
 
 static int
-parse_model(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
+parse_name(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
 {
-	*(const struct ps_model_type **)field = ps_model_type_named(text);
+	*(const char **)field = text;
 	return ps_option_choose(option, text, err) < 0 ? -1 : 0;
 }
 
 static void
-print_model(const struct ps_option *option, const void *field, FILE *out)
+print_name(const struct ps_option *option, const void *field, FILE *out)
 {
-	const struct ps_model_type *type = *(const struct ps_model_type *const *)field;
-
-	(void)option;
-	fputs(type ? type->name : "default", out);
-}
-
-static int
-parse_loss(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
-{
-	*(const struct ps_loss **)field = ps_loss_named(text);
-	return ps_option_choose(option, text, err) < 0 ? -1 : 0;
-}
-
-static void
-print_loss(const struct ps_option *option, const void *field, FILE *out)
-{
-	const struct ps_loss *loss = *(const struct ps_loss *const *)field;
-
-	(void)option;
-	fputs(loss ? loss->name : "default", out);
-}
-
-static int
-parse_solver(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
-{
-	*(const struct ps_solver **)field = ps_solver_named(text);
-	return ps_option_choose(option, text, err) < 0 ? -1 : 0;
-}
-
-/* Naming the model's default is the same as giving none. */
-static void
-print_solver(const struct ps_option *option, const void *field, FILE *out)
-{
-	const struct ps_train_options *o = (const void *)((const char *)field - option->offset);
-
-	if (o->solver || o->init)
-		fputs(o->solver ? o->solver->name : "default", out);
-	else
-		fputs(o->type->solver ? o->type->solver : PS_DEFAULT_SOLVER, out);
+	ps_option_text.print(option, field, out);
 }
 
 static int
@@ -83,7 +44,7 @@ static void
 print_classes(const struct ps_option *option, const void *field, FILE *out)
 {
 	const struct ps_classes *classes = field;
-	char text[PS_CLASSES_TEXT] = "";
+	char text[PS_CLASS_LIST_SIZE] = "";
 
 	(void)option;
 	fputs(classes->count ? ps_classes_text(classes, text) : "default", out);
@@ -151,15 +112,14 @@ parse_schedule(const struct ps_option *option, const char *text, void *field, st
 		const char *name = ps_schedule_name(kind);
 
 		if (strlen(name) != length || strncmp(text, name, length) != 0 ||
-		    (kind == PS_CONSTANT ? text[length]
-		                         : steps < 1 || steps > MOST_SCHEDULED_STEPS))
+		    (kind == PS_CONSTANT ? text[length] : steps < 1 || steps > MAX_SCHEDULED_STEPS))
 			continue;
 		*(struct ps_schedule *)field = (struct ps_schedule){ kind, (float)steps };
 		return 0;
 	}
 	return ps_option_refuse(option, text, err,
 	                        "constant, linear:N or inverse:N, with N from 1 to %d",
-	                        MOST_SCHEDULED_STEPS);
+	                        MAX_SCHEDULED_STEPS);
 }
 
 static void
@@ -195,8 +155,8 @@ print_mib(const struct ps_option *option, const void *field, FILE *out)
 
 #define TYPE(name) ps_option_##name = { .parse = parse_##name, .print = print_##name }
 
-static const struct ps_option_type TYPE(model), TYPE(loss), TYPE(solver), TYPE(classes),
-    TYPE(batch), TYPE(path), TYPE(filters), TYPE(schedule), TYPE(mib);
+static const struct ps_option_type TYPE(name), TYPE(classes), TYPE(batch), TYPE(path),
+    TYPE(filters), TYPE(schedule), TYPE(mib);
 
 #define OPTION(field, kind) PS_OPTION(struct ps_train_options, field, kind)
 #define COUNT(field, limit) OPTION(field, u32), .least = 1, .most = (limit)
@@ -207,13 +167,14 @@ static const struct ps_option_type TYPE(model), TYPE(loss), TYPE(solver), TYPE(c
 /* clang-format off */
 static const struct ps_option model_rows[] = {
 	{ "-o", "MODEL", "write the model when the job has finished", OPTION(output, text) },
-	{ "--model", "NAME", "its kind (linear)", OPTION(type, model), .choice = model_name, ALWAYS },
+	{ "--model", "NAME", "its kind (linear)", OPTION(model_name, name), .choice = model_name,
+	  ALWAYS },
 	{ "--init", "MODEL", "go on from this model", OPTION(init, path), ALWAYS },
-	{ "--loss", "NAME", "what to minimise (by the labels)", OPTION(loss, loss),
+	{ "--loss", "NAME", "what to minimise (by the labels)", OPTION(loss_name, name),
 	  .choice = ps_loss_name, ALWAYS, .needs = PS_HAS_LOSS },
 	{ "--classes", "LIST", "the labels, with commas (found in the input)",
 	  OPTION(classes, classes), ALWAYS, .needs = PS_HAS_LOSS },
-	{ "--solver", "NAME", "how (ftrl; for a network, adam)", OPTION(solver, solver),
+	{ "--solver", "NAME", "how (ftrl; for a network, adam)", OPTION(solver_name, name),
 	  .choice = ps_solver_name, ALWAYS, .needs = PS_HAS_LOSS | PS_SAYS_HOW_TO_STEP },
 	{ "--rate", "X", "learning rate (by solver and loss)", OPTION(tuning.rate, float),
 	  .least = 1e-30, .most = 1e30, ALWAYS, .needs = PS_HAS_LOSS | STEPS },

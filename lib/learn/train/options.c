@@ -23,34 +23,15 @@ own_rows(const struct ps_train_options *o, const struct ps_option_group *group)
 	return o->own[group - o->groups].title[0] ? group->rows : NULL;
 }
 
-/* Find the first given option that passes a test. */
-static bool
-find_given(const struct ps_train_options *o,
-           bool (*test)(const struct use *use, const void *context), const void *context,
-           struct use *use)
-{
-	for (const struct ps_option_group *g = o->groups; g->rows; g++)
-		for (size_t i = 0; g->rows[i].name; i++) {
-			*use = (struct use){ &g->rows[i], own_rows(o, g) };
-			if (g->given >> i & 1 && test(use, context))
-				return true;
-		}
-	return false;
-}
-
-static bool
-needs(const struct use *use, const void *traits)
-{
-	return use->option->needs & *(const unsigned *)traits;
-}
-
 /* The name of a given option that needs one of these traits, or NULL. */
 static const char *
 given_needing(const struct ps_train_options *o, unsigned traits)
 {
-	struct use use;
-
-	return find_given(o, needs, &traits, &use) ? use.option->name : NULL;
+	for (const struct ps_option_group *g = o->groups; g->rows; g++)
+		for (size_t i = 0; g->rows[i].name; i++)
+			if (g->given >> i & 1 && g->rows[i].needs & traits)
+				return g->rows[i].name;
+	return NULL;
 }
 
 static bool
@@ -62,25 +43,29 @@ takes(const struct ps_model_type *type, const void *context)
 	       (!use->own_rows || ps_model_has_options(type, use->own_rows));
 }
 
-static bool
-is_refused_by(const struct use *use, const void *type)
+static int
+check_use(struct use use, const struct ps_model_type *type, struct ps_error *err)
 {
-	return !takes(type, use);
+	char list[PS_MODEL_LIST_SIZE];
+
+	if (takes(type, &use))
+		return 0;
+	if (takes(ps_model_type_at(0), &use))
+		return ps_fail_usage(err, "%s does not apply to --model %s", use.option->name,
+		                     type->name);
+	return ps_fail_usage(err, "%s applies only to --model %s", use.option->name,
+	                     ps_model_types_list(takes, &use, " and ", list));
 }
 
 static int
 check_traits(const struct ps_train_options *o, const struct ps_model_type *type,
              struct ps_error *err)
 {
-	char list[PS_MODEL_LIST_SIZE];
-	struct use use;
-
-	if (find_given(o, is_refused_by, type, &use))
-		return takes(ps_model_type_at(0), &use)
-		           ? ps_fail_usage(err, "%s does not apply to --model %s", use.option->name,
-		                           type->name)
-		           : ps_fail_usage(err, "%s applies only to --model %s", use.option->name,
-		                           ps_model_types_list(takes, &use, " and ", list));
+	for (const struct ps_option_group *g = o->groups; g->rows; g++)
+		for (size_t i = 0; g->rows[i].name; i++)
+			if (g->given >> i & 1 &&
+			    check_use((struct use){ &g->rows[i], own_rows(o, g) }, type, err) < 0)
+				return -1;
 	if (!(type->traits & PS_HAS_LOSS) && o->filters & PS_FILTERS_LOSSY_PUSH)
 		return ps_fail_usage(
 		    err, "a filter that rounds or holds back pushes does not apply to --model %s",
@@ -111,7 +96,7 @@ refused_by_solver(const struct ps_train_options *o)
 {
 	if (o->filters & PS_FILTER_KKT && !(o->solver && o->solver->takes_kkt))
 		return "the filter kkt";
-	if (!o->solver || !ps_solver_is_fullbatch(o->solver))
+	if (!ps_solver_is_fullbatch(o->solver))
 		return given_needing(o, PS_NEEDS_FULLBATCH);
 	if (o->filters & PS_FILTERS_LOSSY_PUSH)
 		return "a filter that rounds or holds back gradients";
@@ -156,21 +141,32 @@ default_passes(const struct ps_train_options *o)
 	return o->validation ? VALIDATED_PASSES : 1;
 }
 
+/* In the settings, naming a default is the same as giving none. */
+static void
+set_defaults(struct ps_train_options *o)
+{
+	o->type = o->type ? o->type : ps_model_type_at(0);
+	o->model_name = o->type->name;
+	if (!o->solver_name)
+		o->solver_name = o->type->solver ? o->type->solver : PS_DEFAULT_SOLVER;
+	if (o->type->set_defaults)
+		o->type->set_defaults(o);
+}
+
 /* Under --init the rest of the model's checks wait for its config. */
 int
 ps_train_check_options(struct ps_train_options *o, struct ps_error *err)
 {
 	if (!o->filters && ps_filters_of_environment(&o->filters, err) < 0)
 		return -1;
-	if (!o->init) {
-		o->type = o->type ? o->type : ps_model_type_at(0);
-		if (o->type->set_defaults)
-			o->type->set_defaults(o);
-		if (ps_options_check_model(o, o->type, NULL, err) < 0)
-			return -1;
-	} else if (o->type && check_traits(o, o->type, err) < 0) {
+	o->solver = o->solver_name ? ps_solver_named(o->solver_name) : NULL;
+	o->type = o->model_name ? ps_model_type_named(o->model_name) : NULL;
+	if (!o->init)
+		set_defaults(o);
+	o->loss = o->loss_name ? ps_loss_named(o->loss_name) : NULL;
+	if (o->init ? o->type && check_traits(o, o->type, err) < 0
+	            : ps_options_check_model(o, o->type, NULL, err) < 0)
 		return -1;
-	}
 	if (check_pairs(o, err) < 0 || ps_options_check_outputs(o, err) < 0)
 		return -1;
 	o->has_default_passes = !o->passes;

@@ -41,7 +41,7 @@ descriptor_of(const struct operand *file)
 }
 
 static int
-examine(const struct operand *file, struct stat *status)
+stat_operand(const struct operand *file, struct stat *status)
 {
 	return descriptor_of(file) >= 0 ? fstat(descriptor_of(file), status)
 	                                : stat(file->path, status);
@@ -55,7 +55,7 @@ shared_type(const struct operand *a, const struct operand *b)
 	const char *first, *second;
 	char targets[2][PATH_MAX];
 
-	if (examine(a, &x) == 0 && examine(b, &y) == 0)
+	if (stat_operand(a, &x) == 0 && stat_operand(b, &y) == 0)
 		return x.st_dev == y.st_dev && x.st_ino == y.st_ino ? x.st_mode & S_IFMT : 0;
 	if (descriptor_of(a) >= 0 || descriptor_of(b) >= 0)
 		return 0;
@@ -66,10 +66,10 @@ shared_type(const struct operand *a, const struct operand *b)
 	                                                                                  : 0;
 }
 
-/* Whether writing the later operand would spoil the earlier.  A path is replaced, while a
+/* Whether writing the later operand would clobber the earlier.  A path is replaced, while a
  * descriptor or a pipe is added to, which only text can bear. */
 static bool
-spoils(const struct operand *later, const struct operand *earlier)
+clobbers(const struct operand *later, const struct operand *earlier)
 {
 	mode_t type = later->path && earlier->path ? shared_type(earlier, later) : 0;
 	bool adds = type && descriptor_of(later) >= 0;
@@ -104,7 +104,7 @@ ps_options_check_outputs(const struct ps_train_options *o, struct ps_error *err)
 		return ps_fail_usage(err, "--save-every needs -o with a file to replace");
 	for (const struct operand *b = files; b < files + PS_COUNT(files); b++)
 		for (const struct operand *a = files; a < b; a++)
-			if (spoils(b, a))
+			if (clobbers(b, a))
 				return ps_fail_usage(
 				    err, "%s and %s both name %s", a->option, b->option,
 				    strcmp(b->path, "-") == 0 ? "standard output"

@@ -5,7 +5,6 @@
 
 #include "base/thread.h"
 #include "client/admin/control.h"
-#include "compute/simd.h"
 #include "io/output.h"
 #include "learn/train/stages.h"
 #include "wire/metrics/counters.h"
@@ -15,11 +14,11 @@ static void
 print_shards(struct ps_client *client, FILE *out)
 {
 	struct ps_cluster_status status;
-	struct ps_error unheard;
+	struct ps_error ignored;
 	uint64_t keys = 0, memory = 0;
 	uint32_t remote = 0, answered_ranges = 0;
 
-	if (ps_cluster_status(client, true, &status, &unheard) < 0)
+	if (ps_cluster_status(client, true, &status, &ignored) < 0)
 		return;
 	for (const struct ps_shard_status *shard = status.shards;
 	     shard < status.shards + status.shard_count; shard++) {
@@ -55,15 +54,15 @@ print_peak_memory(FILE *out)
 }
 
 static void
-print_figures(const struct ps_trainer *t, const struct ps_job_summary *summary, double seconds,
-              FILE *out)
+print_figures(const struct ps_trainer *t, const struct ps_job_summary *summary, FILE *out)
 {
 	const struct ps_job_info *job = ps_job_info(t->client);
 	const struct ps_convergence *last = &summary->convergence;
 	const struct ps_cursor *total = &summary->total;
 	const double *sum = job->totals;
 
-	fprintf(out, "rows\t%" PRIu64 "\nseconds\t%.6f\nloss\t%.9g\n", total->rows, seconds,
+	fprintf(out, "rows\t%" PRIu64 "\nseconds\t%.6f\nloss\t%.9g\n", total->rows,
+	        summary->seconds,
 	        summary->has_convergence ? last->loss : ps_ratio(total->loss, total->weight));
 	fprintf(out, "bytes_pushed\t%.0f\nbytes_pulled\t%.0f\n", sum[PS_FIGURE_BYTES_PUSHED],
 	        sum[PS_FIGURE_BYTES_PULLED]);
@@ -87,16 +86,17 @@ print_figures(const struct ps_trainer *t, const struct ps_job_summary *summary, 
 
 int
 ps_trainer_write_report(const struct ps_trainer *t, const struct ps_job_summary *summary,
-                        double seconds, struct ps_save_cost saving, struct ps_error *err)
+                        struct ps_error *err)
 {
 	char text[4096] = "";
 	FILE *out = fmemopen(text, sizeof text - 1, "w");
 
 	if (!out)
 		return ps_fail_memory(err);
-	print_figures(t, summary, seconds, out);
+	print_figures(t, summary, out);
 	/* What ps-plan needs to carry the figures over to another size. */
-	fprintf(out, "save_seconds\t%.6f\nsave_bytes\t%.0f\n", saving.seconds, saving.bytes);
+	fprintf(out, "save_seconds\t%.6f\nsave_bytes\t%.0f\n", summary->save_seconds,
+	        summary->save_bytes);
 	fprintf(out, "growing_batch\t%d\nresumed\t%d\n", t->batch_grows, t->options->resume);
 	fprintf(out, "fitted\t%d\n", t->model.config.job.is_fitted);
 	print_shards(t->client, out);

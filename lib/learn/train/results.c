@@ -35,7 +35,7 @@ ps_trainer_write_model(struct ps_trainer *t, bool is_last, struct ps_error *err)
 }
 
 static int
-write_last_model(struct ps_trainer *t, struct ps_save_cost *cost, struct ps_error *err)
+write_last_model(struct ps_trainer *t, struct ps_job_summary *summary, struct ps_error *err)
 {
 	int64_t started_us = ps_now_us();
 	double bytes_before = ps_job_own_bytes(t->client);
@@ -43,8 +43,8 @@ write_last_model(struct ps_trainer *t, struct ps_save_cost *cost, struct ps_erro
 
 	if (result != 0)
 		return result < 0 ? -1 : ps_fail(err, "the job has gone on without this worker");
-	cost->seconds = (double)(ps_now_us() - started_us) / PS_SECOND;
-	cost->bytes = ps_job_own_bytes(t->client) - bytes_before;
+	summary->save_seconds = (double)(ps_now_us() - started_us) / PS_SECOND;
+	summary->save_bytes = ps_job_own_bytes(t->client) - bytes_before;
 	return 0;
 }
 
@@ -52,7 +52,6 @@ int
 ps_trainer_write_results(struct ps_trainer *t, const struct ps_cursor *total, struct ps_error *err)
 {
 	struct ps_job_summary summary = { *total, .passes = t->passes };
-	struct ps_save_cost saving = { 0 };
 	struct ps_progress end;
 
 	if (total->rows == 0)
@@ -61,17 +60,17 @@ ps_trainer_write_results(struct ps_trainer *t, const struct ps_cursor *total, st
 		return ps_fail(err, "%s: every row has weight 0", ps_inputs_name(t->inputs));
 	/* A validation that fails must leave the old model. */
 	if (t->algorithm->conclude(t, &summary, err) < 0 ||
-	    (t->options->output && write_last_model(t, &saving, err) < 0))
+	    (t->options->output && write_last_model(t, &summary, err) < 0))
 		return -1;
 	end = ps_trainer_progress(t);
+	summary.seconds = end.seconds;
 	end.rows = summary.total.rows;
 	end.loss = summary.total.loss;
 	end.weight = summary.total.weight;
 	end.final = true;
 	end.best_pass = summary.best_pass;
 	end.convergence = summary.has_convergence ? &summary.convergence : NULL;
-	if (t->options->report &&
-	    ps_trainer_write_report(t, &summary, end.seconds, saving, err) < 0)
+	if (t->options->report && ps_trainer_write_report(t, &summary, err) < 0)
 		return -1;
 	if (t->hooks->progress && ps_job_info(t->client)->leader)
 		t->hooks->progress(t->hooks->context, &end);

@@ -4,7 +4,7 @@
 #include "data/schema/format.h"
 #include "io/source.h"
 #include "learn/fullbatch/fullbatch.h"
-#include "learn/model/config.h"
+#include "learn/model/registry.h"
 #include "learn/step/input-check.h"
 #include "learn/train/stages.h"
 #include "learn/tune/tune.h"
@@ -73,7 +73,7 @@ read_config(const struct ps_train_options *o, const struct ps_model_reader *read
             struct ps_model_config *config, struct ps_error *err)
 {
 	const char *name = ps_path_name(o->init);
-	char classes[PS_CLASSES_TEXT];
+	char classes[PS_CLASS_LIST_SIZE];
 
 	if (ps_config_decode(config, ps_model_reader_config(reader), err) < 0)
 		return ps_fail_at(err, "%s", name);
@@ -83,12 +83,13 @@ read_config(const struct ps_train_options *o, const struct ps_model_reader *read
 	if (o->type && o->type != config->type)
 		return ps_fail_usage(err, "--model %s: %s is a %s model", o->type->name, name,
 		                     config->type->name);
-	if (o->loss && o->loss != config->loss)
+	if (config->loss && o->loss && o->loss != config->loss)
 		return ps_fail_usage(err, "--loss %s: %s was trained with %s loss", o->loss->name,
 		                     name, config->loss->name);
 	if (o->no_scaling && config->scales.size)
 		return ps_fail_usage(err, "--no-scaling: %s was trained on scaled values", name);
-	if (o->classes.count && ps_classes_hash(&o->classes) != ps_classes_hash(&config->classes))
+	if (config->loss && o->classes.count &&
+	    ps_classes_hash(&o->classes) != ps_classes_hash(&config->classes))
 		return ps_fail_usage(
 		    err, "--classes: those of %s are %s", name,
 		    config->classes.count ? ps_classes_text(&config->classes, classes) : "none");
@@ -163,8 +164,9 @@ apply_bounds(struct ps_model_config *config, struct ps_bounds given, struct ps_e
 
 static int
 make_spec(struct ps_table_spec *spec, const struct ps_table_shape *shape,
-          const struct ps_model_config *config, struct ps_schedule schedule, struct ps_error *err)
+          const struct ps_trainer *t, struct ps_error *err)
 {
+	const struct ps_model_config *config = &t->model.config;
 	float unit = ps_unit_or_one(config->gradient_unit);
 	const char *rule;
 
@@ -174,8 +176,8 @@ make_spec(struct ps_table_spec *spec, const struct ps_table_shape *shape,
 		spec->bounds = shape->is_metadata ? config->bounds : (struct ps_bounds){ 0 };
 		return status;
 	}
-	if (ps_config_is_fullbatch(
-	        config)) /* it works in tables of its own, and copies the result here */
+	/* Such a solver works in tables of its own, and copies the result here. */
+	if (ps_config_is_fullbatch(config))
 		return ps_spec_parse(spec, shape->name, shape->width, "add", err);
 	rule = shape->solver_rule ? shape->solver_rule : config->solver->name;
 	if (ps_spec_parse(spec, shape->name, shape->width, rule, err) < 0)
@@ -185,7 +187,7 @@ make_spec(struct ps_table_spec *spec, const struct ps_table_shape *shape,
 	spec->seed = shape->seed;
 	if (strcmp(rule, "add") == 0) /* the lanes run the solver */
 		return 0;
-	spec->schedule = schedule;
+	spec->schedule = t->options->schedule;
 	spec->rate = config->tuning.rate * ps_unit_or_one(shape->rate_factor);
 	spec->l1 = shape->penalised ? config->tuning.l1 / unit : 0;
 	spec->l2 = shape->penalised ? config->tuning.l2 / unit : 0;
@@ -210,8 +212,7 @@ prepare_tables(struct ps_trainer *t, struct ps_error *err)
 	if (algorithm->before_tables && algorithm->before_tables(t, err) < 0)
 		return -1;
 	for (size_t i = 0; i < count; i++)
-		if (make_spec(&specs[i], &t->model.shapes[i], config, t->options->schedule, err) <
-		        0 ||
+		if (make_spec(&specs[i], &t->model.shapes[i], t, err) < 0 ||
 		    (!t->init && ps_table_stage(t->client, &specs[i], true, err) < 0))
 			return -1;
 	if ((t->init && ps_saver_load_into(t->client, t->init, specs, count, err) < 0) ||
@@ -276,7 +277,7 @@ ps_trainer_prepare(struct ps_trainer *t, struct ps_error *err)
 		return ps_input_check_late(t, err);
 	t->is_in_set_up = true;
 	t->leads_set_up = ps_job_info(t->client)->leader;
-	failed = ps_input_check_agree(t, &t->inventory, err) < 0 ||
+	failed = ps_input_check_agree(t, err) < 0 ||
 	         (o->init && t->leads_set_up &&
 	          (ps_model_open(&t->init, o->init, err) < 0 ||
 	           read_config(o, t->init, config, err) < 0)) ||
@@ -319,6 +320,6 @@ ps_trainer_start(struct ps_trainer *t, struct ps_error *err)
 		return -1;
 	t->passes = o->has_default_passes && config->job.passes ? config->job.passes : o->passes;
 	t->algorithm = algorithm_of(config);
-	t->format = &t->algorithm->format;
+	t->lane_size = t->algorithm->lane_size;
 	return t->algorithm->start ? t->algorithm->start(t, err) : 0;
 }

@@ -12,7 +12,7 @@ int ps_options_check_model(const struct ps_train_options *o, const struct ps_mod
  * memory runs out. */
 char *ps_options_settings(const struct ps_train_options *o);
 
-/* outputs.c: refuse outputs that would spoil each other, or that cannot be written twice. */
+/* outputs.c: refuse outputs that would clobber each other, or that cannot be written twice. */
 int ps_options_check_outputs(const struct ps_train_options *o, struct ps_error *err);
 
 /* join.c: open the inputs, check that the results can be written, and join the job. */
@@ -39,13 +39,8 @@ int ps_trainer_write_model(struct ps_trainer *t, bool is_last, struct ps_error *
 int ps_trainer_write_results(struct ps_trainer *t, const struct ps_cursor *total,
                              struct ps_error *err);
 
-/* What writing the model took. */
-struct ps_save_cost {
-	double seconds, bytes;
-};
-
 /* report.c */
 int ps_trainer_write_report(const struct ps_trainer *t, const struct ps_job_summary *summary,
-                            double seconds, struct ps_save_cost saving, struct ps_error *err);
+                            struct ps_error *err);
 
 #endif

@@ -2,15 +2,14 @@
  * that passes through it. */
 #include <stdlib.h>
 
-#include "base/util.h"
 #include "client/kv/tables.h"
 #include "data/record/localize.h"
 #include "learn/tune/tune.h"
 
 enum {
 	WIDTH = 1024,
-	BYTES_A_FLOAT = 3, /* as a whole number, which it holds exactly */
-	ROW_BYTES = WIDTH * BYTES_A_FLOAT,
+	BYTES_PER_FLOAT = 3, /* as a whole number, which it holds exactly */
+	ROW_BYTES = WIDTH * BYTES_PER_FLOAT,
 	WORKER_SHIFT = 32
 };
 
@@ -55,7 +54,7 @@ put_bytes(struct ps_trainer *t, int table, const struct ps_buffer *bytes, struct
 	for (size_t i = 0; i < count * WIDTH; i++) {
 		uint32_t number = 0;
 
-		memcpy(&number, bytes->data + i * BYTES_A_FLOAT, BYTES_A_FLOAT);
+		memcpy(&number, bytes->data + i * BYTES_PER_FLOAT, BYTES_PER_FLOAT);
 		values[i] = (float)number;
 	}
 	ticket = ps_put_states(t->client, table, keys, count, values, err);
@@ -80,7 +79,7 @@ take_bytes(void *bytes, const uint64_t *keys, size_t count, const float *values)
 {
 	(void)keys;
 	for (size_t i = 0; i < count * WIDTH; i++)
-		ps_put(bytes, &(uint32_t){ (uint32_t)values[i] }, BYTES_A_FLOAT);
+		ps_put(bytes, &(uint32_t){ (uint32_t)values[i] }, BYTES_PER_FLOAT);
 	return 0;
 }
 

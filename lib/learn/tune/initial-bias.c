@@ -6,7 +6,7 @@
 #include "learn/tune/tune.h"
 
 enum {
-	LEAST_ROWS = 256 /* to call a class rare */
+	MIN_ROWS = 256 /* to call a class rare */
 };
 
 #define RARE 0.1 /* of the share that even classes have */
@@ -26,7 +26,7 @@ find_log_shares(const struct ps_trainer *t, const struct ps_classes *classes, fl
 		has_rare |= share * classes->count < RARE;
 		logs[k] = (float)(round(2 * log(share)) / 2);
 	}
-	return has_rare && p->share_count > 0 && p->rows >= LEAST_ROWS;
+	return has_rare && p->share_count > 0 && p->rows >= MIN_ROWS;
 }
 
 /* The bias table is the first, and in a network its row ends with the last layer's. */
@@ -34,11 +34,10 @@ int
 ps_trainer_set_initial_bias(const struct ps_trainer *t, struct ps_error *err)
 {
 	const struct ps_model_config *config = &t->model.config;
-	float biases[PS_MOST_CLASSES] = { t->initial_bias }, *state, *weights;
+	float biases[PS_MAX_CLASSES] = { t->initial_bias }, *state, *weights;
 	size_t width = ps_config_outputs(config);
 	int table = t->model.tables[0];
 	struct ps_table_spec spec;
-	const uint64_t key = 0;
 	int64_t ticket;
 
 	if (config->loss->probabilities ? !find_log_shares(t, &config->classes, biases)
@@ -53,7 +52,7 @@ ps_trainer_set_initial_bias(const struct ps_trainer *t, struct ps_error *err)
 	weights = state + ps_state_width(&spec);
 	memcpy(weights + spec.width - width, biases, width * sizeof *biases);
 	ps_state_from_weights(&spec, weights, 1, state);
-	ticket = ps_put_states(t->client, table, &key, 1, state, err);
+	ticket = ps_put_states(t->client, table, &ps_key_0, 1, state, err);
 	free(state);
 	return ps_wait(t->client, ticket, err);
 }

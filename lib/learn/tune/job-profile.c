@@ -1,14 +1,9 @@
-/* The job's profile: that of all its workers' inputs.  If they are small, the leader gets the rows.
- */
-#include <math.h>
-#include <stdlib.h>
-
-#include "base/util.h"
+/* The profile of all the workers' inputs.  If they are small, the leader gets the rows too. */
 #include "data/input/row-sample.h"
 #include "learn/tune/tune.h"
 
 enum {
-	USUAL_ROWS = 16 /* for each class, among which a lone label stands out */
+	TYPICAL_ROWS = 16 /* for each class, among which a lone label stands out */
 };
 
 /* A header that was taken for a row would become a class of its own. */
@@ -28,7 +23,7 @@ check_first_label(const struct ps_trainer *t, const struct ps_row_sample *s, str
 			return 0;
 	status = ps_profile_merge(&own, ps_buffer_bytes(&s->profile), err);
 	if (status == 0 && own.distinct_labels > 2 &&
-	    rows->rows >= USUAL_ROWS * (size_t)own.distinct_labels) {
+	    rows->rows >= TYPICAL_ROWS * (size_t)own.distinct_labels) {
 		ps_error_set(
 		    err, PS_ERROR_FAILURE, 0,
 		    "no other row has the label \"%.80s\"; if this line names the columns, "

@@ -1,10 +1,8 @@
 /* Finding the loss and the classes in the labels. */
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "data/lex/unicode.h"
 #include "learn/tune/tune.h"
 
 enum {
@@ -27,7 +25,7 @@ number(double value)
 }
 
 static int
-note_labels(void *context, const struct ps_sparse *rows, struct ps_error *err)
+add_labels(void *context, const struct ps_sparse *rows, struct ps_error *err)
 {
 	struct discovery *d = context;
 
@@ -43,7 +41,7 @@ note_labels(void *context, const struct ps_sparse *rows, struct ps_error *err)
 
 /* Take in every worker's labels. */
 static int
-unite(struct discovery *d, struct ps_error *err)
+gather_labels(struct discovery *d, struct ps_error *err)
 {
 	struct ps_buffer mine = { 0 };
 	struct ps_bytes all;
@@ -70,7 +68,7 @@ unite(struct discovery *d, struct ps_error *err)
 
 /* Whether the profile shows both of 0 and 1, or of -1 and 1, and no other, in no special order. */
 static bool
-shows_usual_pair(const struct ps_input_profile *p)
+shows_binary_labels(const struct ps_input_profile *p)
 {
 	return p->distinct_labels == 2 && !(p->flags & (PS_PROFILE_GROUPED | PS_PROFILE_WORDS)) &&
 	       p->labels.most == 1 && (p->labels.least == 0 || p->labels.least == -1);
@@ -82,21 +80,22 @@ find_labels(struct discovery *d, struct ps_error *err)
 	struct ps_trainer *t = d->trainer;
 	const struct ps_job_info *job = ps_job_info(t->client);
 	const struct ps_loss *loss = t->options->loss;
-	struct ps_scan_options scan = { .part = job->part,
-		                        .parts = job->parts,
-		                        .wants =
-		                            PS_WANT_MATRIX, /* so that images are not spelled out */
-		                        .visit = note_labels,
-		                        .context = d };
+	struct ps_scan_options scan = {
+		.part = job->part,
+		.parts = job->parts,
+		.wants = PS_WANT_MATRIX, /* so that images are not expanded */
+		.visit = add_labels,
+		.context = d,
+	};
 
 	if (t->is_small)
-		return note_labels(d, &t->sample, err) < 0 ? -1 : 0;
-	if (shows_usual_pair(&t->profile) && !(loss && loss->target == PS_TARGET_ANY_CLASSES)) {
+		return add_labels(d, &t->sample, err) < 0 ? -1 : 0;
+	if (shows_binary_labels(&t->profile) && !(loss && loss->target == PS_TARGET_ANY_CLASSES)) {
 		ps_classes_add(d->classes, number(t->profile.labels.least));
 		ps_classes_add(d->classes, number(1));
 		return 0;
 	}
-	return ps_inputs_scan(t->inputs, &scan, err) < 0 ? -1 : unite(d, err);
+	return ps_inputs_scan(t->inputs, &scan, err) < 0 ? -1 : gather_labels(d, err);
 }
 
 static bool
@@ -112,7 +111,7 @@ static bool
 lists_classes(const struct ps_classes *classes, const char *word)
 {
 	size_t size = strcspn(word, ",|;");
-	char first[PS_CLASSES_TEXT];
+	char first[PS_CLASS_LIST_SIZE];
 
 	snprintf(first, sizeof first, "%.*s", (int)size, word);
 	return word[size] && ps_classes_match(classes, (struct ps_label){ NAN, first }) >= 0;
@@ -155,7 +154,7 @@ merge_spellings(const char *name, struct ps_classes *classes, struct ps_error *e
 
 /* A lone 1 is taken to go with 0, and a lone 0 or -1 with 1. */
 static bool
-complete_usual_pair(struct ps_classes *classes)
+complete_binary_labels(struct ps_classes *classes)
 {
 	double only = classes->labels[0];
 
@@ -179,7 +178,7 @@ classify_numbers(const struct ps_trainer *t, const struct ps_classes *classes, s
 	double count = classes->count;
 	bool are_dense =
 	    classes->labels[classes->count - 1] - classes->labels[0] + 1 <= DENSE * count;
-	char text[PS_CLASSES_TEXT];
+	char text[PS_CLASS_LIST_SIZE];
 
 	if (has_fractions(classes))
 		return 1;
@@ -201,7 +200,7 @@ classify(const struct discovery *d, struct ps_error *err)
 	const char *name = ps_inputs_name(d->trainer->inputs);
 	struct ps_classes *classes = d->classes;
 	bool has_words = classes->numbers < classes->count;
-	char text[PS_CLASSES_TEXT];
+	char text[PS_CLASS_LIST_SIZE];
 
 	if (d->are_too_many && !has_words && !o->loss)
 		return 1;
@@ -212,9 +211,9 @@ classify(const struct discovery *d, struct ps_error *err)
 		return ps_fail(err,
 		               "%s: more than %d different labels, or %d KiB of them; to predict a "
 		               "number, use --loss squared",
-		               name, PS_MOST_CLASSES, PS_CLASS_WORDS >> 10);
+		               name, PS_MAX_CLASSES, PS_MAX_CLASS_TEXT >> 10);
 	ps_classes_text(classes, text);
-	if (classes->count == 1 && !complete_usual_pair(classes))
+	if (classes->count == 1 && !complete_binary_labels(classes))
 		return ps_fail(err, "%s: every label is %s; list two or more with --classes", name,
 		               text);
 	if (classes->count > 2 && o->loss && o->loss->target == PS_TARGET_TWO_CLASSES)
@@ -235,7 +234,7 @@ shows_quantity(const struct ps_input_profile *p)
 	if (p->flags & PS_PROFILE_FRACTIONS)
 		return p->distinct_labels > 2;
 	return p->distinct_labels > FEW &&
-	       p->labels.most - p->labels.least > DENSE * PS_MOST_CLASSES;
+	       p->labels.most - p->labels.least > DENSE * PS_MAX_CLASSES;
 }
 
 int

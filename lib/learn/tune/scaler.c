@@ -2,9 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/array.h"
 #include "base/hash.h"
-#include "base/util.h"
 #include "client/kv/tables.h"
 #include "data/schema/format.h"
 #include "learn/core/scales.h"
@@ -12,21 +10,21 @@
 #include "store/rule/rule.h"
 
 enum {
-	LEAST_VALUES = 64, /* to overturn a scale */
-	LEAST_MERGE = 4096
+	MIN_VALUES = 64, /* to replace a scale */
+	MIN_MERGE = 4096
 };
 
 #define HUGE_VALUE 1024.0
-#define USUAL_VALUE 4.0
+#define TYPICAL_VALUE 4.0
 #define FAR 8.0       /* deviations */
 #define OUTGROWN 32.0 /* spreads */
 #define SKEWED 2.0
 #define HEADROOM 4.0 /* of a limit, over the largest value that was seen */
 
-struct scaler {
+/* A scan that appends to the trainer's scales. */
+struct widening {
 	struct ps_trainer *trainer;
-	struct ps_scale *scales; /* the first `sorted` are in order, and distinct */
-	size_t count, room, sorted;
+	size_t sorted; /* the bytes at their start that are in order, and distinct */
 };
 
 static float
@@ -60,7 +58,7 @@ standardise(const struct ps_key_profile *key, const struct ps_model_config *conf
 	double spread =
 	    config->has_bias && m.most > m.least ? sqrt(m.variance) : ps_root_mean_square(m);
 
-	scale.flags = (has_classes ? PS_SCALE_TAME : 0) | (takes_log ? PS_SCALE_LOG : 0);
+	scale.flags = (has_classes ? PS_SCALE_CLIP : 0) | (takes_log ? PS_SCALE_LOG : 0);
 	if (spread > 0 && !(m.least == 0 && m.most == 1)) {
 		scale.centre = config->has_bias ? (float)m.mean : 0;
 		scale.spread = bounded(spread);
@@ -77,14 +75,15 @@ divide(const struct ps_key_profile *key)
 
 	if (most >= HUGE_VALUE)
 		size = fmax(size, most / PS_PLAIN_VALUE);
-	else if (most > PS_PLAIN_VALUE && expm1(ps_root_mean_square(key->logarithms)) < USUAL_VALUE)
+	else if (most > PS_PLAIN_VALUE &&
+	         expm1(ps_root_mean_square(key->logarithms)) < TYPICAL_VALUE)
 		size = 1;
 	return (struct ps_scale){ key->position, .spread = ps_power_of_two(size) };
 }
 
 /* A key of every row, such as a year, that one pass could not tell from the bias. */
 static bool
-is_far_measurement(const struct ps_trainer *t, const struct ps_key_profile *key)
+is_nearly_constant(const struct ps_trainer *t, const struct ps_key_profile *key)
 {
 	return !t->is_small && !t->profile.shape.width && key->values.count == t->profile.rows &&
 	       fabs(key->values.mean) > FAR * sqrt(key->values.variance);
@@ -96,33 +95,19 @@ scale_for(const struct ps_trainer *t, const struct ps_key_profile *key,
 {
 	bool is_column = ps_schema_find(ps_inputs_schema(t->inputs), ps_key(key->position));
 	struct ps_scale scale =
-	    is_column || is_far_measurement(t, key) ? standardise(key, config) : divide(key);
-	double reach = fmax(key->values.most - scale.centre, scale.centre - key->values.least);
+	    is_column || is_nearly_constant(t, key) ? standardise(key, config) : divide(key);
+	double deviation = fmax(key->values.most - scale.centre, scale.centre - key->values.least);
 
-	if (!t->is_small && !(scale.flags & PS_SCALE_TAME))
+	if (!t->is_small && !(scale.flags & PS_SCALE_CLIP))
 		scale.limit =
-		    ps_power_of_two(fmax(HEADROOM * reach / scale.spread, PS_PLAIN_VALUE));
+		    ps_power_of_two(fmax(HEADROOM * deviation / scale.spread, PS_PLAIN_VALUE));
 	return scale;
 }
 
-static int
-add(struct scaler *s, struct ps_scale scale, struct ps_error *err)
+static void
+add(struct ps_trainer *t, struct ps_scale scale)
 {
-	if (PS_RESERVE(s->scales, s->room, s->count + 1) < 0)
-		return ps_fail_memory(err);
-	s->scales[s->count++] = scale;
-	return 0;
-}
-
-static int
-add_all(struct scaler *s, struct ps_bytes scales, struct ps_error *err)
-{
-	struct ps_scale scale;
-
-	for (const void *next; (next = ps_get_array(&scales, 1, sizeof scale));)
-		if (add(s, *(struct ps_scale *)memcpy(&scale, next, sizeof scale), err) < 0)
-			return -1;
-	return 0;
+	ps_put(&t->scales, &scale, sizeof scale);
 }
 
 /* Of a key's scales, the widest comes first. */
@@ -136,25 +121,27 @@ compare_scales(const void *a, const void *b)
 	return (x->spread < y->spread) - (x->spread > y->spread);
 }
 
-static struct ps_bytes
-merge(struct scaler *s)
+/* Leave one scale for each key, in order, and return their bytes. */
+static size_t
+merge(struct ps_buffer *all)
 {
-	size_t kept = 0;
+	struct ps_scale *scales = (void *)all->data;
+	size_t count = all->size / sizeof *scales, kept = 0;
 
-	if (s->count > 0)
-		qsort(s->scales, s->count, sizeof *s->scales, compare_scales);
-	for (size_t i = 0; i < s->count; i++)
-		if (kept == 0 || s->scales[i].position != s->scales[kept - 1].position)
-			s->scales[kept++] = s->scales[i];
-	s->sorted = s->count = kept;
-	return ps_bytes_of(s->scales, kept * sizeof *s->scales);
+	if (count > 0)
+		qsort(scales, count, sizeof *scales, compare_scales);
+	for (size_t i = 0; i < count; i++)
+		if (kept == 0 || scales[i].position != scales[kept - 1].position)
+			scales[kept++] = scales[i];
+	return all->size = kept * sizeof *scales;
 }
 
 /* Only maxima are taken, so the result does not depend on who read what. */
 static int
 widen(void *context, const struct ps_sparse *rows, struct ps_error *err)
 {
-	struct scaler *s = context;
+	struct widening *w = context;
+	struct ps_trainer *t = w->trainer;
 
 	for (size_t i = 0; i < rows->entries; i++) {
 		struct ps_scale scale = { ps_position(rows->keys[i]), .spread = 1 };
@@ -162,36 +149,35 @@ widen(void *context, const struct ps_sparse *rows, struct ps_error *err)
 
 		if (size <= 1)
 			continue;
-		ps_scales_find(ps_bytes_of(s->scales, s->sorted * sizeof scale), scale.position,
-		               &scale);
-		if (size > scale.spread && scale.centre == 0 &&
-		    add(s, (struct ps_scale){ scale.position, .spread = ps_power_of_two(size) },
-		        err) < 0)
-			return -1;
-		if (s->count > 2 * s->sorted + LEAST_MERGE)
-			merge(s);
+		ps_scales_find(ps_bytes_of(t->scales.data, w->sorted), scale.position, &scale);
+		if (size > scale.spread && scale.centre == 0)
+			add(t,
+			    (struct ps_scale){ scale.position, .spread = ps_power_of_two(size) });
+		if (t->scales.size > 2 * w->sorted + MIN_MERGE * sizeof scale)
+			w->sorted = merge(&t->scales);
 	}
-	return ps_job_check(s->trainer->client, err);
+	return ps_job_check(t->client, err);
 }
 
 static int
-widen_for_all_rows(struct scaler *s, struct ps_error *err)
+widen_for_all_rows(struct ps_trainer *t, struct ps_error *err)
 {
-	const struct ps_job_info *job = ps_job_info(s->trainer->client);
-	struct ps_scan_options scan = { job->part, job->parts, .visit = widen, .context = s };
+	const struct ps_job_info *job = ps_job_info(t->client);
+	struct widening w = { t, merge(&t->scales) };
+	struct ps_scan_options scan = { job->part, job->parts, .visit = widen, .context = &w };
 	struct ps_buffer mine = { 0 };
 	struct ps_bytes all;
 
-	merge(s);
-	if (ps_inputs_scan(s->trainer->inputs, &scan, err) < 0)
+	if (ps_inputs_scan(t->inputs, &scan, err) < 0)
 		return -1;
-	all = merge(s);
-	ps_put(&mine, all.data, all.size);
-	if (ps_trainer_gather(s->trainer, &mine, &all, err) < 0)
+	ps_put(&mine, t->scales.data, merge(&t->scales));
+	if (ps_trainer_gather(t, &mine, &all, err) < 0)
 		return -1;
-	while (!all.failed && all.at < all.size)
-		if (add_all(s, ps_get_blob(&all), err) < 0)
-			return -1;
+	while (!all.failed && all.at < all.size) {
+		struct ps_bytes in = ps_get_blob(&all);
+
+		ps_put(&t->scales, in.data, in.size - in.size % sizeof(struct ps_scale));
+	}
 	return 0;
 }
 
@@ -206,15 +192,10 @@ may_miss_huge_values(const struct ps_trainer *t)
 }
 
 static int
-finish(struct scaler *s, int status, struct ps_model_config *config, struct ps_error *err)
+finish(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
-	struct ps_bytes scales = merge(s);
-	struct ps_buffer *kept = &s->trainer->scales;
-
-	ps_buffer_set(kept, scales.data, scales.size);
-	config->scales = ps_buffer_bytes(kept);
-	free(s->scales);
-	return status == 0 && kept->failed ? ps_fail_memory(err) : status;
+	config->scales = ps_bytes_of(t->scales.data, merge(&t->scales));
+	return t->scales.failed ? ps_fail_memory(err) : 0;
 }
 
 /* A full-batch solver finds the optimum in the input's own units, unless that is a table. */
@@ -231,21 +212,17 @@ wants_scaling(const struct ps_trainer *t, const struct ps_model_config *config)
 int
 ps_trainer_choose_scales(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
-	struct scaler s = { .trainer = t };
-	int status = 0;
-
 	if (!wants_scaling(t, config))
 		return 0;
-	for (size_t i = 0; status == 0 && i < t->profile.key_count; i++)
-		status = add(&s, scale_for(t, &t->profile.keys[i], config), err);
-	if (status == 0 && may_miss_huge_values(t))
-		status = widen_for_all_rows(&s, err);
-	/* Steps on classes always have one, so a pipe that pauses gives them what its file would.
-	 */
+	for (size_t i = 0; i < t->profile.key_count; i++)
+		add(t, scale_for(t, &t->profile.keys[i], config));
+	if (may_miss_huge_values(t) && widen_for_all_rows(t, err) < 0)
+		return -1;
+	/* Steps on classes always have a limit, so a pipe that pauses gives what its file would. */
 	if (!t->is_small || (config->classes.count && !t->options->is_automatic &&
 	                     !ps_solver_is_fullbatch(t->options->solver)))
 		config->limit = PS_PLAIN_VALUE;
-	return finish(&s, status, config, err);
+	return finish(t, config, err);
 }
 
 /* Set, for each of the profile's keys, whether its weights have ever moved. */
@@ -290,7 +267,7 @@ has_outgrown(const struct ps_scale *scale, const struct ps_key_profile *key)
 }
 
 static int
-forget_key(struct ps_trainer *t, int table, uint64_t position, struct ps_error *err)
+reset_key(struct ps_trainer *t, int table, uint64_t position, struct ps_error *err)
 {
 	uint64_t key = ps_key(position);
 	struct ps_table_spec spec;
@@ -307,43 +284,39 @@ forget_key(struct ps_trainer *t, int table, uint64_t position, struct ps_error *
 	return ps_wait(t->client, ticket, err);
 }
 
-static int
-extend(struct ps_trainer *t, int table, struct ps_model_config *config, struct ps_error *err)
-{
-	bool *learned = calloc(t->profile.key_count + 1, sizeof *learned);
-	struct scaler s = { .trainer = t };
-	int status = learned ? add_all(&s, config->scales, err) : ps_fail_memory(err);
-	size_t old = s.count, at = 0;
-
-	if (status == 0 && t->profile.key_count > 0)
-		status = find_learned(t, table, learned, err);
-	for (size_t i = 0; status == 0 && i < t->profile.key_count; i++) {
-		const struct ps_key_profile *key = &t->profile.keys[i];
-		bool has_scale;
-
-		while (at < old && s.scales[at].position < key->position)
-			at++;
-		has_scale = at < old && s.scales[at].position == key->position;
-		if (learned[i] && !(has_scale && key->values.count >= LEAST_VALUES &&
-		                    has_outgrown(&s.scales[at], key)))
-			continue;
-		if (has_scale)
-			s.scales[at] = scale_for(t, key, config);
-		else
-			status = add(&s, scale_for(t, key, config), err);
-		if (status == 0 && learned[i])
-			status = forget_key(t, table, key->position, err);
-	}
-	free(learned);
-	return finish(&s, status, config, err);
-}
-
 int
 ps_trainer_extend_scales(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
+	int table = t->model.tables[ps_model_spec_features(&t->model)], status;
+	size_t old = config->scales.size / sizeof(struct ps_scale), at = 0;
+	bool *learned;
+
 	if (!wants_scaling(t, config) || t->profile.shape.width)
 		return 0;
-	return extend(t, t->model.tables[ps_model_spec_features(&t->model)], config, err);
+	ps_buffer_set(&t->scales, config->scales.data, config->scales.size);
+	if (t->scales.failed || !(learned = calloc(t->profile.key_count + 1, sizeof *learned)))
+		return ps_fail_memory(err);
+	status = t->profile.key_count ? find_learned(t, table, learned, err) : 0;
+	for (size_t i = 0; status == 0 && i < t->profile.key_count; i++) {
+		const struct ps_key_profile *key = &t->profile.keys[i];
+		struct ps_scale *scales = (void *)t->scales.data;
+		bool has_scale;
+
+		while (at < old && scales[at].position < key->position)
+			at++;
+		has_scale = at < old && scales[at].position == key->position;
+		if (learned[i] && !(has_scale && key->values.count >= MIN_VALUES &&
+		                    has_outgrown(&scales[at], key)))
+			continue;
+		if (has_scale)
+			scales[at] = scale_for(t, key, config);
+		else
+			add(t, scale_for(t, key, config));
+		if (learned[i])
+			status = reset_key(t, table, key->position, err);
+	}
+	free(learned);
+	return status < 0 ? -1 : finish(t, config, err);
 }
 
 void

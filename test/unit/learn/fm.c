@@ -16,7 +16,7 @@ enum {
 	ROWS = 6,
 	KEYS = 9,
 	CLASSES = 3,
-	MOST_FACTORS = 11
+	MAX_FACTORS = 11
 };
 
 struct fixture {
@@ -171,7 +171,7 @@ check_decay(struct fixture *f)
 {
 	const struct ps_operands *o = &f->work.operands;
 	size_t stride = f->model.shapes[f->w].width, part = 1 + ps_factors_of(o->config)->count;
-	float wanted[KEYS * CLASSES * (1 + MOST_FACTORS)];
+	float wanted[KEYS * CLASSES * (1 + MAX_FACTORS)];
 
 	derive(f);
 	memcpy(wanted, o->gradients[f->w], KEYS * stride * sizeof *wanted);
@@ -195,7 +195,7 @@ static void
 check_each(void (*check)(struct fixture *f))
 {
 	static const char *const losses[] = { "squared", "logistic", "softmax" };
-	static const uint32_t counts[] = { 1, 2, 3, 4, 7, MOST_FACTORS };
+	static const uint32_t counts[] = { 1, 2, 3, 4, 7, MAX_FACTORS };
 	static struct fixture f;
 
 	for (size_t model = 0; model < 5; model++)

@@ -14,7 +14,7 @@ enum {
 	DOCUMENTS = 2,
 	WORDS = 3,
 	TOKENS = 5,
-	MOST_TOPICS = 20
+	MAX_TOPICS = 20
 };
 
 enum way {
@@ -24,10 +24,10 @@ enum way {
 };
 
 static uint32_t lengths[DOCUMENTS] = { 3, 2 }, starts[WORDS + 1] = { 0, 3, 4, 5 };
-static uint32_t owners[TOKENS + PS_CORPUS_SLACK] = { 0, 0, 1, 0, 1 };
+static uint32_t document_of[TOKENS + PS_CORPUS_PADDING] = { 0, 0, 1, 0, 1 };
 static const uint32_t words[TOKENS] = { 0, 0, 0, 1, 2 };
 
-/* Each topic's tokens of other words.  Strands need many, since they see the totals late. */
+/* Each topic's tokens of other words.  Streams need many, since they see the totals late. */
 static float crowd;
 
 /* Another lane's tokens, which stay put: of word 0 in topic 1, and of word 2 in the last. */
@@ -50,7 +50,7 @@ posterior(const struct ps_lda *lda, const uint16_t *topics)
 		for (uint32_t w = 0; w < WORDS; w++)
 			total += foreign(lda, w, topics[i]);
 		for (size_t j = 0; j < i; j++) {
-			in_document += topics[j] == topics[i] && owners[j] == owners[i];
+			in_document += topics[j] == topics[i] && document_of[j] == document_of[i];
 			of_word += topics[j] == topics[i] && words[j] == words[i];
 			total += topics[j] == topics[i];
 		}
@@ -61,7 +61,7 @@ posterior(const struct ps_lda *lda, const uint16_t *topics)
 
 /* What is compared: how often each token has each topic, and each two tokens the same. */
 struct statistics {
-	double topic[TOKENS][MOST_TOPICS], same[TOKENS][TOKENS], weight;
+	double topic[TOKENS][MAX_TOPICS], same[TOKENS][TOKENS], weight;
 };
 
 static void
@@ -90,7 +90,7 @@ enumerate(const struct ps_lda *lda, struct statistics *s)
 static void
 sweep_all(struct ps_sampler *s, bool by_document, uint64_t seed)
 {
-	uint32_t entries[WORDS * (MOST_TOPICS + 1)], count = 0;
+	uint32_t entries[WORDS * (MAX_TOPICS + 1)], count = 0;
 	struct ps_error err;
 
 	for (uint32_t w = 0; w < WORDS; w++) {
@@ -104,7 +104,7 @@ sweep_all(struct ps_sampler *s, bool by_document, uint64_t seed)
 		}
 		entries[count++] = 0;
 	}
-	assert_int_equal(ps_sampler_load(s, (struct ps_words_slice){ 0, WORDS },
+	assert_int_equal(ps_sampler_load(s, (struct ps_word_slice){ 0, WORDS },
 	                                 ps_bytes_of(entries, count * sizeof *entries), &err),
 	                 0);
 	assert_int_equal(ps_sampler_sweep(s, by_document, seed, &err), 0);
@@ -121,7 +121,7 @@ open_sampler(struct ps_sampler *s, const struct ps_lda *lda, struct ps_corpus *c
 		                      .words = WORDS,
 		                      .lengths = lengths,
 		                      .starts = starts,
-		                      .owners = owners };
+		                      .document_of = document_of };
 	corpus->topics = topics;
 	assert_int_equal(ps_sampler_open(s, lda, corpus, is_dense, &err), 0);
 	ps_sampler_recount(s);
@@ -177,8 +177,7 @@ load(struct ps_sampler *s, const uint32_t *entries, size_t size)
 {
 	struct ps_error err;
 
-	return ps_sampler_load(s, (struct ps_words_slice){ 0, 1 }, ps_bytes_of(entries, size),
-	                       &err);
+	return ps_sampler_load(s, (struct ps_word_slice){ 0, 1 }, ps_bytes_of(entries, size), &err);
 }
 
 static void

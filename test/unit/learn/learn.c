@@ -1,4 +1,4 @@
-/* Losses, gradients, sparse products, metrics, classes and notes. */
+/* Losses, gradients, sparse products, metrics, classes and configs. */
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -13,7 +13,6 @@
 #include "compute/simd.h"
 #include "io/local/descriptor.h"
 #include "learn/core/workspace.h"
-#include "learn/model/config.h"
 #include "learn/model/registry.h"
 #include "learn/score/metrics.h"
 
@@ -22,7 +21,7 @@
 enum {
 	ROWS = 12,
 	KEYS = 23,
-	MOST_WIDTH = 21
+	MAX_WIDTH = 21
 };
 
 /* Row r has r entries, so every length of loop tail occurs. */
@@ -76,8 +75,8 @@ make_block(struct sample *s, uint32_t classes)
 static void
 check_products(const struct sample *s, const struct ps_sparse_matrix *x, uint32_t width)
 {
-	float in[KEYS * MOST_WIDTH], first[2][KEYS * MOST_WIDTH];
-	double wanted[2][KEYS * MOST_WIDTH] = { 0 };
+	float in[KEYS * MAX_WIDTH], first[2][KEYS * MAX_WIDTH];
+	double wanted[2][KEYS * MAX_WIDTH] = { 0 };
 	uint64_t seed = width;
 
 	for (size_t i = 0; i < PS_COUNT(in); i++)
@@ -91,7 +90,7 @@ check_products(const struct sample *s, const struct ps_sparse_matrix *x, uint32_
 				wanted[1][s->wide[at] * width + k] += value * in[r * width + k];
 			}
 	for (int unit = 0; unit < PS_VECTOR_UNITS && ps_vector_use(unit); unit++) {
-		float got[2][KEYS * MOST_WIDTH] = { 0 };
+		float got[2][KEYS * MAX_WIDTH] = { 0 };
 
 		ps_sparse_multiply(x, in, width, got[0]);
 		ps_sparse_multiply_transposed(x, in, width, got[1]);
@@ -108,7 +107,7 @@ check_products(const struct sample *s, const struct ps_sparse_matrix *x, uint32_
 static void
 products_are_right_and_alike_on_every_unit(void **state)
 {
-	static const uint32_t widths[] = { 1, 3, 16, MOST_WIDTH };
+	static const uint32_t widths[] = { 1, 3, 16, MAX_WIDTH };
 	struct sample s;
 
 	(void)state;
@@ -228,7 +227,7 @@ losses_follow_their_formulas_even_at_extremes(void **state)
 static void
 auc_is_the_share_of_ordered_pairs(void **state)
 {
-	struct ps_metrics *m = ps_metrics_new(ps_loss_named("logistic"), 1);
+	struct ps_metrics m = { .loss = ps_loss_named("logistic"), .width = 1 };
 	float scores[200], importance[200];
 	double ordered = 0, pairs = 0;
 	uint64_t seed = 3;
@@ -237,10 +236,10 @@ auc_is_the_share_of_ordered_pairs(void **state)
 	for (int i = 0; i < 200; i++) {
 		scores[i] = roundf(4 * draw(&seed) + (float)(i % 2)); /* many ties */
 		importance[i] = (float)(1 + i % 3);
-		assert_int_equal(ps_metrics_add(m, &scores[i], (float)(i % 2), importance[i], &err),
-		                 0);
+		assert_int_equal(
+		    ps_metrics_add(&m, &scores[i], (float)(i % 2), importance[i], &err), 0);
 		if (i == 0)
-			assert_true(ps_metrics_figures(m).one_class);
+			assert_true(ps_metrics_figures(&m).one_class);
 	}
 	for (int p = 1; p < 200; p += 2)
 		for (int n = 0; n < 200; n += 2) {
@@ -251,26 +250,26 @@ auc_is_the_share_of_ordered_pairs(void **state)
 			           : scores[p] == scores[n] ? weight / 2
 			                                    : 0;
 		}
-	assert_near(ps_metrics_figures(m).auc, ordered / pairs, 1e-12);
-	ps_metrics_free(m);
+	assert_near(ps_metrics_figures(&m).auc, ordered / pairs, 1e-12);
+	ps_buffer_free(&m.ranked);
 }
 
 static void
 classes_stay_sorted_and_bounded(void **state)
 {
 	struct ps_classes c = { 0 };
-	char text[PS_CLASSES_TEXT];
+	char text[PS_CLASS_LIST_SIZE];
 
 	(void)state;
 	assert_int_equal(ps_classes_find(&c, number(0)), -1);
-	for (int i = 0; i < PS_MOST_CLASSES; i++) {
-		int label = i * 77 % PS_MOST_CLASSES;
+	for (int i = 0; i < PS_MAX_CLASSES; i++) {
+		int label = i * 77 % PS_MAX_CLASSES;
 
 		assert_int_equal(ps_classes_find(&c, number(label)), -1);
 		assert_true(ps_classes_add(&c, number(label)));
 		assert_true(ps_classes_find(&c, number(label)) >= 0);
 	}
-	for (int i = 0; i < PS_MOST_CLASSES; i++)
+	for (int i = 0; i < PS_MAX_CLASSES; i++)
 		assert_int_equal(ps_classes_find(&c, number(i)), i);
 	assert_true(ps_classes_add(&c, number(5)));
 	assert_false(ps_classes_add(&c, number(5.5)));
@@ -296,7 +295,7 @@ growing_batches_come_to_match_stored_blocks(void **state)
 }
 
 static struct ps_buffer
-version_1_notes(void)
+version_1_config(void)
 {
 	struct ps_buffer stored = { 0 };
 
@@ -305,10 +304,10 @@ version_1_notes(void)
 }
 
 static void
-notes_of_version_1_are_read_and_written(void **state)
+config_of_version_1_is_read_and_written(void **state)
 {
-	struct ps_buffer stored = version_1_notes(), written = { 0 };
-	char text[PS_CLASSES_TEXT];
+	struct ps_buffer stored = version_1_config(), written = { 0 };
+	char text[PS_CLASS_LIST_SIZE];
 	struct ps_model_config config;
 
 	(void)state;
@@ -327,9 +326,21 @@ notes_of_version_1_are_read_and_written(void **state)
 }
 
 static void
-notes_that_are_cut_or_newer_are_refused(void **state)
+table_named_after_the_model_is_a_users(void **state)
 {
-	struct ps_buffer b = version_1_notes();
+	struct ps_buffer stored = version_1_config();
+
+	(void)state;
+	assert_true(ps_model_has_table(ps_buffer_bytes(&stored), "w"));
+	assert_true(ps_model_has_table(ps_buffer_bytes(&stored), "solver/w"));
+	assert_false(ps_model_has_table(ps_buffer_bytes(&stored), "linear/mine"));
+	ps_buffer_free(&stored);
+}
+
+static void
+config_that_is_cut_or_newer_is_refused(void **state)
+{
+	struct ps_buffer b = version_1_config();
 	size_t whole = b.size;
 	struct ps_model_config config;
 
@@ -359,8 +370,9 @@ main(void)
 		cmocka_unit_test(auc_is_the_share_of_ordered_pairs),
 		cmocka_unit_test(classes_stay_sorted_and_bounded),
 		cmocka_unit_test(growing_batches_come_to_match_stored_blocks),
-		cmocka_unit_test(notes_of_version_1_are_read_and_written),
-		cmocka_unit_test(notes_that_are_cut_or_newer_are_refused),
+		cmocka_unit_test(config_of_version_1_is_read_and_written),
+		cmocka_unit_test(table_named_after_the_model_is_a_users),
+		cmocka_unit_test(config_that_is_cut_or_newer_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,7 +12,6 @@
 
 #include "base/hash.h"
 #include "data/text/formats.h"
-#include "learn/model/config.h"
 #include "learn/model/registry.h"
 #include "store/file/model.h"
 

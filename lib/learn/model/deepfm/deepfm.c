@@ -44,8 +44,6 @@ forward(const struct ps_operands *o)
 		float *scores = o->scores + (size_t)row * a.embedding.scores;
 
 		pool(o, &a.embedding, row, spare);
-		ps_mlp_multiply(spare, ps_embedding_inputs(&a.embedding), o->spare, a.units[0],
-		                sums);
 		ps_mlp_forward(&a, o->weights[PS_BIASES], o->spare, sums, spare);
 		for (size_t k = 0; k < a.embedding.scores; k++)
 			scores[k] = ps_factors_score(
@@ -84,7 +82,7 @@ create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *er
 
 	if (ps_fm_create(t, config, err) < 0)
 		return -1;
-	for (uint32_t field = 0; field < PS_MOST_FIELDS && f->field_count < PS_MOST_SLOTS; field++)
+	for (uint32_t field = 0; field < PS_MOST_FIELDS && f->field_count < PS_MAX_SLOTS; field++)
 		if (field < columns || ps_profile_has_field(&t->profile, field))
 			f->fields[f->field_count++] = (uint16_t)field;
 	ps_mlp_create(t->options, config);

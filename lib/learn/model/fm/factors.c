@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "learn/core/workspace.h"
+#include "learn/tune/tune.h"
 #include "store/rule/rule.h"
 
 _Static_assert(sizeof(struct ps_factors) <= PS_OWN_CONFIG_SIZE, "it is in the config");
@@ -34,11 +35,11 @@ decode(struct ps_model_config *config, struct ps_bytes *in)
 	f->decay = ps_get_f32(in);
 	f->init = ps_get_f32(in);
 	f->seed = ps_get_u64(in);
-	for (uint32_t i = 0; !in->failed && in->at < in->size && i < PS_MOST_SLOTS; i++) {
+	for (uint32_t i = 0; !in->failed && in->at < in->size && i < PS_MAX_SLOTS; i++) {
 		f->fields[f->field_count++] = ps_get_u16(in);
 		in->failed |= i > 0 && f->fields[i] <= f->fields[i - 1];
 	}
-	in->failed |= f->count < 1 || f->count > PS_MOST_FACTORS ||
+	in->failed |= f->count < 1 || f->count > PS_MAX_FACTORS ||
 	              !(f->scale > 0 && f->pair_scale > 0 && f->decay >= 0 && f->init > 0) ||
 	              !isfinite((double)f->centre + f->scale + f->pair_scale + f->decay + f->init);
 	return true;
@@ -55,21 +56,21 @@ ps_factors_have_no_fields(const struct ps_model_config *config)
 struct ps_table_shape
 ps_factors_bias_table(const struct ps_model_config *config)
 {
-	return (struct ps_table_shape){ .name = "bias",
-		                        .width = ps_config_outputs(config),
+	return (struct ps_table_shape){ "bias", ps_config_outputs(config),
 		                        .seed = ps_factors_of(config)->seed };
 }
 
 struct ps_table_shape
 ps_factors_table(const struct ps_model_config *config)
 {
+	const struct ps_factors *f = ps_factors_of(config);
+
 	return (struct ps_table_shape){ .name = "w",
-		                        .width = ps_config_outputs(config) *
-		                                 (1 + ps_factors_of(config)->count),
+		                        .width = ps_config_outputs(config) * (1 + f->count),
 		                        .by_feature = true,
 		                        .penalised = true,
-		                        .seed = ps_factors_of(config)->seed,
-		                        .init = ps_factors_of(config)->init };
+		                        .seed = f->seed,
+		                        .init = f->init };
 }
 
 void
@@ -97,8 +98,76 @@ ps_factors_zero_untrained(const struct ps_operands *o, float *rows)
 		                            .l2 = config->tuning.l2,
 		                            .init = ps_factors_of(config)->init,
 		                            .seed = ps_factors_of(config)->seed };
-	float initial[1 + PS_MOST_FACTORS];
+	float initial[1 + PS_MAX_FACTORS];
 
 	if (!o->is_training)
 		ps_zero_untrained(o, &spec, ps_factors_table(config).width, rows, initial);
+}
+
+struct options {
+	uint32_t factors;
+	float decay;
+};
+
+static const struct ps_option rows[] = {
+	{ "--factors", "K", "in each embedding (8; for mf, 32)",
+	  PS_OPTION(struct options, factors, u32), .least = 1, .most = PS_MAX_FACTORS,
+	  .agreement = PS_AGREE_IF_GIVEN },
+	{ "--decay", "X", "pull a row's factors toward 0 by this times its error",
+	  PS_OPTION(struct options, decay, float), .most = 1000, .digits = 9,
+	  .agreement = PS_AGREE_IF_GIVEN },
+	{ 0 },
+};
+
+const struct ps_model_options ps_factors_options = { rows, sizeof(struct options) };
+
+static const struct options *
+options_of(const struct ps_train_options *o)
+{
+	return ps_own_options(o, &ps_factors_options);
+}
+
+int
+ps_factors_check_options(const struct ps_train_options *o, const struct ps_model_config *config,
+                         struct ps_error *err)
+{
+	uint32_t given = options_of(o)->factors;
+
+	if (!config || !given || given == ps_factors_of(config)->count)
+		return 0;
+	return ps_fail_usage(err, "--factors %u: the model of --init has %u", given,
+	                     ps_factors_of(config)->count);
+}
+
+void
+ps_factors_create(const struct ps_trainer *t, struct ps_model_config *config,
+                  struct ps_factors defaults)
+{
+	const struct ps_train_options *o = t->options;
+	struct ps_factors *f = ps_factors_of(config);
+
+	*f = defaults;
+	f->scale = 1;
+	f->seed = o->seed;
+	if (options_of(o)->factors)
+		f->count = options_of(o)->factors;
+	if (!config->classes.count && !o->no_scaling)
+		ps_scale_labels(&t->profile, !o->no_bias, &f->centre, &f->scale);
+}
+
+/* A solver that the config does not have yet comes with its defaults. */
+int
+ps_factors_configure(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
+{
+	const struct ps_train_options *o = t->options;
+	const struct ps_solver *solver = o->solver ? o->solver : config->solver;
+
+	(void)err;
+	if (ps_option_given(o->groups, "--decay"))
+		ps_factors_of(config)->decay = options_of(o)->decay;
+	if (solver && solver == config->solver)
+		return 0;
+	config->solver = solver ? solver : ps_solver_named(PS_DEFAULT_SOLVER);
+	config->tuning = config->solver->for_classes; /* since labels are scaled */
+	return 0;
 }

@@ -5,8 +5,8 @@
 #include "learn/core/model-type.h"
 
 enum {
-	PS_MOST_FACTORS = 1024,
-	PS_MOST_SLOTS = 1024
+	PS_MAX_FACTORS = 1024,
+	PS_MAX_SLOTS = 1024
 };
 
 /* A row of table w has, for each score, a linear weight and then the factors. */
@@ -18,7 +18,7 @@ struct ps_factors {
 	float init; /* with the seed, the initial rows */
 	uint64_t seed;
 	uint32_t field_count; /* those that a DeepFM's network tells apart, ascending */
-	uint16_t fields[PS_MOST_SLOTS];
+	uint16_t fields[PS_MAX_SLOTS];
 };
 
 /* A config's own part starts with them. */
@@ -37,8 +37,7 @@ bool ps_factors_have_no_fields(const struct ps_model_config *config);
 struct ps_table_shape ps_factors_table(const struct ps_model_config *config);
 struct ps_table_shape ps_factors_bias_table(const struct ps_model_config *config);
 
-/* options.c: a model type's functions.  `create` takes the count, the pair scale, the decay and the
- * spread that suit the model. */
+/* A model type's functions.  `create` takes the model's count, pair scale, decay and spread. */
 int ps_factors_check_options(const struct ps_train_options *o, const struct ps_model_config *config,
                              struct ps_error *err);
 void ps_factors_create(const struct ps_trainer *t, struct ps_model_config *config,

@@ -17,18 +17,13 @@ struct entries {
 	bool is_plain; /* short columns and no values: a constant where the loops are inlined */
 };
 
-static size_t
-table_w(const struct ps_model_config *config)
-{
-	return config->has_bias;
-}
-
+/* Table w follows the bias table, if there is one, so its index is has_bias. */
 static size_t
 tables(const struct ps_model_config *config, struct ps_table_shape *shapes)
 {
 	shapes[0] = ps_factors_bias_table(config);
-	shapes[table_w(config)] = ps_factors_table(config);
-	return table_w(config) + 1;
+	shapes[config->has_bias] = ps_factors_table(config);
+	return config->has_bias + 1;
 }
 
 INLINE size_t
@@ -91,8 +86,7 @@ sum_terms(struct entries e, const float *weights, const struct ps_factors *f)
 	return linear + f->pair_scale * ((pairs[0] + pairs[1]) + (pairs[2] + pairs[3]));
 }
 
-/* A row's slope; and the multiples of it that go with the sum of all factors, and with one's own.
- */
+/* A row's slope; and its multiples that go with the sum of all factors, and with one's own. */
 struct slopes {
 	float linear, on_sum, on_own;
 };
@@ -145,10 +139,9 @@ INLINE struct entries
 entries_of(const struct ps_model_config *config, const struct ps_sparse_matrix *x, uint32_t row,
            bool is_plain)
 {
-	return (struct entries){ *x, x->starts[row], x->starts[row + 1],
-		                 (size_t)ps_config_outputs(config) *
-		                     (1 + ps_factors_of(config)->count),
-		                 is_plain };
+	size_t stride = (size_t)ps_config_outputs(config) * (1 + ps_factors_of(config)->count);
+
+	return (struct entries){ *x, x->starts[row], x->starts[row + 1], stride, is_plain };
 }
 
 float
@@ -167,10 +160,10 @@ forward(const struct ps_operands *o)
 	const struct ps_factors *f = ps_factors_of(o->config);
 	size_t width = ps_config_outputs(o->config);
 
-	ps_factors_zero_untrained(o, o->weights[table_w(o->config)]);
+	ps_factors_zero_untrained(o, o->weights[o->config->has_bias]);
 	for (uint32_t r = 0; r < o->x.rows; r++)
 		for (size_t k = 0; k < width; k++) {
-			const float *weights = o->weights[table_w(o->config)] + k * (1 + f->count);
+			const float *weights = o->weights[o->config->has_bias] + k * (1 + f->count);
 			float bias = o->config->has_bias ? o->weights[0][k] : 0;
 
 			o->scores[r * width + k] =
@@ -183,7 +176,7 @@ backward(const struct ps_operands *o)
 {
 	const struct ps_factors *f = ps_factors_of(o->config);
 	const struct ps_sparse_matrix x = o->x;
-	size_t width = ps_config_outputs(o->config), w = table_w(o->config);
+	size_t width = ps_config_outputs(o->config), w = o->config->has_bias;
 
 	ps_factors_derive_bias(o);
 	for (uint32_t r = 0; r < x.rows; r++)
@@ -205,11 +198,11 @@ int
 ps_fm_create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
 	double features = round(t->profile.features / t->profile.rows); /* alike for any sample */
+	float pair_scale = (float)(22 / (1 + fmax(features, 3)));
 
-	ps_factors_create(t, config,
-	                  (struct ps_factors){ 8,
-	                                       .pair_scale = (float)(22 / (1 + fmax(features, 3))),
-	                                       .decay = 0.03F, .init = 0.04F });
+	ps_factors_create(
+	    t, config,
+	    (struct ps_factors){ 8, .pair_scale = pair_scale, .decay = 0.03F, .init = 0.04F });
 	return ps_trainer_choose_scales(t, config, err);
 }
 

@@ -6,12 +6,12 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/sort.h"
-#include "base/util.h"
+#include "learn/core/model-spec.h"
 #include "learn/model/lda/lda.h"
 
 enum {
 	NAME_BYTES = PS_WORD_FLOATS - PS_WORD_BYTES,
-	MOST_TOKENS = INT32_MAX
+	MAX_TOKENS = INT32_MAX
 };
 
 /* A key of some block; a word has one in each block that uses it. */
@@ -25,26 +25,14 @@ struct entry {
 	uint32_t key, tokens;
 };
 
-/* A name is kept as a u16 field, then its text and a NUL. */
 static void
 keep_names(struct ps_corpus *c, const struct ps_block *block, struct key *keys)
 {
 	for (uint32_t e = 0; block->fields && e < block->entries; e++)
 		keys[ps_block_index(block, e)].name = block->fields[e];
-	for (uint32_t k = 0; k < block->keys; k++) {
-		const char *text = ps_string_at(block->names, k);
-		size_t size = strnlen(text, NAME_BYTES + 1), place = c->names.size;
-		bool is_long = size > NAME_BYTES;
-
-		if (is_long)
-			size = NAME_BYTES - strlen("...");
-		while (is_long && size > 0 && (text[size] & 0xc0) == 0x80)
-			size--;
-		ps_put_u16(&c->names, (uint16_t)keys[k].name);
-		ps_put(&c->names, text, size);
-		ps_put(&c->names, is_long ? "..." : "", is_long ? sizeof "..." : 1);
-		keys[k].name = (uint32_t)place;
-	}
+	for (uint32_t k = 0; k < block->keys; k++)
+		keys[k].name = (uint32_t)ps_put_key_name(&c->names, (uint16_t)keys[k].name,
+		                                         ps_string_at(block->names, k), NAME_BYTES);
 }
 
 static int
@@ -62,7 +50,7 @@ add_row(struct ps_corpus *c, const struct ps_block *block, uint32_t row, size_t 
 
 	if (ps_lda_count_tokens(block, row, &length, err) < 0)
 		return -1;
-	if (length > MOST_TOKENS - c->tokens || c->documents == MOST_TOKENS)
+	if (length > MAX_TOKENS - c->tokens || c->documents == MAX_TOKENS)
 		return fail_too_large(err);
 	c->lengths[c->documents++] = length;
 	c->tokens += length;
@@ -85,7 +73,7 @@ ps_corpus_add(struct ps_corpus *c, const struct ps_block *block, struct ps_error
 	struct key *keys = block->keys ? ps_put_space(&c->keys, block->keys * sizeof *keys) : NULL;
 
 	c->bad_row = block->rows;
-	if (first_key + block->keys > MOST_TOKENS || c->names.size > MOST_TOKENS)
+	if (first_key + block->keys > MAX_TOKENS || c->names.size > MAX_TOKENS)
 		return fail_too_large(err);
 	if ((block->keys && !keys) ||
 	    PS_RESERVE(c->lengths, c->length_capacity, (size_t)c->documents + block->rows) < 0)
@@ -131,7 +119,7 @@ place_tokens(struct ps_corpus *c)
 	for (uint32_t document = 0; document < c->documents; document++)
 		for (uint32_t left = c->lengths[document]; left > 0; left -= entry++->tokens)
 			for (uint32_t i = 0; i < entry->tokens; i++)
-				c->owners[c->starts[keys[entry->key].tokens + 1]++] = document;
+				c->document_of[c->starts[keys[entry->key].tokens + 1]++] = document;
 }
 
 int
@@ -140,7 +128,7 @@ ps_corpus_finish(struct ps_corpus *c, struct ps_error *err)
 	const struct key *keys = (const struct key *)c->keys.data;
 	size_t key_count = c->keys.size / sizeof *keys, used = 0, words = 0;
 	struct ps_sort_item *order = calloc(2 * key_count + 1, sizeof *order);
-	bool is_whole;
+	bool is_allocated;
 
 	if (!order)
 		return ps_fail_memory(err);
@@ -153,17 +141,17 @@ ps_corpus_finish(struct ps_corpus *c, struct ps_error *err)
 	c->positions = calloc(words + 1, sizeof *c->positions);
 	c->name_places = calloc(words + 1, sizeof *c->name_places);
 	c->starts = calloc(words + 1, sizeof *c->starts);
-	c->owners = calloc((size_t)c->tokens + PS_CORPUS_SLACK, sizeof *c->owners);
+	c->document_of = calloc((size_t)c->tokens + PS_CORPUS_PADDING, sizeof *c->document_of);
 	c->topics = calloc((size_t)c->tokens + 1, sizeof *c->topics);
-	is_whole = c->positions && c->name_places && c->starts && c->owners && c->topics;
-	if (is_whole) {
+	is_allocated = c->positions && c->name_places && c->starts && c->document_of && c->topics;
+	if (is_allocated) {
 		list_words(c, order, used);
 		place_tokens(c);
 	}
 	free(order);
 	ps_buffer_free(&c->keys);
 	ps_buffer_free(&c->entries);
-	return is_whole ? 0 : ps_fail_memory(err);
+	return is_allocated ? 0 : ps_fail_memory(err);
 }
 
 void
@@ -172,7 +160,7 @@ ps_corpus_free(struct ps_corpus *c)
 	free(c->lengths);
 	free(c->positions);
 	free(c->starts);
-	free(c->owners);
+	free(c->document_of);
 	free(c->topics);
 	free(c->name_places);
 	ps_buffer_free(&c->names);
@@ -181,33 +169,27 @@ ps_corpus_free(struct ps_corpus *c)
 }
 
 void
-ps_corpus_scatter(struct ps_corpus *c, uint32_t topics, uint64_t seed)
+ps_corpus_randomise(struct ps_corpus *c, uint32_t topics, uint64_t seed)
 {
 	for (uint32_t i = 0; i < c->tokens; i++)
 		c->topics[i] = (uint16_t)ps_scale(ps_random(&seed), topics);
 }
 
+/* The words below index / count of all positions. */
 static uint32_t
 words_before(const struct ps_corpus *c, uint32_t index, uint32_t count)
 {
-	uint32_t low = 0, high = c->words;
+	uint64_t position = (uint64_t)((((unsigned __int128)index << 64) + count - 1) / count);
 
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (ps_scale(c->positions[middle], count) < index)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return index < count ? (uint32_t)ps_lower_bound(c->positions, c->words, position)
+	                     : c->words;
 }
 
-struct ps_words_slice
+struct ps_word_slice
 ps_corpus_slice(const struct ps_corpus *c, uint32_t index, uint32_t count)
 {
-	return (struct ps_words_slice){ words_before(c, index, count),
-		                        words_before(c, index + 1, count) };
+	return (struct ps_word_slice){ words_before(c, index, count),
+		                       words_before(c, index + 1, count) };
 }
 
 void
@@ -216,8 +198,7 @@ ps_corpus_name(const struct ps_corpus *c, uint32_t word, float *row)
 	const unsigned char *name = c->names.data + c->name_places[word];
 	const unsigned char *text = name + sizeof(uint16_t);
 
-	memset(row, 0, PS_WORD_FLOATS * sizeof *row);
-	row[PS_WORD_NOTED] = 1;
+	row[PS_WORD_PRESENT] = 1;
 	if (!text[0])
 		return;
 	row[PS_WORD_KNOWN] = 1;
@@ -251,9 +232,9 @@ ps_lda_count_tokens(const struct ps_block *block, uint32_t row, uint32_t *tokens
 		sum += ps_block_value(block, e);
 	}
 	sum *= weight;
-	if (sum > PS_LDA_LONGEST)
+	if (sum > PS_LDA_MAX_TOKENS)
 		return ps_fail(err, "a document of %.0f tokens; the most is %d, so split it", sum,
-		               PS_LDA_LONGEST);
+		               PS_LDA_MAX_TOKENS);
 	*tokens = (uint32_t)sum;
 	return 0;
 }

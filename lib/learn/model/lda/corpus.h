@@ -7,18 +7,18 @@
 #include "data/record/block.h"
 
 enum {
-	PS_CORPUS_SLACK = 16 /* owners past the last, all 0, so that a loop may look ahead */
+	PS_CORPUS_PADDING = 16 /* zeros after document_of, so that a loop may look ahead */
 };
 
 /* Set is_named, and zero the rest. */
 struct ps_corpus {
 	bool is_named; /* the keys' names are kept */
 	uint32_t documents, tokens, words;
-	uint32_t *lengths;   /* [documents] */
-	uint64_t *positions; /* [words], ascending */
-	uint32_t *starts;    /* [words + 1]: where each word's tokens start */
-	uint32_t *owners;    /* [tokens]: its document; ascending within a word */
-	uint16_t *topics;    /* [tokens] */
+	uint32_t *lengths;     /* [documents] */
+	uint64_t *positions;   /* [words], ascending */
+	uint32_t *starts;      /* [words + 1]: where each word's tokens start */
+	uint32_t *document_of; /* [tokens]: ascending within a word */
+	uint16_t *topics;      /* [tokens] */
 
 	uint32_t *name_places; /* [words], in names */
 	struct ps_buffer names;
@@ -30,7 +30,7 @@ struct ps_corpus {
 };
 
 /* Some consecutive words, from first to before end. */
-struct ps_words_slice {
+struct ps_word_slice {
 	uint32_t first, end;
 };
 
@@ -42,12 +42,12 @@ int ps_corpus_finish(struct ps_corpus *c, struct ps_error *err);
 void ps_corpus_free(struct ps_corpus *c);
 
 /* Give the tokens their first topics. */
-void ps_corpus_scatter(struct ps_corpus *c, uint32_t topics, uint64_t seed);
+void ps_corpus_randomise(struct ps_corpus *c, uint32_t topics, uint64_t seed);
 
 /* The words in one of `count` equal stretches of the positions. */
-struct ps_words_slice ps_corpus_slice(const struct ps_corpus *c, uint32_t index, uint32_t count);
+struct ps_word_slice ps_corpus_slice(const struct ps_corpus *c, uint32_t index, uint32_t count);
 
-/* Fill a row of table words. */
+/* Fill in a row of table words, which starts as zeros. */
 void ps_corpus_name(const struct ps_corpus *c, uint32_t word, float *row);
 
 #endif

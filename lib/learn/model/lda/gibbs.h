@@ -36,9 +36,9 @@ struct ps_gibbs_stream {
 
 /* Some tokens, by their outer row.  Rows of both kinds follow the new topics. */
 struct ps_token_order {
-	uint32_t count;           /* of outer rows */
-	const uint32_t *starts;   /* where each one's tokens start */
-	const uint32_t *partners; /* each token's inner row; PS_CORPUS_SLACK more may be read */
+	uint32_t count;             /* of outer rows */
+	const uint32_t *starts;     /* where each one's tokens start */
+	const uint32_t *inner_rows; /* each token's inner row; PS_CORPUS_PADDING more may be read */
 	uint16_t *topics;
 	struct ps_topic_counts outer, inner;
 	float outer_prior, inner_prior;
@@ -49,16 +49,16 @@ struct ps_gibbs {
 	uint32_t topics, count, branch_bits;
 	int32_t *own;  /* each topic's tokens in this lane, */
 	float *others; /* and all its others, plus V * beta */
-	struct ps_gibbs_stream each[PS_GIBBS_STREAMS];
+	struct ps_gibbs_stream streams[PS_GIBBS_STREAMS];
 	struct ps_token_order order; /* the present one, */
 	uint32_t taken;              /* and how many of its outer rows have been */
 };
 
 /* Return -1 when memory runs out. */
-int ps_gibbs_open(struct ps_gibbs *s, uint32_t topics, uint32_t count);
-void ps_gibbs_free(struct ps_gibbs *s);
+int ps_gibbs_open(struct ps_gibbs *g, uint32_t topics, uint32_t count);
+void ps_gibbs_free(struct ps_gibbs *g);
 
 /* Draw the tokens' topics anew.  Earlier calls matter only through the topics. */
-void ps_gibbs_draw(struct ps_gibbs *s, const struct ps_token_order *order, uint64_t seed);
+void ps_gibbs_draw(struct ps_gibbs *g, const struct ps_token_order *order, uint64_t seed);
 
 #endif

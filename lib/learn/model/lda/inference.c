@@ -37,17 +37,7 @@ struct walk {
 static struct walk
 start_walk(const struct ps_operands *o, uint32_t row)
 {
-	return (
-	    struct walk){ .operands = o, .entry = o->x.starts[row], .end = o->x.starts[row + 1] };
-}
-
-static bool
-has_any(const float *counts, uint32_t topics)
-{
-	for (uint32_t k = 0; k < topics; k++)
-		if (counts[k] != 0)
-			return true;
-	return false;
+	return (struct walk){ o, o->x.starts[row], .end = o->x.starts[row + 1] };
 }
 
 static bool
@@ -57,12 +47,11 @@ next_word(struct walk *w)
 	uint32_t topics = ps_lda_of(w->operands->config)->topics;
 
 	for (; w->entry < w->end; w->entry++) {
-		size_t column = x->long_columns ? ((const uint32_t *)x->columns)[w->entry]
-		                                : ((const uint16_t *)x->columns)[w->entry];
 		float tokens = x->values ? x->values[w->entry] : 1;
 
-		w->counts = w->operands->weights[PS_LDA_TOPICS] + column * topics;
-		if (!has_any(w->counts, topics)) {
+		w->counts =
+		    w->operands->weights[PS_LDA_TOPICS] + ps_entry_column(x, w->entry) * topics;
+		if (ps_row_is_zero(w->counts, topics)) {
 			w->unknown += tokens;
 			continue;
 		}
@@ -94,7 +83,7 @@ dot(const float *counts, float beta, const float *scaled, uint32_t topics)
 }
 
 /* Share out a word's tokens among the topics, short of a factor of `scaled`. */
-PS_KERNEL(share_out,
+PS_KERNEL(add_shares,
           (const float *restrict counts, const struct ps_lda *lda, float tokens,
            const float *restrict scaled, float *restrict shares),
           (counts, lda, tokens, scaled, shares))
@@ -134,7 +123,7 @@ infer(const struct ps_operands *o, uint32_t row, enum part part)
 		memset(mixture, 0, lda->topics * sizeof *mixture);
 		for (struct walk w = start_walk(o, row); next_word(&w);)
 			if (w.tokens[part] > 0)
-				share_out(w.counts, lda, w.tokens[part], scaled, mixture);
+				add_shares(w.counts, lda, w.tokens[part], scaled, mixture);
 		for (uint32_t k = 0; k < lda->topics; k++)
 			sum += mixture[k] = mixture[k] * scaled[k] + lda->alpha;
 		for (uint32_t k = 0; k < lda->topics; k++)

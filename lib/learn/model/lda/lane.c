@@ -10,10 +10,8 @@
 #include "base/util.h"
 #include "learn/model/lda/lda.h"
 #include "learn/model/lda/likelihood.h"
-#include "learn/model/lda/paging.h"
 #include "learn/model/lda/work-tables.h"
 #include "learn/step/lane.h"
-#include "wire/proto/slices.h"
 
 enum {
 	STEP_TOKENS = 1 << 20,
@@ -56,13 +54,6 @@ struct lda_lane {
 	uint32_t pass_shown;
 };
 
-static size_t
-lane_size(const struct ps_trainer *t)
-{
-	(void)t;
-	return sizeof(struct lda_lane);
-}
-
 static void
 close_lane(struct ps_train_lane *lane)
 {
@@ -101,6 +92,7 @@ seek(struct ps_train_lane *lane, const struct ps_event *grant, struct ps_error *
 {
 	struct lda_lane *l = (void *)lane;
 	struct ps_trainer *t = lane->trainer;
+	struct ps_prefetch_options options = { .passes = 1 };
 
 	l->stage = UNSYNCED;
 	l->likelihood = l->slices_seen = 0;
@@ -113,7 +105,8 @@ seek(struct ps_train_lane *lane, const struct ps_event *grant, struct ps_error *
 	ps_rising_set(&l->beta, ps_lda_of(&t->model.config)->beta);
 	if (list_ranges(l, err) < 0 || ps_lda_tables_open(&l->tables, t, lane->number, err) < 0)
 		return -1;
-	return ps_lane_begin_loading(lane, grant, l->corpus.is_named ? PS_WANT_NAMES : 0, err);
+	options.wants = l->corpus.is_named ? PS_WANT_NAMES : 0;
+	return ps_lane_read(lane, grant, options, err);
 }
 
 static uint32_t
@@ -149,7 +142,7 @@ load(struct lda_lane *l, struct ps_error *err)
 		return -1;
 	l->slices = count_slices(l);
 	return ps_sampler_open(&l->sampler, lda, &l->corpus,
-	                       ps_topic_counts_suit_dense(&l->corpus, lda->topics), err);
+	                       ps_topic_counts_prefer_dense(&l->corpus, lda->topics), err);
 }
 
 static int
@@ -160,8 +153,8 @@ send(struct lda_lane *l, struct ps_step_builder *next, enum stage stage, struct 
 }
 
 /* The words of the step at the cursor. */
-static struct ps_words_slice
-slice_due(const struct lda_lane *l)
+static struct ps_word_slice
+current_slice(const struct lda_lane *l)
 {
 	uint64_t first = (uint64_t)l->lane.number * l->slices / l->tables.lane_count;
 
@@ -184,14 +177,25 @@ has_passes_left(const struct lda_lane *l)
 }
 
 static void
+pull_totals(const struct ps_lda_tables *w, struct ps_step_builder *next)
+{
+	ps_step_add_pull(next, w->lanes, w->positions, (size_t)w->lane_count + 1, w->pulled);
+}
+
+static void
+add_pages(struct lda_lane *l, ps_step_adder *add, struct ps_step_builder *next)
+{
+	add(next, l->tables.pages, (const void *)l->paging.positions.data,
+	    l->paging.positions.size / sizeof(uint64_t), l->paging.pages.data);
+}
+
+static void
 pull_rows(struct lda_lane *l, const uint64_t *positions, size_t count, struct ps_step_builder *next)
 {
 	for (uint32_t range = 0; range < l->ranges; range++)
 		ps_buffer_clear(&l->rows[range]);
-	ps_step_add_pull(next, ps_lda_tables_pull(&l->tables));
-	ps_step_add_pull(
-	    next,
-	    (struct ps_access){ .table = l->tables.rows, .positions = positions, .count = count });
+	pull_totals(&l->tables, next);
+	ps_step_add_pull(next, l->tables.rows, positions, count, NULL);
 	next->step.sparse = l->rows;
 }
 
@@ -200,7 +204,7 @@ pull_rows(struct lda_lane *l, const uint64_t *positions, size_t count, struct ps
 static enum stage
 add_pull(struct lda_lane *l, struct ps_step_builder *next)
 {
-	struct ps_words_slice slice = slice_due(l);
+	struct ps_word_slice slice = current_slice(l);
 
 	if (l->lane.cursor.pass == 0)
 		return SENT;
@@ -221,13 +225,12 @@ sync_topics(struct lda_lane *l, struct ps_error *err)
 	struct ps_step_builder next = { 0 };
 
 	if (!has_passes_left(l)) {
-		next.step = (struct ps_step){ .has_push = true,
-			                      .last = true,
-			                      .push_clock = l->lane.clock++ };
+		next.step.has_push = next.step.last = true;
+		next.step.push_clock = l->lane.clock++;
 		return send(l, &next, ENDED, err);
 	}
 	if (l->lane.cursor.pass == 0) {
-		ps_corpus_scatter(&l->corpus, l->sampler.lda.topics, seed_of(l, 0, 0));
+		ps_corpus_randomise(&l->corpus, l->sampler.lda.topics, seed_of(l, 0, 0));
 		ps_sampler_recount(&l->sampler);
 		l->stage = PULLED;
 		return 0;
@@ -237,8 +240,8 @@ sync_topics(struct lda_lane *l, struct ps_error *err)
 		if (ps_paging_add(&l->paging, &l->corpus, ps_corpus_slice(&l->corpus, i, l->slices),
 		                  err) < 0)
 			return -1;
-	ps_step_add_pull(&next, ps_lda_tables_pull(&l->tables));
-	ps_step_add_pull(&next, ps_paging_access(&l->paging, l->tables.pages));
+	pull_totals(&l->tables, &next);
+	add_pages(l, ps_step_add_pull, &next);
 	return send(l, &next, SYNCING, err);
 }
 
@@ -253,22 +256,18 @@ take_topics(struct lda_lane *l, struct ps_error *err)
 }
 
 static int
-add_names(struct lda_lane *l, struct ps_words_slice slice, struct ps_step_builder *next,
+add_names(struct lda_lane *l, struct ps_word_slice slice, struct ps_step_builder *next,
           struct ps_error *err)
 {
 	size_t count = slice.end - slice.first;
-	float *rows;
+	float *rows = ps_buffer_zeros(&l->names, count * PS_WORD_FLOATS * sizeof *rows);
 
-	ps_buffer_clear(&l->names);
-	if (!(rows = ps_put_space(&l->names, (count + 1) * PS_WORD_FLOATS * sizeof *rows)))
+	if (!rows)
 		return ps_fail_memory(err);
 	for (uint32_t i = 0; i < count; i++)
 		ps_corpus_name(&l->corpus, slice.first + i, rows + (size_t)i * PS_WORD_FLOATS);
-	ps_step_add_push(next,
-	                 (struct ps_access){ .table = l->lane.trainer->model.tables[PS_LDA_WORDS],
-	                                     .positions = l->corpus.positions + slice.first,
-	                                     .count = count,
-	                                     .values = rows });
+	ps_step_add_push(next, l->lane.trainer->model.tables[PS_LDA_WORDS],
+	                 l->corpus.positions + slice.first, count, rows);
 	return 0;
 }
 
@@ -276,22 +275,16 @@ add_names(struct lda_lane *l, struct ps_words_slice slice, struct ps_step_builde
 static int
 add_totals(struct lda_lane *l, struct ps_step_builder *next, struct ps_error *err)
 {
-	static const uint64_t position_of_key_0 = 0;
 	uint32_t topics = l->tables.topics;
-	float *row;
+	float *row = ps_buffer_zeros(&l->totals, (topics + 1) * sizeof *row);
 
-	ps_buffer_clear(&l->totals);
-	if (!(row = ps_put_space(&l->totals, (topics + 1) * sizeof *row)))
+	if (!row)
 		return ps_fail_memory(err);
 	ps_lda_tables_sum_others(&l->tables, 0, row);
 	for (uint32_t k = 0; k < topics; k++)
 		row[k] += l->tables.own->totals[k];
 	row[topics] = (float)l->words;
-	ps_step_add_push(next,
-	                 (struct ps_access){ .table = l->lane.trainer->model.tables[PS_LDA_TOTALS],
-	                                     .positions = &position_of_key_0,
-	                                     .count = 1,
-	                                     .values = row });
+	ps_step_add_push(next, l->lane.trainer->model.tables[PS_LDA_TOTALS], &ps_key_0, 1, row);
 	return 0;
 }
 
@@ -331,7 +324,7 @@ close_pass(struct lda_lane *l)
 
 /* In step, every pass starts at a clock of its own, for lanes may differ in their slices. */
 static void
-move_on(struct lda_lane *l)
+move_cursor(struct lda_lane *l)
 {
 	l->lane.clock++;
 	if (++l->lane.cursor.row < l->slices)
@@ -345,7 +338,7 @@ static int
 push_topics(struct lda_lane *l, struct ps_error *err)
 {
 	struct ps_step_builder next = { .step = { .has_push = true, .push_clock = l->lane.clock } };
-	struct ps_words_slice slice = slice_due(l);
+	struct ps_word_slice slice = current_slice(l);
 	bool is_first_pass = l->lane.cursor.pass == 0;
 
 	l->tables.own->tokens = (float)l->corpus.tokens;
@@ -357,9 +350,10 @@ push_topics(struct lda_lane *l, struct ps_error *err)
 	    (is_first_pass && l->corpus.is_named && add_names(l, slice, &next, err) < 0) ||
 	    (!is_first_pass && l->lane.number == 0 && add_totals(l, &next, err) < 0))
 		return -1;
-	ps_step_add_push(&next, ps_paging_access(&l->paging, l->tables.pages));
-	ps_step_add_push(&next, ps_lda_tables_push(&l->tables));
-	move_on(l);
+	add_pages(l, ps_step_add_push, &next);
+	ps_step_add_push(&next, l->tables.lanes, &l->tables.positions[l->lane.number], 1,
+	                 l->tables.own);
+	move_cursor(l);
 	next.step.last = !has_passes_left(l);
 	return send(l, &next, next.step.last ? ENDED : add_pull(l, &next), err);
 }
@@ -478,7 +472,7 @@ compute(struct ps_train_lane *lane, struct ps_error *err)
 		return 0;
 	set_priors(l);
 	if (join_rows(l, err) < 0 ||
-	    ps_sampler_load(s, slice_due(l), ps_buffer_bytes(&l->joined), err) < 0 ||
+	    ps_sampler_load(s, current_slice(l), ps_buffer_bytes(&l->joined), err) < 0 ||
 	    ps_sampler_sweep(s, ps_sampler_prefers_documents(s),
 	                     seed_of(l, l->lane.cursor.pass, l->lane.cursor.row), err) < 0)
 		return -1;
@@ -507,10 +501,8 @@ introduce(const struct ps_progress *now, ps_notice *notice)
 }
 
 static void
-print_line(const struct ps_progress *now, const struct ps_progress *last, FILE *out,
-           ps_notice *notice)
+print_line(const struct ps_progress *now, const struct ps_progress *last, FILE *out)
 {
-	(void)notice;
 	if (!last->config)
 		fprintf(out, "%6s %24s %10s\n", "pass", "log-likelihood a token", "seconds");
 	fprintf(out, "%6.0f %24.5f %10.3f\n", now->convergence->passes, -now->convergence->loss,
@@ -526,7 +518,7 @@ summarise(const struct ps_progress *end, ps_notice *notice)
 
 const struct ps_algorithm ps_lda_algorithm = {
 	.after_tables = ps_lda_prepare,
-	.lane_size = lane_size,
+	.lane_size = sizeof(struct lda_lane),
 	.close = close_lane,
 	.seek = seek,
 	.advance = advance,

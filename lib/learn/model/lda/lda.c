@@ -2,20 +2,18 @@
 #include "learn/model/lda/lda.h"
 
 #include "learn/step/trainer.h"
+#include "store/rule/topic-pages.h"
 
 static size_t
 tables(const struct ps_model_config *config, struct ps_table_shape *shapes)
 {
-	shapes[PS_LDA_TOPICS] = (struct ps_table_shape){ .name = PS_TOPICS_TABLE,
-		                                         .width = ps_lda_of(config)->topics,
-		                                         .by_feature = true,
-		                                         .rule = "topics" };
-	shapes[PS_LDA_TOTALS] = (struct ps_table_shape){ .name = "totals",
-		                                         .width = ps_lda_of(config)->topics + 1,
-		                                         .rule = "set" };
-	shapes[PS_LDA_WORDS] = (struct ps_table_shape){
-		.name = "words", .width = PS_WORD_FLOATS, .is_metadata = true, .rule = "name"
-	};
+	uint32_t topics = ps_lda_of(config)->topics;
+
+	shapes[PS_LDA_TOPICS] = (struct ps_table_shape){ PS_TOPICS_TABLE, topics,
+		                                         .by_feature = true, .rule = "topics" };
+	shapes[PS_LDA_TOTALS] = (struct ps_table_shape){ "totals", topics + 1, .rule = "set" };
+	shapes[PS_LDA_WORDS] =
+	    (struct ps_table_shape){ "words", PS_WORD_FLOATS, .is_metadata = true, .rule = "name" };
 	return PS_LDA_WORDS + (config->schema.size > 0);
 }
 
@@ -32,7 +30,7 @@ encode(const struct ps_model_config *config, struct ps_buffer *out)
 static bool
 is_prior(float prior)
 {
-	return prior >= (float)PS_LDA_LEAST_PRIOR && prior <= (float)PS_LDA_MOST_PRIOR;
+	return prior >= (float)PS_LDA_MIN_PRIOR && prior <= (float)PS_LDA_MAX_PRIOR;
 }
 
 static bool
@@ -43,8 +41,8 @@ decode(struct ps_model_config *config, struct ps_bytes *in)
 	lda->topics = ps_get_u32(in);
 	lda->alpha = ps_get_f32(in);
 	lda->beta = ps_get_f32(in);
-	in->failed |= lda->topics < 2 || lda->topics > PS_LDA_MOST_TOPICS ||
-	              !is_prior(lda->alpha) || !is_prior(lda->beta);
+	in->failed |= lda->topics < 2 || lda->topics > PS_MAX_TOPICS || !is_prior(lda->alpha) ||
+	              !is_prior(lda->beta);
 	return true;
 }
 
@@ -70,6 +68,7 @@ const struct ps_model_type ps_lda_model = {
 	.passes = 200,
 	.fields = { &field },
 	.tables = tables,
+	.work_prefix = "lda/",
 	.outputs = outputs,
 	.forward = ps_lda_forward,
 	.configure = ps_lda_configure,

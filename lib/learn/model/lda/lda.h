@@ -3,15 +3,13 @@
 #define PS_LEARN_MODEL_LDA_LDA_H
 
 #include "learn/core/model-type.h"
-#include "store/rule/topic-pages.h"
 
 enum {
-	PS_LDA_MOST_TOPICS = PS_MAX_TOPICS,
-	PS_LDA_LONGEST = (1 << 24) - 1 /* tokens in a document */
+	PS_LDA_MAX_TOKENS = (1 << 24) - 1 /* in a document */
 };
 
-#define PS_LDA_LEAST_PRIOR 1e-6
-#define PS_LDA_MOST_PRIOR 1e6
+#define PS_LDA_MIN_PRIOR 1e-6
+#define PS_LDA_MAX_PRIOR 1e6
 
 /* In the order of their names.  There are words only where keys have names. */
 enum ps_lda_table {
@@ -22,7 +20,7 @@ enum ps_lda_table {
 
 /* A row of table words.  It starts as a sketch's does, for the same rule. */
 enum ps_lda_word {
-	PS_WORD_NOTED,
+	PS_WORD_PRESENT,
 	PS_WORD_KNOWN,
 	PS_WORD_FIELD_LOW,
 	PS_WORD_FIELD_HIGH,
@@ -52,8 +50,7 @@ uint32_t ps_lda_burn_in(const struct ps_train_options *o);
 struct ps_lda ps_lda_priors(const struct ps_lda *lda, uint32_t burn_in, uint64_t pass,
                             double document_tokens, double word_tokens);
 
-/* corpus.c: set *tokens to a row's number of them, or fail if its values or its weight are not
- * counts. */
+/* corpus.c: count a row's tokens, or fail if its values or its weight are not counts. */
 int ps_lda_count_tokens(const struct ps_block *block, uint32_t row, uint32_t *tokens,
                         struct ps_error *err);
 

@@ -15,7 +15,7 @@ ps_rising_set(struct ps_rising *r, double prior)
 {
 	r->prior = prior;
 	r->shares[0] = 0;
-	for (uint32_t n = 1; n < PS_RISING_KEPT; n++)
+	for (uint32_t n = 1; n < PS_RISING_CACHED; n++)
 		r->shares[n] = ps_log_rising(n, prior) / n;
 }
 

@@ -4,8 +4,7 @@
  *
  *	sum R(n_dk, alpha) - sum R(n_d, K * alpha)  +  sum R(n_wk, beta) - sum R(n_k, V * beta)
  *
- * A lane has its documents' part to itself.  Of a term in the words' part it takes its tokens'
- *share.
+ * A lane has its documents' part to itself, and takes its tokens' share of the words' part.
  */
 #ifndef PS_LEARN_MODEL_LDA_LIKELIHOOD_H
 #define PS_LEARN_MODEL_LDA_LIKELIHOOD_H
@@ -13,12 +12,12 @@
 #include "learn/model/lda/sampler.h"
 
 enum {
-	PS_RISING_KEPT = 1024
+	PS_RISING_CACHED = 1024
 };
 
 /* R(n, prior) / n, which is looked up for a small n. */
 struct ps_rising {
-	double prior, shares[PS_RISING_KEPT];
+	double prior, shares[PS_RISING_CACHED];
 };
 
 double ps_log_rising(double n, double prior);
@@ -27,7 +26,7 @@ void ps_rising_set(struct ps_rising *r, double prior);
 static inline double
 ps_rising_share(const struct ps_rising *r, uint32_t n)
 {
-	return n < PS_RISING_KEPT ? r->shares[n] : ps_log_rising(n, r->prior) / n;
+	return n < PS_RISING_CACHED ? r->shares[n] : ps_log_rising(n, r->prior) / n;
 }
 
 double ps_likelihood_of_documents(const struct ps_sampler *s, const struct ps_rising *alpha);

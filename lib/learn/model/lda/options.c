@@ -2,6 +2,7 @@
 #include "io/source.h"
 #include "learn/model/lda/lda.h"
 #include "learn/step/trainer.h"
+#include "store/rule/topic-pages.h"
 
 struct options {
 	struct ps_lda lda;
@@ -9,11 +10,11 @@ struct options {
 };
 
 #define OPTION(field, kind) PS_OPTION(struct options, field, kind), .agreement = PS_AGREE_IF_GIVEN
-#define PRIOR .least = PS_LDA_LEAST_PRIOR, .most = PS_LDA_MOST_PRIOR, .digits = 7
+#define PRIOR .least = PS_LDA_MIN_PRIOR, .most = PS_LDA_MAX_PRIOR, .digits = 7
 
 static const struct ps_option rows[] = {
 	{ "--topics", "K", "how many there are", OPTION(lda.topics, u32), .least = 2,
-	  .most = PS_LDA_MOST_TOPICS, .initial = "20" },
+	  .most = PS_MAX_TOPICS, .initial = "20" },
 	{ "--alpha", "X", "the prior of a document's topics", OPTION(lda.alpha, float), PRIOR,
 	  .initial = "0.1" },
 	{ "--beta", "X", "the prior of a topic's words", OPTION(lda.beta, float), PRIOR,

@@ -1,6 +1,6 @@
-#include "learn/model/lda/paging.h"
-
+/* A lane's topic assignments as the pages that it pushes (store/rule/topic-pages.h). */
 #include "base/util.h"
+#include "learn/model/lda/work-tables.h"
 #include "store/rule/topic-pages.h"
 #include "wire/proto/slices.h"
 
@@ -27,7 +27,7 @@ open_page(struct ps_paging *p, uint32_t range, uint32_t first_token)
 }
 
 int
-ps_paging_add(struct ps_paging *p, const struct ps_corpus *corpus, struct ps_words_slice slice,
+ps_paging_add(struct ps_paging *p, const struct ps_corpus *corpus, struct ps_word_slice slice,
               struct ps_error *err)
 {
 	union ps_topic_page *page = NULL;
@@ -51,15 +51,6 @@ ps_paging_add(struct ps_paging *p, const struct ps_corpus *corpus, struct ps_wor
 		}
 	}
 	return 0;
-}
-
-struct ps_access
-ps_paging_access(const struct ps_paging *p, int table)
-{
-	return (struct ps_access){ .table = table,
-		                   .positions = (const void *)p->positions.data,
-		                   .count = p->positions.size / sizeof(uint64_t),
-		                   .values = (void *)p->pages.data };
 }
 
 bool

@@ -33,7 +33,7 @@ ps_sampler_free(struct ps_sampler *s)
 	ps_topic_counts_free(&s->documents);
 	ps_topic_counts_free(&s->words);
 	free(s->starts);
-	ps_buffer_free(&s->partners);
+	ps_buffer_free(&s->inner_rows);
 	ps_buffer_free(&s->places);
 	ps_buffer_free(&s->topics);
 }
@@ -48,7 +48,7 @@ ps_sampler_recount(struct ps_sampler *s)
 }
 
 int
-ps_sampler_load(struct ps_sampler *s, struct ps_words_slice slice, struct ps_bytes rows,
+ps_sampler_load(struct ps_sampler *s, struct ps_word_slice slice, struct ps_bytes rows,
                 struct ps_error *err)
 {
 	s->slice = slice;
@@ -70,17 +70,10 @@ ps_sampler_prefers_documents(struct ps_sampler *s)
 		by_document += (uint64_t)(c->starts[w + 1] - c->starts[w]) *
 		               (s->words.places[w - s->slice.first].size + COST_OF_SORTING);
 	for (uint32_t i = c->starts[s->slice.first]; i < c->starts[s->slice.end]; i++)
-		by_word += s->documents.places[c->owners[i]].size;
+		by_word += s->documents.places[c->document_of[i]].size;
 	for (uint32_t d = 0; d < c->documents && by_document < by_word; d++)
 		by_document += (uint64_t)s->documents.places[d].size * COST_OF_TAKING;
 	return by_document < by_word;
-}
-
-static void *
-renew(struct ps_buffer *b, size_t count, size_t item_size)
-{
-	ps_buffer_clear(b);
-	return ps_put_space(b, (count + PS_CORPUS_SLACK) * item_size);
 }
 
 static int
@@ -88,27 +81,27 @@ sweep_by_document(struct ps_sampler *s, uint64_t seed, struct ps_error *err)
 {
 	const struct ps_corpus *c = s->corpus;
 	const uint32_t first = c->starts[s->slice.first], count = c->starts[s->slice.end] - first;
-	uint32_t *partners = renew(&s->partners, count, sizeof *partners), *starts = s->starts;
-	uint32_t *places = renew(&s->places, count, sizeof *places);
-	uint16_t *topics = renew(&s->topics, count, sizeof *topics);
+	const size_t padded = (size_t)count + PS_CORPUS_PADDING;
+	uint32_t *inner_rows = ps_buffer_zeros(&s->inner_rows, padded * sizeof *inner_rows);
+	uint32_t *places = ps_buffer_zeros(&s->places, count * sizeof *places), *starts = s->starts;
+	uint16_t *topics = ps_buffer_zeros(&s->topics, padded * sizeof *topics);
 
-	if (!partners || !places || !topics)
+	if (!inner_rows || !places || !topics)
 		return ps_fail_memory(err);
 	memset(starts, 0, ((size_t)c->documents + 2) * sizeof *starts);
 	for (uint32_t i = first; i < first + count; i++)
-		starts[c->owners[i] + 2]++;
+		starts[c->document_of[i] + 2]++;
 	for (uint32_t d = 0; d < c->documents; d++)
 		starts[d + 2] += starts[d + 1];
 	for (uint32_t w = s->slice.first; w < s->slice.end; w++)
 		for (uint32_t i = c->starts[w]; i < c->starts[w + 1]; i++) {
-			uint32_t place = places[i - first] = starts[c->owners[i] + 1]++;
+			uint32_t place = places[i - first] = starts[c->document_of[i] + 1]++;
 
-			partners[place] = w - s->slice.first;
+			inner_rows[place] = w - s->slice.first;
 			topics[place] = c->topics[i];
 		}
-	memset(partners + count, 0, PS_CORPUS_SLACK * sizeof *partners);
 	ps_gibbs_draw(&s->gibbs,
-	              &(struct ps_token_order){ c->documents, starts, partners, topics,
+	              &(struct ps_token_order){ c->documents, starts, inner_rows, topics,
 	                                        s->documents, s->words, s->lda.alpha, s->lda.beta },
 	              seed);
 	for (uint32_t i = 0; i < count; i++)
@@ -124,9 +117,9 @@ ps_sampler_sweep(struct ps_sampler *s, bool by_document, uint64_t seed, struct p
 	if (by_document)
 		return sweep_by_document(s, seed, err);
 	ps_gibbs_draw(&s->gibbs,
-	              &(struct ps_token_order){ s->slice.end - s->slice.first,
-	                                        c->starts + s->slice.first, c->owners, c->topics,
-	                                        s->words, s->documents, s->lda.beta, s->lda.alpha },
+	              &(struct ps_token_order){
+	                  s->slice.end - s->slice.first, c->starts + s->slice.first, c->document_of,
+	                  c->topics, s->words, s->documents, s->lda.beta, s->lda.alpha },
 	              seed);
 	return 0;
 }

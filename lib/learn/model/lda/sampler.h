@@ -15,14 +15,14 @@ struct ps_sampler {
 	struct ps_gibbs gibbs; /* the caller fills in their `others` */
 	struct ps_topic_counts documents;
 	struct ps_topic_counts words; /* those of the slice, from 0 */
-	struct ps_words_slice slice;
+	struct ps_word_slice slice;
 
 	/* The slice's tokens by document. */
 	uint32_t *starts;
-	struct ps_buffer partners, places, topics;
+	struct ps_buffer inner_rows, places, topics;
 };
 
-/* The corpus is borrowed.  ps_topic_counts_suit_dense advises on is_dense. */
+/* The corpus is borrowed.  ps_topic_counts_prefer_dense advises on is_dense. */
 int ps_sampler_open(struct ps_sampler *s, const struct ps_lda *lda, struct ps_corpus *corpus,
                     bool is_dense, struct ps_error *err);
 void ps_sampler_free(struct ps_sampler *s);
@@ -31,7 +31,7 @@ void ps_sampler_free(struct ps_sampler *s);
 void ps_sampler_recount(struct ps_sampler *s);
 
 /* Take a slice's sparse rows, as the shards send them. */
-int ps_sampler_load(struct ps_sampler *s, struct ps_words_slice slice, struct ps_bytes rows,
+int ps_sampler_load(struct ps_sampler *s, struct ps_word_slice slice, struct ps_bytes rows,
                     struct ps_error *err);
 
 /* Whether the slice is swept faster by document. */

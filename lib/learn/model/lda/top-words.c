@@ -12,10 +12,10 @@
 
 struct listing {
 	const struct ps_scorer *scorer;
+	const struct ps_schema *schema;
 	uint32_t topics;
 	struct ps_buffer keys;  /* the words', ascending */
 	struct ps_buffer cells; /* sort items: a topic and a count, to a word's number */
-	struct ps_schema schema;
 
 	const char *vocabulary;   /* the name of the file, if there is one */
 	struct ps_buffer text;    /* its lines, each with a NUL, */
@@ -29,9 +29,10 @@ keep_cells(void *context, const uint64_t *keys, size_t count, const float *rows)
 	struct listing *l = context;
 
 	for (size_t i = 0; i < count; i++, rows += l->topics) {
+		uint32_t word = (uint32_t)(l->keys.size / sizeof *keys);
+
 		for (uint64_t k = 0; k < l->topics; k++) {
-			struct ps_sort_item cell = { .index =
-				                         (uint32_t)(l->keys.size / sizeof *keys) };
+			struct ps_sort_item cell = { .index = word };
 
 			if (!(rows[k] >= 1 && rows[k] < 0x1p32F))
 				continue;
@@ -97,20 +98,6 @@ number_vocabulary(struct listing *l, const struct ps_text_format *format, struct
 	               l->vocabulary, lines, keys[words - 1]);
 }
 
-/* Fill in the word's row of table words, or leave it alone if there is no such table. */
-static int
-fetch_name(const struct ps_scorer *s, uint64_t key, float *row, struct ps_error *err)
-{
-	if (s->model.table_count <= PS_LDA_WORDS)
-		return 0;
-	if (s->client)
-		return ps_wait(s->client,
-		               ps_pull(s->client, s->model.tables[PS_LDA_WORDS], &key, 1, row, err),
-		               err);
-	ps_weights_get(&s->weights[PS_LDA_WORDS], &(uint64_t){ ps_position(key) }, 1, row);
-	return 0;
-}
-
 static unsigned char
 byte_of(float value)
 {
@@ -118,8 +105,9 @@ byte_of(float value)
 }
 
 static int
-print_word(const struct listing *l, uint64_t key, FILE *out, struct ps_error *err)
+print_word(const struct listing *l, size_t word, FILE *out, struct ps_error *err)
 {
+	uint64_t key = ((const uint64_t *)l->keys.data)[word];
 	const uint64_t *offsets = (const void *)l->offsets.data;
 	char text[PS_WORD_FLOATS - PS_WORD_BYTES + 1] = "";
 	float row[PS_WORD_FLOATS] = { 0 };
@@ -129,12 +117,13 @@ print_word(const struct listing *l, uint64_t key, FILE *out, struct ps_error *er
 		ps_print_escaped((const char *)l->text.data + offsets[key - l->first_key], out);
 		return 0;
 	}
-	if (fetch_name(l->scorer, key, row, err) < 0)
+	if (l->scorer->model.table_count > PS_LDA_WORDS &&
+	    ps_scorer_read_rows(l->scorer, PS_LDA_WORDS, &key, 1, row, err) < 0)
 		return -1;
 	for (size_t i = 0; i < sizeof text - 1; i++)
 		text[i] = (char)byte_of(row[PS_WORD_BYTES + i]);
 	field = byte_of(row[PS_WORD_FIELD_LOW]) | (uint32_t)byte_of(row[PS_WORD_FIELD_HIGH]) << 8;
-	ps_print_key(&l->schema, ps_position(key), field, text, out);
+	ps_print_key(l->schema, ps_position(key), field, text, out);
 	return 0;
 }
 
@@ -149,8 +138,7 @@ list_words(struct listing *l, const struct ps_eval_options *o, FILE *out, struct
 		return ps_fail_usage(err, schema.size
 		                              ? "this model has its words, so --top takes no INPUT"
 		                              : "--top takes one INPUT: the vocabulary");
-	if ((schema.size && ps_schema_decode(&l->schema, schema, err) < 0) ||
-	    (o->input_count && read_vocabulary(l, o->inputs[0], err) < 0) ||
+	if ((o->input_count && read_vocabulary(l, o->inputs[0], err) < 0) ||
 	    (count = rank_cells(l, err)) < 0 ||
 	    (l->vocabulary && number_vocabulary(l, o->text.format, err) < 0))
 		return -1;
@@ -162,8 +150,7 @@ list_words(struct listing *l, const struct ps_eval_options *o, FILE *out, struct
 			if (rank >= o->top)
 				continue;
 			putc('\t', out);
-			if (print_word(l, ((const uint64_t *)l->keys.data)[cell->index], out, err) <
-			    0)
+			if (print_word(l, cell->index, out, err) < 0)
 				return -1;
 		}
 		putc('\n', out);
@@ -174,7 +161,7 @@ list_words(struct listing *l, const struct ps_eval_options *o, FILE *out, struct
 int
 ps_lda_print_top(struct ps_evaluation *e, struct ps_error *err)
 {
-	struct listing l = { .scorer = &e->scorer,
+	struct listing l = { &e->scorer, ps_inputs_schema(e->inputs),
 		             .topics = ps_lda_of(&e->scorer.model.config)->topics };
 	int status = list_words(&l, e->options, e->out, err);
 
@@ -182,6 +169,5 @@ ps_lda_print_top(struct ps_evaluation *e, struct ps_error *err)
 	ps_buffer_free(&l.cells);
 	ps_buffer_free(&l.text);
 	ps_buffer_free(&l.offsets);
-	ps_schema_free(&l.schema);
 	return status;
 }

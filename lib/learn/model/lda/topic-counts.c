@@ -8,63 +8,63 @@
 
 enum {
 	GROUP = PS_TOPIC_GROUP,
-	MOST_DENSE_TOPICS = 256,
-	DENSE_COUNTS_A_TOKEN = 2
+	MAX_DENSE_TOPICS = 256,
+	DENSE_COUNTS_PER_TOKEN = 2
 };
 
 bool
-ps_topic_counts_suit_dense(const struct ps_corpus *corpus, uint32_t topics)
+ps_topic_counts_prefer_dense(const struct ps_corpus *corpus, uint32_t topics)
 {
 	uint64_t counts = (uint64_t)corpus->documents * topics;
 
-	return topics <= MOST_DENSE_TOPICS &&
-	       counts <= (uint64_t)corpus->tokens * DENSE_COUNTS_A_TOKEN;
+	return topics <= MAX_DENSE_TOPICS &&
+	       counts <= (uint64_t)corpus->tokens * DENSE_COUNTS_PER_TOKEN;
 }
 
 /* A list always has some padding. */
 static uint32_t
-groups_for(const struct ps_topic_counts *b, uint32_t length)
+groups_for(const struct ps_topic_counts *t, uint32_t length)
 {
-	if (b->is_dense)
-		return (b->topic_count + GROUP - 1) / GROUP;
-	return length ? PS_MIN(length, b->topic_count) / GROUP + 1 : 0;
+	if (t->is_dense)
+		return (t->topic_count + GROUP - 1) / GROUP;
+	return length ? PS_MIN(length, t->topic_count) / GROUP + 1 : 0;
 }
 
 /* What the arrays held is lost. */
 static int
-reserve_groups(struct ps_topic_counts *b, size_t groups)
+reserve_groups(struct ps_topic_counts *t, size_t groups)
 {
-	if (groups < b->group_capacity)
+	if (groups < t->group_capacity)
 		return 0;
-	free(b->topics);
-	free(b->counts);
-	groups += b->group_capacity / 2 + 1;
-	b->topics = calloc(b->is_dense ? 1 : groups, GROUP * sizeof *b->topics);
-	b->counts = aligned_alloc(GROUP * sizeof *b->counts, groups * GROUP * sizeof *b->counts);
-	b->group_capacity = b->topics && b->counts && groups <= UINT32_MAX ? groups : 0;
-	return b->group_capacity ? 0 : -1;
+	free(t->topics);
+	free(t->counts);
+	groups += t->group_capacity / 2 + 1;
+	t->topics = calloc(t->is_dense ? 1 : groups, GROUP * sizeof *t->topics);
+	t->counts = aligned_alloc(GROUP * sizeof *t->counts, groups * GROUP * sizeof *t->counts);
+	t->group_capacity = t->topics && t->counts && groups <= UINT32_MAX ? groups : 0;
+	return t->group_capacity ? 0 : -1;
 }
 
 static void
-pad(const struct ps_topic_counts *b, size_t first, size_t end)
+pad(const struct ps_topic_counts *t, size_t first, size_t end)
 {
-	memset(b->counts + first, 0, (end - first) * sizeof *b->counts);
-	for (size_t i = first; !b->is_dense && i < end; i++)
-		b->topics[i] = (uint16_t)b->topic_count;
+	memset(t->counts + first, 0, (end - first) * sizeof *t->counts);
+	for (size_t i = first; !t->is_dense && i < end; i++)
+		t->topics[i] = (uint16_t)t->topic_count;
 }
 
 int
-ps_topic_counts_of_documents(struct ps_topic_counts *b, const struct ps_corpus *corpus)
+ps_topic_counts_of_documents(struct ps_topic_counts *t, const struct ps_corpus *corpus)
 {
 	size_t groups = 0;
 
-	if (PS_RESERVE(b->places, b->place_capacity, (size_t)corpus->documents + 1) < 0)
+	if (PS_RESERVE(t->places, t->place_capacity, (size_t)corpus->documents + 1) < 0)
 		return -1;
 	for (uint32_t d = 0; d < corpus->documents; d++) {
-		groups += groups_for(b, corpus->lengths[d]);
-		b->places[d + 1].first = (uint32_t)groups;
+		groups += groups_for(t, corpus->lengths[d]);
+		t->places[d + 1].first = (uint32_t)groups;
 	}
-	return reserve_groups(b, groups);
+	return reserve_groups(t, groups);
 }
 
 static void
@@ -90,46 +90,46 @@ read_row(struct ps_topic_count_row row, uint32_t topics, struct ps_bytes *rows)
 
 /* Each of a word's tokens may bring it one more topic. */
 int
-ps_topic_counts_of_words(struct ps_topic_counts *b, const uint32_t *starts, uint32_t count,
+ps_topic_counts_of_words(struct ps_topic_counts *t, const uint32_t *starts, uint32_t count,
                          struct ps_bytes *rows)
 {
 	size_t most = rows->size / sizeof(uint32_t) + starts[count] - starts[0];
 
-	most = PS_MIN(most, (size_t)count * b->topic_count);
-	if (PS_RESERVE(b->places, b->place_capacity, (size_t)count + 1) < 0 ||
-	    reserve_groups(b, most / GROUP + count) < 0)
+	most = PS_MIN(most, (size_t)count * t->topic_count);
+	if (PS_RESERVE(t->places, t->place_capacity, (size_t)count + 1) < 0 ||
+	    reserve_groups(t, most / GROUP + count) < 0)
 		return -1;
 	for (uint32_t w = 0; w < count; w++) {
-		struct ps_topic_count_place *place = &b->places[w];
+		struct ps_topic_count_place *place = &t->places[w];
 
-		read_row(ps_topic_counts_row(b, w), b->topic_count, rows);
+		read_row(ps_topic_counts_row(t, w), t->topic_count, rows);
 		place[1].first =
-		    place->first + groups_for(b, place->size + starts[w + 1] - starts[w]);
-		pad(b, (size_t)place->first * GROUP + place->size, (size_t)place[1].first * GROUP);
+		    place->first + groups_for(t, place->size + starts[w + 1] - starts[w]);
+		pad(t, (size_t)place->first * GROUP + place->size, (size_t)place[1].first * GROUP);
 	}
 	return 0;
 }
 
 void
-ps_topic_counts_free(struct ps_topic_counts *b)
+ps_topic_counts_free(struct ps_topic_counts *t)
 {
-	free(b->places);
-	free(b->topics);
-	free(b->counts);
+	free(t->places);
+	free(t->topics);
+	free(t->counts);
 }
 
 void
-ps_topic_counts_recount(struct ps_topic_counts *b, const struct ps_corpus *corpus)
+ps_topic_counts_recount(struct ps_topic_counts *t, const struct ps_corpus *corpus)
 {
-	pad(b, 0, (size_t)b->places[corpus->documents].first * GROUP);
+	pad(t, 0, (size_t)t->places[corpus->documents].first * GROUP);
 	for (uint32_t d = 0; d < corpus->documents; d++)
-		b->places[d].size = b->is_dense ? b->topic_count : 0;
+		t->places[d].size = t->is_dense ? t->topic_count : 0;
 	for (uint32_t i = 0; i < corpus->tokens; i++) {
-		struct ps_topic_count_row row = ps_topic_counts_row(b, corpus->owners[i]);
+		struct ps_topic_count_row row = ps_topic_counts_row(t, corpus->document_of[i]);
 		uint32_t topic = corpus->topics[i],
-		         place = b->is_dense ? topic : ps_topic_count_rank(row, topic);
+		         place = t->is_dense ? topic : ps_topic_count_rank(row, topic);
 
-		if (b->is_dense || row.topics[place] == topic)
+		if (t->is_dense || row.topics[place] == topic)
 			row.counts[place]++;
 		else
 			ps_topic_count_insert(row, place, topic);

@@ -29,26 +29,26 @@ struct ps_topic_count_row {
 };
 
 /* Whether it is faster, and takes little more memory, to keep the zeros. */
-bool ps_topic_counts_suit_dense(const struct ps_corpus *corpus, uint32_t topics);
+bool ps_topic_counts_prefer_dense(const struct ps_corpus *corpus, uint32_t topics);
 
 /* Make room for the corpus's documents; or read the sparse rows of some words, whose tokens start
  * at these places, failing them if they are malformed.  Both return -1 when memory runs out. */
-int ps_topic_counts_of_documents(struct ps_topic_counts *b, const struct ps_corpus *corpus);
-int ps_topic_counts_of_words(struct ps_topic_counts *b, const uint32_t *starts, uint32_t count,
+int ps_topic_counts_of_documents(struct ps_topic_counts *t, const struct ps_corpus *corpus);
+int ps_topic_counts_of_words(struct ps_topic_counts *t, const uint32_t *starts, uint32_t count,
                              struct ps_bytes *rows);
-void ps_topic_counts_free(struct ps_topic_counts *b);
+void ps_topic_counts_free(struct ps_topic_counts *t);
 
 /* Count the documents' topics afresh. */
-void ps_topic_counts_recount(struct ps_topic_counts *b, const struct ps_corpus *corpus);
+void ps_topic_counts_recount(struct ps_topic_counts *t, const struct ps_corpus *corpus);
 
 static inline struct ps_topic_count_row
-ps_topic_counts_row(const struct ps_topic_counts *b, uint32_t index)
+ps_topic_counts_row(const struct ps_topic_counts *t, uint32_t index)
 {
-	struct ps_topic_count_place *place = &b->places[index];
+	struct ps_topic_count_place *place = &t->places[index];
 	size_t first = (size_t)place->first * PS_TOPIC_GROUP;
 
-	return (struct ps_topic_count_row){ b->topics + (b->is_dense ? 0 : first),
-		                            b->counts + first, &place->size };
+	return (struct ps_topic_count_row){ t->topics + (t->is_dense ? 0 : first),
+		                            t->counts + first, &place->size };
 }
 
 /* The rest are for a row that is not dense. */

@@ -62,24 +62,6 @@ ps_lda_tables_free(struct ps_lda_tables *w)
 	free(w->own);
 }
 
-struct ps_access
-ps_lda_tables_push(const struct ps_lda_tables *w)
-{
-	return (struct ps_access){ .table = w->lanes,
-		                   .positions = &w->positions[w->lane],
-		                   .count = 1,
-		                   .values = (float *)w->own };
-}
-
-struct ps_access
-ps_lda_tables_pull(const struct ps_lda_tables *w)
-{
-	return (struct ps_access){ .table = w->lanes,
-		                   .positions = w->positions,
-		                   .count = (size_t)w->lane_count + 1,
-		                   .values = w->pulled };
-}
-
 bool
 ps_lda_tables_are_counted(const struct ps_lda_tables *w)
 {
@@ -152,20 +134,21 @@ add_rows(void *context, const uint64_t *keys, size_t count, const float *states)
 
 /* Free s->totals in any case. */
 static int
-sum_topics(struct ps_client *client, const struct ps_lda *lda, struct sums *s, struct ps_error *err)
+sum_topics(const struct ps_trainer *t, struct sums *s, struct ps_error *err)
 {
-	int table = ps_table_open(client, PS_TOPICS_TABLE, NULL, err);
+	const struct ps_lda *lda = ps_lda_of(&t->model.config);
 
 	*s = (struct sums){ .topics = lda->topics, .totals = calloc(lda->topics, sizeof(double)) };
-	if (table < 0 || !s->totals)
-		return table < 0 ? -1 : ps_fail_memory(err);
+	if (!s->totals)
+		return ps_fail_memory(err);
 	ps_rising_set(&s->beta, lda->beta);
-	return ps_scan_states(client, table, 0, UINT64_MAX, add_rows, s, err);
+	return ps_scan_states(t->client, t->model.tables[PS_LDA_TOPICS], 0, UINT64_MAX, add_rows, s,
+	                      err);
 }
 
 /* Set a row: `head` zeros, the totals and, unless there is a head, the number of words. */
 static int
-post_totals(struct ps_client *client, int table, uint64_t key, size_t head, const struct sums *s,
+push_totals(struct ps_client *client, int table, uint64_t key, size_t head, const struct sums *s,
             struct ps_error *err)
 {
 	float *row = calloc(head + s->topics + 1, sizeof *row);
@@ -198,9 +181,9 @@ ps_lda_prepare(struct ps_trainer *t, struct ps_error *err)
 	table = ps_stage_work_table(t->client, lanes_name, TOTALS_HEAD + lda->topics, "set", err);
 	if (table < 0 || !t->options->init)
 		return table < 0 ? -1 : 0;
-	status = sum_topics(t->client, lda, &s, err);
+	status = sum_topics(t, &s, err);
 	if (status == 0)
-		status = post_totals(t->client, table, key, TOTALS_HEAD, &s, err);
+		status = push_totals(t->client, table, key, TOTALS_HEAD, &s, err);
 	free(s.totals);
 	return status;
 }
@@ -227,10 +210,10 @@ ps_lda_conclude(struct ps_trainer *t, struct ps_job_summary *summary, struct ps_
 
 	if (total->weight == 0)
 		return ps_fail(err, "%s: no words to learn from", ps_inputs_name(t->inputs));
-	status = sum_topics(t->client, ps_lda_of(&t->model.config), &s, err);
+	status = sum_topics(t, &s, err);
 	if (status == 0) {
 		total->loss -= words_part(&s, total->weight);
-		status = post_totals(t->client, t->model.tables[PS_LDA_TOTALS], 0, 0, &s, err);
+		status = push_totals(t->client, t->model.tables[PS_LDA_TOTALS], 0, 0, &s, err);
 	}
 	free(s.totals);
 	return status;

@@ -4,21 +4,21 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "base/util.h"
+#include "base/sort.h"
 #include "client/kv/tables.h"
 #include "data/record/localize.h"
 #include "learn/fullbatch/cross-validation.h"
 #include "learn/model/linear/linear.h"
 
-#define MOST_COST 0x1p25 /* of a sweep */
+#define MAX_COST 0x1p25  /* of a sweep */
 #define FINAL_BUDGET 4e9 /* multiplications */
 #define TOLERANCE 1e-6
 #define BIAS_PENALTY 1e-4 /* which keeps that of a class without rows finite */
 #define FIRST_PENALTY 4.0
 
 enum {
-	MOST_WEIGHTS = 1 << 19, /* with more, as in text of many classes, steps do better */
-	MOST_SWEEPS = 5000
+	MAX_WEIGHTS = 1 << 19, /* with more, as in text of many classes, steps do better */
+	MAX_SWEEPS = 5000
 };
 
 struct fit {
@@ -29,7 +29,7 @@ struct fit {
 	struct ps_penalised_problem problem;
 	struct ps_newton solver;
 	struct ps_buffer arrays; /* behind the problem's and these */
-	double *centre, *prior, *squares;
+	double gradient_unit, *centre, *prior, *squares;
 	uint64_t *keys;
 	float *states;
 };
@@ -41,13 +41,6 @@ struct part {
 	const uint64_t *positions;
 	uint32_t first, count;
 };
-
-static void *
-carve(unsigned char **memory, size_t count, size_t size)
-{
-	*memory += count * size;
-	return *memory - count * size;
-}
 
 /* The rows of one label come together. */
 static struct ps_sort_item *
@@ -80,27 +73,27 @@ group_of(const struct fit *f, uint32_t entry)
 }
 
 static void
-fill_matrix(struct fit *f, const struct ps_sort_item *order, unsigned char *memory)
+fill_matrix(struct fit *f, const struct ps_sort_item *order, void *memory)
 {
 	const struct ps_block *b = &f->packed.block;
 	struct ps_design_matrix *x = &f->problem.x;
 	const float *scaled = f->work.operands.x.values;
 	double unit = f->trainer->profile.weights.mean;
 	size_t entries = (size_t)b->entries + b->rows, at = 0;
-	uint32_t *starts = carve(&memory, x->rows + 1, sizeof *starts);
-	uint32_t *indices = carve(&memory, entries, sizeof *indices);
-	float *values = carve(&memory, entries, sizeof *values);
-	float *targets = carve(&memory, x->rows, sizeof *targets);
-	float *importance = carve(&memory, x->rows, sizeof *importance);
+	uint32_t *starts = ps_carve(&memory, x->rows + 1, sizeof *starts);
+	uint32_t *indices = ps_carve(&memory, entries, sizeof *indices);
+	float *values = ps_carve(&memory, entries, sizeof *values);
+	float *targets = ps_carve(&memory, x->rows, sizeof *targets);
+	float *importance = ps_carve(&memory, x->rows, sizeof *importance);
+	uint8_t *groups = memset(memory, PS_GROUP_BIAS, x->columns);
 
-	memset(memory, PS_GROUP_BIAS, x->columns);
 	for (uint32_t row = 0; row < x->rows; starts[++row] = (uint32_t)at) {
 		uint32_t from = order[row].index;
 
 		for (uint32_t i = b->starts[from]; i < b->starts[from + 1]; i++, at++) {
 			indices[at] = ps_block_index(b, i);
 			values[at] = scaled ? scaled[i] : 1;
-			memory[indices[at]] = group_of(f, i);
+			groups[indices[at]] = group_of(f, i);
 		}
 		indices[at] = b->keys;
 		values[at] = 1;
@@ -111,7 +104,7 @@ fill_matrix(struct fit *f, const struct ps_sort_item *order, unsigned char *memo
 	*x = (struct ps_design_matrix){ x->loss, x->rows, x->columns, x->width,
 		                        starts,  indices, values,     targets };
 	f->problem.importance = importance;
-	f->problem.groups = memory;
+	f->problem.groups = groups;
 }
 
 static int
@@ -121,28 +114,22 @@ lay_out(struct fit *f, struct ps_error *err)
 	const struct ps_design_matrix *x = &f->problem.x;
 	size_t count = ps_design_weights(x);
 	struct ps_sort_item *order = order_by_target(&f->work);
-	unsigned char *memory = ps_buffer_zeros(
+	void *memory = ps_buffer_zeros(
 	    &f->arrays, count * (3 * sizeof(double) + 2 * sizeof(float)) +
 	                    x->columns * (sizeof *f->keys + 1) +
 	                    (2 * (size_t)b->entries + 5 * (size_t)b->rows + 1) * sizeof(float));
 	bool is_ready = order && memory && ps_newton_open(&f->solver, x) == 0;
 
 	if (is_ready) {
-		f->problem.centre = f->centre = carve(&memory, count, sizeof *f->centre);
-		f->problem.prior = f->prior = carve(&memory, count, sizeof *f->prior);
-		f->squares = carve(&memory, count, sizeof *f->squares);
-		f->keys = carve(&memory, x->columns, sizeof *f->keys);
-		f->states = carve(&memory, 2 * count, sizeof *f->states);
+		f->problem.centre = f->centre = ps_carve(&memory, count, sizeof *f->centre);
+		f->problem.prior = f->prior = ps_carve(&memory, count, sizeof *f->prior);
+		f->squares = ps_carve(&memory, count, sizeof *f->squares);
+		f->keys = ps_carve(&memory, x->columns, sizeof *f->keys);
+		f->states = ps_carve(&memory, 2 * count, sizeof *f->states);
 		fill_matrix(f, order, memory);
 	}
 	free(order);
 	return is_ready ? 0 : ps_fail_memory(err);
-}
-
-static double
-gradient_unit(const struct fit *f)
-{
-	return ps_unit_or_one(f->model->config.gradient_unit);
 }
 
 static int
@@ -160,7 +147,7 @@ take_states(void *context, const uint64_t *keys, size_t count, const float *stat
 		ps_state_weights(&part->spec, states, found != NULL, f->states);
 		for (size_t k = 0; found && k < width; k++) {
 			f->centre[at + k] = f->states[k];
-			f->squares[at + k] = pow((double)states[width + k] * gradient_unit(f), 2);
+			f->squares[at + k] = pow((double)states[width + k] * f->gradient_unit, 2);
 		}
 	}
 	return 0;
@@ -189,7 +176,7 @@ write_part(struct part *part, int table, struct ps_error *err)
 		for (size_t k = 0; k < width; k++) {
 			weights[k] = (float)f->solver.weights[at + k];
 			state[k] = 0;
-			state[width + k] = (float)(sqrt(f->squares[at + k]) / gradient_unit(f));
+			state[width + k] = (float)(sqrt(f->squares[at + k]) / f->gradient_unit);
 		}
 		ps_state_set_weights(&part->spec, state, state, weights);
 	}
@@ -202,11 +189,12 @@ for_each_table(struct fit *f, int (*act)(struct part *part, int table, struct ps
                struct ps_error *err)
 {
 	for (size_t t = 0; t < f->model->table_count; t++) {
-		struct part part = { .fit = f,
-			             .positions = f->work.positions[t],
-			             .first =
-			                 f->model->shapes[t].by_feature ? 0 : f->packed.block.keys,
-			             .count = (uint32_t)f->work.counts[t] };
+		struct part part = {
+			.fit = f,
+			.positions = f->work.positions[t],
+			.first = f->model->shapes[t].by_feature ? 0 : f->packed.block.keys,
+			.count = (uint32_t)f->work.counts[t],
+		};
 		int table = f->model->tables[t];
 
 		if (ps_table_describe(f->trainer->client, table, &part.spec, err) < 0 ||
@@ -234,27 +222,20 @@ set_prior(struct fit *f)
 }
 
 static int
-check_job(void *client, struct ps_error *err)
-{
-	return ps_job_check(client, err);
-}
-
-static int
 solve(struct fit *f, double cost, struct ps_error *err)
 {
 	const struct ps_model_config *config = &f->model->config;
 	struct ps_penalised_problem *p = &f->problem;
 	bool is_given = !isnan(f->trainer->options->tuning.l2) ||
 	                config->tuning.l2 != config->solver->for_classes.l2;
-	double sweeps = fmin(FINAL_BUDGET / cost, MOST_SWEEPS);
+	double sweeps = fmin(FINAL_BUDGET / cost, MAX_SWEEPS);
 
 	for (int group = 0; group < PS_GROUP_BIAS; group++)
 		p->penalties[group] = fmax(config->tuning.l2, BIAS_PENALTY * BIAS_PENALTY);
 	p->penalties[PS_GROUP_BIAS] = BIAS_PENALTY;
 	p->trust = 1;
 	p->threads = ps_trainer_cores(f->trainer);
-	p->check = check_job;
-	p->context = f->trainer->client;
+	p->client = f->trainer->client;
 	if (!is_given && ps_cross_validate(p, f->solver.weights, err) < 0)
 		return -1;
 	memcpy(f->solver.importance, p->importance, p->x.rows * sizeof *p->importance);
@@ -284,14 +265,13 @@ run(struct fit *f, struct ps_error *err)
 		                                  .width = ps_config_outputs(config) };
 	cost =
 	    ps_sweep_cost((double)b->entries + b->rows, f->problem.x.columns, f->problem.x.width);
-	if (cost > MOST_COST || ps_design_weights(&f->problem.x) > MOST_WEIGHTS ||
+	if (cost > MAX_COST || ps_design_weights(&f->problem.x) > MAX_WEIGHTS ||
 	    f->problem.x.columns == 0 || f->trainer->profile.weights.count == 0)
 		return 0;
 	if (ps_workspace_prepare(&f->work, f->model, b, err) < 0)
 		return -1;
-	if (ps_workspace_set_targets(&f->work, &ignored) <
-	    0) /* the row's lane will say where it is */
-		return 0;
+	if (ps_workspace_set_targets(&f->work, &ignored) < 0)
+		return 0; /* the row's lane will say where it is */
 	if (lay_out(f, err) < 0 || for_each_table(f, read_part, err) < 0)
 		return -1;
 	set_prior(f);
@@ -302,7 +282,7 @@ int
 ps_linear_fit(struct ps_trainer *t, struct ps_error *err)
 {
 	const struct ps_model_config *config = &t->model.config;
-	struct fit f = { .trainer = t, .model = &t->model };
+	struct fit f = { t, &t->model, .gradient_unit = ps_unit_or_one(config->gradient_unit) };
 	int status;
 
 	if (config->solver != ps_solver_named("ftrl") || config->tuning.l1 > 0 ||

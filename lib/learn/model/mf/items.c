@@ -1,15 +1,13 @@
-#include "learn/model/mf/items.h"
-
+/* The table that lists a matrix factorization's items by name. */
 #include <stdlib.h>
 
 #include "base/array.h"
 #include "base/hash.h"
-#include "base/util.h"
 #include "learn/model/mf/mf.h"
 
 /* The floats of a row.  The first two are those of the rule "name". */
 enum {
-	MARKED,
+	PRESENT,
 	NAMED,
 	CONTINUES, /* the name of the key before */
 	TEXT,
@@ -35,7 +33,8 @@ cut_name(struct ps_buffer *pieces, uint64_t position, const char *name)
 }
 
 static int
-write_rows(struct ps_item_rows *rows, const struct piece *pieces, size_t count)
+write_rows(struct ps_item_rows *rows, const struct piece *pieces, size_t count,
+           struct ps_access *access)
 {
 	struct ps_sort_item *order = ps_buffer_zeros(&rows->order, 2 * count * sizeof *order);
 	uint64_t *positions = ps_buffer_zeros(&rows->positions, count * sizeof *positions);
@@ -43,17 +42,18 @@ write_rows(struct ps_item_rows *rows, const struct piece *pieces, size_t count)
 
 	if (!order || !positions || !values)
 		return -1;
+	*access = (struct ps_access){ access->table, positions, 0, values, false };
 	for (uint32_t i = 0; i < count; i++)
 		order[i] = (struct ps_sort_item){ pieces[i].position, i };
 	ps_sort(order, order + count, count);
 	for (size_t i = 0; i < count; i++) {
 		const struct piece *piece = &pieces[order[i].index];
-		float *row = values + rows->count * PS_ITEM_FLOATS;
+		float *row = values + access->count * PS_ITEM_FLOATS;
 
 		if (i > 0 && order[i].key == order[i - 1].key)
 			continue;
-		positions[rows->count++] = piece->position;
-		row[MARKED] = 1;
+		positions[access->count++] = piece->position;
+		row[PRESENT] = 1;
 		row[NAMED] = piece->text[0] != '\0';
 		row[CONTINUES] = piece->continues;
 		for (size_t k = 0; k < PIECE_BYTES && piece->text[k]; k++)
@@ -62,36 +62,23 @@ write_rows(struct ps_item_rows *rows, const struct piece *pieces, size_t count)
 	return 0;
 }
 
-static int
-list_rows(struct ps_item_rows *rows, const struct ps_block *block)
+int
+ps_item_rows_push(struct ps_item_rows *rows, const struct ps_block *block, struct ps_access *access,
+                  struct ps_error *err)
 {
 	bool *is_item = ps_buffer_zeros(&rows->seen, block->keys * sizeof *is_item);
 
-	rows->count = 0;
 	if (!is_item)
-		return -1;
+		return ps_fail_memory(err);
 	for (uint32_t at = 0; block->fields && at < block->entries; at++)
 		is_item[ps_block_index(block, at)] |= block->fields[at] == PS_ITEM_FIELD;
 	ps_buffer_clear(&rows->pieces);
 	for (uint32_t k = 0; k < block->keys; k++)
 		if (is_item[k])
 			cut_name(&rows->pieces, block->positions[k], ps_string_at(block->names, k));
-	if (rows->pieces.failed)
-		return -1;
-	return write_rows(rows, (const void *)rows->pieces.data,
-	                  rows->pieces.size / sizeof(struct piece));
-}
-
-int
-ps_item_rows_push(struct ps_item_rows *rows, const struct ps_block *block, struct ps_access *access,
-                  struct ps_error *err)
-{
-	if (list_rows(rows, block) < 0)
+	if (rows->pieces.failed || write_rows(rows, (const void *)rows->pieces.data,
+	                                      rows->pieces.size / sizeof(struct piece), access) < 0)
 		return ps_fail_memory(err);
-	*access = (struct ps_access){ .table = access->table,
-		                      .positions = (const void *)rows->positions.data,
-		                      .count = rows->count,
-		                      .values = (void *)rows->values.data };
 	return 0;
 }
 

@@ -1,7 +1,6 @@
 /* A matrix factorization's scores and gradients. */
 #include <math.h>
 
-#include "compute/kernels.h"
 #include "learn/model/mf/mf.h"
 
 enum {
@@ -10,7 +9,7 @@ enum {
 
 #define ABSENT SIZE_MAX
 
-static const float zeros[1 + PS_MOST_FACTORS];
+static const float zeros[1 + PS_MAX_FACTORS];
 
 PS_VECTORISE float
 ps_mf_score(const struct ps_factors *f, float bias, const float *user, const float *item)

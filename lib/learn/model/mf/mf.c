@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "data/schema/column-options.h"
-#include "learn/model/mf/items.h"
 #include "learn/step/minibatch.h"
 
 enum {
@@ -35,8 +34,8 @@ set_defaults(struct ps_train_options *o)
 	o->text.only_categorical = true;
 	if (!o->passes && !o->validation && !(o->save_every && reads_pipe(o)))
 		o->passes = DEFAULT_PASSES;
-	if (!o->loss)
-		o->loss = ps_loss_named(o->classes.count ? "logistic" : "squared");
+	if (!o->loss_name)
+		o->loss_name = o->classes.count ? "logistic" : "squared";
 }
 
 static int

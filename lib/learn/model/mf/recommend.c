@@ -8,7 +8,6 @@
 #include "base/util.h"
 #include "data/feature/cell.h"
 #include "data/print.h"
-#include "learn/model/mf/items.h"
 #include "learn/model/mf/mf.h"
 #include "learn/score/evaluation.h"
 
@@ -23,11 +22,12 @@ struct recommender {
 	const struct ps_scorer *scorer;
 	struct ps_workspace *work;
 	const struct ps_model_config *config;
-	uint64_t most;
+	uint64_t top;
 	FILE *out;
 
 	struct ps_items items;
-	float *rows; /* the items', from table w */
+	uint64_t *positions; /* the items', */
+	float *rows;         /* and their rows of table w */
 	bool *is_rated;
 	struct ps_sort_item *best; /* room for twice the items */
 
@@ -77,41 +77,32 @@ static int
 load_items(struct recommender *r, struct ps_error *err)
 {
 	size_t count = r->items.count, size = row_floats(r) * sizeof(float);
-	uint64_t positions[PS_BLOCK_ROWS];
 
+	r->positions = calloc(count, sizeof *r->positions);
 	r->rows = calloc(count, size);
 	r->is_rated = calloc(count + 1, sizeof *r->is_rated);
 	r->best = calloc(2 * count, sizeof *r->best);
-	if (!r->rows || !r->is_rated || !r->best)
+	if (!r->positions || !r->rows || !r->is_rated || !r->best)
 		return ps_fail_memory(err);
+	for (size_t i = 0; i < count; i++)
+		r->positions[i] = r->items.list[i].key;
 	for (size_t first = 0, chunk; first < count; first += chunk) {
 		const float *rows;
 
-		chunk = PS_MIN(count - first, PS_COUNT(positions));
-		for (size_t i = 0; i < chunk; i++)
-			positions[i] = r->items.list[first + i].key;
-		if (!(rows = fetch(r, positions, chunk, err)))
+		chunk = PS_MIN(count - first, PS_BLOCK_ROWS);
+		if (!(rows = fetch(r, r->positions + first, chunk, err)))
 			return -1;
 		memcpy(r->rows + first * row_floats(r), rows, chunk * size);
 	}
 	return 0;
 }
 
-static int
-compare_position(const void *position, const void *item)
-{
-	uint64_t x = *(const uint64_t *)position, y = ((const struct ps_sort_item *)item)->key;
-
-	return (x > y) - (x < y);
-}
-
 static uint32_t
-find_item(const struct ps_items *items, uint64_t key)
+find_item(const struct recommender *r, uint64_t key)
 {
-	const struct ps_sort_item *found = bsearch(&(uint64_t){ ps_position(key) }, items->list,
-	                                           items->count, sizeof *found, compare_position);
+	const uint64_t *found = ps_find_u64(r->positions, r->items.count, ps_position(key));
 
-	return (uint32_t)(found ? (size_t)(found - items->list) : items->count);
+	return (uint32_t)(found ? (size_t)(found - r->positions) : r->items.count);
 }
 
 static size_t
@@ -153,7 +144,7 @@ add_ratings(void *context, const struct ps_sparse *rows, struct ps_error *err)
 			if (ps_sparse_meta(rows, at).field == PS_USER_FIELD)
 				user = at;
 			else if (ps_sparse_meta(rows, at).field == PS_ITEM_FIELD)
-				item = find_item(&r->items, rows->keys[at]);
+				item = find_item(r, rows->keys[at]);
 		if (user != SIZE_MAX &&
 		    add_rating(r, rows->keys[user],
 		               ps_sparse_string(rows, ps_sparse_meta(rows, user).name), item,
@@ -165,19 +156,17 @@ add_ratings(void *context, const struct ps_sparse *rows, struct ps_error *err)
 
 /* The name is hashed as a cell of the users' column would be. */
 static int
-name_user(struct recommender *r, const char *name, struct ps_error *err)
+name_user(struct recommender *r, const struct ps_schema *schema, const char *name,
+          struct ps_error *err)
 {
-	struct ps_schema schema = { 0 };
 	uint64_t key;
-	int status = ps_schema_decode(&schema, r->config->schema, err);
 
 	r->has_one_user = true;
-	if (status == 0 && schema.fields < PS_MF_FIELDS)
-		status = ps_fail(err, "the model's config names no column of users");
-	if (status == 0 && (status = ps_category_key(&schema, PS_USER_FIELD, name, &key, err)) == 0)
-		status = add_rating(r, key, name, (uint32_t)r->items.count, err);
-	ps_schema_free(&schema);
-	return status;
+	if (schema->fields < PS_MF_FIELDS)
+		return ps_fail(err, "the model's config names no column of users");
+	if (ps_category_key(schema, PS_USER_FIELD, name, &key, err) < 0)
+		return -1;
+	return add_rating(r, key, name, (uint32_t)r->items.count, err);
 }
 
 /* A number that falls as the score rises. */
@@ -198,27 +187,27 @@ score_of(const struct recommender *r, const float *user, size_t item)
 	return ps_mf_score(ps_factors_of(r->config), bias, user, r->rows + item * row_floats(r));
 }
 
-/* Whenever twice as many as are wanted have gathered, the worse half sets a bar for the rest. */
+/* Whenever twice as many as are wanted have gathered, the worse half goes, and bounds the rest. */
 static size_t
 choose_best(struct recommender *r, const float *user)
 {
-	uint64_t bar = UINT64_MAX;
+	uint64_t threshold = UINT64_MAX;
 	size_t count = 0;
 
 	for (uint32_t i = 0; i < r->items.count; i++) {
 		uint64_t rank = r->is_rated[i] ? UINT64_MAX : rank_of(score_of(r, user, i));
 
-		if (rank >= bar)
+		if (rank >= threshold)
 			continue;
 		r->best[count++] = (struct ps_sort_item){ rank, i };
-		if (count < 2 * r->most)
+		if (count < 2 * r->top)
 			continue;
 		ps_sort(r->best, r->best + count, count);
-		count = r->most;
-		bar = r->best[count - 1].key;
+		count = r->top;
+		threshold = r->best[count - 1].key;
 	}
 	ps_sort(r->best, r->best + count, count);
-	return PS_MIN(count, r->most);
+	return PS_MIN(count, r->top);
 }
 
 static void
@@ -242,12 +231,11 @@ print_best(struct recommender *r, const struct rating *rating, struct ps_error *
 		uint32_t item = r->best[i].index;
 		float score = score_of(r, user, item);
 		char text[PS_NUMBER_SIZE];
-		double prediction = score;
+		double prediction;
 
 		if (!isfinite(score))
 			return ps_fail(err, "the model's score for an item is not finite");
-		if (r->config->loss->probabilities)
-			r->config->loss->probabilities(&score, 1, &prediction);
+		ps_prediction(r->config->loss, &score, 1, &prediction);
 		ps_format_float(text, (float)prediction);
 		print_cell(r->out, (char *)r->names.data + rating->name, rating->user);
 		print_cell(r->out, ps_item_name(&r->items, item), ps_key(r->items.list[item].key));
@@ -283,9 +271,11 @@ print_users(struct recommender *r, struct ps_sort_item *order, struct ps_error *
 	return 0;
 }
 
+/* With a user named, no input means none, and not standard input. */
 static int
-recommend(struct recommender *r, const char *user, struct ps_inputs *ratings, struct ps_error *err)
+recommend(struct recommender *r, const struct ps_evaluation *e, struct ps_error *err)
 {
+	const char *user = e->options->user;
 	struct ps_scan_options scan = {
 		.wants = PS_WANT_NAMES, .is_last = true, .visit = add_ratings, .context = r
 	};
@@ -293,29 +283,28 @@ recommend(struct recommender *r, const char *user, struct ps_inputs *ratings, st
 	int status;
 
 	if (list_items(r, err) < 0 || load_items(r, err) < 0 ||
-	    (user && name_user(r, user, err) < 0) ||
-	    (ratings && ps_inputs_scan(ratings, &scan, err) < 0))
+	    (user && name_user(r, ps_inputs_schema(e->inputs), user, err) < 0) ||
+	    ((!user || e->options->input_count) && ps_inputs_scan(e->inputs, &scan, err) < 0))
 		return -1;
 	if (rating_count(r) == 0)
-		return ps_fail(err, "%s: no users to find items for", ps_inputs_name(ratings));
+		return ps_fail(err, "%s: no users to find items for", ps_inputs_name(e->inputs));
 	order = calloc(2 * rating_count(r), sizeof *order);
 	status = order ? print_users(r, order, err) : ps_fail_memory(err);
 	free(order);
 	return status;
 }
 
-/* With a user named, no input means none, and not standard input. */
 int
 ps_mf_recommend(struct ps_evaluation *e, struct ps_error *err)
 {
-	const struct ps_eval_options *o = e->options;
-	struct recommender r = { &e->scorer, &e->inference.work, &e->scorer.model.config, o->top,
-		                 .out = e->out };
-	int status = recommend(&r, o->user, o->user && o->input_count == 0 ? NULL : e->inputs, err);
+	struct recommender r = { &e->scorer, &e->inference.work, &e->scorer.model.config,
+		                 e->options->top, .out = e->out };
+	int status = recommend(&r, e, err);
 
 	ps_items_free(&r.items);
 	ps_buffer_free(&r.ratings);
 	ps_buffer_free(&r.names);
+	free(r.positions);
 	free(r.rows);
 	free(r.is_rated);
 	free(r.best);

@@ -4,7 +4,7 @@
 #include "learn/model/mlp/mlp.h"
 
 enum {
-	NAME_ROOM = 32
+	NAME_SIZE = 32
 };
 
 _Static_assert(sizeof(struct ps_network_config) <= PS_OWN_CONFIG_SIZE, "it is in the config");
@@ -58,7 +58,7 @@ static bool
 decode(struct ps_model_config *config, struct ps_bytes *in)
 {
 	struct ps_mlp *mlp = ps_mlp_of(config);
-	char activation[NAME_ROOM] = "", update[NAME_ROOM] = "";
+	char activation[NAME_SIZE] = "", update[NAME_SIZE] = "";
 
 	mlp->depth = ps_get_u32(in);
 	in->failed |= mlp->depth < 1 || mlp->depth > PS_MAX_LAYERS;

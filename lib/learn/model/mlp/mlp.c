@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "base/util.h"
 #include "compute/simd.h"
 #include "learn/core/scales.h"
 #include "learn/step/minibatch.h"
@@ -42,22 +41,15 @@ ps_mlp_tables(const struct ps_model_config *config, struct ps_table_shape *shape
 {
 	struct ps_architecture a = ps_mlp_architecture(config);
 	size_t upper = ps_upper_offset(&a, a.depth + 1);
+	uint32_t rows = (uint32_t)((upper + PS_UPPER_WIDTH - 1) / PS_UPPER_WIDTH);
+	uint32_t biases = (uint32_t)ps_bias_offset(&a, a.depth + 1);
 
-	shapes[PS_BIASES] =
-	    (struct ps_table_shape){ .name = "bias",
-		                     .width = (uint32_t)ps_bias_offset(&a, a.depth + 1) };
-	shapes[PS_UPPER] =
-	    (struct ps_table_shape){ .name = "layers",
-		                     .width = PS_UPPER_WIDTH,
-		                     .rows =
-		                         (uint32_t)((upper + PS_UPPER_WIDTH - 1) / PS_UPPER_WIDTH),
-		                     .penalised = true,
-		                     .init = upper_init(&a) };
-	shapes[PS_FIRST] = (struct ps_table_shape){ .name = "w",
-		                                    .width = a.units[0],
-		                                    .by_feature = true,
-		                                    .penalised = true,
-		                                    .init = ps_mlp_of(config)->first_init };
+	shapes[PS_BIASES] = (struct ps_table_shape){ .name = "bias", .width = biases };
+	shapes[PS_UPPER] = (struct ps_table_shape){ "layers", PS_UPPER_WIDTH, .rows = rows,
+		                                    .penalised = true, .init = upper_init(&a) };
+	shapes[PS_FIRST] =
+	    (struct ps_table_shape){ "w", a.units[0], .by_feature = true, .penalised = true,
+		                     .init = ps_mlp_of(config)->first_init };
 	for (size_t t = 0; t < PS_TENSORS; t++) {
 		shapes[t].seed = ps_mlp_of(config)->seed;
 		shapes[t].solver_rule = shard_rule(config);
@@ -89,26 +81,17 @@ PS_KERNEL(multiply,
 			out[j] += in[i] * matrix[i * units + j];
 }
 
-static void
-activate(enum ps_operation operation, float *sums, uint32_t units, const float *biases)
-{
-	ps_cpu_device.run(NULL, operation, &(struct ps_op_args){ 1, units, sums, .in = biases });
-}
-
-void
-ps_mlp_multiply(const float *in, size_t inputs, const float *matrix, size_t units, float *out)
-{
-	multiply(in, inputs, matrix, units, out);
-}
-
 void
 ps_mlp_forward(const struct ps_architecture *a, const float *biases, const float *upper,
                float *sums, float *spare)
 {
 	const float *matrix = upper + ps_upper_offset(a, 1);
 
+	if (a->embedding.factors)
+		multiply(spare, ps_embedding_inputs(&a->embedding), upper, a->units[0], sums);
 	for (uint32_t l = 0; l < a->depth; l++) {
-		activate(a->activation, sums, a->units[l], biases);
+		ps_cpu_device.run(NULL, a->activation,
+		                  &(struct ps_op_args){ 1, a->units[l], sums, .in = biases });
 		multiply(sums, a->units[l], matrix, a->units[l + 1], spare);
 		memcpy(sums, spare, a->units[l + 1] * sizeof *sums);
 		biases += a->units[l];

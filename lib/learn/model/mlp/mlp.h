@@ -41,16 +41,10 @@ ps_mlp_of(const struct ps_model_config *config)
 extern const struct ps_config_field ps_mlp_field;
 struct ps_architecture ps_mlp_architecture(const struct ps_model_config *config);
 
-/* mlp.c */
-
-/* For scoring one row: out = in * matrix. */
-void ps_mlp_multiply(const float *in, size_t inputs, const float *matrix, size_t units, float *out);
-
-/* Replace the first layer's sums, less their biases, with the last layer's outputs.  The weights
- * are in the order of their keys; sums and spare have room for any layer. */
+/* mlp.c: set sums to one row's outputs.  They start as the first layer's, less the biases; or else
+ * spare has the pooled embeddings.  Both have room for any layer; `upper` is in order of key. */
 void ps_mlp_forward(const struct ps_architecture *a, const float *biases, const float *upper,
                     float *sums, float *spare);
-
 size_t ps_mlp_tables(const struct ps_model_config *config, struct ps_table_shape *shapes);
 
 /* options.c: a model type's functions.  `create` leaves the first layer's spread to the caller. */

@@ -2,13 +2,12 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "base/util.h"
 #include "learn/model/mlp/mlp.h"
 #include "learn/step/trainer.h"
 
 enum {
 	DEFAULT_BATCH = 64,
-	MOST_ROUND_ROWS = 1000000
+	MAX_ROUND_ROWS = 1000000
 };
 
 struct layers {
@@ -146,9 +145,9 @@ check_update(const struct ps_train_options *o, const struct ps_update_rule *upda
 		return ps_fail_usage(err, "--local-steps does not apply to --update gradient");
 	if (update == ps_update_rule_named("average") && o->staleness)
 		return ps_fail_usage(err, "--staleness above 0 does not apply to --update average");
-	if ((uint64_t)ps_mlp_local_steps(o, update) * ps_mlp_batch(o) > MOST_ROUND_ROWS)
+	if ((uint64_t)ps_mlp_local_steps(o, update) * ps_mlp_batch(o) > MAX_ROUND_ROWS)
 		return ps_fail_usage(err, "--batch times --local-steps may be at most %d",
-		                     MOST_ROUND_ROWS);
+		                     MAX_ROUND_ROWS);
 	return 0;
 }
 

@@ -7,17 +7,17 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "base/map.h"
 #include "base/util.h"
 #include "client/kv/tables.h"
 #include "compute/cpu/blas.h"
 #include "compute/simd.h"
 #include "learn/core/scales.h"
-#include "learn/model/mlp/local-model.h"
 #include "learn/model/mlp/mlp.h"
 #include "learn/step/minibatch.h"
 
 enum {
-	LEAST_AHEAD = 8192, /* floats; fewer are not worth a message of their own */
+	MIN_AHEAD = 8192,   /* floats; fewer are not worth a message of their own */
 	REFRESH_PERIOD = 16 /* for the report; a refresh of every gradient would halve the speed */
 };
 
@@ -25,9 +25,11 @@ enum {
 struct network_trainer {
 	struct ps_trainer *trainer;
 	const struct ps_model_config *config;
+	const struct ps_update_rule *update;
 	struct ps_device *device;
 	struct ps_network *network;
 	uint32_t lanes;
+	bool is_local; /* the lanes take steps of their own */
 	float *by_row, *scales;
 	size_t row_capacity, scale_capacity, scale_count;
 	double refreshes, distance; /* for the report */
@@ -41,10 +43,17 @@ struct result {
 	size_t capacity;
 };
 
+/* A lane's own copy of the rows of a table that it has worked on, where that outlasts a round. */
+struct local_table {
+	struct ps_map index; /* from a position to its row's number plus 1 */
+	float *rows;
+	size_t capacity;
+};
+
 struct network_lane {
 	struct ps_minibatch_lane minibatch;
-	struct ps_local_model *local;
-	struct result results[PS_PIPELINE];
+	struct local_table local[PS_TENSORS];
+	struct result results[PS_PIPELINE_DEPTH];
 };
 
 static int
@@ -57,6 +66,8 @@ start(struct ps_trainer *t, struct ps_error *err)
 		return ps_fail_memory(err);
 	n->trainer = t;
 	n->config = &t->model.config;
+	n->update = ps_mlp_of(n->config)->update;
+	n->is_local = n->update->find_push != NULL;
 	n->lanes = ps_job_info(t->client)->lanes;
 	if (ps_device_open(&n->device, ps_mlp_device(t->options), t->options->threads, err) < 0)
 		return -1;
@@ -64,7 +75,7 @@ start(struct ps_trainer *t, struct ps_error *err)
 		t->hooks->chose_device(t->hooks->context, n->device->name,
 		                       n->device->is_host && ps_blas_is_generic(),
 		                       ps_job_info(t->client)->leader);
-	if (ps_mlp_of(n->config)->update->keeps_model)
+	if (n->update->keeps_model)
 		ps_job_hold_state(t->client);
 	n->network = ps_network_new(n->device, &architecture);
 	return n->network ? 0 : ps_fail_memory(err);
@@ -101,15 +112,48 @@ close_lane(struct ps_minibatch_lane *lane)
 {
 	struct network_lane *l = (void *)lane;
 
-	for (size_t i = 0; i < PS_PIPELINE; i++)
+	for (size_t i = 0; i < PS_PIPELINE_DEPTH; i++)
 		free(l->results[i].memory);
-	ps_local_model_free(l->local);
+	for (size_t t = 0; t < PS_TENSORS; t++) {
+		ps_map_free(&l->local[t].index);
+		free(l->local[t].rows);
+	}
 }
 
-static bool
-is_local(const struct network_trainer *n)
+/* Copy the workspace's rows of a table, and return them.  One that was never kept is as pulled. */
+static float *
+read_local(const struct local_table *local, const struct ps_workspace *work, size_t t, float *rows)
 {
-	return ps_mlp_of(n->config)->update->find_push != NULL;
+	size_t width = work->model->shapes[t].width;
+
+	for (size_t i = 0; i < work->counts[t]; i++) {
+		size_t number = ps_map_get(&local->index, work->positions[t][i]);
+		const float *row = number ? local->rows + (number - 1) * width
+		                          : work->operands.weights[t] + i * width;
+
+		memcpy(rows + i * width, row, width * sizeof *row);
+	}
+	return rows;
+}
+
+/* Return -1 when memory runs out. */
+static int
+write_local(struct local_table *local, const struct ps_workspace *work, size_t t, const float *rows)
+{
+	size_t width = work->model->shapes[t].width;
+
+	if (ps_map_reserve(&local->index, work->counts[t]) < 0)
+		return -1;
+	for (size_t i = 0; i < work->counts[t]; i++) {
+		struct ps_map_slot *slot = ps_map_slot(&local->index, work->positions[t][i]);
+		size_t number = slot->value ? slot->value : local->index.count + 1;
+
+		if (PS_RESERVE(local->rows, local->capacity, number * width) < 0)
+			return -1;
+		ps_map_store(&local->index, slot, work->positions[t][i], number);
+		memcpy(local->rows + (number - 1) * width, rows + i * width, width * sizeof *rows);
+	}
+	return 0;
 }
 
 /* In step, nothing moves between a pull and its push. */
@@ -118,8 +162,8 @@ wants_refresh(const struct network_trainer *n, uint64_t step)
 {
 	const struct ps_train_options *o = n->trainer->options;
 
-	return o->staleness > 0 && (ps_mlp_of(n->config)->update->refreshes ||
-	                            (o->report && (is_local(n) || step % REFRESH_PERIOD == 1)));
+	return o->staleness > 0 &&
+	       (n->update->refreshes || (o->report && (n->is_local || step % REFRESH_PERIOD == 1)));
 }
 
 static int
@@ -129,12 +173,12 @@ lay_out(const struct network_trainer *n, struct ps_minibatch *b, struct result *
 	size_t total = 0, at = 0;
 
 	for (size_t t = 0; t < PS_TENSORS; t++)
-		total += (is_local(n) + result->refreshes) * ps_workspace_floats(work, t);
+		total += (n->is_local + result->refreshes) * ps_workspace_floats(work, t);
 	if (PS_RESERVE(result->memory, result->capacity, total) < 0)
 		return -1;
 	for (size_t t = 0; t < PS_TENSORS; t++) {
-		result->own[t] = is_local(n) ? result->memory + at : work->operands.gradients[t];
-		at += is_local(n) * ps_workspace_floats(work, t);
+		result->own[t] = n->is_local ? result->memory + at : work->operands.gradients[t];
+		at += n->is_local * ps_workspace_floats(work, t);
 		b->fresh[t] = result->refreshes ? result->memory + at : work->operands.weights[t];
 		at += result->refreshes * ps_workspace_floats(work, t);
 	}
@@ -165,7 +209,7 @@ find_loss_weights(const struct network_trainer *n, const struct ps_block *block,
 {
 	const struct ps_train_options *o = n->trainer->options;
 	uint32_t batch = ps_mlp_batch(o);
-	double sharers = is_local(n) || o->staleness ? 1 : n->lanes;
+	double divisor = n->is_local || o->staleness ? 1 : n->lanes;
 
 	for (uint32_t first = 0; first < block->rows; first += batch) {
 		uint32_t end = PS_MIN(first + batch, block->rows);
@@ -175,7 +219,7 @@ find_loss_weights(const struct network_trainer *n, const struct ps_block *block,
 			total += ps_block_weight(block, r);
 		for (uint32_t r = first; r < end; r++)
 			weights[r] =
-			    total > 0 ? (float)(ps_block_weight(block, r) / total / sharers) : 0;
+			    total > 0 ? (float)(ps_block_weight(block, r) / total / divisor) : 0;
 	}
 }
 
@@ -213,7 +257,7 @@ set_solver(const struct network_trainer *n, struct ps_network_request *request)
 {
 	const char *name = n->config->solver->name;
 
-	request->batch = is_local(n) ? ps_mlp_batch(n->trainer->options) : 0;
+	request->batch = n->is_local ? ps_mlp_batch(n->trainer->options) : 0;
 	if (strcmp(name, "sgd") == 0)
 		request->solver = PS_MOMENTUM;
 	else
@@ -233,24 +277,24 @@ struct upper_push {
 };
 
 static void
-order_upper(const struct upper_push *h)
+order_upper(const struct upper_push *p)
 {
-	ps_dense_keys_to_positions(h->work->operands.dense, PS_UPPER_WIDTH, h->by_key,
-	                           h->result->own[PS_UPPER]);
+	ps_dense_keys_to_positions(p->work->operands.dense, PS_UPPER_WIDTH, p->by_key,
+	                           p->result->own[PS_UPPER]);
 }
 
 static int
 send_upper(void *context, struct ps_error *err)
 {
-	const struct upper_push *h = context;
-	struct ps_access access = { .table = h->work->model->tables[PS_UPPER],
-		                    .positions = h->work->positions[PS_UPPER],
-		                    .count = h->work->counts[PS_UPPER],
-		                    .values = h->result->own[PS_UPPER],
+	const struct upper_push *p = context;
+	struct ps_access access = { .table = p->work->model->tables[PS_UPPER],
+		                    .positions = p->work->positions[PS_UPPER],
+		                    .count = p->work->counts[PS_UPPER],
+		                    .values = p->result->own[PS_UPPER],
 		                    .as_pulled = true };
 
-	order_upper(h);
-	return ps_job_push_early(h->lane->trainer->client, h->lane->number, h->clock, &access, err);
+	order_upper(p);
+	return ps_job_push_early(p->lane->trainer->client, p->lane->number, p->clock, &access, err);
 }
 
 /* An embedded shard works in this thread, so nothing would overlap. */
@@ -258,13 +302,13 @@ static bool
 sends_ahead(const struct network_trainer *n, const struct ps_workspace *work,
             const struct result *result)
 {
-	return !is_local(n) && !result->refreshes &&
-	       ps_workspace_floats(work, PS_UPPER) >= LEAST_AHEAD &&
+	return !n->is_local && !result->refreshes &&
+	       ps_workspace_floats(work, PS_UPPER) >= MIN_AHEAD &&
 	       !ps_client_embedded(n->trainer->client);
 }
 
-/* The upper layers go through the work's spare memory, in the order of their keys.  What is left
- * of their last row has no gradient, and does not move. */
+/* The upper layers go through the workspace's spare memory, in the order of their keys.  What is
+ * left of their last row has no gradient, and does not move. */
 static int
 train(struct network_trainer *n, const struct network_lane *l, const struct ps_minibatch *b,
       struct result *result, struct ps_network_request *request, struct ps_error *err)
@@ -276,16 +320,16 @@ train(struct network_trainer *n, const struct network_lane *l, const struct ps_m
 	int status;
 
 	for (size_t t = 0; t < PS_TENSORS; t++) {
-		if (l->local) /* the gradients' memory is free until the push */
-			ps_local_model_read(l->local, work, t, o->gradients[t]);
-		request->weights[t] = l->local ? o->gradients[t] : o->weights[t];
+		request->weights[t] = o->weights[t];
+		if (n->update->keeps_model) /* the gradients' memory is free until the push */
+			request->weights[t] = read_local(&l->local[t], work, t, o->gradients[t]);
 		request->results[t] = result->own[t];
 	}
 	ps_dense_keys_to_keys(o->dense, PS_UPPER_WIDTH, request->weights[PS_UPPER], o->spare);
 	request->weights[PS_UPPER] = o->spare;
 	request->results[PS_UPPER] = o->spare + upper;
 	for (size_t i = last_row; i < upper; i++)
-		o->spare[upper + i] = is_local(n) ? o->spare[i] : 0;
+		o->spare[upper + i] = n->is_local ? o->spare[i] : 0;
 	request->on_upper = sends_ahead(n, work, result) ? send_upper : NULL;
 	request->context = &push;
 	status = ps_network_train(n->network, request, err);
@@ -331,9 +375,7 @@ compute(struct ps_minibatch_lane *lane, struct ps_minibatch *b, struct ps_error 
 	};
 
 	result->refreshes = wants_refresh(n, request.steps_taken);
-	if ((ps_mlp_of(n->config)->update->keeps_model && !l->local &&
-	     !(l->local = ps_local_model_new(&t->model))) ||
-	    lay_out(n, b, result) < 0 || set_examples(n, &b->work, &request) < 0)
+	if (lay_out(n, b, result) < 0 || set_examples(n, &b->work, &request) < 0)
 		return ps_fail_memory(err);
 	set_solver(n, &request);
 	if (train(n, l, b, result, &request, err) < 0)
@@ -368,7 +410,6 @@ before_push(struct ps_minibatch_lane *lane, struct ps_minibatch *b, struct ps_st
 	struct network_lane *l = (void *)lane;
 	const struct ps_trainer *trainer = lane->lane.trainer;
 	struct network_trainer *n = trainer->own;
-	const struct ps_update_rule *update = ps_mlp_of(n->config)->update;
 	const struct result *result = &l->results[b - lane->pipeline];
 	uint32_t batch = ps_mlp_batch(trainer->options);
 	struct ps_round round = { .steps = (b->work.block->rows + batch - 1) / batch,
@@ -376,7 +417,7 @@ before_push(struct ps_minibatch_lane *lane, struct ps_minibatch *b, struct ps_st
 
 	if (result->refreshes) {
 		b->delta.pushes =
-		    update->counts ? ps_global_step_increment(&b->pulled, lane->lane.number) : 0;
+		    n->update->counts ? ps_global_step_increment(&b->pulled, lane->lane.number) : 0;
 		round.pushes = ps_global_step_difference(&b->pulled, &b->refreshed);
 	}
 	if (result->refreshes && trainer->options->report) {
@@ -384,13 +425,13 @@ before_push(struct ps_minibatch_lane *lane, struct ps_minibatch *b, struct ps_st
 		ps_job_figure(trainer->client, PS_FIGURE_PROBE_DISTANCE,
 		              n->distance += distance(b));
 	}
-	for (size_t t = 0; is_local(n) && t < PS_TENSORS; t++) {
+	for (size_t t = 0; n->is_local && t < PS_TENSORS; t++) {
 		round.count = ps_workspace_floats(&b->work, t);
 		round.pulled = b->work.operands.weights[t];
 		round.current = b->fresh[t];
 		round.own = result->own[t];
-		update->find_push(round, next->push[t].values);
-		if (l->local && ps_local_model_write(l->local, &b->work, t, round.own) < 0)
+		n->update->find_push(round, next->push[t].values);
+		if (n->update->keeps_model && write_local(&l->local[t], &b->work, t, round.own) < 0)
 			return ps_fail_memory(err);
 	}
 	return 0;

@@ -1,9 +1,10 @@
 #include "learn/model/sketch/combiner.h"
 
 #include <math.h>
-#include <stdlib.h>
 
+#include "base/sort.h"
 #include "base/util.h"
+#include "learn/core/model-spec.h"
 
 enum {
 	AHEAD = 16, /* keys between a prefetch and its use */
@@ -14,7 +15,7 @@ enum {
 };
 
 /* No digit of a step's counts may reach 2^16. */
-#define MOST_A_STEP ((UINT64_C(1) << 48) - 1)
+#define MAX_STEP_TOTAL ((UINT64_C(1) << 48) - 1)
 
 /* From 2^24 up, a float may be a count that was rounded down. */
 static bool
@@ -31,7 +32,7 @@ refuse(const char *what, float value, struct ps_error *err)
 }
 
 static int
-count_row(struct ps_combiner *t, const struct ps_block *block, uint32_t row, uint64_t *counts,
+count_row(struct ps_combiner *c, const struct ps_block *block, uint32_t row, uint64_t *counts,
           struct ps_error *err)
 {
 	float weight = ps_block_weight(block, row);
@@ -46,96 +47,85 @@ count_row(struct ps_combiner *t, const struct ps_block *block, uint32_t row, uin
 			return refuse("value", value, err);
 		count = (uint64_t)(int32_t)value * (uint32_t)(int32_t)weight;
 		counts[ps_block_index(block, e)] += count;
-		if ((t->total += count) > MOST_A_STEP)
+		if ((c->total += count) > MAX_STEP_TOTAL)
 			return ps_fail(err, "one step's counts reach 2^48; give a smaller --batch");
 	}
 	return 0;
 }
 
 static int
-count_block(struct ps_combiner *t, const struct ps_block *block, uint64_t *counts,
+count_block(struct ps_combiner *c, const struct ps_block *block, uint64_t *counts,
             struct ps_error *err)
 {
-	if (!block->values && !block->weights && t->total + block->entries <= MOST_A_STEP) {
+	if (!block->values && !block->weights && c->total + block->entries <= MAX_STEP_TOTAL) {
 		for (uint32_t e = 0; e < block->entries; e++)
 			counts[ps_block_index(block, e)]++;
-		t->total += block->entries;
+		c->total += block->entries;
 		return 0;
 	}
 	for (uint32_t row = 0; row < block->rows; row++) {
-		if (count_row(t, block, row, counts, err) < 0) {
-			t->bad_row = row;
+		if (count_row(c, block, row, counts, err) < 0) {
+			c->bad_row = row;
 			return -1;
 		}
 	}
 	return 0;
 }
 
-/* A name is kept as a u16 field, then its text and a NUL. */
-static void
-keep_name(struct ps_combiner *t, uint64_t position, uint16_t field, const char *text)
-{
-	size_t size = strnlen(text, PS_SKETCH_NAME_BYTES + 1), place = t->names.size;
-	bool cut = size > PS_SKETCH_NAME_BYTES;
-
-	if (cut)
-		for (size = PS_SKETCH_NAME_BYTES - 3; size > 0 && (text[size] & 0xc0) == 0x80;)
-			size--;
-	ps_put_u16(&t->names, field);
-	ps_put(&t->names, text, size);
-	ps_put(&t->names, "...", cut ? 3 : 0);
-	ps_put_u8(&t->names, 0);
-	ps_map_store(&t->name_places, ps_map_slot(&t->name_places, position), position, place + 1);
-}
-
 static int
-keep_names(struct ps_combiner *t, const struct ps_block *block)
+keep_names(struct ps_combiner *c, const struct ps_block *block)
 {
-	uint16_t *fields = ps_buffer_zeros(&t->block_fields, block->keys * sizeof *fields);
+	uint16_t *fields = ps_buffer_zeros(&c->block_fields, block->keys * sizeof *fields);
 
-	if (!fields || ps_map_reserve(&t->name_places, block->keys) < 0)
+	if (!fields || ps_map_reserve(&c->name_places, block->keys) < 0)
 		return -1;
 	for (uint32_t e = 0; block->fields && e < block->entries; e++)
 		fields[ps_block_index(block, e)] = block->fields[e];
 	for (uint32_t k = 0; k < block->keys; k++) {
+		struct ps_map_slot *slot = ps_map_slot(&c->name_places, block->positions[k]);
+		size_t start;
+
 		__builtin_prefetch(ps_map_home(
-		    &t->name_places, block->positions[PS_MIN(k + AHEAD, block->keys - 1)]));
-		if (!ps_map_slot(&t->name_places, block->positions[k])->value)
-			keep_name(t, block->positions[k], fields[k], ps_string_at(block->names, k));
+		    &c->name_places, block->positions[PS_MIN(k + AHEAD, block->keys - 1)]));
+		if (slot->value)
+			continue;
+		start = ps_put_key_name(&c->names, fields[k], ps_string_at(block->names, k),
+		                        PS_SKETCH_NAME_BYTES);
+		ps_map_store(&c->name_places, slot, block->positions[k], start + 1);
 	}
-	return t->names.failed ? -1 : 0;
+	return c->names.failed ? -1 : 0;
 }
 
 int
-ps_combiner_add(struct ps_combiner *t, const struct ps_block *block, struct ps_error *err)
+ps_combiner_add(struct ps_combiner *c, const struct ps_block *block, struct ps_error *err)
 {
-	uint64_t *counts = ps_buffer_zeros(&t->block_counts, block->keys * sizeof *counts);
+	uint64_t *counts = ps_buffer_zeros(&c->block_counts, block->keys * sizeof *counts);
 
-	t->bad_row = block->rows;
-	if (!counts || ps_map_reserve(&t->counts, block->keys) < 0 ||
-	    (t->named && keep_names(t, block) < 0))
+	c->bad_row = block->rows;
+	if (!counts || ps_map_reserve(&c->counts, block->keys) < 0 ||
+	    (c->named && keep_names(c, block) < 0))
 		return ps_fail_memory(err);
-	if (count_block(t, block, counts, err) < 0)
+	if (count_block(c, block, counts, err) < 0)
 		return -1;
-	t->entries += block->entries + block->rows;
+	c->entries += block->entries + block->rows;
 	for (uint32_t k = 0; k < block->keys; k++) {
-		struct ps_map_slot *slot = ps_map_slot(&t->counts, block->positions[k]);
+		struct ps_map_slot *slot = ps_map_slot(&c->counts, block->positions[k]);
 
 		__builtin_prefetch(
-		    ps_map_home(&t->counts, block->positions[PS_MIN(k + AHEAD, block->keys - 1)]));
-		ps_map_store(&t->counts, slot, block->positions[k], slot->value + counts[k]);
+		    ps_map_home(&c->counts, block->positions[PS_MIN(k + AHEAD, block->keys - 1)]));
+		ps_map_store(&c->counts, slot, block->positions[k], slot->value + counts[k]);
 	}
 	return 0;
 }
 
 bool
-ps_combiner_is_full(const struct ps_combiner *t)
+ps_combiner_is_full(const struct ps_combiner *c)
 {
-	size_t keys = PS_MAX(t->counts.count, t->name_places.count);
-	uint64_t rows = PS_MIN(keys, ps_sketch_line_rows(&t->sketch)) * t->sketch.depth;
+	size_t keys = PS_MAX(c->counts.count, c->name_places.count);
+	uint64_t rows = PS_MIN(keys, ps_sketch_line_rows(&c->sketch)) * c->sketch.depth;
 
-	return keys >= FULL_KEYS || rows >= FULL_ROWS || t->entries >= FULL_ENTRIES ||
-	       t->total >= MOST_A_STEP / 2;
+	return keys >= FULL_KEYS || rows >= FULL_ROWS || c->entries >= FULL_ENTRIES ||
+	       c->total >= MAX_STEP_TOTAL / 2;
 }
 
 /* Move the counts to the front of their map, which is then only a list. */
@@ -152,29 +142,29 @@ list_counts(struct ps_map *map)
 
 /* The sum of this counter's counts in the step, made if need be. */
 static inline uint64_t *
-find_sum(struct ps_combiner *t, uint64_t counter)
+find_sum(struct ps_combiner *c, uint64_t counter)
 {
-	uint64_t position = ps_position(counter / PS_SKETCH_ROW), *sums = (void *)t->sums.data;
-	struct ps_map_slot *slot = ps_map_slot(&t->row_places, position);
+	uint64_t position = ps_position(counter / PS_SKETCH_ROW), *sums = (void *)c->sums.data;
+	struct ps_map_slot *slot = ps_map_slot(&c->row_places, position);
 
 	if (!slot->value)
-		ps_map_store(&t->row_places, slot, position, t->row_places.count + 1);
+		ps_map_store(&c->row_places, slot, position, c->row_places.count + 1);
 	return &sums[(slot->value - 1) * PS_SKETCH_ROW + counter % PS_SKETCH_ROW];
 }
 
 /* In three sweeps, so that each one's misses of the cache overlap. */
 static void
-add_group(struct ps_combiner *t, uint32_t line, const struct ps_map_slot *keys, size_t count)
+add_group(struct ps_combiner *c, uint32_t line, const struct ps_map_slot *keys, size_t count)
 {
-	uint64_t salt = ps_sketch_salt(&t->sketch, line), counters[GROUP], *sums[GROUP];
+	uint64_t salt = ps_sketch_salt(&c->sketch, line), counters[GROUP], *sums[GROUP];
 
 	for (size_t i = 0; i < count; i++) {
-		counters[i] = ps_sketch_counter(&t->sketch, line, salt, keys[i].key);
+		counters[i] = ps_sketch_counter(&c->sketch, line, salt, keys[i].key);
 		__builtin_prefetch(
-		    ps_map_home(&t->row_places, ps_position(counters[i] / PS_SKETCH_ROW)));
+		    ps_map_home(&c->row_places, ps_position(counters[i] / PS_SKETCH_ROW)));
 	}
 	for (size_t i = 0; i < count; i++) {
-		sums[i] = find_sum(t, counters[i]);
+		sums[i] = find_sum(c, counters[i]);
 		__builtin_prefetch(sums[i]);
 	}
 	for (size_t i = 0; i < count; i++)
@@ -183,25 +173,25 @@ add_group(struct ps_combiner *t, uint32_t line, const struct ps_map_slot *keys, 
 
 /* A line at a time, so that the counters in use are few enough to stay in the cache. */
 static int
-add_to_counters(struct ps_combiner *t)
+add_to_counters(struct ps_combiner *c)
 {
-	const struct ps_sketch *sketch = &t->sketch;
-	size_t rows = 1 + PS_MIN(t->counts.count, ps_sketch_line_rows(sketch)) * sketch->depth;
+	const struct ps_sketch *sketch = &c->sketch;
+	size_t rows = 1 + PS_MIN(c->counts.count, ps_sketch_line_rows(sketch)) * sketch->depth;
 
-	if (ps_map_reserve(&t->row_places, rows) < 0 ||
-	    !ps_buffer_zeros(&t->sums, rows * PS_SKETCH_ROW * sizeof(uint64_t)))
+	if (ps_map_reserve(&c->row_places, rows) < 0 ||
+	    !ps_buffer_zeros(&c->sums, rows * PS_SKETCH_ROW * sizeof(uint64_t)))
 		return -1;
-	*find_sum(t, 0) = t->total;
+	*find_sum(c, 0) = c->total;
 	for (uint32_t line = 0; line < sketch->depth; line++)
-		for (size_t i = 0; i < t->counts.count; i += GROUP)
-			add_group(t, line, t->counts.slots + i, PS_MIN(t->counts.count - i, GROUP));
+		for (size_t i = 0; i < c->counts.count; i += GROUP)
+			add_group(c, line, c->counts.slots + i, PS_MIN(c->counts.count - i, GROUP));
 	return 0;
 }
 
 /* Lay out a row for each slot whose number is at least `least`.  Return them in position
  * order, each with its number less 1. */
 static const struct ps_sort_item *
-lay_out(struct ps_combiner *t, const struct ps_map_slot *slots, size_t size, uint64_t least,
+lay_out(struct ps_combiner *c, const struct ps_map_slot *slots, size_t size, uint64_t least,
         size_t width, struct ps_combiner_rows *rows)
 {
 	struct ps_sort_item *order;
@@ -209,8 +199,8 @@ lay_out(struct ps_combiner *t, const struct ps_map_slot *slots, size_t size, uin
 
 	for (size_t i = 0; i < size; i++)
 		count += slots[i].value >= least;
-	ps_buffer_clear(&t->order);
-	if (!(order = ps_put_space(&t->order, (2 * count + 1) * sizeof *order)) ||
+	ps_buffer_clear(&c->order);
+	if (!(order = ps_put_space(&c->order, (2 * count + 1) * sizeof *order)) ||
 	    !ps_buffer_zeros(&rows->values, count * width * sizeof(float)))
 		return NULL;
 	for (size_t i = 0, at = 0; i < size; i++) {
@@ -225,12 +215,12 @@ lay_out(struct ps_combiner *t, const struct ps_map_slot *slots, size_t size, uin
 }
 
 static int
-put_counters(struct ps_combiner *t, struct ps_combiner_rows *rows)
+put_counters(struct ps_combiner *c, struct ps_combiner_rows *rows)
 {
-	const struct ps_map *places = &t->row_places;
+	const struct ps_map *places = &c->row_places;
 	const struct ps_sort_item *order =
-	    lay_out(t, places->slots, places->capacity, 1, PS_SKETCH_ROW_FLOATS, rows);
-	const uint64_t *sums = (const void *)t->sums.data;
+	    lay_out(c, places->slots, places->capacity, 1, PS_SKETCH_ROW_FLOATS, rows);
+	const uint64_t *sums = (const void *)c->sums.data;
 	float *digits = (void *)rows->values.data;
 
 	for (size_t i = 0; order && i < places->count; i++) {
@@ -245,10 +235,10 @@ put_counters(struct ps_combiner *t, struct ps_combiner_rows *rows)
 }
 
 static void
-put_name(const struct ps_combiner *t, uint64_t position, float *row)
+put_name(const struct ps_combiner *c, uint64_t position, float *row)
 {
 	const unsigned char *name =
-	    t->names.data + ps_map_slot(&t->name_places, position)->value - 1;
+	    c->names.data + ps_map_slot(&c->name_places, position)->value - 1;
 	const unsigned char *text = name + sizeof(uint16_t);
 
 	if (!text[0])
@@ -261,54 +251,54 @@ put_name(const struct ps_combiner *t, uint64_t position, float *row)
 
 /* A key with some share of the whole stream has at least that share of some step. */
 static int
-put_frequent(struct ps_combiner *t, struct ps_combiner_rows *rows)
+put_frequent(struct ps_combiner *c, struct ps_combiner_rows *rows)
 {
-	uint64_t least = PS_MAX(1, (t->total + PS_SKETCH_FREQUENT - 1) / PS_SKETCH_FREQUENT);
-	size_t width = t->named ? PS_NAME_FLOATS : 1;
+	uint64_t least = PS_MAX(1, (c->total + PS_SKETCH_FREQUENT - 1) / PS_SKETCH_FREQUENT);
+	size_t width = c->named ? PS_NAME_FLOATS : 1;
 	const struct ps_sort_item *order =
-	    lay_out(t, t->counts.slots, t->counts.count, least, width, rows);
+	    lay_out(c, c->counts.slots, c->counts.count, least, width, rows);
 	float *row = (void *)rows->values.data;
 
 	for (size_t i = 0; order && i < rows->positions.size / sizeof(uint64_t);
 	     i++, row += width) {
-		row[PS_NAME_NOTED] = 1;
-		if (t->named)
-			put_name(t, order[i].key, row);
+		row[PS_NAME_PRESENT] = 1;
+		if (c->named)
+			put_name(c, order[i].key, row);
 	}
 	return order ? 0 : -1;
 }
 
 int
-ps_combiner_flush(struct ps_combiner *t, struct ps_combiner_rows rows[PS_SKETCH_TABLES],
+ps_combiner_flush(struct ps_combiner *c, struct ps_combiner_rows rows[PS_SKETCH_TABLES],
                   struct ps_error *err)
 {
-	list_counts(&t->counts);
-	if (add_to_counters(t) < 0 || put_counters(t, &rows[PS_SKETCH_COUNTS]) < 0 ||
-	    put_frequent(t, &rows[PS_SKETCH_TOP]) < 0)
+	list_counts(&c->counts);
+	if (add_to_counters(c) < 0 || put_counters(c, &rows[PS_SKETCH_COUNTS]) < 0 ||
+	    put_frequent(c, &rows[PS_SKETCH_TOP]) < 0)
 		return ps_fail_memory(err);
-	ps_combiner_clear(t);
+	ps_combiner_clear(c);
 	return 0;
 }
 
 void
-ps_combiner_clear(struct ps_combiner *t)
+ps_combiner_clear(struct ps_combiner *c)
 {
-	ps_map_clear(&t->counts);
-	ps_map_clear(&t->name_places);
-	ps_map_clear(&t->row_places);
-	ps_buffer_clear(&t->names);
-	t->total = t->entries = 0;
+	ps_map_clear(&c->counts);
+	ps_map_clear(&c->name_places);
+	ps_map_clear(&c->row_places);
+	ps_buffer_clear(&c->names);
+	c->total = c->entries = 0;
 }
 
 void
-ps_combiner_free(struct ps_combiner *t)
+ps_combiner_free(struct ps_combiner *c)
 {
-	ps_map_free(&t->counts);
-	ps_map_free(&t->name_places);
-	ps_map_free(&t->row_places);
-	ps_buffer_free(&t->names);
-	ps_buffer_free(&t->sums);
-	ps_buffer_free(&t->block_counts);
-	ps_buffer_free(&t->block_fields);
-	ps_buffer_free(&t->order);
+	ps_map_free(&c->counts);
+	ps_map_free(&c->name_places);
+	ps_map_free(&c->row_places);
+	ps_buffer_free(&c->names);
+	ps_buffer_free(&c->sums);
+	ps_buffer_free(&c->block_counts);
+	ps_buffer_free(&c->block_fields);
+	ps_buffer_free(&c->order);
 }

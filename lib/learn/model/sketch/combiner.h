@@ -5,7 +5,6 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/map.h"
-#include "base/sort.h"
 #include "data/record/block.h"
 #include "learn/model/sketch/sketch.h"
 

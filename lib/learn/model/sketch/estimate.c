@@ -19,32 +19,19 @@ enum {
 	ESTIMATES
 };
 
-static void *
-renew(struct ps_buffer *b, size_t size)
-{
-	ps_buffer_clear(b);
-	return ps_put_space(b, size + 1);
-}
-
 /* Replace each counter's number with its value. */
 static int
 read_counters(struct ps_inference *in, uint64_t *counters, size_t count, struct ps_error *err)
 {
-	const struct ps_scorer *s = in->scorer;
-	uint64_t *rows = renew(&in->own[ROWS], count * sizeof *rows);
-	float *digits = renew(&in->own[DIGITS], count * PS_SKETCH_ROW_FLOATS * sizeof *digits);
-	int table = s->model.tables[PS_SKETCH_COUNTS];
+	uint64_t *rows = ps_buffer_zeros(&in->own[ROWS], count * sizeof *rows);
+	float *digits =
+	    ps_buffer_zeros(&in->own[DIGITS], count * PS_SKETCH_ROW_FLOATS * sizeof *digits);
 
 	if (!rows || !digits)
 		return ps_fail_memory(err);
-	for (size_t i = 0; i < count; i++) {
-		uint64_t key = counters[i] / PS_SKETCH_ROW;
-
-		rows[i] = s->client ? key : ps_position(key);
-	}
-	if (!s->client)
-		ps_weights_get(&s->weights[PS_SKETCH_COUNTS], rows, count, digits);
-	else if (ps_wait(s->client, ps_pull(s->client, table, rows, count, digits, err), err) < 0)
+	for (size_t i = 0; i < count; i++)
+		rows[i] = counters[i] / PS_SKETCH_ROW;
+	if (ps_scorer_read_rows(in->scorer, PS_SKETCH_COUNTS, rows, count, digits, err) < 0)
 		return -1;
 	for (size_t i = 0; i < count; i++, digits += PS_SKETCH_ROW_FLOATS)
 		counters[i] =
@@ -57,7 +44,8 @@ estimate_chunk(struct ps_inference *in, const uint64_t *positions, size_t count,
                uint64_t *estimates, struct ps_error *err)
 {
 	const struct ps_sketch *sketch = ps_sketch_of(&in->scorer->model.config);
-	uint64_t *counters = renew(&in->own[COUNTERS], count * sketch->depth * sizeof *counters);
+	uint64_t *counters =
+	    ps_buffer_zeros(&in->own[COUNTERS], count * sketch->depth * sizeof *counters);
 
 	if (!counters)
 		return ps_fail_memory(err);
@@ -81,7 +69,7 @@ estimate_chunk(struct ps_inference *in, const uint64_t *positions, size_t count,
 static int
 estimate(struct ps_inference *in, const uint64_t *positions, size_t count, struct ps_error *err)
 {
-	uint64_t *estimates = renew(&in->own[ESTIMATES], count * sizeof *estimates);
+	uint64_t *estimates = ps_buffer_zeros(&in->own[ESTIMATES], count * sizeof *estimates);
 
 	if (!estimates)
 		return ps_fail_memory(err);
@@ -158,7 +146,6 @@ ps_sketch_print_figures(struct ps_evaluation *e, struct ps_error *err)
 struct candidates {
 	size_t count, width;
 	struct ps_buffer positions, names;
-	struct ps_schema schema;
 };
 
 static int
@@ -174,7 +161,7 @@ add_candidates(void *context, const uint64_t *keys, size_t count, const float *r
 }
 
 static void
-print_candidate(const struct candidates *c, size_t i, FILE *out)
+print_candidate(const struct ps_evaluation *e, const struct candidates *c, size_t i)
 {
 	const float *name = (const float *)c->names.data + i * c->width;
 	char text[PS_SKETCH_NAME_BYTES + 1] = "";
@@ -182,29 +169,27 @@ print_candidate(const struct candidates *c, size_t i, FILE *out)
 
 	for (size_t k = 0; named && k < PS_SKETCH_NAME_BYTES; k++)
 		text[k] = (char)(ps_counter_digit(name[PS_NAME_TEXT + k / 2]) >> k % 2 * 8);
-	ps_print_key(&c->schema, ((const uint64_t *)c->positions.data)[i],
-	             named ? (uint32_t)ps_counter_digit(name[PS_NAME_FIELD]) : 0, text, out);
+	ps_print_key(ps_inputs_schema(e->inputs), ((const uint64_t *)c->positions.data)[i],
+	             named ? (uint32_t)ps_counter_digit(name[PS_NAME_FIELD]) : 0, text, e->out);
 }
 
 static int
 print_highest(struct ps_evaluation *e, struct candidates *c, struct ps_error *err)
 {
-	struct ps_bytes schema = e->scorer.model.config.schema;
 	int status = ps_scorer_scan(&e->scorer, PS_SKETCH_TOP, add_candidates, c, err);
 	struct ps_sort_item *order;
 
 	if (status != 0)
 		return status > 0 ? ps_fail_memory(err) : -1;
-	if ((schema.size && ps_schema_decode(&c->schema, schema, err) < 0) ||
-	    estimate(&e->inference, (const void *)c->positions.data, c->count, err) < 0)
+	if (estimate(&e->inference, (const void *)c->positions.data, c->count, err) < 0)
 		return -1;
-	if (!(order = renew(&e->inference.own[ROWS], 2 * c->count * sizeof *order)))
+	if (!(order = ps_buffer_zeros(&e->inference.own[ROWS], 2 * c->count * sizeof *order)))
 		return ps_fail_memory(err);
 	for (size_t i = 0; i < c->count; i++)
 		order[i] = (struct ps_sort_item){ ~estimate_at(&e->inference, i), (uint32_t)i };
 	ps_sort(order, order + c->count, c->count);
 	for (size_t i = 0; i < PS_MIN(e->options->top, c->count); i++) {
-		print_candidate(c, order[i].index, e->out);
+		print_candidate(e, c, order[i].index);
 		fprintf(e->out, "\t%" PRIu64 "\n", ~order[i].key);
 	}
 	return 0;
@@ -216,7 +201,6 @@ ps_sketch_print_top(struct ps_evaluation *e, struct ps_error *err)
 	struct candidates c = { .width = e->scorer.model.shapes[PS_SKETCH_TOP].width };
 	int status = refuse_inputs(e, err) < 0 ? -1 : print_highest(e, &c, err);
 
-	ps_schema_free(&c.schema);
 	ps_buffer_free(&c.positions);
 	ps_buffer_free(&c.names);
 	return status;

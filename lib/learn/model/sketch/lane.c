@@ -30,13 +30,6 @@ struct sketch_lane {
 	bool last;
 };
 
-static size_t
-lane_size(const struct ps_trainer *t)
-{
-	(void)t;
-	return sizeof(struct sketch_lane);
-}
-
 static void
 close_lane(struct ps_train_lane *lane)
 {
@@ -83,10 +76,10 @@ static int
 seek(struct ps_train_lane *lane, const struct ps_event *grant, struct ps_error *err)
 {
 	struct sketch_lane *l = (void *)lane;
-	bool in_hand = l->lane.prefetcher && grant->clock == l->clock;
+	bool is_buffered = l->lane.prefetcher && grant->clock == l->clock;
 
 	l->clock = grant->clock;
-	if (!in_hand)
+	if (!is_buffered)
 		return start_at(l, grant, err);
 	if (l->stage == SENT)
 		l->stage = TO_SEND;
@@ -147,7 +140,7 @@ ready(const struct ps_train_lane *lane, uint64_t *clock)
 	return l->batch || (l->is_full && l->stage == EMPTY);
 }
 
-/* The step that reaches a known end leaps to its clock, and no earlier one may come so far. */
+/* The step that reaches a known end jumps to its clock, and no earlier one may come so far. */
 static void
 follow_step_end(struct sketch_lane *l, const struct ps_step_end *end)
 {
@@ -208,14 +201,12 @@ fraction(const struct ps_train_lane *lane)
 static int
 check_total(struct ps_trainer *t, struct ps_job_summary *summary, struct ps_error *err)
 {
-	int table = t->model.tables[PS_SKETCH_COUNTS];
 	float row[PS_SKETCH_ROW_FLOATS];
-	uint64_t key = 0;
 
-	if (ps_wait(t->client, ps_pull(t->client, table, &key, 1, row, err), err) < 0)
+	if (ps_trainer_pull_row(t, t->model.tables[PS_SKETCH_COUNTS], 0, row, err) < 0)
 		return -1;
-	if (summary->total.weight >= (double)PS_SKETCH_MOST ||
-	    ps_counter_get(row) >= PS_SKETCH_MOST)
+	if (summary->total.weight >= (double)PS_SKETCH_MAX_TOTAL ||
+	    ps_counter_get(row) >= PS_SKETCH_MAX_TOTAL)
 		return ps_fail(err,
 		               "the counts add up to 2^53 or more, which a sketch cannot hold");
 	return 0;
@@ -237,16 +228,8 @@ summarise(const struct ps_progress *now, ps_notice *notice)
 	       now->rows_per_second);
 }
 
-static void
-print_line(const struct ps_progress *now, const struct ps_progress *last, FILE *out,
-           ps_notice *notice)
-{
-	(void)last, (void)out;
-	summarise(now, notice);
-}
-
 const struct ps_algorithm ps_sketch_algorithm = {
-	.lane_size = lane_size,
+	.lane_size = sizeof(struct sketch_lane),
 	.close = close_lane,
 	.seek = seek,
 	.advance = advance,
@@ -255,5 +238,5 @@ const struct ps_algorithm ps_sketch_algorithm = {
 	.compute = compute,
 	.fraction = fraction,
 	.conclude = check_total,
-	.format = { false, introduce, print_line, summarise },
+	.format = { false, introduce, NULL, summarise },
 };

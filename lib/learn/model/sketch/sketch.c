@@ -7,14 +7,12 @@
 static size_t
 tables(const struct ps_model_config *config, struct ps_table_shape *shapes)
 {
-	shapes[PS_SKETCH_COUNTS] = (struct ps_table_shape){ .name = "counts",
-		                                            .width = PS_SKETCH_ROW_FLOATS,
-		                                            .rule = "count" };
+	uint32_t top_width = config->schema.size ? PS_NAME_FLOATS : 1;
+
+	shapes[PS_SKETCH_COUNTS] =
+	    (struct ps_table_shape){ "counts", PS_SKETCH_ROW_FLOATS, .rule = "count" };
 	shapes[PS_SKETCH_TOP] =
-	    (struct ps_table_shape){ .name = "top",
-		                     .width = config->schema.size ? PS_NAME_FLOATS : 1,
-		                     .by_feature = true,
-		                     .rule = "name" };
+	    (struct ps_table_shape){ "top", top_width, .by_feature = true, .rule = "name" };
 	return PS_SKETCH_TABLES;
 }
 
@@ -23,7 +21,7 @@ tables(const struct ps_model_config *config, struct ps_table_shape *shapes)
 
 static const struct ps_option rows[] = {
 	{ "--width", "N", "counters in each line", OPTION(width), .initial = "65536" },
-	{ "--depth", "N", "lines", OPTION(depth), .most = PS_SKETCH_DEEPEST, .initial = "5" },
+	{ "--depth", "N", "lines", OPTION(depth), .most = PS_SKETCH_MAX_DEPTH, .initial = "5" },
 	{ 0 },
 };
 
@@ -53,7 +51,8 @@ decode(struct ps_model_config *config, struct ps_bytes *in)
 	sketch->width = ps_get_u32(in);
 	sketch->depth = ps_get_u32(in);
 	sketch->seed = ps_get_u64(in);
-	in->failed |= sketch->width == 0 || sketch->depth == 0 || sketch->depth > PS_SKETCH_DEEPEST;
+	in->failed |=
+	    sketch->width == 0 || sketch->depth == 0 || sketch->depth > PS_SKETCH_MAX_DEPTH;
 	return true;
 }
 

@@ -7,11 +7,12 @@
 #include "store/rule/counter.h"
 
 enum {
-	PS_SKETCH_DEEPEST = 32,
+	PS_SKETCH_MAX_DEPTH = 32,
 	PS_SKETCH_ROW = 4, /* counters in a row of the table */
 	PS_SKETCH_ROW_FLOATS = PS_SKETCH_ROW * PS_COUNTER_DIGITS,
 	PS_SKETCH_NAME_BYTES = 60,
-	PS_SKETCH_FREQUENT = 10000 /* a key is noted if it makes up one in this many of a step */
+	PS_SKETCH_FREQUENT =
+	    10000 /* a key joins table top with one in so many of a step's counts */
 };
 
 /* In the order of their names. */
@@ -23,7 +24,7 @@ enum ps_sketch_table {
 
 /* A row of table top.  Where keys have no names, it is only the first float. */
 enum ps_sketch_name {
-	PS_NAME_NOTED,
+	PS_NAME_PRESENT,
 	PS_NAME_KNOWN,
 	PS_NAME_FIELD,
 	PS_NAME_TEXT, /* two bytes a float */
@@ -31,7 +32,7 @@ enum ps_sketch_name {
 };
 
 /* The most that a sketch counts in all; a double holds it exactly. */
-#define PS_SKETCH_MOST (UINT64_C(1) << 53)
+#define PS_SKETCH_MAX_TOTAL (UINT64_C(1) << 53)
 
 struct ps_sketch {
 	uint32_t width, depth;
@@ -68,9 +69,7 @@ ps_sketch_salt(const struct ps_sketch *sketch, uint32_t line)
 	return ps_random(&generator);
 }
 
-/* Counter n is in the row of key n / PS_SKETCH_ROW.  Counter 0 is the total, and row 0 has no
- * other.
- */
+/* Counter n is in the row of key n / PS_SKETCH_ROW.  Row 0 has only the total, as counter 0. */
 static inline uint64_t
 ps_sketch_counter(const struct ps_sketch *sketch, uint32_t line, uint64_t salt, uint64_t position)
 {
