@@ -46,7 +46,7 @@ count_label(struct ps_partition_summary *sum, struct ps_label label)
 	if (sum->label_count > PS_COUNTED_LABELS || (isnan(label.number) && !label.word[0]))
 		return;
 	while (i < sum->label_count && sum->labels[i].number != label.number &&
-	       (!label.word[0] || strncmp(sum->labels[i].word, label.word, PS_LABEL_ROOM - 1) != 0))
+	       (!label.word[0] || strncmp(sum->labels[i].word, label.word, PS_LABEL_SIZE - 1) != 0))
 		i++;
 	if (i == sum->label_count && sum->label_count++ < PS_COUNTED_LABELS) {
 		sum->labels[i].number = label.number;

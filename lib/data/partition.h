@@ -12,7 +12,7 @@ struct ps_partition_options {
 };
 
 #define PS_COUNTED_LABELS 8
-#define PS_LABEL_ROOM 48
+#define PS_LABEL_SIZE 48
 
 struct ps_partition_summary {
 	uint64_t rows, entries, bytes;
@@ -21,7 +21,7 @@ struct ps_partition_summary {
 	size_t label_count;             /* one more than PS_COUNTED_LABELS if there are many */
 	struct ps_label_count {
 		double number;
-		char word[PS_LABEL_ROOM];
+		char word[PS_LABEL_SIZE];
 		uint64_t rows;
 	} labels[PS_COUNTED_LABELS];
 };

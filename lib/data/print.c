@@ -128,7 +128,7 @@ note_names(void *context, const struct ps_sparse *rows, struct ps_error *err)
 		if (slot->value)
 			continue;
 		ps_map_store(&names->map, slot, position,
-		             (names->text.size + 1) * PS_MOST_FIELDS + rows->meta[i].field);
+		             (names->text.size + 1) * PS_MAX_FIELDS + rows->meta[i].field);
 		ps_put(&names->text, text, strlen(text) + 1);
 	}
 	return names->text.failed ? ps_fail_memory(err) : 0;
@@ -184,6 +184,6 @@ ps_key_names_print(const struct ps_key_names *names, const struct ps_schema *sch
 
 	if (column && column->kind == PS_NUMBER)
 		return ps_print_name(schema, key, (uint32_t)(column - schema->columns), "", out);
-	return found && ps_print_name(schema, key, found % PS_MOST_FIELDS,
-	                              (char *)names->text.data + found / PS_MOST_FIELDS - 1, out);
+	return found && ps_print_name(schema, key, found % PS_MAX_FIELDS,
+	                              (char *)names->text.data + found / PS_MAX_FIELDS - 1, out);
 }

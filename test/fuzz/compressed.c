@@ -3,7 +3,7 @@
 #include "fuzz.h"
 #include "io/source.h"
 
-#define MOST_BYTES (1 << 20)
+#define MAX_BYTES (1 << 20)
 
 /* A pipe that gives a few bytes at a time. */
 struct trickle {
@@ -33,7 +33,7 @@ close_trickle(struct ps_channel *c)
 static ssize_t
 inflate_all(struct ps_bytes input, size_t step, uint64_t *hash)
 {
-	static char plain[MOST_BYTES];
+	static char plain[MAX_BYTES];
 	struct trickle t = { { .read = read_trickle, .close = close_trickle }, input, step };
 	struct ps_error error = { 0 };
 	struct ps_stream *stream;

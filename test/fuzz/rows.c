@@ -12,7 +12,7 @@
 #include "fuzz.h"
 
 /* A few bytes of docword may count billions of empty documents. */
-#define MOST_ROWS 20000
+#define MAX_ROWS 20000
 
 /* Of the rows, in any order. */
 struct digest {
@@ -55,7 +55,7 @@ read_parts(struct ps_inputs *inputs, uint32_t parts, unsigned wants, struct dige
            struct ps_error *err)
 {
 	struct ps_scan_options scan = {
-		.parts = parts, .most = MOST_ROWS, .wants = wants, .visit = visit, .context = digest
+		.parts = parts, .most = MAX_ROWS, .wants = wants, .visit = visit, .context = digest
 	};
 
 	for (; scan.part < parts; scan.part++)
@@ -138,7 +138,7 @@ check_rows(struct ps_bytes file, const struct ps_text_options *options, uint32_t
 
 	if (checked(ps_inputs_open(&inputs, &path, 1, options, &error), &error) < 0)
 		return;
-	if (read_parts(inputs, 1, PS_WANT_NAMES, &whole, &error) == 0 && whole.rows < MOST_ROWS) {
+	if (read_parts(inputs, 1, PS_WANT_NAMES, &whole, &error) == 0 && whole.rows < MAX_ROWS) {
 		check_schema(ps_inputs_encoded_schema(inputs));
 		check_single_rows(ps_inputs_schema(inputs), file);
 		check_profile(inputs);

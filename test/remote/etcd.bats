@@ -218,7 +218,7 @@ last_logged() {
 
 @test "a stored state of version 1 opens with its key, and with no other" {
 	ask_etcd kv/put "{\"key\": \"$(key_of state)\",
-		\"value\": \"$(base64 -w 0 "$FIXTURES/deposit-v1.bin")\"}"
+		\"value\": \"$(base64 -w 0 "$FIXTURES/etcd-store-v1.bin")\"}"
 	run -1 ps-manager
 	[[ $output == *"$NAME: wrong key"* ]]
 	run -1 ps-manager -c "${PS_CLUSTER%\?*}"

@@ -21,15 +21,15 @@
 
 enum {
 	COUNTERS = 64, /* for each lane; enough to fall on every shard */
-	MOST_LANES = 8,
+	MAX_LANES = 8,
 	PATIENCE_MS = 20000,
 	SLOWNESS_MS = 10
 };
 
 static struct ps_client *client;
 static struct ps_error error;
-static uint64_t keys[MOST_LANES * COUNTERS];
-static float values[MOST_LANES * COUNTERS];
+static uint64_t keys[MAX_LANES * COUNTERS];
+static float values[MAX_LANES * COUNTERS];
 static uint32_t lane, lanes;
 static int table;
 
@@ -111,7 +111,7 @@ main(int argc, char *argv[])
 	check(ps_connect(&client, NULL, &error));
 	table = (int)check(ps_table_create(client, "counters", 1, "add", &error));
 	lane = (uint32_t)check(ps_join(client, (uint32_t)staleness, &lanes, &error));
-	if (lanes > MOST_LANES)
+	if (lanes > MAX_LANES)
 		errx(2, "too many lanes");
 	for (int64_t clock = 0; clock < clocks; clock++) {
 		int64_t lag = read_counters(clock, bound);

@@ -187,8 +187,8 @@ find_all(const char *at, char wanted)
 static int
 make_room(struct ps_cells *c, size_t more, struct ps_error *err)
 {
-	if (c->count > PS_MOST_COLUMNS)
-		return ps_fail(err, "a row of more than %d columns", PS_MOST_COLUMNS);
+	if (c->count > PS_MAX_COLUMNS)
+		return ps_fail(err, "a row of more than %d columns", PS_MAX_COLUMNS);
 	return PS_RESERVE(c->items, c->room, c->count + more) < 0 ? ps_fail_memory(err) : 0;
 }
 

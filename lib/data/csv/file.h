@@ -8,7 +8,7 @@
 #define PS_USUAL_DELIMITERS '\1', '\t', ';', ',', '|', PS_TWO_COLONS
 
 enum {
-	PS_MOST_TITLES = 32,
+	PS_MAX_TITLES = 32,
 	PS_PREVIEW_ROWS = 256
 };
 

@@ -75,7 +75,7 @@ check_unsplit(const struct ps_preview *v, struct ps_error *err)
 	struct ps_cells *cells = &v->file->cells;
 
 	if (ps_check_utf8(v->row, err) < 0 ||
-	    (ps_cells_split(cells, v->row, err) < 0 && cells->count > PS_MOST_COLUMNS))
+	    (ps_cells_split(cells, v->row, err) < 0 && cells->count > PS_MAX_COLUMNS))
 		return ps_parser_fail_at(v->p, err);
 	cells->count = 0;
 	return 0;
@@ -276,7 +276,7 @@ int
 ps_csv_find_header(struct ps_csv_file *file, struct ps_parser *p, size_t width,
                    struct ps_error *err)
 {
-	struct ps_preview preview = ps_preview_open(file, p, PS_MOST_TITLES);
+	struct ps_preview preview = ps_preview_open(file, p, PS_MAX_TITLES);
 	struct above above = { 0 };
 	int found = find_top(&preview, width, &above, err);
 	uint64_t after = p->lines.offset, lines = p->lines.number, top = p->line;

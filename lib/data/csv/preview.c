@@ -3,7 +3,7 @@
 
 enum {
 	BYTES_PER_ROW = 1024, /* it ends early if the rows are longer than this on average */
-	LEAST_ROWS = 16
+	MIN_ROWS = 16
 };
 
 struct ps_preview
@@ -29,7 +29,7 @@ ps_preview_next(struct ps_preview *v, struct ps_error *err)
 	struct ps_error ignored;
 
 	while (v->taken < v->most && v->p->lines.offset < PS_LONGEST_LINE_MIB << 20 &&
-	       (v->taken < LEAST_ROWS || v->p->lines.offset < bytes)) {
+	       (v->taken < MIN_ROWS || v->p->lines.offset < bytes)) {
 		int status = has_enough(v) ? ps_preview_wait(v->p, err) : 1;
 
 		v->offset = v->p->lines.offset;

@@ -12,8 +12,8 @@ static int
 measure_width(struct ps_csv_file *file, struct ps_parser *p, struct width *best,
               struct ps_error *err)
 {
-	struct ps_preview preview = ps_preview_open(file, p, 2 * PS_MOST_TITLES);
-	size_t counts[2 * PS_MOST_TITLES];
+	struct ps_preview preview = ps_preview_open(file, p, 2 * PS_MAX_TITLES);
+	size_t counts[2 * PS_MAX_TITLES];
 	int status;
 
 	*best = (struct width){ .cells = 1 };

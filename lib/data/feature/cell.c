@@ -185,7 +185,7 @@ int
 ps_normalise_cell(struct ps_str *cell, const struct ps_dialect *dialect, struct ps_buffer *room,
                   struct ps_error *err)
 {
-	char text[PS_DATE_ROOM];
+	char text[PS_DATE_SIZE];
 	struct ps_numeral n;
 	struct ps_date date;
 	bool is_date;

@@ -4,7 +4,7 @@
 #include "base/util.h"
 
 enum {
-	MOST_FEATURES = 1 << 22,
+	MAX_FEATURES = 1 << 22,
 	COLUMN_FEATURES = 3 /* at most, of a column that holds neither words nor a list */
 };
 
@@ -13,9 +13,8 @@ ps_reserve_features(struct ps_row_builder *row, size_t more, struct ps_error *er
 {
 	size_t count = row->count + more;
 
-	if (count > MOST_FEATURES)
-		return ps_fail(err, "a row of more than %d words, n-grams and items",
-		               MOST_FEATURES);
+	if (count > MAX_FEATURES)
+		return ps_fail(err, "a row of more than %d words, n-grams and items", MAX_FEATURES);
 	return ps_sparse_reserve(row->rows, 1,
 	                         count + COLUMN_FEATURES * row->parser->schema->fields, err);
 }
@@ -58,7 +57,7 @@ ps_add_ngrams(struct ps_row_builder *row, struct ps_str text, uint64_t seed, uin
 {
 	struct ps_parser *p = row->parser;
 	size_t longest = PS_MAX(p->schema->ngrams, 1), words;
-	const char *starts[PS_MOST_NGRAMS];
+	const char *starts[PS_MAX_NGRAMS];
 	char *at;
 
 	if (!p->schema->is_v1 && !ps_is_ascii(text) && ps_fold_text(&text, &p->folded, err) < 0)
@@ -70,11 +69,11 @@ ps_add_ngrams(struct ps_row_builder *row, struct ps_str text, uint64_t seed, uin
 	if (ps_reserve_features(row, words * longest, err) < 0)
 		return -1;
 	for (size_t word = 0; word < words; word++, at++) {
-		starts[word % PS_MOST_NGRAMS] = at;
+		starts[word % PS_MAX_NGRAMS] = at;
 		while (*at != ' ')
 			at++;
 		for (size_t back = 0; back < longest && back <= word; back++) {
-			struct ps_str gram = { starts[(word - back) % PS_MOST_NGRAMS], at };
+			struct ps_str gram = { starts[(word - back) % PS_MAX_NGRAMS], at };
 
 			ps_add_feature(row, ps_hash(gram.text, ps_str_size(gram), seed), 1, field,
 			               ps_keep_name(row, gram));

@@ -10,7 +10,7 @@
 #include "data/record/slice.h"
 
 enum {
-	MOST_PARTS = 5 /* of stored blocks in a batch; with more, building it anew is faster */
+	MAX_PARTS = 5 /* of stored blocks in a batch; with more, building it anew is faster */
 };
 
 static unsigned
@@ -145,8 +145,7 @@ take_stored(struct ps_batcher *b, struct ps_read_limit limit, struct ps_batch_bu
 
 	if (b->inputs->is_followed || limit.rows > PS_LATE_BLOCK_ROWS)
 		return rows;
-	for (int i = 0; i < MOST_PARTS && rows > had && !(rows > 0 && is_full(buffer, limit));
-	     i++) {
+	for (int i = 0; i < MAX_PARTS && rows > had && !(rows > 0 && is_full(buffer, limit)); i++) {
 		struct ps_read_limit rest = { limit.rows - (size_t)rows,
 			                      limit.entries -
 			                          (rows ? buffer->packed.block.entries : 0),

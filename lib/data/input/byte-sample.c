@@ -11,7 +11,7 @@ enum {
 	WHOLE = 2 * SPLIT_SIZE, /* for each of its splits, the bytes of a file that is seen whole */
 	PREFIX = 8 * SPLIT_SIZE,  /* and those that are kept of one that cannot seek */
 	EXCERPT = SPLIT_SIZE / 2, /* of each PREFIX bytes of a longer table, */
-	MOST_PREFIXES = 4,        /* up to so many times as far */
+	MAX_PREFIXES = 4,         /* up to so many times as far */
 	STEADY = 256 << 10        /* a pipe that gives less in a pause's time has paused */
 };
 
@@ -121,7 +121,7 @@ take_excerpts(struct ps_inputs *in, struct ps_stream *stream, struct ps_buffer *
 	int ended = 0;
 
 	keep_excerpts(bytes, excerpts);
-	for (int i = 1; i < MOST_PREFIXES && ended == 0 && !in->has_paused; i++) {
+	for (int i = 1; i < MAX_PREFIXES && ended == 0 && !in->has_paused; i++) {
 		ended = take_bytes(in, stream, most, bytes, err);
 		keep_excerpts(bytes, excerpts);
 	}

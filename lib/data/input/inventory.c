@@ -13,7 +13,7 @@
 enum {
 	REMOTE_COST = 16, /* of a byte from a server that has versions, in local bytes */
 	CHUNK = 1 << 20,
-	MOST_ENTRIES = 4096, /* so that the manager's state stays small */
+	MAX_ENTRIES = 4096, /* so that the manager's state stays small */
 	ENTRY_SIZE = 44
 };
 
@@ -153,7 +153,7 @@ ps_inventory_put(const struct ps_inputs *inputs, enum ps_digests digests, struct
                  struct ps_error *err)
 {
 	struct inventory v;
-	int status = describe(&v, inputs, (uint32_t)(count_files(inputs) / MOST_ENTRIES + 1), err);
+	int status = describe(&v, inputs, (uint32_t)(count_files(inputs) / MAX_ENTRIES + 1), err);
 
 	if (status == 0 &&
 	    (digests == PS_DIGEST_ALL || (digests == PS_DIGEST_IF_SMALL && is_small(inputs))))

@@ -7,11 +7,11 @@
 #include "data/input/batcher.h"
 
 enum {
-	MOST_AHEAD = 32,
-	LEAST_AHEAD = 2, /* however large they are */
+	MAX_AHEAD = 32,
+	MIN_AHEAD = 2, /* however large they are */
 	AHEAD_BYTES = 4 << 20,
 	PRODUCERS = 2, /* one reads while the other builds, which takes about as long */
-	BUFFERS = MOST_AHEAD + PS_PREFETCH_HELD + PRODUCERS
+	BUFFERS = MAX_AHEAD + PS_PREFETCH_HELD + PRODUCERS
 };
 
 struct producer {
@@ -36,7 +36,7 @@ struct ps_prefetcher {
 	pthread_cond_t not_full, not_empty, has_published;
 	struct ps_batch_buffer *spare[BUFFERS]; /* a stack, so that few buffers ever grow */
 	size_t spares;
-	struct ps_batch_buffer *queue[MOST_AHEAD]; /* a ring; NULL is the end of a pass */
+	struct ps_batch_buffer *queue[MAX_AHEAD]; /* a ring; NULL is the end of a pass */
 	size_t first, queued, queued_bytes;
 	uint64_t published;
 	enum ps_prefetch_status final_status; /* what follows the queue */
@@ -48,8 +48,8 @@ struct ps_prefetcher {
 static bool
 is_below(const struct ps_prefetcher *p, size_t divisor)
 {
-	return p->queued < LEAST_AHEAD || (p->queued + PRODUCERS <= MOST_AHEAD / divisor &&
-	                                   p->queued_bytes < AHEAD_BYTES / divisor);
+	return p->queued < MIN_AHEAD || (p->queued + PRODUCERS <= MAX_AHEAD / divisor &&
+	                                 p->queued_bytes < AHEAD_BYTES / divisor);
 }
 
 static struct ps_batch_buffer *
@@ -102,8 +102,8 @@ enqueue(struct ps_prefetcher *p, struct read_result next, const struct ps_error 
 		p->final_status = PS_PREFETCH_ERROR;
 		return;
 	}
-	assert(p->queued < MOST_AHEAD);
-	p->queue[(p->first + p->queued++) % MOST_AHEAD] = next.status > 0 ? next.buffer : NULL;
+	assert(p->queued < MAX_AHEAD);
+	p->queue[(p->first + p->queued++) % MAX_AHEAD] = next.status > 0 ? next.buffer : NULL;
 	if (next.is_last)
 		p->final_status = PS_PREFETCH_PASS_END;
 }
@@ -193,7 +193,7 @@ dequeue(struct ps_prefetcher *p, const struct ps_batch **batch)
 {
 	struct ps_batch_buffer *buffer = p->queue[p->first];
 
-	p->first = (p->first + 1) % MOST_AHEAD;
+	p->first = (p->first + 1) % MAX_AHEAD;
 	p->queued--;
 	if (buffer) {
 		p->queued_bytes -= buffer->packed.bytes.size;

@@ -13,8 +13,8 @@ enum {
 	HALF = 32,         /* of a hash's bits */
 	STORED_STRIDE = 4, /* a split of records costs a whole block, so one in so many is read */
 	STORED_ROWS = 1024,
-	MOST_ROWS = 4 * PS_SMALL_ROWS, /* bounds on memory, which the splits seldom reach */
-	MOST_ENTRIES = 2 * PS_SMALL_ENTRIES
+	MAX_ROWS = 4 * PS_SMALL_ROWS, /* bounds on memory, which the splits seldom reach */
+	MAX_ENTRIES = 2 * PS_SMALL_ENTRIES
 };
 
 #define MARGIN 1.25 /* on an estimate of the size */
@@ -69,7 +69,7 @@ read_first_rows(struct ps_inputs *in, struct ps_row_sample *s, struct ps_error *
 static int
 read_split(void *context, struct ps_stream *stream, struct ps_split split, struct ps_error *err)
 {
-	struct ps_read_limit limit = { MOST_ROWS, MOST_ENTRIES, 0 };
+	struct ps_read_limit limit = { MAX_ROWS, MAX_ENTRIES, 0 };
 	struct sampling *s = context;
 	struct ps_error ignored;
 	int status;

@@ -12,8 +12,8 @@
 #include "io/local/descriptor.h"
 
 enum {
-	MOST_ROWS = 1 << 16,
-	MOST_ENTRIES = 1 << 22,
+	MAX_ROWS = 1 << 16,
+	MAX_ENTRIES = 1 << 22,
 	CHUNKS = 256, /* of a spilled run */
 	OFFSET_BITS = 40,
 	LOOK_AHEAD = 4,
@@ -21,7 +21,7 @@ enum {
 	CACHE_LINE = 64
 };
 
-static const struct ps_read_limit capacity = { MOST_ROWS, MOST_ENTRIES, 0 };
+static const struct ps_read_limit capacity = { MAX_ROWS, MAX_ENTRIES, 0 };
 
 /* In the file, a block and then its rows' origins. */
 struct chunk {
@@ -228,7 +228,7 @@ spill_all(struct ps_shuffle_buffer *b, struct ps_split_reader *reader, struct ps
 static bool
 is_full(const struct ps_sparse *rows)
 {
-	return rows->rows >= MOST_ROWS || rows->entries + rows->cells.size >= MOST_ENTRIES;
+	return rows->rows >= MAX_ROWS || rows->entries + rows->cells.size >= MAX_ENTRIES;
 }
 
 static int

@@ -5,7 +5,7 @@
 #include "base/util.h"
 
 enum {
-	MOST_SAMPLED = 1 << 16 /* rows of a pipe that is followed */
+	MAX_SAMPLED = 1 << 16 /* rows of a pipe that is followed */
 };
 
 struct ps_split_reader {
@@ -164,7 +164,7 @@ ps_inputs_scan(struct ps_inputs *inputs, const struct ps_scan_options *scan, str
 	struct ps_sparse rows = { .wants = scan->wants };
 	struct ps_split_reader *reader;
 	int status = ps_split_reader_open(&reader, inputs, &options, err) < 0 ? -1 : 1;
-	uint64_t all = inputs->is_followed ? MOST_SAMPLED : UINT64_MAX;
+	uint64_t all = inputs->is_followed ? MAX_SAMPLED : UINT64_MAX;
 
 	limit.until_us = inputs->text.sample_until_us;
 	for (uint64_t left = scan->most ? scan->most : all; status > 0 && left > 0;

@@ -10,7 +10,7 @@
 
 enum {
 	SHORT_SPLIT = 256 << 10, /* so that the shuffle buffer draws on dozens of places */
-	MOST_SPLITS = 1 << 16,
+	MAX_SPLITS = 1 << 16,
 	INTERLEAVED = 64 /* splits for each part */
 };
 
@@ -123,7 +123,7 @@ shuffle(struct ps_splits *splits, const struct ps_inputs *in, uint64_t seed)
 
 	for (size_t i = 0; i < splits->count; i++)
 		total += ps_split_size(&splits->items[i], files);
-	length = PS_MAX(SHORT_SPLIT, total / MOST_SPLITS);
+	length = PS_MAX(SHORT_SPLIT, total / MAX_SPLITS);
 	for (size_t i = 0, count = splits->count; i < count; i++)
 		if (ps_inputs_can_split(in, splits->items[i].input))
 			cut_short(splits, i, ps_split_size(&splits->items[i], files), length);

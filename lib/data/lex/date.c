@@ -228,7 +228,7 @@ ps_date_weekday(const struct ps_date *d)
 }
 
 size_t
-ps_date_format(const struct ps_date *d, char text[PS_DATE_ROOM])
+ps_date_format(const struct ps_date *d, char text[PS_DATE_SIZE])
 {
 	int size = d->month ? sprintf(text, "%04d-%02d-%02d", d->year, d->month, d->day) : 0;
 

@@ -4,7 +4,7 @@
 
 #include "data/lex/dialect.h"
 
-#define PS_DATE_ROOM 48
+#define PS_DATE_SIZE 48
 
 struct ps_date {
 	int year, month, day; /* all 0 for a time of day alone */
@@ -27,6 +27,6 @@ ps_date_has_time(const struct ps_date *d)
 int ps_date_weekday(const struct ps_date *date);
 
 /* Write its canonical form, as formats/predict.md has it, and return the length. */
-size_t ps_date_format(const struct ps_date *date, char text[PS_DATE_ROOM]);
+size_t ps_date_format(const struct ps_date *date, char text[PS_DATE_SIZE]);
 
 #endif

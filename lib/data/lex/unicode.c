@@ -6,7 +6,7 @@
 #include "base/util.h"
 
 enum {
-	MOST_PARTS = 4, /* of a character */
+	MAX_PARTS = 4, /* of a character */
 	NO_BREAK_SPACE = 0xa0,
 	DOTTED_I = 0x130,
 	LATIN_END = 0x180,
@@ -104,7 +104,7 @@ static bool
 is_stable(uint32_t c)
 {
 	const utf8proc_property_t *property = utf8proc_get_property((int32_t)c);
-	int32_t parts[MOST_PARTS];
+	int32_t parts[MAX_PARTS];
 	ssize_t count;
 
 	if (is_mark(property) || property->boundclass == UTF8PROC_BOUNDCLASS_V ||
@@ -112,8 +112,8 @@ is_stable(uint32_t c)
 		return false;
 	if (property->decomp_seqindex == UINT16_MAX)
 		return true;
-	count = utf8proc_decompose_char((int32_t)c, parts, MOST_PARTS, COMPOSED, &(int){ 0 });
-	return count > 0 && count <= MOST_PARTS &&
+	count = utf8proc_decompose_char((int32_t)c, parts, MAX_PARTS, COMPOSED, &(int){ 0 });
+	return count > 0 && count <= MAX_PARTS &&
 	       utf8proc_normalize_utf32(parts, count, COMPOSED) == 1 && parts[0] == (int32_t)c;
 }
 

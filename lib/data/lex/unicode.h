@@ -4,7 +4,7 @@
 
 #include "data/lex/str.h"
 
-#define PS_UTF8_ROOM 4
+#define PS_UTF8_SIZE 4
 #define PS_ENCODING_ADVICE "name the file's encoding with --encoding"
 #define PS_NUL_BYTE "a NUL byte: this is binary data, not text; if it is text, " PS_ENCODING_ADVICE
 

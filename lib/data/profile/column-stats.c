@@ -9,13 +9,13 @@
 #include "data/feature/cell.h"
 
 enum {
-	KEPT = 512,         /* hashes in a struct ps_distinct */
-	LEAST_LONG_ID = 16, /* digits, which no amount has */
-	LEAST_CODE = 6,     /* the length of ids that are not numbers, though most may look so */
-	FEW = 32,           /* phrases */
-	FEW_WORDS = 4,      /* among numbers, such as "unknown", */
-	LEAST_USES = 3,     /* that are no typos if each comes so often */
-	ITEM_WORDS = 3,     /* at most, on average */
+	KEPT = 512,       /* hashes in a struct ps_distinct */
+	MIN_LONG_ID = 16, /* digits, which no amount has */
+	MIN_CODE = 6,     /* the length of ids that are not numbers, though most may look so */
+	FEW = 32,         /* phrases */
+	FEW_WORDS = 4,    /* among numbers, such as "unknown", */
+	MIN_USES = 3,     /* that are no typos if each comes so often */
+	ITEM_WORDS = 3,   /* at most, on average */
 	SENTENCE_WORDS = 5
 };
 
@@ -123,9 +123,8 @@ ps_column_stats_add(struct ps_column_stats *s, struct ps_str cell, const struct 
 	if (type <= 0)
 		return type;
 	s->length = !s->cells++ || s->length == ps_str_size(cell) ? ps_str_size(cell) : SIZE_MAX;
-	s->long_ids += ps_str_size(cell) >= LEAST_LONG_ID && type == PS_VALUE_WHOLE &&
-	               ps_str_size(value) >= LEAST_LONG_ID &&
-	               ps_str_size(value) <= ps_str_size(cell);
+	s->long_ids += ps_str_size(cell) >= MIN_LONG_ID && type == PS_VALUE_WHOLE &&
+	               ps_str_size(value) >= MIN_LONG_ID && ps_str_size(value) <= ps_str_size(cell);
 	if (type == PS_VALUE_WHOLE || type == PS_VALUE_FRACTION)
 		note_number(s, value, type == PS_VALUE_WHOLE);
 	else if (type == PS_VALUE_DATE || type == PS_VALUE_AMBIGUOUS_DATE)
@@ -155,7 +154,7 @@ is_nearly_all(size_t some, size_t cells)
 static bool
 are_codes(const struct ps_column_stats *s)
 {
-	return s->numbers < s->cells && s->length >= LEAST_CODE && s->length <= UINT8_MAX;
+	return s->numbers < s->cells && s->length >= MIN_CODE && s->length <= UINT8_MAX;
 }
 
 bool
@@ -208,7 +207,7 @@ holds_numbers_and_words(const struct ps_column_stats *s)
 {
 	size_t words = distinct(&s->others);
 
-	return words > 0 && words <= FEW_WORDS && s->cells - s->numbers >= LEAST_USES * words &&
+	return words > 0 && words <= FEW_WORDS && s->cells - s->numbers >= MIN_USES * words &&
 	       s->times == 0 && distinct(&s->values) > FEW && !are_codes(s);
 }
 

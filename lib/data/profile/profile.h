@@ -48,7 +48,7 @@ struct ps_input_profile {
 	struct ps_dense_shape shape;
 	uint32_t share_count; /* 0 if there are too many labels */
 	struct ps_label_share shares[PS_PROFILED_LABELS];
-	uint8_t fields[PS_MOST_FIELDS / CHAR_BIT];
+	uint8_t fields[PS_MAX_FIELDS / CHAR_BIT];
 	struct ps_key_profile *keys; /* in ascending order of position */
 	size_t key_count, key_room;
 };

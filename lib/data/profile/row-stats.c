@@ -11,7 +11,7 @@ enum {
 	COMMON = 8, /* a key in one row of so many is a measurement, whose tiny values matter */
 	SHORTEST_RUN = 16,
 	LONGEST_RUN = 256, /* longer than a visitor's session, whose labels go together anyway */
-	LEAST_RUNS = 16,   /* unless they would be too short */
+	MIN_RUNS = 16,     /* unless they would be too short */
 	BUCKETS = 64
 };
 
@@ -186,7 +186,7 @@ add_run(struct squares *s, const double sums[BUCKETS], size_t length)
 bool
 ps_labels_are_grouped(const struct ps_sparse *rows)
 {
-	size_t length = PS_MIN(PS_MAX(rows->rows / LEAST_RUNS, SHORTEST_RUN), LONGEST_RUN);
+	size_t length = PS_MIN(PS_MAX(rows->rows / MIN_RUNS, SHORTEST_RUN), LONGEST_RUN);
 	size_t runs = rows->rows / length;
 	struct squares classes = { 0 }, numbers = { 0 };
 	size_t most_labels = 0;

@@ -9,7 +9,7 @@
 #define PS_LATE_BLOCK_ROWS 4096 /* or it comes late in a long stream */
 #define PS_BLOCK_ENTRIES (1 << 20)
 #define PS_NARROW_KEYS 65536U /* the most that 16-bit indices can tell apart */
-#define PS_MOST_FIELDS 65536U
+#define PS_MAX_FIELDS 65536U
 #define PS_WIDEST_MATRIX (1U << 24)
 
 /* A list of strings.  Without offsets, all are empty. */

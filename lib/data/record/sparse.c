@@ -5,8 +5,8 @@
 #include "base/util.h"
 
 enum {
-	MOST_ENTRIES = INT32_MAX,
-	MOST_TEXT = INT32_MAX
+	MAX_ENTRIES = INT32_MAX,
+	MAX_TEXT = INT32_MAX
 };
 
 void
@@ -68,9 +68,9 @@ ps_sparse_reserve(struct ps_sparse *s, size_t rows, size_t entries, struct ps_er
 	entries += s->entries;
 	if (rows < s->row_room && entries < s->entry_room)
 		return 0;
-	s->failed = entries > MOST_ENTRIES || !grow(s, rows, entries);
-	if (entries > MOST_ENTRIES)
-		return ps_fail(err, "a batch of more than %d entries", MOST_ENTRIES);
+	s->failed = entries > MAX_ENTRIES || !grow(s, rows, entries);
+	if (entries > MAX_ENTRIES)
+		return ps_fail(err, "a batch of more than %d entries", MAX_ENTRIES);
 	return s->failed ? ps_fail_memory(err) : 0;
 }
 
@@ -83,7 +83,7 @@ ps_sparse_add_string(struct ps_sparse *s, const char *text, size_t size)
 	if (size == 0)
 		return 0;
 	if (offset + size >= s->strings.capacity &&
-	    (offset + size > MOST_TEXT || !ps_put_space(&s->strings, size + 2))) {
+	    (offset + size > MAX_TEXT || !ps_put_space(&s->strings, size + 2))) {
 		s->failed = true;
 		return 0;
 	}

@@ -279,15 +279,15 @@ read_cross(const struct ps_schema *schema, const struct ps_schema *names, struct
 			                     "--cross %s: only categories can be crossed; give "
 			                     "--categorical %s",
 			                     ps_show(text).text, ps_show(item).text);
-		if (cross->member_count < PS_MOST_CROSSED)
+		if (cross->member_count < PS_MAX_CROSSED)
 			cross->members[cross->member_count] = field;
 		ps_put_printf(name, "%s%s", cross->member_count++ ? ":" : "",
 		              schema->columns[field].name);
 	}
-	if (cross->member_count < 2 || cross->member_count > PS_MOST_CROSSED)
+	if (cross->member_count < 2 || cross->member_count > PS_MAX_CROSSED)
 		return ps_fail_usage(err,
 		                     "--cross %s: expected 2 to %d columns with colons between",
-		                     ps_show(text).text, PS_MOST_CROSSED);
+		                     ps_show(text).text, PS_MAX_CROSSED);
 	return name->failed ? ps_fail_memory(err) : 0;
 }
 

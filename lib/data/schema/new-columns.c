@@ -73,8 +73,8 @@ insert(struct ps_schema *schema, struct ps_schema *added, struct ps_error *err)
 	size_t count = schema->count + added->count, at = 0;
 	struct ps_column *all;
 
-	if (count > PS_MOST_COLUMNS)
-		return ps_fail(err, "more than %d columns", PS_MOST_COLUMNS);
+	if (count > PS_MAX_COLUMNS)
+		return ps_fail(err, "more than %d columns", PS_MAX_COLUMNS);
 	if (!(all = calloc(count, sizeof *all)))
 		return ps_fail_memory(err);
 	for (int features = 1; features >= 0; features--)

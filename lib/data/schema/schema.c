@@ -31,7 +31,7 @@ ps_schema_free(struct ps_schema *schema)
 uint64_t
 ps_column_key(const struct ps_schema *schema, struct ps_str name)
 {
-	char folded[PS_LONGEST_NAME + PS_UTF8_ROOM], *to = folded;
+	char folded[PS_LONGEST_NAME + PS_UTF8_SIZE], *to = folded;
 	int32_t room[PS_LONGEST_NAME];
 
 	if (!schema->is_v1 && !ps_is_ascii(name))
@@ -57,8 +57,8 @@ ps_schema_add(struct ps_schema *schema, struct ps_str name, enum ps_kind kind, u
 
 	if (name.text == name.end)
 		name = (struct ps_str){ digits, digits + ps_format_u64(digits, number) };
-	if (schema->count == PS_MOST_COLUMNS)
-		return ps_fail(err, "more than %d columns", PS_MOST_COLUMNS);
+	if (schema->count == PS_MAX_COLUMNS)
+		return ps_fail(err, "more than %d columns", PS_MAX_COLUMNS);
 	if (ps_str_size(name) > PS_LONGEST_NAME)
 		return ps_fail(err, "column %u has a name of more than %d bytes", number,
 		               PS_LONGEST_NAME);

@@ -6,10 +6,10 @@
 #include "data/lex/dialect.h"
 #include "data/record/block.h"
 
-#define PS_MOST_COLUMNS 65535
+#define PS_MAX_COLUMNS 65535
 #define PS_LONGEST_NAME 4095
-#define PS_MOST_CROSSED 4
-#define PS_MOST_NGRAMS 8
+#define PS_MAX_CROSSED 4
+#define PS_MAX_NGRAMS 8
 #define PS_EXACT_FLOAT_LIMIT 0x1p24 /* a float holds every whole number below it */
 
 /* Those up to PS_CROSS give features. */
@@ -61,10 +61,10 @@ struct ps_column {
 	char *name;   /* as the header has it, or else the number */
 	uint64_t key; /* the hash of the folded name */
 	enum ps_kind kind;
-	uint32_t number;                   /* in the first input, from 1; 0 for a cross */
-	uint32_t member_count;             /* a cross's */
-	uint32_t members[PS_MOST_CROSSED]; /* fields */
-	double offset;                     /* is taken from each number */
+	uint32_t number;                  /* in the first input, from 1; 0 for a cross */
+	uint32_t member_count;            /* a cross's */
+	uint32_t members[PS_MAX_CROSSED]; /* fields */
+	double offset;                    /* is taken from each number */
 	uint8_t code_length; /* of all the sampled categories, if they are codes; or 0 */
 	bool has_categories; /* its whole numbers are categories too */
 	bool has_words;      /* among its numbers, and they are categories */

@@ -7,13 +7,13 @@
 #include "data/text/formats.h"
 
 enum {
-	MOST_COLUMNS = 64
+	MAX_COLUMNS = 64
 };
 
 struct layout {
-	enum ps_kind kinds[MOST_COLUMNS]; /* 0 for text */
-	size_t least;                     /* the cells that a line must have */
-	size_t cut;                       /* those that are cut off; the rest is text */
+	enum ps_kind kinds[MAX_COLUMNS]; /* 0 for text */
+	size_t least;                    /* the cells that a line must have */
+	size_t cut;                      /* those that are cut off; the rest is text */
 	char delimiter;
 };
 
@@ -24,7 +24,7 @@ number_columns(struct ps_schema *all, const struct ps_text_options *options, str
 		return ps_fail_usage(
 		    err, "format text takes columns by number; for a "
 		         "table that has a column of text, give --format csv --words COLUMN");
-	for (uint32_t number = 1; number <= MOST_COLUMNS; number++)
+	for (uint32_t number = 1; number <= MAX_COLUMNS; number++)
 		if (ps_schema_add(all, ps_str_of(""), 0, number, err) < 0)
 			return -1;
 	if (ps_schema_index(all, err) < 0)
@@ -55,7 +55,7 @@ static void
 lay_out(struct layout *layout, const struct ps_schema *schema)
 {
 	for (size_t i = 0; i < schema->count; i++) {
-		size_t number = PS_MIN(schema->columns[i].number, MOST_COLUMNS);
+		size_t number = PS_MIN(schema->columns[i].number, MAX_COLUMNS);
 
 		if (schema->columns[i].kind > PS_CROSS) {
 			layout->kinds[number - 1] = schema->columns[i].kind;

@@ -7,8 +7,8 @@
 #include "base/number.h"
 #include "data/text/formats.h"
 
-#define MOST_EMPTY (1 << 24) /* documents in a row, so that a false count cannot run for ever */
-#define MOST_WORDS (1 << 24) /* in a document */
+#define MAX_EMPTY (1 << 24) /* documents in a row, so that a false count cannot run for ever */
+#define MAX_WORDS (1 << 24) /* in a document */
 
 struct pair {
 	uint64_t word;
@@ -114,14 +114,14 @@ next_document(struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 	*row = ps_str_of("");
 	if (c->rows_read == c->documents)
 		return 0;
-	if ((c->ahead_document ? c->ahead_document : c->documents) - c->rows_read++ > MOST_EMPTY)
+	if ((c->ahead_document ? c->ahead_document : c->documents) - c->rows_read++ > MAX_EMPTY)
 		return ps_fail(err, "%s: more than %d empty documents follow document %" PRIu64,
-		               ps_stream_name(p->lines.stream), MOST_EMPTY, c->rows_read - 1);
+		               ps_stream_name(p->lines.stream), MAX_EMPTY, c->rows_read - 1);
 	for (ps_buffer_clear(&p->words); c->ahead_document == c->rows_read;) {
 		ps_put(&p->words, &c->ahead, sizeof c->ahead);
-		if (p->words.size > MOST_WORDS * sizeof c->ahead)
+		if (p->words.size > MAX_WORDS * sizeof c->ahead)
 			return ps_fail(err, "%s: document %" PRIu64 " has more than %d lines",
-			               ps_stream_name(p->lines.stream), c->rows_read, MOST_WORDS);
+			               ps_stream_name(p->lines.stream), c->rows_read, MAX_WORDS);
 		if (read_ahead(p, c, err) < 0)
 			return -1;
 	}

@@ -13,7 +13,7 @@ parse_feature(struct ps_str token, struct ps_row_builder *row, struct ps_error *
 	at = at && *at == ':' ? ps_parse_u64(at + 1, token.end, &key) : NULL;
 	if (!at || *at != ':')
 		return ps_fail_token(err, "feature", token, "expected FIELD:INDEX:VALUE");
-	if (field >= PS_MOST_FIELDS)
+	if (field >= PS_MAX_FIELDS)
 		return ps_fail_token(err, "feature", token, "expected a field below 65536");
 	if (ps_parse_float(at + 1, token.end, &value) != token.end)
 		return ps_fail_token(err, "feature", token,

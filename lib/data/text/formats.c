@@ -6,8 +6,8 @@
 #include "base/util.h"
 
 enum {
-	MOST_LINES = 32,
-	LEAST_LDAC = 16 /* lines that start with their number of pairs, to be taken for LDA-C */
+	MAX_LINES = 32,
+	MIN_LDAC = 16 /* lines that start with their number of pairs, to be taken for LDA-C */
 };
 
 #define ADDRESS(name) &ps_##name##_format,
@@ -161,7 +161,7 @@ note_line(struct line_counts *c, struct ps_str line)
 static bool
 is_enough(const struct line_counts *c)
 {
-	return c->lines == MOST_LINES || c->is_docword ||
+	return c->lines == MAX_LINES || c->is_docword ||
 	       (c->with_pairs > 0 && c->with_pairs + c->label_only == c->lines &&
 	        c->like_ldac < c->lines);
 }
@@ -174,7 +174,7 @@ best_format(const struct line_counts *c, const struct ps_text_options *options)
 		return &ps_docword_format;
 	if (2 * c->like_fasttext > c->lines && !options->columns[PS_LABEL] && !options->delimiter)
 		return &ps_fasttext_format;
-	if (c->like_ldac == c->lines && c->like_ldac >= LEAST_LDAC && c->counts_differ)
+	if (c->like_ldac == c->lines && c->like_ldac >= MIN_LDAC && c->counts_differ)
 		return &ps_ldac_format;
 	if (c->with_pairs > 0 && c->with_pairs >= c->delimited && c->with_pairs >= c->like_vw)
 		return c->has_fields ? &ps_ffm_format : &ps_libsvm_format;

@@ -6,7 +6,7 @@
 #include "data/text/formats.h"
 
 enum {
-	MOST_LINES = 1024, /* that are looked at for LABEL:WEIGHT */
+	MAX_LINES = 1024, /* that are looked at for LABEL:WEIGHT */
 	MANY_LINES = 32
 };
 
@@ -282,7 +282,7 @@ choose_variant(struct ps_parser *p, const struct ps_text_format **format, struct
 	int status = 1;
 
 	lines->hold = true;
-	while (!f.is_label && f.lines < MOST_LINES && lines->offset < PS_LONGEST_LINE_MIB << 20 &&
+	while (!f.is_label && f.lines < MAX_LINES && lines->offset < PS_LONGEST_LINE_MIB << 20 &&
 	       (f.lines == 0 || (status = ps_preview_wait(p, err)) > 0) &&
 	       (status = ps_lines_next(lines, &line, err)) > 0) {
 		line = ps_without_comment(line);

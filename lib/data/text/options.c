@@ -117,7 +117,7 @@ const struct ps_option ps_text_option_rows[] = {
 	{ "--no-header", NULL, "the first row is data", FIELD(header, header) },
 	{ "--no-quotes", NULL, "take quotes in cells as plain text", AGREED(no_quotes, switch) },
 	{ "--ngrams", "N", "make a feature of each run of up to N words (1)", AGREED(ngrams, u32),
-	  .least = 1, .most = PS_MOST_NGRAMS },
+	  .least = 1, .most = PS_MAX_NGRAMS },
 	{ "--label-file", "FILE", "the labels of IDX images", FIELD(label_file, text) },
 	{ "--max-bad", "N", "pass over up to N bad rows (0)", FIELD(most_bad, u64) },
 	{ 0 },

@@ -9,7 +9,7 @@ enum {
 	HAS_VERSION = 4, /* and all that came with version 2 */
 	PLAIN_QUOTES = 8,
 	VERSION = 2,
-	LEAST_COLUMN_SIZE = 10
+	MIN_COLUMN_SIZE = 10
 };
 
 enum {
@@ -83,7 +83,7 @@ ps_schema_encode(const struct ps_schema *s, struct ps_buffer *out)
 static bool
 fits_in(const struct ps_schema *s, const struct ps_column *c)
 {
-	if (!c->kind || c->number > PS_MOST_COLUMNS || !isfinite(c->offset) ||
+	if (!c->kind || c->number > PS_MAX_COLUMNS || !isfinite(c->offset) ||
 	    (c->kind <= PS_CROSS && c > s->columns && c[-1].kind > PS_CROSS))
 		return false;
 	for (uint32_t i = 0; i < c->member_count; i++)
@@ -108,7 +108,7 @@ decode_column(struct ps_schema *s, bool is_versioned, struct ps_bytes *in, struc
 	c->kind = stored_kinds[kind < PS_KINDS ? kind : 0];
 	c->number = ps_get_u32(in);
 	c->member_count = ps_get_u8(in);
-	in->failed |= c->member_count > PS_MOST_CROSSED;
+	in->failed |= c->member_count > PS_MAX_CROSSED;
 	for (uint32_t i = 0; i < c->member_count && !in->failed; i++)
 		c->members[i] = ps_get_u32(in);
 	flags = is_versioned ? ps_get_u8(in) : 0;
@@ -161,10 +161,10 @@ ps_schema_decode(struct ps_schema *s, struct ps_bytes in, struct ps_error *err)
 	    (!ps_format_named(name) || flags >= 2 * PLAIN_QUOTES || version > VERSION))
 		return ps_fail(err, "this schema of format %s needs a newer program", name);
 	s->is_v1 = version == 1;
-	for (uint32_t left = ps_get_count(&in, LEAST_COLUMN_SIZE); left > 0 && !in.failed; left--)
+	for (uint32_t left = ps_get_count(&in, MIN_COLUMN_SIZE); left > 0 && !in.failed; left--)
 		if (decode_column(s, flags & HAS_VERSION, &in, err) < 0)
 			return -1;
-	if (!ps_bytes_done(&in) || s->ngrams > PS_MOST_NGRAMS)
+	if (!ps_bytes_done(&in) || s->ngrams > PS_MAX_NGRAMS)
 		return ps_fail(err, "damaged: the schema cannot be read");
 	s->format = ps_format_named(name);
 	s->is_v1 = s->is_v1 && has_versions(s->format);

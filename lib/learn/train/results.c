@@ -10,7 +10,7 @@ is_last_outdated(struct ps_client *client)
 }
 
 static bool
-is_interim_outdated(struct ps_client *client)
+is_periodic_outdated(struct ps_client *client)
 {
 	return ps_job_is_superseded(client, false);
 }
@@ -26,7 +26,7 @@ ps_trainer_write_model(struct ps_trainer *t, bool is_last, struct ps_error *err)
 		.table_count = t->model.table_count,
 		.sources = t->writes_best ? t->best_tables : NULL,
 		.finite_only = true,
-		.is_outdated = is_last ? is_last_outdated : is_interim_outdated,
+		.is_outdated = is_last ? is_last_outdated : is_periodic_outdated,
 	};
 
 	for (size_t i = 0; i < request.table_count; i++)

@@ -10,17 +10,17 @@
 #include "data/partition.h"
 
 enum {
-	MOST_ROWS = 20000,
-	TEXT_ROOM = 64
+	MAX_ROWS = 20000,
+	TEXT_SIZE = 64
 };
 
 /* A row's label is its number. */
 static struct row {
-	char text[TEXT_ROOM], id[TEXT_ROOM];
+	char text[TEXT_SIZE], id[TEXT_SIZE];
 	float number, weight;
 	bool has_number;
 	unsigned seen;
-} rows[MOST_ROWS];
+} rows[MAX_ROWS];
 
 static size_t row_count;
 static uint64_t seed;
@@ -213,7 +213,7 @@ line_breaks_may_first_come_late(void **state)
 	(void)state;
 	for (unsigned trial = 0; trial < 3; trial++) {
 		seed = 200 + trial;
-		write_table(MOST_ROWS, 5000);
+		write_table(MAX_ROWS, 5000);
 		check_parts("table", 23, false);
 		check_parts("table", 1, true);
 	}

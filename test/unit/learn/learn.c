@@ -299,7 +299,7 @@ version_1_config(void)
 {
 	struct ps_buffer stored = { 0 };
 
-	assert_int_equal(ps_file_load("test/fixtures/notes-v1.bin", &stored, &err), 1);
+	assert_int_equal(ps_file_load("test/fixtures/model-config-v1.bin", &stored, &err), 1);
 	return stored;
 }
 

@@ -14,8 +14,8 @@
 #include "store/rule/rule.h"
 
 enum {
-	MOST_WEIGHTS = 700,
-	MOST_FLOATS = 5 * MOST_WEIGHTS,
+	MAX_WEIGHTS = 700,
+	MAX_FLOATS = 5 * MAX_WEIGHTS,
 	STEPS = 30
 };
 
@@ -46,7 +46,7 @@ spec_of(const char *name, uint32_t width, const char *rule)
 struct table {
 	struct ps_table_spec spec;
 	size_t count;
-	float states[MOST_FLOATS], weights[MOST_WEIGHTS], gradients[MOST_WEIGHTS];
+	float states[MAX_FLOATS], weights[MAX_WEIGHTS], gradients[MAX_WEIGHTS];
 };
 
 static void
@@ -62,7 +62,7 @@ start(struct table *t, const char *rule, uint32_t width, size_t count)
 static void
 push(struct table *t)
 {
-	float *states[MOST_WEIGHTS];
+	float *states[MAX_WEIGHTS];
 
 	for (size_t i = 0; i < t->count; i++)
 		states[i] = t->states + i * ps_state_width(&t->spec);
@@ -125,10 +125,10 @@ static void
 compare_with_formula(const char *rule, uint32_t width)
 {
 	static struct table t;
-	static struct reference r[MOST_WEIGHTS];
+	static struct reference r[MAX_WEIGHTS];
 	const struct ps_table_spec *s = &t.spec;
 
-	start(&t, rule, width, MOST_WEIGHTS / width);
+	start(&t, rule, width, MAX_WEIGHTS / width);
 	for (size_t i = 0; i < t.count * width; i++) {
 		double w = t.weights[i], pull = w * (1 / s->rate + s->l2) + copysign(s->l1, w);
 
@@ -171,7 +171,7 @@ static void
 compare_with_portable(enum ps_vector_unit unit, const char *rule, uint32_t width)
 {
 	static struct table expected, t;
-	size_t most = PS_MIN(70, MOST_WEIGHTS / width);
+	size_t most = PS_MIN(70, MAX_WEIGHTS / width);
 
 	assert_true(ps_vector_use(PS_VECTOR_PORTABLE));
 	run(&expected, rule, width, most);

@@ -14,7 +14,7 @@
 enum {
 	RANGE_BITS = 6,
 	RANGES = 1 << RANGE_BITS,
-	MOST_KEYS = 4000,
+	MAX_KEYS = 4000,
 	WIDTH = 2,
 	ROWS = 3 /* two pushed tables and a pulled one */
 };
@@ -23,8 +23,8 @@ static struct {
 	struct ps_cache client_cache, shard_cache;
 	struct ps_filter_context client, shard;
 	struct ps_grid grid;
-	uint64_t positions[ROWS][MOST_KEYS], random, stamps;
-	float values[ROWS][MOST_KEYS * WIDTH];
+	uint64_t positions[ROWS][MAX_KEYS], random, stamps;
+	float values[ROWS][MAX_KEYS * WIDTH];
 	struct ps_buffer wire, plain, expected;
 	double figures[PS_FIGURES];
 	struct ps_error error;
@@ -390,7 +390,7 @@ quantising_is_right_on_average(void **state)
 static void
 a_range_is_rounded_alike_in_any_company_and_keeps_what_is_not_finite(void **state)
 {
-	float first[MOST_KEYS];
+	float first[MAX_KEYS];
 	size_t size;
 
 	(void)state;
@@ -399,14 +399,14 @@ a_range_is_rounded_alike_in_any_company_and_keeps_what_is_not_finite(void **stat
 	t.values[0][1] = NAN;
 	t.values[0][2] = -INFINITY;
 	begin_step(1, 1, 0);
-	lay_keys(0, MOST_KEYS, 1);
+	lay_keys(0, MAX_KEYS, 1);
 	send_request(PS_FILTER_Q8);
 	assert_memory_equal(arrived_values(0), t.values[0], 4 * sizeof(float));
 	size = ps_slice_values(&t.grid.slices[10]) * sizeof(float);
 	memcpy(first, arrived_values(10), size);
 	assert_memory_not_equal(first, t.grid.slices[10].values, size);
 	begin_step(5, 1, 0);
-	lay_keys(0, MOST_KEYS, 1);
+	lay_keys(0, MAX_KEYS, 1);
 	send_request(PS_FILTER_Q8 | PS_FILTERS_LOSSLESS);
 	assert_memory_equal(arrived_values(2), first, size);
 }

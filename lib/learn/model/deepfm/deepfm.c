@@ -82,7 +82,7 @@ create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *er
 
 	if (ps_fm_create(t, config, err) < 0)
 		return -1;
-	for (uint32_t field = 0; field < PS_MOST_FIELDS && f->field_count < PS_MAX_SLOTS; field++)
+	for (uint32_t field = 0; field < PS_MAX_FIELDS && f->field_count < PS_MAX_SLOTS; field++)
 		if (field < columns || ps_profile_has_field(&t->profile, field))
 			f->fields[f->field_count++] = (uint16_t)field;
 	ps_mlp_create(t->options, config);
