@@ -59,7 +59,7 @@ struct ps_option {
 
 #define PS_OPTION(values, field, kind)                                                             \
 	.type = &ps_option_##kind, .offset = offsetof(values, field),                              \
-	.size = sizeof(((values *)0)->field)
+	.size = sizeof(__typeof__(((values *)0)->field))
 
 extern const struct ps_option_type ps_option_switch, /* bool; printed as on or off */
     ps_option_text,                                  /* const char *, borrowed */

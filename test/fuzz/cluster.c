@@ -77,7 +77,7 @@ store_keys(struct ps_client *c, struct ps_error *err)
 	if (ps_table_create(c, "w", WIDTH, "sgd rate=0.1 init=0.01", err) < 0 ||
 	    use_table(c, err) < 0 || ps_spec_parse(&spec, "loaded", 1, "add", err) < 0 ||
 	    ps_table_stage(c, &spec, true, err) < 0 ||
-	    ps_tables_publish_staged(c, bytes_of_text("notes"), err) < 0)
+	    ps_tables_publish_staged(c, bytes_of_text("config"), err) < 0)
 		return -1;
 	cluster_drain_shard();
 	if (cluster_idle(err) < 0 || cluster_restart_manager(err) < 0 || read_status(c, err) < 0 ||
@@ -151,7 +151,7 @@ start_job(struct ps_client *c, const struct ps_job_request *request, struct ps_e
 	    ps_spec_parse(&spec, "w", WIDTH, "adagrad rate=0.1", err) < 0 ||
 	    ps_table_stage(c, &spec, true, err) < 0)
 		return -1;
-	return ps_job_start(c, bytes_of_text("notes"), err);
+	return ps_job_start(c, bytes_of_text("config"), err);
 }
 
 /* The job outlives a manager, stops half-way, and is resumed from its checkpoint. */

@@ -34,7 +34,7 @@ static const struct target {
 	{ "webhdfs", fuzz_listing },
 	{ "s3", fuzz_listing },
 	{ "model", fuzz_model },
-	{ "notes", fuzz_notes },
+	{ "config", fuzz_config },
 	{ "shard", fuzz_cluster },
 	{ "manager", fuzz_cluster },
 	{ "client", fuzz_cluster },

@@ -46,13 +46,13 @@ make_text() {
 	text ldac "$plain" '2 0:1 4:2\n0\n1 3:1\n'
 }
 
-# learn ROWS OPTION...: records, a model, and the notes that the model holds.
+# learn ROWS OPTION...: records, a model, and the config that the model holds.
 learn() {
 	printf '%b' "$1" >rows
 	ps-partition "${@:2}" rows 2>/dev/null | seed records
 	ps-worker --quiet -o trained "${@:2}" rows
 	seed model <trained
-	head -c $((36 + $(od -An -tu4 -j16 -N4 trained))) trained | tail -c +37 | seed notes
+	head -c $((36 + $(od -An -tu4 -j16 -N4 trained))) trained | tail -c +37 | seed config
 	rm rows trained
 }
 

@@ -48,6 +48,7 @@ const char *const counter_names[COUNTERS] = {
 	[LIST_MISSED] = "key_lists_missed",
 };
 
+/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): see on_abort */
 static void
 say(const char *format, va_list arguments)
 {
@@ -72,8 +73,9 @@ static void
 on_abort(int number)
 {
 	(void)number;
-	violation("an assertion fails"); /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
+	violation("an assertion fails");
 }
+/* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
 
 void
 trace(const char *format, ...)

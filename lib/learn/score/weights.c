@@ -61,7 +61,7 @@ ps_weights_load(struct ps_weights *w, struct ps_model_reader *reader,
 	    (positions.failed || w->zeros.failed || ps_map_reserve(&w->index, w->count) < 0))
 		status = ps_fail_memory(err);
 	keys = (const void *)positions.data;
-	for (size_t i = 0; status == 0 && i < w->count; i++)
+	for (size_t i = 0; status == 0 && i < positions.size / sizeof *keys; i++)
 		ps_map_store(&w->index, ps_map_slot(&w->index, keys[i]), keys[i], i + 1);
 	ps_buffer_free(&positions);
 	return status;

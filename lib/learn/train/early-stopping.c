@@ -28,7 +28,7 @@ enum {
 struct trial {
 	struct ps_trainer *trainer;
 	int files[2]; /* in memory: the rows to learn from, and those held out */
-	char paths[2][PATH_SIZE];
+	char paths[2][PATH_SIZE], *input;
 	struct ps_train_options options;
 	struct ps_block_buffer packed;
 	struct ps_sparse rows;
@@ -105,7 +105,7 @@ job_has_failed(void *context)
 
 /* The model's options stay, and those of the job go. */
 static void
-set_options(struct trial *trial, char *const *input)
+set_options(struct trial *trial)
 {
 	const struct ps_trainer *t = trial->trainer;
 	struct ps_train_options *o = &trial->options;
@@ -123,7 +123,8 @@ set_options(struct trial *trial, char *const *input)
 	o->job = o->state = o->output = o->report = o->log = o->trace = o->text.label_file = NULL;
 	o->checkpoint_steps = 0;
 	o->save_every = 0;
-	o->inputs = input;
+	trial->input = trial->paths[false];
+	o->inputs = &trial->input;
 	o->input_count = 1;
 	o->skipped = NULL;
 }
@@ -134,10 +135,9 @@ run(struct trial *trial, struct ps_error *err)
 	const struct ps_train_hooks hooks = { .stop_wanted = job_has_failed,
 		                              .validated = record_pass,
 		                              .context = trial };
-	char *input = trial->paths[false];
 	struct ps_trainer t = { .options = &trial->options, .hooks = &hooks };
 
-	set_options(trial, &input);
+	set_options(trial);
 	if (write_records(trial, false, err) < 0 || write_records(trial, true, err) < 0 ||
 	    ps_embedded_open(&t.client, trial->options.threads, err) < 0)
 		return -1;

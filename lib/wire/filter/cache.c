@@ -25,6 +25,7 @@ link_as_newest(struct ps_cache *cache, struct ps_cache_entry *entry)
 static struct ps_cache_entry *
 entry_at(const struct ps_cache *cache, uint64_t low)
 {
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the map's values are pointers */
 	return (struct ps_cache_entry *)(uintptr_t)ps_map_get(&cache->entries, low);
 }
 

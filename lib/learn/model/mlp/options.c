@@ -1,4 +1,5 @@
 /* The options of a network, and what set-up makes of them. */
+#include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -193,6 +194,7 @@ ps_mlp_configure(struct ps_trainer *t, struct ps_model_config *config, struct ps
 	struct ps_mlp *mlp = ps_mlp_of(config);
 
 	(void)err;
+	assert(update);
 	solver = solver ? solver : ps_solver_named(PS_NETWORK_SOLVER);
 	if (update != mlp->update || solver != config->solver)
 		config->tuning.rate =
