@@ -4,7 +4,12 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/sort.h"
+#include "base/util.h"
 #include "learn/score/scorer.h"
+
+enum {
+	GROUP = 64
+};
 
 bool
 ps_row_is_zero(const float *row, size_t width)
@@ -83,15 +88,23 @@ ps_weights_has_zero_row(const struct ps_weights *w, uint64_t position)
 	                   ps_key(position));
 }
 
+/* In three sweeps of a group, so that each one's misses of the cache overlap. */
 void
 ps_weights_get(const struct ps_weights *w, const uint64_t *positions, size_t count, float *values)
 {
-	size_t width = w->width;
+	size_t width = w->width, numbers[GROUP];
 
-	for (size_t i = 0; i < count; i++) {
-		size_t number = ps_map_get(&w->index, positions[i]);
+	for (size_t first = 0; first < count; first += GROUP) {
+		size_t size = PS_MIN(count - first, GROUP);
 
-		for (size_t k = 0; k < width; k++)
-			values[i * width + k] = number ? w->values[(number - 1) * width + k] : 0;
+		for (size_t i = 0; w->count && i < size; i++)
+			__builtin_prefetch(ps_map_home(&w->index, positions[first + i]));
+		for (size_t i = 0; i < size; i++)
+			if ((numbers[i] = ps_map_get(&w->index, positions[first + i])))
+				__builtin_prefetch(w->values + (numbers[i] - 1) * width);
+		for (size_t i = 0; i < size; i++, values += width)
+			for (size_t k = 0; k < width; k++)
+				values[k] =
+				    numbers[i] ? w->values[(numbers[i] - 1) * width + k] : 0;
 	}
 }

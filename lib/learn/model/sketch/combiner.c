@@ -178,7 +178,8 @@ add_to_counters(struct ps_combiner *c)
 	const struct ps_sketch *sketch = &c->sketch;
 	size_t rows = 1 + PS_MIN(c->counts.count, ps_sketch_line_rows(sketch)) * sketch->depth;
 
-	if (ps_map_reserve(&c->row_places, rows) < 0 ||
+	/* Each row is looked up many times, so a sparser map pays. */
+	if (ps_map_reserve(&c->row_places, rows + rows / 2) < 0 ||
 	    !ps_buffer_zeros(&c->sums, rows * PS_SKETCH_ROW * sizeof(uint64_t)))
 		return -1;
 	*find_sum(c, 0) = c->total;
