@@ -71,13 +71,19 @@ ps_scorer_read_rows(const struct ps_scorer *s, size_t table, const uint64_t *key
                     float *rows, struct ps_error *err)
 {
 	const struct ps_weights *w = &s->weights[table];
+	uint64_t positions[256];
 
 	if (s->client)
 		return ps_wait(s->client,
 		               ps_pull(s->client, s->model.tables[table], keys, count, rows, err),
 		               err);
-	for (size_t i = 0; i < count; i++)
-		ps_weights_get(w, &(uint64_t){ ps_position(keys[i]) }, 1, rows + i * w->width);
+	for (size_t first = 0; first < count; first += PS_COUNT(positions)) {
+		size_t size = PS_MIN(count - first, PS_COUNT(positions));
+
+		for (size_t i = 0; i < size; i++)
+			positions[i] = ps_position(keys[first + i]);
+		ps_weights_get(w, positions, size, rows + first * w->width);
+	}
 	return 0;
 }
 
