@@ -111,7 +111,7 @@ enum ps_delimiter_fit {
 enum ps_delimiter_fit ps_csv_fit(const struct ps_schema *schema, const struct ps_cells *cells,
                                  struct ps_str row);
 
-/* start.c, infer-columns.c and single-row.c: as struct ps_text_format describes them. */
+/* row-boundary.c, infer-columns.c and single-row.c: as struct ps_text_format describes them. */
 int ps_csv_start(struct ps_parser *p, struct ps_error *err);
 int ps_csv_infer_columns(struct ps_schema *schema, bool is_given,
                          const struct ps_text_options *options, const struct ps_byte_sample *sample,

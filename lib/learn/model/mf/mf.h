@@ -25,7 +25,7 @@ ps_mf_table_w(const struct ps_model_config *config)
 	return ps_mf_table_items(config) + 1;
 }
 
-/* math.c: a score, from their rows of table w. */
+/* forward-backward.c: a score, from their rows of table w. */
 float ps_mf_score(const struct ps_factors *factors, float bias, const float *user,
                   const float *item);
 
