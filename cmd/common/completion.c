@@ -3,11 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-static bool
-starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
+#include "base/util.h"
 
 /* The option that the word names before any "=", if it takes an argument; else NULL. */
 static const struct ps_option *
@@ -25,8 +21,8 @@ find_with_argument(const struct ps_option *const options[], const char *word)
 static bool
 names_files(const char *argument)
 {
-	return starts_with(argument, "FILE") || starts_with(argument, "MODEL") ||
-	       starts_with(argument, "INPUT");
+	return ps_skip_prefix(argument, "FILE") || ps_skip_prefix(argument, "MODEL") ||
+	       ps_skip_prefix(argument, "INPUT");
 }
 
 static void
@@ -39,7 +35,8 @@ complete_argument(const struct ps_option *option)
 		return;
 	}
 	/* A state directory is an address too. */
-	puts(starts_with(argument, "DIR") || starts_with(argument, "ADDR") ? "folders" : "words");
+	puts(ps_skip_prefix(argument, "DIR") || ps_skip_prefix(argument, "ADDR") ? "folders"
+	                                                                         : "words");
 	for (size_t i = 0; option && option->choice && option->choice(i); i++)
 		printf("%s\t\n", option->choice(i));
 	/* The small words of an argument such as "N|inf". */

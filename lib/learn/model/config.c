@@ -1,6 +1,7 @@
 /* A model's config as bytes; formats/model-config.md specifies them. */
 #include <math.h>
 
+#include "base/util.h"
 #include "learn/core/scales.h"
 #include "learn/model/registry.h"
 
@@ -263,20 +264,16 @@ ps_model_spec_read(struct ps_model_spec *model, struct ps_bytes config, struct p
 	return 0;
 }
 
-static bool
-starts_with(const char *text, const char *prefix)
-{
-	return prefix && strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 bool
 ps_model_has_table(struct ps_bytes config, const char *table)
 {
 	struct ps_model_spec model;
 	struct ps_error ignored;
+	const char *own;
 
 	if (ps_model_spec_read(&model, config, &ignored) < 0)
 		return false;
+	own = model.config.type->work_prefix;
 	return ps_model_spec_find(&model, table) < model.table_count ||
-	       starts_with(table, "solver/") || starts_with(table, model.config.type->work_prefix);
+	       ps_skip_prefix(table, "solver/") || (own && ps_skip_prefix(table, own));
 }

@@ -1,10 +1,10 @@
 /* The rows of ps-worker's options, but for those of text and those of one kind of model. */
 #include <assert.h>
-#include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
+#include "base/number.h"
 #include "base/thread.h"
+#include "base/util.h"
 #include "io/source.h"
 #include "learn/model/registry.h"
 #include "learn/train/train.h"
@@ -103,16 +103,13 @@ print_filters(const struct ps_option *option, const void *field, FILE *out)
 static int
 parse_schedule(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
 {
-	size_t length = strcspn(text, ":");
-	char *end = (char *)text + length;
-	unsigned long steps =
-	    *end && isdigit((unsigned char)end[1]) ? strtoul(end + 1, &end, 10) : 0;
+	for (uint32_t kind = 0; kind < PS_SCHEDULE_KINDS; kind++) {
+		const char *end = ps_skip_prefix(text, ps_schedule_name(kind));
+		uint64_t steps = 0;
 
-	for (uint32_t kind = 0; !*end && kind < PS_SCHEDULE_KINDS; kind++) {
-		const char *name = ps_schedule_name(kind);
-
-		if (strlen(name) != length || strncmp(text, name, length) != 0 ||
-		    (kind == PS_CONSTANT ? text[length] : steps < 1 || steps > MAX_SCHEDULED_STEPS))
+		if (kind != PS_CONSTANT)
+			end = ps_parse_after(end, ":", &steps);
+		if (!end || *end || (kind != PS_CONSTANT && !steps) || steps > MAX_SCHEDULED_STEPS)
 			continue;
 		*(struct ps_schedule *)field = (struct ps_schedule){ kind, (float)steps };
 		return 0;

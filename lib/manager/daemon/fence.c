@@ -50,7 +50,7 @@ ps_fence_create(struct ps_fence *fence, const char *state, int64_t term, struct 
 	if (!listing)
 		return ps_fail_errno(err, "state directory %s", state);
 	for (struct dirent *entry; result == 0 && (entry = readdir(listing));)
-		if (strncmp(entry->d_name, STEM, strlen(STEM)) == 0 &&
+		if (ps_skip_prefix(entry->d_name, STEM) &&
 		    strtoll(entry->d_name + strlen(STEM), NULL, 10) < term)
 			result = remove_folder(ps_path_in(state, entry->d_name).text, err);
 	closedir(listing);

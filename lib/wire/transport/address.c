@@ -206,7 +206,7 @@ ps_address_is_local(const char *address)
 		                              "tcp://[::ffff:127." };
 
 	for (size_t i = 0; i < PS_COUNT(starts); i++)
-		if (strncmp(address, starts[i], strlen(starts[i])) == 0)
+		if (ps_skip_prefix(address, starts[i]))
 			return true;
 	return false;
 }

@@ -18,16 +18,6 @@ enum {
 	WIDEST = 20
 };
 
-static struct ps_table_spec
-spec_of(uint32_t width, const char *rule)
-{
-	struct ps_table_spec spec;
-	struct ps_error err;
-
-	assert_int_equal(ps_spec_parse(&spec, "w", width, rule, &err), 0);
-	return spec;
-}
-
 static void
 step(struct ps_rows *rows, uint64_t input_rows, const uint64_t *positions, size_t count,
      const float *values, float *before)
@@ -128,7 +118,7 @@ compare_with_plain(uint32_t width, const char *rule, uint64_t most_input_rows)
 	struct ps_rows *rows;
 	uint64_t random = width, positions[KEYS];
 
-	p = (struct plain){ .spec = spec_of(width, rule) };
+	p = (struct plain){ .spec = spec_of("w", width, rule) };
 	rows = ps_rows_new(&p.spec, 0, BITS, arena);
 	for (size_t k = 0; k < KEYS; k++)
 		p.positions[k] = k * (((uint64_t)1 << (56 - BITS)) + 0x1111);
@@ -191,7 +181,7 @@ static void
 memory_levels_off_and_falls(void **state)
 {
 	static const float values[KEYS * WIDEST];
-	struct ps_table_spec spec = spec_of(WIDEST, "adagrad forget=40");
+	struct ps_table_spec spec = spec_of("w", WIDEST, "adagrad forget=40");
 	struct ps_arena *arena = ps_arena_new();
 	struct ps_rows *rows = ps_rows_new(&spec, 0, BITS, arena);
 	uint64_t random = 1, positions[KEYS];
@@ -219,7 +209,7 @@ static void
 an_endless_stream_does_not_fill_the_sketch(void **state)
 {
 	static const float values[KEYS];
-	struct ps_table_spec spec = spec_of(1, "add admit=2 mib=4");
+	struct ps_table_spec spec = spec_of("w", 1, "add admit=2 mib=4");
 	struct ps_arena *arena = ps_arena_new();
 	struct ps_rows *rows = ps_rows_new(&spec, 0, BITS, arena);
 	uint64_t random = 1, positions[KEYS];
@@ -242,7 +232,7 @@ static void
 a_scan_goes_on_while_rows_come_and_go(void **state)
 {
 	static const float values[KEYS];
-	struct ps_table_spec spec = spec_of(1, "add forget=2");
+	struct ps_table_spec spec = spec_of("w", 1, "add forget=2");
 	struct ps_arena *arena = ps_arena_new();
 	struct ps_rows *rows = ps_rows_new(&spec, 0, BITS, arena);
 	struct ps_scan_page page = { 0, UINT64_MAX, 1, 7 };
@@ -276,7 +266,7 @@ settings_are_checked_and_read_back(void **state)
 		                           "add admit=2 mib=5", "add mib=4",
 		                           "add forget=1.5",    "add forget=1 forget=2",
 		                           "add forget=-1",     "set forget=1" };
-	struct ps_table_spec spec = spec_of(3, "adam forget=7 linear=9 admit=3"), other;
+	struct ps_table_spec spec = spec_of("w", 3, "adam forget=7 linear=9 admit=3"), other;
 	struct ps_buffer bytes = { 0 };
 	struct ps_error err;
 	struct ps_bytes in;
@@ -292,7 +282,7 @@ settings_are_checked_and_read_back(void **state)
 	in = ps_buffer_bytes(&bytes);
 	assert_int_equal(ps_spec_decode(&other, &in, &err), 0);
 	assert_true(ps_bytes_done(&in) && specs_equal(&spec, &other));
-	other = spec_of(3, "adam linear=9 admit=1");
+	other = spec_of("w", 3, "adam linear=9 admit=1");
 	assert_false(ps_is_bounded(other.bounds) || specs_equal(&spec, &other));
 	ps_buffer_free(&bytes);
 }

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "../spec.h"
 #include "base/hash.h"
 #include "base/util.h"
 #include "store/table/rows.h"
@@ -39,16 +40,6 @@ zeros(size_t count, size_t size)
 	return memory;
 }
 
-static struct ps_table_spec
-spec_of(uint32_t width, const char *rule)
-{
-	struct ps_table_spec spec;
-	struct ps_error err;
-
-	assert_int_equal(ps_spec_parse(&spec, "w", width, rule, &err), 0);
-	return spec;
-}
-
 static int
 compare(const void *a, const void *b)
 {
@@ -61,7 +52,9 @@ compare(const void *a, const void *b)
 static struct trial
 start(uint32_t width, const char *rule, size_t count, uint64_t first, uint64_t span)
 {
-	struct trial t = { .spec = spec_of(width, rule), .arena = ps_arena_new(), .count = count };
+	struct trial t = { .spec = spec_of("w", width, rule),
+		           .arena = ps_arena_new(),
+		           .count = count };
 
 	t.rows = ps_rows_new(&t.spec, RANGE, BITS, t.arena);
 	t.positions = zeros(count, sizeof *t.positions);
@@ -228,7 +221,7 @@ large_tables_take_under_24_bytes_a_key(void **state)
 static void
 ranges_grow_at_different_sizes(void **state)
 {
-	struct ps_table_spec spec = spec_of(1, "add");
+	struct ps_table_spec spec = spec_of("w", 1, "add");
 	struct ps_arena *arena = ps_arena_new();
 	struct ps_rows *rows[1 << BITS];
 	uint64_t random = 1;
@@ -257,7 +250,7 @@ ranges_grow_at_different_sizes(void **state)
 static void
 every_position_is_a_key(void **state)
 {
-	struct ps_table_spec spec = spec_of(1, "add");
+	struct ps_table_spec spec = spec_of("w", 1, "add");
 	struct ps_arena *arena = ps_arena_new();
 
 	(void)state;

@@ -31,17 +31,6 @@ static const char *const rules[] = {
 	"adam rate=0.05 l1=0.1 l2=0.5 init=1",
 };
 
-static struct ps_table_spec
-spec_of(const char *name, uint32_t width, const char *rule)
-{
-	struct ps_table_spec spec;
-	struct ps_error err;
-
-	if (ps_spec_parse(&spec, name, width, rule, &err) < 0)
-		fail_msg("%s", err.text);
-	return spec;
-}
-
 /* The rows of keys 0 to count - 1. */
 struct table {
 	struct ps_table_spec spec;

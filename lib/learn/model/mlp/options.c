@@ -1,8 +1,7 @@
 /* The options of a network, and what set-up makes of them. */
 #include <assert.h>
-#include <ctype.h>
-#include <stdlib.h>
 
+#include "base/number.h"
 #include "learn/model/mlp/mlp.h"
 #include "learn/step/trainer.h"
 
@@ -26,13 +25,14 @@ static int
 parse_layers(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
 {
 	struct layers *layers = field;
-	char *at = (char *)text;
+	const char *at = text;
 
 	*layers = (struct layers){ 0 };
 	do {
-		unsigned long units = isdigit((unsigned char)*at) ? strtoul(at, &at, 10) : 0;
+		uint64_t units;
 
-		if (!units || units > PS_MAX_UNITS || layers->depth == PS_MAX_LAYERS ||
+		at = ps_parse_after(at, "", &units);
+		if (!at || !units || units > PS_MAX_UNITS || layers->depth == PS_MAX_LAYERS ||
 		    (*at && *at != ','))
 			return ps_option_refuse(option, text, err,
 			                        "up to %d numbers from 1 to %d, with commas",
