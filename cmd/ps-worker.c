@@ -1,6 +1,7 @@
 /* ps-worker: train a model, alone or as one worker of a cluster. */
 #include <signal.h>
 
+#include "base/thread-pool.h"
 #include "client/admin/control.h"
 #include "client/kv/tables.h"
 #include "common/input-summary.h"
@@ -102,8 +103,8 @@ main(int argc, char *argv[])
 	o.inputs = inputs.words;
 	o.input_count = inputs.count;
 	o.skipped = &skipped;
-	if (ps_train_check_options(&o, &error) < 0 ||
-	    ps_connect_or_embed(&client, o.cluster, o.threads, &error) < 0)
+	ps_process_pool_set_size(o.threads);
+	if (ps_train_check_options(&o, &error) < 0 || ps_connect(&client, o.cluster, &error) < 0)
 		die(&error);
 	hooks.progress = o.quiet ? NULL : show_progress;
 	hooks.validated = o.quiet ? NULL : show_validation;

@@ -35,10 +35,6 @@ struct ps_client_config {
 /* The client becomes the net's node, and waits for nothing yet.  NULL when memory runs out. */
 struct ps_client *ps_client_new(struct ps_net *net, const struct ps_client_config *config);
 
-/* As ps_connect; an embedded shard gets so many threads, or with 0 the default number. */
-int ps_connect_or_embed(struct ps_client **out, const char *address, unsigned threads,
-                        struct ps_error *err);
-
 /* As ps_connect to a cluster, but wait only start_ms for it, and not before the first call. */
 int ps_client_open(struct ps_client **out, const char *address, int start_ms, struct ps_error *err);
 

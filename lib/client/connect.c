@@ -112,22 +112,15 @@ ps_client_open(struct ps_client **out, const char *address, int start_ms, struct
 }
 
 int
-ps_connect_or_embed(struct ps_client **out, const char *address, unsigned threads,
-                    struct ps_error *err)
+ps_connect(struct ps_client **out, const char *address, struct ps_error *err)
 {
 	address = address ? address : getenv("PS_CLUSTER");
 	if ((address && *address ? ps_client_open(out, address, START_MS, err)
-	                         : ps_embedded_open(out, threads, err)) < 0)
+	                         : ps_embedded_open(out, err)) < 0)
 		return -1;
 	if (ps_client_await_manager(*out, err) == 0)
 		return 0;
 	ps_disconnect(*out);
 	*out = NULL;
 	return -1;
-}
-
-int
-ps_connect(struct ps_client **out, const char *address, struct ps_error *err)
-{
-	return ps_connect_or_embed(out, address, 0, err);
 }

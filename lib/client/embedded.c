@@ -70,7 +70,7 @@ free_embedded(struct ps_client_host *host)
 }
 
 static int
-assemble(struct ps_client **out, struct embedded *e, unsigned threads, struct ps_error *err)
+assemble(struct ps_client **out, struct embedded *e, struct ps_error *err)
 {
 	uint32_t pid = (uint32_t)getpid();
 	struct ps_manager_config manager = { .shape = { .shards = 1, .workers = 1 },
@@ -83,7 +83,7 @@ assemble(struct ps_client **out, struct embedded *e, unsigned threads, struct ps
 		                         .pid = pid,
 		                         .embedded = true,
 		                         .memory_limit = ps_shard_default_memory_limit(),
-		                         .threads = threads ? threads : ps_shard_default_threads(),
+		                         .pool = ps_process_pool(),
 		                         .disk = ps_local_disk() };
 	struct ps_client_config client = { .manager = addresses[MANAGER],
 		                           .token = ps_unique(),
@@ -102,7 +102,7 @@ assemble(struct ps_client **out, struct embedded *e, unsigned threads, struct ps
 }
 
 int
-ps_embedded_open(struct ps_client **out, unsigned threads, struct ps_error *err)
+ps_embedded_open(struct ps_client **out, struct ps_error *err)
 {
 	struct embedded *e = calloc(1, sizeof *e);
 
@@ -113,7 +113,7 @@ ps_embedded_open(struct ps_client **out, unsigned threads, struct ps_error *err)
 		                           .check = check,
 		                           .free = free_embedded };
 	e->lock = -1;
-	if (assemble(out, e, threads, err) == 0)
+	if (assemble(out, e, err) == 0)
 		return 0;
 	free_embedded(&e->host);
 	return -1;

@@ -4,6 +4,6 @@
 
 #include "client/client.h"
 
-int ps_embedded_open(struct ps_client **out, unsigned threads, struct ps_error *err);
+int ps_embedded_open(struct ps_client **out, struct ps_error *err);
 
 #endif

@@ -154,7 +154,6 @@ struct ps_shard {
 	atomic_bool retry_parked;   /* something that a parked request may wait for has happened */
 	atomic_bool report_changed; /* for the manager */
 	atomic_bool out_of_memory;
-	struct ps_thread_pool *threads;
 	struct ps_shard_task *tasks;
 };
 

@@ -136,7 +136,7 @@ merge_task(struct ps_request *request, const struct ps_shard_task *task)
 static size_t
 max_tasks(const struct ps_shard *shard)
 {
-	return (size_t)ps_thread_pool_size(shard->threads) * TASKS_PER_THREAD;
+	return (size_t)ps_thread_pool_size(shard->config.pool) * TASKS_PER_THREAD;
 }
 
 /* Advance the parts from first on, or return false. */
@@ -161,7 +161,7 @@ advance_in_parallel(struct ps_shard *shard, struct ps_request *request, size_t f
 		task->first = first + parts * i / count;
 		task->end = first + parts * (i + 1) / count;
 	}
-	ps_thread_pool_run(shard->threads, run_task, shard, count);
+	ps_thread_pool_run(shard->config.pool, run_task, shard, count);
 	for (size_t i = 0; i < count; i++)
 		merge_task(request, &shard->tasks[i]);
 	return true;
@@ -175,7 +175,7 @@ ps_parts_advance(struct ps_shard *shard, struct ps_request *request)
 
 	/* If the first part still has to wait, so do the others, and that takes no threads. */
 	advance_parts(shard, request, first, first + 1);
-	if (!shard->threads || !request->is_parallel ||
+	if (!shard->config.pool || !request->is_parallel ||
 	    request->parts[first].stage == before.stage ||
 	    !advance_in_parallel(shard, request, first + 1))
 		advance_parts(shard, request, first + 1, request->part_count);

@@ -96,7 +96,6 @@ start(struct server *s, struct ps_error *err)
 		.id = options->id,
 		.memory_limit =
 		    options->memory_limit ? options->memory_limit : ps_shard_default_memory_limit(),
-		.threads = options->threads ? options->threads : ps_shard_default_threads(),
 		.disk = ps_local_disk(),
 		.clock = ps_now_us,
 		.put_offers = ps_offers_put,
@@ -112,6 +111,8 @@ start(struct server *s, struct ps_error *err)
 	    ps_address_advertise(s->address, s->manager, err) < 0)
 		return -1;
 	ps_sockets_require_address(s->net, s->address);
+	ps_process_pool_set_size(options->threads ? options->threads : ps_shard_default_threads());
+	config.pool = ps_process_pool();
 	config.host = host_of(s->address);
 	s->shard = ps_shard_new(s->net, &config);
 	if (!s->shard)

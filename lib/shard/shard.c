@@ -144,7 +144,6 @@ ps_shard_new(struct ps_net *net, const struct ps_shard_config *config)
 	shard->node = (struct ps_node){ on_request, on_tick };
 	shard->net = net;
 	shard->config = *config;
-	shard->threads = ps_thread_pool_new(config->threads);
 	shard->id = PS_NOBODY;
 	shard->env.view = &shard->session.view;
 	shard->env.embedded = config->embedded;
@@ -178,7 +177,6 @@ ps_shard_free(struct ps_shard *shard)
 	ps_manifest_free(&shard->manifest);
 	ps_aggregator_free(&shard->aggregator);
 	ps_shard_tasks_free(shard);
-	ps_thread_pool_free(shard->threads);
 	ps_cache_free(&shard->cache);
 	ps_hot_key_sketch_free(&shard->stats.hot_keys);
 	ps_arena_free(shard->env.arena);

@@ -2,6 +2,7 @@
 #ifndef PS_SHARD_SHARD_H
 #define PS_SHARD_SHARD_H
 
+#include "base/thread-pool.h"
 #include "store/file/disk.h"
 #include "wire/proto/view.h"
 #include "wire/transport/net.h"
@@ -12,8 +13,8 @@ struct ps_shard_config {
 	uint32_t pid;
 	uint32_t id; /* the one it would like, or PS_NOBODY */
 	uint64_t memory_limit;
-	unsigned threads; /* 0 is 1 */
-	bool embedded;    /* in its only worker, so no lane ever has a successor */
+	struct ps_thread_pool *pool; /* borrowed */
+	bool embedded;               /* in its only worker, so no lane ever has a successor */
 	struct ps_disk *disk;
 	int64_t (*clock)(void); /* for its counters; NULL if nobody can watch them */
 	void (*put_offers)(struct ps_buffer *out); /* the custom rules that are loaded; or NULL */

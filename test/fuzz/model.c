@@ -69,7 +69,7 @@ restore(const char *path)
 	struct ps_error error = { 0 };
 	struct ps_client *client;
 
-	if (ps_embedded_open(&client, 1, &error) < 0)
+	if (ps_embedded_open(&client, &error) < 0)
 		violation("%s", error.text);
 	checked(ps_saver_restore(client, path, ps_model_has_table, &error), &error);
 	ps_disconnect(client);

@@ -139,7 +139,7 @@ run(struct trial *trial, struct ps_error *err)
 
 	set_options(trial);
 	if (write_records(trial, false, err) < 0 || write_records(trial, true, err) < 0 ||
-	    ps_embedded_open(&t.client, trial->options.threads, err) < 0)
+	    ps_embedded_open(&t.client, err) < 0)
 		return -1;
 	/* Whatever stops the trial will stop the job too, which can say at which row. */
 	(void)ps_trainer_run(&t, ps_trainer_prepare(&t, err), err);

@@ -82,6 +82,56 @@ a_forked_child_works_alone(void **state)
 	ps_thread_pool_free(pool);
 }
 
+struct counted_task {
+	struct ps_background_task task;
+	pthread_barrier_t *barrier;
+	atomic_uint runs;
+};
+
+static void
+meet_twice(struct ps_background_task *task)
+{
+	struct counted_task *counted = (struct counted_task *)task;
+
+	counted->runs++;
+	for (int i = 0; counted->barrier && i < 2; i++)
+		pthread_barrier_wait(counted->barrier);
+}
+
+/* The pool's one other thread is held in the first task meanwhile. */
+static void
+queued_tasks_are_helped_in_order_or_withdrawn(void **state)
+{
+	struct ps_thread_pool *pool = ps_thread_pool_new(2);
+	struct counted_task tasks[4] = { 0 };
+	unsigned calls[TASKS] = { 0 };
+	pthread_barrier_t barrier;
+
+	(void)state;
+	assert_int_equal(pthread_barrier_init(&barrier, NULL, 2), 0);
+	tasks[0].barrier = &barrier;
+	alarm(60);
+	for (size_t i = 0; i < 4; i++) {
+		tasks[i].task.run = meet_twice;
+		assert_true(ps_thread_pool_submit(pool, &tasks[i].task));
+	}
+	pthread_barrier_wait(&barrier);
+	ps_thread_pool_run(pool, count_call, calls, TASKS);
+	assert_int_equal(calls[TASKS - 1], 1);
+	assert_false(ps_thread_pool_withdraw(pool, &tasks[0].task));
+	assert_true(ps_thread_pool_withdraw(pool, &tasks[3].task));
+	assert_true(ps_thread_pool_help(pool));
+	assert_int_equal(tasks[1].runs - tasks[2].runs, 1);
+	assert_true(ps_thread_pool_help(pool));
+	assert_false(ps_thread_pool_help(pool));
+	assert_int_equal(tasks[3].runs, 0);
+	pthread_barrier_wait(&barrier);
+	ps_thread_pool_free(pool);
+	alarm(0);
+	assert_int_equal(pthread_barrier_destroy(&barrier), 0);
+	assert_false(ps_thread_pool_submit(NULL, &tasks[3].task));
+}
+
 static int
 fail_from_the_third(void *context, size_t index, struct ps_error *err)
 {
@@ -111,6 +161,7 @@ main(void)
 		cmocka_unit_test(each_task_runs_once),
 		cmocka_unit_test(all_threads_work_at_once),
 		cmocka_unit_test(a_forked_child_works_alone),
+		cmocka_unit_test(queued_tasks_are_helped_in_order_or_withdrawn),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

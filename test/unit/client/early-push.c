@@ -79,7 +79,7 @@ start(uint32_t filters)
 	memset(&t, 0, sizeof t);
 	for (uint64_t i = 0; i < KEYS; i++)
 		t.positions[i] = i * (UINT64_MAX / KEYS + 1) + 1;
-	assert_int_equal(ps_embedded_open(&t.client, 1, &t.error), 0);
+	assert_int_equal(ps_embedded_open(&t.client, &t.error), 0);
 	assert_int_equal(ps_job_join(t.client, &request, &t.error), 0);
 	for (size_t i = 0; i < TABLES; i++) {
 		struct ps_table_spec spec;

@@ -61,7 +61,7 @@ start(uint32_t filters, bool whole_data)
 	ps_sort(items, items + KEYS, KEYS);
 	for (size_t i = 0; i < KEYS; i++)
 		t.positions[i] = items[i].key;
-	assert_int_equal(ps_embedded_open(&t.client, 1, &t.error), 0);
+	assert_int_equal(ps_embedded_open(&t.client, &t.error), 0);
 	assert_int_equal(ps_job_join(t.client, &request, &t.error), 0);
 	assert_int_equal(ps_spec_parse(&spec, "sums", 1, "add", &t.error), 0);
 	t.table = ps_table_define(t.client, &spec, &t.error);
