@@ -2,8 +2,12 @@
 
 #include <sys/random.h>
 #include <unistd.h>
-#define XXH_INLINE_ALL /* for a cell of a table, the call would cost as much as the hash */
+/* Where the library has this header, it picks the CPU's widest vector unit for long inputs. */
+#if __has_include(<xxh_x86dispatch.h>) && defined __x86_64__
+#include <xxh_x86dispatch.h>
+#else
 #include <xxhash.h>
+#endif
 
 #include "base/time.h"
 

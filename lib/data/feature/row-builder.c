@@ -75,7 +75,7 @@ ps_add_ngrams(struct ps_row_builder *row, struct ps_str text, uint64_t seed, uin
 		for (size_t back = 0; back < longest && back <= word; back++) {
 			struct ps_str gram = { starts[(word - back) % PS_MAX_NGRAMS], at };
 
-			ps_add_feature(row, ps_hash(gram.text, ps_str_size(gram), seed), 1, field,
+			ps_add_feature(row, ps_hash_text(gram, seed), 1, field,
 			               ps_keep_name(row, gram));
 		}
 	}

@@ -2,6 +2,10 @@
 #ifndef PS_DATA_FEATURE_ROW_BUILDER_H
 #define PS_DATA_FEATURE_ROW_BUILDER_H
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/hash.h"
 #include "data/feature/cell.h"
 
 struct ps_row_builder {
@@ -13,6 +17,16 @@ struct ps_row_builder {
 };
 
 #define PS_NEW_ROW(parser, rows) ((struct ps_row_builder){ parser, rows, 0, NAN, { .weight = 1 } })
+
+/* ps_hash, in line: for a short text, the call would cost as much as the hash. */
+static inline __attribute__((always_inline, flatten)) uint64_t
+ps_hash_text(struct ps_str text, uint64_t seed)
+{
+	size_t size = ps_str_size(text);
+
+	return size <= 16 ? XXH3_64bits_withSeed(text.text, size, seed)
+	                  : ps_hash(text.text, size, seed);
+}
 
 /* Make room for so many more entries, and for those that a table's other columns may give. */
 int ps_reserve_features(struct ps_row_builder *row, size_t more, struct ps_error *err);

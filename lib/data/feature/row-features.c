@@ -12,8 +12,7 @@ static inline void
 add_hashed(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str value,
            struct ps_str name)
 {
-	ps_add_feature(row, ps_hash(value.text, ps_str_size(value), b->key), 1, b->field,
-	               ps_keep_name(row, name));
+	ps_add_feature(row, ps_hash_text(value, b->key), 1, b->field, ps_keep_name(row, name));
 }
 
 /* Make a cell the text that is hashed.  Return 0 if it is missing, or more. */
@@ -177,7 +176,7 @@ add_cross(struct ps_row_builder *row, const struct ps_column_map *map, const str
 
 		if (status <= 0)
 			return status;
-		key = ps_hash(value.text, ps_str_size(value), key);
+		key = ps_hash_text(value, key);
 		part = ps_keep_name(row, cells[place - 1]);
 		if (name && part)
 			row->rows->strings.data[part - 1] = ':';

@@ -1,5 +1,6 @@
 #include "data/record/layout.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -184,72 +185,83 @@ use_sections(struct ps_block *b, const struct ps_bytes found[PS_SECTIONS], struc
 	return 0;
 }
 
-static bool
-rows_are_valid(const struct ps_block *b)
+PS_KERNEL(check_rows, (const struct ps_block b, bool *valid), (b, valid))
 {
-	bool valid = b->starts[0] == 0 && b->starts[b->rows] == b->entries;
+	int wrong = b.starts[0] != 0 || b.starts[b.rows] != b.entries;
 
-	for (uint32_t row = 0; row < b->rows; row++)
-		valid &= b->starts[row] <= b->starts[row + 1] && !isinf(b->labels[row]);
-	for (uint32_t row = 0; b->weights && row < b->rows; row++)
-		valid &= b->weights[row] >= 0 && isfinite(b->weights[row]);
-	for (uint32_t row = 0; b->words.offsets && row < b->rows; row++)
-		valid &= isnan(b->labels[row]) || !ps_string_at(b->words, row)[0];
-	return valid;
+	for (size_t row = 0; row < b.rows; row++)
+		wrong |= (b.starts[row] > b.starts[row + 1]) | (fabs(b.labels[row]) > DBL_MAX);
+	for (size_t row = 0; b.weights && row < b.rows; row++)
+		wrong |= !(b.weights[row] >= 0 && b.weights[row] <= FLT_MAX);
+	for (size_t row = 0; b.words.offsets && row < b.rows; row++)
+		wrong |= !isnan(b.labels[row]) && ps_string_at(b.words, row)[0];
+	*valid = !wrong;
 }
 
-static bool
-recover_keys(const struct ps_block *b, uint64_t *restrict keys)
+PS_KERNEL(recover_keys,
+          (const uint64_t *restrict positions, size_t count, uint64_t *restrict keys, bool *ascend),
+          (positions, count, keys, ascend))
 {
-	uint32_t ascents = 0;
-	uint64_t previous = 0;
+	uint64_t descents = 0;
 
-	for (uint32_t i = 0; i < b->keys; i++) {
-		ascents += b->positions[i] > previous;
-		previous = b->positions[i];
-		keys[i] = ps_key(previous);
-	}
-	return b->keys == 0 || ascents + (b->positions[0] == 0) == b->keys;
+	for (size_t i = 0; i < count; i++)
+		keys[i] = ps_key(positions[i]);
+	for (size_t i = 1; i < count; i++)
+		descents += positions[i] <= positions[i - 1];
+	*ascend = descents == 0;
 }
 
-/* Count the entries whose key is not above the one before, rows or no rows; -1 for a bad index.
- * One long loop without a hard branch is several times faster than a loop for each row. */
-static inline __attribute__((always_inline)) int64_t
-count_descents(const struct ps_block b, const uint64_t *keys, unsigned char *used)
+PS_KERNEL(find_largest_index, (const struct ps_block b, uint32_t *largest), (b, largest))
+{
+	uint16_t narrow = 0;
+	uint32_t wide = 0;
+
+	for (size_t i = 0; b.narrow && i < b.entries; i++)
+		narrow = PS_MAX(narrow, b.narrow[i]);
+	for (size_t i = 0; b.wide && i < b.entries; i++)
+		wide = PS_MAX(wide, b.wide[i]);
+	*largest = PS_MAX(narrow, wide);
+}
+
+/* Count the entries whose key is not above the one before in their row, and mark the keys in use.
+ * One long loop without a branch is several times faster than a loop for each row. */
+static inline __attribute__((always_inline)) uint32_t
+count_descents(const struct ps_block b, const uint64_t *keys, unsigned char *restrict used)
 {
 	uint64_t previous = UINT64_MAX;
-	uint32_t ascents = 0;
+	uint32_t ascents = 0, firsts = 1;
 
-#pragma GCC unroll 4
-	for (uint32_t i = 0; i < b.entries; i++) {
-		uint32_t index = ps_block_index(&b, i);
+#pragma GCC unroll 8
+	for (size_t i = 0; i < b.entries; i++) {
+		size_t index = b.wide ? b.wide[i] : b.narrow[i];
 
-		if (index >= b.keys)
-			return -1;
 		used[index] = 1;
 		ascents += keys[index] > previous;
 		previous = keys[index];
 	}
-	return b.entries - ascents;
+	for (size_t row = 1; row < b.rows; row++) {
+		uint32_t i = b.starts[row];
+
+		if (i > 0 && i < b.starts[row + 1])
+			firsts += keys[ps_block_index(&b, i)] <= keys[ps_block_index(&b, i - 1)];
+	}
+	return b.entries - ascents - firsts;
 }
 
 static bool
 entries_are_valid(const struct ps_block *b, const uint64_t *keys, unsigned char *used)
 {
-	struct ps_block narrow = { .keys = b->keys, .entries = b->entries, .narrow = b->narrow };
-	int64_t descents;
+	struct ps_block narrow = *b;
+	uint32_t largest, descents;
 
-	memset(used, 0, b->keys);
-	descents = b->wide ? count_descents(*b, keys, used) : count_descents(narrow, keys, used);
-	if (descents < 0)
+	if (b->entries == 0)
+		return b->keys == 0;
+	find_largest_index(*b, &largest);
+	if (largest >= b->keys)
 		return false;
-	for (uint32_t row = 0; row < b->rows; row++) {
-		uint32_t i = b->starts[row];
-
-		if (i < b->starts[row + 1])
-			descents -=
-			    i == 0 || keys[ps_block_index(b, i)] <= keys[ps_block_index(b, i - 1)];
-	}
+	memset(used, 0, b->keys);
+	narrow.wide = NULL; /* so that each width gets a loop of its own */
+	descents = b->wide ? count_descents(*b, keys, used) : count_descents(narrow, keys, used);
 	return descents == 0 && !memchr(used, 0, b->keys);
 }
 
@@ -257,12 +269,14 @@ static int
 check_block(const struct ps_block *b, struct ps_buffer *scratch, struct ps_error *err)
 {
 	uint64_t *keys;
+	bool valid;
 
 	ps_buffer_clear(scratch);
 	keys = ps_put_space(scratch, b->keys * (sizeof *keys + 1) + 1);
 	if (!keys)
 		return ps_fail_memory(err);
-	if (!rows_are_valid(b))
+	check_rows(*b, &valid);
+	if (!valid)
 		return damaged("a row has a bad start, label or weight", err);
 	if (b->values &&
 	    !(ps_all_finite(b->values, b->entries) && ps_any_but_one(b->values, b->entries)))
@@ -270,7 +284,8 @@ check_block(const struct ps_block *b, struct ps_buffer *scratch, struct ps_error
 	if (b->shape.cell_size == sizeof(float) &&
 	    !ps_all_finite(b->cells, (size_t)b->rows * b->shape.width))
 		return damaged("the matrix is not finite", err);
-	if (!recover_keys(b, keys))
+	recover_keys(b->positions, b->keys, keys, &valid);
+	if (!valid)
 		return damaged("the positions do not ascend", err);
 	if (!entries_are_valid(b, keys, (unsigned char *)(keys + b->keys)))
 		return damaged("the indices are out of range or order, or leave a key unused", err);

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/util.h"
+#include "compute/simd.h"
 #include "data/record/sparse.h"
 
 enum {
@@ -36,22 +37,47 @@ view_of(const struct ps_block *from, uint32_t first, uint32_t rows)
 		                  .fields = from->fields ? from->fields + entry : NULL };
 }
 
-/* List the indices in use, ascending, and return how many they are. */
-static uint32_t
-list_used(const struct ps_block view, uint64_t *restrict bits, uint32_t *restrict used)
+static inline void
+set_bit(uint64_t *bits, size_t index)
 {
-	uint32_t words = view.keys / WORD_BITS + 1, count = 0;
+	bits[index / WORD_BITS] |= UINT64_C(1) << index % WORD_BITS;
+}
+
+/* Set the bit of each index in use, and count them. */
+PS_KERNEL(mark_used,
+          (const struct ps_block view, uint64_t *restrict bits, size_t words, uint32_t *count),
+          (view, bits, words, count))
+{
+	uint32_t sum = 0;
 
 	memset(bits, 0, words * sizeof *bits);
-	for (uint32_t i = 0; i < view.entries; i++) {
-		uint32_t index = ps_block_index(&view, i);
-
-		bits[index / WORD_BITS] |= UINT64_C(1) << index % WORD_BITS;
+	if (view.wide) {
+		for (size_t i = 0; i < view.entries; i++)
+			set_bit(bits, view.wide[i]);
+	} else {
+#pragma GCC unroll 8
+		for (size_t i = 0; i < view.entries; i++)
+			set_bit(bits, view.narrow[i]);
 	}
-	for (uint32_t word = 0; word < words; word++)
-		for (uint64_t left = bits[word]; left; left &= left - 1)
-			used[count++] = word * WORD_BITS + (uint32_t)__builtin_ctzll(left);
-	return count;
+	for (size_t word = 0; word < words; word++)
+		sum += (uint32_t)__builtin_popcountll(bits[word]);
+	*count = sum;
+}
+
+/* Keep the positions of the keys in use, and give each its rank among them. */
+static void
+rank_used(const uint64_t *bits, size_t words, const uint64_t *from, uint64_t *restrict positions,
+          uint32_t *restrict ranks)
+{
+	uint32_t rank = 0;
+
+	for (size_t word = 0; word < words; word++)
+		for (uint64_t left = bits[word]; left; left &= left - 1) {
+			size_t index = word * WORD_BITS + (unsigned)__builtin_ctzll(left);
+
+			positions[rank] = from[index];
+			ranks[index] = rank++;
+		}
 }
 
 static void
@@ -73,23 +99,38 @@ copy_or_ones(float *to, size_t at, const float *from, size_t count)
 		to[at + i] = 1;
 }
 
+static void
+renumber(const struct ps_block from, const uint32_t *restrict ranks, uint32_t entry, bool is_wide,
+         void *indices)
+{
+	uint32_t *wide = indices;
+	uint16_t *narrow = indices;
+
+	if (is_wide) {
+		for (uint32_t i = 0; i < from.entries; i++)
+			wide[entry + i] = ranks[ps_block_index(&from, i)];
+	} else if (from.wide) {
+		for (size_t i = 0; i < from.entries; i++)
+			narrow[entry + i] = (uint16_t)ranks[from.wide[i]];
+	} else {
+#pragma GCC unroll 8
+		for (size_t i = 0; i < from.entries; i++)
+			narrow[entry + i] = (uint16_t)ranks[from.narrow[i]];
+	}
+}
+
 /* Write a view's rows behind so many rows and entries, with each index replaced by its rank. */
 static void
-append(const struct ps_block from, const uint32_t *restrict ranks, uint32_t row, uint32_t entry,
+append(const struct ps_block from, const uint32_t *ranks, uint32_t row, uint32_t entry,
        bool is_wide, void *const to[PS_SECTIONS])
 {
-	uint32_t *starts = to[PS_SECTION_STARTS], *wide = to[PS_SECTION_INDICES];
-	uint16_t *narrow = to[PS_SECTION_INDICES], *fields = to[PS_SECTION_FIELDS];
+	uint32_t *starts = to[PS_SECTION_STARTS];
+	uint16_t *fields = to[PS_SECTION_FIELDS];
 
 	memcpy((double *)to[PS_SECTION_LABELS] + row, from.labels, from.rows * sizeof *from.labels);
 	for (uint32_t r = 0, shift = entry - from.starts[0]; r <= from.rows; r++)
 		starts[row + r] = from.starts[r] + shift;
-	for (size_t i = 0; is_wide && i < from.entries; i++)
-		wide[entry + i] = ranks[ps_block_index(&from, (uint32_t)i)];
-	for (size_t i = 0; !is_wide && from.wide && i < from.entries; i++)
-		narrow[entry + i] = (uint16_t)ranks[from.wide[i]];
-	for (size_t i = 0; !is_wide && !from.wide && i < from.entries; i++)
-		narrow[entry + i] = (uint16_t)ranks[from.narrow[i]];
+	renumber(from, ranks, entry, is_wide, to[PS_SECTION_INDICES]);
 	if (fields && from.fields)
 		memcpy(fields + entry, from.fields, from.entries * sizeof *fields);
 	else if (fields)
@@ -105,26 +146,19 @@ ps_slice_block(struct ps_block_buffer *out, const struct ps_block *from, uint32_
 	const struct ps_block view = view_of(from, first, rows);
 	size_t words = view.keys / WORD_BITS + 1;
 	struct ps_sections to = { 0 };
-	uint64_t *bits, *positions;
-	uint32_t *used, *ranks;
+	uint64_t *bits;
+	uint32_t *ranks;
 
 	ps_buffer_clear(scratch);
-	bits = ps_put_space(scratch, words * sizeof *bits + 2 * sizeof *used * view.keys);
-	if (!bits)
+	if (!(bits = ps_put_space(scratch, words * sizeof *bits + view.keys * sizeof *ranks)))
 		return ps_fail_memory(err);
-	used = (uint32_t *)(bits + words);
-	ranks = used + view.keys;
-	out->block = (struct ps_block){ .rows = rows,
-		                        .keys = list_used(view, bits, used),
-		                        .entries = view.entries };
+	ranks = (uint32_t *)(bits + words);
+	out->block = (struct ps_block){ .rows = rows, .entries = view.entries };
+	mark_used(view, bits, words, &out->block.keys);
 	choose_sections(&view, &to);
 	if (ps_layout_block(out, &to, err) < 0)
 		return -1;
-	positions = to.data[PS_SECTION_POSITIONS];
-	for (uint32_t rank = 0, keys = out->block.keys; rank < keys; rank++) {
-		positions[rank] = view.positions[used[rank]];
-		ranks[used[rank]] = rank;
-	}
+	rank_used(bits, words, view.positions, to.data[PS_SECTION_POSITIONS], ranks);
 	append(view, ranks, 0, 0, out->block.wide, to.data);
 	return 0;
 }

@@ -112,8 +112,7 @@ add_feature(struct feature_group *space, struct ps_str token, struct ps_row_buil
 	if (!isfinite(value * space->scale))
 		return ps_fail_token(err, "feature", token,
 		                     "too large, with its namespace's scale");
-	ps_add_feature(row, ps_hash(name.text, ps_str_size(name), space->seed),
-	               value * space->scale,
+	ps_add_feature(row, ps_hash_text(name, space->seed), value * space->scale,
 	               space->name.text < space->name.end ? (unsigned char)*space->name.text : 0,
 	               keep_name(row, space->name, name));
 	return 0;
@@ -129,7 +128,7 @@ parse_namespace(struct ps_str text, struct ps_row_builder *row, struct ps_error 
 	if (!ps_is_blank(*text.text) && ps_next_token(&text, &space.name) &&
 	    take_value(&space.name, "namespace", &space.scale, err) < 0)
 		return -1;
-	space.seed = ps_hash(space.name.text, ps_str_size(space.name), 0);
+	space.seed = ps_hash_text(space.name, 0);
 	while (ps_next_token(&text, &token))
 		if (add_feature(&space, token, row, err) < 0)
 			return -1;
