@@ -14,7 +14,8 @@ enum {
 void
 ps_buffer_free(struct ps_buffer *b)
 {
-	free(b->data);
+	if (!b->borrowed)
+		free(b->data);
 	*b = (struct ps_buffer){ 0 };
 }
 
@@ -27,9 +28,12 @@ grow(struct ps_buffer *b, size_t extra)
 	if (extra > SIZE_MAX / 4 - b->size)
 		return false;
 	capacity = PS_MAX(b->size + extra, b->capacity + b->capacity / 2 + MIN_CAPACITY);
-	data = realloc(b->data, capacity);
+	data = realloc(b->borrowed ? NULL : b->data, capacity);
 	if (!data)
 		return false;
+	if (b->borrowed)
+		ps_copy(data, b->data, b->size);
+	b->borrowed = false;
 	b->data = data;
 	b->capacity = capacity;
 	return true;

@@ -18,7 +18,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "arrays are stored as 
 struct ps_buffer {
 	unsigned char *data;
 	size_t size, capacity;
-	bool failed; /* memory ran out */
+	bool failed;   /* memory ran out */
+	bool borrowed; /* data is not ours to free */
 };
 
 /* A reader of borrowed bytes.  Past the end it gives zeros and NULL. */
@@ -29,6 +30,23 @@ struct ps_bytes {
 };
 
 void ps_buffer_free(struct ps_buffer *b);
+
+/* A buffer in another's memory, which is aligned to 8 bytes.  If it outgrows that, it moves. */
+static inline struct ps_buffer
+ps_buffer_borrow(void *data, size_t size, size_t capacity)
+{
+	return (struct ps_buffer){ data, size, capacity, .borrowed = true };
+}
+
+/* Return the buffer, and leave it empty. */
+static inline struct ps_buffer
+ps_buffer_take(struct ps_buffer *b)
+{
+	struct ps_buffer taken = *b;
+
+	*b = (struct ps_buffer){ 0 };
+	return taken;
+}
 
 /* Append size unset bytes and return them, or NULL.  They move at the next call on b. */
 void *ps_put_space(struct ps_buffer *b, size_t size);

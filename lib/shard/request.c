@@ -73,8 +73,8 @@ send_reply(struct ps_shard *shard, struct ps_request *request, enum ps_message_t
 	ps_header_patch(&request->reply, header);
 	/* A shard that has failed may be short of an update: it must acknowledge nothing. */
 	request->reply.failed |= shard->failure.kind != 0;
-	ps_net_reply(shard->net, request->ticket, &request->reply);
 	ps_shard_stats_count(shard, request);
+	ps_net_reply(shard->net, request->ticket, &request->reply);
 }
 
 static void
@@ -146,9 +146,7 @@ read_parts(const struct ps_shard *shard, struct ps_request *request, struct ps_e
 		return ps_message_check(in, err);
 	request->is_parallel = ascending && (request->message.size + reply_size >= PARALLEL_BYTES ||
 	                                     type == PS_REQUEST_VECTOR);
-	/* A reply that grew part by part would be copied again and again. */
-	if (ps_put_space(&request->reply, reply_size))
-		request->reply.size -= reply_size;
+	ps_net_reserve_reply(shard->net, request->ticket, &request->reply, reply_size);
 	return 0;
 }
 

@@ -406,8 +406,8 @@ put_request(struct rpc *rpc, size_t size, struct ps_buffer *message)
 		                 &rpc->filter, message);
 		return;
 	}
-	if (args.type != PS_REQUEST_SCAN && ps_put_space(message, size))
-		message->size = 0; /* room for all of it at once */
+	ps_link_reserve(r->session->net, &rpc->link, message,
+	                args.type == PS_REQUEST_SCAN ? 0 : size);
 	ps_header_put(message, ps_session_header(r->session, args.type));
 	ps_request_args_put(message, &args);
 	for (const struct ps_op_part *part = rpc->parts; part; part = part->next)

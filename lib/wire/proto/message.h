@@ -51,6 +51,7 @@ enum ps_message_type {
 	PS_REQUEST_REPLICATE = 80, /* to a shard, whole */
 	PS_REQUEST_COUNTERS,
 	PS_REQUEST_FILTERED,
+	PS_REQUEST_SHARE, /* which its transport answers */
 };
 
 /* What became of one part of a request. */

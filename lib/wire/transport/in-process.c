@@ -6,13 +6,18 @@
 #include "base/util.h"
 #include "wire/transport/net.h"
 
+enum {
+	SPARES = 4,
+	SMALLEST_SPARE = 16 << 10
+};
+
 /* A request, and then its reply.  It is both the link's connection and the server's ticket. */
 struct call {
 	struct call *next;
 	struct ps_link *link; /* NULL once the caller has hung up */
 	struct endpoint *caller, *server;
 	bool is_reply;
-	struct ps_buffer message;
+	struct ps_buffer request, reply;
 };
 
 struct endpoint {
@@ -25,15 +30,51 @@ struct endpoint {
 struct hub {
 	struct endpoint endpoints[PS_IN_PROCESS_NODES];
 	struct call *first, **last;
+	struct ps_buffer spares[SPARES]; /* malloc might give their pages back to the kernel */
+	size_t spare_count;
 	int waker;
 	bool out_of_memory;
 };
 
 static void
-enqueue(struct hub *hub, struct call *call, struct ps_buffer *message)
+recycle(struct hub *hub, struct ps_buffer *message)
 {
-	call->message = *message;
-	*message = (struct ps_buffer){ 0 };
+	if (hub->spare_count == SPARES || message->capacity < SMALLEST_SPARE ||
+	    message->capacity > PS_FULL_MESSAGE) {
+		ps_buffer_free(message);
+		return;
+	}
+	ps_buffer_clear(message);
+	hub->spares[hub->spare_count++] = ps_buffer_take(message);
+}
+
+static struct ps_buffer
+take_spare(struct ps_net *net, size_t size)
+{
+	struct hub *hub = ((struct endpoint *)net)->hub;
+
+	if (size < SMALLEST_SPARE || hub->spare_count == 0)
+		return (struct ps_buffer){ 0 };
+	return hub->spares[--hub->spare_count];
+}
+
+static struct ps_buffer
+request_space(struct ps_net *net, struct ps_link *link, size_t size)
+{
+	(void)link;
+	return take_spare(net, size);
+}
+
+static struct ps_buffer
+reply_space(struct ps_net *net, void *ticket, size_t size)
+{
+	(void)ticket;
+	return take_spare(net, size);
+}
+
+static void
+enqueue(struct hub *hub, struct call *call)
+{
 	call->next = NULL;
 	*hub->last = call;
 	hub->last = &call->next;
@@ -54,7 +95,8 @@ send_request(struct ps_net *net, struct ps_link *link, struct ps_buffer *message
 		server++;
 	*call = (struct call){ .link = link, .caller = endpoint, .server = server };
 	link->connection = call;
-	enqueue(endpoint->hub, call, message);
+	call->request = ps_buffer_take(message);
+	enqueue(endpoint->hub, call);
 }
 
 static void
@@ -62,7 +104,8 @@ discard(struct call *call)
 {
 	if (call->link)
 		call->link->connection = NULL;
-	ps_buffer_free(&call->message);
+	recycle(call->caller->hub, &call->reply);
+	recycle(call->caller->hub, &call->request);
 	free(call);
 }
 
@@ -72,10 +115,12 @@ send_reply(struct ps_net *net, void *ticket, struct ps_buffer *message)
 	struct call *call = ticket;
 
 	call->is_reply = true;
-	if (message)
-		enqueue(((struct endpoint *)net)->hub, call, message);
-	else
+	if (!message) {
 		discard(call);
+		return;
+	}
+	call->reply = ps_buffer_take(message);
+	enqueue(((struct endpoint *)net)->hub, call);
 }
 
 static void
@@ -105,17 +150,19 @@ static void
 deliver(struct call *call)
 {
 	struct endpoint *endpoint = call->is_reply ? call->caller : call->server;
-	struct ps_buffer message = call->message;
+	struct ps_buffer request =
+	    ps_buffer_borrow(call->request.data, call->request.size, call->request.size);
 	struct ps_link *link = call->link;
 
-	call->message = (struct ps_buffer){ 0 };
 	if (call->is_reply) {
+		call->link = NULL;
+		if (link) {
+			link->connection = NULL;
+			ps_net_deliver_reply(&endpoint->net, link, ps_buffer_bytes(&call->reply));
+		}
 		discard(call);
-		if (link)
-			ps_net_deliver_reply(&endpoint->net, link, ps_buffer_bytes(&message));
-		ps_buffer_free(&message);
 	} else {
-		ps_net_deliver_request(&endpoint->net, call, &message);
+		ps_net_deliver_request(&endpoint->net, call, &request);
 	}
 	tick(endpoint);
 }
@@ -183,6 +230,8 @@ free_hub(struct ps_net *net)
 
 	while ((call = dequeue(hub)))
 		discard(call);
+	while (hub->spare_count > 0)
+		ps_buffer_free(&hub->spares[--hub->spare_count]);
 	close(hub->waker);
 	free(hub);
 }
@@ -206,6 +255,8 @@ ps_in_process_open(struct ps_net *nets[PS_IN_PROCESS_NODES],
 		hub->endpoints[i].net = (struct ps_net){ .send = send_request,
 			                                 .reply = send_reply,
 			                                 .hang_up = hang_up,
+			                                 .request_space = request_space,
+			                                 .reply_space = reply_space,
 			                                 .poll = poll_once,
 			                                 .wake = wake,
 			                                 .free = free_hub };

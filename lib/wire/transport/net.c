@@ -9,8 +9,47 @@
 enum {
 	SLOW_BYTES_PER_US = 4,
 	MAX_DOUBLINGS = 4,
-	BUSY_DOUBLINGS = 2
+	BUSY_DOUBLINGS = 2,
+	SPARE_BYTES = 2048
 };
+
+/* A message that outgrew its room would be copied, so an estimate gets a margin. */
+static size_t
+room_for(const struct ps_buffer *message, size_t more)
+{
+	return PS_MIN(message->size + more + more / 16 + SPARE_BYTES, (size_t)PS_MAX_MESSAGE);
+}
+
+static void
+move_into(struct ps_buffer space, size_t room, struct ps_buffer *message)
+{
+	if (ps_put_space(&space, room))
+		ps_buffer_set(&space, message->data, message->size);
+	space.failed |= message->failed;
+	ps_buffer_free(message);
+	*message = space;
+}
+
+void
+ps_link_reserve(struct ps_net *net, struct ps_link *link, struct ps_buffer *request, size_t size)
+{
+	size_t room = room_for(request, size);
+
+	assert(!link->busy && !request->borrowed);
+	move_into(net->request_space ? net->request_space(net, link, room)
+	                             : (struct ps_buffer){ 0 },
+	          room, request);
+}
+
+void
+ps_net_reserve_reply(struct ps_net *net, void *ticket, struct ps_buffer *reply, size_t size)
+{
+	size_t room = room_for(reply, size);
+
+	assert(!reply->borrowed);
+	move_into(net->reply_space ? net->reply_space(net, ticket, room) : (struct ps_buffer){ 0 },
+	          room, reply);
+}
 
 void
 ps_link_send(struct ps_net *net, struct ps_link *link, struct ps_buffer *message)

@@ -10,7 +10,7 @@
 /* A connection to one peer, with at most one request in flight.  It must not move once used. */
 struct ps_link {
 	char address[PS_ADDRESS_SIZE];
-	/* The reply is borrowed, and aligned to 8 bytes. */
+	/* The reply is aligned to 8 bytes, and borrowed until this returns or uses the link. */
 	void (*on_reply)(struct ps_link *link, struct ps_bytes reply);
 	void *owner;
 
@@ -23,7 +23,8 @@ struct ps_link {
 };
 
 struct ps_node {
-	/* Takes *request.  Each ticket is given back once, through reply. */
+	/* Takes *request.  Each ticket is given back once, through reply; the request's bytes last
+	 * only until then. */
 	void (*on_request)(struct ps_node *node, void *ticket, struct ps_buffer *request);
 	/* Do all that can be done, and return when to be called again at the latest.
 	 * It is called after every delivery. */
@@ -36,6 +37,9 @@ struct ps_net {
 	void (*reply)(struct ps_net *net, void *ticket, struct ps_buffer *message);
 	/* Forget the link's request; no reply to it will be delivered. */
 	void (*hang_up)(struct ps_net *net, struct ps_link *link);
+	/* Each may be NULL.  An empty buffer that is the cheapest to send, for so many bytes. */
+	struct ps_buffer (*request_space)(struct ps_net *net, struct ps_link *link, size_t size);
+	struct ps_buffer (*reply_space)(struct ps_net *net, void *ticket, size_t size);
 
 	/* For the node's owner.  poll runs the node, waiting up to timeout_us for something to
 	 * deliver; wake ends that wait, from any thread or a signal handler. */
@@ -50,6 +54,12 @@ struct ps_net {
 	uint64_t bytes_sent, bytes_received; /* with the framing that carries them */
 	uint64_t refused;                    /* messages and connections that were not let in */
 };
+
+/* Make room for about size more bytes, in memory that the net can send with no copy.  A request
+ * must then be sent before any other call on the net. */
+void ps_link_reserve(struct ps_net *net, struct ps_link *link, struct ps_buffer *request,
+                     size_t size);
+void ps_net_reserve_reply(struct ps_net *net, void *ticket, struct ps_buffer *reply, size_t size);
 
 void ps_link_send(struct ps_net *net, struct ps_link *link, struct ps_buffer *message);
 

@@ -2,6 +2,7 @@
  * Raw REQ and REP sockets.  A cooked REQ socket would resend by itself, and a raw REP socket
  * drops a reply while an earlier one to that peer is being written: hence one request in flight
  * on a link.  A link that gives up closes its socket, so any reply is to the present request.
+ * A link that keeps calling a shard on a Unix socket moves to shared memory, if it can.
  */
 #include "wire/transport/sockets.h"
 
@@ -9,6 +10,7 @@
 #include <nanomsg/reqrep.h>
 #include <nanomsg/tcp.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -22,10 +24,12 @@
 #include "wire/transport/address.h"
 #include "wire/transport/leader.h"
 #include "wire/transport/secure-channel.h"
+#include "wire/transport/shared-memory.h"
 
 /* The most that time may jump beyond a wait that was asked for. */
 #define LONGEST_PAUSE_US (50 * PS_MILLISECOND)
 #define DROP_CHECK_US (250 * PS_MILLISECOND)
+#define SPIN_US 200
 
 enum {
 	PORT_TRIES = 20,
@@ -38,7 +42,9 @@ enum {
 	RECENT_CONNECTIONS = 1 << 16,
 	FILES_PER_CONNECTION = 3, /* itself, and one each to say that it can be read or written */
 	OTHER_FILES = 64,
-	EARLY_FILES = 256 /* a server's socket is among these */
+	EARLY_FILES = 256,     /* a server's socket is among these */
+	FILES_TO_SHARE = 2048, /* with fewer, channels could take those that sockets need */
+	SHARE_AFTER = 3        /* requests; a channel costs about as much to open as these */
 };
 
 struct connection {
@@ -49,10 +55,16 @@ struct connection {
 	size_t unsent_size;
 	struct ps_secure_channel channel;
 	struct ps_buffer request; /* under a key: kept, in case it must be sealed anew */
+
+	uint64_t requests;
+	bool awaits_offer;
+	struct ps_buffer postponed; /* the link's request, while it does */
+	struct ps_shared_channel *shared;
 };
 
 struct ticket {
-	void *route; /* the request's control block */
+	struct ps_shared_channel *shared; /* or else: */
+	void *route;                      /* the request's control block */
 	struct ps_message_key key;
 };
 
@@ -71,6 +83,8 @@ struct sockets {
 	unsigned leader_changes;
 	struct ps_acceptor acceptor;
 	struct drop_counter drops;
+	struct ps_shared_set shared;
+	int64_t shared_us; /* when a channel was last used */
 	int waker, server, server_readable;
 	char socket_file[PS_ADDRESS_SIZE];
 	struct connection **conns; /* a closed one is NULL until the next wait */
@@ -185,6 +199,8 @@ close_connection(struct connection *conn)
 		nn_freemsg(conn->unsent);
 	ps_secure_channel_close(&conn->channel);
 	ps_buffer_free(&conn->request);
+	ps_buffer_free(&conn->postponed);
+	ps_shared_close(conn->shared);
 	free(conn);
 }
 
@@ -300,6 +316,73 @@ may_call(const struct sockets *s, const char *address)
 }
 
 static void
+send_on_socket(struct sockets *s, struct connection *conn, struct ps_buffer *message)
+{
+	if (!s->contact->has_key) {
+		send_plain(s, conn, message);
+		return;
+	}
+	conn->request = ps_buffer_take(message);
+	if (ps_secure_channel_usable(&conn->channel))
+		send_sealed(s, conn);
+	else
+		send_hello(s, conn);
+}
+
+static void
+send_shared(struct sockets *s, struct ps_shared_channel *channel, struct ps_buffer *message)
+{
+	ps_shared_send(channel, ps_buffer_bytes(message));
+	s->shared_us = ps_now_us();
+	all_sent += message->size;
+	ps_buffer_free(message);
+}
+
+static bool
+has_files_to_share(void)
+{
+	return raise_file_limit(FILES_TO_SHARE) >= FILES_TO_SHARE;
+}
+
+static void
+ask_for_offer(struct sockets *s, struct connection *conn, struct ps_buffer *postponed)
+{
+	struct ps_buffer message = { 0 };
+
+	conn->awaits_offer = true;
+	conn->postponed = ps_buffer_take(postponed);
+	ps_header_put(&message, (struct ps_message_header){ .type = PS_REQUEST_SHARE });
+	send_on_socket(s, conn, &message);
+}
+
+/* Requests go on by the socket until the server has taken the channel, which may be never. */
+static void
+take_offer(struct sockets *s, struct connection *conn, struct ps_bytes in)
+{
+	struct ps_message_header header;
+	struct ps_error ignored;
+	const struct ps_shared_offer *offer = ps_reply_get(&in, 0, &header, &ignored) == 0
+	                                          ? ps_get_array(&in, 1, sizeof *offer)
+	                                          : NULL;
+
+	conn->awaits_offer = false;
+	if (offer)
+		conn->shared = ps_shared_connect(&s->shared, offer, conn->link);
+	send_on_socket(s, conn, &conn->postponed);
+}
+
+static struct ps_buffer
+request_space(struct ps_net *net, struct ps_link *link, size_t size)
+{
+	struct connection *conn = link->connection;
+
+	(void)net;
+	if (conn && ps_shared_is_open(conn->shared))
+		return ps_shared_space(conn->shared, size);
+	return (struct ps_buffer){ 0 };
+}
+
+static void
 send_request(struct ps_net *net, struct ps_link *link, struct ps_buffer *message)
 {
 	struct sockets *s = (struct sockets *)net;
@@ -310,16 +393,13 @@ send_request(struct ps_net *net, struct ps_link *link, struct ps_buffer *message
 		return;
 	}
 	conn = link->connection;
-	if (!s->contact->has_key) {
-		send_plain(s, conn, message);
-		return;
-	}
-	conn->request = *message;
-	*message = (struct ps_buffer){ 0 };
-	if (ps_secure_channel_usable(&conn->channel))
-		send_sealed(s, conn);
+	if (ps_shared_is_open(conn->shared))
+		send_shared(s, conn->shared, message);
+	else if (conn->requests++ == SHARE_AFTER && conn->ipc &&
+	         strcmp(link->address, s->contact->manager) != 0 && has_files_to_share())
+		ask_for_offer(s, conn, message);
 	else
-		send_hello(s, conn);
+		send_on_socket(s, conn, message);
 }
 
 /* Send the message back along the route, sealed if there is a key, and free the route. */
@@ -345,13 +425,26 @@ send_back(struct sockets *s, void *route, const struct ps_buffer *message,
 	count_message(&s->net.bytes_sent, &all_sent, size, message->size, s->acceptor.local);
 }
 
+static struct ps_buffer
+reply_space(struct ps_net *net, void *given, size_t size)
+{
+	struct ticket *ticket = given;
+
+	(void)net;
+	return ticket->shared ? ps_shared_space(ticket->shared, size) : (struct ps_buffer){ 0 };
+}
+
 static void
 send_reply(struct ps_net *net, void *given, struct ps_buffer *message)
 {
 	struct sockets *s = (struct sockets *)net;
 	struct ticket *ticket = given;
 
-	if (message) {
+	if (ticket->shared && message) {
+		send_shared(s, ticket->shared, message);
+	} else if (ticket->shared) {
+		ps_shared_close(ticket->shared);
+	} else if (message) {
 		send_back(s, ticket->route, message, s->acceptor.secret ? &ticket->key : NULL);
 		ps_buffer_free(message);
 	} else {
@@ -418,6 +511,29 @@ count_drops(struct sockets *s)
 	c->due_us = s->net.now_us + DROP_CHECK_US;
 }
 
+static bool
+asks_for_offer(struct ps_bytes request)
+{
+	struct ps_message_header header;
+	struct ps_error ignored;
+
+	return ps_header_get(&request, 0, &header, &ignored) == 0 &&
+	       header.type == PS_REQUEST_SHARE;
+}
+
+static void
+send_offer(struct sockets *s, struct ticket *ticket)
+{
+	const struct ps_shared_offer *offer =
+	    s->acceptor.local && has_files_to_share() ? ps_shared_listen(&s->shared) : NULL;
+	struct ps_buffer reply = { 0 };
+
+	ps_header_put(&reply, (struct ps_message_header){ .type = PS_REPLY_OK });
+	if (offer)
+		ps_put(&reply, offer, sizeof *offer);
+	ps_net_reply(&s->net, ticket, &reply);
+}
+
 static void
 serve_request(struct sockets *s, struct ps_bytes in, struct ticket arrived)
 {
@@ -433,10 +549,12 @@ serve_request(struct sockets *s, struct ps_bytes in, struct ticket arrived)
 	s->net.refused += result == PS_ACCEPTOR_REFUSED;
 	if (ticket) {
 		*ticket = arrived;
-		ps_net_deliver_request(&s->net, ticket, &out);
-		return;
-	}
-	if (result == PS_ACCEPTOR_REQUEST) {
+		if (!asks_for_offer(ps_buffer_bytes(&out))) {
+			ps_net_deliver_request(&s->net, ticket, &out);
+			return;
+		}
+		send_offer(s, ticket);
+	} else if (result == PS_ACCEPTOR_REQUEST) {
 		nn_freemsg(arrived.route);
 	} else {
 		s->net.bytes_sent += out.size;
@@ -490,9 +608,33 @@ serve_connection(struct sockets *s, struct connection *conn)
 	nn_freemsg((void *)in.data);
 	count_message(&s->net.bytes_received, &all_received, in.size, answered ? s->reply.size : 0,
 	              conn->ipc);
-	if (answered) {
-		ps_buffer_free(&conn->request);
+	if (!answered)
+		return;
+	ps_buffer_free(&conn->request);
+	if (conn->awaits_offer)
+		take_offer(s, conn, ps_buffer_bytes(&s->reply));
+	else
 		ps_net_deliver_reply(&s->net, conn->link, ps_buffer_bytes(&s->reply));
+}
+
+static void
+serve_channel(struct sockets *s, struct ps_shared_channel *channel)
+{
+	struct ps_bytes in;
+	struct ps_buffer request;
+	struct ticket *ticket;
+
+	if (!ps_shared_receive(channel, &in))
+		return;
+	all_received += in.size;
+	request = ps_buffer_borrow((void *)in.data, in.size, in.size);
+	if (ps_shared_owner(channel)) {
+		ps_net_deliver_reply(&s->net, ps_shared_owner(channel), in);
+	} else if ((ticket = calloc(1, sizeof *ticket))) {
+		ticket->shared = channel;
+		ps_net_deliver_request(&s->net, ticket, &request);
+	} else {
+		ps_shared_close(channel);
 	}
 }
 
@@ -510,7 +652,8 @@ list_polls(struct sockets *s)
 {
 	size_t kept = 0;
 
-	if (PS_RESERVE(s->polls, s->poll_capacity, s->conn_count + FIXED_POLLS) < 0)
+	if (PS_RESERVE(s->polls, s->poll_capacity,
+	               s->conn_count + FIXED_POLLS + PS_MAX_SHARED_POLLS) < 0)
 		return -1;
 	s->polls[0] = (struct pollfd){ .fd = s->waker, .events = POLLIN };
 	s->polls[1] = (struct pollfd){ .fd = s->server_readable, .events = POLLIN };
@@ -529,17 +672,35 @@ list_polls(struct sockets *s)
 	return 0;
 }
 
+/* An answer in shared memory often comes sooner than a process could sleep and wake. */
+static void
+await_event(struct sockets *s, size_t polls, int64_t timeout_us)
+{
+	struct timespec timeout = { timeout_us / PS_SECOND, timeout_us % PS_SECOND * 1000 };
+	const struct timespec at_once = { 0 };
+
+	while (timeout_us > 0 && !ps_shared_has_message(&s->shared) &&
+	       ps_now_us() < s->shared_us + SPIN_US) {
+		if (ppoll(s->polls, polls, &at_once, NULL) != 0)
+			return;
+		sched_yield();
+	}
+	ps_shared_set_sleeping(&s->shared, true);
+	ppoll(s->polls, polls, ps_shared_has_message(&s->shared) ? &at_once : &timeout, NULL);
+	ps_shared_set_sleeping(&s->shared, false);
+}
+
 static void
 wait_and_deliver(struct sockets *s, int64_t timeout_us)
 {
-	struct timespec timeout = { timeout_us / PS_SECOND, timeout_us % PS_SECOND * 1000 };
 	size_t conns = s->conn_count;
-	int ready = ppoll(s->polls, conns + FIXED_POLLS, &timeout, NULL);
+	struct pollfd *shared_polls = s->polls + FIXED_POLLS + conns;
+	size_t shared = ps_shared_list_polls(&s->shared, shared_polls);
 	eventfd_t wakes;
 
+	await_event(s, FIXED_POLLS + conns + shared, timeout_us);
 	advance_time(s, timeout_us);
-	if (ready <= 0)
-		return;
+	ps_shared_serve_polls(&s->shared, shared_polls, shared);
 	if (s->polls[0].revents)
 		eventfd_read(s->waker, &wakes);
 	if (s->polls[1].revents)
@@ -547,6 +708,8 @@ wait_and_deliver(struct sockets *s, int64_t timeout_us)
 	for (size_t i = 0; i < conns; i++)
 		if (s->polls[FIXED_POLLS + i].revents && s->conns[i])
 			serve_connection(s, s->conns[i]);
+	for (size_t i = 0; i < s->shared.end; i++)
+		serve_channel(s, s->shared.channels[i]);
 }
 
 /* Give up at once on a manager that no longer leads. */
@@ -616,6 +779,7 @@ free_sockets(struct ps_net *net)
 		unlink(s->socket_file);
 	if (s->server >= 0)
 		nn_close(s->server);
+	ps_shared_set_free(&s->shared);
 	close(s->waker);
 	ps_acceptor_close(&s->acceptor);
 	ps_buffer_free(&s->reply);
@@ -645,6 +809,8 @@ ps_sockets_open(struct ps_net **out, const struct ps_contact *contact, struct ps
 	s->net = (struct ps_net){ .send = send_request,
 		                  .reply = send_reply,
 		                  .hang_up = hang_up,
+		                  .request_space = request_space,
+		                  .reply_space = reply_space,
 		                  .poll = poll_once,
 		                  .wake = wake,
 		                  .free = free_sockets };
