@@ -17,6 +17,8 @@
 enum {
 	PS_MAX_PLANES = 3, /* in a batch; a rule with more gets its rows one by one */
 	PS_MAX_SHARED = 2,
+	PS_NARROW_FLOATS = 2, /* in a state that fits a word */
+	PS_MAX_NARROW_STATES = 256,
 	PS_MAX_CUSTOM_RULES = 256,
 	PS_MAX_RULE_NAME = 31
 };
@@ -78,6 +80,12 @@ extern const float ps_zero_state[];
 /* The weights of count states, any of which may be ps_zero_state. */
 void ps_rule_read(const struct ps_table_spec *spec, const float *const *states, size_t count,
                   float *weights);
+
+/* Both again, for up to PS_MAX_NARROW_STATES narrow states in an array of words. */
+void ps_rule_update_narrow(const struct ps_table_spec *spec, uint64_t *states, size_t count,
+                           const float *values);
+void ps_rule_read_narrow(const struct ps_table_spec *spec, const uint64_t *states, size_t count,
+                         float *weights);
 
 /* The state of a key that was never pushed, and exactly that state's weights. */
 void ps_initial_state(const struct ps_table_spec *spec, uint64_t position, float *state);

@@ -1,4 +1,5 @@
 /* States: fresh ones, their weights, and regrouping narrow ones into batches for a rule. */
+#include <assert.h>
 #include <float.h>
 #include <math.h>
 
@@ -51,20 +52,11 @@ part_width(const struct ps_table_spec *spec, size_t offset)
 	return offset < (size_t)spec->width * spec->rule->planes ? spec->width : 1;
 }
 
-/* Regroup the first `floats` floats of each state.  A linear model's get their own loop. */
+/* Regroup the first `floats` floats of each state. */
 static void
 gather(const struct ps_table_spec *spec, float *batch, const float *const *states, size_t rows,
        size_t floats)
 {
-	if (spec->width == 1 && floats == 2) {
-		for (size_t row = 0; row < rows; row++) {
-			float first = states[row][0], second = states[row][1];
-
-			batch[row] = first;
-			batch[rows + row] = second;
-		}
-		return;
-	}
 	for (size_t offset = 0, width; offset < floats; offset += width) {
 		width = part_width(spec, offset);
 		if (width == 1)
@@ -77,14 +69,6 @@ gather(const struct ps_table_spec *spec, float *batch, const float *const *state
 static void
 scatter(const struct ps_table_spec *spec, const float *batch, float *const *states, size_t rows)
 {
-	if (spec->width == 1 && ps_state_rule_width(spec) == 2) {
-		for (size_t row = 0; row < rows; row++) {
-			const float pair[] = { batch[row], batch[rows + row] };
-
-			memcpy(states[row], pair, sizeof pair);
-		}
-		return;
-	}
 	for (size_t offset = 0, width; offset < ps_state_rule_width(spec); offset += width) {
 		width = part_width(spec, offset);
 		if (width == 1)
@@ -187,6 +171,74 @@ ps_rule_read(const struct ps_table_spec *spec, const float *const *states, size_
 			spec->rule->derive(spec, batch, rows * width, weights + i * width);
 		}
 	}
+}
+
+PS_KERNEL(split_planes, (const uint64_t *restrict states, size_t count, uint32_t *restrict batch),
+          (states, count, batch))
+{
+	for (size_t i = 0; i < count; i++) {
+		batch[i] = (uint32_t)states[i];
+		batch[count + i] = (uint32_t)(states[i] >> 32);
+	}
+}
+
+PS_KERNEL(join_planes, (const uint32_t *restrict batch, size_t count, uint64_t *restrict states),
+          (batch, count, states))
+{
+	for (size_t i = 0; i < count; i++)
+		states[i] = batch[i] | (uint64_t)batch[count + i] << 32;
+}
+
+/* A narrow state is two floats of one weight, or two weights, which are a batch already. */
+union narrow_batch {
+	_Alignas(64) uint32_t bits[PS_NARROW_FLOATS * PS_MAX_NARROW_STATES];
+	float floats[PS_NARROW_FLOATS * PS_MAX_NARROW_STATES];
+};
+
+static void
+gather_narrow(const struct ps_table_spec *spec, const uint64_t *states, size_t count,
+              union narrow_batch *batch)
+{
+	assert(count <= PS_MAX_NARROW_STATES && ps_state_width(spec) <= PS_NARROW_FLOATS);
+	if (spec->width == 1)
+		split_planes(states, count, batch->bits);
+	else
+		memcpy(batch, states, count * sizeof *states);
+}
+
+void
+ps_rule_update_narrow(const struct ps_table_spec *spec, uint64_t *states, size_t count,
+                      const float *values)
+{
+	bool is_batched = !spec->rule->custom && spec->schedule.kind == PS_CONSTANT;
+	union narrow_batch batch;
+
+	for (size_t i = 0; !is_batched && i < count; i++) {
+		memcpy(&batch, &states[i], sizeof *states);
+		ps_rule_update(spec, &(float *){ batch.floats }, 1, values + i * spec->width);
+		memcpy(&states[i], &batch, sizeof *states);
+	}
+	if (!is_batched)
+		return;
+	gather_narrow(spec, states, count, &batch);
+	spec->rule->update(spec, batch.floats, count, values);
+	if (spec->width == 1)
+		join_planes(batch.bits, count, states);
+	else
+		memcpy(states, &batch, count * sizeof *states);
+}
+
+void
+ps_rule_read_narrow(const struct ps_table_spec *spec, const uint64_t *states, size_t count,
+                    float *weights)
+{
+	union narrow_batch batch;
+
+	gather_narrow(spec, states, count, &batch);
+	if (spec->rule->derive)
+		spec->rule->derive(spec, batch.floats, count * spec->width, weights);
+	else
+		memcpy(weights, batch.floats, count * spec->width * sizeof *weights);
 }
 
 void

@@ -108,19 +108,21 @@ static size_t
 find_absent(const struct ps_rows *rows, const struct push *push, struct admitted *a)
 {
 	const struct ps_ordered_hash *s = &rows->slots;
+	struct ps_ordered_lookup l;
 	size_t absent = 0;
 
+	ps_ordered_lookup_start(s, &l, push->positions, push->count, push->hints);
+	for (size_t at = 0; ps_ordered_lookup_next(s, &l); at += l.count) {
+		memcpy(a->hints + at, l.slots, l.count * sizeof *a->hints);
+		for (size_t i = 0; rows->wide && i < l.count; i++)
+			state_in(ps_ordered_slot(s, l.slots[i]), true); /* which prefetches it */
+	}
 	for (size_t i = 0; i < push->count; i++) {
-		uint64_t position = push->positions[i], tag = ps_ordered_tag(s, position);
-		size_t slot = ps_ordered_seek(s, tag);
-		const float *state = state_in(ps_ordered_slot(s, slot), rows->wide);
+		uint64_t position = push->positions[i], *slot = ps_ordered_slot(s, a->hints[i]);
+		const float *state = state_in(slot, rows->wide);
 
-		if (i + AHEAD < push->count)
-			ps_ordered_prefetch(
-			    s, ps_ordered_home(s, ps_ordered_tag(s, push->positions[i + AHEAD])));
-		a->hints[i] = (uint32_t)slot;
 		a->present[i] =
-		    *ps_ordered_slot(s, slot) == tag && !is_forgotten(rows, state, rows->now);
+		    *slot == ps_ordered_tag(s, position) && !is_forgotten(rows, state, rows->now);
 		a->absent[absent] = position;
 		absent += !a->present[i];
 		if (push->before && a->present[i])

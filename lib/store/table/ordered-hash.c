@@ -3,25 +3,27 @@
 #include <assert.h>
 
 #include "base/util.h"
+#include "compute/simd.h"
 
 enum {
 	MIN_CAPACITY = 8,
 	LARGE = 1 << 16, /* homes, from which memory counts for more than speed */
-	DEFAULT_TAIL = 64
+	DEFAULT_TAIL = 64,
+	NEAR_BUCKETS = 8, /* searched in turn, before bisecting */
+	AHEAD = 128,      /* keys between a prefetch and its use */
+	SLOT_SIZE = PS_ORDERED_WORDS * sizeof(uint64_t)
 };
 
 /* What a table searches until it has slots of its own. */
-static const uint64_t no_words[PS_ORDERED_WINDOW * (1 + PS_ORDERED_MAX_PAYLOAD / 8)];
+static const uint64_t no_words[PS_ORDERED_BUCKET * PS_ORDERED_WORDS];
 
 void
-ps_ordered_init(struct ps_ordered_hash *s, size_t payload_size, uint32_t range, unsigned range_bits,
+ps_ordered_init(struct ps_ordered_hash *s, uint32_t range, unsigned range_bits,
                 struct ps_arena *arena)
 {
-	assert(payload_size <= PS_ORDERED_MAX_PAYLOAD);
 	assert(range_bits >= 1 && range_bits <= 16 && range >> range_bits == 0);
 	*s = (struct ps_ordered_hash){
 		.words = (uint64_t *)no_words,
-		.stride = 1 + (payload_size + sizeof *s->words - 1) / sizeof *s->words,
 		.range = range,
 		.range_bits = range_bits,
 		.arena = arena,
@@ -31,7 +33,7 @@ ps_ordered_init(struct ps_ordered_hash *s, size_t payload_size, uint32_t range, 
 static size_t
 size_of(const struct ps_ordered_hash *s)
 {
-	return (s->end + PS_ORDERED_WINDOW) * s->stride * sizeof *s->words;
+	return (s->end + PS_ORDERED_BUCKET) * SLOT_SIZE;
 }
 
 void
@@ -41,22 +43,31 @@ ps_ordered_free(struct ps_ordered_hash *s)
 		ps_arena_release(s->arena, s->words, size_of(s));
 }
 
-void
-ps_ordered_check(const struct ps_ordered_hash *s)
+/* Whether the slot is in use, by an earlier position.  From a tag's home on, these slots come
+ * first. */
+PS_ALWAYS_INLINE bool
+precedes(const struct ps_ordered_hash *s, size_t slot, uint64_t tag)
 {
-	assert(s->count <= s->max_count && s->max_count <= s->capacity && s->capacity <= s->end);
-	assert(*ps_ordered_slot(s, s->end) == 0); /* every search stops there */
+	return *ps_ordered_slot(s, slot) > tag;
 }
 
-size_t
-ps_ordered_bisect(const struct ps_ordered_hash *s, size_t slot, uint64_t tag)
+/* The first slot of a bucket that does not precede, or else its last.  Counting has no branch to
+ * mispredict, as a search would. */
+PS_ALWAYS_INLINE size_t
+seek_in_bucket(const struct ps_ordered_hash *s, size_t bucket, uint64_t tag)
 {
-	size_t end = s->end;
+	return bucket + precedes(s, bucket, tag) + precedes(s, bucket + 1, tag) +
+	       precedes(s, bucket + 2, tag);
+}
 
-	while (slot < end) {
+/* Positions that arrive in order, or were chosen to collide, make clusters too long to walk. */
+static size_t
+bisect(const struct ps_ordered_hash *s, size_t slot, uint64_t tag)
+{
+	for (size_t end = s->end; slot < end;) {
 		size_t middle = slot + (end - slot) / 2;
 
-		if (ps_ordered_precedes(s, middle, tag))
+		if (precedes(s, middle, tag))
 			slot = middle + 1;
 		else
 			end = middle;
@@ -64,35 +75,169 @@ ps_ordered_bisect(const struct ps_ordered_hash *s, size_t slot, uint64_t tag)
 	return slot;
 }
 
-static inline void
-copy_slot(uint64_t *to, const uint64_t *from, size_t stride)
+PS_ALWAYS_INLINE size_t
+seek(const struct ps_ordered_hash *s, uint64_t tag)
 {
-	if (stride == PS_ORDERED_PAIR)
-		memcpy(to, from, PS_ORDERED_PAIR * sizeof *to);
-	else
-		ps_copy_few(to, from, stride * sizeof *to / sizeof(float));
+	size_t bucket = ps_ordered_home(s, tag);
+
+	for (int i = 0; i < NEAR_BUCKETS; i++, bucket += PS_ORDERED_BUCKET)
+		if (!precedes(s, bucket + PS_ORDERED_BUCKET - 1, tag))
+			return seek_in_bucket(s, bucket, tag);
+	return bisect(s, bucket, tag);
+}
+
+size_t
+ps_ordered_seek(const struct ps_ordered_hash *s, uint64_t tag)
+{
+	return seek(s, tag);
+}
+
+/* The slots at which to look first. */
+PS_KERNEL(list_first_tries,
+          (struct ps_ordered_hash s, const uint64_t *restrict positions,
+           const uint32_t *restrict hints, size_t count, uint32_t *restrict slots),
+          (s, positions, hints, count, slots))
+{
+	for (size_t i = 0; hints && i < count; i++)
+		slots[i] = PS_MIN(hints[i], (uint32_t)s.end);
+	for (size_t i = 0; !hints && i < count; i++)
+		slots[i] = (uint32_t)ps_ordered_home(&s, ps_ordered_tag(&s, positions[i]));
+}
+
+PS_KERNEL(list_tags,
+          (struct ps_ordered_hash s, const uint64_t *restrict positions, size_t count,
+           uint64_t *restrict tags),
+          (s, positions, count, tags))
+{
+	for (size_t i = 0; i < count; i++)
+		tags[i] = ps_ordered_tag(&s, positions[i]);
+}
+
+void
+ps_ordered_lookup_start(const struct ps_ordered_hash *s, struct ps_ordered_lookup *l,
+                        const uint64_t *positions, size_t count, const uint32_t *hints)
+{
+	l->positions = positions;
+	l->hints = hints;
+	l->count = 0;
+	l->left = count;
+	l->budget = (int64_t)(4 * s->end + 64 * count);
+}
+
+/* Look at one cache line for each key, and list those that are not there.  No branch depends on
+ * what is loaded, so the loads never wait for one another. */
+PS_ALWAYS_INLINE size_t
+try_first_lines(const struct ps_ordered_hash *s, struct ps_ordered_lookup *restrict l,
+                const uint32_t *tries, const uint64_t *tags, bool is_hinted)
+{
+	size_t missed = 0;
+
+#pragma GCC unroll 2
+	for (size_t i = 0, count = l->count; i < count; i++) {
+		size_t slot = is_hinted ? tries[i] : seek_in_bucket(s, tries[i], tags[i]);
+
+		ps_ordered_prefetch(s, tries[i + AHEAD]);
+		l->slots[i] = (uint32_t)slot;
+		l->payloads[i] = ps_ordered_slot(s, slot)[1];
+		l->absent[missed] = (uint16_t)i;
+		missed += *ps_ordered_slot(s, slot) != tags[i];
+	}
+	return missed;
+}
+
+/* Whether a key has overflowed its bucket or is about to be inserted, the next one is needed. */
+static inline size_t
+seek_missed(const struct ps_ordered_hash *s, struct ps_ordered_lookup *restrict l,
+            const uint64_t *tags, size_t missed)
+{
+	size_t absent = 0;
+
+	for (size_t k = 0; k < missed; k++)
+		ps_ordered_prefetch(s, l->slots[l->absent[k]] + PS_ORDERED_BUCKET);
+	for (size_t k = 0; k < missed; k++) {
+		uint16_t i = l->absent[k];
+		size_t slot = seek(s, tags[i]);
+		bool is_absent = *ps_ordered_slot(s, slot) != tags[i];
+
+		l->slots[i] = (uint32_t)slot;
+		l->payloads[i] = ps_ordered_slot(s, slot)[1] & ((uint64_t)is_absent - 1);
+		l->absent[absent] = i;
+		absent += is_absent;
+	}
+	return absent;
 }
 
 bool
-ps_ordered_insert(struct ps_ordered_hash *s, size_t slot, uint64_t tag, size_t *budget)
+ps_ordered_lookup_next(const struct ps_ordered_hash *table, struct ps_ordered_lookup *l)
 {
-	uint64_t *at = ps_ordered_slot(s, slot);
-	size_t gap = slot;
+	const struct ps_ordered_hash s = *table; /* kept in registers */
+	uint32_t tries[PS_ORDERED_GROUP + AHEAD];
+	uint64_t tags[PS_ORDERED_GROUP];
+	bool is_first = l->count == 0;
+	size_t listed, missed;
 
-	if (s->count == s->max_count)
+	if (l->left == l->count)
 		return false;
-	while (*ps_ordered_slot(s, gap))
-		gap++;
-	if (gap == s->end || gap - slot > *budget)
-		return false;
-	if (gap > slot) {
-		*budget -= gap - slot;
-		memmove(at + s->stride, at, (gap - slot) * s->stride * sizeof *at);
-		memset(at, 0, s->stride * sizeof *at);
-	}
-	*at = tag;
-	s->count++;
+	l->positions += l->count;
+	l->hints = l->hints ? l->hints + l->count : NULL;
+	l->left -= l->count;
+	l->count = PS_MIN(l->left, PS_ORDERED_GROUP);
+	listed = PS_MIN(l->left, PS_COUNT(tries));
+	list_first_tries(s, l->positions, l->hints, listed, tries);
+	for (size_t i = 0; is_first && i < PS_MIN(listed, AHEAD); i++)
+		ps_ordered_prefetch(&s, tries[i]);
+	memset(tries + listed, 0, (l->count + AHEAD - listed) * sizeof *tries);
+	list_tags(s, l->positions, l->count, tags);
+	missed = l->hints ? try_first_lines(&s, l, tries, tags, true)
+	                  : try_first_lines(&s, l, tries, tags, false);
+	l->absent_count = seek_missed(&s, l, tags, missed);
 	return true;
+}
+
+void
+ps_ordered_store(const struct ps_ordered_hash *table, const struct ps_ordered_lookup *l)
+{
+	const struct ps_ordered_hash s = *table;
+
+#pragma GCC unroll 4
+	for (size_t i = 0, count = l->count; i < count; i++)
+		ps_ordered_slot(&s, l->slots[i])[1] = l->payloads[i];
+}
+
+/* Put a tag in a slot, moving the rest of its cluster on by one; return the last slot changed. */
+static inline size_t
+shift_in(const struct ps_ordered_hash *s, size_t slot, uint64_t tag)
+{
+	for (uint64_t payload = 0;; slot++) {
+		uint64_t *words = ps_ordered_slot(s, slot), old_tag = words[0],
+		         old_payload = words[1];
+
+		words[0] = tag;
+		words[1] = payload;
+		if (!(tag = old_tag))
+			return slot;
+		payload = old_payload;
+	}
+}
+
+size_t
+ps_ordered_insert(struct ps_ordered_hash *table, struct ps_ordered_lookup *l)
+{
+	const struct ps_ordered_hash s = *table;
+	size_t most = PS_MIN(l->absent_count, s.max_count - s.count), done = 0;
+
+	for (; done < most && l->budget > 0 && !*ps_ordered_slot(&s, s.end - 1); done++) {
+		size_t i = l->absent[done], slot = l->slots[i];
+		size_t last = shift_in(&s, slot, ps_ordered_tag(&s, l->positions[i]));
+
+		l->budget -= (int64_t)(last - slot);
+		for (i++; i < l->count && l->slots[i] <= last; i++, l->budget--)
+			l->slots[i] =
+			    (uint32_t)ps_ordered_seek(&s, ps_ordered_tag(&s, l->positions[i]));
+	}
+	table->count += done;
+	assert(table->count <= table->max_count);
+	return done;
 }
 
 /* A large table fills to 85% and then grows by a quarter, so 16-byte slots cost under 24 a key. */
@@ -120,7 +265,7 @@ capacity_for(const struct ps_ordered_hash *s, size_t keys)
 	return capacity;
 }
 
-/* Copy old slots from *from on, while their tags are at most `last`, into slots from `next` on.
+/* Copy old slots from *from on, as far as the tag `last`, into slots from `next` on.
  * Return the slot after those used; at to->end, copying may be incomplete.  An empty slot is copied
  * too, but over an empty one, since a branch on it could not be predicted. */
 static size_t
@@ -134,11 +279,10 @@ copy_run(const struct ps_ordered_hash *old, size_t *from, uint64_t last,
 		uint64_t tag = *ps_ordered_slot(&source, slot);
 		size_t home = ps_ordered_home(&target, tag);
 
-		if (tag > last)
+		if (-tag > -last)
 			break;
 		next = PS_MAX(next, home);
-		copy_slot(ps_ordered_slot(&target, next), ps_ordered_slot(&source, slot),
-		          source.stride);
+		memcpy(ps_ordered_slot(&target, next), ps_ordered_slot(&source, slot), SLOT_SIZE);
 		next += tag != 0;
 	}
 	*from = slot;
@@ -161,7 +305,7 @@ fill(const struct ps_ordered_hash *to, const struct ps_ordered_hash *old, const 
 		next = PS_MAX(next, ps_ordered_home(to, tag));
 		*ps_ordered_slot(to, next++) = tag;
 	}
-	return copy_run(old, &from, UINT64_MAX, to, next) < to->end;
+	return copy_run(old, &from, 1, to, next) < to->end;
 }
 
 /* A long tail is kept while it is in use. */
@@ -196,6 +340,7 @@ ps_ordered_merge(struct ps_ordered_hash *s, const uint64_t *positions, size_t co
 	}
 	ps_ordered_free(s);
 	*s = grown;
-	ps_ordered_check(s);
+	assert(s->count <= s->max_count && s->max_count <= s->capacity);
+	assert(*ps_ordered_slot(s, s->end) == 0); /* every search stops there */
 	return 0;
 }

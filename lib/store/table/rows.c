@@ -4,7 +4,7 @@
 #include "store/table/rows-private.h"
 
 enum {
-	GROUP = 256 /* keys found before any of them is worked on */
+	GROUP = PS_ORDERED_GROUP
 };
 
 struct ps_rows *
@@ -12,15 +12,13 @@ ps_rows_new(const struct ps_table_spec *spec, uint32_t range, unsigned range_bit
             struct ps_arena *arena)
 {
 	struct ps_rows *rows = calloc(1, sizeof *rows);
-	size_t size = ps_state_width(spec) * sizeof(float);
 
 	if (!rows)
 		return NULL;
 	rows->spec = *spec;
 	rows->floats = ps_state_width(spec);
-	rows->wide = size > PS_ORDERED_MAX_PAYLOAD;
-	ps_ordered_init(&rows->slots, rows->wide ? sizeof(float *) : size, range, range_bits,
-	                arena);
+	rows->wide = rows->floats > PS_NARROW_FLOATS;
+	ps_ordered_init(&rows->slots, range, range_bits, arena);
 	rows->counter_count = (size_t)spec->bounds.mib << 20 >> range_bits;
 	return rows;
 }
@@ -37,7 +35,7 @@ ps_rows_drop_all(struct ps_rows *rows)
 	}
 	rows->order.rows = SIZE_MAX;
 	ps_ordered_free(s);
-	ps_ordered_init(s, (s->stride - 1) * sizeof *s->words, s->range, s->range_bits, s->arena);
+	ps_ordered_init(s, s->range, s->range_bits, s->arena);
 	rows->slabs = NULL;
 	rows->spare_count = 0;
 }
@@ -65,87 +63,47 @@ ps_rows_count(const struct ps_rows *rows)
 	return rows->slots.count;
 }
 
-/* Whether slots are pairs of words that hold their states, as they do for a linear model. */
-static bool
-has_pairs(const struct ps_rows *rows)
+/* Point to the group's wide states, with NULL for an absent one, and start to load them. */
+static void
+locate_wide(const struct ps_rows *rows, const struct ps_ordered_lookup *l, float **states)
 {
-	return !rows->wide && rows->slots.stride == PS_ORDERED_PAIR;
-}
+	size_t second_line = PS_MIN(rows->floats * sizeof(float) - 1, PS_CACHE_LINE);
 
-/* A copy for a loop to keep in registers.  With `pairs` a constant, so is the stride. */
-PS_ALWAYS_INLINE struct ps_ordered_hash
-local_slots(const struct ps_rows *rows, bool pairs)
-{
-	struct ps_ordered_hash s = rows->slots;
-
-	if (pairs)
-		s.stride = PS_ORDERED_PAIR;
-	return s;
-}
-
-/* Prefetch for key i, if there is one. */
-PS_ALWAYS_INLINE void
-prefetch(const struct ps_ordered_hash *s, const uint64_t *positions, const uint32_t *hints,
-         size_t i, size_t count)
-{
-	if (i >= count)
-		return;
-	if (hints && s->stride != PS_ORDERED_PAIR) /* the slot may end in the next line */
-		__builtin_prefetch(ps_ordered_slot(s, PS_MIN(hints[i], s->end) + 1) - 1);
-	if (hints)
-		__builtin_prefetch(ps_ordered_slot(s, PS_MIN(hints[i], s->end)));
-	else
-		ps_ordered_prefetch(s, ps_ordered_home(s, ps_ordered_tag(s, positions[i])));
-}
-
-PS_ALWAYS_INLINE void
-prefetch_first(const struct ps_ordered_hash *s, const uint64_t *positions, const uint32_t *hints,
-               size_t count)
-{
-	for (size_t i = 0; i < PS_MIN(count, AHEAD); i++)
-		prefetch(s, positions, hints, i, count);
-}
-
-/* Find a group of keys, the first of `count`.  An absent key's state is ps_zero_state. */
-PS_ALWAYS_INLINE void
-find(const struct ps_rows *rows, bool pairs, const uint64_t *positions, size_t group, size_t count,
-     const float **states, uint32_t *slots)
-{
-	const struct ps_ordered_hash s = local_slots(rows, pairs);
-
-	for (size_t i = 0; i < group; i++) {
-		uint64_t tag = ps_ordered_tag(&s, positions[i]);
-		size_t slot = ps_ordered_seek(&s, tag);
-		const float *either[] = { ps_zero_state, state_in(ps_ordered_slot(&s, slot),
-			                                          !pairs && rows->wide) };
-
-		prefetch(&s, positions, NULL, i + AHEAD, count);
-		states[i] =
-		    either[*ps_ordered_slot(&s, slot) == tag]; /* a branch would be mispredicted */
-		slots[i] = (uint32_t)slot;
+	for (size_t i = 0, count = l->count; i < count; i++) {
+		memcpy(&states[i], &l->payloads[i], sizeof states[i]);
+		__builtin_prefetch(states[i]);
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer may be NULL */
+		__builtin_prefetch((void *)((uintptr_t)states[i] + second_line));
 	}
 }
 
-/* Keys that wait for their initial rows, which are cheaper to draw together. */
-struct pending {
-	size_t count;
+/* Give absent keys their initial weights, which are cheaper to draw together. */
+static void
+read_initial(const struct ps_table_spec *spec, const struct ps_ordered_lookup *l, float *weights)
+{
 	uint64_t positions[GROUP];
 	float *rows[GROUP];
-};
 
-static void
-read_initial(const struct ps_table_spec *spec, const uint64_t *positions,
-             const float *const *states, size_t group, float *weights)
-{
-	struct pending pending;
-
-	pending.count = 0;
-	for (size_t i = 0; i < group; i++) {
-		pending.positions[pending.count] = positions[i];
-		pending.rows[pending.count] = weights + i * spec->width;
-		pending.count += states[i] == ps_zero_state;
+	for (size_t k = 0; k < l->absent_count; k++) {
+		positions[k] = l->positions[l->absent[k]];
+		rows[k] = weights + (size_t)l->absent[k] * spec->width;
 	}
-	ps_initial_rows(spec, pending.positions, pending.count, false, pending.rows);
+	ps_initial_rows(spec, positions, l->absent_count, false, rows);
+}
+
+/* Forgotten keys join the absent. */
+static void
+read_wide(const struct ps_rows *rows, uint64_t now, struct ps_ordered_lookup *l, float *weights)
+{
+	const float *states[GROUP];
+
+	locate_wide(rows, l, (float **)states);
+	for (size_t i = 0; rows->spec.bounds.forget && i < l->count; i++)
+		if (states[i] && is_forgotten(rows, states[i], now))
+			l->absent[l->absent_count++] = (uint16_t)i;
+	for (size_t k = 0; k < l->absent_count; k++)
+		states[l->absent[k]] = ps_zero_state;
+	ps_rule_read(&rows->spec, states, l->count, weights);
 }
 
 /* Read rows as of this time.  With `initial`, an absent one gives its initial weights. */
@@ -154,25 +112,18 @@ pull(const struct ps_rows *rows, uint64_t now, bool initial, const uint64_t *pos
      size_t count, float *weights, uint32_t *hints)
 {
 	const struct ps_table_spec *spec = &rows->spec;
-	const float *states[GROUP];
-	uint32_t unused_hints[GROUP];
+	struct ps_ordered_lookup l;
 
-	prefetch_first(&rows->slots, positions, NULL, count);
-	for (size_t at = 0, group; at < count; at += group) {
-		uint32_t *slots = hints ? hints + at : unused_hints;
-
-		group = PS_MIN(count - at, GROUP);
-		if (has_pairs(rows))
-			find(rows, true, positions + at, group, count - at, states, slots);
+	ps_ordered_lookup_start(&rows->slots, &l, positions, count, NULL);
+	for (size_t at = 0; ps_ordered_lookup_next(&rows->slots, &l); at += l.count) {
+		if (rows->wide)
+			read_wide(rows, now, &l, weights + at * spec->width);
 		else
-			find(rows, false, positions + at, group, count - at, states, slots);
-		for (size_t i = 0; spec->bounds.forget && i < group; i++)
-			if (states[i] != ps_zero_state && is_forgotten(rows, states[i], now))
-				states[i] = ps_zero_state;
-		ps_rule_read(spec, states, group, weights + at * spec->width);
-		if (initial)
-			read_initial(spec, positions + at, states, group,
-			             weights + at * spec->width);
+			ps_rule_read_narrow(spec, l.payloads, l.count, weights + at * spec->width);
+		if (initial && l.absent_count > 0)
+			read_initial(spec, &l, weights + at * spec->width);
+		if (hints)
+			memcpy(hints + at, l.slots, l.count * sizeof *hints);
 	}
 }
 
@@ -201,17 +152,13 @@ static size_t
 list_absent(const struct ps_ordered_hash *s, const uint64_t *positions, size_t count,
             uint64_t *absent)
 {
+	struct ps_ordered_lookup l;
 	size_t listed = 0;
 
-	prefetch_first(s, positions, NULL, count);
-	for (size_t i = 0; i < count; i++) {
-		uint64_t tag = ps_ordered_tag(s, positions[i]);
-
-		prefetch(s, positions, NULL, i + AHEAD, count);
-		if (absent)
-			absent[listed] = positions[i];
-		listed += *ps_ordered_slot(s, ps_ordered_seek(s, tag)) != tag;
-	}
+	ps_ordered_lookup_start(s, &l, positions, count, NULL);
+	for (; ps_ordered_lookup_next(s, &l); listed += l.absent_count)
+		for (size_t k = 0; absent && k < l.absent_count; k++)
+			absent[listed + k] = l.positions[l.absent[k]];
 	return listed;
 }
 
@@ -253,38 +200,38 @@ needs_init(const struct ps_rows *rows)
 	return rows->wide || rows->spec.init != 0;
 }
 
+/* Give their initial states to so many of a group's keys, which are new. */
 static void
-init_pending(const struct ps_rows *rows, struct pending *pending)
+init_rows(struct ps_rows *rows, struct ps_ordered_lookup *l, size_t count)
 {
-	if (pending->count)
-		ps_initial_rows(&rows->spec, pending->positions, pending->count, true,
-		                pending->rows);
-	pending->count = 0;
-}
+	uint64_t positions[GROUP];
+	float *states[GROUP];
 
-/* The state is not whole until init_pending. */
-static void
-init_row(struct ps_rows *rows, uint64_t *slot, uint64_t position, struct pending *pending)
-{
-	if (rows->wide) {
-		memcpy(slot + 1, &rows->spare, sizeof rows->spare);
-		rows->spare += rows->floats;
-		rows->spare_count--;
+	for (size_t k = 0; k < count; k++) {
+		uint64_t *slot = ps_ordered_slot(&rows->slots, l->slots[l->absent[k]]);
+
+		if (rows->wide) {
+			memcpy(slot + 1, &rows->spare, sizeof rows->spare);
+			rows->spare += rows->floats;
+			rows->spare_count--;
+		}
+		positions[k] = l->positions[l->absent[k]];
+		states[k] = state_in(slot, rows->wide);
 	}
-	if (rows->spec.init == 0)
-		return;
-	if (pending->count == GROUP)
-		init_pending(rows, pending);
-	pending->positions[pending->count] = position;
-	pending->rows[pending->count++] = state_in(slot, rows->wide);
+	if (rows->spec.init != 0 && count > 0)
+		ps_initial_rows(&rows->spec, positions, count, true, states);
+	for (size_t k = 0; k < count; k++)
+		l->payloads[l->absent[k]] =
+		    ps_ordered_slot(&rows->slots, l->slots[l->absent[k]])[1];
 }
 
 /* Add all the absent keys in one pass over the table, growing it if need be. */
 static int
-merge_absent(struct ps_rows *rows, const uint64_t *positions, size_t count, struct pending *pending)
+merge_absent(struct ps_rows *rows, const uint64_t *positions, size_t count)
 {
 	struct ps_ordered_hash *s = &rows->slots;
-	uint64_t *absent = calloc(count, sizeof *absent);
+	uint64_t *absent = malloc(count * sizeof *absent);
+	struct ps_ordered_lookup l;
 	int status;
 
 	if (!absent)
@@ -292,123 +239,98 @@ merge_absent(struct ps_rows *rows, const uint64_t *positions, size_t count, stru
 	count = list_absent(s, positions, count, absent);
 	assert(count > 0); /* or the caller would try the same key for ever */
 	status = reserve_states(rows, count) < 0 ? -1 : ps_ordered_merge(s, absent, count);
-	for (size_t i = 0; status == 0 && needs_init(rows) && i < count; i++)
-		init_row(rows, ps_ordered_slot(s, ps_ordered_seek(s, ps_ordered_tag(s, absent[i]))),
-		         absent[i], pending);
-	init_pending(rows, pending);
+	ps_ordered_lookup_start(s, &l, absent, status == 0 && needs_init(rows) ? count : 0, NULL);
+	while (ps_ordered_lookup_next(s, &l)) {
+		for (size_t i = 0; i < l.count; i++)
+			l.absent[i] = (uint16_t)i;
+		init_rows(rows, &l, l.count);
+	}
 	free(absent);
 	return status;
 }
 
-/* A walk along a list of keys, a group at a time, that stores each key it meets. */
-struct walk {
-	const uint64_t *positions;
-	const uint32_t *hints;
-	size_t count, at, group;
-	size_t budget; /* slots that insertions may move before one merge would be cheaper */
-	float *states[GROUP];
-	struct pending pending;
-};
+/* Find the next group and insert its absent keys.  Return 1, or 0 at the end. */
+static int
+next_stored(struct ps_rows *rows, struct ps_ordered_lookup *l)
+{
+	while (ps_ordered_lookup_next(&rows->slots, l)) {
+		size_t inserted;
+
+		if (reserve_states(rows, l->absent_count) < 0)
+			return -1;
+		inserted = ps_ordered_insert(&rows->slots, l);
+		if (needs_init(rows))
+			init_rows(rows, l, inserted);
+		if (inserted == l->absent_count)
+			return 1;
+		if (merge_absent(rows, l->positions, l->left) < 0)
+			return -1;
+		ps_ordered_lookup_start(&rows->slots, l, l->positions, l->left, NULL);
+	}
+	return 0;
+}
 
 static void
-start_walk(struct walk *w, const struct ps_rows *rows, const uint64_t *positions, size_t count,
-           const uint32_t *hints)
+update_narrow(struct ps_rows *rows, struct ps_ordered_lookup *l, const float *values, float *before)
 {
-	w->positions = positions;
-	w->hints = hints;
-	w->count = count;
-	w->at = w->group = w->pending.count = 0;
-	w->budget = 4 * rows->slots.end + 64 * count;
-	prefetch_first(&rows->slots, positions, hints, count);
+	if (before && rows->floats == 2)
+		memcpy(before, l->payloads, l->count * sizeof *l->payloads);
+	for (size_t i = 0; before && rows->floats == 1 && i < l->count; i++)
+		memcpy(before + i, &l->payloads[i], sizeof *before);
+	ps_rule_update_narrow(&rows->spec, l->payloads, l->count, values);
+	ps_ordered_store(&rows->slots, l);
 }
 
-/* Find the group's keys, inserting absent ones.  That moves only later keys,
- * so the states already found stay put.  Return false at a key that does not go in cheaply. */
-PS_ALWAYS_INLINE bool
-find_or_insert(struct ps_rows *rows, bool pairs, struct walk *w)
+static void
+update_wide(struct ps_rows *rows, struct ps_ordered_lookup *l, const float *values, float *before)
 {
-	const uint64_t *positions = w->positions + w->at;
-	const uint32_t *hints = w->hints ? w->hints + w->at : NULL;
-	const size_t group = w->group, count = w->count - w->at;
-	const struct ps_ordered_hash s =
-	    local_slots(rows, pairs); /* an insertion changes only its count */
+	float *states[GROUP];
 
-	for (size_t i = 0; i < group; i++) {
-		uint64_t tag = ps_ordered_tag(&s, positions[i]);
-		size_t slot = hints ? PS_MIN(hints[i], s.end) : 0;
-
-		prefetch(&s, positions, hints, i + AHEAD, count);
-		if (!hints || *ps_ordered_slot(&s, slot) != tag)
-			slot = ps_ordered_seek(&s, tag);
-		if (*ps_ordered_slot(&s, slot) != tag) {
-			if (reserve_states(rows, 1) < 0 ||
-			    !ps_ordered_insert(&rows->slots, slot, tag, &w->budget))
-				return false;
-			if (needs_init(rows))
-				init_row(rows, ps_ordered_slot(&s, slot), positions[i],
-				         &w->pending);
-		}
-		w->states[i] = state_in(ps_ordered_slot(&s, slot), !pairs && rows->wide);
-	}
-	return true;
-}
-
-/* Return 1 with the next group's states, or 0 at the end. */
-static int
-next_group(struct walk *w, struct ps_rows *rows)
-{
-	size_t at = w->at += w->group, left = w->count - at;
-
-	if (left == 0) {
-		ps_ordered_check(&rows->slots);
-		assert(w->pending.count == 0);
-		return 0;
-	}
-	w->group = PS_MIN(left, GROUP);
-	while (
-	    !(has_pairs(rows) ? find_or_insert(rows, true, w) : find_or_insert(rows, false, w))) {
-		init_pending(rows, &w->pending); /* before their slots move */
-		if (merge_absent(rows, w->positions + at, left, &w->pending) < 0)
-			return -1;
-		w->hints = NULL;
-	}
-	init_pending(rows, &w->pending);
-	return 1;
+	locate_wide(rows, l, states);
+	for (size_t i = 0; before && i < l->count; i++)
+		copy_state(rows, before + i * rows->floats, states[i]);
+	ps_rule_update(&rows->spec, states, l->count, values);
+	for (size_t i = 0; rows->spec.bounds.forget && i < l->count; i++)
+		set_time(rows, states[i], rows->next);
 }
 
 int
 ps_rows_push_all(struct ps_rows *rows, const struct push *push)
 {
-	struct walk w;
+	struct ps_ordered_lookup l;
 	int status;
 
-	start_walk(&w, rows, push->positions, push->count, push->hints);
-	while ((status = next_group(&w, rows)) > 0) {
-		float *before = push->before;
-
-		for (size_t i = 0; before && i < w.group; i++)
-			copy_state(rows, before + (w.at + i) * rows->floats, w.states[i]);
-		ps_rule_update(&rows->spec, w.states, w.group,
-		               push->values + w.at * rows->spec.width);
-		for (size_t i = 0; rows->spec.bounds.forget && i < w.group; i++)
-			set_time(rows, w.states[i], rows->next);
-	}
+	ps_ordered_lookup_start(&rows->slots, &l, push->positions, push->count, push->hints);
+	for (size_t at = 0; (status = next_stored(rows, &l)) > 0; at += l.count)
+		(rows->wide ? update_wide : update_narrow)(
+		    rows, &l, push->values + at * rows->spec.width,
+		    push->before ? push->before + at * rows->floats : NULL);
 	return status;
 }
 
+/* Point to the group's states where they are stored. */
+static void
+locate_stored(const struct ps_rows *rows, const struct ps_ordered_lookup *l, float **states)
+{
+	for (size_t i = 0; i < l->count; i++)
+		states[i] = state_in(ps_ordered_slot(&rows->slots, l->slots[i]), rows->wide);
+}
+
 int
-ps_rows_set(struct ps_rows *rows, const uint64_t *positions, size_t count, const float *states,
+ps_rows_set(struct ps_rows *rows, const uint64_t *positions, size_t count, const float *given,
             bool has_idle_times)
 {
-	struct walk w;
+	struct ps_ordered_lookup l;
+	float *states[GROUP];
 	int status;
 
-	start_walk(&w, rows, positions, count, NULL);
-	while ((status = next_group(&w, rows)) > 0) {
-		for (size_t i = 0; i < w.group; i++)
-			copy_state(rows, w.states[i], states + (w.at + i) * rows->floats);
-		for (size_t i = 0; has_idle_times && i < w.group; i++)
-			convert_time(rows, w.states[i]);
+	ps_ordered_lookup_start(&rows->slots, &l, positions, count, NULL);
+	for (size_t at = 0; (status = next_stored(rows, &l)) > 0; at += l.count) {
+		locate_stored(rows, &l, states);
+		for (size_t i = 0; i < l.count; i++)
+			copy_state(rows, states[i], given + (at + i) * rows->floats);
+		for (size_t i = 0; has_idle_times && i < l.count; i++)
+			convert_time(rows, states[i]);
 	}
 	return status;
 }
@@ -416,14 +338,14 @@ ps_rows_set(struct ps_rows *rows, const uint64_t *positions, size_t count, const
 int
 ps_rows_borrow(struct ps_rows *rows, const uint64_t *positions, size_t count, float **states)
 {
-	struct walk w;
+	struct ps_ordered_lookup l;
 
 	if (count > GROUP) /* a later group's keys could move an earlier one's */
 		return -1;
-	start_walk(&w, rows, positions, count, NULL);
-	if (next_group(&w, rows) < 0)
+	ps_ordered_lookup_start(&rows->slots, &l, positions, count, NULL);
+	if (next_stored(rows, &l) < 0)
 		return -1;
-	memcpy(states, w.states, count * sizeof *states);
+	locate_stored(rows, &l, states);
 	return 0;
 }
 
