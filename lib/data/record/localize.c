@@ -2,133 +2,256 @@
 
 #include "base/hash.h"
 #include "base/sort.h"
+#include "base/util.h"
+#include "compute/simd.h"
 
 enum {
-	CROWDED = 32 /* keys in a bucket, beyond which insertion would be slow */
+	GROUP = 1024, /* entries that are looked up together */
+	SLOTS_PER_KEY = 3,
+	MAX_PROBES = 128,
+	NEAR = 4 /* few keys lie more slots than this behind their first */
 };
 
-/* A key's id is 1 + the first entry that has it.  The loops are short and have few branches that
- * depend on the data, so that the processor overlaps their cache misses. */
+/* The distinct keys, in the table's order. */
+struct key_list {
+	uint32_t count;
+	uint64_t *positions; /* with room for NEAR more at both ends */
+	uint32_t *slots, *ranks;
+};
+
+/* Positions are uniform, so they serve as the hashes of a table with linear probing, and it holds
+ * them all but sorted.  0 marks an empty slot; position 0 has slot 0 to itself. */
 struct work {
-	struct ps_sort_item *items; /* (position, id), sorted */
-	uint64_t *positions;        /* of the distinct keys, in order of appearance */
-	uint32_t *table;            /* ids by hash; then buckets; then each id's rank */
-	uint32_t *ids;              /* by entry */
-	uint32_t *firsts, *places;  /* by distinct key: its id, and its place in items */
+	uint64_t *table;
+	size_t size;
+	uint32_t range; /* of the first slots */
+	bool has_zero;
+	uint32_t *slots; /* by entry */
+	struct key_list keys;
+
+	/* These take the table's place. */
+	uint32_t *ranks;  /* by slot */
+	uint32_t *firsts; /* the entries where a key first appears, if names are wanted */
 };
 
 static int
-bits_for(size_t count)
+prepare(struct work *w, size_t entries, size_t keys, struct ps_buffer *scratch)
 {
-	return 64 - __builtin_clzll(count | 1);
-}
+	size_t size = PS_MIN(SLOTS_PER_KEY * keys + MAX_PROBES + 2, UINT32_MAX);
+	size_t room = entries + NEAR;
 
-static int
-prepare(struct work *w, size_t entries, struct ps_buffer *scratch)
-{
-	size_t room = entries + 1, slots = (size_t)2 << bits_for(entries);
-
+	*w = (struct work){ .size = size, .range = (uint32_t)(size - MAX_PROBES - 1) };
 	ps_buffer_clear(scratch);
-	w->items = ps_put_space(scratch, room * (sizeof *w->items + sizeof *w->positions) +
-	                                     (slots + 3 * room) * sizeof(uint32_t));
-	if (!w->items)
+	w->table = ps_put_space(scratch, (size + NEAR + room) * sizeof(uint64_t) +
+	                                     3 * room * sizeof(uint32_t));
+	if (!w->table)
 		return -1;
-	w->positions = (uint64_t *)(w->items + room);
-	w->table = (uint32_t *)(w->positions + room);
-	w->ids = w->table + slots;
-	w->firsts = w->ids + room;
-	w->places = w->firsts + room;
-	memset(w->table, 0, slots * sizeof *w->table);
+	w->keys.positions = w->table + size + NEAR;
+	w->keys.slots = (uint32_t *)(w->keys.positions + room);
+	w->keys.ranks = w->keys.slots + room;
+	w->slots = w->keys.ranks + room;
+	w->ranks = (uint32_t *)w->table;
+	w->firsts = w->ranks + size;
+	memset(w->table, 0, (size + NEAR) * sizeof *w->table);
 	return 0;
 }
 
-/* Whether a key is new cannot be predicted, so an empty slot is treated as holding the key itself.
- * With that, and slots of 4 bytes, this is faster than a struct ps_map. */
-static void
-identify_keys(const struct work *w, const uint64_t *keys, uint32_t entries)
+PS_KERNEL_INLINE uint32_t
+first_slot(uint64_t position, uint32_t range)
 {
-	uint32_t *restrict table = w->table, *restrict ids = w->ids;
-	int shift = 63 - bits_for(entries);
-	size_t mask = UINT64_MAX >> shift;
-
-	for (uint32_t own = 1; own <= entries; own++) {
-		uint64_t key = keys[own - 1];
-		size_t slot = (key ^ key >> 29) * 0x9e3779b97f4a7c15U >> shift;
-		uint32_t id;
-
-		for (;; slot = (slot + 1) & mask) {
-			id = table[slot] ? table[slot] : own;
-			if (__builtin_expect(keys[(size_t)id - 1] == key, 1))
-				break;
-		}
-		ids[own - 1] = table[slot] = id;
-	}
+	return (uint32_t)(((position >> 32) * range >> 32) + (position != 0));
 }
 
-static uint32_t
-list_distinct(const struct work *w, uint32_t entries)
+PS_KERNEL(find_first_slots,
+          (const uint64_t *restrict keys, size_t count, uint32_t range,
+           uint64_t *restrict positions, uint32_t *restrict slots, bool *has_zero),
+          (keys, count, range, positions, slots, has_zero))
 {
-	uint32_t *restrict firsts = w->firsts, *restrict ids = w->ids, count = 0;
+	uint32_t least = 1;
 
-#pragma GCC unroll 4
-	for (uint32_t i = 0; i < entries; i++) {
-		firsts[count] = i + 1;
-		count += ids[i] == i + 1;
+	for (size_t i = 0; i < count; i++) {
+		positions[i] = ps_position(keys[i]);
+		slots[i] = first_slot(positions[i], range);
+		least = PS_MIN(least, slots[i]);
 	}
-	return count;
+	*has_zero |= least == 0;
 }
 
-/* Positions are uniform, so one pass by their top bits leaves them all but sorted.
- * Return whether it did. */
+/* What a probe finds cannot be predicted, so no loop branches on it: each round makes one probe for
+ * each entry that is still pending.  Return false if some need too many. */
 static bool
-bucket_sort(const struct work *w, const uint64_t *keys, uint32_t count)
+insert_group(uint64_t *restrict table, const uint64_t *positions, uint32_t *restrict slots,
+             size_t count)
 {
-	int shift = 63 - bits_for(count);
-	size_t buckets = (UINT64_MAX >> shift) + 1;
-	uint32_t *restrict starts = w->table, *restrict places = w->places, total = 0, sizes = 0;
-	uint64_t *restrict positions = w->positions;
+	uint32_t pending[GROUP];
+	size_t left = 0;
 
-	memset(starts, 0, buckets * sizeof *starts);
-	for (uint32_t i = 0; i < count; i++)
-		positions[i] = ps_position(keys[w->firsts[i] - 1]);
-	for (uint32_t i = 0; i < count; i++) {
-		places[i] = starts[positions[i] >> shift]++;
-		sizes |= places[i];
+#pragma GCC unroll 8
+	for (size_t i = 0; i < count; i++) {
+		pending[left] = (uint32_t)i;
+		left += table[slots[i]] != positions[i];
 	}
+	for (int probes = 0; left > 0 && probes < MAX_PROBES; probes++) {
+		count = left;
+		left = 0;
+		for (size_t k = 0; k < count; k++) {
+			uint32_t i = pending[k];
+			uint64_t found = table[slots[i]];
+
+			found |= positions[i] & -(uint64_t)(found == 0);
+			table[slots[i]] = found;
+			slots[i] += found != positions[i];
+			pending[left] = i;
+			left += found != positions[i];
+		}
+	}
+	return left == 0;
+}
+
+static bool
+insert_keys(struct work *w, const uint64_t *keys, size_t entries)
+{
+	uint64_t positions[GROUP];
+
+	for (size_t first = 0; first < entries; first += GROUP) {
+		size_t count = PS_MIN(entries - first, GROUP);
+
+		find_first_slots(keys + first, count, w->range, positions, w->slots + first,
+		                 &w->has_zero);
+		if (!insert_group(w->table, positions, w->slots + first, count))
+			return false;
+	}
+	return true;
+}
+
+static void
+list_keys(struct work *w)
+{
+	uint64_t *restrict positions = w->keys.positions;
+	uint32_t *restrict slots = w->keys.slots;
+	const uint64_t *table = w->table;
+	size_t count = w->has_zero;
+
+	positions[0] = slots[0] = 0;
 #pragma GCC unroll 4
-	for (size_t b = 0; b < buckets; b++) {
-		uint32_t size = starts[b];
+	for (size_t slot = 1, size = w->size; slot < size; slot++) {
+		uint64_t position = table[slot];
 
-		starts[b] = total;
-		total += size;
+		positions[count] = position;
+		slots[count] = (uint32_t)slot;
+		count += position != 0;
 	}
-	for (uint32_t i = 0; i < count; i++)
-		places[i] += starts[positions[i] >> shift];
-	for (uint32_t i = 0; i < count; i++)
-		w->items[places[i]] = (struct ps_sort_item){ positions[i], w->firsts[i] };
-	return sizes < CROWDED;
+	memset(positions + count, 0xff, NEAR * sizeof *positions);
+	w->keys.count = (uint32_t)count;
+}
+
+/* A key's rank is its place, less the greater keys before it, plus the smaller ones behind it.  Two
+ * keys can be out of order only if the second was probed past the first. */
+PS_KERNEL(rank_keys, (const struct key_list keys, uint32_t range), (keys, range))
+{
+	const uint64_t *restrict positions = keys.positions;
+	uint32_t *restrict ranks = keys.ranks;
+
+	for (int64_t i = 0; i < keys.count; i++) {
+		int64_t rank = i;
+
+#pragma GCC unroll 4
+		for (int64_t apart = 1; apart <= NEAR; apart++)
+			rank += (int64_t)(positions[i + apart] < positions[i]) -
+			        (int64_t)(positions[i - apart] > positions[i]);
+		ranks[i] = (uint32_t)rank;
+	}
+	for (size_t i = 0; i < keys.count; i++)
+		for (size_t apart = keys.slots[i] - first_slot(positions[i], range); apart > NEAR;
+		     apart--) {
+			bool is_inverted = positions[i - apart] > positions[i];
+
+			ranks[i - apart] += is_inverted;
+			ranks[i] -= is_inverted;
+		}
+}
+
+/* For positions that are anything but uniform.  A table for all entries has room for their items,
+ * and the list is the sort's scratch. */
+static void
+sort_entries(struct work *w, const uint64_t *keys, uint32_t entries)
+{
+	struct ps_sort_item *items = (struct ps_sort_item *)w->table;
+	struct key_list *list = &w->keys;
+
+	for (uint32_t i = 0; i < entries; i++)
+		items[i] = (struct ps_sort_item){ ps_position(keys[i]), i };
+	ps_sort(items, (struct ps_sort_item *)list->positions, entries);
+	for (uint32_t i = 0; i < entries; i++) {
+		uint32_t rank;
+
+		list->count += i == 0 || items[i].key != items[i - 1].key;
+		rank = list->count - 1;
+		list->positions[rank] = items[i].key;
+		list->slots[rank] = list->ranks[rank] = w->slots[items[i].index] = rank;
+	}
+}
+
+/* A table that is no larger than need be stays in the cache, so the first try expects as many keys
+ * to an entry as the last block had. */
+static int
+find_keys(struct work *w, const struct ps_sparse *rows, const struct ps_block *last,
+          struct ps_buffer *scratch)
+{
+	size_t entries = rows->entries;
+	size_t keys = last->keys < last->entries ? entries * last->keys / last->entries : entries;
+
+	for (; prepare(w, entries, keys, scratch) == 0; keys = entries) {
+		if (insert_keys(w, rows->keys, entries)) {
+			list_keys(w);
+			rank_keys(w->keys, w->range);
+			return 0;
+		}
+		if (keys == entries) {
+			sort_entries(w, rows->keys, (uint32_t)entries);
+			return 0;
+		}
+	}
+	return -1;
 }
 
 static void
 fill_indices(const struct work *w, const struct ps_block *b, const struct ps_sections *to)
 {
 	uint64_t *positions = to->data[PS_SECTION_POSITIONS];
-	uint32_t *ranks = w->table, *wide = to->data[PS_SECTION_INDICES], entries = b->entries;
+	uint32_t *ranks = w->ranks, *wide = to->data[PS_SECTION_INDICES];
 	uint16_t *narrow = to->data[PS_SECTION_INDICES];
-	const uint32_t *ids = w->ids;
+	const struct key_list keys = w->keys;
+	const uint32_t *slots = w->slots;
+	size_t entries = b->entries;
 
-	for (uint32_t rank = 0, keys = b->keys; rank < keys; rank++) {
-		positions[rank] = w->items[rank].key;
-		ranks[w->items[rank].index] = rank;
+	for (size_t i = 0; i < keys.count; i++) {
+		uint32_t rank = keys.ranks[i];
+
+		positions[rank] = keys.positions[i];
+		ranks[keys.slots[i]] = rank;
 	}
 	if (b->wide) {
-		for (uint32_t i = 0; i < entries; i++)
-			wide[i] = ranks[ids[i]];
+		for (size_t i = 0; i < entries; i++)
+			wide[i] = ranks[slots[i]];
 		return;
 	}
-#pragma GCC unroll 4
-	for (uint32_t i = 0; i < entries; i++)
-		narrow[i] = (uint16_t)ranks[ids[i]];
+#pragma GCC unroll 8
+	for (size_t i = 0; i < entries; i++)
+		narrow[i] = (uint16_t)ranks[slots[i]];
+}
+
+/* The ranks are not set yet, so their room can mark the slots that have been seen. */
+static void
+list_firsts(const struct work *w, uint32_t entries)
+{
+	uint32_t *seen = memset(w->ranks, 0, w->size * sizeof *seen), count = 0;
+
+	for (uint32_t i = 0; i < entries; i++) {
+		w->firsts[count] = i;
+		count += !seen[w->slots[i]];
+		seen[w->slots[i]] = true;
+	}
 }
 
 /* The string that a list has for the ith row, or for the ith key in order of appearance. */
@@ -136,7 +259,7 @@ static uint32_t
 listed_string(const struct work *w, const struct ps_sparse *rows, enum ps_section list, size_t i)
 {
 	if (list == PS_SECTION_NAMES)
-		return ps_sparse_meta(rows, w->firsts[i] - 1).name;
+		return ps_sparse_meta(rows, w->firsts[i]).name;
 	return list == PS_SECTION_WORDS ? rows->row_meta[i].word : rows->row_meta[i].id;
 }
 
@@ -156,7 +279,7 @@ write_list(const struct work *w, const struct ps_sparse *rows, enum ps_section l
 		size_t size = string ? strlen(text) + 1 : 0;
 
 		if (offsets) {
-			offsets[list == PS_SECTION_NAMES ? w->table[w->firsts[i]] : i] =
+			offsets[list == PS_SECTION_NAMES ? w->ranks[w->slots[w->firsts[i]]] : i] =
 			    string ? (uint32_t)used : 0;
 			memcpy((char *)(offsets + count) + used, text, size);
 		}
@@ -220,17 +343,15 @@ ps_localize_block(struct ps_block_buffer *out, const struct ps_sparse *rows,
 
 	if (rows->shape.width && rows->cells.size != rows->rows * ps_shape_bytes(rows->shape))
 		return ps_fail(err, "dense and sparse rows do not mix");
-	if (prepare(&w, rows->entries, scratch) < 0)
+	if (find_keys(&w, rows, b, scratch) < 0)
 		return ps_fail_memory(err);
-	*b = (struct ps_block){ .rows = (uint32_t)rows->rows, .entries = (uint32_t)rows->entries };
+	*b = (struct ps_block){ .rows = (uint32_t)rows->rows,
+		                .keys = w.keys.count,
+		                .entries = (uint32_t)rows->entries };
 	if (rows->shape.width)
 		b->shape = rows->shape;
-	identify_keys(&w, rows->keys, b->entries);
-	b->keys = list_distinct(&w, b->entries);
-	if (bucket_sort(&w, rows->keys, b->keys))
-		ps_sort_nearly_sorted(w.items, b->keys);
-	else /* the positions and the table behind them are free, and large enough for scratch */
-		ps_sort(w.items, (struct ps_sort_item *)w.positions, b->keys);
+	if (rows->wants & PS_WANT_NAMES)
+		list_firsts(&w, b->entries);
 	choose_sections(rows, &to);
 	write_strings(&w, rows, b->keys, &to);
 	if (ps_layout_block(out, &to, err) < 0)

@@ -71,6 +71,24 @@ blocks_hold_their_rows_at_any_width(void **state)
 	}
 }
 
+static void
+a_block_may_have_far_more_keys_than_the_last(void **state)
+{
+	static uint64_t keys[20000];
+
+	(void)state;
+	for (uint32_t i = 0; i < 20000; i++)
+		keys[i] = 3 * i;
+	/* From a table that is nearly full to one that overflows. */
+	for (uint32_t repeats = 1; repeats <= 6; repeats++) {
+		for (uint32_t row = 0; row < repeats; row++)
+			add_row(keys, 100, 1);
+		assert_round_trip(100, false);
+		add_row(keys, 20000, 1);
+		assert_round_trip(20000, false);
+	}
+}
+
 struct arrays {
 	uint64_t *positions;
 	double *labels;
@@ -219,6 +237,7 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(blocks_hold_their_rows_at_any_width),
+		cmocka_unit_test(a_block_may_have_far_more_keys_than_the_last),
 		cmocka_unit_test(blocks_that_break_a_rule_are_refused),
 		cmocka_unit_test(optional_sections_are_checked_too),
 		cmocka_unit_test(only_marked_sections_may_be_unknown),
