@@ -249,6 +249,10 @@ link_or_rename(struct ps_output *o, const char *path)
 		if (linkat(AT_FDCWD, self, AT_FDCWD, o->temporary, AT_SYMLINK_FOLLOW) < 0)
 			return -1;
 	}
+	/* ext4 writes a file to disk before a rename replaces another with it.  After an exchange
+	 * the old file has the temporary name, and is removed with it. */
+	if (!o->durable && renameat2(AT_FDCWD, o->temporary, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
+		return 0;
 	if (rename(o->temporary, path) < 0)
 		return -1;
 	o->temporary[0] = '\0';

@@ -60,6 +60,19 @@ close_cluster(struct ps_monitor *m)
 	}
 }
 
+/* The reaper would end them too, but must read all of /proc to find them. */
+static void
+stop_shards(struct ps_monitor *m)
+{
+	int64_t deadline_us = ps_now_us() + PS_SHUTDOWN_POLL_US, left_us;
+
+	ps_children_signal(&m->children, PS_CHILD_SHARD, SIGHUP);
+	while (ps_children_running(&m->children, PS_CHILD_SHARD) &&
+	       (left_us = deadline_us - ps_now_us()) > 0)
+		if (!ps_children_reap(&m->children))
+			ps_monitor_pause(m, left_us);
+}
+
 /* The manager carries the result, and so must stay until every task has it. */
 static void
 broadcast_result(struct ps_monitor *m, const struct ps_run_result *outcome)
@@ -176,6 +189,7 @@ conclude(struct ps_monitor *m, const struct ps_error *failure, struct ps_run_res
 	if (m->launcher->name)
 		broadcast_result(m, outcome);
 	close_cluster(m);
+	stop_shards(m);
 }
 
 static void
