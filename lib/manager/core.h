@@ -13,6 +13,9 @@
 #define PS_SILENT_US (1500 * PS_MILLISECOND)
 #define PS_DEAD_US (6 * PS_SECOND)
 
+/* The shortest silence after which a shard's replicas may take over; see failure-detector.c. */
+#define PS_SUSPECT_US (350 * PS_MILLISECOND)
+
 /* A member may take over from another only if it has been heard without a gap for this long.
  * Else it may be the manager that was cut off, and the others have yet to be heard again. */
 #define PS_STABLE_US (PS_SILENT_US / 2)
@@ -28,6 +31,8 @@ struct ps_liveness {
 	int64_t heard_us;
 	int64_t stable_from_us; /* from when it may be trusted again */
 	uint64_t report_serial; /* of its newest report */
+	uint64_t heartbeats;
+	int64_t longest_gap_us; /* between them; it fades with time */
 };
 
 struct ps_shard_record {
@@ -180,6 +185,13 @@ ps_member_is_stable(const struct ps_manager *m, const struct ps_liveness *livene
 	       m->net->now_us >= liveness->stable_from_us;
 }
 
+static inline bool
+ps_shard_may_take_over(const struct ps_manager *m, uint32_t id)
+{
+	return m->view.shards[id].state < PS_MEMBER_SILENT &&
+	       ps_member_is_stable(m, &m->shards[id].liveness);
+}
+
 static inline uint32_t
 ps_shards_up(const struct ps_manager *m)
 {
@@ -218,6 +230,13 @@ void ps_manager_assert_invariants(const struct ps_manager *m);
 int ps_manager_resize(struct ps_manager *m, void *array_address, size_t count, size_t wanted,
                       size_t item_size);
 void ps_workers_free(struct ps_manager *m);
+
+/* failure-detector.c */
+void ps_member_heard(struct ps_liveness *liveness, int64_t now_us);
+int64_t ps_heartbeat_interval_us(const struct ps_manager *m, uint64_t token);
+
+/* Whether the shard has most likely stopped, and all that it holds can go on without it. */
+bool ps_shard_is_replaceable(const struct ps_manager *m, uint32_t id, int64_t silence_us);
 
 /* history.c */
 ps_handler ps_handle_history;

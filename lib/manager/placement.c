@@ -193,7 +193,7 @@ drop_silent(struct ps_manager *m, uint32_t range)
 	bool has_successor = false, all_answer = true;
 
 	for (uint32_t i = 0; i < placement->count; i++)
-		has_successor |= ps_member_is_stable(m, &m->shards[placement->copies[i]].liveness);
+		has_successor |= ps_shard_may_take_over(m, placement->copies[i]);
 	for (uint32_t i = placement->count; i-- > 0;) {
 		if (m->view.shards[placement->copies[i]].state < PS_MEMBER_SILENT)
 			continue;

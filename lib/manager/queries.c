@@ -5,23 +5,15 @@
 #define WATCHER_GRACE_US (300 * PS_MILLISECOND)
 
 static void
-mark_heard(struct ps_liveness *liveness, int64_t now_us)
-{
-	if (now_us - liveness->heard_us >= PS_STABLE_US)
-		liveness->stable_from_us = now_us + PS_STABLE_US;
-	liveness->heard_us = now_us;
-}
-
-static void
 on_heartbeat(struct ps_manager *m, uint64_t token)
 {
 	uint32_t shard = ps_shard_of(m, token);
 	uint32_t worker = shard == PS_NOBODY ? ps_worker_of(m, token) : PS_NOBODY;
 
 	if (shard != PS_NOBODY)
-		mark_heard(&m->shards[shard].liveness, m->net->now_us);
+		ps_member_heard(&m->shards[shard].liveness, m->net->now_us);
 	if (worker != PS_NOBODY)
-		mark_heard(&m->workers[worker].liveness, m->net->now_us);
+		ps_member_heard(&m->workers[worker].liveness, m->net->now_us);
 	ps_tables_on_heartbeat(m, token);
 }
 
@@ -30,6 +22,7 @@ ps_handle_ping(struct ps_manager *m, struct ps_query *q)
 {
 	if (!q->tried)
 		on_heartbeat(m, q->token);
+	ps_put_u32(&q->answer, (uint32_t)ps_heartbeat_interval_us(m, q->token));
 	return !ps_view_is_large(&m->view);
 }
 

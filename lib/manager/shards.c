@@ -226,6 +226,15 @@ holds_any(const struct ps_view *view, uint32_t id)
 	return false;
 }
 
+static bool
+is_silent(const struct ps_manager *m, uint32_t id, int64_t silence_us)
+{
+	if (silence_us <= PS_SUSPECT_US)
+		return false;
+	return silence_us > PS_SILENT_US || m->view.shards[id].state == PS_MEMBER_SILENT ||
+	       ps_shard_is_replaceable(m, id, silence_us);
+}
+
 void
 ps_shards_tick(struct ps_manager *m)
 {
@@ -239,7 +248,7 @@ ps_shards_tick(struct ps_manager *m)
 		if (silence_us > PS_DEAD_US) {
 			if (state != PS_MEMBER_DEAD)
 				declare_dead(m, id, "stopped answering");
-		} else if (silence_us > PS_SILENT_US) {
+		} else if (is_silent(m, id, silence_us)) {
 			set_state(m, id, PS_MEMBER_SILENT);
 		} else if (shard->draining && !holds_any(&m->view, id)) {
 			set_state(m, id, PS_MEMBER_LEFT);

@@ -7,8 +7,6 @@
 #include "base/util.h"
 #include "wire/transport/sockets.h"
 
-#define BEAT_US (200 * PS_MILLISECOND)
-
 struct ps_heartbeat {
 	struct ps_node node;
 	struct ps_net *net;
@@ -25,12 +23,17 @@ static void
 on_reply(struct ps_link *link, struct ps_bytes reply)
 {
 	struct ps_heartbeat *h = link->owner;
-	struct ps_message_header header;
+	struct ps_message_header header = { 0 };
 	struct ps_error ignored;
+	uint32_t interval_us;
 
 	h->has_replied = true;
 	h->is_large =
 	    ps_header_get(&reply, 0, &header, &ignored) == 0 && header.type == PS_REPLY_LATER;
+	ps_get_blob(&reply); /* no view comes with it */
+	interval_us = ps_get_u32(&reply);
+	if (!reply.failed && header.type == PS_REPLY_OK)
+		h->next_us = PS_MIN(h->next_us, link->sent_us + interval_us);
 }
 
 static int64_t
@@ -48,7 +51,7 @@ tick(struct ps_node *node)
 		ps_header_put(&ping, (struct ps_message_header){ .type = PS_REQUEST_PING });
 		ps_put_u64(&ping, h->token);
 		ps_link_send(h->net, &h->link, &ping);
-		h->next_us = h->net->now_us + BEAT_US;
+		h->next_us = h->net->now_us + PS_HEARTBEAT_US;
 	}
 	return h->next_us;
 }
@@ -60,7 +63,7 @@ run(void *argument)
 	struct ps_error ignored; /* the manager reports our silence */
 
 	while (!h->stopping)
-		h->net->poll(h->net, BEAT_US, &ignored);
+		h->net->poll(h->net, PS_HEARTBEAT_US, &ignored);
 	return NULL;
 }
 
@@ -82,7 +85,7 @@ ps_heartbeat_start(struct ps_heartbeat **out, const struct ps_contact *contact, 
 	h->link = (struct ps_link){ .on_reply = on_reply, .owner = h };
 	PS_SET_TEXT(h->link.address, contact->manager);
 	h->token = token;
-	h->next_us = BEAT_US;
+	h->next_us = PS_HEARTBEAT_US;
 	if (ps_thread_start(&h->thread, run, h, err) < 0) {
 		h->net->free(h->net);
 		free(h);

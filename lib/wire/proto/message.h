@@ -14,7 +14,8 @@ enum {
 
 /* How long a request may be parked before it is answered "not yet". */
 #define PS_SHARD_PARK_US (200 * PS_MILLISECOND)
-#define PS_REPLICAS_PARK_US (8 * PS_SECOND) /* for replicas alone: a repeat would wait anew */
+#define PS_REPLICAS_PARK_US (8 * PS_SECOND)    /* for replicas alone: a repeat would wait anew */
+#define PS_HEARTBEAT_US (200 * PS_MILLISECOND) /* unless the manager asks for less */
 #define PS_MANAGER_PARK_US (100 * PS_MILLISECOND)
 #define PS_LARGE_CLUSTER_PARK_US (400 * PS_MILLISECOND) /* at the manager of a large cluster */
 
