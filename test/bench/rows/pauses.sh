@@ -46,12 +46,31 @@ pause() {
 	record "$1" <pause.tsv
 }
 
+# No fault, but four busy loops a core, large steps, checkpoints and saves, for some seconds.
+overloaded() {
+	local hogs=()
+	while ((${#hogs[@]} < 4 * $(nproc))); do
+		sh -c 'while :; do :; done' &
+		hogs+=($!)
+	done
+	# shellcheck disable=SC2016 # the inner shell expands it
+	quietly ps-run --state state -s 3 -w 2 -r 1 sh -ec '
+		ps-worker --batch 100000 --checkpoint 4 --save-every 1 -o m.psm train.svm
+		[ $PS_RANK != 0 ] || ps-stat --json >status'
+	kill "${hogs[@]}"
+	wait
+	rm -r state
+	awk '{ n += gsub(/shard [0-9]+ fell silent/, ""); seen += gsub(/shard [0-9]+ joined/, "") }
+		END { if (seen == 3) print "failovers\t" n }' status | record overloaded
+}
+
 round() {
 	pause undisturbed 3 true
 	pause shard-killed 2 signal_shard KILL
 	pause shard-frozen 2 signal_shard STOP
 	pause shard-added 4 add_shard
 	pause shard-drained 2 signal_shard TERM
+	overloaded
 }
 
 trap 'jobs -p | xargs -r kill -HUP' EXIT
@@ -59,4 +78,5 @@ rounds round
 target "pause in ms, SIGKILL to a shard" "$(median shard-killed pause_ms)" '<=' 800
 target "pause in ms, hand-over to a new shard" "$(median shard-added pause_ms)" '<=' 100
 target "pause in ms, hand-over from a draining shard" "$(median shard-drained pause_ms)" '<=' 100
-note "pause in ms, a shard that falls silent" "$(median shard-frozen pause_ms)"
+target "pause in ms, SIGSTOP to a shard" "$(median shard-frozen pause_ms)" '<=' 500
+target "most failovers in a run under load" "$(spread overloaded failovers | cut -d ' ' -f 3)" '<=' 0
