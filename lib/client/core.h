@@ -8,6 +8,7 @@
 #include "client/client.h"
 #include "client/job.h"
 #include "client/rpc/router.h"
+#include "client/sort-rows.h"
 #include "wire/metrics/step-stats.h"
 #include "wire/proto/report.h"
 
@@ -24,24 +25,9 @@ struct ps_pending_queue {
 	struct ps_op op;
 	uint64_t sequence;
 	int64_t issued, done; /* tickets */
+	/* Kept from call to call: malloc would give their pages back to the kernel. */
+	struct ps_buffer scratch, spare;
 };
-
-/* The rows of one call of <ps/client.h>; the arrays are borrowed. */
-struct ps_user_rows {
-	uint32_t table, floats;          /* in a row as it travels */
-	bool has_doubles, wants_doubles; /* the table, and the caller */
-	const uint64_t *keys;
-	size_t count;
-	const void *values; /* a pull writes to them */
-};
-
-/* Copy the values, as the table's type. */
-static inline void
-ps_user_rows_convert(struct ps_user_rows rows, void *to)
-{
-	ps_values_copy(to, rows.has_doubles, rows.values, rows.wants_doubles,
-	               rows.count * rows.floats / ps_floats_per_value(rows.has_doubles));
-}
 
 /* The lane that ps_join makes. */
 struct ps_user_lane {
@@ -164,8 +150,8 @@ struct ps_pending *ps_pending_new(const struct ps_request_args *args, size_t tab
                                   struct ps_error *err);
 
 /* Add a table's rows to a push, summing those of a repeated key; or the keys of a pull. */
-int ps_pending_add_push(struct ps_pending *p, struct ps_user_rows rows, struct ps_error *err);
-int ps_pending_add_pull(struct ps_pending *p, struct ps_user_rows rows, struct ps_error *err);
+int ps_pending_add(struct ps_client *c, struct ps_pending *p, struct ps_user_rows rows,
+                   struct ps_error *err);
 
 /* Take p, and return its ticket. */
 int64_t ps_pending_submit(struct ps_client *c, struct ps_pending *p, struct ps_error *err);

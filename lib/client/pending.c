@@ -3,42 +3,47 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "base/hash.h"
-#include "base/sort.h"
 #include "base/util.h"
 #include "client/core.h"
 
 enum {
 	CHUNK_BYTES = 32 << 20, /* an unclocked request goes in chunks that fit any message */
-	MAX_QUEUED = 16
+	MAX_QUEUED = 16,
+	LARGEST_KEPT = 64 << 20
+};
+
+struct sorted_table {
+	struct ps_user_rows given; /* only a pull's values outlast its call */
+	struct ps_sorted_rows sorted;
+	struct ps_buffer memory;
 };
 
 struct ps_pending {
 	struct ps_pending *next;
 	struct ps_request_args args;
 	size_t sent; /* rows of a request that goes in chunks */
-
-	/* A pull's keys in order, each with its place in the caller's array. */
-	struct ps_sort_item *order;
-	struct ps_user_rows pull;
-
-	size_t operand_count;
-	struct ps_operand operands[]; /* each owns its positions, with its values behind them */
+	size_t table_count;
+	struct sorted_table tables[];
 };
 
 static void
-free_pending(struct ps_pending *p)
+free_pending(struct ps_pending_queue *queue, struct ps_pending *p)
 {
-	for (size_t i = 0; i < p->operand_count; i++)
-		free((void *)p->operands[i].positions);
-	free(p->order);
+	for (struct sorted_table *t = p->tables; t < p->tables + p->table_count; t++) {
+		if (t->memory.capacity > queue->spare.capacity &&
+		    t->memory.capacity <= LARGEST_KEPT) {
+			ps_buffer_free(&queue->spare);
+			queue->spare = ps_buffer_take(&t->memory);
+		}
+		ps_buffer_free(&t->memory);
+	}
 	free(p);
 }
 
 struct ps_pending *
 ps_pending_new(const struct ps_request_args *args, size_t tables, struct ps_error *err)
 {
-	struct ps_pending *p = calloc(1, sizeof *p + tables * sizeof *p->operands);
+	struct ps_pending *p = calloc(1, sizeof *p + tables * sizeof *p->tables);
 
 	if (p)
 		p->args = *args;
@@ -47,100 +52,63 @@ ps_pending_new(const struct ps_request_args *args, size_t tables, struct ps_erro
 	return p;
 }
 
-/* Set p->order, and add an operand with room for every key.  On failure p is freed.  The order's
- * block ends in room for a copy of the rows: with a block more, malloc would return the pages of
- * each call to the kernel, which halves the speed. */
-static struct ps_operand *
-add_operand(struct ps_pending *p, struct ps_user_rows rows, struct ps_error *err)
+static int
+sort_table(struct ps_pending_queue *queue, struct sorted_table *t, bool is_pull)
 {
-	size_t count = rows.count, row_size = rows.floats * sizeof(float);
-	uint64_t *positions = NULL;
+	size_t count = t->given.count, floats = count * t->given.floats;
+	struct ps_sorted_rows *sorted = &t->sorted;
+	int result;
 
-	if (count < UINT32_MAX) {
-		p->order = malloc((count + 1) * (2 * sizeof *p->order + row_size));
-		positions = malloc((count + 1) * (sizeof *positions + row_size));
-	}
-	if (!positions || !p->order) {
-		(void)ps_fail(err, "out of memory for %zu rows in one call", count);
-		free(positions);
-		free_pending(p);
-		return NULL;
-	}
-	for (size_t i = 0; i < count; i++)
-		p->order[i] = (struct ps_sort_item){ ps_position(rows.keys[i]), (uint32_t)i };
-	ps_sort(p->order, p->order + count, count);
-	p->operands[p->operand_count] =
-	    (struct ps_operand){ .table = rows.table,
-		                 .width = rows.floats,
-		                 .positions = positions,
-		                 .values = (float *)(positions + count) };
-	return &p->operands[p->operand_count++];
+	t->memory = ps_buffer_take(&queue->spare);
+	ps_buffer_clear(&t->memory);
+	sorted->positions = ps_put_space(&t->memory, count * sizeof *sorted->positions +
+	                                                 floats * sizeof *sorted->values +
+	                                                 is_pull * count * sizeof *sorted->order);
+	if (!sorted->positions)
+		return -1;
+	sorted->values = (float *)(sorted->positions + count);
+	sorted->order = is_pull ? (uint32_t *)(sorted->values + floats) : NULL;
+	result = ps_sort_rows(&t->given, sorted, &queue->scratch);
+	if (queue->scratch.capacity > LARGEST_KEPT)
+		ps_buffer_free(&queue->scratch);
+	return result;
 }
 
 int
-ps_pending_add_push(struct ps_pending *p, struct ps_user_rows rows, struct ps_error *err)
+ps_pending_add(struct ps_client *c, struct ps_pending *p, struct ps_user_rows rows,
+               struct ps_error *err)
 {
-	struct ps_operand *operand = add_operand(p, rows, err);
+	struct sorted_table *t = &p->tables[p->table_count++];
+	bool is_pull = p->args.type == PS_REQUEST_PULL || p->args.has_pull;
 
-	if (!operand)
-		return -1;
-	if (rows.wants_doubles != rows.has_doubles) {
-		ps_user_rows_convert(rows, p->order + 2 * rows.count);
-		rows.values = p->order + 2 * rows.count;
-	}
-	operand->count =
-	    ps_sum_sorted(p->order, rows.count, rows.values, rows.floats, rows.has_doubles,
-	                  (uint64_t *)operand->positions, operand->values);
-	free(p->order);
-	p->order = NULL;
-	return 0;
+	t->given = rows;
+	if (rows.count <= PS_MAX_CALL_KEYS && sort_table(&c->pending, t, is_pull) == 0)
+		return 0;
+	free_pending(&c->pending, p);
+	return ps_fail(err, "out of memory for %zu rows in one call", rows.count);
 }
 
-int
-ps_pending_add_pull(struct ps_pending *p, struct ps_user_rows rows, struct ps_error *err)
+static int
+add_rows(struct ps_op *op, const struct sorted_table *t, size_t first, size_t count)
 {
-	struct ps_operand *operand = add_operand(p, rows, err);
+	struct ps_operand operand = { .table = t->given.table,
+		                      .width = t->given.floats,
+		                      .positions = t->sorted.positions + first,
+		                      .count = count,
+		                      .values = t->sorted.values + first * t->given.floats };
 
-	if (!operand)
-		return -1;
-	for (size_t i = 0; i < rows.count; i++)
-		if (i == 0 || p->order[i].key != p->order[i - 1].key)
-			((uint64_t *)operand->positions)[operand->count++] = p->order[i].key;
-	p->pull = rows;
-	return 0;
-}
-
-static void
-deliver_pull(const struct ps_pending *p)
-{
-	const struct ps_user_rows pull = p->pull;
-	size_t values = pull.floats / ps_floats_per_value(pull.has_doubles);
-	size_t stride = values * ps_floats_per_value(pull.wants_doubles);
-	const float *row = p->operands[0].values;
-	float *to = (float *)pull.values;
-
-	for (size_t i = 0; i < pull.count; i++) {
-		if (i > 0 && p->order[i].key != p->order[i - 1].key)
-			row += pull.floats;
-		if (stride == 1 && pull.floats == 1)
-			to[p->order[i].index] = *row;
-		else
-			ps_values_copy(to + p->order[i].index * stride, pull.wants_doubles, row,
-			               pull.has_doubles, values);
-	}
+	return ps_op_add_operand(op, &operand, !t->sorted.order);
 }
 
 static int
 add_chunk(struct ps_op *op, struct ps_pending *p)
 {
-	struct ps_operand chunk = p->operands[0];
-	size_t max_rows = CHUNK_BYTES / (sizeof *chunk.positions + chunk.width * sizeof(float)) + 1;
+	const struct sorted_table *t = p->tables;
+	size_t max_rows = CHUNK_BYTES / (sizeof(uint64_t) + t->given.floats * sizeof(float)) + 1;
+	size_t first = p->sent;
 
-	chunk.positions += p->sent;
-	chunk.values += p->sent * chunk.width;
-	chunk.count = PS_MIN(chunk.count - p->sent, max_rows);
-	p->sent += chunk.count;
-	return ps_op_add_operand(op, &chunk, !p->order);
+	p->sent = PS_MIN(t->sorted.count, first + max_rows);
+	return add_rows(op, t, first, p->sent - first);
 }
 
 static int
@@ -154,8 +122,8 @@ prepare_op(struct ps_client *c, struct ps_pending *p, struct ps_error *err)
 	op->args.sequence = ++c->pending.sequence;
 	if (!p->args.has_push)
 		result = add_chunk(op, p);
-	for (size_t i = 0; p->args.has_push && i < p->operand_count && result == 0; i++)
-		result = ps_op_add_operand(op, &p->operands[i], true);
+	for (size_t i = 0; p->args.has_push && i < p->table_count && result == 0; i++)
+		result = add_rows(op, &p->tables[i], 0, p->tables[i].sorted.count);
 	if (result < 0)
 		return ps_fail_memory(err);
 	return ps_op_split(op, c->session.view.range_bits, p->args.has_push, err);
@@ -176,7 +144,7 @@ drop_first(struct ps_pending_queue *queue)
 	struct ps_pending *p = queue->first;
 
 	queue->first = p->next;
-	free_pending(p);
+	free_pending(queue, p);
 }
 
 static void
@@ -192,9 +160,9 @@ on_end(struct ps_op *op, const struct ps_error *failure)
 		(void)ps_fail(&c->failure, "the shards are past this lane's clock");
 	if (op->state != PS_OP_DONE)
 		return;
-	if (p->args.has_push || p->sent == p->operands[0].count) {
-		if (p->order)
-			deliver_pull(p);
+	if (p->args.has_push || p->sent == p->tables->sorted.count) {
+		if (!p->args.has_push && p->tables->sorted.order)
+			ps_unsort_rows(&p->tables->given, &p->tables->sorted);
 		c->member.figures[PS_FIGURE_STEPS] += p->args.has_push;
 		c->pending.done++;
 		drop_first(&c->pending);
@@ -208,6 +176,8 @@ ps_pending_drop_all(struct ps_client *c)
 	ps_router_cancel(&c->router, &c->pending.op);
 	while (c->pending.first)
 		drop_first(&c->pending);
+	ps_buffer_free(&c->pending.scratch);
+	ps_buffer_free(&c->pending.spare);
 }
 
 /* A wait that fails ends all requests, so that none fills an array which its caller has let go. */
@@ -235,7 +205,7 @@ ps_pending_submit(struct ps_client *c, struct ps_pending *p, struct ps_error *er
 	struct ps_error later; /* the wait for the ticket meets it again */
 
 	if (await_ticket(c, queue->issued - MAX_QUEUED, err) < 0 || ps_client_check(c, err) < 0) {
-		free_pending(p);
+		free_pending(queue, p);
 		return -1;
 	}
 	assert(!queue->first == (queue->done == queue->issued));

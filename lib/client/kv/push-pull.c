@@ -37,7 +37,8 @@ buffer_push(struct ps_client *c, struct ps_user_rows rows, struct ps_error *err)
 	}
 	ps_put(&b->keys, rows.keys, rows.count * sizeof *rows.keys);
 	if (rows.count && (to = ps_put_space(&b->values, rows.count * rows.floats * sizeof(float))))
-		ps_user_rows_convert(rows, to);
+		ps_values_copy(to, rows.has_doubles, rows.values, rows.wants_doubles,
+		               rows.count * rows.floats / ps_floats_per_value(rows.has_doubles));
 	b->rows.keys = (const void *)b->keys.data;
 	b->rows.count = b->keys.size / sizeof *rows.keys;
 	b->rows.values = b->values.data;
@@ -50,10 +51,9 @@ static int64_t
 submit(struct ps_client *c, struct ps_request_args args, struct ps_user_rows rows,
        struct ps_error *err)
 {
-	bool is_pull = args.type == PS_REQUEST_PULL || args.has_pull;
 	struct ps_pending *p = ps_pending_new(&args, 1, err);
 
-	if (!p || (is_pull ? ps_pending_add_pull : ps_pending_add_push)(p, rows, err) < 0)
+	if (!p || ps_pending_add(c, p, rows, err) < 0)
 		return -1;
 	return ps_pending_submit(c, p, err);
 }
@@ -209,7 +209,7 @@ send_step(struct ps_client *c, bool last, struct ps_error *err)
 		return -1;
 	}
 	for (size_t i = 0; i < lane->buffered_count; i++)
-		if (ps_pending_add_push(p, lane->buffered[i].rows, err) < 0)
+		if (ps_pending_add(c, p, lane->buffered[i].rows, err) < 0)
 			return -1;
 	lane->buffered_count = 0;
 	lane->clock++;
