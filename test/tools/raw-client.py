@@ -13,6 +13,7 @@ import sys
 
 GREETING = b"\0SP\0\0\x30\0\0"  # of a nanomsg requester
 REQUEST_ID = b"\x80\0\0\x01"
+ROUTE_SIZE = 8  # in the requests of our programs
 ETHERNET, IPV4, SO_RCVBUFFORCE = 14, 0x0800, 33
 
 
@@ -52,7 +53,7 @@ def requests(path, address):
         at = len(GREETING)
         while at < len(stream):
             size = int.from_bytes(stream[at : at + 8], "big")
-            print(stream[at + 8 + len(REQUEST_ID) : at + 8 + size].hex())
+            print(stream[at + 8 + ROUTE_SIZE : at + 8 + size].hex())
             at += 8 + size
 
 

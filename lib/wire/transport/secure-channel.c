@@ -357,10 +357,8 @@ ps_acceptor_receive(struct ps_acceptor *acceptor, struct ps_bytes in, struct ps_
 		                     : on_sealed(acceptor, in, out, key);
 	}
 	if (ps_header_get(&whole, 0, &header, &error) == 0) {
-		if (!acceptor->secret) {
-			ps_buffer_set(out, in.data, in.size);
-			return PS_ACCEPTOR_REQUEST;
-		}
+		if (!acceptor->secret)
+			return PS_ACCEPTOR_PLAIN;
 		(void)ps_fail(&error, "it needs the cluster's key: add ?key=FILE to its address");
 	}
 	ps_error_reply(out, &error);

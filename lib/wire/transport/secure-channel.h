@@ -69,6 +69,7 @@ struct ps_acceptor {
 
 enum ps_acceptor_result {
 	PS_ACCEPTOR_REQUEST, /* *out is the request, and *key is for its reply */
+	PS_ACCEPTOR_PLAIN,   /* there is no key, and what came is the request */
 	PS_ACCEPTOR_OPENED,  /* *out is the answer to send */
 	PS_ACCEPTOR_REFUSED  /* likewise */
 };

@@ -36,9 +36,9 @@ enum {
 	REQUESTS_PER_POLL = 256,
 	KERNEL_BUFFER = 4 << 20,
 	GREETING = 8,    /* bytes that nanomsg sends each way on a new connection */
-	FRAMING = 12,    /* and before each message: its length and its id */
+	FRAMING = 16,    /* and before each message: its length and its route */
 	FIXED_POLLS = 2, /* the waker and the server come before the connections */
-	REQUEST_ID = 4,
+	ROUTE = 8,
 	RECENT_CONNECTIONS = 1 << 16,
 	FILES_PER_CONNECTION = 3, /* itself, and one each to say that it can be read or written */
 	OTHER_FILES = 64,
@@ -53,6 +53,7 @@ struct connection {
 	bool ipc, greeted, to_leader;
 	void *unsent; /* a message of nanomsg's, held until the connection is made */
 	size_t unsent_size;
+	void *space; /* another, in which a request is being built */
 	struct ps_secure_channel channel;
 	struct ps_buffer request; /* under a key: kept, in case it must be sealed anew */
 
@@ -65,6 +66,7 @@ struct connection {
 struct ticket {
 	struct ps_shared_channel *shared; /* or else: */
 	void *route;                      /* the request's control block */
+	void *request, *space; /* messages of nanomsg's, or NULL: as it came, and for the reply */
 	struct ps_message_key key;
 };
 
@@ -91,7 +93,6 @@ struct sockets {
 	size_t conn_count, conn_capacity;
 	struct pollfd *polls;
 	size_t poll_capacity;
-	struct ps_buffer reply;
 	int64_t real_us;
 	struct ps_error error; /* kind 0, or why the next poll fails */
 };
@@ -164,8 +165,7 @@ open_socket(int protocol, const char *address)
 		int level, option, value;
 	} settings[] = {
 		{ NN_TCP, NN_TCP_NODELAY, 1 },
-		{ NN_SOL_SOCKET, NN_RCVMAXSIZE,
-		  PS_MAX_MESSAGE + REQUEST_ID + PS_SEALED_REQUEST_EXTRA },
+		{ NN_SOL_SOCKET, NN_RCVMAXSIZE, PS_MAX_MESSAGE + ROUTE + PS_SEALED_REQUEST_EXTRA },
 		{ NN_SOL_SOCKET, NN_SNDBUF, KERNEL_BUFFER },
 		{ NN_SOL_SOCKET, NN_RCVBUF, KERNEL_BUFFER },
 		{ NN_SOL_SOCKET, NN_IPV4ONLY, !strchr(address, '[') },
@@ -191,12 +191,47 @@ descriptor(int socket, int option)
 }
 
 static void
+free_message(void **message)
+{
+	if (*message)
+		nn_freemsg(*message);
+	*message = NULL;
+}
+
+/* Lend the part of a new message that follows its head. */
+static struct ps_buffer
+lend_message(void **message, size_t head, size_t size)
+{
+	free_message(message);
+	*message = nn_allocmsg(head + size, 0);
+	return *message ? ps_buffer_borrow((char *)*message + head, 0, size)
+	                : (struct ps_buffer){ 0 };
+}
+
+/* A message with a head that is unset, and this body.  It is *lent, if the body was built there. */
+static void *
+make_message(void **lent, size_t head, const struct ps_buffer *body)
+{
+	char *message;
+
+	if (body->failed)
+		return NULL;
+	if (*lent && body->data == (unsigned char *)*lent + head) {
+		if ((message = nn_reallocmsg(*lent, head + body->size)))
+			*lent = NULL;
+	} else if ((message = nn_allocmsg(head + body->size, 0))) {
+		ps_copy(message + head, body->data, body->size);
+	}
+	return message;
+}
+
+static void
 close_connection(struct connection *conn)
 {
 	if (conn->socket >= 0)
 		nn_close(conn->socket);
-	if (conn->unsent)
-		nn_freemsg(conn->unsent);
+	free_message(&conn->unsent);
+	free_message(&conn->space);
 	ps_secure_channel_close(&conn->channel);
 	ps_buffer_free(&conn->request);
 	ps_buffer_free(&conn->postponed);
@@ -260,29 +295,25 @@ flush(struct ps_net *net, struct connection *conn)
 	conn->greeted = true;
 }
 
-/* Return where to write the connection's next message.  Without memory it is as good as lost. */
-static unsigned char *
-make_unsent(struct connection *conn, size_t size)
+/* Without memory for the message, the request is as good as lost. */
+static void
+send_message(struct sockets *s, struct connection *conn, void *message, size_t size)
 {
-	/* The top bit ends a route. */
-	static const unsigned char id[REQUEST_ID] = { 0x80, 0, 0, 1 };
+	/* The top bit ends a route.  With two words in it, the body is aligned at both ends. */
+	static const unsigned char route[ROUTE] = { 0, 0, 0, 1, 0x80, 0, 0, 1 };
 
-	if (conn->unsent)
-		nn_freemsg(conn->unsent);
-	conn->unsent = nn_allocmsg(sizeof id + size, 0);
+	free_message(&conn->unsent);
+	if (!message)
+		return;
+	conn->unsent = memcpy(message, route, sizeof route);
 	conn->unsent_size = size;
-	return conn->unsent ? mempcpy(conn->unsent, id, sizeof id) : NULL;
+	flush(&s->net, conn);
 }
 
 static void
 send_plain(struct sockets *s, struct connection *conn, struct ps_buffer *message)
 {
-	unsigned char *space = message->failed ? NULL : make_unsent(conn, message->size);
-
-	if (space) {
-		ps_copy(space, message->data, message->size);
-		flush(&s->net, conn);
-	}
+	send_message(s, conn, make_message(&conn->space, ROUTE, message), message->size);
 	ps_buffer_free(message);
 }
 
@@ -299,13 +330,14 @@ send_hello(struct sockets *s, struct connection *conn)
 static void
 send_sealed(struct sockets *s, struct connection *conn)
 {
-	unsigned char *space = make_unsent(conn, conn->request.size + PS_SEALED_REQUEST_EXTRA);
+	size_t size = conn->request.size + PS_SEALED_REQUEST_EXTRA;
+	unsigned char *message = nn_allocmsg(ROUTE + size, 0);
 
-	if (!space)
-		return;
-	ps_secure_channel_seal(&conn->channel, ps_buffer_bytes(&conn->request), space);
+	if (message)
+		ps_secure_channel_seal(&conn->channel, ps_buffer_bytes(&conn->request),
+		                       message + ROUTE);
 	s->net.bytes_sent += PS_SEALED_REQUEST_EXTRA;
-	flush(&s->net, conn);
+	send_message(s, conn, message, size);
 }
 
 /* Addresses come from other members, and one on another host must not pick a file of ours. */
@@ -376,10 +408,11 @@ request_space(struct ps_net *net, struct ps_link *link, size_t size)
 {
 	struct connection *conn = link->connection;
 
-	(void)net;
 	if (conn && ps_shared_is_open(conn->shared))
 		return ps_shared_space(conn->shared, size);
-	return (struct ps_buffer){ 0 };
+	if (conn && !((struct sockets *)net)->contact->has_key)
+		return lend_message(&conn->space, ROUTE, size);
+	return (struct ps_buffer){ 0 }; /* sealing is the one copy */
 }
 
 static void
@@ -402,27 +435,31 @@ send_request(struct ps_net *net, struct ps_link *link, struct ps_buffer *message
 		send_on_socket(s, conn, message);
 }
 
-/* Send the message back along the route, sealed if there is a key, and free the route. */
+/* Send the message back along the ticket's route, which that uses up. */
 static void
-send_back(struct sockets *s, void *route, const struct ps_buffer *message,
-          struct ps_message_key *key)
+send_back(struct sockets *s, struct ticket *ticket, const struct ps_buffer *message, bool sealed)
 {
-	size_t size = message->size + (key ? PS_SEALED_REPLY_EXTRA : 0);
-	void *body = message->failed ? NULL : nn_allocmsg(size, 0);
+	size_t size = message->size + (sealed ? PS_SEALED_REPLY_EXTRA : 0);
+	void *body = sealed ? nn_allocmsg(size, 0) : make_message(&ticket->space, 0, message);
 	struct nn_iovec body_vector = { &body, NN_MSG };
-	struct nn_msghdr reply = { &body_vector, 1, &route, NN_MSG };
+	struct nn_msghdr reply = { &body_vector, 1, &ticket->route, NN_MSG };
 
-	if (!body) {
-		nn_freemsg(route);
+	if (!body)
 		return;
-	}
-	if (key)
-		ps_acceptor_seal(key, ps_buffer_bytes(message), body);
-	else
-		ps_copy(body, message->data, size);
+	if (sealed)
+		ps_acceptor_seal(&ticket->key, ps_buffer_bytes(message), body);
 	if (nn_sendmsg(s->server, &reply, NN_DONTWAIT) < 0)
 		nn_freemsg(body);
+	ticket->route = NULL;
 	count_message(&s->net.bytes_sent, &all_sent, size, message->size, s->acceptor.local);
+}
+
+static void
+free_messages(struct ticket *ticket)
+{
+	free_message(&ticket->route);
+	free_message(&ticket->request);
+	free_message(&ticket->space);
 }
 
 static struct ps_buffer
@@ -430,8 +467,11 @@ reply_space(struct ps_net *net, void *given, size_t size)
 {
 	struct ticket *ticket = given;
 
-	(void)net;
-	return ticket->shared ? ps_shared_space(ticket->shared, size) : (struct ps_buffer){ 0 };
+	if (ticket->shared)
+		return ps_shared_space(ticket->shared, size);
+	if (!((struct sockets *)net)->acceptor.secret)
+		return lend_message(&ticket->space, 0, size);
+	return (struct ps_buffer){ 0 };
 }
 
 static void
@@ -440,16 +480,15 @@ send_reply(struct ps_net *net, void *given, struct ps_buffer *message)
 	struct sockets *s = (struct sockets *)net;
 	struct ticket *ticket = given;
 
-	if (ticket->shared && message) {
-		send_shared(s, ticket->shared, message);
-	} else if (ticket->shared) {
+	if (!message) {
 		ps_shared_close(ticket->shared);
-	} else if (message) {
-		send_back(s, ticket->route, message, s->acceptor.secret ? &ticket->key : NULL);
-		ps_buffer_free(message);
+	} else if (ticket->shared) {
+		send_shared(s, ticket->shared, message);
 	} else {
-		nn_freemsg(ticket->route);
+		send_back(s, ticket, message, s->acceptor.secret);
+		ps_buffer_free(message);
 	}
+	free_messages(ticket);
 	free(ticket);
 }
 
@@ -467,8 +506,7 @@ hang_up(struct ps_net *net, struct ps_link *link)
 	close_connection(link->connection);
 }
 
-/* The caller passes in->data to nn_freemsg.  It lies just behind its route, so it is not aligned
- * until it has been copied or unsealed. */
+/* The caller passes in->data to nn_freemsg. */
 static bool
 receive(int socket, struct ps_bytes *in, void **route)
 {
@@ -480,6 +518,18 @@ receive(int socket, struct ps_bytes *in, void **route)
 	if (size >= 0)
 		*in = ps_bytes_of(body, (size_t)size);
 	return size >= 0;
+}
+
+/* Borrow a plain message if it is aligned, as it is after a route like ours; else copy it. */
+static struct ps_buffer
+aligned(struct ps_bytes in)
+{
+	struct ps_buffer copy = { 0 };
+
+	if ((uintptr_t)in.data % sizeof(uint64_t) == 0)
+		return ps_buffer_borrow((void *)in.data, in.size, in.size);
+	ps_put(&copy, in.data, in.size);
+	return copy;
 }
 
 /* A route is its size, and then the number of its connection, with the high byte first. */
@@ -535,55 +585,59 @@ send_offer(struct sockets *s, struct ticket *ticket)
 }
 
 static void
-serve_request(struct sockets *s, struct ps_bytes in, struct ticket arrived)
+serve_request(struct sockets *s, struct ps_bytes in, void *route)
 {
+	struct ticket arrived = { .route = route, .request = (void *)in.data }, *ticket = NULL;
 	struct ps_buffer out = { 0 };
 	enum ps_acceptor_result result = ps_acceptor_receive(&s->acceptor, in, &out, &arrived.key);
-	struct ticket *ticket =
-	    result == PS_ACCEPTOR_REQUEST && !out.failed ? malloc(sizeof *ticket) : NULL;
+	bool is_request = result == PS_ACCEPTOR_REQUEST || result == PS_ACCEPTOR_PLAIN;
 
-	nn_freemsg((void *)in.data);
-	note_connection(&s->drops, arrived.route);
+	if (result == PS_ACCEPTOR_PLAIN)
+		out = aligned(in);
+	if (!out.borrowed)
+		free_message(&arrived.request);
+	if (is_request && !out.failed && (ticket = malloc(sizeof *ticket)))
+		*ticket = arrived;
+	note_connection(&s->drops, route);
 	count_message(&s->net.bytes_received, &all_received, in.size, ticket ? out.size : 0,
 	              s->acceptor.local);
 	s->net.refused += result == PS_ACCEPTOR_REFUSED;
-	if (ticket) {
-		*ticket = arrived;
-		if (!asks_for_offer(ps_buffer_bytes(&out))) {
-			ps_net_deliver_request(&s->net, ticket, &out);
-			return;
-		}
-		send_offer(s, ticket);
-	} else if (result == PS_ACCEPTOR_REQUEST) {
-		nn_freemsg(arrived.route);
-	} else {
-		s->net.bytes_sent += out.size;
-		send_back(s, arrived.route, &out, NULL);
+	if (ticket && !asks_for_offer(ps_buffer_bytes(&out))) {
+		ps_net_deliver_request(&s->net, ticket, &out);
+		return;
 	}
+	if (!is_request) {
+		s->net.bytes_sent += out.size;
+		send_back(s, &arrived, &out, false);
+	}
+	if (ticket)
+		send_offer(s, ticket);
+	else
+		free_messages(&arrived);
 	ps_buffer_free(&out);
 }
 
 static void
 serve_requests(struct sockets *s)
 {
-	struct ticket arrived = { 0 };
 	struct ps_bytes in;
+	void *route;
 
-	for (int i = 0; i < REQUESTS_PER_POLL && receive(s->server, &in, &arrived.route); i++)
-		serve_request(s, in, arrived);
+	for (int i = 0; i < REQUESTS_PER_POLL && receive(s->server, &in, &route); i++)
+		serve_request(s, in, route);
 }
 
-/* Return whether s->reply now holds the reply. */
+/* Return whether *reply now holds the reply. */
 static bool
-open_reply(struct sockets *s, struct connection *conn, struct ps_bytes in)
+open_reply(struct sockets *s, struct connection *conn, struct ps_bytes in, struct ps_buffer *reply)
 {
 	enum ps_secure_result result;
 
 	if (!s->contact->has_key) {
-		ps_buffer_set(&s->reply, in.data, in.size);
+		*reply = aligned(in);
 		return true;
 	}
-	result = ps_secure_channel_receive(&conn->channel, &s->contact->secret, in, &s->reply);
+	result = ps_secure_channel_receive(&conn->channel, &s->contact->secret, in, reply);
 	s->authenticated |= result == PS_SECURE_OPENED;
 	if (result == PS_SECURE_OPENED)
 		send_sealed(s, conn);
@@ -593,10 +647,28 @@ open_reply(struct sockets *s, struct connection *conn, struct ps_bytes in)
 }
 
 static void
+serve_reply(struct sockets *s, struct connection *conn, struct ps_bytes in)
+{
+	struct ps_buffer reply = { 0 };
+	bool answered = open_reply(s, conn, in, &reply) && !reply.failed;
+
+	count_message(&s->net.bytes_received, &all_received, in.size, answered ? reply.size : 0,
+	              conn->ipc);
+	if (answered) {
+		ps_buffer_free(&conn->request);
+		if (conn->awaits_offer)
+			take_offer(s, conn, ps_buffer_bytes(&reply));
+		else
+			ps_net_deliver_reply(&s->net, conn->link, ps_buffer_bytes(&reply));
+	}
+	ps_buffer_free(&reply);
+}
+
+static void
 serve_connection(struct sockets *s, struct connection *conn)
 {
 	struct ps_bytes in;
-	bool answered;
+	size_t rest; /* of the route: nanomsg takes off only one word */
 
 	if (conn->unsent) {
 		flush(&s->net, conn);
@@ -604,17 +676,9 @@ serve_connection(struct sockets *s, struct connection *conn)
 	}
 	if (!receive(conn->socket, &in, NULL))
 		return;
-	answered = open_reply(s, conn, in) && !s->reply.failed;
+	rest = PS_MIN(in.size, ROUTE - sizeof(uint32_t));
+	serve_reply(s, conn, ps_bytes_of(in.data + rest, in.size - rest));
 	nn_freemsg((void *)in.data);
-	count_message(&s->net.bytes_received, &all_received, in.size, answered ? s->reply.size : 0,
-	              conn->ipc);
-	if (!answered)
-		return;
-	ps_buffer_free(&conn->request);
-	if (conn->awaits_offer)
-		take_offer(s, conn, ps_buffer_bytes(&s->reply));
-	else
-		ps_net_deliver_reply(&s->net, conn->link, ps_buffer_bytes(&s->reply));
 }
 
 static void
@@ -782,7 +846,6 @@ free_sockets(struct ps_net *net)
 	ps_shared_set_free(&s->shared);
 	close(s->waker);
 	ps_acceptor_close(&s->acceptor);
-	ps_buffer_free(&s->reply);
 	free(s->drops.recent);
 	free(s->conns);
 	free(s->polls);
