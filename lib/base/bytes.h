@@ -55,6 +55,12 @@ void ps_put(struct ps_buffer *b, const void *data, size_t size);
 /* Append zeros up to a multiple of 8 bytes, so that an array can follow. */
 void ps_put_padding(struct ps_buffer *b);
 
+static inline size_t
+ps_padded(size_t size)
+{
+	return (size + 7) / 8 * 8;
+}
+
 /* A u32 length, then the bytes. */
 void ps_put_blob(struct ps_buffer *b, const void *data, size_t size);
 void ps_put_text(struct ps_buffer *b, const char *text);

@@ -1,105 +1,248 @@
-/* Adding the lanes' pushes of one step.  The order is fixed, so the sum's bits are too. */
-#include <stdlib.h>
+/*
+ * The lanes' keys are sorted already, so they are merged in pairs, and the results in pairs again.
+ * That gives each key its rank in the sum, to which the values are then added lane by lane.
+ */
+#include "shard/aggregate.h"
 
-#include "base/array.h"
-#include "shard/core.h"
+#include "base/util.h"
+#include "base/values.h"
 #include "store/rule/rule.h"
 
-struct totals {
-	size_t slices, keys, values;
+enum {
+	MAX_LEVELS = 32
 };
 
-static int
-collect(struct ps_aggregator *aggregator, const struct ps_replica *r, struct ps_update *update,
-        struct totals *totals)
+struct key_list {
+	const uint64_t *positions;
+	size_t count;
+};
+
+/* Where one table's sum goes. */
+struct sum_space {
+	uint64_t *positions;
+	uint32_t *hints;
+	float *values;
+};
+
+void
+ps_aggregator_add(struct ps_aggregator *a, struct ps_lane_advance advance,
+                  const struct ps_slices *push)
 {
-	struct ps_slices push;
-
-	if (PS_RESERVE(aggregator->advances, aggregator->advance_capacity, r->inbox_count) < 0)
-		return -1;
-	update->advances = aggregator->advances;
-	for (uint32_t lane = 0; lane < r->inbox_count; lane++) {
-		const struct ps_inbox *inbox = &r->inboxes[lane];
-
-		if (!inbox->has_buffered_push)
-			continue;
-		aggregator->advances[update->advance_count++] =
-		    (struct ps_lane_advance){ lane, inbox->after };
-		ps_slices_of(&inbox->push, &push);
-		if (PS_RESERVE(aggregator->slices, aggregator->slice_capacity,
-		               totals->slices + push.count) < 0)
-			return -1;
-		for (const struct ps_slice *s = push.items; s < push.items + push.count; s++) {
-			aggregator->slices[totals->slices++] = *s;
-			totals->keys += s->count;
-			totals->values += (size_t)s->count * s->width;
-		}
-	}
-	return 0;
+	ps_put(&a->advances, &advance, sizeof advance);
+	ps_put(&a->slices, push->items, push->count * sizeof *push->items);
 }
 
-/* List a table's keys in lane order, with its rows side by side in `rows`. */
+/* Write the union, and each key's place in it plus `base`, a's before b's.  Which list is ahead
+ * cannot be predicted, so the loop does not branch on it. */
 static size_t
-concatenate(struct ps_aggregator *aggregator, size_t slice_count, uint32_t table, float *rows)
+merge_pair(struct key_list a, struct key_list b, uint64_t *restrict merged, uint32_t base,
+           uint32_t *restrict ranks)
 {
-	size_t count = 0;
+	uint32_t *b_ranks = ranks + a.count;
+	size_t i = 0, k = 0, count = 0;
 
-	for (const struct ps_slice *s = aggregator->slices; s < aggregator->slices + slice_count;
-	     s++) {
-		if (s->table != table)
-			continue;
-		memcpy(rows + count * s->width, s->values,
-		       (size_t)s->count * s->width * sizeof *rows);
-		for (uint32_t i = 0; i < s->count; i++, count++)
-			aggregator->items[count] =
-			    (struct ps_sort_item){ s->positions[i], (uint32_t)count };
-	}
+	while (i < a.count && k < b.count)
+		for (size_t end = count + PS_MIN(a.count - i, b.count - k); count < end; count++) {
+			uint64_t from_a = a.positions[i], from_b = b.positions[k];
+
+			ranks[i] = b_ranks[k] = base + (uint32_t)count;
+			merged[count] = PS_MIN(from_a, from_b);
+			i += from_a <= from_b;
+			k += from_b <= from_a;
+		}
+	for (; i < a.count; ranks[i++] = base + (uint32_t)count++)
+		merged[count] = a.positions[i];
+	for (; k < b.count; b_ranks[k++] = base + (uint32_t)count++)
+		merged[count] = b.positions[k];
 	return count;
 }
 
-int
-ps_aggregate_step(struct ps_aggregator *aggregator, const struct ps_replica *r,
-                  struct ps_slices *sum, struct ps_update *update)
+/* Replace the lists by half as many, side by side in `merged`; return the keys in those. */
+static size_t
+merge_level(struct key_list *lists, size_t list_count, uint64_t *merged, uint32_t *ranks)
 {
-	struct totals totals = { 0 };
-	size_t keys = 0, values = 0;
+	size_t total = 0;
 
-	if (collect(aggregator, r, update, &totals) < 0 ||
-	    PS_RESERVE(aggregator->items, aggregator->item_capacity, 2 * totals.keys) < 0 ||
-	    PS_RESERVE(aggregator->positions, aggregator->position_capacity, totals.keys) < 0 ||
-	    PS_RESERVE(aggregator->values, aggregator->value_capacity, 2 * totals.values) < 0)
-		return -1;
-	sum->count = 0;
-	update->slices = sum;
-	for (uint32_t t = 0; totals.keys > 0 && t < r->range.table_count; t++) {
-		const struct ps_range_table *table = &r->range.tables[t];
-		bool doubles = ps_rows_spec(table->rows)->rule->doubles;
-		float *rows = aggregator->values + totals.values;
-		size_t count = concatenate(aggregator, totals.slices, table->id, rows);
+	for (size_t i = 0; i < list_count; i += 2) {
+		struct key_list a = lists[i],
+		                b = i + 1 < list_count ? lists[i + 1] : (struct key_list){ 0 };
 
-		if (count == 0)
+		lists[i / 2].positions = merged + total;
+		lists[i / 2].count = merge_pair(a, b, merged + total, (uint32_t)total, ranks);
+		total += lists[i / 2].count;
+		ranks += a.count + b.count;
+	}
+	return total;
+}
+
+static void *
+resize(struct ps_buffer *b, size_t count, size_t item_size)
+{
+	ps_buffer_clear(b);
+	return ps_put_space(b, count * item_size);
+}
+
+/* Leave the union of a->lists in `positions`, and return its size, or 0 for want of memory.
+ * a->ranks then starts with the rank of each of their keys. */
+static size_t
+merge_lists(struct ps_aggregator *a, size_t keys, uint64_t *positions)
+{
+	size_t list_count = a->lists.size / sizeof(struct key_list), starts[MAX_LEVELS + 1] = { 0 },
+	       level = 0;
+	uint32_t *ranks;
+
+	ps_buffer_clear(&a->ranks);
+	do {
+		uint64_t *merged = list_count > 2
+		                       ? resize(&a->merged[level % 2], keys, sizeof *merged)
+		                       : positions;
+
+		if (!merged || !(ranks = ps_put_space(&a->ranks, keys * sizeof *ranks)))
+			return 0;
+		starts[level + 1] = starts[level] + keys;
+		keys = merge_level((void *)a->lists.data, list_count, merged, ranks);
+		level++;
+	} while ((list_count = (list_count + 1) / 2) > 1);
+	for (ranks = (void *)a->ranks.data; --level > 0;)
+		for (size_t i = starts[level - 1]; i < starts[level]; i++)
+			ranks[i] = ranks[starts[level] + ranks[i]];
+	return keys;
+}
+
+/* A key's first value is copied, since a row's bits need not be numbers. */
+static void
+add_singles(const struct ps_slice *s, const uint32_t *ranks, uint32_t *restrict is_started,
+            float *restrict sums)
+{
+	for (size_t i = 0, count = s->count; i < count; i++) {
+		float value = s->values[i], sum = sums[ranks[i]] + value;
+		uint32_t alone, added;
+
+		memcpy(&alone, &value, sizeof alone);
+		memcpy(&added, &sum, sizeof added);
+		alone ^=
+		    (alone ^ added) & is_started[ranks[i]]; /* a branch would be mispredicted */
+		memcpy(&sums[ranks[i]], &alone, sizeof alone);
+		is_started[ranks[i]] = UINT32_MAX;
+	}
+}
+
+PS_KERNEL(add_rows,
+          (const struct ps_slice *s, const uint32_t *ranks, bool doubles, uint32_t *is_started,
+           float *sums),
+          (s, ranks, doubles, is_started, sums))
+{
+	for (size_t i = 0, width = s->width; i < s->count; is_started[ranks[i++]] = UINT32_MAX) {
+		const float *restrict row = s->values + i * width;
+		float *restrict sum = sums + ranks[i] * width;
+
+		if (!is_started[ranks[i]])
+			memcpy(sum, row, width * sizeof *sum);
+		else if (doubles)
+			ps_doubles_add(sum, row, width / 2);
+		else
+			for (size_t k = 0; k < width; k++)
+				sum[k] += row[k];
+	}
+}
+
+/* Set *sum, whose count is 0 if no lane has pushed to the table. */
+static int
+sum_table(struct ps_aggregator *a, const struct ps_range_table *table, struct sum_space to,
+          struct ps_slice *sum)
+{
+	const struct ps_slice *slices = (void *)a->slices.data,
+	                      *end = slices + a->slices.size / sizeof *slices;
+	const uint32_t *ranks;
+	uint32_t *is_started;
+	size_t keys = 0;
+
+	*sum = (struct ps_slice){ table->id, 0, table->width, to.positions, to.values, to.hints };
+	ps_buffer_clear(&a->lists);
+	for (const struct ps_slice *s = slices; s < end; s++) {
+		if (s->table != table->id)
 			continue;
-		ps_sort(aggregator->items, aggregator->items + count, count);
-		count = ps_sum_sorted(aggregator->items, count, rows, table->width, doubles,
-		                      aggregator->positions + keys, aggregator->values + values);
-		sum->items[sum->count++] =
-		    (struct ps_slice){ .table = table->id,
-			               .count = (uint32_t)count,
-			               .width = table->width,
-			               .positions = aggregator->positions + keys,
-			               .values = aggregator->values + values };
-		keys += count;
-		values += count * table->width;
+		ps_put(&a->lists, &(struct key_list){ s->positions, s->count },
+		       sizeof(struct key_list));
+		keys += s->count;
+	}
+	if (keys == 0)
+		return 0;
+	if (a->lists.failed || keys > UINT32_MAX ||
+	    !(sum->count = (uint32_t)merge_lists(a, keys, to.positions)) ||
+	    !(is_started = ps_buffer_zeros(&a->is_started, sum->count * sizeof *is_started)))
+		return -1;
+	if (table->width == 1)
+		memset(to.values, 0, sum->count * sizeof *to.values);
+	ranks = (void *)a->ranks.data;
+	for (const struct ps_slice *s = slices; s < end; s++) {
+		if (s->table != table->id)
+			continue;
+		if (table->width == 1)
+			add_singles(s, ranks, is_started, to.values);
+		else
+			add_rows(s, ranks, ps_rows_spec(table->rows)->rule->doubles, is_started,
+			         to.values);
+		for (size_t i = 0, count = s->hints ? s->count : 0; i < count; i++)
+			to.hints[ranks[i]] = s->hints[i];
+		sum->hints = s->hints ? sum->hints : NULL;
+		ranks += s->count;
 	}
 	return 0;
 }
 
-void
-ps_aggregator_free(struct ps_aggregator *aggregator)
+static int
+sum_tables(struct ps_aggregator *a, const struct ps_range *range, struct ps_slices *sum)
 {
-	free(aggregator->slices);
-	free(aggregator->advances);
-	free(aggregator->items);
-	free(aggregator->positions);
-	free(aggregator->values);
+	const struct ps_slice *slices = (void *)a->slices.data;
+	size_t keys = 0, values = 0;
+	struct sum_space to;
+
+	for (size_t i = 0; i < a->slices.size / sizeof *slices; i++) {
+		keys += slices[i].count;
+		values += (size_t)slices[i].count * slices[i].width;
+	}
+	to.positions = resize(&a->positions, keys, sizeof *to.positions);
+	to.hints = resize(&a->hints, keys, sizeof *to.hints);
+	to.values = resize(&a->values, values, sizeof *to.values);
+	if (a->advances.failed || a->slices.failed || !to.positions || !to.hints || !to.values)
+		return -1;
+	sum->count = 0;
+	for (uint32_t t = 0; keys > 0 && t < range->table_count; t++) {
+		struct ps_slice s;
+
+		if (sum_table(a, &range->tables[t], to, &s) < 0)
+			return -1;
+		if (s.count > 0)
+			sum->items[sum->count++] = s;
+		to.positions += s.count;
+		to.hints += s.count;
+		to.values += (size_t)s.count * s.width;
+	}
+	return 0;
+}
+
+int
+ps_aggregator_sum(struct ps_aggregator *a, const struct ps_range *range, struct ps_slices *sum,
+                  struct ps_update *update)
+{
+	int result = sum_tables(a, range, sum);
+
+	update->slices = sum;
+	update->advances = (void *)a->advances.data;
+	update->advance_count = (uint32_t)(a->advances.size / sizeof *update->advances);
+	ps_buffer_clear(&a->advances);
+	ps_buffer_clear(&a->slices);
+	return result;
+}
+
+void
+ps_aggregator_free(struct ps_aggregator *a)
+{
+	struct ps_buffer *buffers[] = { &a->advances,  &a->slices, &a->lists,      &a->merged[0],
+		                        &a->merged[1], &a->ranks,  &a->is_started, &a->positions,
+		                        &a->hints,     &a->values };
+
+	for (size_t i = 0; i < PS_COUNT(buffers); i++)
+		ps_buffer_free(buffers[i]);
 }

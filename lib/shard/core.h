@@ -4,8 +4,8 @@
 
 #include <stdatomic.h>
 
-#include "base/sort.h"
 #include "base/thread-pool.h"
+#include "shard/aggregate.h"
 #include "shard/hot-keys.h"
 #include "shard/range/range.h"
 #include "shard/shard.h"
@@ -24,10 +24,12 @@ struct ps_kept_slices {
 struct ps_inbox {
 	bool has_buffered_push; /* at staleness 0, until every lane has pushed the step */
 	struct ps_lane_state after;
-	struct ps_buffer push;
+	struct ps_buffer
+	    push; /* slices; those with no keys have the pull's, which stays as it is */
 	struct ps_kept_slices early; /* tables that came before their push, and wait for it */
 	uint32_t early_id;           /* a clock that is computed again may give other values */
-	/* A pull's keys and hints, by the clock's parity: a pull may overtake a push. */
+	/* A pull's keys and hints.  Above staleness 0 a pull may overtake a push, so there are two.
+	 */
 	struct ps_kept_slices pulled[2];
 };
 
@@ -70,16 +72,6 @@ struct ps_peer {
 	int64_t retry_us, awaited_since_us; /* the latter is PS_NEVER if it owes no reply */
 };
 
-/* Memory for summing a step. */
-struct ps_aggregator {
-	struct ps_slice *slices;
-	struct ps_lane_advance *advances;
-	struct ps_sort_item *items;
-	uint64_t *positions;
-	float *values;
-	size_t slice_capacity, advance_capacity, item_capacity, position_capacity, value_capacity;
-};
-
 struct ps_request {
 	struct ps_request *next;
 	void *ticket;
@@ -95,17 +87,22 @@ struct ps_request {
 	struct ps_request_args args;
 	struct ps_part *parts; /* NULL until the shard has the sender's view */
 	size_t part_count, part_capacity, first_open;
+	struct ps_slice *slices; /* the parts' pushes and pulls, which borrow from the message */
+	size_t slice_count, slice_capacity;
 	uint64_t staleness;
 	bool pushed, pulled;
-	bool is_parallel; /* worth several threads, and no range comes in it twice */
+	size_t tasks; /* that it is worth; 0 if a range comes in it twice */
 	struct ps_aggregator *aggregator;
 };
 
 /* A request's work on one range. */
 struct ps_part {
 	struct ps_part_head head;
-	size_t push_at, pull_at; /* in the request's message */
-	enum {
+	size_t first_slice; /* of the request's */
+	uint32_t pushes, pulls;
+	size_t reply_size; /* as expected; it may take more or less */
+	enum ps_part_stage {
+		PS_PART_TO_CHECK,
 		PS_PART_TO_PUSH,
 		PS_PART_TO_PULL,
 		PS_PART_TO_COMMIT,
@@ -190,6 +187,17 @@ ps_request_age_us(const struct ps_shard *shard, const struct ps_request *request
 	return shard->net->now_us - request->arrived_us;
 }
 
+static inline void
+ps_part_slices(const struct ps_request *request, const struct ps_part *part, bool of_pull,
+               struct ps_slices *slices)
+{
+	size_t first = part->first_slice + (of_pull ? part->pushes : 0);
+
+	slices->count = of_pull ? part->pulls : part->pushes;
+	for (uint32_t i = 0; i < slices->count; i++)
+		slices->items[i] = request->slices[first + i];
+}
+
 /* request.c */
 void ps_requests_receive(struct ps_shard *shard, void *ticket, struct ps_buffer *message,
                          int64_t clock_us);
@@ -213,11 +221,6 @@ enum ps_outcome ps_step_push(struct ps_shard *shard, struct ps_replica *r,
 enum ps_outcome ps_step_pull(struct ps_shard *shard, struct ps_replica *r,
                              struct ps_request *request, struct ps_slices *pull);
 void ps_inboxes_free(struct ps_replica *r);
-
-/* aggregate.c: the buffered pushes of a step as one update, added in lane order. */
-int ps_aggregate_step(struct ps_aggregator *aggregator, const struct ps_replica *r,
-                      struct ps_slices *sum, struct ps_update *update);
-void ps_aggregator_free(struct ps_aggregator *aggregator);
 
 /* checkpoint.c: write or load one range of a checkpoint; return whether there was any to do. */
 bool ps_shard_checkpoint_tick(struct ps_shard *shard);

@@ -13,7 +13,7 @@ enum {
 	TASKS_PER_THREAD = 4 /* so that a thread which starts late still finds some */
 };
 
-/* Some parts of a request, and a copy of it that has a reply of its own. */
+/* Some parts of a request, and a copy of it whose reply is their share of the whole one. */
 struct ps_shard_task {
 	struct ps_request request;
 	struct ps_aggregator aggregator;
@@ -55,6 +55,15 @@ pull_part(struct ps_shard *shard, struct ps_replica *r, struct ps_request *reque
 	part->updates = r->range.updates;
 	part->stage = PS_PART_TO_COMMIT;
 	return outcome;
+}
+
+/* Keys are checked only now: on the thread that will use them, and just before it does. */
+static bool
+has_valid_keys(const struct ps_shard *shard, const struct ps_request *request,
+               const struct ps_part *part)
+{
+	return ps_slices_in_range(request->slices + part->first_slice, part->pushes + part->pulls,
+	                          part->head.range, shard->session.view.range_bits);
 }
 
 /* Take a part as far as it can go.  If it is not finished then, return what it waits for:
@@ -100,6 +109,12 @@ advance_parts(struct ps_shard *shard, struct ps_request *request, size_t first, 
 	     part < request->parts + end && !shard->out_of_memory; part++) {
 		enum ps_outcome wait = PS_PART_DONE;
 
+		if (part->stage == PS_PART_TO_CHECK && !has_valid_keys(shard, request, part)) {
+			request->body.failed = true;
+			return;
+		}
+		if (part->stage == PS_PART_TO_CHECK)
+			part->stage = PS_PART_TO_PUSH;
 		if (part->stage == PS_PART_TO_PULL)
 			request->waited_us = ps_request_age_us(shard, request);
 		if (part->stage != PS_PART_FINISHED)
@@ -119,18 +134,43 @@ run_task(void *context, size_t index)
 }
 
 static void
-merge_task(struct ps_request *request, const struct ps_shard_task *task)
+merge_task(struct ps_request *request, struct ps_shard_task *task)
 {
-	const struct ps_request *done = &task->request;
+	struct ps_request *done = &task->request;
+	unsigned char *place;
 
 	for (size_t i = task->first; i < task->end; i++)
 		request->parts[i].reply_at += request->reply.size;
-	ps_put(&request->reply, done->reply.data, done->reply.size);
+	place = ps_put_space(&request->reply, done->reply.size);
+	if (place && place != done->reply.data)
+		memmove(place, done->reply.data, done->reply.size);
 	request->reply.failed |= done->reply.failed;
+	request->body.failed |= done->body.failed;
 	request->pushed |= done->pushed;
 	request->pulled |= done->pulled;
 	request->staleness = PS_MAX(request->staleness, done->staleness);
 	request->waited_us = PS_MAX(request->waited_us, done->waited_us);
+	ps_buffer_free(&done->reply);
+}
+
+/* Replies that took the room expected are in place already.  One that took more has moved out, and
+ * would come back on top of the next. */
+static void
+merge_tasks(struct ps_request *request, struct ps_shard_task *tasks, size_t count)
+{
+	struct ps_buffer shared = { 0 };
+	bool all_fit = true;
+
+	for (size_t i = 0; i < count; i++)
+		all_fit &= tasks[i].request.reply.borrowed;
+	if (!all_fit) {
+		shared = ps_buffer_take(&request->reply);
+		ps_put(&request->reply, shared.data, shared.size);
+		request->reply.failed |= shared.failed;
+	}
+	for (size_t i = 0; i < count; i++)
+		merge_task(request, &tasks[i]);
+	ps_buffer_free(&shared);
 }
 
 static size_t
@@ -139,31 +179,46 @@ max_tasks(const struct ps_shard *shard)
 	return (size_t)ps_thread_pool_size(shard->config.pool) * TASKS_PER_THREAD;
 }
 
+static size_t
+reply_size(const struct ps_request *request, size_t first, size_t end)
+{
+	size_t size = 0;
+
+	for (size_t i = first; i < end; i++)
+		size += request->parts[i].reply_size;
+	return size;
+}
+
 /* Advance the parts from first on, or return false. */
 static bool
 advance_in_parallel(struct ps_shard *shard, struct ps_request *request, size_t first)
 {
-	size_t parts = request->part_count - first, count = PS_MIN(parts, max_tasks(shard));
+	size_t parts = request->part_count - first,
+	       size = reply_size(request, first, request->part_count);
+	size_t count = PS_MIN(PS_MIN(parts, request->tasks), max_tasks(shard));
+	unsigned char *space;
 
 	for (size_t i = first; i < request->part_count; i++)
 		if (request->parts[i].stage >= PS_PART_TO_COMMIT)
 			return false; /* its reply is written, where no task can change it */
-	if (!shard->tasks && !(shard->tasks = calloc(max_tasks(shard), sizeof *shard->tasks)))
+	if (count < 2 ||
+	    (!shard->tasks && !(shard->tasks = calloc(max_tasks(shard), sizeof *shard->tasks))) ||
+	    !(space = ps_put_space(&request->reply, size)))
 		return false;
+	request->reply.size -= size;
 	for (size_t i = 0; i < count; i++) {
 		struct ps_shard_task *task = &shard->tasks[i];
-		struct ps_buffer reply = task->request.reply;
 
-		ps_buffer_clear(&reply);
-		task->request = *request;
-		task->request.reply = reply;
-		task->request.aggregator = &task->aggregator;
 		task->first = first + parts * i / count;
 		task->end = first + parts * (i + 1) / count;
+		task->request = *request;
+		task->request.reply =
+		    ps_buffer_borrow(space, 0, reply_size(request, task->first, task->end));
+		task->request.aggregator = &task->aggregator;
+		space += task->request.reply.capacity;
 	}
 	ps_thread_pool_run(shard->config.pool, run_task, shard, count);
-	for (size_t i = 0; i < count; i++)
-		merge_task(request, &shard->tasks[i]);
+	merge_tasks(request, shard->tasks, count);
 	return true;
 }
 
@@ -171,12 +226,13 @@ bool
 ps_parts_advance(struct ps_shard *shard, struct ps_request *request)
 {
 	size_t first = request->first_open;
-	const struct ps_part before = request->parts[first];
+	enum ps_part_stage before = PS_MAX(request->parts[first].stage, PS_PART_TO_PUSH);
 
 	/* If the first part still has to wait, so do the others, and that takes no threads. */
 	advance_parts(shard, request, first, first + 1);
-	if (!shard->config.pool || !request->is_parallel ||
-	    request->parts[first].stage == before.stage ||
+	if (request->body.failed)
+		return false;
+	if (!shard->config.pool || request->parts[first].stage == before ||
 	    !advance_in_parallel(shard, request, first + 1))
 		advance_parts(shard, request, first + 1, request->part_count);
 	while (first < request->part_count && request->parts[first].stage == PS_PART_FINISHED)
@@ -193,9 +249,7 @@ ps_parts_advance(struct ps_shard *shard, struct ps_request *request)
 void
 ps_shard_tasks_free(struct ps_shard *shard)
 {
-	for (size_t i = 0; shard->tasks && i < max_tasks(shard); i++) {
-		ps_buffer_free(&shard->tasks[i].request.reply);
+	for (size_t i = 0; shard->tasks && i < max_tasks(shard); i++)
 		ps_aggregator_free(&shard->tasks[i].aggregator);
-	}
 	free(shard->tasks);
 }

@@ -2,15 +2,6 @@
 #include "base/util.h"
 #include "shard/core.h"
 
-static void
-get_slices(const struct ps_request *request, size_t at, struct ps_slices *slices)
-{
-	struct ps_bytes in = ps_buffer_bytes(&request->message);
-
-	in.at = at;
-	ps_slices_get(&in, slices);
-}
-
 static enum ps_outcome
 push_unclocked(struct ps_shard *shard, struct ps_replica *r, struct ps_request *request,
                const struct ps_slices *slices)
@@ -66,7 +57,7 @@ ps_part_push(struct ps_shard *shard, struct ps_replica *r, struct ps_request *re
 {
 	struct ps_slices slices;
 
-	get_slices(request, part->push_at, &slices);
+	ps_part_slices(request, part, false, &slices);
 	if (request->args.type == PS_REQUEST_STEP)
 		return ps_step_push(shard, r, request, &part->head, &slices);
 	if (!only_writes(&request->args))
@@ -163,7 +154,7 @@ ps_part_pull(struct ps_shard *shard, struct ps_replica *r, struct ps_request *re
 	struct ps_slices slices;
 	enum ps_outcome outcome;
 
-	get_slices(request, part->pull_at, &slices);
+	ps_part_slices(request, part, true, &slices);
 	outcome = check_pull(&r->range, &slices, request->reply.size);
 	if (outcome != PS_PART_DONE || only_writes(args))
 		return outcome;

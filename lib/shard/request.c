@@ -7,8 +7,8 @@
 #include "shard/core.h"
 
 enum {
-	PART_REPLY_OVERHEAD = 32,
-	PARALLEL_BYTES = 128 << 10 /* in and out: about what it costs to wake a thread */
+	TASK_BYTES = 24 << 10, /* in and out: about what it costs to hand work to a thread */
+	USUAL_PARTS = 64
 };
 
 static void
@@ -17,6 +17,7 @@ free_request(struct ps_request *request)
 	ps_buffer_free(&request->message);
 	ps_buffer_free(&request->reply);
 	free(request->parts);
+	free(request->slices);
 	free(request);
 }
 
@@ -84,24 +85,31 @@ refuse(struct ps_shard *shard, struct ps_request *request, const struct ps_error
 	ps_net_reply(shard->net, request->ticket, &request->reply);
 }
 
-/* Read a part's push or its pull. */
-static void
-read_slices(struct ps_bytes *in, struct ps_slices *slices, uint32_t range, unsigned range_bits,
-            bool pulling, bool may_omit_keys)
+/* Read a part's push or its pull, and add it to the request's slices. */
+static int
+read_slices(struct ps_request *request, bool of_pull, struct ps_slices *slices)
 {
-	ps_slices_get(in, slices);
-	for (const struct ps_slice *s = slices->items; s < slices->items + slices->count; s++)
-		in->failed |= (s->width == 0) != pulling || (!s->positions && !may_omit_keys);
-	in->failed |= !ps_slices_in_range(slices, range, range_bits);
+	bool may_omit_keys = !of_pull && request->header.type == PS_REQUEST_STEP;
+
+	ps_slices_get(&request->body, slices);
+	if (PS_RESERVE(request->slices, request->slice_capacity,
+	               PS_MAX(request->slice_count + slices->count, 2 * USUAL_PARTS + 2)) < 0)
+		return -1;
+	for (const struct ps_slice *s = slices->items; s < slices->items + slices->count; s++) {
+		request->body.failed |=
+		    (s->width == 0) != of_pull || (!s->positions && !may_omit_keys);
+		request->slices[request->slice_count++] = *s;
+	}
+	return 0;
 }
 
-/* About the most bytes that the reply to a part with this pull will take. */
+/* The most bytes that the reply to a part with this pull will take, if it is only rows. */
 static size_t
 part_reply_size(const struct ps_shard *shard, const struct ps_request_args *args,
                 const struct ps_slices *pull)
 {
 	const struct ps_view *view = &shard->session.view;
-	size_t size = PART_REPLY_OVERHEAD;
+	size_t size = PS_PART_REPLY_HEAD;
 
 	for (uint32_t t = 0; t < view->table_count; t++) {
 		const struct ps_slice *s = ps_slices_find(pull, view->tables[t].id);
@@ -112,40 +120,55 @@ part_reply_size(const struct ps_shard *shard, const struct ps_request_args *args
 			    args->limit * (sizeof(uint64_t) +
 			                   ps_state_width(&shard->env.specs[t]) * sizeof(float));
 	}
-	return PS_MIN(size, PS_MAX_MESSAGE);
+	return ps_padded(PS_MIN(size, PS_MAX_MESSAGE));
+}
+
+static int
+read_part(const struct ps_shard *shard, struct ps_request *request)
+{
+	struct ps_slices slices;
+	struct ps_part *part;
+
+	if (PS_RESERVE(request->parts, request->part_capacity,
+	               PS_MAX(request->part_count + 1, USUAL_PARTS)) < 0)
+		return -1;
+	part = &request->parts[request->part_count++];
+	ps_part_head_get(&request->body, request->header.type, &part->head);
+	part->first_slice = request->slice_count;
+	if (read_slices(request, false, &slices) < 0)
+		return -1;
+	part->pushes = slices.count;
+	if (read_slices(request, true, &slices) < 0)
+		return -1;
+	part->pulls = slices.count;
+	part->reply_size = part_reply_size(shard, &request->args, &slices);
+	return 0;
 }
 
 static int
 read_parts(const struct ps_shard *shard, struct ps_request *request, struct ps_error *err)
 {
-	unsigned bits = shard->session.view.range_bits;
 	struct ps_bytes *in = &request->body;
-	uint8_t type = request->header.type;
-	struct ps_slices slices;
 	size_t reply_size = 0;
 	bool ascending = true;
 
-	ps_request_args_get(in, type, &request->args);
+	ps_request_args_get(in, request->header.type, &request->args);
 	ps_put_u64(&request->reply, 0); /* the staleness */
 	do {
-		struct ps_part *part;
+		const struct ps_part *part;
 
-		if (PS_RESERVE(request->parts, request->part_capacity,
-		               (request->part_count | 15) + 1) < 0)
+		if (read_part(shard, request) < 0)
 			return ps_fail_memory(err);
-		part = &request->parts[request->part_count++];
-		ps_part_head_get(in, type, &part->head);
-		part->push_at = in->at;
-		read_slices(in, &slices, part->head.range, bits, false, type == PS_REQUEST_STEP);
-		part->pull_at = in->at;
-		read_slices(in, &slices, part->head.range, bits, true, false);
-		reply_size += part_reply_size(shard, &request->args, &slices);
+		part = &request->parts[request->part_count - 1];
+		reply_size += part->reply_size;
 		ascending &= part == request->parts || part->head.range > part[-1].head.range;
 	} while (!in->failed && in->at < in->size);
 	if (in->failed || reply_size >= PS_MAX_MESSAGE)
 		return ps_message_check(in, err);
-	request->is_parallel = ascending && (request->message.size + reply_size >= PARALLEL_BYTES ||
-	                                     type == PS_REQUEST_VECTOR);
+	if (ascending)
+		request->tasks = request->header.type == PS_REQUEST_VECTOR
+		                     ? request->part_count
+		                     : (request->message.size + reply_size) / TASK_BYTES;
 	ps_net_reserve_reply(shard->net, request->ticket, &request->reply, reply_size);
 	return 0;
 }
@@ -155,6 +178,7 @@ static int
 serve(struct ps_shard *shard, struct ps_request *request, struct ps_error *err)
 {
 	uint8_t type = request->header.type;
+	bool is_whole;
 
 	if (type == PS_REQUEST_COUNTERS) {
 		ps_shard_stats_put(shard, &request->reply);
@@ -168,7 +192,8 @@ serve(struct ps_shard *shard, struct ps_request *request, struct ps_error *err)
 		return 0;
 	if (!request->parts && read_parts(shard, request, err) < 0)
 		return -1;
-	return ps_parts_advance(shard, request);
+	is_whole = ps_parts_advance(shard, request);
+	return ps_message_check(&request->body, err) < 0 ? -1 : is_whole;
 }
 
 /* Return whether the request has been answered. */

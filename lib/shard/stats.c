@@ -50,15 +50,14 @@ ps_shard_stats_follow_view(struct ps_shard *shard)
 static void
 sample_keys(struct ps_hot_key_sketch *sketch, const struct ps_request *request, int64_t now_us)
 {
-	struct ps_bytes in = ps_buffer_bytes(&request->message);
+
 	struct ps_slices pushed, pulled;
 
 	if (!ps_hot_key_sketch_begin(sketch, now_us, request->message.size / sizeof(uint64_t)))
 		return;
 	for (size_t i = 0; i < request->part_count; i++) {
-		in.at = request->parts[i].push_at;
-		ps_slices_get(&in, &pushed);
-		ps_slices_get(&in, &pulled);
+		ps_part_slices(request, &request->parts[i], false, &pushed);
+		ps_part_slices(request, &request->parts[i], true, &pulled);
 		for (uint32_t t = 0; t < pulled.count; t++)
 			ps_hot_key_sketch_count(sketch, &pulled.items[t]);
 		for (uint32_t t = 0; t < pushed.count; t++)

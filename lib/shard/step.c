@@ -35,14 +35,19 @@ find_inbox(const struct ps_shard *shard, struct ps_replica *r, const struct ps_r
 	return r->inboxes ? &r->inboxes[args->lane] : NULL;
 }
 
-static void
-keep_slices(struct ps_kept_slices *kept, uint64_t token, uint64_t clock,
-            const struct ps_slices *slices)
+/* Point the slices to their copies, or return -1. */
+static int
+keep_slices(struct ps_kept_slices *kept, uint64_t token, uint64_t clock, struct ps_slices *slices)
 {
 	kept->token = token;
 	kept->clock = clock;
-	ps_buffer_clear(&kept->slices);
-	ps_slices_put(&kept->slices, slices);
+	return ps_slices_store(&kept->slices, slices);
+}
+
+static struct ps_kept_slices *
+kept_pull(const struct ps_replica *r, struct ps_inbox *inbox, uint64_t clock)
+{
+	return &inbox->pulled[r->range.synchronous ? 0 : clock % 2];
 }
 
 /* Return whether they were kept for this push; if not, there are none. */
@@ -70,14 +75,10 @@ merge_early_push(const struct ps_inbox *inbox, const struct ps_request_args *arg
 
 /* Give slices that name the lane's pull their keys; return whether all have them now. */
 static bool
-restore_keys(const struct ps_inbox *inbox, const struct ps_request_args *args,
-             struct ps_slices *push)
+restore_keys(const struct ps_slices *pulled, struct ps_slices *push)
 {
-	struct ps_slices pulled;
-
-	find_kept(&inbox->pulled[args->push_clock % 2], args, &pulled);
 	for (struct ps_slice *s = push->items; s < push->items + push->count; s++) {
-		const struct ps_slice *pulled_slice = ps_slices_find(&pulled, s->table);
+		const struct ps_slice *pulled_slice = ps_slices_find(pulled, s->table);
 
 		if (s->positions)
 			continue;
@@ -90,28 +91,60 @@ restore_keys(const struct ps_inbox *inbox, const struct ps_request_args *args,
 }
 
 static void
-apply_buffered_step(struct ps_shard *shard, struct ps_replica *r, struct ps_aggregator *space)
+buffer_push(struct ps_shard *shard, struct ps_replica *r, const struct ps_request_args *args,
+            struct ps_slices *push)
+{
+	struct ps_inbox *inbox = &r->inboxes[args->lane];
+
+	for (struct ps_slice *s = push->items; s < push->items + push->count; s++)
+		s->positions = s->hints ? NULL : s->positions;
+	if (ps_slices_store(&inbox->push, push) < 0)
+		ps_shard_out_of_memory(shard);
+	inbox->after = args->after;
+	inbox->has_buffered_push = true;
+	r->buffered_pushes++;
+}
+
+/* Apply the step that this push completes. */
+static void
+apply_buffered_step(struct ps_shard *shard, struct ps_replica *r, const struct ps_request *request,
+                    const struct ps_slices *last)
 {
 	struct ps_update update = { .kind = PS_UPDATE_STEP, .job = r->range.job };
-	struct ps_slices sum;
+	struct ps_slices push, pulled;
 
-	if (ps_aggregate_step(space, r, &sum, &update) < 0) {
+	for (uint32_t lane = 0; lane < r->inbox_count; lane++) {
+		struct ps_inbox *inbox = &r->inboxes[lane];
+		bool has_keys;
+
+		if (lane == request->args.lane)
+			ps_aggregator_add(request->aggregator,
+			                  (struct ps_lane_advance){ lane, request->args.after },
+			                  last);
+		if (!inbox->has_buffered_push)
+			continue;
+		ps_slices_of(&inbox->push, &push);
+		ps_slices_of(&kept_pull(r, inbox, 0)->slices, &pulled);
+		has_keys = restore_keys(&pulled, &push);
+		assert(has_keys);
+		ps_aggregator_add(request->aggregator,
+		                  (struct ps_lane_advance){ lane, inbox->after }, &push);
+		inbox->has_buffered_push = false;
+	}
+	if (ps_aggregator_sum(request->aggregator, &r->range, &push, &update) < 0) {
 		ps_shard_out_of_memory(shard);
 		return;
 	}
-	assert(update.advance_count == r->buffered_pushes);
-	ps_primary_apply(shard, r, &update);
-	for (uint32_t i = 0; i < update.advance_count; i++)
-		r->inboxes[update.advances[i].lane].has_buffered_push = false;
+	assert(update.advance_count == r->buffered_pushes + 1);
 	r->buffered_pushes = 0;
+	ps_primary_apply(shard, r, &update);
 }
 
 static void
 accept_push(struct ps_shard *shard, struct ps_replica *r, const struct ps_request *request,
-            const struct ps_slices *push)
+            struct ps_slices *push)
 {
 	const struct ps_request_args *args = &request->args;
-	struct ps_inbox *inbox = &r->inboxes[args->lane];
 	struct ps_lane_advance advance = { args->lane, args->after };
 	struct ps_update alone = { .kind = PS_UPDATE_STEP,
 		                   .job = args->job,
@@ -120,19 +153,13 @@ accept_push(struct ps_shard *shard, struct ps_replica *r, const struct ps_reques
 		                   .slices = push };
 
 	assert(args->push_clock == r->range.lanes[args->lane].clock);
-	assert(args->after.clock > args->push_clock && !inbox->has_buffered_push);
-	if (!r->range.synchronous || r->range.at_min_clock == 1) {
+	assert(args->after.clock > args->push_clock && !r->inboxes[args->lane].has_buffered_push);
+	if (!r->range.synchronous || r->range.at_min_clock == 1)
 		ps_primary_apply(shard, r, &alone);
-		return;
-	}
-	ps_buffer_clear(&inbox->push);
-	ps_slices_put(&inbox->push, push);
-	inbox->after = args->after;
-	inbox->has_buffered_push = true;
-	if (inbox->push.failed)
-		ps_shard_out_of_memory(shard);
-	else if (++r->buffered_pushes == r->range.at_min_clock)
-		apply_buffered_step(shard, r, request->aggregator);
+	else if (r->buffered_pushes + 1 < r->range.at_min_clock)
+		buffer_push(shard, r, args, push);
+	else
+		apply_buffered_step(shard, r, request, push);
 }
 
 /* This is what makes a push count once, however often it is sent and by whomever. */
@@ -150,6 +177,7 @@ ps_step_push(struct ps_shard *shard, struct ps_replica *r, struct ps_request *re
 	const struct ps_request_args *args = &request->args;
 	struct ps_inbox *inbox = find_inbox(shard, r, args);
 	const struct ps_lane_state *lane;
+	struct ps_slices pulled;
 	enum ps_outcome outcome;
 
 	if (!inbox)
@@ -167,8 +195,9 @@ ps_step_push(struct ps_shard *shard, struct ps_replica *r, struct ps_request *re
 	/* A lane that jumped may end, or jump again, before the others have left the pass. */
 	if (r->range.synchronous && args->push_clock > r->range.min_clock)
 		return PS_PART_NOT_YET;
+	find_kept(kept_pull(r, inbox, args->push_clock), args, &pulled);
 	if (head->omits_push || (head->omits_early && !merge_early_push(inbox, args, push)) ||
-	    !restore_keys(inbox, args, push))
+	    !restore_keys(&pulled, push))
 		return PS_PART_RESEND;
 	outcome = ps_range_admit(&r->range, push, false, ps_shard_is_full(shard));
 	if (outcome == PS_PART_DONE) {
@@ -206,15 +235,16 @@ read_rows(struct ps_shard *shard, struct ps_replica *r, struct ps_request *reque
           struct ps_slices *pull, bool undone)
 {
 	const struct ps_request_args *args = &request->args;
-	struct ps_kept_slices *keys = &r->inboxes[args->lane].pulled[args->pull_clock % 2];
+	struct ps_inbox *inbox = &r->inboxes[args->lane];
 
 	for (struct ps_slice *s = pull->items; s < pull->items + pull->count; s++) {
 		s->width = 1; /* room for a hint */
 		s->values = NULL;
 	}
-	keep_slices(keys, args->token, args->pull_clock, pull);
-	ps_slices_of(&keys->slices, pull);
-	request->reply.failed |= keys->slices.failed;
+	/* A push that follows a buffered one at its clock is a duplicate, and needs no keys. */
+	if (!inbox->has_buffered_push && keep_slices(kept_pull(r, inbox, args->pull_clock),
+	                                             args->token, args->pull_clock, pull) < 0)
+		request->reply.failed = true;
 	for (const struct ps_slice *s = pull->items; s < pull->items + pull->count; s++) {
 		const struct ps_range_table *table = ps_range_table(&r->range, s->table);
 		float *weights;

@@ -9,7 +9,7 @@
 enum {
 	LARGEST_PART = PS_MAX_MESSAGE - 2 * PS_FULL_MESSAGE,
 	PART_OVERHEAD = 32,
-	KEYS_PER_CACHE_LINE = 8
+	SLICE_OVERHEAD = 24
 };
 
 void
@@ -52,71 +52,89 @@ ps_op_add_part(struct ps_op *op, struct ps_part_head head)
 {
 	if (PS_RESERVE(op->parts, op->part_capacity, op->part_count + 1) < 0)
 		return -1;
-	op->parts[op->part_count++] = (struct ps_op_part){ .op = op, .head = head };
+	op->parts[op->part_count++] =
+	    (struct ps_op_part){ .op = op, .head = head, .size = PART_OVERHEAD + op->payload_size };
 	return 0;
 }
 
-/* How many of an operand's keys belong to the parts before this one. */
-static size_t
-keys_before(const struct ps_op *op, size_t part, size_t operand)
+/* Find where each of `count` ranges starts in an operand.  The bisections advance together, so that
+ * their cache misses overlap. */
+static void
+find_starts(const struct ps_operand *operand, uint32_t first, size_t count, unsigned range_bits,
+            size_t *starts, size_t stride)
 {
-	return part ? op->splits[(part - 1) * (op->pushes + op->pulls) + operand] : 0;
+	const uint64_t *positions = operand->positions;
+
+	for (size_t i = 0; i < count; i++)
+		starts[i * stride] = 0;
+	for (size_t left = operand->count; left > 0; left /= 2)
+		for (size_t i = 0, half = left / 2; i < count; i++) {
+			size_t at = starts[i * stride];
+			bool is_before = ps_range_of(positions[at + half], range_bits) < first + i;
+
+			starts[i * stride] = at + ((left - half) & -(size_t)is_before);
+		}
 }
 
-/* Bisecting would wait for one cold line after another; a walk has them prefetched. */
-static size_t
-end_of_range(const struct ps_operand *operand, size_t at, uint32_t range, unsigned range_bits)
+/* Add a range's part, unless it has no keys and need not be sent. */
+static int
+add_range(struct ps_op *op, uint32_t range, const size_t *starts, bool everywhere,
+          struct ps_error *err)
 {
-	for (size_t stride = KEYS_PER_CACHE_LINE; stride > 0; stride /= KEYS_PER_CACHE_LINE)
-		while (at + stride <= operand->count &&
-		       ps_range_of(operand->positions[at + stride - 1], range_bits) <= range)
-			at += stride;
-	return at;
-}
+	struct ps_part_head head = { .range = range,
+		                     .omits_early = op->args.has_push && op->args.early_id };
+	size_t operands = op->pushes + op->pulls, keys = 0, request = 0, reply = 0;
+	struct ps_op_part *part;
 
-/* The lowest range with keys that no part has yet, or one past the last range. */
-static uint32_t
-next_used_range(const struct ps_op *op, unsigned range_bits)
-{
-	uint32_t range = UINT32_C(1) << range_bits;
+	for (size_t i = 0; i < operands; i++) {
+		size_t count = starts[operands + i] - starts[i];
 
-	for (size_t i = 0; i < op->pushes + op->pulls; i++) {
-		size_t at = keys_before(op, op->part_count, i);
-
-		if (at < op->operands[i].count)
-			range =
-			    PS_MIN(range, ps_range_of(op->operands[i].positions[at], range_bits));
+		keys += count;
+		request += count ? SLICE_OVERHEAD + count * sizeof(uint64_t) : 0;
+		*(i < op->pushes ? &request : &reply) +=
+		    count * op->operands[i].width * sizeof(float);
 	}
-	return range;
+	if (keys == 0 && !everywhere)
+		return 0;
+	if (ps_op_add_part(op, head) < 0)
+		return ps_fail_memory(err);
+	part = &op->parts[op->part_count - 1];
+	part->starts = starts;
+	part->size = PS_MAX(PART_OVERHEAD + request, part->size + reply);
+	if (part->size > LARGEST_PART)
+		return ps_fail(err,
+		               "one step has over %d MiB for one range; take smaller steps, or "
+		               "give the cluster more --ranges",
+		               LARGEST_PART >> 20);
+	return 0;
 }
 
 int
 ps_op_split(struct ps_op *op, unsigned range_bits, bool everywhere, struct ps_error *err)
 {
+	uint32_t ranges = UINT32_C(1) << range_bits, first = everywhere ? 0 : ranges,
+	         end = ranges - first;
 	size_t operands = op->pushes + op->pulls;
-	bool omits_early = op->args.has_push && op->args.early_id;
 
-	for (size_t part = 0;; part++) {
-		uint32_t range = everywhere ? (uint32_t)part : next_used_range(op, range_bits);
-
-		if (range >> range_bits)
-			return 0;
-		if (part == 0)
-			op->args.first_range = range;
-		if (ps_op_add_part(op, (struct ps_part_head){ .range = range,
-		                                              .omits_early = omits_early }) < 0 ||
-		    PS_RESERVE(op->splits, op->split_capacity, (part + 1) * operands) < 0)
-			return ps_fail_memory(err);
-		for (size_t i = 0; i < operands; i++)
-			op->splits[part * operands + i] = end_of_range(
-			    &op->operands[i], keys_before(op, part, i), range, range_bits);
-		if (ps_op_part_size(&op->parts[part]) > LARGEST_PART)
-			return ps_fail(
-			    err,
-			    "one step has over %d MiB for one range; take smaller steps, or "
-			    "give the cluster more --ranges",
-			    LARGEST_PART >> 20);
+	for (const struct ps_operand *o = op->operands; o < op->operands + operands; o++) {
+		if (o->count == 0)
+			continue;
+		first = PS_MIN(first, ps_range_of(o->positions[0], range_bits));
+		end = PS_MAX(end, ps_range_of(o->positions[o->count - 1], range_bits) + 1);
 	}
+	if (first >= end)
+		return 0;
+	if (PS_RESERVE(op->splits, op->split_capacity, (end - first + 1) * operands + 1) < 0)
+		return ps_fail_memory(err);
+	for (size_t i = 0; i < operands; i++)
+		find_starts(&op->operands[i], first, end - first + 1, range_bits, op->splits + i,
+		            operands);
+	op->args.first_range = first;
+	for (uint32_t range = first; range < end; range++)
+		if (add_range(op, range, op->splits + (range - first) * operands, everywhere, err) <
+		    0)
+			return -1;
+	return 0;
 }
 
 static int
@@ -134,34 +152,19 @@ ps_op_find_part(const struct ps_op *op, uint32_t range)
 }
 
 /* The part's share of an operand. */
-static struct ps_operand
+static inline struct ps_operand
 share_of(const struct ps_op_part *part, size_t operand)
 {
 	const struct ps_op *op = part->op;
-	size_t index = (size_t)(part - op->parts), first = keys_before(op, index, operand);
+	size_t first = part->starts[operand];
 	struct ps_operand share = op->operands[operand];
 
-	share.count = keys_before(op, index + 1, operand) - first;
+	share.count = part->starts[op->pushes + op->pulls + operand] - first;
 	if (share.count > 0) {
 		share.positions += first;
 		share.values = share.values ? share.values + first * share.width : NULL;
 	}
 	return share;
-}
-
-size_t
-ps_op_part_size(const struct ps_op_part *part)
-{
-	const struct ps_op *op = part->op;
-	size_t request = PART_OVERHEAD, reply = PART_OVERHEAD + op->payload_size;
-
-	for (size_t i = 0; i < op->pushes + op->pulls; i++) {
-		struct ps_operand share = share_of(part, i);
-
-		request += share.count * sizeof *share.positions;
-		*(i < op->pushes ? &request : &reply) += share.count * share.width * sizeof(float);
-	}
-	return PS_MAX(request, reply);
 }
 
 size_t
@@ -175,8 +178,8 @@ ps_op_part_pulled_size(const struct ps_op_part *part)
 	return size;
 }
 
-struct ps_slice
-ps_op_part_slice(const struct ps_op_part *part, size_t operand)
+static inline struct ps_slice
+slice_of(const struct ps_op_part *part, size_t operand)
 {
 	struct ps_operand share = share_of(part, operand);
 	bool push = operand < part->op->pushes;
@@ -193,6 +196,12 @@ ps_op_part_slice(const struct ps_op_part *part, size_t operand)
 		                  .values = push ? share.values : NULL };
 }
 
+struct ps_slice
+ps_op_part_slice(const struct ps_op_part *part, size_t operand)
+{
+	return slice_of(part, operand);
+}
+
 static void
 put_slices(const struct ps_op_part *part, size_t first, size_t end, struct ps_buffer *out)
 {
@@ -200,7 +209,7 @@ put_slices(const struct ps_op_part *part, size_t first, size_t end, struct ps_bu
 
 	slices.count = 0;
 	for (size_t i = first; i < end; i++) {
-		struct ps_slice slice = ps_op_part_slice(part, i);
+		struct ps_slice slice = slice_of(part, i);
 
 		if (slice.count > 0)
 			slices.items[slices.count++] = slice;
@@ -224,7 +233,7 @@ ps_op_part_keyless(const struct ps_op_part *part)
 	size_t count = 0;
 
 	for (size_t i = 0; i < part->op->pushes; i++) {
-		struct ps_slice slice = ps_op_part_slice(part, i);
+		struct ps_slice slice = slice_of(part, i);
 
 		count += slice.positions ? 0 : slice.count;
 	}

@@ -14,11 +14,14 @@ struct ps_operand {
 };
 
 struct ps_op_part {
-	struct ps_op_part *next; /* in a shard's queue, or in a request under way */
+	struct ps_op_part *next;     /* in a shard's queue, or in a request under way */
+	struct ps_op_part *previous; /* in a queue */
 	struct ps_op *op;
 	const void *rpc; /* that request, or NULL */
 	struct ps_part_head head;
-	bool waits;     /* for other lanes, so it is sent only where it may be parked */
+	const size_t *starts; /* of its keys in each operand; the next range's follow */
+	size_t size; /* about the bytes that it takes in the larger of its request and its reply */
+	bool waits;  /* for other lanes, so it is sent only where it may be parked */
 	bool with_keys; /* the shard did not know them */
 };
 
@@ -52,7 +55,7 @@ struct ps_op {
 	size_t pushes, pulls, operand_capacity;
 	struct ps_op_part *parts; /* ascending by range */
 	size_t part_count, part_capacity, open;
-	size_t *splits; /* for each part and operand, where its keys end */
+	size_t *splits; /* what the parts' starts point to */
 	size_t split_capacity;
 };
 
@@ -72,8 +75,6 @@ int ps_op_add_part(struct ps_op *op, struct ps_part_head head);
 
 struct ps_op_part *ps_op_find_part(const struct ps_op *op, uint32_t range);
 
-/* About how many bytes the part takes in the larger of its request and its reply. */
-size_t ps_op_part_size(const struct ps_op_part *part);
 size_t ps_op_part_pulled_size(const struct ps_op_part *part);
 
 /* What the part sends of an operand; it may be empty. */

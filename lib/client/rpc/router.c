@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/util.h"
+#include "client/rpc/part-queue.h"
 
 #define PAUSE_US (2 * PS_MILLISECOND)
 #define UNREACHABLE_US (30 * PS_SECOND)
@@ -33,8 +34,7 @@ struct ps_shard_queue {
 	uint32_t id;
 	bool is_remote;
 	struct rpc rpcs[MAX_RPCS];
-	struct ps_op_part *queue, *last; /* lowest clock first, and each op's together */
-	struct ps_op_part *newest; /* in the queue, or NULL; its op's next part goes behind it */
+	struct ps_part_queue fresh, waiting; /* by whether the part waits for other lanes */
 	int64_t retry_us, recheck_us;
 	int64_t awaited_since_us; /* since when it owes a reply, or PS_NEVER */
 	struct ps_shard_queue *next_ready;
@@ -75,50 +75,32 @@ find_queue(struct ps_router *r, uint32_t id)
 	return r->shards[id] = shard;
 }
 
-/* The clock that the other lanes must near before the op can be done. */
-static uint64_t
-clock_of(const struct ps_op *op)
-{
-	return op->args.has_pull ? op->args.pull_clock : op->args.push_clock + op->args.has_push;
-}
-
-static bool
-goes_before(const struct ps_op *a, const struct ps_op *b)
-{
-	return clock_of(a) != clock_of(b) ? clock_of(a) < clock_of(b) : a->serial < b->serial;
-}
-
 static void
 enqueue(struct ps_shard_queue *shard, struct ps_op_part *part)
 {
-	struct ps_op_part **link = &shard->queue;
-
-	if (shard->newest && shard->newest->op == part->op)
-		link = &shard->newest->next;
-	else if (shard->last && !goes_before(part->op, shard->last->op))
-		link = &shard->last->next;
-	while (*link && !goes_before(part->op, (*link)->op))
-		link = &(*link)->next;
-	part->next = *link;
 	part->rpc = NULL;
-	*link = shard->newest = part;
-	if (!part->next)
-		shard->last = part;
+	ps_part_queue_add(part->waits ? &shard->waiting : &shard->fresh, part);
 	mark_ready(shard);
+}
+
+static bool
+has_queued(const struct ps_shard_queue *shard)
+{
+	return shard->fresh.first || shard->waiting.first;
+}
+
+static void
+remove_op(struct ps_part_queue *q, const struct ps_op *op)
+{
+	for (struct ps_op_part *part = q->first; part;)
+		part = part->op == op ? ps_part_queue_remove(q, part) : part->next;
 }
 
 static void
 forget_op(struct ps_shard_queue *shard, const struct ps_op *op)
 {
-	shard->last = shard->newest = NULL;
-	for (struct ps_op_part **link = &shard->queue; *link;) {
-		if ((*link)->op == op) {
-			*link = (*link)->next;
-		} else {
-			shard->last = *link;
-			link = &(*link)->next;
-		}
-	}
+	remove_op(&shard->fresh, op);
+	remove_op(&shard->waiting, op);
 	for (struct rpc *rpc = shard->rpcs; rpc < shard->rpcs + MAX_RPCS; rpc++)
 		if (rpc->parts && rpc->parts->op == op)
 			rpc->parts = NULL;
@@ -363,29 +345,20 @@ idle_rpc(struct ps_shard_queue *shard, size_t limit)
 	return NULL;
 }
 
-/* Move what fits of the op at *link from the queue to the rpc; return where the queue goes on. */
+/* Move what fits of an op from the queue's head to the end of a list, and return its new end. */
 static struct ps_op_part **
-fill_rpc(struct rpc *rpc, struct ps_op_part **link, size_t *size)
+fill_rpc(struct rpc *rpc, struct ps_part_queue *q, const struct ps_op *op,
+         struct ps_op_part **end_of_list, size_t *size)
 {
-	struct ps_op_part **end_of_list = &rpc->parts;
-
-	for (const struct ps_op *op = (*link)->op; *link && (*link)->op == op;) {
-		struct ps_op_part *part = *link;
-
-		if (*size >= PS_FULL_MESSAGE)
-			break;
-		if (part->waits && !rpc->parks) {
-			link = &part->next;
-			continue;
-		}
-		*size += ps_op_part_size(part);
-		*link = part->next;
-		part->next = NULL;
+	for (struct ps_op_part *part;
+	     (part = q->first) && part->op == op && *size < PS_FULL_MESSAGE;) {
+		ps_part_queue_remove(q, part);
+		*size += part->size;
 		part->rpc = rpc;
 		*end_of_list = part;
 		end_of_list = &part->next;
 	}
-	return link;
+	return end_of_list;
 }
 
 static void
@@ -431,25 +404,37 @@ send_rpc(struct rpc *rpc, size_t size)
 	r->due_us = PS_MIN(r->due_us, rpc->link.due_us);
 }
 
+/* The op to send next, or NULL.  A part that waits goes only where it may be parked. */
+static const struct ps_op *
+next_op(const struct ps_shard_queue *shard, size_t limit)
+{
+	const struct ps_op_part *fresh = shard->fresh.first, *waiting = shard->waiting.first;
+
+	if (waiting && (!fresh || ps_op_goes_before(waiting->op, fresh->op)) &&
+	    may_wait(&waiting->op->args) && may_park(shard, ps_op_clock(waiting->op), limit))
+		return waiting->op;
+	return fresh ? fresh->op : NULL;
+}
+
 static void
 dispatch(struct ps_shard_queue *shard)
 {
 	size_t limit = rpc_limit(&shard->router->session->view);
+	const struct ps_op *op;
 	struct rpc *rpc;
 
-	shard->newest = NULL;
-	for (struct ps_op_part **link = &shard->queue; *link && (rpc = idle_rpc(shard, limit));) {
+	while ((rpc = idle_rpc(shard, limit)) && (op = next_op(shard, limit))) {
+		struct ps_op_part **end_of_list = &rpc->parts;
 		size_t size = 0;
 
-		rpc->clock = clock_of((*link)->op);
-		rpc->parks = may_wait(&(*link)->op->args) && may_park(shard, rpc->clock, limit);
-		link = fill_rpc(rpc, link, &size);
-		if (rpc->parts)
-			send_rpc(rpc, size);
+		rpc->clock = ps_op_clock(op);
+		rpc->parks = may_wait(&op->args) && may_park(shard, rpc->clock, limit);
+		end_of_list = fill_rpc(rpc, &shard->fresh, op, end_of_list, &size);
+		if (rpc->parks)
+			fill_rpc(rpc, &shard->waiting, op, end_of_list, &size);
+		send_rpc(rpc, size);
 	}
-	for (shard->last = shard->queue; shard->last && shard->last->next;)
-		shard->last = shard->last->next;
-	if (!shard->queue)
+	if (!has_queued(shard))
 		shard->recheck_us = PS_NEVER;
 	else if (shard->recheck_us == PS_NEVER)
 		shard->recheck_us = shard->router->session->net->now_us + PS_SHARD_PARK_US;
@@ -460,8 +445,11 @@ dispatch(struct ps_shard_queue *shard)
 static void
 recheck_waiting(struct ps_shard_queue *shard)
 {
-	for (struct ps_op_part *part = shard->queue; part; part = part->next)
+	for (struct ps_op_part *part; (part = shard->waiting.first);) {
+		ps_part_queue_remove(&shard->waiting, part);
 		part->waits = false;
+		ps_part_queue_add(&shard->fresh, part);
+	}
 	shard->recheck_us = PS_NEVER;
 }
 
@@ -491,14 +479,14 @@ expire(struct ps_shard_queue *shard)
 	}
 	if (shard->recheck_us <= net->now_us)
 		recheck_waiting(shard);
-	if (!wanted && !shard->queue)
+	if (!wanted && !has_queued(shard))
 		shard->awaited_since_us = PS_NEVER;
 	if (shard->awaited_since_us <
 	    net->now_us - (ps_router_is_lost(r, shard->id) ? DEAD_GRACE_US : UNREACHABLE_US))
 		r->unreachable = shard->id + 1;
 	if (shard->retry_us > net->now_us)
 		r->due_us = PS_MIN(r->due_us, shard->retry_us);
-	else if (shard->queue)
+	else if (has_queued(shard))
 		mark_ready(shard);
 }
 
@@ -563,21 +551,17 @@ any_misdirected(const struct ps_shard_queue *shard, const struct ps_op_part *par
 
 /* From the head each time, since a part that fails takes the rest of its op out of the queue. */
 static void
-redirect_queue(struct ps_shard_queue *shard)
+redirect_queue(struct ps_shard_queue *shard, struct ps_part_queue *q)
 {
-	for (;;) {
-		struct ps_op_part **link = &shard->queue, *part, *before = NULL;
-
-		for (; *link && !misdirected(shard, *link); link = &before->next)
-			before = *link;
-		if (!(part = *link))
-			return;
-		if (!(*link = part->next))
-			shard->last = before;
-		shard->newest = NULL;
-		part->next = NULL;
+	for (struct ps_op_part *part = q->first; part;) {
+		if (!misdirected(shard, part)) {
+			part = part->next;
+			continue;
+		}
+		ps_part_queue_remove(q, part);
 		start_over(part);
 		route_parts(shard->router, part);
+		part = q->first;
 	}
 }
 
@@ -589,7 +573,8 @@ ps_router_follow_view(struct ps_router *r)
 
 		if (!shard)
 			continue;
-		redirect_queue(shard);
+		redirect_queue(shard, &shard->fresh);
+		redirect_queue(shard, &shard->waiting);
 		for (struct rpc *rpc = shard->rpcs; rpc < shard->rpcs + MAX_RPCS; rpc++) {
 			if (any_misdirected(shard, rpc->parts))
 				reroute(rpc);

@@ -174,10 +174,7 @@ prepare_undo(struct ps_range *range, const struct ps_slices *step, struct ps_sli
 				                                        .positions = s->positions };
 	}
 	range->undo_clock = range->min_clock;
-	ps_buffer_clear(&range->undo);
-	ps_slices_put(&range->undo, undo);
-	ps_slices_of(&range->undo, undo);
-	return range->undo.failed ? -1 : 0;
+	return ps_slices_store(&range->undo, undo);
 }
 
 static struct ps_rows *

@@ -44,7 +44,8 @@ is_valid_update(const struct ps_shard *shard, const struct ps_bytes *data,
 		if (!slices->items[i].positions)
 			return false;
 	return ps_bytes_done(data) &&
-	       ps_slices_in_range(slices, record->range, shard->session.view.range_bits);
+	       ps_slices_in_range(slices->items, slices->count, record->range,
+	                          shard->session.view.range_bits);
 }
 
 static int

@@ -2,8 +2,7 @@
 
 enum {
 	OUTCOME_AT = 4,
-	SIZE_AT = 8,
-	PART_REPLY_HEAD = 16
+	SIZE_AT = 8
 };
 
 /* What a part omits from its push. */
@@ -136,7 +135,7 @@ ps_part_reply_begin(struct ps_buffer *out, uint32_t range)
 void
 ps_part_reply_end(struct ps_buffer *out, size_t offset)
 {
-	ps_patch_u32(out, offset + SIZE_AT, (uint32_t)(out->size - offset - PART_REPLY_HEAD));
+	ps_patch_u32(out, offset + SIZE_AT, (uint32_t)(out->size - offset - PS_PART_REPLY_HEAD));
 	ps_put_padding(out);
 }
 

@@ -9,6 +9,10 @@
 /* In PS_REQUEST_LANE: the sum over all lanes. */
 #define PS_ALL_LANES UINT32_MAX
 
+enum {
+	PS_PART_REPLY_HEAD = 16 /* bytes before the payload */
+};
+
 enum ps_vector_op {
 	PS_VECTOR_MEASURE,
 	PS_VECTOR_AXPY,

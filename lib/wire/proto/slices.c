@@ -1,68 +1,118 @@
 #include "wire/proto/slices.h"
 
 #include "base/util.h"
+#include "compute/simd.h"
+
+/* As it lies in a message, before its positions and values. */
+struct slice_head {
+	uint32_t table, count, width, has_positions;
+};
+
+static size_t
+positions_size(const struct ps_slice *s)
+{
+	return s->positions ? s->count * sizeof *s->positions : 0;
+}
+
+static size_t
+values_size(const struct ps_slice *s)
+{
+	return (size_t)s->count * s->width * sizeof *s->values;
+}
+
+/* Unless NULL, `copies` gets the slices as they lie in `out`; it may be their own array. */
+static void
+put(struct ps_buffer *out, const struct ps_slices *slices, struct ps_slice *copies)
+{
+	size_t size = sizeof(uint64_t);
+	unsigned char *at;
+
+	for (const struct ps_slice *s = slices->items; s < slices->items + slices->count; s++)
+		size += sizeof(struct slice_head) + positions_size(s) + ps_padded(values_size(s));
+	if (!(at = ps_put_space(out, size)))
+		return;
+	at = mempcpy(at, &(uint64_t){ slices->count }, sizeof(uint64_t));
+	for (uint32_t i = 0; i < slices->count; i++) {
+		const struct ps_slice s = slices->items[i];
+		struct slice_head head = { s.table, s.count, s.width, s.positions != NULL };
+		unsigned char *positions = mempcpy(at, &head, sizeof head),
+		              *values = positions + positions_size(&s);
+
+		at = values + ps_padded(values_size(&s));
+		ps_copy(positions, s.positions, positions_size(&s));
+		ps_copy(values, s.values, s.values ? values_size(&s) : 0);
+		if (at > values + values_size(&s))
+			memset(at - sizeof(float), 0, sizeof(float));
+		if (!copies)
+			continue;
+		copies[i].positions = s.positions ? (const void *)positions : NULL;
+		copies[i].values = (const void *)values;
+	}
+}
 
 void
 ps_slices_put(struct ps_buffer *out, const struct ps_slices *slices)
 {
-	ps_put_u32(out, slices->count);
-	ps_put_padding(out);
-	for (uint32_t i = 0; i < slices->count; i++) {
-		const struct ps_slice *slice = &slices->items[i];
-		size_t size = (size_t)slice->count * slice->width * sizeof(float);
-		void *values;
+	put(out, slices, NULL);
+}
 
-		ps_put_u32(out, slice->table);
-		ps_put_u32(out, slice->count);
-		ps_put_u32(out, slice->width);
-		ps_put_u32(out, slice->positions != NULL);
-		if (slice->positions)
-			ps_put(out, slice->positions, slice->count * sizeof(uint64_t));
-		values = ps_put_space(out, size);
-		if (values && slice->values)
-			ps_copy(values, slice->values, size);
-		ps_put_padding(out);
-	}
+int
+ps_slices_store(struct ps_buffer *stored, struct ps_slices *slices)
+{
+	ps_buffer_clear(stored);
+	put(stored, slices, slices->items);
+	return stored->failed ? -1 : 0;
 }
 
 void
-ps_slices_get(struct ps_bytes *in, struct ps_slices *slices)
+ps_slices_get(struct ps_bytes *bytes, struct ps_slices *slices)
 {
-	slices->count = ps_get_u32(in);
-	ps_get_padding(in);
-	if (slices->count > PS_MAX_SLICES)
-		in->failed = true;
-	for (uint32_t i = 0; i < slices->count && !in->failed; i++) {
-		struct ps_slice *slice = &slices->items[i];
+	struct ps_bytes in = *bytes; /* kept in registers */
+	uint32_t count = (uint32_t)ps_get_u64(&in);
 
-		*slice = (struct ps_slice){ .table = ps_get_u32(in) };
-		slice->count = ps_get_u32(in);
-		slice->width = ps_get_u32(in);
-		if (ps_get_u32(in))
-			slice->positions = ps_get_array(in, slice->count, sizeof(uint64_t));
-		slice->values =
-		    ps_get_array(in, (size_t)slice->count * slice->width, sizeof(float));
-		ps_get_padding(in);
-		if (slice->count == 0 || (i > 0 && slice->table <= slice[-1].table))
-			in->failed = true;
+	in.failed |= count > PS_MAX_SLICES;
+	for (struct ps_slice *s = slices->items; !in.failed && s < slices->items + count; s++) {
+		const void *stored = ps_get_array(&in, 1, sizeof(struct slice_head));
+		struct slice_head head = { 0 };
+
+		if (stored)
+			memcpy(&head, stored, sizeof head);
+		*s = (struct ps_slice){ .table = head.table,
+			                .count = head.count,
+			                .width = head.width };
+		if (head.has_positions)
+			s->positions = ps_get_array(&in, s->count, sizeof *s->positions);
+		s->values =
+		    ps_get_array(&in, ((size_t)s->count * s->width + 1) / 2, sizeof(uint64_t));
+		in.failed |= s->count == 0 || (s > slices->items && s->table <= s[-1].table);
 	}
-	if (in->failed)
-		slices->count = 0;
+	slices->count = in.failed ? 0 : count;
+	*bytes = in;
+}
+
+PS_KERNEL(find_descent, (const uint64_t *positions, size_t count, bool *found),
+          (positions, count, found))
+{
+	uint64_t any = 0;
+
+	for (size_t k = 1; k < count; k++)
+		any |= positions[k] <= positions[k - 1];
+	*found = any;
 }
 
 bool
-ps_slices_in_range(const struct ps_slices *slices, uint32_t range, unsigned range_bits)
+ps_slices_in_range(const struct ps_slice *slices, size_t slice_count, uint32_t range,
+                   unsigned range_bits)
 {
-	for (uint32_t i = 0; i < slices->count; i++) {
-		const uint64_t *positions = slices->items[i].positions;
-		size_t count = slices->items[i].count;
+	for (size_t i = 0; i < slice_count; i++) {
+		const uint64_t *positions = slices[i].positions;
+		size_t count = slices[i].count;
+		bool descends;
 
 		if (!positions)
 			continue;
-		for (size_t k = 1; k < count; k++)
-			if (positions[k] <= positions[k - 1])
-				return false;
-		if (ps_range_of(positions[0], range_bits) != range ||
+		find_descent(positions, count, &descends);
+		if (descends || ps_range_of(positions[0], range_bits) != range ||
 		    ps_range_of(positions[count - 1], range_bits) != range)
 			return false;
 	}

@@ -30,7 +30,11 @@ ps_range_of(uint64_t position, unsigned range_bits)
 /* out->size is a multiple of 8, before and after.  Values that are NULL are left unset. */
 void ps_slices_put(struct ps_buffer *out, const struct ps_slices *slices);
 
-/* The slices borrow from in.  Tables must ascend and no slice be empty. */
+/* Replace a buffer's contents so, and point the slices to their copies; -1 if memory runs out. */
+int ps_slices_store(struct ps_buffer *stored, struct ps_slices *slices);
+
+/* in->at is a multiple of 8.  The slices borrow from in.  Tables must ascend and no slice be empty.
+ */
 void ps_slices_get(struct ps_bytes *in, struct ps_slices *slices);
 
 /* The same from a buffer that holds nothing else; an empty one has none. */
@@ -41,6 +45,7 @@ const struct ps_slice *ps_slices_find(const struct ps_slices *slices, uint32_t t
 bool ps_slices_merge(struct ps_slices *slices, const struct ps_slices *more);
 
 /* Whether the positions that are present ascend strictly, within the range. */
-bool ps_slices_in_range(const struct ps_slices *slices, uint32_t range, unsigned range_bits);
+bool ps_slices_in_range(const struct ps_slice *slices, size_t slice_count, uint32_t range,
+                        unsigned range_bits);
 
 #endif
