@@ -75,7 +75,9 @@ struct ps_membership {
 	uint32_t round;
 	struct ps_job_info info;
 	struct ps_buffer model_config;
-	struct ps_lane *lanes;
+	struct ps_lane *lanes, **by_number;
+	size_t lane_capacity;
+	struct ps_lane *first_with_event, *last_with_event;
 	bool lanes_hold_state; /* the learner's, which a successor would not have */
 	struct ps_op totals_op;
 	struct ps_cursor totals;

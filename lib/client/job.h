@@ -95,6 +95,9 @@ struct ps_event {
 int ps_job_wait(struct ps_client *client, int timeout_ms, struct ps_event *event,
                 struct ps_error *err);
 
+/* After that, take an event that has come already, or return false. */
+bool ps_job_take_event(struct ps_client *client, struct ps_event *event);
+
 /* Make ps_job_wait return.  Any thread may call this. */
 void ps_job_wake(struct ps_client *client);
 

@@ -7,13 +7,13 @@
 
 struct ps_lane {
 	struct ps_op op;
-	struct ps_lane *next;
+	struct ps_lane *next, *next_with_event;
 	uint32_t number;
 	/* Over the ranges that have answered, and have not seen it end; ascending by clock. */
 	struct ps_lane_state lowest, *states;
 	size_t state_count, state_capacity;
 	struct ps_cursor cursor; /* where it was found, or its last push brings it */
-	bool is_owned, announced, ended;
+	bool is_owned, announced, ended, is_queued;
 	enum ps_event_kind next_event;
 	struct ps_lane_profile profile;
 	struct ps_sparsifier sparsifier;
@@ -24,11 +24,23 @@ struct ps_lane {
 static struct ps_lane *
 find_lane(const struct ps_client *c, uint32_t number)
 {
-	struct ps_lane *lane = c->member.lanes;
+	return number < c->member.lane_capacity ? c->member.by_number[number] : NULL;
+}
 
-	while (lane && lane->number != number)
-		lane = lane->next;
-	return lane;
+/* A lane has one event at most, and a newer one replaces it. */
+static void
+set_event(struct ps_client *c, struct ps_lane *lane, enum ps_event_kind kind)
+{
+	struct ps_membership *member = &c->member;
+
+	lane->next_event = kind;
+	if (lane->is_queued)
+		return;
+	lane->is_queued = true;
+	lane->next_with_event = NULL;
+	*(member->first_with_event ? &member->last_with_event->next_with_event
+	                           : &member->first_with_event) = lane;
+	member->last_with_event = lane;
 }
 
 static int
@@ -115,13 +127,14 @@ on_end(struct ps_op *op, const struct ps_error *failure)
 	if (op->state != PS_OP_DONE)
 		return;
 	if (op->args.type == PS_REQUEST_STEP) {
-		lane->next_event = PS_EVENT_STEP_DONE;
+		set_event(c, lane, PS_EVENT_STEP_DONE);
 		c->member.figures[PS_FIGURE_STEPS] += op->args.has_push;
 	} else {
 		set_cursor(lane, lane->lowest.cursor);
-		lane->next_event = !lane->lowest.ended ? PS_EVENT_LANE
-		                   : lane->announced   ? PS_EVENT_LOST
-		                                       : PS_EVENT_NONE;
+		set_event(c, lane,
+		          !lane->lowest.ended ? PS_EVENT_LANE
+		          : lane->announced   ? PS_EVENT_LOST
+		                              : PS_EVENT_NONE);
 	}
 	if (op->args.type == PS_REQUEST_STEP ? op->args.after.ended : lane->lowest.ended)
 		ps_lanes_mark_ended(c, lane->number);
@@ -133,7 +146,8 @@ acquire_lane(struct ps_client *c, uint32_t number)
 	struct ps_lane *lane = find_lane(c, number);
 
 	if (!lane) {
-		if (!(lane = calloc(1, sizeof *lane))) {
+		if (PS_RESERVE(c->member.by_number, c->member.lane_capacity, number + 1) < 0 ||
+		    !(lane = calloc(1, sizeof *lane))) {
 			(void)ps_fail_memory(&c->failure);
 			return;
 		}
@@ -142,7 +156,7 @@ acquire_lane(struct ps_client *c, uint32_t number)
 		lane->op.on_end = on_end;
 		lane->profile = (struct ps_lane_profile){ .lane = number, .op = &lane->op };
 		lane->next = c->member.lanes;
-		c->member.lanes = lane;
+		c->member.lanes = c->member.by_number[number] = lane;
 	}
 	if (!lane->is_owned && !lane->ended) {
 		lane->is_owned = true;
@@ -195,7 +209,7 @@ ps_lanes_follow_view(struct ps_client *c)
 		ps_router_cancel(&c->router, &lane->op);
 		lane->is_owned = false;
 		ps_profiler_stop_lane(c, &lane->profile);
-		lane->next_event = lane->announced ? PS_EVENT_LOST : PS_EVENT_NONE;
+		set_event(c, lane, lane->announced ? PS_EVENT_LOST : PS_EVENT_NONE);
 	}
 	for (uint32_t number = 0; running && number < job->lane_count; number++)
 		if (job->lanes[number].worker == member->info.place)
@@ -245,6 +259,10 @@ ps_lanes_drop(struct ps_client *c)
 		ps_sparsifier_free(&lane->sparsifier);
 		free(lane->states);
 	}
+	free(c->member.by_number);
+	c->member.by_number = NULL;
+	c->member.lane_capacity = 0;
+	c->member.first_with_event = NULL;
 	ps_router_cancel(&c->router, &c->member.totals_op);
 	ps_op_free(&c->member.totals_op);
 }
@@ -373,16 +391,15 @@ lane_event(const struct ps_job_entry *job, struct ps_lane *lane, struct ps_event
 	lane->next_event = PS_EVENT_NONE;
 }
 
-/* Return whether there is an event.  The job is known not to have failed. */
-static bool
-poll_event(struct ps_client *c, struct ps_event *event)
+bool
+ps_job_take_event(struct ps_client *client, struct ps_event *event)
 {
-	const struct ps_job_entry *job = &c->session.view.job;
-	struct ps_membership *member = &c->member;
-	struct ps_lane *lane = member->lanes;
+	const struct ps_job_entry *job = &client->session.view.job;
+	struct ps_membership *member = &client->member;
+	struct ps_lane *lane;
 
-	while (lane && !lane->next_event)
-		lane = lane->next;
+	for (; (lane = member->first_with_event) && !lane->next_event; lane->is_queued = false)
+		member->first_with_event = lane->next_with_event;
 	*event = (struct ps_event){ .kind = PS_EVENT_NONE };
 	if (job->number != member->job || job->phase == PS_PHASE_DONE) {
 		event->kind = PS_EVENT_DONE;
@@ -402,7 +419,7 @@ ps_job_wait(struct ps_client *client, int timeout_ms, struct ps_event *event, st
 
 	if (ps_client_check(client, err) < 0)
 		return -1;
-	for (bool last = false; !poll_event(client, event) && !last;) {
+	for (bool last = false; !ps_job_take_event(client, event) && !last;) {
 		bool woken = atomic_exchange(&client->woken, false);
 
 		if (ps_client_poll(client, woken ? 0 : until_us - client->net->now_us, 0, err) < 0)

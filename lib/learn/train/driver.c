@@ -1,6 +1,7 @@
 /* The one driver: an event loop that runs whatever lanes the job gives this worker. */
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/time.h"
 #include "learn/train/stages.h"
 
@@ -10,32 +11,40 @@ enum {
 
 struct driver {
 	struct ps_trainer *trainer;
-	struct ps_train_lane *lanes;
+	struct ps_train_lane *lanes, **by_number;
+	size_t lane_capacity;
+
+	/* A round computes the lanes that are at the lowest clock.  Only its start looks at them
+	 * all, so a step's cost does not grow with their number. */
+	struct ps_train_lane *turn; /* the next to compute; NULL between rounds */
+	uint64_t round_clock;
+	size_t turns_left;
+
 	int64_t save_due_us; /* under --save-every */
 	double saved_steps;
 	bool stopping, saved_for_stop, written;
 	bool withdraws; /* the job can go on without this worker */
 };
 
-/* The link to the lane; or the empty one at the list's end, if this worker does not hold it. */
-static struct ps_train_lane **
-find_lane(struct driver *d, uint32_t number)
+/* NULL if this worker does not hold it. */
+static struct ps_train_lane *
+find_lane(const struct driver *d, uint32_t number)
 {
-	struct ps_train_lane **link = &d->lanes;
-
-	while (*link && (*link)->number != number)
-		link = &(*link)->next;
-	return link;
+	return number < d->lane_capacity ? d->by_number[number] : NULL;
 }
 
 static int
 take_lane(struct driver *d, const struct ps_event *grant, struct ps_error *err)
 {
-	struct ps_train_lane **link = find_lane(d, grant->lane), *lane = *link;
+	struct ps_train_lane *lane = find_lane(d, grant->lane), **link = &d->lanes;
 
 	if (!lane) {
-		if (!(lane = *link = calloc(1, d->trainer->lane_size)))
+		if (PS_RESERVE(d->by_number, d->lane_capacity, grant->lane + 1) < 0 ||
+		    !(lane = calloc(1, d->trainer->lane_size)))
 			return ps_fail_memory(err);
+		while (*link)
+			link = &(*link)->next;
+		*link = d->by_number[grant->lane] = lane;
 		lane->trainer = d->trainer;
 		lane->number = grant->lane;
 	}
@@ -45,11 +54,14 @@ take_lane(struct driver *d, const struct ps_event *grant, struct ps_error *err)
 }
 
 static void
-drop_lane(struct ps_train_lane **link)
+drop_lane(struct driver *d, struct ps_train_lane *lane)
 {
-	struct ps_train_lane *lane = *link;
+	struct ps_train_lane **link = &d->lanes;
 
+	while (*link != lane)
+		link = &(*link)->next;
 	*link = lane->next;
+	d->by_number[lane->number] = d->turn = NULL;
 	ps_lane_stop_reading(lane);
 	lane->trainer->algorithm->close(lane);
 	ps_buffer_free(&lane->step_ends);
@@ -59,10 +71,11 @@ drop_lane(struct ps_train_lane **link)
 static int
 handle(struct driver *d, const struct ps_event *event, struct ps_error *err)
 {
-	struct ps_train_lane **link;
+	struct ps_train_lane *lane = find_lane(d, event->lane);
 
 	switch (event->kind) {
 	case PS_EVENT_LANE:
+		d->turn = NULL;
 		return take_lane(d, event, err);
 	case PS_EVENT_WRITE:
 		if (ps_trainer_write_results(d->trainer, &event->cursor, err) < 0)
@@ -70,46 +83,63 @@ handle(struct driver *d, const struct ps_event *event, struct ps_error *err)
 		d->written = true;
 		return ps_job_written(d->trainer->client, err);
 	case PS_EVENT_LOST:
-		if (*(link = find_lane(d, event->lane)))
-			drop_lane(link);
+		if (lane)
+			drop_lane(d, lane);
 		return 0;
 	case PS_EVENT_STEP_DONE:
-		if (*(link = find_lane(d, event->lane)))
-			d->trainer->algorithm->answered(*link);
-		return 0;
+		if (!lane)
+			return 0;
+		d->trainer->algorithm->answered(lane);
+		return d->turn ? d->trainer->algorithm->advance(lane, err) : 0;
 	default:
 		return 0;
 	}
 }
 
-/* The lane with the lowest clock of those that can compute, or NULL. */
+/* The first lane with the lowest clock of those that can compute, or NULL. */
 static struct ps_train_lane *
-next_to_compute(const struct driver *d)
+next_to_compute(const struct driver *d, uint64_t *lowest)
 {
 	struct ps_train_lane *best = NULL;
-	uint64_t lowest = 0, clock;
+	uint64_t clock;
 
 	for (struct ps_train_lane *lane = d->lanes; lane; lane = lane->next)
-		if (d->trainer->algorithm->ready(lane, &clock) && (!best || clock < lowest)) {
+		if (d->trainer->algorithm->ready(lane, &clock) && (!best || clock < *lowest)) {
 			best = lane;
-			lowest = clock;
+			*lowest = clock;
 		}
 	return best;
 }
 
-/* Send all that can go, so that it travels while one batch is computed. */
+/* Send all that can go, so that it travels while batches are computed. */
 static int
-run_lanes(struct driver *d, struct ps_error *err)
+start_round(struct driver *d, struct ps_error *err)
+{
+	d->turns_left = 0;
+	for (struct ps_train_lane *lane = d->lanes; lane; lane = lane->next, d->turns_left++)
+		if (d->trainer->algorithm->advance(lane, err) < 0)
+			return -1;
+	d->turn = next_to_compute(d, &d->round_clock);
+	return 0;
+}
+
+static int
+take_turn(struct driver *d, struct ps_error *err)
 {
 	const struct ps_algorithm *algorithm = d->trainer->algorithm;
-	struct ps_train_lane *lane;
+	uint64_t clock;
 
-	for (lane = d->lanes; lane; lane = lane->next)
-		if (algorithm->advance(lane, err) < 0)
-			return -1;
-	if (!(lane = next_to_compute(d)))
+	if (!d->turn && start_round(d, err) < 0)
+		return -1;
+	if (!d->turn)
 		return 0;
-	return algorithm->compute(lane, err) < 0 ? -1 : algorithm->advance(lane, err);
+	if (algorithm->compute(d->turn, err) < 0 || algorithm->advance(d->turn, err) < 0)
+		return -1;
+	if (--d->turns_left == 0)
+		d->turn = NULL;
+	while (d->turn && !(algorithm->ready(d->turn, &clock) && clock <= d->round_clock))
+		d->turn = d->turn->next;
+	return 0;
 }
 
 static void
@@ -183,11 +213,31 @@ save_for_stop(struct driver *d, struct ps_error *err)
 	return save_periodically(d, true, err) < 0 ? -1 : ps_job_written(d->trainer->client, err);
 }
 
+/* Wait only if there is nothing to compute.  Return 1, or 0 once the job is done. */
+static int
+take_events(struct driver *d, struct ps_error *err)
+{
+	struct ps_client *client = d->trainer->client;
+	struct ps_event event;
+	uint64_t clock;
+
+	if (ps_job_wait(client, d->turn || next_to_compute(d, &clock) ? 0 : IDLE_MS, &event, err) <
+	    0)
+		return -1;
+	while (event.kind != PS_EVENT_NONE && event.kind != PS_EVENT_DONE) {
+		if (handle(d, &event, err) < 0)
+			return -1;
+		if (event.kind == PS_EVENT_WRITE || !ps_job_take_event(client, &event))
+			break;
+	}
+	return event.kind != PS_EVENT_DONE;
+}
+
 static int
 drive(struct driver *d, struct ps_error *err)
 {
 	struct ps_trainer *t = d->trainer;
-	struct ps_event event;
+	int status;
 
 	if (ps_trainer_start(t, err) < 0)
 		return -1;
@@ -195,14 +245,12 @@ drive(struct driver *d, struct ps_error *err)
 		t->hooks->started(t->hooks->context);
 	do {
 		if (check_signal(d, err) < 0 || save_for_stop(d, err) < 0 ||
-		    run_lanes(d, err) < 0 || (!d->written && save_periodically(d, false, err) < 0))
+		    take_turn(d, err) < 0 || (!d->written && save_periodically(d, false, err) < 0))
 			return -1;
-		report_progress(d);
-		if (ps_job_wait(t->client, next_to_compute(d) ? 0 : IDLE_MS, &event, err) < 0 ||
-		    handle(d, &event, err) < 0)
-			return -1;
-	} while (event.kind != PS_EVENT_DONE);
-	return 0;
+		if (!d->turn)
+			report_progress(d);
+	} while ((status = take_events(d, err)) > 0);
+	return status;
 }
 
 int
@@ -222,7 +270,8 @@ ps_trainer_run(struct ps_trainer *t, int status, struct ps_error *err)
 	/* First, for a step under way borrows from its lane. */
 	ps_job_leave(t->client, status < 0 && !d.withdraws ? err : NULL);
 	while (d.lanes)
-		drop_lane(&d.lanes);
+		drop_lane(&d, d.lanes);
+	free(d.by_number);
 	if (t->algorithm && t->algorithm->stop)
 		t->algorithm->stop(t);
 	if (t->options->skipped && t->inputs)
