@@ -9,7 +9,8 @@
 #include "store/rule/rule.h"
 
 enum {
-	MAX_LEVELS = 32
+	MAX_LEVELS = 32,
+	MAX_PREFETCH = 8 << 10
 };
 
 struct key_list {
@@ -24,12 +25,26 @@ struct sum_space {
 	float *values;
 };
 
+for (const struct ps_slice *s = push->items; s < push->items + push->count; s++) {
+	prefetch(s->positions, s->count * sizeof *s->positions);
+	prefetch(s->values, (size_t)s->count * s->width * sizeof *s->values);
+	prefetch(s->hints, s->hints ? s->count * sizeof *s->hints : 0);
+}
+
 void
 ps_aggregator_add(struct ps_aggregator *a, struct ps_lane_advance advance,
                   const struct ps_slices *push)
 {
 	ps_put(&a->advances, &advance, sizeof advance);
 	ps_put(&a->slices, push->items, push->count * sizeof *push->items);
+}
+
+/* A lane's lists are too short for the processor to learn to load them ahead. */
+static void
+prefetch(const void *data, size_t size)
+{
+	for (size_t at = 0; at < PS_MIN(size, MAX_PREFETCH); at += PS_CACHE_LINE)
+		__builtin_prefetch((const char *)data + at);
 }
 
 /* Write the union, and each key's place in it plus `base`, a's before b's.  Which list is ahead
@@ -41,15 +56,14 @@ merge_pair(struct key_list a, struct key_list b, uint64_t *restrict merged, uint
 	uint32_t *b_ranks = ranks + a.count;
 	size_t i = 0, k = 0, count = 0;
 
-	while (i < a.count && k < b.count)
-		for (size_t end = count + PS_MIN(a.count - i, b.count - k); count < end; count++) {
-			uint64_t from_a = a.positions[i], from_b = b.positions[k];
+	while (i < a.count && k < b.count) {
+		uint64_t from_a = a.positions[i], from_b = b.positions[k];
 
-			ranks[i] = b_ranks[k] = base + (uint32_t)count;
-			merged[count] = PS_MIN(from_a, from_b);
-			i += from_a <= from_b;
-			k += from_b <= from_a;
-		}
+		ranks[i] = b_ranks[k] = base + (uint32_t)count;
+		merged[count++] = PS_MIN(from_a, from_b);
+		i += from_a <= from_b;
+		k += from_b <= from_a;
+	}
 	for (; i < a.count; ranks[i++] = base + (uint32_t)count++)
 		merged[count] = a.positions[i];
 	for (; k < b.count; b_ranks[k++] = base + (uint32_t)count++)
