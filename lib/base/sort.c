@@ -9,17 +9,35 @@ enum {
 	SPARE_BITS = 4 /* beyond what tells the items apart, so that few are left to insertion */
 };
 
+/* Items are of `size` bytes, and start with their keys.  Each size gets loops of its own. */
+#define INLINE static inline __attribute__((always_inline))
+
+INLINE uint64_t
+key_at(const char *items, size_t i, size_t size)
+{
+	return *(const uint64_t *)(items + i * size);
+}
+
+INLINE void
+insertion_sort(char *items, size_t count, size_t size)
+{
+	for (size_t i = 1; i < count; i++) {
+		struct ps_sort_item item;
+		size_t at = i;
+
+		if (key_at(items, i - 1, size) <= key_at(items, i, size))
+			continue;
+		memcpy(&item, items + i * size, size);
+		for (; at > 0 && key_at(items, at - 1, size) > item.key; at--)
+			memcpy(items + at * size, items + (at - 1) * size, size);
+		memcpy(items + at * size, &item, size);
+	}
+}
+
 void
 ps_sort_nearly_sorted(struct ps_sort_item *items, size_t count)
 {
-	for (size_t i = 1; i < count; i++) {
-		struct ps_sort_item item = items[i];
-		size_t at = i;
-
-		for (; at > 0 && items[at - 1].key > item.key; at--)
-			items[at] = items[at - 1];
-		items[at] = item;
-	}
+	insertion_sort((char *)items, count, sizeof *items);
 }
 
 /* Some bits of a key's distance from the least key. */
@@ -28,82 +46,102 @@ struct digit {
 	int shift;
 };
 
-static inline uint64_t
+INLINE uint64_t
 digit_of(struct digit digit, uint64_t key)
 {
 	return (key - digit.least) >> digit.shift & digit.mask;
 }
 
 /* Sort stably by one digit.  places has how many items have each value, and is used up. */
-static void
-scatter(const struct ps_sort_item *from, struct ps_sort_item *to, size_t count, struct digit digit,
-        uint32_t *places)
+INLINE void
+scatter(const char *from, char *to, size_t count, size_t size, struct digit digit, uint32_t *places)
 {
 	for (uint32_t value = 0, place = 0; value <= digit.mask; value++) {
 		place += places[value];
 		places[value] = place - places[value];
 	}
+#pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++)
-		to[places[digit_of(digit, from[i].key)]++] = from[i];
+		memcpy(to + places[digit_of(digit, key_at(from, i, size))]++ * size,
+		       from + i * size, size);
 }
 
 /* Sort by the top two digits in which the keys differ, and return those as one. */
-static struct digit
-sort_by_top(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t count)
+INLINE struct digit
+sort_by_top(char *items, char *scratch, size_t count, size_t size)
 {
 	uint32_t lows[1 << MAX_BITS], highs[1 << MAX_BITS];
-	int bits = PS_MIN(MAX_BITS, (64 - __builtin_clzll(count) + SPARE_BITS) / 2);
-	struct digit low = { .least = UINT64_MAX, .mask = ((uint64_t)1 << bits) - 1 }, high;
+	int bits = PS_MIN(MAX_BITS, (64 - __builtin_clzll(count) + SPARE_BITS) / 2), span;
+	struct digit low = { .least = UINT64_MAX }, high;
 	uint64_t most = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		low.least = PS_MIN(low.least, items[i].key);
-		most = PS_MAX(most, items[i].key);
+	for (size_t i = 0; i < count; i += 2) {
+		uint64_t a = key_at(items, i, size), b = key_at(items, i + (i + 1 < count), size);
+
+		low.least = PS_MIN(low.least, PS_MIN(a, b));
+		most = PS_MAX(most, PS_MAX(a, b));
 	}
 	if (low.least == most)
 		return low;
-	low.shift = PS_MAX(0, 64 - __builtin_clzll(most - low.least) - 2 * bits);
+	span = 64 - __builtin_clzll(most - low.least);
+	bits = PS_MIN(bits, (span + 1) / 2);
+	low.mask = ((uint64_t)1 << bits) - 1;
+	low.shift = PS_MAX(0, span - 2 * bits);
 	high = (struct digit){ low.least, low.mask, low.shift + bits };
 	memset(lows, 0, sizeof *lows << bits);
 	memset(highs, 0, sizeof *highs << bits);
 	for (size_t i = 0; i < count; i++) {
-		lows[digit_of(low, items[i].key)]++;
-		highs[digit_of(high, items[i].key)]++;
+		lows[digit_of(low, key_at(items, i, size))]++;
+		highs[digit_of(high, key_at(items, i, size))]++;
 	}
-	scatter(items, scratch, count, low, lows);
-	scatter(scratch, items, count, high, highs);
+	scatter(items, scratch, count, size, low, lows);
+	scatter(scratch, items, count, size, high, highs);
 	return (struct digit){ low.least, UINT64_MAX, low.shift };
 }
 
-/* Leave runs of at most FEW items unsorted, but in order among themselves. */
-static void
-distribute(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t count)
+/* Leave runs of at most FEW items unsorted, but in order among themselves.  Return whether there
+ * may be any. */
+static bool
+distribute(char *items, char *scratch, size_t count, size_t size)
 {
-	struct digit top = sort_by_top(items, scratch, count);
+	struct digit top = size == sizeof(uint64_t)
+	                       ? sort_by_top(items, scratch, count, sizeof(uint64_t))
+	                       : sort_by_top(items, scratch, count, sizeof(struct ps_sort_item));
 
-	for (size_t start = 0; top.shift > 0 && start + FEW < count; start++) {
-		uint64_t value = digit_of(top, items[start].key);
-		size_t end = start + FEW;
+	/* A longer run holds both ends of one of these strides. */
+	for (size_t at = 0; top.shift > 0 && at + FEW / 2 < count; at += FEW / 2) {
+		uint64_t value = digit_of(top, key_at(items, at, size));
+		size_t start = at, end = at + FEW / 2;
 
-		while (end < count && digit_of(top, items[end].key) == value)
+		if (digit_of(top, key_at(items, end, size)) != value)
+			continue;
+		while (start > 0 && digit_of(top, key_at(items, start - 1, size)) == value)
+			start--;
+		while (end < count && digit_of(top, key_at(items, end, size)) == value)
 			end++;
-		if (end - start > FEW) {
-			distribute(items + start, scratch, end - start);
-			start = end - 1;
-		}
+		if (end - start > FEW)
+			distribute(items + start * size, scratch, end - start, size);
+		at = end - FEW / 2;
 	}
+	return top.shift > 0;
 }
 
 void
 ps_sort(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t count)
 {
-	if (count > FEW)
-		distribute(items, scratch, count);
-	ps_sort_nearly_sorted(items, count);
+	if (count <= FEW || distribute((char *)items, (char *)scratch, count, sizeof *items))
+		ps_sort_nearly_sorted(items, count);
+}
+
+void
+ps_sort_keys(uint64_t *keys, uint64_t *scratch, size_t count)
+{
+	if (count <= FEW || distribute((char *)keys, (char *)scratch, count, sizeof *keys))
+		insertion_sort((char *)keys, count, sizeof *keys);
 }
 
 /* Inlined, so that each type gets a loop of its own. */
-static inline __attribute__((always_inline)) size_t
+INLINE size_t
 sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows, size_t width,
            bool doubles, uint64_t *keys, float *sums)
 {
@@ -133,20 +171,17 @@ ps_sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows,
 	               : sum_sorted(items, count, rows, width, false, keys, sums);
 }
 
+/* With no branch on the numbers, which could not be predicted. */
 size_t
 ps_lower_bound(const uint64_t *sorted, size_t count, uint64_t wanted)
 {
-	size_t low = 0, high = count;
+	size_t low = 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (sorted[middle] < wanted)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	if (count == 0)
+		return 0;
+	for (; count > 1; count -= count / 2)
+		low += sorted[low + count / 2] < wanted ? count / 2 : 0;
+	return low + (sorted[low] < wanted);
 }
 
 const uint64_t *
@@ -155,4 +190,14 @@ ps_find_u64(const uint64_t *sorted, size_t count, uint64_t wanted)
 	size_t at = ps_lower_bound(sorted, count, wanted);
 
 	return at < count && sorted[at] == wanted ? sorted + at : NULL;
+}
+
+bool
+ps_keys_ascend(const uint64_t *keys, size_t count)
+{
+#pragma GCC unroll 4
+	for (size_t i = 1; i < count; i++)
+		if (keys[i] <= keys[i - 1])
+			return false;
+	return true;
 }

@@ -15,7 +15,13 @@ struct ps_sort_item {
  * scratch has room for count items. */
 void ps_sort(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t count);
 
-/* The same by insertion, for items that each lie near their place. */
+/* The same for bare keys. */
+void ps_sort_keys(uint64_t *keys, uint64_t *scratch, size_t count);
+
+/* Whether each is above the one before. */
+bool ps_keys_ascend(const uint64_t *keys, size_t count);
+
+/* Sort by insertion, for items that each lie near their place. */
 void ps_sort_nearly_sorted(struct ps_sort_item *items, size_t count);
 
 /* Among ascending numbers: how many are less than wanted; and where it is, or NULL. */

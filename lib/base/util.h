@@ -23,6 +23,10 @@ ps_copy_few(void *to, const void *from, size_t floats)
 {
 	const size_t one = sizeof(float), four = 4 * one, size = floats * one;
 
+	if (floats == 2) {
+		memcpy(to, from, 2 * one);
+		return;
+	}
 	if (size < four) {
 		for (size_t at = 0; at < size; at += one)
 			memcpy((char *)to + at, (const char *)from + at, one);

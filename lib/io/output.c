@@ -16,7 +16,8 @@
 #include "io/remote/upload.h"
 
 enum {
-	BUFFER_SIZE = 32 << 10
+	BUFFER_SIZE = 32 << 10,
+	WRITEBACK_SIZE = 4 << 20
 };
 
 struct ps_output {
@@ -32,6 +33,7 @@ struct ps_output {
 	bool is_terminal;
 	bool changes_readers;
 	struct ps_escaper escaper;
+	off_t written;
 	size_t used;
 	char buffer[BUFFER_SIZE];
 };
@@ -193,6 +195,19 @@ ps_output_check(const char *path, struct ps_error *err)
 	return status;
 }
 
+/* The disk works while the rest is made, which leaves little for the sync.  That still waits for
+ * all of it, and reports any error. */
+static void
+start_writeback(struct ps_output *o, size_t size)
+{
+	off_t from = o->written / WRITEBACK_SIZE * WRITEBACK_SIZE, to;
+
+	o->written += (off_t)size;
+	to = o->written / WRITEBACK_SIZE * WRITEBACK_SIZE;
+	if (to > from)
+		sync_file_range(o->fd, from, to - from, SYNC_FILE_RANGE_WRITE);
+}
+
 static int
 write_through(struct ps_output *o, const void *data, size_t size, struct ps_error *err)
 {
@@ -201,6 +216,8 @@ write_through(struct ps_output *o, const void *data, size_t size, struct ps_erro
 	if (o->is_terminal ? ps_write_escaped(&o->escaper, o->fd, data, size)
 	                   : ps_write_all(o->fd, data, size))
 		return ps_fail_errno(err, "%s", o->name);
+	if (!o->direct && o->durable)
+		start_writeback(o, size);
 	return 0;
 }
 

@@ -5,26 +5,29 @@
 #include <stdlib.h>
 
 #include "client/kv/tables.h"
+#include "compute/simd.h"
 
 struct saver {
 	struct ps_model_writer *writer;
 	struct ps_table_spec spec;
 	bool finite_only;
 	struct ps_error *err;
+	struct ps_error rows_error; /* set on another thread */
 };
 
 static int
-require_finite(const struct saver *saver, const uint64_t *keys, size_t count, const float *states)
+require_finite(struct saver *saver, const uint64_t *keys, size_t count, const float *states)
 {
-	size_t width = ps_state_width(&saver->spec);
+	size_t width = ps_state_width(&saver->spec), at = 0;
 
-	for (size_t i = 0; i < count * width; i++)
-		if (!isfinite(states[i]))
-			return ps_fail(saver->err,
-			               "table %s, key %" PRIu64 ": a value is not finite; "
-			               "try a smaller --rate, or scale the input",
-			               saver->spec.name, keys[i / width]);
-	return 0;
+	if (ps_all_finite(states, count * width))
+		return 0;
+	while (isfinite(states[at]))
+		at++;
+	return ps_fail(&saver->rows_error,
+	               "table %s, key %" PRIu64 ": a value is not finite; "
+	               "try a smaller --rate, or scale the input",
+	               saver->spec.name, keys[at / width]);
 }
 
 static int
@@ -34,19 +37,22 @@ save_rows(void *context, const uint64_t *keys, size_t count, const float *states
 
 	if (saver->finite_only && require_finite(saver, keys, count, states) < 0)
 		return 1;
-	return ps_model_add_rows(saver->writer, keys, count, states, saver->err) < 0;
+	return ps_model_add_rows(saver->writer, keys, count, states, &saver->rows_error) < 0;
 }
 
 static int
 save_table(struct ps_client *client, int table, int source, struct saver *saver)
 {
+	int status;
+
 	if (table < 0 || ps_table_describe(client, table, &saver->spec, saver->err) < 0 ||
 	    ps_model_add_table(saver->writer, &saver->spec, saver->err) < 0)
 		return -1;
-	return ps_scan_states(client, source ? source : table, 0, UINT64_MAX, save_rows, saver,
-	                      saver->err)
-	           ? -1
-	           : 0;
+	status =
+	    ps_scan_in_background(client, source ? source : table, save_rows, saver, saver->err);
+	if (status > 0)
+		*saver->err = saver->rows_error;
+	return status ? -1 : 0;
 }
 
 static int

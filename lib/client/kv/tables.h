@@ -43,6 +43,11 @@ int ps_fetch(struct ps_client *client, const struct ps_access *accesses, size_t 
 int ps_scan_states(struct ps_client *client, int table, uint64_t first, uint64_t last,
                    ps_scan_fn *visit, void *context, struct ps_error *err);
 
+/* The same for a whole table.  visit runs on any thread, one call at a time, while the next rows
+ * are fetched; so it must not use the client, or err. */
+int ps_scan_in_background(struct ps_client *client, int table, ps_scan_fn *visit, void *context,
+                          struct ps_error *err);
+
 /* The model config of the last job or loaded model, borrowed until the next call on the client. */
 int ps_client_get_model_config(struct ps_client *client, struct ps_bytes *model_config,
                                struct ps_error *err);

@@ -3,6 +3,7 @@
 #define PS_STORE_FILE_MODEL_FORMAT_H
 
 #include "base/hash.h"
+#include "base/sort.h"
 #include "base/util.h"
 #include "store/file/model.h"
 
@@ -59,11 +60,11 @@ struct last_key {
 static inline bool
 keys_ascend(struct last_key *last_key, const uint64_t *keys, size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		if (last_key->started && keys[i] <= last_key->key)
-			return false;
-		*last_key = (struct last_key){ true, keys[i] };
-	}
+	if (count == 0)
+		return true;
+	if ((last_key->started && keys[0] <= last_key->key) || !ps_keys_ascend(keys, count))
+		return false;
+	*last_key = (struct last_key){ true, keys[count - 1] };
 	return true;
 }
 

@@ -10,42 +10,54 @@ struct ps_model_writer {
 	bool failed; /* something was left out, so there can be no commit */
 	struct ps_table_spec spec;
 	struct last_key last_key;
-	struct ps_buffer body; /* the keys of the chunk being filled */
-	struct ps_buffer states;
+	struct ps_buffer section; /* room for a head, then its body */
+	size_t rows;              /* in it; their states follow a whole chunk's keys */
 };
 
-static int
-write_section(struct ps_model_writer *w, enum section_kind kind, struct ps_bytes body,
-              struct ps_error *err)
+static struct ps_buffer *
+begin_section(struct ps_model_writer *w)
 {
-	struct section_head head = { kind, (uint32_t)body.size, ps_hash(body.data, body.size, 0),
-		                     0 };
-
-	w->chain = head.head_sum = head_sum(&head, w->chain);
-	if (ps_output_write(w->output, &head, sizeof head, err) < 0)
-		return -1;
-	return body.size ? ps_output_write(w->output, body.data, body.size, err) : 0;
+	ps_buffer_clear(&w->section);
+	ps_put_space(&w->section, sizeof(struct section_head));
+	return &w->section;
 }
 
 static int
-write_body(struct ps_model_writer *w, enum section_kind kind, struct ps_error *err)
+end_section(struct ps_model_writer *w, enum section_kind kind, struct ps_error *err)
 {
-	if (w->body.failed || w->states.failed)
+	struct section_head *head = (void *)w->section.data;
+	size_t size = w->section.size - sizeof *head;
+
+	if (w->section.failed)
 		return ps_fail_memory(err);
-	if (write_section(w, kind, ps_buffer_bytes(&w->body), err) < 0)
-		return -1;
-	ps_buffer_clear(&w->body);
-	ps_buffer_clear(&w->states);
-	return 0;
+	*head = (struct section_head){ kind, (uint32_t)size, ps_hash(head + 1, size, 0), 0 };
+	w->chain = head->head_sum = head_sum(head, w->chain);
+	return ps_output_write(w->output, head, w->section.size, err);
+}
+
+static uint64_t *
+chunk_keys(const struct ps_model_writer *w)
+{
+	return (uint64_t *)(w->section.data + sizeof(struct section_head));
+}
+
+static float *
+chunk_states(const struct ps_model_writer *w)
+{
+	return (float *)(chunk_keys(w) + chunk_rows(&w->spec));
 }
 
 static int
 write_chunk(struct ps_model_writer *w, struct ps_error *err)
 {
-	if (w->body.size == 0)
+	if (w->rows == 0)
 		return 0;
-	ps_put(&w->body, w->states.data, w->states.size);
-	return write_body(w, SECTION_ROWS, err);
+	if (w->rows < chunk_rows(&w->spec))
+		memmove(chunk_keys(w) + w->rows, chunk_states(w),
+		        w->rows * ps_state_width(&w->spec) * sizeof(float));
+	w->section.size = sizeof(struct section_head) + w->rows * row_size(&w->spec);
+	w->rows = 0;
+	return end_section(w, SECTION_ROWS, err);
 }
 
 static int
@@ -60,7 +72,8 @@ begin(struct ps_model_writer *w, const char *path, struct ps_bytes config, struc
 	    ps_output_write(w->output, MODEL_MAGIC, MAGIC_SIZE, err) < 0 ||
 	    ps_output_write(w->output, &version, sizeof version, err) < 0)
 		return -1;
-	return write_section(w, SECTION_CONFIG, config, err);
+	ps_put(begin_section(w), config.data, config.size);
+	return end_section(w, SECTION_CONFIG, err);
 }
 
 int
@@ -98,8 +111,8 @@ ps_model_add_table(struct ps_model_writer *w, const struct ps_table_spec *spec,
 		return -1;
 	w->spec = *spec;
 	w->last_key.started = false;
-	ps_spec_encode(spec, &w->body);
-	w->failed = write_body(w, SECTION_TABLE, err) < 0;
+	ps_spec_encode(spec, begin_section(w));
+	w->failed = end_section(w, SECTION_TABLE, err) < 0;
 	return w->failed ? -1 : 0;
 }
 
@@ -114,14 +127,16 @@ ps_model_add_rows(struct ps_model_writer *w, const uint64_t *keys, size_t count,
 	if (!keys_ascend(&w->last_key, keys, count))
 		return ps_fail(err, "table %s: a model's keys must ascend", w->spec.name);
 	for (size_t at = 0, floats = ps_state_width(&w->spec), taken; at < count; at += taken) {
-		size_t capacity = chunk_rows(&w->spec) - w->body.size / sizeof *keys;
+		size_t capacity = chunk_rows(&w->spec);
 
-		taken = PS_MIN(count - at, capacity);
-		ps_put(&w->body, keys + at, taken * sizeof *keys);
-		ps_put(&w->states, states + at * floats, taken * floats * sizeof *states);
-		if (w->body.failed)
+		if (w->rows == 0 && !ps_put_space(begin_section(w), capacity * row_size(&w->spec)))
 			return ps_fail_memory(err);
-		if (taken == capacity && write_chunk(w, err) < 0)
+		taken = PS_MIN(count - at, capacity - w->rows);
+		memcpy(chunk_keys(w) + w->rows, keys + at, taken * sizeof *keys);
+		memcpy(chunk_states(w) + w->rows * floats, states + at * floats,
+		       taken * floats * sizeof *states);
+		w->rows += taken;
+		if (w->rows == capacity && write_chunk(w, err) < 0)
 			return -1;
 	}
 	w->failed = false;
@@ -131,10 +146,10 @@ ps_model_add_rows(struct ps_model_writer *w, const uint64_t *keys, size_t count,
 int
 ps_model_commit(struct ps_model_writer *w, struct ps_error *err)
 {
-	if (begin_call(w, err) < 0)
+	if (begin_call(w, err) < 0 || write_chunk(w, err) < 0)
 		return -1;
-	w->failed = write_chunk(w, err) < 0 || write_body(w, SECTION_END, err) < 0 ||
-	            ps_output_commit(w->output, err) < 0;
+	begin_section(w);
+	w->failed = end_section(w, SECTION_END, err) < 0 || ps_output_commit(w->output, err) < 0;
 	return w->failed ? -1 : 0;
 }
 
@@ -144,7 +159,6 @@ ps_model_writer_free(struct ps_model_writer *w)
 	if (!w)
 		return;
 	ps_output_free(w->output);
-	ps_buffer_free(&w->body);
-	ps_buffer_free(&w->states);
+	ps_buffer_free(&w->section);
 	free(w);
 }

@@ -40,7 +40,8 @@ void ps_ordered_init(struct ps_ordered_hash *s, uint32_t range, unsigned range_b
                      struct ps_arena *arena);
 void ps_ordered_free(struct ps_ordered_hash *s);
 
-/* A walk along ascending positions, a group at a time, so that their cache misses overlap. */
+/* A walk along positions, a group at a time, so that their cache misses overlap.  For insertions
+ * they must ascend. */
 struct ps_ordered_lookup {
 	const uint64_t *positions; /* the group's, and then the rest */
 	const uint32_t *hints;     /* NULL, or their slots at any earlier time */

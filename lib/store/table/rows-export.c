@@ -1,50 +1,84 @@
 /* All of a range's rows: in key order for scans, and in position order for copies. */
 #include "base/sort.h"
+#include "compute/simd.h"
 #include "store/table/rows-private.h"
 
-static uint64_t
-key_in(const struct ps_ordered_hash *s, size_t slot)
+enum {
+	LOOKUP = 2048 /* keys of a page that are looked up at once */
+};
+
+PS_KERNEL(find_positions,
+          (const uint64_t *restrict keys, size_t count, uint64_t *restrict positions),
+          (keys, count, positions))
 {
-	return ps_key(ps_ordered_position(s, slot));
+	for (size_t i = 0; i < count; i++)
+		positions[i] = ps_position(keys[i]);
 }
 
-/* items has room for one more than the table holds. */
-static size_t
-list_keys(const struct ps_ordered_hash *s, uint64_t first, uint64_t last,
-          struct ps_sort_item *items)
+PS_KERNEL(find_keys, (const uint64_t *restrict positions, size_t count, uint64_t *restrict keys),
+          (positions, count, keys))
 {
+	for (size_t i = 0; i < count; i++)
+		keys[i] = ps_key(positions[i]);
+}
+
+/* There is room for one more than the table holds.  No branch depends on a slot. */
+static void
+list_positions(const struct ps_ordered_hash *table, uint64_t *positions)
+{
+	const struct ps_ordered_hash s = *table; /* kept in registers */
 	size_t count = 0;
 
-	for (size_t slot = 0; slot < s->end; slot++) {
-		uint64_t key = key_in(s, slot);
+#pragma GCC unroll 4
+	for (size_t slot = 0; slot < s.end; slot++) {
+		bool is_used = *ps_ordered_slot(&s, slot) != 0;
 
-		items[count] = (struct ps_sort_item){ .key = key };
-		count += (*ps_ordered_slot(s, slot) != 0) & (key - first <= last - first);
+		positions[count] = ps_ordered_position(&s, slot);
+		count += is_used;
 	}
-	return count;
+	assert(count == s.count);
+}
+
+/* Return how many are kept. */
+static size_t
+keep_interval(uint64_t *keys, size_t count, uint64_t first, uint64_t last)
+{
+	size_t kept = 0;
+
+	if (last - first == UINT64_MAX)
+		return count;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t key = keys[i];
+
+		keys[kept] = key;
+		kept += key - first <= last - first;
+	}
+	return kept;
 }
 
 static int
 sort_keys(struct ps_rows *rows, const struct ps_scan_page *page)
 {
-	const struct ps_ordered_hash *s = &rows->slots;
-	struct ps_sort_item *items = malloc((2 * s->count + 1) * sizeof *items);
-	struct key_order order = {
-		.first = page->first, .last = page->last, .scan = page->scan, .rows = s->count
-	};
+	size_t stored = rows->slots.count, count;
+	uint64_t *keys = malloc(stored * sizeof *keys), *fitted;
+	uint64_t *scratch = malloc((stored + 1) * sizeof *scratch);
 
-	if (!items)
-		return -1;
-	order.count = list_keys(s, page->first, page->last, items);
-	assert(order.count <= s->count);
-	ps_sort(items, items + order.count, order.count);
-	order.keys = malloc((order.count + 1) * sizeof *order.keys);
-	for (size_t i = 0; order.keys && i < order.count; i++)
-		order.keys[i] = items[i].key;
-	free(items);
 	drop_order(rows);
-	rows->order = order;
-	return order.keys ? 0 : -1;
+	if (!keys || !scratch) {
+		free(keys);
+		free(scratch);
+		return -1;
+	}
+	list_positions(&rows->slots, scratch);
+	find_keys(scratch, stored, keys);
+	count = keep_interval(keys, stored, page->first, page->last);
+	ps_sort_keys(keys, scratch, count);
+	free(scratch);
+	fitted = realloc(keys, PS_MAX(count, 1) * sizeof *keys);
+	rows->order = (struct key_order){
+		fitted ? fitted : keys, count, page->first, page->last, page->scan, stored
+	};
+	return 0;
 }
 
 /* Sorting again for each page of a table that is learning would take quadratic time. */
@@ -58,28 +92,63 @@ order_is_usable(const struct ps_rows *rows, const struct ps_scan_page *page)
 	       order->first <= page->first && page->last <= order->last;
 }
 
+/* Copy the rows of those keys of a lookup's group that are still there, and return how many. */
+static size_t
+copy_group(const struct ps_rows *from, const struct ps_ordered_lookup *l, const uint64_t *wanted,
+           uint64_t *restrict keys, float *restrict states)
+{
+	const struct ps_rows rows = *from; /* kept in registers */
+	const float *stored[PS_ORDERED_GROUP];
+	size_t count = l->count, copied = 0;
+
+	for (size_t i = 0; i < count; i++)
+		stored[i] = state_in(ps_ordered_slot(&rows.slots, l->slots[i]), rows.wide);
+	for (size_t i = 0; i < l->absent_count; i++)
+		stored[l->absent[i]] = NULL;
+	for (size_t i = 0; i < count; i++) {
+		if (!stored[i] || is_forgotten(&rows, stored[i], rows.now))
+			continue;
+		copy_state(&rows, states + copied * rows.floats, stored[i]);
+		convert_time(&rows, states + copied * rows.floats);
+		keys[copied++] = wanted[i];
+	}
+	return copied;
+}
+
+/* The same for up to LOOKUP keys. */
+static size_t
+copy_rows(const struct ps_rows *rows, const uint64_t *wanted, size_t count, uint64_t *keys,
+          float *states)
+{
+	uint64_t positions[LOOKUP];
+	struct ps_ordered_lookup l;
+	size_t copied = 0;
+
+	find_positions(wanted, count, positions);
+	ps_ordered_lookup_start(&rows->slots, &l, positions, count, NULL);
+	for (; ps_ordered_lookup_next(&rows->slots, &l); wanted += l.count)
+		copied +=
+		    copy_group(rows, &l, wanted, keys + copied, states + copied * rows->floats);
+	return copied;
+}
+
 int64_t
 ps_rows_scan(struct ps_rows *rows, const struct ps_scan_page *page, uint64_t *keys, float *states)
 {
-	const struct ps_ordered_hash *s = &rows->slots;
 	const struct key_order *order = &rows->order;
-	size_t count = 0;
+	size_t count = 0, at, end;
 
-	if (page->first > page->last || s->count == 0)
+	if (page->first > page->last || rows->slots.count == 0)
 		return 0;
 	if (!order_is_usable(rows, page) && sort_keys(rows, page) < 0)
 		return -1;
-	for (size_t i = ps_lower_bound(order->keys, order->count, page->first);
-	     i < order->count && order->keys[i] <= page->last && count < page->limit; i++) {
-		const float *state = stored_state(rows, ps_position(order->keys[i]));
-		uint64_t later = ps_position(order->keys[PS_MIN(i + AHEAD, order->count - 1)]);
-
-		ps_ordered_prefetch(s, ps_ordered_home(s, ps_ordered_tag(s, later)));
-		if (!state || is_forgotten(rows, state, rows->now))
-			continue;
-		copy_state(rows, states + count * rows->floats, state);
-		convert_time(rows, states + count * rows->floats);
-		keys[count++] = order->keys[i];
+	at = ps_lower_bound(order->keys, order->count, page->first);
+	end = page->last < order->last ? ps_lower_bound(order->keys, order->count, page->last + 1)
+	                               : order->count;
+	for (size_t size; at < end && count < page->limit; at += size) {
+		size = PS_MIN(PS_MIN(end - at, page->limit - count), LOOKUP);
+		count += copy_rows(rows, order->keys + at, size, keys + count,
+		                   states + count * rows->floats);
 	}
 	if (count < page->limit)
 		drop_order(rows);

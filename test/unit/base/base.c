@@ -125,7 +125,7 @@ positions_are_splitmix_and_invert(void **state)
 static void
 check_sorting(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t count)
 {
-	uint64_t sum = 0;
+	uint64_t sum = 0, *keys = (uint64_t *)scratch + count;
 
 	for (size_t i = 0; i < count; i++)
 		sum += (items[i].key | 1) * (items[i].index + 1);
@@ -134,8 +134,12 @@ check_sorting(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t c
 		assert_true(it == items || it[-1].key < it->key ||
 		            (it[-1].key == it->key && it[-1].index < it->index));
 		sum -= (it->key | 1) * (it->index + 1);
+		keys[it->index] = it->key;
 	}
 	assert_int_equal(sum, 0);
+	ps_sort_keys(keys, (uint64_t *)scratch, count);
+	for (size_t i = 0; i < count; i++)
+		assert_true(keys[i] == items[i].key);
 }
 
 static void
