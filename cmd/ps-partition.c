@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "base/number.h"
+#include "base/thread-pool.h"
+#include "base/thread.h"
 #include "common/input-summary.h"
 #include "common/program.h"
 #include "data/partition.h"
@@ -19,6 +21,7 @@ struct arguments {
 	struct ps_partition_options partition;
 	struct ps_text_options text;
 	struct operands inputs;
+	uint32_t threads;
 };
 
 static const struct program program = {
@@ -53,6 +56,8 @@ static const struct ps_option rows[] = {
 	{ "--part", "I/N", "read only share I of N, counting from 0", FIELD(partition, part) },
 	{ "--no-names", NULL, "leave out the text behind hashed keys",
 	  FIELD(partition.no_names, switch) },
+	{ "--threads", "N", "cores to use (all)", FIELD(threads, u32), .least = 1,
+	  .most = PS_MAX_THREADS },
 	{ 0 },
 };
 
@@ -143,6 +148,7 @@ main(int argc, char *argv[])
 	int status;
 
 	parse_arguments(&a, argc, argv);
+	ps_process_pool_set_size(a.threads);
 	raise_file_limit();
 	if (ps_inputs_open(&inputs, a.inputs.words, a.inputs.count, &a.text, &error) < 0 ||
 	    ps_inputs_refuse_output(inputs, a.partition.folder ? NULL : "-", &error) < 0)

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "data/input/prefetch.h"
 #include "data/input/row-sample.h"
-#include "data/input/split-reader.h"
-#include "data/record/localize.h"
+#include "data/record/frames.h"
 #include "io/output-dir.h"
 
 enum {
@@ -16,19 +16,15 @@ enum {
 
 struct part {
 	struct ps_output *out;
-	struct ps_sparse waiting;
 	uint64_t written; /* rows */
 };
 
 struct work {
-	struct ps_split_reader *reader;
+	struct ps_prefetcher *prefetcher;
 	struct ps_output_dir *folder;
 	struct ps_output *standard;
 	struct part *parts;
-	uint32_t count, turn;
-	struct ps_sparse rows;
-	struct ps_block_buffer packed;
-	struct ps_buffer scratch;
+	uint32_t count;
 	struct ps_partition_summary summary;
 };
 
@@ -57,63 +53,58 @@ count_label(struct ps_partition_summary *sum, struct ps_label label)
 }
 
 static int
-write_rows(struct work *w, struct part *part, struct ps_sparse *rows, struct ps_error *err)
+write_block(struct work *w, const struct ps_batch *batch, struct ps_error *err)
 {
+	const struct ps_block *block = &batch->block;
 	struct ps_partition_summary *sum = &w->summary;
+	struct part *part = &w->parts[batch->output];
 
-	if (rows->rows == 0)
-		return 0;
-	if (ps_localize_block(&w->packed, rows, &w->scratch, err) < 0 ||
-	    ps_frames_write_block(part->out, part->written, &w->packed, err) < 0)
+	if (ps_frames_write_block(part->out, part->written, batch->packed, err) < 0)
 		return -1;
-	for (size_t row = 0; row < rows->rows; row++)
-		count_label(sum, ps_sparse_label(rows, row));
-	sum->rows += rows->rows;
-	sum->entries += rows->entries + rows->rows * rows->shape.width;
-	sum->bytes += w->packed.bytes.size;
-	part->written += rows->rows;
-	ps_sparse_clear(rows);
+	for (uint32_t row = 0; row < block->rows; row++)
+		count_label(sum, ps_block_label(block, row));
+	sum->rows += block->rows;
+	sum->entries += block->entries + (uint64_t)block->rows * block->shape.width;
+	sum->bytes += batch->packed->bytes.size;
+	part->written += block->rows;
 	return 0;
 }
 
 /* Small blocks let a short stream be dealt evenly into lanes.  Large ones match a long stream's
  * batches, which are then used as they are stored. */
-static struct ps_read_limit
-block_limit(const struct work *w, const struct part *part)
+static uint32_t
+block_rows(void *context, uint64_t pass, uint64_t row, uint64_t rows)
 {
-	return (struct ps_read_limit){ part->written < EARLY_ROWS ? PS_BLOCK_ROWS
-		                                                  : PS_LATE_BLOCK_ROWS,
-		                       PS_MIN(PS_BLOCK_ENTRIES, WAITING_ENTRIES / w->count), 0 };
-}
-
-/* Row by row, so that the parts are even and alike however the input is sorted. */
-static int
-deal_rows(struct work *w, struct ps_error *err)
-{
-	for (size_t row = 0; row < w->rows.rows; row++) {
-		struct part *part = &w->parts[w->turn];
-
-		w->turn = (w->turn + 1) % w->count;
-		if (ps_sparse_copy_row(&part->waiting, &w->rows, row, err) < 0)
-			return -1;
-		if (ps_limit_reached(&part->waiting, block_limit(w, part)) &&
-		    write_rows(w, part, &part->waiting, err) < 0)
-			return -1;
-	}
-	ps_sparse_clear(&w->rows);
-	return 0;
+	(void)context;
+	(void)pass;
+	(void)rows;
+	return row < EARLY_ROWS ? PS_BLOCK_ROWS : PS_LATE_BLOCK_ROWS;
 }
 
 static int
-copy_rows(struct work *w, struct ps_error *err)
+copy_rows(struct work *w, struct ps_inputs *inputs, const struct ps_partition_options *o,
+          struct ps_error *err)
 {
-	for (int more = 1; more;) {
-		more = ps_split_reader_read(w->reader, &w->rows, block_limit(w, w->parts), err);
-		if (more < 0 ||
-		    (w->count > 1 ? deal_rows(w, err) : write_rows(w, w->parts, &w->rows, err)) < 0)
-			return -1;
-	}
-	return 0;
+	const struct ps_prefetch_options options = {
+		.part = o->part,
+		.parts = o->parts,
+		.passes = 1,
+		.pool = ps_process_pool(),
+		.wants = PS_WANT_MATRIX | (o->no_names ? 0 : PS_WANT_NAMES),
+		.rebuilds = true,
+		.outputs = w->count,
+		.batch_rows = block_rows,
+		.batch_entries = PS_MIN(PS_BLOCK_ENTRIES, WAITING_ENTRIES / w->count),
+	};
+	enum ps_prefetch_status status;
+	const struct ps_batch *batch;
+
+	if (ps_prefetch_open(&w->prefetcher, inputs, &options, err) < 0)
+		return -1;
+	while ((status = ps_prefetch_wait(w->prefetcher, &batch, err)) == PS_PREFETCH_BATCH &&
+	       write_block(w, batch, err) == 0)
+		ps_prefetch_release(w->prefetcher, batch);
+	return status == PS_PREFETCH_PASS_END ? 0 : -1;
 }
 
 static int
@@ -125,10 +116,8 @@ open_parts(struct work *w, const char *folder, struct ps_error *err)
 	if ((folder ? ps_output_dir_open(&w->folder, folder, w->count, ".psr", err)
 	            : ps_output_open(&w->standard, "-", err)) < 0)
 		return -1;
-	for (uint32_t i = 0; i < w->count; i++) {
+	for (uint32_t i = 0; i < w->count; i++)
 		w->parts[i].out = folder ? ps_output_dir_file(w->folder, i) : w->standard;
-		w->parts[i].waiting.wants = w->rows.wants;
-	}
 	return 0;
 }
 
@@ -154,8 +143,7 @@ static int
 commit_parts(struct work *w, struct ps_error *err)
 {
 	for (struct part *part = w->parts; part < w->parts + w->count; part++)
-		if (write_rows(w, part, &part->waiting, err) < 0 ||
-		    ps_frames_write_end(part->out, part->written, err) < 0)
+		if (ps_frames_write_end(part->out, part->written, err) < 0)
 			return -1;
 	return w->folder ? ps_output_dir_commit(w->folder, err)
 	                 : ps_output_commit(w->standard, err);
@@ -176,32 +164,21 @@ require_rows(struct ps_inputs *inputs, struct ps_error *err)
 static void
 free_work(struct work *w)
 {
-	ps_split_reader_close(w->reader);
+	ps_prefetch_close(w->prefetcher);
 	ps_output_dir_free(w->folder);
 	ps_output_free(w->standard);
-	for (uint32_t i = 0; w->parts && i < w->count; i++)
-		ps_sparse_free(&w->parts[i].waiting);
 	free(w->parts);
-	ps_sparse_free(&w->rows);
-	ps_buffer_free(&w->packed.bytes);
-	ps_buffer_free(&w->scratch);
 }
 
 int
 ps_partition(struct ps_inputs *inputs, const struct ps_partition_options *options,
              struct ps_partition_summary *summary, struct ps_error *err)
 {
-	struct ps_split_reader_options reader = { .part = options->part,
-		                                  .parts = options->parts,
-		                                  .count_skipped = true };
 	struct work w = { .count = options->folder ? options->files : 1,
-		          .rows = { .wants =
-		                        PS_WANT_MATRIX | (options->no_names ? 0 : PS_WANT_NAMES) },
 		          .summary = { .least_label = INFINITY, .most_label = -INFINITY } };
 	bool failed = open_parts(&w, options->folder, err) < 0 ||
 	              write_headers(&w, inputs, err) < 0 || require_rows(inputs, err) < 0 ||
-	              ps_split_reader_open(&w.reader, inputs, &reader, err) < 0 ||
-	              copy_rows(&w, err) < 0 || commit_parts(&w, err) < 0;
+	              copy_rows(&w, inputs, options, err) < 0 || commit_parts(&w, err) < 0;
 
 	*summary = w.summary;
 	free_work(&w);

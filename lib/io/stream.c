@@ -15,6 +15,7 @@ struct ps_stream {
 	struct ps_channel *channel;
 	const struct ps_cancel *cancel;
 	const struct ps_channel *inflater; /* of the stored bytes, or NULL */
+	atomic_int shares;
 	bool ended;
 	struct ps_error failure; /* of kind 0 until a read fails */
 	uint64_t offset;
@@ -74,18 +75,12 @@ read_head(struct ps_stream *s, struct ps_error *err)
 static int
 add_codec(struct ps_stream *s, const struct ps_codec *codec, struct ps_error *err)
 {
-	bool may_block = s->channel->wait != NULL;
-
 	if (ps_codec_wrap(&s->channel, codec, head_of(s), err) < 0)
 		return -1;
 	if (!s->inflater)
 		s->inflater = s->channel;
 	s->size = 0;
 	s->ended = false;
-	if (ps_read_ahead_wrap(&s->channel, err) < 0)
-		return -1;
-	if (!may_block)
-		s->channel->wait = NULL;
 	return 0;
 }
 
@@ -156,8 +151,9 @@ ps_stream_convert(struct ps_stream *s, const char *encoding, struct ps_error *er
 void
 ps_stream_close(struct ps_stream *s)
 {
-	if (s)
-		s->channel->close(s->channel);
+	if (!s || s->shares-- > 0)
+		return;
+	s->channel->close(s->channel);
 	free(s);
 }
 
@@ -210,6 +206,28 @@ ps_stream_read(struct ps_stream *s, void *data, size_t size, struct ps_error *er
 		done += (size_t)got;
 	}
 	return (ssize_t)done;
+}
+
+bool
+ps_stream_can_read_at(const struct ps_stream *s, uint64_t end)
+{
+	return s->channel->read_at && end <= s->channel->size;
+}
+
+struct ps_stream *
+ps_stream_share(struct ps_stream *s)
+{
+	s->shares++;
+	return s;
+}
+
+int
+ps_stream_read_at(struct ps_stream *s, void *data, size_t size, uint64_t offset,
+                  struct ps_error *err)
+{
+	if (s->channel->read_at(s->channel, data, size, offset, err) < 0)
+		return ps_fail_at(err, "%s", s->name);
+	return 0;
 }
 
 bool

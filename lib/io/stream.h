@@ -32,6 +32,16 @@ ssize_t ps_stream_read(struct ps_stream *s, void *data, size_t size, struct ps_e
 /* Read what has arrived, up to size bytes; 0 at the end. */
 ssize_t ps_stream_read_some(struct ps_stream *s, void *data, size_t size, struct ps_error *err);
 
+/* Whether the bytes before this offset can be read with the next two. */
+bool ps_stream_can_read_at(const struct ps_stream *s, uint64_t end);
+
+/* Return s, which then stays open until it is closed once more. */
+struct ps_stream *ps_stream_share(struct ps_stream *s);
+
+/* Read exactly size bytes, and leave the stream as it is.  Any thread may, at any time. */
+int ps_stream_read_at(struct ps_stream *s, void *data, size_t size, uint64_t offset,
+                      struct ps_error *err);
+
 /* Return whether a read would return at once, or has come to by this time of ps_now_us. */
 bool ps_stream_wait(struct ps_stream *s, int64_t until_us);
 

@@ -2,6 +2,8 @@
 #ifndef PS_DATA_CSV_FILE_H
 #define PS_DATA_CSV_FILE_H
 
+#include <stdatomic.h>
+
 #include "data/feature/column-map.h"
 
 /* In the order in which they win ties. */
@@ -62,6 +64,8 @@ struct ps_csv_file {
 	struct ps_column_map map; /* not matched if the file is blank */
 	uint64_t body, body_line; /* the offset of the first row of data, and the lines before it */
 	uint64_t titles;          /* of those lines, how many are above the header */
+	struct ps_csv_file *original; /* of a copy, or NULL */
+	atomic_int copies;
 };
 
 /* preview.c: reading the first rows, as often as need be, without taking them. */

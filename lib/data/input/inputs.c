@@ -7,6 +7,7 @@
 #include "data/input/private.h"
 #include "data/record/frames.h"
 #include "io/codec/codec.h"
+#include "io/remote/url.h"
 
 static int
 list_inputs(struct ps_inputs *in, char *const paths[], size_t count, struct ps_error *err)
@@ -22,6 +23,7 @@ list_inputs(struct ps_inputs *in, char *const paths[], size_t count, struct ps_e
 		const struct ps_file *file = &in->files.items[i];
 
 		in->is_pipe |= file->is_pipe;
+		in->may_block |= file->is_pipe || ps_is_url(file->path);
 		if (file->is_pipe && ps_spool_create(&in->spools[i], file->path, err) < 0)
 			return -1;
 	}
@@ -43,9 +45,10 @@ list_labels(struct ps_inputs *in, struct ps_error *err)
 		                     in->files.count);
 	if (ps_files_list(&in->labels, in->text.label_file, err) < 0)
 		return -1;
+	in->may_block |= ps_is_url(in->text.label_file);
 	if (in->labels.count != 1 || !in->labels.items[0].is_pipe)
 		return 0;
-	in->is_pipe = true;
+	in->is_pipe = in->may_block = true;
 	return ps_spool_create(&in->label_spool, in->labels.items[0].path, err);
 }
 
@@ -60,6 +63,7 @@ ps_inputs_open(struct ps_inputs **out, char *const paths[], size_t count,
 	if (!in)
 		return ps_fail_memory(err);
 	pthread_mutex_init(&in->lock, NULL);
+	in->chunks = in->texts = in->scratches = in->batches = PS_EMPTY_FREE_LIST;
 	if (text)
 		in->text = *text;
 	if ((in->text.format && ps_text_check(&in->text, in->text.format, err) < 0) ||
@@ -74,10 +78,20 @@ ps_inputs_open(struct ps_inputs **out, char *const paths[], size_t count,
 }
 
 void
+ps_inputs_free_spares(struct ps_inputs *inputs)
+{
+	ps_free_list_clear(&inputs->chunks);
+	ps_free_list_clear(&inputs->texts);
+	ps_free_list_clear(&inputs->scratches);
+	ps_free_list_clear(&inputs->batches);
+}
+
+void
 ps_inputs_free(struct ps_inputs *inputs)
 {
 	if (!inputs)
 		return;
+	ps_inputs_free_spares(inputs);
 	for (size_t i = 0; inputs->spools && i < inputs->files.count; i++)
 		ps_spool_free(inputs->spools[i]);
 	for (size_t i = 0; inputs->excerpts && i < inputs->files.count; i++)
@@ -217,9 +231,26 @@ ps_inputs_open_bytes(struct ps_inputs *inputs, bool is_last, struct ps_stream **
 }
 
 void
+ps_inputs_count_skipped(struct ps_inputs *inputs, const struct ps_origin *origin,
+                        const struct ps_error *error)
+{
+	struct ps_skipped_rows *skipped = &inputs->skipped;
+
+	pthread_mutex_lock(&inputs->lock);
+	if (skipped->count < PS_SHOWN_BAD_ROWS) {
+		skipped->shown[skipped->count] = *error;
+		inputs->skipped_at[skipped->count] = *origin;
+	}
+	skipped->count++;
+	pthread_mutex_unlock(&inputs->lock);
+}
+
+void
 ps_inputs_skipped(struct ps_inputs *inputs, struct ps_skipped_rows *skipped)
 {
 	pthread_mutex_lock(&inputs->lock);
 	*skipped = inputs->skipped;
 	pthread_mutex_unlock(&inputs->lock);
+	for (size_t i = 0; i < PS_MIN(skipped->count, PS_SHOWN_BAD_ROWS); i++)
+		(void)ps_inputs_fail_at(inputs, &inputs->skipped_at[i], &skipped->shown[i]);
 }

@@ -1,11 +1,12 @@
-/* A lane's batches, read and built ahead by one or two threads.  Take or wait for each, and release
- * it, until the last pass ends. */
+/* A lane's batches, read and built ahead on a thread pool.  Take or wait for each, and release it,
+ * until the last pass ends.  They are the same for any number of threads. */
 #ifndef PS_DATA_INPUT_PREFETCH_H
 #define PS_DATA_INPUT_PREFETCH_H
 
+#include "base/thread-pool.h"
 #include "data/input/inputs.h"
+#include "data/record/layout.h"
 
-#define PS_PREFETCH_HELD 3 /* the most batches that the caller may hold at once */
 #define PS_BATCH_ENTRIES (1 << 22)
 
 struct ps_prefetcher;
@@ -21,8 +22,11 @@ struct ps_prefetch_options {
 	bool shuffle;         /* in an order that depends on (seed, lane, pass); not if followed */
 	bool is_grouped;      /* by label: parts are interleaved, and a shuffle mixes all rows */
 	uint64_t seed, lane;
-	unsigned cores; /* that the lane may use; with three, reading and building overlap */
-	unsigned wants, wants_once; /* of enum ps_want; the latter, in pass 0 alone */
+	struct ps_thread_pool *pool; /* borrowed; if NULL, the caller does all the work */
+	unsigned wants, wants_once;  /* of enum ps_want; the latter, in pass 0 alone */
+	bool hashes;                 /* the rows of a pipe, so that it can be resumed */
+	bool rebuilds;               /* every block, though a stored one might serve */
+	uint32_t outputs; /* if more than 1, a single pass is dealt row by row into so many */
 
 	/* The first row to deliver.  On a pipe the rows before it must hash to start_hash. */
 	uint64_t start_pass, start_row, start_hash;
@@ -42,18 +46,20 @@ struct ps_prefetch_options {
 	/* A batch also ends with the row that brings it to so many.  0: PS_BATCH_ENTRIES. */
 	size_t batch_entries;
 
-	/* Says that ps_prefetch_take has something new.  NULL is allowed. */
+	/* After PS_PREFETCH_NOT_YET, says that it is worth taking again.  NULL is allowed. */
 	void (*wake)(void *context);
-	void *context; /* both are called on the prefetcher's threads */
+	void *context; /* both are called on any thread, and must not call the prefetcher */
 };
 
 struct ps_batch {
-	struct ps_block block;           /* at least one row */
-	const struct ps_origin *origins; /* [block.rows], for ps_inputs_fail_at */
-	uint64_t pass, row;              /* of its first row */
-	uint64_t hash;   /* on a pipe, of the first pass's rows up to this batch's end; else 0 */
-	double fraction; /* of the pass, at this batch's end; negative on a pipe */
-	bool caught_up;  /* the inputs are followed, and had no more for now */
+	struct ps_block block;                /* at least one row */
+	const struct ps_block_buffer *packed; /* the same, with its bytes */
+	const struct ps_origin *origins;      /* [block.rows], for ps_inputs_fail_at */
+	uint32_t output;
+	uint64_t pass, row; /* of its first row */
+	uint64_t hash;      /* on a pipe, of the first pass's rows up to this batch's end; else 0 */
+	double fraction;    /* of the pass, at this batch's end; negative on a pipe */
+	bool caught_up;     /* the inputs are followed, and had no more for now */
 	const struct ps_step_end *step_end; /* the first at or after this batch's end, or NULL */
 };
 
@@ -68,18 +74,23 @@ enum ps_prefetch_status {
 int ps_prefetch_open(struct ps_prefetcher **out, struct ps_inputs *inputs,
                      const struct ps_prefetch_options *options, struct ps_error *err);
 
-/* Never blocks.  *batch is set for PS_PREFETCH_BATCH, and lasts until it is released. */
+/* Never waits for input.  *batch is set for PS_PREFETCH_BATCH, and lasts until it is released.
+ * Without a pool, it makes the batch if the caller holds none. */
 enum ps_prefetch_status ps_prefetch_take(struct ps_prefetcher *prefetcher,
                                          const struct ps_batch **batch, struct ps_error *err);
 
-/* The same, but it waits, and never says PS_PREFETCH_NOT_YET. */
+/* After PS_PREFETCH_NOT_YET, work a little on that batch.  Return false if there is nothing to do.
+ */
+bool ps_prefetch_help(struct ps_prefetcher *prefetcher);
+
+/* As ps_prefetch_take, but it helps or waits, and never says PS_PREFETCH_NOT_YET. */
 enum ps_prefetch_status ps_prefetch_wait(struct ps_prefetcher *prefetcher,
                                          const struct ps_batch **batch, struct ps_error *err);
 
 /* In any order.  A NULL batch is allowed. */
 void ps_prefetch_release(struct ps_prefetcher *prefetcher, const struct ps_batch *batch);
 
-/* Stop the threads, even in mid-read, and free all batches, held or not.  NULL is allowed. */
+/* Stop, even in mid-read, and free all batches, held or not.  NULL is allowed. */
 void ps_prefetch_close(struct ps_prefetcher *prefetcher);
 
 #endif

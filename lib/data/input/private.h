@@ -3,7 +3,9 @@
 #define PS_DATA_INPUT_PRIVATE_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 
+#include "data/input/free-list.h"
 #include "data/input/inputs.h"
 #include "io/source.h"
 
@@ -15,10 +17,15 @@ struct ps_inputs {
 	struct ps_spool *label_spool;
 	struct ps_text_options text;
 	bool is_pipe, is_followed;
+	bool may_block;              /* a read may wait for a writer or a server */
 	int64_t sample_us, batch_us; /* as ps_inputs_follow has them */
 	int64_t pause_us;
 	bool has_paused;
 	char name[256];
+
+	/* All readers share their memory, and their bounds on reading ahead. */
+	struct ps_free_list chunks, texts, scratches, batches;
+	atomic_size_t prefetchers; /* that have more to read */
 
 	pthread_mutex_t lock; /* for the rest; once there is a schema, only skipped changes */
 	bool has_schema;
@@ -26,8 +33,15 @@ struct ps_inputs {
 	bool is_splittable;   /* the format can be read from a file's middle */
 	struct ps_schema schema;
 	struct ps_buffer encoded;
-	struct ps_skipped_rows skipped;
+	struct ps_skipped_rows skipped;                 /* whose errors lack their places, */
+	struct ps_origin skipped_at[PS_SHOWN_BAD_ROWS]; /* which may take long to find */
 };
+
+void ps_inputs_count_skipped(struct ps_inputs *inputs, const struct ps_origin *origin,
+                             const struct ps_error *error);
+
+/* Free the memory that no reader is using. */
+void ps_inputs_free_spares(struct ps_inputs *inputs);
 
 /* Text in another encoding is converted as it is read, from its start. */
 static inline bool

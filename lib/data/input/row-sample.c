@@ -87,7 +87,7 @@ read_split(void *context, struct ps_stream *stream, struct ps_split split, struc
 		status = ps_scanner_read(&s->scanner, s->rows, limit, &ignored);
 	if (status < 0)
 		ps_parser_reset(&s->scanner.parser);
-	s->has_gaps |= status != 0 || s->scanner.bad_rows > 0;
+	s->has_gaps |= status != 0 || s->scanner.reader.bad_rows > 0;
 	return ps_sparse_check(s->rows, err);
 }
 

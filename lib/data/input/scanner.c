@@ -1,12 +1,14 @@
 #include "data/input/scanner.h"
 
-#include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/util.h"
-#include "data/record/slice.h"
 
 enum {
-	TURN_ROWS = 16
+	MAX_TEXT = 2 << 20,    /* in a chunk, but for its last row */
+	MAX_ENTRIES = 1 << 20, /* the same, if it is parsed as it is cut */
+	MIN_ROWS = 64,
+	PATIENCE_US = 1000 /* for the rest of a chunk, once a pipe has given some of it */
 };
 
 static int
@@ -23,6 +25,17 @@ start_text(struct ps_scanner *s, struct ps_stream *stream, struct ps_error *err)
 	return s->is_empty ? 0 : (format->start ? format->start : ps_parser_seek)(p, err);
 }
 
+static int
+use_schema(struct ps_scanner *s, struct ps_bytes schema, struct ps_error *err)
+{
+	struct ps_adapter adapter = { .wanted = &s->inputs->schema, .options = &s->inputs->text };
+	int status = ps_adapter_start(&adapter, schema, err);
+
+	ps_buffer_set(&s->schema, schema.data, adapter.is_needed ? schema.size : 0);
+	ps_adapter_free(&adapter);
+	return status == 0 && s->schema.failed ? ps_fail_memory(err) : status;
+}
+
 /* Whoever starts in the middle of a file goes by its first header, so a reader that leaves the rest
  * to others must see that this is right. */
 static int
@@ -30,14 +43,14 @@ use_header(struct ps_scanner *s, struct ps_error *err)
 {
 	struct ps_bytes schema = s->frames.header.schema, first = ps_buffer_bytes(&s->first_schema);
 
-	if (ps_adapter_start(&s->adapter, schema, err) < 0)
+	if (use_schema(s, schema, err) < 0)
 		return -1;
 	if (s->frames.offset == 0) {
 		ps_buffer_set(&s->first_schema, schema.data, schema.size);
-		s->first_is_adapted = s->adapter.is_needed;
+		s->first_is_adapted = s->schema.size > 0;
 		return s->first_schema.failed ? ps_fail_memory(err) : 0;
 	}
-	if (s->frames.stop == UINT64_MAX || (!s->first_is_adapted && !s->adapter.is_needed) ||
+	if (s->frames.stop == UINT64_MAX || (!s->first_is_adapted && s->schema.size == 0) ||
 	    (first.size == schema.size && memcmp(first.data, schema.data, schema.size) == 0))
 		return 0;
 	return ps_fail(err,
@@ -48,11 +61,15 @@ use_header(struct ps_scanner *s, struct ps_error *err)
 static int
 use_first_header(struct ps_scanner *s, struct ps_stream *stream, struct ps_error *err)
 {
+	int status;
+
 	if (s->first_schema.size > 0)
-		return ps_adapter_start(&s->adapter, ps_buffer_bytes(&s->first_schema), err);
+		return use_schema(s, ps_buffer_bytes(&s->first_schema), err);
 	if (ps_frames_read_header(&s->frames, stream, err) < 0)
 		return -1;
-	return use_header(s, err) < 0 ? ps_frames_fail_at(&s->frames, err) : 0;
+	status = use_header(s, err) < 0 ? ps_frames_fail_at(&s->frames, err) : 0;
+	ps_frames_free(&s->frames); /* the profile is large, and lanes may be many */
+	return status;
 }
 
 int
@@ -65,11 +82,13 @@ ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_split
 		ps_parser_reset(&s->parser);
 		ps_buffer_clear(&s->first_schema);
 	}
+	ps_chunk_reader_drop(&s->reader);
+	s->reader.is_sampling = s->parser.is_sampling;
 	s->parser.split = split;
-	s->seen = s->left = s->is_empty = 0;
+	s->seen = s->is_empty = 0;
 	s->is_records = is_records;
-	s->adapter.wanted = s->parser.schema = &s->inputs->schema;
-	s->adapter.options = s->parser.options = &s->inputs->text;
+	s->parser.schema = &s->inputs->schema;
+	s->parser.options = &s->inputs->text;
 	s->parser.labels = s->inputs->label_spool;
 	if (is_records <= 0)
 		return is_records < 0 ? -1 : start_text(s, stream, err);
@@ -79,197 +98,199 @@ ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_split
 	return ps_frames_start(&s->frames, stream, split.start, split.stop, err);
 }
 
-static bool
-is_our_turn(const struct ps_scanner *s)
-{
-	const struct ps_split *split = &s->parser.split;
-
-	return split->turns == 1 || s->seen / TURN_ROWS % split->turns == split->turn;
-}
-
-static int
-skip_bad_row(struct ps_scanner *s, struct ps_error *err)
-{
-	struct ps_skipped_rows *skipped = &s->inputs->skipped;
-	uint64_t most = s->inputs->text.most_bad;
-
-	if (++s->bad_rows > most && !s->parser.is_sampling) {
-		if (most > 0)
-			ps_error_set(err, err->kind, 0,
-			             "%s; that is more bad rows than --max-bad %" PRIu64, err->text,
-			             most);
-		return ps_parser_fail_at(&s->parser, err);
-	}
-	pthread_mutex_lock(&s->inputs->lock);
-	if (s->count_skipped && skipped->count++ < PS_SHOWN_BAD_ROWS) {
-		ps_parser_fail_at(&s->parser, err);
-		skipped->shown[skipped->count - 1] = *err;
-	}
-	pthread_mutex_unlock(&s->inputs->lock);
-	return 0;
-}
-
-/* The readers of one row return 0 at the end, and 1 after any progress. */
-
-static int
-read_text_row(struct ps_scanner *s, struct ps_sparse *rows, struct ps_error *err)
-{
-	struct ps_parser *p = &s->parser;
-	const struct ps_text_format *format = p->schema->format;
-	bool ours = is_our_turn(s);
-	size_t row = rows->rows;
-	struct ps_str text;
-	int status;
-
-	if (format->next) {
-		status = format->next(p, &text, err);
-	} else {
-		status = ps_lines_next(&p->lines, &text, err);
-		p->line = p->lines.number;
-	}
-	if (status <= 0)
-		return status;
-	s->seen++;
-	if (ours && format->parse(p, text, rows, err) < 0) {
-		ps_sparse_truncate(rows, row);
-		if (rows->failed || p->is_lost)
-			return ps_parser_fail_at(p, err);
-		return skip_bad_row(s, err) < 0 ? -1 : 1;
-	}
-	if (rows->rows > row)
-		rows->origins[row] =
-		    (struct ps_origin){ p->split.input, 0, p->lines.first, p->line };
-	return 1;
-}
-
-static int
-load_block(struct ps_scanner *s, struct ps_error *err)
-{
-	while (s->left == 0) {
-		int kind = ps_frames_next(&s->frames, err);
-
-		if (kind <= 0)
-			return kind;
-		if (kind == PS_FRAME_BLOCK)
-			s->left = s->frames.body.block.rows;
-		else if (use_header(s, err) < 0)
-			return ps_frames_fail_at(&s->frames, err);
-	}
-	return 1;
-}
-
-static struct ps_origin
-stored_origin(const struct ps_scanner *s, uint32_t row)
-{
-	return (struct ps_origin){ s->parser.split.input, row + 1, s->frames.offset, 0 };
-}
-
-static int
-read_stored_row(struct ps_scanner *s, struct ps_sparse *rows, struct ps_error *err)
-{
-	const struct ps_block *block = &s->frames.body.block;
-	int status = load_block(s, err);
-
-	if (status <= 0)
-		return status;
-	if (is_our_turn(s)) {
-		const uint64_t *keys = (const uint64_t *)s->frames.keys.data;
-		uint32_t row = block->rows - s->left;
-
-		if (ps_sparse_expand_row(rows, block, keys, row, err) < 0)
-			return -1;
-		rows->origins[rows->rows - 1] = stored_origin(s, row);
-		if (s->adapter.is_needed && ps_adapt_row(&s->adapter, rows, err) < 0) {
-			ps_sparse_truncate(rows, rows->rows - 1);
-			return ps_fail_at_origin(ps_stream_name(s->frames.stream),
-			                         &rows->origins[rows->rows], err);
-		}
-	}
-	s->left--;
-	s->seen++;
-	return 1;
-}
-
 int
 ps_scanner_wait(struct ps_scanner *s, int64_t until_us, struct ps_error *err)
 {
+	if (!ps_chunk_reader_is_empty(&s->reader))
+		return 1;
 	if (s->is_records)
-		return s->left > 0 ? 1 : ps_frames_wait(&s->frames, until_us, err);
+		return ps_frames_wait(&s->frames, until_us, err);
 	if (s->parser.schema->format && s->parser.schema->format->has_magic)
 		return ps_stream_wait(s->parser.lines.stream, until_us);
 	return ps_lines_wait(&s->parser.lines, until_us, err);
+}
+
+static int64_t
+patience_us(const struct ps_scanner *s)
+{
+	return s->inputs->is_followed ? 0 : PATIENCE_US;
+}
+
+/* These that cut return 1, or 0 at the split's end, or -1.  Either may follow some rows. */
+
+static int
+cut_block(struct ps_scanner *s, struct ps_chunk *c)
+{
+	int kind;
+
+	while ((kind = ps_frames_next(&s->frames, &c->frame, &c->packed.bytes, &c->error)) ==
+	       PS_FRAME_HEADER)
+		if (use_header(s, &c->error) < 0)
+			return ps_frames_fail_at(&s->frames, &c->error);
+	if (kind <= 0)
+		return kind;
+	ps_buffer_set(&c->schema, s->schema.data, s->schema.size);
+	if (c->schema.failed)
+		return ps_fail_memory(&c->error);
+	c->is_stored = true;
+	s->seen += c->frame.rows;
+	return 1;
+}
+
+static int
+cut_parsed(struct ps_scanner *s, struct ps_chunk *c)
+{
+	int64_t until_us = 0;
+	int status;
+
+	while ((status = ps_chunk_parse_row(c, &s->parser, &c->rows)) > 0 &&
+	       c->rows.rows < c->options.rows && ps_sparse_totals(&c->rows).entries < MAX_ENTRIES) {
+		until_us = until_us ? until_us : ps_now_us() + patience_us(s);
+		if ((status = ps_scanner_wait(s, until_us, &c->error)) <= 0) {
+			status = status < 0 ? -1 : 1;
+			break;
+		}
+	}
+	s->seen = c->seen;
+	return status;
+}
+
+/* Go through the piece again, row by row, since a row may have several lines.  status is what
+ * skipping its lines gave, and *end is left at the end of the last whole row. */
+static int
+cut_rows(struct ps_scanner *s, struct ps_chunk *c, uint64_t rows, int status, uint64_t *end)
+{
+	struct ps_parser *p = &s->parser;
+	uint64_t start = c->text->parser.lines.offset, skipped = *end;
+	struct ps_error later;
+	struct ps_str row;
+	int more = 1;
+
+	ps_lines_restart_piece(&p->lines, &c->text->parser.lines);
+	for (*end = start;
+	     *end < skipped || (status > 0 && s->seen < c->seen + rows && *end - start < MAX_TEXT &&
+	                        (more = ps_lines_wait(&p->lines, 0, &later)) != 0);
+	     *end = p->lines.offset, s->seen++)
+		if (more < 0 || (more = p->schema->format->next(p, &row, &later)) <= 0) {
+			if (status >= 0 && more < 0)
+				c->error = later;
+			return PS_MIN(status, more);
+		}
+	return status;
+}
+
+static int
+cut_lines(struct ps_scanner *s, struct ps_chunk *c)
+{
+	struct ps_parser *p = &s->parser;
+	const struct ps_text_format *format = p->schema->format;
+	uint64_t rows = (uint64_t)c->options.rows * p->split.turns, end;
+	struct ps_lines *lines = &p->lines, *piece;
+	int status;
+
+	if (ps_chunk_copy_parser(c, p) < 0)
+		return -1;
+	piece = &c->text->parser.lines;
+	if (ps_lines_start_piece(lines, piece, &c->error) < 0)
+		return -1;
+	status = ps_lines_skip(lines, rows, MAX_TEXT, patience_us(s), &c->error);
+	end = lines->offset;
+	if (format->may_join_lines && format->may_join_lines(p, ps_lines_piece_text(lines)))
+		status = cut_rows(s, c, rows, status, &end);
+	else
+		s->seen += lines->number - piece->number;
+	return ps_lines_end_piece(lines, piece, end, &c->error) < 0 ? -1 : status;
+}
+
+/* How many of the split's first rows are this reader's. */
+static uint64_t
+own_rows(const struct ps_split *split, uint64_t rows)
+{
+	uint64_t round = (uint64_t)PS_TURN_ROWS * split->turns, rest = rows % round;
+
+	rest -= PS_MIN(rest, (uint64_t)PS_TURN_ROWS * split->turn);
+	return rows / round * PS_TURN_ROWS + PS_MIN(rest, PS_TURN_ROWS);
+}
+
+void
+ps_scanner_cut(struct ps_scanner *s, struct ps_chunk *c)
+{
+	uint64_t before = own_rows(&s->parser.split, s->seen);
+	int status;
+
+	c->split = s->parser.split;
+	c->seen = s->seen;
+	status = s->is_empty                                 ? 0
+	         : s->is_records                             ? cut_block(s, c)
+	         : s->parser.schema->format->is_unsplittable ? cut_parsed(s, c)
+	                                                     : cut_lines(s, c);
+	c->expected = own_rows(&c->split, s->seen) - before;
+	c->after = status < 0 ? PS_READ_FAILED : status == 0 ? PS_READ_ENDED : PS_READ_NEEDS_CHUNK;
+}
+
+/* Bad rows beyond the limit must not be counted. */
+static int
+feed_reader(struct ps_scanner *s, size_t rows, unsigned wants, struct ps_error *err)
+{
+	struct ps_chunk_options options = { PS_MIN(rows, PS_BLOCK_ROWS), wants, .expands = true };
+	struct ps_chunk *c;
+
+	if (!s->reader.count_skipped)
+		options.rows = PS_MAX(options.rows, MIN_ROWS);
+	if (!(c = ps_chunk_new(s->inputs, options)))
+		return ps_fail_memory(err);
+	ps_scanner_cut(s, c);
+	ps_chunk_parse(c);
+	ps_chunk_reader_feed(&s->reader, c);
+	return 0;
+}
+
+static enum ps_read_status
+append_rows(struct ps_scanner *s, struct ps_sparse *rows, struct ps_read_limit limit,
+            struct ps_error *err)
+{
+	enum ps_read_status status;
+	struct ps_chunk *whole;
+
+	s->spans.totals = ps_sparse_totals(rows);
+	status = ps_chunk_reader_read(&s->reader, &s->spans, limit, err);
+	if (rows->rows == 0 && status == PS_READ_FULL &&
+	    (whole = ps_spans_whole_chunk(&s->spans))) {
+		struct ps_sparse spare = *rows;
+
+		*rows = whole->rows;
+		whole->rows = spare;
+	} else if (ps_spans_copy(&s->spans, rows, NULL, err) < 0) {
+		status = PS_READ_FAILED;
+	}
+	ps_spans_release(&s->spans);
+	return status;
 }
 
 int
 ps_scanner_read(struct ps_scanner *s, struct ps_sparse *rows, struct ps_read_limit limit,
                 struct ps_error *err)
 {
-	int status = !s->is_empty;
+	enum ps_read_status status;
+	int has_come;
 
-	while (status > 0 && !ps_limit_reached(rows, limit)) {
-		if (limit.until_us && rows->rows > 0 &&
-		    (status = ps_scanner_wait(s, limit.until_us, err)) <= 0)
-			return status < 0 ? -1 : 1;
-		status =
-		    s->is_records ? read_stored_row(s, rows, err) : read_text_row(s, rows, err);
+	while ((status = append_rows(s, rows, limit, err)) == PS_READ_NEEDS_CHUNK) {
+		if (limit.until_us && rows->rows > 0 && !s->is_empty &&
+		    (has_come = ps_scanner_wait(s, limit.until_us, err)) <= 0)
+			return has_come < 0 ? -1 : 1;
+		if (feed_reader(s, limit.rows - rows->rows, rows->wants, err) < 0)
+			return -1;
 	}
-	return status;
-}
-
-/* How many of the stored block's rows that are left it takes to reach the limit, or all of them. */
-static uint32_t
-rows_to_take(const struct ps_scanner *s, struct ps_read_limit limit, bool *reaches)
-{
-	const struct ps_block *block = &s->frames.body.block;
-	uint32_t first = block->rows - s->left, count = (uint32_t)PS_MIN(s->left, limit.rows);
-
-	*reaches = count == limit.rows;
-	while (count > 0 && !block->cells &&
-	       block->starts[first + count] - block->starts[first] >= limit.entries) {
-		*reaches = true;
-		if (block->starts[first + count - 1] - block->starts[first] < limit.entries)
-			break;
-		count--;
-	}
-	return count;
-}
-
-int
-ps_scanner_take_block(struct ps_scanner *s, struct ps_read_limit limit, bool as_part,
-                      unsigned wants, struct ps_block_buffer *out, struct ps_origin *origin,
-                      struct ps_error *err)
-{
-	struct ps_block_buffer *stored = &s->frames.body, spare = *out;
-	int status = !s->is_records || s->parser.split.turns > 1 ? 0 : load_block(s, err);
-	uint32_t first = stored->block.rows - s->left, count;
-	bool reaches, is_whole;
-
-	if (status <= 0 || s->adapter.is_needed)
-		return PS_MIN(status, 0);
-	count = rows_to_take(s, limit, &reaches);
-	is_whole = count == stored->block.rows;
-	if (!reaches && !as_part)
-		return 0;
-	if (!ps_can_slice(&stored->block, wants) &&
-	    !(is_whole && !as_part && (!stored->block.cells || wants & PS_WANT_MATRIX)))
-		return 0;
-	if (is_whole) {
-		*out = *stored;
-		*stored = spare;
-	} else if (ps_slice_block(out, &stored->block, first, count, &s->scratch, err) < 0) {
-		return -1;
-	}
-	*origin = stored_origin(s, first);
-	s->left -= count;
-	return 1;
+	return status == PS_READ_FAILED ? -1 : status == PS_READ_FULL;
 }
 
 void
 ps_scanner_free(struct ps_scanner *s)
 {
+	ps_chunk_reader_drop(&s->reader);
+	free(s->spans.items);
 	ps_parser_free(&s->parser);
 	ps_frames_free(&s->frames);
-	ps_adapter_free(&s->adapter);
 	ps_buffer_free(&s->first_schema);
-	ps_buffer_free(&s->scratch);
+	ps_buffer_free(&s->schema);
 }

@@ -1,6 +1,6 @@
-/* Shuffling in bounded memory: fill a buffer with rows, give them out in random order, repeat.
- * To mix more rows than it holds, shuffled runs go to a temporary file in small chunks, which come
- * back in an order that draws on all the runs alike. */
+/* Shuffling in bounded memory: gather the rows of some chunks, give them out in random order,
+ * repeat. To mix more rows than it holds, shuffled runs go to a temporary file in small blocks,
+ * which come back in an order that draws on all the runs alike. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,17 +14,14 @@
 enum {
 	MAX_ROWS = 1 << 16,
 	MAX_ENTRIES = 1 << 22,
-	CHUNKS = 256, /* of a spilled run */
-	OFFSET_BITS = 40,
-	LOOK_AHEAD = 4,
-	FETCHED_ENTRIES = 64,
-	CACHE_LINE = 64
+	BLOCKS = 256, /* of a spilled run */
+	OFFSET_BITS = 40
 };
 
 static const struct ps_read_limit capacity = { MAX_ROWS, MAX_ENTRIES, 0 };
 
 /* In the file, a block and then its rows' origins. */
-struct chunk {
+struct spilled {
 	uint64_t offset;
 	uint32_t size, rows;
 	float from, to; /* how far through its run it lies, from 0 to 1 */
@@ -33,9 +30,10 @@ struct chunk {
 struct ps_spill {
 	int file;
 	uint64_t size;
-	struct chunk *chunks;
+	struct spilled *blocks;
 	struct ps_sort_item *order;
 	size_t count, room, order_room, taken;
+	uint64_t random;
 	struct ps_block_buffer packed;
 	struct ps_buffer scratch;
 };
@@ -50,20 +48,20 @@ fail_file(struct ps_error *err)
 }
 
 static int
-write_chunk(struct ps_spill *s, const struct ps_sparse *rows, double from, double to,
-            struct ps_error *err)
+write_spilled(struct ps_spill *s, const struct ps_sparse *rows, double from, double to,
+              struct ps_error *err)
 {
 	struct ps_buffer *bytes = &s->packed.bytes;
 
 	if (ps_localize_block(&s->packed, rows, &s->scratch, err) < 0)
 		return -1;
 	ps_put(bytes, rows->origins, rows->rows * sizeof *rows->origins);
-	if (bytes->failed || PS_RESERVE(s->chunks, s->room, s->count + 1) < 0)
+	if (bytes->failed || PS_RESERVE(s->blocks, s->room, s->count + 1) < 0)
 		return ps_fail_memory(err);
 	if (ps_write_all(s->file, bytes->data, bytes->size) < 0)
 		return fail_file(err);
-	s->chunks[s->count++] = (struct chunk){ s->size, (uint32_t)bytes->size,
-		                                (uint32_t)rows->rows, (float)from, (float)to };
+	s->blocks[s->count++] = (struct spilled){ s->size, (uint32_t)bytes->size,
+		                                  (uint32_t)rows->rows, (float)from, (float)to };
 	s->size += bytes->size;
 	return 0;
 }
@@ -77,7 +75,7 @@ rewind_spill(struct ps_spill *s, uint64_t seed, struct ps_error *err)
 	if (PS_RESERVE(s->order, s->order_room, 2 * s->count + 1) < 0)
 		return ps_fail_memory(err);
 	for (uint32_t i = 0; i < s->count; i++) {
-		const struct chunk *c = &s->chunks[i];
+		const struct spilled *c = &s->blocks[i];
 		double place = c->from + (c->to - c->from) * 0x1p-64 * (double)ps_random(&seed);
 
 		s->order[i] = (struct ps_sort_item){ (uint32_t)(place * UINT32_MAX) + start, i };
@@ -87,188 +85,210 @@ rewind_spill(struct ps_spill *s, uint64_t seed, struct ps_error *err)
 	return 0;
 }
 
-/* Append the next chunk's rows and return 1, or 0 at the end. */
 static int
-read_chunk(struct ps_spill *s, struct ps_sparse *rows, struct ps_error *err)
+read_spilled(struct ps_spill *s, struct ps_chunk *chunk, struct ps_error *err)
 {
+	const struct spilled *next = &s->blocks[s->order[s->taken++].index];
 	struct ps_buffer *bytes = &s->packed.bytes;
-	const struct chunk *c;
+	struct ps_sparse *rows = &chunk->rows;
+	const uint64_t *keys;
 
-	if (s->taken == s->count)
-		return 0;
-	c = &s->chunks[s->order[s->taken++].index];
 	ps_buffer_clear(bytes);
-	if (!ps_put_space(bytes, c->size))
+	if (!ps_put_space(bytes, next->size))
 		return ps_fail_memory(err);
-	if (pread(s->file, bytes->data, c->size, (off_t)c->offset) != (ssize_t)c->size)
+	if (pread(s->file, bytes->data, next->size, (off_t)next->offset) != (ssize_t)next->size)
 		return fail_file(err);
-	bytes->size -= c->rows * sizeof *rows->origins;
-	if (ps_decode_block(&s->packed, &s->scratch, err) < 0 ||
-	    ps_sparse_expand_block(rows, &s->packed.block, (const uint64_t *)s->scratch.data, err) <
-	        0)
+	bytes->size -= next->rows * sizeof *rows->origins;
+	if (ps_decode_block(&s->packed, &s->scratch, err) < 0)
 		return -1;
-	memcpy(rows->origins + rows->rows - c->rows, bytes->data + bytes->size,
-	       c->rows * sizeof *rows->origins);
-	return 1;
+	if (!(keys = ps_block_keys(&s->packed.block, &s->scratch)))
+		return ps_fail_memory(err);
+	if (ps_sparse_expand_block(rows, &s->packed.block, keys, err) < 0)
+		return -1;
+	memcpy(rows->origins, bytes->data + bytes->size, next->rows * sizeof *rows->origins);
+	return ps_chunk_count_rows(chunk, err);
+}
+
+/* Names take room only in some passes, and the order must not depend on that. */
+static int
+fill_from_spill(struct ps_shuffle_buffer *b, struct ps_error *err)
+{
+	const struct ps_chunk_options options = { .wants = b->wants, .is_scattered = true };
+	const struct ps_row_totals *totals = &b->filling.totals;
+	struct ps_spill *s = b->spill;
+
+	while (s->taken < s->count && totals->rows < MAX_ROWS && totals->entries < MAX_ENTRIES) {
+		struct ps_chunk *c = ps_chunk_new(b->inputs, options);
+
+		if (!c)
+			return ps_fail_memory(err);
+		if (read_spilled(s, c, err) < 0 ||
+		    ps_spans_add(&b->filling, (struct ps_span){ c, 0, (uint32_t)c->count }, err) <
+		        0) {
+			ps_chunk_free(c);
+			return -1;
+		}
+	}
+	return 0;
 }
 
 int
-ps_shuffle_start(struct ps_shuffle_buffer *b, uint64_t seed, struct ps_error *err)
+ps_shuffle_start(struct ps_shuffle_buffer *b, uint64_t seed, unsigned wants, struct ps_error *err)
 {
 	b->random = seed;
-	b->left = 0;
+	b->wants = wants;
 	b->from = b->to = 0;
 	return b->spill ? rewind_spill(b->spill, seed, err) : 0;
-}
-
-static void
-shuffle(struct ps_shuffle_buffer *b, uint64_t *random)
-{
-	for (size_t left = b->left; left > 1; left--) {
-		struct ps_sort_item *drawn = &b->order[ps_scale(ps_random(random), left)];
-		uint32_t row = drawn->index;
-
-		drawn->index = b->order[left - 1].index;
-		b->order[left - 1].index = row;
-	}
-}
-
-/* The buffer is far larger than the cache. */
-static inline __attribute__((always_inline)) void
-prefetch(const struct ps_shuffle_buffer *b)
-{
-	const struct ps_sparse *rows = &b->rows;
-	uint32_t later, soon, first, end;
-
-	if (b->left <= 2 * (size_t)LOOK_AHEAD)
-		return;
-	later = b->order[b->left - 2 * (size_t)LOOK_AHEAD].index;
-	soon = b->order[b->left - LOOK_AHEAD].index;
-	__builtin_prefetch(&rows->starts[later]);
-	__builtin_prefetch(&rows->labels[later]);
-	__builtin_prefetch(&rows->row_meta[later]);
-	__builtin_prefetch(&rows->origins[later]);
-	first = rows->starts[soon];
-	end = PS_MIN(rows->starts[soon + 1], first + FETCHED_ENTRIES);
-	for (uint32_t i = first; i < end; i += CACHE_LINE / sizeof *rows->keys) {
-		__builtin_prefetch(&rows->keys[i]);
-		__builtin_prefetch(&rows->values[i]);
-	}
 }
 
 /* The splits' rows are first put back in the inputs' order.  Inputs that fit in the buffer are then
  * shuffled alike as text, records or gzip, though their splits differ. */
 static int
-draw_order(struct ps_shuffle_buffer *b, uint64_t *random, struct ps_error *err)
+list_rows(struct ps_shuffle_buffer *b, struct ps_error *err)
 {
-	if (PS_RESERVE(b->order, b->order_room, 2 * b->rows.rows + 1) < 0)
-		return ps_fail_memory(err);
-	b->left = b->rows.rows;
-	for (uint32_t row = 0; row < b->left; row++) {
-		const struct ps_origin *origin = &b->rows.origins[row];
+	struct ps_spans *from = &b->filling, *to = &b->order;
+	struct ps_sort_item *sorted;
 
-		b->order[row].key = ((uint64_t)origin->input << OFFSET_BITS) + origin->byte;
-		b->order[row].index = row;
+	ps_buffer_clear(&b->sorting);
+	if (!(sorted = ps_put_space(&b->sorting, 2 * from->count * sizeof *sorted)) ||
+	    PS_RESERVE(to->items, to->room, from->totals.rows) < 0)
+		return ps_fail_memory(err);
+	for (uint32_t i = 0; i < from->count; i++) {
+		struct ps_origin origin =
+		    ps_chunk_origin(from->items[i].chunk, from->items[i].first);
+
+		sorted[i].key = ((uint64_t)origin.input << OFFSET_BITS) + origin.byte;
+		sorted[i].index = i;
 	}
 	if (!b->spills)
-		ps_sort(b->order, b->order + b->left, b->left);
-	shuffle(b, random);
+		ps_sort(sorted, sorted + from->count, from->count);
+	for (size_t i = 0; i < from->count; i++) {
+		struct ps_span span = from->items[sorted[i].index];
+
+		for (uint32_t row = span.first; row < span.first + span.count; row++)
+			to->items[to->count++] = (struct ps_span){ span.chunk, row, 1 };
+	}
+	from->count = 0;
+	from->totals = (struct ps_row_totals){ 0 };
 	return 0;
 }
 
 static int
-give_row(struct ps_shuffle_buffer *b, struct ps_sparse *rows, struct ps_error *err)
+draw_order(struct ps_shuffle_buffer *b, uint64_t *random, struct ps_error *err)
 {
-	prefetch(b);
-	return ps_sparse_copy_row(rows, &b->rows, b->order[--b->left].index, err);
+	if (list_rows(b, err) < 0)
+		return -1;
+	for (size_t left = b->filled = b->order.count; left > 1; left--) {
+		struct ps_span *drawn = &b->order.items[ps_scale(ps_random(random), left)];
+		struct ps_span row = *drawn;
+
+		*drawn = b->order.items[left - 1];
+		b->order.items[left - 1] = row;
+	}
+	return 0;
 }
 
 static int
-spill_run(struct ps_shuffle_buffer *b, uint64_t *random, struct ps_sparse *chunk,
+give_rows(struct ps_shuffle_buffer *b, struct ps_spans *to, struct ps_read_limit limit,
           struct ps_error *err)
 {
-	double rows = (double)b->rows.rows;
-	size_t size = PS_MAX(b->rows.rows / CHUNKS, 1);
-
-	if (draw_order(b, random, err) < 0)
-		return -1;
-	while (b->left > 0) {
-		double to = (double)b->left / rows;
-
-		for (ps_sparse_clear(chunk); b->left > 0 && chunk->rows < size;)
-			if (give_row(b, chunk, err) < 0)
-				return -1;
-		if (write_chunk(b->spill, chunk, (double)b->left / rows, to, err) < 0)
+	for (; b->order.count > 0 && !ps_limit_reached(to->totals, limit); b->order.count--)
+		if (ps_spans_add(to, b->order.items[b->order.count - 1], err) < 0)
 			return -1;
-	}
-	ps_sparse_clear(&b->rows);
 	return 0;
 }
 
-/* The buffer holds the reader's first rows. */
 static int
-spill_all(struct ps_shuffle_buffer *b, struct ps_split_reader *reader, struct ps_error *err)
+spill_rows(struct ps_shuffle_buffer *b, struct ps_scratch *scratch, struct ps_error *err)
 {
-	struct ps_sparse chunk = { .wants = b->rows.wants };
-	uint64_t random = b->spill_seed;
-	int status = 0;
+	const struct ps_read_limit limit = { PS_MAX(b->filled / BLOCKS, 1), SIZE_MAX, 0 };
+	double rows = (double)b->filled;
 
-	if (!(b->spill = calloc(1, sizeof *b->spill)))
-		return ps_fail_memory(err);
-	if ((b->spill->file = ps_temporary_file()) < 0)
-		return fail_file(err);
-	while (status >= 0 && b->rows.rows > 0)
-		if ((status = spill_run(b, &random, &chunk, err)) == 0)
-			status = ps_split_reader_read(reader, &b->rows, capacity, err);
-	ps_sparse_free(&chunk);
-	return status < 0 ? -1 : rewind_spill(b->spill, b->random, err);
-}
+	while (b->order.count > 0) {
+		double to = (double)b->order.count / rows;
 
-/* Names take room only in some passes, and the order must not depend on that. */
-static bool
-is_full(const struct ps_sparse *rows)
-{
-	return rows->rows >= MAX_ROWS || rows->entries + rows->cells.size >= MAX_ENTRIES;
+		ps_sparse_clear(&scratch->rows);
+		if (give_rows(b, &b->filling, limit, err) < 0 ||
+		    ps_spans_copy(&b->filling, &scratch->rows, &scratch->bytes, err) < 0 ||
+		    write_spilled(b->spill, &scratch->rows, (double)b->order.count / rows, to,
+		                  err) < 0)
+			return -1;
+		ps_spans_release(&b->filling);
+	}
+	return 0;
 }
 
 static int
-fill(struct ps_shuffle_buffer *b, struct ps_split_reader *reader, struct ps_error *err)
+spill_run(struct ps_shuffle_buffer *b, struct ps_error *err)
 {
-	int status = 1;
+	struct ps_scratch *scratch;
+	int status;
 
-	ps_sparse_clear(&b->rows);
-	if (!b->spill && (status = ps_split_reader_read(reader, &b->rows, capacity, err)) > 0 &&
-	    b->spills)
-		status = spill_all(b, reader, err) < 0 ? -1 : 1;
-	while (b->spill && status > 0 && !is_full(&b->rows))
-		status = read_chunk(b->spill, &b->rows, err);
-	if (status < 0)
+	if (!b->spill) {
+		if (!(b->spill = calloc(1, sizeof *b->spill)))
+			return ps_fail_memory(err);
+		b->spill->random = b->spill_seed;
+		if ((b->spill->file = ps_temporary_file()) < 0)
+			return fail_file(err);
+	}
+	if (draw_order(b, &b->spill->random, err) < 0)
 		return -1;
+	if (!(scratch = ps_scratch_take(b->inputs, b->wants)))
+		return ps_fail_memory(err);
+	status = spill_rows(b, scratch, err);
+	ps_free_list_give(&b->inputs->scratches, &scratch->item);
+	return status;
+}
+
+/* Return PS_READ_FULL once there is an order, even of no rows. */
+static enum ps_read_status
+fill(struct ps_shuffle_buffer *b, struct ps_chunk_reader *reader, struct ps_error *err)
+{
+	while (!b->has_spilled) {
+		enum ps_read_status status =
+		    ps_chunk_reader_read(reader, &b->filling, capacity, err);
+
+		if (status <= PS_READ_NEEDS_CHUNK)
+			return status;
+		if (!b->spill && !(b->spills && status == PS_READ_FULL))
+			break;
+		b->has_spilled = status == PS_READ_ENDED;
+		if (spill_run(b, err) < 0 ||
+		    (b->has_spilled && rewind_spill(b->spill, b->random, err) < 0))
+			return PS_READ_FAILED;
+	}
+	if (b->spill && fill_from_spill(b, err) < 0)
+		return PS_READ_FAILED;
 	b->from = b->to;
 	b->to = b->spill ? (double)b->spill->taken / (double)b->spill->count
-	                 : ps_split_reader_fraction(reader);
-	return draw_order(b, &b->random, err);
+	                 : ps_chunk_reader_fraction(reader);
+	return draw_order(b, &b->random, err) < 0 ? PS_READ_FAILED : PS_READ_FULL;
 }
 
-int
-ps_shuffle_read(struct ps_shuffle_buffer *b, struct ps_split_reader *reader, struct ps_sparse *rows,
+enum ps_read_status
+ps_shuffle_read(struct ps_shuffle_buffer *b, struct ps_chunk_reader *reader, struct ps_spans *to,
                 struct ps_read_limit limit, struct ps_error *err)
 {
-	while (!ps_limit_reached(rows, limit)) {
-		if (b->left == 0 && fill(b, reader, err) < 0)
-			return -1;
-		if (b->left == 0)
-			return 0;
-		if (give_row(b, rows, err) < 0)
-			return -1;
+	enum ps_read_status status;
+
+	for (;;) {
+		if (give_rows(b, to, limit, err) < 0)
+			return PS_READ_FAILED;
+		if (ps_limit_reached(to->totals, limit))
+			return PS_READ_FULL;
+		if (ps_spans_compact(to, err) < 0)
+			return PS_READ_FAILED;
+		if ((status = fill(b, reader, err)) != PS_READ_FULL)
+			return status;
+		if (b->order.count == 0)
+			return PS_READ_ENDED;
 	}
-	return 1;
 }
 
 double
 ps_shuffle_fraction(const struct ps_shuffle_buffer *b)
 {
-	double waiting = b->left ? (double)b->left / (double)b->rows.rows : 0;
+	double waiting = b->order.count ? (double)b->order.count / (double)b->filled : 0;
 
 	return b->to - (b->to - b->from) * waiting;
 }
@@ -276,13 +296,16 @@ ps_shuffle_fraction(const struct ps_shuffle_buffer *b)
 void
 ps_shuffle_free(struct ps_shuffle_buffer *b)
 {
-	ps_sparse_free(&b->rows);
-	free(b->order);
+	ps_spans_release(&b->filling);
+	ps_spans_release(&b->order);
+	free(b->filling.items);
+	free(b->order.items);
+	ps_buffer_free(&b->sorting);
 	if (!b->spill)
 		return;
 	if (b->spill->file >= 0)
 		close(b->spill->file);
-	free(b->spill->chunks);
+	free(b->spill->blocks);
 	free(b->spill->order);
 	ps_buffer_free(&b->spill->packed.bytes);
 	ps_buffer_free(&b->spill->scratch);

@@ -30,7 +30,7 @@ ps_split_reader_open(struct ps_split_reader **out, struct ps_inputs *inputs,
 	s->inputs = inputs;
 	s->options = *options;
 	s->scanner =
-	    (struct ps_scanner){ .inputs = inputs, .count_skipped = options->count_skipped };
+	    (struct ps_scanner){ .inputs = inputs, .reader.count_skipped = options->count_skipped };
 	if (ps_inputs_probe(inputs, options->cancel, err) < 0 ||
 	    ps_splits_assign(&s->splits, inputs, options, err) < 0) {
 		ps_split_reader_close(s);
@@ -104,28 +104,18 @@ ps_split_reader_read(struct ps_split_reader *s, struct ps_sparse *rows, struct p
 	return status;
 }
 
-int
-ps_split_reader_wait(struct ps_split_reader *s, int64_t until_us, struct ps_error *err)
+/* As ps_scanner_wait. */
+static int
+wait_for_row(struct ps_split_reader *s, int64_t until_us, struct ps_error *err)
 {
 	if (!is_at_pipe(s))
 		return 1;
 	return s->stream ? ps_scanner_wait(&s->scanner, until_us, err) : 0;
 }
 
-int
-ps_split_reader_take_block(struct ps_split_reader *s, struct ps_read_limit limit, bool as_part,
-                           unsigned wants, struct ps_block_buffer *out, struct ps_origin *origin,
-                           struct ps_error *err)
-{
-	int status = open_split(s, err);
-
-	return status > 0
-	           ? ps_scanner_take_block(&s->scanner, limit, as_part, wants, out, origin, err)
-	           : status;
-}
-
-double
-ps_split_reader_fraction(const struct ps_split_reader *s)
+/* About how much has been cut, from 0 to 1; pipes do not count. */
+static double
+fraction(const struct ps_split_reader *s)
 {
 	uint64_t done = s->done;
 
@@ -142,6 +132,35 @@ ps_split_reader_fraction(const struct ps_split_reader *s)
 	return s->total ? (double)done / (double)s->total : 1;
 }
 
+static enum ps_read_status
+cut_next(struct ps_split_reader *s, struct ps_chunk *chunk, int64_t until_us)
+{
+	int status = until_us ? wait_for_row(s, until_us, &chunk->error) : 1;
+
+	if (status <= 0)
+		return status < 0 ? PS_READ_FAILED : PS_READ_TIMED_OUT;
+	if ((status = open_split(s, &chunk->error)) <= 0)
+		return status < 0 ? PS_READ_FAILED : PS_READ_ENDED;
+	ps_scanner_cut(&s->scanner, chunk);
+	if (chunk->after != PS_READ_ENDED)
+		return chunk->after;
+	close_split(s);
+	return s->at < s->splits.count ? PS_READ_NEEDS_CHUNK : PS_READ_ENDED;
+}
+
+void
+ps_split_reader_cut(struct ps_split_reader *s, struct ps_chunk *chunk, int64_t until_us)
+{
+	int more = 1;
+
+	chunk->after = cut_next(s, chunk, until_us);
+	if (s->inputs->is_followed && chunk->after == PS_READ_NEEDS_CHUNK &&
+	    (more = wait_for_row(s, 0, &chunk->error)) < 0)
+		chunk->after = PS_READ_FAILED;
+	chunk->caught_up = more == 0 || chunk->after == PS_READ_TIMED_OUT;
+	chunk->fraction = fraction(s);
+}
+
 /* Return 1 if a scan that has read these rows is to go on, or else 0. */
 static int
 await_more(struct ps_split_reader *reader, const struct ps_sparse *rows, struct ps_read_limit limit,
@@ -149,8 +168,9 @@ await_more(struct ps_split_reader *reader, const struct ps_sparse *rows, struct 
 {
 	if (!limit.until_us)
 		return 1;
-	return ps_limit_reached(rows, limit) ? ps_split_reader_wait(reader, limit.until_us, err)
-	                                     : 0;
+	return ps_limit_reached(ps_sparse_totals(rows), limit)
+	           ? wait_for_row(reader, limit.until_us, err)
+	           : 0;
 }
 
 int

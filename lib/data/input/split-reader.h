@@ -7,7 +7,7 @@
 struct ps_split_reader_options {
 	uint32_t part, parts;
 	bool keep;          /* pipes will be read again */
-	bool count_skipped; /* add the bad rows to the inputs' count */
+	bool count_skipped; /* ps_split_reader_read adds the bad rows to the inputs' count */
 	bool interleave;    /* every part gets rows from all over the inputs */
 	bool shuffle;       /* visit short splits in an order drawn from the seed */
 	uint64_t seed;
@@ -36,17 +36,12 @@ int ps_split_reader_open(struct ps_split_reader **out, struct ps_inputs *inputs,
 /* NULL is allowed. */
 void ps_split_reader_close(struct ps_split_reader *s);
 
-/* As ps_scanner_read and ps_scanner_take_block, over all the part's splits. */
+/* As ps_scanner_cut, over all the part's splits.  Unless until_us is 0, the chunk has timed out if
+ * no row has come by then. */
+void ps_split_reader_cut(struct ps_split_reader *s, struct ps_chunk *chunk, int64_t until_us);
+
+/* Or else as ps_scanner_read. */
 int ps_split_reader_read(struct ps_split_reader *s, struct ps_sparse *rows,
                          struct ps_read_limit limit, struct ps_error *err);
-int ps_split_reader_take_block(struct ps_split_reader *s, struct ps_read_limit limit, bool as_part,
-                               unsigned wants, struct ps_block_buffer *out,
-                               struct ps_origin *origin, struct ps_error *err);
-
-/* As ps_scanner_wait. */
-int ps_split_reader_wait(struct ps_split_reader *s, int64_t until_us, struct ps_error *err);
-
-/* About how much has been read, from 0 to 1; pipes do not count. */
-double ps_split_reader_fraction(const struct ps_split_reader *s);
 
 #endif

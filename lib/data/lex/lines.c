@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 
+#include "base/time.h"
 #include "base/util.h"
 #include "data/lex/unicode.h"
 
 enum {
-	CHUNK = 128 << 10
+	MAX_READ = 256 << 10,
+	COUNT_STRIDE = 1024
 };
 
 static const char byte_order_mark[] = "\xef\xbb\xbf";
@@ -38,14 +40,15 @@ drop_taken(struct ps_lines *l)
 	l->searched = l->at = 0;
 }
 
-/* Read little beyond the stop: a split may be short. */
+/* Read little beyond the stop or the expected end, and more the further that is passed. */
 static size_t
-chunk_size(const struct ps_lines *l)
+read_size(const struct ps_lines *l)
 {
-	uint64_t offset = ps_stream_offset(l->stream);
-	uint64_t wanted = offset < l->stop ? l->stop - offset : l->buffer.size;
+	uint64_t offset = ps_stream_offset(l->stream), end = l->expected_end;
+	uint64_t wanted = offset < end ? end - offset : offset - end;
 
-	return PS_MIN(wanted, CHUNK) + PS_STREAM_PEEK;
+	wanted = PS_MIN(wanted, offset < l->stop ? l->stop - offset : l->buffer.size - l->at);
+	return PS_MIN(wanted, MAX_READ) + PS_STREAM_PEEK;
 }
 
 static int
@@ -59,7 +62,7 @@ refill(struct ps_lines *l, struct ps_error *err)
 	if (l->buffer.size - l->at > PS_LONGEST_LINE_MIB << 20)
 		return ps_fail(err, "%s: byte %" PRIu64 ": a line of more than %d MiB",
 		               ps_stream_name(l->stream), l->offset, PS_LONGEST_LINE_MIB);
-	size = chunk_size(l);
+	size = read_size(l);
 	space = ps_put_space(&l->buffer, size + PS_LINE_PADDING);
 	if (!space)
 		return ps_fail_memory(err);
@@ -125,6 +128,136 @@ ps_lines_wait(struct ps_lines *l, int64_t until_us, struct ps_error *err)
 	return 1;
 }
 
+static size_t
+count_stride(const unsigned char *text)
+{
+	typedef signed char bytes __attribute__((vector_size(16)));
+	bytes counts = { 0 }, next;
+	size_t count = 0;
+
+#pragma GCC unroll 8
+	for (size_t at = 0; at < COUNT_STRIDE; at += sizeof next) {
+		memcpy(&next, text + at, sizeof next);
+		counts -= next == '\n';
+	}
+	for (size_t i = 0; i < sizeof counts; i++)
+		count += (unsigned char)counts[i];
+	return count;
+}
+
+/* Pass over at most so many of the whole lines in the buffer. */
+static void
+skip_buffered(struct ps_lines *l, uint64_t most)
+{
+	const unsigned char *data = l->buffer.data, *found;
+	size_t at = l->searched, end = l->buffer.size, count = 0, more, last;
+
+	if (at == end)
+		return;
+	if (l->stop - l->offset <= end - l->at) {
+		last = l->at + (l->stop - l->offset) - 1;
+		if ((found = memchr(data + last, '\n', end - last)))
+			end = (size_t)(found + 1 - data);
+	}
+	for (; at + COUNT_STRIDE <= end && (more = count + count_stride(data + at)) < most;
+	     at += COUNT_STRIDE)
+		count = more;
+	for (; count < most && (found = memchr(data + at, '\n', end - at)); count++)
+		at = (size_t)(found + 1 - data);
+	if (count == 0)
+		return;
+	at = (size_t)((const unsigned char *)memrchr(data, '\n', at) + 1 - data);
+	l->offset += at - l->at;
+	l->number += count;
+	l->searched = l->at = at;
+}
+
+int
+ps_lines_skip(struct ps_lines *l, uint64_t count, size_t most_bytes, int64_t patience_us,
+              struct ps_error *err)
+{
+	uint64_t start = l->offset, first = l->number, left = count;
+	int64_t until_us = 0;
+
+	while (l->offset < l->stop) {
+		skip_buffered(l, left);
+		left = count - (l->number - first);
+		if (left == 0 || l->offset >= l->stop || l->offset - start >= most_bytes)
+			break;
+		if (l->ended)
+			return 0;
+		if (left < count && !until_us)
+			until_us = ps_now_us() + patience_us;
+		if (left < count && !ps_stream_wait(l->stream, until_us))
+			break;
+		if (l->number > 0)
+			l->expected_end =
+			    l->offset + (l->offset - l->first) * PS_MIN(left, MAX_READ) / l->number;
+		if (refill(l, err) < 0)
+			return -1;
+	}
+	return l->offset < l->stop;
+}
+
+/* Move the bytes that have not been passed into the spare buffer, and swap the two. */
+static int
+swap_buffer(struct ps_lines *l, struct ps_buffer *spare, struct ps_error *err)
+{
+	size_t size = l->buffer.size - l->at;
+	struct ps_buffer old = l->buffer;
+	unsigned char *space;
+
+	ps_buffer_clear(spare);
+	if (!(space = ps_put_space(spare, size + PS_LINE_PADDING)))
+		return ps_fail_memory(err);
+	if (size > 0)
+		memcpy(space, old.data + l->at, size);
+	memset(space + size, 0, PS_LINE_PADDING);
+	l->buffer = *spare;
+	l->buffer.size = size;
+	l->normalised -= PS_MIN(l->normalised, l->at);
+	l->searched -= l->at;
+	l->at = 0;
+	*spare = old;
+	return 0;
+}
+
+int
+ps_lines_start_piece(struct ps_lines *l, struct ps_lines *piece, struct ps_error *err)
+{
+	*piece = (struct ps_lines){ .offset = l->offset,
+		                    .stop = l->offset,
+		                    .first = l->first,
+		                    .number = l->number,
+		                    .buffer = piece->buffer,
+		                    .ended = true };
+	if (swap_buffer(l, &piece->buffer, err) < 0)
+		return -1;
+	l->hold = true;
+	return 0;
+}
+
+void
+ps_lines_restart_piece(struct ps_lines *l, const struct ps_lines *piece)
+{
+	l->at = l->searched = 0;
+	l->offset = piece->offset;
+	l->number = piece->number;
+}
+
+int
+ps_lines_end_piece(struct ps_lines *l, struct ps_lines *piece, uint64_t end, struct ps_error *err)
+{
+	/* Lanes may be many, so none keeps a large buffer. */
+	if (piece->buffer.capacity > 16 * PS_STREAM_PEEK)
+		ps_buffer_free(&piece->buffer);
+	l->hold = false;
+	if (swap_buffer(l, &piece->buffer, err) < 0)
+		return -1;
+	piece->stop = end;
+	return 0;
+}
+
 static void
 reset(struct ps_lines *l, struct ps_stream *stream, uint64_t stop)
 {
@@ -177,7 +310,7 @@ ps_lines_seek(struct ps_lines *l, uint64_t start, uint64_t stop, struct ps_error
 
 	reset(l, l->stream, stop);
 	/* The line that holds the byte before start is an earlier split's. */
-	l->offset = start - (start > 0);
+	l->expected_end = l->offset = start - (start > 0);
 	if (ps_stream_seek(l->stream, l->offset, err) < 0 ||
 	    (start > 0 && ps_lines_next(l, &earlier, err) < 0))
 		return -1;
@@ -204,15 +337,15 @@ count_lines(const char *path, uint64_t stop, uint64_t *count)
 	struct ps_lines lines = { 0 };
 	struct ps_stream *stream;
 	struct ps_error ignored;
-	struct ps_str line;
 	int status;
 
 	if (ps_stream_open(&stream, path, &ignored) < 0)
 		return -1;
 	status = ps_lines_open(&lines, stream, &ignored);
 	lines.stop = stop;
-	while (status >= 0 && (status = ps_lines_next(&lines, &line, &ignored)) > 0)
-		++*count;
+	if (status == 0)
+		status = ps_lines_skip(&lines, UINT64_MAX, SIZE_MAX, 0, &ignored);
+	*count = lines.number;
 	ps_lines_free(&lines);
 	ps_stream_close(stream);
 	return status;

@@ -12,6 +12,7 @@
 struct ps_lines {
 	struct ps_stream *stream;
 	uint64_t offset, stop; /* of the next line; and the first at which no line may start */
+	uint64_t expected_end; /* of what is wanted now, so that little more is read */
 	uint64_t first;        /* the offset of the first line */
 	uint64_t number;       /* of the last line, counting that one as 1 */
 	bool hold;             /* keep what is read, for ps_lines_rewind */
@@ -47,6 +48,27 @@ int ps_lines_next(struct ps_lines *lines, struct ps_str *line, struct ps_error *
 /* Return 1 if ps_lines_next would return at once, or has come to by this time of ps_now_us; else 0.
  * The last line is no longer lent. */
 int ps_lines_wait(struct ps_lines *lines, int64_t until_us, struct ps_error *err);
+
+/* Pass over so many lines; or over fewer, but at least one, if they have most_bytes or if the next
+ * do not come within patience_us.  Return 1, or 0 at the end. */
+int ps_lines_skip(struct ps_lines *lines, uint64_t count, size_t most_bytes, int64_t patience_us,
+                  struct ps_error *err);
+
+/* Cutting off a piece, for another thread to read: the lines that are passed from its start up to
+ * the offset of its end.  Meanwhile they are read straight into the piece's memory. */
+int ps_lines_start_piece(struct ps_lines *lines, struct ps_lines *piece, struct ps_error *err);
+void ps_lines_restart_piece(struct ps_lines *lines, const struct ps_lines *piece);
+int ps_lines_end_piece(struct ps_lines *lines, struct ps_lines *piece, uint64_t end,
+                       struct ps_error *err);
+
+/* The lines that have been passed since the piece's start. */
+static inline struct ps_str
+ps_lines_piece_text(const struct ps_lines *lines)
+{
+	const char *text = (const char *)lines->buffer.data;
+
+	return (struct ps_str){ text, text + lines->at };
+}
 
 void ps_lines_free(struct ps_lines *lines);
 

@@ -10,7 +10,9 @@ enum {
 	VERSION = 1,
 	ALIGNMENT = 8,
 	LARGEST_BODY = 512 << 20,
-	READ_STEP = 4 << 20
+	READ_STEP = 4 << 20,
+	LARGE_BODY = 32 << 10,
+	SEARCH_STEP = 32 << 10
 };
 
 static const char magic[] = { '\x89', 'P', 'S', 'R', '\r', '\n', '\x1a', '\n' };
@@ -167,9 +169,8 @@ read_head(struct ps_frames *f, struct head *h, struct ps_error *err)
 
 /* In steps, so that a false size cannot claim more memory than there are bytes. */
 static int
-read_body(struct ps_frames *f, size_t size, struct ps_error *err)
+read_body(struct ps_frames *f, size_t size, struct ps_buffer *body, struct ps_error *err)
 {
-	struct ps_buffer *body = &f->body.bytes;
 
 	ps_buffer_clear(body);
 	while (body->size < size) {
@@ -187,27 +188,74 @@ read_body(struct ps_frames *f, size_t size, struct ps_error *err)
 }
 
 static int
-decode_body(struct ps_frames *f, const struct head *h, struct ps_error *err)
+check_body(const struct ps_buffer *body, uint64_t checksum, struct ps_error *err)
 {
-	struct ps_bytes body = ps_buffer_bytes(&f->body.bytes);
+	struct ps_bytes bytes = ps_buffer_bytes(body);
 
-	if (ps_hash(body.data, body.size, 0) != h->body_checksum)
-		return ps_fail(err, "damaged: a block does not match its checksum");
-	f->inside = h->kind != PS_FRAME_END;
-	if (h->kind != PS_FRAME_BLOCK) {
-		f->rows = 0;
-		return ps_decode_header(body, &f->header, err);
-	}
-	if (ps_decode_block(&f->body, &f->keys, err) < 0)
+	return ps_hash(bytes.data, bytes.size, 0) == checksum
+	           ? 0
+	           : ps_fail(err, "damaged: a block does not match its checksum");
+}
+
+/* Or an end marker. */
+static int
+read_header(struct ps_frames *f, const struct head *h, struct ps_error *err)
+{
+	if (read_body(f, h->size, &f->body, err) < 0)
 		return -1;
-	f->rows += f->body.block.rows;
+	f->inside = h->kind != PS_FRAME_END;
+	f->rows = 0;
+	if (check_body(&f->body, h->body_checksum, err) < 0 ||
+	    ps_decode_header(ps_buffer_bytes(&f->body), &f->header, err) < 0)
+		return ps_frames_fail_at(f, err);
+	return 0;
+}
+
+/* A body starts with its number of rows.  If that is damaged, the block's own error comes before
+ * any that follows from it. */
+static int
+read_block(struct ps_frames *f, const struct head *h, struct ps_block_frame *block,
+           struct ps_buffer *body, struct ps_error *err)
+{
+	uint64_t end = f->offset + sizeof *h + h->size;
+	struct ps_bytes start;
+
+	*block = (struct ps_block_frame){ f->offset, h->body_checksum, h->size, 0, NULL };
+	if (ps_stream_peek(f->stream, PS_MIN(sizeof block->rows, h->size), &start, err) < 0)
+		return -1;
+	block->rows = ps_get_u32(&start);
+	f->rows += block->rows;
+	if (h->size < LARGE_BODY || !ps_stream_can_read_at(f->stream, end))
+		return read_body(f, h->size, body, err);
+	block->stream = ps_stream_share(f->stream);
+	return ps_stream_seek(f->stream, end, err);
+}
+
+int
+ps_block_frame_decode(struct ps_block_frame *frame, const char *name, struct ps_block_buffer *block,
+                      struct ps_buffer *scratch, struct ps_error *err)
+{
+	if (frame->stream) {
+		ps_buffer_clear(&block->bytes);
+		if (!ps_put_space(&block->bytes, frame->size))
+			return ps_fail_memory(err);
+		if (ps_stream_read_at(frame->stream, block->bytes.data, frame->size,
+		                      frame->offset + sizeof(struct head), err) < 0)
+			return -1;
+		ps_stream_close(frame->stream);
+		frame->stream = NULL;
+	}
+	if (check_body(&block->bytes, frame->checksum, err) < 0 ||
+	    ps_decode_block(block, scratch, err) < 0)
+		return ps_fail_at(err, "%s: byte %" PRIu64, name, frame->offset);
 	return 0;
 }
 
 /* The head that follows a split is checked too: the next split's reader would search past a damaged
  * one, and cannot know that a block before it is missing. */
 int
-ps_frames_next(struct ps_frames *f, struct ps_error *err)
+ps_frames_next(struct ps_frames *f, struct ps_block_frame *block, struct ps_buffer *body,
+               struct ps_error *err)
 {
 	while (f->offset < f->stop) {
 		struct head h;
@@ -215,10 +263,9 @@ ps_frames_next(struct ps_frames *f, struct ps_error *err)
 
 		if (status <= 0 || f->offset >= f->stop)
 			return PS_MIN(status, 0);
-		if (read_body(f, h.size, err) < 0)
+		if ((h.kind == PS_FRAME_BLOCK ? read_block(f, &h, block, body, err)
+		                              : read_header(f, &h, err)) < 0)
 			return -1;
-		if (decode_body(f, &h, err) < 0)
-			return ps_frames_fail_at(f, err);
 		if (h.kind != PS_FRAME_END)
 			return h.kind;
 	}
@@ -257,24 +304,28 @@ search(struct ps_bytes bytes, struct head *h, bool *found)
 	return at;
 }
 
+/* A remote stream can step back only a little without another request. */
 static int
 find_frame(struct ps_frames *f, struct ps_error *err)
 {
+	unsigned char bytes[SEARCH_STEP];
+	size_t step = ps_stream_can_read_at(f->stream, 0) ? sizeof bytes : PS_STREAM_PEEK;
+
 	while (f->offset < f->stop) {
-		struct ps_bytes bytes;
 		struct head h;
+		ssize_t got;
 		bool found;
 
 		if (ps_stream_seek(f->stream, f->offset, err) < 0 ||
-		    ps_stream_peek(f->stream, PS_STREAM_PEEK, &bytes, err) < 0)
+		    (got = ps_stream_read(f->stream, bytes, step, err)) < 0)
 			return -1;
-		f->offset += search(bytes, &h, &found);
+		f->offset += search(ps_bytes_of(bytes, (size_t)got), &h, &found);
 		if (found) {
 			f->inside = h.kind != PS_FRAME_HEADER;
 			f->rows = h.rows;
 			return ps_stream_seek(f->stream, f->offset, err);
 		}
-		if (bytes.size < PS_STREAM_PEEK)
+		if ((size_t)got < step)
 			f->offset = f->stop;
 	}
 	return 0;
@@ -295,13 +346,14 @@ ps_frames_start(struct ps_frames *f, struct ps_stream *stream, uint64_t start, u
 int
 ps_frames_read_header(struct ps_frames *f, struct ps_stream *stream, struct ps_error *err)
 {
-	return ps_frames_start(f, stream, 0, UINT64_MAX, err) < 0 || ps_frames_next(f, err) < 0 ? -1
-	                                                                                        : 0;
+	return ps_frames_start(f, stream, 0, UINT64_MAX, err) < 0 ||
+	               ps_frames_next(f, NULL, NULL, err) < 0
+	           ? -1
+	           : 0;
 }
 
 void
 ps_frames_free(struct ps_frames *f)
 {
-	ps_buffer_free(&f->body.bytes);
-	ps_buffer_free(&f->keys);
+	ps_buffer_free(&f->body);
 }

@@ -35,9 +35,15 @@ struct ps_frames {
 	bool inside;                    /* a header has been read, and no end marker since */
 	uint64_t rows;                  /* since that header */
 	uint64_t offset;                /* of the last frame */
-	struct ps_block_buffer body;    /* of the last frame */
-	struct ps_stream_header header; /* within the body, if that is a header's */
-	struct ps_buffer keys;          /* a block's, as ps_decode_block leaves them */
+	struct ps_buffer body;          /* of the last header */
+	struct ps_stream_header header; /* within it */
+};
+
+/* A block's frame, whose body has not been checked. */
+struct ps_block_frame {
+	uint64_t offset, checksum;
+	uint32_t size, rows;
+	struct ps_stream *stream; /* NULL, or a share of the file, if the body is yet to be read */
 };
 
 /* Read the frames whose first byte lies from start to before stop.  The stream is borrowed. */
@@ -45,7 +51,13 @@ int ps_frames_start(struct ps_frames *f, struct ps_stream *stream, uint64_t star
                     struct ps_error *err);
 
 /* Read the next header or block and return its kind, or 0 at the end. */
-int ps_frames_next(struct ps_frames *f, struct ps_error *err);
+int ps_frames_next(struct ps_frames *f, struct ps_block_frame *block, struct ps_buffer *body,
+                   struct ps_error *err);
+
+/* Finish reading a block of the stream of this name, and check it.  Any thread may. */
+int ps_block_frame_decode(struct ps_block_frame *frame, const char *name,
+                          struct ps_block_buffer *block, struct ps_buffer *scratch,
+                          struct ps_error *err);
 
 /* Start a stream that ps_peek_records has seen to be records, and read its header. */
 int ps_frames_read_header(struct ps_frames *f, struct ps_stream *stream, struct ps_error *err);

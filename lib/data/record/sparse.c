@@ -209,6 +209,45 @@ ps_sparse_copy_row(struct ps_sparse *s, const struct ps_sparse *from, size_t row
 	return ps_sparse_check(s, err);
 }
 
+static int
+copy_plain_rows(struct ps_sparse *s, const struct ps_sparse *from, size_t first, size_t count,
+                struct ps_error *err)
+{
+	size_t entry = from->starts[first], entries = from->starts[first + count] - entry;
+	size_t with_meta = PS_MIN(entries, from->meta_count - PS_MIN(from->meta_count, entry));
+
+	if (ps_sparse_reserve(s, count, entries, err) < 0)
+		return -1;
+	for (size_t row = first, to = s->rows; row < first + count; row++, to++) {
+		s->labels[to] = from->labels[row];
+		s->row_meta[to] = from->row_meta[row];
+		s->origins[to] = from->origins[row];
+		s->starts[to + 1] = (uint32_t)(from->starts[row + 1] - entry + s->entries);
+	}
+	memcpy(s->keys + s->entries, from->keys + entry, entries * sizeof *s->keys);
+	memcpy(s->values + s->entries, from->values + entry, entries * sizeof *s->values);
+	if (with_meta > 0) {
+		memset(s->meta + s->meta_count, 0, (s->entries - s->meta_count) * sizeof *s->meta);
+		memcpy(s->meta + s->entries, from->meta + entry, with_meta * sizeof *s->meta);
+		s->meta_count = s->entries + with_meta;
+	}
+	s->rows += count;
+	s->entries += entries;
+	return 0;
+}
+
+int
+ps_sparse_copy_rows(struct ps_sparse *s, const struct ps_sparse *from, size_t first, size_t count,
+                    struct ps_error *err)
+{
+	if (from->strings.size == 0 && from->shape.width == 0)
+		return copy_plain_rows(s, from, first, count, err);
+	for (size_t row = first; row < first + count; row++)
+		if (ps_sparse_copy_row(s, from, row, err) < 0)
+			return -1;
+	return 0;
+}
+
 static void
 expand_meta(struct ps_sparse *s, const struct ps_block *b, uint32_t row)
 {

@@ -101,6 +101,10 @@ int ps_sparse_add_cells(struct ps_sparse *s, double label, struct ps_dense_shape
 int ps_sparse_copy_row(struct ps_sparse *s, const struct ps_sparse *from, size_t row,
                        struct ps_error *err);
 
+/* The same for consecutive rows, of which there is at least one. */
+int ps_sparse_copy_rows(struct ps_sparse *s, const struct ps_sparse *from, size_t first,
+                        size_t count, struct ps_error *err);
+
 /* Append one of a block's rows, given the block's keys.  Its origin is left unset. */
 int ps_sparse_expand_row(struct ps_sparse *s, const struct ps_block *block, const uint64_t *keys,
                          uint32_t row, struct ps_error *err);

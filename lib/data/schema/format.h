@@ -103,6 +103,13 @@ struct ps_text_format {
 	/* Move p->lines from the file's start to p->split.  By default, ps_parser_seek. */
 	int (*start)(struct ps_parser *p, struct ps_error *err);
 
+	/* Unless the format is unsplittable, pieces of its text are parsed on other threads, each
+	 * with a copy of the state that `free` frees; NULL if memory ran out. */
+	void *(*copy_state)(void *state);
+
+	/* Whether `next` may take several of these lines as one row.  By default it never does. */
+	bool (*may_join_lines)(const struct ps_parser *p, struct ps_str lines);
+
 	/* Return 1 with the next row's text, or 0 at the end.  By default that is a line. */
 	int (*next)(struct ps_parser *p, struct ps_str *row, struct ps_error *err);
 

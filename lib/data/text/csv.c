@@ -92,11 +92,44 @@ parse_row(struct ps_parser *p, struct ps_str row, struct ps_sparse *rows, struct
 	return ps_add_table_row(p, &file->map, cells->items, rows, err);
 }
 
+/* All but the cells is shared with the original, which lasts as long as any copy. */
+static void *
+copy_state(void *state)
+{
+	struct ps_csv_file *file = state, *copy = malloc(sizeof *copy);
+
+	if (!copy)
+		return NULL;
+	*copy = (struct ps_csv_file){ .cells = { .delimiter = file->cells.delimiter,
+		                                 .quoted = file->cells.quoted,
+		                                 .is_v1 = file->cells.is_v1 },
+		                      .is_blank = file->is_blank,
+		                      .header = file->header,
+		                      .map = file->map,
+		                      .original = file };
+	file->copies++;
+	return copy;
+}
+
 static void
 free_state(void *state)
 {
-	ps_csv_free(state);
-	free(state);
+	struct ps_csv_file *file = state, *original = file->original ? file->original : file;
+
+	if (file != original) {
+		ps_cells_free(&file->cells);
+		free(file);
+	}
+	if (original->copies-- > 0)
+		return;
+	ps_csv_free(original);
+	free(original);
+}
+
+static bool
+may_join_lines(const struct ps_parser *p, struct ps_str lines)
+{
+	return ((const struct ps_csv_file *)p->state)->cells.quoted && ps_find(lines, '"');
 }
 
 #define CSV_FORMAT                                                                                 \
@@ -104,8 +137,9 @@ free_state(void *state)
 	.options = PS_TAKES_ROLES | PS_TAKES_KINDS | PS_TAKES_DELIMITER | PS_TAKES_QUOTES |        \
 	           PS_TAKES_NGRAMS,                                                                \
 	.infer_schema = infer_schema, .infer_columns = ps_csv_infer_columns,                       \
-	.start = ps_csv_start, .next = next_row, .parse = parse_row,                               \
-	.parse_single = ps_csv_parse_single, .free = free_state
+	.start = ps_csv_start, .copy_state = copy_state, .may_join_lines = may_join_lines,         \
+	.next = next_row, .parse = parse_row, .parse_single = ps_csv_parse_single,                 \
+	.free = free_state
 
 const struct ps_text_format ps_csv_format = { .name = "csv", CSV_FORMAT };
 const struct ps_text_format ps_tsv_format = { .name = "tsv", .delimiters = "\1\t", CSV_FORMAT };

@@ -87,6 +87,14 @@ start(struct ps_parser *p, struct ps_error *err)
 	return ps_parser_seek(p, err);
 }
 
+static void *
+copy_state(void *state)
+{
+	struct layout *copy = malloc(sizeof *copy);
+
+	return copy ? memcpy(copy, state, sizeof *copy) : NULL;
+}
+
 static size_t
 count_cells(struct ps_str line, const struct layout *layout)
 {
@@ -148,6 +156,7 @@ const struct ps_text_format ps_document_format = {
 	.options = PS_TAKES_ROLES | PS_TAKES_DELIMITER | PS_TAKES_NGRAMS,
 	.infer_schema = infer_schema,
 	.start = start,
+	.copy_state = copy_state,
 	.parse = parse_line,
 	.free = free,
 };

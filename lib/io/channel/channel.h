@@ -13,6 +13,9 @@ struct ps_channel {
 	ssize_t (*read)(struct ps_channel *c, void *data, size_t size,
 	                const struct ps_cancel *cancel, struct ps_error *err);
 	int (*seek)(struct ps_channel *c, uint64_t offset, struct ps_error *err); /* or NULL */
+	/* As ps_stream_read_at; NULL but for a local file. */
+	int (*read_at)(struct ps_channel *c, void *data, size_t size, uint64_t offset,
+	               struct ps_error *err);
 	/* As ps_stream_wait; NULL where a read waits for nobody's next write. */
 	bool (*wait)(struct ps_channel *c, int64_t until_us, const struct ps_cancel *cancel);
 	void (*close)(struct ps_channel *c);

@@ -34,7 +34,7 @@ bool ps_codec_needs_more(struct ps_bytes head);
 int ps_codec_wrap(struct ps_channel **channel, const struct ps_codec *codec, struct ps_bytes head,
                   struct ps_error *err);
 
-/* How many compressed bytes such a channel has used.  Any thread may ask. */
+/* How many compressed bytes such a channel has used. */
 uint64_t ps_codec_offset(const struct ps_channel *channel);
 
 /* Fail, as bad usage, unless iconv knows the encoding. */

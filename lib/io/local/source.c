@@ -21,7 +21,7 @@ struct local {
 	struct ps_channel channel;
 	int fd;
 	struct stat status; /* when it was opened */
-	off_t offset;       /* of an inherited file, which other processes may move */
+	off_t offset;       /* other processes may move an inherited file's */
 	bool has_read;
 };
 
@@ -48,19 +48,52 @@ version_of(const struct stat *status)
 	return ps_hash(time, sizeof time, 0) | 1;
 }
 
-/* A write sets the time before it changes a byte, so the check comes after the read. */
+/* A write sets the time before it changes a byte, so this check comes after a read. */
+static bool
+has_changed(const struct local *local)
+{
+	struct stat now;
+
+	return S_ISREG(local->status.st_mode) && fstat(local->fd, &now) == 0 &&
+	       (now.st_size != local->status.st_size || version_of(&now) != local->channel.version);
+}
+
+static ssize_t
+read_some_at(struct local *local, void *data, size_t size, uint64_t offset, struct ps_error *err)
+{
+	ssize_t got;
+
+	while ((got = pread(local->fd, data, size, (off_t)offset)) < 0)
+		if (errno != EINTR)
+			return ps_fail_errno(err, "cannot read");
+	return has_changed(local) ? ps_fail_changed(err) : got;
+}
+
 static ssize_t
 read_file(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
           struct ps_error *err)
 {
 	struct local *local = (struct local *)c;
-	ssize_t got = ps_cancel_read(cancel, local->fd, data, size, err);
-	struct stat now;
+	ssize_t got = ps_cancel_check(cancel, err) < 0
+	                  ? -1
+	                  : read_some_at(local, data, size, (uint64_t)local->offset, err);
 
-	if (got >= 0 && S_ISREG(local->status.st_mode) && fstat(local->fd, &now) == 0 &&
-	    (now.st_size != local->status.st_size || version_of(&now) != c->version))
-		return ps_fail_changed(err);
+	local->offset += PS_MAX(got, 0);
 	return got;
+}
+
+static int
+read_file_at(struct ps_channel *c, void *data, size_t size, uint64_t offset, struct ps_error *err)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got = read_some_at((struct local *)c, (char *)data + done, size - done,
+		                           offset + done, err);
+
+		if (got <= 0)
+			return got < 0 ? -1 : ps_fail_changed(err);
+		done += (size_t)got;
+	}
+	return 0;
 }
 
 /* A pipe, or a file that was redirected, whose offset other processes may share. */
@@ -69,8 +102,10 @@ read_shared(struct ps_channel *c, void *data, size_t size, const struct ps_cance
             struct ps_error *err)
 {
 	struct local *local = (struct local *)c;
-	ssize_t got = read_file(c, data, size, cancel, err);
+	ssize_t got = ps_cancel_read(cancel, local->fd, data, size, err);
 
+	if (got >= 0 && has_changed(local))
+		return ps_fail_changed(err);
 	if (got >= 0 && S_ISREG(local->status.st_mode) &&
 	    lseek(local->fd, 0, SEEK_CUR) != (local->offset += got))
 		return fail_shared(local, err);
@@ -90,8 +125,8 @@ wait_for_pipe(struct ps_channel *c, int64_t until_us, const struct ps_cancel *ca
 static int
 seek_file(struct ps_channel *c, uint64_t offset, struct ps_error *err)
 {
-	if (lseek(((struct local *)c)->fd, (off_t)offset, SEEK_SET) < 0)
-		return ps_fail_errno(err, "cannot seek");
+	(void)err;
+	((struct local *)c)->offset = (off_t)offset;
 	return 0;
 }
 
@@ -149,6 +184,7 @@ open_local(struct ps_channel **out, const char *path, struct ps_error *err)
 	local->channel.version = version_of(&local->status);
 	if (inherited < 0 && !local->channel.wait) {
 		local->channel.read = read_file;
+		local->channel.read_at = read_file_at;
 		local->channel.seek = seek_file;
 		local->channel.size = (uint64_t)local->status.st_size;
 	} else {

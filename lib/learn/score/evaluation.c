@@ -70,7 +70,7 @@ ps_evaluation_scan(struct ps_evaluation *e, unsigned wants, ps_batch_visitor *vi
 	const struct ps_prefetch_options options = { .parts = 1,
 		                                     .passes = 1,
 		                                     .batch_entries = PS_BLOCK_ENTRIES,
-		                                     .cores = ps_default_threads(),
+		                                     .pool = ps_process_pool(),
 		                                     .wants = wants };
 	struct ps_prefetcher *prefetcher = NULL;
 	int status = ps_prefetch_open(&prefetcher, e->inputs, &options, err);

@@ -6,18 +6,50 @@ enum {
 	BATCHES_AT_ONCE = 32
 };
 
+static _Thread_local bool is_reading_ahead;
+
 static void
 wake(void *context)
 {
 	struct ps_train_lane *lane = context;
 
-	if (atomic_exchange(&lane->is_waiting, false))
+	if (!atomic_exchange(&lane->is_waiting, false))
+		return;
+	lane->trainer->has_woken_lane = true;
+	if (!is_reading_ahead)
 		ps_job_wake(lane->trainer->client);
+}
+
+static void
+stop_helping(struct ps_train_lane *lane)
+{
+	struct ps_train_lane **link = &lane->trainer->lanes_to_help;
+
+	if (!lane->needs_help)
+		return;
+	while (*link != lane)
+		link = &(*link)->next_to_help;
+	*link = lane->next_to_help;
+	lane->needs_help = false;
+}
+
+bool
+ps_lanes_read_ahead(struct ps_trainer *t)
+{
+	struct ps_train_lane *lane;
+
+	is_reading_ahead = true;
+	while ((lane = t->lanes_to_help) &&
+	       !(lane->is_waiting && ps_prefetch_help(lane->prefetcher)))
+		stop_helping(lane);
+	is_reading_ahead = false;
+	return atomic_exchange(&t->has_woken_lane, false) || lane;
 }
 
 void
 ps_lane_stop_reading(struct ps_train_lane *lane)
 {
+	stop_helping(lane);
 	ps_prefetch_close(lane->prefetcher);
 	lane->prefetcher = NULL;
 }
@@ -30,7 +62,8 @@ ps_lane_read(struct ps_train_lane *lane, const struct ps_event *grant,
 	options.parts = grant->parts;
 	options.seed = lane->trainer->options->seed;
 	options.lane = lane->number;
-	options.cores = ps_trainer_cores(lane->trainer);
+	options.pool = ps_process_pool();
+	options.hashes = true;
 	options.wake = wake;
 	options.context = lane;
 	return ps_prefetch_open(&lane->prefetcher, lane->trainer->inputs, &options, err);
@@ -69,10 +102,13 @@ ps_lane_take(struct ps_train_lane *lane, const struct ps_batch **batch, struct p
 
 	atomic_store(&lane->is_waiting, true);
 	status = ps_prefetch_take(lane->prefetcher, batch, err);
-	if (status != PS_PREFETCH_NOT_YET)
+	if (status != PS_PREFETCH_NOT_YET) {
 		atomic_store(&lane->is_waiting, false);
-	if (status != PS_PREFETCH_BATCH)
-		*batch = NULL;
+	} else if (!lane->needs_help) {
+		lane->needs_help = true;
+		lane->next_to_help = lane->trainer->lanes_to_help;
+		lane->trainer->lanes_to_help = lane;
+	}
 	return status;
 }
 

@@ -20,7 +20,9 @@ struct ps_train_lane {
 	struct ps_prefetcher *prefetcher; /* or NULL */
 	struct ps_buffer step_ends;
 	atomic_bool is_waiting; /* for the prefetcher, which must then wake this worker */
-	uint64_t hash;          /* of the rows that have been loaded */
+	bool needs_help;        /* it is among the trainer's lanes_to_help */
+	struct ps_train_lane *next_to_help;
+	uint64_t hash; /* of the rows that have been loaded */
 };
 
 /* A way of stepping.  No function waits, but for the first three and `conclude`. */
@@ -65,6 +67,10 @@ int ps_lane_stream(struct ps_train_lane *lane, const struct ps_event *grant,
 /* ps_prefetch_take; the worker is woken when what has not come yet does. */
 enum ps_prefetch_status ps_lane_take(struct ps_train_lane *lane, const struct ps_batch **batch,
                                      struct ps_error *err);
+
+/* Read a little for a lane that is waiting for a batch, in place of sleeping.  Return false if
+ * there was nothing to do, and no lane has been woken since the last call. */
+bool ps_lanes_read_ahead(struct ps_trainer *t);
 
 /* Or load all of one pass, a few batches at a call.  Return 1 after the last. */
 typedef int ps_batch_loader(struct ps_train_lane *lane, const struct ps_batch *batch,

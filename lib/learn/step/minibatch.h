@@ -9,7 +9,7 @@
 #include "learn/step/lane.h"
 
 enum {
-	PS_PIPELINE_DEPTH = PS_PREFETCH_HELD /* one being pushed, one computed, and one pulled */
+	PS_PIPELINE_DEPTH = 3 /* one being pushed, one computed, and one pulled */
 };
 
 /* One clock's work: a batch, or the empty push that ends a pass. */

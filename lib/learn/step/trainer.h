@@ -2,6 +2,8 @@
 #ifndef PS_LEARN_STEP_TRAINER_H
 #define PS_LEARN_STEP_TRAINER_H
 
+#include <stdatomic.h>
+
 #include "client/job.h"
 #include "data/input/prefetch.h"
 #include "data/profile/profile.h"
@@ -22,6 +24,8 @@ struct ps_trainer {
 	struct ps_buffer encoded_config; /* which the model borrows */
 	const struct ps_algorithm *algorithm;
 	size_t lane_size;
+	struct ps_train_lane *lanes_to_help; /* which have lately found no batch */
+	atomic_bool has_woken_lane;
 	void *own; /* the model's */
 	uint32_t passes;
 	int global_step;  /* its table, or 0 if the lanes have none */

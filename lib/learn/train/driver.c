@@ -213,16 +213,16 @@ save_for_stop(struct driver *d, struct ps_error *err)
 	return save_periodically(d, true, err) < 0 ? -1 : ps_job_written(d->trainer->client, err);
 }
 
-/* Wait only if there is nothing to compute.  Return 1, or 0 once the job is done. */
+/* Wait only if there is nothing to compute or read.  Return 1, or 0 once the job is done. */
 static int
 take_events(struct driver *d, struct ps_error *err)
 {
 	struct ps_client *client = d->trainer->client;
 	struct ps_event event;
 	uint64_t clock;
+	bool is_busy = d->turn || next_to_compute(d, &clock) || ps_lanes_read_ahead(d->trainer);
 
-	if (ps_job_wait(client, d->turn || next_to_compute(d, &clock) ? 0 : IDLE_MS, &event, err) <
-	    0)
+	if (ps_job_wait(client, is_busy ? 0 : IDLE_MS, &event, err) < 0)
 		return -1;
 	while (event.kind != PS_EVENT_NONE && event.kind != PS_EVENT_DONE) {
 		if (handle(d, &event, err) < 0)

@@ -1,5 +1,6 @@
 #include "../files.h"
 
+#include <dirent.h>
 #include <semaphore.h>
 
 #include "base/hash.h"
@@ -7,7 +8,8 @@
 #include "data/partition.h"
 
 enum {
-	MOST = 300000
+	MOST = 300000,
+	HELD = 3
 };
 
 /* What a prefetcher delivered.  A row's label is its number. */
@@ -17,6 +19,9 @@ static struct log {
 	double fraction;
 	uint32_t labels[MOST];
 } got, expected;
+
+static struct ps_skipped_rows skipped;
+static struct ps_thread_pool *pool;
 
 static struct ps_inputs *
 open_inputs(const char *path)
@@ -62,21 +67,22 @@ note(const struct ps_batch *batch)
 	got.hash = batch->hash;
 }
 
-/* Run a prefetcher to its end, holding as many batches as is allowed.  Frees the inputs. */
+/* Run a prefetcher to its end, holding a few batches at a time.  Frees the inputs. */
 static int
 drain(struct ps_inputs *inputs, struct ps_prefetch_options options)
 {
-	const struct ps_batch *held[PS_PREFETCH_HELD] = { 0 };
+	const struct ps_batch *held[HELD] = { 0 };
 	enum ps_prefetch_status status = PS_PREFETCH_BATCH;
 	struct ps_prefetcher *prefetcher;
 
 	memset(&got, 0, offsetof(struct log, labels));
 	options.parts += options.parts == 0;
 	options.passes += options.passes == 0;
+	options.hashes = true;
 	assert_ok(ps_prefetch_open(&prefetcher, inputs, &options, &error));
 	for (size_t i = 0; status >= 0 && got.pass_ends < options.passes - options.start_pass;
 	     i++) {
-		const struct ps_batch **batch = &held[i % PS_PREFETCH_HELD];
+		const struct ps_batch **batch = &held[i % HELD];
 
 		ps_prefetch_release(prefetcher, *batch);
 		status = ps_prefetch_wait(prefetcher, batch, &error);
@@ -85,6 +91,7 @@ drain(struct ps_inputs *inputs, struct ps_prefetch_options options)
 			note(*batch);
 	}
 	ps_prefetch_close(prefetcher);
+	ps_inputs_skipped(inputs, &skipped);
 	ps_inputs_free(inputs);
 	return status;
 }
@@ -163,10 +170,10 @@ more_cores_give_the_same_batches_and_the_same_error(void **state)
 		const char *path = variant & 1 ? "records" : "rows.svm";
 
 		options.shuffle = variant & 2;
-		options.cores = 1;
+		options.pool = NULL;
 		run(path, options);
 		expected = got;
-		options.cores = 3;
+		options.pool = pool;
 		run(path, options);
 		assert_int_equal(got.rows, 90000);
 		assert_int_equal(got.digest, expected.digest);
@@ -179,10 +186,153 @@ more_cores_give_the_same_batches_and_the_same_error(void **state)
 	                 PS_PREFETCH_ERROR);
 	alone = error;
 	expected = got;
-	assert_int_equal(drain(open_inputs("rows.svm"), (struct ps_prefetch_options){ .cores = 3 }),
-	                 PS_PREFETCH_ERROR);
+	assert_int_equal(
+	    drain(open_inputs("rows.svm"), (struct ps_prefetch_options){ .pool = pool }),
+	    PS_PREFETCH_ERROR);
 	assert_string_equal(error.text, alone.text);
 	assert_int_equal(got.digest, expected.digest);
+}
+
+static struct ps_inputs *
+open_text(const char *path, struct ps_text_options options)
+{
+	struct ps_inputs *inputs;
+
+	assert_ok(ps_inputs_open(&inputs, (char *[]){ (char *)path }, 1, &options, &error));
+	return inputs;
+}
+
+static uint32_t
+three_hundred(void *context, uint64_t pass, uint64_t row, uint64_t rows)
+{
+	(void)context;
+	(void)pass;
+	(void)row;
+	(void)rows;
+	return 300;
+}
+
+/* Row 1000 k has a comment before it, and row 7000 k + 6999 a bad line after it. */
+static void
+lines_without_rows_move_no_batch_and_no_error(void **state)
+{
+	struct ps_prefetch_options options = { .batch_rows = three_hundred };
+	FILE *file = fopen("messy.svm", "w"), *clean = fopen("clean.svm", "w");
+	const char *const ends[] = { "\n", "\r\n", "\r" };
+
+	(void)state;
+	assert_true(file && clean);
+	for (unsigned i = 0; i < 30000; i++) {
+		fprintf(clean, "%u %u:1\n", i, i % 77);
+		fprintf(file, "%s%u %u:1%s%s", i % 1000 ? "" : "#\n", i, i % 77, ends[i % 3],
+		        i % 7000 == 6999 ? "1 2:x\n" : "");
+	}
+	fclose(file);
+	fclose(clean);
+	run("clean.svm", options);
+	expected = got;
+	for (int i = 0; i < 2; i++, options.pool = pool) {
+		assert_ok(drain(open_text("messy.svm", (struct ps_text_options){ .most_bad = 4 }),
+		                options));
+		assert_int_equal(got.batches, 100);
+		assert_int_equal(got.digest, expected.digest);
+		assert_int_equal(skipped.count, 4);
+		assert_non_null(strstr(skipped.shown[1].text, "messy.svm:14016: "));
+		assert_fails(
+		    drain(open_text("messy.svm", (struct ps_text_options){ .most_bad = 2 }),
+		          options),
+		    "messy.svm:21024: ");
+		assert_int_equal(got.rows, 21000);
+	}
+}
+
+/* Row i takes 1 + i % 3 lines, of which the later ones look like rows. */
+static void
+a_quoted_cell_is_never_cut_at_its_line_break(void **state)
+{
+	struct ps_prefetch_options options = { .batch_rows = three_hundred };
+	const struct ps_text_options text = { .columns = { [PS_LABEL] = "y", [PS_WORDS] = "a" } };
+	const char *const cells[] = { "x", "\"x\n5,y\"", "\"\"\"\n6,z\n\"" };
+	FILE *file = fopen("rows.csv", "w");
+
+	(void)state;
+	assert_non_null(file);
+	fputs("y,a\n", file);
+	for (unsigned i = 0; i < 9000; i++)
+		fprintf(file, "%u,%s\n", i, cells[i % 3]);
+	fputs("1,\"open\n2,x\n", file);
+	fclose(file);
+	for (int i = 0; i < 2; i++, options.pool = pool) {
+		assert_fails(drain(open_text("rows.csv", text), options),
+		             "rows.csv:18002: a quote opens");
+		assert_int_equal(got.batches, 30);
+		assert_int_equal(got.rows, 9000);
+		for (uint32_t row = 0; row < got.rows; row++)
+			assert_int_equal(got.labels[row], row);
+	}
+}
+
+static void
+records_that_shrink_while_they_are_read_are_an_error(void **state)
+{
+	struct ps_prefetch_options options = { .parts = 1, .passes = 1, .pool = pool };
+	struct ps_prefetcher *prefetcher;
+	enum ps_prefetch_status status;
+	const struct ps_batch *batch;
+	struct ps_inputs *inputs;
+
+	(void)state;
+	write_rows(MOST);
+	inputs = open_inputs("records");
+	assert_ok(ps_prefetch_open(&prefetcher, inputs, &options, &error));
+	assert_int_equal(ps_prefetch_wait(prefetcher, &batch, &error), PS_PREFETCH_BATCH);
+	assert_ok(truncate("records/part-00000.psr", 4096));
+	while ((status = ps_prefetch_wait(prefetcher, &batch, &error)) == PS_PREFETCH_BATCH)
+		continue;
+	assert_fails(status, "it changed while it was being read");
+	ps_prefetch_close(prefetcher);
+	ps_inputs_free(inputs);
+}
+
+static size_t
+count_threads(void)
+{
+	DIR *tasks = opendir("/proc/self/task");
+	size_t count = 0;
+
+	assert_non_null(tasks);
+	while (readdir(tasks))
+		count++;
+	closedir(tasks);
+	return count;
+}
+
+static void
+many_prefetchers_take_no_threads_and_one_batch_each(void **state)
+{
+	struct ps_prefetch_options options = { .parts = 100, .passes = 1, .batch_rows = growing };
+	struct ps_prefetcher *prefetchers[100];
+	const struct ps_batch *batch, *second;
+	struct ps_inputs *inputs;
+	size_t threads;
+
+	(void)state;
+	write_rows(10000);
+	inputs = open_inputs("rows.svm");
+	threads = count_threads();
+	for (; options.part < options.parts; options.part++)
+		assert_ok(ps_prefetch_open(&prefetchers[options.part], inputs, &options, &error));
+	assert_int_equal(ps_prefetch_wait(*prefetchers, &batch, &error), PS_PREFETCH_BATCH);
+	assert_int_equal(ps_prefetch_take(*prefetchers, &second, &error), PS_PREFETCH_NOT_YET);
+	assert_false(ps_prefetch_help(*prefetchers));
+	ps_prefetch_release(*prefetchers, batch);
+	assert_true(ps_prefetch_help(*prefetchers));
+	assert_int_equal(ps_prefetch_wait(*prefetchers, &batch, &error), PS_PREFETCH_BATCH);
+	assert_true(batch->block.labels[0] == 16);
+	assert_true(count_threads() <= threads);
+	for (size_t i = 0; i < options.parts; i++)
+		ps_prefetch_close(prefetchers[i]);
+	ps_inputs_free(inputs);
 }
 
 static void
@@ -391,31 +541,43 @@ wake(void *semaphore)
 }
 
 static void
-a_stalled_pipe_blocks_neither_take_nor_close(void **state)
+stall_pipe(struct ps_thread_pool *threads)
 {
 	struct test_pipe p = open_pipe("");
 	struct ps_inputs *inputs = open_inputs(p.path);
 	const struct ps_batch *batch;
 	struct ps_prefetcher *prefetcher;
 	sem_t woken;
-	struct ps_prefetch_options options = {
-		.parts = 1, .passes = 1, .batch_rows = growing, .wake = wake, .context = &woken
-	};
+	struct ps_prefetch_options options = { .parts = 1,
+		                               .passes = 1,
+		                               .pool = threads,
+		                               .batch_rows = growing,
+		                               .wake = wake,
+		                               .context = &woken };
 
-	(void)state;
 	sem_init(&woken, 0, 0);
 	assert_ok(ps_prefetch_open(&prefetcher, inputs, &options, &error));
 	assert_int_equal(ps_prefetch_take(prefetcher, &batch, &error), PS_PREFETCH_NOT_YET);
 	for (int i = 0; i < 17; i++)
 		dprintf(p.ends[1], "%d 1:1\n", i);
-	sem_wait(&woken);
-	assert_int_equal(ps_prefetch_take(prefetcher, &batch, &error), PS_PREFETCH_BATCH);
+	do
+		sem_wait(&woken);
+	while (ps_prefetch_take(prefetcher, &batch, &error) == PS_PREFETCH_NOT_YET);
+	assert_non_null(batch);
 	assert_int_equal(batch->block.rows, 16);
 	assert_int_equal(ps_prefetch_take(prefetcher, &batch, &error), PS_PREFETCH_NOT_YET);
 	ps_prefetch_close(prefetcher);
 	ps_inputs_free(inputs);
 	close(p.ends[0]);
 	close(p.ends[1]);
+}
+
+static void
+a_stalled_pipe_blocks_neither_take_nor_close(void **state)
+{
+	(void)state;
+	stall_pipe(NULL);
+	stall_pipe(pool);
 }
 
 int
@@ -425,6 +587,10 @@ main(void)
 		scratch_test(text_and_records_give_the_same_batches),
 		scratch_test(a_batch_ends_at_its_entries_in_text_and_records_alike),
 		scratch_test(more_cores_give_the_same_batches_and_the_same_error),
+		scratch_test(lines_without_rows_move_no_batch_and_no_error),
+		scratch_test(a_quoted_cell_is_never_cut_at_its_line_break),
+		scratch_test(records_that_shrink_while_they_are_read_are_an_error),
+		scratch_test(many_prefetchers_take_no_threads_and_one_batch_each),
 		scratch_test(shuffled_parts_hold_each_row_once),
 		scratch_test(a_shuffle_mixes_beyond_its_buffer_and_resumes),
 		scratch_test(a_label_is_traced_to_its_place),
@@ -433,6 +599,10 @@ main(void)
 		scratch_test(images_come_as_a_matrix_to_those_who_want_one),
 		scratch_test(a_stalled_pipe_blocks_neither_take_nor_close),
 	};
+	int failures;
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	pool = ps_thread_pool_new(5);
+	failures = cmocka_run_group_tests(tests, NULL, NULL);
+	ps_thread_pool_free(pool);
+	return failures;
 }
