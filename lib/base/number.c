@@ -19,6 +19,9 @@ static const double powers[EXACT_POWER + 1] = { 1e0,  1e1,  1e2,  1e3,  1e4,  1e
 	                                        1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
 	                                        1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22 };
 
+/* A branch on the sign could not be predicted. */
+static const float signs[] = { 1, -1 };
+
 /* A number as written: about digits * 10^power. */
 struct decimal {
 	bool negative;
@@ -34,6 +37,24 @@ is_digit(const char *at, const char *end)
 	return at < end && *at >= '0' && *at <= '9';
 }
 
+/* Append digits to the sum eight at a time, while that cannot take it past 19 digits.  The caller
+ * goes on with those that are left. */
+static inline __attribute__((always_inline)) const char *
+take_digits(const char *at, const char *end, uint64_t *sum)
+{
+	static const uint32_t tens[] = { 1,      10,      100,      1000,     10000,
+		                         100000, 1000000, 10000000, 100000000 };
+
+	while (end - at >= 8 && is_digit(at, end) && *sum < UINT64_C(100000000000)) {
+		uint64_t part;
+		unsigned count = ps_read_digits(at, &part);
+
+		*sum = *sum * tens[count] + part;
+		at += count;
+	}
+	return at;
+}
+
 const char *
 ps_parse_u64(const char *text, const char *end, uint64_t *value)
 {
@@ -41,7 +62,7 @@ ps_parse_u64(const char *text, const char *end, uint64_t *value)
 
 	if (!is_digit(text, end))
 		return NULL;
-	for (; is_digit(text, end); text++)
+	for (text = take_digits(text, end, &sum); is_digit(text, end); text++)
 		if (__builtin_mul_overflow(sum, 10, &sum) ||
 		    __builtin_add_overflow(sum, *text - '0', &sum))
 			return NULL;
@@ -59,11 +80,13 @@ ps_parse_after(const char *text, const char *prefix, uint64_t *value)
 static const char *
 scan_sign(const char *at, const char *end, bool *negative)
 {
-	*negative = at < end && *at == '-';
-	return at + (at < end && (*at == '-' || *at == '+'));
+	int first = at < end ? *at : 0;
+
+	*negative = first == '-';
+	return at + ((first == '-') | (first == '+'));
 }
 
-static const char *
+static inline __attribute__((always_inline)) const char *
 scan_digits(const char *at, const char *end, struct decimal *d)
 {
 	for (; is_digit(at, end); at++) {
@@ -75,7 +98,7 @@ scan_digits(const char *at, const char *end, struct decimal *d)
 	return at;
 }
 
-static const char *
+static inline __attribute__((always_inline)) const char *
 scan_exponent(const char *text, const char *end, int64_t *power)
 {
 	int64_t sum = 0;
@@ -94,7 +117,7 @@ scan_exponent(const char *text, const char *end, int64_t *power)
 	return at;
 }
 
-static inline const char *
+static inline __attribute__((always_inline)) const char *
 scan_decimal(const char *at, const char *end, struct decimal *d)
 {
 	bool has_point;
@@ -104,7 +127,7 @@ scan_decimal(const char *at, const char *end, struct decimal *d)
 	d->last = at = scan_digits(d->first, end, d);
 	has_point = at < end && *at == '.';
 	if (has_point) {
-		d->last = scan_digits(at + 1, end, d);
+		d->last = scan_digits(take_digits(at + 1, end, &d->digits), end, d);
 		d->last_power = at + 1 - d->last;
 	}
 	if (d->last - d->first == has_point)
@@ -116,13 +139,13 @@ scan_decimal(const char *at, const char *end, struct decimal *d)
 
 /* Spell d for strtod as digits and an exponent: without a point, no locale misreads it. */
 static const char *
-respell(const struct decimal *d, char text[MAX_DIGITS + PS_NUMBER_SIZE])
+respell(const struct decimal d, char text[MAX_DIGITS + PS_NUMBER_SIZE])
 {
-	int64_t power = d->last_power;
+	int64_t power = d.last_power;
 	size_t size = 1;
 
 	text[0] = '0';
-	for (const char *at = d->first; at < d->last; at++) {
+	for (const char *at = d.first; at < d.last; at++) {
 		if (*at == '.' || (*at == '0' && size == 1))
 			continue;
 		if (size < MAX_DIGITS) {
@@ -163,8 +186,8 @@ ps_parse_double(const char *text, const char *end, double *value)
 	if (d.digits <= UINT64_C(1) << DBL_MANT_DIG && has_exact_power(d.power))
 		size = times_power((double)d.digits, d.power);
 	else
-		size = strtod(respell(&d, spelled), NULL);
-	*value = d.negative ? -size : size;
+		size = strtod(respell(d, spelled), NULL);
+	*value = size * signs[d.negative];
 	return isfinite(size) ? end : NULL;
 }
 
@@ -191,8 +214,8 @@ ps_parse_float(const char *text, const char *end, float *value)
 	if (!end)
 		return NULL;
 	near = has_exact_power(d.power) ? times_power((double)d.digits, d.power) : HUGE_VAL;
-	size = rounds_safely(near) ? (float)near : strtof(respell(&d, spelled), NULL);
-	*value = d.negative ? -size : size;
+	size = rounds_safely(near) ? (float)near : strtof(respell(d, spelled), NULL);
+	*value = size * signs[d.negative];
 	return isfinite(size) ? end : NULL;
 }
 

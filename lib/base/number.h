@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
+
+#define PS_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 /* Read the number that starts [text, end) and return what follows it, or NULL if there is none
  * or it does not fit.  No space is skipped; nan, inf and hexadecimal are not numbers. */
@@ -14,6 +17,39 @@ const char *ps_parse_double(const char *text, const char *end, double *value);
 
 /* The same for a prefix and then a number, at the start of a string.  NULL gives NULL. */
 const char *ps_parse_after(const char *text, const char *prefix, uint64_t *value);
+
+/* Of eight bytes of text from which '0' has been taken by xor: bit 7 of each that is no digit, up
+ * to the first of those. */
+static inline uint64_t
+ps_non_digits(uint64_t word)
+{
+	return ((word + PS_EACH_BYTE(0x80 - 10)) | word) & PS_EACH_BYTE(0x80);
+}
+
+/* The number that eight such digits make. */
+static inline uint64_t
+ps_eight_digits(uint64_t word)
+{
+	word = (word * (10 * 0x100 + 1) >> 8) & 0x00ff00ff00ff00ffU;
+	word = (word * (100 * 0x10000 + 1) >> 16) & 0x0000ffff0000ffffU;
+	return word * (10000 * UINT64_C(0x100000000) + 1) >> 32;
+}
+
+/* Read the digits that start eight bytes, and return how many they are.  With none, the value means
+ * nothing. */
+static inline unsigned
+ps_read_digits(const char *at, uint64_t *value)
+{
+	uint64_t word, others;
+	unsigned digits;
+
+	memcpy(&word, at, sizeof word);
+	word ^= PS_EACH_BYTE('0');
+	others = ps_non_digits(word);
+	digits = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+	*value = ps_eight_digits(word << (-8 * digits & 63));
+	return digits;
+}
 
 #define PS_NUMBER_SIZE 32
 

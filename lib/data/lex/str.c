@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <utf8proc.h>
 
-#include "base/number.h"
-
 struct ps_shown
 ps_show(struct ps_str text)
 {

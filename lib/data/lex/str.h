@@ -4,9 +4,9 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/number.h"
 
 #define PS_LINE_PADDING 64
-#define PS_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 /* Borrowed text.  After a whole line, *end is CR or LF, and PS_LINE_PADDING bytes may be read. */
 struct ps_str {
@@ -127,30 +127,20 @@ ps_without_comment(struct ps_str line)
 	return (struct ps_str){ line.text, mark ? mark : line.end };
 }
 
-/* Read up to eight digits at once, and return how many there were. */
-static inline unsigned
-ps_read_digits(const char *at, uint64_t *value)
-{
-	uint64_t word, others;
-	unsigned digits;
-
-	memcpy(&word, at, sizeof word);
-	word ^= PS_EACH_BYTE('0');
-	others = ((word + PS_EACH_BYTE(0x80 - 10)) | word) & PS_EACH_BYTE(0x80);
-	digits = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
-	word <<= -8 * digits & 63;
-	word = (word * (10 * 0x100 + 1) >> 8) & 0x00ff00ff00ff00ffU;
-	word = (word * (100 * 0x10000 + 1) >> 16) & 0x0000ffff0000ffffU;
-	*value = word * (10000 * UINT64_C(0x100000000) + 1) >> 32;
-	return digits;
-}
-
 /* Whether the text is this word, in either case. */
 bool ps_is_word(struct ps_str text, const char *word);
 
 /* Whether all of the text is such a number. */
 bool ps_read_double(struct ps_str text, double *value);
 bool ps_read_u64(struct ps_str text, uint64_t *value);
+
+/* The same for text that has a line's padding, which lets its digits be read eight at a time. */
+static inline bool
+ps_read_padded_float(struct ps_str text, float *value)
+{
+	return ps_parse_float(text.text, text.end + sizeof(uint64_t), value) == text.end ||
+	       ps_parse_float(text.text, text.end, value) == text.end;
+}
 
 /* Fail with: WHAT "TOKEN": WHY. */
 #define ps_fail_token(err, what, token, why)                                                       \

@@ -54,7 +54,7 @@ struct ps_parser {
 	bool is_lenient;        /* a table may lack some of the schema's columns, and have others */
 	bool is_lost;           /* the rows after a bad one cannot be told apart */
 	struct ps_buffer clean; /* for ps_clean_line, or an image's cells as floats */
-	struct ps_buffer folded, words; /* for ps_normalise_cell, and for a document's words */
+	struct ps_buffer folded, words; /* for ps_normalise_cell, and for a line's words */
 	struct ps_dialect dialect;      /* a table's */
 	void *state;                    /* the format's own; it lasts while the input is the same */
 };

@@ -4,6 +4,7 @@
 
 #include "base/number.h"
 #include "data/text/formats.h"
+#include "data/text/libsvm-vector.h"
 
 enum {
 	MAX_LINES = 1024, /* that are looked at for LABEL:WEIGHT */
@@ -112,12 +113,11 @@ skip_query(const char *at, const char *end)
 }
 
 static int
-parse_features(const char *at, const char *end, double label, struct ps_sparse *rows,
-               struct ps_error *err)
+parse_features(const char *at, const char *end, struct ps_features *row, struct ps_error *err)
 {
-	uint64_t *keys = rows->keys + rows->entries, previous = 0;
-	float *values = rows->values + rows->entries;
-	size_t count = 0, ascending = 0;
+	uint64_t *keys = row->keys, previous = row->count ? keys[row->count - 1] : 0;
+	float *values = row->values;
+	size_t count = row->count, ascending = count;
 
 	for (;;) {
 		unsigned digits = ps_read_digits(at, &keys[count]);
@@ -141,22 +141,29 @@ parse_features(const char *at, const char *end, double label, struct ps_sparse *
 		previous = keys[count++];
 		at = next;
 	}
-	ps_sparse_end_row(rows, label, count);
-	if (count == 0 || ascending + (keys[0] == 0) == count)
-		return 0;
-	return ps_sparse_sort_row(rows, err);
+	row->is_unsorted |= count > 0 && ascending + (row->count == 0 && keys[0] == 0) != count;
+	row->count = count;
+	return 0;
 }
 
 /* What follows the label. */
 static inline int
-parse_rest(const char *at, const char *end, double label, struct ps_sparse *rows,
-           struct ps_error *err)
+parse_rest(struct ps_parser *p, const char *at, const char *end, double label,
+           struct ps_sparse *rows, struct ps_error *err)
 {
+	struct ps_features row;
+
 	/* An entry takes four bytes or more. */
 	if (ps_sparse_reserve(rows, 1, (size_t)(end - at) / 4 + 1, err) < 0)
 		return -1;
-	label += 0.0; /* -0 and 0 are one class */
-	return parse_features(skip_query(skip_blanks(at), end), end, label, rows, err);
+	row = (struct ps_features){ .keys = rows->keys + rows->entries,
+		                    .values = rows->values + rows->entries };
+	at = skip_query(skip_blanks(at), end);
+	at = ps_read_usual_features((struct ps_str){ at, end }, &row, &p->words);
+	if (at < end && parse_features(at, end, &row, err) < 0)
+		return -1;
+	ps_sparse_end_row(rows, label + 0.0, row.count); /* -0 and 0 are one class */
+	return row.is_unsorted ? ps_sparse_sort_row(rows, err) : 0;
 }
 
 static int
@@ -174,7 +181,7 @@ parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, stru
 	} else if (!at || !ends_token(at, line.end)) {
 		return refuse_label(token, line.end, err);
 	}
-	return parse_rest(at, line.end, label, rows, err);
+	return parse_rest(p, at, line.end, label, rows, err);
 }
 
 static int
@@ -192,7 +199,7 @@ parse_weighted(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows,
 	if (!at || !ends_token(at, line.end) || weight < 0)
 		return refuse("label", token, line.end,
 		              "expected a weight after the colon: a finite number, 0 or more", err);
-	if (parse_rest(at, line.end, label, rows, err) < 0)
+	if (parse_rest(p, at, line.end, label, rows, err) < 0)
 		return -1;
 	rows->row_meta[rows->rows - 1].weight = weight;
 	return 0;
