@@ -23,11 +23,13 @@ ps_key(uint64_t position)
 	return position ^ position >> 30 ^ position >> 60;
 }
 
+#define PS_RANDOM_STEP UINT64_C(0x9e3779b97f4a7c15)
+
 /* Advance a seeded SplitMix64 generator and return 64 random bits. */
 static inline uint64_t
 ps_random(uint64_t *state)
 {
-	return ps_position(*state += 0x9e3779b97f4a7c15U);
+	return ps_position(*state += PS_RANDOM_STEP);
 }
 
 /* Map 64 uniform bits to [0, bound), keeping their order. */

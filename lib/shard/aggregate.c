@@ -9,8 +9,7 @@
 #include "store/rule/rule.h"
 
 enum {
-	MAX_LEVELS = 32,
-	MAX_PREFETCH = 8 << 10
+	MAX_LEVELS = 32
 };
 
 struct key_list {
@@ -25,25 +24,12 @@ struct sum_space {
 	float *values;
 };
 
-/* A lane's lists are too short for the processor to learn to load them ahead. */
-static inline __attribute__((always_inline)) void
-prefetch(const void *data, size_t size)
-{
-	for (size_t at = 0; at < PS_MIN(size, MAX_PREFETCH); at += PS_CACHE_LINE)
-		__builtin_prefetch((const char *)data + at);
-}
-
 void
 ps_aggregator_add(struct ps_aggregator *a, struct ps_lane_advance advance,
                   const struct ps_slices *push)
 {
 	ps_put(&a->advances, &advance, sizeof advance);
 	ps_put(&a->slices, push->items, push->count * sizeof *push->items);
-	for (const struct ps_slice *s = push->items; s < push->items + push->count; s++) {
-		prefetch(s->positions, s->count * sizeof *s->positions);
-		prefetch(s->values, (size_t)s->count * s->width * sizeof *s->values);
-		prefetch(s->hints, s->hints ? s->count * sizeof *s->hints : 0);
-	}
 }
 
 /* Write the union, and each key's place in it plus `base`, a's before b's.  Which list is ahead

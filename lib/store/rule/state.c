@@ -30,19 +30,35 @@ ps_state_rule_width(const struct ps_table_spec *spec)
 	       (spec->schedule.kind != PS_CONSTANT);
 }
 
-/* Copy `width` floats from offset in each state. */
-static inline void
-gather_part(float *to, const float *const *states, size_t rows, size_t offset, size_t width)
+/* Copy one part of each state to or from its place in a batch.  A part is moved as two pieces of
+ * `piece` floats, which may overlap, so that the loop has no branch. */
+static inline __attribute__((always_inline)) void
+move_pieces(float *batch, float *const *states, size_t rows, size_t offset, size_t width,
+            size_t piece, bool to_batch)
 {
-	for (size_t row = 0; row < rows; row++)
-		ps_copy_few(to + row * width, states[row] + offset, width);
+	for (size_t row = 0, last = width - piece; row < rows; row++) {
+		float *in_batch = batch + row * width, *in_state = states[row] + offset;
+		float *to = to_batch ? in_batch : in_state, *from = to_batch ? in_state : in_batch;
+
+		memcpy(to, from, piece * sizeof *to);
+		if (piece > 1)
+			memcpy(to + last, from + last, piece * sizeof *to);
+	}
 }
 
-static inline void
-scatter_part(const float *from, float *const *states, size_t rows, size_t offset, size_t width)
+static inline __attribute__((always_inline)) void
+move_part(float *batch, float *const *states, size_t rows, size_t offset, size_t width,
+          bool to_batch)
 {
-	for (size_t row = 0; row < rows; row++)
-		ps_copy_few(states[row] + offset, from + row * width, width);
+	assert(width < WIDE);
+	if (width > 8)
+		move_pieces(batch, states, rows, offset, width, 8, to_batch);
+	else if (width >= 4)
+		move_pieces(batch, states, rows, offset, width, 4, to_batch);
+	else if (width >= 2)
+		move_pieces(batch, states, rows, offset, width, 2, to_batch);
+	else
+		move_pieces(batch, states, rows, offset, 1, 1, to_batch);
 }
 
 /* The floats at offset in a state: a plane, or a shared float. */
@@ -57,25 +73,24 @@ static void
 gather(const struct ps_table_spec *spec, float *batch, const float *const *states, size_t rows,
        size_t floats)
 {
-	for (size_t offset = 0, width; offset < floats; offset += width) {
-		width = part_width(spec, offset);
-		if (width == 1)
-			gather_part(batch + offset * rows, states, rows, offset, 1);
-		else
-			gather_part(batch + offset * rows, states, rows, offset, width);
-	}
+	for (size_t at = 0; at < floats; at += part_width(spec, at))
+		move_part(batch + at * rows, (float *const *)states, rows, at, part_width(spec, at),
+		          true);
 }
 
 static void
-scatter(const struct ps_table_spec *spec, const float *batch, float *const *states, size_t rows)
+scatter(const struct ps_table_spec *spec, float *batch, float *const *states, size_t rows,
+        size_t floats)
 {
-	for (size_t offset = 0, width; offset < ps_state_rule_width(spec); offset += width) {
-		width = part_width(spec, offset);
-		if (width == 1)
-			scatter_part(batch + offset * rows, states, rows, offset, 1);
-		else
-			scatter_part(batch + offset * rows, states, rows, offset, width);
-	}
+	for (size_t at = 0; at < floats; at += part_width(spec, at))
+		move_part(batch + at * rows, states, rows, at, part_width(spec, at), false);
+}
+
+/* How many of `left` rows to take in a batch: as many as fill whole vectors. */
+static size_t
+batch_rows(const struct ps_table_spec *spec, size_t left)
+{
+	return PS_MIN(left, BATCH_WEIGHTS / spec->width / WIDE * WIDE);
 }
 
 /* Return a row's steps so far, and count one more.  Adding 1 leaves 2^24 as it is, so from there
@@ -133,11 +148,11 @@ ps_rule_update(const struct ps_table_spec *spec, float *const *states, size_t co
 		return;
 	}
 	for (size_t i = 0, rows; i < count; i += rows) {
-		rows = PS_MIN(count - i, BATCH_WEIGHTS / width);
+		rows = batch_rows(spec, count - i);
 		gather(spec, batch, (const float *const *)states + i, rows,
 		       ps_state_rule_width(spec));
 		spec->rule->update(spec, batch, rows, values + i * width);
-		scatter(spec, batch, states + i, rows);
+		scatter(spec, batch, states + i, rows, ps_state_rule_width(spec));
 	}
 }
 
@@ -166,7 +181,7 @@ ps_rule_read(const struct ps_table_spec *spec, const float *const *states, size_
 		gather(spec, weights, states, count, width);
 	} else {
 		for (size_t i = 0, rows; i < count; i += rows) {
-			rows = PS_MIN(count - i, BATCH_WEIGHTS / width);
+			rows = batch_rows(spec, count - i);
 			gather(spec, batch, states + i, rows, width * spec->rule->planes);
 			spec->rule->derive(spec, batch, rows * width, weights + i * width);
 		}
@@ -349,30 +364,49 @@ ps_state_set_weights(const struct ps_table_spec *spec, float *state, const float
 	}
 }
 
-static uint64_t
-salt_of(const struct ps_table_spec *spec)
+/* A row's generator is a counter, so its draws need not wait for one another. */
+PS_KERNEL(draw,
+          (const uint64_t *restrict counters, size_t count, float init, float *restrict weights),
+          (counters, count, init, weights))
 {
-	return ps_hash(spec->name, strlen(spec->name), spec->seed);
+	for (size_t i = 0; i < count; i++)
+		weights[i] = (float)((int32_t)(ps_position(counters[i]) >> 39 | 1) - (1 << 24)) *
+		             0x1p-24F * init;
 }
 
+/* The rows lie side by side in `weights`. */
 static void
-draw_weights(const struct ps_table_spec *spec, uint64_t salt, uint64_t position, float *weights)
+draw_weights(const struct ps_table_spec *spec, const uint64_t *positions, size_t rows,
+             float *weights)
 {
-	uint64_t generator = ps_position(salt ^ position);
-	float init = spec->init;
-	bool doubles = spec->rule->doubles;
+	size_t values = ps_spec_values(spec), column = values;
+	uint64_t salt = ps_hash(spec->name, strlen(spec->name), spec->seed),
+	         counters[BATCH_WEIGHTS], counter = 0;
+	float drawn[BATCH_WEIGHTS];
 
-	for (size_t i = 0, count = ps_spec_values(spec); i < count; i++) {
-		int32_t odd = (int32_t)(ps_random(&generator) >> 39 | 1) - (1 << 24);
-
-		ps_value_set(weights, doubles, i, init == 0 ? 0 : (float)odd * 0x1p-24F * init);
+	if (spec->init == 0) {
+		memset(weights, 0, rows * spec->width * sizeof *weights);
+		return;
+	}
+	for (size_t at = 0, count; at < rows * values; at += count) {
+		count = PS_MIN(rows * values - at, BATCH_WEIGHTS);
+		for (size_t i = 0; i < count; i++, column++) {
+			if (column == values) {
+				counter = ps_position(salt ^ *positions++);
+				column = 0;
+			}
+			counters[i] = counter += PS_RANDOM_STEP;
+		}
+		draw(counters, count, spec->init, drawn);
+		ps_values_copy(weights + at * ps_floats_per_value(spec->rule->doubles),
+		               spec->rule->doubles, drawn, false, count);
 	}
 }
 
 void
 ps_initial_state(const struct ps_table_spec *spec, uint64_t position, float *state)
 {
-	draw_weights(spec, salt_of(spec), position, state);
+	draw_weights(spec, &position, 1, state);
 	init_state(spec, state);
 }
 
@@ -381,10 +415,8 @@ static void
 init_batch(const struct ps_table_spec *spec, const uint64_t *positions, size_t rows, float *batch)
 {
 	size_t count = rows * spec->width;
-	uint64_t salt = salt_of(spec);
 
-	for (size_t row = 0; row < rows; row++)
-		draw_weights(spec, salt, positions[row], batch + row * spec->width);
+	draw_weights(spec, positions, rows, batch);
 	if (!spec->rule->start)
 		return;
 	memset(batch + count, 0, (spec->rule->planes - 1) * count * sizeof *batch);
@@ -401,18 +433,18 @@ ps_initial_rows(const struct ps_table_spec *spec, const uint64_t *positions, siz
 	for (size_t i = 0; spec->width >= WIDE && i < count; i++)
 		(as_states ? ps_initial_state : ps_initial_weights)(spec, positions[i], rows[i]);
 	for (size_t i = 0, group; spec->width < WIDE && i < count; i += group) {
-		group = PS_MIN(count - i, BATCH_WEIGHTS / spec->width);
+		group = batch_rows(spec, count - i);
 		init_batch(spec, positions + i, group, batch);
 		if (derives)
 			spec->rule->derive(spec, batch, group * spec->width, weights);
-		scatter_part(derives ? weights : batch, rows + i, group, 0, spec->width);
+		scatter(spec, derives ? weights : batch, rows + i, group, spec->width);
 	}
 }
 
 void
 ps_initial_weights(const struct ps_table_spec *spec, uint64_t position, float *weights)
 {
-	draw_weights(spec, salt_of(spec), position, weights);
+	draw_weights(spec, &position, 1, weights);
 	if (!spec->rule->derive)
 		return;
 	/* Round as a stored state would, or storing a key would change its weights. */
