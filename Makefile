@@ -46,7 +46,7 @@ in-order:
 else
 
 # Of libcurl the build needs only the headers: lib/io/remote/http/client.c loads it at first use.
-PACKAGES = nanomsg zlib libzstd liblz4 libxxhash jansson expat libsodium libmd libutf8proc
+PACKAGES = nanomsg libisal libzstd liblz4 libxxhash jansson expat libsodium libmd libutf8proc
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 # No contraction into fused multiply-adds: every vector unit must round alike.
 PS_CFLAGS = -std=c11 -pthread -fPIC -fvisibility=hidden -ffp-contract=off -fno-math-errno \
@@ -150,7 +150,7 @@ $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/libps.a
 $(TEST_TOOLS) $(BENCH_TOOLS): $(BUILD)/%: $(BUILD)/obj/test/%.o $(BUILD)/libps.a
 	$(call link_program)
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/test/%.o $(BUILD)/libps.a
-	$(call link_program,-lcmocka)
+	$(call link_program,-lcmocka -lz)
 
 include lib/compute/cuda/cuda.mk
 include test/sim/sim.mk

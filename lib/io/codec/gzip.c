@@ -1,19 +1,24 @@
 /* gzip, of one member or several. */
-#define ZLIB_CONST
+#include <isa-l/igzip_lib.h>
 #include <stdlib.h>
-#include <zlib.h>
 
 #include "base/util.h"
 #include "io/codec/codec.h"
 
 enum {
-	GZIP_ONLY = MAX_WBITS + 16,
+	RESERVED_FLAGS = 0xe0,
 	MAX_AT_ONCE = 1 << 30
 };
 
+/* isal_inflate forgets a header that comes in pieces, so it gets only the rest of a member. */
 struct gzip {
-	z_stream z;
-	bool is_between_members;
+	enum {
+		BETWEEN_MEMBERS,
+		IN_HEADER,
+		IN_BODY
+	} place;
+	struct isal_gzip_header header;
+	struct inflate_state z;
 };
 
 static bool
@@ -25,19 +30,39 @@ may_start_gzip(struct ps_bytes head)
 static void *
 create_gzip(void)
 {
-	struct gzip *g = calloc(1, sizeof *g);
-
-	if (g && inflateInit2(&g->z, GZIP_ONLY) == Z_OK)
-		return g;
-	free(g);
-	return NULL;
+	return calloc(1, sizeof(struct gzip));
 }
 
-static void
-destroy_gzip(void *state)
+static int
+damaged(int code, struct ps_error *err)
 {
-	inflateEnd(&((struct gzip *)state)->z);
-	free(state);
+	return ps_fail(err, "damaged gzip data: %s",
+	               code == ISAL_INCORRECT_CHECKSUM   ? "incorrect data check"
+	               : code == ISAL_INVALID_WRAPPER    ? "incorrect header check"
+	               : code == ISAL_UNSUPPORTED_METHOD ? "unknown compression method"
+	               : code == ISAL_INVALID_LOOKBACK   ? "invalid distance too far back"
+	               : code == ISAL_INVALID_SYMBOL     ? "invalid code"
+	                                                 : "invalid block");
+}
+
+/* Return an ISAL_ code, which is negative for damage. */
+static int
+inflate_member(struct gzip *g)
+{
+	int code;
+
+	if (g->place == IN_HEADER) {
+		if ((code = isal_read_gzip_header(&g->z, &g->header)) != ISAL_DECOMP_OK)
+			return code;
+		if (g->header.flags & RESERVED_FLAGS)
+			return ISAL_INVALID_WRAPPER;
+		g->z.crc_flag = ISAL_GZIP_NO_HDR_VER;
+		g->place = IN_BODY;
+	}
+	code = isal_inflate(&g->z);
+	if (g->z.block_state == ISAL_BLOCK_FINISH)
+		g->place = BETWEEN_MEMBERS;
+	return code;
 }
 
 static int
@@ -46,7 +71,7 @@ inflate_gzip(void *state, struct ps_bytes *in, void *out, size_t *size, struct p
 	struct gzip *g = state;
 	int code;
 
-	if (g->is_between_members) {
+	if (g->place == BETWEEN_MEMBERS) {
 		/* Tools made for tape add padding. */
 		while (in->at < in->size && in->data[in->at] == 0)
 			in->at++;
@@ -54,19 +79,20 @@ inflate_gzip(void *state, struct ps_bytes *in, void *out, size_t *size, struct p
 			*size = 0;
 			return 1;
 		}
-		inflateReset(&g->z);
+		if (!may_start_gzip(ps_bytes_of(in->data + in->at, in->size - in->at)))
+			return damaged(ISAL_INVALID_WRAPPER, err);
+		isal_inflate_init(&g->z);
+		isal_gzip_header_init(&g->header);
+		g->place = IN_HEADER;
 	}
-	g->z.next_in = in->data + in->at;
-	g->z.avail_in = (unsigned)(in->size - in->at);
+	g->z.next_in = (uint8_t *)in->data + in->at;
+	g->z.avail_in = (uint32_t)(in->size - in->at);
 	g->z.next_out = out;
-	g->z.avail_out = (unsigned)PS_MIN(*size, MAX_AT_ONCE);
-	code = inflate(&g->z, Z_NO_FLUSH);
+	g->z.avail_out = (uint32_t)PS_MIN(*size, MAX_AT_ONCE);
+	code = inflate_member(g);
 	in->at = in->size - g->z.avail_in;
 	*size = (size_t)(g->z.next_out - (unsigned char *)out);
-	if (code != Z_OK && code != Z_STREAM_END && code != Z_BUF_ERROR)
-		return ps_fail(err, "damaged gzip data: %s", g->z.msg ? g->z.msg : zError(code));
-	g->is_between_members = code == Z_STREAM_END;
-	return g->is_between_members;
+	return code < 0 ? damaged(code, err) : g->place == BETWEEN_MEMBERS;
 }
 
 const struct ps_codec ps_gzip_codec = {
@@ -74,6 +100,6 @@ const struct ps_codec ps_gzip_codec = {
 	.may_start = may_start_gzip,
 	.magic_size = 2,
 	.create = create_gzip,
-	.destroy = destroy_gzip,
+	.destroy = free,
 	.inflate = inflate_gzip,
 };

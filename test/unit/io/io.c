@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/util.h"
+#include "io/codec/codec.h"
 #include "io/local/descriptor.h"
 #include "io/output.h"
 #include "io/stream.h"
@@ -175,6 +176,76 @@ compressed_data_cut_anywhere_or_followed_by_junk_is_an_error(void **state)
 	ps_buffer_free(&plain);
 }
 
+/* A member with every optional part of a header. */
+static size_t
+make_full_member(unsigned char *member, size_t room, const char *text)
+{
+	gz_header header = { .extra = (Bytef *)"ab\2\0cd",
+		             .extra_len = 6,
+		             .name = (Bytef *)"name",
+		             .comment = (Bytef *)"comment",
+		             .hcrc = true };
+	z_stream z = { .next_in = (Bytef *)text,
+		       .avail_in = (uInt)strlen(text),
+		       .next_out = member,
+		       .avail_out = (uInt)room };
+
+	deflateInit2(&z, 6, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY);
+	deflateSetHeader(&z, &header);
+	assert_int_equal(deflate(&z, Z_FINISH), Z_STREAM_END);
+	deflateEnd(&z);
+	return z.total_out;
+}
+
+/* Return what the codec last did, and leave a NUL behind the text. */
+static int
+inflate_in_pieces(struct ps_bytes stored, size_t piece, char *text, size_t room)
+{
+	void *state = ps_gzip_codec.create();
+	struct ps_bytes in = ps_bytes_of(stored.data, 0);
+	int status = 0;
+
+	while (status >= 0 && in.at < stored.size) {
+		size_t size = room - 1;
+
+		if (in.at == in.size)
+			in.size = PS_MIN(in.size + piece, stored.size);
+		status = ps_gzip_codec.inflate(state, &in, text, &size, &error);
+		text += status < 0 ? 0 : size;
+		room -= status < 0 ? 0 : size;
+	}
+	*text = '\0';
+	ps_gzip_codec.destroy(state);
+	return status;
+}
+
+static void
+gzip_may_come_in_any_pieces_and_each_flipped_bit_is_noticed(void **state)
+{
+	unsigned char stored[256];
+	size_t first = make_full_member(stored, 128, "1 1:1 2:1 1:1 2:1\n");
+	size_t size = first + make_full_member(stored + first, 128, "0 3:1\n");
+	const char *whole = "1 1:1 2:1 1:1 2:1\n0 3:1\n";
+	char text[4096];
+
+	(void)state;
+	for (size_t piece = 1; piece <= size; piece++) {
+		assert_int_equal(
+		    inflate_in_pieces(ps_bytes_of(stored, size), piece, text, sizeof text), 1);
+		assert_string_equal(text, whole);
+	}
+	for (size_t bit = 0; bit < 8 * size; bit++) {
+		/* The last byte before a trailer has bits to spare. */
+		bool may_be_spare = bit / 8 == first - 9 || bit / 8 == size - 9;
+
+		stored[bit / 8] ^= 1 << bit % 8;
+		if (inflate_in_pieces(ps_bytes_of(stored, size), 1 + bit % 50, text, sizeof text) ==
+		    1)
+			assert_true(may_be_spare && strcmp(text, whole) == 0);
+		stored[bit / 8] ^= 1 << bit % 8;
+	}
+}
+
 #define BYTES(text)                                                                                \
 	{                                                                                          \
 		(const unsigned char *)(text), sizeof(text) - 1, 0, false                          \
@@ -280,6 +351,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(output_replaces_only_on_commit),
 		scratch_test(output_failures_name_the_path),
+		cmocka_unit_test(gzip_may_come_in_any_pieces_and_each_flipped_bit_is_noticed),
 		cmocka_unit_test(an_open_gzip_pipe_is_peeked_read_and_closed),
 		scratch_test(joined_members_and_frames_are_read_whole),
 		scratch_test(compressed_data_cut_anywhere_or_followed_by_junk_is_an_error),
