@@ -2,19 +2,12 @@
  * of a cell, may be escaped with a backslash where that alone makes sense of the row, and blanks
  * around a cell do not count. */
 #include <stdlib.h>
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
 #include "base/array.h"
 #include "base/util.h"
+#include "compute/simd.h"
 #include "data/csv/file.h"
-
-enum {
-	STRIDE = 64
-};
-
-_Static_assert(STRIDE <= PS_LINE_PADDING, "the last stride runs past the line");
+#include "data/lex/byte-mask.h"
 
 void
 ps_cells_set_delimiter(struct ps_cells *c, char delimiter, const struct ps_parser *p)
@@ -111,6 +104,48 @@ ps_read_quotes(struct ps_str line, char delimiter, bool inside)
 	return plain;
 }
 
+/* Bit i says whether an odd number of quotes lie up to byte i, given that of the last stride. */
+static inline uint64_t
+find_quoted(uint64_t quotes, uint64_t last)
+{
+#pragma GCC unroll 6
+	for (int shift = 1; shift < PS_STRIDE; shift *= 2)
+		quotes ^= quotes << shift;
+	return quotes ^ -(last >> 63);
+}
+
+/* The delimiters of a stride that has so many bytes of the line left, and the line's end. */
+static inline uint64_t
+find_ends(const char *at, size_t left, char delimiter)
+{
+	uint64_t within = ps_first_bytes(left);
+
+	return (ps_match_bytes(at, delimiter, delimiter) & within) | (within + 1);
+}
+
+/* Whether each quote is the first or the last byte of a cell that has just those two.  Most rows
+ * are so, and need no closer look. */
+static bool
+has_simple_quotes(struct ps_str line, char delimiter)
+{
+	uint64_t inside = 0, may_open = 1, must_end = 0, wrong = 0;
+
+	for (const char *at = line.text; at <= line.end; at += PS_STRIDE) {
+		size_t left = (size_t)(line.end - at);
+		uint64_t quotes = ps_match_bytes(at, '"', '"') & ps_first_bytes(left), ends,
+		         closing;
+
+		inside = find_quoted(quotes, inside);
+		ends = find_ends(at, left, delimiter) & ~inside;
+		closing = quotes & ~inside;
+		wrong |= (quotes & inside & ~(ends << 1 | may_open)) |
+		         ((closing << 1 | must_end) & ~ends);
+		may_open = ends >> 63;
+		must_end = closing >> 63;
+	}
+	return !wrong && !(inside >> 63);
+}
+
 bool
 ps_quotes_join_rows(const struct ps_cells *c, struct ps_str row, size_t width)
 {
@@ -159,32 +194,13 @@ ps_cells_next(struct ps_cells *c, struct ps_parser *p, struct ps_str *row, struc
 	int status = ps_lines_next(&p->lines, row, err);
 
 	p->line = p->lines.number;
-	c->is_open = status > 0 && c->quoted && ps_read_quotes(*row, c->delimiter, false).inside;
+	c->is_open = status > 0 && c->quoted && ps_find(*row, '"') &&
+	             !has_simple_quotes(*row, c->delimiter) &&
+	             ps_read_quotes(*row, c->delimiter, false).inside;
 	return c->is_open ? join_lines(c, p, row, err) : status;
 }
 
-/* Bit i says whether byte i of the next STRIDE is the one wanted. */
-static inline uint64_t
-find_all(const char *at, char wanted)
-{
-	uint64_t found = 0;
-
-#ifdef __SSE2__
-#pragma GCC unroll 4
-	for (int i = 0; i < STRIDE; i += (int)sizeof(__m128i)) {
-		__m128i bytes = _mm_loadu_si128((const __m128i *)(at + i));
-
-		found |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted)))
-		         << i;
-	}
-#else
-	for (int i = 0; i < STRIDE; i++)
-		found |= (uint64_t)(at[i] == wanted) << i;
-#endif
-	return found;
-}
-
-static int
+static inline int
 make_room(struct ps_cells *c, size_t more, struct ps_error *err)
 {
 	if (c->count > PS_MAX_COLUMNS)
@@ -192,33 +208,58 @@ make_room(struct ps_cells *c, size_t more, struct ps_error *err)
 	return PS_RESERVE(c->items, c->room, c->count + more) < 0 ? ps_fail_memory(err) : 0;
 }
 
-static int
-split_plain(struct ps_cells *c, struct ps_str row, struct ps_error *err)
+/* Add the cells that end in a stride, four at a time: writing too many costs less than a branch for
+ * each. */
+PS_KERNEL_INLINE void
+add_cells(struct ps_cells *c, const char *at, uint64_t ends, const char **start)
+{
+	struct ps_str *item = c->items + c->count;
+	const char *next = *start;
+
+	if (!ends)
+		return;
+	c->count += (size_t)__builtin_popcountll(ends);
+	*start = at + PS_STRIDE - __builtin_clzll(ends);
+	while (ends)
+#pragma GCC unroll 4
+		for (int i = 0; i < 4; i++, ends &= ends - 1) {
+			const char *end = at + __builtin_ctzll(ends | UINT64_C(1) << 63);
+
+			*item++ = (struct ps_str){ next, end };
+			next = end + 1;
+		}
+}
+
+/* The row has no quotes that count, or simple ones. */
+PS_KERNEL(split_by_masks,
+          (struct ps_cells * c, struct ps_str row, bool has_quotes, int *status,
+           struct ps_error *err),
+          (c, row, has_quotes, status, err))
 {
 	const char *start = row.text;
-	uint64_t blanks = 0;
+	uint64_t blanks = 0, inside = 0;
 
-	for (const char *at = row.text; at <= row.end; at += STRIDE) {
-		uint64_t ends = find_all(at, c->delimiter);
-		struct ps_str *item;
+	for (const char *at = row.text; at <= row.end; at += PS_STRIDE) {
+		size_t left = (size_t)(row.end - at);
+		uint64_t ends = find_ends(at, left, c->delimiter);
 
-		if (make_room(c, STRIDE, err) < 0)
-			return -1;
-		blanks |= (find_all(at, ' ') | find_all(at, '\t')) & ~ends;
-		if (row.end - at < STRIDE) {
-			uint64_t last = UINT64_C(1) << (row.end - at);
-
-			ends = (ends & (last - 1)) | last;
+		if ((*status = make_room(c, PS_STRIDE, err)) < 0)
+			return;
+		if (has_quotes) {
+			inside = find_quoted(ps_match_bytes(at, '"', '"') & ps_first_bytes(left),
+			                     inside);
+			ends &= ~inside;
 		}
-		for (item = c->items + c->count; ends; ends &= ends - 1) {
-			*item = (struct ps_str){ start, at + __builtin_ctzll(ends) };
-			start = item++->end + 1;
-		}
-		c->count = (size_t)(item - c->items);
+		blanks |= ps_match_bytes(at, ' ', '\t') & ~ends;
+		add_cells(c, at, ends, &start);
+	}
+	for (struct ps_str *item = c->items; has_quotes && item < c->items + c->count; item++) {
+		bool is_quoted = *item->text == '"';
+
+		*item = (struct ps_str){ item->text + is_quoted, item->end - is_quoted };
 	}
 	for (size_t i = 0; blanks && i < c->count; i++)
 		c->items[i] = ps_trim(c->items[i]);
-	return 0;
 }
 
 /* Copy the cell that starts after a quote to *to.  Return what follows it, or NULL. */
@@ -296,14 +337,27 @@ drop_gaps(struct ps_cells *c, struct ps_str row)
 	c->count = PS_MAX(kept, 1);
 }
 
+/* Between spaces, drop_gaps needs quoted cells copied. */
+static int
+split(struct ps_cells *c, struct ps_str row, struct ps_error *err)
+{
+	bool has_quotes = c->quoted && ps_find(row, '"');
+	int status = 0;
+
+	if (c->delimiter == PS_TWO_COLONS)
+		return split_at_colons(c, row, err);
+	if (has_quotes && (c->delimiter == ' ' || !has_simple_quotes(row, c->delimiter)))
+		return split_quoted(c, row, err);
+	split_by_masks(c, row, has_quotes, &status, err);
+	return status;
+}
+
 int
 ps_cells_split(struct ps_cells *c, struct ps_str row, struct ps_error *err)
 {
 	c->count = 0;
 	if ((!c->is_counting && ps_clean_line(&row, c->is_v1, &c->clean, err) < 0) ||
-	    (c->delimiter == PS_TWO_COLONS    ? split_at_colons
-	     : c->quoted && ps_find(row, '"') ? split_quoted
-	                                      : split_plain)(c, row, err) < 0)
+	    split(c, row, err) < 0)
 		return -1;
 	if (c->delimiter == ' ')
 		drop_gaps(c, row);

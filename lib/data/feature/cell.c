@@ -13,7 +13,8 @@ enum {
 	LONGEST_MISSING = 19
 };
 
-/* Only the first MISSING_LABELS can be no class's name. */
+/* Only the first MISSING_LABELS can be no class's name.  The quick tests rely on those that start
+ * with a letter or a digit starting with n or 0. */
 static const char *const missing[] = {
 	"",       "\\N",     "?",       "NA",     "N/A",    "NaN",        "null",
 	"<NA>",   "NaT",     "#N/A",    "(null)", "None",   "nil",        "-",
@@ -26,6 +27,8 @@ is_missing(struct ps_str cell, size_t spellings)
 {
 	char first = (char)(cell.text < cell.end ? *cell.text | ' ' : ' ');
 
+	if (cell.text < cell.end && ps_is_alnum(*cell.text) && first != 'n' && first != '0')
+		return false;
 	for (size_t i = 0; i < spellings && ps_str_size(cell) <= LONGEST_MISSING; i++)
 		if ((*missing[i] | ' ') == first && ps_is_word(cell, missing[i]))
 			return true;

@@ -5,6 +5,8 @@
 #include <math.h>
 
 #include "base/number.h"
+#include "base/util.h"
+#include "data/lex/byte-mask.h"
 #include "data/schema/format.h"
 
 enum ps_looks {
@@ -50,31 +52,53 @@ ps_list_items(struct ps_str cell)
 /* Take the next item, which may be empty, from those; return false if there is none. */
 bool ps_list_next(struct ps_str *rest, struct ps_str *item);
 
-/* Bit 7 of each byte of ASCII says whether it lies in the range. */
-static inline uint64_t
-ps_bytes_between(uint64_t word, unsigned char low, unsigned char high)
-{
-	return (word + PS_EACH_BYTE(0x80 - low)) & ~(word + PS_EACH_BYTE(0x7f - high));
-}
-
 /* A quick test for the usual ids, which are canonical already: digits that do not start with 0, or
  * more small letters and digits than any word for missing has.  The cell has a line's padding. */
 static inline bool
 ps_is_plain_id(struct ps_str cell)
 {
-	const uint64_t tops = PS_EACH_BYTE(0x80);
-	uint64_t others = 0, letters = 0, word;
+	size_t size = ps_str_size(cell), at = 0;
+	uint64_t others = 0, letters = 0;
 
-	for (const char *at = cell.text; at < cell.end; at += sizeof word) {
-		uint64_t used = cell.end - at < 8 ? tops >> 8 * (8 - (cell.end - at)) : tops, small;
+	do {
+		ps_chars chars = ps_load_chars(cell.text + at),
+		         small = ps_chars_between(chars, 'a', 'z');
+		uint64_t used = (UINT64_C(1) << PS_MIN(size - at, sizeof chars)) - 1;
 
-		memcpy(&word, at, sizeof word);
-		small = ps_bytes_between(word, 'a', 'z');
-		others |= (word | ~(small | ps_bytes_between(word, '0', '9'))) & used;
-		letters |= small & used;
+		others |= ~ps_top_bits(small | ps_chars_between(chars, '0', '9')) & used;
+		letters |= ps_top_bits(small) & used;
+		at += sizeof chars;
+	} while (at < size);
+	return (others == 0) &
+	       (((letters != 0) & (size > 4)) |
+	        ((letters == 0) & ((size == 1) | ((size > 1) & (*cell.text != '0')))));
+}
+
+/* A quick test for the usual words, which need only their case folded: ASCII that starts with a
+ * letter, has fewer numbers than a date, and is no word for missing.  If it passes, *cell moves to
+ * room.  The cell has a line's padding. */
+static inline bool
+ps_fold_plain_words(struct ps_str *cell, char room[PS_STRIDE])
+{
+	size_t size = ps_str_size(*cell);
+	uint64_t digits = 0, foreign = 0, used = ps_first_bytes(size), numbers;
+
+	if (size - 1 >= PS_STRIDE || !ps_is_letter(*cell->text) ||
+	    ((size <= 4) & ((*cell->text | ' ') == 'n')))
+		return false;
+	for (size_t at = 0; at < size; at += sizeof(ps_chars)) {
+		ps_chars chars = ps_load_chars(cell->text + at);
+
+		digits |= (uint64_t)ps_top_bits(ps_chars_between(chars, '0', '9')) << at;
+		foreign |= (uint64_t)ps_top_bits(chars) << at;
+		chars |= ps_chars_between(chars, 'A', 'Z') & ' ';
+		memcpy(room + at, &chars, sizeof chars);
 	}
-	return !others && cell.text < cell.end &&
-	       (letters ? ps_str_size(cell) > 4 : *cell.text != '0' || ps_str_size(cell) == 1);
+	numbers = digits & ~(digits << 1) & used;
+	if ((foreign & used) | (numbers & (numbers - 1)))
+		return false;
+	*cell = (struct ps_str){ room, room + size };
+	return true;
 }
 
 enum ps_value_type {

@@ -19,12 +19,12 @@ struct ps_row_builder {
 #define PS_NEW_ROW(parser, rows) ((struct ps_row_builder){ parser, rows, 0, NAN, { .weight = 1 } })
 
 /* ps_hash, in line: for a short text, the call would cost as much as the hash. */
-static inline __attribute__((always_inline, flatten)) uint64_t
+static inline __attribute__((always_inline)) uint64_t
 ps_hash_text(struct ps_str text, uint64_t seed)
 {
 	size_t size = ps_str_size(text);
 
-	return size <= 16 ? XXH3_64bits_withSeed(text.text, size, seed)
+	return size <= 16 ? XXH3_len_0to16_64b((const uint8_t *)text.text, size, XXH3_kSecret, seed)
 	                  : ps_hash(text.text, size, seed);
 }
 

@@ -5,10 +5,11 @@
 #include "data/lex/date.h"
 
 enum {
-	EXACT_DIGITS = 7 /* of a whole number that a float holds */
+	EXACT_DIGITS = 7, /* of a whole number that a float holds */
+	USUAL_SIZE = 8    /* of a category; the hash branches on the size */
 };
 
-static inline void
+static void
 add_hashed(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str value,
            struct ps_str name)
 {
@@ -16,7 +17,7 @@ add_hashed(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str
 }
 
 /* Make a cell the text that is hashed.  Return 0 if it is missing, or more. */
-static inline int
+static int
 normalise_category(struct ps_parser *p, struct ps_str *cell, struct ps_error *err)
 {
 	if (p->schema->is_v1)
@@ -40,7 +41,7 @@ check_day_order(const struct ps_parser *p, struct ps_str cell, const struct ps_d
 	                       "settle which");
 }
 
-static inline int
+static int
 add_category(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str cell,
              struct ps_error *err)
 {
@@ -56,8 +57,8 @@ add_category(struct ps_row_builder *row, const struct ps_binding *b, struct ps_s
 }
 
 static int
-add_any_number(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str cell,
-               struct ps_error *err)
+add_number(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str cell,
+           struct ps_error *err)
 {
 	struct ps_parser *p = row->parser;
 	const struct ps_column *column = &p->schema->columns[b->field];
@@ -76,23 +77,6 @@ add_any_number(struct ps_row_builder *row, const struct ps_binding *b, struct ps
 	    (status = ps_normalise_cell(&value, &p->dialect, &p->folded, err)) == PS_VALUE_WHOLE)
 		add_hashed(row, b, value, cell);
 	return status;
-}
-
-/* Counts are the usual numbers, and this reads one without a branch for each digit. */
-static inline int
-add_number(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str cell,
-           struct ps_error *err)
-{
-	size_t size = ps_str_size(cell);
-	uint64_t count;
-
-	if (size > EXACT_DIGITS || ps_read_digits(cell.text, &count) != size || b->has_offset ||
-	    ((*cell.text == '0') & (size > 1)))
-		return add_any_number(row, b, cell, err);
-	ps_add_feature(row, b->key, (float)(int32_t)count, b->field, 0);
-	if (b->has_categories)
-		add_hashed(row, b, cell, cell);
-	return 0;
 }
 
 static int
@@ -186,7 +170,7 @@ add_cross(struct ps_row_builder *row, const struct ps_column_map *map, const str
 	return 0;
 }
 
-static inline int
+static __attribute__((noinline)) int
 add_cell(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str cell,
          struct ps_error *err)
 {
@@ -207,18 +191,101 @@ add_cell(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str c
 	return ps_add_ngrams(row, cell, b->key, b->field, err);
 }
 
+/* Where the next feature goes.  A copy of this in registers is faster than the row. */
+struct cursor {
+	uint64_t *keys;
+	float *values;
+	struct ps_entry_meta *meta;
+	size_t at;
+};
+
+static inline struct cursor
+cursor_of(const struct ps_row_builder *row)
+{
+	const struct ps_sparse *s = row->rows;
+
+	return (struct cursor){ s->keys, s->values, s->meta, s->entries + row->count };
+}
+
+/* Which cells are empty cannot be predicted, so they too are written, but not counted. */
+static inline void
+put(struct cursor *to, uint64_t key, float value, uint32_t field, bool counts)
+{
+	to->keys[to->at] = key;
+	to->values[to->at] = value;
+	to->meta[to->at] = (struct ps_entry_meta){ .field = field };
+	to->at += counts;
+}
+
+/* These two take the usual cells of their kinds, and return false for the others. */
+
+static inline bool
+put_count(struct cursor *to, const struct ps_binding *b, struct ps_str cell)
+{
+	size_t size = ps_str_size(cell);
+	uint64_t count;
+
+	if ((size > EXACT_DIGITS) | (ps_read_digits(cell.text, &count) != size) | b->has_offset |
+	    ((*cell.text == '0') & (size > 1)))
+		return false;
+	put(to, b->key, (float)(int32_t)count, b->field, size > 0);
+	cell.end += size == 0;
+	if (b->has_categories)
+		put(to, ps_hash_text(cell, b->key), 1, b->field, size > 0);
+	return true;
+}
+
+static inline bool
+put_category(struct cursor *to, const struct ps_binding *b, struct ps_str cell)
+{
+	bool is_empty = cell.text == cell.end;
+	char room[PS_STRIDE];
+
+	if (!(ps_is_plain_id(cell) | is_empty) && !ps_fold_plain_words(&cell, room))
+		return false;
+	cell.end += is_empty * USUAL_SIZE;
+	put(to, ps_hash_text(cell, b->key), 1, b->field, !is_empty);
+	return true;
+}
+
+static int
+add_cells(struct ps_row_builder *row, const struct ps_column_map *map, const struct ps_str *cells,
+          struct ps_error *err)
+{
+	const bool has_names = row->rows->wants & PS_WANT_NAMES, is_v1 = row->parser->schema->is_v1;
+	const struct ps_binding *bindings = map->bindings;
+	struct cursor to = cursor_of(row);
+
+	for (size_t place = 0, count = map->own.count; place < count; place++) {
+		const struct ps_binding *b = &bindings[place];
+		struct ps_str cell = cells[place];
+
+		if (b->kind == PS_NUMBER ? put_count(&to, b, cell)
+		                         : b->kind == PS_CATEGORY && !b->has_dates && !is_v1 &&
+		                               put_category(&to, b, cell)) {
+			if (has_names && cell.text < cell.end &&
+			    (b->kind == PS_CATEGORY || b->has_categories))
+				to.meta[to.at - 1].name = ps_keep_name(row, cell);
+			continue;
+		}
+		row->count = to.at - row->rows->entries;
+		if (add_cell(row, b, cell, err) < 0)
+			return ps_fail_at(err, map->own.has_header ? "column \"%s\"" : "column %s",
+			                  map->own.columns[place].name);
+		to = cursor_of(row);
+	}
+	row->count = to.at - row->rows->entries;
+	return 0;
+}
+
 int
 ps_add_table_row(struct ps_parser *p, const struct ps_column_map *map, const struct ps_str *cells,
                  struct ps_sparse *rows, struct ps_error *err)
 {
 	struct ps_row_builder row = PS_NEW_ROW(p, rows);
 
-	if (ps_reserve_features(&row, 0, err) < 0)
+	if (ps_reserve_features(&row, 0, err) < 0 || add_cells(&row, map, cells, err) < 0)
 		return -1;
-	for (size_t place = 0; place < map->own.count; place++)
-		if (add_cell(&row, &map->bindings[place], cells[place], err) < 0)
-			return ps_fail_at(err, map->own.has_header ? "column \"%s\"" : "column %s",
-			                  map->own.columns[place].name);
 	for (size_t i = 0; i < map->cross_count; i++)
 		if (add_cross(&row, map, cells, map->crosses[i], err) < 0)
 			return -1;

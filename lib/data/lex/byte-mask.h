@@ -24,6 +24,12 @@ ps_load_chars(const char *at)
 	return chars;
 }
 
+static inline ps_chars
+ps_chars_between(ps_chars chars, char low, char high)
+{
+	return (chars > (signed char)(low - 1)) & (chars < (signed char)(high + 1));
+}
+
 static inline unsigned
 ps_top_bits_portable(ps_chars chars)
 {

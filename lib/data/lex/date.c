@@ -105,9 +105,10 @@ static int
 find_name(struct ps_str word, const char *const names[])
 {
 	for (int i = 0; names[i]; i++)
-		if (ps_str_size(word) >= 3
-		        ? strncasecmp(word.text, names[i], ps_str_size(word)) == 0
-		        : ps_is_word(word, names[i]))
+		if (*names[i] == (*word.text | ' ') &&
+		    (ps_str_size(word) >= 3
+		         ? strncasecmp(word.text, names[i], ps_str_size(word)) == 0
+		         : ps_is_word(word, names[i])))
 			return i + 1;
 	return 0;
 }

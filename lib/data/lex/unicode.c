@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include "base/util.h"
+#include "data/lex/byte-mask.h"
 
 enum {
 	MAX_PARTS = 4, /* of a character */
@@ -38,16 +39,19 @@ ps_utf8_put(char *to, uint32_t c)
 bool
 ps_is_ascii(struct ps_str text)
 {
-	const char *at = text.text;
-	uint64_t seen = 0, word;
+	size_t size = ps_str_size(text);
+	ps_chars wrong;
 
-	for (; at + sizeof word <= text.end; at += sizeof word) {
-		memcpy(&word, at, sizeof word);
-		seen |= word | (word - PS_EACH_BYTE(1));
+	if (size < sizeof wrong) {
+		while (text.text < text.end && (signed char)*text.text > 0)
+			text.text++;
+		return text.text == text.end;
 	}
-	for (; at < text.end; at++)
-		seen |= (unsigned char)(*at | (*at - 1));
-	return !(seen & PS_EACH_BYTE(0x80));
+	wrong = ps_load_chars(text.end - sizeof wrong) <= 0;
+#pragma GCC unroll 4
+	for (size_t at = 0; at < size - sizeof wrong; at += sizeof wrong)
+		wrong |= ps_load_chars(text.text + at) <= 0;
+	return ps_top_bits(wrong) == 0;
 }
 
 int

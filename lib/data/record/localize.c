@@ -312,6 +312,13 @@ choose_sections(const struct ps_sparse *rows, struct ps_sections *to)
 		to->present[PS_SECTION_FIELDS] = rows->meta[i].field != 0;
 }
 
+PS_KERNEL(copy_fields, (const struct ps_entry_meta *meta, size_t count, uint16_t *restrict fields),
+          (meta, count, fields))
+{
+	for (size_t i = 0; i < count; i++)
+		fields[i] = (uint16_t)meta[i].field;
+}
+
 static void
 copy_arrays(const struct ps_sparse *rows, void *const to[PS_SECTIONS])
 {
@@ -325,8 +332,11 @@ copy_arrays(const struct ps_sparse *rows, void *const to[PS_SECTIONS])
 		memcpy(to[PS_SECTION_VALUES], rows->values, rows->entries * sizeof *rows->values);
 	for (size_t row = 0; weights && row < rows->rows; row++)
 		weights[row] = rows->row_meta[row].weight;
-	for (size_t i = 0; fields && i < rows->entries; i++)
-		fields[i] = (uint16_t)ps_sparse_meta(rows, i).field;
+	if (fields) {
+		copy_fields(rows->meta, rows->meta_count, fields);
+		memset(fields + rows->meta_count, 0,
+		       (rows->entries - rows->meta_count) * sizeof *fields);
+	}
 	if (matrix) {
 		*matrix = rows->shape;
 		memcpy(matrix + 1, rows->cells.data, rows->cells.size);

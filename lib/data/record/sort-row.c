@@ -8,8 +8,8 @@
 #include "data/record/sparse.h"
 
 enum {
-	WIDTH = 8,
-	RANKED_ROW = 12 * WIDTH /* is sorted by comparing all pairs, which takes no branch */
+	WIDTH = 16,
+	RANKED_ROW = 8 * WIDTH /* is sorted by comparing all pairs, which takes no branch */
 };
 
 /* The last row's entries, moved out of the way. */
@@ -20,50 +20,75 @@ struct unsorted {
 	size_t count;
 };
 
-typedef int32_t vector __attribute__((vector_size(WIDTH * sizeof(int32_t)), aligned(4), may_alias));
+typedef int32_t half
+    __attribute__((vector_size(WIDTH / 2 * sizeof(int32_t)), aligned(4), may_alias));
 
-/* Both arrays are padded to a multiple of 2 * WIDTH. */
-PS_KERNEL(count_smaller, (const int32_t *restrict prefixes, size_t count, int32_t *restrict ranks),
-          (prefixes, count, ranks))
+/* For each prefix, how many are smaller.  Their count is a multiple of WIDTH. */
+PS_KERNEL_INLINE void
+count_smaller(const int32_t *restrict prefixes, size_t count, int32_t *restrict ranks)
 {
-	for (size_t first = 0; first < count; first += (size_t)2 * WIDTH) {
-		const vector *own = (const vector *)(prefixes + first);
-		vector low = { 0 }, high = { 0 };
+	for (size_t first = 0; first < count; first += WIDTH) {
+		const half *own = (const half *)(prefixes + first);
+		half low = { 0 }, high = { 0 };
 
-		for (size_t other = 0; other < count; other++) {
-			low -= own[0] > prefixes[other];
-			high -= own[1] > prefixes[other];
+		for (size_t other = 0; other < count; other += WIDTH / 2) {
+			half more_low = { 0 }, more_high = { 0 };
+
+#pragma GCC unroll 8
+			for (size_t i = other; i < other + WIDTH / 2; i++) {
+				more_low += own[0] > prefixes[i];
+				more_high += own[1] > prefixes[i];
+			}
+			low -= more_low;
+			high -= more_high;
 		}
-		*(vector *)(ranks + first) = low;
-		*(vector *)(ranks + first + WIDTH) = high;
+		*(half *)(ranks + first) = low;
+		*(half *)(ranks + first + WIDTH / 2) = high;
 	}
 }
 
-/* Rank keys by the highest 31 bits that any of them uses.  Return false if two share those. */
-static bool
-place_by_rank(struct ps_sparse *s, size_t first, struct unsorted row)
+/* Rank keys by the highest 31 bits that any of them uses, and move them if no two share those.
+ * The row is padded to whole vectors with entries that sort last, so that rows of about one length
+ * take the same branches. */
+PS_KERNEL(place_by_rank,
+          (uint64_t * keys, float *values, struct ps_entry_meta *meta, size_t count, bool *is_done),
+          (keys, values, meta, count, is_done))
 {
-	int32_t prefixes[RANKED_ROW], ranks[RANKED_ROW];
-	uint64_t used = INT32_MAX, sum = 0;
+	const size_t padded = (count + WIDTH - 1) / WIDTH * WIDTH;
+	int32_t prefixes[RANKED_ROW], ranks[RANKED_ROW], sum = 0;
+	uint64_t old_keys[RANKED_ROW], used = INT32_MAX;
+	float old_values[RANKED_ROW];
+	struct ps_entry_meta old_meta[RANKED_ROW];
 	int shift;
 
-	for (size_t i = 0; i < row.count; i++)
-		used |= row.keys[i];
-	shift = 33 - __builtin_clzll(used);
-	memset(prefixes, 0, sizeof prefixes);
-	for (size_t i = 0; i < row.count; i++)
-		prefixes[i] = (int32_t)(row.keys[i] >> shift);
-	count_smaller(prefixes, row.count, ranks);
-	for (size_t i = 0; i < row.count; i++) {
-		size_t to = first + (size_t)ranks[i];
-
-		s->keys[to] = row.keys[i];
-		s->values[to] = row.values[i];
-		if (row.meta)
-			s->meta[to] = row.meta[i];
-		sum += (uint64_t)ranks[i];
+	memset(keys + count, 0, WIDTH * sizeof *keys);
+	for (size_t first = 0; first < padded; first += WIDTH) {
+		memcpy(old_keys + first, keys + first, WIDTH * sizeof *keys);
+		memcpy(old_values + first, values + first, WIDTH * sizeof *values);
+		if (meta)
+			memcpy(old_meta + first, meta + first, WIDTH * sizeof *meta);
 	}
-	return sum == row.count * (row.count - 1) / 2;
+	for (size_t i = 0; i < padded; i++)
+		used |= keys[i];
+	shift = 33 - __builtin_clzll(used);
+	for (int32_t i = 0; i < (int32_t)padded; i++)
+		prefixes[i] = (int32_t)(keys[i] >> shift) | (i < (int32_t)count ? 0 : INT32_MAX);
+	count_smaller(prefixes, padded, ranks);
+	for (size_t i = 0; i < padded; i++)
+		sum += ranks[i];
+	*is_done = (size_t)sum == count * (count - 1) / 2 + (padded - count) * count;
+	if (!*is_done)
+		return;
+#pragma GCC unroll 8
+	for (size_t i = 0; i < padded; i++) {
+		keys[ranks[i]] = old_keys[i];
+		values[ranks[i]] = old_values[i];
+	}
+	if (!meta)
+		return;
+#pragma GCC unroll 8
+	for (size_t i = 0; i < padded; i++)
+		meta[ranks[i]] = old_meta[i];
 }
 
 /* Values are added in the order of their bits, not in the text's.  The items' keys, which are
@@ -132,12 +157,13 @@ int
 ps_sparse_sort_row(struct ps_sparse *s, struct ps_error *err)
 {
 	size_t first = s->starts[s->rows - 1], count = s->entries - first;
-	struct unsorted row;
+	bool is_done = false;
 
-	if (ps_sparse_reserve(s, 0, count, err) < 0)
+	if (ps_sparse_reserve(s, 0, PS_MAX(count, WIDTH), err) < 0)
 		return -1;
-	row = set_aside(s, first);
-	if (count <= RANKED_ROW && place_by_rank(s, first, row))
-		return 0;
-	return place_by_sorting(s, first, row, err);
+	if (count <= RANKED_ROW)
+		place_by_rank(s->keys + first, s->values + first,
+		              s->meta_count == s->entries ? s->meta + first : NULL, count,
+		              &is_done);
+	return is_done ? 0 : place_by_sorting(s, first, set_aside(s, first), err);
 }

@@ -80,14 +80,14 @@ take_value(struct ps_str *token, const char *what, float *value, struct ps_error
 	*value = 1;
 	if (!colon || starts_like_a_word((struct ps_str){ colon + 1, token->end }))
 		return 0;
-	if (ps_parse_float(colon + 1, token->end, value) != token->end)
+	if (!ps_read_padded_float((struct ps_str){ colon + 1, token->end }, value))
 		return ps_fail_token(err, what, *token, "expected a finite number after the colon");
 	token->end = colon;
 	return 0;
 }
 
 /* NAMESPACE^FEATURE, as VW's audit prints it. */
-static uint32_t
+static inline uint32_t
 keep_name(struct ps_row_builder *row, struct ps_str space, struct ps_str feature)
 {
 	uint32_t name = ps_keep_name(row, space), rest = ps_keep_name(row, feature);
@@ -97,15 +97,15 @@ keep_name(struct ps_row_builder *row, struct ps_str space, struct ps_str feature
 	return name ? name : rest;
 }
 
-static int
-add_feature(struct feature_group *space, struct ps_str token, struct ps_row_builder *row,
-            struct ps_error *err)
+static inline int
+add_feature(struct feature_group *space, struct ps_str token, bool has_colon,
+            struct ps_row_builder *row, struct ps_error *err)
 {
 	struct ps_str name = token;
 	char number[PS_NUMBER_SIZE];
-	float value;
+	float value = 1;
 
-	if (take_value(&name, "feature", &value, err) < 0)
+	if (has_colon && take_value(&name, "feature", &value, err) < 0)
 		return -1;
 	if (name.text == name.end)
 		name = (struct ps_str){ number, number + ps_format_u64(number, space->unnamed++) };
@@ -116,6 +116,30 @@ add_feature(struct feature_group *space, struct ps_str token, struct ps_row_buil
 	               space->name.text < space->name.end ? (unsigned char)*space->name.text : 0,
 	               keep_name(row, space->name, name));
 	return 0;
+}
+
+/* As ps_next_token, without a branch for each byte. */
+static inline bool
+next_feature(struct ps_str *rest, struct ps_str *token, bool *has_colon)
+{
+	const char *at = rest->text;
+	unsigned colons = 0, size;
+
+	while (at < rest->end && ps_is_blank(*at))
+		at++;
+	token->text = at;
+	do {
+		ps_chars chars = ps_load_chars(at);
+
+		size =
+		    (unsigned)__builtin_ctz(ps_top_bits((chars == ' ') | (chars == '\t')) |
+		                            1U << PS_MIN((size_t)(rest->end - at), sizeof chars));
+		colons |= ps_top_bits(chars == ':') & ((1U << size) - 1);
+		at += size;
+	} while (size == sizeof(ps_chars));
+	rest->text = token->end = at;
+	*has_colon = colons;
+	return token->text < at;
 }
 
 /* text lies between two bars. */
@@ -129,8 +153,8 @@ parse_namespace(struct ps_str text, struct ps_row_builder *row, struct ps_error 
 	    take_value(&space.name, "namespace", &space.scale, err) < 0)
 		return -1;
 	space.seed = ps_hash_text(space.name, 0);
-	while (ps_next_token(&text, &token))
-		if (add_feature(&space, token, row, err) < 0)
+	for (bool has_colon; next_feature(&text, &token, &has_colon);)
+		if (add_feature(&space, token, has_colon, row, err) < 0)
 			return -1;
 	return 0;
 }
