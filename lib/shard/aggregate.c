@@ -156,7 +156,11 @@ sum_table(struct ps_aggregator *a, const struct ps_range_table *table, struct su
 	uint32_t *is_started;
 	size_t keys = 0;
 
-	*sum = (struct ps_slice){ table->id, 0, table->width, to.positions, to.values, to.hints };
+	*sum = (struct ps_slice){ .table = table->id,
+		                  .width = table->width,
+		                  .positions = to.positions,
+		                  .values = to.values,
+		                  .hints = to.hints };
 	ps_buffer_clear(&a->lists);
 	for (const struct ps_slice *s = slices; s < end; s++) {
 		if (s->table != table->id)

@@ -89,6 +89,7 @@ struct ps_request {
 	size_t part_count, part_capacity, first_open;
 	struct ps_slice *slices; /* the parts' pushes and pulls, which borrow from the message */
 	size_t slice_count, slice_capacity;
+	size_t size; /* of their keys and rows, but for those of the reply */
 	uint64_t staleness;
 	bool pushed, pulled;
 	size_t tasks; /* that it is worth; 0 if a range comes in it twice */

@@ -91,7 +91,8 @@ read_slices(struct ps_request *request, bool of_pull, struct ps_slices *slices)
 {
 	bool may_omit_keys = !of_pull && request->header.type == PS_REQUEST_STEP;
 
-	ps_slices_get(&request->body, slices);
+	(request->args.by_reference ? ps_slices_get_references : ps_slices_get)(&request->body,
+	                                                                        slices);
 	if (PS_RESERVE(request->slices, request->slice_capacity,
 	               PS_MAX(request->slice_count + slices->count, 2 * USUAL_PARTS + 2)) < 0)
 		return -1;
@@ -99,22 +100,27 @@ read_slices(struct ps_request *request, bool of_pull, struct ps_slices *slices)
 		request->body.failed |=
 		    (s->width == 0) != of_pull || (!s->positions && !may_omit_keys);
 		request->slices[request->slice_count++] = *s;
+		request->size += s->count * ((s->positions ? sizeof *s->positions : 0) +
+		                             s->width * sizeof *s->values);
 	}
 	return 0;
 }
 
 /* The most bytes that the reply to a part with this pull will take, if it is only rows. */
 static size_t
-part_reply_size(const struct ps_shard *shard, const struct ps_request_args *args,
+part_reply_size(const struct ps_shard *shard, struct ps_request *request,
                 const struct ps_slices *pull)
 {
+	const struct ps_request_args *args = &request->args;
 	const struct ps_view *view = &shard->session.view;
 	size_t size = PS_PART_REPLY_HEAD;
 
 	for (uint32_t t = 0; t < view->table_count; t++) {
 		const struct ps_slice *s = ps_slices_find(pull, view->tables[t].id);
 
-		size += s ? (size_t)s->count * view->tables[t].width * sizeof(float) : 0;
+		if (s)
+			*(s->destination ? &request->size : &size) +=
+			    (size_t)s->count * view->tables[t].width * sizeof(float);
 		if (args->type == PS_REQUEST_SCAN && view->tables[t].id == args->table)
 			size +=
 			    args->limit * (sizeof(uint64_t) +
@@ -141,7 +147,7 @@ read_part(const struct ps_shard *shard, struct ps_request *request)
 	if (read_slices(request, true, &slices) < 0)
 		return -1;
 	part->pulls = slices.count;
-	part->reply_size = part_reply_size(shard, &request->args, &slices);
+	part->reply_size = part_reply_size(shard, request, &slices);
 	return 0;
 }
 
@@ -153,6 +159,9 @@ read_parts(const struct ps_shard *shard, struct ps_request *request, struct ps_e
 	bool ascending = true;
 
 	ps_request_args_get(in, request->header.type, &request->args);
+	in->failed |= request->args.by_reference && !shard->net->has_hung_up;
+	if (in->failed)
+		return ps_message_check(in, err);
 	ps_put_u64(&request->reply, 0); /* the staleness */
 	do {
 		const struct ps_part *part;
@@ -168,7 +177,7 @@ read_parts(const struct ps_shard *shard, struct ps_request *request, struct ps_e
 	if (ascending)
 		request->tasks = request->header.type == PS_REQUEST_VECTOR
 		                     ? request->part_count
-		                     : (request->message.size + reply_size) / TASK_BYTES;
+		                     : (request->size + reply_size) / TASK_BYTES;
 	ps_net_reserve_reply(shard->net, request->ticket, &request->reply, reply_size);
 	return 0;
 }
@@ -205,6 +214,10 @@ advance(struct ps_shard *shard, struct ps_request *request)
 	struct ps_error error;
 	int served;
 
+	if (shard->net->has_hung_up && shard->net->has_hung_up(shard->net, request->ticket)) {
+		shard->net->reply(shard->net, request->ticket, NULL);
+		return true;
+	}
 	/* Until our view is as new as the sender's, we may not know its tables or our ranges. */
 	if (shard->id == PS_NOBODY || view->version < request->header.version ||
 	    (request->header.cluster && request->header.cluster != view->cluster)) {

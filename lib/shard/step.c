@@ -220,8 +220,8 @@ undo_weights(const struct ps_shard *shard, const struct ps_range *range,
 
 	ps_slices_of(&range->undo, &undo);
 	before = ps_slices_find(&undo, pull->table);
-	for (size_t i = 0; before && before->width == table->state_width && i < before->count;
-	     i++) {
+	for (size_t i = 0;
+	     before && before->width >= ps_rows_undo_width(table->rows) && i < before->count; i++) {
 		while (at < pull->count && pull->positions[at] < before->positions[i])
 			at++;
 		if (at < pull->count && pull->positions[at] == before->positions[i])
@@ -253,8 +253,10 @@ read_rows(struct ps_shard *shard, struct ps_replica *r, struct ps_request *reque
 			ps_topics_read(&r->range, s, undone, &request->reply);
 			continue;
 		}
-		weights = ps_put_space(&request->reply,
-		                       (size_t)s->count * table->width * sizeof *weights);
+		weights = s->destination
+		              ? s->destination
+		              : ps_put_space(&request->reply,
+		                             (size_t)s->count * table->width * sizeof *weights);
 		if (weights)
 			(undone ? ps_rows_pull_previous : ps_rows_pull)(
 			    table->rows, s->positions, s->count, weights, (uint32_t *)s->values);

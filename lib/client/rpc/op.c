@@ -193,7 +193,8 @@ slice_of(const struct ps_op_part *part, size_t operand)
 		                  .count = (uint32_t)share.count,
 		                  .width = push ? share.width : 0,
 		                  .positions = share.positions,
-		                  .values = push ? share.values : NULL };
+		                  .values = push ? share.values : NULL,
+		                  .destination = push ? NULL : share.values };
 }
 
 struct ps_slice
@@ -202,8 +203,9 @@ ps_op_part_slice(const struct ps_op_part *part, size_t operand)
 	return slice_of(part, operand);
 }
 
-static void
-put_slices(const struct ps_op_part *part, size_t first, size_t end, struct ps_buffer *out)
+static size_t
+put_slices(const struct ps_op_part *part, size_t first, size_t end, bool by_reference,
+           struct ps_buffer *out)
 {
 	struct ps_slices slices;
 
@@ -214,17 +216,20 @@ put_slices(const struct ps_op_part *part, size_t first, size_t end, struct ps_bu
 		if (slice.count > 0)
 			slices.items[slices.count++] = slice;
 	}
-	ps_slices_put(out, &slices);
+	(by_reference ? ps_slices_put_references : ps_slices_put)(out, &slices);
+	return ps_slices_size(&slices);
 }
 
-void
-ps_op_part_put(const struct ps_op_part *part, struct ps_buffer *out)
+size_t
+ps_op_part_put(const struct ps_op_part *part, bool by_reference, struct ps_buffer *out)
 {
 	const struct ps_op *op = part->op;
+	size_t size = out->size;
 
 	ps_part_head_put(out, op->args.type, &part->head);
-	put_slices(part, 0, op->pushes, out);
-	put_slices(part, op->pushes, op->pushes + op->pulls, out);
+	size = out->size - size;
+	size += put_slices(part, 0, op->pushes, by_reference, out);
+	return size + put_slices(part, op->pushes, op->pushes + op->pulls, by_reference, out);
 }
 
 size_t
@@ -241,7 +246,7 @@ ps_op_part_keyless(const struct ps_op_part *part)
 }
 
 int
-ps_op_part_take(const struct ps_op_part *part, struct ps_bytes payload)
+ps_op_part_take(const struct ps_op_part *part, bool by_reference, struct ps_bytes payload)
 {
 	struct ps_op *op = part->op;
 
@@ -252,6 +257,8 @@ ps_op_part_take(const struct ps_op_part *part, struct ps_bytes payload)
 		size_t size = share.count * share.width * sizeof(float);
 		const void *rows;
 
+		if (by_reference && share.values)
+			continue;
 		if (op->sparse && !share.values && share.count > 0) {
 			struct ps_bytes blob = ps_get_blob(&payload);
 

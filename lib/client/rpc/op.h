@@ -79,13 +79,15 @@ size_t ps_op_part_pulled_size(const struct ps_op_part *part);
 
 /* What the part sends of an operand; it may be empty. */
 struct ps_slice ps_op_part_slice(const struct ps_op_part *part, size_t operand);
-void ps_op_part_put(const struct ps_op_part *part, struct ps_buffer *out);
+
+/* Return the bytes that it takes when it is not by reference. */
+size_t ps_op_part_put(const struct ps_op_part *part, bool by_reference, struct ps_buffer *out);
 
 /* How many keys it leaves out because they are those of the lane's pull. */
 size_t ps_op_part_keyless(const struct ps_op_part *part);
 
 /* Hand over the payload of a part that is done; -1 if it is malformed. */
-int ps_op_part_take(const struct ps_op_part *part, struct ps_bytes payload);
+int ps_op_part_take(const struct ps_op_part *part, bool by_reference, struct ps_bytes payload);
 
 /* sparsify.c */
 

@@ -24,7 +24,7 @@ struct rpc {
 	struct ps_op_part *parts; /* of one op; NULL if the reply no longer matters */
 	bool parks;
 	uint64_t clock;
-	bool filtered;
+	bool filtered, by_reference;
 	struct ps_filter_context filter;
 };
 
@@ -96,6 +96,17 @@ remove_op(struct ps_part_queue *q, const struct ps_op *op)
 		part = part->op == op ? ps_part_queue_remove(q, part) : part->next;
 }
 
+/* The shard must not go on using the arrays that a request refers to. */
+static void
+abandon(struct rpc *rpc)
+{
+	rpc->parts = NULL;
+	if (!rpc->by_reference)
+		return;
+	ps_link_close(rpc->shard->router->session->net, &rpc->link);
+	mark_ready(rpc->shard);
+}
+
 static void
 forget_op(struct ps_shard_queue *shard, const struct ps_op *op)
 {
@@ -103,7 +114,7 @@ forget_op(struct ps_shard_queue *shard, const struct ps_op *op)
 	remove_op(&shard->waiting, op);
 	for (struct rpc *rpc = shard->rpcs; rpc < shard->rpcs + MAX_RPCS; rpc++)
 		if (rpc->parts && rpc->parts->op == op)
-			rpc->parts = NULL;
+			abandon(rpc);
 }
 
 void
@@ -187,7 +198,7 @@ reroute(struct rpc *rpc)
 {
 	struct ps_op_part *parts = rpc->parts;
 
-	rpc->parts = NULL;
+	abandon(rpc);
 	for (struct ps_op_part *part = parts; part; part = part->next)
 		start_over(part);
 	route_parts(rpc->shard->router, parts);
@@ -204,13 +215,18 @@ pause_queue(struct ps_shard_queue *shard)
 static enum ps_op_state
 on_part_reply(struct rpc *rpc, const struct ps_part_reply *reply, struct ps_error *err)
 {
+	struct ps_net *net = rpc->shard->router->session->net;
 	struct ps_op *op = rpc->parts->op;
 	struct ps_op_part *part = ps_op_find_part(op, reply->range);
 	uint32_t outcome = part && part->rpc == rpc ? reply->outcome : UINT32_MAX;
 
 	assert(op->state == PS_OP_RUNNING && op->open > 0);
-	if (outcome == PS_PART_DONE && ps_op_part_take(part, reply->payload) == 0) {
-		rpc->shard->router->progress_us = rpc->shard->router->session->net->now_us;
+	if (outcome == PS_PART_DONE &&
+	    ps_op_part_take(part, rpc->by_reference, reply->payload) == 0) {
+		if (rpc->by_reference)
+			net->bytes_received += ps_padded(ps_op_part_pulled_size(part)) -
+			                       ps_padded(reply->payload.size);
+		rpc->shard->router->progress_us = net->now_us;
 		part->rpc = NULL;
 		return --op->open ? PS_OP_RUNNING : PS_OP_DONE;
 	}
@@ -367,10 +383,14 @@ put_request(struct rpc *rpc, size_t size, struct ps_buffer *message)
 	struct ps_router *r = rpc->shard->router;
 	const struct ps_op *op = rpc->parts->op;
 	struct ps_request_args args = op->args;
+	struct ps_net *net = r->session->net;
+	size_t plain_size;
 
 	assert(op->state == PS_OP_RUNNING);
 	args.may_park = rpc->parks;
 	rpc->filtered = ps_filtering_choose(&r->filtering, op, rpc->shard->is_remote, &rpc->filter);
+	rpc->by_reference = args.by_reference =
+	    net->has_hung_up && may_wait(&args) && !op->sparse && !rpc->filtered;
 	if (rpc->filtered) {
 		for (struct ps_op_part *part = rpc->parts; part; part = part->next)
 			part->head.omits_early = false; /* that form cannot name one */
@@ -379,12 +399,14 @@ put_request(struct rpc *rpc, size_t size, struct ps_buffer *message)
 		                 &rpc->filter, message);
 		return;
 	}
-	ps_link_reserve(r->session->net, &rpc->link, message,
-	                args.type == PS_REQUEST_SCAN ? 0 : size);
+	ps_link_reserve(net, &rpc->link, message,
+	                args.type == PS_REQUEST_SCAN || args.by_reference ? 0 : size);
 	ps_header_put(message, ps_session_header(r->session, args.type));
 	ps_request_args_put(message, &args);
+	plain_size = message->size;
 	for (const struct ps_op_part *part = rpc->parts; part; part = part->next)
-		ps_op_part_put(part, message);
+		plain_size += ps_op_part_put(part, args.by_reference, message);
+	net->bytes_sent += plain_size - message->size; /* traffic is counted as if it were sent */
 }
 
 static void

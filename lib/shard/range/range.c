@@ -168,10 +168,11 @@ prepare_undo(struct ps_range *range, const struct ps_slices *step, struct ps_sli
 		const struct ps_range_table *table = table_for(range, s, false);
 
 		if (table)
-			undo->items[undo->count++] = (struct ps_slice){ .table = s->table,
-				                                        .count = s->count,
-				                                        .width = table->state_width,
-				                                        .positions = s->positions };
+			undo->items[undo->count++] =
+			    (struct ps_slice){ .table = s->table,
+				               .count = s->count,
+				               .width = ps_rows_undo_width(table->rows),
+				               .positions = s->positions };
 	}
 	range->undo_clock = range->min_clock;
 	return ps_slices_store(&range->undo, undo);

@@ -69,8 +69,9 @@ struct ps_range {
 	uint32_t at_min_clock; /* how many lanes are at that clock */
 	uint64_t steps;        /* that the slowest lane has taken */
 
-	/* The states that the last synchronous step replaced, as slices: a lane's successor must
-	 * read what the dead worker read, though some ranges have moved on. */
+	/* The weights that the last synchronous step replaced, as slices of states or of their
+	 * starts: a lane's successor must read what the dead worker read, though some ranges have
+	 * moved on. */
 	bool keeps_undo;
 	struct ps_buffer undo;
 	uint64_t undo_clock;

@@ -149,14 +149,20 @@ stored_state(const struct ps_rows *rows, uint64_t position)
 }
 
 static inline void
+copy_floats(void *to, const void *from, size_t floats)
+{
+	if (floats == 2) /* the commonest size, without a call */
+		memcpy(to, from, 2 * sizeof(float));
+	else if (floats < 32)
+		ps_copy_few(to, from, floats);
+	else
+		memcpy(to, from, floats * sizeof(float));
+}
+
+static inline void
 copy_state(const struct ps_rows *rows, void *to, const void *from)
 {
-	if (rows->floats == 2) /* the commonest size, without a call */
-		memcpy(to, from, 2 * sizeof(float));
-	else if (rows->floats < 32)
-		ps_copy_few(to, from, rows->floats);
-	else
-		memcpy(to, from, rows->floats * sizeof(float));
+	copy_floats(to, from, rows->floats);
 }
 
 #endif

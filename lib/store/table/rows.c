@@ -63,6 +63,14 @@ ps_rows_count(const struct ps_rows *rows)
 	return rows->slots.count;
 }
 
+uint32_t
+ps_rows_undo_width(const struct ps_rows *rows)
+{
+	bool needs_all = rows->spec.rule->derive || ps_is_bounded(rows->spec.bounds);
+
+	return needs_all ? (uint32_t)rows->floats : rows->spec.width;
+}
+
 /* Point to the group's wide states, with NULL for an absent one, and start to load them. */
 static void
 locate_wide(const struct ps_rows *rows, const struct ps_ordered_lookup *l, float **states)
@@ -273,9 +281,11 @@ next_stored(struct ps_rows *rows, struct ps_ordered_lookup *l)
 static void
 update_narrow(struct ps_rows *rows, struct ps_ordered_lookup *l, const float *values, float *before)
 {
-	if (before && rows->floats == 2)
+	size_t undo_width = ps_rows_undo_width(rows);
+
+	if (before && undo_width == 2)
 		memcpy(before, l->payloads, l->count * sizeof *l->payloads);
-	for (size_t i = 0; before && rows->floats == 1 && i < l->count; i++)
+	for (size_t i = 0; before && undo_width == 1 && i < l->count; i++)
 		memcpy(before + i, &l->payloads[i], sizeof *before);
 	ps_rule_update_narrow(&rows->spec, l->payloads, l->count, values);
 	ps_ordered_store(&rows->slots, l);
@@ -284,11 +294,12 @@ update_narrow(struct ps_rows *rows, struct ps_ordered_lookup *l, const float *va
 static void
 update_wide(struct ps_rows *rows, struct ps_ordered_lookup *l, const float *values, float *before)
 {
+	size_t undo_width = ps_rows_undo_width(rows);
 	float *states[GROUP];
 
 	locate_wide(rows, l, states);
 	for (size_t i = 0; before && i < l->count; i++)
-		copy_state(rows, before + i * rows->floats, states[i]);
+		copy_floats(before + i * undo_width, states[i], undo_width);
 	ps_rule_update(&rows->spec, states, l->count, values);
 	for (size_t i = 0; rows->spec.bounds.forget && i < l->count; i++)
 		set_time(rows, states[i], rows->next);
@@ -304,7 +315,7 @@ ps_rows_push_all(struct ps_rows *rows, const struct push *push)
 	for (size_t at = 0; (status = next_stored(rows, &l)) > 0; at += l.count)
 		(rows->wide ? update_wide : update_narrow)(
 		    rows, &l, push->values + at * rows->spec.width,
-		    push->before ? push->before + at * rows->floats : NULL);
+		    push->before ? push->before + at * ps_rows_undo_width(rows) : NULL);
 	return status;
 }
 

@@ -36,9 +36,12 @@ void ps_rows_read(const struct ps_rows *rows, const uint64_t *positions, size_t 
                   float *weights);
 
 /* Run the rule on each key, inserting absent ones once they are admitted.  hints may be NULL, or
- * stale by any amount.  Unless NULL, before gets each key's former state. */
+ * stale by any amount.  Unless NULL, before gets the start of each key's former state. */
 int ps_rows_push(struct ps_rows *rows, const uint64_t *positions, size_t count, const float *values,
                  const uint32_t *hints, float *before);
+
+/* The floats in that start: enough to give the weights. */
+uint32_t ps_rows_undo_width(const struct ps_rows *rows);
 
 /* Put these around the pushes of a step that learns from so many rows of input.  That is the time
  * by which rows grow old; rows that never do need neither call. */

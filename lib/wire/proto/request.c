@@ -69,6 +69,7 @@ code_args(struct ps_coder c, uint8_t type, struct ps_request_args *args)
 		ps_code_u64(c, &args->pull_clock);
 		ps_lane_state_code(c, &args->after);
 		ps_code_u32(c, &args->early_id);
+		ps_code_flag(c, &args->by_reference);
 		ps_code_require(c, !args->has_push || args->after.clock > args->push_clock);
 	}
 	if (type == PS_REQUEST_PULL)

@@ -33,7 +33,8 @@ struct ps_request_args {
 
 	uint32_t job, lane; /* STEP, LANE */
 	bool has_push, has_pull;
-	bool may_park; /* until other lanes catch up */
+	bool may_park;     /* until other lanes catch up */
+	bool by_reference; /* its slices are */
 	uint64_t push_clock, pull_clock;
 	struct ps_lane_state after;
 	uint32_t early_id; /* names an early push, or 0; a step with no push carries it */

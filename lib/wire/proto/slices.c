@@ -1,5 +1,7 @@
 #include "wire/proto/slices.h"
 
+#include <assert.h>
+
 #include "base/util.h"
 #include "compute/simd.h"
 
@@ -20,16 +22,23 @@ values_size(const struct ps_slice *s)
 	return (size_t)s->count * s->width * sizeof *s->values;
 }
 
+size_t
+ps_slices_size(const struct ps_slices *slices)
+{
+	size_t size = sizeof(uint64_t);
+
+	for (const struct ps_slice *s = slices->items; s < slices->items + slices->count; s++)
+		size += sizeof(struct slice_head) + positions_size(s) + ps_padded(values_size(s));
+	return size;
+}
+
 /* Unless NULL, `copies` gets the slices as they lie in `out`; it may be their own array. */
 static void
 put(struct ps_buffer *out, const struct ps_slices *slices, struct ps_slice *copies)
 {
-	size_t size = sizeof(uint64_t);
-	unsigned char *at;
+	unsigned char *at = ps_put_space(out, ps_slices_size(slices));
 
-	for (const struct ps_slice *s = slices->items; s < slices->items + slices->count; s++)
-		size += sizeof(struct slice_head) + positions_size(s) + ps_padded(values_size(s));
-	if (!(at = ps_put_space(out, size)))
+	if (!at)
 		return;
 	at = mempcpy(at, &(uint64_t){ slices->count }, sizeof(uint64_t));
 	for (uint32_t i = 0; i < slices->count; i++) {
@@ -88,6 +97,22 @@ ps_slices_get(struct ps_bytes *bytes, struct ps_slices *slices)
 	}
 	slices->count = in.failed ? 0 : count;
 	*bytes = in;
+}
+
+void
+ps_slices_put_references(struct ps_buffer *out, const struct ps_slices *slices)
+{
+	ps_put_u64(out, slices->count);
+	ps_put(out, slices->items, slices->count * sizeof *slices->items);
+}
+
+void
+ps_slices_get_references(struct ps_bytes *in, struct ps_slices *slices)
+{
+	slices->count = (uint32_t)ps_get_u64(in);
+	assert(slices->count <= PS_MAX_SLICES);
+	ps_copy(slices->items, ps_get_array(in, slices->count, sizeof *slices->items),
+	        slices->count * sizeof *slices->items);
 }
 
 PS_KERNEL(find_descent, (const uint64_t *positions, size_t count, bool *found),

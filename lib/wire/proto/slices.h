@@ -14,6 +14,7 @@ struct ps_slice {
 	const uint64_t *positions; /* NULL: those of the lane's pull */
 	const float *values;
 	const uint32_t *hints; /* never sent */
+	float *destination;    /* of a pull by reference, or NULL */
 };
 
 struct ps_slices {
@@ -37,7 +38,15 @@ int ps_slices_store(struct ps_buffer *stored, struct ps_slices *slices);
  */
 void ps_slices_get(struct ps_bytes *in, struct ps_slices *slices);
 
-/* The same from a buffer that holds nothing else; an empty one has none. */
+/* Within a process, slices may travel by reference: the receiver reads the sender's arrays, and
+ * writes pulled rows to their destinations. */
+void ps_slices_put_references(struct ps_buffer *out, const struct ps_slices *slices);
+void ps_slices_get_references(struct ps_bytes *in, struct ps_slices *slices);
+
+/* The bytes that ps_slices_put would write. */
+size_t ps_slices_size(const struct ps_slices *slices);
+
+/* ps_slices_get from a buffer that holds nothing else; an empty one has none. */
 void ps_slices_of(const struct ps_buffer *stored, struct ps_slices *slices);
 const struct ps_slice *ps_slices_find(const struct ps_slices *slices, uint32_t table);
 

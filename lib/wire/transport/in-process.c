@@ -130,6 +130,13 @@ hang_up(struct ps_net *net, struct ps_link *link)
 	((struct call *)link->connection)->link = NULL;
 }
 
+static bool
+has_hung_up(struct ps_net *net, void *ticket)
+{
+	(void)net;
+	return !((struct call *)ticket)->link;
+}
+
 static void
 tick(struct endpoint *endpoint)
 {
@@ -255,6 +262,7 @@ ps_in_process_open(struct ps_net *nets[PS_IN_PROCESS_NODES],
 		hub->endpoints[i].net = (struct ps_net){ .send = send_request,
 			                                 .reply = send_reply,
 			                                 .hang_up = hang_up,
+			                                 .has_hung_up = has_hung_up,
 			                                 .request_space = request_space,
 			                                 .reply_space = reply_space,
 			                                 .poll = poll_once,

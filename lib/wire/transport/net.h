@@ -41,6 +41,10 @@ struct ps_net {
 	struct ps_buffer (*request_space)(struct ps_net *net, struct ps_link *link, size_t size);
 	struct ps_buffer (*reply_space)(struct ps_net *net, void *ticket, size_t size);
 
+	/* Only a net within one process has this, and there a request may point to its sender's
+	 * memory. That lasts until the reply, or until the sender hangs up, which this tells. */
+	bool (*has_hung_up)(struct ps_net *net, void *ticket);
+
 	/* For the node's owner.  poll runs the node, waiting up to timeout_us for something to
 	 * deliver; wake ends that wait, from any thread or a signal handler. */
 	int (*poll)(struct ps_net *net, int64_t timeout_us, struct ps_error *err);

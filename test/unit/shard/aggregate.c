@@ -86,8 +86,9 @@ draw_slice(uint64_t *random, size_t t, struct lane_push *push, struct expected *
 		push->hints[count] = 7 * key;
 		push->positions[count++] = key;
 	}
-	return (struct ps_slice){ tables[t].id,    count,        tables[t].width,
-		                  push->positions, push->values, push->hints };
+	return (
+	    struct ps_slice){ tables[t].id, count, tables[t].width, push->positions, push->values,
+		              push->hints,  NULL };
 }
 
 static void
@@ -156,7 +157,7 @@ a_value_that_one_lane_pushes_keeps_its_bits(void **state)
 	for (uint32_t lane = 0; lane < 2; lane++) {
 		slices.count = 1;
 		slices.items[0] =
-		    (struct ps_slice){ 1, 1, 1, &positions[lane], &values[lane], NULL };
+		    (struct ps_slice){ 1, 1, 1, &positions[lane], &values[lane], NULL, NULL };
 		ps_aggregator_add(&aggregator, (struct ps_lane_advance){ .lane = lane }, &slices);
 	}
 	assert_int_equal(ps_aggregator_sum(&aggregator, &range, &slices, &update), 0);

@@ -428,7 +428,7 @@ the_format_is_as_specified(void **state)
 		1,    0x02, 0x00, 0x00, 0xc0, 0x3f /* the second value is 1.5 */
 	};
 	const uint64_t positions[] = { ps_position(3), ps_position(1) };
-	struct ps_slices push = { 1, { { 7, 2, 1, positions, (float[]){ 0, 1.5F }, NULL } } };
+	struct ps_slices push = { 1, { { 7, 2, 1, positions, (float[]){ 0, 1.5F }, NULL, NULL } } };
 
 	(void)state;
 	assert_int_equal(take_request(ps_bytes_of(request, sizeof request)), PS_REQUEST_PUSH);
