@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "base/hash.h"
 #include "base/util.h"
 #include "shard/range/range.h"
 #include "store/rule/topic-pages.h"
@@ -149,10 +150,48 @@ what_is_out_of_place_is_not_counted(void **state)
 	}
 }
 
+/* More words than are read together.  Every third page has other runs than the last. */
+static void
+random_pages_are_counted_as_a_tally_has_them(void **state)
+{
+	enum {
+		WORDS = 40
+	};
+	struct ps_range *range = &((struct bench *)*state)->range;
+	uint64_t positions[WORDS], random = 1;
+
+	for (uint32_t step = 0; step < 30; step++) {
+		uint32_t expected[1 + PS_PAGE_CELLS] = { WORDS }, size = 1, at = 0;
+		uint16_t cells[PS_PAGE_CELLS] = { 0 };
+		struct ps_buffer reply = { 0 };
+
+		for (uint32_t w = 0; w < WORDS; w++, size++) {
+			uint32_t tally[TOPICS] = { 0 },
+			         tokens = cells[at] = (uint16_t)(1 + (w + step / 3) % 9);
+
+			positions[w] = cells[at + 1] = (uint16_t)(10 + w);
+			for (at += PS_RUN_HEAD; tokens-- > 0; at++)
+				tally[cells[at] = (uint16_t)(ps_random(&random) % 4 * 33)]++;
+			for (uint32_t k = 0; k < TOPICS; k++)
+				if (tally[k])
+					expected[size++] = ENTRY(k, tally[k]);
+		}
+		push(range, cells, sizeof cells);
+		ps_topics_read(range, &(struct ps_slice){ .count = WORDS, .positions = positions },
+		               false, &reply);
+		assert_int_equal(reply.size, (1 + size) * sizeof *expected);
+		assert_memory_equal(reply.data + sizeof *expected, expected,
+		                    size * sizeof *expected);
+		ps_buffer_free(&reply);
+	}
+}
+
 int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(random_pages_are_counted_as_a_tally_has_them,
+		                                set_up, tear_down),
 		cmocka_unit_test_setup_teardown(
 		    counts_follow_a_page_and_an_heir_reads_them_as_they_were, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(earlier_counts_stay_exact_and_travel_whole, set_up,
