@@ -168,6 +168,186 @@ draws_follow_the_posterior(void **state)
 }
 
 #define ENTRY(topic, count) ((uint32_t)(count) << PS_ENTRY_SHIFT | (topic))
+
+enum {
+	MANY_TOPICS = 150 /* several branches of the tree, and rows of many groups */
+};
+
+static uint32_t
+pair_foreign(uint32_t topic)
+{
+	return topic == 70 ? 40 : topic * 7 % 5 / 2;
+}
+
+static float
+pair_others(uint32_t topic)
+{
+	return (float)(50 + topic);
+}
+
+/* Set each topic's probability, and return that of one topic for both. */
+static double
+enumerate_pair(const struct ps_lda *lda, double *marginal)
+{
+	double sum = 0, same = 0;
+
+	for (uint32_t a = 0; a < MANY_TOPICS; a++)
+		for (uint32_t b = 0; b < MANY_TOPICS; b++) {
+			double both = a == b;
+			double p = (lda->beta + (double)pair_foreign(a)) / pair_others(a) *
+			           (lda->alpha + both) * (lda->beta + both + pair_foreign(b)) /
+			           (pair_others(b) + both);
+
+			marginal[a] += p;
+			same += both * p;
+			sum += p;
+		}
+	for (uint32_t a = 0; a < MANY_TOPICS; a++)
+		marginal[a] /= sum;
+	return same / sum;
+}
+
+static void
+sweep_pair(struct ps_sampler *s, bool by_document, uint64_t seed)
+{
+	uint32_t entries[MANY_TOPICS + 1], count = 0;
+	struct ps_error err;
+
+	for (uint32_t k = 0; k < MANY_TOPICS; k++) {
+		uint32_t n =
+		    pair_foreign(k) + (s->corpus->topics[0] == k) + (s->corpus->topics[1] == k);
+
+		entries[count] = ENTRY(k, n);
+		count += n > 0;
+	}
+	entries[count++] = 0;
+	assert_int_equal(ps_sampler_load(s, (struct ps_word_slice){ 0, 1 },
+	                                 ps_bytes_of(entries, count * sizeof *entries), &err),
+	                 0);
+	assert_int_equal(ps_sampler_sweep(s, by_document, seed, &err), 0);
+}
+
+/* One document has one word twice, and other lanes have it in most topics. */
+static void
+a_pair_follows_the_posterior_among_many_topics(void **state)
+{
+	const struct ps_lda lda = { MANY_TOPICS, 0.05F, 0.3F };
+	const uint32_t passes = 30000;
+	double marginal[MANY_TOPICS] = { 0 }, same = enumerate_pair(&lda, marginal);
+
+	(void)state;
+	for (enum way way = DENSE; way <= BY_DOCUMENT; way++) {
+		uint32_t in_first[2 + PS_CORPUS_PADDING] = { 0 }, ends[] = { 0, 2 };
+		uint16_t topics[2] = { 0 };
+		struct ps_corpus corpus = { .documents = 1,
+			                    .tokens = 2,
+			                    .words = 1,
+			                    .lengths = ends + 1,
+			                    .starts = ends,
+			                    .document_of = in_first,
+			                    .topics = topics };
+		double drawn[MANY_TOPICS] = { 0 }, drawn_same = 0, distance = 0;
+		struct ps_sampler s = { 0 };
+		struct ps_error err;
+
+		assert_int_equal(ps_sampler_open(&s, &lda, &corpus, way == DENSE, &err), 0);
+		ps_sampler_recount(&s);
+		for (uint32_t k = 0; k < MANY_TOPICS; k++)
+			s.gibbs.others[k] = pair_others(k);
+		for (uint64_t pass = 0; pass < passes; pass++) {
+			sweep_pair(&s, way == BY_DOCUMENT, pass << 32);
+			drawn[topics[0]] += 1.0 / passes;
+			drawn_same += (double)(topics[0] == topics[1]) / passes;
+		}
+		for (uint32_t k = 0; k < MANY_TOPICS; k++)
+			distance += fabs(drawn[k] - marginal[k]) / 2;
+		assert_true(distance < 0.04 && fabs(drawn_same - same) < 0.025);
+		ps_sampler_free(&s);
+	}
+}
+
+enum {
+	SINGLES = 2 * PS_GIBBS_STREAMS,
+	SINGLE_TOPICS = 20
+};
+
+static uint32_t
+single_foreign(uint32_t word, uint32_t topic)
+{
+	return (word + 3 * topic) % 5 * 2;
+}
+
+static void
+sweep_singles(struct ps_sampler *s, bool by_document, uint64_t seed)
+{
+	uint32_t entries[SINGLES * (SINGLE_TOPICS + 1)], count = 0;
+	struct ps_error err;
+
+	for (uint32_t w = 0; w < SINGLES; w++) {
+		for (uint32_t k = 0; k < SINGLE_TOPICS; k++) {
+			uint32_t n = single_foreign(w, k) + (s->corpus->topics[w] == k);
+
+			entries[count] = ENTRY(k, n);
+			count += n > 0;
+		}
+		entries[count++] = 0;
+	}
+	assert_int_equal(ps_sampler_load(s, (struct ps_word_slice){ 0, SINGLES },
+	                                 ps_bytes_of(entries, count * sizeof *entries), &err),
+	                 0);
+	assert_int_equal(ps_sampler_sweep(s, by_document, seed, &err), 0);
+}
+
+/* Each token has a word and a document to itself, and the totals dwarf it.  So it should follow its
+ * word's counts, which come to 80; and 7% of fresh draws would keep the topic. */
+static void
+every_stream_draws_well_and_seldom_keeps_a_topic(void **state)
+{
+	const uint32_t passes = 5000;
+	uint32_t numbers[SINGLES + PS_CORPUS_PADDING] = { 0 }, ends[SINGLES + 1] = { 0 },
+	                           ones[SINGLES];
+
+	(void)state;
+	for (uint32_t i = 0; i < SINGLES; i++)
+		ends[i + 1] = (numbers[i] = i) + (ones[i] = 1);
+	for (enum way way = DENSE; way <= BY_DOCUMENT; way++) {
+		uint16_t topics[SINGLES] = { 0 }, old[SINGLES];
+		struct ps_corpus corpus = { .documents = SINGLES,
+			                    .tokens = SINGLES,
+			                    .words = SINGLES,
+			                    .lengths = ones,
+			                    .starts = ends,
+			                    .document_of = numbers,
+			                    .topics = topics };
+		double drawn[SINGLES][SINGLE_TOPICS] = { { 0 } }, kept = 0;
+		struct ps_sampler s = { 0 };
+		struct ps_error err;
+
+		assert_int_equal(ps_sampler_open(&s, &(struct ps_lda){ SINGLE_TOPICS, 0.1F, 0.25F },
+		                                 &corpus, way == DENSE, &err),
+		                 0);
+		ps_sampler_recount(&s);
+		s.gibbs.count = PS_GIBBS_STREAMS;
+		for (uint32_t k = 0; k < SINGLE_TOPICS; k++)
+			s.gibbs.others[k] = 1e5F;
+		for (uint64_t pass = 0; pass < passes; pass++) {
+			memcpy(old, topics, sizeof old);
+			sweep_singles(&s, way == BY_DOCUMENT, pass << 32);
+			for (uint32_t w = 0; w < SINGLES; w++) {
+				drawn[w][topics[w]] += 1.0 / passes;
+				kept += (double)(topics[w] == old[w]) / passes / SINGLES;
+			}
+		}
+		for (uint32_t w = 0; w < SINGLES; w++)
+			for (uint32_t k = 0; k < SINGLE_TOPICS; k++)
+				assert_true(fabs(drawn[w][k] - (single_foreign(w, k) + 0.25) / 85) <
+				            0.025);
+		/* By word these rows are empty, and every draw is a fresh one from the tree. */
+		assert_true(way == BY_WORD || kept < 0.02);
+		ps_sampler_free(&s);
+	}
+}
+
 #define LOAD(s, ...)                                                                               \
 	load(s, (const uint32_t[]){ __VA_ARGS__ }, sizeof(const uint32_t[]){ __VA_ARGS__ })
 
@@ -231,6 +411,8 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(draws_follow_the_posterior),
+		cmocka_unit_test(a_pair_follows_the_posterior_among_many_topics),
+		cmocka_unit_test(every_stream_draws_well_and_seldom_keeps_a_topic),
 		cmocka_unit_test(rows_add_up_and_bad_ones_fail),
 		cmocka_unit_test(a_row_may_lack_the_lanes_tokens),
 	};

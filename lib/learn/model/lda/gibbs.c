@@ -1,38 +1,54 @@
 #include "learn/model/lda/gibbs.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
 #include "base/util.h"
-#include "compute/simd.h"
+#include "compute/bitset.h"
+#include "store/rule/topic-pages.h"
 
 enum {
 	GROUP = PS_TOPIC_GROUP,
+	STREAMS = PS_GIBBS_STREAMS,
 	LINE_FLOATS = 16,
-	MAX_BRANCHES = 256, /* of the tree; and leaves of a branch */
-	TREE_BITS = 40      /* of a draw's random ones; the rest choose within the row */
+	LEAVES = 64, /* topics in a branch of the tree */
+	MAX_BRANCHES = PS_MAX_TOPICS / LEAVES + 1
 };
 
-#define FROM_TREE UINT32_MAX
+/* The share of a row's weight over which a rotation may vary.  A fixed one could go in a cycle. */
+#define SPREAD 0.125F
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares i */
-#define EACH_STREAM(i) _Pragma("GCC unroll 4") for (uint32_t i = 0; i < PS_GIBBS_STREAMS; i++)
+#define EACH_STREAM(i) _Pragma("GCC unroll 8") for (uint32_t i = 0; i < STREAMS; i++)
 
-/* With an item for each place in a group, */
+/* With an item for each place in a group, or for each stream. */
+typedef uint32_t unsigneds __attribute__((vector_size(GROUP * sizeof(uint32_t))));
 typedef float floats __attribute__((vector_size(GROUP * sizeof(float))));
 typedef int32_t ints __attribute__((vector_size(GROUP * sizeof(int32_t))));
 typedef int16_t shorts __attribute__((vector_size(GROUP * sizeof(int16_t))));
 
-/* and for each stream. */
-typedef float stream_floats __attribute__((vector_size(PS_GIBBS_STREAMS * sizeof(float))));
-typedef int32_t stream_ints __attribute__((vector_size(PS_GIBBS_STREAMS * sizeof(int32_t))));
+_Static_assert(STREAMS == GROUP, "streams and columns are transposed");
+
+/* The draws of a round, one for each stream.  The weights of a row are summed in a column for each
+ * place in a group.  The columns lie end to end, and then comes the tree. */
+struct round {
+	unsigneds generator[4];
+	floats columns[STREAMS];
+	ints sizes;
+	ints old, from; /* the token's topic, and that one's place in the row */
+	floats before;  /* the weights before that place in its column */
+	floats others;  /* the count there, without the token; or -1 if the row lacks it */
+	floats q, q_sum;
+	ints to; /* the new place; one outside the row stands for the tree */
+};
 
 /* An array with an item for each topic, and padding. */
 static void *
 by_topic(const struct ps_gibbs *g, size_t item_size, bool *failed)
 {
-	size_t size = ((size_t)g->topics / MAX_BRANCHES + 1) * MAX_BRANCHES * item_size + 64;
-	void *items = aligned_alloc(64, size);
+	size_t size = ((size_t)g->branches + 1) * LEAVES * item_size;
+	void *items = aligned_alloc(LINE_FLOATS * sizeof(float), size);
 
 	*failed |= !items;
 	return items ? memset(items, 0, size) : NULL;
@@ -45,18 +61,23 @@ ps_gibbs_open(struct ps_gibbs *g, uint32_t topics, uint32_t count)
 
 	g->topics = topics;
 	g->count = count;
-	while (1U << g->branch_bits < GROUP || 1U << 2 * g->branch_bits < topics)
-		g->branch_bits++;
+	g->branches = (topics + LEAVES - 1) / LEAVES;
 	g->own = by_topic(g, sizeof *g->own, &failed);
 	g->others = by_topic(g, sizeof *g->others, &failed);
-	for (struct ps_gibbs_stream *s = g->streams; s < g->streams + PS_GIBBS_STREAMS; s++) {
+	g->listed = by_topic(g, sizeof *g->listed, &failed);
+	for (struct ps_gibbs_stream *s = g->streams; s < g->streams + STREAMS; s++) {
 		s->counts = by_topic(g, sizeof *s->counts, &failed);
 		s->q = by_topic(g, sizeof *s->q, &failed);
 		s->running = by_topic(g, sizeof *s->running, &failed);
-		s->marks = by_topic(g, 1, &failed);
-		s->branch_sums = by_topic(g, sizeof *s->branch_sums, &failed);
+		s->marks = calloc(g->branches, sizeof *s->marks);
+		s->branch_sums = calloc(g->branches + GROUP, sizeof *s->branch_sums);
+		failed |= !s->marks || !s->branch_sums;
 	}
-	return -failed;
+	if (failed)
+		return -1;
+	for (uint32_t topic = topics; topic < g->branches * LEAVES; topic++)
+		g->others[topic] = INFINITY; /* so that its q is 0 */
+	return 0;
 }
 
 void
@@ -64,7 +85,8 @@ ps_gibbs_free(struct ps_gibbs *g)
 {
 	free(g->own);
 	free(g->others);
-	for (struct ps_gibbs_stream *s = g->streams; s < g->streams + PS_GIBBS_STREAMS; s++) {
+	free(g->listed);
+	for (struct ps_gibbs_stream *s = g->streams; s < g->streams + STREAMS; s++) {
 		free(s->counts);
 		free(s->q);
 		free(s->running);
@@ -73,91 +95,151 @@ ps_gibbs_free(struct ps_gibbs *g)
 	}
 }
 
+/* Add to each item those before it. */
+PS_KERNEL_INLINE void
+accumulate(floats *sums)
+{
+	const floats zeros = { 0 };
+	floats low;
+
+	*sums += __builtin_shufflevector(*sums, zeros, 8, 0, 1, 2, 12, 4, 5, 6);
+	*sums += __builtin_shufflevector(*sums, zeros, 8, 9, 0, 1, 12, 13, 4, 5);
+	low = __builtin_shufflevector(*sums, *sums, 3, 3, 3, 3, 7, 7, 7, 7);
+	*sums += __builtin_shufflevector(low, zeros, 8, 9, 10, 11, 0, 1, 2, 3);
+}
+
+PS_KERNEL_INLINE uint32_t
+add_items(const ints *items)
+{
+	ints sums = *items + __builtin_shufflevector(*items, *items, 4, 5, 6, 7, 0, 1, 2, 3);
+
+	sums += __builtin_shufflevector(sums, sums, 2, 3, 0, 1, 6, 7, 4, 5);
+	sums += __builtin_shufflevector(sums, sums, 1, 0, 3, 2, 5, 4, 7, 6);
+	return (uint32_t)sums[0];
+}
+
 /* From here on `dense` is a constant, so that each kind of row gets a loop of its own. */
 
 PS_KERNEL_INLINE void
-refresh(const struct ps_gibbs *g, struct ps_gibbs_stream *s, uint32_t topic, bool dense)
+refresh_branch(const struct ps_gibbs *g, struct ps_gibbs_stream *s, size_t branch, bool dense)
 {
-	float q =
-	    (s->counts[topic] + g->order.outer_prior) / ((float)g->own[topic] + g->others[topic]);
+	const float prior = g->order.outer_prior;
+	floats sums = { 0 };
 
-	if (!dense) {
-		double change = (double)q - s->q[topic];
+	for (size_t at = branch * LEAVES; at < (branch + 1) * LEAVES; at += GROUP) {
+		floats totals = __builtin_convertvector(*(const ints *)(g->own + at), floats) +
+		                *(const floats *)(g->others + at);
+		floats counts = __builtin_convertvector(*(const ints *)(s->counts + at), floats);
 
-		s->branch_sums[topic >> g->branch_bits] += change;
-		s->sum += change;
+		sums += *(floats *)(s->q + at) = (counts + prior) / totals;
 	}
-	s->q[topic] = q;
+	if (dense)
+		return;
+	accumulate(&sums);
+	s->sum += sums[GROUP - 1] - s->branch_sums[branch];
+	s->branch_sums[branch] = sums[GROUP - 1];
+}
+
+/* Add 1 or -1 to a topic's tokens, and return its q.  A word's row may lack the token that leaves,
+ * if a former worker's push displaced its next holder's. */
+PS_KERNEL_INLINE float
+count_token(const struct ps_gibbs *g, struct ps_gibbs_stream *s, uint32_t topic, int32_t change,
+            bool dense)
+{
+	int32_t count = s->counts[topic] + change;
+	float q;
+
+	s->counts[topic] = count = change > 0 ? count : PS_MAX(count, 0);
+	q = ((float)count + g->order.outer_prior) /
+	    ((float)(g->own[topic] += change) + g->others[topic]);
+	if (!dense) {
+		double rise = (double)q - s->q[topic];
+
+		s->branch_sums[topic / LEAVES] += rise;
+		s->sum += rise;
+	}
+	return s->q[topic] = q;
 }
 
 PS_KERNEL_INLINE void
 mark(struct ps_gibbs_stream *s, uint32_t topic)
 {
-	s->marks[topic / 64] |= UINT64_C(1) << topic % 64;
+	s->marks[topic / LEAVES] |= UINT64_C(1) << topic % LEAVES;
 }
 
-static void
-reset(const struct ps_gibbs *g, struct ps_gibbs_stream *s)
+/* The streams jump about too much for the CPU to see what they will read. */
+PS_KERNEL_INLINE void
+prefetch_tokens(const struct ps_token_order *order, size_t token)
 {
-	s->token = s->end = 0;
-	s->sum = 0;
-	for (uint32_t topic = 0; topic < g->topics; topic++) {
-		s->branch_sums[topic] = s->q[topic] = 0;
-		refresh(g, s, topic, false);
+	__builtin_prefetch(order->inner_rows + token);
+	__builtin_prefetch(order->topics + token);
+}
+
+PS_KERNEL_INLINE void
+prefetch_outer(const struct ps_token_order *order, uint32_t outer)
+{
+	const struct ps_topic_count_row row = ps_topic_counts_row(&order->outer, outer);
+
+	prefetch_tokens(order, order->starts[outer]);
+	prefetch_tokens(order, order->starts[outer] + PS_CORPUS_PADDING);
+	for (uint32_t at = 0; at < *row.size; at += LINE_FLOATS) {
+		__builtin_prefetch(row.counts + at);
+		__builtin_prefetch(row.topics + at);
 	}
 }
 
-/* Give the stream the next outer row that has tokens, or return false. */
+/* Give the stream the next outer row that has tokens, or return false.  The marks are still those
+ * of its last row, and only the branches that either row has are refreshed. */
 PS_KERNEL_INLINE bool
 take_outer(struct ps_gibbs *g, struct ps_gibbs_stream *s, bool dense)
 {
 	const uint32_t *starts = g->order.starts;
 	struct ps_topic_count_row row;
+	uint64_t former[MAX_BRANCHES];
 
 	while (g->taken < g->order.count && starts[g->taken] == starts[g->taken + 1])
 		g->taken++;
 	if (g->taken == g->order.count)
 		return false;
 	s->outer = g->taken++;
+	prefetch_outer(&g->order, PS_MIN(s->outer + 2, g->order.count - 1));
 	s->token = starts[s->outer];
 	s->end = starts[s->outer + 1];
 	row = ps_topic_counts_row(&g->order.outer, s->outer);
+	memcpy(former, s->marks, g->branches * sizeof *former);
+	memset(s->marks, 0, g->branches * sizeof *former);
 	for (uint32_t i = 0, size = *row.size; i < size; i++) {
-		s->counts[row.topics[i]] = row.counts[i];
+		s->counts[row.topics[i]] = (int32_t)row.counts[i];
 		mark(s, row.topics[i]);
-		if (!dense)
-			refresh(g, s, row.topics[i], dense);
 	}
-	for (uint32_t topic = 0, topics = g->topics; dense && topic < topics; topic++)
-		refresh(g, s, topic, dense);
+	for (uint32_t branch = 0; branch < g->branches; branch++)
+		if (dense || (former[branch] | s->marks[branch]))
+			refresh_branch(g, s, branch, dense);
 	return true;
 }
 
 /* Move the stream's counts back to their row. */
 PS_KERNEL_INLINE void
-return_outer(const struct ps_gibbs *g, struct ps_gibbs_stream *s, bool dense)
+return_outer(const struct ps_gibbs *g, struct ps_gibbs_stream *s)
 {
 	const struct ps_topic_count_row row = ps_topic_counts_row(&g->order.outer, s->outer);
 	uint32_t size = 0;
 
-	for (uint32_t first = 0; first < g->topics; first += 64) {
-		for (uint64_t bits = s->marks[first / 64]; bits; bits &= bits - 1) {
-			uint32_t topic = first + (uint32_t)__builtin_ctzll(bits);
+	for (uint32_t i = 0, count = ps_bitset_list(s->marks, g->branches, g->listed); i < count;
+	     i++) {
+		uint16_t topic = g->listed[i];
+		int32_t tokens = s->counts[topic];
 
-			row.topics[size] = (uint16_t)topic;
-			row.counts[size] = s->counts[topic];
-			size += s->counts[topic] > 0;
-			s->counts[topic] = 0;
-			if (!dense)
-				refresh(g, s, topic, dense);
-		}
-		s->marks[first / 64] = 0;
+		row.topics[size] = topic;
+		row.counts[size] = (float)tokens;
+		size += tokens > 0;
+		s->counts[topic] = 0;
 	}
 	for (uint32_t i = size, last = PS_MAX(size, *row.size); i <= last; i++) {
 		row.topics[i] = (uint16_t)g->topics;
 		row.counts[i] = 0;
 	}
-	*row.size = size;
+	*row.size = (uint16_t)size;
 }
 
 /* Return the first of some weights at which their sum passes *depth, and leave in that how far into
@@ -165,27 +247,21 @@ return_outer(const struct ps_gibbs *g, struct ps_gibbs_stream *s, bool dense)
 PS_KERNEL_INLINE uint32_t
 pick(const float *weights, uint32_t count, float *depth)
 {
-	const floats zeros = { 0 };
-	_Alignas(floats) float ends[MAX_BRANCHES + GROUP];
-	floats carry = zeros;
+	_Alignas(floats) float ends[GROUP + MAX_BRANCHES];
+	floats carry = { 0 };
 	ints passed = { 0 };
 	uint32_t index;
 
 	ends[GROUP - 1] = 0;
 	for (size_t at = 0; at < count; at += GROUP) {
-		floats sums = *(const floats *)(weights + at), low;
+		floats sums = *(const floats *)(weights + at);
 
-		sums += __builtin_shufflevector(sums, zeros, 8, 0, 1, 2, 12, 4, 5, 6);
-		sums += __builtin_shufflevector(sums, zeros, 8, 9, 0, 1, 12, 13, 4, 5);
-		low = __builtin_shufflevector(sums, sums, 3, 3, 3, 3, 7, 7, 7, 7);
-		sums += __builtin_shufflevector(low, zeros, 8, 9, 10, 11, 0, 1, 2, 3);
+		accumulate(&sums);
 		*(floats *)(ends + GROUP + at) = sums + carry;
 		passed -= sums + carry <= *depth;
 		carry += __builtin_shufflevector(sums, sums, 7, 7, 7, 7, 7, 7, 7, 7);
 	}
-	passed += __builtin_shufflevector(passed, passed, 4, 5, 6, 7, 0, 1, 2, 3);
-	passed += __builtin_shufflevector(passed, passed, 2, 3, 0, 1, 6, 7, 4, 5);
-	index = PS_MIN((uint32_t)(passed[0] + passed[1]), count - 1);
+	index = PS_MIN(add_items(&passed), count - 1);
 	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it misses vectors' stores */
 	*depth -= ends[GROUP - 1 + index];
 	return index;
@@ -193,290 +269,349 @@ pick(const float *weights, uint32_t count, float *depth)
 
 /* Draw in proportion to q alone. */
 PS_KERNEL_INLINE uint32_t
-draw_from_tree(const struct ps_gibbs *g, const struct ps_gibbs_stream *s)
+draw_from_tree(struct ps_gibbs *g, const struct ps_gibbs_stream *s)
 {
-	uint32_t last = g->topics - 1, branches = (last >> g->branch_bits) + 1, topic;
-	float depth =
-	    (float)((double)(int64_t)(s->bits << (64 - TREE_BITS) >> 1) * 0x1p-63 * s->sum);
+	float depth = (float)((double)(int64_t)(ps_random(&g->generator) >> 1) * 0x1p-63 * s->sum);
 	_Alignas(floats) float sums[MAX_BRANCHES];
+	uint32_t topic;
 
-	for (size_t at = 0; at < branches; at += GROUP)
+	for (size_t at = 0; at < g->branches; at += GROUP)
 		for (size_t i = 0; i < GROUP; i++)
 			sums[at + i] = (float)s->branch_sums[at + i];
-	topic = pick(sums, branches, &depth) << g->branch_bits;
-	topic += pick(s->q + topic, 1U << g->branch_bits, &depth);
-	return PS_MIN(topic, last);
+	topic = pick(sums, g->branches, &depth) * LEAVES;
+	topic += pick(s->q + topic, LEAVES, &depth);
+	return PS_MIN(topic, g->topics - 1);
 }
 
-/* Weights are summed in a column for each place in a group, and `running` gets the sums after each
- * group.  A list still has the token, so this leaves it out, and finds its place. */
+/* `running` starts with a group of zeros, and then gets the columns' sums after each group. */
 PS_KERNEL_INLINE void
-weigh_list(struct ps_gibbs_stream *s, uint32_t size, int16_t old, floats *sums)
+weigh_dense(const struct ps_gibbs *g, struct round *r)
 {
-	const float *q = s->q, *counts = s->row.counts;
-	const uint16_t *k = s->row.topics;
-	float *running = s->running;
+	const float prior = g->order.inner_prior;
+
+	for (const struct ps_gibbs_stream *s = g->streams; s < g->streams + STREAMS; s += 2) {
+		const floats *counts[2] = { (const floats *)s[0].row.counts,
+			                    (const floats *)s[1].row.counts };
+		const floats *q[2] = { (const floats *)s[0].q, (const floats *)s[1].q };
+		floats *running[2] = { (floats *)s[0].running, (floats *)s[1].running };
+		floats sums[2] = { { 0 }, { 0 } };
+
+		for (size_t i = 0, groups = (g->topics + GROUP - 1) / GROUP; i < groups; i++) {
+			running[0][i + 1] = sums[0] += (counts[0][i] + prior) * q[0][i];
+			running[1][i + 1] = sums[1] += (counts[1][i] + prior) * q[1][i];
+		}
+		r->columns[s - g->streams] = sums[0];
+		r->columns[s - g->streams + 1] = sums[1];
+	}
+}
+
+/* A list still has the token, so this leaves it out, and finds its place. */
+PS_KERNEL_INLINE void
+weigh_list(const struct ps_gibbs_stream *s, struct round *r, uint32_t i)
+{
+	const floats *counts = (const floats *)s->row.counts;
+	const float *q = s->q;
+	const uint16_t *k = s->row.topics, *end = k + r->sizes[i];
+	const int16_t old = (int16_t)r->old[i];
+	floats *running = (floats *)s->running, sums = { 0 };
 	shorts below = { 0 };
 
-	*sums = (floats){ 0 };
-	for (size_t at = 0; at < size; at += GROUP, k += GROUP) {
+	do {
 		ints less = __builtin_convertvector(*(const shorts *)k == old, ints);
 
-		*sums += (*(const floats *)(counts + at) + __builtin_convertvector(less, floats)) *
-		         (floats){ q[k[0]], q[k[1]], q[k[2]], q[k[3]],
-			           q[k[4]], q[k[5]], q[k[6]], q[k[7]] };
-		*(floats *)(running + at) = *sums;
+		*++running = sums += (*counts++ + __builtin_convertvector(less, floats)) *
+		                     (floats){ q[k[0]], q[k[1]], q[k[2]], q[k[3]],
+			                       q[k[4]], q[k[5]], q[k[6]], q[k[7]] };
 		below -= *(const shorts *)k < old;
-	}
+	} while ((k += GROUP) < end);
+	r->columns[i] = sums;
 	below += __builtin_shufflevector(below, below, 4, 5, 6, 7, 0, 1, 2, 3);
 	below += __builtin_shufflevector(below, below, 2, 3, 0, 1, 6, 7, 4, 5);
-	s->from = (uint32_t)(below[0] + below[1]);
+	below += __builtin_shufflevector(below, below, 1, 0, 3, 2, 5, 4, 7, 6);
+	r->from[i] = below[0];
 }
 
+/* Note what lies at each token's own place. */
 PS_KERNEL_INLINE void
-weigh_dense(const struct ps_gibbs *g, struct ps_gibbs_stream *const *active, floats *sums)
+locate(const struct ps_gibbs *g, struct round *r, bool dense)
 {
-	const float prior = g->order.inner_prior, *counts[PS_GIBBS_STREAMS], *q[PS_GIBBS_STREAMS];
-	float *running[PS_GIBBS_STREAMS];
+	for (uint32_t i = 0; i < STREAMS; i++) {
+		const struct ps_gibbs_stream *s = &g->streams[i];
+		int32_t from = r->from[i];
 
-	EACH_STREAM(i)
-	{
-		sums[i] = (floats){ 0 };
-		counts[i] = active[i]->row.counts;
-		q[i] = active[i]->q;
-		running[i] = active[i]->running;
-	}
-	for (size_t at = 0, size = g->topics; at < size; at += GROUP)
-		EACH_STREAM(i)
-		{
-			sums[i] += (*(const floats *)(counts[i] + at) + prior) *
-			           *(const floats *)(q[i] + at);
-			*(floats *)(running[i] + at) = sums[i];
-		}
-}
-
-/* From each stream's columns to each column's streams. */
-PS_KERNEL_INLINE void
-transpose(const floats *sums, stream_floats *columns)
-{
-	floats low = __builtin_shufflevector(sums[0], sums[1], 0, 8, 1, 9, 4, 12, 5, 13);
-	floats high = __builtin_shufflevector(sums[0], sums[1], 2, 10, 3, 11, 6, 14, 7, 15);
-	floats next_low = __builtin_shufflevector(sums[2], sums[3], 0, 8, 1, 9, 4, 12, 5, 13);
-	floats next_high = __builtin_shufflevector(sums[2], sums[3], 2, 10, 3, 11, 6, 14, 7, 15);
-	floats pairs[] = { __builtin_shufflevector(low, next_low, 0, 1, 8, 9, 4, 5, 12, 13),
-		           __builtin_shufflevector(low, next_low, 2, 3, 10, 11, 6, 7, 14, 15),
-		           __builtin_shufflevector(high, next_high, 0, 1, 8, 9, 4, 5, 12, 13),
-		           __builtin_shufflevector(high, next_high, 2, 3, 10, 11, 6, 7, 14, 15) };
-
-	EACH_STREAM(i)
-	{
-		columns[i] = __builtin_shufflevector(pairs[i], pairs[i], 0, 1, 2, 3);
-		columns[i + 4] = __builtin_shufflevector(pairs[i], pairs[i], 4, 5, 6, 7);
+		if (!s->held)
+			continue;
+		r->before[i] = s->running[from];
+		if (!dense)
+			r->others[i] =
+			    s->row.topics[from] == r->old[i] ? s->row.counts[from] - 1 : -1;
 	}
 }
 
-/* Give each stream a random point: in which column, or GROUP for the tree, and how far into it. */
 PS_KERNEL_INLINE void
-choose_columns(const floats *sums, stream_floats trees, stream_floats fractions,
-               stream_ints *columns, stream_floats *depths)
+transpose(floats *m)
 {
-	stream_floats ends[GROUP], points;
-	stream_ints starts = { 0 };
+	floats pairs[GROUP], fours[GROUP];
 
-	transpose(sums, ends);
+#pragma GCC unroll 4
+	for (int i = 0; i < GROUP; i += 2) {
+		pairs[i] = __builtin_shufflevector(m[i], m[i + 1], 0, 8, 1, 9, 4, 12, 5, 13);
+		pairs[i + 1] = __builtin_shufflevector(m[i], m[i + 1], 2, 10, 3, 11, 6, 14, 7, 15);
+	}
+#pragma GCC unroll 4
+	for (int i = 0; i < GROUP; i += 2) {
+		const floats *p = pairs + i / 4 * 4 + i / 2 % 2;
+
+		fours[i] = __builtin_shufflevector(p[0], p[2], 0, 1, 8, 9, 4, 5, 12, 13);
+		fours[i + 1] = __builtin_shufflevector(p[0], p[2], 2, 3, 10, 11, 6, 7, 14, 15);
+	}
+#pragma GCC unroll 4
+	for (int i = 0; i < GROUP / 2; i++) {
+		m[i] = __builtin_shufflevector(fours[i], fours[i + 4], 0, 1, 2, 3, 8, 9, 10, 11);
+		m[i + 4] =
+		    __builtin_shufflevector(fours[i], fours[i + 4], 4, 5, 6, 7, 12, 13, 14, 15);
+	}
+}
+
+/* A random fraction for each stream, by xoshiro128+ (Blackman and Vigna, 2018). */
+PS_KERNEL_INLINE void
+draw_fractions(unsigneds *state, floats *fractions)
+{
+	const unsigneds shifted = state[1] << 9;
+
+	*fractions = __builtin_convertvector((ints)((state[0] + state[3]) >> 8), floats) * 0x1p-24F;
+	state[2] ^= state[0];
+	state[3] ^= state[1];
+	state[1] ^= state[2];
+	state[0] ^= state[3];
+	state[2] ^= shifted;
+	state[3] = state[3] << 11 | state[3] >> 21;
+}
+
+/* Change the items of x at which the mask is set. */
+#define SET_WHERE(mask, x, value) ((x) = (floats)(((ints)(x) & ~(mask)) | ((ints)(value) & (mask))))
+
+/* Give each stream a random point, given where its columns end.  A token is taken to lie somewhere
+ * within its topic's weight.  If that and the point are both in the row, the point is put about
+ * half way round the row from there. */
+PS_KERNEL_INLINE void
+choose_points(const struct ps_gibbs *g, struct round *r, const floats *ends, floats *points,
+              bool dense)
+{
+	const float prior = g->order.inner_prior;
+	const floats total = ends[GROUP - 1];
+	floats start = { 0 }, share, rotated;
+
+	draw_fractions(r->generator, &share);
+	draw_fractions(r->generator, points);
+	share *= r->others + prior;
+	*points *= dense ? total : total + prior * r->q_sum;
 #pragma GCC unroll 8
 	for (int c = 1; c < GROUP; c++)
-		ends[c] += ends[c - 1];
-	points = fractions * (ends[GROUP - 1] + trees);
-	*columns = (stream_ints){ 0 };
-#pragma GCC unroll 8
-	for (int c = 0; c < GROUP; c++) {
-		stream_ints passed = ends[c] <= points;
-
-		*columns -= passed;
-		starts ^= (starts ^ (stream_ints)ends[c]) & passed;
-	}
-	*depths = points - (stream_floats)starts;
+		SET_WHERE((r->from & (GROUP - 1)) == c, start, ends[c - 1]);
+	rotated = start + (r->before + share * r->q + (1 - SPREAD) / 2 * total + SPREAD * *points);
+	SET_WHERE(rotated >= total, rotated, rotated - total);
+	if (dense)
+		*points = rotated;
+	else
+		SET_WHERE((share < r->others) & (*points < total), *points, rotated);
 }
 
-/* For each stream, count the groups that end at or before the depth in its column.  Bisecting
- * together, they mispredict fewer loops' ends. */
+/* For each stream, count the groups that end at or before the depth in its column. */
 PS_KERNEL_INLINE void
-bisect(struct ps_gibbs_stream *const *active, const uint32_t *sizes, stream_ints columns,
-       stream_floats depths, uint32_t *places)
+bisect(const struct ps_gibbs *g, struct round *r, const ints *columns, const floats *depths)
 {
-	uint32_t bits = GROUP, lasts[PS_GIBBS_STREAMS];
+	const ints lasts = (r->sizes + GROUP - 1) / GROUP * GROUP + (*columns & (GROUP - 1));
+	uint32_t bits = GROUP, places[STREAMS];
 
 	EACH_STREAM(i)
 	{
-		places[i] = (uint32_t)columns[i] % GROUP;
-		lasts[i] = (sizes[i] - 1) / GROUP * GROUP + places[i];
-		bits |= lasts[i];
+		places[i] = (uint32_t)(*columns)[i] % GROUP;
+		bits |= (uint32_t)r->sizes[i];
 	}
 	for (uint32_t stride = 1U << (31 - __builtin_clz(bits)); stride >= GROUP; stride /= 2)
 		EACH_STREAM(i)
 		{
-			uint32_t probe = PS_MIN(places[i] + stride - GROUP, lasts[i]);
+			uint32_t probe = PS_MIN(places[i] + stride, (uint32_t)lasts[i]);
 
-			places[i] += stride & -(uint32_t)(active[i]->running[probe] <= depths[i]);
+			places[i] +=
+			    stride & -(uint32_t)(g->streams[i].running[probe] <= (*depths)[i]);
 		}
+	EACH_STREAM(i)
+	r->to[i] = (int32_t)places[i] | -((*columns)[i] / GROUP);
 }
 
 /* Choose each stream's place in its row, or the tree.  No branch here depends on the choice. */
 PS_KERNEL_INLINE void
-draw(const struct ps_gibbs *g, struct ps_gibbs_stream *const *active, bool dense)
+choose(const struct ps_gibbs *g, struct round *r, bool dense)
 {
-	stream_floats trees = { 0 }, depths;
-	stream_ints bits = { 0 }, columns;
-	floats sums[PS_GIBBS_STREAMS];
-	uint32_t sizes[PS_GIBBS_STREAMS], places[PS_GIBBS_STREAMS];
+	floats ends[GROUP], points, starts = { 0 };
+	ints columns = { 0 };
 
-	if (dense)
-		weigh_dense(g, active, sums);
 	EACH_STREAM(i)
-	{
-		sizes[i] = dense ? g->topics : PS_MAX(*active[i]->row.size, 1);
-		bits[i] = (int32_t)(active[i]->bits >> TREE_BITS);
-		if (!dense) {
-			weigh_list(active[i], sizes[i], (int16_t)g->order.topics[active[i]->token],
-			           &sums[i]);
-			trees[i] = g->order.inner_prior * (float)active[i]->sum;
-		}
+	ends[i] = r->columns[i];
+	transpose(ends);
+#pragma GCC unroll 8
+	for (int c = 1; c < GROUP; c++)
+		ends[c] += ends[c - 1];
+	choose_points(g, r, ends, &points, dense);
+#pragma GCC unroll 8
+	for (int c = 0; c < GROUP; c++) {
+		columns -= ends[c] <= points;
+		SET_WHERE(ends[c] <= points, starts, ends[c]);
 	}
-	choose_columns(sums, trees, __builtin_convertvector(bits, stream_floats) * 0x1p-24F,
-	               &columns, &depths);
-	bisect(active, sizes, columns, depths, places);
-	EACH_STREAM(i)
-	{
-		struct ps_gibbs_stream *s = active[i];
-		bool is_in_row =
-		    columns[i] < GROUP && places[i] < sizes[i]; /* the second, but for rounding */
-
-		s->to = is_in_row ? places[i] : dense ? s->from : FROM_TREE;
-	}
+	points -= starts;
+	bisect(g, r, &columns, &points);
 }
 
-/* Take the stream's token out of the counts. */
-PS_KERNEL_INLINE void
-remove_token(const struct ps_gibbs *g, struct ps_gibbs_stream *s, bool dense)
+/* Move the token within its list, and return its new topic. */
+PS_KERNEL_INLINE uint32_t
+move_in_list(struct ps_gibbs *g, const struct round *r, uint32_t i)
 {
-	const uint32_t *inner_rows = g->order.inner_rows + s->token;
-	uint32_t old = g->order.topics[s->token];
-	struct ps_topic_count_row next = ps_topic_counts_row(&g->order.inner, inner_rows[1]);
+	const struct ps_topic_count_row row = g->streams[i].row;
+	uint32_t from = (uint32_t)r->from[i], to = (uint32_t)r->to[i], topic;
+	bool is_listed = to < (uint32_t)r->sizes[i], was_alone = r->others[i] == 0;
 
+	topic = is_listed ? row.topics[to] : draw_from_tree(g, &g->streams[i]);
+	if (r->others[i] >= 0)
+		row.counts[from] = r->others[i];
+	if (!is_listed && row.topics[to = ps_topic_count_rank(row, topic)] != topic) {
+		if (was_alone)
+			ps_topic_count_replace(row, from, to, topic);
+		else
+			ps_topic_count_insert(row, to, topic);
+		return topic;
+	}
+	row.counts[to]++;
+	if (was_alone && to != from)
+		ps_topic_count_remove(row, from);
+	return topic;
+}
+
+/* Hold the inner row of the stream's next token, unless another stream does. */
+PS_KERNEL_INLINE void
+hold_inner(const struct ps_gibbs *g, struct ps_gibbs_stream *s, bool dense)
+{
+	const struct ps_topic_counts *inner = &g->order.inner;
+	const uint32_t *rows = g->order.inner_rows + s->token;
+	const struct ps_topic_count_row next = ps_topic_counts_row(inner, rows[1]);
+	struct ps_topic_count_place *place = &inner->places[rows[0]];
+
+	if (place->is_held)
+		return;
+	prefetch_tokens(&g->order, s->token + PS_CORPUS_PADDING);
+	__builtin_prefetch(&inner->places[rows[2]]);
 	for (size_t at = 0; at < (dense ? g->topics : 1); at += 2 * LINE_FLOATS) {
 		__builtin_prefetch(next.counts + at);
 		__builtin_prefetch(next.counts + at + LINE_FLOATS);
 	}
 	if (!dense)
 		__builtin_prefetch(next.topics);
-	s->row = ps_topic_counts_row(&g->order.inner, inner_rows[0]);
-	if (dense)
-		s->row.counts[s->from = old]--;
-	s->counts[old] = PS_MAX(s->counts[old] - 1, 0);
-	g->own[old]--;
-	refresh(g, s, old, dense);
+	s->row = ps_topic_counts_row(inner, rows[0]);
+	s->held = place;
+	place->is_held = true;
 }
 
-/* Move the token within its list, and return its new topic.  A word's list may lack it, if a former
- * worker's push displaced its next holder's. */
-PS_KERNEL_INLINE uint32_t
-move_in_list(const struct ps_gibbs *g, const struct ps_gibbs_stream *s)
+/* Take the stream's token out of the counts, but for those of a list. */
+PS_KERNEL_INLINE void
+remove_token(struct ps_gibbs *g, struct round *r, uint32_t i, bool dense)
 {
-	const struct ps_topic_count_row row = s->row;
-	uint32_t to = s->to, topic = to == FROM_TREE ? draw_from_tree(g, s) : row.topics[to];
-	bool is_there = row.topics[s->from] == g->order.topics[s->token];
+	struct ps_gibbs_stream *s = &g->streams[i];
+	const uint32_t old = g->order.topics[s->token];
 
-	if (is_there)
-		row.counts[s->from]--;
-	if (to == FROM_TREE && row.topics[to = ps_topic_count_rank(row, topic)] != topic) {
-		if (is_there && row.counts[s->from] == 0)
-			ps_topic_count_replace(row, s->from, to, topic);
-		else
-			ps_topic_count_insert(row, to, topic);
-		return topic;
-	}
-	row.counts[to]++;
-	if (is_there && row.counts[s->from] == 0)
-		ps_topic_count_remove(row, s->from);
-	return topic;
+	r->sizes[i] = s->held->size;
+	r->old[i] = r->from[i] = (int32_t)old;
+	if (dense)
+		r->others[i] = --s->row.counts[old];
+	r->q[i] = count_token(g, s, old, -1, dense);
+	r->q_sum[i] = dense ? 0 : (float)s->sum;
 }
 
 PS_KERNEL_INLINE void
-add_token(const struct ps_gibbs *g, struct ps_gibbs_stream *s, bool dense)
+add_token(struct ps_gibbs *g, const struct round *r, uint32_t i, bool dense)
 {
-	uint32_t topic = dense ? s->to : move_in_list(g, s);
+	struct ps_gibbs_stream *s = &g->streams[i];
+	uint32_t topic = dense ? (uint32_t)r->to[i] : move_in_list(g, r, i);
 
-	if (dense)
+	if (dense) {
+		topic = topic < g->topics ? topic : (uint32_t)r->old[i]; /* by rounding */
 		s->row.counts[topic]++;
+	}
 	mark(s, topic);
+	count_token(g, s, topic, 1, dense);
+	s->held->is_held = false;
+	s->held = NULL;
 	g->order.topics[s->token++] = (uint16_t)topic;
-	s->counts[topic]++;
-	g->own[topic]++;
-	refresh(g, s, topic, dense);
+	if (s->token == s->end)
+		return_outer(g, s);
 }
 
-/* List the streams that draw in this round.  Of two with one inner row, the later sits out. */
-PS_KERNEL_INLINE uint32_t
-list_active(struct ps_gibbs *g, struct ps_gibbs_stream **active, bool dense)
+PS_KERNEL_INLINE void
+reset(const struct ps_gibbs *g, struct ps_gibbs_stream *s, bool dense)
 {
-	uint32_t inners[PS_GIBBS_STREAMS] = { UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX },
-	         count = 0;
-
-#pragma GCC unroll 4
-	for (uint32_t i = 0; i < PS_GIBBS_STREAMS; i++) {
-		struct ps_gibbs_stream *s = &g->streams[i];
-		bool clashes = false;
-
-		if (s->token == s->end && (i >= g->count || !take_outer(g, s, dense)))
-			continue;
-		inners[i] = g->order.inner_rows[s->token];
-		for (uint32_t j = 0; j < i; j++)
-			clashes |= inners[j] == inners[i];
-		if (!clashes)
-			active[count++] = s;
-	}
-	return count;
+	s->token = s->end = 0;
+	s->sum = 0;
+	s->row.counts = s->q; /* weigh_dense needs some */
+	memset(s->marks, 0, g->branches * sizeof *s->marks);
+	memset(s->branch_sums, 0, g->branches * sizeof *s->branch_sums);
+	for (uint32_t branch = 0; branch < g->branches; branch++)
+		refresh_branch(g, s, branch, dense);
 }
 
 /* Each stage is done for all the streams before the next, so that their waits overlap. */
 PS_KERNEL_INLINE void
-sample(struct ps_gibbs *g, uint64_t generator, bool dense)
+sample(struct ps_gibbs *g, bool dense)
 {
-	struct ps_gibbs_stream *active[PS_GIBBS_STREAMS];
+	struct ps_gibbs_stream *streams = g->streams;
+	struct round r = { 0 };
 
-	for (uint32_t count; (count = list_active(g, active, dense));) {
-		for (uint32_t i = 0; i < count; i++) {
-			active[i]->bits = ps_random(&generator);
-			remove_token(g, active[i], dense);
-		}
-		for (uint32_t i = count; i < PS_GIBBS_STREAMS; i++)
-			active[i] = active[0]; /* which gets the same draw again */
-		draw(g, active, dense);
-		for (uint32_t i = 0; i < count; i++) {
-			add_token(g, active[i], dense);
-			if (active[i]->token == active[i]->end)
-				return_outer(g, active[i], dense);
-		}
+	for (uint32_t i = 0; i < STREAMS; i++) {
+		reset(g, &streams[i], dense);
+		for (size_t k = 0; k < PS_COUNT(r.generator); k++)
+			r.generator[k][i] = (uint32_t)ps_random(&g->generator);
+	}
+	for (;;) {
+		bool has_tokens = false;
+
+		for (uint32_t i = 0; i < g->count; i++)
+			if (streams[i].token < streams[i].end ||
+			    take_outer(g, &streams[i], dense)) {
+				hold_inner(g, &streams[i], dense);
+				has_tokens = true;
+			}
+		if (!has_tokens)
+			return;
+		for (uint32_t i = 0; i < STREAMS; i++)
+			if (streams[i].held)
+				remove_token(g, &r, i, dense);
+		if (dense)
+			weigh_dense(g, &r);
+		for (uint32_t i = 0; !dense && i < STREAMS; i++)
+			if (streams[i].held)
+				weigh_list(&streams[i], &r, i);
+		locate(g, &r, dense);
+		choose(g, &r, dense);
+		for (uint32_t i = 0; i < STREAMS; i++)
+			if (streams[i].held)
+				add_token(g, &r, i, dense);
 	}
 }
 
-PS_KERNEL(draw_dense, (struct ps_gibbs *restrict g, uint64_t seed), (g, seed))
+PS_KERNEL(draw_dense, (struct ps_gibbs *restrict g), (g))
 {
-	sample(g, seed, true);
+	sample(g, true);
 }
 
-PS_KERNEL(draw_lists, (struct ps_gibbs *restrict g, uint64_t seed), (g, seed))
+PS_KERNEL(draw_lists, (struct ps_gibbs *restrict g), (g))
 {
-	sample(g, seed, false);
+	sample(g, false);
 }
 
 void
 ps_gibbs_draw(struct ps_gibbs *g, const struct ps_token_order *order, uint64_t seed)
 {
 	g->order = *order;
+	g->generator = seed;
 	g->taken = 0;
-	for (uint32_t i = 0; i < g->count; i++)
-		reset(g, &g->streams[i]);
-	(order->inner.is_dense ? draw_dense : draw_lists)(g, seed);
+	(order->inner.is_dense ? draw_dense : draw_lists)(g);
 }

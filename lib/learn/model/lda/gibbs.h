@@ -10,7 +10,13 @@
  * tree, since it changes in only two places a token.  That split is from Yu et al., "A scalable
  * asynchronous distributed algorithm for topic modeling", 2015.  A dense row needs no tree.
  *
- * Each draw waits for the one before it, so several streams take turns, each with its own outer
+ * A draw does not start afresh.  Lay the row's weights round a circle: the token lies somewhere in
+ * its topic's arc, and moves about half way round.  That keeps the distribution as a fresh draw
+ * would, but the token seldom keeps its topic, and a quarter fewer passes are needed.  See Neal,
+ * "Modifying Gibbs sampling to avoid self transitions", 2024.  It goes to the tree as often as a
+ *fresh draw does; and one that lies in the prior's part of its topic's weight is drawn afresh.
+ *
+ * Each draw waits for the one before it, so several streams draw together, each with its own outer
  * row.  A stream may see n_k a little late, as lanes do.
  */
 #ifndef PS_LEARN_MODEL_LDA_GIBBS_H
@@ -19,19 +25,20 @@
 #include "learn/model/lda/topic-counts.h"
 
 enum {
-	PS_GIBBS_STREAMS = 4
+	PS_GIBBS_STREAMS = 8
 };
 
 struct ps_gibbs_stream {
 	uint32_t outer, token, end;
-	float *counts, *q, *running; /* for each topic */
-	uint64_t *marks;             /* a bit for each count that may not be 0 */
-	double sum, *branch_sums;    /* of q, unless the inner rows are dense */
+	int32_t *counts;          /* for each topic, */
+	float *q;                 /* as is this */
+	uint64_t *marks;          /* for each branch, a bit for each count that may not be 0 */
+	double sum, *branch_sums; /* of q, unless the inner rows are dense */
 
-	/* The draw under way: places in the inner row, or else where in the tree. */
+	/* The draw under way, if an inner row is held. */
+	struct ps_topic_count_place *held;
 	struct ps_topic_count_row row;
-	uint32_t from, to;
-	uint64_t bits;
+	float *running; /* for each place, the weights up to it in its column */
 };
 
 /* Some tokens, by their outer row.  Rows of both kinds follow the new topics. */
@@ -46,9 +53,11 @@ struct ps_token_order {
 
 /* Zero it to start. */
 struct ps_gibbs {
-	uint32_t topics, count, branch_bits;
-	int32_t *own;  /* each topic's tokens in this lane, */
-	float *others; /* and all its others, plus V * beta */
+	uint32_t topics, count, branches;
+	uint64_t generator;
+	uint16_t *listed; /* the topics of an outer row that is being returned */
+	int32_t *own;     /* each topic's tokens in this lane, */
+	float *others;    /* and all its others, plus V * beta */
 	struct ps_gibbs_stream streams[PS_GIBBS_STREAMS];
 	struct ps_token_order order; /* the present one, */
 	uint32_t taken;              /* and how many of its outer rows have been */

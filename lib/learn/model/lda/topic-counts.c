@@ -62,7 +62,7 @@ ps_topic_counts_of_documents(struct ps_topic_counts *t, const struct ps_corpus *
 		return -1;
 	for (uint32_t d = 0; d < corpus->documents; d++) {
 		groups += groups_for(t, corpus->lengths[d]);
-		t->places[d + 1].first = (uint32_t)groups;
+		t->places[d + 1] = (struct ps_topic_count_place){ .first = (uint32_t)groups };
 	}
 	return reserve_groups(t, groups);
 }
@@ -85,7 +85,7 @@ read_row(struct ps_topic_count_row row, uint32_t topics, struct ps_bytes *rows)
 		row.counts[size++] = count;
 		least = topic + 1;
 	}
-	*row.size = size;
+	*row.size = (uint16_t)size;
 }
 
 /* Each of a word's tokens may bring it one more topic. */
@@ -102,6 +102,7 @@ ps_topic_counts_of_words(struct ps_topic_counts *t, const uint32_t *starts, uint
 	for (uint32_t w = 0; w < count; w++) {
 		struct ps_topic_count_place *place = &t->places[w];
 
+		place->is_held = false;
 		read_row(ps_topic_counts_row(t, w), t->topic_count, rows);
 		place[1].first =
 		    place->first + groups_for(t, place->size + starts[w + 1] - starts[w]);
@@ -123,7 +124,7 @@ ps_topic_counts_recount(struct ps_topic_counts *t, const struct ps_corpus *corpu
 {
 	pad(t, 0, (size_t)t->places[corpus->documents].first * GROUP);
 	for (uint32_t d = 0; d < corpus->documents; d++)
-		t->places[d].size = t->is_dense ? t->topic_count : 0;
+		t->places[d].size = t->is_dense ? (uint16_t)t->topic_count : 0;
 	for (uint32_t i = 0; i < corpus->tokens; i++) {
 		struct ps_topic_count_row row = ps_topic_counts_row(t, corpus->document_of[i]);
 		uint32_t topic = corpus->topics[i],

@@ -14,7 +14,8 @@ struct ps_topic_counts {
 	bool is_dense;        /* each has a count for every topic, and no list of them */
 	struct ps_topic_count_place {
 		uint32_t first; /* in groups */
-		uint32_t size;
+		uint16_t size;
+		bool is_held; /* by a draw that is under way */
 	} * places;
 	uint16_t *topics;
 	float *counts;
@@ -25,7 +26,7 @@ struct ps_topic_counts {
 struct ps_topic_count_row {
 	uint16_t *topics;
 	float *counts;
-	uint32_t *size;
+	uint16_t *size;
 };
 
 /* Whether it is faster, and takes little more memory, to keep the zeros. */
