@@ -11,18 +11,19 @@
 #include "compute/sparse.h"
 
 /* Rises with any change to the types here or in sparse.h, so that a stale plug-in is refused. */
-#define PS_DEVICE_VERSION 4
+#define PS_DEVICE_VERSION 5
 
 /* The operations that a device runs on a matrix; kernels.h has their arithmetic. */
 /* clang-format off */
 #define PS_ELEMENTWISE_OPERATIONS(X) \
-	X(FILL, fill) X(COPY, copy) X(LOAD_BYTES, load_bytes) X(LOAD_FLOATS, load_floats) \
+	X(FILL, fill) X(COPY, copy) X(LOAD_FLOATS, load_floats) \
 	X(ADD_BIAS, add_bias) X(RELU, relu) X(TANH, tanh) X(RELU_BACKWARD, relu_backward) \
 	X(TANH_BACKWARD, tanh_backward) X(DROPOUT, dropout) \
 	X(LOGISTIC, logistic) X(SQUARED, squared) X(HINGE, hinge) X(SOFTMAX, softmax) \
 	X(MOMENTUM, momentum) X(ADAGRAD, adagrad) X(ADAM, adam) \
 	X(MULTIPLY, multiply) X(FM, fm) X(FM_BACKWARD, fm_backward)
-#define PS_OPERATIONS(X) PS_ELEMENTWISE_OPERATIONS(X) X(GATHER, gather) X(SCATTER, scatter)
+#define PS_OPERATIONS(X) \
+	PS_ELEMENTWISE_OPERATIONS(X) X(LOAD_BYTES, load_bytes) X(GATHER, gather) X(SCATTER, scatter)
 #define PS_OPERATION_NAME(NAME, name) PS_##NAME,
 
 enum ps_operation {

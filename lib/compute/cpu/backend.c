@@ -8,7 +8,9 @@
 #include "compute/kernels.h"
 
 enum {
-	ALIGNMENT = 64
+	ALIGNMENT = 64,
+	CELLS_AT_ONCE = 1024,
+	ROWS_AT_ONCE = 4
 };
 
 #ifdef __clang__
@@ -29,6 +31,39 @@ enum {
 #define LIST(NAME, name) [PS_##NAME] = loop_##name,
 
 PS_ELEMENTWISE_OPERATIONS(LOOP)
+
+static __attribute__((noinline)) void
+order_bytes(const uint8_t *const *restrict rows, const uint32_t *restrict order, size_t count,
+            uint8_t (*restrict ordered)[CELLS_AT_ONCE])
+{
+	for (size_t c = 0; c < count; c++)
+#pragma GCC unroll 4
+		for (size_t i = 0; i < ROWS_AT_ONCE; i++)
+			ordered[i][c] = rows[i][order[c]];
+}
+
+/* No vector unit gathers bytes, so they are put in order first, several rows for each index. */
+PS_KERNEL(loop_load_bytes, (struct ps_op_args args), (args))
+{
+	uint8_t ordered[ROWS_AT_ONCE][CELLS_AT_ONCE];
+	const uint8_t *rows[ROWS_AT_ONCE];
+
+	for (size_t r = 0; r < args.rows; r += ROWS_AT_ONCE) {
+		for (size_t i = 0; i < ROWS_AT_ONCE; i++)
+			rows[i] = (const uint8_t *)args.cells +
+			          PS_MIN(r + i, args.rows - 1) * args.columns;
+		for (size_t first = 0, count; first < args.columns; first += count) {
+			count = PS_MIN(args.columns - first, CELLS_AT_ONCE);
+			order_bytes(rows, args.order + first, count, ordered);
+			for (size_t i = 0; i < PS_MIN(args.rows - r, ROWS_AT_ONCE); i++) {
+				float *out = args.out + (r + i) * args.columns + first;
+
+				INDEPENDENT for (size_t c = 0; c < count; c++) out[c] =
+				    (float)ordered[i][c] * args.in[first + c];
+			}
+		}
+	}
+}
 
 static void
 loop_gather(struct ps_op_args args)

@@ -12,6 +12,7 @@
 enum {
 	WIDE = 16, /* a row of this many weights fills a vector by itself */
 	BATCH_WEIGHTS = 256,
+	MAX_PREFETCHED = 2048, /* floats */
 	BATCH_FLOATS = BATCH_WEIGHTS * (PS_MAX_PLANES + PS_MAX_SHARED)
 };
 
@@ -123,6 +124,16 @@ update_on_schedule(const struct ps_table_spec *spec, float *const *states, size_
 	}
 }
 
+/* A row's planes are too short for the CPU to see that it should fetch ahead in them. */
+static void
+prefetch_state(const struct ps_table_spec *spec, const float *state)
+{
+	size_t floats = PS_MIN(ps_state_rule_width(spec), MAX_PREFETCHED);
+
+	for (size_t at = 0; at < floats; at += WIDE)
+		__builtin_prefetch(state + at, 1);
+}
+
 void
 ps_rule_update(const struct ps_table_spec *spec, float *const *states, size_t count,
                const float *values)
@@ -143,8 +154,11 @@ ps_rule_update(const struct ps_table_spec *spec, float *const *states, size_t co
 		return;
 	}
 	if (width >= WIDE || spec->rule->planes > PS_MAX_PLANES) {
-		for (size_t i = 0; i < count; i++)
+		for (size_t i = 0; i < count; i++) {
+			if (i + 1 < count)
+				prefetch_state(spec, states[i + 1]);
 			spec->rule->update(spec, states[i], 1, values + i * width);
+		}
 		return;
 	}
 	for (size_t i = 0, rows; i < count; i += rows) {

@@ -11,7 +11,8 @@ round() {
 }
 
 rounds round
-note 'times as fast, by default' "$(ratio epoch_seconds pytorch-ddp gradient)"
+target 'times as fast, by default' "$(ratio epoch_seconds pytorch-ddp gradient)" '>=' 2
+target 'share of its accuracy, likewise' "$(ratio accuracy gradient pytorch-ddp)" '>=' 0.995
 target 'times as fast, with 16 local steps' "$(ratio epoch_seconds pytorch-ddp local-steps)" '>=' 2
 target 'share of its accuracy, likewise' "$(ratio accuracy local-steps pytorch-ddp)" '>=' 0.995
 target 'share of its memory beyond the data' "$(ratio mib_beyond_data local-steps pytorch-ddp)" '<=' 0.1

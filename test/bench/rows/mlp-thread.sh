@@ -12,7 +12,7 @@ round() {
 }
 
 rounds round
-target 'times as fast, by default' "$(ratio epoch_seconds pytorch gradient)" '>=' 1.4
+target 'times as fast, by default' "$(ratio epoch_seconds pytorch gradient)" '>=' 1.7
 target 'times as fast, with 16 local steps' "$(ratio epoch_seconds pytorch local-steps)" '>=' 1.4
 target 'share of its memory beyond the data' "$(ratio mib_beyond_data gradient pytorch)" '<=' 0.1
 note 'times as fast, the products alone' "$(ratio epoch_seconds pytorch floor-products)"
