@@ -91,27 +91,40 @@ split_chunk(void *context, size_t chunk)
 	}
 }
 
+/* Replace each count by the sum of those before it, four at a time. */
+static void
+counts_to_places(uint16_t *slots, size_t count)
+{
+	const uint64_t ones = 0x0001000100010001;
+	uint64_t place = 0, four, sums;
+
+	for (size_t i = 0; i < count; i += 4) {
+		memcpy(&four, slots + i, sizeof four);
+		sums = four * ones;
+		four = (sums << 16) + place * ones;
+		memcpy(slots + i, &four, sizeof four);
+		place += sums >> 48;
+	}
+}
+
 /* Sort items whose top bits are the same, unless they are too many or too close together. */
 static bool
 sort_by_counting(const struct ps_sort_item *items, size_t count, unsigned same_bits,
                  struct ps_sort_item sorted[LARGEST_COUNTED])
 {
-	unsigned bits = PS_MIN(bit_width(count) + 1, (unsigned)MAX_SLOT_BITS), place = 0, all = 0;
+	unsigned bits = PS_MIN(bit_width(count) + 2, (unsigned)MAX_SLOT_BITS), all = 0;
 	uint16_t slots[1 << MAX_SLOT_BITS];
 
 	if (count > LARGEST_COUNTED)
 		return false;
 	memset(slots, 0, sizeof *slots << bits);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(items + i + 128); /* another core may have written them */
 		all |= ++slots[top_bits(items[i].key << same_bits, bits)];
+	}
 	if (all >= CROWDED_SLOT)
 		return false;
-	for (size_t slot = 0; slot < (size_t)1 << bits; slot++) {
-		unsigned size = slots[slot];
-
-		slots[slot] = (uint16_t)place;
-		place += size;
-	}
+	counts_to_places(slots, (size_t)1 << bits);
 	for (size_t i = 0; i < count; i++)
 		sorted[slots[top_bits(items[i].key << same_bits, bits)]++] = items[i];
 	ps_sort_nearly_sorted(sorted, count);
