@@ -253,6 +253,15 @@ as_another() {
 	WAIT_SECONDS=10 wait_until as_another -c state tables
 }
 
+@test "a client that shares only the socket's path with its shard, as in a container, still works" {
+	own_network
+	start_cluster
+	seq -f '%g 1' 100000 >rows
+	ps-kv create t
+	inside ps-kv push t <rows
+	cut -d' ' -f1 rows | inside ps-kv pull t | tr '\t' ' ' | same rows -
+}
+
 @test "a capture shows no key, weight or name, though it does without a key" {
 	own_network
 	# The weight is the f64 0x40934a4560000000, and a key travels as its position.

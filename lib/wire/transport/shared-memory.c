@@ -3,6 +3,7 @@
 #include "wire/transport/shared-memory.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sodium.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -16,8 +17,17 @@
 #include "base/util.h"
 #include "wire/proto/message.h"
 
+/* An answer often comes sooner than a process could sleep and wake.  But on a busy host spinning
+ * loses time slices.  Each is charged several times over, and spinning stops while in debt. */
+#define SPIN_US 200
+#define SWITCH_US 5
+#define TIME_SLICE_US PS_MILLISECOND
+#define LOSS_CHARGE 8
+#define CREDIT_US (100 * PS_MILLISECOND)
+
 enum {
-	GRAIN = 64 << 10, /* a multiple of any page size */
+	ENOUGH_FILES = 2048, /* with fewer, channels could take those that sockets need */
+	GRAIN = 64 << 10,    /* a multiple of any page size */
 	MAILBOX_SPAN = PS_MAX_MESSAGE + GRAIN,
 	FILE_SIZE = 2 * MAILBOX_SPAN,
 	ALWAYS_KEPT = 1 << 20,
@@ -36,7 +46,8 @@ struct mapping {
 };
 
 struct ps_shared_channel {
-	struct ps_shared_channel **slot;
+	struct ps_shared_set *set;
+	size_t slot;
 	void *owner;
 	int socket;             /* -1 once the peer has gone */
 	struct mapping in, out; /* at the server, NULL until the caller has sent the file */
@@ -107,13 +118,17 @@ shrink_if_oversized(struct ps_shared_channel *c, size_t message_size)
 	}
 }
 
-static struct ps_shared_channel **
-free_slot(struct ps_shared_set *set)
+static int
+free_slot(const struct ps_shared_set *set)
 {
-	for (size_t i = 0; i < PS_MAX_SHARED_CHANNELS; i++)
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) < 0 || files.rlim_max < ENOUGH_FILES)
+		return -1;
+	for (int i = 0; i < PS_MAX_SHARED_CHANNELS; i++)
 		if (!set->channels[i])
-			return &set->channels[i];
-	return NULL;
+			return i;
+	return -1;
 }
 
 static bool
@@ -130,15 +145,16 @@ is_same_user(int socket)
 static struct ps_shared_channel *
 add_channel(struct ps_shared_set *set, int socket, void *owner)
 {
-	struct ps_shared_channel **slot = free_slot(set);
+	int slot = free_slot(set);
+	struct ps_shared_channel *c = slot >= 0 && is_same_user(socket) ? malloc(sizeof *c) : NULL;
 
-	if (!slot || !is_same_user(socket) || !(*slot = malloc(sizeof **slot))) {
+	if (!c) {
 		close(socket);
 		return NULL;
 	}
-	**slot = (struct ps_shared_channel){ .slot = slot, .owner = owner, .socket = socket };
-	set->end = PS_MAX(set->end, (size_t)(slot - set->channels) + 1);
-	return *slot;
+	*c = (struct ps_shared_channel){ set, (size_t)slot, .owner = owner, .socket = socket };
+	set->end = PS_MAX(set->end, c->slot + 1);
+	return set->channels[slot] = c;
 }
 
 void
@@ -152,7 +168,7 @@ ps_shared_close(struct ps_shared_channel *c)
 		munmap(c->in.box, c->in.size);
 	if (c->out.box)
 		munmap(c->out.box, c->out.size);
-	*c->slot = NULL;
+	c->set->channels[c->slot] = NULL;
 	free(c);
 }
 
@@ -198,7 +214,7 @@ ps_shared_listen(struct ps_shared_set *set)
 		set->listener = open_socket(&set->offer, true);
 		set->is_listening = set->listener >= 0;
 	}
-	return set->is_listening && free_slot(set) ? &set->offer : NULL;
+	return set->is_listening && free_slot(set) >= 0 ? &set->offer : NULL;
 }
 
 static int
@@ -323,6 +339,7 @@ ps_shared_send(struct ps_shared_channel *c, struct ps_bytes message)
 	if (c->out.box->reader_sleeps && c->socket >= 0)
 		send(c->socket, "", 1, MSG_NOSIGNAL);
 	shrink_if_oversized(c, message.size);
+	c->set->sent_us = ps_now_us();
 }
 
 static bool
@@ -347,8 +364,8 @@ ps_shared_receive(struct ps_shared_channel *c, struct ps_bytes *message)
 	return true;
 }
 
-bool
-ps_shared_has_message(const struct ps_shared_set *set)
+static bool
+any_has_message(const struct ps_shared_set *set)
 {
 	for (size_t i = 0; i < set->end; i++)
 		if (has_message(set->channels[i]))
@@ -356,16 +373,16 @@ ps_shared_has_message(const struct ps_shared_set *set)
 	return false;
 }
 
-void
-ps_shared_set_sleeping(struct ps_shared_set *set, bool sleeping)
+static void
+set_sleeping(struct ps_shared_set *set, bool sleeping)
 {
 	for (size_t i = 0; i < set->end; i++)
 		if (set->channels[i] && set->channels[i]->awaits)
 			set->channels[i]->in.box->reader_sleeps = sleeping;
 }
 
-size_t
-ps_shared_list_polls(struct ps_shared_set *set, struct pollfd *polls)
+static size_t
+list_polls(struct ps_shared_set *set, struct pollfd *polls)
 {
 	polls[0] = (struct pollfd){ set->is_listening ? set->listener : -1, POLLIN, 0 };
 	for (size_t i = 0; i < set->end; i++) {
@@ -397,8 +414,8 @@ serve_socket(struct ps_shared_set *set, struct ps_shared_channel *c)
 	}
 }
 
-void
-ps_shared_serve_polls(struct ps_shared_set *set, const struct pollfd *polls, size_t count)
+static void
+serve_polls(struct ps_shared_set *set, const struct pollfd *polls, size_t count)
 {
 	int socket;
 
@@ -412,4 +429,59 @@ ps_shared_serve_polls(struct ps_shared_set *set, const struct pollfd *polls, siz
 		add_channel(set, socket, NULL);
 	else if (errno != EAGAIN)
 		stop_listening(set); /* out of descriptors: it would stay readable */
+}
+
+/* Let any other thread have the core, and return whether none wanted it.  One that keeps it for a
+ * whole time slice would have been preempted for a sleeper, so that time is lost. */
+static bool
+yield_core(struct ps_shared_set *set)
+{
+	int64_t before_us = ps_now_us(), away_us;
+
+	sched_yield();
+	away_us = ps_now_us() - before_us;
+	if (away_us > TIME_SLICE_US)
+		set->charged_us =
+		    PS_MAX(set->charged_us, before_us) + PS_MIN(away_us * LOSS_CHARGE, CREDIT_US);
+	return away_us < SWITCH_US;
+}
+
+static bool
+may_spin(const struct ps_shared_set *set, int64_t until_us)
+{
+	int64_t now_us = ps_now_us();
+
+	return now_us < PS_MIN(until_us, set->sent_us + SPIN_US) &&
+	       set->charged_us < now_us + CREDIT_US;
+}
+
+static void
+await_event(struct ps_shared_set *set, struct pollfd *polls, size_t count, int64_t timeout_us)
+{
+	struct timespec timeout = { timeout_us / PS_SECOND, timeout_us % PS_SECOND * 1000 };
+	int64_t until_us = ps_now_us() + timeout_us;
+
+	while (!any_has_message(set) && may_spin(set, until_us)) {
+		if (poll(polls, count, 0) != 0)
+			return;
+		if (!yield_core(set))
+			break;
+	}
+	if (timeout_us == 0 || any_has_message(set)) {
+		poll(polls, count, 0);
+		return;
+	}
+	set_sleeping(set, true);
+	if (!any_has_message(set))
+		ppoll(polls, count, &timeout, NULL);
+	set_sleeping(set, false);
+}
+
+void
+ps_shared_wait(struct ps_shared_set *set, struct pollfd *polls, size_t count, int64_t timeout_us)
+{
+	size_t own = list_polls(set, polls + count);
+
+	await_event(set, polls, count + own, timeout_us);
+	serve_polls(set, polls + count, own);
 }

@@ -29,6 +29,8 @@ struct ps_shared_set {
 	bool is_listening;
 	int listener;
 	struct ps_shared_offer offer;
+	int64_t sent_us;    /* the last message */
+	int64_t charged_us; /* time that spinning has lost is paid off by then */
 };
 
 void ps_shared_set_free(struct ps_shared_set *set);
@@ -59,13 +61,9 @@ void ps_shared_send(struct ps_shared_channel *channel, struct ps_bytes message);
 /* Borrow the message that has come, if any, until the next send. */
 bool ps_shared_receive(struct ps_shared_channel *channel, struct ps_bytes *message);
 
-bool ps_shared_has_message(const struct ps_shared_set *set);
-
-/* Say whether a message must make a socket readable.  Look for one after saying so. */
-void ps_shared_set_sleeping(struct ps_shared_set *set, bool sleeping);
-
-/* List the sockets and return their count; and, with no other call between, serve those ready. */
-size_t ps_shared_list_polls(struct ps_shared_set *set, struct pollfd *polls);
-void ps_shared_serve_polls(struct ps_shared_set *set, const struct pollfd *polls, size_t count);
+/* Wait up to timeout_us for a message, or for one of count other descriptors.  Behind those is
+ * room for PS_MAX_SHARED_POLLS more. */
+void ps_shared_wait(struct ps_shared_set *set, struct pollfd *polls, size_t count,
+                    int64_t timeout_us);
 
 #endif

@@ -1,4 +1,4 @@
-/* The net of real processes, over nanomsg. */
+/* The net of real processes, over nanomsg and shared memory. */
 #ifndef PS_WIRE_TRANSPORT_SOCKETS_H
 #define PS_WIRE_TRANSPORT_SOCKETS_H
 
