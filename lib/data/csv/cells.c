@@ -9,6 +9,8 @@
 #include "data/csv/file.h"
 #include "data/lex/byte-mask.h"
 
+#define LAST_BYTE (UINT64_C(1) << (PS_STRIDE - 1)) /* in a mask */
+
 void
 ps_cells_set_delimiter(struct ps_cells *c, char delimiter, const struct ps_parser *p)
 {
@@ -220,14 +222,15 @@ add_cells(struct ps_cells *c, const char *at, uint64_t ends, const char **start)
 		return;
 	c->count += (size_t)__builtin_popcountll(ends);
 	*start = at + PS_STRIDE - __builtin_clzll(ends);
-	while (ends)
+	while (ends) {
 #pragma GCC unroll 4
 		for (int i = 0; i < 4; i++, ends &= ends - 1) {
-			const char *end = at + __builtin_ctzll(ends | UINT64_C(1) << 63);
+			const char *end = at + (unsigned)__builtin_ctzll(ends | LAST_BYTE);
 
 			*item++ = (struct ps_str){ next, end };
 			next = end + 1;
 		}
+	}
 }
 
 /* The row has no quotes that count, or simple ones. */
@@ -237,20 +240,22 @@ PS_KERNEL(split_by_masks,
           (c, row, has_quotes, status, err))
 {
 	const char *start = row.text;
-	uint64_t blanks = 0, inside = 0;
+	uint64_t inside = 0, padding = 0; /* blanks that may start or end a cell */
 
 	for (const char *at = row.text; at <= row.end; at += PS_STRIDE) {
 		size_t left = (size_t)(row.end - at);
-		uint64_t ends = find_ends(at, left, c->delimiter);
+		uint64_t within = ps_first_bytes(left), ends = find_ends(at, left, c->delimiter);
+		uint64_t quotes = 0, edges;
 
 		if ((*status = make_room(c, PS_STRIDE, err)) < 0)
 			return;
 		if (has_quotes) {
-			inside = find_quoted(ps_match_bytes(at, '"', '"') & ps_first_bytes(left),
-			                     inside);
+			quotes = ps_match_bytes(at, '"', '"') & within;
+			inside = find_quoted(quotes, inside);
 			ends &= ~inside;
 		}
-		blanks |= ps_match_bytes(at, ' ', '\t') & ~ends;
+		edges = (ends | quotes) << 1 | (ends | quotes) >> 1 | 1 | LAST_BYTE;
+		padding |= ps_match_bytes(at, ' ', '\t') & within & edges & ~ends;
 		add_cells(c, at, ends, &start);
 	}
 	for (struct ps_str *item = c->items; has_quotes && item < c->items + c->count; item++) {
@@ -258,7 +263,7 @@ PS_KERNEL(split_by_masks,
 
 		*item = (struct ps_str){ item->text + is_quoted, item->end - is_quoted };
 	}
-	for (size_t i = 0; blanks && i < c->count; i++)
+	for (size_t i = 0; padding && i < c->count; i++)
 		c->items[i] = ps_trim(c->items[i]);
 }
 

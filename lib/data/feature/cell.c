@@ -13,8 +13,7 @@ enum {
 	LONGEST_MISSING = 19
 };
 
-/* Only the first MISSING_LABELS can be no class's name.  The quick tests rely on those that start
- * with a letter or a digit starting with n or 0. */
+/* Only the first MISSING_LABELS can be no class's name.  may_be_missing knows these too. */
 static const char *const missing[] = {
 	"",       "\\N",     "?",       "NA",     "N/A",    "NaN",        "null",
 	"<NA>",   "NaT",     "#N/A",    "(null)", "None",   "nil",        "-",
@@ -22,12 +21,22 @@ static const char *const missing[] = {
 	"#NULL!", "#DIV/0!", "#VALUE!", "\u2013", "\u2014", "0000-00-00", "0000-00-00 00:00:00",
 };
 
+/* The cell starts with a letter or a digit. */
+static bool
+may_be_missing(struct ps_str cell)
+{
+	size_t size = ps_str_size(cell);
+
+	return (size <= 4 && (*cell.text | ' ') == 'n') ||
+	       (size >= 10 && memcmp(cell.text, "0000-", 5) == 0);
+}
+
 static bool
 is_missing(struct ps_str cell, size_t spellings)
 {
 	char first = (char)(cell.text < cell.end ? *cell.text | ' ' : ' ');
 
-	if (cell.text < cell.end && ps_is_alnum(*cell.text) && first != 'n' && first != '0')
+	if (cell.text < cell.end && ps_is_alnum(*cell.text) && !may_be_missing(cell))
 		return false;
 	for (size_t i = 0; i < spellings && ps_str_size(cell) <= LONGEST_MISSING; i++)
 		if ((*missing[i] | ' ') == first && ps_is_word(cell, missing[i]))
@@ -181,6 +190,63 @@ replace(struct ps_str *cell, const char *text, size_t size, struct ps_buffer *ro
 		return ps_fail_memory(err);
 	*cell = (struct ps_str){ (char *)room->data, (char *)room->data + size };
 	return 0;
+}
+
+/* Which bytes of a short cell are what. */
+struct cell_masks {
+	uint64_t all, digits, letters, colons;
+};
+
+static uint64_t
+without_first(uint64_t bits)
+{
+	return bits & (bits - 1);
+}
+
+/* Its only letter can be an exponent's. */
+static bool
+may_be_numeral(struct ps_str cell, struct cell_masks m)
+{
+	return !m.letters || (!without_first(m.letters) && !(m.letters & 1) &&
+	                      (cell.text[__builtin_ctzll(m.letters)] | ' ') == 'e');
+}
+
+/* It takes a time, two numbers and a month's name, or three numbers and marks between them. */
+static bool
+may_be_date(struct cell_masks m)
+{
+	uint64_t second = without_first(m.digits & ~(m.digits << 1)), third = without_first(second);
+	bool has_word = m.letters & m.letters << 1 & m.letters << 2;
+	bool has_marks = m.all & ~(m.digits | m.letters);
+
+	return (second != 0) & ((m.colons != 0) | ((third == 0) & has_word) |
+	                        ((third != 0) & (without_first(third) == 0) & has_marks));
+}
+
+bool
+ps_fold_plain_text(struct ps_str *cell, char room[PS_STRIDE])
+{
+	size_t size = ps_str_size(*cell);
+	struct cell_masks m = { .all = ps_first_bytes(size) };
+	uint64_t foreign = 0;
+
+	if (size == 0 || size > PS_STRIDE || !ps_is_alnum(*cell->text) || may_be_missing(*cell))
+		return false;
+	for (size_t at = 0; at < size; at += sizeof(ps_chars)) {
+		ps_chars chars = ps_load_chars(cell->text + at);
+		ps_chars letters = ps_chars_between(chars | ' ', 'a', 'z');
+
+		m.digits |= (uint64_t)ps_top_bits(ps_chars_between(chars, '0', '9')) << at & m.all;
+		m.letters |= (uint64_t)ps_top_bits(letters) << at & m.all;
+		m.colons |= (uint64_t)ps_top_bits(chars == ':') << at & m.all;
+		foreign |= (uint64_t)ps_top_bits(chars) << at & m.all;
+		chars |= letters & ' ';
+		memcpy(room + at, &chars, sizeof chars);
+	}
+	if (foreign || may_be_numeral(*cell, m) || may_be_date(m))
+		return false;
+	*cell = (struct ps_str){ room, room + size };
+	return true;
 }
 
 /* What is ambiguous stays text. */

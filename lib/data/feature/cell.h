@@ -5,7 +5,6 @@
 #include <math.h>
 
 #include "base/number.h"
-#include "base/util.h"
 #include "data/lex/byte-mask.h"
 #include "data/schema/format.h"
 
@@ -53,53 +52,32 @@ ps_list_items(struct ps_str cell)
 bool ps_list_next(struct ps_str *rest, struct ps_str *item);
 
 /* A quick test for the usual ids, which are canonical already: digits that do not start with 0, or
- * more small letters and digits than any word for missing has.  The cell has a line's padding. */
+ * more small letters and digits than any word for missing has.  An empty cell passes too.  The cell
+ * has a line's padding. */
 static inline bool
 ps_is_plain_id(struct ps_str cell)
 {
-	size_t size = ps_str_size(cell), at = 0;
-	uint64_t others = 0, letters = 0;
+	size_t size = ps_str_size(cell), left = size;
+	unsigned others = 0, letters = 0;
 
-	do {
-		ps_chars chars = ps_load_chars(cell.text + at),
-		         small = ps_chars_between(chars, 'a', 'z');
-		uint64_t used = (UINT64_C(1) << PS_MIN(size - at, sizeof chars)) - 1;
+	for (const char *at = cell.text;; at += sizeof(ps_chars), left -= sizeof(ps_chars)) {
+		ps_chars chars = ps_load_chars(at), small = ps_chars_between(chars, 'a', 'z');
+		unsigned used = left < sizeof chars ? (1U << left) - 1 : 0xffff;
 
 		others |= ~ps_top_bits(small | ps_chars_between(chars, '0', '9')) & used;
 		letters |= ps_top_bits(small) & used;
-		at += sizeof chars;
-	} while (at < size);
-	return (others == 0) &
-	       (((letters != 0) & (size > 4)) |
-	        ((letters == 0) & ((size == 1) | ((size > 1) & (*cell.text != '0')))));
-}
-
-/* A quick test for the usual words, which need only their case folded: ASCII that starts with a
- * letter, has fewer numbers than a date, and is no word for missing.  If it passes, *cell moves to
- * room.  The cell has a line's padding. */
-static inline bool
-ps_fold_plain_words(struct ps_str *cell, char room[PS_STRIDE])
-{
-	size_t size = ps_str_size(*cell);
-	uint64_t digits = 0, foreign = 0, used = ps_first_bytes(size), numbers;
-
-	if (size - 1 >= PS_STRIDE || !ps_is_letter(*cell->text) ||
-	    ((size <= 4) & ((*cell->text | ' ') == 'n')))
-		return false;
-	for (size_t at = 0; at < size; at += sizeof(ps_chars)) {
-		ps_chars chars = ps_load_chars(cell->text + at);
-
-		digits |= (uint64_t)ps_top_bits(ps_chars_between(chars, '0', '9')) << at;
-		foreign |= (uint64_t)ps_top_bits(chars) << at;
-		chars |= ps_chars_between(chars, 'A', 'Z') & ' ';
-		memcpy(room + at, &chars, sizeof chars);
+		if (__builtin_expect(left <= sizeof chars, 1))
+			break;
 	}
-	numbers = digits & ~(digits << 1) & used;
-	if ((foreign & used) | (numbers & (numbers - 1)))
-		return false;
-	*cell = (struct ps_str){ room, room + size };
-	return true;
+	/* Whether there are letters cannot be predicted, and seldom matters. */
+	if (size > 4)
+		return !(others | ((letters == 0) & (*cell.text == '0')));
+	return !(others | letters | ((size > 1) & (*cell.text == '0')));
 }
+
+/* A quick test for short ASCII text that cannot be a number, a date or missing, and so needs only
+ * its case folded.  If it passes, *cell moves to room.  The cell has a line's padding. */
+bool ps_fold_plain_text(struct ps_str *cell, char room[PS_STRIDE]);
 
 enum ps_value_type {
 	PS_VALUE_MISSING,

@@ -16,13 +16,16 @@ add_hashed(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str
 	ps_add_feature(row, ps_hash_text(value, b->key), 1, b->field, ps_keep_name(row, name));
 }
 
-/* Make a cell the text that is hashed.  Return 0 if it is missing, or more. */
+/* Make a cell the text that is hashed, perhaps in room.  Return 0 if it is missing, or more. */
 static int
-normalise_category(struct ps_parser *p, struct ps_str *cell, struct ps_error *err)
+normalise_category(struct ps_parser *p, struct ps_str *cell, char room[PS_STRIDE],
+                   struct ps_error *err)
 {
-	if (p->schema->is_v1)
+	if (p->schema->is_v1 || cell->text == cell->end)
 		return !ps_cell_is_null(*cell);
-	return ps_is_plain_id(*cell) ? 1 : ps_normalise_cell(cell, &p->dialect, &p->folded, err);
+	if (ps_is_plain_id(*cell) || ps_fold_plain_text(cell, room))
+		return 1;
+	return ps_normalise_cell(cell, &p->dialect, &p->folded, err);
 }
 
 static int
@@ -46,7 +49,8 @@ add_category(struct ps_row_builder *row, const struct ps_binding *b, struct ps_s
              struct ps_error *err)
 {
 	struct ps_str value = cell;
-	int status = normalise_category(row->parser, &value, err);
+	char room[PS_STRIDE];
+	int status = normalise_category(row->parser, &value, room, err);
 	struct ps_date date;
 
 	if (status > 0)
@@ -156,7 +160,8 @@ add_cross(struct ps_row_builder *row, const struct ps_column_map *map, const str
 	for (uint32_t i = 0; i < cross->member_count; i++) {
 		uint32_t place = map->places[cross->members[i]], part;
 		struct ps_str value = place ? cells[place - 1] : ps_str_of("");
-		int status = place ? normalise_category(row->parser, &value, err) : 0;
+		char room[PS_STRIDE];
+		int status = place ? normalise_category(row->parser, &value, room, err) : 0;
 
 		if (status <= 0)
 			return status;
@@ -241,8 +246,13 @@ put_category(struct cursor *to, const struct ps_binding *b, struct ps_str cell)
 	bool is_empty = cell.text == cell.end;
 	char room[PS_STRIDE];
 
-	if (!(ps_is_plain_id(cell) | is_empty) && !ps_fold_plain_words(&cell, room))
-		return false;
+	if (!ps_is_plain_id(cell)) {
+		struct ps_str folded = cell;
+
+		if (!ps_fold_plain_text(&folded, room))
+			return false;
+		cell = folded;
+	}
 	cell.end += is_empty * USUAL_SIZE;
 	put(to, ps_hash_text(cell, b->key), 1, b->field, !is_empty);
 	return true;

@@ -27,7 +27,11 @@ ps_load_chars(const char *at)
 static inline ps_chars
 ps_chars_between(ps_chars chars, char low, char high)
 {
-	return (chars > (signed char)(low - 1)) & (chars < (signed char)(high + 1));
+	typedef unsigned char wrapping __attribute__((vector_size(sizeof chars)));
+
+	/* Moving the range to the top leaves one comparison. */
+	return (ps_chars)((wrapping)chars + (unsigned char)(127 - high)) >
+	       (signed char)(126 - (high - low));
 }
 
 static inline unsigned

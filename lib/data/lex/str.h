@@ -55,7 +55,7 @@ ps_is_letter(char c)
 static inline bool
 ps_is_alnum(char c)
 {
-	return ps_is_digit(c) || ps_is_letter(c);
+	return (int)ps_is_digit(c) | (int)ps_is_letter(c);
 }
 
 static inline char

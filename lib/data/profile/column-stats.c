@@ -115,7 +115,7 @@ ps_column_stats_add(struct ps_column_stats *s, struct ps_str cell, const struct 
                     struct ps_buffer *room, struct ps_error *err)
 {
 	struct ps_str value = cell;
-	bool is_plain = ps_is_plain_id(cell);
+	bool is_plain = cell.text < cell.end && ps_is_plain_id(cell);
 	int type = !is_plain         ? ps_normalise_cell(&value, dialect, room, err)
 	           : is_digits(cell) ? PS_VALUE_WHOLE
 	                             : PS_VALUE_TEXT;

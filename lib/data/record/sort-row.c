@@ -20,30 +20,20 @@ struct unsorted {
 	size_t count;
 };
 
-typedef int32_t half
-    __attribute__((vector_size(WIDTH / 2 * sizeof(int32_t)), aligned(4), may_alias));
-
 /* For each prefix, how many are smaller.  Their count is a multiple of WIDTH. */
 PS_KERNEL_INLINE void
 count_smaller(const int32_t *restrict prefixes, size_t count, int32_t *restrict ranks)
 {
 	for (size_t first = 0; first < count; first += WIDTH) {
-		const half *own = (const half *)(prefixes + first);
-		half low = { 0 }, high = { 0 };
+		int32_t sums[WIDTH] = { 0 };
 
-		for (size_t other = 0; other < count; other += WIDTH / 2) {
-			half more_low = { 0 }, more_high = { 0 };
-
-#pragma GCC unroll 8
-			for (size_t i = other; i < other + WIDTH / 2; i++) {
-				more_low += own[0] > prefixes[i];
-				more_high += own[1] > prefixes[i];
-			}
-			low -= more_low;
-			high -= more_high;
-		}
-		*(half *)(ranks + first) = low;
-		*(half *)(ranks + first + WIDTH / 2) = high;
+		for (size_t other = 0; other < count; other += WIDTH)
+#pragma GCC unroll 1
+			for (size_t lane = 0; lane < WIDTH; lane++)
+#pragma GCC unroll 16
+				for (size_t i = 0; i < WIDTH; i++)
+					sums[lane] += prefixes[other + i] < prefixes[first + lane];
+		memcpy(ranks + first, sums, sizeof sums);
 	}
 }
 

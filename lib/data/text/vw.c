@@ -1,6 +1,7 @@
 /* Vowpal Wabbit text: [LABEL [IMPORTANCE]] [TAG]|NAMESPACE[:SCALE] FEATURE[:VALUE] ... |... */
 #include "base/hash.h"
 #include "base/number.h"
+#include "base/util.h"
 #include "data/feature/row-builder.h"
 #include "data/text/formats.h"
 
