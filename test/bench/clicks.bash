@@ -50,18 +50,26 @@ our_pass() {
 	ps-eval m.psm test.svm | record "$1" logloss
 }
 
-# our_passes INPUT: one pass in a cluster, and one with the shard embedded.
+# our_passes INPUT: one pass embedded, on all cores and on one; and one in a cluster.
 our_passes() {
-	our_pass cluster ps-run -s 1 -w 1 ps-worker -o m.psm "$1"
 	our_pass embedded ps-worker -o m.psm "$1"
+	our_pass one-core taskset -c "$(first_core)" ps-worker -o m.psm "$1"
+	our_pass cluster ps-run -s 1 -w 1 ps-worker -o m.psm "$1"
 	floor read "$1" | record floor-reading
 }
 
-# targets_against_vw SPEED: compare our_passes with the contender vw-text.
+first_core() {
+	sed -n 's/^Cpus_allowed_list:\s*\([0-9]*\).*/\1/p' /proc/self/status
+}
+
+# targets_against_vw EMBEDDED ONE_CORE CLUSTER: the speeds of our_passes over the contender vw-text.
 targets_against_vw() {
-	target "speed, cluster over vw-text" "$(ratio seconds vw-text cluster)" '>=' "$1"
-	note "speed, embedded over vw-text" "$(ratio seconds vw-text embedded)"
-	target "log loss, cluster" "$(median cluster logloss)" '<=' 0.4655
+	local who
+	for who in embedded one-core cluster; do
+		target "speed, $who over vw-text" "$(ratio seconds vw-text $who)" '>=' "$1"
+		target "log loss, $who" "$(median $who logloss)" '<=' 0.4655
+		shift
+	done
 	target "memory, cluster over vw-text" "$(ratio peak_mib cluster vw-text)" '<=' 1
 }
 

@@ -49,7 +49,7 @@ record() {
 		END { exit !found }' >>figures.tsv
 }
 
-# timed CONTENDER COMMAND...: note its seconds, cpu_seconds and peak_mib, with its descendants'.
+# timed CONTENDER COMMAND...: note the figures that "measure" gives, with its descendants'.
 timed() {
 	local who=$1
 	shift

@@ -1,9 +1,10 @@
 /* usage: measure FILE COMMAND [ARG...]
  *
  * Run a command until all its descendants have ended, and write to FILE the wall-clock seconds,
- * the CPU seconds and the sum of each process's peak resident memory.  getrusage knows only the
- * largest peak, and sampling misses the last moments, so each process is traced and its peak is
- * read as it exits.  Tracing stops a process only at a fork, an exec, a signal and its exit. */
+ * the CPU seconds, those of the busiest thread, and the sum of each process's peak resident memory.
+ * getrusage knows only the largest peak, and sampling misses the last moments, so each process is
+ * traced and its peak is read as it exits.  Tracing stops a process only at a fork, an exec, a
+ * signal and its exit. */
 #include <err.h>
 #include <errno.h>
 #include <signal.h>
@@ -60,6 +61,34 @@ peak_kib(pid_t thread)
 	return process == thread ? peak : 0;
 }
 
+static double
+thread_cpu_seconds(pid_t thread)
+{
+	char text[256];
+	FILE *statistics;
+
+	snprintf(text, sizeof text, "/proc/%d/schedstat", (int)thread);
+	if (!(statistics = fopen(text, "r")) || !fgets(text, sizeof text, statistics))
+		err(1, "the CPU time of thread %d", (int)thread);
+	fclose(statistics);
+	return strtod(text, NULL) / 1e9;
+}
+
+struct usage {
+	long total_kib;
+	double busiest_seconds;
+};
+
+static void
+count_exit(struct usage *usage, pid_t thread)
+{
+	double seconds = thread_cpu_seconds(thread);
+
+	usage->total_kib += peak_kib(thread);
+	if (seconds > usage->busiest_seconds)
+		usage->busiest_seconds = seconds;
+}
+
 static pid_t
 start_traced(char *command[])
 {
@@ -98,7 +127,7 @@ resume(pid_t thread, int event, long signal_number)
 
 /* Return the command's status as a shell gives it, once no descendant is left. */
 static int
-follow(pid_t command, long *total_kib)
+follow(pid_t command, struct usage *usage)
 {
 	int status, result = 1;
 	pid_t thread;
@@ -106,7 +135,7 @@ follow(pid_t command, long *total_kib)
 	while ((thread = waitpid(-1, &status, __WALL)) > 0) {
 		if (WIFSTOPPED(status)) {
 			if (status >> 16 == PTRACE_EVENT_EXIT)
-				*total_kib += peak_kib(thread);
+				count_exit(usage, thread);
 			resume(thread, status >> 16, WSTOPSIG(status));
 		} else if (thread == command) {
 			result = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
@@ -120,20 +149,21 @@ follow(pid_t command, long *total_kib)
 int
 main(int argc, char *argv[])
 {
-	long total_kib = 0;
+	struct usage usage = { 0 };
 
 	if (argc < 3)
 		errx(2, "usage: measure FILE COMMAND [ARG...]");
 
 	double start = wall_seconds();
-	int status = follow(start_traced(argv + 2), &total_kib);
+	int status = follow(start_traced(argv + 2), &usage);
 	double seconds = wall_seconds() - start;
 	FILE *figures = fopen(argv[1], "w");
 
 	if (!figures)
 		err(1, "%s", argv[1]);
-	fprintf(figures, "seconds\t%.4f\ncpu_seconds\t%.4f\npeak_mib\t%.2f\n", seconds,
-	        children_cpu_seconds(), (double)total_kib / 1024);
+	fprintf(
+	    figures, "seconds\t%.4f\ncpu_seconds\t%.4f\npeak_mib\t%.2f\nbusiest_seconds\t%.4f\n",
+	    seconds, children_cpu_seconds(), (double)usage.total_kib / 1024, usage.busiest_seconds);
 	if (fclose(figures) != 0)
 		err(1, "%s", argv[1]);
 	return status;

@@ -16,5 +16,5 @@ round() {
 }
 
 rounds round
-targets_against_vw 8
+targets_against_vw 10 7 8
 note "speed, cluster over vw-cache" "$(ratio seconds vw-cache cluster)"

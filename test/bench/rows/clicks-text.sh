@@ -10,4 +10,4 @@ round() {
 }
 
 rounds round
-targets_against_vw 5
+targets_against_vw 6 3 5

@@ -23,5 +23,6 @@ best=$(for layout in "${LAYOUTS[@]}"; do
 	echo "$(median "$layout" seconds) $layout"
 done | sort -g | sed -n '1s/^[^ ]* //p')
 target "speed, embedded over $best" "$(ratio seconds "$best" embedded)" '>=' 1
+target "CPU time, -s 2 -w 2 over embedded" "$(ratio cpu_seconds '-s 2 -w 2' embedded)" '<=' 1.3
 note "speed, embedded, all cores over one thread" "$(ratio seconds embedded-1-thread embedded)"
 note "speed, a shard's, likewise" "$(ratio seconds shard-1-thread '-s 1 -w 1')"
