@@ -55,6 +55,29 @@ bool ps_all_finite(const float *values, size_t count);
 #define PS_KERNEL_INLINE static inline __attribute__((always_inline)) PS_VECTORISE
 #endif
 
+/* A few floats that stay in registers: a loop of a constant size, which becomes vector operations.
+ */
+#define PS_FOR_TILE(k, size) _Pragma("GCC unroll 64") for (size_t k = 0; (k) < (size); (k)++)
+
+/* Cover the indices from `first` up to `end` with calls of tile(size, ..., its first index), where
+ * the size is a constant power of two; `most` is one, up to 64. */
+#define PS_IN_TILES(first, end, most, tile, ...)                                                   \
+	do {                                                                                       \
+		size_t at_ = (first), left_ = (end)-at_;                                           \
+                                                                                                   \
+		for (; left_ >= (most); left_ -= (most), at_ += (most))                            \
+			tile(most, __VA_ARGS__, at_);                                              \
+		PS_TILE_IF_LEFT(32, most, tile, __VA_ARGS__);                                      \
+		PS_TILE_IF_LEFT(16, most, tile, __VA_ARGS__);                                      \
+		PS_TILE_IF_LEFT(8, most, tile, __VA_ARGS__);                                       \
+		PS_TILE_IF_LEFT(4, most, tile, __VA_ARGS__);                                       \
+		PS_TILE_IF_LEFT(2, most, tile, __VA_ARGS__);                                       \
+		PS_TILE_IF_LEFT(1, most, tile, __VA_ARGS__);                                       \
+	} while (0)
+#define PS_TILE_IF_LEFT(size, most, tile, ...)                                                     \
+	((size) < (most) && left_ & (size) ? tile(size, __VA_ARGS__, at_),                         \
+	 (void)(at_ += (size))             : (void)0)
+
 #ifdef __x86_64__
 #define PS_TARGET_AVX2 __attribute__((target("avx2")))
 #define PS_TARGET_AVX512 __attribute__((target("avx512f,avx512vl,avx512dq,avx512bw")))

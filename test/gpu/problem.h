@@ -61,8 +61,9 @@ draw_sparse(struct problem *p, struct ps_examples *e)
 		for (uint32_t c = 0; c < e->inputs; c++)
 			if (ps_random(&p->random) % 3 == 0)
 				columns[count++] = (uint16_t)c;
-	e->sparse = (struct ps_sparse_matrix){ e->rows, starts, columns, false,
-		                               random_floats(p, count, -1, 1) };
+	e->sparse = (struct ps_sparse_matrix){
+		e->rows, starts, columns, false, random_floats(p, count, -1, 1), NULL
+	};
 }
 
 /* Of the five fields that the entries have, these three get slots of their own. */

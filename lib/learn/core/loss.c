@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/util.h"
+#include "compute/exp.h"
 
 uint32_t
 ps_best_class(const float *scores, uint32_t width)
@@ -43,6 +44,20 @@ derive_logistic(const float *scores, uint32_t width, float target, float *slopes
 	(void)width;
 	slopes[0] = (float)(-sign * (margin > 0 ? small : 1) / total);
 	return log(total) + (fabs(margin) - margin) / 2;
+}
+
+PS_KERNEL(derive_logistic_rows,
+          (const float *restrict scores, const float *restrict targets, size_t rows,
+           float *restrict slopes, double *restrict losses),
+          (scores, targets, rows, slopes, losses))
+{
+	for (size_t r = 0; r < rows; r++) {
+		double sign = 2 * targets[r] - 1, margin = sign * scores[r];
+		double small = ps_exp_negative(-fabs(margin)), total = 1 + small;
+
+		slopes[r] = (float)(-sign * (margin > 0 ? small : 1) / total);
+		losses[r] = ps_log_to_two(total) + (fabs(margin) - margin) / 2;
+	}
 }
 
 static void
@@ -102,10 +117,11 @@ softmax_probabilities(const float *scores, uint32_t width, double *out)
 }
 
 static const struct ps_loss losses[] = {
-	{ "logistic", PS_TARGET_TWO_CLASSES, derive_logistic, logistic_probabilities },
-	{ "squared", PS_TARGET_NUMBER, derive_squared, NULL },
-	{ "hinge", PS_TARGET_TWO_CLASSES, derive_hinge, NULL },
-	{ "softmax", PS_TARGET_ANY_CLASSES, derive_softmax, softmax_probabilities },
+	{ "logistic", PS_TARGET_TWO_CLASSES, derive_logistic, logistic_probabilities,
+	  derive_logistic_rows },
+	{ "squared", PS_TARGET_NUMBER, derive_squared, NULL, NULL },
+	{ "hinge", PS_TARGET_TWO_CLASSES, derive_hinge, NULL, NULL },
+	{ "softmax", PS_TARGET_ANY_CLASSES, derive_softmax, softmax_probabilities, NULL },
 };
 
 const char *

@@ -21,6 +21,10 @@ struct ps_loss {
 
 	/* Set one probability for each score; NULL unless the loss is a log likelihood. */
 	void (*probabilities)(const float *scores, uint32_t width, double *out);
+
+	/* NULL, or `derive` for many rows of one score at once, to 12 digits. */
+	void (*derive_rows)(const float *scores, const float *targets, size_t rows, float *slopes,
+	                    double *losses);
 };
 
 /* NULL for an unknown name, or past the last. */

@@ -69,6 +69,7 @@ struct ps_operands {
 	float *spare;                      /* and room for two copies of it */
 	float *scores;                     /* for each row of x, its outputs, */
 	float *slopes;                     /* and the loss's derivatives by them */
+	float *kept;                       /* and what forward leaves for backward, or NULL */
 	const uint16_t *fields;            /* of each entry of x, or NULL for all 0 */
 	bool is_training;                  /* a backward pass will follow */
 };
@@ -118,10 +119,15 @@ struct ps_model_type {
 	size_t (*tables)(const struct ps_model_config *config, struct ps_table_shape *shapes);
 	const char *work_prefix; /* of the names of its work tables, besides "solver/" */
 
-	/* Set the scores from the weights; and add to the gradients, given the slopes. */
+	/* Set the scores from the weights; and add to the gradients, given the slopes.  In
+	 * training, `forward` gets stretches of the rows, on several threads at once. */
 	uint32_t (*outputs)(const struct ps_model_config *config); /* NULL: ps_config_outputs */
 	void (*forward)(const struct ps_operands *operands);
 	void (*backward)(const struct ps_operands *operands);
+	size_t (*kept_floats)(const struct ps_model_config *config); /* for each row */
+	/* The rest of `backward`, which threads can share: add each entry's term, in order, to its
+	 * column's row of the table by feature.  x may be a list of some entries. */
+	void (*backward_by_entry)(const struct ps_operands *operands);
 
 	/* Set-up.  `create` fills in a new model's config from the input's profile, in every worker
 	 * that has one.  The leader then applies the options to that or to the config of --init,

@@ -4,10 +4,15 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/util.h"
 #include "compute/simd.h"
 #include "data/lex/str.h"
 #include "learn/core/scales.h"
 #include "store/rule/rule.h"
+
+enum {
+	FEW_CLASSES = 32
+};
 
 void
 ps_workspace_free(struct ps_workspace *work)
@@ -140,11 +145,36 @@ refuse_class(const struct ps_workspace *work, struct ps_error *err)
 	return -1;
 }
 
+/* The targets of the rows whose label is a number: itself, or its index among a few classes.  The
+ * others get NaN. */
+PS_KERNEL(match_numbers,
+          (const struct ps_classes *classes, const double *restrict labels, size_t rows,
+           float *restrict targets),
+          (classes, labels, rows, targets))
+{
+	bool has_classes = classes->count > 0;
+
+	for (size_t r = 0; r < rows; r++)
+		targets[r] = has_classes ? NAN : (float)labels[r];
+	for (uint32_t k = 0; k < PS_MIN(classes->numbers, FEW_CLASSES); k++) {
+		double label = classes->labels[k];
+
+		for (size_t r = 0; r < rows; r++) {
+			float other = targets[r];
+
+			targets[r] = labels[r] == label ? (float)k : other;
+		}
+	}
+}
+
 int
 ps_workspace_set_targets(struct ps_workspace *work, struct ps_error *err)
 {
 	const struct ps_classes *classes = &work->model->config.classes;
 
+	match_numbers(classes, work->block->labels, work->block->rows, work->targets);
+	if (ps_all_finite(work->targets, work->block->rows))
+		return 0;
 	for (uint32_t r = 0; r < work->block->rows; r++) {
 		struct ps_label label = ps_block_label(work->block, r);
 		int index = ps_classes_match(classes, label);
@@ -166,13 +196,12 @@ ps_workspace_set_targets(struct ps_workspace *work, struct ps_error *err)
 }
 
 int
-ps_workspace_forward(struct ps_workspace *work, struct ps_error *err)
+ps_workspace_check_scores(struct ps_workspace *work, struct ps_error *err)
 {
 	const struct ps_model_config *config = &work->model->config;
 	const float *scores = work->operands.scores;
 	size_t at = 0;
 
-	config->type->forward(&work->operands);
 	if (ps_all_finite(scores, score_count(work)))
 		return 0;
 	while (isfinite(scores[at]))
@@ -181,53 +210,11 @@ ps_workspace_forward(struct ps_workspace *work, struct ps_error *err)
 	return ps_fail(err, "the model's score for this row is not finite");
 }
 
-static int
-derive_loss(struct ps_workspace *work, double *loss, struct ps_error *err)
-{
-	const struct ps_model_config *config = &work->model->config;
-	const struct ps_operands *o = &work->operands;
-	uint32_t width = ps_model_outputs(config), rows = work->block->rows;
-	float divisor = config->solver->takes_mean ? (float)work->weight
-	                                           : ps_unit_or_one(config->job.weight_unit) *
-	                                                 ps_unit_or_one(config->gradient_unit);
-	double sum = 0;
-
-	for (uint32_t r = 0; r < rows; r++) {
-		size_t at = (size_t)r * width;
-		float weight = ps_block_weight(work->block, r);
-
-		sum += weight * config->loss->derive(o->scores + at, width, work->targets[r],
-		                                     o->slopes + at);
-		for (uint32_t k = 0; weight != 1 && k < width; k++)
-			o->slopes[at + k] *= weight;
-		if (!isfinite(sum)) {
-			work->bad_row = r;
-			return ps_fail(err, "the loss on this row is not finite");
-		}
-	}
-	for (size_t i = 0; divisor > 0 && divisor != 1 && i < score_count(work); i++)
-		o->slopes[i] /= divisor;
-	*loss = sum;
-	return 0;
-}
-
 int
-ps_workspace_backward(struct ps_workspace *work, double *loss, struct ps_error *err)
+ps_workspace_forward(struct ps_workspace *work, struct ps_error *err)
 {
-	const struct ps_model_spec *model = work->model;
-	float *const *gradients = work->operands.gradients;
-
-	if (derive_loss(work, loss, err) < 0)
-		return -1;
-	for (size_t t = 0; t < model->table_count; t++)
-		memset(gradients[t], 0, ps_workspace_floats(work, t) * sizeof(float));
-	model->config.type->backward(&work->operands);
-	work->bad_row = 0;
-	for (size_t t = 0; t < model->table_count; t++)
-		if (!ps_all_finite(gradients[t], ps_workspace_floats(work, t)))
-			return ps_fail(err,
-			               "the gradient of the batch that starts here is not finite");
-	return 0;
+	work->model->config.type->forward(&work->operands);
+	return ps_workspace_check_scores(work, err);
 }
 
 void

@@ -2,6 +2,7 @@
 #ifndef PS_LEARN_CORE_WORKSPACE_H
 #define PS_LEARN_CORE_WORKSPACE_H
 
+#include "base/thread-pool.h"
 #include "data/record/block.h"
 #include "learn/core/model-spec.h"
 
@@ -41,16 +42,19 @@ void ps_zero_untrained(const struct ps_operands *operands, const struct ps_table
 /* Fail if the row has no label. */
 int ps_require_label(struct ps_label label, struct ps_error *err);
 
-/* These three set bad_row when they fail. */
+/* These set bad_row when they fail. */
 
 /* Turn labels into targets.  A label outside the classes fails. */
 int ps_workspace_set_targets(struct ps_workspace *work, struct ps_error *err);
 
-/* Set operands.scores.  One that is not finite fails. */
+/* Set operands.scores, and check them: one that is not finite fails. */
 int ps_workspace_forward(struct ps_workspace *work, struct ps_error *err);
+int ps_workspace_check_scores(struct ps_workspace *work, struct ps_error *err);
 
-/* After both: set operands.gradients, and the rows' weighted loss.  Either not finite fails. */
-int ps_workspace_backward(struct ps_workspace *work, double *loss, struct ps_error *err);
+/* gradient.c: given the targets, set the scores, operands.gradients and the rows' weighted loss.
+ * Any that is not finite fails.  The results do not depend on the pool. */
+int ps_workspace_derive(struct ps_workspace *work, struct ps_thread_pool *pool, double *loss,
+                        struct ps_error *err);
 
 /* Take an array from the front of some memory. */
 static inline void *

@@ -397,9 +397,7 @@ compute(struct ps_train_lane *lane, struct ps_error *err)
 		return -1;
 	if (ops_of(t)->compute)
 		return ops_of(t)->compute(l, b, err);
-	b->work.operands.is_training = true;
-	if (ps_workspace_forward(&b->work, err) < 0 ||
-	    ps_workspace_backward(&b->work, &b->loss, err) < 0)
+	if (ps_workspace_derive(&b->work, ps_process_pool(), &b->loss, err) < 0)
 		return ps_trainer_fail_at_row(t, b->batch, b->work.bad_row, PS_DIVERGED_ADVICE,
 		                              err);
 	return 0;

@@ -98,8 +98,7 @@ derive(struct fixture *f)
 {
 	double loss = NAN;
 
-	assert_int_equal(ps_workspace_forward(&f->work, &err), 0);
-	assert_int_equal(ps_workspace_backward(&f->work, &loss, &err), 0);
+	assert_int_equal(ps_workspace_derive(&f->work, NULL, &loss, &err), 0);
 	return loss;
 }
 

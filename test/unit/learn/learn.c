@@ -113,8 +113,12 @@ products_are_right_and_alike_on_every_unit(void **state)
 	(void)state;
 	make_block(&s, 2);
 	for (int form = 0; form < 4; form++) {
-		struct ps_sparse_matrix x = { ROWS, s.starts, form & 1 ? (void *)s.wide : s.narrow,
-			                      form & 1, form & 2 ? s.values : NULL };
+		struct ps_sparse_matrix x = { ROWS,
+			                      s.starts,
+			                      form & 1 ? (void *)s.wide : s.narrow,
+			                      form & 1,
+			                      form & 2 ? s.values : NULL,
+			                      NULL };
 
 		for (size_t i = 0; i < PS_COUNT(widths); i++)
 			check_products(&s, &x, widths[i]);
@@ -142,8 +146,7 @@ loss_of(struct ps_workspace *work)
 {
 	double loss;
 
-	assert_int_equal(ps_workspace_forward(work, &err), 0);
-	assert_int_equal(ps_workspace_backward(work, &loss, &err), 0);
+	assert_int_equal(ps_workspace_derive(work, NULL, &loss, &err), 0);
 	return loss;
 }
 

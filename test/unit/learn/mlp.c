@@ -135,8 +135,8 @@ decay_pulls_on_a_deepfms_factors_alone(void **unused)
 	(void)unused;
 	draw_problem(&p, a, SPARSE, 1, 1);
 	p.request.examples.sparse =
-	    (struct ps_sparse_matrix){ 1, (uint32_t[]){ 0, 1 }, &(uint16_t){ 0 }, false,
-		                       &(float){ 2 } };
+	    (struct ps_sparse_matrix){ 1,     (uint32_t[]){ 0, 1 }, &(uint16_t){ 0 },
+		                       false, &(float){ 2 },        NULL };
 	learn(&p); /* NOLINT(clang-analyzer-unix.Malloc): the problem still owns the old rows */
 	memcpy(plain, p.request.results[PS_FIRST], sizeof plain);
 	p.a.embedding.decay = 0.3F;

@@ -39,6 +39,7 @@ forward(const struct ps_operands *o)
 	float sums[PS_MAX_UNITS], spare[PS_MAX_UNITS];
 
 	ps_factors_zero_untrained(o, o->weights[PS_FIRST]);
+	ps_fm_sum_terms(o, o->weights[PS_FIRST]);
 	ps_dense_keys_to_keys(o->dense, PS_UPPER_WIDTH, o->weights[PS_UPPER], o->spare);
 	for (uint32_t row = 0; row < o->x.rows; row++) {
 		float *scores = o->scores + (size_t)row * a.embedding.scores;
@@ -46,9 +47,7 @@ forward(const struct ps_operands *o)
 		pool(o, &a.embedding, row, spare);
 		ps_mlp_forward(&a, o->weights[PS_BIASES], o->spare, sums, spare);
 		for (size_t k = 0; k < a.embedding.scores; k++)
-			scores[k] = ps_factors_score(
-			    f,
-			    sums[k] + ps_fm_sum(o, row, o->weights[PS_FIRST] + k * (1 + f->count)));
+			scores[k] = ps_factors_score(f, sums[k] + scores[k]);
 	}
 }
 

@@ -78,10 +78,13 @@ ps_factors_derive_bias(const struct ps_operands *o)
 {
 	size_t width = ps_config_outputs(o->config);
 
-	for (size_t k = 0; o->config->has_bias && k < width; k++)
+	for (size_t k = 0; o->config->has_bias && k < width; k++) {
+		float sum = 0;
+
 		for (size_t r = 0; r < o->x.rows; r++)
-			o->gradients[0][k] +=
-			    ps_factors_slope(ps_factors_of(o->config), o->slopes[r * width + k]);
+			sum += ps_factors_slope(ps_factors_of(o->config), o->slopes[r * width + k]);
+		o->gradients[0][k] += sum;
+	}
 }
 
 /* FTRL rounds the initial weights in a way of its own.  The first score's tell for the rest. */

@@ -68,7 +68,9 @@ void ps_factors_derive_bias(const struct ps_operands *operands);
 /* fm.c: FM's `create`, which scales the input too. */
 int ps_fm_create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err);
 
-/* fm.c: a row's linear and pair terms, from the weights of one score in the first column's row. */
-float ps_fm_sum(const struct ps_operands *operands, uint32_t row, const float *weights);
+/* terms.c: set each score to its linear and pair terms, from the rows of table w; and keep the sums
+ * of the factors, if there is room.  Then add to the gradients; x may now be a list. */
+void ps_fm_sum_terms(const struct ps_operands *operands, const float *weights);
+void ps_fm_derive_terms(const struct ps_operands *operands, const float *weights, float *gradients);
 
 #endif

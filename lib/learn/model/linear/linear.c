@@ -56,7 +56,12 @@ backward(const struct ps_operands *o)
 			sum += o->slopes[r * width + k];
 		o->gradients[0][k] += sum;
 	}
-	ps_sparse_multiply_transposed(&o->x, o->slopes, (uint32_t)width,
+}
+
+static void
+backward_by_entry(const struct ps_operands *o)
+{
+	ps_sparse_multiply_transposed(&o->x, o->slopes, ps_config_outputs(o->config),
 	                              o->gradients[o->config->has_bias]);
 }
 
@@ -170,6 +175,7 @@ const struct ps_model_type ps_linear_model = {
 	.tables = tables,
 	.forward = forward,
 	.backward = backward,
+	.backward_by_entry = backward_by_entry,
 	.create = create,
 	.initialise = initialise,
 	.algorithm = &ps_minibatch_algorithm,
