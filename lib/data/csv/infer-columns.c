@@ -1,6 +1,7 @@
 /* Inferring each file's dialect, and what the columns hold, from a sample of the inputs. */
 #include <stdlib.h>
 
+#include "base/thread-pool.h"
 #include "data/csv/file.h"
 #include "data/profile/column-stats.h"
 #include "data/record/frames.h"
@@ -13,29 +14,80 @@ struct file_stats {
 	size_t rows, first_totals; /* the number of the first row that names totals, from 1 */
 };
 
+enum {
+	WAITING_BYTES = 256 << 10
+};
+
 struct profile {
 	struct ps_schema *schema;
 	struct ps_parser parser;
 	struct file_stats *files;
 	size_t file_count;
 	struct ps_column_stats *stats; /* for each of the schema's columns */
+
+	/* Likewise: cells, each a blob and a line feed, that wait so that columns can go to
+	 * threads. */
+	struct ps_buffer *waiting;
+	size_t waiting_bytes;
 	bool is_whole;
 };
+
+static void
+add_column(void *context, size_t column)
+{
+	struct profile *profile = context;
+	struct ps_buffer *waiting = &profile->waiting[column];
+	struct ps_column_stats stats =
+	    profile->stats[column]; /* its neighbours are other threads' */
+	size_t size = waiting->size;
+	struct ps_buffer room = { 0 };
+	struct ps_error ignored;
+	void *padding;
+
+	if (size > 0 && (padding = ps_put_space(waiting, PS_LINE_PADDING)))
+		memset(padding, '\n', PS_LINE_PADDING);
+	for (struct ps_bytes in = ps_bytes_of(waiting->data, size);
+	     !waiting->failed && in.at < size; ps_get_u8(&in)) {
+		size_t length = ps_get_u32(&in);
+		const char *text = ps_get_array(&in, length, 1);
+
+		if (ps_column_stats_add(&stats, (struct ps_str){ text, text + length },
+		                        &profile->parser.dialect, &room, &ignored) < 0)
+			waiting->failed = true;
+	}
+	profile->stats[column] = stats;
+	waiting->size = 0;
+	ps_buffer_free(&room);
+}
+
+static int
+add_waiting(struct profile *profile, struct ps_error *err)
+{
+	if (profile->waiting_bytes == 0)
+		return 0;
+	ps_thread_pool_run(profile->waiting_bytes > WAITING_BYTES / 16 ? ps_process_pool() : NULL,
+	                   add_column, profile, profile->schema->count);
+	profile->waiting_bytes = 0;
+	for (size_t i = 0; i < profile->schema->count; i++)
+		if (profile->waiting[i].failed)
+			return ps_fail_memory(err);
+	return 0;
+}
 
 static int
 note_cells(struct profile *profile, const struct ps_csv_file *file, struct ps_error *err)
 {
-	struct ps_parser *p = &profile->parser;
-
 	for (size_t i = 0; !file->is_blank && i < file->map.own.count; i++) {
 		const struct ps_binding *binding = &file->map.bindings[i];
+		struct ps_str cell = file->cells.items[i];
 
-		if (binding->is_bound && profile->schema->columns[binding->field].is_undecided &&
-		    ps_column_stats_add(&profile->stats[binding->field], file->cells.items[i],
-		                        &p->dialect, &p->folded, err) < 0)
-			return -1;
+		if (!binding->is_bound || !profile->schema->columns[binding->field].is_undecided)
+			continue;
+		ps_put_blob(&profile->waiting[binding->field], cell.text, ps_str_size(cell));
+		ps_put_u8(&profile->waiting[binding->field], '\n');
+		profile->waiting_bytes += ps_str_size(cell) + 1;
 	}
-	return 0;
+	return profile->waiting_bytes < WAITING_BYTES ? 0 : add_waiting(profile, err);
 }
 
 /* A bad row is skipped here, and reported when the file is read in full. */
@@ -92,7 +144,7 @@ visit_split(void *context, struct ps_stream *stream, struct ps_split split, stru
 	while (ps_cells_next(&file->cells, p, &row, &ignored) > 0)
 		if (note_row(profile, row, err) < 0)
 			return -1;
-	return 0;
+	return add_waiting(profile, err);
 }
 
 /* The first file's, with the day order that all files show, and the decimal mark of those that have
@@ -221,13 +273,14 @@ ps_csv_infer_columns(struct ps_schema *schema, bool is_given, const struct ps_te
 		.files = calloc(sample->files, sizeof *profile.files),
 		.file_count = sample->files,
 		.stats = calloc(schema->count + 1, sizeof *profile.stats),
+		.waiting = calloc(schema->count + 1, sizeof *profile.waiting),
 	};
 	int status = 0;
 
 	options.sample_until_us = 0; /* the sample has come already */
 	free(schema->votes);
 	schema->votes = calloc(sample->files, sizeof *schema->votes);
-	if (!profile.files || !profile.stats || !schema->votes)
+	if (!profile.files || !profile.stats || !profile.waiting || !schema->votes)
 		status = ps_fail_memory(err);
 	else if (read_sample(&profile, is_given, sample, err) < 0 ||
 	         infer_kinds(&profile, &options, err) < 0)
@@ -237,5 +290,8 @@ ps_csv_infer_columns(struct ps_schema *schema, bool is_given, const struct ps_te
 	ps_parser_free(&profile.parser);
 	free(profile.files);
 	free(profile.stats);
+	for (size_t i = 0; profile.waiting && i < schema->count; i++)
+		ps_buffer_free(&profile.waiting[i]);
+	free(profile.waiting);
 	return status;
 }

@@ -68,6 +68,8 @@ find_row(struct ps_csv_file *file, struct ps_parser *p, uint64_t *offset, struct
 		has_short_line |= lines->number <= 2 && is_too_short(file, line);
 		follow(&out, line, file->cells.delimiter, lines->offset);
 		follow(&in, line, file->cells.delimiter, lines->offset);
+		if (lines->number >= 2)
+			ps_lines_skip_without(lines, '"');
 	}
 	if (status < 0)
 		return -1;

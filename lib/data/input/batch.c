@@ -210,7 +210,7 @@ ps_batch_is_quick(const struct ps_batch_buffer *b)
 int
 ps_batch_build(struct ps_batch_buffer *b)
 {
-	bool failed = b->spans.count > 0 && (list_origins(b) < 0 || make_block(b) < 0 ||
+	bool failed = b->spans.count > 0 && (make_block(b) < 0 || list_origins(b) < 0 ||
 	                                     (b->is_hashed && hash_rows(b) < 0));
 
 	ps_spans_release(&b->spans);

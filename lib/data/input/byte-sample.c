@@ -9,10 +9,10 @@ enum {
 	SPLITS = 64,
 	SPLIT_SIZE = 64 << 10,
 	WHOLE = 2 * SPLIT_SIZE, /* for each of its splits, the bytes of a file that is seen whole */
-	PREFIX = 8 * SPLIT_SIZE,  /* and those that are kept of one that cannot seek */
-	EXCERPT = SPLIT_SIZE / 2, /* of each PREFIX bytes of a longer table, */
-	MAX_PREFIXES = 4,         /* up to so many times as far */
-	STEADY = 256 << 10        /* a pipe that gives less in a pause's time has paused */
+	PREFIX = 8 * SPLIT_SIZE,              /* and those that are kept of one that cannot seek */
+	EXCERPT = PREFIX / PS_EXCERPT_STRIDE, /* of each PREFIX bytes of a longer table, */
+	MAX_PREFIXES = 4,                     /* up to so many times as far */
+	STEADY = 256 << 10 /* a pipe that gives less in a pause's time has paused */
 };
 
 struct visit {

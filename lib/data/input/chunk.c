@@ -157,6 +157,14 @@ check_notes(struct ps_chunk *c)
 	return c->string_ends.failed || c->bad_rows.failed ? ps_fail_memory(&c->error) : 0;
 }
 
+static void
+drop_empty_notes(struct ps_chunk *c)
+{
+	if (c->count > 0 && c->string_ends.size > 0 &&
+	    ((const uint32_t *)c->string_ends.data)[c->count - 1] == 0)
+		c->string_ends.size = 0;
+}
+
 int
 ps_chunk_count_rows(struct ps_chunk *c, struct ps_error *err)
 {
@@ -164,7 +172,10 @@ ps_chunk_count_rows(struct ps_chunk *c, struct ps_error *err)
 		note_strings(c, &c->rows, row);
 	c->unreleased = c->count = c->rows.rows;
 	c->has_rows = true;
-	return c->string_ends.failed ? ps_fail_memory(err) : 0;
+	if (c->string_ends.failed)
+		return ps_fail_memory(err);
+	drop_empty_notes(c);
+	return 0;
 }
 
 /* Whether it may be skipped depends on the chunks before, so the chunk reader decides. */
@@ -185,7 +196,7 @@ ps_chunk_parse_row(struct ps_chunk *c, struct ps_parser *p, struct ps_sparse *ro
 	struct ps_str text;
 	int status;
 
-	if (format->next) {
+	if (format->next && !c->rows_are_lines) {
 		status = format->next(p, &text, &c->error);
 	} else {
 		status = ps_lines_next(&p->lines, &text, &c->error);
@@ -229,8 +240,6 @@ parse_text(struct ps_chunk *c, struct ps_scratch *scratch)
 	while (status > 0)
 		status = ps_chunk_parse_row(c, &c->text->parser, rows);
 	c->count = rows->failed ? 0 : PS_MIN(rows->rows, c->string_ends.size / sizeof(uint32_t));
-	if (rows->strings.size == 0)
-		ps_buffer_clear(&c->string_ends);
 	c->has_block = c->options.is_batch && c->count == c->options.rows &&
 	               make_block(c, rows, &scratch->bytes);
 	/* A block keeps only the first name of each key. */
@@ -323,4 +332,5 @@ ps_chunk_parse(struct ps_chunk *c)
 	if (scratch)
 		ps_free_list_give(&c->inputs->scratches, &scratch->item);
 	drop_text(c);
+	drop_empty_notes(c);
 }

@@ -44,9 +44,10 @@ struct ps_chunk {
 	/* Its memory stays from one use to the next. */
 	struct ps_sparse rows;
 	struct ps_block_buffer packed;
-	struct ps_buffer origins;     /* of a block that was made from text */
-	struct ps_buffer string_ends; /* for each row, the bytes of strings up to its end */
-	struct ps_buffer schema;      /* that a stored block must be adapted from, or empty */
+	struct ps_buffer origins; /* of a block that was made from text */
+	struct ps_buffer
+	    string_ends;         /* for each row, the bytes of strings up to its end; or empty */
+	struct ps_buffer schema; /* that a stored block must be adapted from, or empty */
 
 	/* From here on it starts as zeros. */
 	struct ps_chunk_options options;
@@ -55,7 +56,7 @@ struct ps_chunk {
 	size_t expected;             /* rows, if no line is blank or bad */
 	struct ps_chunk_text *text;  /* or NULL */
 	struct ps_block_frame frame; /* if is_stored */
-	bool is_stored;
+	bool is_stored, rows_are_lines;
 	enum ps_read_status after; /* what follows its rows */
 	bool caught_up;            /* the inputs are followed, and had no more for now */
 	double fraction;           /* of the pass, at its end */

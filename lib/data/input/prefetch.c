@@ -20,6 +20,7 @@ enum {
 	BATCH_WEIGHT = 2048,
 	MANY_PREFETCHERS = 64, /* with more, each makes a batch only when its last is released */
 
+	FEW_THREADS = 4, /* with more, the consumer's help is not worth its delay */
 	TASK_US = 200,
 	ALONE_US = 5000 /* that the consumer works at a time, if nobody else does */
 };
@@ -135,6 +136,12 @@ next_job(const struct ps_prefetcher *p)
 }
 
 static bool
+can_help(const struct ps_prefetcher *p)
+{
+	return ps_thread_pool_size(p->pool) <= FEW_THREADS && next_job(p) != NO_JOB;
+}
+
+static bool
 is_ready(const struct ps_prefetcher *p)
 {
 	return p->has_failed || (p->batches ? p->batches->stage == PS_BATCH_BUILT
@@ -154,14 +161,12 @@ wake_consumer(struct ps_prefetcher *p)
 static void
 offer_jobs(struct ps_prefetcher *p)
 {
-	bool has_job = next_job(p) != NO_JOB;
-
-	if (has_job && p->pool && !p->is_queued &&
+	if (p->pool && !p->is_queued && next_job(p) != NO_JOB &&
 	    !(p->is_queued = ps_thread_pool_submit(p->pool, &p->task)))
 		p->pool = NULL;
 	if (p->has_thread && can_cut(p))
 		pthread_cond_signal(&p->may_cut);
-	if (p->needs_wake && (is_ready(p) || (has_job && p->wants_job)))
+	if (p->needs_wake && (is_ready(p) || (p->wants_job && can_help(p))))
 		wake_consumer(p);
 }
 
@@ -357,7 +362,8 @@ do_job(struct ps_prefetcher *p, enum job job)
 	}
 }
 
-/* Do jobs for about so long, and plan what they gave; the consumer stops once it has a batch. */
+/* Do jobs for about so long, and then those that use what is in this thread's cache.  The consumer
+ * stops once it has a batch. */
 static void
 work(struct ps_prefetcher *p, int64_t time_us, bool is_consumer)
 {
@@ -365,8 +371,10 @@ work(struct ps_prefetcher *p, int64_t time_us, bool is_consumer)
 
 	p->workers++;
 	for (enum job job, last = NO_JOB; (job = next_job(p)); last = job) {
-		if ((is_consumer && is_ready(p)) ||
-		    (ps_now_us() > until_us && last && (job != PLAN || last == PLAN)))
+		bool follows =
+		    !last || (job == PLAN && last >= PARSE) || (job == BUILD && last == PLAN);
+
+		if ((is_consumer && is_ready(p)) || (!follows && ps_now_us() > until_us))
 			break;
 		do_job(p, job);
 		if (p->needs_wake && is_ready(p))
@@ -478,7 +486,7 @@ help(struct ps_prefetcher *p)
 	p->is_wanted = true;
 	if (!p->pool && p->has_thread && !p->caught_up && next_job(p) == NO_JOB)
 		await_cut(p);
-	if (next_job(p) == NO_JOB) {
+	if (!can_help(p)) {
 		offer_jobs(p);
 		return false;
 	}
@@ -571,7 +579,7 @@ ps_prefetch_wait(struct ps_prefetcher *p, const struct ps_batch **batch, struct 
 	*batch = NULL;
 	pthread_mutex_lock(&p->lock);
 	while (!is_ready(p)) {
-		if (help(p) || is_ready(p) || next_job(p) != NO_JOB)
+		if (help(p) || is_ready(p) || can_help(p))
 			continue;
 		p->needs_wake = p->wants_job = true;
 		pthread_cond_wait(&p->has_changed, &p->lock);

@@ -9,6 +9,8 @@
 #include "data/input/inputs.h"
 #include "io/source.h"
 
+#define PS_EXCERPT_STRIDE 16 /* the bytes that each byte of an excerpt stands for */
+
 struct ps_inputs {
 	struct ps_files files;
 	struct ps_spool **spools;   /* for each file that is a pipe */

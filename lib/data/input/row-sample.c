@@ -13,6 +13,7 @@ enum {
 	HALF = 32,         /* of a hash's bits */
 	STORED_STRIDE = 4, /* a split of records costs a whole block, so one in so many is read */
 	STORED_ROWS = 1024,
+	WHOLE_MARGIN = 3,             /* files differ more than the parts of one do */
 	MAX_ROWS = 4 * PS_SMALL_ROWS, /* bounds on memory, which the splits seldom reach */
 	MAX_ENTRIES = 2 * PS_SMALL_ENTRIES
 };
@@ -24,8 +25,8 @@ struct sampling {
 	struct ps_scanner scanner;
 	bool has_gaps;
 	size_t stored_splits;
-	uint64_t text_bytes; /* of the splits that are less than a file, */
-	uint64_t reach;      /* and the furthest start of one */
+	uint64_t text_bytes; /* of the splits, */
+	uint64_t reach;      /* and how far into a file they lie */
 };
 
 void
@@ -65,6 +66,20 @@ read_first_rows(struct ps_inputs *in, struct ps_row_sample *s, struct ps_error *
 	return status;
 }
 
+static void
+note_bytes(struct sampling *s, struct ps_split split)
+{
+	const struct ps_inputs *in = s->scanner.inputs;
+	uint64_t excerpts = in->excerpts[split.input].size;
+
+	s->reach = PS_MAX(s->reach, PS_MAX(split.start, excerpts * PS_EXCERPT_STRIDE));
+	if (split.stop != UINT64_MAX)
+		s->text_bytes += split.stop - split.start;
+	else if (split.start == 0 && !s->scanner.is_records)
+		s->text_bytes +=
+		    WHOLE_MARGIN * (excerpts ? excerpts : in->files.items[split.input].size);
+}
+
 /* Errors are ignored here, and reported when all the rows are read. */
 static int
 read_split(void *context, struct ps_stream *stream, struct ps_split split, struct ps_error *err)
@@ -80,9 +95,8 @@ read_split(void *context, struct ps_stream *stream, struct ps_split split, struc
 		limit.rows = s->rows->rows + STORED_ROWS;
 		split.stop = UINT64_MAX;
 	}
-	s->text_bytes += split.stop != UINT64_MAX ? split.stop - split.start : 0;
-	s->reach = PS_MAX(s->reach, split.start);
 	status = ps_scanner_start(&s->scanner, stream, split, &ignored);
+	note_bytes(s, split);
 	if (status == 0)
 		status = ps_scanner_read(&s->scanner, s->rows, limit, &ignored);
 	if (status < 0)
@@ -122,6 +136,7 @@ read_splits(struct ps_inputs *in, struct ps_row_sample *sample, struct ps_error 
 		return 0;
 	if (s.text_bytes)
 		times = (double)PS_MAX(stored_bytes(in), s.reach) / (double)s.text_bytes / MARGIN;
+	times = PS_MAX(times, 1);
 	return stored_bytes(in) <= SURELY_LARGE &&
 	       ps_is_small((uint64_t)(times * (double)s.rows->rows),
 	                   (uint64_t)(times * (double)s.rows->entries));

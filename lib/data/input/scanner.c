@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/thread-pool.h"
 #include "base/util.h"
 
 enum {
@@ -72,6 +73,14 @@ use_first_header(struct ps_scanner *s, struct ps_stream *stream, struct ps_error
 	return status;
 }
 
+static void
+drop_rows(struct ps_scanner *s)
+{
+	ps_chunk_reader_drop(&s->reader);
+	while (s->fed < s->parsed_count)
+		ps_chunk_free(s->parsed[s->fed++]);
+}
+
 int
 ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_split split,
                  struct ps_error *err)
@@ -82,7 +91,7 @@ ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_split
 		ps_parser_reset(&s->parser);
 		ps_buffer_clear(&s->first_schema);
 	}
-	ps_chunk_reader_drop(&s->reader);
+	drop_rows(s);
 	s->reader.is_sampling = s->parser.is_sampling;
 	s->parser.split = split;
 	s->seen = s->is_empty = 0;
@@ -199,6 +208,7 @@ cut_lines(struct ps_scanner *s, struct ps_chunk *c)
 		status = cut_rows(s, c, rows, status, &end);
 	else
 		s->seen += lines->number - piece->number;
+	c->rows_are_lines = s->seen - c->seen == lines->number - piece->number;
 	return ps_lines_end_piece(lines, piece, end, &c->error) < 0 ? -1 : status;
 }
 
@@ -228,20 +238,30 @@ ps_scanner_cut(struct ps_scanner *s, struct ps_chunk *c)
 	c->after = status < 0 ? PS_READ_FAILED : status == 0 ? PS_READ_ENDED : PS_READ_NEEDS_CHUNK;
 }
 
-/* Bad rows beyond the limit must not be counted. */
+static void
+parse_chunk(void *scanner, size_t index)
+{
+	ps_chunk_parse(((struct ps_scanner *)scanner)->parsed[index]);
+}
+
+/* A sample's text is all there and all wanted, so it is shared among the threads.  Otherwise
+ * nothing is read beyond the limit, whose bad rows must not be counted. */
 static int
-feed_reader(struct ps_scanner *s, size_t rows, unsigned wants, struct ps_error *err)
+parse_chunks(struct ps_scanner *s, size_t rows, unsigned wants, struct ps_error *err)
 {
 	struct ps_chunk_options options = { PS_MIN(rows, PS_BLOCK_ROWS), wants, .expands = true };
+	size_t count = s->parser.is_sampling && !s->is_records ? PS_COUNT(s->parsed) : 1;
 	struct ps_chunk *c;
 
 	if (!s->reader.count_skipped)
-		options.rows = PS_MAX(options.rows, MIN_ROWS);
-	if (!(c = ps_chunk_new(s->inputs, options)))
-		return ps_fail_memory(err);
-	ps_scanner_cut(s, c);
-	ps_chunk_parse(c);
-	ps_chunk_reader_feed(&s->reader, c);
+		options.rows = count > 1 ? MIN_ROWS : PS_MAX(options.rows, MIN_ROWS);
+	s->fed = s->parsed_count = 0;
+	do {
+		if (!(c = ps_chunk_new(s->inputs, options)))
+			return ps_fail_memory(err);
+		ps_scanner_cut(s, s->parsed[s->parsed_count++] = c);
+	} while (s->parsed_count < count && c->after == PS_READ_NEEDS_CHUNK);
+	ps_thread_pool_run(count > 1 ? ps_process_pool() : NULL, parse_chunk, s, s->parsed_count);
 	return 0;
 }
 
@@ -278,8 +298,10 @@ ps_scanner_read(struct ps_scanner *s, struct ps_sparse *rows, struct ps_read_lim
 		if (limit.until_us && rows->rows > 0 && !s->is_empty &&
 		    (has_come = ps_scanner_wait(s, limit.until_us, err)) <= 0)
 			return has_come < 0 ? -1 : 1;
-		if (feed_reader(s, limit.rows - rows->rows, rows->wants, err) < 0)
+		if (s->fed == s->parsed_count &&
+		    parse_chunks(s, limit.rows - rows->rows, rows->wants, err) < 0)
 			return -1;
+		ps_chunk_reader_feed(&s->reader, s->parsed[s->fed++]);
 	}
 	return status == PS_READ_FAILED ? -1 : status == PS_READ_FULL;
 }
@@ -287,7 +309,7 @@ ps_scanner_read(struct ps_scanner *s, struct ps_sparse *rows, struct ps_read_lim
 void
 ps_scanner_free(struct ps_scanner *s)
 {
-	ps_chunk_reader_drop(&s->reader);
+	drop_rows(s);
 	free(s->spans.items);
 	ps_parser_free(&s->parser);
 	ps_frames_free(&s->frames);

@@ -16,6 +16,8 @@ struct ps_scanner {
 	struct ps_buffer schema; /* of the present stream, if its rows must be adapted */
 
 	/* For ps_scanner_read. */
+	struct ps_chunk *parsed[32];
+	size_t parsed_count, fed;
 	struct ps_chunk_reader reader;
 	struct ps_spans spans;
 };

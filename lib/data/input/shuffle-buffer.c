@@ -15,7 +15,8 @@ enum {
 	MAX_ROWS = 1 << 16,
 	MAX_ENTRIES = 1 << 22,
 	BLOCKS = 256, /* of a spilled run */
-	OFFSET_BITS = 40
+	OFFSET_BITS = 40,
+	LOOK_AHEAD = 16
 };
 
 static const struct ps_read_limit capacity = { MAX_ROWS, MAX_ENTRIES, 0 };
@@ -192,9 +193,14 @@ static int
 give_rows(struct ps_shuffle_buffer *b, struct ps_spans *to, struct ps_read_limit limit,
           struct ps_error *err)
 {
-	for (; b->order.count > 0 && !ps_limit_reached(to->totals, limit); b->order.count--)
+	for (; b->order.count > 0 && !ps_limit_reached(to->totals, limit); b->order.count--) {
+		struct ps_span later =
+		    b->order.items[b->order.count - PS_MIN(b->order.count, LOOK_AHEAD)];
+
+		__builtin_prefetch(&later.chunk->rows.starts[later.first]);
 		if (ps_spans_add(to, b->order.items[b->order.count - 1], err) < 0)
 			return -1;
+	}
 	return 0;
 }
 

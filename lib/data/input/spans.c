@@ -7,8 +7,8 @@
 #include "base/util.h"
 
 enum {
-	LOOK_AHEAD = 4,
-	FETCHED_ENTRIES = 64,
+	LOOK_AHEAD = 8,
+	FETCHED_BYTES = 512,
 	CACHE_LINE = 64
 };
 
@@ -68,11 +68,23 @@ ps_spans_whole_chunk(const struct ps_spans *s)
 	                                                                                   : NULL;
 }
 
+static inline __attribute__((always_inline)) void
+prefetch_items(const void *items, size_t size, size_t first, size_t end)
+{
+	const char *from = (const char *)items + first * size;
+	size_t bytes = PS_MIN((end - first) * size, FETCHED_BYTES);
+
+	for (size_t at = 0; at < bytes; at += CACHE_LINE)
+		__builtin_prefetch(from + at);
+	__builtin_prefetch(from + bytes);
+}
+
 /* Scattered rows come from far more memory than the cache holds. */
 static inline __attribute__((always_inline)) void
 prefetch(struct ps_span soon, struct ps_span later)
 {
 	const struct ps_sparse *rows = &later.chunk->rows;
+	const uint32_t *ends = (const uint32_t *)soon.chunk->string_ends.data;
 	uint32_t first, end;
 
 	__builtin_prefetch(&rows->starts[later.first]);
@@ -81,11 +93,13 @@ prefetch(struct ps_span soon, struct ps_span later)
 	__builtin_prefetch(&rows->origins[later.first]);
 	rows = &soon.chunk->rows;
 	first = rows->starts[soon.first];
-	end = PS_MIN(rows->starts[soon.first + 1], first + FETCHED_ENTRIES);
-	for (uint32_t i = first; i < end; i += CACHE_LINE / sizeof *rows->keys) {
-		__builtin_prefetch(&rows->keys[i]);
-		__builtin_prefetch(&rows->values[i]);
-	}
+	end = rows->starts[soon.first + 1];
+	prefetch_items(rows->keys, sizeof *rows->keys, first, end);
+	prefetch_items(rows->values, sizeof *rows->values, first, end);
+	if (first < rows->meta_count)
+		prefetch_items(rows->meta, sizeof *rows->meta, first, end);
+	if (soon.chunk->string_ends.size > 0 && soon.first > 0)
+		prefetch_items(rows->strings.data, 1, ends[soon.first - 1], ends[soon.first]);
 }
 
 static int

@@ -145,14 +145,14 @@ count_stride(const unsigned char *text)
 	return count;
 }
 
-/* Pass over at most so many of the whole lines in the buffer. */
+/* Pass over at most so many of the whole lines that lie before the end in the buffer. */
 static void
-skip_buffered(struct ps_lines *l, uint64_t most)
+skip_buffered(struct ps_lines *l, size_t end, uint64_t most)
 {
 	const unsigned char *data = l->buffer.data, *found;
-	size_t at = l->searched, end = l->buffer.size, count = 0, more, last;
+	size_t at = l->searched, count = 0, more, last;
 
-	if (at == end)
+	if (at >= end || l->offset >= l->stop)
 		return;
 	if (l->stop - l->offset <= end - l->at) {
 		last = l->at + (l->stop - l->offset) - 1;
@@ -172,6 +172,15 @@ skip_buffered(struct ps_lines *l, uint64_t most)
 	l->searched = l->at = at;
 }
 
+void
+ps_lines_skip_without(struct ps_lines *l, char byte)
+{
+	size_t left = l->buffer.size - l->at;
+	const unsigned char *found = left ? memchr(l->buffer.data + l->at, byte, left) : NULL;
+
+	skip_buffered(l, found ? (size_t)(found - l->buffer.data) : l->buffer.size, UINT64_MAX);
+}
+
 int
 ps_lines_skip(struct ps_lines *l, uint64_t count, size_t most_bytes, int64_t patience_us,
               struct ps_error *err)
@@ -180,7 +189,7 @@ ps_lines_skip(struct ps_lines *l, uint64_t count, size_t most_bytes, int64_t pat
 	int64_t until_us = 0;
 
 	while (l->offset < l->stop) {
-		skip_buffered(l, left);
+		skip_buffered(l, l->buffer.size, left);
 		left = count - (l->number - first);
 		if (left == 0 || l->offset >= l->stop || l->offset - start >= most_bytes)
 			break;

@@ -54,6 +54,9 @@ int ps_lines_wait(struct ps_lines *lines, int64_t until_us, struct ps_error *err
 int ps_lines_skip(struct ps_lines *lines, uint64_t count, size_t most_bytes, int64_t patience_us,
                   struct ps_error *err);
 
+/* Pass over the next lines that lack this byte, as far as they have been read already. */
+void ps_lines_skip_without(struct ps_lines *lines, char byte);
+
 /* Cutting off a piece, for another thread to read: the lines that are passed from its start up to
  * the offset of its end.  Meanwhile they are read straight into the piece's memory. */
 int ps_lines_start_piece(struct ps_lines *lines, struct ps_lines *piece, struct ps_error *err);

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "base/thread-pool.h"
 #include "base/util.h"
 #include "data/profile/profile.h"
 #include "data/schema/format.h"
@@ -12,7 +13,8 @@ enum {
 	SHORTEST_RUN = 16,
 	LONGEST_RUN = 256, /* longer than a visitor's session, whose labels go together anyway */
 	MIN_RUNS = 16,     /* unless they would be too short */
-	BUCKETS = 64
+	BUCKETS = 64,
+	MANY_VALUES = 1 << 14
 };
 
 /* Of the labels within runs.  A quantity can be predicted far more finely than its spread. */
@@ -111,12 +113,28 @@ is_number(const struct ps_schema *schema, const struct ps_sparse *rows, size_t e
 	return field < schema->count && schema->columns[field].key == rows->keys[entry];
 }
 
+struct measuring {
+	struct ps_key_profile *keys;
+	const struct ps_sort_item *items;
+	const struct ps_sort_item *runs; /* for each key: how many items it has, and the first */
+	const float *values;
+};
+
+static void
+measure_key(void *context, size_t key)
+{
+	const struct measuring *m = context;
+
+	m->keys[key] = measure(m->items + m->runs[key].index, m->runs[key].key, m->values);
+}
+
 /* In a table only the columns of numbers are measured; the rest are counts. */
 static int
 note_keys(struct ps_input_profile *p, const struct ps_sparse *rows, const struct ps_schema *table,
           struct ps_sort_item *items, struct ps_error *err)
 {
-	size_t count = 0;
+	struct ps_sort_item *runs = items + rows->entries;
+	size_t count = 0, keys = 0;
 
 	for (uint32_t i = 0; i < rows->entries; i++)
 		if (!table || is_number(table, rows, i))
@@ -125,12 +143,14 @@ note_keys(struct ps_input_profile *p, const struct ps_sparse *rows, const struct
 	for (size_t i = 0, end; i < count; i = end) {
 		for (end = i + 1; end < count && items[end].key == items[i].key;)
 			end++;
-		if (!table && is_plain(items + i, end - i, rows))
-			continue;
-		if (PS_RESERVE(p->keys, p->key_room, p->key_count + 1) < 0)
-			return ps_fail_memory(err);
-		p->keys[p->key_count++] = measure(items + i, end - i, rows->values);
+		if (table || !is_plain(items + i, end - i, rows))
+			runs[keys++] = (struct ps_sort_item){ end - i, (uint32_t)i };
 	}
+	if (PS_RESERVE(p->keys, p->key_room, keys) < 0)
+		return ps_fail_memory(err);
+	p->key_count = keys;
+	ps_thread_pool_run(count > MANY_VALUES ? ps_process_pool() : NULL, measure_key,
+	                   &(struct measuring){ p->keys, items, runs, rows->values }, keys);
 	return 0;
 }
 

@@ -601,7 +601,7 @@ main(void)
 	};
 	int failures;
 
-	pool = ps_thread_pool_new(5);
+	pool = ps_thread_pool_new(4);
 	failures = cmocka_run_group_tests(tests, NULL, NULL);
 	ps_thread_pool_free(pool);
 	return failures;
