@@ -260,9 +260,50 @@ format_whole(char *text, double value)
 	return negative + ps_format_u64(text + negative, (uint64_t)fabs(value));
 }
 
+/* A number of units of 10^-decimals, without trailing zeros. */
+static size_t
+format_fixed(char *text, uint64_t units, int decimals)
+{
+	size_t size;
+
+	for (; decimals > 0 && units % 10 == 0; decimals--)
+		units /= 10;
+	size = ps_format_u64(text, units / (uint64_t)powers[decimals]);
+	if (decimals == 0)
+		return size;
+	text[size] = '.';
+	text[size + 1 + (size_t)decimals] = '\0';
+	for (size_t at = size + (size_t)decimals; at > size; at--, units /= 10)
+		text[at] = (char)('0' + units % 10);
+	return size + 1 + (size_t)decimals;
+}
+
+/* From 1e-4 to 1e5, printf uses no exponent, and a float times each power of ten that is needed is
+ * exact in a double. */
+static size_t
+format_moderate(char *text, double value)
+{
+	int decimals = 1;
+
+	while (value * powers[decimals] < powers[FLT_DIG - 1])
+		decimals++;
+	for (int digits = FLT_DIG;; digits++, decimals++) {
+		double units = rint(value * powers[decimals]);
+
+		if (digits == FLT_DECIMAL_DIG || (float)(units / powers[decimals]) == value)
+			return format_fixed(text, (uint64_t)units, decimals);
+	}
+}
+
 size_t
 ps_format_general(char *text, float value)
 {
+	double magnitude = fabsf(value);
+
+	if (magnitude >= 1e-4 && magnitude < 1e5) {
+		text[0] = '-';
+		return (value < 0) + format_moderate(text + (value < 0), magnitude);
+	}
 	for (int digits = FLT_DIG;; digits++) {
 		size_t size = format_digits(text, value, digits);
 		float back;

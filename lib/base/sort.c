@@ -5,6 +5,9 @@
 
 enum {
 	FEW = 24,
+	TASK_KEYS = 1 << 16, /* the fewest that are worth a thread */
+	MAX_TASKS = 32,
+	SAMPLES = 64,  /* for each task */
 	MAX_BITS = 11, /* in a digit */
 	SPARE_BITS = 4 /* beyond what tells the items apart, so that few are left to insertion */
 };
@@ -138,6 +141,73 @@ ps_sort_keys(uint64_t *keys, uint64_t *scratch, size_t count)
 {
 	if (count <= FEW || distribute((char *)keys, (char *)scratch, count, sizeof *keys))
 		insertion_sort((char *)keys, count, sizeof *keys);
+}
+
+/* Each task sorts the keys from its bound up to the next task's. */
+struct sample_sort {
+	uint64_t *keys, *scratch;
+	size_t count, tasks;
+	uint64_t bounds[MAX_TASKS];
+	size_t firsts[MAX_TASKS + 1]; /* how many keys lie below each bound */
+};
+
+static void
+count_below(void *context, size_t task)
+{
+	struct sample_sort *s = context;
+	size_t below = 0;
+
+	for (size_t i = 0; i < s->count; i++)
+		below += s->keys[i] < s->bounds[task];
+	s->firsts[task] = below;
+}
+
+static void
+collect(void *context, size_t task)
+{
+	const struct sample_sort *s = context;
+	uint64_t least = s->bounds[task],
+	         most = task + 1 < s->tasks ? s->bounds[task + 1] - 1 : UINT64_MAX;
+	uint64_t *to = s->scratch + s->firsts[task], *end = s->scratch + s->firsts[task + 1];
+
+	for (const uint64_t *from = s->keys; to < end; from++) {
+		uint64_t key = *to = *from;
+
+		to += key - least <= most - least;
+	}
+}
+
+static void
+sort_collected(void *context, size_t task)
+{
+	const struct sample_sort *s = context;
+	size_t first = s->firsts[task], count = s->firsts[task + 1] - first;
+
+	ps_sort_keys(s->scratch + first, s->keys + first, count);
+	memcpy(s->keys + first, s->scratch + first, count * sizeof *s->keys);
+}
+
+void
+ps_sort_keys_in_parallel(struct ps_thread_pool *pool, uint64_t *keys, uint64_t *scratch,
+                         size_t count)
+{
+	size_t tasks = PS_MIN(PS_MIN(ps_thread_pool_size(pool), MAX_TASKS), count / TASK_KEYS);
+	struct sample_sort s = { keys, scratch, count, .tasks = tasks };
+	size_t samples = tasks * SAMPLES;
+
+	if (tasks < 2) {
+		ps_sort_keys(keys, scratch, count);
+		return;
+	}
+	for (size_t i = 0; i < samples; i++)
+		scratch[i] = keys[count / samples * i];
+	ps_sort_keys(scratch, scratch + samples, samples);
+	for (size_t task = 1; task < tasks; task++)
+		s.bounds[task] = scratch[task * SAMPLES];
+	s.firsts[tasks] = count;
+	ps_thread_pool_run(pool, count_below, &s, tasks);
+	ps_thread_pool_run(pool, collect, &s, tasks);
+	ps_thread_pool_run(pool, sort_collected, &s, tasks);
 }
 
 /* Inlined, so that each type gets a loop of its own. */

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/thread-pool.h"
+
 struct ps_sort_item {
 	uint64_t key;
 	uint32_t index;
@@ -17,6 +19,8 @@ void ps_sort(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t co
 
 /* The same for bare keys. */
 void ps_sort_keys(uint64_t *keys, uint64_t *scratch, size_t count);
+void ps_sort_keys_in_parallel(struct ps_thread_pool *pool, uint64_t *keys, uint64_t *scratch,
+                              size_t count);
 
 /* Whether each is above the one before. */
 bool ps_keys_ascend(const uint64_t *keys, size_t count);

@@ -123,7 +123,27 @@ positions_are_splitmix_and_invert(void **state)
 }
 
 static void
-check_sorting(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t count)
+floats_get_the_fewest_digits_of_printf_that_read_back(void **state)
+{
+	uint64_t seed = 5;
+
+	(void)state;
+	for (int i = 0; i < 40000; i++) {
+		float digits = (float)((int64_t)ps_random(&seed) >> (38 + i % 23));
+		float value = i % 2 ? ldexpf(digits, -(i % 37)) : (float)(digits / pow(10, i % 13));
+		char text[PS_NUMBER_SIZE], wanted[PS_NUMBER_SIZE];
+
+		for (int count = 6; snprintf(wanted, sizeof wanted, "%.*g", count, value) > 0 &&
+		                    strtof(wanted, NULL) != value;)
+			count++;
+		assert_int_equal(ps_format_general(text, value), strlen(wanted));
+		assert_string_equal(text, wanted);
+	}
+}
+
+static void
+check_sorting(struct ps_thread_pool *pool, struct ps_sort_item *items, struct ps_sort_item *scratch,
+              size_t count)
 {
 	uint64_t sum = 0, *keys = (uint64_t *)scratch + count;
 
@@ -137,7 +157,7 @@ check_sorting(struct ps_sort_item *items, struct ps_sort_item *scratch, size_t c
 		keys[it->index] = it->key;
 	}
 	assert_int_equal(sum, 0);
-	ps_sort_keys(keys, (uint64_t *)scratch, count);
+	ps_sort_keys_in_parallel(pool, keys, (uint64_t *)scratch, count);
 	for (size_t i = 0; i < count; i++)
 		assert_true(keys[i] == items[i].key);
 }
@@ -148,6 +168,7 @@ sorting_is_stable(void **state)
 	static const uint32_t counts[] = { 0, 1, 24, 25, 26, 100, 5000, 300000 };
 	static const uint64_t masks[] = { UINT64_MAX, 0, 1, 0xff, 0xc0000000000fffff };
 	static struct ps_sort_item items[300000], scratch[300000];
+	struct ps_thread_pool *pool = ps_thread_pool_new(3);
 	uint64_t seed = 3;
 
 	(void)state;
@@ -158,9 +179,10 @@ sorting_is_stable(void **state)
 
 				items[i] = (struct ps_sort_item){ ps_random(&seed) & mask, i };
 			}
-			check_sorting(items, scratch, *count);
+			check_sorting(pool, items, scratch, *count);
 		}
 	}
+	ps_thread_pool_free(pool);
 }
 
 static void
@@ -253,6 +275,7 @@ main(void)
 		cmocka_unit_test(what_is_no_number_is_refused),
 		cmocka_unit_test(printed_numbers_read_back),
 		cmocka_unit_test(positions_are_splitmix_and_invert),
+		cmocka_unit_test(floats_get_the_fewest_digits_of_printf_that_read_back),
 		cmocka_unit_test(sorting_is_stable),
 		cmocka_unit_test(a_map_agrees_with_an_array),
 		cmocka_unit_test(bytes_stop_at_the_end),
