@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/thread-pool.h"
+#include "base/thread.h"
 #include "common/cluster.h"
 #include "common/input-summary.h"
 #include "common/program.h"
@@ -13,6 +15,7 @@
 struct arguments {
 	struct ps_eval_options eval;
 	const char *cluster, *export;
+	uint32_t threads;
 	bool predict, live;
 };
 
@@ -45,6 +48,8 @@ static const struct ps_option rows[] = {
 	{ "--user", "ID", "with --top, for this user alone", FIELD(eval.user, user) },
 	{ "--live", NULL, "use the model that a cluster holds", FIELD(live, switch) },
 	CLUSTER_OPTION(FIELD(cluster, text)),
+	{ "--threads", "N", "cores to use (all)", FIELD(threads, u32), .least = 1,
+	  .most = PS_MAX_THREADS },
 	{ 0 },
 };
 
@@ -121,6 +126,7 @@ main(int argc, char *argv[])
 	int status;
 
 	parse_arguments(&a, argc, argv);
+	ps_process_pool_set_size(a.threads);
 	if (a.live && ps_connect(&a.eval.client, a.cluster, &error) < 0)
 		die(&error);
 	if (a.export)

@@ -246,3 +246,21 @@ refuses() {
 		[[ $stderr == "ps-cat: standard input: byte "* ]]
 	done
 }
+
+@test "figures, predictions and the first bad row are the same on any number of threads" {
+	awk 'BEGIN { for (r = 1; r <= 20000; r++) print r % 3 == 0, r % 7 ":1", 10 + r % 33 ":0.5", 50 + r ":1" }' >rows.svm
+	sed 15000q rows.svm | ps-worker --passes 1 -o m.psm
+	sed '9000s/:1/:,/; 12000s/:1/:,/' rows.svm >bad.svm
+	for threads in 1 5; do
+		ps-eval --threads "$threads" m.psm rows.svm >"figures-$threads"
+		ps-eval --threads "$threads" --predict m.psm rows.svm >"predictions-$threads"
+		run -1 --separate-stderr ps-eval --threads "$threads" --predict m.psm bad.svm
+		[[ $stderr == "ps-eval: bad.svm:9000: "* ]]
+		echo "$output" >"partial-$threads"
+	done
+	for name in figures predictions partial; do
+		same "$name-1" "$name-5"
+	done
+	[ "$(wc -l <predictions-5)" = 20000 ]
+	grep -qx $'unseen\t0.083333333' figures-5
+}

@@ -1,5 +1,7 @@
 #include "learn/eval/eval.h"
 
+#include <stdlib.h>
+
 #include "base/time.h"
 #include "data/print.h"
 #include "learn/eval/load.h"
@@ -58,39 +60,82 @@ ps_evaluate(const struct ps_eval_options *options, struct ps_figures *figures, F
 	return status;
 }
 
+/* The lines of a batch that must wait for its turn. */
+struct lines {
+	char *text;
+	size_t size;
+};
+
 static int
-predict_batch(struct ps_evaluation *e, const struct ps_batch *batch, void *context,
-              struct ps_error *err)
+flush(FILE *out, struct ps_error *err)
 {
-	const struct ps_schema *schema = ps_inputs_schema(e->inputs);
+	return fflush(out) != 0 || ferror(out) ? ps_fail_errno(err, "writing predictions") : 0;
+}
 
-	(void)context;
-	if (ps_infer(&e->inference, &batch->block, err) < 0)
-		return -1;
-	for (uint32_t r = 0; r < batch->block.rows; r++) {
-		const char *id = ps_string_at(batch->block.ids, r);
+static int
+print_rows(struct ps_batch_task *task, FILE *out, struct ps_error *err)
+{
+	const struct ps_schema *schema = ps_inputs_schema(task->evaluation->inputs);
 
-		if (ps_inference_print(&e->inference, schema, r, e->out, err) < 0)
+	for (uint32_t r = 0; r < task->batch->block.rows; r++) {
+		const char *id = ps_string_at(task->batch->block.ids, r);
+
+		if (ps_inference_print(&task->inference, schema, r, out, err) < 0)
 			return -1;
-		if (id[0])
-			putc('\t', e->out);
-		ps_print_escaped(id, e->out);
-		putc('\n', e->out);
+		if (id[0]) {
+			putc('\t', out);
+			ps_print_escaped(id, out);
+		}
+		putc('\n', out);
 	}
-	return fflush(e->out) != 0 || ferror(e->out) ? ps_fail_errno(err, "writing predictions")
-	                                             : 0;
+	return flush(out, err);
+}
+
+static int
+predict_batch(struct ps_batch_task *task, struct ps_error *err)
+{
+	struct lines *lines = task->result;
+	FILE *out;
+	int status;
+
+	if (ps_infer(&task->inference, &task->batch->block, err) < 0)
+		return -1;
+	if (task->is_next)
+		return print_rows(task, task->evaluation->out, err);
+	if (!(out = open_memstream(&lines->text, &lines->size)))
+		return ps_fail_memory(err);
+	status = print_rows(task, out, err);
+	return fclose(out) != 0 || !lines->text ? ps_fail_memory(err) : status;
+}
+
+static int
+write_lines(const struct ps_batch_task *task, void *out, struct ps_error *err)
+{
+	const struct lines *lines = task->result;
+
+	if (lines->text)
+		fwrite(lines->text, 1, lines->size, out);
+	return flush(out, err);
+}
+
+static void
+free_lines(void *lines)
+{
+	free(((struct lines *)lines)->text);
 }
 
 int
 ps_print_predictions(const struct ps_eval_options *options, FILE *out, struct ps_error *err)
 {
 	struct ps_evaluation e = { .options = options, .out = out };
+	struct ps_batch_visitor visitor = { 0, sizeof(struct lines), predict_batch, write_lines,
+		                            free_lines };
 	int status = open_model(&e, true, err);
 
-	if (status == 0)
-		status = ps_evaluation_scan(
-		    &e, e.scorer.model.config.type->predicts_by_name ? PS_WANT_NAMES : 0,
-		    predict_batch, NULL, err);
+	if (status == 0) {
+		visitor.wants = e.scorer.model.config.type->predicts_by_name ? PS_WANT_NAMES : 0;
+		status = ps_evaluation_scan(&e, &visitor, out, err);
+	}
 	ps_evaluation_close(&e);
 	return status;
 }

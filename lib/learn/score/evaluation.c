@@ -5,12 +5,17 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "base/thread.h"
 #include "data/print.h"
 
-struct measurement {
+/* Of one batch, or of all. */
+struct tally {
 	struct ps_metrics metrics;
-	uint64_t entries, unseen, unknown_rows;
+	uint64_t entries, unseen;
+};
+
+struct measurement {
+	struct tally tally;
+	uint64_t unknown_rows;
 	struct ps_classes unknown;
 	struct ps_origin first_unknown;
 };
@@ -40,97 +45,86 @@ ps_evaluation_close(struct ps_evaluation *e)
 	ps_scorer_free(&e->scorer);
 }
 
-static int
-visit_all(struct ps_evaluation *e, struct ps_prefetcher *prefetcher, ps_batch_visitor *visit,
-          void *context, struct ps_error *err)
-{
-	uint32_t *bad_row = &e->inference.work.bad_row;
-	const struct ps_batch *batch;
-	enum ps_prefetch_status status;
-	bool any = false;
-
-	while ((status = ps_prefetch_wait(prefetcher, &batch, err)) == PS_PREFETCH_BATCH) {
-		*bad_row = batch->block.rows;
-		if (visit(e, batch, context, err) < 0)
-			return *bad_row < batch->block.rows
-			           ? ps_inputs_fail_at(e->inputs, &batch->origins[*bad_row], err)
-			           : -1;
-		ps_prefetch_release(prefetcher, batch);
-		any = true;
-	}
-	if (status == PS_PREFETCH_ERROR)
-		return -1;
-	return any ? 0 : ps_fail(err, "%s: no rows to score", ps_inputs_name(e->inputs));
-}
-
-int
-ps_evaluation_scan(struct ps_evaluation *e, unsigned wants, ps_batch_visitor *visit, void *context,
-                   struct ps_error *err)
-{
-	const struct ps_prefetch_options options = { .parts = 1,
-		                                     .passes = 1,
-		                                     .batch_entries = PS_BLOCK_ENTRIES,
-		                                     .pool = ps_process_pool(),
-		                                     .wants = wants };
-	struct ps_prefetcher *prefetcher = NULL;
-	int status = ps_prefetch_open(&prefetcher, e->inputs, &options, err);
-
-	if (status == 0)
-		status = visit_all(e, prefetcher, visit, context, err);
-	ps_prefetch_close(prefetcher);
-	return status;
-}
-
 /* Count the entries whose key the model never saw.  The forward pass has zeroed those rows, and a
  * file tells them from weights that are 0.  A value of 0 counts for nothing anyway. */
 static int
-count_unseen(const struct ps_scorer *s, const struct ps_workspace *work, struct measurement *m)
+count_unseen(const struct ps_scorer *s, const struct ps_workspace *work, struct tally *tally)
 {
 	const struct ps_block *block = work->block;
 	const float *values = work->operands.x.values;
-	bool *is_unseen = malloc(block->keys + 1);
+	bool *is_unseen = malloc(block->keys + 1), any = false;
+	uint64_t unseen = 0;
 	size_t table = ps_model_spec_features(&s->model), width = s->model.shapes[table].width;
 
 	if (!is_unseen)
 		return -1;
 	for (size_t k = 0; k < block->keys; k++)
-		is_unseen[k] = ps_row_is_zero(work->operands.weights[table] + k * width, width) &&
-		               !ps_weights_has_zero_row(&s->weights[table], block->positions[k]);
-	for (uint32_t i = 0; i < block->entries; i++)
-		m->unseen += is_unseen[ps_block_index(block, i)] && (!values || values[i] != 0);
-	m->entries += block->entries;
+		any |= is_unseen[k] =
+		    ps_row_is_zero(work->operands.weights[table] + k * width, width) &&
+		    !ps_weights_has_zero_row(&s->weights[table], block->positions[k]);
+	for (uint32_t i = 0; any && i < block->entries; i++)
+		unseen += is_unseen[ps_block_index(block, i)] & (!values || values[i] != 0);
+	tally->unseen = unseen;
+	tally->entries = block->entries;
 	free(is_unseen);
 	return 0;
 }
 
-static int
-measure_batch(struct ps_evaluation *e, const struct ps_batch *batch, void *context,
-              struct ps_error *err)
+static bool
+has_unknown_label(const struct ps_workspace *work, uint32_t row)
 {
-	const struct ps_model_config *config = &e->scorer.model.config;
-	struct ps_workspace *work = &e->inference.work;
-	struct measurement *m = context;
+	return work->model->config.classes.count && work->targets[row] < 0;
+}
+
+static int
+measure_batch(struct ps_batch_task *task, struct ps_error *err)
+{
+	const struct ps_scorer *scorer = task->inference.scorer;
+	const struct ps_block *block = &task->batch->block;
+	struct ps_workspace *work = &task->inference.work;
+	struct tally *tally = task->result;
+	struct ps_metrics *metrics = &tally->metrics;
 
 	work->allows_unknown = true;
-	if (ps_scorer_fetch(&e->scorer, work, &batch->block, err) < 0 ||
+	if (ps_scorer_fetch(scorer, work, block, err) < 0 ||
 	    ps_workspace_set_targets(work, err) < 0 || ps_workspace_forward(work, err) < 0)
 		return -1;
-	work->bad_row = batch->block.rows;
-	if (count_unseen(&e->scorer, work, m) < 0)
+	work->bad_row = block->rows;
+	if (count_unseen(scorer, work, tally) < 0)
 		return ps_fail_memory(err);
-	for (uint32_t r = 0; r < batch->block.rows; r++) {
-		const float *scores = work->operands.scores + (size_t)r * ps_config_outputs(config);
-
-		if (config->classes.count && work->targets[r] < 0) {
-			ps_classes_add(&m->unknown, ps_block_label(&batch->block, r));
-			if (m->unknown_rows++ == 0)
-				m->first_unknown = batch->origins[r];
-		} else if (ps_metrics_add(&m->metrics, scores, work->targets[r],
-		                          ps_block_weight(&batch->block, r), err) < 0) {
+	metrics->loss = scorer->model.config.loss;
+	metrics->width = ps_config_outputs(&scorer->model.config);
+	for (uint32_t r = 0; r < block->rows; r++)
+		if (!has_unknown_label(work, r) &&
+		    ps_metrics_add(metrics, work->operands.scores + (size_t)r * metrics->width,
+		                   work->targets[r], ps_block_weight(block, r), err) < 0)
 			return -1;
-		}
-	}
 	return 0;
+}
+
+static int
+add_tally(const struct ps_batch_task *task, void *context, struct ps_error *err)
+{
+	const struct ps_block *block = &task->batch->block;
+	const struct tally *tally = task->result;
+	struct measurement *m = context;
+
+	for (uint32_t r = 0; tally->metrics.rows < block->rows && r < block->rows; r++) {
+		if (!has_unknown_label(&task->inference.work, r))
+			continue;
+		ps_classes_add(&m->unknown, ps_block_label(block, r));
+		if (m->unknown_rows++ == 0)
+			m->first_unknown = task->batch->origins[r];
+	}
+	m->tally.entries += tally->entries;
+	m->tally.unseen += tally->unseen;
+	return ps_metrics_merge(&m->tally.metrics, &tally->metrics, err);
+}
+
+static void
+free_tally(void *tally)
+{
+	ps_buffer_free(&((struct tally *)tally)->metrics.ranked);
 }
 
 static int
@@ -140,10 +134,11 @@ sum_up(const struct ps_evaluation *e, struct measurement *m, struct ps_figures *
 	const struct ps_model_config *config = &e->scorer.model.config;
 	char known[PS_CLASS_LIST_SIZE];
 
-	*figures = ps_metrics_figures(&m->metrics);
+	*figures = ps_metrics_figures(&m->tally.metrics);
 	/* The shards cannot tell an unseen key from one whose weight l1 has taken away. */
 	if (!(e->scorer.client && config->tuning.l1 > 0))
-		figures->unseen = m->entries ? (double)m->unseen / (double)m->entries : 0;
+		figures->unseen =
+		    m->tally.entries ? (double)m->tally.unseen / (double)m->tally.entries : 0;
 	figures->unknown_rows = m->unknown_rows;
 	ps_classes_text(&m->unknown, figures->unknown_labels);
 	if (figures->rows == 0) {
@@ -161,12 +156,15 @@ int
 ps_evaluation_measure(struct ps_evaluation *e, struct ps_figures *figures, struct ps_error *err)
 {
 	const struct ps_model_config *config = &e->scorer.model.config;
-	struct measurement m = { .metrics = { config->loss, .width = ps_config_outputs(config) } };
-	int status = ps_evaluation_scan(e, 0, measure_batch, &m, err);
+	const struct ps_batch_visitor visitor = { 0, sizeof(struct tally), measure_batch, add_tally,
+		                                  free_tally };
+	struct measurement m = { .tally.metrics = { config->loss,
+		                                    .width = ps_config_outputs(config) } };
+	int status = ps_evaluation_scan(e, &visitor, &m, err);
 
 	if (status == 0)
 		status = sum_up(e, &m, figures, err);
-	ps_buffer_free(&m.metrics.ranked);
+	free_tally(&m.tally);
 	return status;
 }
 

@@ -30,11 +30,28 @@ struct ps_evaluation {
 int ps_evaluation_open(struct ps_evaluation *e, bool needs_labels, struct ps_error *err);
 void ps_evaluation_close(struct ps_evaluation *e);
 
-/* Visit each batch.  A failure gets the place of inference.work.bad_row, if the visitor sets that.
- * Inputs with no rows fail. */
-typedef int ps_batch_visitor(struct ps_evaluation *e, const struct ps_batch *batch, void *context,
-                             struct ps_error *err);
-int ps_evaluation_scan(struct ps_evaluation *e, unsigned wants, ps_batch_visitor *visit,
+/* One batch, and what a thread needs to work it out. */
+struct ps_batch_task {
+	const struct ps_evaluation *evaluation;
+	const struct ps_batch *batch;
+	struct ps_inference inference;
+	void *result;
+	bool is_next; /* every batch before it is finished */
+};
+
+/* `work` runs on any thread, with a zeroed result; then `finish` on the caller's, in order.
+ * `release` may be NULL. */
+struct ps_batch_visitor {
+	unsigned wants;
+	size_t result_size;
+	int (*work)(struct ps_batch_task *task, struct ps_error *err);
+	int (*finish)(const struct ps_batch_task *task, void *context, struct ps_error *err);
+	void (*release)(void *result);
+};
+
+/* scan.c: visit each batch.  A failure of `work` gets the place of inference.work.bad_row, if it
+ * sets that. Inputs with no rows fail. */
+int ps_evaluation_scan(struct ps_evaluation *e, const struct ps_batch_visitor *visitor,
                        void *context, struct ps_error *err);
 
 /* Compare the scores of a model that has a loss with the labels. */

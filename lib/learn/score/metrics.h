@@ -35,6 +35,7 @@ struct ps_metrics {
 /* Add a row of finite scores. */
 int ps_metrics_add(struct ps_metrics *m, const float *scores, float target, float importance,
                    struct ps_error *err);
+int ps_metrics_merge(struct ps_metrics *m, const struct ps_metrics *more, struct ps_error *err);
 struct ps_figures ps_metrics_figures(struct ps_metrics *m);
 
 #endif

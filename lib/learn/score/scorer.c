@@ -91,21 +91,10 @@ int
 ps_scorer_scan(const struct ps_scorer *s, size_t table, ps_scan_fn *visit, void *context,
                struct ps_error *err)
 {
-	const struct ps_weights *w = &s->weights[table];
-	uint64_t *keys;
-	int status;
-
 	if (s->client)
 		return ps_scan(s->client, s->model.tables[table], 0, UINT64_MAX, visit, context,
 		               err);
-	if (!(keys = calloc(w->count + 1, sizeof *keys)))
-		return ps_fail_memory(err);
-	for (size_t i = 0; i < w->index.capacity; i++)
-		if (w->index.slots[i].value)
-			keys[w->index.slots[i].value - 1] = ps_key(w->index.slots[i].key);
-	status = w->count ? visit(context, keys, w->count, w->values) : 0;
-	free(keys);
-	return status;
+	return ps_weights_scan(&s->weights[table], visit, context, err);
 }
 
 void

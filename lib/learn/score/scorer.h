@@ -2,7 +2,6 @@
 #ifndef PS_LEARN_SCORE_SCORER_H
 #define PS_LEARN_SCORE_SCORER_H
 
-#include "base/map.h"
 #include "data/schema/schema.h"
 #include "learn/core/workspace.h"
 #include "store/file/model.h"
@@ -11,14 +10,21 @@
 struct ps_weights {
 	uint32_t width;
 	size_t count;
-	float *values; /* the rows, in order of key */
-	size_t value_capacity;
-	struct ps_map index; /* from a position to its row's number plus 1 */
-	bool lists_zeros;    /* the owner's to set: keep the keys of the rows of zeros, ascending */
+	struct ps_buffer values; /* the rows, unless they are in the index */
+	struct ps_weights_bucket *index;
+	size_t buckets;
+	bool lists_zeros; /* the owner's to set: keep the keys of the rows of zeros, ascending */
 	struct ps_buffer zeros;
 };
 
-bool ps_row_is_zero(const float *row, size_t width);
+static inline bool
+ps_row_is_zero(const float *row, size_t width)
+{
+	for (size_t k = 0; k < width; k++)
+		if (row[k] != 0)
+			return false;
+	return true;
+}
 
 /* Read the rest of the table at which the model stands. */
 int ps_weights_load(struct ps_weights *weights, struct ps_model_reader *model,
@@ -30,6 +36,10 @@ bool ps_weights_has_zero_row(const struct ps_weights *weights, uint64_t position
 /* Copy count rows into values; an absent one is zero. */
 void ps_weights_get(const struct ps_weights *weights, const uint64_t *positions, size_t count,
                     float *values);
+
+/* Visit the rows in order of key, as ps_scan does. */
+int ps_weights_scan(const struct ps_weights *weights, ps_scan_fn *visit, void *context,
+                    struct ps_error *err);
 
 /* Zero it to start, and free it even after a failure.  learn/eval/load.h fills one in. */
 struct ps_scorer {

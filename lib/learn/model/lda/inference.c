@@ -176,14 +176,14 @@ ps_lda_infer(struct ps_inference *in, const struct ps_block *block, struct ps_er
 }
 
 static int
-complete_batch(struct ps_evaluation *e, const struct ps_batch *batch, void *context,
-               struct ps_error *err)
+complete_batch(struct ps_batch_task *task, struct ps_error *err)
 {
-	struct ps_workspace *work = &e->inference.work;
-	struct completion *sum = context;
+	const struct ps_batch *batch = task->batch;
+	struct ps_workspace *work = &task->inference.work;
+	struct completion *sum = task->result;
 
 	if (check_counts(work, &batch->block, err) < 0 ||
-	    ps_scorer_fetch(&e->scorer, work, &batch->block, err) < 0)
+	    ps_scorer_fetch(task->inference.scorer, work, &batch->block, err) < 0)
 		return -1;
 	for (uint32_t row = 0; row < batch->block.rows; row++)
 		complete(&work->operands, row, ps_block_weight(&batch->block, row), sum);
@@ -191,12 +191,28 @@ complete_batch(struct ps_evaluation *e, const struct ps_batch *batch, void *cont
 	return 0;
 }
 
+static int
+add_completion(const struct ps_batch_task *task, void *context, struct ps_error *err)
+{
+	const struct completion *more = task->result;
+	struct completion *sum = context;
+
+	(void)err;
+	sum->rows += more->rows;
+	sum->likelihood += more->likelihood;
+	sum->tokens += more->tokens;
+	sum->unknown += more->unknown;
+	return 0;
+}
+
 int
 ps_lda_print_perplexity(struct ps_evaluation *e, struct ps_error *err)
 {
+	const struct ps_batch_visitor visitor = { 0, sizeof(struct completion), complete_batch,
+		                                  add_completion, NULL };
 	struct completion sum = { 0 };
 
-	if (ps_evaluation_scan(e, 0, complete_batch, &sum, err) < 0)
+	if (ps_evaluation_scan(e, &visitor, &sum, err) < 0)
 		return -1;
 	if (sum.tokens == 0)
 		return ps_fail(err, "%s: none of its words is in the model",
