@@ -148,13 +148,20 @@ append(struct ps_minibatch_lane *l, const struct ps_batch *batch)
 	l->exhausted = is_last(l, b);
 }
 
+/* Its workspace goes to the next batch that needs one, so that in step two are enough. */
 static void
 drop_first(struct ps_minibatch_lane *l)
 {
-	if (at(l, 0)->batch)
-		ps_prefetch_release(l->lane.prefetcher, at(l, 0)->batch);
+	struct ps_minibatch *dropped = at(l, 0), *next;
+	const struct ps_workspace work = dropped->work;
+
+	if (dropped->batch)
+		ps_prefetch_release(l->lane.prefetcher, dropped->batch);
 	l->first = (l->first + 1) % PS_PIPELINE_DEPTH;
 	l->count--;
+	next = at(l, find_stage(l, PS_TAKEN));
+	dropped->work = next->work;
+	next->work = work;
 }
 
 static int

@@ -124,14 +124,12 @@ update_on_schedule(const struct ps_table_spec *spec, float *const *states, size_
 	}
 }
 
-/* A row's planes are too short for the CPU to see that it should fetch ahead in them. */
+/* Wide rows are too short for the CPU to see that it should fetch ahead in them. */
 static void
-prefetch_state(const struct ps_table_spec *spec, const float *state)
+prefetch_next(const float *const *states, size_t i, size_t count, size_t floats)
 {
-	size_t floats = PS_MIN(ps_state_rule_width(spec), MAX_PREFETCHED);
-
-	for (size_t at = 0; at < floats; at += WIDE)
-		__builtin_prefetch(state + at, 1);
+	for (size_t at = 0; i + 1 < count && at < PS_MIN(floats, MAX_PREFETCHED); at += WIDE)
+		__builtin_prefetch(states[i + 1] + at);
 }
 
 void
@@ -155,8 +153,8 @@ ps_rule_update(const struct ps_table_spec *spec, float *const *states, size_t co
 	}
 	if (width >= WIDE || spec->rule->planes > PS_MAX_PLANES) {
 		for (size_t i = 0; i < count; i++) {
-			if (i + 1 < count)
-				prefetch_state(spec, states[i + 1]);
+			prefetch_next((const float *const *)states, i, count,
+			              ps_state_rule_width(spec));
 			spec->rule->update(spec, states[i], 1, values + i * width);
 		}
 		return;
@@ -189,8 +187,10 @@ ps_rule_read(const struct ps_table_spec *spec, const float *const *states, size_
 	size_t width = spec->width;
 
 	if (width >= WIDE) {
-		for (size_t i = 0; i < count; i++)
+		for (size_t i = 0; i < count; i++) {
+			prefetch_next(states, i, count, width);
 			read_wide(spec, states[i], weights + i * width);
+		}
 	} else if (!spec->rule->derive) {
 		gather(spec, weights, states, count, width);
 	} else {
