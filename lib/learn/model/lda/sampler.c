@@ -18,7 +18,7 @@ ps_sampler_open(struct ps_sampler *s, const struct ps_lda *lda, struct ps_corpus
 	s->corpus = corpus;
 	s->documents = (struct ps_topic_counts){ .topic_count = lda->topics, .is_dense = is_dense };
 	s->words = (struct ps_topic_counts){ .topic_count = lda->topics };
-	s->starts = calloc((size_t)corpus->documents + 2, sizeof *s->starts);
+	s->starts = calloc((size_t)corpus->documents + 1, sizeof *s->starts);
 	if (!s->starts || ps_topic_counts_of_documents(&s->documents, corpus) < 0 ||
 	    ps_gibbs_open(&s->gibbs, lda->topics,
 	                  corpus->tokens >= MANY_TOKENS ? PS_GIBBS_STREAMS : 1) < 0)
@@ -76,36 +76,50 @@ ps_sampler_prefers_documents(struct ps_sampler *s)
 	return by_document < by_word;
 }
 
+/* A counting sort of some tokens by document: set where each document starts, and each token goes.
+ */
+static void
+place_by_document(const uint32_t *restrict document_of, uint32_t count, uint32_t documents,
+                  uint32_t *restrict starts, uint32_t *restrict places)
+{
+	memset(starts, 0, ((size_t)documents + 1) * sizeof *starts);
+	for (uint32_t i = 0; i < count; i++)
+		places[i] = starts[document_of[i] + 1]++;
+	for (uint32_t d = 0; d < documents; d++)
+		starts[d + 1] += starts[d];
+	for (uint32_t i = 0; i < count; i++)
+		places[i] += starts[document_of[i]];
+}
+
 static int
 sweep_by_document(struct ps_sampler *s, uint64_t seed, struct ps_error *err)
 {
 	const struct ps_corpus *c = s->corpus;
-	const uint32_t first = c->starts[s->slice.first], count = c->starts[s->slice.end] - first;
+	const uint32_t *word_starts = c->starts + s->slice.first,
+	               words = s->slice.end - s->slice.first;
+	const uint32_t first = word_starts[0], count = word_starts[words] - first;
 	const size_t padded = (size_t)count + PS_CORPUS_PADDING;
 	uint32_t *inner_rows = ps_buffer_zeros(&s->inner_rows, padded * sizeof *inner_rows);
-	uint32_t *places = ps_buffer_zeros(&s->places, count * sizeof *places), *starts = s->starts;
-	uint16_t *topics = ps_buffer_zeros(&s->topics, padded * sizeof *topics);
+	uint32_t *places = ps_buffer_zeros(&s->places, padded * sizeof *places);
+	uint16_t *topics = ps_buffer_zeros(&s->topics, padded * sizeof *topics),
+	         *by_word = c->topics + first;
 
 	if (!inner_rows || !places || !topics)
 		return ps_fail_memory(err);
-	memset(starts, 0, ((size_t)c->documents + 2) * sizeof *starts);
-	for (uint32_t i = first; i < first + count; i++)
-		starts[c->document_of[i] + 2]++;
-	for (uint32_t d = 0; d < c->documents; d++)
-		starts[d + 2] += starts[d + 1];
-	for (uint32_t w = s->slice.first; w < s->slice.end; w++)
-		for (uint32_t i = c->starts[w]; i < c->starts[w + 1]; i++) {
-			uint32_t place = places[i - first] = starts[c->document_of[i] + 1]++;
-
-			inner_rows[place] = w - s->slice.first;
-			topics[place] = c->topics[i];
+	place_by_document(c->document_of + first, count, c->documents, s->starts, places);
+	for (uint32_t w = 0, i = 0; w < words; w++)
+		for (const uint32_t end = word_starts[w + 1] - first; i < end; i++) {
+			__builtin_prefetch(&inner_rows[places[i + PS_CORPUS_PADDING]], 1);
+			__builtin_prefetch(&topics[places[i + PS_CORPUS_PADDING]], 1);
+			inner_rows[places[i]] = w;
+			topics[places[i]] = by_word[i];
 		}
 	ps_gibbs_draw(&s->gibbs,
-	              &(struct ps_token_order){ c->documents, starts, inner_rows, topics,
+	              &(struct ps_token_order){ c->documents, s->starts, inner_rows, topics,
 	                                        s->documents, s->words, s->lda.alpha, s->lda.beta },
 	              seed);
 	for (uint32_t i = 0; i < count; i++)
-		c->topics[first + i] = topics[places[i]];
+		by_word[i] = topics[places[i]];
 	return 0;
 }
 
