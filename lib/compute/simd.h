@@ -55,9 +55,15 @@ bool ps_all_finite(const float *values, size_t count);
 #define PS_KERNEL_INLINE static inline __attribute__((always_inline)) PS_VECTORISE
 #endif
 
+#ifdef __CUDACC__
+#define PS_UNROLLED _Pragma("unroll")
+#else
+#define PS_UNROLLED _Pragma("GCC unroll 64")
+#endif
+
 /* A few floats that stay in registers: a loop of a constant size, which becomes vector operations.
  */
-#define PS_FOR_TILE(k, size) _Pragma("GCC unroll 64") for (size_t k = 0; (k) < (size); (k)++)
+#define PS_FOR_TILE(k, size) PS_UNROLLED for (size_t k = 0; (k) < (size); (k)++)
 
 /* Cover the indices from `first` up to `end` with calls of tile(size, ..., its first index), where
  * the size is a constant power of two; `most` is one, up to 64. */

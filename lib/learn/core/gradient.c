@@ -14,7 +14,7 @@
 enum {
 	ENTRY_COST = 3,       /* besides its floats */
 	BUCKETING_COST = 16,  /* of an entry */
-	TASK_COST = 64 << 10, /* the least that is worth handing over */
+	TASK_COST = 32 << 10, /* the least that is worth handing over */
 	MAX_STRETCHES = 32,
 	MIN_SHIFT = 4 /* so that buckets share few cache lines */
 };

@@ -7,8 +7,10 @@
 #include "base/sort.h"
 #include "base/thread-pool.h"
 #include "base/util.h"
+#include "compute/simd.h"
 
 #define CLIP_LIMIT 4.0F
+#define NO_SCALE UINT32_MAX
 
 enum {
 	COUNTS = 4096, /* whole numbers whose logarithms are kept */
@@ -80,7 +82,7 @@ limited(float value, float limit)
 {
 	if (limit == 0 || !(fabsf(value) > limit))
 		return value;
-	return copysignf(limit + logf(1 + fminf(fabsf(value) - limit, FLT_MAX)), value);
+	return copysignf(limit + logf(1 + PS_MIN(fabsf(value) - limit, FLT_MAX)), value);
 }
 
 /* What is scaled by its logarithm is mostly a small count. */
@@ -102,23 +104,27 @@ prepare_logarithms(void)
 }
 
 static inline float
-scale_value(const struct ps_scale *s, float value)
+logarithm_if_flagged(const struct ps_scale *s, float value)
 {
-	if (s->flags & PS_SCALE_LOG) {
-		float size = fabsf(value);
-		int count = (int)(size < COUNTS ? size : 0);
+	float size = fabsf(value);
+	int count = (int)(size < COUNTS ? size : 0);
 
-		value = copysignf((float)count == size ? logarithms[count] : logf(1 + size), value);
-	}
-	return limited((value - s->centre) / s->spread,
-	               s->flags & PS_SCALE_CLIP ? CLIP_LIMIT : s->limit);
+	if (!(s->flags & PS_SCALE_LOG))
+		return value;
+	return copysignf((float)count == size ? logarithms[count] : logf(1 + size), value);
+}
+
+static inline float
+limit_of(const struct ps_scale *s)
+{
+	return s->flags & PS_SCALE_CLIP ? CLIP_LIMIT : s->limit;
 }
 
 float
 ps_scale_value(const struct ps_scale *s, float value)
 {
 	prepare_logarithms();
-	return scale_value(s, value);
+	return limited((logarithm_if_flagged(s, value) - s->centre) / s->spread, limit_of(s));
 }
 
 /* Give each of the block's keys its scale's number plus 1, or 0.  Either list may be the longer. */
@@ -152,28 +158,55 @@ struct scaling {
 	float *values;
 };
 
-/* The entries that change are listed first, since a branch on that could not be predicted. */
-static void
-scale_group(const struct scaling *s, uint32_t first, uint32_t end)
+/* Copy some entries' values, and give each its key's number; or NO_SCALE if only the limit applies.
+ */
+PS_KERNEL(number_entries,
+          (const struct scaling *s, size_t first, size_t count, float *restrict values,
+           uint32_t *restrict numbers),
+          (s, first, count, values, numbers))
 {
-	const struct ps_block block = *s->block;
-	const uint32_t *numbers = s->numbers;
-	float *values = s->values, limit = s->limit > 0 ? s->limit : INFINITY;
-	uint32_t changing[GROUP], count = 0;
+	const struct ps_block b = *s->block;
+	const uint32_t *by_key = s->numbers;
+	float limit = s->limit > 0 ? s->limit : INFINITY;
 
-	for (uint32_t i = first; i < end; i++) {
-		float value = values[i] = ps_block_value(&block, i);
+	for (size_t i = 0; b.wide && i < count; i++)
+		numbers[i] = by_key[b.wide[first + i]];
+	for (size_t i = 0; !b.wide && i < count; i++)
+		numbers[i] = by_key[b.narrow[first + i]];
+	for (size_t i = 0; !b.values && i < count; i++)
+		values[i] = 1;
+	if (b.values)
+		memcpy(values, b.values + first, count * sizeof *values);
+	for (size_t i = 0; i < count; i++)
+		numbers[i] |= -(uint32_t)((numbers[i] == 0) & (fabsf(values[i]) > limit));
+}
 
-		changing[count] = i;
-		count += (numbers[ps_block_index(&block, i)] != 0) | (fabsf(value) > limit);
+/* In short loops, so that no branch waits for a long chain of arithmetic. */
+static void
+scale_group(const struct scaling *s, size_t first, size_t count)
+{
+	const struct ps_scale only_limit = { .spread = 1, .limit = s->limit };
+	float *values = s->values + first, results[GROUP], limits[GROUP];
+	uint32_t numbers[GROUP], changing[GROUP];
+	size_t listed = 0;
+
+	number_entries(s, first, count, values, numbers);
+#pragma GCC unroll 4
+	for (uint32_t i = 0; i < count; i++) {
+		changing[listed] = i;
+		listed += numbers[i] != 0;
 	}
-	for (const uint32_t *i = changing; i < changing + count; i++) {
-		uint32_t number = numbers[ps_block_index(&block, *i)];
-		struct ps_scale scale = number ? scale_at(s->scales, number - 1)
-		                               : (struct ps_scale){ .spread = 1, .limit = limit };
+	for (size_t j = 0; j < listed; j++) {
+		uint32_t number = numbers[changing[j]];
+		struct ps_scale scale =
+		    number == NO_SCALE ? only_limit : scale_at(s->scales, number - 1);
 
-		values[*i] = scale_value(&scale, values[*i]);
+		results[j] = (logarithm_if_flagged(&scale, values[changing[j]]) - scale.centre) /
+		             scale.spread;
+		limits[j] = limit_of(&scale);
 	}
+	for (size_t j = 0; j < listed; j++)
+		values[changing[j]] = limited(results[j], limits[j]);
 }
 
 static void
@@ -183,7 +216,7 @@ scale_entries(void *context, size_t task)
 	size_t end = PS_MIN((task + 1) * TASK_ENTRIES, s->block->entries);
 
 	for (size_t first = task * TASK_ENTRIES; first < end; first += GROUP)
-		scale_group(s, (uint32_t)first, (uint32_t)PS_MIN(first + GROUP, end));
+		scale_group(s, first, PS_MIN(end - first, GROUP));
 }
 
 bool
