@@ -101,6 +101,7 @@ struct ps_part {
 	struct ps_part_head head;
 	size_t first_slice; /* of the request's */
 	uint32_t pushes, pulls;
+	size_t prefetched; /* keys */
 	size_t reply_size; /* as expected; it may take more or less */
 	enum ps_part_stage {
 		PS_PART_TO_CHECK,

@@ -10,6 +10,7 @@
 
 enum {
 	STALENESS_AT = 24,
+	KEYS_AHEAD = 64,     /* whose rows are on their way from memory while a part is worked on */
 	TASKS_PER_THREAD = 4 /* so that a thread which starts late still finds some */
 };
 
@@ -102,12 +103,40 @@ is_overdue(const struct ps_shard *shard, const struct ps_request *request,
 	       (part->stage == PS_PART_TO_COMMIT ? PS_REPLICAS_PARK_US : PS_SHARD_PARK_US);
 }
 
+/* A small part has too few keys for their cache misses to overlap, so later parts' must. */
+static size_t
+prefetch_part(const struct ps_shard *shard, const struct ps_request *request,
+              const struct ps_part *part)
+{
+	const struct ps_replica *r = ps_shard_replica(shard, part->head.range);
+	const struct ps_slice *s = request->slices + part->first_slice;
+	size_t keys = 0;
+
+	for (size_t i = 0; r && part->stage == PS_PART_TO_CHECK && i < part->pushes + part->pulls;
+	     i++) {
+		const struct ps_range_table *table = ps_range_table(&r->range, s[i].table);
+
+		keys += table && s[i].positions
+		            ? ps_rows_prefetch(table->rows, s[i].positions, s[i].count)
+		            : 0;
+	}
+	return keys;
+}
+
 static void
 advance_parts(struct ps_shard *shard, struct ps_request *request, size_t first, size_t end)
 {
+	struct ps_part *ahead = request->parts + first;
+	size_t keys_ahead = 0;
+
 	for (struct ps_part *part = request->parts + first;
-	     part < request->parts + end && !shard->out_of_memory; part++) {
+	     part < request->parts + end && !shard->out_of_memory;
+	     keys_ahead -= part++->prefetched) {
 		enum ps_outcome wait = PS_PART_DONE;
+
+		for (; ahead < request->parts + end && keys_ahead < KEYS_AHEAD;
+		     keys_ahead += ahead++->prefetched)
+			ahead->prefetched = prefetch_part(shard, request, ahead);
 
 		if (part->stage == PS_PART_TO_CHECK && !has_valid_keys(shard, request, part)) {
 			request->body.failed = true;

@@ -178,8 +178,9 @@ ps_op_part_pulled_size(const struct ps_op_part *part)
 	return size;
 }
 
-static inline struct ps_slice
-slice_of(const struct ps_op_part *part, size_t operand)
+/* Field by field: copying a struct that has just been built so would stall. */
+static inline void
+set_slice(struct ps_slice *slice, const struct ps_op_part *part, size_t operand)
 {
 	struct ps_operand share = share_of(part, operand);
 	bool push = operand < part->op->pushes;
@@ -189,18 +190,22 @@ slice_of(const struct ps_op_part *part, size_t operand)
 		share.count = 0;
 	if (share.count == 0 || (share.as_pulled && !part->with_keys))
 		share.positions = NULL;
-	return (struct ps_slice){ .table = share.table,
-		                  .count = (uint32_t)share.count,
-		                  .width = push ? share.width : 0,
-		                  .positions = share.positions,
-		                  .values = push ? share.values : NULL,
-		                  .destination = push ? NULL : share.values };
+	slice->table = share.table;
+	slice->count = (uint32_t)share.count;
+	slice->width = push ? share.width : 0;
+	slice->positions = share.positions;
+	slice->values = push ? share.values : NULL;
+	slice->hints = NULL;
+	slice->destination = push ? NULL : share.values;
 }
 
 struct ps_slice
 ps_op_part_slice(const struct ps_op_part *part, size_t operand)
 {
-	return slice_of(part, operand);
+	struct ps_slice slice;
+
+	set_slice(&slice, part, operand);
+	return slice;
 }
 
 static size_t
@@ -211,10 +216,8 @@ put_slices(const struct ps_op_part *part, size_t first, size_t end, bool by_refe
 
 	slices.count = 0;
 	for (size_t i = first; i < end; i++) {
-		struct ps_slice slice = slice_of(part, i);
-
-		if (slice.count > 0)
-			slices.items[slices.count++] = slice;
+		set_slice(&slices.items[slices.count], part, i);
+		slices.count += slices.items[slices.count].count > 0;
 	}
 	(by_reference ? ps_slices_put_references : ps_slices_put)(out, &slices);
 	return ps_slices_size(&slices);
@@ -238,7 +241,9 @@ ps_op_part_keyless(const struct ps_op_part *part)
 	size_t count = 0;
 
 	for (size_t i = 0; i < part->op->pushes; i++) {
-		struct ps_slice slice = slice_of(part, i);
+		struct ps_slice slice;
+
+		set_slice(&slice, part, i);
 
 		count += slice.positions ? 0 : slice.count;
 	}

@@ -92,25 +92,34 @@ ps_ordered_seek(const struct ps_ordered_hash *s, uint64_t tag)
 	return seek(s, tag);
 }
 
-/* The slots at which to look first. */
+/* The slots at which to look first for `count` keys, and the tags of the group's. */
 PS_KERNEL(list_first_tries,
-          (struct ps_ordered_hash s, const uint64_t *restrict positions,
-           const uint32_t *restrict hints, size_t count, uint32_t *restrict slots),
-          (s, positions, hints, count, slots))
+          (const struct ps_ordered_hash *table, const struct ps_ordered_lookup *l, size_t count,
+           uint32_t *restrict slots, uint64_t *restrict tags),
+          (table, l, count, slots, tags))
 {
+	const struct ps_ordered_hash s = *table;
+	const uint64_t *positions = l->positions;
+	const uint32_t *hints = l->hints;
+
 	for (size_t i = 0; hints && i < count; i++)
 		slots[i] = PS_MIN(hints[i], (uint32_t)s.end);
 	for (size_t i = 0; !hints && i < count; i++)
 		slots[i] = (uint32_t)ps_ordered_home(&s, ps_ordered_tag(&s, positions[i]));
+	for (size_t i = 0, group = l->count; i < group; i++)
+		tags[i] = ps_ordered_tag(&s, positions[i]);
 }
 
-PS_KERNEL(list_tags,
-          (struct ps_ordered_hash s, const uint64_t *restrict positions, size_t count,
-           uint64_t *restrict tags),
-          (s, positions, count, tags))
+size_t
+ps_ordered_prefetch_first(const struct ps_ordered_hash *table, const uint64_t *positions,
+                          size_t count)
 {
+	const struct ps_ordered_hash s = *table;
+
+	count = PS_MIN(count, AHEAD);
 	for (size_t i = 0; i < count; i++)
-		tags[i] = ps_ordered_tag(&s, positions[i]);
+		ps_ordered_prefetch(&s, ps_ordered_home(&s, ps_ordered_tag(&s, positions[i])));
+	return count;
 }
 
 void
@@ -128,7 +137,7 @@ ps_ordered_lookup_start(const struct ps_ordered_hash *s, struct ps_ordered_looku
  * what is loaded, so the loads never wait for one another. */
 PS_ALWAYS_INLINE size_t
 try_first_lines(const struct ps_ordered_hash *s, struct ps_ordered_lookup *restrict l,
-                const uint32_t *tries, const uint64_t *tags, bool is_hinted)
+                const uint32_t *tries, size_t listed, const uint64_t *tags, bool is_hinted)
 {
 	size_t missed = 0;
 
@@ -136,7 +145,8 @@ try_first_lines(const struct ps_ordered_hash *s, struct ps_ordered_lookup *restr
 	for (size_t i = 0, count = l->count; i < count; i++) {
 		size_t slot = is_hinted ? tries[i] : seek_in_bucket(s, tries[i], tags[i]);
 
-		ps_ordered_prefetch(s, tries[i + AHEAD]);
+		if (i + AHEAD < listed)
+			ps_ordered_prefetch(s, tries[i + AHEAD]);
 		l->slots[i] = (uint32_t)slot;
 		l->payloads[i] = ps_ordered_slot(s, slot)[1];
 		l->absent[missed] = (uint16_t)i;
@@ -183,13 +193,12 @@ ps_ordered_lookup_next(const struct ps_ordered_hash *table, struct ps_ordered_lo
 	l->left -= l->count;
 	l->count = PS_MIN(l->left, PS_ORDERED_GROUP);
 	listed = PS_MIN(l->left, PS_COUNT(tries));
-	list_first_tries(s, l->positions, l->hints, listed, tries);
+	list_first_tries(table, l, listed, tries, tags);
 	for (size_t i = 0; is_first && i < PS_MIN(listed, AHEAD); i++)
 		ps_ordered_prefetch(&s, tries[i]);
-	memset(tries + listed, 0, (l->count + AHEAD - listed) * sizeof *tries);
-	list_tags(s, l->positions, l->count, tags);
-	missed = l->hints ? try_first_lines(&s, l, tries, tags, true)
-	                  : try_first_lines(&s, l, tries, tags, false);
+
+	missed = l->hints ? try_first_lines(&s, l, tries, listed, tags, true)
+	                  : try_first_lines(&s, l, tries, listed, tags, false);
 	l->absent_count = seek_missed(&s, l, tags, missed);
 	return true;
 }

@@ -71,6 +71,10 @@ void ps_ordered_store(const struct ps_ordered_hash *s, const struct ps_ordered_l
  * Return -1, and change nothing, if memory runs out. */
 int ps_ordered_merge(struct ps_ordered_hash *s, const uint64_t *positions, size_t count);
 
+/* Start to load the slots of a list's first keys, and return how many those are. */
+size_t ps_ordered_prefetch_first(const struct ps_ordered_hash *s, const uint64_t *positions,
+                                 size_t count);
+
 /* The slot that has the tag, or else where it belongs. */
 __attribute__((pure)) size_t ps_ordered_seek(const struct ps_ordered_hash *s, uint64_t tag);
 

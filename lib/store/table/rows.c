@@ -63,6 +63,12 @@ ps_rows_count(const struct ps_rows *rows)
 	return rows->slots.count;
 }
 
+size_t
+ps_rows_prefetch(const struct ps_rows *rows, const uint64_t *positions, size_t count)
+{
+	return ps_ordered_prefetch_first(&rows->slots, positions, count);
+}
+
 uint32_t
 ps_rows_undo_width(const struct ps_rows *rows)
 {

@@ -21,6 +21,10 @@ void ps_rows_free(struct ps_rows *rows);
 /* With the forgotten rows whose memory is still to be reclaimed. */
 size_t ps_rows_count(const struct ps_rows *rows);
 
+/* Start to load what a call on these keys will need first, and return how many keys that is.  Here
+ * any positions will do. */
+size_t ps_rows_prefetch(const struct ps_rows *rows, const uint64_t *positions, size_t count);
+
 /* Read weights; an absent key gives its initial value, or zeros if it has yet to be admitted, and
  * is not inserted.  Unless NULL, hints gets a number for each key that speeds a later push of the
  * same list. */
