@@ -11,8 +11,9 @@ enum {
 	AT_ONCE = 4,
 	SHORTEST = 3, /* token */
 	HALF = 16,    /* of a vector's bytes */
-	BATCH = 64,   /* tokens */
-	SPARE = 16,   /* starts that may be written past the last */
+	LANES = 8,
+	BATCH = 64, /* tokens */
+	SPARE = 16, /* starts that may be written past the last */
 	LEAST_POWER = -36
 };
 
@@ -175,59 +176,93 @@ read_counts(const struct tokens tokens, struct ps_features *row)
 	return true;
 }
 
-/* Where the parts of INDEX:[-]DIGITS[.DIGITS][e-DD] lie. */
-struct parts {
-	uint32_t colon, first; /* offsets; the value's digits start at the second */
-	uint32_t whole, kept; /* counts of those digits: before the point, and among the first 15 */
-	uint32_t power;       /* the place in powers of the last that is kept */
-	uint32_t is_negative, is_cut;
+/* A number for each of LANES tokens.  A comparison gives -1 in each lane where it holds. */
+typedef uint32_t lanes __attribute__((vector_size(LANES * sizeof(uint32_t))));
+
+/* Bit i of a mask stands for byte i of the token. */
+struct token_masks {
+	lanes size, non_digits, colons, minuses, points;
+	lanes tail; /* the last four bytes */
 };
 
-static inline PS_TARGET_AVX2 bool
-find_parts(const char *text, size_t size, struct parts *p)
+/* Where the parts of INDEX:[-]DIGITS[.DIGITS][e-DD] lie. */
+struct parts {
+	lanes is_usual;
+	lanes colon, first; /* offsets; the value's digits start at the second */
+	lanes whole, kept;  /* counts of those digits: before the point, and among the first 15 */
+	lanes power;        /* the place in powers of the last that is kept */
+	lanes sign, is_cut;
+};
+
+static inline PS_TARGET_AVX2 uint32_t
+match(__m256i bytes, char wanted)
 {
-	__m256i bytes =
-	    _mm256_sub_epi8(_mm256_loadu_si256((const void *)text), _mm256_set1_epi8('0'));
-	uint64_t others = ~(uint64_t)(uint32_t)_mm256_movemask_epi8(
-	    _mm256_cmpeq_epi8(_mm256_min_epu8(bytes, _mm256_set1_epi8(9)), bytes));
-	uint32_t digits, end, has_point;
+	return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(wanted)));
+}
 
-	p->colon = (unsigned)__builtin_ctzll(others);
-	if (size >= sizeof bytes || p->colon - 1 >= HALF || text[p->colon] != ':')
-		return false;
-	p->is_negative = text[p->colon + 1] == '-';
-	p->first = p->colon + 1 + p->is_negative;
-	others >>= p->first;
-	p->whole = (unsigned)__builtin_ctzll(others);
-	has_point = text[p->first + p->whole] == '.';
-	digits = (unsigned)__builtin_ctzll(others & (others - has_point)) - has_point;
-	end = p->first + digits + has_point;
-	p->is_cut = digits >= HALF;
-	p->kept = PS_MIN(digits, HALF - 1);
-	p->power = p->whole - p->kept - LEAST_POWER;
-	if (end != size) {
-		const char *e = text + end;
+static inline PS_TARGET_AVX2 void
+mask_token(const char *text, uint32_t size, struct token_masks *m, size_t lane)
+{
+	__m256i bytes = _mm256_loadu_si256((const void *)text);
+	__m256i digits = _mm256_sub_epi8(bytes, _mm256_set1_epi8('0'));
+	uint32_t tail;
 
-		if (end + 4 != size || (e[0] | ' ') != 'e' || (e[1] != '-' && e[1] != '+') ||
-		    !ps_is_digit(e[2]) || !ps_is_digit(e[3]))
-			return false;
-		p->power += (uint32_t)((e[1] == '-' ? -1 : 1) * (10 * (e[2] - '0') + (e[3] - '0')));
-	}
-	return digits > 0 && p->power < PS_COUNT(powers);
+	memcpy(&tail, text + PS_MAX(size, sizeof tail) - sizeof tail, sizeof tail);
+	m->size[lane] = size;
+	m->non_digits[lane] = match(_mm256_min_epu8(digits, _mm256_set1_epi8(10)), 10);
+	m->colons[lane] = match(bytes, ':');
+	m->minuses[lane] = match(bytes, '-');
+	m->points[lane] = match(bytes, '.');
+	m->tail[lane] = tail;
+}
+
+/* The place of the lowest bit, which a float has as its exponent. */
+static inline PS_TARGET_AVX2 lanes
+lowest_place(lanes bits)
+{
+	return ((lanes)_mm256_cvtepi32_ps((__m256i)(bits & -bits)) >> 23 & 0xff) - 127;
+}
+
+static inline PS_TARGET_AVX2 struct parts
+find_parts(const struct token_masks *m)
+{
+	lanes has_e = (lanes)(((m->tail | ' ') & 0xff) == 'e'), e_sign = m->tail >> 8 & 0xff;
+	lanes tens = (m->tail >> 16 & 0xff) - '0', ones = (m->tail >> 24) - '0';
+	lanes exponent = (10 * tens + ones) & has_e, end = m->size - (has_e & 4);
+	lanes end_bit = 1 << (end & 31), marks = m->non_digits & (end_bit - 1);
+	lanes colon = marks & -marks, minus = colon << 1 & m->minuses;
+	lanes point = marks ^ colon ^ minus, digits;
+	struct parts p;
+
+	p.colon = lowest_place(colon);
+	p.sign = (lanes)(minus != 0) << 31;
+	p.first = p.colon + 1 + (p.sign >> 31);
+	p.whole = lowest_place(point | end_bit) - p.first;
+	digits = end - p.first - ((lanes)(point != 0) & 1);
+	p.is_cut = (lanes)(digits >= HALF) & 1;
+	p.kept = (lanes)_mm256_min_epu32((__m256i)digits, _mm256_set1_epi32(HALF - 1));
+	exponent -= 2 * (exponent & (lanes)(e_sign == '-'));
+	p.power = p.whole - p.kept + exponent + (uint32_t)-LEAST_POWER;
+	p.is_usual = (lanes)((m->size < 32) & (end < 32) & ((colon & m->colons) != 0) &
+	                     (p.colon - 1 < HALF) & ((point & ((point - 1) | ~m->points)) == 0) &
+	                     (digits != 0) & (p.power < (uint32_t)PS_COUNT(powers)));
+	p.is_usual &=
+	    ~has_e | (lanes)(((e_sign == '-') | (e_sign == '+')) & (tens < 10) & (ones < 10));
+	return p;
 }
 
 /* The index twice in the low half, and the value's digits twice in the high one. */
 static inline PS_TARGET_AVX2 __m256i
-join_parts(const char *text, const struct parts *p)
+join_parts(const char *text, const struct parts *p, size_t lane)
 {
-	__m128i value = _mm_loadu_si128((const void *)(moves + p->kept));
-	__m128i past_point = _mm_cmpgt_epi8(value, _mm_set1_epi8((char)(p->whole - 1)));
-	__m256i x = _mm256_loadu2_m128i((const void *)(text + p->first), (const void *)text);
+	__m128i value = _mm_loadu_si128((const void *)(moves + p->kept[lane]));
+	__m128i past_point = _mm_cmpgt_epi8(value, _mm_set1_epi8((char)(p->whole[lane] - 1)));
+	__m256i x = _mm256_loadu2_m128i((const void *)(text + p->first[lane]), (const void *)text);
 
 	x = _mm256_shuffle_epi8(
 	    _mm256_sub_epi8(x, _mm256_set1_epi8('0')),
 	    _mm256_set_m128i(_mm_sub_epi8(value, past_point),
-	                     _mm_loadu_si128((const void *)(moves + p->colon))));
+	                     _mm_loadu_si128((const void *)(moves + p->colon[lane]))));
 	x = _mm256_maddubs_epi16(x, _mm256_set1_epi16(1 << 8 | 10));
 	x = _mm256_madd_epi16(x, _mm256_set1_epi32(1 << 16 | 100));
 	x = _mm256_madd_epi16(_mm256_packus_epi32(x, x), _mm256_set1_epi32(1 << 16 | 10000));
@@ -237,23 +272,23 @@ join_parts(const char *text, const struct parts *p)
 
 /* Round a bound below the value and one above it.  If they agree, that is the value's float. */
 static inline PS_TARGET_AVX2 bool
-round_value(__m128i digits, const struct parts *p, float *value)
+round_value(__m128i digits, const struct parts *p, size_t lane, float *value)
 {
 	/* A whole number in the low bits of 2^52 adds itself to that. */
 	static const double biases[2][2] = { { 0x1p52, 0x1p52 }, { 0x1p52, 0x1p52 - 1 } };
 	__m128d bounds = _mm_sub_pd(_mm_or_pd(_mm_castsi128_pd(digits), _mm_set1_pd(0x1p52)),
-	                            _mm_loadu_pd(biases[p->is_cut]));
+	                            _mm_loadu_pd(biases[p->is_cut[lane]]));
 	__m128d scales =
-	    _mm_mul_pd(_mm_set1_pd(powers[p->power]), _mm_setr_pd(1 - 0x1p-49, 1 + 0x1p-49));
+	    _mm_mul_pd(_mm_set1_pd(powers[p->power[lane]]), _mm_setr_pd(1 - 0x1p-49, 1 + 0x1p-49));
 	uint64_t both =
 	    (uint64_t)_mm_cvtsi128_si64(_mm_castps_si128(_mm_cvtpd_ps(_mm_mul_pd(bounds, scales))));
-	uint32_t bits = (uint32_t)both | p->is_negative << 31;
+	uint32_t bits = (uint32_t)both | p->sign[lane];
 
 	memcpy(value, &bits, sizeof bits);
 	return (uint32_t)both == both >> 32;
 }
 
-/* Add features until one is unusual, and then return false.  Two loops with short chains of
+/* Add features until one is unusual, and then return false.  Loops with short chains of
  * dependent steps overlap far better than one. */
 static PS_TARGET_AVX2 bool
 read_decimals(const struct tokens tokens, struct ps_features *row)
@@ -262,22 +297,28 @@ read_decimals(const struct tokens tokens, struct ps_features *row)
 	const uint32_t *starts = tokens.starts + first;
 	uint64_t *keys = row->keys + first, previous = first ? keys[-1] : 0;
 	float *values = row->values + first;
-	size_t found, i, ascents = 0;
-	struct parts parts[BATCH];
+	size_t groups = (most + LANES - 1) / LANES, i, ascents = 0;
+	struct token_masks masks[BATCH / LANES];
+	struct parts parts[BATCH / LANES];
 
-	for (found = 0; found < most; found++) {
-		struct parts p;
+	/* The last token fills the lanes that are left over. */
+	for (size_t group = 0; group < groups; group++) {
+#pragma GCC unroll 8
+		for (size_t lane = 0; lane < LANES; lane++) {
+			const uint32_t *start = starts + PS_MIN(group * LANES + lane, most - 1);
 
-		if (!find_parts(tokens.text + starts[found], starts[found + 1] - starts[found] - 1,
-		                &p))
-			break;
-		parts[found] = p;
+			mask_token(tokens.text + *start, start[1] - *start - 1, &masks[group],
+			           lane);
+		}
 	}
-	for (i = 0; i < found; i++) {
-		__m256i numbers = join_parts(tokens.text + starts[i], &parts[i]);
+	for (size_t group = 0; group < groups; group++)
+		parts[group] = find_parts(&masks[group]);
+	for (i = 0; i < most && parts[i / LANES].is_usual[i % LANES]; i++) {
+		const struct parts *p = &parts[i / LANES];
+		__m256i numbers = join_parts(tokens.text + starts[i], p, i % LANES);
 		uint64_t key = (uint64_t)_mm_cvtsi128_si64(_mm256_castsi256_si128(numbers));
 
-		if (!round_value(_mm256_extracti128_si256(numbers, 1), &parts[i], &values[i]))
+		if (!round_value(_mm256_extracti128_si256(numbers, 1), p, i % LANES, &values[i]))
 			break;
 		ascents += key > previous;
 		keys[i] = previous = key;

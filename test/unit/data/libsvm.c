@@ -103,17 +103,13 @@ lines_read_as_the_c_library_reads_their_numbers(void **state)
 static void
 a_fault_is_found_at_any_place_in_a_line(void **state)
 {
-	static const char *const faults[] = { "7",       "7:",
-		                              ":1",      "7::",
-		                              "7:x",     "7:/",
-		                              "x7:1",    "7:1:1",
-		                              "7.0:1",   "-7:1",
-		                              "7:-",     "7:.",
-		                              "7:1..",   "7:1e",
-		                              "7:1e+",   "7:1e+0x",
-		                              "7:1e,01", "7:1x+01",
-		                              "7:1e+39", "7:\xb1",
-		                              "7;1",     "1234567890123456x:1" };
+	static const char *const faults[] = {
+		"7",       "7:",      ":1",    "7::",     "7:x",     "7:/",
+		"x7:1",    "7:1:1",   "7.0:1", "-7:1",    "7:-",     "7:.",
+		"7:1..",   "7:1e",    "7:1e+", "7:1e+0x", "7:1e,01", "7:1x+01",
+		"7:1e+39", "7:\xb1",  "7;1",   "7:1-",    "7:--1",   "7:e-01",
+		"7:.e-01", "7:1.2.3", "e-01",  "e:1",     "7:1e-:1", "1234567890123456x:1"
+	};
 	char line[ROOM], shown[ROOM];
 
 	(void)state;
