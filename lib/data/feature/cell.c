@@ -95,7 +95,8 @@ ps_cell_float(const struct ps_parser *p, struct ps_str cell, double offset, floa
 	const char *why = "expected a number, as in the other rows";
 	struct ps_numeral n;
 
-	if (p->dialect.decimals == PS_DECIMAL_POINT && read_float(cell, offset, value))
+	if (p->dialect.decimals == PS_DECIMAL_POINT &&
+	    (offset == 0 ? ps_read_padded_float(cell, value) : read_float(cell, offset, value)))
 		return 1;
 	if (ps_read_numeral(cell, p->dialect.decimals, &n)) {
 		if (read_float(ps_numeral_text(&n), offset, value))

@@ -27,7 +27,8 @@ ps_cell_is_null(struct ps_str cell)
 	       (ps_str_size(cell) == 2 && cell.text[0] == '\\' && cell.text[1] == 'N');
 }
 
-/* Return 1 with the number less the offset, or 0 if it is missing. */
+/* Return 1 with the number less the offset, or 0 if it is missing.  The cell has a line's padding.
+ */
 int ps_cell_float(const struct ps_parser *p, struct ps_str cell, double offset, float *value,
                   struct ps_error *err);
 

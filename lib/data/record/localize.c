@@ -95,7 +95,7 @@ insert_group(uint64_t *restrict table, const uint64_t *positions, uint32_t *rest
 		count = left;
 		left = 0;
 		for (size_t k = 0; k < count; k++) {
-			uint32_t i = pending[k];
+			uint32_t i = pending[k]; /* NOLINT(*.Assign): so many have been set */
 			uint64_t found = table[slots[i]];
 
 			found |= positions[i] & -(uint64_t)(found == 0);

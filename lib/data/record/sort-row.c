@@ -20,6 +20,7 @@ struct unsorted {
 	size_t count;
 };
 
+/* NOLINTBEGIN(clang-analyzer-core.Undefined*): it loses count of what has been set */
 /* For each prefix, how many are smaller.  Their count is a multiple of WIDTH. */
 PS_KERNEL_INLINE void
 count_smaller(const int32_t *restrict prefixes, size_t count, int32_t *restrict ranks)
@@ -36,6 +37,7 @@ count_smaller(const int32_t *restrict prefixes, size_t count, int32_t *restrict 
 		memcpy(ranks + first, sums, sizeof sums);
 	}
 }
+/* NOLINTEND(clang-analyzer-core.Undefined*) */
 
 /* Rank keys by the highest 31 bits that any of them uses, and move them if no two share those.
  * The row is padded to whole vectors with entries that sort last, so that rows of about one length
