@@ -3,10 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "learn/core/solver.h"
-
 #define PAYLOAD 0.95 /* of a link's bits; the rest are the headers of TCP, IP and Ethernet */
 #define MILLION 1e6
+#define LARGEST_BATCH_WEIGHT 2 /* most of a long job has that batch */
 
 enum {
 	POWER_STEPS = 200
@@ -34,6 +33,8 @@ sum_over_steps(const struct point *p, double power)
 
 	if (!p->fit->growing_batch)
 		return p->size->passes * pow(lane_rows(p->size), power);
+	if (p->size->skips_growth)
+		return all * pow(PS_LARGEST_BATCH, power - 1);
 	while (done < all) {
 		double next = fmin(fmax(2 * done, 1), all);
 
@@ -44,14 +45,15 @@ sum_over_steps(const struct point *p, double power)
 	return sum;
 }
 
-/* Ernest's scale: millions of rows, of which those in larger batches count for less. */
+/* Ernest's scale: millions of rows.  Those in larger batches cost less; unless a trial has shown
+ * how much, they are taken to save as much time as traffic. */
 static double
 scale_of(const struct point *p)
 {
 	const struct ps_curve *traffic = &p->fit->curves[PS_TRAINING_BYTES];
-	double power = p->fit->growing_batch && traffic->is_known ? traffic->power : 1;
+	bool guesses = p->fit->growing_batch && !p->fit->saw_largest_batch && traffic->is_known;
 
-	return p->size->lanes * sum_over_steps(p, power) / MILLION;
+	return p->size->lanes * sum_over_steps(p, guesses ? traffic->power : 1) / MILLION;
 }
 
 static double
@@ -87,6 +89,7 @@ list_terms(enum ps_quantity quantity, const struct point *p, double terms[PS_MAX
 		terms[PS_TERM_TREE] = log(s->workers);
 		terms[PS_TERM_EACH] = s->workers;
 		terms[PS_TERM_STEPS] = p->fit->growing_batch ? sum_over_steps(p, 0) : 0;
+		terms[PS_TERM_ALL_STEPS] = terms[PS_TERM_STEPS] * s->lanes;
 		break;
 	default:
 		terms[0] = 1;
@@ -159,6 +162,40 @@ fit_duplex_factor(const struct dataset *d)
 	return fmax(duplex, PS_FULL_DUPLEX);
 }
 
+/* What a trial's late rows add to the terms. */
+static void
+list_late_terms(enum ps_quantity q, const struct ps_fit *fit, const struct ps_trial *t,
+                double terms[PS_MAX_TERMS])
+{
+	struct ps_job_size early = t->size;
+	double before[PS_MAX_TERMS];
+
+	early.rows -= t->measured[PS_LATE_ROWS];
+	list_terms(q, &(struct point){ fit, &early, fit->curves[q].power }, before);
+	list_terms(q, &(struct point){ fit, &t->size, fit->curves[q].power }, terms);
+	for (int i = 0; i < PS_MAX_TERMS; i++)
+		terms[i] -= before[i];
+}
+
+/* The end of a pass shows what a grown batch costs.  The difference between two trials shows it
+ * too, but with the noise of the whole of both. */
+static void
+add_late_part(struct ps_equations *equations, const struct ps_fit *fit, const struct ps_trial *t,
+              double bits_per_second)
+{
+	double terms[PS_MAX_TERMS], late[PS_QUANTITIES] = { 0 };
+	double seconds = t->measured[PS_LATE_SECONDS];
+
+	if (!(t->measured[PS_LATE_ROWS] > 0 && seconds > 0))
+		return;
+	list_late_terms(PS_TRAINING_BYTES, fit, t, terms);
+	late[PS_TRAINING_BYTES] = ps_terms_sum(terms, fit->curves[PS_TRAINING_BYTES].x);
+	list_late_terms(PS_TRAINING_SECONDS, fit, t, terms);
+	ps_equations_add(equations, terms,
+	                 seconds - ps_link_seconds(fit, &t->size, late, bits_per_second),
+	                 seconds / (t->size.skips_growth ? LARGEST_BATCH_WEIGHT : 1));
+}
+
 /* Errors are relative, so that a short run counts as much as a long one. */
 static double
 fit_curve(struct ps_curve *curve, enum ps_quantity q, const struct ps_fit *fit,
@@ -178,6 +215,8 @@ fit_curve(struct ps_curve *curve, enum ps_quantity q, const struct ps_fit *fit,
 		                 value - stage_link_seconds(q, fit->duplex, &t->size, t->measured,
 		                                            d->bits_per_second),
 		                 value > 0 ? value : 1);
+		if (q == PS_TRAINING_SECONDS && fit->growing_batch)
+			add_late_part(&equations, fit, t, d->bits_per_second);
 	}
 	return ps_equations_solve(&equations, curve->x);
 }
@@ -190,6 +229,8 @@ ps_fit_trials(struct ps_fit *fit, const struct ps_trial *trials, size_t count,
 
 	*fit = (struct ps_fit){ .growing_batch = trials->growing_batch,
 		                .duplex = fit_duplex_factor(&dataset) };
+	for (const struct ps_trial *t = trials; t < trials + count; t++)
+		fit->saw_largest_batch |= t != left_out && t->size.skips_growth;
 	for (enum ps_quantity q = 0; q < PS_QUANTITIES; q++) {
 		double least = INFINITY;
 

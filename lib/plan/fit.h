@@ -6,14 +6,17 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "learn/core/solver.h"
 #include "plan/nnls.h"
 
+#define PS_LARGEST_BATCH ps_growing_batch(0, UINT64_MAX)
 #define PS_FULL_DUPLEX 0.5 /* the least value of duplex */
 
 /* The work, and the cluster that does it. */
 struct ps_job_size {
 	double rows; /* in one pass */
 	double passes, workers, lanes, shards;
+	bool skips_growth; /* a batch that would grow has its largest size from the start */
 };
 
 /* What is measured and predicted.  Each may be fitted to those before it. */
@@ -25,22 +28,29 @@ enum ps_quantity {
 	PS_SAVING_BYTES,
 	PS_TRAINING_SECONDS,
 	PS_SAVING_SECONDS,
-	PS_QUANTITIES
+	PS_QUANTITIES,
+
+	/* These are only measured, and are parts of the training. */
+	PS_SETUP_SECONDS = PS_QUANTITIES,
+	PS_LATE_ROWS, /* at the end of a single pass */
+	PS_LATE_SECONDS,
+	PS_MEASURES
 };
 
 struct ps_trial {
 	const char *path;
 	struct ps_job_size size;
-	double measured[PS_QUANTITIES]; /* NaN for what the report lacks */
-	double cores;                   /* 0 if it does not say */
+	double measured[PS_MEASURES]; /* NaN for what the report lacks */
+	double batch;                 /* its last; 0 if it does not say */
+	double cores;                 /* 0 if it does not say */
 	bool growing_batch, crossed_hosts, compacted;
 };
 
 /* trial.c.  The path, which may be "-" or a URL, is borrowed. */
 int ps_trial_read(struct ps_trial *trial, const char *path, struct ps_error *err);
 
-/* Ernest's four, one for the work that more workers do not shorten, and one for the round trips
- * of a growing batch. */
+/* Ernest's four, one for the work that more workers do not shorten, and two for the steps of a
+ * growing batch: a lane's round trips, and the shards' work for every lane's. */
 enum ps_time_term {
 	PS_TERM_FIXED,
 	PS_TERM_SHARED,
@@ -48,6 +58,7 @@ enum ps_time_term {
 	PS_TERM_EACH,
 	PS_TERM_SERIAL,
 	PS_TERM_STEPS,
+	PS_TERM_ALL_STEPS,
 	PS_TIME_TERMS
 };
 
@@ -57,7 +68,7 @@ struct ps_curve {
 };
 
 struct ps_fit {
-	bool growing_batch;
+	bool growing_batch, saw_largest_batch;
 	double duplex; /* 1 if pushes and pulls take turns on a link; less if they overlap */
 	struct ps_curve curves[PS_QUANTITIES];
 };

@@ -21,12 +21,15 @@ compare(double a, double b)
 }
 
 static int
-by_size(const struct ps_trial *a, const struct ps_trial *b)
+by_size(const void *a, const void *b)
 {
-	const struct ps_job_size *s = &a->size, *t = &b->size;
-	int order[] = { compare(s->workers, t->workers), compare(s->shards, t->shards),
-		        compare(s->lanes, t->lanes), compare(s->rows, t->rows),
-		        compare(s->passes, t->passes) };
+	const struct ps_trial *first = a, *second = b;
+	const struct ps_job_size *s = &first->size, *t = &second->size;
+	int order[] = {
+		compare(s->workers, t->workers), compare(s->shards, t->shards),
+		compare(s->lanes, t->lanes),     compare(s->rows, t->rows),
+		compare(s->passes, t->passes),   compare(s->skips_growth, t->skips_growth)
+	};
 
 	for (size_t i = 0; i < PS_COUNT(order); i++)
 		if (order[i])
@@ -34,28 +37,68 @@ by_size(const struct ps_trial *a, const struct ps_trial *b)
 	return 0;
 }
 
-static int
-by_size_and_time(const void *a, const void *b)
+/* Beside trials whose batch grows, one with the batch that they would reach is of the same job. */
+static void
+mark_skipped_growth(struct ps_trial *trials, size_t count)
 {
-	const struct ps_trial *first = a, *second = b;
-	int order = by_size(first, second);
+	bool any_grows = false;
 
-	return order
-	           ? order
-	           : compare(ps_total_seconds(first->measured), ps_total_seconds(second->measured));
+	for (const struct ps_trial *t = trials; t < trials + count; t++)
+		any_grows |= t->growing_batch;
+	for (struct ps_trial *t = trials; any_grows && t < trials + count; t++)
+		if (!t->growing_batch && t->batch == PS_LARGEST_BATCH)
+			t->growing_batch = t->size.skips_growth = true;
 }
 
-/* Of the repeats of each size keep the median, so that one disturbed run does no harm. */
+/* Set-up reads all of a small input, and at most a sample of a large one.  So what it adds from
+ * one trial to the next says nothing of the whole: each gets the least of its cluster's. */
+static void
+level_setup(struct ps_trial *trials, size_t count)
+{
+	for (struct ps_trial *t = trials; t < trials + count; t++) {
+		double least = t->measured[PS_SETUP_SECONDS];
+
+		for (const struct ps_trial *other = trials; other < trials + count; other++)
+			if (other->size.workers == t->size.workers &&
+			    other->size.shards == t->size.shards)
+				least = fmin(least, other->measured[PS_SETUP_SECONDS]);
+		t->measured[PS_TRAINING_SECONDS] -= t->measured[PS_SETUP_SECONDS] - least;
+		t->measured[PS_SETUP_SECONDS] = least;
+	}
+}
+
+/* The lower median of the trials that measured it, or NaN. */
+static double
+median_of(const struct ps_trial *trials, size_t count, enum ps_quantity q)
+{
+	double median = NAN;
+
+	for (const struct ps_trial *t = trials; t < trials + count; t++) {
+		size_t above = 0, rest = 0;
+
+		for (const struct ps_trial *other = trials; other < trials + count; other++) {
+			above += other->measured[q] > t->measured[q];
+			rest += other->measured[q] <= t->measured[q];
+		}
+		if (above <= rest)
+			median = fmin(median, t->measured[q]);
+	}
+	return median;
+}
+
+/* Of the repeats of each size keep the medians, so that one disturbed run does no harm. */
 static size_t
 keep_medians(struct ps_trial *trials, size_t count)
 {
 	size_t kept = 0;
 
-	qsort(trials, count, sizeof *trials, by_size_and_time);
+	qsort(trials, count, sizeof *trials, by_size);
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count && by_size(&trials[first], &trials[end]) == 0)
 			end++;
-		trials[kept++] = trials[(first + end - 1) / 2];
+		for (enum ps_quantity q = 0; q < PS_MEASURES; q++)
+			trials[first].measured[q] = median_of(&trials[first], end - first, q);
+		trials[kept++] = trials[first];
 	}
 	return kept;
 }
@@ -131,7 +174,8 @@ size_for(double workers, const struct ps_forecast_options *opt, const struct ps_
          size_t count)
 {
 	const struct ps_job_size *largest = &trials[count - 1].size;
-	struct ps_job_size s = { opt->rows, opt->passes, workers, largest->lanes, largest->shards };
+	struct ps_job_size s = { opt->rows,      opt->passes,     workers,
+		                 largest->lanes, largest->shards, false };
 	bool lane_each = true;
 
 	for (const struct ps_trial *t = trials; t < trials + count; t++) {
@@ -175,9 +219,11 @@ predict(struct ps_forecast *f, struct ps_trial *trials, struct ps_error *err)
 	struct ps_forecast_options *opt = &f->options;
 
 	fill_defaults(opt, trials, f->reports);
+	mark_skipped_growth(trials, f->reports);
 	for (size_t i = 0; i < f->reports; i++)
 		if (check_trial(&trials[i], trials, opt, err) < 0)
 			return ps_fail_at(err, "%s", ps_path_name(trials[i].path));
+	level_setup(trials, f->reports);
 	f->distinct_sizes = keep_medians(trials, f->reports);
 	if (f->distinct_sizes < MIN_SIZES)
 		return ps_fail(err,

@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 enum {
-	PS_MAX_TERMS = 6
+	PS_MAX_TERMS = 7
 };
 
 /* Equations terms · x = value, reduced to a triangle as they come.  Zero it to start. */

@@ -85,13 +85,14 @@ forecast_object(const struct ps_forecast *f, json_t *sizes, json_t *warnings)
 {
 	const double *x = f->fit.curves[PS_TRAINING_SECONDS].x;
 
-	return json_pack("{si so so so s{sf sf sf sf sf sf} sf sf so so so}", "version", 1, "rows",
-	                 whole(f->options.rows), "passes", whole(f->options.passes), "keys",
+	return json_pack("{si so so so s{sf sf sf sf sf sf sf} sf sf so so so}", "version", 1,
+	                 "rows", whole(f->options.rows), "passes", whole(f->options.passes), "keys",
 	                 whole(f->sizes->keys), "coefficients", "a", x[PS_TERM_FIXED], "b",
 	                 x[PS_TERM_SHARED], "c", x[PS_TERM_TREE], "d", x[PS_TERM_EACH], "e",
-	                 x[PS_TERM_SERIAL], "f", x[PS_TERM_STEPS], "mean_error", f->mean_error,
-	                 "worst_error", f->worst_error, "sizes", sizes, "cheapest",
-	                 f->cheapest ? size_object(f->cheapest) : json_null(), "notes", warnings);
+	                 x[PS_TERM_SERIAL], "f", x[PS_TERM_STEPS], "g", x[PS_TERM_ALL_STEPS],
+	                 "mean_error", f->mean_error, "worst_error", f->worst_error, "sizes", sizes,
+	                 "cheapest", f->cheapest ? size_object(f->cheapest) : json_null(), "notes",
+	                 warnings);
 }
 
 int

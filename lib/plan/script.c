@@ -38,24 +38,40 @@ print_option(const char *name, double value, FILE *out)
 }
 
 static void
+print_run(const struct ps_forecast_options *opt, const char *last_words, FILE *out)
+{
+	fputs("\t\t\tps-run", out);
+	print_option("-s", opt->shards, out);
+	fprintf(out, " -w $workers ps-worker --quiet -o plan/model.psm \"$@\" \\\n\t\t\t\t%s\n",
+	        last_words);
+}
+
+static void
 print_runs(const struct ps_forecast_options *opt, FILE *out)
 {
-	fputs("ps-partition -n 8 -o plan/parts plan/sample.psr\n"
-	      "for parts in 1 2 4 8; do\n"
-	      "\tcat plan/parts/part-0000[0-$((parts - 1))].psr >plan/$parts.psr\n"
-	      "done\n"
-	      "for turn in 1 2 3; do\n"
-	      "\tfor parts in 1 2 4 8; do\n"
-	      "\t\tfor workers in",
-	      out);
+	fprintf(out,
+	        "ps-partition -n 8 -o plan/parts plan/sample.psr\n"
+	        "for parts in 1 2 4 8; do\n"
+	        "\tcat plan/parts/part-0000[0-$((parts - 1))].psr >plan/$parts.psr\n"
+	        "done\n"
+	        "largest_batch=%" PRIu32 "\n"
+	        "for turn in 1 2 3; do\n"
+	        "\tfor workers in",
+	        PS_LARGEST_BATCH);
 	for (size_t i = 0; i < opt->size_count; i++)
 		fprintf(out, " %" PRIu32, opt->workers[i]);
-	fprintf(out, "%s; do\n\t\t\tps-run", opt->size_count ? "" : " 1 2 4");
-	print_option("-s", opt->shards, out);
-	fputs(" -w $workers ps-worker --quiet -o plan/model.psm \"$@\" \\\n"
-	      "\t\t\t\t--report plan/$parts-$workers-$turn.report plan/$parts.psr\n"
-	      "\t\tdone\n\tdone\ndone\n",
+	fprintf(out, "%s; do\n\t\tfor parts in 1 2 4 8; do\n", opt->size_count ? "" : " 1 2 4");
+	print_run(opt, "--report plan/$parts-$workers-$turn.report plan/$parts.psr", out);
+	fputs("\t\tdone\n"
+	      "\t\t# If the batch was still growing, measure the size that it would reach.\n"
+	      "\t\tgrep -qx 'growing_batch.1' plan/8-$workers-$turn.report || continue\n"
+	      "\t\t! grep -qx batch.$largest_batch plan/8-$workers-$turn.report || continue\n"
+	      "\t\tfor repeat in a b c; do\n",
 	      out);
+	print_run(opt,
+	          "--batch $largest_batch --report plan/8-$workers-$turn$repeat.report plan/8.psr",
+	          out);
+	fputs("\t\tdone\n\tdone\ndone\n", out);
 }
 
 void

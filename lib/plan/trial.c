@@ -21,12 +21,16 @@ enum field {
 	SHARDS,
 	PUSHED,
 	PULLED,
+	SETUP_SECONDS,
+	EARLY_ROWS,
+	EARLY_SECONDS,
 	SAVE_SECONDS,
 	SAVE_BYTES,
 	KEYS,
 	SHARD_MEMORY,
 	WORKER_MEMORY,
 	CORES,
+	BATCH,
 	GROWING_BATCH,
 	REMOTE_SHARDS,
 	COMPACTED,
@@ -49,12 +53,16 @@ static const struct {
 	[SHARDS] = { "shards", 1, true },
 	[PUSHED] = { "bytes_pushed", 0, false },
 	[PULLED] = { "bytes_pulled", 0, false },
+	[SETUP_SECONDS] = { "setup_seconds", 0, false },
+	[EARLY_ROWS] = { "early_rows", 0, false },
+	[EARLY_SECONDS] = { "early_seconds", 0, false },
 	[SAVE_SECONDS] = { "save_seconds", 0, false },
 	[SAVE_BYTES] = { "save_bytes", 0, false },
 	[KEYS] = { "keys", 0, false },
 	[SHARD_MEMORY] = { "shard_memory", 0, false },
 	[WORKER_MEMORY] = { "worker_memory", 0, false },
 	[CORES] = { "cores", 1, true },
+	[BATCH] = { "batch", 0, true },
 	[GROWING_BATCH] = { "growing_batch", 0, true },
 	[REMOTE_SHARDS] = { "remote_shards", 0, true },
 	[COMPACTED] = { "saved_by_compact", -MAX_VALUE, false },
@@ -144,6 +152,10 @@ check_values(const double values[FIELDS], struct ps_error *err)
 	if (values[SAVE_SECONDS] >= values[SECONDS] ||
 	    values[SAVE_BYTES] > values[PUSHED] + values[PULLED])
 		return ps_fail(err, "saving the model took more than the whole job");
+	if (values[EARLY_ROWS] > values[ROWS] ||
+	    fmax(values[SETUP_SECONDS], values[EARLY_SECONDS]) + or_else(values[SAVE_SECONDS], 0) >=
+	        values[SECONDS])
+		return ps_fail(err, "a part of the job took more than the whole");
 	return 0;
 }
 
@@ -174,7 +186,11 @@ ps_trial_read(struct ps_trial *trial, const char *path, struct ps_error *err)
 		              [PS_TRAINING_BYTES] = v[PUSHED] + v[PULLED] - v[SAVE_BYTES],
 		              [PS_SAVING_BYTES] = v[SAVE_BYTES],
 		              [PS_TRAINING_SECONDS] = v[SECONDS] - v[SAVE_SECONDS],
-		              [PS_SAVING_SECONDS] = v[SAVE_SECONDS] },
+		              [PS_SAVING_SECONDS] = v[SAVE_SECONDS],
+		              [PS_SETUP_SECONDS] = or_else(v[SETUP_SECONDS], 0),
+		              [PS_LATE_ROWS] = v[PASSES] == 1 ? v[ROWS] - v[EARLY_ROWS] : NAN,
+		              [PS_LATE_SECONDS] = v[SECONDS] - v[SAVE_SECONDS] - v[EARLY_SECONDS] },
+		.batch = or_else(v[BATCH], 0),
 		.cores = or_else(v[CORES], 0),
 		.growing_batch = v[GROWING_BATCH] > 0,
 		.crossed_hosts = v[REMOTE_SHARDS] > 0,

@@ -69,6 +69,39 @@ ERNEST='3 + 40 * s / m + 0.5 * log(m) + 0.25 * m'
 	is sizes.0.seconds '0.001 * (256 + 128 * 9) + 5 * 0.524288'
 }
 
+# The rows of a lane, the batch or 0 if it grows, and the time: 1 ms a step and 5 s a million rows.
+COST='function cost(rows, batch) {
+	return 0.001 * (batch ? rows / batch : 256 + 128 * log(rows / 1024) / log(2)) + 5 * rows / 1e6
+}'
+
+@test "set-up is not extrapolated, and the ends of runs at the largest batch set the pace" {
+	for run in '8192 0' '16384 0' '32768 0' '65536 0' '65536 4096'; do
+		awk -v rows="${run% *}" -v batch="${run#* }" "$COST"'BEGIN {
+			setup = rows / 8192
+			printf "rows %d\nworkers 1\nbatch %d\ngrowing_batch %d\n", rows, batch, !batch
+			printf "setup_seconds %.9f\nseconds %.9f\n", setup, setup + cost(rows, batch)
+			printf "early_rows %d\nearly_seconds %.9f\n", rows / 2, setup + cost(rows / 2, batch)
+			printf "bytes_pushed %.9f\nbytes_pulled 0\n", rows^0.5
+		}' >"run-${run/ /-}.report"
+	done
+	plan --rows 1048576 -w 1
+	is sizes.0.seconds '1 + 0.001 * (256 + 128 * 10) + 5 * 1.048576'
+	# A late start of that run makes its whole time a second longer, and not its end.
+	sed -i -E 's/^(early_)?seconds 8/\1seconds 9/' run-65536-4096.report
+	plan --rows 1048576 -w 1
+	is sizes.0.seconds '1 + 0.001 * (256 + 128 * 10) + 5 * 1.048576' 0.1
+	sed -i 's/^batch 4096/batch 2048/' run-65536-4096.report
+	run -1 ps-plan ./*.report
+	[[ $output == *'not the same job'* ]]
+}
+
+@test "the steps of more lanes cost more" {
+	SIZES='0.008192 0.016384 0.032768' WORKERS='1 2 4' \
+		generate '0.002 * m * (256 + 128 * log(s * 1e6 / m / 1024) / log(2))' growing_batch=1
+	plan
+	is coefficients.g 0.002
+}
+
 @test "noise shows in the error, and one stalled repeat changes nothing" {
 	generate "($ERNEST) * (1 + 0.05 * ((i + j) % 2 ? 1 : -1))"
 	plan --scale 10 -w 8
@@ -184,6 +217,8 @@ extrapolates() {
 		version\t2\n|:1: version 2
 		rows 5\nseconds 1\nworkers 1\nresumed 1\n|: the job was resumed
 		rows 5\nseconds 1\nworkers 1\nsave_seconds 2\n|: saving the model took more
+		rows 5\nseconds 1\nworkers 1\nearly_rows 6\n|: a part of the job took more
+		rows 5\nseconds 1\nworkers 1\nsetup_seconds 1\n|: a part of the job took more
 		rows 5\nseconds 1\nworkers 1\ngrowing_batch 1\n|: not the same job
 	EOF
 	run -1 ps-plan run-1-1.report run-1-1.report run-2-1.report
@@ -212,6 +247,7 @@ extrapolates() {
 	ps-plan --commands -w 1 -s 2 --deadline 1h "it's.psr" | sed 's/in 1 2 3;/in 1;/' >samples.sh
 	run -0 --separate-stderr sh samples.sh --l1 1
 	[[ $output == *"cheapest within 3600 s: ps-run -s 2 -w "* ]]
+	[ "$(figure batch plan/8-1-1a.report)" = 4096 ]
 	ps-plan --commands --scale 50 in.psr | grep -Ec -- '--part 0/50 |--scale 50 ' | grep -x 2
 	ps-run -s 2 ps-worker --l1 1 --report whole -o m.psm "it's.psr"
 	ps-plan --json -w 1 --rows 30000 plan/*.report >plan.json
@@ -230,5 +266,8 @@ extrapolates() {
 	[ "$(for name in "${names[@]}"; do figure "$name" cluster; done | xargs)" = "$keys 1 0 1 0 $(nproc) 1" ]
 	holds "$(figure save_bytes alone) == 0 && $(figure save_bytes cluster) > 16 * $keys"
 	holds "$(figure save_seconds cluster) > 0 && $(figure save_seconds cluster) < $(figure seconds cluster)"
+	[ "$(figure batch alone) $(figure batch cluster) $(figure early_rows alone)" = '100 4 100' ]
+	holds "0 < $(figure setup_seconds alone) && $(figure setup_seconds alone) < $(figure early_seconds alone)"
+	holds "$(figure early_seconds alone) < $(figure seconds alone)"
 	holds "$(figure shard_memory cluster) > 2 * 16 * $keys && $(figure worker_memory cluster) > 1e6"
 }

@@ -68,11 +68,17 @@ ps_trainer_set_targets(const struct ps_trainer *t, const struct ps_batch *batch,
 	return ps_trainer_fail_at_row(t, batch, work->bad_row, advice, err);
 }
 
+double
+ps_trainer_seconds(const struct ps_trainer *t)
+{
+	return (double)(ps_now_us() - t->started_us) / PS_SECOND;
+}
+
 struct ps_progress
 ps_trainer_progress(const struct ps_trainer *t)
 {
 	const struct ps_job_info *job = ps_job_info(t->client);
-	double seconds = (double)(ps_now_us() - t->started_us) / PS_SECOND;
+	double seconds = ps_trainer_seconds(t);
 	double fraction = ps_ratio(job->totals[PS_FIGURE_LANES_DONE], job->lanes);
 
 	return (struct ps_progress){

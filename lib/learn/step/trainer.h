@@ -13,6 +13,11 @@
 
 #define PS_DIVERGED_ADVICE "try a smaller --rate, or scale the input's values down"
 
+struct ps_rows_at {
+	uint64_t rows;
+	double seconds; /* since all workers joined */
+};
+
 /* Set the first three, and zero the rest. */
 struct ps_trainer {
 	struct ps_client *client;
@@ -44,8 +49,10 @@ struct ps_trainer {
 	bool needs_passes; /* a trial is to choose them */
 
 	int64_t started_us;
+	double setup_seconds;
 	bool batch_grows;
-	uint64_t rows; /* pushed by this worker */
+	uint64_t rows;                  /* pushed by this worker */
+	struct ps_rows_at doublings[2]; /* the last two times that those had doubled, in order */
 	double loss, weight, saved_by_kkt, max_staleness;
 };
 
@@ -58,6 +65,9 @@ struct ps_job_summary {
 	struct ps_convergence convergence;
 	double seconds, save_seconds, save_bytes; /* of the whole job; of writing the model */
 };
+
+/* The time since all workers joined. */
+double ps_trainer_seconds(const struct ps_trainer *t);
 
 /* The cores that this worker may use. */
 unsigned ps_trainer_cores(const struct ps_trainer *t);

@@ -248,7 +248,8 @@ drive(struct driver *d, struct ps_error *err)
 		    take_turn(d, err) < 0 || (!d->written && save_periodically(d, false, err) < 0))
 			return -1;
 		if (!d->turn)
-			report_progress(d);
+			ps_trainer_note_doubling(t);
+		report_progress(d);
 	} while ((status = take_events(d, err)) > 0);
 	return status;
 }

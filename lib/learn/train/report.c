@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/thread.h"
+#include "base/util.h"
 #include "client/admin/control.h"
 #include "io/output.h"
 #include "learn/train/stages.h"
@@ -84,6 +85,37 @@ print_figures(const struct ps_trainer *t, const struct ps_job_summary *summary, 
 		fprintf(out, "saved_by_%s\t%.0f\n", f->name, sum[f->figure]);
 }
 
+void
+ps_trainer_note_doubling(struct ps_trainer *t)
+{
+	if (t->rows == 0 || t->rows < 2 * t->doublings[1].rows)
+		return;
+	t->doublings[0] = t->doublings[1];
+	t->doublings[1] = (struct ps_rows_at){ t->rows, ps_trainer_seconds(t) };
+}
+
+/* The other workers are taken to have been as far through their rows as this one. */
+static void
+print_early_part(const struct ps_trainer *t, const struct ps_job_summary *summary, FILE *out)
+{
+	const struct ps_rows_at *early = &t->doublings[0];
+
+	if (early->rows > 0)
+		fprintf(out, "early_rows\t%.0f\nearly_seconds\t%.6f\n",
+		        (double)summary->total.rows * (double)early->rows / (double)t->rows,
+		        early->seconds);
+}
+
+static void
+print_batch(const struct ps_trainer *t, const struct ps_job_summary *summary, FILE *out)
+{
+	uint64_t lane_rows = summary->total.rows / PS_MAX(ps_job_info(t->client)->lanes, 1);
+
+	fprintf(out, "batch\t%" PRIu32 "\ngrowing_batch\t%d\n",
+	        t->batch_grows ? ps_growing_batch(0, lane_rows) : t->options->batch,
+	        t->batch_grows);
+}
+
 int
 ps_trainer_write_report(const struct ps_trainer *t, const struct ps_job_summary *summary,
                         struct ps_error *err)
@@ -95,10 +127,13 @@ ps_trainer_write_report(const struct ps_trainer *t, const struct ps_job_summary 
 		return ps_fail_memory(err);
 	print_figures(t, summary, out);
 	/* What ps-plan needs to carry the figures over to another size. */
+	fprintf(out, "setup_seconds\t%.6f\n", t->setup_seconds);
+	print_early_part(t, summary, out);
 	fprintf(out, "save_seconds\t%.6f\nsave_bytes\t%.0f\n", summary->save_seconds,
 	        summary->save_bytes);
-	fprintf(out, "growing_batch\t%d\nresumed\t%d\n", t->batch_grows, t->options->resume);
-	fprintf(out, "fitted\t%d\n", t->model.config.job.is_fitted);
+	print_batch(t, summary, out);
+	fprintf(out, "resumed\t%d\nfitted\t%d\n", t->options->resume,
+	        t->model.config.job.is_fitted);
 	print_shards(t->client, out);
 	print_peak_memory(out);
 	fprintf(out, "cores\t%u\nversion\t1\n", ps_usable_cores());

@@ -318,6 +318,7 @@ ps_trainer_start(struct ps_trainer *t, struct ps_error *err)
 	    (config->schema.size && ps_inputs_infer_schema(t->inputs, err) < 0) ||
 	    ps_model_spec_open_tables(&t->model, t->client, err) < 0)
 		return -1;
+	t->setup_seconds = ps_trainer_seconds(t);
 	t->passes = o->has_default_passes && config->job.passes ? config->job.passes : o->passes;
 	t->algorithm = algorithm_of(config);
 	t->lane_size = t->algorithm->lane_size;

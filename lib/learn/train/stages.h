@@ -39,7 +39,8 @@ int ps_trainer_write_model(struct ps_trainer *t, bool is_last, struct ps_error *
 int ps_trainer_write_results(struct ps_trainer *t, const struct ps_cursor *total,
                              struct ps_error *err);
 
-/* report.c */
+/* report.c.  The first is called as rows are learned, and notes the time for the report. */
+void ps_trainer_note_doubling(struct ps_trainer *t);
 int ps_trainer_write_report(const struct ps_trainer *t, const struct ps_job_summary *summary,
                             struct ps_error *err);
 

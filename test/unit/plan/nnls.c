@@ -44,7 +44,7 @@ check_optimum(double rows[][PS_MAX_TERMS], const double *values, int count, cons
 static void
 random_problems_meet_the_conditions_of_an_optimum(void **state)
 {
-	static const double scales[PS_MAX_TERMS] = { 1, 1e9, 1e-6, 1, 1e3, 1 };
+	static const double scales[PS_MAX_TERMS] = { 1, 1e9, 1e-6, 1, 1e3, 1, 1e-3 };
 	uint64_t seed = 1;
 
 	(void)state;
