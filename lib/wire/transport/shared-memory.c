@@ -388,10 +388,9 @@ list_polls(struct ps_shared_set *set, struct pollfd *polls)
 	for (size_t i = 0; i < set->end; i++) {
 		struct ps_shared_channel *c = set->channels[i];
 
+		polls[1 + i] = (struct pollfd){ c ? c->socket : -1, POLLIN, 0 };
 		if (c && !c->owner && c->socket < 0 && c->awaits)
 			ps_shared_close(c);
-		c = set->channels[i];
-		polls[1 + i] = (struct pollfd){ c ? c->socket : -1, POLLIN, 0 };
 	}
 	return 1 + set->end;
 }
