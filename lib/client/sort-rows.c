@@ -7,6 +7,7 @@
 #include "base/thread-pool.h"
 #include "base/util.h"
 #include "base/values.h"
+#include "compute/simd.h"
 
 enum {
 	BUCKET_BITS = 10, /* a bucket has at most 2^10 keys, on average */
@@ -47,15 +48,27 @@ chunk_start(const struct split *s, size_t chunk)
 	return s->rows->count * chunk / s->chunks;
 }
 
+PS_KERNEL(find_positions,
+          (const uint64_t *restrict keys, size_t count, uint64_t *restrict positions),
+          (keys, count, positions))
+{
+	for (size_t i = 0; i < count; i++)
+		positions[i] = ps_position(keys[i]);
+}
+
+/* The output holds the positions until they are split. */
 static void
 count_chunk(void *context, size_t chunk)
 {
 	const struct split s = *(const struct split *)context;
-	const uint64_t *keys = s.rows->keys;
+	size_t start = chunk_start(&s, chunk), end = chunk_start(&s, chunk + 1);
+	uint64_t *positions = s.sorted->positions;
 	uint32_t *counts = memset(s.places + chunk * s.buckets, 0, s.buckets * sizeof *counts);
 
-	for (size_t i = chunk_start(&s, chunk), end = chunk_start(&s, chunk + 1); i < end; i++)
-		counts[top_bits(ps_position(keys[i]), s.bits)]++;
+	if (start < end)
+		find_positions(s.rows->keys + start, end - start, positions + start);
+	for (size_t i = start; i < end; i++)
+		counts[top_bits(positions[i], s.bits)]++;
 }
 
 static void
@@ -79,11 +92,11 @@ static void
 split_chunk(void *context, size_t chunk)
 {
 	const struct split s = *(const struct split *)context;
-	const uint64_t *keys = s.rows->keys;
+	const uint64_t *positions = s.sorted->positions;
 	uint32_t *places = s.places + chunk * s.buckets;
 
 	for (size_t i = chunk_start(&s, chunk), end = chunk_start(&s, chunk + 1); i < end; i++) {
-		uint64_t position = ps_position(keys[i]);
+		uint64_t position = positions[i];
 		struct ps_sort_item *item = &s.items[places[top_bits(position, s.bits)]++];
 
 		__builtin_prefetch(item + 4, 1);
@@ -113,6 +126,8 @@ sort_by_counting(const struct ps_sort_item *items, size_t count, unsigned same_b
                  struct ps_sort_item sorted[LARGEST_COUNTED])
 {
 	unsigned bits = PS_MIN(bit_width(count) + 2, (unsigned)MAX_SLOT_BITS), all = 0;
+	unsigned shift = 64 - same_bits - bits;
+	size_t mask = ((size_t)1 << bits) - 1;
 	uint16_t slots[1 << MAX_SLOT_BITS];
 
 	if (count > LARGEST_COUNTED)
@@ -120,13 +135,13 @@ sort_by_counting(const struct ps_sort_item *items, size_t count, unsigned same_b
 	memset(slots, 0, sizeof *slots << bits);
 	for (size_t i = 0; i < count; i++) {
 		__builtin_prefetch(items + i + 128); /* another core may have written them */
-		all |= ++slots[top_bits(items[i].key << same_bits, bits)];
+		all |= ++slots[items[i].key >> shift & mask];
 	}
 	if (all >= CROWDED_SLOT)
 		return false;
-	counts_to_places(slots, (size_t)1 << bits);
+	counts_to_places(slots, mask + 1);
 	for (size_t i = 0; i < count; i++)
-		sorted[slots[top_bits(items[i].key << same_bits, bits)]++] = items[i];
+		sorted[slots[items[i].key >> shift & mask]++] = items[i];
 	ps_sort_nearly_sorted(sorted, count);
 	return true;
 }
