@@ -57,6 +57,8 @@ bool ps_all_finite(const float *values, size_t count);
 
 #ifdef __CUDACC__
 #define PS_UNROLLED _Pragma("unroll")
+#elif defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__
+#define PS_UNROLLED /* it would take minutes to compile */
 #else
 #define PS_UNROLLED _Pragma("GCC unroll 64")
 #endif

@@ -159,7 +159,7 @@ bucket_entries(unsigned form, struct ps_sparse_matrix x, unsigned shift, size_t 
 
 			rows[place] = r;
 			columns[place] = (uint32_t)column;
-			if (form & PS_VALUED)
+			if (x.values)
 				values[place] = x.values[at];
 		}
 }

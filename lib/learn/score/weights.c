@@ -187,7 +187,8 @@ static void
 find_payloads(struct ps_weights w, const uint64_t *positions, size_t count, size_t known,
               uint32_t *payloads)
 {
-	size_t unsure[GROUP], left = 0;
+	uint16_t unsure[GROUP] = { 0 };
+	size_t left = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct ps_weights_bucket *bucket = home_of(&w, positions[i]);
@@ -195,18 +196,19 @@ find_payloads(struct ps_weights w, const uint64_t *positions, size_t count, size
 		if (i + AHEAD < known)
 			__builtin_prefetch(home_of(&w, positions[i + AHEAD]));
 		payloads[i] = payload_in(bucket, positions[i]);
-		unsure[left] = i;
+		unsure[left] = (uint16_t)i;
 		left += (payloads[i] == 0) & overflows(bucket);
 	}
-	for (const size_t *i = unsure; i < unsure + left; i++)
-		__builtin_prefetch(next_bucket(&w, home_of(&w, positions[*i])));
-	for (const size_t *i = unsure; i < unsure + left; i++) {
-		const struct ps_weights_bucket *bucket = home_of(&w, positions[*i]);
+	for (size_t k = 0; k < left; k++)
+		__builtin_prefetch(next_bucket(&w, home_of(&w, positions[unsure[k]])));
+	for (size_t k = 0; k < left; k++) {
+		size_t i = unsure[k];
+		const struct ps_weights_bucket *bucket = home_of(&w, positions[i]);
 
 		do {
 			bucket = next_bucket(&w, bucket);
-			payloads[*i] = payload_in(bucket, positions[*i]);
-		} while (payloads[*i] == 0 && overflows(bucket));
+			payloads[i] = payload_in(bucket, positions[i]);
+		} while (payloads[i] == 0 && overflows(bucket));
 	}
 }
 

@@ -40,6 +40,7 @@ struct batch {
 	float scale, pair_scale, decay;
 	const float *weights, *slopes;
 	float *scores, *kept, *gradients;
+	size_t kept_floats; /* for each score */
 };
 
 /* Some entries of a row, and one score's factors in the first row of table w. */
@@ -123,18 +124,17 @@ terms_of(const struct batch *b, struct ps_entries entries, size_t output)
 {
 	return (struct terms){ entries, b->outputs * (1 + b->factors),
 		               b->weights + output * (1 + b->factors) + 1,
-		               b->kept + (entries.row * b->outputs + output) * b->factors };
+		               b->kept + (entries.row * b->outputs + output) * b->kept_floats };
 }
 
 PS_KERNEL_INLINE void
-sum_rows(unsigned form, const struct batch *b, float *unwanted)
+sum_rows(unsigned form, const struct batch *b)
 {
 	for (size_t r = 0; r < b->x.rows; r++)
 		for (size_t k = 0; k < b->outputs; k++) {
 			struct terms t = terms_of(b, ps_entries_at(form, &b->x, r), k);
 			struct sums s = { 0 };
 
-			t.kept = unwanted ? unwanted : t.kept;
 			PS_IN_TILES(0, b->factors, MAX_TILE, sum_tile, form, &b->x, t, &s);
 			b->scores[r * b->outputs + k] =
 			    s.linear +
@@ -144,9 +144,7 @@ sum_rows(unsigned form, const struct batch *b, float *unwanted)
 
 PS_KERNEL(sum_terms, (struct batch b), (b))
 {
-	float unwanted[PS_MAX_FACTORS];
-
-	PS_IN_FORM_OF_ROWS(&b.x, sum_rows, &b, b.kept ? NULL : unwanted);
+	PS_IN_FORM_OF_ROWS(&b.x, sum_rows, &b);
 }
 
 PS_KERNEL_INLINE void
@@ -179,13 +177,17 @@ batch_of(const struct ps_operands *o, const float *weights, float *gradients)
 		               f->pair_scale, f->decay,
 		               weights,       o->slopes,
 		               o->scores,     o->kept,
-		               gradients };
+		               gradients,     o->kept ? f->count : 0 };
 }
 
 void
 ps_fm_sum_terms(const struct ps_operands *o, const float *weights)
 {
-	sum_terms(batch_of(o, weights, NULL));
+	struct batch b = batch_of(o, weights, NULL);
+	float unwanted[PS_MAX_FACTORS];
+
+	b.kept = b.kept ? b.kept : unwanted;
+	sum_terms(b);
 }
 
 void
