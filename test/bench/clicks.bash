@@ -81,10 +81,13 @@ parsing_row() {
 	rounds parse_once
 	target "MB/s a core, ps-partition" \
 		"$(awk "BEGIN { print $megabytes / $(median ps-partition cpu_seconds) }")" '>=' "$1"
+	target "speed on all cores over one, ps-partition" "$(ratio seconds ps-partition all-cores)" \
+		'>=' 1.6
 	note "MB/s a core, wc -w" "$(awk "BEGIN { print $megabytes / $(median wc cpu_seconds) }")"
 }
 
 parse_once() {
 	timed wc wc -w "$file"
-	timed ps-partition sh -c 'exec ps-partition "$@" >/dev/null' - "${options[@]}" "$file"
+	timed ps-partition sh -c 'exec ps-partition "$@" >/dev/null' - --threads 1 "${options[@]}" "$file"
+	timed all-cores sh -c 'exec ps-partition "$@" >/dev/null' - "${options[@]}" "$file"
 }

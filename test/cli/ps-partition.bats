@@ -132,6 +132,17 @@ shares() {
 	(cd out && ps-partition -n 2 -o . ../all.svm && [ -e part-00001.psr ])
 }
 
+@test "the number of threads changes no byte" {
+	rows 1 20000 | sed '5000~3000s/^/\n/' >all.svm
+	for threads in 1 3 8; do
+		ps-partition --threads $threads all.svm >$threads.psr
+		gzip <all.svm | ps-partition --threads $threads -n 3 -o $threads
+		cat $threads/* >>$threads.psr
+		same 1.psr $threads.psr
+	done
+	same <(ps-cat 8/part-00001.psr) <(rows 1 20000 | sed -n 2~3p)
+}
+
 @test "a kill in mid-stream leaves nothing behind" {
 	mkdir out
 	mkfifo fifo
