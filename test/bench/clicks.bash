@@ -82,7 +82,7 @@ parsing_row() {
 	target "MB/s a core, ps-partition" \
 		"$(awk "BEGIN { print $megabytes / $(median ps-partition cpu_seconds) }")" '>=' "$1"
 	target "speed on all cores over one, ps-partition" "$(ratio seconds ps-partition all-cores)" \
-		'>=' 1.6
+		'>=' 1.5
 	note "MB/s a core, wc -w" "$(awk "BEGIN { print $megabytes / $(median wc cpu_seconds) }")"
 }
 

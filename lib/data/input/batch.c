@@ -45,15 +45,6 @@ ps_batch_free(struct ps_batch_buffer *b)
 	ps_free_list_give(&b->inputs->batches, &b->item);
 }
 
-static void
-swap_blocks(struct ps_block_buffer *a, struct ps_block_buffer *b)
-{
-	struct ps_block_buffer spare = *a;
-
-	*a = *b;
-	*b = spare;
-}
-
 static bool
 can_slice_all(const struct ps_batch_buffer *b)
 {
@@ -75,7 +66,7 @@ slice_all(struct ps_batch_buffer *b, struct ps_scratch *scratch)
 		struct ps_block_buffer *from = &span.chunk->packed;
 
 		if (span.count == from->block.rows)
-			swap_blocks(part, from);
+			ps_swap_blocks(part, from);
 		else if (ps_slice_block(part, &from->block, span.first, span.count, &scratch->bytes,
 		                        &b->error) < 0)
 			return -1;
@@ -84,7 +75,7 @@ slice_all(struct ps_batch_buffer *b, struct ps_scratch *scratch)
 		if (ps_concat_blocks(&scratch->concatenated, &b->packed.block, &part->block,
 		                     &scratch->bytes, &b->error) < 0)
 			return -1;
-		swap_blocks(&b->packed, &scratch->concatenated);
+		ps_swap_blocks(&b->packed, &scratch->concatenated);
 	}
 	return 0;
 }
@@ -117,7 +108,7 @@ make_block(struct ps_batch_buffer *b)
 	int status;
 
 	if (whole) {
-		swap_blocks(&b->packed, &whole->packed);
+		ps_swap_blocks(&b->packed, &whole->packed);
 		return 0;
 	}
 	if (!(scratch = ps_scratch_take(b->inputs, b->wants)))

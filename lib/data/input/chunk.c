@@ -244,12 +244,8 @@ parse_text(struct ps_chunk *c, struct ps_scratch *scratch)
 	               make_block(c, rows, &scratch->bytes);
 	/* A block keeps only the first name of each key. */
 	c->has_rows = !c->has_block || rows->wants & PS_WANT_NAMES;
-	if (c->has_rows && rows != &c->rows) {
-		struct ps_sparse spare = c->rows;
-
-		c->rows = *rows;
-		*rows = spare;
-	}
+	if (c->has_rows && rows != &c->rows)
+		ps_swap_rows(&c->rows, rows);
 	return status;
 }
 
@@ -306,7 +302,7 @@ block_suffices(const struct ps_chunk *c)
 }
 
 static int
-parse_stored(struct ps_chunk *c, struct ps_scratch *scratch)
+decode_stored(struct ps_chunk *c, struct ps_scratch *scratch)
 {
 	const char *name = ps_path_name(c->inputs->files.items[c->split.input].path);
 
@@ -318,6 +314,21 @@ parse_stored(struct ps_chunk *c, struct ps_scratch *scratch)
 		return expand_block(c, &scratch->bytes);
 	c->count = c->packed.block.rows;
 	return 0;
+}
+
+/* A block that is only expanded is read into scratch, since a shuffle holds many chunks. */
+static int
+parse_stored(struct ps_chunk *c, struct ps_scratch *scratch)
+{
+	bool borrows = c->options.expands && c->frame.stream;
+	int status;
+
+	if (borrows)
+		ps_swap_blocks(&c->packed, &scratch->part);
+	status = decode_stored(c, scratch);
+	if (borrows)
+		ps_swap_blocks(&c->packed, &scratch->part);
+	return status;
 }
 
 void

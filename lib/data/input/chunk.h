@@ -107,6 +107,24 @@ struct ps_scratch *ps_scratch_take(struct ps_inputs *inputs, unsigned wants);
 /* The keys at a block's positions, in scratch; or NULL. */
 const uint64_t *ps_block_keys(const struct ps_block *block, struct ps_buffer *scratch);
 
+static inline void
+ps_swap_rows(struct ps_sparse *a, struct ps_sparse *b)
+{
+	struct ps_sparse spare = *a;
+
+	*a = *b;
+	*b = spare;
+}
+
+static inline void
+ps_swap_blocks(struct ps_block_buffer *a, struct ps_block_buffer *b)
+{
+	struct ps_block_buffer spare = *a;
+
+	*a = *b;
+	*b = spare;
+}
+
 static inline struct ps_origin
 ps_chunk_origin(const struct ps_chunk *c, size_t row)
 {

@@ -83,7 +83,7 @@ chunks_ahead(const struct ps_prefetcher *p)
 {
 	size_t threads = ps_thread_pool_size(p->pool);
 
-	return share(p, p->pool ? threads + threads / 2 + 1 : 0);
+	return share(p, p->pool ? threads + threads / 2 : 0);
 }
 
 /* Whether the batches are below their bounds over the divisor. */

@@ -237,6 +237,7 @@ ps_inputs_sample(struct ps_inputs *inputs, struct ps_row_sample *sample, struct 
 
 	ps_profile_encode(&profile, &sample->profile);
 	ps_input_profile_free(&profile);
+	ps_inputs_free_spares(inputs);
 	return status == 0 && sample->profile.failed ? ps_fail_memory(err) : status;
 }
 

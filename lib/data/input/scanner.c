@@ -247,9 +247,10 @@ parse_chunk(void *scanner, size_t index)
 /* A sample's text is all there and all wanted, so it is shared among the threads.  Otherwise
  * nothing is read beyond the limit, whose bad rows must not be counted. */
 static int
-parse_chunks(struct ps_scanner *s, size_t rows, unsigned wants, struct ps_error *err)
+parse_chunks(struct ps_scanner *s, struct ps_sparse *rows, size_t most, struct ps_error *err)
 {
-	struct ps_chunk_options options = { PS_MIN(rows, PS_BLOCK_ROWS), wants, .expands = true };
+	struct ps_chunk_options options = { PS_MIN(most - rows->rows, PS_BLOCK_ROWS), rows->wants,
+		                            .expands = true };
 	size_t count = s->parser.is_sampling && !s->is_records ? PS_COUNT(s->parsed) : 1;
 	struct ps_chunk *c;
 
@@ -259,6 +260,9 @@ parse_chunks(struct ps_scanner *s, size_t rows, unsigned wants, struct ps_error 
 	do {
 		if (!(c = ps_chunk_new(s->inputs, options)))
 			return ps_fail_memory(err);
+		if (rows->rows == 0 && s->is_records &&
+		    most == options.rows) /* it is likely to be swapped back */
+			ps_swap_rows(rows, &c->rows);
 		ps_scanner_cut(s, s->parsed[s->parsed_count++] = c);
 	} while (s->parsed_count < count && c->after == PS_READ_NEEDS_CHUNK);
 	ps_thread_pool_run(count > 1 ? ps_process_pool() : NULL, parse_chunk, s, s->parsed_count);
@@ -274,15 +278,10 @@ append_rows(struct ps_scanner *s, struct ps_sparse *rows, struct ps_read_limit l
 
 	s->spans.totals = ps_sparse_totals(rows);
 	status = ps_chunk_reader_read(&s->reader, &s->spans, limit, err);
-	if (rows->rows == 0 && status == PS_READ_FULL &&
-	    (whole = ps_spans_whole_chunk(&s->spans))) {
-		struct ps_sparse spare = *rows;
-
-		*rows = whole->rows;
-		whole->rows = spare;
-	} else if (ps_spans_copy(&s->spans, rows, NULL, err) < 0) {
+	if (rows->rows == 0 && status == PS_READ_FULL && (whole = ps_spans_whole_chunk(&s->spans)))
+		ps_swap_rows(rows, &whole->rows);
+	else if (ps_spans_copy(&s->spans, rows, NULL, err) < 0)
 		status = PS_READ_FAILED;
-	}
 	ps_spans_release(&s->spans);
 	return status;
 }
@@ -298,8 +297,7 @@ ps_scanner_read(struct ps_scanner *s, struct ps_sparse *rows, struct ps_read_lim
 		if (limit.until_us && rows->rows > 0 && !s->is_empty &&
 		    (has_come = ps_scanner_wait(s, limit.until_us, err)) <= 0)
 			return has_come < 0 ? -1 : 1;
-		if (s->fed == s->parsed_count &&
-		    parse_chunks(s, limit.rows - rows->rows, rows->wants, err) < 0)
+		if (s->fed == s->parsed_count && parse_chunks(s, rows, limit.rows, err) < 0)
 			return -1;
 		ps_chunk_reader_feed(&s->reader, s->parsed[s->fed++]);
 	}

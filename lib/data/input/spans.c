@@ -96,6 +96,9 @@ prefetch(struct ps_span soon, struct ps_span later)
 	end = rows->starts[soon.first + 1];
 	prefetch_items(rows->keys, sizeof *rows->keys, first, end);
 	prefetch_items(rows->values, sizeof *rows->values, first, end);
+	if (rows->shape.width > 0)
+		prefetch_items(rows->cells.data, ps_shape_bytes(rows->shape), soon.first,
+		               soon.first + 1);
 	if (first < rows->meta_count)
 		prefetch_items(rows->meta, sizeof *rows->meta, first, end);
 	if (soon.chunk->string_ends.size > 0 && soon.first > 0)
