@@ -1,15 +1,20 @@
 /*
- * The lanes' keys are sorted already, so they are merged in pairs, and the results in pairs again.
- * That gives each key its rank in the sum, to which the values are then added lane by lane.
+ * Each key gets its rank in the sum, to which the values are then added lane by lane.  The lanes'
+ * keys are sorted already, so a few lanes are merged in pairs, and the results in pairs again. Many
+ * have most keys in common, and it is cheaper to find the distinct ones and sort only those.
  */
 #include "shard/aggregate.h"
 
+#include "base/sort.h"
 #include "base/util.h"
 #include "base/values.h"
 #include "store/rule/rule.h"
 
 enum {
-	MAX_LEVELS = 32
+	MAX_LEVELS = 4,
+	MAX_MERGED = 1 << MAX_LEVELS, /* lists */
+	LISTS_AHEAD = 2,
+	MAX_PREFETCH = 2 << 10
 };
 
 struct key_list {
@@ -30,6 +35,14 @@ ps_aggregator_add(struct ps_aggregator *a, struct ps_lane_advance advance,
 {
 	ps_put(&a->advances, &advance, sizeof advance);
 	ps_put(&a->slices, push->items, push->count * sizeof *push->items);
+}
+
+/* A lane's arrays are too short for the processor to learn to load them ahead. */
+static inline __attribute__((always_inline)) void
+prefetch(const void *data, size_t size)
+{
+	for (size_t at = 0; data && at < PS_MIN(size, MAX_PREFETCH); at += PS_CACHE_LINE)
+		__builtin_prefetch((const char *)data + at);
 }
 
 /* Write the union, and each key's place in it plus `base`, a's before b's.  Which list is ahead
@@ -108,6 +121,59 @@ merge_lists(struct ps_aggregator *a, size_t keys, uint64_t *positions)
 	return keys;
 }
 
+/* Give each key of a list the number of its first appearance, from 1. */
+static int
+number_keys(struct ps_map *seen, struct key_list list, uint32_t *restrict numbers)
+{
+	if (ps_map_reserve(seen, list.count) < 0)
+		return -1;
+	for (size_t i = 0; i < list.count; i++)
+		__builtin_prefetch(ps_map_home(seen, list.positions[i]));
+	for (size_t i = 0; i < list.count; i++) {
+		struct ps_map_slot *slot = ps_map_slot(seen, list.positions[i]);
+
+		numbers[i] = (uint32_t)(slot->value ? slot->value : seen->count + 1);
+		ps_map_store(seen, slot, list.positions[i], numbers[i]);
+	}
+	return 0;
+}
+
+/* The same result, for many lists. */
+static size_t
+hash_lists(struct ps_aggregator *a, size_t keys, uint64_t *positions)
+{
+	const struct key_list *lists = (void *)a->lists.data;
+	size_t list_count = a->lists.size / sizeof *lists, distinct = 0;
+	uint32_t *ranks = resize(&a->ranks, keys, sizeof *ranks), *by_number;
+	struct ps_sort_item *items;
+
+	ps_map_clear(&a->seen);
+	for (size_t i = 0, at = 0; ranks && i < list_count; at += lists[i++].count) {
+		struct key_list later = lists[PS_MIN(i + LISTS_AHEAD, list_count - 1)];
+
+		prefetch(later.positions, later.count * sizeof *later.positions);
+		if (number_keys(&a->seen, lists[i], ranks + at) < 0)
+			return 0;
+	}
+	items = resize(&a->merged[0], 2 * a->seen.count + 1, sizeof *items);
+	by_number = resize(&a->merged[1], a->seen.count + 1, sizeof *by_number);
+	if (!ranks || !items || !by_number)
+		return 0;
+	for (const struct ps_map_slot *slot = a->seen.slots;
+	     slot < a->seen.slots + a->seen.capacity; slot++) {
+		items[distinct] = (struct ps_sort_item){ slot->key, (uint32_t)slot->value };
+		distinct += slot->value != 0;
+	}
+	ps_sort(items, items + distinct, distinct);
+	for (size_t i = 0; i < distinct; i++) {
+		positions[i] = items[i].key;
+		by_number[items[i].index] = (uint32_t)i;
+	}
+	for (size_t i = 0; i < keys; i++)
+		ranks[i] = by_number[ranks[i]];
+	return distinct;
+}
+
 /* A key's first value is copied, since a row's bits need not be numbers. */
 static void
 add_singles(const struct ps_slice *s, const uint32_t *ranks, uint32_t *restrict is_started,
@@ -172,7 +238,9 @@ sum_table(struct ps_aggregator *a, const struct ps_range_table *table, struct su
 	if (keys == 0)
 		return 0;
 	if (a->lists.failed || keys > UINT32_MAX ||
-	    !(sum->count = (uint32_t)merge_lists(a, keys, to.positions)) ||
+	    !(sum->count = (uint32_t)(a->lists.size / sizeof(struct key_list) > MAX_MERGED
+	                                  ? hash_lists
+	                                  : merge_lists)(a, keys, to.positions)) ||
 	    !(is_started = ps_buffer_zeros(&a->is_started, sum->count * sizeof *is_started)))
 		return -1;
 	if (table->width == 1)
@@ -181,6 +249,10 @@ sum_table(struct ps_aggregator *a, const struct ps_range_table *table, struct su
 	for (const struct ps_slice *s = slices; s < end; s++) {
 		if (s->table != table->id)
 			continue;
+		if (end - s > LISTS_AHEAD) {
+			prefetch(s[LISTS_AHEAD].values, s[LISTS_AHEAD].count * sizeof *s->values);
+			prefetch(s[LISTS_AHEAD].hints, s[LISTS_AHEAD].count * sizeof *s->hints);
+		}
 		if (table->width == 1)
 			add_singles(s, ranks, is_started, to.values);
 		else
@@ -248,4 +320,5 @@ ps_aggregator_free(struct ps_aggregator *a)
 
 	for (size_t i = 0; i < PS_COUNT(buffers); i++)
 		ps_buffer_free(buffers[i]);
+	ps_map_free(&a->seen);
 }

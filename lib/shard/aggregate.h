@@ -2,12 +2,14 @@
 #ifndef PS_SHARD_AGGREGATE_H
 #define PS_SHARD_AGGREGATE_H
 
+#include "base/map.h"
 #include "shard/range/range.h"
 
 /* Zero it to start; it keeps its memory from one step to the next. */
 struct ps_aggregator {
 	struct ps_buffer advances, slices; /* of the pushes so far */
 	struct ps_buffer lists, merged[2], ranks, is_started;
+	struct ps_map seen;
 	struct ps_buffer positions, hints, values; /* of the sum */
 };
 

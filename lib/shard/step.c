@@ -8,6 +8,10 @@
 #include "shard/core.h"
 #include "store/rule/rule.h"
 
+enum {
+	INBOXES_AHEAD = 8
+};
+
 void
 ps_inboxes_free(struct ps_replica *r)
 {
@@ -117,6 +121,10 @@ apply_buffered_step(struct ps_shard *shard, struct ps_replica *r, const struct p
 		struct ps_inbox *inbox = &r->inboxes[lane];
 		bool has_keys;
 
+		if (lane + INBOXES_AHEAD < r->inbox_count) {
+			__builtin_prefetch(inbox[INBOXES_AHEAD].push.data);
+			__builtin_prefetch(kept_pull(r, inbox + INBOXES_AHEAD, 0)->slices.data);
+		}
 		if (lane == request->args.lane)
 			ps_aggregator_add(request->aggregator,
 			                  (struct ps_lane_advance){ lane, request->args.after },
