@@ -62,6 +62,7 @@ prepare_process(void)
 	/* Each message is a large allocation; mapping it afresh costs more than sending it. */
 	mallopt(M_MMAP_THRESHOLD, 16 << 20);
 	mallopt(M_TRIM_THRESHOLD, 32 << 20);
+	mallopt(M_TOP_PAD, 4 << 20);
 #endif
 	/* One write a line, so that the lines of a cluster's processes do not mix. */
 	setvbuf(stderr, NULL, _IOLBF, 0);

@@ -125,7 +125,7 @@ merge_lists(struct ps_aggregator *a, size_t keys, uint64_t *positions)
 static int
 number_keys(struct ps_map *seen, struct key_list list, uint32_t *restrict numbers)
 {
-	if (ps_map_reserve(seen, list.count) < 0)
+	if (ps_map_reserve(seen, seen->count + list.count) < 0) /* sparse, for few collisions */
 		return -1;
 	for (size_t i = 0; i < list.count; i++)
 		__builtin_prefetch(ps_map_home(seen, list.positions[i]));

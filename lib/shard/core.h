@@ -222,6 +222,7 @@ enum ps_outcome ps_step_push(struct ps_shard *shard, struct ps_replica *r,
                              struct ps_slices *push);
 enum ps_outcome ps_step_pull(struct ps_shard *shard, struct ps_replica *r,
                              struct ps_request *request, struct ps_slices *pull);
+void ps_step_prefetch(const struct ps_replica *r, uint32_t lane);
 void ps_inboxes_free(struct ps_replica *r);
 
 /* checkpoint.c: write or load one range of a checkpoint; return whether there was any to do. */

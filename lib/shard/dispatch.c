@@ -112,6 +112,8 @@ prefetch_part(const struct ps_shard *shard, const struct ps_request *request,
 	const struct ps_slice *s = request->slices + part->first_slice;
 	size_t keys = 0;
 
+	if (r && request->args.type == PS_REQUEST_STEP)
+		ps_step_prefetch(r, request->args.lane);
 	for (size_t i = 0; r && part->stage == PS_PART_TO_CHECK && i < part->pushes + part->pulls;
 	     i++) {
 		const struct ps_range_table *table = ps_range_table(&r->range, s[i].table);

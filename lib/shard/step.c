@@ -26,6 +26,17 @@ ps_inboxes_free(struct ps_replica *r)
 	r->inbox_count = r->buffered_pushes = 0;
 }
 
+/* With many lanes, what a range keeps for one has left the cache by its next step. */
+void
+ps_step_prefetch(const struct ps_replica *r, uint32_t lane)
+{
+	if (lane >= r->inbox_count)
+		return;
+	__builtin_prefetch(&r->range.lanes[lane]);
+	for (size_t at = 0; at < sizeof *r->inboxes; at += PS_CACHE_LINE)
+		__builtin_prefetch((const char *)&r->inboxes[lane] + at);
+}
+
 /* The lane's inbox, or NULL if no such lane is running. */
 static struct ps_inbox *
 find_inbox(const struct ps_shard *shard, struct ps_replica *r, const struct ps_request_args *args)
