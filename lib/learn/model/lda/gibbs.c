@@ -388,6 +388,9 @@ draw_fractions(unsigneds *state, floats *fractions)
 	state[3] = state[3] << 11 | state[3] >> 21;
 }
 
+/* A mask of the items where a is less.  Without AVX, GCC would compare them one at a time. */
+#define IS_BELOW(a, b) ((ints)((a) - (b)) >> 31)
+
 /* Change the items of x at which the mask is set. */
 #define SET_WHERE(mask, x, value) ((x) = (floats)(((ints)(x) & ~(mask)) | ((ints)(value) & (mask))))
 
@@ -408,13 +411,13 @@ choose_points(const struct ps_gibbs *g, struct round *r, const floats *ends, flo
 	*points *= dense ? total : total + prior * r->q_sum;
 #pragma GCC unroll 8
 	for (int c = 1; c < GROUP; c++)
-		SET_WHERE((r->from & (GROUP - 1)) == c, start, ends[c - 1]);
+		SET_WHERE(IS_BELOW(c - 1, r->from & (GROUP - 1)), start, ends[c - 1]);
 	rotated = start + (r->before + share * r->q + (1 - SPREAD) / 2 * total + SPREAD * *points);
-	SET_WHERE(rotated >= total, rotated, rotated - total);
+	SET_WHERE(~IS_BELOW(rotated, total), rotated, rotated - total);
 	if (dense)
 		*points = rotated;
 	else
-		SET_WHERE((share < r->others) & (*points < total), *points, rotated);
+		SET_WHERE(IS_BELOW(share, r->others) & IS_BELOW(*points, total), *points, rotated);
 }
 
 /* For each stream, count the groups that end at or before the depth in its column. */
@@ -457,8 +460,10 @@ choose(const struct ps_gibbs *g, struct round *r, bool dense)
 	choose_points(g, r, ends, &points, dense);
 #pragma GCC unroll 8
 	for (int c = 0; c < GROUP; c++) {
-		columns -= ends[c] <= points;
-		SET_WHERE(ends[c] <= points, starts, ends[c]);
+		ints passed = ~IS_BELOW(points, ends[c]);
+
+		columns -= passed;
+		SET_WHERE(passed, starts, ends[c]);
 	}
 	points -= starts;
 	bisect(g, r, &columns, &points);
