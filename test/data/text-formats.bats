@@ -280,10 +280,13 @@ images() {
 	for rows in 140000 1400000; do
 		for format in tsv text; do
 			"$BUILT/bench/measure" $format-$rows ps-partition --format $format --label 1 \
-				$rows.tsv >/dev/null
+				--threads 1 $rows.tsv >/dev/null
 		done
 	done
 	for format in tsv text; do
 		holds "$(figure peak_mib $format-1400000) < $(figure peak_mib $format-140000) + 2"
 	done
+	# A second thread holds a few more blocks, of the 440 that there are.
+	"$BUILT/bench/measure" threads ps-partition --format text --label 1 --threads 2 1400000.tsv >/dev/null
+	holds "$(figure peak_mib threads) < $(figure peak_mib text-1400000) + 30"
 }
