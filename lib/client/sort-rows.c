@@ -125,7 +125,7 @@ static bool
 sort_by_counting(const struct ps_sort_item *items, size_t count, unsigned same_bits,
                  struct ps_sort_item sorted[LARGEST_COUNTED])
 {
-	unsigned bits = PS_MIN(bit_width(count) + 2, (unsigned)MAX_SLOT_BITS), all = 0;
+	unsigned bits = PS_MIN(bit_width(count | 2) + 1, (unsigned)MAX_SLOT_BITS), all = 0;
 	unsigned shift = 64 - same_bits - bits;
 	size_t mask = ((size_t)1 << bits) - 1;
 	uint16_t slots[1 << MAX_SLOT_BITS];
