@@ -157,19 +157,26 @@ add_channel(struct ps_shared_set *set, int socket, void *owner)
 	return set->channels[slot] = c;
 }
 
-void
-ps_shared_close(struct ps_shared_channel *c)
+static void
+close_slot(struct ps_shared_set *set, size_t slot)
 {
-	if (!c)
-		return;
+	struct ps_shared_channel *c = set->channels[slot];
+
 	if (c->socket >= 0)
 		close(c->socket);
 	if (c->in.box)
 		munmap(c->in.box, c->in.size);
 	if (c->out.box)
 		munmap(c->out.box, c->out.size);
-	c->set->channels[c->slot] = NULL;
+	set->channels[slot] = NULL;
 	free(c);
+}
+
+void
+ps_shared_close(struct ps_shared_channel *c)
+{
+	if (c)
+		close_slot(c->set, c->slot);
 }
 
 static void
@@ -390,7 +397,7 @@ list_polls(struct ps_shared_set *set, struct pollfd *polls)
 
 		polls[1 + i] = (struct pollfd){ c ? c->socket : -1, POLLIN, 0 };
 		if (c && !c->owner && c->socket < 0 && c->awaits)
-			ps_shared_close(c);
+			close_slot(set, i);
 	}
 	return 1 + set->end;
 }
