@@ -1,12 +1,14 @@
 /* The features that the cells of a table's row give, by their columns' kinds. */
 #include "base/hash.h"
+#include "base/util.h"
 #include "data/feature/column-map.h"
 #include "data/feature/row-builder.h"
 #include "data/lex/date.h"
 
 enum {
 	EXACT_DIGITS = 7, /* of a whole number that a float holds */
-	USUAL_SIZE = 8    /* of a category; the hash branches on the size */
+	SHORT_NAME = 32,
+	USUAL_SIZE = 8 /* of a category; the hash branches on the size */
 };
 
 static void
@@ -258,6 +260,26 @@ put_category(struct cursor *to, const struct ps_binding *b, struct ps_str cell)
 	return true;
 }
 
+/* Name the feature that was just put.  A short name is copied with its padding, which saves a call.
+ */
+static inline void
+put_name(const struct cursor *to, struct ps_sparse *rows, struct ps_str cell)
+{
+	size_t size = ps_str_size(cell), offset = rows->strings.size;
+	struct ps_entry_meta *meta = &to->meta[to->at - (size > 0)];
+	unsigned char *strings = rows->strings.data;
+
+	if (size >= SHORT_NAME || offset == 0 ||
+	    offset + SHORT_NAME >= PS_MIN(rows->strings.capacity, INT32_MAX)) {
+		meta->name = ps_sparse_add_string(rows, cell.text, size);
+		return;
+	}
+	memcpy(strings + offset, cell.text, SHORT_NAME);
+	strings[offset + size] = '\0';
+	rows->strings.size = offset + size + (size > 0);
+	meta->name = (uint32_t)offset;
+}
+
 static int
 add_cells(struct ps_row_builder *row, const struct ps_column_map *map, const struct ps_str *cells,
           struct ps_error *err)
@@ -273,9 +295,8 @@ add_cells(struct ps_row_builder *row, const struct ps_column_map *map, const str
 		if (b->kind == PS_NUMBER ? put_count(&to, b, cell)
 		                         : b->kind == PS_CATEGORY && !b->has_dates && !is_v1 &&
 		                               put_category(&to, b, cell)) {
-			if (has_names && cell.text < cell.end &&
-			    (b->kind == PS_CATEGORY || b->has_categories))
-				to.meta[to.at - 1].name = ps_keep_name(row, cell);
+			if (has_names && (b->kind == PS_CATEGORY || b->has_categories))
+				put_name(&to, row->rows, cell);
 			continue;
 		}
 		row->count = to.at - row->rows->entries;

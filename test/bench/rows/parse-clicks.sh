@@ -2,4 +2,4 @@
 # shellcheck shell=bash
 
 clicks_text train "$CLICKS_ROWS" 1
-parsing_row 600 train.svm
+parsing_row 500 train.svm

@@ -2,4 +2,4 @@
 # shellcheck shell=bash
 
 cached "table-$CLICKS_ROWS.tsv" gen-table "$CLICKS_ROWS" 1
-parsing_row 200 "table-$CLICKS_ROWS.tsv" --label 1
+parsing_row 150 "table-$CLICKS_ROWS.tsv" --label 1
