@@ -5,7 +5,7 @@
 
 #define PAYLOAD 0.95 /* of a link's bits; the rest are the headers of TCP, IP and Ethernet */
 #define MILLION 1e6
-#define LARGEST_BATCH_WEIGHT 2 /* most of a long job has that batch */
+#define LARGEST_BATCH_WEIGHT 4 /* most of a long job has that batch */
 
 enum {
 	POWER_STEPS = 200

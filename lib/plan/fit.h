@@ -30,9 +30,9 @@ enum ps_quantity {
 	PS_SAVING_SECONDS,
 	PS_QUANTITIES,
 
-	/* These are only measured, and are parts of the training. */
+	/* These are only measured. */
 	PS_SETUP_SECONDS = PS_QUANTITIES,
-	PS_LATE_ROWS, /* at the end of a single pass */
+	PS_LATE_ROWS, /* at the end of the training, if that is one pass */
 	PS_LATE_SECONDS,
 	PS_MEASURES
 };

@@ -50,20 +50,38 @@ mark_skipped_growth(struct ps_trial *trials, size_t count)
 			t->growing_batch = t->size.skips_growth = true;
 }
 
-/* Set-up reads all of a small input, and at most a sample of a large one.  So what it adds from
- * one trial to the next says nothing of the whole: each gets the least of its cluster's. */
+/* Set-up reads all of a small input, and at most a sample of a large one.  So only what it would
+ * take with no rows carries over to the whole.  The smallest two trials of a cluster show that. */
+static double
+fixed_setup_seconds(const struct ps_trial *smallest, const struct ps_trial *next)
+{
+	double seconds = smallest->measured[PS_SETUP_SECONDS];
+	double more_rows = next->size.rows - smallest->size.rows;
+	double more_seconds = next->measured[PS_SETUP_SECONDS] - seconds;
+
+	if (more_rows <= 0 || more_seconds <= 0)
+		return seconds;
+	return fmax(seconds - more_seconds * smallest->size.rows / more_rows, 0);
+}
+
+static bool
+on_same_cluster(const struct ps_trial *a, const struct ps_trial *b)
+{
+	return a->size.workers == b->size.workers && a->size.shards == b->size.shards;
+}
+
+/* Give all the trials of a cluster that part of the set-up.  They ascend by size. */
 static void
 level_setup(struct ps_trial *trials, size_t count)
 {
-	for (struct ps_trial *t = trials; t < trials + count; t++) {
-		double least = t->measured[PS_SETUP_SECONDS];
+	double fixed = 0;
 
-		for (const struct ps_trial *other = trials; other < trials + count; other++)
-			if (other->size.workers == t->size.workers &&
-			    other->size.shards == t->size.shards)
-				least = fmin(least, other->measured[PS_SETUP_SECONDS]);
-		t->measured[PS_TRAINING_SECONDS] -= t->measured[PS_SETUP_SECONDS] - least;
-		t->measured[PS_SETUP_SECONDS] = least;
+	for (struct ps_trial *t = trials; t < trials + count; t++) {
+		bool has_next = t + 1 < trials + count && on_same_cluster(t, t + 1);
+
+		if (t == trials || !on_same_cluster(t - 1, t))
+			fixed = fixed_setup_seconds(t, t + has_next);
+		t->measured[PS_TRAINING_SECONDS] += fixed;
 	}
 }
 
@@ -107,6 +125,7 @@ static int
 check_trial(const struct ps_trial *t, const struct ps_trial *first,
             const struct ps_forecast_options *opt, struct ps_error *err)
 {
+	double seconds = t->measured[PS_SETUP_SECONDS] + ps_total_seconds(t->measured);
 	double on_link = ps_link_seconds(&(struct ps_fit){ .duplex = PS_FULL_DUPLEX }, &t->size,
 	                                 t->measured, opt->sample_link);
 
@@ -115,11 +134,11 @@ check_trial(const struct ps_trial *t, const struct ps_trial *first,
 		               ps_path_name(first->path));
 	if ((opt->link > 0 || opt->sample_link > 0) && isnan(t->measured[PS_TRAINING_BYTES]))
 		return ps_fail(err, "a link's speed needs \"bytes_pushed\" and \"bytes_pulled\"");
-	if (on_link > LINK_SLACK * ps_total_seconds(t->measured))
+	if (on_link > LINK_SLACK * seconds)
 		return ps_fail(err,
 		               "its bytes would take %.3g s at %g Mbit/s, but it took %.3g s; give "
 		               "the speed of its own link with --sample-link",
-		               on_link, opt->sample_link / 1e6, ps_total_seconds(t->measured));
+		               on_link, opt->sample_link / 1e6, seconds);
 	return 0;
 }
 
@@ -223,8 +242,8 @@ predict(struct ps_forecast *f, struct ps_trial *trials, struct ps_error *err)
 	for (size_t i = 0; i < f->reports; i++)
 		if (check_trial(&trials[i], trials, opt, err) < 0)
 			return ps_fail_at(err, "%s", ps_path_name(trials[i].path));
-	level_setup(trials, f->reports);
 	f->distinct_sizes = keep_medians(trials, f->reports);
+	level_setup(trials, f->distinct_sizes);
 	if (f->distinct_sizes < MIN_SIZES)
 		return ps_fail(err,
 		               "expected reports of at least %d runs that differ in their rows or "

@@ -172,6 +172,7 @@ ps_trial_read(struct ps_trial *trial, const char *path, struct ps_error *err)
 		return ps_fail_at(err, "%s", ps_path_name(path));
 	v[PASSES] = or_else(v[PASSES], 1);
 	v[SAVE_BYTES] = or_else(v[SAVE_BYTES], 0);
+	v[SETUP_SECONDS] = or_else(v[SETUP_SECONDS], 0);
 	v[SAVE_SECONDS] = or_else(v[SAVE_SECONDS], 0);
 	*trial = (struct ps_trial){
 		.path = path,
@@ -185,9 +186,10 @@ ps_trial_read(struct ps_trial *trial, const char *path, struct ps_error *err)
 		              [PS_WORKER_MEMORY] = v[WORKER_MEMORY],
 		              [PS_TRAINING_BYTES] = v[PUSHED] + v[PULLED] - v[SAVE_BYTES],
 		              [PS_SAVING_BYTES] = v[SAVE_BYTES],
-		              [PS_TRAINING_SECONDS] = v[SECONDS] - v[SAVE_SECONDS],
+		              [PS_TRAINING_SECONDS] =
+		                  v[SECONDS] - v[SETUP_SECONDS] - v[SAVE_SECONDS],
 		              [PS_SAVING_SECONDS] = v[SAVE_SECONDS],
-		              [PS_SETUP_SECONDS] = or_else(v[SETUP_SECONDS], 0),
+		              [PS_SETUP_SECONDS] = v[SETUP_SECONDS],
 		              [PS_LATE_ROWS] = v[PASSES] == 1 ? v[ROWS] - v[EARLY_ROWS] : NAN,
 		              [PS_LATE_SECONDS] = v[SECONDS] - v[SAVE_SECONDS] - v[EARLY_SECONDS] },
 		.batch = or_else(v[BATCH], 0),

@@ -77,7 +77,7 @@ COST='function cost(rows, batch) {
 @test "set-up is not extrapolated, and the ends of runs at the largest batch set the pace" {
 	for run in '8192 0' '16384 0' '32768 0' '65536 0' '65536 4096'; do
 		awk -v rows="${run% *}" -v batch="${run#* }" "$COST"'BEGIN {
-			setup = rows / 8192
+			setup = 1 + rows / 8192
 			printf "rows %d\nworkers 1\nbatch %d\ngrowing_batch %d\n", rows, batch, !batch
 			printf "setup_seconds %.9f\nseconds %.9f\n", setup, setup + cost(rows, batch)
 			printf "early_rows %d\nearly_seconds %.9f\n", rows / 2, setup + cost(rows / 2, batch)
@@ -87,7 +87,7 @@ COST='function cost(rows, batch) {
 	plan --rows 1048576 -w 1
 	is sizes.0.seconds '1 + 0.001 * (256 + 128 * 10) + 5 * 1.048576'
 	# A late start of that run makes its whole time a second longer, and not its end.
-	sed -i -E 's/^(early_)?seconds 8/\1seconds 9/' run-65536-4096.report
+	sed -i -E 's/^(early_)?seconds 9/\1seconds 10/' run-65536-4096.report
 	plan --rows 1048576 -w 1
 	is sizes.0.seconds '1 + 0.001 * (256 + 128 * 10) + 5 * 1.048576' 0.1
 	sed -i 's/^batch 4096/batch 2048/' run-65536-4096.report
