@@ -44,7 +44,7 @@ manager_has_ended(const struct ps_monitor *m)
 }
 
 /* Shards that were started by hand hear of the end from the manager.  Its exit may overtake its
- * answer, which is then lost, so that is not waited for. */
+ * answer, which is then lost, so of our own manager it is the exit that is waited for. */
 static void
 close_cluster(struct ps_monitor *m)
 {
@@ -52,6 +52,12 @@ close_cluster(struct ps_monitor *m)
 	struct ps_error ignored;
 	bool answered;
 
+	if (m->children.manager.pid) {
+		ps_cluster_send_close(m->client);
+		ps_monitor_pause(m, PS_SHUTDOWN_POLL_US);
+		if (manager_has_ended(m))
+			return;
+	}
 	ps_client_set_timeout(m->client, PS_SHUTDOWN_POLL_US / PS_MILLISECOND);
 	answered = ps_cluster_close(m->client, &ignored) == 0;
 	while (ps_now_us() < deadline_us && m->deadline_us != 0 && !manager_has_ended(m)) {

@@ -247,6 +247,13 @@ ps_cluster_close(struct ps_client *client, struct ps_error *err)
 	return ps_client_call(client, NULL, err);
 }
 
+void
+ps_cluster_send_close(struct ps_client *client)
+{
+	ps_session_call(&client->session, PS_REQUEST_CLOSE);
+	ps_session_tick(&client->session);
+}
+
 int
 ps_cluster_task(struct ps_client *client, const struct ps_task_report *report,
                 struct ps_task_reply *reply, struct ps_error *err)

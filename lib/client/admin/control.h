@@ -64,6 +64,9 @@ int ps_cluster_report_exit(struct ps_client *c, enum ps_role role, uint32_t numb
 /* Have every shard exit, and then the manager. */
 int ps_cluster_close(struct ps_client *client, struct ps_error *err);
 
+/* The same, sent once and without waiting for the answer. */
+void ps_cluster_send_close(struct ps_client *client);
+
 /* Exchange reports for a ps-run that is one task of a launch.  *reply changes only on success. */
 int ps_cluster_task(struct ps_client *client, const struct ps_task_report *report,
                     struct ps_task_reply *reply, struct ps_error *err);
