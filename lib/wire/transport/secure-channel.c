@@ -5,7 +5,6 @@
 
 #include "base/util.h"
 #include "wire/transport/address.h"
-#include "wire/transport/aes-gcm.h"
 
 /* Both lie far below what the ciphers allow one key. */
 #define MAX_BYTES (UINT64_C(4) << 30)
@@ -81,16 +80,13 @@ seal(const struct ps_message_key *key, unsigned char *head, size_t head_size, st
 {
 	unsigned char nonce[NONCE] = { 0 }, *out = head + head_size;
 	size_t encrypted = key->cipher == HEAD_ONLY ? 0 : body.size;
-	struct ps_aead_input input = { key->bytes, nonce, ps_bytes_of(head, head_size), body };
 
 	memcpy(nonce, &key->count, sizeof key->count);
 	ps_copy(out, body.data, body.size - encrypted);
-	if (key->cipher == AES)
-		ps_aes_gcm_encrypt(&input, out, out + body.size);
-	else
-		crypto_aead_chacha20poly1305_ietf_encrypt_detached(
-		    out, out + body.size, NULL, body.data, encrypted, head, head_size, NULL, nonce,
-		    key->bytes);
+	(key->cipher == AES ? crypto_aead_aes256gcm_encrypt_detached
+	                    : crypto_aead_chacha20poly1305_ietf_encrypt_detached)(
+	    out, out + body.size, NULL, body.data, encrypted, head, head_size, NULL, nonce,
+	    key->bytes);
 }
 
 /* All that has been read of the message is its head. */
@@ -100,19 +96,16 @@ unseal(const struct ps_message_key *key, struct ps_bytes in, struct ps_buffer *o
 	unsigned char nonce[NONCE] = { 0 };
 	const unsigned char *body = in.data + in.at;
 	size_t size = in.size - in.at - TAG, encrypted = key->cipher == HEAD_ONLY ? 0 : size;
-	struct ps_aead_input input = { key->bytes, nonce, ps_bytes_of(in.data, in.at),
-		                       ps_bytes_of(body, size) };
 
 	ps_buffer_clear(out);
 	if (in.failed || in.size - in.at < TAG || !ps_put_space(out, size))
 		return false;
 	memcpy(nonce, &key->count, sizeof key->count);
 	ps_copy(out->data, body, size - encrypted);
-	if (key->cipher == AES)
-		return ps_aes_gcm_decrypt(&input, out->data, body + size);
-	return crypto_aead_chacha20poly1305_ietf_decrypt_detached(out->data, NULL, body, encrypted,
-	                                                          body + size, in.data, in.at,
-	                                                          nonce, key->bytes) == 0;
+	return (key->cipher == AES ? crypto_aead_aes256gcm_decrypt_detached
+	                           : crypto_aead_chacha20poly1305_ietf_decrypt_detached)(
+	           out->data, NULL, body, encrypted, body + size, in.data, in.at, nonce,
+	           key->bytes) == 0;
 }
 
 static uint8_t
