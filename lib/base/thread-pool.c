@@ -1,11 +1,11 @@
 #include "base/thread-pool.h"
 
 #include <assert.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/spin.h"
 #include "base/thread.h"
 #include "base/time.h"
 #include "base/util.h"
@@ -73,11 +73,11 @@ run_loop(struct ps_thread_pool *pool, size_t own)
 	pthread_mutex_unlock(&pool->lock);
 }
 
-/* Return whether to go on spinning.  Any other thread that is ready gets the core first. */
+/* Return whether to go on spinning. */
 static bool
 spin(const struct ps_thread_pool *pool, int64_t since_us)
 {
-	return pool->spins && sched_yield() == 0 && ps_now_us() < since_us + SPIN_US;
+	return pool->spins && ps_may_spin(since_us + SPIN_US) && ps_yield_core();
 }
 
 static void

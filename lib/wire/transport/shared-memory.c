@@ -3,7 +3,6 @@
 #include "wire/transport/shared-memory.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sodium.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -14,16 +13,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/spin.h"
 #include "base/util.h"
 #include "wire/proto/message.h"
 
-/* An answer often comes sooner than a process could sleep and wake.  But on a busy host spinning
- * loses time slices.  Each is charged several times over, and spinning stops while in debt. */
+/* After a message is sent, its answer usually comes sooner than a thread could sleep and wake. */
 #define SPIN_US 200
-#define SWITCH_US 5
-#define TIME_SLICE_US PS_MILLISECOND
-#define LOSS_CHARGE 8
-#define CREDIT_US (100 * PS_MILLISECOND)
 
 enum {
 	ENOUGH_FILES = 2048, /* with fewer, channels could take those that sockets need */
@@ -437,40 +432,16 @@ serve_polls(struct ps_shared_set *set, const struct pollfd *polls, size_t count)
 		stop_listening(set); /* out of descriptors: it would stay readable */
 }
 
-/* Let any other thread have the core, and return whether none wanted it.  One that keeps it for a
- * whole time slice would have been preempted for a sleeper, so that time is lost. */
-static bool
-yield_core(struct ps_shared_set *set)
-{
-	int64_t before_us = ps_now_us(), away_us;
-
-	sched_yield();
-	away_us = ps_now_us() - before_us;
-	if (away_us > TIME_SLICE_US)
-		set->charged_us =
-		    PS_MAX(set->charged_us, before_us) + PS_MIN(away_us * LOSS_CHARGE, CREDIT_US);
-	return away_us < SWITCH_US;
-}
-
-static bool
-may_spin(const struct ps_shared_set *set, int64_t until_us)
-{
-	int64_t now_us = ps_now_us();
-
-	return now_us < PS_MIN(until_us, set->sent_us + SPIN_US) &&
-	       set->charged_us < now_us + CREDIT_US;
-}
-
 static void
 await_event(struct ps_shared_set *set, struct pollfd *polls, size_t count, int64_t timeout_us)
 {
 	struct timespec timeout = { timeout_us / PS_SECOND, timeout_us % PS_SECOND * 1000 };
 	int64_t until_us = ps_now_us() + timeout_us;
 
-	while (!any_has_message(set) && may_spin(set, until_us)) {
+	while (!any_has_message(set) && ps_may_spin(PS_MIN(until_us, set->sent_us + SPIN_US))) {
 		if (poll(polls, count, 0) != 0)
 			return;
-		if (!yield_core(set))
+		if (!ps_yield_core())
 			break;
 	}
 	if (timeout_us == 0 || any_has_message(set)) {

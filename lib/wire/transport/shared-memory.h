@@ -29,8 +29,7 @@ struct ps_shared_set {
 	bool is_listening;
 	int listener;
 	struct ps_shared_offer offer;
-	int64_t sent_us;    /* the last message */
-	int64_t charged_us; /* time that spinning has lost is paid off by then */
+	int64_t sent_us; /* the last message */
 };
 
 void ps_shared_set_free(struct ps_shared_set *set);
