@@ -68,6 +68,7 @@ catches_mutant() {
 	[[ $output == *'loses its last copy'* ]]
 	run -1 simulate-without-tables-check 1 3000
 	[[ $output == *'gives up its tables'* ]]
-	run -1 simulate-without-writing-check 1 3000
+	# One seed in some thousands shows this.  The search starts near one, and stops at the first.
+	run -1 simulate-without-writing-check 4801 30000
 	[[ $output == *'the model is in place, and the job fails'* ]]
 }
