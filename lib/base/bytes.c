@@ -31,8 +31,8 @@ grow(struct ps_buffer *b, size_t extra)
 	data = realloc(b->borrowed ? NULL : b->data, capacity);
 	if (!data)
 		return false;
-	if (b->borrowed)
-		ps_copy(data, b->data, b->size);
+	if (b->borrowed && b->data)
+		memcpy(data, b->data, b->size);
 	b->borrowed = false;
 	b->data = data;
 	b->capacity = capacity;

@@ -142,27 +142,11 @@ ps_thread_pool_new(unsigned threads)
 	return pool;
 }
 
-/* getpid is a system call, and loops come too often for one. */
-static _Atomic pid_t own_process;
-
-static void
-note_process(void)
-{
-	own_process = getpid();
-}
-
-static void
-watch_forks(void)
-{
-	note_process();
-	pthread_atfork(NULL, NULL, note_process);
-}
-
 /* A forked child has none of the threads, and must not wait for them. */
 static bool
 is_alone(const struct ps_thread_pool *pool)
 {
-	return !pool || (pool->process && pool->process != own_process);
+	return !pool || (pool->process && pool->process != ps_process_id());
 }
 
 void
@@ -218,14 +202,12 @@ ps_process_pool_set_size(unsigned threads)
 static bool
 start_threads(struct ps_thread_pool *pool)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct ps_error ignored; /* fewer threads only take longer */
 
 	if (is_alone(pool))
 		return false;
 	if (pool->process)
 		return pool->started > 0;
-	pthread_once(&once, watch_forks);
 	pthread_mutex_lock(&pool->lock);
 	for (; !pool->process && pool->started + 1 < pool->size; pool->started++) {
 		struct share *share = &pool->shares[pool->started + 1];
@@ -234,7 +216,7 @@ start_threads(struct ps_thread_pool *pool)
 		if (ps_thread_start(&share->thread, work, share, &ignored) < 0)
 			break;
 	}
-	pool->process = own_process;
+	pool->process = ps_process_id();
 	pthread_mutex_unlock(&pool->lock);
 	return pool->started > 0;
 }

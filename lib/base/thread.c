@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/cgroup.h"
 #include "base/util.h"
@@ -50,4 +51,28 @@ ps_default_threads(void)
 	long asked = text ? strtol(text, NULL, 10) : 0, cores = ps_usable_cores();
 
 	return (unsigned)(asked > 0 && asked < cores ? asked : cores);
+}
+
+static _Atomic pid_t process_id;
+
+static void
+note_process(void)
+{
+	process_id = getpid();
+}
+
+static void
+watch_forks(void)
+{
+	note_process();
+	pthread_atfork(NULL, NULL, note_process);
+}
+
+pid_t
+ps_process_id(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, watch_forks);
+	return process_id;
 }

@@ -14,6 +14,9 @@ int ps_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, str
 sigset_t ps_signals_block(void);
 void ps_signals_restore(const sigset_t *before);
 
+/* getpid without a system call, for noticing that this is a forked child. */
+pid_t ps_process_id(void);
+
 #define PS_MAX_THREADS 1024
 
 /* The cores that this process may run on, within its control groups' CPU quota. */

@@ -104,7 +104,6 @@ struct ps_part {
 	size_t prefetched; /* keys */
 	size_t reply_size; /* as expected; it may take more or less */
 	enum ps_part_stage {
-		PS_PART_TO_CHECK,
 		PS_PART_TO_PUSH,
 		PS_PART_TO_PULL,
 		PS_PART_TO_COMMIT,

@@ -58,15 +58,6 @@ pull_part(struct ps_shard *shard, struct ps_replica *r, struct ps_request *reque
 	return outcome;
 }
 
-/* Keys are checked only now: on the thread that will use them, and just before it does. */
-static bool
-has_valid_keys(const struct ps_shard *shard, const struct ps_request *request,
-               const struct ps_part *part)
-{
-	return ps_slices_in_range(request->slices + part->first_slice, part->pushes + part->pulls,
-	                          part->head.range, shard->session.view.range_bits);
-}
-
 /* Take a part as far as it can go.  If it is not finished then, return what it waits for:
  * PS_PART_NOT_YET for other lanes, PS_PART_AGAIN for anything else. */
 static enum ps_outcome
@@ -114,7 +105,7 @@ prefetch_part(const struct ps_shard *shard, const struct ps_request *request,
 
 	if (r && request->args.type == PS_REQUEST_STEP)
 		ps_step_prefetch(r, request->args.lane);
-	for (size_t i = 0; r && part->stage == PS_PART_TO_CHECK && i < part->pushes + part->pulls;
+	for (size_t i = 0; r && part->stage == PS_PART_TO_PUSH && i < part->pushes + part->pulls;
 	     i++) {
 		const struct ps_range_table *table = ps_range_table(&r->range, s[i].table);
 
@@ -140,12 +131,6 @@ advance_parts(struct ps_shard *shard, struct ps_request *request, size_t first, 
 		     keys_ahead += ahead++->prefetched)
 			ahead->prefetched = prefetch_part(shard, request, ahead);
 
-		if (part->stage == PS_PART_TO_CHECK && !has_valid_keys(shard, request, part)) {
-			request->body.failed = true;
-			return;
-		}
-		if (part->stage == PS_PART_TO_CHECK)
-			part->stage = PS_PART_TO_PUSH;
 		if (part->stage == PS_PART_TO_PULL)
 			request->waited_us = ps_request_age_us(shard, request);
 		if (part->stage != PS_PART_FINISHED)
@@ -176,7 +161,6 @@ merge_task(struct ps_request *request, struct ps_shard_task *task)
 	if (place && place != done->reply.data)
 		memmove(place, done->reply.data, done->reply.size);
 	request->reply.failed |= done->reply.failed;
-	request->body.failed |= done->body.failed;
 	request->pushed |= done->pushed;
 	request->pulled |= done->pulled;
 	request->staleness = PS_MAX(request->staleness, done->staleness);
@@ -257,12 +241,10 @@ bool
 ps_parts_advance(struct ps_shard *shard, struct ps_request *request)
 {
 	size_t first = request->first_open;
-	enum ps_part_stage before = PS_MAX(request->parts[first].stage, PS_PART_TO_PUSH);
+	enum ps_part_stage before = request->parts[first].stage;
 
 	/* If the first part still has to wait, so do the others, and that takes no threads. */
 	advance_parts(shard, request, first, first + 1);
-	if (request->body.failed)
-		return false;
 	if (!shard->config.pool || request->parts[first].stage == before ||
 	    !advance_in_parallel(shard, request, first + 1))
 		advance_parts(shard, request, first + 1, request->part_count);

@@ -148,6 +148,11 @@ read_part(const struct ps_shard *shard, struct ps_request *request)
 		return -1;
 	part->pulls = slices.count;
 	part->reply_size = part_reply_size(shard, request, &slices);
+	/* What comes by reference is this process's own, and was checked when it was read. */
+	request->body.failed |=
+	    !request->args.by_reference &&
+	    !ps_slices_in_range(request->slices + part->first_slice, part->pushes + part->pulls,
+	                        part->head.range, shard->session.view.range_bits);
 	return 0;
 }
 
@@ -187,7 +192,6 @@ static int
 serve(struct ps_shard *shard, struct ps_request *request, struct ps_error *err)
 {
 	uint8_t type = request->header.type;
-	bool is_whole;
 
 	if (type == PS_REQUEST_COUNTERS) {
 		ps_shard_stats_put(shard, &request->reply);
@@ -201,8 +205,7 @@ serve(struct ps_shard *shard, struct ps_request *request, struct ps_error *err)
 		return 0;
 	if (!request->parts && read_parts(shard, request, err) < 0)
 		return -1;
-	is_whole = ps_parts_advance(shard, request);
-	return ps_message_check(&request->body, err) < 0 ? -1 : is_whole;
+	return ps_parts_advance(shard, request);
 }
 
 /* Return whether the request has been answered. */

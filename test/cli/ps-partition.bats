@@ -203,3 +203,20 @@ shares() {
 	run -2 script -qec 'ps-partition /dev/null' /dev/null </dev/null
 	[[ $output == *"records are binary"* ]]
 }
+
+@test "the long names of bad rows do not move the ends of blocks" {
+	awk 'BEGIN {
+		for (long = "u"; length(long) < 30000; long = long long);
+		print "y,c,n"
+		for (i = 0; i < 900; i++)
+			print i % 2 "," long i % 3 "," (i > 50 && i % 3 == 0 ? "x" : 1)
+	}' >bad.csv
+	grep -v ',x$' bad.csv >good.csv
+	for name in bad good; do
+		ps-partition --max-bad 1000 --categorical c --numeric n $name.csv >$name.psr
+		# The blocks start at the second frame; the header holds a profile of the sample.
+		start=$(grep -abo PSR $name.psr | sed -n '2s/:.*//p')
+		tail -c +"$start" $name.psr >$name.blocks
+	done
+	same bad.blocks good.blocks
+}

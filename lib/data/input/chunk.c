@@ -192,6 +192,7 @@ int
 ps_chunk_parse_row(struct ps_chunk *c, struct ps_parser *p, struct ps_sparse *rows)
 {
 	const struct ps_text_format *format = p->schema->format;
+	size_t strings = rows->strings.size;
 	struct ps_bad_row bad;
 	struct ps_str text;
 	int status;
@@ -208,6 +209,8 @@ ps_chunk_parse_row(struct ps_chunk *c, struct ps_parser *p, struct ps_sparse *ro
 	bad.origin = (struct ps_origin){ p->split.input, 0, p->lines.first, p->line };
 	if (format->parse(p, text, rows, &bad.error) < 0) {
 		ps_sparse_truncate(rows, bad.rows_before);
+		rows->strings.size =
+		    strings; /* or its names would count toward the next row's batch */
 		if (!rows->failed && !p->is_lost)
 			return note_bad_row(c, p, &bad);
 		c->error = bad.error;

@@ -140,6 +140,7 @@ ps_lane_load(struct ps_train_lane *lane, ps_batch_loader *add, struct ps_error *
 		lane->hash = batch->hash;
 		ps_prefetch_release(lane->prefetcher, batch);
 	}
+	lane->trainer->has_woken_lane = true;
 	ps_job_wake(lane->trainer->client);
 	return 0;
 }

@@ -39,8 +39,8 @@ take_lane(struct driver *d, const struct ps_event *grant, struct ps_error *err)
 	struct ps_train_lane *lane = find_lane(d, grant->lane), **link = &d->lanes;
 
 	if (!lane) {
-		if (PS_RESERVE(d->by_number, d->lane_capacity, grant->lane + 1) < 0 ||
-		    !(lane = calloc(1, d->trainer->lane_size)))
+		if (PS_RESERVE(d->by_number, d->lane_capacity, (size_t)grant->lane + 1) < 0 ||
+		    !d->by_number || !(lane = calloc(1, d->trainer->lane_size)))
 			return ps_fail_memory(err);
 		while (*link)
 			link = &(*link)->next;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/thread.h"
 #include "base/util.h"
 #include "wire/transport/address.h"
 #include "wire/transport/leader.h"
@@ -33,6 +34,7 @@ struct connection {
 	struct ps_buffer request; /* under a key: kept, in case it must be sealed anew */
 
 	uint64_t requests;
+	bool sent_shared; /* so the reply must not come by the socket */
 	bool awaits_offer;
 	struct ps_buffer postponed; /* the link's request, while it does */
 	struct ps_shared_channel *shared;
@@ -62,6 +64,17 @@ struct sockets {
 };
 
 static _Atomic uint64_t all_sent, all_received;
+static atomic_int open_nets, their_process;
+
+/* A child lacks nanomsg's thread, and through shared memory it would speak as its parent. */
+static int
+refuse_forked(struct ps_error *err)
+{
+	if (open_nets == 0 || their_process == ps_process_id())
+		return 0;
+	return ps_fail_usage(err, "this process was forked from one with an open client; "
+	                          "it must exec before it connects");
+}
 
 void
 ps_sockets_traffic(uint64_t *sent, uint64_t *received)
@@ -227,9 +240,11 @@ request_space(struct ps_net *net, struct ps_link *link, size_t size)
 {
 	struct connection *conn = link->connection;
 
-	if (conn && ps_shared_is_open(conn->shared))
+	if (!conn || refuse_forked(&((struct sockets *)net)->error) < 0)
+		return (struct ps_buffer){ 0 };
+	if (ps_shared_is_open(conn->shared))
 		return ps_shared_space(conn->shared, size);
-	if (conn && !((struct sockets *)net)->contact->has_key)
+	if (!((struct sockets *)net)->contact->has_key)
 		return ps_nn_lend(&conn->lent, size, true);
 	return (struct ps_buffer){ 0 }; /* sealing is the one copy */
 }
@@ -240,12 +255,13 @@ send_request(struct ps_net *net, struct ps_link *link, struct ps_buffer *message
 	struct sockets *s = (struct sockets *)net;
 	struct connection *conn;
 
-	if (!link->connection && (!may_call(s, link->address) || open_connection(s, link) < 0)) {
+	if (refuse_forked(&s->error) < 0 ||
+	    (!link->connection && (!may_call(s, link->address) || open_connection(s, link) < 0))) {
 		ps_buffer_free(message);
 		return;
 	}
 	conn = link->connection;
-	if (ps_shared_is_open(conn->shared))
+	if ((conn->sent_shared = ps_shared_is_open(conn->shared)))
 		send_shared(conn->shared, message);
 	else if (conn->requests++ == SHARE_AFTER && conn->ipc &&
 	         strcmp(link->address, s->contact->manager) != 0)
@@ -488,7 +504,8 @@ list_polls(struct sockets *s)
 			continue;
 		fd = conn->unsent.body ? conn->socket.writable : conn->socket.readable;
 		s->polls[FIXED_POLLS + kept] =
-		    (struct pollfd){ .fd = conn->link->busy ? fd : -1, .events = POLLIN };
+		    (struct pollfd){ .fd = conn->link->busy && !conn->sent_shared ? fd : -1,
+			             .events = POLLIN };
 		s->conns[kept++] = conn;
 	}
 	s->conn_count = kept;
@@ -539,6 +556,8 @@ poll_once(struct ps_net *net, int64_t timeout_us, struct ps_error *err)
 	struct sockets *s = (struct sockets *)net;
 	int64_t next_us;
 
+	if (refuse_forked(err) < 0)
+		return -1;
 	advance_time(s, 0);
 	if (s->contact->leader)
 		follow_leader(s);
@@ -566,9 +585,6 @@ wake(struct ps_net *net)
 	errno = cause;
 }
 
-/* nanomsg's thread runs while any socket is open, and a forked child would wait for it in vain. */
-static atomic_int open_nets, their_process;
-
 static void
 free_sockets(struct ps_net *net)
 {
@@ -593,9 +609,8 @@ ps_sockets_open(struct ps_net **out, const struct ps_contact *contact, struct ps
 	struct sockets *s;
 
 	*out = NULL;
-	if (open_nets > 0 && their_process != getpid())
-		return ps_fail_usage(err, "this process was forked from one with an open client; "
-		                          "it must exec before it connects");
+	if (refuse_forked(err) < 0)
+		return -1;
 	if (!(s = calloc(1, sizeof *s)))
 		return ps_fail_memory(err);
 	s->waker = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -613,7 +628,7 @@ ps_sockets_open(struct ps_net **out, const struct ps_contact *contact, struct ps
 		                  .free = free_sockets };
 	s->contact = contact;
 	s->real_us = ps_now_us();
-	their_process = getpid();
+	their_process = ps_process_id();
 	open_nets++;
 	*out = &s->net;
 	return 0;

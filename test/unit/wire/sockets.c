@@ -181,6 +181,30 @@ only_a_unix_socket_moves_to_shared_memory(void **unused)
 }
 
 static void
+a_child_cannot_speak_through_its_parents_memory(void **unused)
+{
+	struct ps_buffer message = { 0 };
+	struct ps_error error;
+	int status;
+
+	(void)unused;
+	open_nets(false, false);
+	assert_true(exchange_many());
+	if (fork() == 0) {
+		ps_link_reserve(caller, &to_server, &message, 100);
+		ps_header_put(&message, (struct ps_message_header){ .type = PS_REQUEST_PULL });
+		ps_link_send(caller, &to_server, &message);
+		_exit(caller->poll(caller, 0, &error) < 0 && strstr(error.text, "forked"));
+	}
+	assert_true(wait(&status) > 0 && WIFEXITED(status) && WEXITSTATUS(status) == 1);
+	ticket = NULL;
+	poll_both();
+	assert_null(ticket);
+	assert_true(exchange_many());
+	close_nets();
+}
+
+static void
 a_link_that_cannot_share_memory_stays_on_its_socket(void **unused)
 {
 	struct rlimit usual;
@@ -224,6 +248,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_child_cannot_connect_while_its_parent_is_connected),
 		cmocka_unit_test(only_a_unix_socket_moves_to_shared_memory),
+		cmocka_unit_test(a_child_cannot_speak_through_its_parents_memory),
 		cmocka_unit_test(a_link_that_cannot_share_memory_stays_on_its_socket),
 		cmocka_unit_test(a_late_reply_is_not_taken_for_the_next),
 	};
