@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <string.h>
 
+#define PS_CACHE_LINE 64
+
 #define PS_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define PS_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define PS_MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -35,6 +37,16 @@ ps_copy_few(void *to, const void *from, size_t floats)
 	memcpy(to, from, four);
 	for (size_t end = size; end > four; end -= four)
 		memcpy((char *)to + end - four, (const char *)from + end - four, four);
+}
+
+/* Start to load an array that another core wrote, or that is too short for the processor to learn
+ * to load ahead.  GCC drops calls to a function that only prefetches, unless it inlines them early.
+ */
+static inline __attribute__((always_inline)) void
+ps_prefetch_array(const void *data, size_t size)
+{
+	for (size_t at = 0; data && at < size; at += PS_CACHE_LINE)
+		__builtin_prefetch((const char *)data + at, 0, 2);
 }
 
 /* What follows the prefix at the start of text; or NULL, also if text is. */

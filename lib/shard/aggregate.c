@@ -13,8 +13,7 @@
 enum {
 	MAX_LEVELS = 4,
 	MAX_MERGED = 1 << MAX_LEVELS, /* lists */
-	LISTS_AHEAD = 2,
-	MAX_PREFETCH = 2 << 10
+	LISTS_AHEAD = 2
 };
 
 struct key_list {
@@ -35,14 +34,6 @@ ps_aggregator_add(struct ps_aggregator *a, struct ps_lane_advance advance,
 {
 	ps_put(&a->advances, &advance, sizeof advance);
 	ps_put(&a->slices, push->items, push->count * sizeof *push->items);
-}
-
-/* A lane's arrays are too short for the processor to learn to load them ahead. */
-static inline __attribute__((always_inline)) void
-prefetch(const void *data, size_t size)
-{
-	for (size_t at = 0; data && at < PS_MIN(size, MAX_PREFETCH); at += PS_CACHE_LINE)
-		__builtin_prefetch((const char *)data + at);
 }
 
 /* Write the union, and each key's place in it plus `base`, a's before b's.  Which list is ahead
@@ -151,7 +142,7 @@ hash_lists(struct ps_aggregator *a, size_t keys, uint64_t *positions)
 	for (size_t i = 0, at = 0; ranks && i < list_count; at += lists[i++].count) {
 		struct key_list later = lists[PS_MIN(i + LISTS_AHEAD, list_count - 1)];
 
-		prefetch(later.positions, later.count * sizeof *later.positions);
+		ps_prefetch_array(later.positions, later.count * sizeof *later.positions);
 		if (number_keys(&a->seen, lists[i], ranks + at) < 0)
 			return 0;
 	}
@@ -250,8 +241,10 @@ sum_table(struct ps_aggregator *a, const struct ps_range_table *table, struct su
 		if (s->table != table->id)
 			continue;
 		if (end - s > LISTS_AHEAD) {
-			prefetch(s[LISTS_AHEAD].values, s[LISTS_AHEAD].count * sizeof *s->values);
-			prefetch(s[LISTS_AHEAD].hints, s[LISTS_AHEAD].count * sizeof *s->hints);
+			ps_prefetch_array(s[LISTS_AHEAD].values,
+			                  s[LISTS_AHEAD].count * sizeof *s->values);
+			ps_prefetch_array(s[LISTS_AHEAD].hints,
+			                  s[LISTS_AHEAD].count * sizeof *s->hints);
 		}
 		if (table->width == 1)
 			add_singles(s, ranks, is_started, to.values);

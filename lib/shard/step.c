@@ -33,8 +33,7 @@ ps_step_prefetch(const struct ps_replica *r, uint32_t lane)
 	if (lane >= r->inbox_count)
 		return;
 	__builtin_prefetch(&r->range.lanes[lane]);
-	for (size_t at = 0; at < sizeof *r->inboxes; at += PS_CACHE_LINE)
-		__builtin_prefetch((const char *)&r->inboxes[lane] + at);
+	ps_prefetch_array(&r->inboxes[lane], sizeof *r->inboxes);
 }
 
 /* The lane's inbox, or NULL if no such lane is running. */

@@ -9,7 +9,8 @@
 enum {
 	LARGEST_PART = PS_MAX_MESSAGE - 2 * PS_FULL_MESSAGE,
 	PART_OVERHEAD = 32,
-	SLICE_OVERHEAD = 24
+	SLICE_OVERHEAD = 24,
+	MAX_PREFETCH = 512 << 10
 };
 
 void
@@ -65,6 +66,9 @@ find_starts(const struct ps_operand *operand, uint32_t first, size_t count, unsi
 {
 	const uint64_t *positions = operand->positions;
 
+	if (!operand->as_pulled)
+		ps_prefetch_array(positions,
+		                  PS_MIN(operand->count * sizeof *positions, MAX_PREFETCH));
 	for (size_t i = 0; i < count; i++)
 		starts[i * stride] = 0;
 	for (size_t left = operand->count; left > 0; left /= 2)

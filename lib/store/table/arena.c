@@ -14,6 +14,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/util.h"
+
 enum {
 	HUGE_PAGE = 2 << 20,
 	CHUNK_PAGES = 16,

@@ -4,15 +4,14 @@
 
 #include <stddef.h>
 
-#define PS_CACHE_LINE 64 /* all but small blocks start on one */
-
 struct ps_arena *ps_arena_new(void);
 void ps_arena_free(struct ps_arena *arena);
 
 /* Bytes now allocated. */
 size_t ps_arena_bytes(const struct ps_arena *arena);
 
-/* A block of zeros, or NULL.  Release it with the same size; NULL is allowed there. */
+/* A block of zeros, or NULL; all but small ones start on a cache line.  Release it with the same
+ * size; NULL is allowed there. */
 void *ps_arena_alloc(struct ps_arena *arena, size_t size);
 void ps_arena_release(struct ps_arena *arena, void *memory, size_t size);
 
