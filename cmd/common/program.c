@@ -63,6 +63,8 @@ prepare_process(void)
 	mallopt(M_MMAP_THRESHOLD, 16 << 20);
 	mallopt(M_TRIM_THRESHOLD, 32 << 20);
 	mallopt(M_TOP_PAD, 4 << 20);
+	/* What one arena holds free is of no use to another, and threads seldom allocate. */
+	mallopt(M_ARENA_MAX, 4);
 #endif
 	/* One write a line, so that the lines of a cluster's processes do not mix. */
 	setvbuf(stderr, NULL, _IOLBF, 0);

@@ -233,11 +233,20 @@ make_block(struct ps_chunk *c, const struct ps_sparse *rows, struct ps_buffer *s
 	return !c->origins.failed && ps_localize_block(&c->packed, rows, scratch, &ignored) == 0;
 }
 
+/* A block has only the first name of each key, so a part of it cannot stand for its rows. */
+static bool
+keeps_names(const struct ps_chunk *c)
+{
+	const struct ps_text_format *format = c->inputs->schema.format;
+
+	return c->options.wants & PS_WANT_NAMES && format && format->family != PS_FAMILY_INDEX;
+}
+
 /* Where the chunk is a batch, as most are, its rows never leave this thread's scratch. */
 static int
 parse_text(struct ps_chunk *c, struct ps_scratch *scratch)
 {
-	struct ps_sparse *rows = c->text ? &scratch->rows : &c->rows;
+	struct ps_sparse *rows = c->text && !keeps_names(c) ? &scratch->rows : &c->rows;
 	int status = c->text != NULL;
 
 	while (status > 0)
@@ -245,8 +254,7 @@ parse_text(struct ps_chunk *c, struct ps_scratch *scratch)
 	c->count = rows->failed ? 0 : PS_MIN(rows->rows, c->string_ends.size / sizeof(uint32_t));
 	c->has_block = c->options.is_batch && c->count == c->options.rows &&
 	               make_block(c, rows, &scratch->bytes);
-	/* A block keeps only the first name of each key. */
-	c->has_rows = !c->has_block || rows->wants & PS_WANT_NAMES;
+	c->has_rows = !c->has_block || keeps_names(c);
 	if (c->has_rows && rows != &c->rows)
 		ps_swap_rows(&c->rows, rows);
 	return status;

@@ -14,8 +14,8 @@
 enum {
 	/* The bounds on reading ahead are shared among the prefetchers of the inputs. */
 	MIN_BATCHES = 2, /* however large they are */
-	AHEAD_WEIGHT = 128 << 10,
-	WEIGHT_PER_THREAD = 96 << 10,
+	AHEAD_WEIGHT = 224 << 10,
+	WEIGHT_PER_THREAD = 48 << 10,
 	ROW_WEIGHT = 4, /* in entries */
 	BATCH_WEIGHT = 2048,
 	MANY_PREFETCHERS = 64, /* with more, each makes a batch only when its last is released */
@@ -81,9 +81,7 @@ share(const struct ps_prefetcher *p, size_t all)
 static size_t
 chunks_ahead(const struct ps_prefetcher *p)
 {
-	size_t threads = ps_thread_pool_size(p->pool);
-
-	return share(p, p->pool ? threads + threads / 2 : 0);
+	return share(p, p->pool ? ps_thread_pool_size(p->pool) + 1 : 0);
 }
 
 /* Whether the batches are below their bounds over the divisor. */

@@ -193,13 +193,13 @@ sort_entries(struct work *w, const uint64_t *keys, uint32_t entries)
 }
 
 /* A table that is no larger than need be stays in the cache, so the first try expects as many keys
- * to an entry as the last block had. */
+ * to an entry as the last block had.  One for half of the entries has a slot for each. */
 static int
 find_keys(struct work *w, const struct ps_sparse *rows, const struct ps_block *last,
           struct ps_buffer *scratch)
 {
 	size_t entries = rows->entries;
-	size_t keys = last->keys < last->entries ? entries * last->keys / last->entries : entries;
+	size_t keys = last->entries > 0 ? entries * last->keys / last->entries : entries / 2;
 
 	for (; prepare(w, entries, keys, scratch) == 0; keys = entries) {
 		if (insert_keys(w, rows->keys, entries)) {
