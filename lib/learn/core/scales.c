@@ -103,21 +103,27 @@ prepare_logarithms(void)
 	pthread_once(&once, list_logarithms);
 }
 
+/* Which scale an entry has cannot be predicted, so these two do not branch on its flags. */
+
 static inline float
 logarithm_if_flagged(const struct ps_scale *s, float value)
 {
-	float size = fabsf(value);
-	int count = (int)(size < COUNTS ? size : 0);
+	const bool is_flagged = s->flags & PS_SCALE_LOG;
+	const float size = fabsf(value);
+	const int count = (int)(size < COUNTS - 1 ? size : COUNTS - 1);
+	const float choices[] = { value, copysignf(logarithms[count], value) };
 
-	if (!(s->flags & PS_SCALE_LOG))
-		return value;
-	return copysignf((float)count == size ? logarithms[count] : logf(1 + size), value);
+	if (is_flagged & ((float)count != size))
+		return copysignf(logf(1 + size), value);
+	return choices[is_flagged];
 }
 
 static inline float
 limit_of(const struct ps_scale *s)
 {
-	return s->flags & PS_SCALE_CLIP ? CLIP_LIMIT : s->limit;
+	const float choices[] = { s->limit, CLIP_LIMIT };
+
+	return choices[(s->flags & PS_SCALE_CLIP) != 0];
 }
 
 float
