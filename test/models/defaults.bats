@@ -187,9 +187,7 @@ loss_of() {
 		echo y,x,padding
 		rows "$1" "x = (i < $2 ? 0.01 : 50) * random(); print x + random() \",\" x \",$padding\""
 	}
-	late 200000 120000 | tee late.csv | train --passes 1 --ignore padding --threads 2 -o m.psm
-	train --passes 1 --ignore padding --threads 1 -o one.psm < <(cat late.csv)
-	cmp m.psm one.psm
+	late 200000 120000 | train --passes 1 --ignore padding -o m.psm
 	holds "$(late 1000 0 | scored rmse m.psm -) < 0.3"
 }
 

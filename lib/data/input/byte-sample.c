@@ -1,7 +1,6 @@
 /* The bytes that a profile sees: small inputs whole, and large ones in splits spread evenly over
  * all their files.  A pipe or a compressed file is seen as a plain file of its first bytes. */
 #include "base/hash.h"
-#include "base/thread-pool.h"
 #include "base/util.h"
 #include "data/input/private.h"
 #include "data/record/frames.h"
@@ -23,6 +22,43 @@ struct visit {
 	void *context;
 	bool is_whole;
 };
+
+/* An input's first bytes, as a file. */
+struct prefix {
+	struct ps_channel channel;
+	struct ps_buffer bytes;
+	uint64_t at;
+};
+
+static ssize_t
+read_prefix(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
+            struct ps_error *err)
+{
+	struct prefix *memory = (struct prefix *)c;
+
+	(void)cancel;
+	(void)err;
+	if (memory->at >= c->size)
+		return 0;
+	size = PS_MIN(size, c->size - memory->at);
+	memcpy(data, memory->bytes.data + memory->at, size);
+	memory->at += size;
+	return (ssize_t)size;
+}
+
+static int
+seek_prefix(struct ps_channel *c, uint64_t offset, struct ps_error *err)
+{
+	(void)err;
+	((struct prefix *)c)->at = offset;
+	return 0;
+}
+
+static void
+close_prefix(struct ps_channel *c)
+{
+	ps_buffer_free(&((struct prefix *)c)->bytes);
+}
 
 static int64_t
 deadline(const struct ps_inputs *in)
@@ -60,153 +96,36 @@ take_bytes(struct ps_inputs *in, struct ps_stream *stream, size_t most, struct p
 	return 0;
 }
 
-/* The whole lines near the start of some bytes, which may start within a line. */
-static struct ps_bytes
-excerpt_of(const unsigned char *start, size_t size, bool starts_line)
+/* Append whole lines from the start of each PREFIX bytes. */
+static void
+keep_excerpts(const struct ps_buffer *bytes, struct ps_buffer *excerpts)
 {
-	const unsigned char *last = size >= EXCERPT ? memrchr(start, '\n', EXCERPT) : NULL;
+	for (size_t at = 0; at + EXCERPT <= bytes->size; at += PREFIX) {
+		const unsigned char *start = bytes->data + at,
+		                    *last = memrchr(start, '\n', EXCERPT);
 
-	if (last && !starts_line)
-		start = (const unsigned char *)memchr(start, '\n', EXCERPT) + 1;
-	return ps_bytes_of(start, last ? (size_t)(last + 1 - start) : 0);
-}
-
-/* A table's columns may fill or grow late, so excerpts of more of it are seen.  This gives those
- * that follow the prefix. */
-struct excerpts {
-	struct ps_channel channel;
-	struct ps_inputs *inputs;
-	struct ps_stream *stream;
-	size_t left; /* of them */
-	struct ps_buffer bytes;
-	struct ps_bytes present;
-};
-
-static ssize_t
-read_excerpts(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
-              struct ps_error *err)
-{
-	struct excerpts *e = (struct excerpts *)c;
-
-	(void)cancel; /* the stream has its own */
-	while (e->present.at == e->present.size && e->left > 0 && !e->inputs->has_paused) {
-		int ended = take_bytes(e->inputs, e->stream, PREFIX, &e->bytes, err);
-
-		if (ended < 0)
-			return -1;
-		e->left = ended ? 0 : e->left - 1;
-		e->present = excerpt_of(e->bytes.data, e->bytes.size, false);
+		if (last && (at > 0 || excerpts->size > 0))
+			start = (const unsigned char *)memchr(start, '\n', EXCERPT) + 1;
+		if (last)
+			ps_put(excerpts, start, (size_t)(last + 1 - start));
 	}
-	size = PS_MIN(size, e->present.size - e->present.at);
-	if (size > 0)
-		memcpy(data, ps_get_array(&e->present, size, 1), size);
-	return (ssize_t)size;
 }
 
-static void
-close_excerpts(struct ps_channel *c)
-{
-	struct excerpts *e = (struct excerpts *)c;
-
-	ps_stream_close(e->stream);
-	ps_buffer_free(&e->bytes);
-}
-
-/* An input's first bytes or its excerpts, as a file. */
-struct prefix {
-	struct ps_channel channel;
-	struct ps_buffer bytes;
-	uint64_t at;
-	struct excerpts excerpts;
-	struct ps_channel *rest; /* those that are yet to join the bytes, or NULL */
-	struct ps_error failure; /* of reading them, or of kind 0 */
-};
-
-static void
-extend_prefix(struct prefix *p)
-{
-	void *space = ps_put_space(&p->bytes, EXCERPT);
-	ssize_t got = space ? p->rest->read(p->rest, space, EXCERPT, NULL, &p->failure)
-	                    : ps_fail_memory(&p->failure);
-
-	p->bytes.size = p->channel.size += got > 0 ? (size_t)got : 0;
-	if (got > 0)
-		return;
-	p->rest->close(p->rest);
-	p->rest = NULL;
-}
-
-static ssize_t
-read_prefix(struct ps_channel *c, void *data, size_t size, const struct ps_cancel *cancel,
-            struct ps_error *err)
-{
-	struct prefix *p = (struct prefix *)c;
-
-	(void)cancel;
-	(void)err;
-	while (p->at >= c->size && p->rest)
-		extend_prefix(p);
-	if (p->at >= c->size)
-		return 0;
-	size = PS_MIN(size, c->size - p->at);
-	memcpy(data, p->bytes.data + p->at, size);
-	p->at += size;
-	return (ssize_t)size;
-}
-
+/* A table's columns may fill or grow late, so excerpts of more of it are seen.  The bytes are its
+ * first, and are used up. */
 static int
-seek_prefix(struct ps_channel *c, uint64_t offset, struct ps_error *err)
+take_excerpts(struct ps_inputs *in, struct ps_stream *stream, struct ps_buffer *bytes,
+              struct ps_buffer *excerpts, struct ps_error *err)
 {
-	(void)err;
-	((struct prefix *)c)->at = offset;
-	return 0;
-}
+	size_t most = bytes->size;
+	int ended = 0;
 
-/* The stream only borrows it. */
-static void
-close_prefix(struct ps_channel *c)
-{
-	(void)c;
-}
-
-/* Read the rest of the excerpts, if there are any, and keep them all for the next visit. */
-static int
-finish_excerpts(struct prefix *p, struct ps_buffer *kept, struct ps_error *err)
-{
-	while (p->rest)
-		extend_prefix(p);
-	if (p->failure.kind) {
-		*err = p->failure;
-		return -1;
+	keep_excerpts(bytes, excerpts);
+	for (int i = 1; i < MAX_PREFIXES && ended == 0 && !in->has_paused; i++) {
+		ended = take_bytes(in, stream, most, bytes, err);
+		keep_excerpts(bytes, excerpts);
 	}
-	if (p->excerpts.inputs && kept->size == 0)
-		ps_buffer_set(kept, p->bytes.data, p->bytes.size);
-	return kept->failed ? ps_fail_memory(err) : 0;
-}
-
-/* Cut the prefix down to its excerpts, and leave the stream to give the rest: on a thread of their
- * own, if another core can look at these meanwhile. */
-static void
-start_excerpts(struct prefix *p, struct ps_inputs *in, struct ps_stream *stream)
-{
-	struct ps_buffer first = p->bytes;
-	struct ps_error ignored; /* without the thread it only takes longer */
-
-	p->bytes = (struct ps_buffer){ 0 };
-	for (size_t at = 0; at < first.size; at += PREFIX) {
-		struct ps_bytes lines = excerpt_of(first.data + at, PREFIX, at == 0);
-
-		ps_put(&p->bytes, lines.data, lines.size);
-	}
-	p->excerpts =
-	    (struct excerpts){ .channel = { .read = read_excerpts, .close = close_excerpts },
-		               .inputs = in,
-		               .stream = ps_stream_share(stream),
-		               .left = (MAX_PREFIXES - 1) * (first.size / PREFIX) };
-	p->rest = &p->excerpts.channel;
-	if (ps_process_pool())
-		(void)ps_read_ahead_wrap(&p->rest, &ignored);
-	ps_buffer_free(&first);
+	return ended >= 0 && excerpts->failed ? ps_fail_memory(err) : PS_MIN(ended, 0);
 }
 
 /* Short rows, since each excerpt must have some. */
@@ -220,46 +139,48 @@ is_long_table(const struct ps_inputs *in, const struct ps_buffer *bytes, size_t 
 
 /* Return 1 if the bytes are all of the input. */
 static int
-take_prefix(struct visit *v, uint32_t input, size_t most, struct prefix *p, struct ps_error *err)
+take_prefix(struct visit *v, uint32_t input, size_t most, struct ps_buffer *bytes,
+            struct ps_error *err)
 {
-	const struct ps_buffer *kept = &v->inputs->excerpts[input];
+	struct ps_buffer *excerpts = &v->inputs->excerpts[input];
 	struct ps_stream *stream = NULL;
 	int ended = 0;
 
-	if (kept->size > 0) {
-		ps_buffer_set(&p->bytes, kept->data, kept->size);
-	} else {
+	if (excerpts->size == 0) {
 		if (ps_inputs_open_file(v->inputs, input, true, v->cancel, &stream, err) < 0)
 			return -1;
-		ended = take_bytes(v->inputs, stream, most, &p->bytes, err);
-		if (ended == 0 && is_long_table(v->inputs, &p->bytes, most))
-			start_excerpts(p, v->inputs, stream);
+		ended = take_bytes(v->inputs, stream, most, bytes, err);
+		if (ended == 0 && is_long_table(v->inputs, bytes, most))
+			ended = take_excerpts(v->inputs, stream, bytes, excerpts, err);
 		ps_stream_close(stream);
 	}
-	p->channel.size = p->bytes.size;
-	return p->bytes.failed ? ps_fail_memory(err) : ended;
+	if (ended == 0 && excerpts->size > 0)
+		ps_buffer_set(bytes, excerpts->data, excerpts->size);
+	return bytes->failed ? ps_fail_memory(err) : ended;
 }
 
 static int
-open_prefix(struct visit *v, uint32_t input, size_t most, struct prefix *p,
+open_prefix(struct visit *v, uint32_t input, size_t most, struct prefix *memory,
             struct ps_stream **stream, struct ps_error *err)
 {
-	const unsigned char *last;
-	int ended;
+	int ended = take_prefix(v, input, most, &memory->bytes, err);
+	const unsigned char *last = NULL;
 
-	p->channel =
-	    (struct ps_channel){ .read = read_prefix, .seek = seek_prefix, .close = close_prefix };
-	if ((ended = take_prefix(v, input, most, p, err)) < 0)
+	if (ended < 0) {
+		ps_buffer_free(&memory->bytes);
 		return -1;
-	/* Whoever samples rows goes by the size of all the excerpts. */
-	if (v->inputs->has_schema && finish_excerpts(p, &v->inputs->excerpts[input], err) < 0)
-		return -1;
-	if (!ended && p->bytes.size > 0 && !ps_is_records(ps_buffer_bytes(&p->bytes)) &&
-	    (last = memrchr(p->bytes.data, '\n', p->bytes.size)))
-		p->channel.size = (size_t)(last + 1 - p->bytes.data);
+	}
+	if (!ended && !ps_is_records(ps_buffer_bytes(&memory->bytes)))
+		last = memrchr(memory->bytes.data, '\n', memory->bytes.size);
 	v->is_whole &= ended;
-	return ps_stream_start(stream, v->inputs->files.items[input].path, &p->channel, v->cancel,
-	                       err);
+	memory->channel =
+	    (struct ps_channel){ .read = read_prefix,
+		                 .seek = seek_prefix,
+		                 .close = close_prefix,
+		                 .size = last ? (size_t)(last + 1 - memory->bytes.data)
+		                              : memory->bytes.size };
+	return ps_stream_start(stream, v->inputs->files.items[input].path, &memory->channel,
+	                       v->cancel, err);
 }
 
 /* Several reach from the file's start to its end; a single one lies anywhere. */
@@ -301,9 +222,6 @@ visit_file(struct visit *v, uint32_t input, uint64_t count, struct ps_error *err
 	if (status == 0)
 		status = ps_stream_check(stream, err);
 	ps_stream_close(stream);
-	if (finish_excerpts(&prefix, &v->inputs->excerpts[input], err) < 0)
-		status = -1;
-	ps_buffer_free(&prefix.bytes);
 	return status;
 }
 
