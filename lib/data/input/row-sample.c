@@ -1,6 +1,5 @@
 #include "data/input/row-sample.h"
 
-#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -35,11 +34,6 @@ ps_row_sample_free(struct ps_row_sample *sample)
 {
 	ps_sparse_free(&sample->rows);
 	ps_buffer_free(&sample->profile);
-#ifdef __GLIBC__
-	/* Other threads, which read the rest, could not use this one's free memory. */
-	if (!sample->is_small)
-		malloc_trim(0);
-#endif
 }
 
 /* Return 1 to end the scan once the rows are too many to be small. */
