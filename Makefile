@@ -102,7 +102,8 @@ SERVED = $(call test_files,remote/etcd remote/hdfs remote/s3 cluster/python-clie
 # These test the build, the documents and scripts; and Python cannot load a sanitized library.
 UNSANITIZED = $(call test_files,project/* cluster/python-client)
 # Threads read input, fetch it, serve requests, send heartbeats, seal messages and share a predictor.
-THREADED = $(patsubst %,test/unit/%.c,base/thread-pool io/io data/prefetch learn/predict) \
+THREADED = $(patsubst %,test/unit/%.c,base/thread-pool io/io data/prefetch learn/predict \
+	learn/gradient client/scan) \
 	$(call test_files,data/compressed faults/exactly-once models/online models/serving \
 	cluster/threads remote/http)
 ifeq ($(SANITIZE),thread)

@@ -36,7 +36,8 @@ struct ps_arena {
 	atomic_size_t allocated;
 	pthread_mutex_t lock; /* for the chunks */
 	struct chunk *chunks;
-	struct chunk *current; /* the one being cut, if any */
+	struct chunk
+	    *current[2]; /* being cut, if any: for blocks that will be replaced, and lasting ones */
 };
 
 static size_t
@@ -85,8 +86,9 @@ remove_chunk(struct ps_arena *arena, struct chunk **link)
 {
 	struct chunk *chunk = *link;
 
-	if (arena->current == chunk)
-		arena->current = NULL;
+	for (int i = 0; i < 2; i++)
+		if (arena->current[i] == chunk)
+			arena->current[i] = NULL;
 	*link = chunk->next;
 	munmap(chunk->start, chunk->size);
 	free(chunk);
@@ -104,13 +106,13 @@ alloc_chunk(struct ps_arena *arena, size_t size)
 }
 
 static void *
-alloc_in_chunk(struct ps_arena *arena, size_t size)
+alloc_in_chunk(struct ps_arena *arena, size_t size, bool lasts)
 {
-	struct chunk *chunk = arena->current;
+	struct chunk *chunk = arena->current[lasts];
 	size_t at;
 
 	if (!chunk || size > chunk->size - chunk->used)
-		chunk = arena->current = add_chunk(arena, CHUNK_SIZE);
+		chunk = arena->current[lasts] = add_chunk(arena, CHUNK_SIZE);
 	if (!chunk)
 		return NULL;
 	at = chunk->used;
@@ -130,8 +132,8 @@ release_pages(struct chunk *chunk, size_t at, size_t size)
 			madvise(chunk->start + page * HUGE_PAGE, HUGE_PAGE, MADV_DONTNEED);
 }
 
-void *
-ps_arena_alloc(struct ps_arena *arena, size_t size)
+static void *
+allocate(struct ps_arena *arena, size_t size, bool lasts)
 {
 	void *memory;
 
@@ -141,13 +143,25 @@ ps_arena_alloc(struct ps_arena *arena, size_t size)
 		memory = calloc(1, size);
 	} else {
 		pthread_mutex_lock(&arena->lock);
-		memory =
-		    size >= LARGE_BLOCK ? alloc_chunk(arena, size) : alloc_in_chunk(arena, size);
+		memory = size >= LARGE_BLOCK ? alloc_chunk(arena, size)
+		                             : alloc_in_chunk(arena, size, lasts);
 		pthread_mutex_unlock(&arena->lock);
 	}
 	if (memory)
 		arena->allocated += size;
 	return memory;
+}
+
+void *
+ps_arena_alloc(struct ps_arena *arena, size_t size)
+{
+	return allocate(arena, size, false);
+}
+
+void *
+ps_arena_alloc_lasting(struct ps_arena *arena, size_t size)
+{
+	return allocate(arena, size, true);
 }
 
 /* False if no chunk holds it. */

@@ -73,7 +73,7 @@ reserve_counters(struct ps_rows *rows)
 {
 	assert(rows->counter_count >= PS_CACHE_LINE);
 	if (!rows->counters)
-		rows->counters = ps_arena_alloc(rows->slots.arena, rows->counter_count);
+		rows->counters = ps_arena_alloc_lasting(rows->slots.arena, rows->counter_count);
 	return rows->counters ? 0 : -1;
 }
 

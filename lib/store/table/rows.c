@@ -195,7 +195,7 @@ reserve_states(struct ps_rows *rows, size_t count)
 	if (!slab)
 		return -1;
 	slab->size = count * rows->floats * sizeof(float);
-	slab->states = ps_arena_alloc(rows->slots.arena, slab->size);
+	slab->states = ps_arena_alloc_lasting(rows->slots.arena, slab->size);
 	if (!slab->states) {
 		free(slab);
 		return -1;

@@ -372,7 +372,7 @@ blocks_are_zeroed_and_outlive_their_neighbours(void **state)
 		if (round >= 200)
 			continue;
 		sizes[i] = 1 + (ps_random(&random) % (24 << 20) >> round % 16);
-		blocks[i] = ps_arena_alloc(arena, sizes[i]);
+		blocks[i] = (i % 3 ? ps_arena_alloc : ps_arena_alloc_lasting)(arena, sizes[i]);
 		for (size_t at = 0; at < sizes[i]; at += 4001) {
 			assert_int_equal(blocks[i][at], 0);
 			blocks[i][at] = (unsigned char)(i + 1);
