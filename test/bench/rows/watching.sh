@@ -1,7 +1,7 @@
 # Passes over the clicks set from records on 2 shards and 2 workers: alone, watched once a second, and traced
 # shellcheck shell=bash
 
-PASSES=${PASSES:-2}
+PASSES=${PASSES:-5}
 
 need_clicks
 quietly ps-partition train.svm >train.psr
