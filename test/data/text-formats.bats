@@ -273,6 +273,26 @@ images() {
 }
 
 # bats test_tags=long
+@test "a very wide table is scored a few rows at a time, on several threads too" {
+	awk 'BEGIN {
+		printf "y"
+		for (j = 0; j < 20000; j++) {
+			printf ",c%d", j
+			row = row ",v" j % 10
+		}
+		print ""
+		for (i = 0; i < 400; i++)
+			print i % 2 row
+	}' >wide.csv
+	head -n 14 wide.csv >few.csv
+	train --label y --passes 1 -o m.psm few.csv
+	"$BUILT/bench/measure" used ps-eval --threads 2 m.psm wide.csv >figures
+	[ "$(figure rows figures)" = 400 ]
+	# Its 8 million entries would take 160 MB as rows.
+	holds "$(figure peak_mib used) < 130"
+}
+
+# bats test_tags=long
 @test "ten times the input takes the same memory" {
 	# Enough rows for blocks to reach their full size.
 	"$BUILT/bench/gen-table" 140000 1 | cut -f 1-3,15-17 >140000.tsv

@@ -151,12 +151,12 @@ wait_until() {
 	done
 }
 
-# gone PID...: they have all ended, reaped or not.
+# gone PID...: they have all ended, reaped or not.  Files stay open until the last thread has.
 gone() {
 	local pid
 	for pid in "${@:-}"; do
 		[[ $pid =~ ^[0-9]+$ ]] || return 1
-		if grep -qs '^State:.[^ZX]' "/proc/$pid/status"; then
+		if grep -qs '^State:.[^ZX]' "/proc/$pid"/task/*/status; then
 			return 1
 		fi
 	done

@@ -7,7 +7,8 @@
 #include "base/util.h"
 
 enum {
-	MIN_CHUNK_ROWS = 256
+	MIN_CHUNK_ROWS = 256,
+	MAX_CHUNK_CELLS = 1 << 18
 };
 
 static unsigned
@@ -54,9 +55,8 @@ ps_batcher_pass_options(const struct ps_batcher *b, uint64_t pass)
 }
 
 /* A wrong guess, as after a blank line, costs only some copying. */
-struct ps_chunk_options
-ps_batcher_chunk_options(const struct ps_batcher *b, const struct ps_batcher_state *state,
-                         uint64_t rows_cut)
+static struct ps_chunk_options
+chunk_for_batch(const struct ps_batcher *b, const struct ps_batcher_state *state, uint64_t rows_cut)
 {
 	const struct ps_prefetch_options *o = &b->options;
 	struct ps_chunk_options chunk = { PS_BLOCK_ROWS, wants(b, state->pass),
@@ -76,6 +76,19 @@ ps_batcher_chunk_options(const struct ps_batcher *b, const struct ps_batcher_sta
 	chunk.rows = row > at         ? PS_MIN(row - at, PS_LATE_BLOCK_ROWS)
 	             : chunk.is_batch ? size
 	                              : MIN_CHUNK_ROWS;
+	return chunk;
+}
+
+/* A cell may take two bytes of text and ten times that as an entry, so bytes alone are no bound. */
+struct ps_chunk_options
+ps_batcher_chunk_options(const struct ps_batcher *b, const struct ps_batcher_state *state,
+                         uint64_t rows_cut)
+{
+	struct ps_chunk_options chunk = chunk_for_batch(b, state, rows_cut);
+	size_t most = MAX_CHUNK_CELLS / PS_MAX(b->inputs->schema.fields, 1);
+
+	chunk.is_batch &= chunk.rows <= most;
+	chunk.rows = PS_MIN(chunk.rows, most);
 	return chunk;
 }
 

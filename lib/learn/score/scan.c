@@ -7,7 +7,8 @@
 
 enum {
 	TASKS_PER_THREAD = 2,
-	SPARE_BYTES = 24 << 20 /* for the workspaces beyond the first */
+	BATCH_ENTRIES = 1 << 18, /* every thread holds a few */
+	SPARE_BYTES = 24 << 20   /* for the workspaces beyond the first */
 };
 
 struct task {
@@ -124,7 +125,7 @@ ps_evaluation_scan(struct ps_evaluation *e, const struct ps_batch_visitor *visit
 {
 	const struct ps_prefetch_options options = { .parts = 1,
 		                                     .passes = 1,
-		                                     .batch_entries = PS_BLOCK_ENTRIES,
+		                                     .batch_entries = BATCH_ENTRIES,
 		                                     .pool = ps_process_pool(),
 		                                     .wants = visitor->wants };
 	struct scan s = { e, visitor, context, .capacity = 1 };
