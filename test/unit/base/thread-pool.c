@@ -150,7 +150,7 @@ no_task_starts_after_a_failure(void **state)
 	assert_int_equal(calls, 2);
 	assert_int_equal(ps_run_concurrently(fail_from_the_third, &calls, 1000, &error), -1);
 	assert_string_equal(error.text, "task failed");
-	assert_in_range(calls, 5, 100);
+	assert_in_range(calls, 3, 100); /* any index may come first */
 }
 
 int
