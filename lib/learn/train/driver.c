@@ -247,9 +247,10 @@ drive(struct driver *d, struct ps_error *err)
 		if (check_signal(d, err) < 0 || save_for_stop(d, err) < 0 ||
 		    take_turn(d, err) < 0 || (!d->written && save_periodically(d, false, err) < 0))
 			return -1;
-		if (!d->turn)
+		if (!d->turn) {
 			ps_trainer_note_doubling(t);
-		report_progress(d);
+			report_progress(d);
+		}
 	} while ((status = take_events(d, err)) > 0);
 	return status;
 }
