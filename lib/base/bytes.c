@@ -116,6 +116,13 @@ ps_patch_u32(struct ps_buffer *b, size_t offset, uint32_t value)
 }
 
 void *
+ps_buffer_resize(struct ps_buffer *b, size_t count, size_t item_size)
+{
+	ps_buffer_clear(b);
+	return ps_put_space(b, count * item_size);
+}
+
+void *
 ps_buffer_zeros(struct ps_buffer *b, size_t size)
 {
 	ps_buffer_clear(b);

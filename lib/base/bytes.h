@@ -75,6 +75,9 @@ void ps_patch_u32(struct ps_buffer *b, size_t offset, uint32_t value);
 /* Replace the contents. */
 void ps_buffer_set(struct ps_buffer *b, const void *data, size_t size);
 
+/* Replace them with so many unset items, and return those, or NULL. */
+void *ps_buffer_resize(struct ps_buffer *b, size_t count, size_t item_size);
+
 /* Replace them with zeros, and return those, or NULL. */
 void *ps_buffer_zeros(struct ps_buffer *b, size_t size);
 

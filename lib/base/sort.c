@@ -1,7 +1,6 @@
 #include "base/sort.h"
 
 #include "base/util.h"
-#include "base/values.h"
 
 enum {
 	FEW = 24,
@@ -210,10 +209,9 @@ ps_sort_keys_in_parallel(struct ps_thread_pool *pool, uint64_t *keys, uint64_t *
 	ps_thread_pool_run(pool, sort_collected, &s, tasks);
 }
 
-/* Inlined, so that each type gets a loop of its own. */
-INLINE size_t
-sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows, size_t width,
-           bool doubles, uint64_t *keys, float *sums)
+size_t
+ps_sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows, size_t width,
+              uint64_t *keys, float *sums)
 {
 	size_t distinct = 0;
 
@@ -224,21 +222,33 @@ sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows, si
 
 		keys[distinct - repeat] = items[i].key;
 		distinct += !repeat;
-		if (doubles && repeat)
-			ps_doubles_add(sum, row, width / 2);
-		else
-			for (size_t k = 0; k < width; k++)
-				sum[k] = repeat ? sum[k] + row[k] : row[k];
+		for (size_t k = 0; k < width; k++)
+			sum[k] = repeat ? sum[k] + row[k] : row[k];
 	}
 	return distinct;
 }
 
+/* Which list is ahead cannot be predicted, so the loop does not branch on it. */
 size_t
-ps_sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows, size_t width,
-              bool doubles, uint64_t *keys, float *sums)
+ps_merge_keys(struct ps_sorted_keys a, struct ps_sorted_keys b, uint64_t *restrict merged,
+              uint32_t base, uint32_t *restrict ranks)
 {
-	return doubles ? sum_sorted(items, count, rows, width, true, keys, sums)
-	               : sum_sorted(items, count, rows, width, false, keys, sums);
+	uint32_t *b_ranks = ranks + a.count;
+	size_t i = 0, k = 0, count = 0;
+
+	while (i < a.count && k < b.count) {
+		uint64_t from_a = a.positions[i], from_b = b.positions[k];
+
+		ranks[i] = b_ranks[k] = base + (uint32_t)count;
+		merged[count++] = PS_MIN(from_a, from_b);
+		i += from_a <= from_b;
+		k += from_b <= from_a;
+	}
+	for (; i < a.count; ranks[i++] = base + (uint32_t)count++)
+		merged[count] = a.positions[i];
+	for (; k < b.count; b_ranks[k++] = base + (uint32_t)count++)
+		merged[count] = b.positions[k];
+	return count;
 }
 
 /* With no branch on the numbers, which could not be predicted. */

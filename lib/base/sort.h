@@ -33,8 +33,19 @@ size_t ps_lower_bound(const uint64_t *sorted, size_t count, uint64_t wanted);
 const uint64_t *ps_find_u64(const uint64_t *sorted, size_t count, uint64_t wanted);
 
 /* For sorted items whose indices pick rows of width floats: give each distinct key once, with the
- * sum of its rows, added in the items' order.  Return how many keys.  For doubles, see values.h. */
+ * sum of its rows, added in the items' order.  Return how many keys.  */
 size_t ps_sum_sorted(const struct ps_sort_item *items, size_t count, const float *rows,
-                     size_t width, bool doubles, uint64_t *keys, float *sums);
+                     size_t width, uint64_t *keys, float *sums);
+
+/* Strictly ascending. */
+struct ps_sorted_keys {
+	const uint64_t *positions;
+	size_t count;
+};
+
+/* Write the union of two lists, and return its size.  ranks gets each key's place in it plus
+ * `base`, a's keys before b's. */
+size_t ps_merge_keys(struct ps_sorted_keys a, struct ps_sorted_keys b, uint64_t *merged,
+                     uint32_t base, uint32_t *ranks);
 
 #endif

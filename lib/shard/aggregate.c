@@ -16,11 +16,6 @@ enum {
 	LISTS_AHEAD = 2
 };
 
-struct key_list {
-	const uint64_t *positions;
-	size_t count;
-};
-
 /* Where one table's sum goes. */
 struct sum_space {
 	uint64_t *positions;
@@ -36,53 +31,23 @@ ps_aggregator_add(struct ps_aggregator *a, struct ps_lane_advance advance,
 	ps_put(&a->slices, push->items, push->count * sizeof *push->items);
 }
 
-/* Write the union, and each key's place in it plus `base`, a's before b's.  Which list is ahead
- * cannot be predicted, so the loop does not branch on it. */
-static size_t
-merge_pair(struct key_list a, struct key_list b, uint64_t *restrict merged, uint32_t base,
-           uint32_t *restrict ranks)
-{
-	uint32_t *b_ranks = ranks + a.count;
-	size_t i = 0, k = 0, count = 0;
-
-	while (i < a.count && k < b.count) {
-		uint64_t from_a = a.positions[i], from_b = b.positions[k];
-
-		ranks[i] = b_ranks[k] = base + (uint32_t)count;
-		merged[count++] = PS_MIN(from_a, from_b);
-		i += from_a <= from_b;
-		k += from_b <= from_a;
-	}
-	for (; i < a.count; ranks[i++] = base + (uint32_t)count++)
-		merged[count] = a.positions[i];
-	for (; k < b.count; b_ranks[k++] = base + (uint32_t)count++)
-		merged[count] = b.positions[k];
-	return count;
-}
-
 /* Replace the lists by half as many, side by side in `merged`; return the keys in those. */
 static size_t
-merge_level(struct key_list *lists, size_t list_count, uint64_t *merged, uint32_t *ranks)
+merge_level(struct ps_sorted_keys *lists, size_t list_count, uint64_t *merged, uint32_t *ranks)
 {
 	size_t total = 0;
 
 	for (size_t i = 0; i < list_count; i += 2) {
-		struct key_list a = lists[i],
-		                b = i + 1 < list_count ? lists[i + 1] : (struct key_list){ 0 };
+		struct ps_sorted_keys a = lists[i], b = i + 1 < list_count
+		                                            ? lists[i + 1]
+		                                            : (struct ps_sorted_keys){ 0 };
 
 		lists[i / 2].positions = merged + total;
-		lists[i / 2].count = merge_pair(a, b, merged + total, (uint32_t)total, ranks);
+		lists[i / 2].count = ps_merge_keys(a, b, merged + total, (uint32_t)total, ranks);
 		total += lists[i / 2].count;
 		ranks += a.count + b.count;
 	}
 	return total;
-}
-
-static void *
-resize(struct ps_buffer *b, size_t count, size_t item_size)
-{
-	ps_buffer_clear(b);
-	return ps_put_space(b, count * item_size);
 }
 
 /* Leave the union of a->lists in `positions`, and return its size, or 0 for want of memory.
@@ -90,15 +55,15 @@ resize(struct ps_buffer *b, size_t count, size_t item_size)
 static size_t
 merge_lists(struct ps_aggregator *a, size_t keys, uint64_t *positions)
 {
-	size_t list_count = a->lists.size / sizeof(struct key_list), starts[MAX_LEVELS + 1] = { 0 },
-	       level = 0;
+	size_t list_count = a->lists.size / sizeof(struct ps_sorted_keys),
+	       starts[MAX_LEVELS + 1] = { 0 }, level = 0;
 	uint32_t *ranks;
 
 	ps_buffer_clear(&a->ranks);
 	do {
-		uint64_t *merged = list_count > 2
-		                       ? resize(&a->merged[level % 2], keys, sizeof *merged)
-		                       : positions;
+		uint64_t *merged =
+		    list_count > 2 ? ps_buffer_resize(&a->merged[level % 2], keys, sizeof *merged)
+		                   : positions;
 
 		if (!merged || !(ranks = ps_put_space(&a->ranks, keys * sizeof *ranks)))
 			return 0;
@@ -114,7 +79,7 @@ merge_lists(struct ps_aggregator *a, size_t keys, uint64_t *positions)
 
 /* Give each key of a list the number of its first appearance, from 1. */
 static int
-number_keys(struct ps_map *seen, struct key_list list, uint32_t *restrict numbers)
+number_keys(struct ps_map *seen, struct ps_sorted_keys list, uint32_t *restrict numbers)
 {
 	if (ps_map_reserve(seen, seen->count + list.count) < 0) /* sparse, for few collisions */
 		return -1;
@@ -133,21 +98,21 @@ number_keys(struct ps_map *seen, struct key_list list, uint32_t *restrict number
 static size_t
 hash_lists(struct ps_aggregator *a, size_t keys, uint64_t *positions)
 {
-	const struct key_list *lists = (void *)a->lists.data;
+	const struct ps_sorted_keys *lists = (void *)a->lists.data;
 	size_t list_count = a->lists.size / sizeof *lists, distinct = 0;
-	uint32_t *ranks = resize(&a->ranks, keys, sizeof *ranks), *by_number;
+	uint32_t *ranks = ps_buffer_resize(&a->ranks, keys, sizeof *ranks), *by_number;
 	struct ps_sort_item *items;
 
 	ps_map_clear(&a->seen);
 	for (size_t i = 0, at = 0; ranks && i < list_count; at += lists[i++].count) {
-		struct key_list later = lists[PS_MIN(i + LISTS_AHEAD, list_count - 1)];
+		struct ps_sorted_keys later = lists[PS_MIN(i + LISTS_AHEAD, list_count - 1)];
 
 		ps_prefetch_array(later.positions, later.count * sizeof *later.positions);
 		if (number_keys(&a->seen, lists[i], ranks + at) < 0)
 			return 0;
 	}
-	items = resize(&a->merged[0], 2 * a->seen.count + 1, sizeof *items);
-	by_number = resize(&a->merged[1], a->seen.count + 1, sizeof *by_number);
+	items = ps_buffer_resize(&a->merged[0], 2 * a->seen.count + 1, sizeof *items);
+	by_number = ps_buffer_resize(&a->merged[1], a->seen.count + 1, sizeof *by_number);
 	if (!ranks || !items || !by_number)
 		return 0;
 	for (const struct ps_map_slot *slot = a->seen.slots;
@@ -222,14 +187,14 @@ sum_table(struct ps_aggregator *a, const struct ps_range_table *table, struct su
 	for (const struct ps_slice *s = slices; s < end; s++) {
 		if (s->table != table->id)
 			continue;
-		ps_put(&a->lists, &(struct key_list){ s->positions, s->count },
-		       sizeof(struct key_list));
+		ps_put(&a->lists, &(struct ps_sorted_keys){ s->positions, s->count },
+		       sizeof(struct ps_sorted_keys));
 		keys += s->count;
 	}
 	if (keys == 0)
 		return 0;
 	if (a->lists.failed || keys > UINT32_MAX ||
-	    !(sum->count = (uint32_t)(a->lists.size / sizeof(struct key_list) > MAX_MERGED
+	    !(sum->count = (uint32_t)(a->lists.size / sizeof(struct ps_sorted_keys) > MAX_MERGED
 	                                  ? hash_lists
 	                                  : merge_lists)(a, keys, to.positions)) ||
 	    !(is_started = ps_buffer_zeros(&a->is_started, sum->count * sizeof *is_started)))
@@ -270,9 +235,9 @@ sum_tables(struct ps_aggregator *a, const struct ps_range *range, struct ps_slic
 		keys += slices[i].count;
 		values += (size_t)slices[i].count * slices[i].width;
 	}
-	to.positions = resize(&a->positions, keys, sizeof *to.positions);
-	to.hints = resize(&a->hints, keys, sizeof *to.hints);
-	to.values = resize(&a->values, values, sizeof *to.values);
+	to.positions = ps_buffer_resize(&a->positions, keys, sizeof *to.positions);
+	to.hints = ps_buffer_resize(&a->hints, keys, sizeof *to.hints);
+	to.values = ps_buffer_resize(&a->values, values, sizeof *to.values);
 	if (a->advances.failed || a->slices.failed || !to.positions || !to.hints || !to.values)
 		return -1;
 	sum->count = 0;

@@ -50,7 +50,6 @@ ps_shard_stats_follow_view(struct ps_shard *shard)
 static void
 sample_keys(struct ps_hot_key_sketch *sketch, const struct ps_request *request, int64_t now_us)
 {
-
 	struct ps_slices pushed, pulled;
 
 	if (!ps_hot_key_sketch_begin(sketch, now_us, request->message.size / sizeof(uint64_t)))

@@ -193,20 +193,13 @@ merge_interval(void *context, size_t interval)
 	free(spans);
 }
 
-static void *
-resize(struct ps_buffer *b, size_t size)
-{
-	ps_buffer_clear(b);
-	return ps_put_space(b, size);
-}
-
 static int
 merge_ready_rows(struct scan *s)
 {
 	struct merged *m = s->current;
 
-	if (!resize(&m->keys, m->count * sizeof *s->keys) ||
-	    !resize(&m->states, m->count * s->floats * sizeof *s->states))
+	if (!ps_buffer_resize(&m->keys, m->count, sizeof *s->keys) ||
+	    !ps_buffer_resize(&m->states, m->count, s->floats * sizeof *s->states))
 		return -1;
 	s->intervals = m->count / INTERVAL_ROWS + 1;
 	ps_thread_pool_run(ps_process_pool(), merge_interval, s, s->intervals);
@@ -228,15 +221,16 @@ read_weights(struct scan *s, const float *states, size_t count)
 {
 	size_t values = count * ps_spec_values(&s->spec);
 	bool doubles = s->visit_doubles;
-	float *weights = resize(&s->weights, count * s->spec.width * sizeof *weights), *converted;
+	float *weights = ps_buffer_resize(&s->weights, count * s->spec.width, sizeof *weights),
+	      *converted;
 
 	if (!weights)
 		return NULL;
 	ps_state_weights(&s->spec, states, count, weights);
 	if (s->spec.rule->doubles == doubles)
 		return weights;
-	converted =
-	    resize(&s->converted, values * ps_floats_per_value(doubles) * sizeof *converted);
+	converted = ps_buffer_resize(&s->converted, values * ps_floats_per_value(doubles),
+	                             sizeof *converted);
 	if (converted)
 		ps_values_copy(converted, doubles, weights, s->spec.rule->doubles, values);
 	return converted;

@@ -83,7 +83,7 @@ flush_residuals(struct ps_residuals *r, struct ps_operand *push)
 		return -1;
 	}
 	ps_sort(items, items + count, count);
-	ps_sum_sorted(items, count, r->rows, r->width, false, r->sent_positions, r->sent);
+	ps_sum_sorted(items, count, r->rows, r->width, r->sent_positions, r->sent);
 	free(items);
 	*push = (struct ps_operand){ r->table, r->width, r->sent_positions, count, r->sent, false };
 	ps_map_clear(&r->map);

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "base/sort.h"
 #include "base/util.h"
 #include "compute/simd.h"
 #include "data/record/sparse.h"
@@ -163,29 +164,6 @@ ps_slice_block(struct ps_block_buffer *out, const struct ps_block *from, uint32_
 	return 0;
 }
 
-/* Give each block's keys their ranks among all, and return how many those are.  Which list is
- * ahead cannot be predicted, so the loop does not branch on it. */
-static uint32_t
-merge_keys(const struct ps_block a, const struct ps_block b, uint64_t *restrict positions,
-           uint32_t *restrict ranks)
-{
-	uint32_t i = 0, k = 0, count = 0;
-
-	while (i < a.keys && k < b.keys) {
-		uint64_t from_a = a.positions[i], from_b = b.positions[k];
-
-		ranks[i] = ranks[a.keys + k] = count;
-		positions[count++] = PS_MIN(from_a, from_b);
-		i += from_a <= from_b;
-		k += from_b <= from_a;
-	}
-	for (; i < a.keys; ranks[i++] = count++)
-		positions[count] = a.positions[i];
-	for (; k < b.keys; ranks[a.keys + k++] = count++)
-		positions[count] = b.positions[k];
-	return count;
-}
-
 int
 ps_concat_blocks(struct ps_block_buffer *out, const struct ps_block *first,
                  const struct ps_block *second, struct ps_buffer *scratch, struct ps_error *err)
@@ -204,7 +182,10 @@ ps_concat_blocks(struct ps_block_buffer *out, const struct ps_block *first,
 		return ps_fail_memory(err);
 	ranks = (uint32_t *)(positions + most);
 	*b = (struct ps_block){ .rows = first->rows + second->rows,
-		                .keys = merge_keys(*first, *second, positions, ranks),
+		                .keys = (uint32_t)ps_merge_keys(
+		                    (struct ps_sorted_keys){ first->positions, first->keys },
+		                    (struct ps_sorted_keys){ second->positions, second->keys },
+		                    positions, 0, ranks),
 		                .entries = first->entries + second->entries };
 	if (ps_layout_block(out, &to, err) < 0)
 		return -1;

@@ -2,8 +2,8 @@
 
 #include <assert.h>
 
+#include "base/sort.h"
 #include "base/util.h"
-#include "compute/simd.h"
 
 /* As it lies in a message, before its positions and values. */
 struct slice_head {
@@ -115,16 +115,6 @@ ps_slices_get_references(struct ps_bytes *in, struct ps_slices *slices)
 	        slices->count * sizeof *slices->items);
 }
 
-PS_KERNEL(find_descent, (const uint64_t *positions, size_t count, bool *found),
-          (positions, count, found))
-{
-	uint64_t any = 0;
-
-	for (size_t k = 1; k < count; k++)
-		any |= positions[k] <= positions[k - 1];
-	*found = any;
-}
-
 bool
 ps_slices_in_range(const struct ps_slice *slices, size_t slice_count, uint32_t range,
                    unsigned range_bits)
@@ -132,12 +122,11 @@ ps_slices_in_range(const struct ps_slice *slices, size_t slice_count, uint32_t r
 	for (size_t i = 0; i < slice_count; i++) {
 		const uint64_t *positions = slices[i].positions;
 		size_t count = slices[i].count;
-		bool descends;
 
 		if (!positions)
 			continue;
-		find_descent(positions, count, &descends);
-		if (descends || ps_range_of(positions[0], range_bits) != range ||
+		if (!ps_keys_ascend(positions, count) ||
+		    ps_range_of(positions[0], range_bits) != range ||
 		    ps_range_of(positions[count - 1], range_bits) != range)
 			return false;
 	}
