@@ -111,6 +111,7 @@ print_figures(const struct ps_eval_options *options, struct ps_error *error)
 	print_figure("logloss", figures.logloss);
 	print_figure("auc", figures.auc);
 	print_figure("accuracy", figures.accuracy);
+	print_figure("deviance", figures.deviance);
 	print_figure("rmse", figures.rmse);
 	print_figure("calibration", figures.calibration);
 	print_figure("unseen", figures.unseen);

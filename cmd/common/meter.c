@@ -101,9 +101,9 @@ show_progress(void *context, const struct ps_progress *now)
 void
 show_validation(void *context, uint64_t passes, const struct ps_figures *figures)
 {
-	const char *const names[] = { "logloss", "auc", "accuracy", "rmse" };
+	const char *const names[] = { "logloss", "auc", "accuracy", "deviance", "rmse" };
 	const double values[] = { figures->logloss, figures->auc, figures->accuracy,
-		                  figures->rmse };
+		                  figures->deviance, figures->rmse };
 	char text[128] = "";
 
 	for (size_t i = 0; i < sizeof names / sizeof names[0]; i++)

@@ -5,6 +5,16 @@
 #include "base/util.h"
 #include "compute/exp.h"
 
+#define MAX_LOG_MEAN 80.0 /* so that a mean is a float, and above 0 */
+
+static double
+mean_of_log(double score)
+{
+	return exp(score < -MAX_LOG_MEAN  ? -MAX_LOG_MEAN
+	           : score > MAX_LOG_MEAN ? MAX_LOG_MEAN
+	                                  : score);
+}
+
 uint32_t
 ps_best_class(const float *scores, uint32_t width)
 {
@@ -25,7 +35,7 @@ ps_prediction(const struct ps_loss *loss, const float *scores, uint32_t width, d
 		out[k] = scores[k];
 	if (!loss)
 		return width;
-	out[0] = scores[0];
+	out[0] = loss->has_log_link ? mean_of_log(scores[0]) : scores[0];
 	if (loss->probabilities)
 		loss->probabilities(scores, width, out);
 	if (width > 2)
@@ -77,6 +87,17 @@ derive_squared(const float *scores, uint32_t width, float target, float *slopes)
 	return error * error / 2;
 }
 
+/* Half the deviance, as squared loss is, so that a perfect prediction costs 0. */
+static double
+derive_poisson(const float *scores, uint32_t width, float target, float *slopes)
+{
+	double mean = mean_of_log(scores[0]);
+
+	(void)width;
+	slopes[0] = (float)(mean - target);
+	return mean - target + (target > 0 ? target * log(target / mean) : 0);
+}
+
 static double
 derive_hinge(const float *scores, uint32_t width, float target, float *slopes)
 {
@@ -118,10 +139,12 @@ softmax_probabilities(const float *scores, uint32_t width, double *out)
 
 static const struct ps_loss losses[] = {
 	{ "logistic", PS_TARGET_TWO_CLASSES, derive_logistic, logistic_probabilities,
-	  derive_logistic_rows },
-	{ "squared", PS_TARGET_NUMBER, derive_squared, NULL, NULL },
-	{ "hinge", PS_TARGET_TWO_CLASSES, derive_hinge, NULL, NULL },
-	{ "softmax", PS_TARGET_ANY_CLASSES, derive_softmax, softmax_probabilities, NULL },
+	  .derive_rows = derive_logistic_rows },
+	{ "squared", PS_TARGET_NUMBER, .derive = derive_squared },
+	{ "hinge", PS_TARGET_TWO_CLASSES, .derive = derive_hinge },
+	{ "softmax", PS_TARGET_ANY_CLASSES, derive_softmax,
+	  .probabilities = softmax_probabilities },
+	{ "poisson", PS_TARGET_NUMBER, derive_poisson, .has_log_link = true },
 };
 
 const char *

@@ -25,6 +25,9 @@ struct ps_loss {
 	/* NULL, or `derive` for many rows of one score at once, to 12 digits. */
 	void (*derive_rows)(const float *scores, const float *targets, size_t rows, float *slopes,
 	                    double *losses);
+
+	/* The score is the logarithm of the prediction, and no target is negative. */
+	bool has_log_link;
 };
 
 /* NULL for an unknown name, or past the last. */
@@ -32,7 +35,8 @@ const char *ps_loss_name(size_t index);
 const struct ps_loss *ps_loss_named(const char *name);
 
 /* Turn scores into what a user is given: the larger of two classes' probability, each of more
- * classes', or else the score.  out has room for width numbers; return how many there are. */
+ * classes', a quantity's mean, or else the score.  out has room for width numbers; return how many
+ * there are. */
 uint32_t ps_prediction(const struct ps_loss *loss, const float *scores, uint32_t width,
                        double *out);
 

@@ -55,6 +55,8 @@ ps_metrics_add(struct ps_metrics *m, const float *scores, float target, float im
 		ps_prediction(m->loss, scores, m->width, prediction);
 		m->predicted += importance * prediction[0];
 		m->labelled += (double)importance * target;
+		m->squared_error +=
+		    importance * ((prediction[0] - target) * (prediction[0] - target));
 	}
 	m->rows++;
 	m->importance += importance;
@@ -72,6 +74,7 @@ ps_metrics_merge(struct ps_metrics *m, const struct ps_metrics *more, struct ps_
 	m->correct += more->correct;
 	m->predicted += more->predicted;
 	m->labelled += more->labelled;
+	m->squared_error += more->squared_error;
 	ps_put(&m->ranked, more->ranked.data, more->ranked.size);
 	return m->ranked.failed ? ps_fail_memory(err) : 0;
 }
@@ -136,14 +139,16 @@ area_under_curve(struct ps_buffer *ranked)
 struct ps_figures
 ps_metrics_figures(struct ps_metrics *m)
 {
-	struct ps_figures figures = { m->rows, NAN, NAN, NAN, NAN, NAN, .unseen = NAN };
+	struct ps_figures figures = { m->rows, NAN, NAN, NAN, NAN, NAN, NAN, .unseen = NAN };
 
 	if (m->importance <= 0)
 		return figures;
 	if (m->loss->target == PS_TARGET_NUMBER)
-		figures.rmse = sqrt(2 * m->loss_sum / m->importance);
+		figures.rmse = sqrt(m->squared_error / m->importance);
 	else
 		figures.accuracy = m->correct / m->importance;
+	if (m->loss->has_log_link)
+		figures.deviance = 2 * m->loss_sum / m->importance;
 	if (m->loss->probabilities)
 		figures.logloss = m->loss_sum / m->importance;
 	if (m->labelled != 0)
@@ -160,5 +165,7 @@ ps_validation_loss(const struct ps_figures *figures)
 {
 	if (!isnan(figures->logloss))
 		return figures->logloss;
+	if (!isnan(figures->deviance))
+		return figures->deviance;
 	return isnan(figures->rmse) ? 1 - figures->accuracy : figures->rmse;
 }

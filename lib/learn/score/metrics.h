@@ -11,7 +11,7 @@
 /* A figure that does not apply is NaN. */
 struct ps_figures {
 	uint64_t rows;
-	double logloss, auc, accuracy, rmse;
+	double logloss, auc, accuracy, rmse, deviance;
 	double calibration;    /* the mean prediction over the mean label */
 	double unseen;         /* the share of entries whose key the model never saw */
 	uint64_t unknown_rows; /* left out, for the model has no such class */
@@ -27,7 +27,7 @@ struct ps_metrics {
 	const struct ps_loss *loss;
 	uint32_t width;
 	uint64_t rows;
-	double importance, loss_sum, correct, predicted, labelled;
+	double importance, loss_sum, correct, predicted, labelled, squared_error;
 	struct ps_buffer ranked; /* with two classes, 8 bytes for each row, for the AUC */
 	float slopes[PS_MAX_CLASSES];
 };
