@@ -68,12 +68,22 @@ find_absent(const struct ps_parser *p, const bool *is_dropped, size_t width, str
 	           : ps_refuse_width(width, numbered, err);
 }
 
+/* Rows without names may end in one more column, for --group. */
+static bool
+ends_in_group(const struct ps_column_map *map, const struct ps_parser *p)
+{
+	uint64_t number;
+
+	return p->options->group && ps_read_u64(ps_str_of(p->options->group), &number) &&
+	       number == map->own.count && number == ps_schema_width(p->schema) + 1;
+}
+
 static int
 match_by_position(struct ps_column_map *map, const struct ps_parser *p, const bool *is_dropped,
                   struct ps_error *err)
 {
 	const struct ps_schema *s = p->schema;
-	size_t width = map->own.count, place = 0;
+	size_t width = map->own.count - ends_in_group(map, p), place = 0;
 	uint32_t *by_number; /* the index of each column, plus 1 */
 	struct absent absent;
 
@@ -152,6 +162,26 @@ apply_role(struct ps_column_map *map, const struct ps_parser *p, enum ps_kind ki
 	return 0;
 }
 
+/* Rows without names may go by the schema's. */
+static int
+match_group(struct ps_column_map *map, const struct ps_parser *p, struct ps_error *err)
+{
+	const struct ps_schema *s = p->schema;
+	const struct ps_column *own =
+	    ps_column_select(&map->own, "--group", p->options->group, err);
+	const struct ps_column *its =
+	    ps_schema_find(s, ps_column_key(s, ps_str_of(p->options->group)));
+	struct ps_binding *binding;
+
+	map->id = own ? own->number : its ? map->places[its - s->columns] : 0;
+	if (!map->id)
+		return -1;
+	binding = &map->bindings[map->id - 1];
+	map->group_key = binding->is_bound ? binding->key : map->own.columns[map->id - 1].key;
+	binding->kind = binding->kind ? binding->kind : PS_IGNORED;
+	return 0;
+}
+
 static int
 check_match(struct ps_column_map *map, const struct ps_parser *p, const bool *may_be_absent,
             struct ps_error *err)
@@ -206,6 +236,8 @@ match(struct ps_column_map *map, const struct ps_parser *p, bool *may_be_absent,
 	for (int kind = PS_LABEL; status == 0 && kind < PS_KINDS; kind++)
 		status = apply_role(map, p, kind, is_ignored, err);
 	free(is_ignored);
+	if (status == 0 && p->options->group)
+		status = match_group(map, p, err);
 	return status < 0 ? -1 : check_match(map, p, may_be_absent, err);
 }
 

@@ -17,9 +17,10 @@ struct ps_binding {
 struct ps_column_map {
 	struct ps_schema own; /* the columns in the file's order, of no kind yet; and has_header */
 	struct ps_binding *bindings;
-	uint32_t *places;  /* by field: the file's column, from 1, or 0 */
-	size_t id;         /* a column that is the id, whatever else it is, from 1; or 0 */
-	uint32_t *crosses; /* their fields */
+	uint32_t *places;   /* by field: the file's column, from 1, or 0 */
+	size_t id;          /* a column that is the id, whatever else it is, from 1; or 0 */
+	uint64_t group_key; /* if that column is there for --group, its key */
+	uint32_t *crosses;  /* their fields */
 	size_t cross_count;
 };
 

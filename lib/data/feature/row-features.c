@@ -2,6 +2,7 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "data/feature/column-map.h"
+#include "data/feature/group.h"
 #include "data/feature/row-builder.h"
 #include "data/lex/date.h"
 
@@ -320,7 +321,10 @@ ps_add_table_row(struct ps_parser *p, const struct ps_column_map *map, const str
 	for (size_t i = 0; i < map->cross_count; i++)
 		if (add_cross(&row, map, cells, map->crosses[i], err) < 0)
 			return -1;
-	if (map->id)
-		ps_read_info_cell(&row, PS_ID, cells[map->id - 1], err);
+	if (map->id &&
+	    (p->options->group
+	         ? ps_group_of_cell(p, cells[map->id - 1], map->group_key, rows, &row.meta.id, err)
+	         : ps_read_info_cell(&row, PS_ID, cells[map->id - 1], err)) < 0)
+		return -1;
 	return ps_finish_row(&row, err);
 }

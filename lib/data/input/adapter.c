@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "data/feature/group.h"
 #include "data/feature/row-builder.h"
 #include "data/input/private.h"
 #include "data/schema/column-options.h"
@@ -143,7 +144,12 @@ ps_adapter_start(struct ps_adapter *a, struct ps_bytes stored, struct ps_error *
 		return -1;
 	if (!a->wanted->format)
 		return 0;
-	return compare_formats(a->wanted, &a->stored, err) < 0 ? -1 : map_fields(a, err);
+	if (compare_formats(a->wanted, &a->stored, err) < 0 ||
+	    (a->options->group &&
+	     ps_group_find_stored(&a->stored, a->options->group, &a->group, err) < 0))
+		return -1;
+	a->is_needed = a->group;
+	return map_fields(a, err);
 }
 
 /* The adapted entries are written after the stored ones. */
@@ -227,6 +233,10 @@ ps_adapt_row(const struct ps_adapter *a, struct ps_sparse *rows, struct ps_error
 
 	if (rows->shape.width)
 		return ps_fail(err, "damaged: a table's rows are stored as a matrix");
+	if (a->group && ps_group_stored_row(&a->stored, a->group, rows, err) < 0)
+		return -1;
+	if (a->stored.format->family != PS_FAMILY_TABLE)
+		return 0;
 	if (ps_sparse_reserve(rows, 0, 2 * (end - first), err) < 0)
 		return -1;
 	for (size_t entry = first; entry < end; entry++)
@@ -247,5 +257,6 @@ ps_adapter_free(struct ps_adapter *a)
 	ps_schema_free(&a->stored);
 	free(a->fields);
 	a->fields = NULL;
+	a->group = NULL;
 	a->is_needed = false;
 }

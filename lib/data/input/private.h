@@ -78,6 +78,7 @@ struct ps_adapter {
 	const struct ps_text_options *options;
 	bool is_needed; /* else the rows are right as they are */
 	struct ps_schema stored;
+	const struct ps_column *group; /* of those, for --group; or NULL */
 	uint32_t *fields; /* for each stored field, the wanted one, or UINT32_MAX to leave it out */
 };
 

@@ -78,12 +78,11 @@ ps_is_usual_label(const char *name)
 }
 
 static int
-refuse_item(const struct ps_schema *s, enum ps_kind kind, struct ps_str item, struct ps_error *err)
+refuse_item(const struct ps_schema *s, const char *option, struct ps_str item, struct ps_error *err)
 {
 	size_t width = ps_schema_width(s), listed = 0;
 
-	ps_error_set(err, PS_ERROR_FAILURE, 0,
-	             "%s \"%s\": no such column among the %zu:", ps_kinds[kind].option,
+	ps_error_set(err, PS_ERROR_FAILURE, 0, "%s \"%s\": no such column among the %zu:", option,
 	             ps_show(item).text, width);
 	for (size_t number = 1; number <= width && listed < LISTED_NAMES; number++)
 		for (size_t i = 0; i < s->count; i++)
@@ -107,7 +106,7 @@ select_columns(const struct ps_schema *s, enum ps_kind kind, struct ps_str item,
 	     (selection->first == selection->last || (kind != PS_CROSS && *separators_of(kind)))))
 		return 0;
 	*selection = (struct selection){ .first = 1 };
-	return refuse_item(s, kind, item, err);
+	return refuse_item(s, ps_kinds[kind].option, item, err);
 }
 
 static bool
@@ -116,6 +115,21 @@ is_selected(const struct selection *selection, const struct ps_column *column)
 	if (selection->named)
 		return column->key == selection->named->key;
 	return column->number >= selection->first && column->number <= selection->last;
+}
+
+const struct ps_column *
+ps_column_select(const struct ps_schema *s, const char *option, const char *text,
+                 struct ps_error *err)
+{
+	struct ps_str item = ps_trim(ps_str_of(text));
+	struct selection selection;
+
+	if (select_columns(s, PS_ID, item, &selection, err) == 0)
+		for (const struct ps_column *c = s->columns; c < s->columns + s->count; c++)
+			if (is_selected(&selection, c))
+				return c;
+	refuse_item(s, option, item, err);
+	return NULL;
 }
 
 static int

@@ -10,6 +10,10 @@ bool ps_options_name_columns(const struct ps_text_options *options);
 /* Whether a column of this name is taken for the label when no option gives one. */
 bool ps_is_usual_label(const char *name);
 
+/* The column with this name or number; or NULL, with an error that names the option. */
+const struct ps_column *ps_column_select(const struct ps_schema *schema, const char *option,
+                                         const char *text, struct ps_error *err);
+
 /* Give the kind to the columns that its option lists.  If strict, each must be there. */
 int ps_columns_assign(struct ps_schema *columns, const struct ps_text_options *options,
                       enum ps_kind kind, bool strict, struct ps_error *err);

@@ -81,6 +81,7 @@ struct ps_text_format {
 	enum ps_family family;
 	unsigned options;       /* of enum ps_format_option */
 	const char *delimiters; /* those to try, if not all of the usual ones */
+	const char *group;      /* what --group may name, if it has no columns */
 	bool is_unsplittable;   /* a file can only be read from its start */
 	bool is_zero_based;     /* its words are numbered from 0, even if that one does not occur */
 

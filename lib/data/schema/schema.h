@@ -44,6 +44,7 @@ enum ps_header_option {
 struct ps_text_options {
 	const struct ps_text_format *format; /* NULL: recognised */
 	const char *columns[PS_KINDS]; /* lists with commas, by the kind that they are given */
+	const char *group;             /* a column that replaces the id: see feature/group.h */
 	const char *label_file;
 	const char *encoding; /* NULL: UTF-8 */
 	char delimiter;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "data/feature/group.h"
 #include "data/feature/row-builder.h"
 #include "data/schema/column-options.h"
 #include "data/text/formats.h"
@@ -14,6 +15,8 @@ struct layout {
 	enum ps_kind kinds[MAX_COLUMNS]; /* 0 for text */
 	size_t least;                    /* the cells that a line must have */
 	size_t cut;                      /* those that are cut off; the rest is text */
+	size_t group;                    /* the column of --group, from 1; or 0 */
+	uint64_t group_key;
 	char delimiter;
 };
 
@@ -65,6 +68,23 @@ lay_out(struct layout *layout, const struct ps_schema *schema)
 	layout->least = PS_MAX(layout->cut, schema->count + 1);
 }
 
+static int
+find_group(struct layout *layout, const struct ps_schema *schema, const char *group,
+           struct ps_error *err)
+{
+	const struct ps_column *column =
+	    ps_schema_find(schema, ps_column_key(schema, ps_str_of(group)));
+
+	if (!column)
+		return ps_fail_usage(err,
+		                     "--group \"%s\": in format text, expected the number of a "
+		                     "column that --id or --ignore sets apart from the words",
+		                     ps_show(ps_str_of(group)).text);
+	layout->group = column->number;
+	layout->group_key = column->key;
+	return 0;
+}
+
 /* Options that give any column replace all of the schema's. */
 static int
 start(struct ps_parser *p, struct ps_error *err)
@@ -81,6 +101,8 @@ start(struct ps_parser *p, struct ps_error *err)
 		                           : p->schema->delimiter ? p->schema->delimiter
 		                                                  : '\t');
 	}
+	if (layout && status == 0 && p->options->group)
+		status = find_group(layout, own.count ? &own : p->schema, p->options->group, err);
 	ps_schema_free(&own);
 	if (status < 0 || !layout)
 		return status < 0 ? -1 : ps_fail_memory(err);
@@ -111,6 +133,7 @@ add_row(struct ps_parser *p, struct ps_str line, size_t cut, struct ps_sparse *r
 {
 	const struct layout *layout = p->state;
 	struct ps_row_builder row = PS_NEW_ROW(p, rows);
+	struct ps_str group = ps_str_of("");
 
 	for (size_t i = 0; i < cut; i++) {
 		const char *end = ps_find(line, layout->delimiter);
@@ -121,8 +144,12 @@ add_row(struct ps_parser *p, struct ps_str line, size_t cut, struct ps_sparse *r
 		if ((layout->kinds[i] ? ps_read_info_cell(&row, layout->kinds[i], cell, err)
 		                      : ps_add_ngrams(&row, cell, 0, 0, err)) < 0)
 			return ps_fail_at(err, "column %zu", i + 1);
+		group = i + 1 == layout->group ? cell : group;
 		line.text = end ? end + 1 : line.end;
 	}
+	if (layout->group &&
+	    ps_group_of_cell(p, group, layout->group_key, rows, &row.meta.id, err) < 0)
+		return -1;
 	return ps_add_ngrams(&row, line, 0, 0, err) < 0 ? -1 : ps_finish_row(&row, err);
 }
 

@@ -104,12 +104,18 @@ parse_feature(const char *at, unsigned digits, const char *end, uint64_t *key, f
 
 /* A query id groups rows for ranking; it is no feature. */
 static const char *
-skip_query(const char *at, const char *end)
+read_query(const struct ps_parser *p, const char *at, const char *end, struct ps_sparse *rows,
+           uint32_t *id)
 {
 	uint64_t query;
 	const char *after = memcmp(at, "qid:", 4) == 0 ? ps_parse_u64(at + 4, end, &query) : NULL;
+	char digits[PS_NUMBER_SIZE];
 
-	return after && ends_token(after, end) ? skip_blanks(after) : at;
+	if (!after || !ends_token(after, end))
+		return at;
+	if (p->options->group)
+		*id = ps_sparse_add_string(rows, digits, ps_format_u64(digits, query));
+	return skip_blanks(after);
 }
 
 static int
@@ -152,17 +158,21 @@ parse_rest(struct ps_parser *p, const char *at, const char *end, double label,
            struct ps_sparse *rows, struct ps_error *err)
 {
 	struct ps_features row;
+	uint32_t id = 0;
 
 	/* An entry takes four bytes or more. */
 	if (ps_sparse_reserve(rows, 1, (size_t)(end - at) / 4 + 1, err) < 0)
 		return -1;
 	row = (struct ps_features){ .keys = rows->keys + rows->entries,
 		                    .values = rows->values + rows->entries };
-	at = skip_query(skip_blanks(at), end);
+	at = read_query(p, skip_blanks(at), end, rows, &id);
 	at = ps_read_usual_features((struct ps_str){ at, end }, &row, &p->words);
 	if (at < end && parse_features(at, end, &row, err) < 0)
 		return -1;
 	ps_sparse_end_row(rows, label + 0.0, row.count); /* -0 and 0 are one class */
+	rows->row_meta[rows->rows - 1].id = id;
+	if (rows->failed)
+		return ps_fail_memory(err);
 	return row.is_unsorted ? ps_sparse_sort_row(rows, err) : 0;
 }
 
@@ -282,7 +292,9 @@ are_label_weights(const struct first_pairs *f, const struct ps_lines *lines, boo
 static int
 choose_variant(struct ps_parser *p, const struct ps_text_format **format, struct ps_error *err)
 {
-	static const struct ps_text_format weighted = { .name = "libsvm", .parse = parse_weighted };
+	static const struct ps_text_format weighted = { .name = "libsvm",
+		                                        .group = "qid",
+		                                        .parse = parse_weighted };
 	struct ps_lines *lines = &p->lines;
 	struct first_pairs f = { 0 };
 	struct ps_str line, pair;
@@ -320,6 +332,7 @@ parse_single(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, st
 
 const struct ps_text_format ps_libsvm_format = {
 	.name = "libsvm",
+	.group = "qid",
 	.choose_variant = choose_variant,
 	.parse = parse_line,
 	.parse_single = parse_single,

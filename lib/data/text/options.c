@@ -1,4 +1,5 @@
 /* The TEXT options of ps-formats(7). */
+#include "data/feature/group.h"
 #include "data/text/formats.h"
 
 static int
@@ -151,5 +152,5 @@ ps_text_check(const struct ps_text_options *options, const struct ps_text_format
 
 	return option ? ps_fail_usage(err, "%s does not apply to format %s%s", option, format->name,
 	                              options->format ? "" : "; if that is wrong, give --format")
-	              : 0;
+	              : ps_group_check_format(options, format, err);
 }

@@ -188,6 +188,6 @@ parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, stru
 	return ps_finish_row(&row, err);
 }
 
-const struct ps_text_format ps_vw_format = { .name = "vw",
-	                                     .family = PS_FAMILY_VW,
-	                                     .parse = parse_line };
+const struct ps_text_format ps_vw_format = {
+	.name = "vw", .family = PS_FAMILY_VW, .group = "tag", .parse = parse_line
+};
