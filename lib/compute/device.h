@@ -11,7 +11,7 @@
 #include "compute/sparse.h"
 
 /* Rises with any change to the types here or in sparse.h, so that a stale plug-in is refused. */
-#define PS_DEVICE_VERSION 5
+#define PS_DEVICE_VERSION 6
 
 /* The operations that a device runs on a matrix; kernels.h has their arithmetic. */
 /* clang-format off */
@@ -19,7 +19,8 @@
 	X(FILL, fill) X(COPY, copy) X(LOAD_FLOATS, load_floats) \
 	X(ADD_BIAS, add_bias) X(RELU, relu) X(TANH, tanh) X(RELU_BACKWARD, relu_backward) \
 	X(TANH_BACKWARD, tanh_backward) X(DROPOUT, dropout) \
-	X(LOGISTIC, logistic) X(SQUARED, squared) X(HINGE, hinge) X(SOFTMAX, softmax) \
+	X(LOGISTIC, logistic) X(SQUARED, squared) X(POISSON, poisson) X(HINGE, hinge) \
+	X(SOFTMAX, softmax) \
 	X(MOMENTUM, momentum) X(ADAGRAD, adagrad) X(ADAM, adam) \
 	X(MULTIPLY, multiply) X(FM, fm) X(FM_BACKWARD, fm_backward)
 #define PS_OPERATIONS(X) \
@@ -48,6 +49,7 @@ struct ps_op_args {
 	uint32_t width;
 	const float *loss_weights;
 	float *losses;
+	float centre;
 
 	float *mean, *square;
 	float rate, l2, mean_factor, root_factor;

@@ -9,7 +9,7 @@
 #include <stddef.h>
 
 #include "compute/device.h"
-#include "compute/exp.h"
+#include "compute/log-link.h"
 
 #define PS_OP(name)                                                                                \
 	PS_KERNEL_INLINE void ps_op_##name(const struct ps_op_args *a, size_t r, size_t c)
@@ -99,6 +99,20 @@ PS_OP(squared)
 
 	a->losses[PS_INDEX] = error * error / 2;
 	a->out[PS_INDEX] = error * a->loss_weights[PS_INDEX];
+}
+
+/* The logarithm of the mean is the centre, plus the scale times the score.  As under squared loss,
+ * both results are those of the loss over the square of the scale. */
+PS_OP(poisson)
+{
+	float target = a->in[PS_INDEX];
+	float mean = ps_log_link_mean(a->centre + a->scale * a->out[PS_INDEX]);
+	float ratio = target / mean;
+	float loss = mean - target + (ratio > 0 ? target * logf(ratio) : 0);
+
+	a->losses[PS_INDEX] = loss / (a->scale * a->scale);
+	a->out[PS_INDEX] =
+	    ps_limit_excess(mean - target, target, 1) / a->scale * a->loss_weights[PS_INDEX];
 }
 
 PS_OP(hinge)

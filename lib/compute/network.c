@@ -397,7 +397,8 @@ forward(const struct ps_network *n)
 		                         .width = 1 + a->embedding.factors });
 	run(n, a->loss,
 	    (struct ps_op_args){ 1, n->rows, outputs_of(n, a->depth),
-	                         n->examples.targets + n->first, .width = a->units[a->depth],
+	                         n->examples.targets + n->first, a->scale, .centre = a->centre,
+	                         .width = a->units[a->depth],
 	                         .loss_weights = n->examples.loss_weights + n->first,
 	                         .losses = n->losses + n->first });
 }

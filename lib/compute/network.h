@@ -52,6 +52,7 @@ struct ps_architecture {
 	enum ps_operation activation, loss;
 	float dropout;
 	struct ps_embedding embedding; /* of a DeepFM, whose rows are sparse */
+	float centre, scale;           /* of the scores, for PS_POISSON */
 };
 
 /* The floats that the layers below this one take in PS_BIASES, and in PS_UPPER. */

@@ -13,6 +13,7 @@
 #define NAME(NAME, name) #name,
 
 enum {
+	LOSSES = PS_SOFTMAX - PS_LOGISTIC + 1,
 	ROWS = 64,
 	COLUMNS = 67,
 	WIDTH = 5,
@@ -272,9 +273,9 @@ main(int argc, char *argv[])
 		time_epoch(16);
 	} else {
 		compare_operations();
-		for (unsigned number = 0; number < 4 * INPUT_KINDS; number++)
+		for (unsigned number = 0; number < LOSSES * INPUT_KINDS; number++)
 			compare_run(number, false);
-		for (unsigned number = 0; number < 4 * INPUT_KINDS; number += 3)
+		for (unsigned number = 0; number < LOSSES * INPUT_KINDS; number += 3)
 			compare_run(number, true);
 	}
 	gpu->close(gpu);

@@ -107,6 +107,8 @@ draw_problem(struct problem *p, struct ps_architecture a, enum input input, uint
 	uint32_t width = a.units[a.depth];
 	float *targets;
 
+	a.centre = -0.25F;
+	a.scale = 0.5F;
 	*p = (struct problem){ .a = a,
 		               .request = { { .rows = rows, inputs }, .seed = 5 },
 		               .random = 1 };

@@ -33,7 +33,7 @@ loss_of() {
 	END
 	rows 400 'print int(40 * random()), "1:1"' >in.svm
 	run -1 train in.svm
-	[[ $output == *"40 whole numbers"*"--loss squared or --loss softmax" ]]
+	[[ $output == *"40 whole numbers"*"--loss squared or --loss softmax, or for counts --loss poisson" ]]
 }
 
 @test "with --l2 alone, a small regression gets the closed form" {

@@ -239,7 +239,7 @@ kill_at_clock() {
 		[[ $output == *"does not apply"* ]]
 	done
 	run -2 ps-worker --solver block three
-	[[ $output == *"block minimises logistic or squared loss, not softmax" ]]
+	[[ $output == *"block minimises logistic, squared or poisson loss, not softmax" ]]
 	run -2 ps-worker --solver lbfgs --loss hinge three
 	for solver in block lbfgs; do
 		run -1 ps-worker --solver $solver --loss squared -o m.psm <<<$'3e38 1:3e38\n1 1:1'

@@ -206,7 +206,7 @@ refuses() {
 }
 
 @test "labels that do not suit the loss are refused, with the remedy" {
-	refuses 1 "*30 whole numbers*--loss squared or --loss softmax" < <(seq 30; seq 30)
+	refuses 1 "*30 whole numbers*--loss squared or --loss softmax*" < <(seq 30; seq 30)
 	refuses 1 "*more than 4096 different labels*--loss squared" --loss softmax < <(seq 5000)
 	refuses 1 "*the labels are 0,1,2; try --loss softmax" --loss hinge < <(planted 50 1 3)
 	refuses 1 "*every label is 7; *--classes" <<<'7 1:1'

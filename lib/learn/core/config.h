@@ -34,6 +34,7 @@ struct ps_model_config {
 	struct ps_bytes scales;
 	float limit;         /* for keys without a scale, as a scale has it */
 	float gradient_unit; /* by which FTRL's gradients and penalties are divided, or 0 for 1 */
+	float curvature; /* under a log link, the loss's typical one, as a power of two; else 0 */
 	struct ps_job_config job;
 	_Alignas(max_align_t) unsigned char own[PS_OWN_CONFIG_SIZE]; /* a struct of the model's */
 };
@@ -44,6 +45,20 @@ ps_config_is_fullbatch(const struct ps_model_config *config)
 	return ps_solver_is_fullbatch(config->solver);
 }
 
+static inline float
+ps_unit_or_one(float unit)
+{
+	return unit > 0 ? unit : 1;
+}
+
+/* By which an online solver's gradients and penalties are divided.  Over its curvature, a loss with
+ * a log link is near to squared loss, so the same defaults suit it. */
+static inline float
+ps_loss_unit(const struct ps_model_config *config)
+{
+	return ps_unit_or_one(config->gradient_unit) * ps_unit_or_one(config->curvature);
+}
+
 /* With its defaults for the loss. */
 static inline void
 ps_config_set_solver(struct ps_model_config *config, const struct ps_solver *solver)
@@ -52,12 +67,8 @@ ps_config_set_solver(struct ps_model_config *config, const struct ps_solver *sol
 	config->gradient_unit = 0;
 	config->tuning =
 	    config->loss->target == PS_TARGET_NUMBER ? solver->for_numbers : solver->for_classes;
-}
-
-static inline float
-ps_unit_or_one(float unit)
-{
-	return unit > 0 ? unit : 1;
+	if (!ps_solver_is_fullbatch(solver))
+		config->tuning.l2 *= ps_unit_or_one(config->curvature);
 }
 
 /* How many scores the loss takes for a row. */

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "compute/log-link.h"
 #include "learn/core/workspace.h"
 
 /* Costs are in units of about what one float of one entry takes. */
@@ -87,9 +88,9 @@ derive_losses(const struct pass *p, const struct ps_operands *o, size_t first)
 	const float *targets = p->work->targets + first, *weights = p->work->block->weights;
 	double *losses = p->losses + first;
 	size_t width = p->outputs;
-	float divisor = config->solver->takes_mean ? (float)p->work->weight
-	                                           : ps_unit_or_one(config->job.weight_unit) *
-	                                                 ps_unit_or_one(config->gradient_unit);
+	float unit = config->solver->takes_mean ? (float)p->work->weight
+	                                        : ps_unit_or_one(config->job.weight_unit);
+	float divisor = unit * ps_loss_unit(config);
 
 	if (config->loss->derive_rows)
 		config->loss->derive_rows(o->scores, targets, o->x.rows, o->slopes, losses);
@@ -97,6 +98,9 @@ derive_losses(const struct pass *p, const struct ps_operands *o, size_t first)
 		for (size_t r = 0; r < o->x.rows; r++)
 			losses[r] = config->loss->derive(o->scores + r * width, (uint32_t)width,
 			                                 targets[r], o->slopes + r * width);
+	for (size_t r = 0; config->loss->has_log_link && r < o->x.rows; r++)
+		o->slopes[r] =
+		    ps_limit_excess(o->slopes[r], targets[r], ps_unit_or_one(config->curvature));
 	for (size_t r = 0; weights && r < o->x.rows; r++) {
 		losses[r] *= weights[first + r];
 		for (size_t k = 0; k < width; k++)

@@ -3,16 +3,12 @@
 #include <math.h>
 
 #include "base/util.h"
-#include "compute/exp.h"
-
-#define MAX_LOG_MEAN 80.0 /* so that a mean is a float, and above 0 */
+#include "compute/log-link.h"
 
 static double
 mean_of_log(double score)
 {
-	return exp(score < -MAX_LOG_MEAN  ? -MAX_LOG_MEAN
-	           : score > MAX_LOG_MEAN ? MAX_LOG_MEAN
-	                                  : score);
+	return exp(PS_MAX(-PS_MAX_LOG_MEAN, PS_MIN(score, PS_MAX_LOG_MEAN)));
 }
 
 uint32_t
@@ -87,7 +83,18 @@ derive_squared(const float *scores, uint32_t width, float target, float *slopes)
 	return error * error / 2;
 }
 
-/* Half the deviance, as squared loss is, so that a perfect prediction costs 0. */
+static double
+half_deviance(double mean, double target)
+{
+	return mean - target + (target > 0 ? target * log(target / mean) : 0);
+}
+
+double
+ps_poisson_loss(double score, double target)
+{
+	return half_deviance(mean_of_log(score), target);
+}
+
 static double
 derive_poisson(const float *scores, uint32_t width, float target, float *slopes)
 {
@@ -95,7 +102,7 @@ derive_poisson(const float *scores, uint32_t width, float target, float *slopes)
 
 	(void)width;
 	slopes[0] = (float)(mean - target);
-	return mean - target + (target > 0 ? target * log(target / mean) : 0);
+	return half_deviance(mean, target);
 }
 
 static double

@@ -40,6 +40,9 @@ const struct ps_loss *ps_loss_named(const char *name);
 uint32_t ps_prediction(const struct ps_loss *loss, const float *scores, uint32_t width,
                        double *out);
 
+/* Half the deviance, as squared loss is, so that a perfect prediction costs 0. */
+double ps_poisson_loss(double score, double target);
+
 /* The index of the class that the scores favour; the first, in a tie. */
 uint32_t ps_best_class(const float *scores, uint32_t width);
 

@@ -29,9 +29,10 @@ enum ps_trait {
 	PS_TAKES_L1 = 1 << 3,
 	PS_TAKES_NO_BIAS = 1 << 4,
 	PS_TAKES_SCHEDULE = 1 << 5,
-	PS_TAKES_USER = 1 << 6,    /* in ps-eval --top */
-	PS_SCALES_VALUES = 1 << 7, /* unless --no-scaling is given */
-	PS_SHUFFLES = 1 << 8,      /* unless --no-shuffle is */
+	PS_TAKES_USER = 1 << 6,     /* in ps-eval --top */
+	PS_SCALES_VALUES = 1 << 7,  /* unless --no-scaling is given */
+	PS_SHUFFLES = 1 << 8,       /* unless --no-shuffle is */
+	PS_HAS_PAIR_TERMS = 1 << 9, /* products of any two features' values */
 
 	/* Only for options. */
 	PS_NEEDS_MINIBATCH = 1 << 16,

@@ -9,15 +9,22 @@ enum {
 	GROWTH = 128 /* beyond that, a batch is at most the rows before it divided by this */
 };
 
-#define SMOOTH_LOSSES "logistic, squared or softmax"
+#define SMOOTH_LOSSES "logistic, squared, poisson or softmax"
 
 static const struct ps_solver solvers[] = {
 	{ "ftrl", false, true, { 0.1F, 0, 1 }, { 0.5F, 0, 1 }, .losses = NULL },
 	{ "adagrad", false, true, { 0.1F, 0, 0 }, { 0.5F, 0, 0 }, .losses = NULL },
 	{ "sgd", true, false, { 0.2F, 0, 0 }, { 0.05F, 0, 0 }, .losses = NULL },
 	{ "adam", true, true, { 0.01F, 0, 0 }, { 0.1F, 0, 0 }, .losses = NULL },
-	/* Here the rate is the most that a weight moves in a step; squared loss needs no bound. */
-	{ "block", false, false, { 5, 1, 0 }, { 1e30F, 1, 0 }, "logistic or squared", true, true },
+	/* Here the rate is the most that a weight moves in a step; a quantity needs no bound. */
+	{ "block",
+	  false,
+	  false,
+	  { 5, 1, 0 },
+	  { 1e30F, 1, 0 },
+	  "logistic, squared or poisson",
+	  true,
+	  true },
 	{ "lbfgs", false, false, { 1, 0, 1 }, { 1, 0, 1 }, .losses = SMOOTH_LOSSES },
 };
 

@@ -167,8 +167,8 @@ PS_KERNEL(match_numbers,
 	}
 }
 
-int
-ps_workspace_set_targets(struct ps_workspace *work, struct ps_error *err)
+static int
+match_labels(struct ps_workspace *work, struct ps_error *err)
 {
 	const struct ps_classes *classes = &work->model->config.classes;
 
@@ -192,6 +192,22 @@ ps_workspace_set_targets(struct ps_workspace *work, struct ps_error *err)
 		return ps_fail_token(err, "label", ps_str_of(label.word),
 		                     "expected a number, for this loss");
 	}
+	return 0;
+}
+
+int
+ps_workspace_set_targets(struct ps_workspace *work, struct ps_error *err)
+{
+	const struct ps_loss *loss = work->model->config.loss;
+
+	if (match_labels(work, err) < 0)
+		return -1;
+	for (uint32_t r = 0; loss->has_log_link && r < work->block->rows; r++)
+		if (work->block->labels[r] < 0) {
+			work->bad_row = r;
+			return ps_fail(err, "label %g: expected 0 or more, for %s loss",
+			               work->block->labels[r], loss->name);
+		}
 	return 0;
 }
 

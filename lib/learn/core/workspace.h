@@ -44,7 +44,7 @@ int ps_require_label(struct ps_label label, struct ps_error *err);
 
 /* These set bad_row when they fail. */
 
-/* Turn labels into targets.  A label outside the classes fails. */
+/* Turn labels into targets.  A label outside the classes, or the range of the loss, fails. */
 int ps_workspace_set_targets(struct ps_workspace *work, struct ps_error *err);
 
 /* Set operands.scores, and check them: one that is not finite fails. */

@@ -107,8 +107,7 @@ start(struct ps_fullbatch *f, struct ps_error *err)
 	b->pulled = b->pushed + PAIR * columns;
 	b->by_block.columns = b->active.columns + columns;
 	b->by_block.positions = b->active.positions + columns;
-	return ps_margins_open(&b->margins, &f->columns,
-	                       f->config->loss->target != PS_TARGET_NUMBER, err);
+	return ps_margins_open(&b->margins, &f->columns, f->config->loss, err);
 }
 
 static void

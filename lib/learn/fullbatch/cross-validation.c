@@ -51,8 +51,8 @@ ps_set_penalties(const struct ps_penalised_problem *p, struct ps_newton *n)
 		uint8_t group = p->groups[i / p->x.width];
 
 		/* Keys that these rows lack rely on the bias, which no held-out row shows. */
-		n->precision[i] =
-		    (group == PS_GROUP_BIAS ? 1 : p->trust) * p->prior[i] + p->penalties[group];
+		n->precision[i] = (group == PS_GROUP_BIAS ? 1 : p->trust) * p->prior[i] +
+		                  p->unit * p->penalties[group];
 	}
 }
 

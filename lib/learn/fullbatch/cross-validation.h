@@ -22,6 +22,7 @@ struct ps_penalised_problem {
 	double trust;                 /* in the prior, up to 1 */
 	const double *centre, *prior; /* for each weight; precision = trust * prior + penalty */
 	double penalties[PS_PENALTY_GROUPS];
+	double unit; /* of those, so that one range suits any size of loss */
 	unsigned threads;
 	struct ps_client *client; /* whose job is checked now and then */
 };

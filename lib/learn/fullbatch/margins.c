@@ -6,7 +6,7 @@
 
 #include "base/array.h"
 #include "base/util.h"
-#include "compute/exp.h"
+#include "compute/log-link.h"
 
 #define LARGEST_TERM 0x1p55
 
@@ -24,11 +24,12 @@ struct ps_column_cursor {
 	uint32_t next_row;
 	float old, weight, radius;
 	double gradient, bound;
+	float largest; /* of its values, under Poisson loss */
 };
 
 /* Some entries of one column, padded with zeros to whole lanes. */
 struct chunk {
-	float scores[CHUNK], signs[CHUNK], values[CHUNK], weights[CHUNK];
+	float scores[CHUNK], signs[CHUNK], values[CHUNK], weights[CHUNK], targets[CHUNK];
 	float gradients[LANES], bounds[LANES];
 };
 
@@ -43,12 +44,20 @@ units(struct ps_margins *m, double term)
 	return 0;
 }
 
-int
-ps_margins_open(struct ps_margins *m, const struct ps_csc *x, bool logistic, struct ps_error *err)
+static bool
+is_logistic(const struct ps_margins *m)
 {
+	return m->loss->target == PS_TARGET_TWO_CLASSES;
+}
+
+int
+ps_margins_open(struct ps_margins *m, const struct ps_csc *x, const struct ps_loss *loss,
+                struct ps_error *err)
+{
+	bool is_squared = loss->target == PS_TARGET_NUMBER && !loss->has_log_link;
 	float largest = 0;
 
-	*m = (struct ps_margins){ .x = x, .logistic = logistic };
+	*m = (struct ps_margins){ .x = x, .loss = loss };
 	m->scores = ps_allocate_large(((size_t)x->rows + 1) * sizeof *m->scores);
 	m->weights = calloc((size_t)x->keys + 1, sizeof *m->weights);
 	m->cursors = calloc(PS_MIN((size_t)x->keys + 1, GROUP), sizeof *m->cursors);
@@ -58,9 +67,10 @@ ps_margins_open(struct ps_margins *m, const struct ps_csc *x, bool logistic, str
 		largest = PS_MAX(largest, fabsf(x->targets[r]));
 		m->weighted |= x->importance[r] != 1;
 	}
-	m->unit = ldexp(1, (logistic || largest < 1 ? 0 : ilogbf(largest)) - 34);
+	m->unit = ldexp(1, (!is_squared || largest < 1 ? 0 : ilogbf(largest)) - 34);
 	for (uint32_t r = 0; r < x->rows; r++)
-		m->scores[r] = logistic ? x->targets[r] != 0 : units(m, -x->targets[r]);
+		m->scores[r] =
+		    is_squared ? units(m, -x->targets[r]) : is_logistic(m) && x->targets[r] != 0;
 	return 0;
 }
 
@@ -177,6 +187,19 @@ PS_KERNEL(sum_squared, (struct chunk *restrict c, size_t count), (c, count))
 	}
 }
 
+/* The bounds get the curvature where the scores are now. */
+PS_KERNEL(sum_poisson, (struct chunk *restrict c, size_t count), (c, count))
+{
+	for (size_t at = 0; at < count; at += LANES) {
+		for (size_t k = 0; k < LANES; k++) {
+			float value = c->values[at + k], mean = ps_log_link_mean(c->scores[at + k]);
+
+			c->gradients[k] += c->weights[at + k] * value * (mean - c->targets[at + k]);
+			c->bounds[k] += c->weights[at + k] * value * value * mean;
+		}
+	}
+}
+
 PS_KERNEL(unpack,
           (struct chunk *restrict c, const uint64_t *restrict scores, size_t count, float unit),
           (c, scores, count, unit))
@@ -186,6 +209,7 @@ PS_KERNEL(unpack,
 			c->scores[k] = (float)(int64_t)scores[k] * unit;
 			c->signs[k] = (float)((int32_t)(scores[k] & 1) * 2 - 1);
 			c->values[k] = c->weights[k] = 1;
+			c->targets[k] = 0;
 		}
 	}
 }
@@ -207,6 +231,10 @@ gather(const struct ps_margins *m, struct ps_column_cursor *c, size_t end_row, s
 		memcpy(chunk->values, x->values + c->at, count * sizeof *x->values);
 	for (size_t i = 0; m->weighted && i < count; i++)
 		chunk->weights[i] = x->importance[rows[i]];
+	for (size_t i = 0; m->loss->has_log_link && i < count; i++) {
+		chunk->targets[i] = x->targets[rows[i]];
+		c->largest = PS_MAX(c->largest, fabsf(chunk->values[i]));
+	}
 	memset(chunk->weights + count, 0, (padded - count) * sizeof *chunk->weights);
 	c->at += count;
 	return padded;
@@ -223,8 +251,10 @@ add_sums(struct ps_margins *m, struct ps_column_cursor *c, size_t end_row)
 
 		memset(chunk.gradients, 0, sizeof chunk.gradients);
 		memset(chunk.bounds, 0, sizeof chunk.bounds);
-		if (m->logistic)
+		if (is_logistic(m))
 			sum_logistic(&chunk, count, c->radius);
+		else if (m->loss->has_log_link)
+			sum_poisson(&chunk, count);
 		else
 			sum_squared(&chunk, count);
 		for (size_t k = 0; k < LANES / 2; k++) {
@@ -234,6 +264,14 @@ add_sums(struct ps_margins *m, struct ps_column_cursor *c, size_t end_row)
 		c->gradient += gradient;
 		c->bound += bound;
 	} while (c->at < c->end && m->x->row_of[c->at] < end_row);
+}
+
+/* An exponential's curvature has no bound but in a short step.  This one holds for the step that it
+ * gives, as in damped Newton's method (Sun and Tran-Dinh, 2019). */
+static double
+bound_of(const struct ps_column_cursor *c)
+{
+	return c->bound + c->largest * fabs(c->gradient);
 }
 
 void
@@ -248,7 +286,7 @@ ps_margins_derive(struct ps_margins *m, const uint32_t *columns, size_t count, f
 		walk_tiles(m, group, add_sums);
 		for (size_t i = 0; i < group; i++) {
 			pairs[PAIR * (first + i)] = (float)m->cursors[i].gradient;
-			pairs[PAIR * (first + i) + 1] = (float)m->cursors[i].bound;
+			pairs[PAIR * (first + i) + 1] = (float)bound_of(&m->cursors[i]);
 			m->overflowed |=
 			    !isfinite(pairs[PAIR * (first + i)] + pairs[PAIR * (first + i) + 1]);
 		}
@@ -271,11 +309,26 @@ void
 ps_margins_slopes(const struct ps_margins *m, float *slopes)
 {
 	for (uint32_t r = 0; r < m->x->rows; r++) {
-		float score = (float)score_of(m, r), sign = (float)sign_of(m, r);
+		float score = (float)score_of(m, r), sign = (float)sign_of(m, r), slope = score;
 
-		slopes[r] =
-		    m->x->importance[r] * (m->logistic ? -sign / (1 + expf(sign * score)) : score);
+		if (is_logistic(m))
+			slope = -sign / (1 + expf(sign * score));
+		else if (m->loss->has_log_link)
+			slope = ps_log_link_mean(score) - m->x->targets[r];
+		slopes[r] = m->x->importance[r] * slope;
 	}
+}
+
+/* From the score in 64 bits, since the solver stops by small changes of the sum. */
+static double
+loss_of(const struct ps_margins *m, uint32_t row)
+{
+	double score = score_of(m, row), margin = sign_of(m, row) * score;
+
+	if (is_logistic(m))
+		return log(1 + exp(-fabs(margin))) + (fabs(margin) - margin) / 2;
+	return m->loss->has_log_link ? ps_poisson_loss(score, m->x->targets[row])
+	                             : score * score / 2;
 }
 
 double
@@ -283,12 +336,7 @@ ps_margins_loss(const struct ps_margins *m)
 {
 	double loss = m->overflowed ? INFINITY : 0;
 
-	for (uint32_t r = 0; r < m->x->rows; r++) {
-		double score = score_of(m, r), margin = sign_of(m, r) * score;
-
-		loss += m->x->importance[r] *
-		        (m->logistic ? log(1 + exp(-fabs(margin))) + (fabs(margin) - margin) / 2
-		                     : score * score / 2);
-	}
+	for (uint32_t r = 0; r < m->x->rows; r++)
+		loss += m->x->importance[r] * loss_of(m, r);
 	return loss;
 }

@@ -2,11 +2,12 @@
 #ifndef PS_LEARN_FULLBATCH_MARGINS_H
 #define PS_LEARN_FULLBATCH_MARGINS_H
 
+#include "learn/core/loss.h"
 #include "learn/fullbatch/csc.h"
 
 struct ps_margins {
 	const struct ps_csc *x;
-	bool logistic; /* else squared */
+	const struct ps_loss *loss; /* logistic, squared or Poisson */
 	bool weighted, overflowed;
 	/* Scores are whole numbers of units, so a term that was added can be taken out again
 	 * without a trace.  Under logistic loss the lowest bit is the label; under squared it is
@@ -18,7 +19,7 @@ struct ps_margins {
 };
 
 /* All weights start at 0.  Free them after a failure too. */
-int ps_margins_open(struct ps_margins *m, const struct ps_csc *x, bool logistic,
+int ps_margins_open(struct ps_margins *m, const struct ps_csc *x, const struct ps_loss *loss,
                     struct ps_error *err);
 void ps_margins_free(struct ps_margins *m);
 

@@ -13,8 +13,8 @@ enum {
 	MAX_HALVINGS = 20
 };
 
-#define FORCING 0.4 /* how exactly a step is solved for: loosely, but for a quadratic loss */
-#define QUADRATIC_FORCING 0.1
+#define FORCING 0.4 /* how exactly a step is solved for: loosely, but for a quantity */
+#define QUANTITY_FORCING 0.1
 #define SUFFICIENT_DECREASE 1e-4
 
 int
@@ -70,10 +70,12 @@ scatter(const struct ps_design_matrix *x, size_t row, size_t width, const double
 	}
 }
 
-/* A slope is a probability less its target, which gives the second derivative too. */
+/* A slope is a prediction less its target, which gives the second derivative too. */
 PS_KERNEL_INLINE double
-curvature(const struct ps_design_matrix *x, float slope)
+curvature(const struct ps_design_matrix *x, size_t row, float slope)
 {
+	if (x->loss->has_log_link)
+		return (double)slope + x->targets[row];
 	return x->loss->target == PS_TARGET_NUMBER ? 1 : fabsf(slope) * (1 - fabsf(slope));
 }
 
@@ -123,7 +125,7 @@ multiply_narrow(const struct ps_newton *n, const double *restrict direction,
 		}
 		if (at < end)
 			sum += x.values[at] * direction[x.indices[at]];
-		sum = (sum + other) * (n->importance[row] * curvature(&x, n->slopes[row]));
+		sum = (sum + other) * (n->importance[row] * curvature(&x, row, n->slopes[row]));
 #pragma GCC unroll 2
 		for (at = x.starts[row]; at < end; at++)
 			product[x.indices[at]] += x.values[at] * sum;
@@ -154,7 +156,7 @@ derive_rows(const struct ps_newton *n, size_t width, double *sums)
 			sums[k] = (double)n->importance[row] * slopes[k];
 		scatter(n->x, row, width, sums, false, n->gradient);
 		for (size_t k = 0; k < width; k++)
-			sums[k] = n->importance[row] * curvature(n->x, slopes[k]);
+			sums[k] = n->importance[row] * curvature(n->x, row, slopes[k]);
 		scatter(n->x, row, width, sums, true, n->diagonal);
 	}
 }
@@ -257,7 +259,7 @@ static void
 find_step(struct ps_newton *n, double least_gain, uint64_t last_sweep)
 {
 	size_t count = ps_design_weights(n->x);
-	double forcing = n->x->loss->target == PS_TARGET_NUMBER ? QUADRATIC_FORCING : FORCING;
+	double forcing = n->x->loss->target == PS_TARGET_NUMBER ? QUANTITY_FORCING : FORCING;
 	double square, first, fall = 0, beta = 0;
 
 	for (size_t i = 0; i < count; i++) {

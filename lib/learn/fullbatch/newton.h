@@ -14,7 +14,7 @@
 
 /* Compressed rows, all borrowed.  Each column has `width` weights; a bias is a column of ones. */
 struct ps_design_matrix {
-	const struct ps_loss *loss; /* logistic, softmax or squared */
+	const struct ps_loss *loss; /* any but hinge */
 	uint32_t rows, columns, width;
 	const uint32_t *starts, *indices;
 	const float *values, *targets;

@@ -24,6 +24,7 @@ enum tag {
 	TAG_BOUNDS,
 	TAG_JOB,
 	TAG_GRADIENT_UNIT,
+	TAG_CURVATURE,
 	TAG_END
 };
 
@@ -75,6 +76,9 @@ encode_field(const struct ps_model_config *config, uint32_t tag, struct ps_buffe
 	case TAG_GRADIENT_UNIT:
 		ps_put_f32(out, config->gradient_unit);
 		return config->gradient_unit > 0;
+	case TAG_CURVATURE:
+		ps_put_f32(out, config->curvature);
+		return config->curvature > 0;
 	default:
 		for (size_t i = 0; i < PS_MAX_OWN_PARTS; i++)
 			if (own[i] && own[i]->tag == tag) {
@@ -163,6 +167,9 @@ decode_field(struct ps_model_config *config, uint32_t tag, struct ps_bytes *in,
 		return true;
 	case TAG_GRADIENT_UNIT:
 		config->gradient_unit = get_positive(in);
+		return true;
+	case TAG_CURVATURE:
+		config->curvature = get_positive(in);
 		return true;
 	case TAG_JOB:
 		get_job(in, &config->job);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/util.h"
+#include "learn/core/clip.h"
 #include "learn/step/validation.h"
 
 static const char global_step_name[] = "solver/ledger"; /* as checkpoints have it */
@@ -407,6 +408,7 @@ compute(struct ps_train_lane *lane, struct ps_error *err)
 	if (ps_workspace_derive(&b->work, ps_process_pool(), &b->loss, err) < 0)
 		return ps_trainer_fail_at_row(t, b->batch, b->work.bad_row, PS_DIVERGED_ADVICE,
 		                              err);
+	ps_clip_gradients(&b->work, 0);
 	return 0;
 }
 

@@ -167,7 +167,7 @@ make_spec(struct ps_table_spec *spec, const struct ps_table_shape *shape,
           const struct ps_trainer *t, struct ps_error *err)
 {
 	const struct ps_model_config *config = &t->model.config;
-	float unit = ps_unit_or_one(config->gradient_unit);
+	float unit = ps_loss_unit(config);
 	const char *rule;
 
 	if (shape->rule) {
@@ -232,10 +232,11 @@ plan_job(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *
 	if (o->init && ps_trainer_extend_scales(t, config, err) < 0)
 		return -1;
 	config->job = (struct ps_job_config){ 0 };
+	if (!o->init && config->has_bias && ps_trainer_set_initial_bias(t, err) < 0)
+		return -1;
 	if (ps_config_is_fullbatch(config))
 		return 0;
-	if ((!o->init && config->has_bias && ps_trainer_set_initial_bias(t, err) < 0) ||
-	    (config->type->initialise && (is_fitted = config->type->initialise(t, err)) < 0))
+	if (config->type->initialise && (is_fitted = config->type->initialise(t, err)) < 0)
 		return -1;
 	config->job.is_fitted = is_fitted;
 	if (is_fitted && !o->validation)

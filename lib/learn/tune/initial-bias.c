@@ -40,8 +40,9 @@ ps_trainer_set_initial_bias(const struct ps_trainer *t, struct ps_error *err)
 	struct ps_table_spec spec;
 	int64_t ticket;
 
-	if (config->loss->probabilities ? !find_log_shares(t, &config->classes, biases)
-	                                : !t->initial_bias)
+	if (config->loss->probabilities && !ps_config_is_fullbatch(config)
+	        ? !find_log_shares(t, &config->classes, biases)
+	        : !t->initial_bias)
 		return 0;
 	if (config->loss->target == PS_TARGET_TWO_CLASSES)
 		biases[0] = biases[1] - biases[0];

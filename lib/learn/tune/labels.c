@@ -188,8 +188,9 @@ classify_numbers(const struct ps_trainer *t, const struct ps_classes *classes, s
 		return 1;
 	return ps_fail(err,
 	               "%s: the labels are %.0f whole numbers (%s), which may be a quantity or "
-	               "classes; give --loss squared or --loss softmax",
-	               ps_inputs_name(t->inputs), count, ps_classes_text(classes, text));
+	               "classes; give --loss squared or --loss softmax%s",
+	               ps_inputs_name(t->inputs), count, ps_classes_text(classes, text),
+	               classes->labels[0] >= 0 ? ", or for counts --loss poisson" : "");
 }
 
 /* Return 1 for a quantity, or 0 with the classes. */
@@ -255,5 +256,6 @@ ps_trainer_choose_loss(struct ps_trainer *t, struct ps_model_config *config, str
 	                       : ps_loss_named(is_quantity                 ? "squared"
 	                                       : config->classes.count > 2 ? "softmax"
 	                                                                   : "logistic");
+	config->curvature = ps_label_scale(&t->profile, config->loss).curvature;
 	return 0;
 }

@@ -81,12 +81,20 @@ divide(const struct ps_key_profile *key)
 	return (struct ps_scale){ key->position, .spread = ps_power_of_two(size) };
 }
 
-/* A key of every row, such as a year, that one pass could not tell from the bias. */
+/* A key of every row, such as a year, that is hard to tell from the bias. */
 static bool
 is_nearly_constant(const struct ps_trainer *t, const struct ps_key_profile *key)
 {
-	return !t->is_small && !t->profile.shape.width && key->values.count == t->profile.rows &&
+	return !t->profile.shape.width && key->values.count == t->profile.rows &&
 	       fabs(key->values.mean) > FAR * sqrt(key->values.variance);
+}
+
+/* Whether values far from the rest, or all far from 0, do harm: one pass has no time to make up for
+ * them, and a log link raises them to a power. */
+static bool
+is_sensitive(const struct ps_trainer *t, const struct ps_model_config *config)
+{
+	return !t->is_small || config->loss->has_log_link;
 }
 
 static struct ps_scale
@@ -94,13 +102,15 @@ scale_for(const struct ps_trainer *t, const struct ps_key_profile *key,
           const struct ps_model_config *config)
 {
 	bool is_column = ps_schema_find(ps_inputs_schema(t->inputs), ps_key(key->position));
-	struct ps_scale scale =
-	    is_column || is_nearly_constant(t, key) ? standardise(key, config) : divide(key);
+	struct ps_scale scale = is_column || (is_sensitive(t, config) && is_nearly_constant(t, key))
+	                            ? standardise(key, config)
+	                            : divide(key);
 	double deviation = fmax(key->values.most - scale.centre, scale.centre - key->values.least);
+	double headroom = config->loss->has_log_link ? 1 : HEADROOM;
 
-	if (!t->is_small && !(scale.flags & PS_SCALE_CLIP))
+	if (is_sensitive(t, config) && !(scale.flags & PS_SCALE_CLIP))
 		scale.limit =
-		    ps_power_of_two(fmax(HEADROOM * deviation / scale.spread, PS_PLAIN_VALUE));
+		    ps_power_of_two(fmax(headroom * deviation / scale.spread, PS_PLAIN_VALUE));
 	return scale;
 }
 
@@ -219,8 +229,8 @@ ps_trainer_choose_scales(struct ps_trainer *t, struct ps_model_config *config, s
 	if (may_miss_huge_values(t) && widen_for_all_rows(t, err) < 0)
 		return -1;
 	/* Steps on classes always have a limit, so a pipe that pauses gives what its file would. */
-	if (!t->is_small || (config->classes.count && !t->options->is_automatic &&
-	                     !ps_solver_is_fullbatch(t->options->solver)))
+	if (is_sensitive(t, config) || (config->classes.count && !t->options->is_automatic &&
+	                                !ps_solver_is_fullbatch(t->options->solver)))
 		config->limit = PS_PLAIN_VALUE;
 	return finish(t, config, err);
 }
@@ -317,16 +327,4 @@ ps_trainer_extend_scales(struct ps_trainer *t, struct ps_model_config *config, s
 	}
 	free(learned);
 	return status < 0 ? -1 : finish(t, config, err);
-}
-
-void
-ps_scale_labels(const struct ps_input_profile *p, bool has_bias, float *centre, float *scale)
-{
-	struct ps_moments m = p->labels;
-	double spread = sqrt(m.variance + (has_bias ? 0 : m.mean * m.mean / 16));
-
-	if (m.least == m.most)
-		spread = fmax(1, fabs(m.mean) / 4);
-	*centre = has_bias ? (float)fmin(fmax(m.mean, -1e30), 1e30) : 0;
-	*scale = (float)fmin(fmax(spread, 1e-30), 1e30);
 }

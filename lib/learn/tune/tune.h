@@ -25,8 +25,26 @@ int ps_trainer_choose_scales(struct ps_trainer *t, struct ps_model_config *confi
 int ps_trainer_extend_scales(struct ps_trainer *t, struct ps_model_config *config,
                              struct ps_error *err);
 
-/* scaler.c: the mean and the spread of a regression's labels. */
-void ps_scale_labels(const struct ps_input_profile *p, bool has_bias, float *centre, float *scale);
+/* What the scores of a quantity will be like. */
+struct ps_label_scale {
+	double mean, variance;
+	float curvature; /* as the config has it */
+	bool is_known;   /* else the labels are too few, or all alike */
+};
+
+/* label-scale.c */
+struct ps_label_scale ps_label_scale(const struct ps_input_profile *p, const struct ps_loss *loss);
+
+/* label-scale.c: whether steps follow that scale.  Under a log link they would otherwise diverge.
+ */
+bool ps_adapts_to_labels(const struct ps_trainer *t, const struct ps_model_config *config);
+
+/* label-scale.c: if they do, set what a model's sum is multiplied by, and then added to. */
+void ps_scale_scores(const struct ps_trainer *t, const struct ps_model_config *config,
+                     float *centre, float *scale);
+
+/* label-scale.c: what the default rate is multiplied by, for rows of many features. */
+float ps_log_link_rate_factor(const struct ps_input_profile *p);
 
 /* scaler.c: the least that is no smaller. */
 float ps_power_of_two(double size);

@@ -213,6 +213,7 @@ losses_follow_their_formulas_even_at_extremes(void **state)
 {
 	const struct ps_loss *logistic = ps_loss_named("logistic");
 	const struct ps_loss *softmax = ps_loss_named("softmax");
+	const struct ps_loss *poisson = ps_loss_named("poisson");
 	float slopes[3];
 
 	(void)state;
@@ -225,6 +226,12 @@ losses_follow_their_formulas_even_at_extremes(void **state)
 	assert_near(softmax->derive((float[]){ 0, 1, 2 }, 3, 1, slopes),
 	            log(1 + exp(1) + exp(2)) - 1, 1e-6);
 	assert_near(softmax->derive((float[]){ 1e30F, 1e30F, 0 }, 3, 1, slopes), log(2), 1e-6);
+	assert_near(poisson->derive((float[]){ 1 }, 1, 4, slopes), exp(1) - 4 + 4 * (log(4) - 1),
+	            1e-12);
+	assert_near(slopes[0], exp(1) - 4, 1e-6);
+	assert_near(poisson->derive((float[]){ 1 }, 1, 0, slopes), exp(1), 1e-12);
+	assert_true(isfinite(poisson->derive((float[]){ 1e30F }, 1, 4, slopes) + slopes[0]));
+	assert_true(isfinite(poisson->derive((float[]){ -1e30F }, 1, 4, slopes) + slopes[0]));
 }
 
 static void

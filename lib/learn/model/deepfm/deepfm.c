@@ -104,7 +104,7 @@ configure(struct ps_trainer *t, struct ps_model_config *config, struct ps_error 
 
 const struct ps_model_type ps_deepfm_model = {
 	.name = "deepfm",
-	.traits = PS_NETWORK_TRAITS,
+	.traits = PS_NETWORK_TRAITS | PS_HAS_PAIR_TERMS,
 	.options = { &ps_factors_options, &ps_mlp_options },
 	.solver = PS_NETWORK_SOLVER,
 	.check_options = check_options,

@@ -97,8 +97,8 @@ ps_factors_zero_untrained(const struct ps_operands *o, float *rows)
 		                            .width = 1 + ps_factors_of(config)->count,
 		                            .rule = is_ftrl ? &ps_rule_ftrl : &ps_rule_add,
 		                            .rate = config->tuning.rate,
-		                            .l1 = config->tuning.l1,
-		                            .l2 = config->tuning.l2,
+		                            .l1 = config->tuning.l1 / ps_loss_unit(config),
+		                            .l2 = config->tuning.l2 / ps_loss_unit(config),
 		                            .init = ps_factors_of(config)->init,
 		                            .seed = ps_factors_of(config)->seed };
 	float initial[1 + PS_MAX_FACTORS];
@@ -154,8 +154,7 @@ ps_factors_create(const struct ps_trainer *t, struct ps_model_config *config,
 	f->seed = o->seed;
 	if (options_of(o)->factors)
 		f->count = options_of(o)->factors;
-	if (!config->classes.count && !o->no_scaling)
-		ps_scale_labels(&t->profile, !o->no_bias, &f->centre, &f->scale);
+	ps_scale_scores(t, config, &f->centre, &f->scale);
 }
 
 /* A solver that the config does not have yet comes with its defaults. */
@@ -170,7 +169,9 @@ ps_factors_configure(struct ps_trainer *t, struct ps_model_config *config, struc
 		ps_factors_of(config)->decay = options_of(o)->decay;
 	if (solver && solver == config->solver)
 		return 0;
-	config->solver = solver ? solver : ps_solver_named(PS_DEFAULT_SOLVER);
-	config->tuning = config->solver->for_classes; /* since labels are scaled */
+	ps_config_set_solver(config, solver ? solver : ps_solver_named(PS_DEFAULT_SOLVER));
+	config->tuning.rate = config->solver->for_classes.rate; /* since labels are scaled */
+	if (config->loss->has_log_link)
+		config->tuning.rate *= ps_log_link_rate_factor(&t->profile);
 	return 0;
 }

@@ -58,8 +58,8 @@ ps_fm_create(struct ps_trainer *t, struct ps_model_config *config, struct ps_err
 
 const struct ps_model_type ps_fm_model = {
 	.name = "fm",
-	.traits =
-	    PS_HAS_LOSS | PS_TAKES_SOFTMAX | PS_TAKES_L1 | PS_TAKES_NO_BIAS | PS_SCALES_VALUES,
+	.traits = PS_HAS_LOSS | PS_TAKES_SOFTMAX | PS_TAKES_L1 | PS_TAKES_NO_BIAS |
+	          PS_SCALES_VALUES | PS_HAS_PAIR_TERMS,
 	.options = { &ps_factors_options },
 	.check_options = ps_factors_check_options,
 	.fields = { &ps_factors_field },

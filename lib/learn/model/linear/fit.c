@@ -226,12 +226,13 @@ solve(struct fit *f, double cost, struct ps_error *err)
 {
 	const struct ps_model_config *config = &f->model->config;
 	struct ps_penalised_problem *p = &f->problem;
-	bool is_given = !isnan(f->trainer->options->tuning.l2) ||
-	                config->tuning.l2 != config->solver->for_classes.l2;
+	double unit = p->unit = ps_unit_or_one(config->curvature), l2 = config->tuning.l2 / unit;
+	bool is_given =
+	    !isnan(f->trainer->options->tuning.l2) || l2 != config->solver->for_classes.l2;
 	double sweeps = fmin(FINAL_BUDGET / cost, MAX_SWEEPS);
 
 	for (int group = 0; group < PS_GROUP_BIAS; group++)
-		p->penalties[group] = fmax(config->tuning.l2, BIAS_PENALTY * BIAS_PENALTY);
+		p->penalties[group] = fmax(l2, BIAS_PENALTY * BIAS_PENALTY);
 	p->penalties[PS_GROUP_BIAS] = BIAS_PENALTY;
 	p->trust = 1;
 	p->threads = ps_trainer_cores(f->trainer);
@@ -246,6 +247,7 @@ solve(struct fit *f, double cost, struct ps_error *err)
 	ps_newton_loss(&f->solver, p->importance);
 	ps_newton_add_squares(&f->solver, p->importance, f->squares);
 	f->trainer->penalty =
+	    unit *
 	    p->penalties[memchr(p->groups, PS_GROUP_FEATURES, p->x.columns) ? PS_GROUP_FEATURES
 	                                                                    : PS_GROUP_NUMBERS];
 	return 0;
@@ -282,7 +284,7 @@ int
 ps_linear_fit(struct ps_trainer *t, struct ps_error *err)
 {
 	const struct ps_model_config *config = &t->model.config;
-	struct fit f = { t, &t->model, .gradient_unit = ps_unit_or_one(config->gradient_unit) };
+	struct fit f = { t, &t->model, .gradient_unit = ps_loss_unit(config) };
 	int status;
 
 	if (config->solver != ps_solver_named("ftrl") || config->tuning.l1 > 0 ||

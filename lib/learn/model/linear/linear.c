@@ -10,12 +10,12 @@
 
 enum {
 	TYPICAL_FEATURES = 10,
-	PLAIN_LABELS = 16,
-	MIN_ROWS = 16 /* to tell the labels' spread */
+	PLAIN_LABELS = 16
 };
 
 #define DAMPING 8.0F /* errors up to so many of the labels' deviations get steps in proportion */
-#define RATE_FACTOR 0.25F /* of the solver's rate, for each such deviation */
+#define LOG_LINK_DAMPING 1.0F /* since most errors are then far below that deviation */
+#define RATE_FACTOR 0.25F     /* of the solver's rate, for each such deviation */
 #define TABLE_RATE_FACTOR 3.0F
 
 /* Table w follows the bias table, if there is one, so its index is has_bias. */
@@ -70,19 +70,19 @@ backward_by_entry(const struct ps_operands *o)
 static void
 adapt_to_labels(struct ps_trainer *t, struct ps_model_config *config)
 {
-	struct ps_moments labels = t->profile.labels;
-	bool is_spread_known = t->profile.rows >= MIN_ROWS && labels.variance > 0;
-	double size = is_spread_known && config->has_bias ? sqrt(labels.variance)
-	                                                  : ps_root_mean_square(labels);
+	struct ps_label_scale labels = ps_label_scale(&t->profile, config->loss);
+	double size = sqrt(labels.variance +
+	                   (labels.is_known && config->has_bias ? 0 : labels.mean * labels.mean));
 	float unit = ps_power_of_two(fmin(size, 0x1p100));
 
-	if (!is_spread_known && size <= PLAIN_LABELS)
+	if (!labels.is_known && size <= PLAIN_LABELS)
 		return;
-	t->initial_bias = is_spread_known ? (float)labels.mean : 0;
+	t->initial_bias = labels.is_known ? (float)labels.mean : 0;
 	if (config->solver->steps_by_rate)
 		config->tuning.rate *= unit * RATE_FACTOR;
 	if (config->solver == ps_solver_named("ftrl") && isnan(t->options->tuning.rate))
-		config->gradient_unit = unit * DAMPING;
+		config->gradient_unit =
+		    unit * (config->loss->has_log_link ? LOG_LINK_DAMPING : DAMPING);
 }
 
 /* One pass must learn all that it can.  A table's common keys have far to go, so their steps are
@@ -106,11 +106,13 @@ choose_rate(struct ps_trainer *t, struct ps_model_config *config)
 {
 	size_t columns = ps_inputs_schema(t->inputs)->fields;
 
-	if (!config->classes.count && !t->options->no_scaling)
+	if (ps_adapts_to_labels(t, config))
 		adapt_to_labels(t, config);
 	if (config->classes.count && t->options->is_automatic)
 		adapt_to_one_pass(t, config);
-	if (columns > TYPICAL_FEATURES)
+	if (config->loss->has_log_link)
+		config->tuning.rate *= ps_log_link_rate_factor(&t->profile);
+	else if (columns > TYPICAL_FEATURES)
 		config->tuning.rate *= sqrtf((float)TYPICAL_FEATURES / (float)columns);
 }
 
@@ -157,6 +159,8 @@ create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *er
 	ps_config_set_solver(config, given ? given : ps_solver_named(PS_DEFAULT_SOLVER));
 	if (!ps_config_is_fullbatch(config))
 		choose_rate(t, config);
+	else if (config->loss->has_log_link) /* far from the mean, Newton-like steps fail */
+		t->initial_bias = (float)ps_label_scale(&t->profile, config->loss).mean;
 	return ps_trainer_choose_scales(t, config, err);
 }
 

@@ -12,6 +12,8 @@ _Static_assert(sizeof(struct ps_network_config) <= PS_OWN_CONFIG_SIZE, "it is in
 static enum ps_operation
 loss_operation(const struct ps_loss *loss)
 {
+	if (loss->has_log_link)
+		return PS_POISSON;
 	if (loss->target == PS_TARGET_TWO_CLASSES)
 		return loss->probabilities ? PS_LOGISTIC : PS_HINGE;
 	return loss->target == PS_TARGET_NUMBER ? PS_SQUARED : PS_SOFTMAX;
@@ -25,7 +27,10 @@ ps_mlp_architecture(const struct ps_model_config *config)
 	struct ps_architecture a = { .depth = mlp->depth,
 		                     .activation = mlp->is_tanh ? PS_TANH : PS_RELU,
 		                     .loss = loss_operation(config->loss),
-		                     .dropout = mlp->dropout };
+		                     .dropout = mlp->dropout,
+		                     .centre =
+		                         ps_network_centre(config) - logf(ps_loss_unit(config)),
+		                     .scale = mlp->score_scale };
 
 	memcpy(a.units, mlp->hidden, sizeof mlp->hidden);
 	a.units[a.depth] = ps_config_outputs(config);

@@ -166,10 +166,9 @@ create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *er
 
 	ps_mlp_create(t->options, config);
 	mlp->first_init = sqrtf(3 / (float)count_inputs(t, shape));
+	ps_scale_scores(t, config, &mlp->centre, &mlp->score_scale);
 	if (t->options->no_scaling)
 		return 0;
-	if (!config->classes.count)
-		ps_scale_labels(&t->profile, true, &mlp->centre, &mlp->score_scale);
 	if (!shape.width || shape.cell_size != 1)
 		return ps_trainer_choose_scales(t, config, err);
 	return scale_bytes(t, shape.width, config, err);

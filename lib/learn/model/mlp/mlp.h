@@ -33,6 +33,13 @@ ps_mlp_of(const struct ps_model_config *config)
 	return &((struct ps_network_config *)config->own)->mlp;
 }
 
+static inline float
+ps_network_centre(const struct ps_model_config *config)
+{
+	return ps_factors_of(config)->count ? ps_factors_of(config)->centre
+	                                    : ps_mlp_of(config)->centre;
+}
+
 #define PS_NETWORK_TRAITS                                                                          \
 	(PS_HAS_LOSS | PS_TAKES_SOFTMAX | PS_TAKES_SCHEDULE | PS_SCALES_VALUES | PS_SHUFFLES)
 #define PS_NETWORK_SOLVER "adam"

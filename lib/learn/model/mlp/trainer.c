@@ -12,6 +12,7 @@
 #include "client/kv/tables.h"
 #include "compute/cpu/blas.h"
 #include "compute/simd.h"
+#include "learn/core/clip.h"
 #include "learn/core/scales.h"
 #include "learn/model/mlp/mlp.h"
 #include "learn/step/minibatch.h"
@@ -20,6 +21,8 @@ enum {
 	MIN_AHEAD = 8192,   /* floats; fewer are not worth a message of their own */
 	REFRESH_PERIOD = 16 /* for the report; a refresh of every gradient would halve the speed */
 };
+
+#define SGD_MOMENTUM 0.9 /* as the rule sgdm has it */
 
 /* One for a worker. */
 struct network_trainer {
@@ -223,21 +226,29 @@ find_loss_weights(const struct network_trainer *n, const struct ps_block *block,
 	}
 }
 
+/* To a size near 1.  Under a log link it is the device that scales the scores. */
+static void
+scale_targets(const struct ps_model_config *config, float *targets, uint32_t rows)
+{
+	bool has_log_link = config->loss->has_log_link;
+	float centre = has_log_link ? 0 : ps_network_centre(config);
+	float unit = has_log_link ? ps_loss_unit(config) : ps_mlp_of(config)->score_scale;
+
+	for (uint32_t r = 0; r < rows; r++)
+		targets[r] = (targets[r] - centre) / unit;
+}
+
 static int
 set_examples(struct network_trainer *n, struct ps_workspace *work,
              struct ps_network_request *request)
 {
 	const struct ps_block *block = work->block;
-	const struct ps_model_config *config = n->config;
-	float centre = ps_factors_of(config)->count ? ps_factors_of(config)->centre
-	                                            : ps_mlp_of(config)->centre;
 
 	if (PS_RESERVE(n->by_row, n->row_capacity, 2 * (size_t)block->rows) < 0 ||
 	    (block->shape.width && find_scales(n, &work->columns) < 0))
 		return -1;
 	find_loss_weights(n, block, n->by_row);
-	for (uint32_t r = 0; r < block->rows; r++)
-		work->targets[r] = (work->targets[r] - centre) / ps_mlp_of(config)->score_scale;
+	scale_targets(n->config, work->targets, block->rows);
 	request->losses = n->by_row + block->rows;
 	request->examples = (struct ps_examples){ .rows = block->rows,
 		                                  .inputs = (uint32_t)work->counts[PS_FIRST],
@@ -263,7 +274,7 @@ set_solver(const struct network_trainer *n, struct ps_network_request *request)
 	else
 		request->solver = strcmp(name, "adam") == 0 ? PS_ADAM : PS_ADAGRAD;
 	request->rate = n->config->tuning.rate;
-	request->l2 = n->config->tuning.l2;
+	request->l2 = n->config->tuning.l2 / ps_loss_unit(n->config);
 	request->schedule = n->trainer->options->schedule;
 }
 
@@ -297,12 +308,12 @@ send_upper(void *context, struct ps_error *err)
 	return ps_job_push_early(p->lane->trainer->client, p->lane->number, p->clock, &access, err);
 }
 
-/* An embedded shard works in this thread, so nothing would overlap. */
+/* An embedded shard works in this thread, so nothing would overlap.  Clipping needs them all. */
 static bool
 sends_ahead(const struct network_trainer *n, const struct ps_workspace *work,
             const struct result *result)
 {
-	return !n->is_local && !result->refreshes &&
+	return !n->is_local && !result->refreshes && !ps_needs_clipping(n->config) &&
 	       ps_workspace_floats(work, PS_UPPER) >= MIN_AHEAD &&
 	       !ps_client_embedded(n->trainer->client);
 }
@@ -344,11 +355,11 @@ sum_loss(const struct network_trainer *n, struct ps_workspace *work, const struc
          const float *losses, double *loss, struct ps_error *err)
 {
 	double scale = ps_mlp_of(n->config)->score_scale;
+	double unit = scale * scale * ps_loss_unit(n->config);
 
 	*loss = 0;
 	for (work->bad_row = 0; work->bad_row < work->block->rows; work->bad_row++) {
-		*loss += scale * scale * ps_block_weight(work->block, work->bad_row) *
-		         losses[work->bad_row];
+		*loss += unit * ps_block_weight(work->block, work->bad_row) * losses[work->bad_row];
 		if (!isfinite(*loss))
 			return ps_fail(err, "the loss on this row is not finite");
 	}
@@ -383,6 +394,8 @@ compute(struct ps_minibatch_lane *lane, struct ps_minibatch *b, struct ps_error 
 	if (sum_loss(n, &b->work, result, request.losses, &b->loss, err) < 0)
 		return ps_trainer_fail_at_row(t, b->batch, b->work.bad_row, PS_DIVERGED_ADVICE,
 		                              err);
+	if (!n->is_local)
+		ps_clip_gradients(&b->work, SGD_MOMENTUM);
 	if (result->refreshes)
 		b->stage = PS_TO_REFRESH;
 	return 0;
