@@ -24,16 +24,24 @@ scores_of() {
 two_class_figures() {
 	awk -v OFS='\t' -v OFMT=%.9g '
 		{ loss += log(1 + exp($1 ? -$2 : $2)); right += ($2 > 0) == $1; score[$1, ++n[$1]] = $2 }
-		{ predicted += 1 / (1 + exp(-$2)) }
+		{ predicted += 1 / (1 + exp(-$2)); claimed += $2 > 0; found += $2 > 0 && $1 }
 		END {
 			for (i = 1; i <= n[1]; i++)
 				for (j = 1; j <= n[0]; j++)
 					ordered += (score[1, i] > score[0, j]) + (score[1, i] == score[0, j]) / 2
+			for (i = 1; i <= n[1]; i++) {
+				for (k = 0; k <= 1; k++)
+					for (j = 1 + (above[k] = 0); j <= n[k]; j++)
+						above[k] += score[k, j] >= score[1, i]
+				precisions += above[1] / (above[0] + above[1])
+			}
 			print "rows", NR
 			print "logloss", loss / NR
 			print "auc", ordered / n[0] / n[1]
 			print "accuracy", right / NR
 			print "calibration", predicted / n[1]
+			print "pr_auc", precisions / n[1]
+			print "f1", 2 * found / (claimed + n[1])
 		}'
 }
 
@@ -92,11 +100,12 @@ fit() {
 	agree wanted got
 }
 
-@test "squared: RMSE, and the prediction is the number" {
+@test "squared: RMSE and MAE, and the prediction is the number" {
 	fit 0 --loss squared --no-bias
 	awk '
-		{ sum += ($1 - $2)^2; labels += $1; scores += $2 }
-		END { printf "rows %d\nrmse %.9g\ncalibration %.9g\n", NR, sqrt(sum / NR), scores / labels }' \
+		{ sum += ($1 - $2)^2; labels += $1; scores += $2; errors += sqrt(($1 - $2)^2) }
+		END { printf "rows %d\nrmse %.9g\ncalibration %.9g\n", NR, sqrt(sum / NR), scores / labels }
+		END { printf "mae %.9g\n", errors / NR }' \
 		scores >wanted
 	ps-eval m.psm test.svm >got
 	agree_on_figures wanted got
@@ -114,8 +123,10 @@ fit() {
 			print best, exp($2) / sum, exp($3) / sum, exp($4) / sum >"predictions"
 			loss += log(sum) - $($1 + 2)
 			right += best == $1
+			both[best] += best == $1; either[best]++; either[$1]++
 		}
-		END { print "rows", NR; print "logloss", loss / NR; print "accuracy", right / NR }' \
+		END { print "rows", NR; print "logloss", loss / NR; print "accuracy", right / NR }
+		END { for (k in either) f1 += 2 * both[k] / either[k]; print "macro_f1", f1 / 3 }' \
 		scores >wanted
 	ps-eval m.psm test.svm >got
 	agree_on_figures wanted got
@@ -213,6 +224,80 @@ refuses() {
 	refuses 2 "--live needs a cluster*" --live
 	refuses 2 "--cluster applies only with --live" -c somewhere m.psm
 	refuses 2 "the model is on standard input*" -
+	refuses 2 "give --importance or --predict, not both" --predict --importance m.psm
+	refuses 2 "give --importance or --plot, not both" --plot p.svg --importance m.psm
+	refuses 2 "give --predict or --group, not both" --predict --group user m.psm
+	refuses 2 "give --top or --plot, not both" --top 1 --plot p.svg m.psm
+	refuses 2 "give --export or --group, not both" --export e.psm --group user m.psm
+}
+
+@test "an option that the model cannot answer is refused before any row is read" {
+	printf '0 1:1\n1 2:1\n2 3:1\n' | train --passes 1 -o classes.psm
+	train --passes 1 --loss squared -o quantity.psm <<<'0.5 1:1'
+	echo damaged >bad.svm
+	refuses 2 "--plot applies only to a model of two classes, and this one has 3" --plot p.svg classes.psm bad.svm
+	refuses 2 "--group applies * predicts a quantity" --group qid quantity.psm bad.svm
+	refuses 2 "--plot applies * of kind lda" --plot p.svg "$FIXTURES/topics-v1.psm" bad.svm
+	refuses 2 "--importance applies * of kind sketch" --importance "$FIXTURES/sketch-v1.psm" bad.svm
+	[ ! -e p.svg ]
+}
+
+@test "--plot replaces neither an input nor the model, and writes nothing on failure" {
+	printf '0 1:1\n1 2:1\n' | tee rows.svm | train --passes 1 -o m.psm
+	refuses 2 "./rows.svm is an input, and would be overwritten" --plot ./rows.svm m.psm rows.svm
+	refuses 2 "m.psm is the model, and would be overwritten" --plot ./m.psm m.psm rows.svm
+	refuses 1 "*absent/p.svg*" --plot absent/p.svg m.psm rows.svm
+	refuses 1 "*No space left on device" --plot /dev/full m.psm rows.svm
+	ps-eval m.psm rows.svm >wanted
+	ps-eval --plot p.svg m.psm rows.svm | same - wanted
+	refuses 1 "*every row is of one" --plot p.svg m.psm <<<'0 1:1'
+	ps-eval --plot - m.psm rows.svm | same - p.svg
+}
+
+# Group 7 is in order and has 4 rows; group 8 is reversed and has 2; group 9 has one class.
+@test "--group takes any column, however its values are spelled, from text and records" {
+	printf '%s\n' y,x,n,c,id,spare 1,.9,7,Ann,7,Ann 1,.1,8,bob,8,bob 0,.2,7.0,ANN,7.0,ANN 0,.8,8,Bob,8,Bob \
+		1,.7,007,ann,007,ann 1,.5,9,cy,9,cy 0,.3,7,Ann,7,Ann 1,0,NA,,?,null 0,1,,NA,, >rows.csv
+	options=(--id id --ignore spare --categorical c)
+	printf '%s\n' y,x,n,c,id,spare 1,1,,,, 0,-1,,,, | train --passes 1 --numeric x,n "${options[@]}" -o m.psm
+	ps-partition --numeric x,n "${options[@]}" rows.csv >rows.psr
+	paste -d , rows.csv <(cut -d , -f 4 rows.csv | sed 1s/c/new/) >wider.csv
+	sed 1d wider.csv >bare.csv
+	cut -d , -f -6 bare.csv >narrow.csv
+	for words in {n,c,id,4}' rows.'{csv,psr} 'spare rows.csv' 'c --id n rows.csv' 'new wider.csv' '7 bare.csv' 'c narrow.csv'; do
+		# shellcheck disable=SC2086 # several words
+		equal "$(ps-eval m.psm --group $words 2>warning | figure group_auc)" 0.66666667
+		equal "$(<warning)" "ps-eval: 2 rows left out of group_auc, with no value for --group"
+	done
+	for column in n c id; do
+		sed 4q rows.csv | ps-partition --numeric x,n "${options[@]}" >top.psr
+		equal "$(sed 2,4d rows.csv | ps-eval --group "$column" m.psm top.psr - | figure group_auc)" 0.66666667
+	done
+	refuses 1 "*--group \"spare\": records do not keep *--id 'spare'" --group spare m.psm rows.psr
+	refuses 1 '*--group "who": no such column among the 6: y, x, *' --group who m.psm rows.csv
+	run -0 ps-eval --group y m.psm rows.csv
+	[[ $output == *"group_auc is undefined: no group has both classes"* && $output != *$'group_auc\t'* ]]
+}
+
+@test "--group takes LIBSVM's qid, a vw tag and a document's column" {
+	printf '%s\n' '1 7 9' '1 8 1' '0 7 2' '0 8 8' '1 7 7' '1 9 5' '0 7 3' >rows
+	awk '{ print $1, "qid:" (NR == 1 ? "0" : "") $2, "1:" $3 }' rows >rows.svm
+	awk '{ print $1, $2 "| x:" $3 }' rows >rows.vw
+	awk '{ printf "%s\t%s\t", $1, $2; while ($3--) printf "x "; print "" }' rows >rows.txt
+	printf '1 1:1\n0 1:-1\n' | train --passes 1 -o svm.psm
+	printf '1 | x:1\n0 | x:-1\n' | train --passes 1 -o vw.psm
+	printf '1\t\tx\n0\t\tz\n' | train --passes 1 --format text --label 1 --id 2 -o txt.psm
+	ps-partition rows.svm >svm.psr
+	ps-partition rows.vw >vw.psr
+	ps-partition --format text --label 1 --id 2 rows.txt >txt.psr
+	for words in 'qid svm.psm rows.svm' 'tag vw.psm '{rows.vw,vw.psr} '2 txt.psm '{rows.txt,txt.psr}; do
+		# shellcheck disable=SC2086 # several words
+		equal "$(ps-eval --group $words | figure group_auc)" 0.66666667
+	done
+	refuses 1 "*records do not keep*give their text instead" --group qid svm.psm svm.psr
+	refuses 2 "*has no columns; give --group qid" --group 3 svm.psm rows.svm
+	refuses 2 "*--group \"3\": in format text*" --group 3 txt.psm rows.txt
+	refuses 1 '*--group "qid": no row has a value' --group qid svm.psm <<<'1 1:1'
 }
 
 @test "output that cannot be written is a failure, and ends an endless input" {

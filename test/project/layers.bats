@@ -15,7 +15,7 @@ FOLDERS="
 	manager . daemon
 	shard   range . replication
 	client  rpc . admin,kv
-	learn   core score step fullbatch,tune model train,eval ."
+	learn   core score step,importance fullbatch,tune model train,eval ."
 
 MOST_FILES=30
 

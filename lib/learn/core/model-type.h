@@ -33,6 +33,7 @@ enum ps_trait {
 	PS_SCALES_VALUES = 1 << 7,  /* unless --no-scaling is given */
 	PS_SHUFFLES = 1 << 8,       /* unless --no-shuffle is */
 	PS_HAS_PAIR_TERMS = 1 << 9, /* products of any two features' values */
+	PS_IS_ADDITIVE = 1 << 10,   /* scores are a constant plus each value times its weights */
 
 	/* Only for options. */
 	PS_NEEDS_MINIBATCH = 1 << 16,

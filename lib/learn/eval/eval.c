@@ -4,7 +4,10 @@
 
 #include "base/time.h"
 #include "data/print.h"
+#include "io/output.h"
+#include "io/source.h"
 #include "learn/eval/load.h"
+#include "learn/eval/plot.h"
 #include "learn/model/registry.h"
 
 /* How long the rows that show a table's layout are waited for. */
@@ -39,11 +42,67 @@ open_model(struct ps_evaluation *e, bool predicts, struct ps_error *err)
 	                     ps_model_types_list(takes_top, o->user, " or ", list));
 }
 
+/* `option` asks for what only a model of two classes has. */
+static int
+require_two_classes(const struct ps_model_config *config, const char *option, struct ps_error *err)
+{
+	if (config->classes.count == 2)
+		return 0;
+	ps_error_set(err, PS_ERROR_USAGE, 0, "%s applies only to a model of two classes", option);
+	if (config->classes.count)
+		return ps_fail_usage(err, "%s, and this one has %u", err->text,
+		                     config->classes.count);
+	if (config->loss)
+		return ps_fail_usage(err, "%s, and this one predicts a quantity", err->text);
+	return ps_fail_usage(err, "%s, and this one is of kind %s", err->text, config->type->name);
+}
+
+static int
+check_plot_path(const struct ps_evaluation *e, struct ps_error *err)
+{
+	const struct ps_eval_options *o = e->options;
+	struct ps_files model = { 0 };
+	int status = o->model ? ps_files_list(&model, o->model, err) : 0;
+
+	if (status == 0 && ps_files_include(&model, o->plot))
+		status = ps_fail_usage(err, "%s is the model, and would be overwritten",
+		                       ps_path_name(o->model));
+	ps_files_free(&model);
+	if (status < 0 || ps_inputs_refuse_output(e->inputs, o->plot, err) < 0)
+		return -1;
+	return ps_output_check(o->plot, err);
+}
+
+static int
+measure_and_plot(struct ps_evaluation *e, struct ps_figures *figures, struct ps_error *err)
+{
+	const struct ps_model_config *config = &e->scorer.model.config;
+	struct ps_curves curves;
+	bool failed;
+
+	e->curves = &curves;
+	failed = require_two_classes(config, "--plot", err) < 0 || check_plot_path(e, err) < 0 ||
+	         ps_evaluation_measure(e, figures, err) < 0;
+	e->curves = NULL;
+	if (failed)
+		return -1;
+	if (figures->one_class)
+		return ps_fail(err, "%s: --plot compares the two classes, and every row is of one",
+		               ps_inputs_name(e->inputs));
+	return ps_plot_write(e->options->plot, &curves, figures,
+	                     ps_class_label(&config->classes, 1), err);
+}
+
 static int
 evaluate(struct ps_evaluation *e, struct ps_figures *figures, struct ps_error *err)
 {
 	const struct ps_model_type *type = e->scorer.model.config.type;
 
+	if (e->options->text.group &&
+	    require_two_classes(&e->scorer.model.config, "--group", err) < 0)
+		return -1;
+	if (e->options->plot)
+		return measure_and_plot(e, figures, err);
 	if (!e->options->top && !type->print_figures)
 		return ps_evaluation_measure(e, figures, err);
 	return (e->options->top ? type->print_top : type->print_figures)(e, err) < 0 ? -1 : 1;
@@ -56,6 +115,24 @@ ps_evaluate(const struct ps_eval_options *options, struct ps_figures *figures, F
 	struct ps_evaluation e = { .options = options, .out = out };
 	int status = open_model(&e, false, err) < 0 ? -1 : evaluate(&e, figures, err);
 
+	ps_evaluation_close(&e);
+	return status;
+}
+
+int
+ps_print_importance(const struct ps_eval_options *options, struct ps_importance_summary *summary,
+                    FILE *out, struct ps_error *err)
+{
+	struct ps_evaluation e = { .options = options, .out = out };
+	const struct ps_model_config *config = &e.scorer.model.config;
+	int status = open_model(&e, false, err);
+
+	if (status == 0)
+		status = config->loss ? ps_evaluation_print_importance(&e, summary, err)
+		                      : ps_fail_usage(err,
+		                                      "--importance applies only to a model with a "
+		                                      "loss, and this one is of kind %s",
+		                                      config->type->name);
 	ps_evaluation_close(&e);
 	return status;
 }

@@ -11,13 +11,13 @@
 struct tally {
 	struct ps_metrics metrics;
 	uint64_t entries, unseen;
+	struct ps_buffer groups; /* a batch's, with --group: a hash for each row */
 };
 
 struct measurement {
 	struct tally tally;
-	uint64_t unknown_rows;
-	struct ps_classes unknown;
-	struct ps_origin first_unknown;
+	struct ps_unknown_rows unknown;
+	struct ps_groups groups;
 };
 
 int
@@ -76,6 +76,43 @@ has_unknown_label(const struct ps_workspace *work, uint32_t row)
 	return work->model->config.classes.count && work->targets[row] < 0;
 }
 
+bool
+ps_note_if_unknown(struct ps_unknown_rows *unknown, const struct ps_batch_task *task, uint32_t row)
+{
+	if (!has_unknown_label(&task->inference.work, row))
+		return false;
+	ps_classes_add(&unknown->labels, ps_block_label(&task->batch->block, row));
+	if (unknown->count++ == 0)
+		unknown->first = task->batch->origins[row];
+	return true;
+}
+
+int
+ps_refuse_unknown(const struct ps_unknown_rows *unknown, const struct ps_evaluation *e,
+                  struct ps_error *err)
+{
+	char known[PS_CLASS_LIST_SIZE], found[PS_CLASS_LIST_SIZE];
+
+	ps_error_set(err, PS_ERROR_FAILURE, 0,
+	             "no label is one of the model's classes (%s); the rows have %s",
+	             ps_classes_text(&e->scorer.model.config.classes, known),
+	             ps_classes_text(&unknown->labels, found));
+	return ps_inputs_fail_at(e->inputs, &unknown->first, err);
+}
+
+/* With --group, a row's id names its group. */
+static int
+hash_groups(const struct ps_workspace *work, struct ps_buffer *hashes)
+{
+	for (uint32_t r = 0; r < work->block->rows; r++) {
+		const char *name = ps_string_at(work->block->ids, r);
+
+		if (!has_unknown_label(work, r))
+			ps_put_u64(hashes, name[0] ? ps_hash(name, strlen(name), 0) | 1 : 0);
+	}
+	return hashes->failed ? -1 : 0;
+}
+
 static int
 measure_batch(struct ps_batch_task *task, struct ps_error *err)
 {
@@ -90,7 +127,8 @@ measure_batch(struct ps_batch_task *task, struct ps_error *err)
 	    ps_workspace_set_targets(work, err) < 0 || ps_workspace_forward(work, err) < 0)
 		return -1;
 	work->bad_row = block->rows;
-	if (count_unseen(scorer, work, tally) < 0)
+	if (count_unseen(scorer, work, tally) < 0 ||
+	    (task->evaluation->options->text.group && hash_groups(work, &tally->groups) < 0))
 		return ps_fail_memory(err);
 	metrics->loss = scorer->model.config.loss;
 	metrics->width = ps_config_outputs(&scorer->model.config);
@@ -109,46 +147,57 @@ add_tally(const struct ps_batch_task *task, void *context, struct ps_error *err)
 	const struct tally *tally = task->result;
 	struct measurement *m = context;
 
-	for (uint32_t r = 0; tally->metrics.rows < block->rows && r < block->rows; r++) {
-		if (!has_unknown_label(&task->inference.work, r))
-			continue;
-		ps_classes_add(&m->unknown, ps_block_label(block, r));
-		if (m->unknown_rows++ == 0)
-			m->first_unknown = task->batch->origins[r];
-	}
+	for (uint32_t r = 0; tally->metrics.rows < block->rows && r < block->rows; r++)
+		ps_note_if_unknown(&m->unknown, task, r);
 	m->tally.entries += tally->entries;
 	m->tally.unseen += tally->unseen;
+	if (ps_groups_add(&m->groups, (void *)tally->groups.data,
+	                  tally->groups.size / sizeof(uint64_t), err) < 0)
+		return -1;
 	return ps_metrics_merge(&m->tally.metrics, &tally->metrics, err);
 }
 
 static void
-free_tally(void *tally)
+free_tally(void *result)
 {
-	ps_buffer_free(&((struct tally *)tally)->metrics.ranked);
+	struct tally *tally = result;
+
+	ps_metrics_free(&tally->metrics);
+	ps_buffer_free(&tally->groups);
+}
+
+static int
+find_group_auc(const struct ps_evaluation *e, struct measurement *m, double *auc,
+               struct ps_error *err)
+{
+	if (m->groups.missing == m->tally.metrics.rows)
+		return ps_fail(err, "%s: --group \"%s\": no row has a value",
+		               ps_inputs_name(e->inputs),
+		               ps_show(ps_str_of(e->options->text.group)).text);
+	return ps_groups_auc(&m->groups, (void *)m->tally.metrics.ranked.data, auc, err);
 }
 
 static int
 sum_up(const struct ps_evaluation *e, struct measurement *m, struct ps_figures *figures,
        struct ps_error *err)
 {
-	const struct ps_model_config *config = &e->scorer.model.config;
-	char known[PS_CLASS_LIST_SIZE];
+	double group_auc = NAN;
 
-	*figures = ps_metrics_figures(&m->tally.metrics);
+	if (m->tally.metrics.rows == 0)
+		return ps_refuse_unknown(&m->unknown, e, err);
+	if (m->tally.metrics.importance <= 0)
+		return ps_fail(err, "%s: every row has weight 0", ps_inputs_name(e->inputs));
+	if (e->options->text.group && find_group_auc(e, m, &group_auc, err) < 0)
+		return -1;
+	*figures = ps_metrics_figures(&m->tally.metrics, e->curves);
+	figures->group_auc = group_auc;
+	figures->ungrouped_rows = m->groups.missing;
 	/* The shards cannot tell an unseen key from one whose weight l1 has taken away. */
-	if (!(e->scorer.client && config->tuning.l1 > 0))
+	if (!(e->scorer.client && e->scorer.model.config.tuning.l1 > 0))
 		figures->unseen =
 		    m->tally.entries ? (double)m->tally.unseen / (double)m->tally.entries : 0;
-	figures->unknown_rows = m->unknown_rows;
-	ps_classes_text(&m->unknown, figures->unknown_labels);
-	if (figures->rows == 0) {
-		ps_error_set(err, PS_ERROR_FAILURE, 0,
-		             "no label is one of the model's classes (%s); the rows have %s",
-		             ps_classes_text(&config->classes, known), figures->unknown_labels);
-		return ps_inputs_fail_at(e->inputs, &m->first_unknown, err);
-	}
-	if (isnan(figures->accuracy) && isnan(figures->rmse))
-		return ps_fail(err, "%s: every row has weight 0", ps_inputs_name(e->inputs));
+	figures->unknown_rows = m->unknown.count;
+	ps_classes_text(&m->unknown.labels, figures->unknown_labels);
 	return 0;
 }
 
@@ -165,6 +214,7 @@ ps_evaluation_measure(struct ps_evaluation *e, struct ps_figures *figures, struc
 	if (status == 0)
 		status = sum_up(e, &m, figures, err);
 	free_tally(&m.tally);
+	ps_groups_free(&m.groups);
 	return status;
 }
 

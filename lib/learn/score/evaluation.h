@@ -11,6 +11,7 @@ struct ps_eval_options {
 	struct ps_client *client; /* the model on this cluster's shards */
 	uint64_t top;             /* list so many keys, words or items */
 	const char *user;         /* or NULL for each in the inputs */
+	const char *plot;         /* an SVG file to write, or NULL */
 	struct ps_text_options text;
 	char *const *inputs;
 	size_t input_count;
@@ -25,6 +26,7 @@ struct ps_evaluation {
 	struct ps_inputs *inputs;
 	struct ps_scorer scorer; /* the caller fills it in, and gives the inputs its schema */
 	struct ps_inference inference;
+	struct ps_curves *curves; /* for ps_evaluation_measure to fill in, or NULL */
 };
 
 int ps_evaluation_open(struct ps_evaluation *e, bool needs_labels, struct ps_error *err);
@@ -53,6 +55,21 @@ struct ps_batch_visitor {
  * sets that. Inputs with no rows fail. */
 int ps_evaluation_scan(struct ps_evaluation *e, const struct ps_batch_visitor *visitor,
                        void *context, struct ps_error *err);
+
+/* The rows that are left out, for the model has no such class.  Zero it to start. */
+struct ps_unknown_rows {
+	uint64_t count;
+	struct ps_classes labels;
+	struct ps_origin first;
+};
+
+/* Return whether a row, whose target is set, is one of them. */
+bool ps_note_if_unknown(struct ps_unknown_rows *unknown, const struct ps_batch_task *task,
+                        uint32_t row);
+
+/* Fail for inputs that have no others. */
+int ps_refuse_unknown(const struct ps_unknown_rows *unknown, const struct ps_evaluation *e,
+                      struct ps_error *err);
 
 /* Compare the scores of a model that has a loss with the labels. */
 int ps_evaluation_measure(struct ps_evaluation *e, struct ps_figures *figures,

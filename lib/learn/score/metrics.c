@@ -1,26 +1,8 @@
 #include "learn/score/metrics.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-#include "base/sort.h"
-
-/* As a number, it sorts by score. */
-struct ranked_row {
-	float importance; /* negative for a row of the smaller class */
-	uint32_t rank;
-};
-
-/* A number that rises with the score, and is the same for both zeros. */
-static uint32_t
-rank_of(float score)
-{
-	uint32_t bits;
-
-	score += 0.0F;
-	memcpy(&bits, &score, sizeof bits);
-	return bits ^ (-(bits >> 31) | UINT32_C(1) << 31);
-}
+#include "base/util.h"
 
 static bool
 has_two_classes(const struct ps_metrics *m)
@@ -34,18 +16,43 @@ has_mean_prediction(const struct ps_metrics *m)
 	return m->loss->target == PS_TARGET_NUMBER || (m->width <= 2 && m->loss->probabilities);
 }
 
+static uint32_t
+class_count(const struct ps_metrics *m)
+{
+	return m->loss->target == PS_TARGET_NUMBER ? 0 : PS_MAX(m->width, 2);
+}
+
+static int
+reserve_classes(struct ps_metrics *m, struct ps_error *err)
+{
+	if (!m->by_class)
+		m->by_class = calloc(class_count(m) + 1, sizeof *m->by_class);
+	return m->by_class ? 0 : ps_fail_memory(err);
+}
+
+static void
+add_class(struct ps_metrics *m, uint32_t label, uint32_t predicted, double importance)
+{
+	double correct = importance * (label == predicted);
+
+	m->correct += correct;
+	m->by_class[label].labelled += importance;
+	m->by_class[label].both += correct;
+	m->by_class[predicted].predicted += importance;
+}
+
 int
 ps_metrics_add(struct ps_metrics *m, const float *scores, float target, float importance,
                struct ps_error *err)
 {
+	if (reserve_classes(m, err) < 0)
+		return -1;
+	if (m->loss->target != PS_TARGET_NUMBER)
+		add_class(m, (uint32_t)target, ps_best_class(scores, m->width), importance);
 	if (has_two_classes(m)) {
-		struct ranked_row row = { copysignf(importance, target - 0.5F),
-			                  rank_of(m->width == 1 ? scores[0]
-			                                        : scores[1] - scores[0]) };
-		uint64_t number;
+		float score = m->width == 1 ? scores[0] : scores[1] - scores[0];
 
-		memcpy(&number, &row, sizeof number);
-		ps_put_u64(&m->ranked, number);
+		ps_put_u64(&m->ranked, ps_ranked_row(score, target > 0, importance));
 		if (m->ranked.failed)
 			return ps_fail_memory(err);
 	}
@@ -57,17 +64,24 @@ ps_metrics_add(struct ps_metrics *m, const float *scores, float target, float im
 		m->labelled += (double)importance * target;
 		m->squared_error +=
 		    importance * ((prediction[0] - target) * (prediction[0] - target));
+		m->absolute_error += importance * fabs(prediction[0] - target);
 	}
 	m->rows++;
 	m->importance += importance;
 	m->loss_sum += importance * m->loss->derive(scores, m->width, target, m->slopes);
-	m->correct += (double)importance * ((float)ps_best_class(scores, m->width) == target);
 	return 0;
 }
 
 int
 ps_metrics_merge(struct ps_metrics *m, const struct ps_metrics *more, struct ps_error *err)
 {
+	if (reserve_classes(m, err) < 0)
+		return -1;
+	for (uint32_t k = 0; more->by_class && k < class_count(m); k++) {
+		m->by_class[k].labelled += more->by_class[k].labelled;
+		m->by_class[k].predicted += more->by_class[k].predicted;
+		m->by_class[k].both += more->by_class[k].both;
+	}
 	m->rows += more->rows;
 	m->importance += more->importance;
 	m->loss_sum += more->loss_sum;
@@ -75,89 +89,91 @@ ps_metrics_merge(struct ps_metrics *m, const struct ps_metrics *more, struct ps_
 	m->predicted += more->predicted;
 	m->labelled += more->labelled;
 	m->squared_error += more->squared_error;
+	m->absolute_error += more->absolute_error;
 	ps_put(&m->ranked, more->ranked.data, more->ranked.size);
 	return m->ranked.failed ? ps_fail_memory(err) : 0;
 }
 
-static struct ranked_row
-row_at(const uint64_t *ranked, size_t i)
+void
+ps_metrics_free(struct ps_metrics *m)
 {
-	struct ranked_row row;
-
-	memcpy(&row, ranked + i, sizeof row);
-	return row;
+	ps_buffer_free(&m->ranked);
+	free(m->by_class);
 }
 
-static int
-compare_numbers(const void *a, const void *b)
-{
-	uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
-
-	return (x > y) - (x < y);
-}
-
-/* qsort is for more rows than a radix sort takes, or has memory for. */
+/* Of the larger class, if it occurs; and of more classes, the mean over those that occur or are
+ * predicted. */
 static void
-sort_rows(uint64_t *rows, size_t count)
+find_f1(const struct ps_metrics *m, struct ps_figures *figures)
 {
-	uint64_t *scratch = count <= UINT32_MAX ? malloc(count * sizeof *scratch) : NULL;
+	double sum = 0, count = 0;
 
-	if (scratch)
-		ps_sort_keys_in_parallel(ps_process_pool(), rows, scratch, count);
-	else
-		qsort(rows, count, sizeof *rows, compare_numbers);
-	free(scratch);
+	for (uint32_t k = has_two_classes(m); k < class_count(m); k++) {
+		const struct ps_class_weights *c = &m->by_class[k];
+
+		if (c->labelled + c->predicted > 0) {
+			sum += 2 * c->both / (c->labelled + c->predicted);
+			count++;
+		}
+	}
+	if (!has_two_classes(m))
+		figures->macro_f1 = sum / count;
+	else if (m->by_class[1].labelled > 0)
+		figures->f1 = sum;
 }
 
-/* The share of (positive, negative) pairs that are in order, a tie counting as half. */
-static double
-area_under_curve(struct ps_buffer *ranked)
+static void
+rank(struct ps_metrics *m, struct ps_figures *figures, struct ps_curves *curves)
 {
-	uint64_t *rows = (void *)ranked->data;
-	size_t count = ranked->size / sizeof *rows;
-	double positive = 0, negative = 0, ordered = 0;
+	uint64_t *rows = (void *)m->ranked.data;
+	struct ps_areas areas;
 
-	if (count)
-		sort_rows(rows, count);
-	for (size_t start = 0, end; start < count; start = end) {
-		double tied_positive = 0, tied_negative = 0;
-
-		for (end = start; end < count && row_at(rows, end).rank == row_at(rows, start).rank;
-		     end++) {
-			double importance = row_at(rows, end).importance;
-
-			tied_positive += (fabs(importance) + importance) / 2;
-			tied_negative += (fabs(importance) - importance) / 2;
-		}
-		ordered += tied_positive * (negative + tied_negative / 2);
-		positive += tied_positive;
-		negative += tied_negative;
-	}
-	return positive > 0 && negative > 0 ? ordered / (positive * negative) : NAN;
+	ps_ranking_sort(rows, m->rows);
+	areas = ps_ranking_areas(rows, m->rows);
+	figures->auc = areas.auc;
+	figures->pr_auc = areas.pr_auc;
+	figures->one_class = isnan(areas.auc);
+	if (!curves || figures->one_class)
+		return;
+	curves->areas = areas;
+	curves->has_probabilities = m->loss->probabilities;
+	ps_ranking_curves(rows, m->rows, curves);
 }
 
 struct ps_figures
-ps_metrics_figures(struct ps_metrics *m)
+ps_metrics_figures(struct ps_metrics *m, struct ps_curves *curves)
 {
-	struct ps_figures figures = { m->rows, NAN, NAN, NAN, NAN, NAN, NAN, .unseen = NAN };
+	struct ps_figures f = { .rows = m->rows };
 
+	f.logloss = f.auc = f.accuracy = f.rmse = f.deviance = f.calibration = f.unseen = NAN;
+	f.pr_auc = f.f1 = f.macro_f1 = f.mae = f.group_auc = NAN;
 	if (m->importance <= 0)
-		return figures;
-	if (m->loss->target == PS_TARGET_NUMBER)
-		figures.rmse = sqrt(m->squared_error / m->importance);
-	else
-		figures.accuracy = m->correct / m->importance;
-	if (m->loss->has_log_link)
-		figures.deviance = 2 * m->loss_sum / m->importance;
-	if (m->loss->probabilities)
-		figures.logloss = m->loss_sum / m->importance;
-	if (m->labelled != 0)
-		figures.calibration = m->predicted / m->labelled;
-	if (has_two_classes(m)) {
-		figures.auc = area_under_curve(&m->ranked);
-		figures.one_class = isnan(figures.auc);
+		return f;
+	if (m->loss->target == PS_TARGET_NUMBER) {
+		f.rmse = sqrt(m->squared_error / m->importance);
+		f.mae = m->absolute_error / m->importance;
+	} else {
+		f.accuracy = m->correct / m->importance;
+		find_f1(m, &f);
 	}
-	return figures;
+	if (m->loss->has_log_link)
+		f.deviance = ps_loss_figure(m->loss, m->loss_sum / m->importance);
+	if (m->loss->probabilities)
+		f.logloss = ps_loss_figure(m->loss, m->loss_sum / m->importance);
+	if (m->labelled != 0)
+		f.calibration = m->predicted / m->labelled;
+	if (has_two_classes(m))
+		rank(m, &f, curves);
+	return f;
+}
+
+/* Squared and Poisson loss are half of the squared error and of the deviance. */
+double
+ps_loss_figure(const struct ps_loss *loss, double mean)
+{
+	if (loss->target != PS_TARGET_NUMBER)
+		return mean;
+	return loss->has_log_link ? 2 * mean : sqrt(2 * mean);
 }
 
 double

@@ -249,7 +249,7 @@ auc_is_the_share_of_ordered_pairs(void **state)
 		assert_int_equal(
 		    ps_metrics_add(&m, &scores[i], (float)(i % 2), importance[i], &err), 0);
 		if (i == 0)
-			assert_true(ps_metrics_figures(&m).one_class);
+			assert_true(ps_metrics_figures(&m, NULL).one_class);
 	}
 	for (int p = 1; p < 200; p += 2)
 		for (int n = 0; n < 200; n += 2) {
@@ -260,8 +260,8 @@ auc_is_the_share_of_ordered_pairs(void **state)
 			           : scores[p] == scores[n] ? weight / 2
 			                                    : 0;
 		}
-	assert_near(ps_metrics_figures(&m).auc, ordered / pairs, 1e-12);
-	ps_buffer_free(&m.ranked);
+	assert_near(ps_metrics_figures(&m, NULL).auc, ordered / pairs, 1e-12);
+	ps_metrics_free(&m);
 }
 
 static void

@@ -175,7 +175,7 @@ initialise(struct ps_trainer *t, struct ps_error *err)
 const struct ps_model_type ps_linear_model = {
 	.name = "linear",
 	.traits = PS_HAS_LOSS | PS_TAKES_SOFTMAX | PS_TAKES_FULLBATCH | PS_TAKES_L1 |
-	          PS_TAKES_NO_BIAS | PS_SCALES_VALUES,
+	          PS_TAKES_NO_BIAS | PS_SCALES_VALUES | PS_IS_ADDITIVE,
 	.tables = tables,
 	.forward = forward,
 	.backward = backward,
