@@ -108,6 +108,7 @@ main(int argc, char *argv[])
 		die(&error);
 	hooks.progress = o.quiet ? NULL : show_progress;
 	hooks.validated = o.quiet ? NULL : show_validation;
+	hooks.remark = o.quiet ? NULL : show_remark;
 	hooks.chose_device = show_device;
 	hooks.lost_checkpoint = lost_checkpoint;
 	meter.is_quiet = o.quiet;

@@ -115,6 +115,13 @@ show_validation(void *context, uint64_t passes, const struct ps_figures *figures
 }
 
 void
+show_remark(void *context, const char *text)
+{
+	erase_bar(context);
+	warnx("%s", text);
+}
+
+void
 show_device(void *context, const char *name, bool is_slow, bool is_leader)
 {
 	const struct meter *meter = context;

@@ -15,6 +15,7 @@ struct meter {
 /* Hooks for ps_train, whose context is the meter. */
 void show_progress(void *context, const struct ps_progress *now);
 void show_validation(void *context, uint64_t passes, const struct ps_figures *figures);
+void show_remark(void *context, const char *text);
 void show_device(void *context, const char *name, bool is_slow, bool is_leader);
 
 /* Make room for a message. */

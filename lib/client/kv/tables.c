@@ -161,14 +161,22 @@ ps_table_create(struct ps_client *client, const char *name, uint32_t width, cons
 }
 
 int
-ps_table_open(struct ps_client *client, const char *name, uint32_t *width, struct ps_error *err)
+ps_table_find(struct ps_client *client, const char *name, struct ps_error *err)
 {
+	const struct ps_table_entry *entry;
 	/* A job's tables stay while it runs, and the manager need not be there to say so. */
 	bool known = client->member.job && find_named(client, name);
 
 	if (!known && refresh(client, err) < 0)
 		return -1;
-	return number_of(client, name, width, err);
+	entry = find_named(client, name);
+	return entry ? (int)entry->id : 0;
+}
+
+int
+ps_table_open(struct ps_client *client, const char *name, uint32_t *width, struct ps_error *err)
+{
+	return ps_table_find(client, name, err) < 0 ? -1 : number_of(client, name, width, err);
 }
 
 int

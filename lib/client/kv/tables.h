@@ -21,6 +21,9 @@ int ps_tables_publish_staged(struct ps_client *client, struct ps_bytes model_con
                              struct ps_error *err);
 void ps_tables_drop_staged(struct ps_client *client);
 
+/* Return the number of the table of this name, or 0 if there is none. */
+int ps_table_find(struct ps_client *client, const char *name, struct ps_error *err);
+
 int ps_table_drop(struct ps_client *client, int table, struct ps_error *err);
 
 /* Copy a table's spec. */

@@ -135,12 +135,19 @@ void
 ps_inputs_unfollow(struct ps_inputs *inputs)
 {
 	inputs->is_followed = false;
+	inputs->text.sample_until_us = 0;
 }
 
 bool
 ps_inputs_are_followed(const struct ps_inputs *inputs)
 {
 	return inputs->is_followed;
+}
+
+void
+ps_inputs_ignore_labels(struct ps_inputs *inputs)
+{
+	inputs->text.ignores_labels = true;
 }
 
 void

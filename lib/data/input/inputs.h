@@ -28,6 +28,9 @@ void ps_inputs_follow(struct ps_inputs *inputs, int64_t sample_us, int64_t batch
 void ps_inputs_unfollow(struct ps_inputs *inputs);
 bool ps_inputs_are_followed(const struct ps_inputs *inputs);
 
+/* For a model that has no use for labels.  No reader is open. */
+void ps_inputs_ignore_labels(struct ps_inputs *inputs);
+
 #define PS_SHORT_PAUSE_US PS_SECOND
 #define PS_LONG_PAUSE_US (10 * PS_SECOND)
 

@@ -53,6 +53,7 @@ struct ps_text_options {
 	uint32_t ngrams;
 	uint64_t most_bad;       /* rows that may be skipped */
 	bool any_label;          /* a row may lack the label that its columns call for */
+	bool ignores_labels;     /* so a line of fastText may have several */
 	bool only_categorical;   /* a column that no option names is ignored */
 	bool is_new_data;        /* a model fixed the schema, so the options need not repeat it */
 	int64_t sample_until_us; /* 0, or when to stop waiting for a pipe's first rows */

@@ -37,7 +37,7 @@ parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, stru
 		struct ps_str name = { label.text + strlen(PS_FASTTEXT_LABEL), label.end };
 
 		if ((rest.text > line.text || ps_contains(name, PS_FASTTEXT_LABEL)) &&
-		    !p->options->any_label)
+		    !p->options->any_label && !p->options->ignores_labels)
 			return ps_fail_token(err, "line", line, PS_SEVERAL_LABELS);
 		if (ps_read_info_cell(&row, PS_LABEL, name, err) < 0 ||
 		    ps_add_ngrams(&row, (struct ps_str){ rest.text, label.text }, 0, 0, err) < 0)

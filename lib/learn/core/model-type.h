@@ -139,6 +139,9 @@ struct ps_model_type {
 	int (*configure)(struct ps_trainer *t, struct ps_model_config *config,
 	                 struct ps_error *err);
 	int (*initialise)(struct ps_trainer *t, struct ps_error *err);
+	/* Last, all workers may read their inputs together.  All but the leader may rely only on
+	 * the config's type and schema. */
+	int (*scan_inputs)(struct ps_trainer *t, struct ps_error *err);
 
 	/* How its lanes step, unless the solver is a full-batch one. */
 	const struct ps_algorithm *algorithm;

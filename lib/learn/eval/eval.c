@@ -34,6 +34,8 @@ open_model(struct ps_evaluation *e, bool predicts, struct ps_error *err)
 	              : ps_scorer_attach(&e->scorer, o->client, err)) < 0 ||
 	    ps_inputs_set_schema(e->inputs, config->schema, true, err) < 0)
 		return -1;
+	if (!config->loss)
+		ps_inputs_ignore_labels(e->inputs);
 	if (o->top ? takes_top(config->type, o->user) : !o->user)
 		return 0;
 	return ps_fail_usage(err, "%s a model of kind %s",

@@ -60,6 +60,9 @@ struct ps_train_hooks {
 	/* Called often, in one worker of the job. */
 	void (*progress)(void *context, const struct ps_progress *progress);
 
+	/* In the leader: a line on what set-up has chosen. */
+	void (*remark)(void *context, const char *text);
+
 	/* For a network, in every worker.  A slow device is the CPU with a generic BLAS kernel. */
 	void (*chose_device)(void *context, const char *name, bool is_slow, bool is_leader);
 

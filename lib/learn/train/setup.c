@@ -9,10 +9,10 @@
 #include "learn/train/stages.h"
 #include "learn/tune/tune.h"
 
-/* Offer a schema, or NULL.  Return 1 with that of the first worker that offers one. */
+/* Offer some bytes, or NULL.  Return 1 with those of the first worker that offers any. */
 static int
-gather_schema(struct ps_trainer *t, const struct ps_bytes *own, struct ps_bytes *first,
-              struct ps_error *err)
+gather_first(struct ps_trainer *t, const struct ps_bytes *own, struct ps_bytes *first,
+             struct ps_error *err)
 {
 	struct ps_buffer mine = { 0 };
 	struct ps_bytes all;
@@ -44,8 +44,8 @@ share_schema(struct ps_trainer *t, struct ps_error *err)
 	if (ps_inputs_infer_schema(t->inputs, err) < 0)
 		return -1;
 	own = ps_inputs_encoded_schema(t->inputs);
-	if ((found = gather_schema(t, ps_inputs_schema(t->inputs)->format ? &own : NULL, &first,
-	                           err)) <= 0)
+	if ((found = gather_first(t, ps_inputs_schema(t->inputs)->format ? &own : NULL, &first,
+	                          err)) <= 0)
 		return found < 0 ? -1 : ps_trainer_fail_empty(t, err);
 	if (ps_inputs_set_schema(t->inputs, first, false, err) < 0)
 		return -1;
@@ -111,7 +111,7 @@ extend_config(struct ps_trainer *t, struct ps_model_config *config, struct ps_er
 			return -1;
 		config->schema = ps_inputs_encoded_schema(t->inputs);
 	}
-	if ((found = gather_schema(t, extends ? &config->schema : NULL, &schema, err)) <= 0)
+	if ((found = gather_first(t, extends ? &config->schema : NULL, &schema, err)) <= 0)
 		return found;
 	if (!leads && ps_inputs_set_schema(t->inputs, schema, true, err) < 0)
 		return -1;
@@ -265,6 +265,39 @@ lead(struct ps_trainer *t, struct ps_error *err)
 	return t->profile.rows > 0 ? plan_job(t, config, err) : 0;
 }
 
+/* Under --init only the leader has read the config.  Return 1 if the model scans the inputs. */
+static int
+share_config(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
+{
+	struct ps_buffer mine = { 0 };
+	struct ps_bytes first;
+	int found = 0;
+
+	if (t->leads_set_up && config->type->scan_inputs)
+		found = ps_config_encode(config, &mine, err);
+	first = ps_buffer_bytes(&mine);
+	if (found == 0)
+		found = gather_first(t, mine.size ? &first : NULL, &first, err);
+	ps_buffer_free(&mine);
+	if (found <= 0)
+		return found;
+	if ((!t->leads_set_up && ps_config_decode(config, first, err) < 0) ||
+	    ps_inputs_set_schema(t->inputs, config->schema, true, err) < 0)
+		return -1;
+	if (!t->leads_set_up) /* what was gathered lasts only until the next call */
+		config->schema = ps_inputs_encoded_schema(t->inputs);
+	return 1;
+}
+
+static int
+scan_inputs(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
+{
+	int scans =
+	    t->options->init ? share_config(t, config, err) : config->type->scan_inputs != NULL;
+
+	return scans > 0 ? config->type->scan_inputs(t, err) : scans;
+}
+
 int
 ps_trainer_prepare(struct ps_trainer *t, struct ps_error *err)
 {
@@ -283,7 +316,7 @@ ps_trainer_prepare(struct ps_trainer *t, struct ps_error *err)
 	          (ps_model_open(&t->init, o->init, err) < 0 ||
 	           read_config(o, t->init, config, err) < 0)) ||
 	         (o->init ? extend_config : create_config)(t, config, err) < 0 ||
-	         (t->leads_set_up && lead(t, err) < 0);
+	         (t->leads_set_up && lead(t, err) < 0) || scan_inputs(t, config, err) < 0;
 	return failed ? -1 : 0;
 }
 
@@ -319,6 +352,8 @@ ps_trainer_start(struct ps_trainer *t, struct ps_error *err)
 	    (config->schema.size && ps_inputs_infer_schema(t->inputs, err) < 0) ||
 	    ps_model_spec_open_tables(&t->model, t->client, err) < 0)
 		return -1;
+	if (!config->loss)
+		ps_inputs_ignore_labels(t->inputs);
 	t->setup_seconds = ps_trainer_seconds(t);
 	t->passes = o->has_default_passes && config->job.passes ? config->job.passes : o->passes;
 	t->algorithm = algorithm_of(config);

@@ -17,8 +17,9 @@ enum {
 /* A key of some block; a word has one in each block that uses it. */
 struct key {
 	uint64_t position;
-	uint32_t tokens; /* and then, once the words are known, which of them it is */
-	uint32_t name;   /* its place in names */
+	uint32_t tokens;    /* and then, once the words are known, which of them it is */
+	uint32_t name : 31; /* its place in names */
+	uint32_t is_left_out : 1;
 };
 
 struct entry {
@@ -52,18 +53,30 @@ add_row(struct ps_corpus *c, const struct ps_block *block, uint32_t row, size_t 
 		return -1;
 	if (length > MAX_TOKENS - c->tokens || c->documents == MAX_TOKENS)
 		return fail_too_large(err);
-	c->lengths[c->documents++] = length;
-	c->tokens += length;
 	for (uint32_t e = block->starts[row]; length > 0 && e < block->starts[row + 1]; e++) {
 		struct entry entry = { (uint32_t)first_key + ps_block_index(block, e),
 			               (uint32_t)(ps_block_value(block, e) *
 			                          ps_block_weight(block, row)) };
 
-		keys[entry.key].tokens += entry.tokens;
-		if (entry.tokens > 0)
+		if (keys[entry.key].is_left_out) {
+			length -= entry.tokens;
+		} else if (entry.tokens > 0) {
+			keys[entry.key].tokens += entry.tokens;
 			ps_put(&c->entries, &entry, sizeof entry);
+		}
 	}
+	c->lengths[c->documents++] = length;
+	c->tokens += length;
 	return 0;
+}
+
+static bool
+is_left_out(const struct ps_corpus *c, uint64_t position)
+{
+	size_t words = c->vocabulary->size / sizeof position;
+
+	return words > 0 &&
+	       !ps_find_u64((const void *)c->vocabulary->data, words, ps_key(position));
 }
 
 int
@@ -79,7 +92,8 @@ ps_corpus_add(struct ps_corpus *c, const struct ps_block *block, struct ps_error
 	    PS_RESERVE(c->lengths, c->length_capacity, (size_t)c->documents + block->rows) < 0)
 		return ps_fail_memory(err);
 	for (uint32_t k = 0; k < block->keys; k++)
-		keys[k] = (struct key){ .position = block->positions[k] };
+		keys[k] = (struct key){ .position = block->positions[k],
+			                .is_left_out = is_left_out(c, block->positions[k]) };
 	if (keys && c->is_named)
 		keep_names(c, block, keys);
 	for (uint32_t row = 0; row < block->rows; row++)

@@ -10,9 +10,10 @@ enum {
 	PS_CORPUS_PADDING = 16 /* zeros after document_of, so that a loop may look ahead */
 };
 
-/* Set is_named, and zero the rest. */
+/* Set the first two, and zero the rest. */
 struct ps_corpus {
-	bool is_named; /* the keys' names are kept */
+	bool is_named;                      /* the keys' names are kept */
+	const struct ps_buffer *vocabulary; /* the keys that count, ascending; empty for all */
 	uint32_t documents, tokens, words;
 	uint32_t *lengths;     /* [documents] */
 	uint64_t *positions;   /* [words], ascending */

@@ -10,6 +10,7 @@
 #include "base/util.h"
 #include "learn/model/lda/lda.h"
 #include "learn/model/lda/likelihood.h"
+#include "learn/model/lda/vocabulary.h"
 #include "learn/model/lda/work-tables.h"
 #include "learn/step/lane.h"
 
@@ -101,6 +102,7 @@ seek(struct ps_train_lane *lane, const struct ps_event *grant, struct ps_error *
 	l->paging.lane = lane->number;
 	l->paging.range_bits = ps_job_info(t->client)->range_bits;
 	l->corpus.is_named = t->model.table_count > PS_LDA_WORDS;
+	l->corpus.vocabulary = t->own;
 	ps_rising_set(&l->alpha, ps_lda_of(&t->model.config)->alpha);
 	ps_rising_set(&l->beta, ps_lda_of(&t->model.config)->beta);
 	if (list_ranges(l, err) < 0 || ps_lda_tables_open(&l->tables, t, lane->number, err) < 0)
@@ -518,6 +520,8 @@ summarise(const struct ps_progress *end, ps_notice *notice)
 
 const struct ps_algorithm ps_lda_algorithm = {
 	.after_tables = ps_lda_prepare,
+	.start = ps_lda_load_vocabulary,
+	.stop = ps_lda_free_vocabulary,
 	.lane_size = sizeof(struct lda_lane),
 	.close = close_lane,
 	.seek = seek,

@@ -1,6 +1,7 @@
 /* LDA as a kind of model: its tables and its stored settings. */
 #include "learn/model/lda/lda.h"
 
+#include "learn/model/lda/vocabulary.h"
 #include "learn/step/trainer.h"
 #include "store/rule/topic-pages.h"
 
@@ -72,6 +73,7 @@ const struct ps_model_type ps_lda_model = {
 	.outputs = outputs,
 	.forward = ps_lda_forward,
 	.configure = ps_lda_configure,
+	.scan_inputs = ps_lda_choose_vocabulary,
 	.algorithm = &ps_lda_algorithm,
 	.report = report,
 	.infer = ps_lda_infer,

@@ -46,6 +46,13 @@ extern const struct ps_model_options ps_lda_options;
 int ps_lda_configure(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err);
 uint32_t ps_lda_burn_in(const struct ps_train_options *o);
 
+/* On how many documents a word is in, as they were given; NaN if they were not. */
+struct ps_df_limits {
+	double min_df, max_df;
+};
+
+struct ps_df_limits ps_lda_df_limits(const struct ps_train_options *o);
+
 /* The priors for a pass, from 1, where a document and a word have so many tokens on average. */
 struct ps_lda ps_lda_priors(const struct ps_lda *lda, uint32_t burn_in, uint64_t pass,
                             double document_tokens, double word_tokens);

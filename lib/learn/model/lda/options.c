@@ -7,6 +7,7 @@
 struct options {
 	struct ps_lda lda;
 	uint32_t burn_in;
+	struct ps_df_limits limits;
 };
 
 #define OPTION(field, kind) PS_OPTION(struct options, field, kind), .agreement = PS_AGREE_IF_GIVEN
@@ -21,6 +22,11 @@ static const struct ps_option rows[] = {
 	  .initial = "0.01" },
 	{ "--burn-in", "N", "passes over which the priors fall to those", OPTION(burn_in, u32),
 	  .most = 1000000, .initial = "40" },
+	{ "--min-df", "N", "leave out words in fewer documents; below 1, a share; 1 for none",
+	  OPTION(limits.min_df, double), .most = 1e15 },
+	{ "--max-df", "X",
+	  "leave out words in a larger share of them; above 1, a number; 1 for none",
+	  OPTION(limits.max_df, double), .most = 1e15 },
 	{ 0 },
 };
 
@@ -33,6 +39,17 @@ ps_lda_burn_in(const struct ps_train_options *o)
 	const struct options *own = ps_own_options(o, &ps_lda_options);
 
 	return !o->init || ps_option_given(o->groups, "--burn-in") ? own->burn_in : 0;
+}
+
+struct ps_df_limits
+ps_lda_df_limits(const struct ps_train_options *o)
+{
+	const struct options *own = ps_own_options(o, &ps_lda_options);
+
+	return (struct ps_df_limits){
+		ps_option_given(o->groups, "--min-df") ? own->limits.min_df : NAN,
+		ps_option_given(o->groups, "--max-df") ? own->limits.max_df : NAN,
+	};
 }
 
 int

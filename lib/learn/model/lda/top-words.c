@@ -104,6 +104,17 @@ byte_of(float value)
 	return value >= 0 && value <= UINT8_MAX ? (unsigned char)value : 0;
 }
 
+/* A column without a name would put its number before every word, for no gain if no other column
+ * has words. */
+static bool
+needs_no_prefix(const struct ps_schema *schema, uint32_t field)
+{
+	for (size_t f = 0; f < schema->fields; f++)
+		if ((schema->columns[f].kind == PS_WORDS) != (f == field))
+			return false;
+	return !schema->has_header;
+}
+
 static int
 print_word(const struct listing *l, size_t word, FILE *out, struct ps_error *err)
 {
@@ -123,7 +134,10 @@ print_word(const struct listing *l, size_t word, FILE *out, struct ps_error *err
 	for (size_t i = 0; i < sizeof text - 1; i++)
 		text[i] = (char)byte_of(row[PS_WORD_BYTES + i]);
 	field = byte_of(row[PS_WORD_FIELD_LOW]) | (uint32_t)byte_of(row[PS_WORD_FIELD_HIGH]) << 8;
-	ps_print_key(l->schema, ps_position(key), field, text, out);
+	if (text[0] && needs_no_prefix(l->schema, field))
+		ps_print_escaped(text, out);
+	else
+		ps_print_key(l->schema, ps_position(key), field, text, out);
 	return 0;
 }
 
