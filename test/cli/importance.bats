@@ -60,6 +60,8 @@ order() {
 	[[ $(<notes) == *"1 row left out"*"only the 10000 commonest of 10007 features are listed" ]]
 	run -1 ps-eval --importance m.psm <<<'1 1:1'
 	[[ $output == *"needs two or more rows"* ]]
+	run -1 ps-eval --importance m.psm <<<$'1\n0'
+	[[ $output == *"the rows have no features" ]]
 	run -1 ps-eval --importance m.psm <<<'7 1:1'
 	[[ $output == *"no label is one of the model's classes"* ]]
 }

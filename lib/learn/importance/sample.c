@@ -214,6 +214,8 @@ ps_sample_take(struct ps_sample *s, struct ps_evaluation *e, struct ps_error *er
 	if (s->row_count < 2)
 		return ps_fail(err, "%s: --importance needs two or more rows with a weight above 0",
 		               ps_inputs_name(e->inputs));
+	if (s->entry_count == 0)
+		return ps_fail(err, "%s: the rows have no features", ps_inputs_name(e->inputs));
 	qsort(s->rows, s->row_count, sizeof *s->rows, compare_priorities);
 	return 0;
 }
