@@ -46,7 +46,7 @@ in-order:
 else
 
 # Of libcurl the build needs only the headers: lib/io/remote/http/client.c loads it at first use.
-PACKAGES = nanomsg libisal libzstd liblz4 libxxhash jansson expat libsodium libmd libutf8proc
+PACKAGES = nanomsg libisal libzstd liblz4 libxxhash jansson yajl expat libsodium libmd libutf8proc
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 # No contraction into fused multiply-adds: every vector unit must round alike.
 PS_CFLAGS = -std=c11 -pthread -fPIC -fvisibility=hidden -ffp-contract=off -fno-math-errno \
@@ -154,6 +154,7 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/test/%.o $(BUILD)/libps.a
 	$(call link_program,-lcmocka -lz)
 
 include lib/compute/cuda/cuda.mk
+include lib/data/parquet/parquet.mk
 include test/sim/sim.mk
 include test/fuzz/fuzz.mk
 include test/gpu/gpu.mk
@@ -192,7 +193,7 @@ bench: all $(BENCH_TOOLS)
 lint: lint-format lint-scripts lint-python lint-manual lint-warnings lint-tidy
 
 lint-format:
-	$(Q)clang-format --dry-run -Werror $(C_FILES)
+	$(Q)clang-format --dry-run -Werror $(C_FILES) $(PARQUET_SOURCE)
 
 lint-scripts:
 	$(Q)shellcheck --external-sources --source-path=SCRIPTDIR $(SCRIPTS)
@@ -224,7 +225,7 @@ $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy
 	@touch $@
 
 format:
-	$(Q)clang-format -i $(C_FILES)
+	$(Q)clang-format -i $(C_FILES) $(PARQUET_SOURCE)
 	$(Q)$(WITH_TOOLS) ruff format --quiet $(PYTHON_FILES)
 
 BASH_COMPLETIONS = bash-completion/completions
@@ -238,7 +239,10 @@ install: all
 	$(Q)install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" $(DOCUMENTS)
 	$(Q)set -e; for file in $(SAMPLES); do case $$file in *.c) mode=644;; *) mode=755;; esac; \
 	    install -D -m $$mode $$file "$(DESTDIR)$(DOCDIR)/$$file"; done
-	$(Q)install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/libps.a $(BUILD)/$(SHARED) $(PLUGIN)
+	$(Q)install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/libps.a $(BUILD)/$(SHARED) $(PLUGIN) \
+	    $(PARQUET_PLUGIN)
+	$(if $(ARROW_LIBRARIES),$(Q)install -D -m 644 -t "$(DESTDIR)$(LIBDIR)/$(ARROW_FOLDER)" \
+	    $(ARROW_LIBRARIES))
 	$(Q)ln -sf $(SHARED) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
 	$(Q)ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libps.so"
 	$(Q)sed -e 's|@VERSION@|$(VERSION)|' -e 's|@LIBS@|$(PS_LIBS)|' \
@@ -258,8 +262,9 @@ uninstall:
 	$(Q)rm -f $(call paths_in,$(BINDIR),$(PROGRAMS)) \
 	    $(call paths_in,$(INCLUDEDIR)/ps,$(HEADERS)) \
 	    $(call paths_in,$(DOCDIR),$(DOCUMENTS)) $(SAMPLES:%="$(DESTDIR)$(DOCDIR)/%") \
-	    $(call paths_in,$(LIBDIR),libps.a libps.so $(SONAME) $(SHARED) $(PLUGIN_NAME)) \
+	    $(call paths_in,$(LIBDIR),libps.a libps.so $(SONAME) $(SHARED) $(PLUGIN_NAME) $(PARQUET_NAME)) \
 	    "$(DESTDIR)$(LIBDIR)/pkgconfig/ps.pc" $(foreach page,$(PAGES),$(call page_path,$(page)))
+	$(Q)rm -rf "$(DESTDIR)$(LIBDIR)/$(ARROW_FOLDER)"
 	$(Q)for folder in "$(DESTDIR)$(INCLUDEDIR)/ps" "$(DESTDIR)$(DOCDIR)/examples/rules" \
 	    "$(DESTDIR)$(DOCDIR)/examples" "$(DESTDIR)$(DOCDIR)" \
 	    "$(DESTDIR)$(DATADIR)/ps/completions" "$(DESTDIR)$(DATADIR)/ps"; do \

@@ -1,12 +1,13 @@
 /* ps-cat: print records or a model as text. */
 #include "common/input-summary.h"
 #include "common/program.h"
+#include "data/describe.h"
 #include "data/print.h"
 #include "learn/eval/eval.h"
 
 struct arguments {
 	struct ps_text_options text;
-	bool named;
+	bool named, describes;
 	struct operands files; /* those that are left */
 };
 
@@ -20,6 +21,8 @@ static const struct ps_option rows[] = {
 	{ "--names", NULL,
 	  "say what keys stand for; a model's are looked up in the FILEs that follow it",
 	  PS_OPTION(struct arguments, named, switch) },
+	{ "--describe", NULL, "print a line about each column of the FILEs instead",
+	  PS_OPTION(struct arguments, describes, switch) },
 	{ 0 },
 };
 
@@ -84,6 +87,28 @@ print_next_file(struct arguments *a, struct ps_error *error)
 	return status;
 }
 
+static int
+describe(struct arguments *a, struct ps_error *error)
+{
+	struct ps_skipped_rows skipped;
+	struct ps_inputs *inputs;
+	int status;
+
+	if (a->named)
+		bad_usage("give --describe or --names, not both");
+	a->text.any_label = true;
+	if (ps_inputs_open(&inputs, a->files.words, a->files.count, &a->text, error) < 0)
+		return -1;
+	a->files.count = 0;
+	status = ps_inputs_refuse_output(inputs, "-", error) < 0
+	             ? -1
+	             : ps_describe(inputs, stdout, error);
+	ps_inputs_skipped(inputs, &skipped);
+	show_skipped(&skipped);
+	ps_inputs_free(inputs);
+	return status;
+}
+
 int
 main(int argc, char *argv[])
 {
@@ -98,7 +123,7 @@ main(int argc, char *argv[])
 	if (a.files.count == 0)
 		a.files = (struct operands){ standard_input, 1 };
 	while (a.files.count > 0)
-		if (print_next_file(&a, &error) < 0)
+		if ((a.describes ? describe : print_next_file)(&a, &error) < 0)
 			die(&error);
 	return finish_output();
 }

@@ -6,10 +6,12 @@
 
 #include "base/util.h"
 #include "data/lex/str.h"
-#include "data/schema/format.h"
+#include "data/profile/column-summary.h"
+#include "data/text/formats.h"
 
 enum {
-	SHOWN_COLUMNS = 30
+	SHOWN_COLUMNS = 12, /* of a kind */
+	SHOWN_EXTREMES = 5
 };
 
 void
@@ -22,33 +24,90 @@ show_skipped(const struct ps_skipped_rows *skipped)
 		      skipped->count == 1 ? "" : "s");
 }
 
-static int
-compare_numbers(const void *a, const void *b)
+/* Start a line, or go on with the one that has so many parts. */
+static void
+start_part(size_t *parts, const char *title)
 {
-	uint32_t x = ((const struct ps_column *)a)->number,
-	         y = ((const struct ps_column *)b)->number;
-
-	return (x > y) - (x < y);
+	if ((*parts)++ == 0)
+		fprintf(stderr, "%s:   %s:", program_invocation_short_name, title);
+	else
+		fprintf(stderr, "; %s:", title);
 }
 
 static void
-show_kind(const struct ps_column *columns, size_t count, enum ps_kind kind, bool has_categories)
+show_kind(const struct ps_schema *s, const uint32_t *order, enum ps_kind kind, bool has_categories,
+          size_t *parts)
 {
 	size_t shown = 0;
 
-	for (const struct ps_column *c = columns; c < columns + count; c++) {
+	for (size_t i = 0; i < s->count; i++) {
+		const struct ps_column *c = &s->columns[order[i]];
+
 		if (c->kind != kind || c->has_categories != has_categories ||
 		    shown++ >= SHOWN_COLUMNS)
 			continue;
 		if (shown == 1)
-			fprintf(stderr, "%s:   %s:", program_invocation_short_name,
-			        has_categories ? "numbers and categories" : ps_kinds[kind].name);
+			start_part(parts, has_categories ? "numbers and categories"
+			                                 : ps_kinds[kind].plural);
 		fprintf(stderr, "%s %s", shown > 1 ? "," : "", ps_show(ps_str_of(c->name)).text);
 	}
 	if (shown > SHOWN_COLUMNS)
 		fprintf(stderr, " and %zu more", shown - SHOWN_COLUMNS);
-	if (shown > 0)
+}
+
+static double
+missing_share(const struct ps_column *c)
+{
+	return c->missing;
+}
+
+static double
+category_count(const struct ps_column *c)
+{
+	return c->kind == PS_CATEGORY || c->has_categories ? c->distinct : 0;
+}
+
+/* The columns that have the most of something, in that order. */
+static void
+show_extremes(const struct ps_schema *s, const uint32_t *order, const char *title,
+              double (*measure)(const struct ps_column *), size_t *parts)
+{
+	const struct ps_column *top[SHOWN_EXTREMES + 1];
+	size_t count = 0, all = 0;
+
+	for (size_t i = 0; i < s->count; i++) {
+		const struct ps_column *c = &s->columns[order[i]];
+		size_t at = count;
+
+		if (!(measure(c) > 0))
+			continue;
+		for (; at > 0 && measure(top[at - 1]) < measure(c); at--)
+			top[at] = top[at - 1];
+		top[at] = c;
+		count = PS_MIN(all + 1, SHOWN_EXTREMES);
+		all++;
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (i == 0)
+			start_part(parts, title);
+		fprintf(stderr, "%s %s ", i > 0 ? "," : "", ps_show(ps_str_of(top[i]->name)).text);
+		if (measure == missing_share)
+			ps_print_share(top[i]->missing, stderr);
+		else
+			fprintf(stderr, "%s%u",
+			        top[i]->distinct < PS_EXACTLY_COUNTED ? "" : "about ",
+			        top[i]->distinct);
+	}
+	if (all > count)
+		fprintf(stderr, " and %zu more", all - count);
+}
+
+static void
+end_line(size_t *parts)
+{
+	if (*parts > 0)
 		fputc('\n', stderr);
+	*parts = 0;
 }
 
 static void
@@ -56,9 +115,15 @@ show_table(const struct ps_schema *s)
 {
 	const struct ps_dialect *seen = &s->dialect;
 
-	fprintf(stderr, "%s: a table of %zu columns, %s a header", program_invocation_short_name,
-	        ps_schema_width(s), s->has_header ? "with" : "without");
-	if (seen->delimiter == '\t')
+	bool is_delimited = !s->source || !s->source->stored_as;
+
+	fprintf(stderr, "%s: a table of %zu columns, ", program_invocation_short_name,
+	        ps_schema_width(s));
+	if (is_delimited)
+		fprintf(stderr, "%s a header", s->has_header ? "with" : "without");
+	if (!is_delimited)
+		fprintf(stderr, "in format %s", s->source->name);
+	else if (seen->delimiter == '\t')
 		fputs(", parted by tabs", stderr);
 	else if (seen->delimiter == PS_TWO_COLONS)
 		fputs(", parted by \"::\"", stderr);
@@ -81,7 +146,8 @@ show_table(const struct ps_schema *s)
 void
 show_schema(const struct ps_schema *s)
 {
-	struct ps_column *in_order;
+	uint32_t *order;
+	size_t parts = 0;
 
 	if (!s->format || s->format == &ps_libsvm_format)
 		return;
@@ -91,13 +157,16 @@ show_schema(const struct ps_schema *s)
 		warnx("format %s, with %u cells in a row", s->format->name, s->width);
 	else
 		warnx("format %s", s->format->name);
-	in_order = calloc(s->count + 1, sizeof *in_order);
-	if (!in_order)
+	if (!(order = ps_schema_file_order(s)))
 		return;
-	ps_copy(in_order, s->columns, s->count * sizeof *in_order);
-	qsort(in_order, s->count, sizeof *in_order, compare_numbers);
 	for (int kind = PS_NUMBER; kind < PS_KINDS; kind++)
 		for (int both = 0; both < 2; both++)
-			show_kind(in_order, s->count, kind, both);
-	free(in_order);
+			show_kind(s, order, kind, both, &parts);
+	end_line(&parts);
+	show_extremes(s, order, s->is_sampled ? "missing in a sample" : "missing", missing_share,
+	              &parts);
+	show_extremes(s, order, s->is_sampled ? "distinct in a sample" : "distinct", category_count,
+	              &parts);
+	end_line(&parts);
+	free(order);
 }

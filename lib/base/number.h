@@ -51,6 +51,23 @@ ps_read_digits(const char *at, uint64_t *value)
 	return digits;
 }
 
+/* The reverse, for a value of up to eight digits: fill eight bytes, and return how many are its. */
+static inline unsigned
+ps_write_digits(char *at, uint32_t value)
+{
+	uint64_t word = value / 10000 | (uint64_t)(value % 10000) << 32, high;
+	unsigned zeros;
+
+	high = word * 10486 >> 20 & 0x0000007f0000007fU;
+	word = (word - 100 * high) << 16 | high;
+	high = word * 103 >> 10 & 0x000f000f000f000fU;
+	word = (word - 10 * high) << 8 | high;
+	zeros = (unsigned)__builtin_ctzll(word | UINT64_C(1) << 56) / 8;
+	word = (word | PS_EACH_BYTE('0')) >> 8 * zeros;
+	memcpy(at, &word, sizeof word);
+	return 8 - zeros;
+}
+
 #define PS_NUMBER_SIZE 32
 
 /* Write few digits that read back exactly, and a NUL, into PS_NUMBER_SIZE bytes.

@@ -1,22 +1,30 @@
 #include "data/row-reader.h"
 
+#include "data/json/keys.h"
 #include "data/record/localize.h"
 
 static const struct ps_text_options options = { .header = PS_HEADER_ABSENT,
 	                                        .any_label = true,
 	                                        .is_new_data = true };
 
-/* A model does not say which of the formats with plain indices it was trained on. */
+/* A model does not say which of the formats with plain indices it was trained on, and a table's row
+ * may be JSON. */
 static const struct ps_text_format *
-format_of(const struct ps_schema *schema)
+format_of(const struct ps_schema *schema, struct ps_str row)
 {
+	if (schema->format->family == PS_FAMILY_TABLE && schema->has_header && ps_is_json(row))
+		return &ps_jsonl_format;
 	return schema->format->family == PS_FAMILY_INDEX ? &ps_libsvm_format : schema->format;
 }
 
 static int
 read_text(struct ps_parser *p, struct ps_str text, struct ps_sparse *row, struct ps_error *err)
 {
-	const struct ps_text_format *format = format_of(p->schema);
+	const struct ps_text_format *format = format_of(p->schema, text);
+
+	if (format != p->format)
+		ps_parser_reset(p);
+	p->format = format;
 
 	if (ps_lines_of_text(&p->lines, text, err) < 0 ||
 	    (!format->parse_single && format->start && !p->state && format->start(p, err) < 0) ||

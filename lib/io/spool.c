@@ -7,7 +7,8 @@
 #include "io/local/descriptor.h"
 
 enum {
-	IN_MEMORY = 8 << 20
+	IN_MEMORY = 8 << 20,
+	COPY_SIZE = 64 << 10
 };
 
 struct ps_spool {
@@ -40,16 +41,17 @@ store(struct ps_spool *s, const void *data, size_t size, struct ps_error *err)
 }
 
 static ssize_t
-read_stored(struct ps_spool *s, void *data, size_t size, struct ps_error *err)
+read_stored(const struct ps_spool *s, void *data, size_t size, uint64_t offset,
+            struct ps_error *err)
 {
 	ssize_t got;
 
-	if (s->at < s->head.size) {
-		size = PS_MIN(size, s->head.size - s->at);
-		memcpy(data, s->head.data + s->at, size);
+	if (offset < s->head.size) {
+		size = PS_MIN(size, s->head.size - offset);
+		memcpy(data, s->head.data + offset, size);
 		return (ssize_t)size;
 	}
-	got = pread(s->tail, data, size, (off_t)(s->at - s->head.size));
+	got = pread(s->tail, data, size, (off_t)(offset - s->head.size));
 	return got > 0 ? got
 	               : ps_fail_errno(err, "cannot read its copy in %s", ps_temporary_folder());
 }
@@ -72,7 +74,7 @@ read_spool(struct ps_channel *c, void *data, size_t size, const struct ps_cancel
            struct ps_error *err)
 {
 	struct ps_spool *s = (struct ps_spool *)c;
-	ssize_t got = s->at < s->stored ? read_stored(s, data, size, err)
+	ssize_t got = s->at < s->stored ? read_stored(s, data, size, s->at, err)
 	                                : read_pipe(s, data, size, cancel, err);
 
 	s->at += got > 0 ? (uint64_t)got : 0;
@@ -132,5 +134,49 @@ ps_spool_open(struct ps_channel **out, struct ps_spool *spool, bool keep, struct
 	spool->keep = keep;
 	spool->at = 0;
 	*out = &spool->channel;
+	return 0;
+}
+
+static int
+read_spool_at(struct ps_channel *c, void *data, size_t size, uint64_t offset,
+              const struct ps_cancel *cancel, struct ps_error *err)
+{
+	ssize_t got = 0;
+
+	(void)cancel;
+	for (size_t done = 0; got >= 0 && done < size; done += (size_t)got)
+		got = read_stored((struct ps_spool *)c, (char *)data + done, size - done,
+		                  offset + done, err);
+	return got < 0 ? -1 : 0;
+}
+
+static void
+close_and_free(struct ps_channel *c)
+{
+	ps_spool_free((struct ps_spool *)c);
+}
+
+/* A spool that has kept all its bytes serves as it is. */
+int
+ps_spool_wrap(struct ps_channel **channel, struct ps_bytes head, const struct ps_cancel *cancel,
+              struct ps_error *err)
+{
+	struct ps_spool *s = (struct ps_spool *)*channel;
+	char bytes[COPY_SIZE];
+
+	if ((*channel)->read != read_spool || s->lost) {
+		if (ps_spool_create(&s, "", err) < 0)
+			return -1;
+		s->pipe = *channel;
+		s->channel.close = close_and_free;
+		*channel = &s->channel;
+		if (store(s, head.data, head.size, err) < 0)
+			return -1;
+	}
+	for (s->keep = true; !s->ended;)
+		if (read_pipe(s, bytes, sizeof bytes, cancel, err) < 0)
+			return -1;
+	s->channel.read_at = read_spool_at;
+	s->channel.size = s->stored;
 	return 0;
 }

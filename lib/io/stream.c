@@ -6,6 +6,7 @@
 #include "io/channel/channel.h"
 #include "io/codec/codec.h"
 #include "io/source.h"
+#include "io/spool.h"
 
 enum {
 	MAX_LAYERS = 3
@@ -208,10 +209,27 @@ ps_stream_read(struct ps_stream *s, void *data, size_t size, struct ps_error *er
 	return (ssize_t)done;
 }
 
+int64_t
+ps_stream_measure(struct ps_stream *s, struct ps_error *err)
+{
+	if (!s->channel->read_at) {
+
+		if (ps_spool_wrap(&s->channel, head_of(s), s->cancel, err) < 0)
+			return ps_fail_at(err, "%s", s->name);
+	}
+	return (int64_t)s->channel->size;
+}
+
+bool
+ps_stream_is_remote(const struct ps_stream *s)
+{
+	return s->channel->is_remote;
+}
+
 bool
 ps_stream_can_read_at(const struct ps_stream *s, uint64_t end)
 {
-	return s->channel->read_at && end <= s->channel->size;
+	return s->channel->read_at && !s->channel->is_remote && end <= s->channel->size;
 }
 
 struct ps_stream *
@@ -225,7 +243,7 @@ int
 ps_stream_read_at(struct ps_stream *s, void *data, size_t size, uint64_t offset,
                   struct ps_error *err)
 {
-	if (s->channel->read_at(s->channel, data, size, offset, err) < 0)
+	if (s->channel->read_at(s->channel, data, size, offset, s->cancel, err) < 0)
 		return ps_fail_at(err, "%s", s->name);
 	return 0;
 }

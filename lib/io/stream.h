@@ -32,7 +32,14 @@ ssize_t ps_stream_read(struct ps_stream *s, void *data, size_t size, struct ps_e
 /* Read what has arrived, up to size bytes; 0 at the end. */
 ssize_t ps_stream_read_some(struct ps_stream *s, void *data, size_t size, struct ps_error *err);
 
-/* Whether the bytes before this offset can be read with the next two. */
+/* Let ps_stream_read_at reach every byte, by copying a pipe or compressed data if need be, and
+ * return how many there are.  Nothing has been taken, and nothing can be after. */
+int64_t ps_stream_measure(struct ps_stream *s, struct ps_error *err);
+
+/* Whether a read waits for a server. */
+bool ps_stream_is_remote(const struct ps_stream *s);
+
+/* Whether the bytes before this offset are a local file's, and can be read with the next two. */
 bool ps_stream_can_read_at(const struct ps_stream *s, uint64_t end);
 
 /* Return s, which then stays open until it is closed once more. */

@@ -9,7 +9,7 @@ LAYERS="base compute io data wire store manager shard client learn run,stat,plan
 FOLDERS="
 	compute . cpu,cuda
 	io      channel codec local remote/http remote remote/hdfs,remote/s3,etcd .
-	data    record lex schema feature profile csv text input .
+	data    record lex schema feature profile arrow csv,json,parquet text input .
 	wire    proto transport,filter,metrics .
 	store   rule table,file
 	manager . daemon

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "data/feature/column-map.h"
+#include "data/feature/table-row.h"
 
 /* In the order in which they win ties. */
 #define PS_USUAL_DELIMITERS '\1', '\t', ';', ',', '|', PS_TWO_COLONS
@@ -115,11 +115,9 @@ enum ps_delimiter_fit {
 enum ps_delimiter_fit ps_csv_fit(const struct ps_schema *schema, const struct ps_cells *cells,
                                  struct ps_str row);
 
-/* row-boundary.c, infer-columns.c and single-row.c: as struct ps_text_format describes them. */
+/* row-boundary.c and single-row.c: as struct ps_text_format describes them. */
 int ps_csv_start(struct ps_parser *p, struct ps_error *err);
-int ps_csv_infer_columns(struct ps_schema *schema, bool is_given,
-                         const struct ps_text_options *options, const struct ps_byte_sample *sample,
-                         struct ps_error *err);
+
 int ps_csv_parse_single(struct ps_parser *p, struct ps_str row, struct ps_sparse *rows,
                         struct ps_error *err);
 

@@ -149,6 +149,35 @@ ps_list_next(struct ps_str *rest, struct ps_str *item)
 	return true;
 }
 
+size_t
+ps_list_start_item(struct ps_buffer *list, size_t others)
+{
+	if (others > 0)
+		ps_put(list, ", ", 2);
+	return list->size;
+}
+
+/* Quotes cannot be escaped, so in an item with both sorts one stands for the other. */
+void
+ps_list_end_item(struct ps_buffer *list, size_t start)
+{
+	size_t size = list->size - start, plain = 0;
+	char *text, quote;
+
+	if (list->failed)
+		return;
+	for (text = (char *)list->data + start; plain < size && !is_list_separator(text[plain]);)
+		plain++;
+	if ((plain == size && (size == 0 || (*text != '"' && *text != '\''))) ||
+	    !ps_put_space(list, 2))
+		return;
+	text = memmove(list->data + start + 1, list->data + start, size);
+	quote = memchr(text, '"', size) && !memchr(text, '\'', size) ? '\'' : '"';
+	for (char *at = text; (at = memchr(at, quote, (size_t)(text + size - at)));)
+		*at = '\'';
+	text[-1] = text[size] = quote;
+}
+
 /* Among decimal points 1,5 is a word.  In version 1, so are $5 and 1,500. */
 static bool
 read_numeric_label(const struct ps_parser *p, struct ps_str cell, struct ps_numeral *n,

@@ -52,6 +52,11 @@ ps_list_items(struct ps_str cell)
 /* Take the next item, which may be empty, from those; return false if there is none. */
 bool ps_list_next(struct ps_str *rest, struct ps_str *item);
 
+/* Writing such a list, between its brackets.  Start an item after so many others, append its text,
+ * and end it with what the first call returned. */
+size_t ps_list_start_item(struct ps_buffer *list, size_t others);
+void ps_list_end_item(struct ps_buffer *list, size_t start);
+
 /* A quick test for the usual ids, which are canonical already: digits that do not start with 0, or
  * more small letters and digits than any word for missing has.  An empty cell passes too.  The cell
  * has a line's padding. */

@@ -52,7 +52,7 @@ find_absent(const struct ps_parser *p, const bool *is_dropped, size_t width, str
 	bool may_lack_label = p->options->any_label && ps_schema_find_kind(p->schema, PS_LABEL);
 
 	for (size_t i = 0; i < p->schema->fields; i++)
-		dropped += is_dropped[i] && p->schema->columns[i].kind != PS_CROSS;
+		dropped += is_dropped[i] && p->schema->columns[i].number > 0;
 	absent->dropped = dropped > 0 && (width + dropped == numbered ||
 	                                  (may_lack_label && width + dropped + 1 == numbered));
 	absent->label = may_lack_label && width + (absent->dropped ? dropped : 0) + 1 == numbered;
@@ -124,7 +124,7 @@ match_by_name(struct ps_column_map *map, const struct ps_schema *schema)
 	for (size_t i = 0; i < own->count; i++) {
 		const struct ps_column *its = ps_schema_find(schema, own->columns[i].key);
 
-		if (its && its->kind != PS_CROSS && !map->bindings[i].is_bound &&
+		if (its && its->number > 0 && !map->bindings[i].is_bound &&
 		    !map->places[its - schema->columns])
 			bind(map, i, schema, its);
 	}
@@ -197,14 +197,14 @@ check_match(struct ps_column_map *map, const struct ps_parser *p, const bool *ma
 	for (size_t field = 0; field < p->schema->fields; field++) {
 		const struct ps_column *c = &p->schema->columns[field];
 
-		if (c->kind != PS_CROSS && !may_be_absent[field])
+		if (c->number > 0 && !may_be_absent[field])
 			return ps_fail(err, NO_COLUMN "to do without it, give --ignore '%s'",
 			               c->name, c->name);
 	}
 	for (size_t i = 0; i < own->count; i++)
 		if (!map->bindings[i].kind && p->options->only_categorical)
 			map->bindings[i].kind = PS_IGNORED;
-		else if (!map->bindings[i].kind)
+		else if (!map->bindings[i].kind && !map->is_sparse)
 			return ps_fail(err,
 			               "column \"%s\" is not in the model or the first input; give "
 			               "--ignore '%s'",
@@ -224,11 +224,13 @@ match(struct ps_column_map *map, const struct ps_parser *p, bool *may_be_absent,
 		match_by_name(map, p->schema);
 	else if (match_by_position(map, p, may_be_absent, err) < 0)
 		return -1;
-	if (p->is_lenient)
+	if (p->stats)
 		return 0;
 	for (uint32_t field = 0; field < p->schema->fields; field++) {
 		if (p->schema->columns[field].kind == PS_CROSS && !may_be_absent[field])
 			map->crosses[map->cross_count++] = field;
+		if (ps_column_takes_others(&p->schema->columns[field]) && !may_be_absent[field])
+			map->others = &p->schema->columns[field];
 		may_be_absent[field] |= map->places[field] != 0;
 	}
 	if (!(is_ignored = ps_columns_named(&map->own, p->options, PS_IGNORED)))
@@ -259,6 +261,20 @@ ps_match_columns(struct ps_column_map *map, const struct ps_parser *p, struct ps
 		status = match(map, p, is_dropped, err);
 	free(is_dropped);
 	return status;
+}
+
+bool
+ps_needs_text(const struct ps_column_map *map, const struct ps_schema *schema, size_t place)
+{
+	bool is_crossed = false;
+
+	for (size_t i = 0; i < map->cross_count; i++) {
+		const struct ps_column *cross = &schema->columns[map->crosses[i]];
+
+		for (uint32_t k = 0; k < cross->member_count; k++)
+			is_crossed |= map->places[cross->members[k]] == place + 1;
+	}
+	return is_crossed || map->id == place + 1;
 }
 
 void

@@ -22,17 +22,18 @@ struct ps_column_map {
 	uint64_t group_key; /* if that column is there for --group, its key */
 	uint32_t *crosses;  /* their fields */
 	size_t cross_count;
+	bool is_sparse; /* set it with own: columns that the schema lacks are left of no kind */
+	const struct ps_column *others; /* the column that takes those, or NULL */
 };
 
 /* Fill in the rest. */
 int ps_match_columns(struct ps_column_map *map, const struct ps_parser *p, struct ps_error *err);
 void ps_column_map_free(struct ps_column_map *map);
 
+/* Whether the text of the cell at this place is needed, even where a typed cell stands for it. */
+bool ps_needs_text(const struct ps_column_map *map, const struct ps_schema *schema, size_t place);
+
 /* Fail for rows without names that are not as wide as the schema's. */
 int ps_refuse_width(size_t width, size_t wanted, struct ps_error *err);
-
-/* row-features.c: append the row of these cells, which are clean and have a line's padding. */
-int ps_add_table_row(struct ps_parser *p, const struct ps_column_map *map,
-                     const struct ps_str *cells, struct ps_sparse *rows, struct ps_error *err);
 
 #endif

@@ -10,7 +10,6 @@
 
 #define LEFT_OUT UINT32_MAX
 #define ADVICE "convert all the text with the same options"
-#define EXACT_DOUBLE_LIMIT 0x1p53
 
 static int
 compare_formats(const struct ps_schema *wanted, const struct ps_schema *stored,
@@ -48,7 +47,7 @@ refuse_kind(const struct ps_column *stored, const struct ps_column *wanted, stru
 	ps_error_set(
 	    err, PS_ERROR_FAILURE, 0,
 	    "column \"%s\" holds %s in these records, but %s in the model or the first input",
-	    stored->name, ps_kinds[stored->kind].name, ps_kinds[wanted->kind].name);
+	    stored->name, ps_kinds[stored->kind].plural, ps_kinds[wanted->kind].plural);
 	return option ? ps_fail(err, "%s; convert with %s '%s'", err->text, option, stored->name)
 	              : ps_fail(err, "%s; give their text instead", err->text);
 }
@@ -72,13 +71,21 @@ map_field(struct ps_adapter *a, const bool *named, uint32_t field, struct ps_err
 	const struct ps_column *wanted = ps_schema_find(a->wanted, stored->key);
 
 	a->fields[field] = LEFT_OUT;
-	if (is_ignored(&a->stored, named, stored) || (wanted && wanted->kind >= PS_ID))
+	if (is_ignored(&a->stored, named, stored) ||
+	    (wanted ? wanted->kind >= PS_ID
+	            : ps_column_takes_others(stored) && a->options->is_new_data))
 		return 0;
 	if (!wanted || wanted->kind > PS_CROSS)
 		return ps_fail(err,
 		               "these records use the column \"%s\", unlike the model or the first "
 		               "input; " ADVICE ", or give --ignore '%s'",
 		               stored->name, stored->name);
+	if (stored->kind == wanted->kind && stored->is_vector != wanted->is_vector)
+		return ps_fail(
+		    err,
+		    "column \"%s\" holds vectors of numbers either in these records or in the "
+		    "model or the first input, but not in both; give their text instead",
+		    stored->name);
 	if (stored->kind == wanted->kind || stored->is_empty ||
 	    (wanted->kind == PS_OPEN && stored->kind <= PS_CATEGORY))
 		a->fields[field] = (uint32_t)(wanted - a->wanted->columns);
@@ -94,7 +101,8 @@ check_wanted(const struct ps_adapter *a, const bool *named, struct ps_error *err
 		const struct ps_column *wanted = &a->wanted->columns[i];
 		const struct ps_column *stored = ps_schema_find(&a->stored, wanted->key);
 
-		if ((!stored || stored->kind > PS_CROSS) && !is_ignored(a->wanted, named, wanted))
+		if ((!stored || stored->kind > PS_CROSS) && !is_ignored(a->wanted, named, wanted) &&
+		    !ps_column_takes_others(wanted))
 			return ps_fail(
 			    err,
 			    "these records lack the column \"%s\", unlike the model or the "
@@ -172,7 +180,7 @@ put_whole(struct output *out, float stored, double number, struct ps_error *err)
 	char text[1 + PS_NUMBER_SIZE] = "-";
 	size_t digits;
 
-	if (fabsf(stored) >= PS_EXACT_FLOAT_LIMIT || fabs(number) >= EXACT_DOUBLE_LIMIT)
+	if (fabsf(stored) >= PS_EXACT_FLOAT_LIMIT || fabs(number) >= PS_EXACT_DOUBLE_LIMIT)
 		return ps_fail(
 		    err,
 		    "column \"%s\" is wanted as categories too, but these records have "

@@ -7,7 +7,7 @@
 
 enum {
 	SPLITS = 64,
-	SPLIT_SIZE = 64 << 10,
+	SPLIT_SIZE = PS_STRETCH_SIZE,
 	WHOLE = 2 * SPLIT_SIZE, /* for each of its splits, the bytes of a file that is seen whole */
 	PREFIX = 8 * SPLIT_SIZE,              /* and those that are kept of one that cannot seek */
 	EXCERPT = PREFIX / PS_EXCERPT_STRIDE, /* of each PREFIX bytes of a longer table, */
@@ -20,7 +20,7 @@ struct visit {
 	const struct ps_cancel *cancel;
 	ps_split_visitor *visit;
 	void *context;
-	bool is_whole;
+	bool is_whole, has_begun;
 };
 
 /* An input's first bytes, as a file. */
@@ -137,34 +137,31 @@ is_long_table(const struct ps_inputs *in, const struct ps_buffer *bytes, size_t 
 	       !ps_is_records(ps_buffer_bytes(bytes)) && memchr(bytes->data, '\n', EXCERPT / 8);
 }
 
-/* Return 1 if the bytes are all of the input. */
+/* Return 1 if the bytes are all of the input.  There is no stream if it has excerpts already. */
 static int
-take_prefix(struct visit *v, uint32_t input, size_t most, struct ps_buffer *bytes,
-            struct ps_error *err)
+take_prefix(struct visit *v, uint32_t input, struct ps_stream *stream, size_t most,
+            struct ps_buffer *bytes, struct ps_error *err)
 {
 	struct ps_buffer *excerpts = &v->inputs->excerpts[input];
-	struct ps_stream *stream = NULL;
-	int ended = 0;
+	int ended = stream ? take_bytes(v->inputs, stream, most, bytes, err) : 0;
 
-	if (excerpts->size == 0) {
-		if (ps_inputs_open_file(v->inputs, input, true, v->cancel, &stream, err) < 0)
-			return -1;
-		ended = take_bytes(v->inputs, stream, most, bytes, err);
-		if (ended == 0 && is_long_table(v->inputs, bytes, most))
-			ended = take_excerpts(v->inputs, stream, bytes, excerpts, err);
-		ps_stream_close(stream);
-	}
+	if (stream && ended == 0 && is_long_table(v->inputs, bytes, most))
+		ended = take_excerpts(v->inputs, stream, bytes, excerpts, err);
 	if (ended == 0 && excerpts->size > 0)
 		ps_buffer_set(bytes, excerpts->data, excerpts->size);
 	return bytes->failed ? ps_fail_memory(err) : ended;
 }
 
+/* Replace the stream with one of its prefix. */
 static int
 open_prefix(struct visit *v, uint32_t input, size_t most, struct prefix *memory,
             struct ps_stream **stream, struct ps_error *err)
 {
-	int ended = take_prefix(v, input, most, &memory->bytes, err);
+	int ended = take_prefix(v, input, *stream, most, &memory->bytes, err);
 	const unsigned char *last = NULL;
+
+	ps_stream_close(*stream);
+	*stream = NULL;
 
 	if (ended < 0) {
 		ps_buffer_free(&memory->bytes);
@@ -197,29 +194,47 @@ split_of(uint32_t input, uint64_t size, uint64_t index, uint64_t count)
 }
 
 static int
-visit_file(struct visit *v, uint32_t input, uint64_t count, struct ps_error *err)
+visit_splits(struct visit *v, uint32_t input, struct ps_stream *stream, uint64_t size,
+             uint64_t count, struct ps_error *err)
 {
-	uint64_t size = v->inputs->files.items[input].size;
+	if (size <= count * WHOLE)
+		return v->visit(v->context, stream, PS_WHOLE_FILE(input), err);
+	for (uint64_t i = 0; i < count; i++) {
+		ps_stream_expect(stream, SPLIT_SIZE + SPLIT_SIZE / 8);
+		if (ps_stream_check(stream, err) < 0 || ps_stream_seek(stream, 0, err) < 0 ||
+		    v->visit(v->context, stream, split_of(input, size, i, count), err) < 0)
+			return -1;
+	}
+	return 1;
+}
+
+/* The bytes of Parquet cannot be sampled, so its reader chooses the rows. */
+static int
+visit_file(struct visit *v, uint32_t input, uint64_t count, bool is_last, struct ps_error *err)
+{
+	struct ps_split rows = PS_WHOLE_FILE(input);
 	struct prefix prefix = { 0 };
 	struct ps_stream *stream = NULL;
-	int status;
+	int status = 0;
 
-	if (!ps_inputs_can_seek(v->inputs, input)) {
-		status = open_prefix(v, input, count * PREFIX, &prefix, &stream, err);
-		size = prefix.channel.size;
-	} else {
-		status = ps_inputs_open_file(v->inputs, input, true, v->cancel, &stream, err);
-	}
-	if (status == 0 && size <= count * WHOLE)
-		status = v->visit(v->context, stream, PS_WHOLE_FILE(input), err);
-	for (uint64_t i = 0; status == 0 && size > count * WHOLE && i < count; i++) {
-		v->is_whole = false;
-		ps_stream_expect(stream, SPLIT_SIZE + SPLIT_SIZE / 8);
-		if ((status = ps_stream_check(stream, err)) == 0 &&
-		    (status = ps_stream_seek(stream, 0, err)) == 0)
-			status = v->visit(v->context, stream, split_of(input, size, i, count), err);
-	}
-	if (status == 0)
+	rows.stretches = (uint32_t)count;
+	rows.is_first = !v->has_begun;
+	rows.is_last = is_last;
+	v->has_begun = true;
+	if (v->inputs->excerpts[input].size == 0)
+		status = ps_inputs_open_file(v->inputs, input, true, v->cancel, &stream, err) < 0
+		             ? -1
+		             : ps_parquet_format.has_magic(stream, err);
+	if (status > 0)
+		status = v->visit(v->context, stream, rows, err);
+	else if (status == 0 && ps_inputs_can_seek(v->inputs, input))
+		status =
+		    visit_splits(v, input, stream, v->inputs->files.items[input].size, count, err);
+	else if (status == 0 &&
+	         (status = open_prefix(v, input, count * PREFIX, &prefix, &stream, err)) == 0)
+		status = visit_splits(v, input, stream, prefix.channel.size, count, err);
+	v->is_whole &= status == 0;
+	if (status >= 0)
 		status = ps_stream_check(stream, err);
 	ps_stream_close(stream);
 	return status;
@@ -244,7 +259,7 @@ int
 ps_sample_bytes(const struct ps_byte_sample *sample, ps_split_visitor *visit, void *context,
                 struct ps_error *err)
 {
-	struct visit v = { sample->inputs, sample->cancel, visit, context, true };
+	struct visit v = { sample->inputs, sample->cancel, visit, context, .is_whole = true };
 	const struct ps_files *files = &v.inputs->files;
 	uint64_t total = 0, offset = 0;
 
@@ -252,17 +267,19 @@ ps_sample_bytes(const struct ps_byte_sample *sample, ps_split_visitor *visit, vo
 		total += size_of(v.inputs, i);
 	for (uint32_t i = 0; i < files->count; i++) {
 		uint64_t size = size_of(v.inputs, i), count;
+		bool is_last;
 
 		if (size == 0)
 			continue;
 		count = splits_before(offset + size, total) - splits_before(offset, total);
+		is_last = splits_before(offset + size, total) == SPLITS && count > 0;
 		if (total <= (uint64_t)SPLITS * WHOLE)
 			count = splits_before(size, total);
 		offset += size;
 		/* The next pipe's writer may be waiting for this one to end. */
 		if (count == 0 || (!v.is_whole && i > 0 && files->items[i].is_pipe))
 			v.is_whole = false;
-		else if (visit_file(&v, i, count, err) < 0)
+		else if (visit_file(&v, i, count, is_last, err) < 0)
 			return -1;
 	}
 	return v.is_whole;

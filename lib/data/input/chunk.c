@@ -98,11 +98,12 @@ ps_chunk_copy_parser(struct ps_chunk *c, const struct ps_parser *p)
 	copy = &c->text->parser;
 	copy->schema = p->schema;
 	copy->options = p->options;
+	copy->format = p->format;
 	copy->split = p->split;
 	copy->dialect = p->dialect;
 	copy->is_sampling = p->is_sampling;
 	copy->is_lost = false;
-	if (p->state && !(copy->state = p->schema->format->copy_state(p->state))) {
+	if (p->state && !(copy->state = p->format->copy_state(p->state))) {
 		drop_text(c);
 		return ps_fail_memory(&c->error);
 	}
@@ -191,7 +192,7 @@ note_bad_row(struct ps_chunk *c, const struct ps_parser *p, const struct ps_bad_
 int
 ps_chunk_parse_row(struct ps_chunk *c, struct ps_parser *p, struct ps_sparse *rows)
 {
-	const struct ps_text_format *format = p->schema->format;
+	const struct ps_text_format *format = p->format;
 	size_t strings = rows->strings.size;
 	struct ps_bad_row bad;
 	struct ps_str text;
@@ -206,7 +207,7 @@ ps_chunk_parse_row(struct ps_chunk *c, struct ps_parser *p, struct ps_sparse *ro
 	if (status <= 0 || !takes_next_row(c))
 		return status;
 	bad.rows_before = rows->rows;
-	bad.origin = (struct ps_origin){ p->split.input, 0, p->lines.first, p->line };
+	bad.origin = ps_parser_origin(p);
 	if (format->parse(p, text, rows, &bad.error) < 0) {
 		ps_sparse_truncate(rows, bad.rows_before);
 		rows->strings.size =

@@ -6,9 +6,17 @@
 struct probe {
 	struct ps_inputs *inputs;
 	const struct ps_cancel *cancel;
-	bool extends;     /* the given schema, by the first input's columns */
-	const char *text; /* the first input's name, if it is text */
+	bool extends;                        /* the given schema, by the first input's columns */
+	const char *text;                    /* the first input's name, if it is text, */
+	const struct ps_text_format *format; /* and its format */
+	struct ps_schema found;              /* its columns, which extend the given schema */
 };
+
+static const struct ps_text_format *
+stored_format(const struct ps_text_format *format)
+{
+	return format->stored_as ? format->stored_as : format;
+}
 
 /* The schema is there already; text is read as the options say, if that gives the same keys. */
 static int
@@ -17,10 +25,8 @@ fit_options(struct ps_inputs *in, const struct ps_text_format *format, const cha
 {
 	format = format ? format : in->schema.format;
 	if (format->family != in->schema.format->family)
-		return ps_fail(
-		    err, "%s: this is read as format %s, but the model or the first input is of %s",
-		    name, format->name, in->schema.format->name);
-	in->schema.format = format;
+		return ps_refuse_family(name, format, in->schema.format, err);
+	in->schema.format = stored_format(format);
 	return ps_text_check(&in->text, format, err);
 }
 
@@ -56,20 +62,6 @@ probe_records(const struct probe *probe, struct ps_stream *stream, struct ps_err
 }
 
 static int
-extend_by_text(struct ps_inputs *in, struct ps_parser *p, struct ps_error *err)
-{
-	struct ps_schema found = { .format = in->schema.format, .is_v1 = in->schema.is_v1 };
-	int status;
-
-	p->schema = &in->schema;
-	status = found.format->infer_schema(p, &found, err) < 0 ? -1 : found.format != NULL;
-	if (status > 0 && ps_schema_extend(&in->schema, &found, &in->text, err) < 0)
-		status = ps_fail_at(err, "%s", ps_lines_name(&p->lines));
-	ps_schema_free(&found);
-	return status;
-}
-
-static int
 choose_format(struct ps_inputs *in, struct ps_parser *p, const struct ps_text_format **format,
               struct ps_error *err)
 {
@@ -78,7 +70,7 @@ choose_format(struct ps_inputs *in, struct ps_parser *p, const struct ps_text_fo
 	*format = in->text.format;
 	if (!*format && known && known->family != PS_FAMILY_INDEX)
 		*format = known;
-	if (!*format && ps_detect_format(p, format, err) < 0)
+	if ((*format ? ps_choose_file_format : ps_detect_format)(p, format, err) < 0)
 		return -1;
 	return *format && (*format)->choose_variant ? (*format)->choose_variant(p, format, err) : 0;
 }
@@ -87,23 +79,26 @@ static int
 probe_text(struct probe *probe, struct ps_parser *p, struct ps_error *err)
 {
 	struct ps_inputs *in = probe->inputs;
+	struct ps_schema *schema = probe->extends ? &probe->found : &in->schema;
 	const struct ps_text_format *format;
 
 	if (choose_format(in, p, &format, err) < 0)
 		return -1;
-	if (!format)
+	if (!(probe->format = format))
 		return 0;
 	in->is_splittable = !format->is_unsplittable;
-	if (in->schema.format) {
-		if (fit_options(in, format, ps_lines_name(&p->lines), err) < 0)
-			return -1;
-		return probe->extends ? extend_by_text(in, p, err) : 1;
-	}
-	in->schema.format = format;
-	if (ps_text_check(&in->text, format, err) < 0 ||
-	    (format->infer_schema && format->infer_schema(p, &in->schema, err) < 0))
+	if ((in->schema.format ? fit_options(in, format, ps_lines_name(&p->lines), err)
+	                       : ps_text_check(&in->text, format, err)) < 0)
 		return -1;
-	return in->schema.format != NULL;
+	in->schema.source = format;
+	if (in->schema.format && !probe->extends)
+		return 1;
+	p->schema = probe->extends ? &in->schema : NULL;
+	schema->format = stored_format(format);
+	schema->is_v1 = in->schema.is_v1;
+	if (format->infer_schema && format->infer_schema(p, schema, err) < 0)
+		return -1;
+	return schema->format != NULL;
 }
 
 static int
@@ -132,24 +127,46 @@ probe_file(struct probe *probe, uint32_t input, struct ps_error *err)
 	return status;
 }
 
+/* Give a table's columns the kinds that the options name, and add the new ones to a model's. */
+static int
+assign_columns(struct probe *probe, const struct ps_byte_sample *sample, struct ps_error *err)
+{
+	struct ps_inputs *in = probe->inputs;
+	struct ps_schema *columns = probe->extends ? &probe->found : &in->schema;
+	struct ps_text_options options = in->text;
+	struct ps_parser p = { .schema = probe->extends ? &in->schema : NULL, .options = &options };
+	int status = 0;
+
+	options.sample_until_us = 0; /* the sample waits for itself */
+	if (probe->format->find_columns)
+		status = probe->format->find_columns(&p, columns, sample, err);
+	ps_parser_free(&p);
+	if (status == 0 &&
+	    (ps_columns_assign_all(columns, &in->text, probe->extends, err) < 0 ||
+	     (probe->extends && ps_schema_extend(&in->schema, columns, &in->text, err) < 0)))
+		return ps_fail_at(err, "%s", probe->text);
+	return status;
+}
+
 /* With a schema that is complete, the sample only tells each file's dialect; version 1 and a pipe
  * that is followed take that from the first rows. */
 static int
-finish_schema(const struct probe *probe, struct ps_error *err)
+finish_schema(struct probe *probe, struct ps_error *err)
 {
 	struct ps_inputs *in = probe->inputs;
-	const struct ps_text_format *format = in->schema.format;
+	bool is_table = probe->text && in->schema.format->family == PS_FAMILY_TABLE;
 	struct ps_byte_sample sample = { in->files.count, ps_sample_bytes, in, probe->cancel };
 	bool is_complete = in->is_schema_given && !probe->extends;
 
-	if (probe->text && format->infer_columns &&
-	    !(is_complete && (in->schema.is_v1 || in->is_followed)) &&
-	    format->infer_columns(&in->schema, in->is_schema_given, &in->text, &sample, err) < 0)
+	if (is_table && !is_complete && assign_columns(probe, &sample, err) < 0)
+		return -1;
+	if (is_table &&
+	    !(is_complete && (in->schema.is_v1 || (in->is_followed && !probe->format->cut))) &&
+	    ps_infer_columns(&in->schema, in->is_schema_given, &in->text, &sample, err) < 0)
 		return -1;
 	if (in->is_schema_given || !probe->text)
 		return ps_columns_check_options(&in->schema, &in->text, err);
-	if (format->family == PS_FAMILY_TABLE &&
-	    ps_columns_arrange(&in->schema, &in->text, err) < 0)
+	if (is_table && ps_columns_arrange(&in->schema, &in->text, err) < 0)
 		return ps_fail_at(err, "%s", probe->text);
 	return 0;
 }
@@ -166,9 +183,12 @@ probe_files(struct probe *probe, struct ps_error *err)
 	for (uint32_t i = 0; status == 0 && i < in->files.count; i++) {
 		if (!in->is_schema_given)
 			ps_schema_free(&in->schema);
+		ps_schema_free(&probe->found);
 		status = probe_file(probe, i, err);
 	}
-	if (status < 0 || (status > 0 && finish_schema(probe, err) < 0))
+	status = status > 0 ? finish_schema(probe, err) : status;
+	ps_schema_free(&probe->found);
+	if (status < 0)
 		return -1;
 	if (in->is_schema_given && !probe->extends)
 		return 0;

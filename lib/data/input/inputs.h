@@ -86,6 +86,10 @@ struct ps_scan_options {
 int ps_inputs_scan(struct ps_inputs *inputs, const struct ps_scan_options *scan,
                    struct ps_error *err);
 
+/* scan-cells.c: give every row of a table that has its schema to stats.  Nothing reads it again. */
+int ps_inputs_scan_cells(struct ps_inputs *inputs, struct ps_table_stats *stats,
+                         struct ps_error *err);
+
 #define PS_SHOWN_BAD_ROWS 5
 
 /* The bad rows that --max-bad let pass. */

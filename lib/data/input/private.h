@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "data/input/free-list.h"
+#include "base/free-list.h"
 #include "data/input/inputs.h"
 #include "io/source.h"
 
@@ -13,11 +13,13 @@
 
 struct ps_inputs {
 	struct ps_files files;
-	struct ps_spool **spools;   /* for each file that is a pipe */
-	struct ps_buffer *excerpts; /* for each file: the sample of a long, unseekable table */
-	struct ps_files labels;     /* --label-file */
+	struct ps_spool **spools;       /* for each file that is a pipe */
+	struct ps_buffer *excerpts;     /* for each file: the sample of a long, unseekable table */
+	struct ps_buffer *sampled_rows; /* likewise, of Parquet: see parquet/excerpt.h */
+	struct ps_files labels;         /* --label-file */
 	struct ps_spool *label_spool;
 	struct ps_text_options text;
+	char *common_folders;
 	bool is_pipe, is_followed;
 	bool may_block;              /* a read may wait for a writer or a server */
 	int64_t sample_us, batch_us; /* as ps_inputs_follow has them */
@@ -70,6 +72,11 @@ int ps_inputs_probe(struct ps_inputs *inputs, const struct ps_cancel *cancel, st
 /* byte-sample.c: a sample's visit.  No row of a pipe is lost, and the inputs' lock is not taken. */
 int ps_sample_bytes(const struct ps_byte_sample *sample, ps_split_visitor *visit, void *context,
                     struct ps_error *err);
+
+/* infer-columns.c: give a table's undecided columns their kinds, and each file its dialect.
+ * is_given: the schema came from elsewhere. */
+int ps_infer_columns(struct ps_schema *schema, bool is_given, const struct ps_text_options *options,
+                     const struct ps_byte_sample *sample, struct ps_error *err);
 
 /* adapter.c: reading records as if their text had been converted by another schema of the table.
  * Set the first two members, which are borrowed, and zero the rest. */

@@ -73,7 +73,10 @@ note_bytes(struct sampling *s, struct ps_split split)
 	uint64_t excerpts = in->excerpts[split.input].size;
 
 	s->reach = PS_MAX(s->reach, PS_MAX(split.start, excerpts * PS_EXCERPT_STRIDE));
-	if (split.stop != UINT64_MAX)
+	if (split.stretches)
+		s->text_bytes +=
+		    (uint64_t)(s->scanner.parser.share * (double)in->files.items[split.input].size);
+	else if (split.stop != UINT64_MAX)
 		s->text_bytes += split.stop - split.start;
 	else if (split.start == 0 && !s->scanner.is_records)
 		s->text_bytes +=
@@ -102,7 +105,8 @@ read_split(void *context, struct ps_stream *stream, struct ps_split split, struc
 	if (status < 0)
 		ps_parser_reset(&s->scanner.parser);
 	s->has_gaps |= status != 0 || s->scanner.reader.bad_rows > 0;
-	return ps_sparse_check(s->rows, err);
+	return ps_sparse_check(s->rows, err) < 0 ? -1
+	                                         : split.stretches && s->scanner.parser.share < 1;
 }
 
 static uint64_t
@@ -137,6 +141,9 @@ read_splits(struct ps_inputs *in, struct ps_row_sample *sample, struct ps_error 
 	if (s.text_bytes)
 		times = (double)PS_MAX(stored_bytes(in), s.reach) / (double)s.text_bytes / MARGIN;
 	times = PS_MAX(times, 1);
+	/* Reading the first rows then shows why there were none. */
+	if (s.rows->rows == 0)
+		return 1;
 	return stored_bytes(in) <= SURELY_LARGE &&
 	       ps_is_small((uint64_t)(times * (double)s.rows->rows),
 	                   (uint64_t)(times * (double)s.rows->entries));

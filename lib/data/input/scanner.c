@@ -13,20 +13,6 @@ enum {
 };
 
 static int
-start_text(struct ps_scanner *s, struct ps_stream *stream, struct ps_error *err)
-{
-	struct ps_parser *p = &s->parser;
-	const struct ps_text_format *format = p->schema->format;
-	struct ps_bytes head;
-
-	if (ps_stream_peek(stream, 1, &head, err) < 0 || ps_lines_open(&p->lines, stream, err) < 0)
-		return -1;
-	/* A file that cannot be split is read whole by the split that has its start. */
-	s->is_empty = head.size == 0 || !format || (format->is_unsplittable && p->split.start > 0);
-	return s->is_empty ? 0 : (format->start ? format->start : ps_parser_seek)(p, err);
-}
-
-static int
 use_schema(struct ps_scanner *s, struct ps_bytes schema, struct ps_error *err)
 {
 	struct ps_adapter adapter = { .wanted = &s->inputs->schema, .options = &s->inputs->text };
@@ -98,9 +84,14 @@ ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_split
 	s->is_records = is_records;
 	s->parser.schema = &s->inputs->schema;
 	s->parser.options = &s->inputs->text;
+	s->parser.excerpt = &s->inputs->sampled_rows[split.input];
 	s->parser.labels = s->inputs->label_spool;
-	if (is_records <= 0)
-		return is_records < 0 ? -1 : start_text(s, stream, err);
+	if (is_records <= 0) {
+		int status = is_records < 0 ? -1 : ps_parser_start(&s->parser, stream, err);
+
+		s->is_empty = status == 0;
+		return PS_MIN(status, 0);
+	}
 	/* Only a table's rows may need adapting. */
 	if (split.start > 0 && s->parser.schema->fields > 0 && use_first_header(s, stream, err) < 0)
 		return -1;
@@ -114,7 +105,9 @@ ps_scanner_wait(struct ps_scanner *s, int64_t until_us, struct ps_error *err)
 		return 1;
 	if (s->is_records)
 		return ps_frames_wait(&s->frames, until_us, err);
-	if (s->parser.schema->format && s->parser.schema->format->has_magic)
+	if (s->parser.format && s->parser.format->cut)
+		return 1;
+	if (s->parser.format && s->parser.format->has_magic)
 		return ps_stream_wait(s->parser.lines.stream, until_us);
 	return ps_lines_wait(&s->parser.lines, until_us, err);
 }
@@ -180,7 +173,7 @@ cut_rows(struct ps_scanner *s, struct ps_chunk *c, uint64_t rows, int status, ui
 	     *end < skipped || (status > 0 && s->seen < c->seen + rows && *end - start < MAX_TEXT &&
 	                        (more = ps_lines_wait(&p->lines, 0, &later)) != 0);
 	     *end = p->lines.offset, s->seen++)
-		if (more < 0 || (more = p->schema->format->next(p, &row, &later)) <= 0) {
+		if (more < 0 || (more = p->format->next(p, &row, &later)) <= 0) {
 			if (status >= 0 && more < 0)
 				c->error = later;
 			return PS_MIN(status, more);
@@ -192,7 +185,7 @@ static int
 cut_lines(struct ps_scanner *s, struct ps_chunk *c)
 {
 	struct ps_parser *p = &s->parser;
-	const struct ps_text_format *format = p->schema->format;
+	const struct ps_text_format *format = p->format;
 	uint64_t rows = (uint64_t)c->options.rows * p->split.turns, end;
 	struct ps_lines *lines = &p->lines, *piece;
 	int status;
@@ -210,6 +203,19 @@ cut_lines(struct ps_scanner *s, struct ps_chunk *c)
 		s->seen += lines->number - piece->number;
 	c->rows_are_lines = s->seen - c->seen == lines->number - piece->number;
 	return ps_lines_end_piece(lines, piece, end, &c->error) < 0 ? -1 : status;
+}
+
+static int
+cut_piece(struct ps_scanner *s, struct ps_chunk *c)
+{
+	uint64_t rows = (uint64_t)c->options.rows * s->parser.split.turns;
+	int status;
+
+	if (ps_chunk_copy_parser(c, &s->parser) < 0)
+		return -1;
+	status = s->parser.format->cut(&s->parser, &c->text->parser, &rows, &c->error);
+	s->seen += rows;
+	return status;
 }
 
 /* How many of the split's first rows are this reader's. */
@@ -230,10 +236,11 @@ ps_scanner_cut(struct ps_scanner *s, struct ps_chunk *c)
 
 	c->split = s->parser.split;
 	c->seen = s->seen;
-	status = s->is_empty                                 ? 0
-	         : s->is_records                             ? cut_block(s, c)
-	         : s->parser.schema->format->is_unsplittable ? cut_parsed(s, c)
-	                                                     : cut_lines(s, c);
+	status = s->is_empty                         ? 0
+	         : s->is_records                     ? cut_block(s, c)
+	         : s->parser.format->cut             ? cut_piece(s, c)
+	         : s->parser.format->is_unsplittable ? cut_parsed(s, c)
+	                                             : cut_lines(s, c);
 	c->expected = own_rows(&c->split, s->seen) - before;
 	c->after = status < 0 ? PS_READ_FAILED : status == 0 ? PS_READ_ENDED : PS_READ_NEEDS_CHUNK;
 }

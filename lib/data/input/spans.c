@@ -137,7 +137,9 @@ ps_spans_copy(const struct ps_spans *s, struct ps_sparse *rows, struct ps_buffer
 		                 : expand_span(span, rows, scratch, err)) == 0)
 			continue;
 		origin = ps_chunk_origin(c, span.first);
-		return origin.row || rows->failed ? -1 : ps_inputs_fail_at(c->inputs, &origin, err);
+		return (origin.row && origin.row != PS_NUMBERED_ROW) || rows->failed
+		           ? -1
+		           : ps_inputs_fail_at(c->inputs, &origin, err);
 	}
 	return 0;
 }

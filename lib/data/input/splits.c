@@ -11,7 +11,8 @@
 enum {
 	SHORT_SPLIT = 256 << 10, /* so that the shuffle buffer draws on dozens of places */
 	MAX_SPLITS = 1 << 16,
-	INTERLEAVED = 64 /* splits for each part */
+	INTERLEAVED = 64, /* splits for each part */
+	SLACKS = 16       /* in a split */
 };
 
 static void
@@ -86,6 +87,7 @@ deal_byte_ranges(struct ps_splits *splits, const struct ps_inputs *in, uint32_t 
 			uint64_t from = boundary(total, k, rounds * parts);
 			uint64_t to = boundary(total, k + 1, rounds * parts);
 
+			split.slack = total / ((uint64_t)rounds * parts * SLACKS);
 			split.start = PS_MIN(PS_MAX(from, base), end) - base;
 			split.stop = PS_MIN(PS_MAX(to, base), end) - base;
 			if (split.start < split.stop)
@@ -114,7 +116,8 @@ cut_short(struct ps_splits *splits, size_t index, uint64_t size, uint64_t length
 	}
 }
 
-/* Cut the splits short where they can be, and put all in an order that depends on the seed. */
+/* Cut the splits short where they can be, or else shuffle their row groups, and put all in an order
+ * that depends on the seed. */
 static void
 shuffle(struct ps_splits *splits, const struct ps_inputs *in, uint64_t seed)
 {
@@ -125,7 +128,9 @@ shuffle(struct ps_splits *splits, const struct ps_inputs *in, uint64_t seed)
 		total += ps_split_size(&splits->items[i], files);
 	length = PS_MAX(SHORT_SPLIT, total / MAX_SPLITS);
 	for (size_t i = 0, count = splits->count; i < count; i++)
-		if (ps_inputs_can_split(in, splits->items[i].input))
+		if (files->items[splits->items[i].input].is_parquet)
+			splits->items[i].seed = ps_random(&seed) | 1;
+		else if (ps_inputs_can_split(in, splits->items[i].input))
 			cut_short(splits, i, ps_split_size(&splits->items[i], files), length);
 	for (size_t left = splits->count; left > 1; left--) {
 		struct ps_split *drawn = &splits->items[ps_scale(ps_random(&seed), left)];

@@ -218,6 +218,20 @@ ps_read_date(struct ps_str cell, enum ps_day_order order, struct ps_date *date)
 	return p[1].digits == 0 ? set_day(date, p[2], p[1], p[0]) : set_ordered_day(date, p, order);
 }
 
+/* Years that start in March end with their leap days, and repeat after 400. */
+struct ps_date
+ps_date_of_day(int64_t day)
+{
+	int count = (int)day + 719468, in_era = count % 146097;
+	int year = (in_era - in_era / 1460 + in_era / 36524 - in_era / 146096) / 365;
+	int in_year = in_era - (365 * year + year / 4 - year / 100),
+	    month = (5 * in_year + 2) / 153;
+
+	return (struct ps_date){ .year = count / 146097 * 400 + year + (month >= 10),
+		                 .month = (month + 2) % MONTHS + 1,
+		                 .day = in_year - (153 * month + 2) / 5 + 1 };
+}
+
 /* Zeller's congruence, in which a year starts in March. */
 int
 ps_date_weekday(const struct ps_date *d)

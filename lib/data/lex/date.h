@@ -23,6 +23,9 @@ ps_date_has_time(const struct ps_date *d)
 	return d->hour || d->minute || d->second || d->nanosecond || !d->month;
 }
 
+/* So many days after 1970-01-01, in the year 1 or later. */
+struct ps_date ps_date_of_day(int64_t day);
+
 /* From 1 for Monday to 7. */
 int ps_date_weekday(const struct ps_date *date);
 

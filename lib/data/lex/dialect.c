@@ -17,20 +17,29 @@ has_mark(struct ps_str cell)
 }
 
 void
+ps_dialect_vote_on_days(struct ps_dialect_votes *votes, struct ps_str cell)
+{
+	struct ps_date date;
+
+	if (!has_mark(cell) || !ps_read_date(cell, PS_DAY_ORDER_UNKNOWN, &date))
+		return;
+	votes->days_first += date.only_order == PS_DAY_FIRST;
+	votes->months_first += date.only_order == PS_MONTH_FIRST;
+}
+
+void
 ps_dialect_vote(struct ps_dialect_votes *votes, const struct ps_str *cells, size_t count)
 {
 	for (const struct ps_str *cell = cells; cell < cells + count; cell++) {
 		struct ps_numeral numeral;
-		struct ps_date date;
 
 		if (!has_mark(*cell))
 			continue;
 		if (ps_read_numeral(*cell, PS_DECIMAL_POINT, &numeral)) {
 			votes->points += numeral.mark == '.';
 			votes->commas += numeral.mark == ',';
-		} else if (ps_read_date(*cell, PS_DAY_ORDER_UNKNOWN, &date)) {
-			votes->days_first += date.only_order == PS_DAY_FIRST;
-			votes->months_first += date.only_order == PS_MONTH_FIRST;
+		} else {
+			ps_dialect_vote_on_days(votes, *cell);
 		}
 	}
 }

@@ -35,6 +35,9 @@ struct ps_dialect_votes {
 
 void ps_dialect_vote(struct ps_dialect_votes *votes, const struct ps_str *cells, size_t count);
 
+/* The same where numbers are not text, and so have no marks to choose between. */
+void ps_dialect_vote_on_days(struct ps_dialect_votes *votes, struct ps_str cell);
+
 /* What the votes leave open follows the known dialect, which may be NULL. */
 struct ps_dialect ps_dialect_of(char delimiter, const struct ps_dialect_votes *votes,
                                 const struct ps_dialect *known);

@@ -365,6 +365,8 @@ ps_fail_at_origin(const char *name, const struct ps_origin *origin, struct ps_er
 {
 	uint64_t before = 0;
 
+	if (origin->row == PS_NUMBERED_ROW)
+		return ps_fail_at(err, "%s: row %" PRIu64, name, origin->line);
 	if (origin->row)
 		return ps_fail_at(err, "%s: byte %" PRIu64 ": row %" PRIu32 " of the block", name,
 		                  origin->byte, origin->row);

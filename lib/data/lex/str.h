@@ -25,6 +25,15 @@ ps_str_of(const char *text)
 	return (struct ps_str){ text, text + strlen(text) };
 }
 
+static inline void
+ps_put_line_padding(struct ps_buffer *text)
+{
+	void *padding = ps_put_space(text, PS_LINE_PADDING);
+
+	if (padding)
+		memset(padding, '\n', PS_LINE_PADDING);
+}
+
 #define PS_SHOWN 40 /* bytes of a token in a message */
 
 struct ps_shown {

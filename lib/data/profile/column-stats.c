@@ -3,13 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/array.h"
 #include "base/hash.h"
 #include "base/util.h"
 #include "data/feature/cell.h"
 
 enum {
-	KEPT = 512,       /* hashes in a struct ps_distinct */
 	MIN_LONG_ID = 16, /* digits, which no amount has */
 	MIN_CODE = 6,     /* the length of ids that are not numbers, though most may look so */
 	FEW = 32,         /* phrases */
@@ -25,30 +23,7 @@ enum {
 static int
 add_value(struct ps_distinct *d, struct ps_str value, struct ps_error *err)
 {
-	uint32_t top = (uint32_t)(ps_hash(value.text, ps_str_size(value), 0) >> 32);
-	size_t at = 0, left = d->count;
-
-	if (d->count == KEPT && top >= d->smallest[KEPT - 1])
-		return 0;
-	for (; left > 1; left -= left / 2)
-		at += d->smallest[at + left / 2 - 1] < top ? left / 2 : 0;
-	if (left > 0 && d->smallest[at] == top)
-		return 0;
-	at += left > 0 && d->smallest[at] < top;
-	if (d->count < KEPT && PS_RESERVE(d->smallest, d->room, d->count + 1) < 0)
-		return ps_fail_memory(err);
-	d->count += d->count < KEPT;
-	memmove(d->smallest + at + 1, d->smallest + at, (d->count - 1 - at) * sizeof top);
-	d->smallest[at] = top;
-	return 0;
-}
-
-static size_t
-distinct(const struct ps_distinct *d)
-{
-	if (d->count < KEPT)
-		return d->count;
-	return (size_t)(((uint64_t)(KEPT - 1) << 32) / d->smallest[KEPT - 1]);
+	return ps_distinct_add(d, ps_hash(value.text, ps_str_size(value), 0), err);
 }
 
 static void
@@ -88,9 +63,16 @@ note_items(struct ps_column_stats *s, struct ps_str value, struct ps_error *err)
 
 	s->marked += ps_is_bracketed(value) || ps_find(value, '|');
 	for (struct ps_str rest = ps_list_items(value), item; ps_list_next(&rest, &item);
-	     s->items++)
+	     s->items++) {
+		double number;
+
+		if (ps_is_bracketed(value) && ps_read_double(item, &number))
+			s->fractional_items += number != trunc(number);
+		else
+			s->worded_items += !ps_cell_is_missing(item);
 		if (add_value(&s->item_values, item, err) < 0)
 			return -1;
+	}
 	s->separated += s->items > before + 1;
 	return 0;
 }
@@ -120,8 +102,11 @@ ps_column_stats_add(struct ps_column_stats *s, struct ps_str cell, const struct 
 	           : is_digits(cell) ? PS_VALUE_WHOLE
 	                             : PS_VALUE_TEXT;
 
-	if (type <= 0)
+	if (type <= 0) {
+		s->missing_words += cell.text < cell.end;
 		return type;
+	}
+	s->digit_strings += type == PS_VALUE_WHOLE && (is_plain || is_digits(cell));
 	s->length = !s->cells++ || s->length == ps_str_size(cell) ? ps_str_size(cell) : SIZE_MAX;
 	s->long_ids += ps_str_size(cell) >= MIN_LONG_ID && type == PS_VALUE_WHOLE &&
 	               ps_str_size(value) >= MIN_LONG_ID && ps_str_size(value) <= ps_str_size(cell);
@@ -132,12 +117,13 @@ ps_column_stats_add(struct ps_column_stats *s, struct ps_str cell, const struct 
 	else if (!is_plain && is_bad_number(cell))
 		note_number(s, ps_str_of("0"), false);
 	if (add_value(&s->values, value, err) < 0 ||
-	    (type >= PS_VALUE_TEXT && distinct(&s->others) <= FEW_WORDS &&
+	    (type >= PS_VALUE_TEXT && ps_distinct_count(&s->others) <= FEW_WORDS &&
 	     add_value(&s->others, value, err) < 0))
 		return -1;
 	if (is_plain) {
 		s->words++;
 		s->items++;
+		s->worded_items++;
 		return add_value(&s->item_values, value, err);
 	}
 	note_words(s, cell);
@@ -172,13 +158,13 @@ ps_column_holds_times(const struct ps_column_stats *s)
 static bool
 repeats(const struct ps_distinct *values, size_t count)
 {
-	return 2 * distinct(values) <= count;
+	return 2 * ps_distinct_count(values) <= count;
 }
 
 static bool
 are_varied(const struct ps_column_stats *s)
 {
-	return distinct(&s->values) > FEW && !repeats(&s->values, s->cells);
+	return ps_distinct_count(&s->values) > FEW && !repeats(&s->values, s->cells);
 }
 
 /* Commas and semicolons are also in names and sentences, whose parts do not recur. */
@@ -190,7 +176,8 @@ holds_lists(const struct ps_column_stats *s)
 	if (10 * s->marked >= s->cells)
 		return true;
 	return 10 * s->separated >= s->cells &&
-	       (distinct(&s->item_values) < distinct(&s->values) || are_varied(s)) &&
+	       (ps_distinct_count(&s->item_values) < ps_distinct_count(&s->values) ||
+	        are_varied(s)) &&
 	       repeats(&s->item_values, s->items);
 }
 
@@ -198,17 +185,17 @@ static bool
 holds_text(const struct ps_column_stats *s)
 {
 	if (s->words >= SENTENCE_WORDS * s->cells)
-		return distinct(&s->values) > FEW || !repeats(&s->values, s->cells);
+		return ps_distinct_count(&s->values) > FEW || !repeats(&s->values, s->cells);
 	return 2 * s->phrases > s->cells && are_varied(s);
 }
 
 static bool
 holds_numbers_and_words(const struct ps_column_stats *s)
 {
-	size_t words = distinct(&s->others);
+	size_t words = ps_distinct_count(&s->others);
 
 	return words > 0 && words <= FEW_WORDS && s->cells - s->numbers >= MIN_USES * words &&
-	       s->times == 0 && distinct(&s->values) > FEW && !are_codes(s);
+	       s->times == 0 && ps_distinct_count(&s->values) > FEW && !are_codes(s);
 }
 
 /* A sample of a large input seldom meets an id twice, so there only a serial number is not one. */
@@ -217,7 +204,7 @@ may_be_ids(const struct ps_column_stats *s, bool is_whole)
 {
 	if (s->wholes < s->numbers || s->least == s->most || (s->least >= 0 && s->most <= 1))
 		return false;
-	return 4 * distinct(&s->values) <= 3 * s->cells ||
+	return 4 * ps_distinct_count(&s->values) <= 3 * s->cells ||
 	       (!is_whole && !is_nearly_all(s->rises, s->numbers));
 }
 
@@ -228,13 +215,25 @@ are_only_ids(const struct ps_column_stats *s, bool is_whole)
 {
 	if (2 * s->long_ids > s->cells)
 		return s->cells <= FEW || s->least == s->most || may_be_ids(s, is_whole);
-	return distinct(&s->others) > FEW_WORDS && may_be_ids(s, is_whole);
+	return ps_distinct_count(&s->others) > FEW_WORDS && may_be_ids(s, is_whole);
+}
+
+/* A writer that has types kept these as strings on purpose.  Where there is a word for missing, it
+ * had no choice. */
+static bool
+are_typed_codes(const struct ps_column_stats *s)
+{
+	return s->type == PS_CATEGORY && s->digit_strings == s->cells && s->missing_words == 0;
 }
 
 static enum ps_kind
 kind_of(const struct ps_column_stats *s, bool is_whole)
 {
-	if (s->cells == 0 || (!is_whole && s->cells > 1 && distinct(&s->values) == 1))
+	if (s->cells == 0 && !is_whole && s->type && s->type != PS_CATEGORY)
+		return s->type;
+	if (s->cells > 0 && (s->type == PS_LIST || s->type == PS_TIME || are_typed_codes(s)))
+		return s->type;
+	if (s->cells == 0 || (!is_whole && s->cells > 1 && ps_distinct_count(&s->values) == 1))
 		return PS_OPEN;
 	if (ps_column_holds_numbers(s) || holds_numbers_and_words(s))
 		return are_only_ids(s, is_whole) ? PS_CATEGORY : PS_NUMBER;
@@ -265,7 +264,9 @@ ps_column_infer(struct ps_column *column, const struct ps_column_stats *s, bool 
 {
 	if (!column->kind) {
 		column->kind = kind_of(s, is_whole);
-		column->is_empty = s->cells == 0;
+		column->is_empty = column->kind == PS_OPEN && s->cells == 0;
+		column->is_vector =
+		    column->kind == PS_LIST && s->fractional_items > 0 && s->worded_items == 0;
 		column->has_categories = column->kind == PS_NUMBER && may_be_ids(s, is_whole);
 		column->has_words = column->kind == PS_NUMBER && holds_numbers_and_words(s);
 	}

@@ -2,18 +2,14 @@
 #ifndef PS_DATA_PROFILE_COLUMN_STATS_H
 #define PS_DATA_PROFILE_COLUMN_STATS_H
 
+#include "data/profile/distinct.h"
 #include "data/schema/schema.h"
-
-/* Counts distinct values by their smallest hashes: exact for few, within a tenth or so for many,
- * and the same in any order (Bar-Yossef et al., "Counting distinct elements in a data stream"). */
-struct ps_distinct {
-	uint32_t *smallest; /* ascending */
-	size_t count, room;
-};
 
 /* Zero it to start.  Missing cells are not counted, and only rises depends on their order. */
 struct ps_column_stats {
+	enum ps_kind type; /* that the file gives the column, where strings are categories; or 0 */
 	size_t cells, numbers, times;
+	size_t digit_strings, missing_words;
 	size_t length; /* of each cell, or SIZE_MAX if they differ */
 	struct ps_distinct values;
 	struct ps_distinct others; /* the values that are not numbers */
@@ -24,6 +20,7 @@ struct ps_column_stats {
 
 	size_t words, phrases;           /* phrases are cells of several words */
 	size_t items, separated, marked; /* marked lists have bars or brackets */
+	size_t fractional_items, worded_items;
 	struct ps_distinct item_values;
 };
 

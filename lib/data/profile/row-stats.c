@@ -110,7 +110,8 @@ is_number(const struct ps_schema *schema, const struct ps_sparse *rows, size_t e
 {
 	uint32_t field = ps_sparse_meta(rows, entry).field;
 
-	return field < schema->count && schema->columns[field].key == rows->keys[entry];
+	return field < schema->count && (schema->columns[field].key == rows->keys[entry] ||
+	                                 schema->columns[field].is_vector);
 }
 
 struct measuring {
@@ -128,7 +129,7 @@ measure_key(void *context, size_t key)
 	m->keys[key] = measure(m->items + m->runs[key].index, m->runs[key].key, m->values);
 }
 
-/* In a table only the columns of numbers are measured; the rest are counts. */
+/* In a table only numbers are measured; the rest are counts. */
 static int
 note_keys(struct ps_input_profile *p, const struct ps_sparse *rows, const struct ps_schema *table,
           struct ps_sort_item *items, struct ps_error *err)

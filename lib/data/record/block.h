@@ -86,6 +86,9 @@ ps_block_label(const struct ps_block *block, uint32_t row)
 	return (struct ps_label){ block->labels[row], ps_string_at(block->words, row) };
 }
 
+/* As an origin's row: the file has no lines, so `line` counts rows from its start. */
+#define PS_NUMBERED_ROW UINT32_MAX
+
 /* Where a row came from, for the messages of ps_inputs_fail_at. */
 struct ps_origin {
 	uint32_t input;

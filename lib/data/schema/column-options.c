@@ -1,6 +1,7 @@
 #include "data/schema/column-options.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/number.h"
 #include "base/util.h"
@@ -11,7 +12,9 @@ enum {
 
 /* The columns that one item of a list stands for. */
 struct selection {
-	const struct ps_column *named; /* or else those numbered */
+	const struct ps_column *named; /* or else */
+	struct ps_str
+	    parent; /* those whose names are this, a dot and more; or else those numbered */
 	uint64_t first, last;
 };
 
@@ -67,6 +70,20 @@ ps_options_name_columns(const struct ps_text_options *options)
 }
 
 bool
+ps_options_name_column(const struct ps_text_options *options, const struct ps_schema *s,
+                       uint64_t key)
+{
+	if (options->group && ps_column_key(s, ps_str_of(options->group)) == key)
+		return true;
+	for (int kind = PS_NUMBER; kind < PS_KINDS; kind++)
+		for (struct ps_str rest = list_of(options, kind), item;
+		     next_item(&rest, kind == PS_CROSS ? ",:" : separators_of(kind), &item);)
+			if (ps_column_key(s, item) == key)
+				return true;
+	return false;
+}
+
+bool
 ps_is_usual_label(const char *name)
 {
 	static const char *const usual[] = { "label", "target", "class", "y" };
@@ -94,7 +111,25 @@ refuse_item(const struct ps_schema *s, const char *option, struct ps_str item, s
 	               listed < width ? ", ..." : "", width);
 }
 
-/* A name comes before a number. */
+static bool
+is_nested_in(struct ps_str name, struct ps_str parent)
+{
+	size_t size = ps_str_size(parent);
+
+	return ps_str_size(name) > size && name.text[size] == '.' &&
+	       strncasecmp(name.text, parent.text, size) == 0;
+}
+
+bool
+ps_options_ignore_parent(const struct ps_text_options *options, struct ps_str name)
+{
+	for (struct ps_str rest = list_of(options, PS_IGNORED), item; next_item(&rest, ",", &item);)
+		if (is_nested_in(name, item))
+			return true;
+	return false;
+}
+
+/* A name comes before a number, and that before the name of what holds several columns. */
 static int
 select_columns(const struct ps_schema *s, enum ps_kind kind, struct ps_str item,
                struct selection *selection, struct ps_error *err)
@@ -105,6 +140,10 @@ select_columns(const struct ps_schema *s, enum ps_kind kind, struct ps_str item,
 	     selection->first <= selection->last && selection->last <= ps_schema_width(s) &&
 	     (selection->first == selection->last || (kind != PS_CROSS && *separators_of(kind)))))
 		return 0;
+	*selection = (struct selection){ .parent = item };
+	for (size_t i = 0; kind != PS_CROSS && *separators_of(kind) && i < s->count; i++)
+		if (is_nested_in(ps_str_of(s->columns[i].name), item))
+			return 0;
 	*selection = (struct selection){ .first = 1 };
 	return refuse_item(s, ps_kinds[kind].option, item, err);
 }
@@ -114,6 +153,8 @@ is_selected(const struct selection *selection, const struct ps_column *column)
 {
 	if (selection->named)
 		return column->key == selection->named->key;
+	if (selection->parent.text)
+		return is_nested_in(ps_str_of(column->name), selection->parent);
 	return column->number >= selection->first && column->number <= selection->last;
 }
 
@@ -139,7 +180,8 @@ assign_item(struct ps_schema *s, enum ps_kind kind, const struct selection *sele
 	for (struct ps_column *c = s->columns; c < s->columns + s->count; c++) {
 		if (!is_selected(selection, c))
 			continue;
-		if (c->kind && c->kind != kind && c->kind != PS_IGNORED)
+		if (c->kind && c->kind != kind && c->kind != PS_IGNORED &&
+		    !(ps_column_takes_others(c) && kind == PS_IGNORED))
 			return ps_fail_usage(err, "column \"%s\" is given to both %s and %s",
 			                     c->name, ps_kinds[c->kind].option,
 			                     ps_kinds[kind].option);
@@ -177,20 +219,21 @@ choose_usual_label(struct ps_schema *columns)
 
 /* Beside a model's schema, the options may name columns that only the model has. */
 int
-ps_columns_assign_all(struct ps_schema *columns, const struct ps_parser *p, struct ps_error *err)
+ps_columns_assign_all(struct ps_schema *columns, const struct ps_text_options *options,
+                      bool is_beside_model, struct ps_error *err)
 {
 	for (int kind = PS_NUMBER; kind < PS_KINDS; kind++)
 		if (kind != PS_CROSS &&
-		    ps_columns_assign(columns, p->options, kind, !p->schema, err) < 0)
+		    ps_columns_assign(columns, options, kind, !is_beside_model, err) < 0)
 			return -1;
-	if (!p->options->columns[PS_LABEL] && !p->schema)
+	if (!options->columns[PS_LABEL] && !is_beside_model)
 		choose_usual_label(columns);
 	for (struct ps_column *c = columns->columns; c < columns->columns + columns->count; c++) {
-		if (!c->kind && p->options->only_categorical)
+		if (!c->kind && options->only_categorical)
 			c->kind = PS_IGNORED;
 		c->is_undecided = c->kind <= PS_CATEGORY;
 	}
-	return p->schema ? 0 : ps_columns_check_names(columns, err);
+	return is_beside_model ? 0 : ps_columns_check_names(columns, err);
 }
 
 bool *
@@ -380,7 +423,7 @@ check_item(const struct ps_schema *s, enum ps_kind kind, struct ps_str item, str
 			return ps_fail_usage(
 			    err, "%s %s: the model or the records have column \"%s\" as %s",
 			    ps_kinds[kind].option, ps_show(item).text, c->name,
-			    ps_kinds[c->kind].name);
+			    ps_kinds[c->kind].plural);
 	return 0;
 }
 

@@ -7,6 +7,13 @@
 /* Whether some option gives a column by name, so that there must be a header. */
 bool ps_options_name_columns(const struct ps_text_options *options);
 
+/* Whether one gives the column that has this key in the schema. */
+bool ps_options_name_column(const struct ps_text_options *options, const struct ps_schema *s,
+                            uint64_t key);
+
+/* Whether --ignore gives the name of what holds a column of this name. */
+bool ps_options_ignore_parent(const struct ps_text_options *options, struct ps_str name);
+
 /* Whether a column of this name is taken for the label when no option gives one. */
 bool ps_is_usual_label(const char *name);
 
@@ -19,8 +26,8 @@ int ps_columns_assign(struct ps_schema *columns, const struct ps_text_options *o
                       enum ps_kind kind, bool strict, struct ps_error *err);
 
 /* Give a table's columns the kinds that the options name; the profile is to infer the others. */
-int ps_columns_assign_all(struct ps_schema *columns, const struct ps_parser *p,
-                          struct ps_error *err);
+int ps_columns_assign_all(struct ps_schema *columns, const struct ps_text_options *options,
+                          bool is_beside_model, struct ps_error *err);
 
 /* For each column, whether the option of this kind lists it; or NULL.  The caller frees it. */
 bool *ps_columns_named(const struct ps_schema *schema, const struct ps_text_options *options,

@@ -61,7 +61,7 @@ renumber(struct ps_schema *schema, const struct ps_schema *found)
 	for (struct ps_column *c = schema->columns; c < schema->columns + schema->count; c++) {
 		const struct ps_column *its = ps_schema_find(found, c->key);
 
-		if (c->kind != PS_CROSS)
+		if (c->number > 0)
 			c->number = its ? its->number : ++last;
 	}
 }

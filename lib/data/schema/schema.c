@@ -9,23 +9,42 @@
 #include "data/lex/unicode.h"
 
 const struct ps_kind_names ps_kinds[PS_KINDS] = {
-	[PS_NUMBER] = { "--numeric", "numbers" }, [PS_CATEGORY] = { "--categorical", "categories" },
-	[PS_WORDS] = { "--words", "words" },      [PS_LIST] = { "--lists", "lists" },
-	[PS_TIME] = { "--times", "times" },       [PS_OPEN] = { NULL, "open" },
-	[PS_CROSS] = { "--cross", "crosses" },    [PS_LABEL] = { "--label", "label" },
-	[PS_WEIGHT] = { "--weight", "weight" },   [PS_ID] = { "--id", "id" },
-	[PS_IGNORED] = { "--ignore", "ignored" },
+	[PS_NUMBER] = { "--numeric", "number", "numbers" },
+	[PS_CATEGORY] = { "--categorical", "category", "categories" },
+	[PS_WORDS] = { "--words", "text", "text" },
+	[PS_LIST] = { "--lists", "list", "lists" },
+	[PS_TIME] = { "--times", "time", "times" },
+	[PS_OPEN] = { NULL, "open", "open" },
+	[PS_CROSS] = { "--cross", "cross", "crosses" },
+	[PS_LABEL] = { "--label", "label", "label" },
+	[PS_WEIGHT] = { "--weight", "weight", "weight" },
+	[PS_ID] = { "--id", "id", "id" },
+	[PS_IGNORED] = { "--ignore", "ignored", "ignored" },
 };
+
+void
+ps_schema_free_columns(struct ps_schema *schema)
+{
+	for (; schema->count > 0; schema->count--)
+		free(schema->columns[schema->count - 1].name);
+}
 
 void
 ps_schema_free(struct ps_schema *schema)
 {
-	for (size_t i = 0; i < schema->count; i++)
-		free(schema->columns[i].name);
+	ps_schema_free_columns(schema);
 	free(schema->columns);
 	free(schema->by_key);
 	free(schema->votes);
 	memset(schema, 0, sizeof *schema);
+}
+
+void
+ps_schema_set_typed(struct ps_schema *schema, const struct ps_text_options *options)
+{
+	schema->has_header = true;
+	schema->ngrams = PS_MAX(options->ngrams, 1);
+	schema->dialect = (struct ps_dialect){ .delimiter = ',' };
 }
 
 uint64_t
@@ -124,8 +143,24 @@ ps_schema_width(const struct ps_schema *schema)
 	size_t width = 0;
 
 	for (size_t i = 0; i < schema->count; i++)
-		width += schema->columns[i].kind != PS_CROSS;
+		width += schema->columns[i].number > 0;
 	return width;
+}
+
+uint32_t *
+ps_schema_file_order(const struct ps_schema *schema)
+{
+	struct ps_sort_item *items = calloc(2 * schema->count + 1, sizeof *items);
+	uint32_t *order = items ? calloc(schema->count + 1, sizeof *order) : NULL;
+
+	for (uint32_t i = 0; order && i < schema->count; i++)
+		items[i] = (struct ps_sort_item){ schema->columns[i].number - 1, i };
+	if (order)
+		ps_sort(items, items + schema->count, schema->count);
+	for (size_t i = 0; order && i < schema->count; i++)
+		order[i] = items[i].index;
+	free(items);
+	return order;
 }
 
 bool

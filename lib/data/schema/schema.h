@@ -11,6 +11,8 @@
 #define PS_MAX_CROSSED 4
 #define PS_MAX_NGRAMS 8
 #define PS_EXACT_FLOAT_LIMIT 0x1p24 /* a float holds every whole number below it */
+#define PS_EXACT_DOUBLE_LIMIT 0x1p53
+#define PS_OTHER_KEYS "(other keys)"
 
 /* Those up to PS_CROSS give features. */
 enum ps_kind {
@@ -29,8 +31,8 @@ enum ps_kind {
 };
 
 extern const struct ps_kind_names {
-	const char *option; /* that gives columns this kind, or NULL */
-	const char *name;   /* in messages */
+	const char *option;        /* that gives columns this kind, or NULL */
+	const char *name, *plural; /* in messages */
 } ps_kinds[PS_KINDS];
 
 enum ps_header_option {
@@ -57,13 +59,14 @@ struct ps_text_options {
 	bool only_categorical;   /* a column that no option names is ignored */
 	bool is_new_data;        /* a model fixed the schema, so the options need not repeat it */
 	int64_t sample_until_us; /* 0, or when to stop waiting for a pipe's first rows */
+	const char *common_folders; /* of the inputs, as ps_hive_common_folders gives them */
 };
 
 struct ps_column {
 	char *name;   /* as the header has it, or else the number */
 	uint64_t key; /* the hash of the folded name */
 	enum ps_kind kind;
-	uint32_t number;                  /* in the first input, from 1; 0 for a cross */
+	uint32_t number;                  /* in the first input, from 1; 0 if no file has it */
 	uint32_t member_count;            /* a cross's */
 	uint32_t members[PS_MAX_CROSSED]; /* fields */
 	double offset;                    /* is taken from each number */
@@ -73,7 +76,12 @@ struct ps_column {
 	bool has_dates;      /* its categories are dates */
 	bool is_empty;       /* it is open since the profile saw nothing in it */
 	bool is_added;       /* to a model that had been trained without it */
-	bool is_undecided;   /* the profile is yet to infer its kind; not encoded */
+	bool is_vector;      /* its lists are numbers, whose places are their names */
+
+	/* These are not encoded. */
+	bool is_undecided; /* the profile is yet to infer its kind */
+	float missing;     /* the share of the rows that the profile saw */
+	uint32_t distinct; /* about how many values it saw */
 };
 
 /* Whether a whole number in it gives a category. */
@@ -104,11 +112,17 @@ struct ps_schema {
 	struct ps_sort_item *by_key;
 
 	/* These are not encoded. */
-	uint64_t titles;             /* lines above the first input's table */
-	struct ps_file_votes *votes; /* for each input, or NULL */
+	const struct ps_text_format *source; /* the first input's format, or NULL */
+	bool is_sampled;                     /* the profile saw only some of the rows */
+	uint64_t titles;                     /* lines above the first input's table */
+	struct ps_file_votes *votes;         /* for each input, or NULL */
 };
 
 void ps_schema_free(struct ps_schema *schema);
+void ps_schema_free_columns(struct ps_schema *schema);
+
+/* A table from a format with types is stored as that of plain CSV with a header would be. */
+void ps_schema_set_typed(struct ps_schema *schema, const struct ps_text_options *options);
 
 /* The key of a column of this name. */
 uint64_t ps_column_key(const struct ps_schema *schema, struct ps_str name);
@@ -125,11 +139,23 @@ int ps_schema_index(struct ps_schema *schema, struct ps_error *err);
 /* NULL if there is none. */
 struct ps_column *ps_schema_find(const struct ps_schema *schema, uint64_t key);
 
-/* How many columns are not crosses. */
+/* How many columns a file has. */
 size_t ps_schema_width(const struct ps_schema *schema);
+
+/* The places of its columns in a file's order, with those that no file has last; or NULL.  The
+ * caller frees them. */
+uint32_t *ps_schema_file_order(const struct ps_schema *schema);
 
 /* Whether it has gained columns since its model was first trained. */
 bool ps_schema_is_extended(const struct ps_schema *schema);
+
+/* Where a sample did not show all the keys of JSON, this open column takes the values of the
+ * others.  No file has it. */
+static inline bool
+ps_column_takes_others(const struct ps_column *column)
+{
+	return column->kind == PS_OPEN && column->number == 0;
+}
 
 /* The first column of a kind, or NULL. */
 const struct ps_column *ps_schema_find_kind(const struct ps_schema *schema, enum ps_kind kind);

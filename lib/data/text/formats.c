@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/util.h"
+#include "data/json/keys.h"
 
 enum {
 	MAX_LINES = 32,
@@ -43,7 +44,7 @@ ps_detect_binary(struct ps_stream *stream, const struct ps_text_format **format,
 /* Of the lines so far, how many look like each format. */
 struct line_counts {
 	size_t lines, with_pairs, like_ldac, like_vw, delimited, label_only, like_fasttext;
-	bool has_fields, counts_differ, is_docword, is_json, is_arff;
+	bool has_fields, counts_differ, is_docword, is_arff;
 	uint64_t count;
 	uint64_t binary_line; /* the first with a NUL, or 0 */
 };
@@ -137,8 +138,7 @@ static void
 note_line(struct line_counts *c, struct ps_str line)
 {
 	c->is_docword |= c->lines == 3 && c->label_only == 3 && is_triple(line);
-	c->is_json |= c->lines == 0 && (*line.text == '{' || *line.text == '[') &&
-	              strchr("{}[],", line.end[-1]);
+
 	c->is_arff |= starts_relation(line);
 	c->lines++;
 	if (ps_starts_with(line, PS_FASTTEXT_LABEL) || ps_contains(line, " " PS_FASTTEXT_LABEL))
@@ -193,9 +193,7 @@ static int
 refuse_others(const struct line_counts *c, bool is_strict_table, const char *name,
               struct ps_error *err)
 {
-	if (c->is_json)
-		return ps_fail(
-		    err, "%s: this looks like JSON; convert it to CSV, as with jq's @csv", name);
+
 	if (c->is_arff)
 		return ps_fail(err,
 		               "%s: this looks like ARFF; its rows are CSV, so pipe it through "
@@ -206,6 +204,12 @@ refuse_others(const struct line_counts *c, bool is_strict_table, const char *nam
 	return 0;
 }
 
+static int
+starts_json(struct ps_parser *p, struct ps_error *err)
+{
+	return p->options->delimiter ? 0 : ps_starts_json(p, err);
+}
+
 int
 ps_detect_format(struct ps_parser *p, const struct ps_text_format **format, struct ps_error *err)
 {
@@ -214,6 +218,8 @@ ps_detect_format(struct ps_parser *p, const struct ps_text_format **format, stru
 	struct ps_str line;
 	int status = ps_detect_binary(lines->stream, format, err);
 
+	if (status == 0 && (status = starts_json(p, err)) > 0)
+		*format = &ps_jsonl_format;
 	if (status != 0)
 		return PS_MIN(status, 0);
 	lines->hold = true;
@@ -233,4 +239,51 @@ ps_detect_format(struct ps_parser *p, const struct ps_text_format **format, stru
 	                     ps_stream_name(lines->stream), err) < 0
 	           ? -1
 	           : PS_MIN(status, 0);
+}
+
+int
+ps_choose_file_format(struct ps_parser *p, const struct ps_text_format **format,
+                      struct ps_error *err)
+{
+	const struct ps_text_format *given = p->options->format;
+	int found = ps_parquet_format.has_magic(p->lines.stream, err);
+
+	if (found > 0)
+		*format = &ps_parquet_format;
+	if (found != 0 || (*format)->family != PS_FAMILY_TABLE)
+		return PS_MIN(found, 0);
+	if (given == &ps_parquet_format)
+		return ps_fail(err, "%s: byte 0: this is not Parquet", ps_lines_name(&p->lines));
+	if (given == &ps_jsonl_format || (!given && (found = starts_json(p, err)) > 0))
+		*format = &ps_jsonl_format;
+	return PS_MIN(found, 0);
+}
+
+int
+ps_parser_start(struct ps_parser *p, struct ps_stream *stream, struct ps_error *err)
+{
+	const struct ps_text_format *known = p->schema->format;
+	struct ps_bytes head;
+
+	if (ps_stream_peek(stream, 1, &head, err) < 0 || ps_lines_open(&p->lines, stream, err) < 0)
+		return -1;
+	if (!p->state)
+		p->format = known;
+	/* A file that cannot be split is read whole by the split that has its start. */
+	if (head.size == 0 || !known || (known->is_unsplittable && p->split.start > 0))
+		return 0;
+	if (!p->state && ps_choose_file_format(p, &p->format, err) < 0)
+		return -1;
+	if (p->format->family != known->family)
+		return ps_refuse_family(ps_stream_name(stream), p->format, known, err);
+	return (p->format->start ? p->format->start : ps_parser_seek)(p, err) < 0 ? -1 : 1;
+}
+
+int
+ps_refuse_family(const char *name, const struct ps_text_format *format,
+                 const struct ps_text_format *known, struct ps_error *err)
+{
+	return ps_fail(err,
+	               "%s: this is read as format %s, but the model or the first input is of %s",
+	               name, format->name, known->name);
 }

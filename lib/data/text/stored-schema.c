@@ -17,7 +17,8 @@ enum {
 	IS_EMPTY = 2,
 	IS_ADDED = 4,
 	HAS_DATES = 8,
-	HAS_WORDS = 16
+	HAS_WORDS = 16,
+	IS_VECTOR = 32
 };
 
 /* By the numbers that stand for them. */
@@ -48,7 +49,7 @@ encode_column(const struct ps_column *c, bool is_versioned, struct ps_buffer *ou
 		return;
 	ps_put_u8(out, (c->has_categories ? HAS_CATEGORIES : 0) | (c->is_empty ? IS_EMPTY : 0) |
 	                   (c->is_added ? IS_ADDED : 0) | (c->has_dates ? HAS_DATES : 0) |
-	                   (c->has_words ? HAS_WORDS : 0));
+	                   (c->has_words ? HAS_WORDS : 0) | (c->is_vector ? IS_VECTOR : 0));
 	ps_put_u8(out, c->code_length);
 	ps_put_f64(out, c->offset);
 }
@@ -90,7 +91,8 @@ fits_in(const struct ps_schema *s, const struct ps_column *c)
 		if (c->members[i] >= s->count || s->columns[c->members[i]].kind != PS_CATEGORY)
 			return false;
 	return c->kind == PS_CROSS ? c->member_count >= 2 && c->number == 0
-	                           : c->member_count == 0 && c->number > 0;
+	                           : c->member_count == 0 && (c->number > 0 || c->kind == PS_OPEN ||
+	                                                      c->kind == PS_IGNORED);
 }
 
 static int
@@ -116,10 +118,11 @@ decode_column(struct ps_schema *s, bool is_versioned, struct ps_bytes *in, struc
 	c->is_empty = flags & IS_EMPTY;
 	c->has_dates = flags & HAS_DATES;
 	c->has_words = flags & HAS_WORDS;
+	c->is_vector = flags & IS_VECTOR;
 	c->is_added = flags & IS_ADDED;
 	c->code_length = is_versioned ? ps_get_u8(in) : 0;
 	c->offset = is_versioned ? ps_get_f64(in) : 0;
-	in->failed = in->failed || flags >= 2 * HAS_WORDS || !fits_in(s, c);
+	in->failed = in->failed || flags >= 2 * IS_VECTOR || !fits_in(s, c);
 	return 0;
 }
 
@@ -157,8 +160,8 @@ ps_schema_decode(struct ps_schema *s, struct ps_bytes in, struct ps_error *err)
 	s->ngrams = ps_get_u8(&in);
 	s->width = ps_get_u32(&in);
 	version = flags & HAS_VERSION ? decode_dialect(&s->dialect, &in) : 1;
-	if (!in.failed &&
-	    (!ps_format_named(name) || flags >= 2 * PLAIN_QUOTES || version > VERSION))
+	if (!in.failed && (!ps_format_named(name) || ps_format_named(name)->stored_as ||
+	                   flags >= 2 * PLAIN_QUOTES || version > VERSION))
 		return ps_fail(err, "this schema of format %s needs a newer program", name);
 	s->is_v1 = version == 1;
 	for (uint32_t left = ps_get_count(&in, MIN_COLUMN_SIZE); left > 0 && !in.failed; left--)

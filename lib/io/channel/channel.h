@@ -13,15 +13,16 @@ struct ps_channel {
 	ssize_t (*read)(struct ps_channel *c, void *data, size_t size,
 	                const struct ps_cancel *cancel, struct ps_error *err);
 	int (*seek)(struct ps_channel *c, uint64_t offset, struct ps_error *err); /* or NULL */
-	/* As ps_stream_read_at; NULL but for a local file. */
+	/* As ps_stream_read_at; or NULL. */
 	int (*read_at)(struct ps_channel *c, void *data, size_t size, uint64_t offset,
-	               struct ps_error *err);
+	               const struct ps_cancel *cancel, struct ps_error *err);
 	/* As ps_stream_wait; NULL where a read waits for nobody's next write. */
 	bool (*wait)(struct ps_channel *c, int64_t until_us, const struct ps_cancel *cancel);
 	void (*close)(struct ps_channel *c);
-	uint64_t size;    /* where there is a seek */
+	uint64_t size;    /* where there is a seek or a read_at */
 	uint64_t version; /* as a ps_file has it */
 	size_t expected;  /* 0, or about how much the reader wants after each seek */
+	bool is_remote;
 };
 
 #define ps_fail_changed(err) ps_fail(err, "it changed while it was being read")

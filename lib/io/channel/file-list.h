@@ -17,6 +17,7 @@ struct ps_file {
 	uint64_t stamp;    /* equal only for one local file that nothing has touched since; or 0 */
 	bool is_pipe;
 	bool is_compressed; /* or, for another reason, can be read only from its start */
+	bool is_parquet;
 };
 
 /* Zero it to start. */
@@ -39,6 +40,12 @@ ps_name_is_hidden(const char *name)
 {
 	return name[0] == '.' || name[0] == '_';
 }
+
+/* Delta Lake keeps the files of deleted rows beside the others, and only this log tells which. */
+#define PS_DELTA_LOG "_delta_log"
+#define PS_DELTA_ADVICE                                                                            \
+	"this is a Delta Lake table, whose files may hold old rows; export it, or name its "       \
+	"present files"
 
 /* Append file, with a copy of path. */
 static inline int

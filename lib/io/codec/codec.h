@@ -50,6 +50,11 @@ bool ps_unsupported_needs_more(struct ps_bytes head);
 /* Fail, with a way to convert it, if the file is in an unsupported format. */
 int ps_unsupported_check(const char *name, struct ps_bytes head, struct ps_error *err);
 
+/* Whether data is Parquet, by so many of its first bytes. */
+#define PS_PARQUET_MAGIC "PAR1"
+#define PS_SNIFF_SIZE 256 /* bytes of a binary file hold one that text does not */
+bool ps_is_parquet(struct ps_bytes head);
+
 /* How record streams and models start. */
 #define PS_MAGIC_PREFIX "\x89PS"
 

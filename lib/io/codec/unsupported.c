@@ -13,10 +13,6 @@
 #define USE_RAW_FILE "download the raw file, not the page that shows it"
 #define SAVE_AS_CSV "save the sheet as CSV, or run soffice --headless --convert-to csv FILE"
 
-enum {
-	SNIFF_SIZE = 256 /* so many bytes of a binary file hold one that text does not */
-};
-
 /* A file is in a format if all that the row gives is true of it. */
 struct format {
 	const char *what, *advice;
@@ -31,13 +27,22 @@ struct format {
 static bool
 is_binary(struct ps_bytes head)
 {
-	for (size_t i = 0; i < PS_MIN(head.size, SNIFF_SIZE); i++) {
+	for (size_t i = 0; i < PS_MIN(head.size, PS_SNIFF_SIZE); i++) {
 		unsigned char byte = head.data[i];
 
 		if (byte == 0 || (byte > 3 && byte < '\t') || (byte > '\r' && byte < 0x1a))
 			return true;
 	}
 	return false;
+}
+
+bool
+ps_is_parquet(struct ps_bytes head)
+{
+	size_t size = sizeof PS_PARQUET_MAGIC - 1;
+
+	return head.size >= size && memcmp(head.data, PS_PARQUET_MAGIC, size) == 0 &&
+	       is_binary(head);
 }
 
 /* Hadoop's Snappy has no magic: a block's two sizes, big-endian, then the first as a varint. */
@@ -56,7 +61,7 @@ is_snappy_block(struct ps_bytes head)
 
 /* The first match wins. */
 static const struct format formats[] = {
-	{ "Parquet", USE_PANDAS("read_parquet(\"FILE\")"), MAGIC("PAR1"), .test = is_binary },
+	{ "encrypted Parquet", "decrypt it first", MAGIC("PARE"), .test = is_binary },
 	{ "ORC", USE_PANDAS("read_orc(\"FILE\")"), MAGIC("ORC"), .test = is_binary },
 	{ "Arrow or Feather", USE_PANDAS("read_feather(\"FILE\")"), MAGIC("ARROW1\0\0") },
 	{ "an Arrow stream", "load it with pyarrow.ipc.open_stream and write CSV",
@@ -119,7 +124,7 @@ bool
 ps_unsupported_needs_more(struct ps_bytes head)
 {
 	for (const struct format *f = formats; f < formats + PS_COUNT(formats); f++)
-		if (f->offset == 0 && head.size < (f->test ? SNIFF_SIZE : f->size) &&
+		if (f->offset == 0 && head.size < (f->test ? PS_SNIFF_SIZE : f->size) &&
 		    memcmp(head.data, f->magic, PS_MIN(head.size, f->size)) == 0)
 			return true;
 	return false;

@@ -83,8 +83,10 @@ read_file(struct ps_channel *c, void *data, size_t size, const struct ps_cancel 
 }
 
 static int
-read_file_at(struct ps_channel *c, void *data, size_t size, uint64_t offset, struct ps_error *err)
+read_file_at(struct ps_channel *c, void *data, size_t size, uint64_t offset,
+             const struct ps_cancel *cancel, struct ps_error *err)
 {
+	(void)cancel;
 	for (size_t done = 0; done < size;) {
 		ssize_t got = read_some_at((struct local *)c, (char *)data + done, size - done,
 		                           offset + done, err);
@@ -226,6 +228,7 @@ list_file(const char *path, struct ps_files *files, struct ps_error *err)
 	if (got < 0)
 		return ps_fail_at(err, "%s", path);
 	file.is_compressed = ps_codec_of(ps_bytes_of(head, (size_t)got)) != NULL;
+	file.is_parquet = ps_is_parquet(ps_bytes_of(head, (size_t)got));
 	file.identity = ps_hash(head, (size_t)got, ps_hash(full, strlen(full), file.size));
 	file.head = ps_hash(head, (size_t)got, 0);
 	file.stamp = stamp_of(&status, &file);
@@ -235,7 +238,8 @@ list_file(const char *path, struct ps_files *files, struct ps_error *err)
 static int
 is_visible(const struct dirent *entry)
 {
-	return !ps_name_is_hidden(entry->d_name) || ps_skip_prefix(entry->d_name, PS_INCOMPLETE);
+	return !ps_name_is_hidden(entry->d_name) || ps_skip_prefix(entry->d_name, PS_INCOMPLETE) ||
+	       strcmp(entry->d_name, PS_DELTA_LOG) == 0;
 }
 
 static int
@@ -260,6 +264,8 @@ list_directory(const char *path, struct ps_files *files, struct ps_error *err)
 			status = ps_fail(
 			    err, "%s: incomplete: its writer is still at work, or was killed",
 			    path);
+		if (status == 0 && strcmp(entries[i]->d_name, PS_DELTA_LOG) == 0)
+			status = ps_fail(err, "%s: " PS_DELTA_ADVICE, path);
 		if (status == 0 && asprintf(&child, "%s%s%s", path, slash, entries[i]->d_name) < 0)
 			status = ps_fail_memory(err);
 		if (status == 0) {

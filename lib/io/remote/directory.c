@@ -160,6 +160,9 @@ descend(struct walk *w, const struct ps_object *object, const char *pattern, str
 		return ps_fail(err, "directories are nested more than %d deep", MAX_DEPTH);
 	if (list_sorted(object, &entries, err) < 0)
 		status = ps_fail_at(err, "%s", object->url->name);
+	for (size_t i = 0; status == 0 && !pattern[0] && i < entries.count; i++)
+		if (strcmp(entries.items[i].name, PS_DELTA_LOG) == 0)
+			status = ps_fail(err, "%s: " PS_DELTA_ADVICE, object->url->name);
 	w->depth++;
 	for (size_t i = 0; status == 0 && i < entries.count; i++)
 		if (is_chosen(pattern, entries.items[i].name))

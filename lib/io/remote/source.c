@@ -114,6 +114,20 @@ read_remote(struct ps_channel *c, void *data, size_t size, const struct ps_cance
 }
 
 static int
+read_remote_at(struct ps_channel *c, void *data, size_t size, uint64_t offset,
+               const struct ps_cancel *cancel, struct ps_error *err)
+{
+	struct ps_channel *download;
+	ssize_t got;
+
+	if (ps_download_open(&download, &((struct remote *)c)->object, offset, size, err) < 0)
+		return -1;
+	got = read_fully(download, data, size, cancel, err);
+	download->close(download);
+	return got < 0 ? -1 : (size_t)got < size ? ps_fail_changed(err) : 0;
+}
+
+static int
 seek_remote(struct ps_channel *c, uint64_t offset, struct ps_error *err)
 {
 	(void)err;
@@ -156,11 +170,14 @@ open_remote(struct ps_channel **out, const char *path, struct ps_error *err)
 		close_remote(&r->channel);
 		return -1;
 	}
-	r->channel = (struct ps_channel){ .read = read_remote,
-		                          .seek = r->object.info.is_sequential ? NULL : seek_remote,
-		                          .close = close_remote,
-		                          .size = r->object.info.size,
-		                          .version = r->object.info.version };
+	r->channel =
+	    (struct ps_channel){ .read = read_remote,
+		                 .seek = r->object.info.is_sequential ? NULL : seek_remote,
+		                 .read_at = r->object.info.is_sequential ? NULL : read_remote_at,
+		                 .close = close_remote,
+		                 .size = r->object.info.size,
+		                 .version = r->object.info.version,
+		                 .is_remote = true };
 	*out = &r->channel;
 	return 0;
 }
@@ -179,11 +196,11 @@ add_file(void *context, const struct ps_object *object, struct ps_error *err)
 	return -1;
 }
 
-/* Compressed data and our own formats mark their own end. */
+/* Compressed data, Parquet and our own formats mark their own end. */
 static bool
 marks_its_end(struct ps_bytes head)
 {
-	return ps_codec_of(head) || ps_has_magic(head);
+	return ps_codec_of(head) || ps_is_parquet(head) || ps_has_magic(head);
 }
 
 /* The host stays out of the identity: workers may know one server by several names. */
@@ -205,6 +222,7 @@ read_identity(struct ps_file *file, const struct ps_object *object, struct ps_er
 		return ps_fail_at(err, "%s", file->path);
 	file->is_compressed =
 	    object->info.is_sequential || ps_codec_of(ps_bytes_of(head, (size_t)got));
+	file->is_parquet = ps_is_parquet(ps_bytes_of(head, (size_t)got));
 	file->head = ps_hash(head, (size_t)got, 0);
 	file->identity = ps_hash(head, (size_t)got,
 	                         ps_hash(path, strlen(path), file->size ^ object->info.version));

@@ -16,7 +16,8 @@ check_first_label(const struct ps_trainer *t, const struct ps_row_sample *s, str
 	int status;
 
 	if (!first[0] || rows->origins[0].line != 1 || rows->origins[0].byte != 0 ||
-	    t->options->classes.count || t->options->init)
+	    t->options->classes.count || t->options->init ||
+	    ps_inputs_schema(t->inputs)->has_header)
 		return 0;
 	for (size_t i = 1; i < rows->rows; i++)
 		if (strcmp(ps_sparse_label(rows, i).word, first) == 0)

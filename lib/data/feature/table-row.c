@@ -1,10 +1,9 @@
-/* The features that the cells of a table's row give, by their columns' kinds. */
+#include "data/feature/table-row.h"
+
 #include "base/hash.h"
 #include "base/util.h"
-#include "data/feature/column-map.h"
 #include "data/feature/group.h"
 #include "data/feature/row-builder.h"
-#include "data/lex/date.h"
 
 enum {
 	EXACT_DIGITS = 7, /* of a whole number that a float holds */
@@ -106,13 +105,37 @@ add_open(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str c
 }
 
 static int
+add_component(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str item,
+              size_t place, struct ps_error *err)
+{
+	char digits[PS_NUMBER_SIZE];
+	struct ps_str name = { digits, digits + ps_format_u64(digits, place) };
+	float number;
+
+	if (ps_read_padded_float(item, &number))
+		ps_add_feature(row, ps_hash_text(name, b->key), number, b->field,
+		               ps_keep_name(row, name));
+	else if (!ps_cell_is_missing(item))
+		return ps_fail(err,
+		               "\"%s\": expected a finite number, as in the other lists; for "
+		               "categories, give --lists '%s'",
+		               ps_show(item).text, row->parser->schema->columns[b->field].name);
+	return 0;
+}
+
+static int
 add_list(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str cell,
          struct ps_error *err)
 {
+	bool is_vector = row->parser->schema->columns[b->field].is_vector;
+	size_t place = 0;
+
 	if (ps_cell_is_missing(cell))
 		return 0;
-	for (struct ps_str rest = ps_list_items(cell), item; ps_list_next(&rest, &item);)
-		if (ps_reserve_features(row, 1, err) < 0 || add_category(row, b, item, err) < 0)
+	for (struct ps_str rest = ps_list_items(cell), item; ps_list_next(&rest, &item); place++)
+		if (ps_reserve_features(row, 1, err) < 0 ||
+		    (is_vector ? add_component(row, b, item, place, err)
+		               : add_category(row, b, item, err)) < 0)
 			return -1;
 	return 0;
 }
@@ -120,10 +143,29 @@ add_list(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str c
 static void
 add_time_part(struct ps_row_builder *row, const struct ps_binding *b, const char *unit, int value)
 {
-	char room[sizeof "weekday " + PS_NUMBER_SIZE], *digits = stpcpy(room, unit);
-	struct ps_str name = { room, digits + ps_format_u64(digits, (uint64_t)value) };
+	char room[sizeof "weekday " + sizeof(uint64_t)], *digits = stpcpy(room, unit);
+	struct ps_str name = { room, digits + ps_write_digits(digits, (uint32_t)value) };
 
 	add_hashed(row, b, name, name);
+}
+
+struct ps_time_parts
+ps_time_parts_of(const struct ps_date *d)
+{
+	return (struct ps_time_parts){ (int8_t)(ps_date_has_time(d) ? d->hour : -1),
+		                       (int8_t)(d->month ? ps_date_weekday(d) : -1),
+		                       (int8_t)(d->month ? d->month : -1) };
+}
+
+static void
+add_time_parts(struct ps_row_builder *row, const struct ps_binding *b, struct ps_time_parts parts)
+{
+	if (parts.hour >= 0)
+		add_time_part(row, b, "hour ", parts.hour);
+	if (parts.month >= 0) {
+		add_time_part(row, b, "weekday ", parts.weekday);
+		add_time_part(row, b, "month ", parts.month);
+	}
 }
 
 static int
@@ -142,12 +184,7 @@ add_time(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str c
 		    ps_show(cell).text, p->schema->columns[b->field].name);
 	if (check_day_order(p, cell, &date, err) < 0)
 		return -1;
-	if (ps_date_has_time(&date))
-		add_time_part(row, b, "hour ", date.hour);
-	if (date.month) {
-		add_time_part(row, b, "weekday ", ps_date_weekday(&date));
-		add_time_part(row, b, "month ", date.month);
-	}
+	add_time_parts(row, b, ps_time_parts_of(&date));
 	return 0;
 }
 
@@ -227,7 +264,7 @@ put(struct cursor *to, uint64_t key, float value, uint32_t field, bool counts)
 
 /* These two take the usual cells of their kinds, and return false for the others. */
 
-static inline bool
+static inline __attribute__((always_inline)) bool
 put_count(struct cursor *to, const struct ps_binding *b, struct ps_str cell)
 {
 	size_t size = ps_str_size(cell);
@@ -243,7 +280,7 @@ put_count(struct cursor *to, const struct ps_binding *b, struct ps_str cell)
 	return true;
 }
 
-static inline bool
+static inline __attribute__((always_inline)) bool
 put_category(struct cursor *to, const struct ps_binding *b, struct ps_str cell)
 {
 	bool is_empty = cell.text == cell.end;
@@ -263,7 +300,7 @@ put_category(struct cursor *to, const struct ps_binding *b, struct ps_str cell)
 
 /* Name the feature that was just put.  A short name is copied with its padding, which saves a call.
  */
-static inline void
+static inline __attribute__((always_inline)) void
 put_name(const struct cursor *to, struct ps_sparse *rows, struct ps_str cell)
 {
 	size_t size = ps_str_size(cell), offset = rows->strings.size;
@@ -281,27 +318,70 @@ put_name(const struct cursor *to, struct ps_sparse *rows, struct ps_str cell)
 	meta->name = (uint32_t)offset;
 }
 
-static int
+int
+ps_category_keys(const struct ps_parser *p, const struct ps_binding *b, const struct ps_str *cells,
+                 uint64_t *keys, size_t count, struct ps_error *err)
+{
+	struct ps_parser own = { .schema = p->schema, .dialect = p->dialect };
+	int status = 0;
+
+	for (size_t i = 0; status >= 0 && i < count; i++) {
+		struct ps_str value = cells[i];
+		char room[PS_STRIDE];
+
+		status = normalise_category(&own, &value, room, err);
+		keys[i] = status > 0 ? ps_hash_text(value, b->key) : 0;
+	}
+	ps_parser_free(&own);
+	return PS_MIN(status, 0);
+}
+
+static __attribute__((noinline)) int
+add_typed(struct ps_row_builder *row, const struct ps_binding *b, struct ps_str text,
+          const struct ps_typed_cell *cell, struct ps_error *err)
+{
+	if (cell->type == PS_CELL_BAD)
+		return ps_fail(err, "%.*s", (int)ps_str_size(text), text.text);
+	add_time_parts(row, b, cell->time);
+	return 0;
+}
+
+static inline __attribute__((always_inline)) int
 add_cells(struct ps_row_builder *row, const struct ps_column_map *map, const struct ps_str *cells,
+          const struct ps_typed_cell *typed, const uint32_t *places, size_t count,
           struct ps_error *err)
 {
 	const bool has_names = row->rows->wants & PS_WANT_NAMES, is_v1 = row->parser->schema->is_v1;
 	const struct ps_binding *bindings = map->bindings;
 	struct cursor to = cursor_of(row);
 
-	for (size_t place = 0, count = map->own.count; place < count; place++) {
+	for (size_t i = 0; i < count; i++) {
+		size_t place = places ? places[i] : i;
 		const struct ps_binding *b = &bindings[place];
+		unsigned type = typed ? typed[place].type : PS_CELL_TEXT;
 		struct ps_str cell = cells[place];
 
-		if (b->kind == PS_NUMBER ? put_count(&to, b, cell)
-		                         : b->kind == PS_CATEGORY && !b->has_dates && !is_v1 &&
-		                               put_category(&to, b, cell)) {
+		if (typed && type <= PS_CELL_NUMBER_AND_KEY) {
+			if (b->kind == PS_NUMBER)
+				put(&to, b->key, typed[place].number, b->field,
+				    type & PS_CELL_NUMBER);
+			if (b->kind != PS_NUMBER || b->has_categories)
+				put(&to, typed[place].key, 1, b->field, type >> 1);
+			if (has_names && type & PS_CELL_KEY)
+				put_name(&to, row->rows, cell);
+			continue;
+		}
+		if (type == PS_CELL_TEXT &&
+		    (b->kind == PS_NUMBER ? put_count(&to, b, cell)
+		                          : b->kind == PS_CATEGORY && !b->has_dates && !is_v1 &&
+		                                put_category(&to, b, cell))) {
 			if (has_names && (b->kind == PS_CATEGORY || b->has_categories))
 				put_name(&to, row->rows, cell);
 			continue;
 		}
 		row->count = to.at - row->rows->entries;
-		if (add_cell(row, b, cell, err) < 0)
+		if ((typed && type != PS_CELL_TEXT ? add_typed(row, b, cell, &typed[place], err)
+		                                   : add_cell(row, b, cell, err)) < 0)
 			return ps_fail_at(err, map->own.has_header ? "column \"%s\"" : "column %s",
 			                  map->own.columns[place].name);
 		to = cursor_of(row);
@@ -310,21 +390,62 @@ add_cells(struct ps_row_builder *row, const struct ps_column_map *map, const str
 	return 0;
 }
 
+static int
+finish(struct ps_row_builder *row, const struct ps_column_map *map, const struct ps_str *cells,
+       struct ps_error *err)
+{
+	for (size_t i = 0; i < map->cross_count; i++)
+		if (add_cross(row, map, cells, map->crosses[i], err) < 0)
+			return -1;
+	if (map->id && (row->parser->options->group
+	                    ? ps_group_of_cell(row->parser, cells[map->id - 1], map->group_key,
+	                                       row->rows, &row->meta.id, err)
+	                    : ps_read_info_cell(row, PS_ID, cells[map->id - 1], err)) < 0)
+		return -1;
+	return ps_finish_row(row, err);
+}
+
 int
 ps_add_table_row(struct ps_parser *p, const struct ps_column_map *map, const struct ps_str *cells,
                  struct ps_sparse *rows, struct ps_error *err)
 {
 	struct ps_row_builder row = PS_NEW_ROW(p, rows);
 
-	if (ps_reserve_features(&row, 0, err) < 0 || add_cells(&row, map, cells, err) < 0)
+	if (ps_reserve_features(&row, 0, err) < 0 ||
+	    add_cells(&row, map, cells, NULL, NULL, map->own.count, err) < 0)
 		return -1;
-	for (size_t i = 0; i < map->cross_count; i++)
-		if (add_cross(&row, map, cells, map->crosses[i], err) < 0)
+	return finish(&row, map, cells, err);
+}
+
+static bool
+is_blank(const struct ps_table_row *r)
+{
+	for (const uint32_t *place = r->places; place < r->places + r->count; place++)
+		if (r->typed && r->typed[*place].type != PS_CELL_TEXT
+		        ? r->typed[*place].type != PS_CELL_MISSING
+		        : ps_str_size(r->cells[*place]) > 0)
+			return false;
+	return r->other_count == 0;
+}
+
+int
+ps_add_sparse_table_row(struct ps_parser *p, const struct ps_column_map *map,
+                        const struct ps_table_row *r, struct ps_sparse *rows, struct ps_error *err)
+{
+	struct ps_row_builder row = PS_NEW_ROW(p, rows);
+
+	if (is_blank(r) && !p->options->any_label && ps_schema_find_kind(p->schema, PS_LABEL))
+		return 0;
+	if (ps_reserve_features(&row, 2 * r->other_count, err) < 0)
+		return -1;
+	for (size_t i = 0; map->others && i < r->other_count; i++) {
+		struct ps_binding b = { .field = (uint32_t)(map->others - p->schema->columns),
+			                .key = r->other_keys[i] };
+
+		if (add_open(&row, &b, r->other_cells[i], err) < 0)
 			return -1;
-	if (map->id &&
-	    (p->options->group
-	         ? ps_group_of_cell(p, cells[map->id - 1], map->group_key, rows, &row.meta.id, err)
-	         : ps_read_info_cell(&row, PS_ID, cells[map->id - 1], err)) < 0)
+	}
+	if (add_cells(&row, map, r->cells, r->typed, r->places, r->count, err) < 0)
 		return -1;
-	return ps_finish_row(&row, err);
+	return finish(&row, map, r->cells, err);
 }

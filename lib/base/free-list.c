@@ -1,4 +1,4 @@
-#include "data/input/free-list.h"
+#include "base/free-list.h"
 
 #include <stdlib.h>
 

@@ -1,0 +1,273 @@
+#include "data/json/flatten.h"
+
+#include <stdlib.h>
+#include <yajl/yajl_parse.h>
+
+#include "base/array.h"
+#include "base/util.h"
+#include "data/lex/lines.h"
+#include "data/lex/unicode.h"
+#include "data/schema/schema.h"
+
+#define ONE_A_LINE "JSON Lines has one object a line, which jq -c %s makes"
+
+enum {
+	MAX_DEPTH = 64,
+	MAX_VALUES = 1 << 22,
+	MAX_TEXT = 4 * (PS_LONGEST_LINE_MIB << 20) /* with the names in full */
+};
+
+struct flattening {
+	struct ps_json_row *row;
+	bool is_v1;
+	struct ps_error *err;
+	bool has_name;        /* the last value has the present path */
+	size_t depth, arrays; /* that are open */
+	struct {
+		size_t path_size, count; /* when it opened */
+	} open[MAX_DEPTH];
+};
+
+/* YAJL's callbacks return 0 to stop. */
+
+static int
+put_clean(struct flattening *f, struct ps_buffer *to, const void *text, size_t size)
+{
+	struct ps_str clean = { text, (const char *)text + size };
+
+	if (ps_clean_line(&clean, f->is_v1, &f->row->clean, f->err) < 0)
+		return 0;
+	clean = ps_trim(clean);
+	ps_put(to, clean.text, ps_str_size(clean));
+	return 1;
+}
+
+static int
+add_value(struct flattening *f, const void *text, size_t size)
+{
+	struct ps_json_row *row = f->row;
+	struct ps_json_value v = { (uint32_t)row->text.size, (uint32_t)row->path.size,
+		                   .type = f->arrays ? PS_JSON_ITEM : PS_JSON_CELL };
+
+	if (row->count == MAX_VALUES || row->text.size > MAX_TEXT)
+		return ps_fail(f->err, "a row of more than %d values, or %d MiB with their names",
+		               MAX_VALUES, MAX_TEXT >> 20) +
+		       1;
+	if (PS_RESERVE(row->values, row->room, row->count + 1) < 0)
+		return ps_fail_memory(f->err) + 1;
+	if (f->has_name)
+		v.name = row->values[row->count - 1].name;
+	else
+		ps_put(&row->text, row->path.data, row->path.size);
+	f->has_name = true;
+	v.text = (uint32_t)row->text.size;
+	if (size > 0 && !put_clean(f, &row->text, text, size))
+		return 0;
+	v.text_size = (uint32_t)row->text.size - v.text;
+	ps_put_u8(&row->text, '\n');
+	row->values[row->count++] = v;
+	return 1;
+}
+
+static int
+take_null(void *f)
+{
+	return add_value(f, "", 0);
+}
+
+static int
+take_boolean(void *f, int value)
+{
+	return value ? add_value(f, "true", 4) : add_value(f, "false", 5);
+}
+
+static int
+take_number(void *f, const char *text, size_t size)
+{
+	return add_value(f, text, size);
+}
+
+static int
+take_string(void *f, const unsigned char *text, size_t size)
+{
+	return add_value(f, text, size);
+}
+
+static int
+open_level(void *flattening)
+{
+	struct flattening *f = flattening;
+
+	if (f->depth == MAX_DEPTH)
+		return ps_fail(f->err, "values are nested more than %d deep", MAX_DEPTH) + 1;
+	f->open[f->depth].path_size = f->row->path.size;
+	f->open[f->depth++].count = f->row->count;
+	return 1;
+}
+
+static int
+take_key(void *flattening, const unsigned char *key, size_t size)
+{
+	struct flattening *f = flattening;
+	struct ps_buffer *path = &f->row->path;
+
+	f->has_name = false;
+	path->size = f->open[f->depth - 1].path_size;
+	if (f->depth > 1)
+		ps_put_u8(path, '.');
+	if (!put_clean(f, path, key, size))
+		return 0;
+	return path->size <= PS_LONGEST_NAME
+	           ? 1
+	           : ps_fail(f->err, "a name of more than %d bytes", PS_LONGEST_NAME) + 1;
+}
+
+static int
+close_object(void *flattening)
+{
+	struct flattening *f = flattening;
+
+	f->row->path.size = f->open[--f->depth].path_size;
+	f->has_name = false;
+	return 1;
+}
+
+static int
+open_array(void *flattening)
+{
+	((struct flattening *)flattening)->arrays++;
+	return open_level(flattening);
+}
+
+static int
+close_array(void *flattening)
+{
+	struct flattening *f = flattening;
+
+	f->arrays--;
+	if (f->open[--f->depth].count < f->row->count)
+		return 1;
+	if (!add_value(f, "", 0))
+		return 0;
+	f->row->values[f->row->count - 1].type = PS_JSON_EMPTY_LIST;
+	return 1;
+}
+
+static const yajl_callbacks callbacks = {
+	.yajl_null = take_null,
+	.yajl_boolean = take_boolean,
+	.yajl_number = take_number,
+	.yajl_string = take_string,
+	.yajl_start_map = open_level,
+	.yajl_map_key = take_key,
+	.yajl_end_map = close_object,
+	.yajl_start_array = open_array,
+	.yajl_end_array = close_array,
+};
+
+/* Python writes NaN and Infinity bare, which is not JSON.  As strings they are what CSV has. */
+static struct ps_str
+quote_non_numbers(struct ps_str line, struct ps_buffer *room)
+{
+	const char *copied = line.text;
+	bool is_quoted = false;
+
+	ps_buffer_clear(room);
+	for (; line.text < line.end; line.text++) {
+		const char *word = *line.text == 'N'   ? "NaN"
+		                   : *line.text == '-' ? "-Infinity"
+		                                       : "Infinity";
+
+		is_quoted ^= *line.text == '"';
+		line.text += is_quoted && *line.text == '\\' && line.text + 1 < line.end;
+		if (is_quoted || *line.text != *word || !ps_starts_with(line, word))
+			continue;
+		ps_put(room, copied, (size_t)(line.text - copied));
+		ps_put_printf(room, "\"%s\"", word);
+		copied = line.text + strlen(word);
+		line.text = copied - 1;
+	}
+	ps_put(room, copied, (size_t)(line.end - copied));
+	return (struct ps_str){ (char *)room->data, (char *)room->data + room->size };
+}
+
+static int
+refuse_syntax(yajl_handle parser, struct ps_str line, bool has_ended, struct ps_error *err)
+{
+	unsigned char *text;
+	const char *cause;
+	size_t used = PS_MIN(yajl_get_bytes_consumed(parser), ps_str_size(line));
+
+	if (has_ended)
+		return ps_fail(err, "the line ends before its object does; " ONE_A_LINE, ".");
+	if (!(text = yajl_get_error(parser, 0, NULL, 0)))
+		return ps_fail_memory(err);
+	cause = strstr((char *)text, ": ");
+	cause = cause ? cause + 2 : (char *)text;
+	ps_error_set(
+	    err, PS_ERROR_FAILURE, 0, "this is not JSON near \"%s\": %.*s",
+	    ps_show((struct ps_str){ line.text + used - PS_MIN(used, PS_SHOWN / 2), line.end })
+	        .text,
+	    (int)strcspn(cause, ".\n"), cause);
+	yajl_free_error(parser, text);
+	return -1;
+}
+
+static int
+parse(struct ps_json_row *row, struct ps_str line, bool is_v1, struct ps_error *err)
+{
+	struct flattening f; /* most of it is the levels, which need no clearing */
+	yajl_handle parser = yajl_alloc(&callbacks, NULL, &f);
+	yajl_status status;
+	bool has_ended;
+	int result;
+
+	if (!parser)
+		return ps_fail_memory(err);
+	memset(&f, 0, offsetof(struct flattening, open));
+	f.row = row;
+	f.is_v1 = is_v1;
+	f.err = err;
+	row->count = 0;
+	ps_buffer_clear(&row->text);
+	ps_buffer_clear(&row->path);
+	yajl_config(parser, yajl_dont_validate_strings, 1); /* cleaning does that */
+	status = yajl_parse(parser, (const unsigned char *)line.text, ps_str_size(line));
+	if ((has_ended = status == yajl_status_ok))
+		status = yajl_complete_parse(parser);
+	result = status == yajl_status_error ? refuse_syntax(parser, line, has_ended, err)
+	                                     : -(status != yajl_status_ok);
+	yajl_free(parser);
+	return result;
+}
+
+int
+ps_json_flatten(struct ps_json_row *row, struct ps_str line, bool is_v1, struct ps_error *err)
+{
+	line = ps_trim(line);
+	if (line.text == line.end)
+		return 0;
+	if (*line.text == '[')
+		return ps_fail(err, "this is a JSON array; " ONE_A_LINE, "'.[]'");
+	if (*line.text != '{')
+		return ps_fail(err, "\"%s\": expected a JSON object", ps_show(line).text);
+	if (parse(row, line, is_v1, err) < 0) {
+		if (!ps_contains(line, "NaN") && !ps_contains(line, "Infinity"))
+			return -1;
+		line = quote_non_numbers(line, &row->line);
+		if (row->line.failed || parse(row, line, is_v1, err) < 0)
+			return row->line.failed ? ps_fail_memory(err) : -1;
+	}
+	ps_put_line_padding(&row->text);
+	return row->text.failed || row->path.failed ? ps_fail_memory(err) : 1;
+}
+
+void
+ps_json_row_free(struct ps_json_row *row)
+{
+	free(row->values);
+	ps_buffer_free(&row->text);
+	ps_buffer_free(&row->path);
+	ps_buffer_free(&row->clean);
+	ps_buffer_free(&row->line);
+}
