@@ -10,7 +10,7 @@ column() {
 
 # kind FILE...: of column a.
 kind() {
-	ps-partition "$@" 2>&1 >/dev/null | sed -n 's/^ps-partition:   \(.*\): a$/\1/p'
+	ps-partition "$@" 2>&1 >/dev/null | sed -n 's/^ps-partition:   \([a-z ]*\): a; label.*/\1/p'
 }
 
 # is KIND ROWS EXPRESSION: in either order of the rows.
@@ -33,8 +33,8 @@ is() {
 	is categories 9000 'i < 5000 ? i : "k" i % 9'
 	is categories 200 'i % 3 ? "Lenox Hill West" : "credit card"'
 	is categories 200 '"Town " i % 9 ", WA"'
-	is words 200 '"see you at " i ", or later on"'
-	is words 200 '"Smith" i ", Mr. John" i'
+	is text 200 '"see you at " i ", or later on"'
+	is text 200 '"Smith" i ", Mr. John" i'
 	is lists 200 '"t" i % 7 (i % 3 ? "|t" i % 5 : "")'
 	is lists 200 '"t" i % 7 ", t" i % 5'
 	is lists 200 '"[\"t" i % 7 "\"]"'

@@ -81,7 +81,6 @@ same_records() {
 	refuses 'total,2019\n1,2\n3,4\n' ":1: this row may be the columns' names or data*"
 	refuses 'y,w\n1,-1\n' ':2: column "w": "-1": expected a weight*' --weight w
 	refuses 'y,a\n' ': no rows'
-	refuses '{"y": 1, "a": 2}\n' ': this looks like JSON*'
 	refuses '% about\n@RELATION r\n@attribute a real\n@DATA\n1,2\n' ': this looks like ARFF*'
 	[ "$(sh -c "${stderr##* through }" <in.txt)" = 1,2 ]
 	refuses '1 2.5 3\n' ":1: feature *--delimiter ' '"
@@ -126,9 +125,8 @@ same_records() {
 	printf 'Towns\ny;Size;home town\nyes;1,5;A\nno;2;B\nno;;A\n' | ps-partition 2>summary >/dev/null
 	same - summary <<-'E'
 		ps-partition: a table of 3 columns, with a header, parted by ";", with decimal commas; 1 line above it passed over
-		ps-partition:   numbers: Size
-		ps-partition:   categories: home town
-		ps-partition:   label: y
+		ps-partition:   numbers: Size; categories: home town; label: y
+		ps-partition:   missing: Size 33.3%; distinct: home town 2
 		ps-partition: 3 rows, 5 entries, labels yes (1), no (2); 0.0 MB in 1 part
 	E
 }

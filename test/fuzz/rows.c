@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "base/hash.h"
+#include "data/describe.h"
+#include "data/feature/hive.h"
 #include "data/input/row-sample.h"
 #include "data/print.h"
 #include "data/profile/profile.h"
@@ -144,6 +146,7 @@ check_rows(struct ps_bytes file, const struct ps_text_options *options, uint32_t
 		check_profile(inputs);
 		check_parts(inputs, parts, whole, memchr(file.data, '"', file.size));
 		checked(ps_print_rows(inputs, parts % 2, sink, &error), &error);
+		checked(ps_describe(inputs, sink, &error), &error);
 	}
 	ps_inputs_free(inputs);
 }
@@ -194,6 +197,47 @@ fuzz_text(const char *name, struct ps_bytes input)
 	if (labels && size > 0)
 		options.label_file = put_file(LABEL_FILE, ps_bytes_of(labels, size));
 	check_rows(rest_of(input), &options, parts);
+}
+
+/* Arrow decodes it, and whatever arrays come of that must be safe to read.  The columns of a seed
+ * that cannot be used are left out. */
+void
+fuzz_parquet(const char *name, struct ps_bytes input)
+{
+	struct ps_text_options options = { .format = ps_format_named(name),
+		                           .most_bad = UINT64_MAX };
+
+	options.columns[PS_IGNORED] = memmem(input.data, input.size, "extra", 5) ? "extra" : NULL;
+	check_rows(input, &options, 2 + input.size % 3);
+}
+
+/* The input is the path of a file. */
+void
+fuzz_hive(const char *name, struct ps_bytes input)
+{
+	char *path = must(strndup((const char *)input.data, input.size)),
+	     *other[] = { path, "a=1/b" };
+	char *common = must(ps_hive_common_folders(other, 2));
+	struct ps_text_options options = { .common_folders = common };
+	struct ps_parser p = { .options = &options };
+	struct ps_hive_columns hive = { 0 };
+	struct ps_schema own = { 0 };
+	struct ps_channel *channel;
+	struct ps_error error;
+
+	(void)name;
+	if (ps_channel_open(&channel, put_file(ROWS_FILE, ps_bytes_of("1", 1)), &error) < 0 ||
+	    ps_stream_start(&p.lines.stream, path, channel, NULL, &error) < 0)
+		violation("%s", error.text);
+	if (checked(ps_hive_add_columns(&hive, &own, &p, true, &error), &error) == 0)
+		for (uint32_t i = 0; i < hive.count; i++)
+			if (hive.count != own.count || ps_check_utf8(hive.cells[i], &error) < 0)
+				violation("a folder gives no clean cell");
+	ps_stream_close(p.lines.stream);
+	ps_hive_free(&hive);
+	ps_schema_free(&own);
+	free(common);
+	free(path);
 }
 
 /* The head of a frame in formats/records.md. */

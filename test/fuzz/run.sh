@@ -9,9 +9,11 @@ export TMPDIR fuzz=$build/fuzz UBSAN_OPTIONS=print_stacktrace=1
 export ASAN_OPTIONS=quarantine_size_mb=16:malloc_context_size=8
 
 run_target() {
-	local log=$fuzz/$1.log
-	if "$fuzz/fuzzer" --target="$1" -max_total_time="${FUZZ_SECONDS:-60}" -max_len=2048 \
-		-print_funcs=0 -entropic=0 -len_control=20 -timeout=20 -malloc_limit_mb=1024 \
+	local log=$fuzz/$1.log limits=(-max_len=2048 -malloc_limit_mb=1024)
+	# Arrow asks for as much memory as a damaged page says, up to 2 GiB, and does not touch it.
+	[ "$1" != parquet ] || limits=(-max_len=16384 -malloc_limit_mb=8192)
+	if "$fuzz/fuzzer" --target="$1" -max_total_time="${FUZZ_SECONDS:-60}" "${limits[@]}" \
+		-print_funcs=0 -entropic=0 -len_control=20 -timeout=20 \
 		-artifact_prefix="$fuzz/found/$1-" "$fuzz/corpus/$1" 2>"$log"; then
 		awk -v target="$1" '$2 == "DONE" {
 			printf "ok %-14s %8d inputs %6d edges\n", target, substr($1, 2), $4 }' "$log"

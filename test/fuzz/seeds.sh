@@ -34,6 +34,8 @@ make_text() {
 	text csv "$plain" 'y,at,n,tags,id\n1,13/04/2024 2:05 PM,"\x241,234.50",a|b,007\n0,1 May 24,(5),"[""c""]",7e0\n'
 	text csv "$plain" 'y,at,n,say\n1,2024-03-01T10:00:00.5+02:00,20240131,"a \\"b\\", E\xcc\x81"\n0,NaT,20240133,\n'
 	text csv '\x05\0\0\0' '1::2::3\n0::4::5\n'
+	text jsonl "$plain" '{"y":1,"a":{"b":[1.5,null],"c":"\\u00e9"},"t":[{"k":"x,"},[]]}\n{"y":0,"a":NaN}\n'
+	text jsonl '\x3d\x10\x03\0' '{"y":"no","a":"r","b":true,"c":"a b","w":2}\n{"y":"yes","w":1e0}\n{"y\n'
 	text tsv "$plain" 'y\tt\n1\t"open\n0\t32"\n'
 	text libsvm "$plain" '1:2.5 1:1 4:2\n-1:1 2:1\n'
 	text fasttext '\0\x08\0\0' '__label__a Good day\nbad __label__2\n'
@@ -62,6 +64,10 @@ make_binary() {
 	learn "$table" --label y --weight w --id b
 	learn 'a 1\nb 2\nc 3 4\n' --format text --label 1 --delimiter ' '
 	seed records <"$fixtures/matrix-v1.psr"
+	for file in "$fixtures"/parquet/{*.parquet,orders/*01/*.parquet}; do
+		seed parquet <"$file"
+	done
+	printf 's3://b/a=1/k%%3D=caf%%C3%%A9/n=__HIVE_DEFAULT_PARTITION__/K%%3d=/f' | seed hive
 	for kind in tables fm mf deepfm; do
 		seed model <"$fixtures/$kind-v1.psm"
 	done

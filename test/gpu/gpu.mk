@@ -10,7 +10,7 @@ $(BUILD)/mock/$(PLUGIN_NAME): $(PLUGIN_SOURCES) $(wildcard test/gpu/mock/*)
 
 # From few sources, so that it builds with nothing but the C library.
 $(BUILD)/tools/check-gpu: $(call objects,test/gpu/check.c lib/compute/*.c lib/compute/*/*.c \
-    $(patsubst %,lib/base/%.c,bytes cgroup error number thread))
+    $(patsubst %,lib/base/%.c,bytes cgroup error number plugin thread))
 	$(call step,ld,$@)
 	$(Q)$(LINK) -o $@ $^ -lm -ldl
 

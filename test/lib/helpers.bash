@@ -120,6 +120,10 @@ need() {
 	command -v "$1" >/dev/null || skip "$1 is not installed"
 }
 
+need_arrow() {
+	[ -e "$BUILT/libps-parquet.so" ] || skip 'no Apache Arrow; run "make deps"'
+}
+
 # Skip where a control group's CPU quota allows fewer cores than nproc counts.
 need_all_cores() {
 	! grep -qs '^[0-9]' /sys/fs/cgroup/{cpu.max,cpu/cpu.cfs_quota_us} || skip "there is a CPU quota"

@@ -159,6 +159,13 @@ make_formats() {
 	{ printf '\0\0\x08\x01\0\0\x01\0' && printf '\1\2\3\1%.0s' {1..64}; } | gzip >"$1/labels.gz"
 }
 
+# orders_are_read URL: it has a copy of the fixture of that name.
+orders_are_read() {
+	ps-worker --quiet --label returned -o remote.psm "$1"
+	ps-worker --quiet --label returned -o local.psm "$FIXTURES/parquet/orders.csv"
+	same remote.psm local.psm
+}
+
 # formats_are_read URL FOLDER: of such files, which the folder holds too.
 formats_are_read() {
 	local base i

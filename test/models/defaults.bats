@@ -160,7 +160,7 @@ loss_of() {
 	{ echo y,user,amount,padding; rows 280000 'u = int(200000 * random()); x = exp(5 * random())
 		print (u % 2) + x / 50 + random() "," u "," x ",to pass the eight mebibytes"'; } >in.csv
 	ps-partition --ignore padding in.csv >in.psr 2>log
-	grep -q 'numbers and categories: user$' log # though few ids come twice in the sample
+	grep -q 'numbers and categories: user;' log # though few ids come twice in the sample
 	train --ignore padding -o text.psm in.csv
 	train -o records.psm in.psr
 	same text.psm records.psm

@@ -11,6 +11,7 @@ import unittest
 from pathlib import Path
 
 import ps_spark
+from parquet_files import write_orders
 from pyspark import SparkContext
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import SparkSession, functions
@@ -98,6 +99,10 @@ class Spark(unittest.TestCase):
     def test_a_frame_that_was_coalesced_is_taken(self):
         frame = spark.range(0, 40, 1, 4).selectExpr("id % 2 AS label", "id AS x").coalesce(2)
         self.assertEqual(ps_spark.train(frame, "coalesced.psm", ONE_STEP)["rows"], 40)
+
+    def test_a_parquet_directory_that_spark_writes_has_the_rows_of_its_csv(self):
+        write_orders(spark, Path.cwd(), 30)
+        self.assertEqual(*(output_of("ps-cat", name) for name in ("orders", "orders.csv")))
 
     def test_z_the_command_finds_the_optimum_that_one_process_does(self):
         solver = ["--solver", "lbfgs", "--l2", "10"]

@@ -88,6 +88,14 @@ start_kdc() {
 	formats_are_read "$HDFS/formats" hdfs/formats
 }
 
+@test "Parquet in partitions comes from WebHDFS, also when answers are cut" {
+	need_arrow
+	cp -r "$FIXTURES/parquet/orders" hdfs
+	start_hdfs
+	echo 2000 >mock/cut
+	orders_are_read "$HDFS/orders"
+}
+
 @test "directories are read in order, page by page or at once, and wildcards match" {
 	make_tree hdfs/logs
 	start_hdfs

@@ -79,6 +79,14 @@ setup() {
 	formats_are_read "$WEB/formats" "$SHARED/formats"
 }
 
+@test "Parquet comes from nginx, with or without ranges" {
+	need_arrow
+	cp "$FIXTURES/parquet/types.parquet" "$SHARED"
+	for url in "$WEB" "$WEB/whole"; do
+		same <(ps-cat "$url/types.parquet") <(ps-cat "$FIXTURES/parquet/types.csv")
+	done
+}
+
 @test "a share of a large file costs little more than its own bytes and the profile's" {
 	for _ in {1..64}; do cat "$SHARED/train.svm"; done >"$SHARED/large.svm"
 	ps-partition --part 40/256 "$WEB/large.svm" >share.psr

@@ -93,6 +93,14 @@ through_proxy() {
 	formats_are_read s3://data/formats formats
 }
 
+@test "Parquet in partitions comes from MinIO" {
+	need_arrow
+	for file in "$FIXTURES"/parquet/orders/*/*; do
+		put "$file" "${file#"$FIXTURES"/}"
+	done
+	orders_are_read s3://data/parquet/orders
+}
+
 @test "a prefix is read as a directory is, and wildcards match" {
 	make_tree logs
 	while read -r file; do

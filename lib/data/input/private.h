@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "base/free-list.h"
+#include "data/input/free-list.h"
 #include "data/input/inputs.h"
 #include "io/source.h"
 

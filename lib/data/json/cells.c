@@ -59,7 +59,7 @@ add_first_keys(struct ps_schema *found, struct ps_parser *p, struct ps_error *er
 
 	p->lines.hold = true;
 	ps_lines_rewind(&p->lines);
-	status = p->lines.stream ? ps_json_keys_add(&keys, p, PREVIEW_ROWS, &ignored, err) : 0;
+	status = ps_json_keys_add(&keys, p, PREVIEW_ROWS, &ignored, err);
 	ps_json_keys_finish(&keys);
 	ps_lines_rewind(&p->lines);
 	return PS_MIN(status, 0);
@@ -115,7 +115,7 @@ ps_json_open(struct ps_json_file **out, struct ps_parser *p, struct ps_error *er
 		return ps_fail_memory(err);
 	f->map.own.has_header = f->map.is_sparse = true;
 	f->map.own.is_v1 = found.is_v1;
-	status = add_first_keys(&found, p, err);
+	status = p->lines.stream ? add_first_keys(&found, p, err) : 0;
 	if (status == 0 && (status = list_columns(f, &found, p, err)) < 0 && p->lines.stream)
 		ps_error_place(err, "%s", ps_lines_name(&p->lines));
 	ps_schema_free(&found);

@@ -278,7 +278,7 @@ other_binary_formats_are_named_even_inside_gzip(void **state)
 		struct ps_bytes start;
 		const char *words;
 	} files[] = {
-		{ BYTES("PAR1\x15\x04\x15\x30"), "this is Parquet; convert it with" },
+		{ BYTES("PARE\x15\x04\x15\x30"), "this is encrypted Parquet; decrypt" },
 		{ BYTES("ORC\n\x0b\n\x03\0\0\0\x12"), "this is ORC" },
 		{ BYTES("Obj\x01\x04\x14"
 		        "avro.codec"),

@@ -1,6 +1,6 @@
 /* Structs that keep their memory from one use to the next.  Any thread may take or give one. */
-#ifndef PS_BASE_FREE_LIST_H
-#define PS_BASE_FREE_LIST_H
+#ifndef PS_DATA_INPUT_FREE_LIST_H
+#define PS_DATA_INPUT_FREE_LIST_H
 
 #include <pthread.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "base/free-list.h"
+#include "data/input/free-list.h"
 
 #include <stdlib.h>
 
