@@ -11,7 +11,7 @@ if [ $# -lt 2 ]; then
 	echo 'usage: figures.sh DIRECTORY LABEL [OPTION...]' >&2
 	exit 2
 fi
-partitions=("$1"/*=*)
+partitions=("$1"/*"="*)
 if [ ${#partitions[@]} -lt 3 ]; then
 	echo "figures.sh: $1: expected three partitions or more" >&2
 	exit 1

@@ -36,7 +36,7 @@ need_peer() {
 	echo "  peer: $1 $("$PYTHON" -m pip show "$1" | sed -n 's/^Version: //p')"
 }
 
-# need_python: set PYTHON to one that has NumPy, PyTorch and Spark.
+# need_python: set PYTHON to one that has NumPy, PyTorch, Spark and pyarrow.
 need_python() {
 	"$ROOT/contrib/install-deps" python
 	PYTHON=$("$ROOT/contrib/install-deps" python-path)

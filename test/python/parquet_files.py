@@ -147,7 +147,7 @@ def write_orders(spark, folder, rows):
     frame = spark.createDataFrame(orders, ORDERS).coalesce(1)
     frame.write.partitionBy("day").parquet(str(folder / "orders"))
     flat = [(*o[:4], *(o[4] or (None, None)), *o[5:]) for o in orders]
-    names = "user amount placed items address.city address.zip coupon returned day".split()
+    names = [*frame.columns[:4], "address.city", "address.zip", *frame.columns[5:]]
     write_csv(folder / "orders.csv", dict(zip(names, zip(*flat, strict=True), strict=True)))
 
 

@@ -126,8 +126,9 @@ decide_by_evidence(const struct evidence *e, const struct ps_parser *p, struct p
 		return 0;
 	if (e->words == 0 && (e->known > 0 || e->others_recurring > 0))
 		return 1;
-	return ps_parser_fail(
-	    p, err, "this row may be the columns' names or data; give --header or --no-header");
+	return ps_parser_fail(p, err,
+	                      "this row may be the columns' names or data; give --header or "
+	                      "--no-header, or for documents --format text");
 }
 
 /* A column, from the top row down. */
