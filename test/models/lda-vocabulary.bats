@@ -4,14 +4,14 @@ load ../lib/helpers
 LDA=(ps-worker --model lda --topics 2 --passes 3)
 
 # messages DOCUMENTS: each has 5 of one topic's words a0 to a9 or b0 to b9, which puts every one in a
-# fifth of them.  "the" is in most, "you" in a quarter, and each document has a word of its own.
+# fifth of them.  "the" and "you" are in most, and each document has a word of its own.
 messages() {
 	awk -v documents="$1" -v seed=1 'function draw(n) { return (seed = seed * 16807 % 2147483647) % n }
 	BEGIN {
 		for (d = 0; d < documents; d++) {
 			topic = draw(2) ? "a" : "b"
 			for (n = 0; n < 5; n++) printf "%s%d ", topic, draw(10)
-			print (draw(10) ? "the " : "") (draw(4) ? "" : "you ") "own" d
+			print (draw(10) ? "the " : "") (draw(4) ? "you " : "") "own" d
 		}
 	}'
 }
@@ -24,7 +24,7 @@ words_of() {
 @test "raw text loses its common and rare words, and is then learned and scored as if it never had them" {
 	messages 300 >raw.txt
 	run -0 "${LDA[@]}" --format text -o m.psm raw.txt
-	equal "${lines[0]}" 'ps-worker: left out 302 of 322 words: 2 common (the, you) and 300 in fewer than 5 documents'
+	equal "${lines[0]}" 'ps-worker: left out 302 of 322 words: 2 common (the, you) and 300 in fewer than 3 documents'
 	equal "$(words_of m.psm)" "$(echo a{0..9} b{0..9})"
 	sed -E 's/ (the|you|own[0-9]+)//g' raw.txt >clean.txt
 	"${LDA[@]}" --quiet --format text --min-df 1 --max-df 1 -o clean.psm clean.txt
@@ -34,6 +34,40 @@ words_of() {
 	ps-eval --predict m.psm raw.txt | same expected -
 	equal "$(tail -n 1 expected)" '0.5 0.5'
 	equal "$(ps-eval m.psm raw.txt | figure unknown_tokens)" $(($(wc -w <raw.txt) - 1500))
+}
+
+@test "planted topics keep all their words, and lose exactly the fillers and the rare" {
+	# Topic 0 has half as many documents again, so of two topics its words are in most.
+	while read -r topics documents; do
+		awk -v topics="$topics" -v documents="$documents" -v seed=7 '
+		function draw(n) { return int((seed = seed * 16807 % 2147483647) / 2147483647 * n) }
+		BEGIN {
+			for (d = 0; d < documents; d++) {
+				topic = int(d % (2 * topics + 1) / 2) % topics
+				for (n = 0; n < 20; n++) printf "t%dw%d ", topic, draw(6)
+				for (f = 6; f <= 10; f++) if ((int(d / 5) + f) % 10 < f) printf "f%d f%d ", f, f
+				if (documents >= 1000 && d % 7 == 0) printf "some "
+				print "once" d, "twice" int(d / 2)
+			}
+		}' >in.txt
+		"${LDA[@]}" --quiet --format text --passes 1 -o m.psm in.txt
+		equal "$(words_of m.psm)" "$(grep -o 't[0-9]w[0-9]' in.txt | sort -u | xargs)"
+	done <<-EOF
+		2 50
+		2 1000
+		10 100
+	EOF
+}
+
+@test "a language's function words go even from a few short documents, in pairs and in any column" {
+	printf '%s\n' "Why isn't my bread rising?" 'How do I boil an egg?' 'What is in the 2 sauces?' >in.txt
+	"${LDA[@]}" --quiet --format text -o m.psm in.txt
+	equal "$(words_of m.psm)" 'boil bread egg rising sauces'
+	"${LDA[@]}" --quiet --format text --ngrams 2 -o m.psm in.txt
+	[[ $(words_of m.psm) == *'bread rising'* && $(words_of m.psm) != *'how do'* ]]
+	printf '%s\n' id,q '1,Daß die Katze über uns ist' '2,Wo war der Hund für dich' >in.csv
+	"${LDA[@]}" --quiet --words q --id id -o m.psm in.csv
+	equal "$(words_of m.psm)" 'q=hund q=katze'
 }
 
 @test "the choice of words is the same from records, a pipe or a cluster, and after a resume" {

@@ -8,13 +8,15 @@
 #include "base/util.h"
 #include "client/kv/tables.h"
 #include "learn/model/lda/lda.h"
-#include "learn/model/lda/stop-words.h"
+#include "learn/model/lda/stop-lists.h"
+#include "learn/model/lda/topicality.h"
 
-#define MOST_RARE_ENTRIES (1.0 / 3) /* the share that the default --min-df may take */
-#define LEAST_KEPT_ENTRIES 0.02     /* and that stop words must leave */
+#define MOST_RARE_ENTRIES 0.5 /* the share of those not listed that the default --min-df may take  \
+	                       */
+#define LEAST_KEPT_ENTRIES 0.02 /* the share of all that stop words must leave */
 
 enum {
-	USUAL_MIN_DF = 5,
+	USUAL_MIN_DF = 3,
 	DOCUMENTS_PER_MIN_DF = 20, /* in a smaller corpus */
 	SHOWN_WORDS = 8,
 	PUSHED_ROWS = 4096
@@ -32,18 +34,23 @@ enum verdict {
 struct choice {
 	struct ps_trainer *trainer;
 	int frequencies, vocabulary; /* tables */
+	struct ps_corpus_size all;
+
+	/* Of the words that are on no stop list. */
 	struct ps_word_ranking ranking;
-	double entries_by_documents[USUAL_MIN_DF]; /* of the words that are in so many */
+	double entries, entries_by_documents[USUAL_MIN_DF];
 
 	/* The limits.  Lists of keys ascend. */
 	double min_df, max_df;
 	bool finds_stop_words;
+	struct ps_buffer stop_words;
 	struct ps_buffer counted, named; /* the keys of tables topics and words, from --init */
 
 	/* What they come to. */
 	struct ps_buffer kept, common;
 	size_t words[VERDICTS];
 	double kept_entries;
+	struct ps_word_ranking commonest; /* of the common */
 };
 
 static int
@@ -69,14 +76,30 @@ has_key(const struct ps_buffer *keys, uint64_t key)
 }
 
 static int
+sort_keys(struct ps_buffer *keys, struct ps_error *err)
+{
+	uint64_t *scratch = keys->failed ? NULL : malloc(keys->size + 1);
+
+	if (!scratch)
+		return ps_fail_memory(err);
+	ps_sort_keys((void *)keys->data, scratch, keys->size / sizeof *scratch);
+	free(scratch);
+	return 0;
+}
+
+static int
 rank_words(void *context, const uint64_t *keys, size_t count, const double *documents)
 {
 	struct choice *c = context;
 
 	for (size_t i = 0; i < count; i++) {
-		ps_ranking_add(&c->ranking, keys[i], documents[i]);
+		if (has_key(&c->stop_words, keys[i]))
+			continue;
+		c->entries += documents[i];
 		if (documents[i] < USUAL_MIN_DF)
 			c->entries_by_documents[(size_t)documents[i]] += documents[i];
+		else
+			ps_ranking_add(&c->ranking, keys[i], documents[i]);
 	}
 	return 0;
 }
@@ -84,12 +107,11 @@ rank_words(void *context, const uint64_t *keys, size_t count, const double *docu
 static double
 default_min_df(const struct choice *c)
 {
-	const struct ps_corpus_size *all = &c->ranking.all;
 	double entries = 0;
 	int limit = 1;
 
-	while (limit < USUAL_MIN_DF && limit * DOCUMENTS_PER_MIN_DF < all->documents &&
-	       (entries += c->entries_by_documents[limit]) <= MOST_RARE_ENTRIES * all->entries)
+	while (limit < USUAL_MIN_DF && limit * DOCUMENTS_PER_MIN_DF < c->all.documents &&
+	       (entries += c->entries_by_documents[limit]) <= MOST_RARE_ENTRIES * c->entries)
 		limit++;
 	return limit;
 }
@@ -111,36 +133,36 @@ static int
 set_limits(struct choice *c, struct ps_df_limits given, bool is_text, struct ps_error *err)
 {
 	const struct ps_trainer *t = c->trainer;
-	struct ps_word_ranking *r = &c->ranking;
-	double usual;
+	double all = c->all.documents;
 
-	if (ps_scan_double(t->client, c->frequencies, 0, UINT64_MAX, rank_words, c, err) < 0)
-		return -1;
-	usual = is_text ? default_min_df(c) : 1;
-	/* A share that is a whole number of documents must not miss it by rounding. */
-	c->min_df = isnan(given.min_df) ? usual
-	            : given.min_df < 1  ? ceil(given.min_df * r->all.documents * (1 - DBL_EPSILON))
-	                                : ceil(given.min_df);
-	c->max_df = isnan(given.max_df) ? r->all.documents
-	            : given.max_df <= 1 ? given.max_df * r->all.documents * (1 + DBL_EPSILON)
-	                                : given.max_df;
 	c->finds_stop_words = is_text && isnan(given.max_df) && !t->options->init;
-	r->ngrams = PS_MAX(ps_inputs_schema(t->inputs)->ngrams, 1);
-	while (c->finds_stop_words && r->count > 0 && r->documents[r->count - 1] < usual)
-		r->count--;
+	if (is_text && ps_list_stop_words(t, c->frequencies, c->all, &c->stop_words, err) < 0)
+		return -1;
+	if (sort_keys(&c->stop_words, err) < 0 ||
+	    ps_scan_double(t->client, c->frequencies, 0, UINT64_MAX, rank_words, c, err) < 0)
+		return -1;
+	/* A share that is a whole number of documents must not miss it by rounding. */
+	c->min_df = isnan(given.min_df) ? (is_text ? default_min_df(c) : 1)
+	            : given.min_df < 1  ? ceil(given.min_df * all * (1 - DBL_EPSILON))
+	                                : ceil(given.min_df);
+	c->max_df = isnan(given.max_df) ? all
+	            : given.max_df <= 1 ? given.max_df * all * (1 + DBL_EPSILON)
+	                                : given.max_df;
 	return t->options->init ? inherit_words(c, !isnan(given.max_df), err) : 0;
 }
 
 static int
-find_stop_words(struct choice *c, struct ps_error *err)
+add_untopical(struct choice *c, struct ps_error *err)
 {
 	struct ps_cooccurrence sums;
 	int status = ps_count_cooccurrence(c->trainer, c->ranking.keys,
 	                                   c->finds_stop_words ? c->ranking.count : 0,
 	                                   PS_JUDGED_WORDS, &sums, err);
 
-	if (status == 0 && c->finds_stop_words)
-		ps_ranking_judge(&c->ranking, &sums);
+	if (status == 0 && c->finds_stop_words) {
+		ps_list_untopical(&c->ranking, &sums, c->all.documents, &c->stop_words);
+		status = sort_keys(&c->stop_words, err);
+	}
 	free(sums.sums);
 	return status;
 }
@@ -151,7 +173,7 @@ judge(const struct choice *c, uint64_t key, double documents)
 	if (has_key(&c->counted, key))
 		return KEPT;
 	if (documents > c->max_df || has_key(&c->named, key) ||
-	    (c->finds_stop_words && ps_is_stop_word(&c->ranking, key, documents)))
+	    (c->finds_stop_words && has_key(&c->stop_words, key)))
 		return COMMON;
 	return documents < c->min_df ? RARE : KEPT;
 }
@@ -166,6 +188,8 @@ judge_some(void *context, const uint64_t *keys, size_t count, const double *docu
 
 		c->words[verdict]++;
 		c->kept_entries += verdict == KEPT ? documents[i] : 0;
+		if (verdict == COMMON)
+			ps_ranking_add(&c->commonest, keys[i], documents[i]);
 		if (verdict != RARE)
 			ps_put_u64(verdict == KEPT ? &c->kept : &c->common, keys[i]);
 	}
@@ -179,6 +203,7 @@ judge_all(struct choice *c, struct ps_error *err)
 	ps_buffer_clear(&c->common);
 	memset(c->words, 0, sizeof c->words);
 	c->kept_entries = 0;
+	c->commonest.count = 0;
 	if (ps_scan_double(c->trainer->client, c->frequencies, 0, UINT64_MAX, judge_some, c, err) <
 	    0)
 		return -1;
@@ -188,7 +213,7 @@ judge_all(struct choice *c, struct ps_error *err)
 /* The commonest of the words that are left out. */
 struct examples {
 	size_t count, found;
-	uint64_t keys[SHOWN_WORDS];
+	const uint64_t *keys;
 	struct ps_shown names[SHOWN_WORDS];
 };
 
@@ -214,13 +239,10 @@ put_examples(const struct choice *c, struct ps_buffer *line, struct ps_error *er
 {
 	const struct ps_job_info *job = ps_job_info(c->trainer->client);
 	const struct ps_schema *schema = ps_inputs_schema(c->trainer->inputs);
-	struct examples x = { 0 };
+	struct examples x = { PS_MIN(c->commonest.count, SHOWN_WORDS), .keys = c->commonest.keys };
 	struct ps_scan_options scan = { job->part, job->parts, .wants = PS_WANT_NAMES,
 		                        .visit = find_names, .context = &x };
 
-	for (size_t w = 0; w < c->ranking.count && x.count < SHOWN_WORDS; w++)
-		if (has_key(&c->common, c->ranking.keys[w]))
-			x.keys[x.count++] = c->ranking.keys[w];
 	if (x.count > 0 && ps_inputs_scan(c->trainer->inputs, &scan, err) < 0)
 		return -1;
 	for (size_t i = 0; i < x.count; i++) {
@@ -313,7 +335,7 @@ decide(struct choice *c, struct ps_error *err)
 		return -1;
 	if (c->finds_stop_words && c->words[COMMON] > 0 &&
 	    (c->words[KEPT] < ps_lda_of(&t->model.config)->topics ||
-	     c->kept_entries < LEAST_KEPT_ENTRIES * c->ranking.all.entries)) {
+	     c->kept_entries < LEAST_KEPT_ENTRIES * c->all.entries)) {
 		tell(t, "the common words are kept, since little else is there");
 		c->finds_stop_words = false;
 		if (judge_all(c, err) < 0)
@@ -349,9 +371,10 @@ ps_lda_choose_vocabulary(struct ps_trainer *t, struct ps_error *err)
 		return 0;
 	ps_inputs_unfollow(t->inputs);
 	ps_inputs_ignore_labels(t->inputs);
-	failed = (c.frequencies = ps_count_words(t, &c.ranking.all, err)) < 0 ||
-	         (leads && set_limits(&c, given, is_text, err) < 0) ||
-	         find_stop_words(&c, err) < 0 || (leads && decide(&c, err) < 0);
+	failed = (c.frequencies = ps_count_words(t, &c.all, err)) < 0 ||
+	         (leads && set_limits(&c, given, is_text, err) < 0) || add_untopical(&c, err) < 0 ||
+	         (leads && decide(&c, err) < 0);
+	ps_buffer_free(&c.stop_words);
 	ps_buffer_free(&c.counted);
 	ps_buffer_free(&c.named);
 	ps_buffer_free(&c.kept);
