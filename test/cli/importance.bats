@@ -65,3 +65,10 @@ order() {
 	run -1 ps-eval --importance m.psm <<<'7 1:1'
 	[[ $output == *"no label is one of the model's classes"* ]]
 }
+
+@test "importance that would take minutes is refused at once" {
+	awk 'BEGIN { for (r = 0; r < 16; r++) { printf r % 2; for (k = 1; k <= 9000; k++) printf " %d:1", k; print "" } }' >wide.svm
+	ps-worker --quiet --model fm --factors 64 --passes 1 -o wide.psm wide.svm
+	run -1 ps-eval --importance wide.psm wide.svm
+	[[ $output == *'would take too long for this fm model, on rows of about 9000 features'* ]]
+}

@@ -7,13 +7,14 @@
 #include "learn/importance/permutation.h"
 
 /* Work is counted in multiplications, of which a core does a few billion a second. */
-#define MAX_WORK 4e10
-#define MAX_REPEATED_WORK (MAX_WORK / 8)
+#define USUAL_WORK 4e10
+#define MAX_REPEATED_WORK (USUAL_WORK / 8)
+#define MAX_WORK (2 * USUAL_WORK) /* for the fewest rows */
 
 enum {
-	ENTRY_WORK = 8,      /* beyond its multiplications */
-	SCORE_WORK = 32,     /* for its loss */
-	MIN_ROWS = 256,      /* however much work they are */
+	ENTRY_WORK = 8,  /* beyond its multiplications */
+	SCORE_WORK = 32, /* for its loss */
+	MIN_ROWS = 32,
 	TASK_WORK = 1 << 19, /* of scoring its rows once, which bounds the weights that it holds */
 	MAX_TASK_PAIRS = 1024,
 	TASKS_PER_THREAD = 4
@@ -43,37 +44,45 @@ entry_work(const struct ps_model_spec *model)
 	return ENTRY_WORK + model->shapes[ps_model_spec_features(model)].width;
 }
 
-/* For all the variants of a mean row. */
+/* For all the variants of a row. */
 static double
-row_work(const struct ps_model_spec *model, const struct ps_sample *s)
+row_work(const struct ps_model_spec *model, const struct ps_sample *s, size_t row)
 {
 	bool is_additive = model->config.type->traits & PS_IS_ADDITIVE;
-	double fixed = SCORE_WORK * ps_config_outputs(&model->config), sum = 1;
-	double for_entry = entry_work(model);
+	double fixed = SCORE_WORK * ps_config_outputs(&model->config), entries = s->rows[row].count;
+	double variants = 1 + fmin((double)s->column_count, 2 * entries);
 
 	for (size_t t = 0; t < model->table_count; t++)
 		fixed += (double)model->shapes[t].rows * model->shapes[t].width;
-	for (size_t r = 0; r < s->row_count; r++) {
-		double entries = s->rows[r].count;
-		double variants = fmin((double)s->column_count, 2 * entries);
-
-		sum += variants * fixed + (is_additive ? 2 : variants) * entries * for_entry;
-	}
-	return sum / (double)s->row_count;
+	return variants * fixed + (is_additive ? 2 : variants) * entries * entry_work(model);
 }
 
-static void
-plan(struct job *job, const struct ps_model_spec *model)
+static int
+plan(struct job *job, const struct ps_evaluation *e, struct ps_error *err)
 {
+	const struct ps_model_spec *model = &e->scorer.model;
 	const struct ps_sample *s = job->sample;
-	double rows = (double)s->row_count, work = row_work(model, s);
-	double entries = 1 + 2 * (double)s->entry_count / rows;
-	double repeated = fmin(MAX_REPEATED_WORK / work, PS_SAMPLED_ROWS);
+	double rows = (double)s->row_count, entries = (double)s->entry_count / rows;
+	double work = 0, repeats;
 
-	job->rows = (size_t)fmin(rows, fmax(MAX_WORK / work, MIN_ROWS));
-	job->repeats = (size_t)fmin(rows, fmax(repeated / rows, 1));
+	for (; job->rows < s->row_count; job->rows++) {
+		double more = row_work(model, s, job->rows);
+
+		if (job->rows >= MIN_ROWS && work + more > USUAL_WORK)
+			break;
+		work += more;
+	}
+	if (work > MAX_WORK)
+		return ps_fail(
+		    err,
+		    "%s: --importance would take too long for this %s model, on rows of about "
+		    "%.0f features; use a linear model, or fewer columns",
+		    ps_inputs_name(e->inputs), model->config.type->name, entries);
+	repeats = fmin(MAX_REPEATED_WORK / work, PS_SAMPLED_ROWS / rows);
+	job->repeats = (size_t)fmin(rows, fmax(repeats, 1));
 	job->task_pairs =
-	    (size_t)fmin(1 + TASK_WORK / (entries * entry_work(model)), MAX_TASK_PAIRS);
+	    (size_t)fmin(1 + TASK_WORK / ((1 + 2 * entries) * entry_work(model)), MAX_TASK_PAIRS);
+	return 0;
 }
 
 /* Systematic resampling: a row is a donor in proportion to its weight, so once if all are equal. */
@@ -157,7 +166,8 @@ run_job(struct job *job, const struct ps_evaluation *e, struct ps_error *err)
 	while (job->task_count < count)
 		if (!(job->tasks[job->task_count++].permuter = ps_permuter_new(e, job->sample)))
 			return ps_fail_memory(err);
-	plan(job, &e->scorer.model);
+	if (plan(job, e, err) < 0)
+		return -1;
 	choose_donors(job->sample, job->donors);
 	while (job->first_pair < job->rows * job->repeats)
 		if (run_tasks(job, err) < 0)
