@@ -53,6 +53,34 @@ predicts() {
 	ps-eval m.psm far.svm | finite
 }
 
+@test "block stops on labels that are all 0, and is not misled by a year" {
+	counts 0 >in.csv
+	train --loss poisson --label y --solver block --passes 100 --report report in.csv
+	equal "$(figure converged report)" 1
+	awk 'BEGIN { for (i = 0; i < 200; i++)
+		print 2 ^ (i % 5), 1 + i % 3 ":1", 4 + i % 2 ":1", "9:" 2020 + i % 5 }' >in.svm
+	train --loss poisson --solver block --l2 1e-6 --passes 100 -o m.psm in.svm
+	near "$(echo '0 7:1 9:2022' | ps-eval --predict m.psm)" 4 2 # though no key of it is usual
+}
+
+@test "documents far longer than most get sane predictions, from text or records" {
+	# The label is 2 or 8, by the words.  One document in 20 is 50 times as long.
+	awk -v seed=1 'function draw(n) { return (seed = seed * 16807 % 2147483647) % n }
+	BEGIN { for (d = 0; d < 200; d++) {
+		printf "%d\t", d % 2 ? 8 : 2
+		for (n = d % 40 < 2 ? 500 : 10; n > 0; n--) printf " w%d", d % 2 * 50 + draw(100)
+		print "" } }' >in.txt
+	text=(--format text --label 1)
+	for model in "linear --loss poisson" "fm --loss squared" "deepfm --hidden 4 --loss poisson"; do
+		# shellcheck disable=SC2086 # several words
+		train --model $model --passes 5 "${text[@]}" -o m.psm in.txt
+		holds "$(scored rmse m.psm in.txt) < 3" # the labels' deviation
+	done
+	ps-partition "${text[@]}" -o in.psr in.txt
+	train --model deepfm --hidden 4 --loss poisson --passes 5 -o records.psm in.psr
+	same m.psm records.psm
+}
+
 @test "a negative label is refused at its row, in training and in scoring" {
 	printf '1 1:1\n2 1:2\n' | train --loss poisson -o m.psm
 	printf '1 1:1\n-2 1:2\n' >bad.svm

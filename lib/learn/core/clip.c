@@ -7,8 +7,7 @@
 bool
 ps_needs_clipping(const struct ps_model_config *config)
 {
-	return !config->solver->steps_by_rate && config->loss->target == PS_TARGET_NUMBER &&
-	       (config->loss->has_log_link || config->type->traits & PS_HAS_PAIR_TERMS);
+	return !config->solver->steps_by_rate && ps_grows_faster_than_values(config);
 }
 
 static double

@@ -33,6 +33,7 @@ struct ps_model_config {
 	struct ps_bytes schema;    /* these two are borrowed from what was decoded */
 	struct ps_bytes scales;
 	float limit;         /* for keys without a scale, as a scale has it */
+	float row_limit;     /* the size beyond which a row's values are shrunk, or 0 */
 	float gradient_unit; /* by which FTRL's gradients and penalties are divided, or 0 for 1 */
 	float curvature; /* under a log link, the loss's typical one, as a power of two; else 0 */
 	struct ps_job_config job;

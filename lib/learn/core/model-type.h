@@ -175,4 +175,12 @@ ps_advice_on_classes(const struct ps_model_type *type)
 	                                                : "--model fm --loss softmax";
 }
 
+/* Whether a predicted quantity does, and so the gradient. */
+static inline bool
+ps_grows_faster_than_values(const struct ps_model_config *config)
+{
+	return config->loss->target == PS_TARGET_NUMBER &&
+	       (config->loss->has_log_link || config->type->traits & PS_HAS_PAIR_TERMS);
+}
+
 #endif

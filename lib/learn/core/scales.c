@@ -238,3 +238,31 @@ ps_scales_apply(struct ps_bytes scales, float limit, const struct ps_block *bloc
 	                   ((size_t)block->entries + TASK_ENTRIES - 1) / TASK_ENTRIES);
 	return true;
 }
+
+static float
+shrinkage(const struct ps_block *block, uint32_t row, float limit)
+{
+	double size = block->values ? 0 : block->starts[row + 1] - block->starts[row];
+
+	for (uint32_t i = block->starts[row]; block->values && i < block->starts[row + 1]; i++)
+		size += ps_entry_size(block->values[i]);
+	return size > limit ? (float)(limit / size) : 1;
+}
+
+bool
+ps_shrink_long_rows(const struct ps_block *block, float limit, const float *scaled, float *values)
+{
+	uint32_t row = 0;
+
+	while (row < block->rows && shrinkage(block, row, limit) == 1)
+		row++;
+	if (row == block->rows)
+		return false;
+	for (row = 0; row < block->rows; row++) {
+		float factor = shrinkage(block, row, limit);
+
+		for (uint32_t i = block->starts[row]; i < block->starts[row + 1]; i++)
+			values[i] = scaled ? factor * scaled[i] : factor;
+	}
+	return true;
+}

@@ -3,6 +3,7 @@
 #define PS_LEARN_CORE_SCALES_H
 
 #include "base/bytes.h"
+#include "data/profile/profile.h"
 #include "data/record/block.h"
 
 enum ps_scale_flag {
@@ -29,5 +30,17 @@ float ps_scale_value(const struct ps_scale *scale, float value);
  * The limit is for keys without a scale.  Return false, and set nothing, if no value can change. */
 bool ps_scales_apply(struct ps_bytes scales, float limit, const struct ps_block *block,
                      float *values);
+
+/* What a value, before scaling, adds to the size of its row. */
+static inline double
+ps_entry_size(float value)
+{
+	return fabsf(value) < PS_PLAIN_VALUE ? fabsf(value) : PS_PLAIN_VALUE;
+}
+
+/* Shrink each row that is larger than the limit to it.  `scaled` are the values so far: `values`
+ * itself, others, or NULL for ones.  Return false, and set nothing, if no row changes. */
+bool ps_shrink_long_rows(const struct ps_block *block, float limit, const float *scaled,
+                         float *values);
 
 #endif

@@ -35,8 +35,10 @@ lay_out(struct ps_workspace *work, struct ps_error *err)
 	size_t tables = work->model->table_count;
 	struct ps_bytes scales = work->model->config.scales;
 	float limit = work->block->values ? work->model->config.limit : 0;
-	size_t scaled =
-	    scales.size || limit > 0 ? (size_t)work->block->entries + work->block->keys : 0;
+	float row_limit = work->model->config.row_limit;
+	size_t scaled = scales.size || limit > 0 || row_limit > 0
+	                    ? (size_t)work->block->entries + work->block->keys
+	                    : 0;
 	size_t total = work->block->rows + 2 * score_count(work) + scaled;
 	void *memory;
 
@@ -57,6 +59,9 @@ lay_out(struct ps_workspace *work, struct ps_error *err)
 			work->operands.spare = ps_carve(&memory, 2 * floats, sizeof(float));
 	}
 	if (scaled && ps_scales_apply(scales, limit, work->block, memory))
+		work->operands.x.values = memory;
+	if (row_limit > 0 &&
+	    ps_shrink_long_rows(work->block, row_limit, work->operands.x.values, memory))
 		work->operands.x.values = memory;
 	return 0;
 }

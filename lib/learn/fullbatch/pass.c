@@ -1,4 +1,7 @@
 /* Closing a pass, and recording what it came to. */
+#include <float.h>
+#include <math.h>
+
 #include "base/util.h"
 #include "learn/fullbatch/fullbatch.h"
 
@@ -38,5 +41,7 @@ ps_fullbatch_record(struct ps_fullbatch *f, const struct ps_pass_stats *stats,
 		least = PS_MIN(least, state->recent[i]);
 		most = PS_MAX(most, state->recent[i]);
 	}
-	return most - least <= f->tolerance * least;
+	/* A log link may only approach a loss of 0, by ever smaller steps. */
+	return most - least <=
+	       f->tolerance * fmax(least, FLT_EPSILON * f->config->curvature * stats->weight);
 }

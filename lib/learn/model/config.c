@@ -20,6 +20,7 @@ enum tag {
 	TAG_SCHEMA,
 	TAG_SCALES,
 	TAG_LIMIT = PS_LAST_OWN_TAG + 1,
+	TAG_ROW_LIMIT,
 	FIRST_OPTIONAL_TAG = 0x8000, /* a reader may skip these, but must understand those below */
 	TAG_BOUNDS,
 	TAG_JOB,
@@ -64,6 +65,9 @@ encode_field(const struct ps_model_config *config, uint32_t tag, struct ps_buffe
 	case TAG_LIMIT:
 		ps_put_f32(out, config->limit);
 		return config->limit > 0;
+	case TAG_ROW_LIMIT:
+		ps_put_f32(out, config->row_limit);
+		return config->row_limit > 0;
 	case TAG_BOUNDS:
 		ps_bounds_put(out, config->bounds);
 		return ps_is_bounded(config->bounds);
@@ -96,7 +100,7 @@ ps_config_encode(const struct ps_model_config *config, struct ps_buffer *out, st
 
 	ps_put_u32(out, VERSION);
 	for (uint32_t tag = TAG_MODEL; tag < TAG_END;
-	     tag = tag == TAG_LIMIT ? TAG_BOUNDS : tag + 1) {
+	     tag = tag == TAG_ROW_LIMIT ? TAG_BOUNDS : tag + 1) {
 		ps_buffer_clear(&field);
 		if (!encode_field(config, tag, &field))
 			continue;
@@ -164,6 +168,9 @@ decode_field(struct ps_model_config *config, uint32_t tag, struct ps_bytes *in,
 		return true;
 	case TAG_LIMIT:
 		config->limit = get_positive(in);
+		return true;
+	case TAG_ROW_LIMIT:
+		config->row_limit = get_positive(in);
 		return true;
 	case TAG_GRADIENT_UNIT:
 		config->gradient_unit = get_positive(in);

@@ -219,14 +219,30 @@ wants_scaling(const struct ps_trainer *t, const struct ps_model_config *config)
 	        (format && format->family == PS_FAMILY_TABLE));
 }
 
+/* This leaves the optimum as it is.  Otherwise a full-batch solver lets other weights offset such a
+ * key's, and the logarithm of a mean is far off in any row that lacks them. */
+static int
+centre_nearly_constant(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
+{
+	for (size_t i = 0; i < t->profile.key_count; i++) {
+		const struct ps_key_profile *key = &t->profile.keys[i];
+
+		if (config->has_bias && !t->options->no_scaling && is_nearly_constant(t, key))
+			add(t, (struct ps_scale){ key->position, (float)key->values.mean,
+			                          .spread = 1 });
+	}
+	return finish(t, config, err);
+}
+
 int
 ps_trainer_choose_scales(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
 	if (!wants_scaling(t, config))
-		return 0;
+		return config->loss->has_log_link ? centre_nearly_constant(t, config, err) : 0;
 	for (size_t i = 0; i < t->profile.key_count; i++)
 		add(t, scale_for(t, &t->profile.keys[i], config));
-	if (may_miss_huge_values(t) && widen_for_all_rows(t, err) < 0)
+	if ((may_miss_huge_values(t) && widen_for_all_rows(t, err) < 0) ||
+	    ps_trainer_choose_row_limit(t, config, err) < 0)
 		return -1;
 	/* Steps on classes always have a limit, so a pipe that pauses gives what its file would. */
 	if (is_sensitive(t, config) || (config->classes.count && !t->options->is_automatic &&

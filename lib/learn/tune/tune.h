@@ -25,6 +25,10 @@ int ps_trainer_choose_scales(struct ps_trainer *t, struct ps_model_config *confi
 int ps_trainer_extend_scales(struct ps_trainer *t, struct ps_model_config *config,
                              struct ps_error *err);
 
+/* row-limit.c: set the config's, if it needs one.  For a large input every worker must call it. */
+int ps_trainer_choose_row_limit(struct ps_trainer *t, struct ps_model_config *config,
+                                struct ps_error *err);
+
 /* What the scores of a quantity will be like. */
 struct ps_label_scale {
 	double mean, variance;
