@@ -287,7 +287,7 @@ type_cells(struct values *v, const struct ps_arrow_slice *s, const struct ps_cel
 {
 	const struct ps_arrow_column *c = &s->column;
 	const struct ps_binding *b = c->index_width || c->is_list ? NULL : to->binding;
-	double numbers[PS_TILE_ROWS];
+	double numbers[PS_TILE_ROWS] = { 0 };
 	uint64_t left;
 
 	if (s->dictionary)
