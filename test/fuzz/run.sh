@@ -6,7 +6,7 @@ build=$(realpath "${BUILD:-build}")
 TMPDIR=$(mktemp -d) || exit
 trap 'rm -rf "$TMPDIR"' EXIT
 export TMPDIR fuzz=$build/fuzz UBSAN_OPTIONS=print_stacktrace=1
-export ASAN_OPTIONS=quarantine_size_mb=16:malloc_context_size=8
+export ASAN_OPTIONS=quarantine_size_mb=16:malloc_context_size=8:intercept_tls_get_addr=0
 
 run_target() {
 	local log=$fuzz/$1.log limits=(-max_len=2048 -malloc_limit_mb=1024)
