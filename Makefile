@@ -94,11 +94,12 @@ WITH_TOOLS = PATH="$$(contrib/install-deps path):$$PATH"
 test_files = $(foreach name,$(1),$(or $(sort $(wildcard test/$(name).bats)),test/$(name).bats))
 SERVICES = $(call test_files,services/*)
 # The longest start first.
-LONGEST = $(call test_files,models/full-batch faults/checkpoint cluster/startup faults/simulation \
+LONGEST = $(call test_files,models/full-batch faults/checkpoint faults/simulation \
 	models/mlp cli/ps-run models/lda)
 ALL_TESTS = $(LONGEST) $(filter-out $(LONGEST) $(SERVICES),$(call test_files,*/*)) $(UNIT_SOURCES)
-# These need servers or PyTorch.  They run with test/services, and under the sanitizers.
-SERVED = $(call test_files,remote/etcd remote/hdfs remote/s3 cluster/python-client)
+# These need servers or PyTorch, or wait long.  They run with test/services, and under the sanitizers.
+SERVED = $(call test_files,cluster/startup cluster/elastic faults/shutdown cluster/many-processes \
+	remote/* cluster/python-client)
 # These test the build, the documents and scripts; and Python cannot load a sanitized library.
 UNSANITIZED = $(call test_files,project/* cluster/python-client)
 # Threads read input, fetch it, serve requests, send heartbeats, seal messages and share a predictor.
@@ -176,11 +177,13 @@ trials: all
 	@PATH="$(abspath $(BUILD))/bin:$(abspath $(BUILD))/examples:$$PATH" \
 	    python3 test/faults/trials.py 1 $(TRIALS)
 
+SANITIZED = CFLAGS='-O1 -g1' PARQUET_OBJECT=$(PARQUET_OBJECT)
+
 test-sanitize:
-	@$(MAKE) test BUILD=$(BUILD)/sanitize SANITIZE=address,undefined CFLAGS='-O1 -g1'
+	@$(MAKE) test BUILD=$(BUILD)/sanitize SANITIZE=address,undefined $(SANITIZED)
 
 test-threads:
-	@$(MAKE) test BUILD=$(BUILD)/threads SANITIZE=thread CFLAGS='-O1 -g1'
+	@$(MAKE) test BUILD=$(BUILD)/threads SANITIZE=thread $(SANITIZED)
 
 # Here the tests of S3 use a newer libcurl than the system's.
 test-services:
