@@ -218,13 +218,13 @@ objects: $(call objects,$(C_SOURCES))
 
 # How far the analyser follows each function's paths.  Its own 225000 takes ten times as long.
 TIDY_NODES ?= 20000
+TIDY_FLAGS = -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
 lint-tidy: $(C_SOURCES:%.c=$(BUILD)/tidy/%.ok)
 
 $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy
 	$(call step,tidy,$<)
-	$(Q)clang-tidy --quiet $< -- $(PS_CPPFLAGS) -std=c11 $(WARNINGS) -fno-caret-diagnostics \
-	    -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
+	$(Q)clang-tidy --quiet $< -- $(PS_CPPFLAGS) -std=c11 $(WARNINGS) $(TIDY_FLAGS)
 	@touch $@
 
 format:

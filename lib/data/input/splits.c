@@ -87,6 +87,7 @@ deal_byte_ranges(struct ps_splits *splits, const struct ps_inputs *in, uint32_t 
 			uint64_t from = boundary(total, k, rounds * parts);
 			uint64_t to = boundary(total, k + 1, rounds * parts);
 
+			split.is_interleaved = rounds > 1;
 			split.slack = total / ((uint64_t)rounds * parts * SLACKS);
 			split.start = PS_MIN(PS_MAX(from, base), end) - base;
 			split.stop = PS_MIN(PS_MAX(to, base), end) - base;

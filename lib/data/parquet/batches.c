@@ -10,6 +10,9 @@ enum {
 	BATCH_ROWS = 1 << 15,
 	BATCH_CELLS = 1 << 21,
 	BATCH_BYTES = 16 << 20,
+	SHORT_RANGE_CELLS = 1 << 22,
+	SHORT_RANGE_BYTES = 64 << 20,
+	MIN_BATCH_ROWS = 1024,
 	FEW_CELLS = 1 << 14 /* are not worth waking a thread for */
 };
 
@@ -47,8 +50,8 @@ ps_parquet_target(const struct ps_parquet_file *f, const struct ps_parser *p, si
 		                            needs_text ? NULL : &f->map.bindings[f->used[i]] };
 }
 
-void
-ps_batch_reader_close_group(struct ps_batch_reader *r)
+static void
+close_streams(struct ps_batch_reader *r)
 {
 	for (size_t i = 0; r->streams && i < r->file->read_count; i++) {
 		PS_ARROW_RELEASE(&r->streams[i].stream);
@@ -56,8 +59,37 @@ ps_batch_reader_close_group(struct ps_batch_reader *r)
 	}
 	free(r->streams);
 	r->streams = NULL;
+}
+
+static void
+drop_batch(struct ps_batch_reader *r)
+{
+	struct ps_parquet_batch *next = r->batch->next;
+
 	ps_parquet_batch_release(r->batch);
-	r->batch = NULL;
+	r->batch = next;
+}
+
+void
+ps_batch_reader_close_group(struct ps_batch_reader *r)
+{
+	close_streams(r);
+	while (r->batch)
+		drop_batch(r);
+	r->last = NULL;
+}
+
+/* Many lanes may share a group, and its decoders take more memory than a short range does. */
+static bool
+decodes_at_once(const struct ps_batch_reader *r, const struct ps_parser *p)
+{
+	const struct ps_row_range *range = &r->ranges.items[r->at];
+	const struct ps_row_group *group = &r->file->groups[range->group];
+	int64_t rows = range->end - range->first;
+
+	return !p->split.stretches && !p->split.is_interleaved && rows < group->rows &&
+	       rows <= SHORT_RANGE_CELLS / (int64_t)PS_MAX(r->file->read_count, 1) &&
+	       group->bytes / group->rows <= SHORT_RANGE_BYTES / rows;
 }
 
 static int
@@ -110,24 +142,27 @@ open_column(struct ps_batch_reader *r, size_t i, struct ps_error *err)
 
 /* No more is decoded than the ranges reach. */
 static int64_t
-choose_batch_rows(const struct ps_batch_reader *r)
+choose_batch_rows(const struct ps_batch_reader *r, const struct ps_parser *p)
 {
 	const struct ps_row_group *group = &r->file->groups[r->group];
 	int64_t rows = PS_MIN(BATCH_ROWS, BATCH_CELLS / (int64_t)PS_MAX(r->file->read_count, 1));
+	const struct ps_row_range *range = &r->ranges.items[r->at];
 	size_t last = r->at;
 
 	while (last + 1 < r->ranges.count && r->ranges.items[last + 1].group == r->group)
 		last++;
 	rows = PS_MIN(rows, BATCH_BYTES / PS_MAX(group->bytes / group->rows, 1));
+	if (decodes_at_once(r, p))
+		rows = PS_MIN(rows, PS_MAX((range->end - range->first) / 4, MIN_BATCH_ROWS));
 	return PS_MAX(PS_MIN(rows, r->ranges.items[last].end), 1);
 }
 
 static int
-open_group(struct ps_batch_reader *r, size_t group, struct ps_error *err)
+open_group(struct ps_batch_reader *r, const struct ps_parser *p, size_t group, struct ps_error *err)
 {
 	ps_batch_reader_close_group(r);
 	r->group = group;
-	r->batch_rows = choose_batch_rows(r);
+	r->batch_rows = choose_batch_rows(r, p);
 	if (!(r->streams = calloc(r->file->read_count + 1, sizeof *r->streams)))
 		return ps_fail_memory(err);
 	for (size_t i = 0; i < r->file->read_count; i++)
@@ -154,7 +189,7 @@ decode(const struct decoding *d, size_t i, struct ps_error *err)
 		               r->file->groups[r->group].rows);
 	if (d->batch->end <= r->ranges.items[r->at].first || d->parser->is_sampling)
 		return 0;
-	return ps_arrow_slice_prepare(slice, r->batch ? &r->batch->slices[i] : NULL, &to, err);
+	return ps_arrow_slice_prepare(slice, r->last ? &r->last->slices[i] : NULL, &to, err);
 }
 
 static void
@@ -190,7 +225,7 @@ next_batch(struct ps_batch_reader *r, const struct ps_parser *p, struct ps_error
 		return ps_fail_memory(err);
 	d.batch->count = count;
 	d.batch->group_start = f->starts[r->group];
-	d.batch->first = r->batch ? r->batch->end : 0;
+	d.batch->first = r->last ? r->last->end : 0;
 	d.batch->end = PS_MIN(d.batch->first + r->batch_rows, f->groups[r->group].rows);
 	if (ps_stream_is_remote(f->stream))
 		status = ps_run_concurrently(fetch_column, &d, count, err);
@@ -198,8 +233,8 @@ next_batch(struct ps_batch_reader *r, const struct ps_parser *p, struct ps_error
 		ps_thread_pool_run(r->batch_rows * (int64_t)count > FEW_CELLS ? ps_process_pool()
 		                                                              : NULL,
 		                   decode_column, &d, count);
-	ps_parquet_batch_release(r->batch);
-	r->batch = d.batch;
+	*(r->last ? &r->last->next : &r->batch) = d.batch;
+	r->last = d.batch;
 	for (size_t i = 0; status == 0 && i < count; i++) {
 		if (!r->streams[i].has_failed)
 			continue;
@@ -220,15 +255,23 @@ ps_batch_reader_rewind(struct ps_batch_reader *r)
 
 /* A group that is open is read on from where it stands, if the row comes later. */
 static int
-reach(struct ps_batch_reader *r, const struct ps_parser *p, size_t group, int64_t row,
-      struct ps_error *err)
+reach(struct ps_batch_reader *r, const struct ps_parser *p, int64_t row, struct ps_error *err)
 {
-	if ((!r->batch || r->group != group || row < r->batch->first) &&
-	    open_group(r, group, err) < 0)
+	const struct ps_row_range *range = &r->ranges.items[r->at];
+	bool is_open = r->batch && r->group == range->group && row >= r->batch->first &&
+	               (r->streams || range->end <= r->last->end);
+	int64_t end = decodes_at_once(r, p) ? range->end : row + 1;
+
+	if (!is_open && open_group(r, p, range->group, err) < 0)
 		return -1;
-	while (!r->batch || r->batch->end <= row)
-		if (next_batch(r, p, err) < 0)
+	while (!r->batch || r->batch->end <= row || r->last->end < end) {
+		if ((!r->last || r->last->end < end) && next_batch(r, p, err) < 0)
 			return -1;
+		if (r->batch != r->last && r->batch->end <= row)
+			drop_batch(r);
+	}
+	if (decodes_at_once(r, p))
+		close_streams(r);
 	return 0;
 }
 
@@ -243,7 +286,7 @@ ps_batch_reader_next(struct ps_batch_reader *r, const struct ps_parser *p, int64
 		return 0;
 	range = &r->ranges.items[r->at];
 	first = range->first + r->taken;
-	if (reach(r, p, range->group, first, err) < 0) {
+	if (reach(r, p, first, err) < 0) {
 		ps_batch_reader_close_group(r);
 		return -1;
 	}

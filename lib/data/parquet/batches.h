@@ -7,8 +7,9 @@
 
 struct ps_parquet_batch {
 	atomic_int shares;
-	int64_t group_start; /* the file's rows before its group */
-	int64_t first, end;  /* in the group */
+	int64_t group_start;           /* the file's rows before its group */
+	int64_t first, end;            /* in the group */
+	struct ps_parquet_batch *next; /* if that is decoded and the reader has not come to it */
 	size_t count;
 	struct ps_arrow_slice slices[]; /* for each place that is read */
 };
@@ -27,10 +28,10 @@ struct ps_batch_reader {
 	int64_t taken; /* of its rows */
 	int64_t all_taken;
 
-	size_t group; /* that is open, if there are streams */
+	size_t group; /* that is open, if there is a batch */
 	int64_t batch_rows;
 	struct ps_column_stream *streams;
-	struct ps_parquet_batch *batch; /* the last */
+	struct ps_parquet_batch *batch, *last; /* the present one, and the last that is decoded */
 };
 
 /* Start again, with other ranges. */

@@ -31,3 +31,10 @@ $(PARQUET_OBJECT): $(PARQUET_SOURCE) lib/data/parquet/plugin.h lib/data/arrow/ab
 $(BUILD)/$(PARQUET_NAME): $(PARQUET_OBJECT)
 	$(call step,ld,$@)
 	$(Q)$(CXX) -shared -Wl,-z,defs $(LDFLAGS) -o $@ $< $(ARROW_LIBS)
+
+lint-tidy: $(if $(PARQUET_PLUGIN),$(BUILD)/tidy/$(PARQUET_SOURCE).ok)
+
+$(BUILD)/tidy/$(PARQUET_SOURCE).ok: $(PARQUET_SOURCE) .clang-tidy
+	$(call step,tidy,$<)
+	$(Q)clang-tidy --quiet $< -- $(PARQUET_FLAGS) $(TIDY_FLAGS)
+	@touch $@

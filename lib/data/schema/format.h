@@ -39,6 +39,7 @@ struct ps_split {
 	uint64_t seed;  /* unless it is 0, the groups come in an order that it draws */
 	uint32_t
 	    stretches; /* unless it is 0, the split is a sample of so many, from all the file */
+	bool is_interleaved;    /* its reader's next split comes soon after it */
 	bool is_first, is_last; /* of the files that are sampled */
 };
 
