@@ -22,6 +22,9 @@ show_skipped(const struct ps_skipped_rows *skipped)
 	if (skipped->count > 0)
 		warnx("%" PRIu64 " bad row%s skipped", skipped->count,
 		      skipped->count == 1 ? "" : "s");
+	if (skipped->unknown_key.text[0])
+		warnx("keys that the model never saw were passed over, such as \"%s\"",
+		      skipped->unknown_key.text);
 }
 
 /* Start a line, or go on with the one that has so many parts. */

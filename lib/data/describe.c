@@ -157,7 +157,7 @@ print_line(const char *name, enum ps_kind kind, struct ps_column_summary *s, uin
 static void
 print_column(struct description *d, const struct ps_column *c, FILE *out)
 {
-	bool was_read = c->kind != PS_IGNORED && c->number > 0;
+	bool was_read = c->kind != PS_IGNORED && c->kind != PS_CROSS;
 
 	print_line(c->name, c->kind, was_read ? &d->table.summaries[c - d->schema->columns] : NULL,
 	           d->table.rows, out);

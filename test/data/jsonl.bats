@@ -55,6 +55,9 @@ to_json() {
 	printf '{"pad": 1, "late": "x"}\n{"pad": 1, "early": "x"}\n' | ps-eval --predict m.psm >got
 	holds "$(sed -n 1p got) > 0.5 && $(sed -n 2p got) < 0.01"
 	echo pad | cat - <(echo 1) | ps-eval --predict m.psm | same - <(sed -n 2p got)
+	equal "$(ps-cat --describe --ignore pad large.jsonl | tail -n 1 | cut -f 3,5)" $'99.6% missing\tlate (100%)'
+	train --ignore pad,late -o blind.psm large.jsonl
+	equal "$(ps-eval --group late blind.psm large.jsonl | figure auc)" 0.5
 }
 
 @test "--init takes in a new key, and a partition's folder is a column" {
@@ -74,11 +77,13 @@ to_json() {
 	refuses '{"y": 1}\n{"y": 0,}\n' ':2: this is not JSON near *'
 	refuses '{"y": 1}\n{"y": 0} {"y": 1}\n' ':2: this is not JSON near *: trailing garbage'
 	refuses '{"y": 1}\ny,a\n' ':2: "y,a": expected a JSON object'
-	refuses '{"y": 1, "a": 1, "A": 2}\n' ':1: key "A" is there twice'
+	refuses '{"y": 1, "a": 1, "A": 2}\n' ':1: key "A" is there twice*'
 	refuses '{"y": 1}\n{"a": 2}\n' ':2: column "y": "": the label is missing'
 	refuses '{"y": 1, "a": "\xe9"}\n' ':1: *this is not UTF-8*'
 	refuses '{"y": 1, "a": -Infinity}\n' ':1: column "a": "-Infinity": expected a finite number*'
 	refuses "{\"y\": 1, \"a\": $(repeat 70 '[' | tr -d '\n')}\n" ':1: values are nested more than 64 deep'
+	refuses '[1, 2]\n[0, 3]\n' ': this looks like JSON, but its lines are not objects*'
+	reads '1}\n{"y": 1, "a": "\\u0000"}\n{"y": 0}\n' '1 a=\xef\xbf\xbd:1\n0\n' --max-bad 1
 	reads '{"y": 1, "a": "b\n{"y": 0, "a": "c"}\n' '0 a=c:1\n' --max-bad 1
 
 	printf 'y,a\n1,2\n0,3\n' >first.csv
@@ -86,6 +91,8 @@ to_json() {
 	run -1 --separate-stderr ps-worker first.csv second.jsonl
 	says '*second.jsonl:1: key "b" is not a column of the first input*'
 	train -o m.psm first.csv
-	run -1 --separate-stderr ps-eval --predict m.psm <<<'{"c": 1}'
-	says '*: no key, such as "c", is a column of the model*'
+	run -1 --separate-stderr ps-eval m.psm <<<'{"y": 1, "c": 1}'
+	says '*: these rows have keys such as "c", and none of the model*'
+	run -0 --separate-stderr ps-eval m.psm <<<'{"y": 1, "a": 1, "c": 1}'
+	says '*passed over, such as "c"'
 }

@@ -101,6 +101,40 @@ class Parquet(unittest.TestCase):
         rows = (sorted(run("ps-cat", "--names", f).splitlines()) for f in ("towns", "towns.csv"))
         self.assertEqual(*rows)
 
+    def test_files_that_gain_and_lose_columns_are_one_table(self):
+        frame = pd.DataFrame({"y": [0, 1, 1] * 10, "a": np.arange(30) / 7, "b": ["u", "v"] * 15})
+        parts = [frame[:0][[]], frame[:10][["y", "a"]], frame[10:20], frame[20:][["y", "b"]]]
+        Path("changed").mkdir()
+        for number, part in enumerate(parts):
+            part.to_parquet(f"changed/{number}", index=False)
+        frame[:2].assign(a=pd.array([None] * 2, "string")).to_parquet("changed/4")
+        pd.concat([*parts[1:], frame[:2][["y", "b"]]]).to_csv("changed.csv", index=False)
+        train("m.psm", "changed")
+        self.assertEqual(*(run("ps-cat", name) for name in ("changed", "changed.csv")))
+        self.assertEqual(*(run("ps-eval", "m.psm", name) for name in ("changed", "changed.csv")))
+
+    def test_long_strings_that_repeat_are_decoded_a_few_at_a_time(self):
+        notes = pa.array([f"{i:0100000}x" for i in range(12)]).take(np.arange(3000) % 12)
+        pq.write_table(
+            pa.table({"y": np.arange(3000) % 2, "id": notes}),
+            "t.parquet",
+            compression="none",
+            dictionary_pagesize_limit=1 << 24,
+        )
+        run(
+            "measure",
+            "measured",
+            "ps-worker",
+            "--quiet",
+            "--passes",
+            "1",
+            "--categorical",
+            "id",
+            "t.parquet",
+        )
+        peak = dict(map(str.split, Path("measured").read_text().splitlines()))["peak_mib"]
+        self.assertLess(float(peak), 3000 * 100000 / 2**20)
+
     def test_describe_agrees_with_pandas(self):
         write_types("t", 300)
         frame = pq.read_table("t.parquet").to_pandas()

@@ -4,5 +4,5 @@ load ../lib/helpers
 	PYTHON=$("$ROOT/contrib/install-deps" python-path)
 	[ -x "$PYTHON" ] || skip 'no pyarrow; run "contrib/install-deps python"'
 	need_arrow
-	PYTHONDONTWRITEBYTECODE=1 "$PYTHON" "$ROOT/test/python/test_parquet.py" 3>&-
+	PATH=$BUILT/bench:$PATH PYTHONDONTWRITEBYTECODE=1 "$PYTHON" "$ROOT/test/python/test_parquet.py" 3>&-
 }

@@ -47,6 +47,9 @@ int ps_arrow_slice_prepare(struct ps_arrow_slice *s, const struct ps_arrow_slice
                            const struct ps_cell_target *to, struct ps_error *err);
 void ps_arrow_slice_free(struct ps_arrow_slice *s);
 
+/* About how much memory its values take, without a dictionary's. */
+int64_t ps_arrow_slice_bytes(const struct ps_arrow_slice *s);
+
 /* Set the cells of from 1 to PS_TILE_ROWS rows.  A bad value gives a PS_CELL_BAD. */
 int ps_arrow_get_cells(const struct ps_arrow_slice *s, int64_t first, size_t count,
                        const struct ps_cell_target *to, struct ps_error *err);

@@ -116,7 +116,8 @@ check_moment(int64_t moment, struct ps_error *err)
 {
 	return moment >= FIRST_MOMENT && moment < END_OF_MOMENTS
 	           ? 0
-	           : ps_fail(err, "a time lies outside the years 1 to 9999");
+	           : ps_fail(err, "a time lies outside the years 1 to 9999; make it null, or leave "
+	                          "it out with --ignore");
 }
 
 int

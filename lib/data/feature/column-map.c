@@ -197,7 +197,8 @@ check_match(struct ps_column_map *map, const struct ps_parser *p, const bool *ma
 	for (size_t field = 0; field < p->schema->fields; field++) {
 		const struct ps_column *c = &p->schema->columns[field];
 
-		if (c->number > 0 && !may_be_absent[field])
+		if (c->number > 0 && !may_be_absent[field] && !c->is_optional &&
+		    !map->may_lack_features)
 			return ps_fail(err, NO_COLUMN "to do without it, give --ignore '%s'",
 			               c->name, c->name);
 	}
@@ -224,7 +225,7 @@ match(struct ps_column_map *map, const struct ps_parser *p, bool *may_be_absent,
 		match_by_name(map, p->schema);
 	else if (match_by_position(map, p, may_be_absent, err) < 0)
 		return -1;
-	if (p->stats)
+	if (p->stats && p->is_sampling)
 		return 0;
 	for (uint32_t field = 0; field < p->schema->fields; field++) {
 		if (p->schema->columns[field].kind == PS_CROSS && !may_be_absent[field])

@@ -22,7 +22,8 @@ struct ps_column_map {
 	uint64_t group_key; /* if that column is there for --group, its key */
 	uint32_t *crosses;  /* their fields */
 	size_t cross_count;
-	bool is_sparse; /* set it with own: columns that the schema lacks are left of no kind */
+	bool may_lack_features; /* set it with own: they are then missing */
+	bool is_sparse;         /* likewise: columns that the schema lacks are left of no kind */
 	const struct ps_column *others; /* the column that takes those, or NULL */
 };
 

@@ -417,6 +417,29 @@ ps_add_table_row(struct ps_parser *p, const struct ps_column_map *map, const str
 	return finish(&row, map, cells, err);
 }
 
+/* Its features are those of an open column of its name, and are named NAME=VALUE. */
+static int
+add_other(struct ps_row_builder *row, uint32_t field, const struct ps_other_cell *cell,
+          struct ps_error *err)
+{
+	struct ps_binding b = { .field = field,
+		                .key = ps_column_key(row->parser->schema, cell->name) };
+	struct ps_sparse *rows = row->rows;
+	struct ps_buffer *name = &row->parser->words;
+	size_t first = rows->entries + row->count;
+
+	if (add_open(row, &b, cell->text, err) < 0)
+		return -1;
+	for (size_t i = first; rows->wants & PS_WANT_NAMES && i < rows->entries + row->count; i++) {
+		ps_buffer_set(name, cell->name.text, ps_str_size(cell->name));
+		ps_put_printf(name, "=%s", ps_sparse_string(rows, rows->meta[i].name));
+		if (name->failed)
+			return ps_fail_memory(err);
+		rows->meta[i].name = ps_keep_name(row, ps_str_of(ps_buffer_text(name)));
+	}
+	return 0;
+}
+
 static bool
 is_blank(const struct ps_table_row *r)
 {
@@ -438,13 +461,10 @@ ps_add_sparse_table_row(struct ps_parser *p, const struct ps_column_map *map,
 		return 0;
 	if (ps_reserve_features(&row, 2 * r->other_count, err) < 0)
 		return -1;
-	for (size_t i = 0; map->others && i < r->other_count; i++) {
-		struct ps_binding b = { .field = (uint32_t)(map->others - p->schema->columns),
-			                .key = r->other_keys[i] };
-
-		if (add_open(&row, &b, r->other_cells[i], err) < 0)
+	for (size_t i = 0; map->others && i < r->other_count; i++)
+		if (add_other(&row, (uint32_t)(map->others - p->schema->columns), &r->others[i],
+		              err) < 0)
 			return -1;
-	}
 	if (add_cells(&row, map, r->cells, r->typed, r->places, r->count, err) < 0)
 		return -1;
 	return finish(&row, map, r->cells, err);

@@ -47,9 +47,10 @@ struct ps_table_row {
 	const uint32_t *places;
 	size_t count;
 
-	/* Cells that the schema has no column for, and the keys of their names. */
-	const struct ps_str *other_cells;
-	const uint64_t *other_keys;
+	/* Those that the schema has no column for. */
+	const struct ps_other_cell {
+		struct ps_str name, text;
+	} * others;
 	size_t other_count;
 };
 

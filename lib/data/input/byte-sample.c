@@ -272,6 +272,8 @@ ps_sample_bytes(const struct ps_byte_sample *sample, ps_split_visitor *visit, vo
 		if (size == 0)
 			continue;
 		count = splits_before(offset + size, total) - splits_before(offset, total);
+		/* The last file of a table that has changed has its newest columns. */
+		count += count == 0 && i + 1 == files->count && files->items[i].is_parquet;
 		is_last = splits_before(offset + size, total) == SPLITS && count > 0;
 		if (total <= (uint64_t)SPLITS * WHOLE)
 			count = splits_before(size, total);

@@ -260,6 +260,15 @@ ps_inputs_count_skipped(struct ps_inputs *inputs, const struct ps_origin *origin
 }
 
 void
+ps_inputs_note_unknown(struct ps_inputs *inputs, const struct ps_shown *key)
+{
+	pthread_mutex_lock(&inputs->lock);
+	if (!inputs->skipped.unknown_key.text[0])
+		inputs->skipped.unknown_key = *key;
+	pthread_mutex_unlock(&inputs->lock);
+}
+
+void
 ps_inputs_skipped(struct ps_inputs *inputs, struct ps_skipped_rows *skipped)
 {
 	pthread_mutex_lock(&inputs->lock);

@@ -92,10 +92,11 @@ int ps_inputs_scan_cells(struct ps_inputs *inputs, struct ps_table_stats *stats,
 
 #define PS_SHOWN_BAD_ROWS 5
 
-/* The bad rows that --max-bad let pass. */
+/* The bad rows that --max-bad let pass, and what else was passed over. */
 struct ps_skipped_rows {
 	uint64_t count;
 	struct ps_error shown[PS_SHOWN_BAD_ROWS]; /* the first of them */
+	struct ps_shown unknown_key; /* a key of JSON that the model never saw, or empty */
 };
 
 void ps_inputs_skipped(struct ps_inputs *inputs, struct ps_skipped_rows *skipped);

@@ -44,6 +44,8 @@ struct ps_inputs {
 void ps_inputs_count_skipped(struct ps_inputs *inputs, const struct ps_origin *origin,
                              const struct ps_error *error);
 
+void ps_inputs_note_unknown(struct ps_inputs *inputs, const struct ps_shown *key);
+
 /* Free the memory that no reader is using. */
 void ps_inputs_free_spares(struct ps_inputs *inputs);
 

@@ -90,6 +90,8 @@ ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_split
 		int status = is_records < 0 ? -1 : ps_parser_start(&s->parser, stream, err);
 
 		s->is_empty = status == 0;
+		if (s->parser.unknown_key.text[0])
+			ps_inputs_note_unknown(s->inputs, &s->parser.unknown_key);
 		return PS_MIN(status, 0);
 	}
 	/* Only a table's rows may need adapting. */

@@ -32,24 +32,42 @@ copy_columns(struct ps_schema *own, const struct ps_schema *schema, struct ps_er
 		status =
 		    ps_schema_add(own, ps_str_of(schema->columns[order[i]].name), 0, i + 1, err);
 	free(order);
-	return status;
+	return status < 0 ? -1 : ps_schema_index(own, err);
 }
 
-/* Any key may be absent, but rows with none of the model's features are of another table. */
+/* Any key may be absent, but rows with other keys and none of the model's features are of another
+ * table.  Else the first key that will be passed over is noted. */
 static int
-check_overlap(const struct ps_schema *found, const struct ps_parser *p, struct ps_error *err)
+check_keys(const struct ps_schema *found, struct ps_parser *p, struct ps_error *err)
 {
-	size_t known = 0;
+	const struct ps_column *unknown = NULL;
+	size_t features = 0, known = 0;
+	bool has_others = false;
 
-	for (size_t i = 0; i < found->count; i++)
-		known += ps_schema_find(p->schema, found->columns[i].key) ||
-		         ps_options_name_column(p->options, found, found->columns[i].key);
-	if (known > 0 || found->count == 0 || p->stats)
+	for (size_t i = 0; i < p->schema->fields; i++) {
+		features += p->schema->columns[i].number > 0;
+		has_others |= ps_column_takes_others(&p->schema->columns[i]);
+	}
+	for (const struct ps_column *c = found->columns; c < found->columns + found->count; c++) {
+		const struct ps_column *its = ps_schema_find(p->schema, c->key);
+
+		known += its && its->kind < PS_CROSS;
+		if (!its && !unknown && !ps_options_name_column(p->options, found, c->key) &&
+		    !ps_options_ignore_parent(p->options, ps_str_of(c->name)))
+			unknown = c;
+	}
+	if (!unknown || !p->options->is_new_data || p->stats)
 		return 0;
-	return ps_fail(err, "no key, such as \"%s\", is a column of the model or the first input",
-	               ps_show(ps_str_of(found->columns->name)).text);
+	if (known == 0 && features > 0)
+		return ps_fail(
+		    err, "these rows have keys such as \"%s\", and none of the model's features",
+		    ps_show(ps_str_of(unknown->name)).text);
+	if (!has_others)
+		p->unknown_key = ps_show(ps_str_of(unknown->name));
+	return 0;
 }
 
+/* Return 1 if they were all the rows. */
 static int
 add_first_keys(struct ps_schema *found, struct ps_parser *p, struct ps_error *err)
 {
@@ -61,27 +79,26 @@ add_first_keys(struct ps_schema *found, struct ps_parser *p, struct ps_error *er
 	ps_lines_rewind(&p->lines);
 	status = ps_json_keys_add(&keys, p, PREVIEW_ROWS, &ignored, err);
 	ps_json_keys_finish(&keys);
+	status = status < 0 ? -1 : status < PREVIEW_ROWS && p->lines.ended;
 	ps_lines_rewind(&p->lines);
-	return PS_MIN(status, 0);
+	return status;
 }
 
 /* A folder's column is one that the first rows lack, and they come before the schema's. */
 static int
-list_columns(struct ps_json_file *f, struct ps_schema *found, const struct ps_parser *p,
+list_columns(struct ps_json_file *f, struct ps_schema *found, struct ps_parser *p, bool saw_all,
              struct ps_error *err)
 {
 	struct ps_schema *own = &f->map.own;
 
-	if (check_overlap(found, p, err) < 0 ||
+	if (check_keys(found, p, err) < 0 ||
 	    ps_hive_add_columns(&f->hive, found, p, false, err) < 0 ||
-	    copy_columns(own, p->schema, err) < 0)
+	    copy_columns(own, p->schema, err) < 0 || ps_schema_merge(own, found, err) < 0)
 		return -1;
-	for (size_t i = 0; i < found->count; i++)
-		if (!ps_schema_find(p->schema, found->columns[i].key) &&
-		    ps_schema_add(own, ps_str_of(found->columns[i].name), 0,
-		                  (uint32_t)own->count + 1, err) < 0)
-			return -1;
-	if (ps_schema_index(own, err) < 0 || ps_match_columns(&f->map, p, err) < 0)
+	if (!saw_all && (ps_columns_add_named(own, p->options->columns[PS_ID], PS_ID, err) < 0 ||
+	                 ps_columns_add_named(own, p->options->group, PS_ID, err) < 0))
+		return -1;
+	if (ps_match_columns(&f->map, p, err) < 0)
 		return -1;
 	f->needed = calloc(f->hive.count + own->count + 1, sizeof *f->needed);
 	if (!f->needed || ps_map_reserve(&f->places, own->count) < 0)
@@ -90,8 +107,6 @@ list_columns(struct ps_json_file *f, struct ps_schema *found, const struct ps_pa
 		const struct ps_column *column =
 		    ps_schema_find(own, found->columns[f->hive.first + i].key);
 
-		if (!column)
-			return ps_fail(err, "a folder has the name of a cross");
 		f->needed[f->needed_count++] = (uint32_t)(column - own->columns);
 	}
 	for (uint32_t i = 0; i < own->count; i++) {
@@ -116,7 +131,8 @@ ps_json_open(struct ps_json_file **out, struct ps_parser *p, struct ps_error *er
 	f->map.own.has_header = f->map.is_sparse = true;
 	f->map.own.is_v1 = found.is_v1;
 	status = p->lines.stream ? add_first_keys(&found, p, err) : 0;
-	if (status == 0 && (status = list_columns(f, &found, p, err)) < 0 && p->lines.stream)
+	if (status >= 0 && (status = list_columns(f, &found, p, status, err)) < 0 &&
+	    p->lines.stream)
 		ps_error_place(err, "%s", ps_lines_name(&p->lines));
 	ps_schema_free(&found);
 	return status;
@@ -164,8 +180,7 @@ start_row(struct ps_json_cells *c, struct ps_error *err)
 	for (size_t i = 0; i < c->file->hive.count; i++)
 		c->cells[c->file->needed[i]] = c->file->hive.cells[i];
 	ps_buffer_clear(&c->lists);
-	ps_buffer_clear(&c->other_cells);
-	ps_buffer_clear(&c->other_keys);
+	ps_buffer_clear(&c->others);
 	return ps_buffer_resize(&c->next_values, c->row.count + 1, sizeof(uint32_t))
 	           ? 0
 	           : ps_fail_memory(err);
@@ -191,12 +206,12 @@ add_other(struct ps_json_cells *c, const struct ps_parser *p, const struct ps_js
 {
 	struct ps_str name = ps_json_name(&c->row, v), text = ps_json_text(&c->row, v);
 
-	if (v->text_size == 0 || v->name_size == 0 || p->stats ||
+	if (v->text_size == 0 || v->name_size == 0 || (p->stats && p->is_sampling) ||
 	    ps_options_ignore_parent(p->options, name))
 		return 0;
 	if (c->file->map.others) {
-		ps_put(&c->other_cells, &text, sizeof text);
-		ps_put_u64(&c->other_keys, ps_column_key(p->schema, name));
+		ps_put(&c->others, (&(struct ps_other_cell){ name, text }),
+		       sizeof(struct ps_other_cell));
 		return 0;
 	}
 	if (p->options->is_new_data || p->options->only_categorical ||
@@ -214,7 +229,7 @@ add_value(struct ps_json_cells *c, uint32_t place, uint32_t index, struct ps_err
 	uint32_t *next = (uint32_t *)c->next_values.data;
 
 	if (state->first && (v->type == PS_JSON_CELL || !state->is_list))
-		return ps_fail(err, "key \"%s\" is there twice",
+		return ps_fail(err, "key \"%s\" is there twice, if case is ignored",
 		               ps_show(ps_json_name(&c->row, v)).text);
 	list_place(c, place);
 	c->cells[place] = ps_json_text(&c->row, v);
@@ -251,7 +266,7 @@ write_lists(struct ps_json_cells *c, struct ps_error *err)
 		state->list_end = (uint32_t)c->lists.size;
 	}
 	ps_put_line_padding(&c->lists);
-	if (c->lists.failed || c->other_cells.failed || c->other_keys.failed)
+	if (c->lists.failed || c->others.failed)
 		return ps_fail_memory(err);
 	for (size_t i = 0; i < c->count; i++) {
 		const struct ps_json_place *state = &c->states[c->places[i]];
@@ -289,9 +304,8 @@ ps_json_get_cells(struct ps_json_cells *c, const struct ps_parser *p, struct ps_
 	*row = (struct ps_table_row){ .cells = c->cells,
 		                      .places = c->places,
 		                      .count = c->count,
-		                      .other_cells = (const void *)c->other_cells.data,
-		                      .other_keys = (const void *)c->other_keys.data,
-		                      .other_count = c->other_keys.size / sizeof(uint64_t) };
+		                      .others = (const void *)c->others.data,
+		                      .other_count = c->others.size / sizeof *row->others };
 	return 1;
 }
 
@@ -311,6 +325,5 @@ ps_json_cells_free(struct ps_json_cells *c)
 	free(c->places);
 	ps_buffer_free(&c->next_values);
 	ps_buffer_free(&c->lists);
-	ps_buffer_free(&c->other_cells);
-	ps_buffer_free(&c->other_keys);
+	ps_buffer_free(&c->others);
 }

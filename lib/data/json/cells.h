@@ -27,7 +27,7 @@ struct ps_json_cells {
 	struct ps_json_place *states; /* by place, like the cells */
 	uint32_t *places;
 	size_t count;
-	struct ps_buffer next_values, lists, other_cells, other_keys;
+	struct ps_buffer next_values, lists, others;
 };
 
 /* Its columns are the schema's, and the other keys of p's first rows; p's lines are left on hold.

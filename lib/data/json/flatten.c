@@ -19,6 +19,7 @@ enum {
 
 struct flattening {
 	struct ps_json_row *row;
+	struct ps_str line;
 	bool is_v1;
 	struct ps_error *err;
 	bool has_name;        /* the last value has the present path */
@@ -35,10 +36,20 @@ put_clean(struct flattening *f, struct ps_buffer *to, const void *text, size_t s
 {
 	struct ps_str clean = { text, (const char *)text + size };
 
-	if (ps_clean_line(&clean, f->is_v1, &f->row->clean, f->err) < 0)
+	if (ps_clean_line(&clean, f->is_v1, &f->row->clean, f->err) == 0) {
+		clean = ps_trim(clean);
+		ps_put(to, clean.text, ps_str_size(clean));
+		return 1;
+	}
+	if (ps_check_utf8(f->line, f->err) < 0)
 		return 0;
-	clean = ps_trim(clean);
-	ps_put(to, clean.text, ps_str_size(clean));
+	/* An escape gave a NUL or half a character, which become U+FFFD. */
+	while (clean.text < clean.end) {
+		uint32_t c = ps_utf8_take(&clean.text, clean.end);
+		char bytes[PS_UTF8_SIZE];
+
+		ps_put(to, bytes, (size_t)(ps_utf8_put(bytes, c ? c : 0xfffd) - bytes));
+	}
 	return 1;
 }
 
@@ -226,6 +237,7 @@ parse(struct ps_json_row *row, struct ps_str line, bool is_v1, struct ps_error *
 		return ps_fail_memory(err);
 	memset(&f, 0, offsetof(struct flattening, open));
 	f.row = row;
+	f.line = line;
 	f.is_v1 = is_v1;
 	f.err = err;
 	row->count = 0;

@@ -129,19 +129,26 @@ ps_is_json(struct ps_str line)
 	       (line.end[-1] == '}' || !ps_find(line, '\t'));
 }
 
+/* The first line may be cut short, as that of a log often is; the next two then decide. */
 int
 ps_starts_json(struct ps_parser *p, struct ps_error *err)
 {
-	struct ps_str line = { 0 };
-	bool is_found;
+	size_t lines = 0, objects = 0;
+	struct ps_str line;
 	int status;
 
 	p->lines.hold = true;
-	while ((status = ps_lines_next(&p->lines, &line, err)) > 0 &&
-	       ps_str_size(line = ps_trim(line)) == 0 && p->lines.offset < PS_STRETCH_SIZE &&
-	       (status = ps_preview_wait(p, err)) > 0)
-		continue;
-	is_found = status > 0 && ps_is_json(line);
+	while ((status = ps_lines_next(&p->lines, &line, err)) > 0) {
+		line = ps_trim(line);
+		lines += line.text < line.end;
+		objects +=
+		    ps_is_json(line) && (lines == 1 || (*line.text == '{' && line.end[-1] == '}'));
+		if ((lines == 1 && (objects == 1 || (line.text < line.end && line.end[-1] != '}' &&
+		                                     *line.text != '{'))) ||
+		    lines == 3 || p->lines.offset > PS_LONGEST_LINE_MIB << 20 ||
+		    (status = ps_preview_wait(p, err)) <= 0)
+			break;
+	}
 	ps_lines_rewind(&p->lines);
-	return status < 0 ? -1 : is_found;
+	return status < 0 ? -1 : objects > 0 && objects + (lines > 1) == lines;
 }

@@ -24,7 +24,7 @@ void ps_json_keys_finish(struct ps_json_keys *k);
 
 bool ps_is_json(struct ps_str line);
 
-/* Return 1 if the first line that is not blank starts JSON, or else 0; and rewind. */
+/* Return 1 if the first lines are JSON, or else 0; and rewind. */
 int ps_starts_json(struct ps_parser *p, struct ps_error *err);
 
 #endif

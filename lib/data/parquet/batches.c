@@ -9,10 +9,13 @@
 enum {
 	BATCH_ROWS = 1 << 15,
 	BATCH_CELLS = 1 << 21,
+	MIN_WIDE_ROWS = 1024, /* however many the columns */
+	FIRST_ROWS = 64,      /* show how long strings and lists are */
+	GROWTH = 8,
 	BATCH_BYTES = 16 << 20,
-	SHORT_RANGE_CELLS = 1 << 22,
-	SHORT_RANGE_BYTES = 64 << 20,
-	MIN_BATCH_ROWS = 1024,
+
+	SHORT_RANGE_BYTES = 32 << 20,
+
 	FEW_CELLS = 1 << 14 /* are not worth waking a thread for */
 };
 
@@ -84,12 +87,13 @@ static bool
 decodes_at_once(const struct ps_batch_reader *r, const struct ps_parser *p)
 {
 	const struct ps_row_range *range = &r->ranges.items[r->at];
-	const struct ps_row_group *group = &r->file->groups[range->group];
+
 	int64_t rows = range->end - range->first;
 
-	return !p->split.stretches && !p->split.is_interleaved && rows < group->rows &&
-	       rows <= SHORT_RANGE_CELLS / (int64_t)PS_MAX(r->file->read_count, 1) &&
-	       group->bytes / group->rows <= SHORT_RANGE_BYTES / rows;
+	return !p->split.stretches && !p->split.is_interleaved &&
+	       rows < r->file->group_rows[range->group] &&
+
+	       r->row_bytes <= SHORT_RANGE_BYTES / rows;
 }
 
 static int
@@ -123,15 +127,15 @@ keep_column(void *column, struct ps_str name, const struct ps_arrow_column *foun
 
 /* Whether a column comes as a dictionary differs from group to group. */
 static int
-open_column(struct ps_batch_reader *r, size_t i, struct ps_error *err)
+open_column(const struct ps_batch_reader *r, size_t i, struct ps_error *err)
 {
 	const struct ps_parquet_file *f = r->file;
 	struct ps_column_stream *c = &r->streams[i];
 	struct ArrowSchema schema = { 0 };
 	int status;
 
-	if (f->plugin->read_column(f->reader, (int)r->group, f->columns[f->used[i]].leaf,
-	                           r->batch_rows, &c->stream, err) < 0)
+	if (f->plugin->read_column(f->reader, (int)r->group, f->columns[f->used[i]].leaf, r->wanted,
+	                           &c->stream, err) < 0)
 		return -1;
 	if (c->stream.get_schema(&c->stream, &schema) != 0)
 		return fail_stream(&c->stream, err);
@@ -140,35 +144,49 @@ open_column(struct ps_batch_reader *r, size_t i, struct ps_error *err)
 	return status == 0 && !c->column.type ? ps_fail(err, "damaged: it is not there") : status;
 }
 
-/* No more is decoded than the ranges reach. */
 static int64_t
-choose_batch_rows(const struct ps_batch_reader *r, const struct ps_parser *p)
+most_rows(const struct ps_batch_reader *r)
 {
-	const struct ps_row_group *group = &r->file->groups[r->group];
-	int64_t rows = PS_MIN(BATCH_ROWS, BATCH_CELLS / (int64_t)PS_MAX(r->file->read_count, 1));
-	const struct ps_row_range *range = &r->ranges.items[r->at];
-	size_t last = r->at;
-
-	while (last + 1 < r->ranges.count && r->ranges.items[last + 1].group == r->group)
-		last++;
-	rows = PS_MIN(rows, BATCH_BYTES / PS_MAX(group->bytes / group->rows, 1));
-	if (decodes_at_once(r, p))
-		rows = PS_MIN(rows, PS_MAX((range->end - range->first) / 4, MIN_BATCH_ROWS));
-	return PS_MAX(PS_MIN(rows, r->ranges.items[last].end), 1);
+	return PS_MIN(BATCH_ROWS,
+	              PS_MAX(BATCH_CELLS / (int64_t)PS_MAX(r->file->read_count, 1), MIN_WIDE_ROWS));
 }
 
+/* The footer does not tell what strings and lists come to, so a batch goes by the last. */
+static void
+choose_batch_rows(struct ps_batch_reader *r)
+{
+	int64_t bytes = 0, rows = r->last->end - r->last->first;
+
+	for (size_t i = 0; i < r->last->count; i++)
+		bytes += ps_arrow_slice_bytes(&r->last->slices[i]);
+	r->row_bytes = bytes / rows + 1;
+	r->batch_rows = PS_MIN(PS_MAX(r->batch_rows, GROWTH * rows), most_rows(r));
+	r->batch_rows = PS_MIN(r->batch_rows, BATCH_BYTES / r->row_bytes + 1);
+}
+
+static bool
+has_fixed_widths(const struct ps_parquet_file *f)
+{
+	for (size_t i = 0; i < f->read_count; i++)
+		if (f->columns[f->used[i]].is_list ||
+		    f->columns[f->used[i]].type >= PS_ARROW_STRING)
+			return false;
+	return true;
+}
+
+/* Each column is opened by the thread that first decodes it. */
 static int
-open_group(struct ps_batch_reader *r, const struct ps_parser *p, size_t group, struct ps_error *err)
+open_group(struct ps_batch_reader *r, size_t group, struct ps_error *err)
 {
 	ps_batch_reader_close_group(r);
 	r->group = group;
-	r->batch_rows = choose_batch_rows(r, p);
-	if (!(r->streams = calloc(r->file->read_count + 1, sizeof *r->streams)))
-		return ps_fail_memory(err);
-	for (size_t i = 0; i < r->file->read_count; i++)
-		if (open_column(r, i, err) < 0)
-			return fail_column(r, i, err);
-	return 0;
+	for (size_t i = r->at; i < r->ranges.count && r->ranges.items[i].group == group; i++)
+		r->wanted = r->ranges.items[i].end;
+	if (!r->batch_rows)
+		r->batch_rows = has_fixed_widths(r->file) ? most_rows(r) : FIRST_ROWS;
+	return (r->streams = calloc(r->file->read_count + 1, sizeof *r->streams))
+	           ? 0
+	           : ps_fail_memory(err);
 }
 
 static int
@@ -180,13 +198,17 @@ decode(const struct decoding *d, size_t i, struct ps_error *err)
 	struct ps_cell_target to = ps_parquet_target(r->file, d->parser, i);
 	int64_t rows = d->batch->end - d->batch->first;
 
+	if (!c->stream.release && open_column(r, i, err) < 0)
+		return -1;
 	slice->column = c->column;
 	if (c->stream.get_next(&c->stream, &slice->batch) != 0)
 		return fail_stream(&c->stream, err);
 	if (!slice->batch.release || slice->batch.length != rows)
 		return ps_fail(err,
 		               "damaged: it has another number of rows than the footer's %" PRId64,
-		               r->file->groups[r->group].rows);
+		               r->file->group_rows[r->group]);
+	if (d->batch->end == r->file->group_rows[r->group])
+		PS_ARROW_RELEASE(&c->stream);
 	if (d->batch->end <= r->ranges.items[r->at].first || d->parser->is_sampling)
 		return 0;
 	return ps_arrow_slice_prepare(slice, r->last ? &r->last->slices[i] : NULL, &to, err);
@@ -219,6 +241,8 @@ next_batch(struct ps_batch_reader *r, const struct ps_parser *p, struct ps_error
 	const struct ps_parquet_file *f = r->file;
 	size_t count = f->read_count;
 	struct decoding d = { r, p, calloc(1, sizeof *d.batch + count * sizeof *d.batch->slices) };
+	const struct ps_row_range *range = &r->ranges.items[r->at];
+	int64_t rows;
 	int status = 0;
 
 	if (!d.batch)
@@ -226,12 +250,15 @@ next_batch(struct ps_batch_reader *r, const struct ps_parser *p, struct ps_error
 	d.batch->count = count;
 	d.batch->group_start = f->starts[r->group];
 	d.batch->first = r->last ? r->last->end : 0;
-	d.batch->end = PS_MIN(d.batch->first + r->batch_rows, f->groups[r->group].rows);
+	/* Rows that are skipped get batches of their own. */
+	rows = PS_MIN(r->batch_rows,
+	              (d.batch->first < range->first ? range->first : range->end) - d.batch->first);
+	d.batch->end = d.batch->first + rows;
+	f->plugin->set_batch_rows(f->reader, rows);
 	if (ps_stream_is_remote(f->stream))
 		status = ps_run_concurrently(fetch_column, &d, count, err);
 	else
-		ps_thread_pool_run(r->batch_rows * (int64_t)count > FEW_CELLS ? ps_process_pool()
-		                                                              : NULL,
+		ps_thread_pool_run(rows * (int64_t)count > FEW_CELLS ? ps_process_pool() : NULL,
 		                   decode_column, &d, count);
 	*(r->last ? &r->last->next : &r->batch) = d.batch;
 	r->last = d.batch;
@@ -243,6 +270,8 @@ next_batch(struct ps_batch_reader *r, const struct ps_parser *p, struct ps_error
 		*err = *r->streams[i].failure;
 		status = fail_column(r, i, err);
 	}
+	if (status == 0)
+		choose_batch_rows(r);
 	return status;
 }
 
@@ -253,6 +282,13 @@ ps_batch_reader_rewind(struct ps_batch_reader *r)
 	r->taken = r->all_taken = 0;
 }
 
+static bool
+lacks_rows(const struct ps_batch_reader *r, const struct ps_parser *p, int64_t row)
+{
+	return !r->last ||
+	       r->last->end < (decodes_at_once(r, p) ? r->ranges.items[r->at].end : row + 1);
+}
+
 /* A group that is open is read on from where it stands, if the row comes later. */
 static int
 reach(struct ps_batch_reader *r, const struct ps_parser *p, int64_t row, struct ps_error *err)
@@ -260,17 +296,16 @@ reach(struct ps_batch_reader *r, const struct ps_parser *p, int64_t row, struct 
 	const struct ps_row_range *range = &r->ranges.items[r->at];
 	bool is_open = r->batch && r->group == range->group && row >= r->batch->first &&
 	               (r->streams || range->end <= r->last->end);
-	int64_t end = decodes_at_once(r, p) ? range->end : row + 1;
 
-	if (!is_open && open_group(r, p, range->group, err) < 0)
+	if (!is_open && open_group(r, range->group, err) < 0)
 		return -1;
-	while (!r->batch || r->batch->end <= row || r->last->end < end) {
-		if ((!r->last || r->last->end < end) && next_batch(r, p, err) < 0)
+	while (!r->batch || r->batch->end <= row || lacks_rows(r, p, row)) {
+		if (lacks_rows(r, p, row) && next_batch(r, p, err) < 0)
 			return -1;
 		if (r->batch != r->last && r->batch->end <= row)
 			drop_batch(r);
 	}
-	if (decodes_at_once(r, p))
+	if (decodes_at_once(r, p) && r->last->end >= range->end)
 		close_streams(r);
 	return 0;
 }

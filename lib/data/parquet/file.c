@@ -5,7 +5,7 @@
 
 #include "base/plugin.h"
 #include "base/util.h"
-#include "data/profile/table-stats.h"
+
 #include "io/codec/codec.h"
 
 #define NAME_OF(symbol) #symbol
@@ -64,15 +64,15 @@ refuse_joined_files(struct ps_parquet_file *f, uint64_t unused, struct ps_error 
 static int
 add_groups(struct ps_parquet_file *f, const struct ps_parquet_footer *footer, struct ps_error *err)
 {
-	f->groups = footer->groups;
+	f->group_rows = footer->group_rows;
 	f->group_count = footer->group_count;
 	if (!(f->starts = calloc(f->group_count + 1, sizeof *f->starts)))
 		return ps_fail_memory(err);
 	for (size_t i = 0; i < f->group_count; i++) {
-		if (f->groups[i].rows < 0 || f->groups[i].rows > INT32_MAX)
+		if (f->group_rows[i] < 0 || f->group_rows[i] > INT32_MAX)
 			return ps_fail(
 			    err, "damaged: row group %zu has an impossible number of rows", i + 1);
-		f->starts[i + 1] = f->starts[i] + f->groups[i].rows;
+		f->starts[i + 1] = f->starts[i] + f->group_rows[i];
 	}
 	return footer->unused_bytes ? refuse_joined_files(f, footer->unused_bytes, err) : 0;
 }
@@ -190,8 +190,9 @@ int
 ps_parquet_match(struct ps_parquet_file *f, const struct ps_parser *p, struct ps_error *err)
 {
 	const struct ps_schema *own = &f->map.own;
-	bool wants_all = !p->stats || p->stats->summaries || is_undecided(p->schema);
+	bool wants_all = !p->stats || !p->is_sampling || is_undecided(p->schema);
 
+	f->map.may_lack_features = !p->options->is_new_data;
 	if (ps_match_columns(&f->map, p, err) < 0)
 		return -1;
 	if (!(f->used = calloc(own->count + 1, sizeof *f->used)))

@@ -14,7 +14,7 @@ struct ps_parquet_file {
 	struct ps_stream *stream; /* borrowed, and replaced for each split */
 	uint64_t size;
 
-	const struct ps_row_group *groups;
+	const int64_t *group_rows;
 	int64_t *starts; /* the rows before each group, and then all */
 	size_t group_count;
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
-#include <cstring>
+#include <mutex>
 
 #include <arrow/buffer.h>
 #include <arrow/c/abi.h>
@@ -24,14 +24,16 @@ struct ps_parquet_reader {
 	/* The second gives strings as indices into a dictionary. */
 	std::unique_ptr<parquet::arrow::FileReader> plain, indexed;
 	std::shared_ptr<parquet::FileMetaData> metadata;
-	std::vector<ps_row_group> groups;
+	std::vector<int64_t> group_rows;
+	std::mutex opening;
 };
 
 namespace
 {
 
 /* Arrow copies a dictionary into every batch, so a larger one costs more than it saves. */
-constexpr int64_t DICTIONARY_BYTES_PER_ROW = 16;
+constexpr int64_t DICTIONARY_BYTES_PER_ROW = 16, MAX_DICTIONARY_BYTES = 512 << 10;
+constexpr size_t FULL_BUFFERS = 64, MIN_BUFFER_SIZE = 4096; /* more columns share their memory */
 constexpr int64_t TRAILER_SIZE = 8; /* the footer's length and the magic number */
 
 template <typename Call>
@@ -132,21 +134,25 @@ class CheckedReader : public arrow::RecordBatchReader
 };
 
 Result<std::unique_ptr<parquet::arrow::FileReader>>
-make_reader(ps_parquet_source source, const std::shared_ptr<parquet::FileMetaData> &known)
+make_reader(ps_parquet_source source, const std::shared_ptr<parquet::FileMetaData> &metadata,
+            bool is_indexed)
 {
 	parquet::ReaderProperties properties(arrow::system_memory_pool());
 	parquet::ArrowReaderProperties arrow_properties(false);
 	parquet::arrow::FileReaderBuilder builder;
 
 	properties.enable_buffered_stream();
-	properties.set_buffer_size(int64_t(source.buffer_size));
+	properties.set_buffer_size(
+	    std::clamp(source.buffer_size * FULL_BUFFERS / (metadata->num_columns() + 1),
+	               MIN_BUFFER_SIZE, source.buffer_size));
 	properties.set_page_checksum_verification(true);
 	arrow_properties.set_pre_buffer(false);
 	/* In nanoseconds, Spark's timestamps would overflow after the year 2262. */
 	arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
-	for (int leaf = 0; known && leaf < known->num_columns(); leaf++)
+	for (int leaf = 0; is_indexed && leaf < metadata->num_columns(); leaf++)
 		arrow_properties.set_read_dictionary(leaf, true);
-	ARROW_RETURN_NOT_OK(builder.Open(std::make_shared<SourceFile>(source), properties, known));
+	ARROW_RETURN_NOT_OK(
+	    builder.Open(std::make_shared<SourceFile>(source), properties, metadata));
 	return builder.memory_pool(arrow::system_memory_pool())
 	    ->properties(arrow_properties)
 	    ->Build();
@@ -175,16 +181,13 @@ read_footer(ps_parquet_reader &r, ps_parquet_source source, ps_parquet_footer *f
 {
 	std::shared_ptr<arrow::Schema> schema;
 
-	ARROW_ASSIGN_OR_RAISE(r.plain, make_reader(source, nullptr));
-	r.metadata = r.plain->parquet_reader()->metadata();
-	ARROW_ASSIGN_OR_RAISE(r.indexed, make_reader(source, r.metadata));
-	for (int i = 0; i < r.metadata->num_row_groups(); i++) {
-		auto group = r.metadata->RowGroup(i);
-
-		r.groups.push_back({ group->num_rows(), group->total_byte_size() });
-	}
-	footer->groups = r.groups.data();
-	footer->group_count = r.groups.size();
+	r.metadata = parquet::ReadMetaData(std::make_shared<SourceFile>(source));
+	ARROW_ASSIGN_OR_RAISE(r.plain, make_reader(source, r.metadata, false));
+	ARROW_ASSIGN_OR_RAISE(r.indexed, make_reader(source, r.metadata, true));
+	for (int i = 0; i < r.metadata->num_row_groups(); i++)
+		r.group_rows.push_back(r.metadata->RowGroup(i)->num_rows());
+	footer->group_rows = r.group_rows.data();
+	footer->group_count = r.group_rows.size();
 	footer->unused_bytes =
 	    std::max<int64_t>(0, int64_t(source.size) - TRAILER_SIZE - r.metadata->size() -
 	                             end_of_columns(*r.metadata));
@@ -208,13 +211,13 @@ open_reader(ps_parquet_reader **out, ps_parquet_source source, ps_parquet_footer
 
 /* Whether all its pages use one small dictionary.  Else Arrow would hash the values itself. */
 bool
-has_small_dictionary(const parquet::ColumnChunkMetaData &chunk, int64_t batch_rows)
+has_small_dictionary(const parquet::ColumnChunkMetaData &chunk, int64_t rows)
 {
 	const auto &pages = chunk.encoding_stats();
 
 	return chunk.has_dictionary_page() && !pages.empty() &&
 	       uint64_t(chunk.data_page_offset()) - chunk.dictionary_page_offset() <=
-	           uint64_t(DICTIONARY_BYTES_PER_ROW * batch_rows) &&
+	           uint64_t(std::min(DICTIONARY_BYTES_PER_ROW * rows, MAX_DICTIONARY_BYTES)) &&
 	       std::all_of(pages.begin(), pages.end(), [](const parquet::PageEncodingStats &page) {
 		       return page.page_type == parquet::PageType::DICTIONARY_PAGE ||
 		              page.encoding == parquet::Encoding::RLE_DICTIONARY ||
@@ -223,16 +226,15 @@ has_small_dictionary(const parquet::ColumnChunkMetaData &chunk, int64_t batch_ro
 }
 
 int
-read_column(ps_parquet_reader *r, int group, int leaf, int64_t batch_rows, ArrowArrayStream *out,
+read_column(ps_parquet_reader *r, int group, int leaf, int64_t rows, ArrowArrayStream *out,
             ps_error *err)
 {
 	auto export_stream = [&] {
+		std::lock_guard<std::mutex> lock(r->opening);
 		auto metadata = r->metadata->RowGroup(group);
-		auto &reader = has_small_dictionary(*metadata->ColumnChunk(leaf), batch_rows)
-		                   ? r->indexed
-		                   : r->plain;
+		auto &reader = has_small_dictionary(*metadata->ColumnChunk(leaf), rows) ? r->indexed
+		                                                                        : r->plain;
 
-		reader->set_batch_size(batch_rows);
 		ARROW_ASSIGN_OR_RAISE(auto batches,
 		                      reader->GetRecordBatchReader({ group }, { leaf }));
 		return arrow::ExportRecordBatchReader(
@@ -240,6 +242,13 @@ read_column(ps_parquet_reader *r, int group, int leaf, int64_t batch_rows, Arrow
 	};
 
 	return report(guard(export_stream), err);
+}
+
+void
+set_batch_rows(ps_parquet_reader *r, int64_t rows)
+{
+	r->plain->set_batch_size(rows);
+	r->indexed->set_batch_size(rows);
 }
 
 void
@@ -274,5 +283,5 @@ find_span(const char *zone, int64_t moment, ps_zone_span *span)
 } // namespace
 
 extern "C" __attribute__((visibility("default"))) const ps_parquet_plugin PS_PARQUET_SYMBOL = {
-	open_reader, read_column, close_reader, { format_double, find_span }
+	open_reader, read_column, set_batch_rows, close_reader, { format_double, find_span }
 };

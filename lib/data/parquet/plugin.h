@@ -18,15 +18,10 @@ struct ps_parquet_source {
 	size_t buffer_size; /* for each column that is being read */
 };
 
-struct ps_row_group {
-	int64_t rows;
-	int64_t bytes; /* when they are not compressed */
-};
-
 /* It is the reader's, but for the schema, which the caller releases. */
 struct ps_parquet_footer {
 	struct ArrowSchema schema;
-	const struct ps_row_group *groups;
+	const int64_t *group_rows;
 	size_t group_count;
 	uint64_t unused_bytes; /* between the last column and the footer */
 };
@@ -38,10 +33,14 @@ struct ps_parquet_plugin {
 	int (*open)(struct ps_parquet_reader **out, struct ps_parquet_source source,
 	            struct ps_parquet_footer *footer, struct ps_error *err);
 
-	/* One leaf of the schema in one row group, as batches with just that leaf.  Different
-	 * streams may be read at once.  Release them before closing the reader. */
-	int (*read_column)(struct ps_parquet_reader *reader, int group, int leaf,
-	                   int64_t batch_rows, struct ArrowArrayStream *out, struct ps_error *err);
+	/* One leaf of the schema in one row group, of which so many rows are wanted, as batches
+	 * with just that leaf.  Threads may open and read different streams at once.  Release them
+	 * before closing the reader. */
+	int (*read_column)(struct ps_parquet_reader *reader, int group, int leaf, int64_t rows,
+	                   struct ArrowArrayStream *out, struct ps_error *err);
+
+	/* The rows in each stream's next batch.  None is being read. */
+	void (*set_batch_rows)(struct ps_parquet_reader *reader, int64_t rows);
 	void (*close)(struct ps_parquet_reader *reader);
 	struct ps_arrow_runtime runtime;
 };

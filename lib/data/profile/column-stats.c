@@ -218,21 +218,27 @@ are_only_ids(const struct ps_column_stats *s, bool is_whole)
 	return ps_distinct_count(&s->others) > FEW_WORDS && may_be_ids(s, is_whole);
 }
 
+static bool
+is_typed(const struct ps_column_stats *s, enum ps_kind kind)
+{
+	return 2 * s->typed[kind] > s->cells + s->missing_words;
+}
+
 /* A writer that has types kept these as strings on purpose.  Where there is a word for missing, it
  * had no choice. */
 static bool
 are_typed_codes(const struct ps_column_stats *s)
 {
-	return s->type == PS_CATEGORY && s->digit_strings == s->cells && s->missing_words == 0;
+	return is_typed(s, PS_CATEGORY) && s->digit_strings == s->cells && s->missing_words == 0;
 }
 
 static enum ps_kind
 kind_of(const struct ps_column_stats *s, bool is_whole)
 {
-	if (s->cells == 0 && !is_whole && s->type && s->type != PS_CATEGORY)
-		return s->type;
-	if (s->cells > 0 && (s->type == PS_LIST || s->type == PS_TIME || are_typed_codes(s)))
-		return s->type;
+	if (s->cells > 0 && (is_typed(s, PS_LIST) || is_typed(s, PS_TIME)))
+		return is_typed(s, PS_LIST) ? PS_LIST : PS_TIME;
+	if (s->cells > 0 && are_typed_codes(s))
+		return PS_CATEGORY;
 	if (s->cells == 0 || (!is_whole && s->cells > 1 && ps_distinct_count(&s->values) == 1))
 		return PS_OPEN;
 	if (ps_column_holds_numbers(s) || holds_numbers_and_words(s))
@@ -264,7 +270,7 @@ ps_column_infer(struct ps_column *column, const struct ps_column_stats *s, bool 
 {
 	if (!column->kind) {
 		column->kind = kind_of(s, is_whole);
-		column->is_empty = column->kind == PS_OPEN && s->cells == 0;
+		column->is_empty = s->cells == 0;
 		column->is_vector =
 		    column->kind == PS_LIST && s->fractional_items > 0 && s->worded_items == 0;
 		column->has_categories = column->kind == PS_NUMBER && may_be_ids(s, is_whole);

@@ -7,7 +7,8 @@
 
 /* Zero it to start.  Missing cells are not counted, and only rises depends on their order. */
 struct ps_column_stats {
-	enum ps_kind type; /* that the file gives the column, where strings are categories; or 0 */
+	size_t typed[PS_OPEN + 1]; /* cells, by the kind that their file gives them, or 0; strings
+	                              are categories */
 	size_t cells, numbers, times;
 	size_t digit_strings, missing_words;
 	size_t length; /* of each cell, or SIZE_MAX if they differ */

@@ -18,7 +18,7 @@ void
 ps_column_summary_start(struct ps_column_summary *s, const struct ps_column *column, size_t columns)
 {
 	*s = (struct ps_column_summary){
-		.kind = column->kind,
+		.kind = ps_column_takes_others(column) ? PS_LIST : column->kind,
 		.is_vector = column->is_vector,
 		.most_values = PS_MIN(PS_MAX(ALL_VALUES / columns, MIN_VALUES), MAX_VALUES)
 	};

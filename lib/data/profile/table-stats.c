@@ -42,12 +42,9 @@ void
 ps_table_stats_add(struct ps_table_stats *t, const struct ps_binding *b, struct ps_str cell,
                    enum ps_kind type)
 {
-	if (!ps_table_stats_wants(t, b))
+	if (cell.text == cell.end || !ps_table_stats_wants(t, b))
 		return;
-	if (type)
-		t->columns[b->field].type = type;
-	if (cell.text == cell.end)
-		return;
+	t->columns[b->field].typed[type]++;
 	ps_put_blob(&t->waiting[b->field], cell.text, ps_str_size(cell));
 	ps_put_u8(&t->waiting[b->field], '\n');
 	t->waiting_bytes += ps_str_size(cell) + 1;

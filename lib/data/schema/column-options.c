@@ -173,6 +173,21 @@ ps_column_select(const struct ps_schema *s, const char *option, const char *text
 	return NULL;
 }
 
+int
+ps_columns_add_named(struct ps_schema *s, const char *list, enum ps_kind kind, struct ps_error *err)
+{
+	struct selection selection;
+
+	for (struct ps_str rest = list ? ps_str_of(list) : (struct ps_str){ 0 }, item;
+	     next_item(&rest, separators_of(kind), &item);)
+		if (select_columns(s, kind, item, &selection, err) < 0 && item.text < item.end &&
+		    !read_numbers(item, &selection) &&
+		    (ps_schema_add(s, item, 0, (uint32_t)ps_schema_width(s) + 1, err) < 0 ||
+		     ps_schema_index(s, err) < 0))
+			return -1;
+	return 0;
+}
+
 static int
 assign_item(struct ps_schema *s, enum ps_kind kind, const struct selection *selection,
             struct ps_error *err)

@@ -21,6 +21,10 @@ bool ps_is_usual_label(const char *name);
 const struct ps_column *ps_column_select(const struct ps_schema *schema, const char *option,
                                          const char *text, struct ps_error *err);
 
+/* Where not all columns are known: add those that the list names, and that are not there. */
+int ps_columns_add_named(struct ps_schema *columns, const char *list, enum ps_kind kind,
+                         struct ps_error *err);
+
 /* Give the kind to the columns that its option lists.  If strict, each must be there. */
 int ps_columns_assign(struct ps_schema *columns, const struct ps_text_options *options,
                       enum ps_kind kind, bool strict, struct ps_error *err);

@@ -74,6 +74,7 @@ struct ps_parser {
 	struct ps_buffer clean;         /* for ps_clean_line, or an image's cells as floats */
 	struct ps_buffer folded, words; /* for ps_normalise_cell, and for a line's words */
 	struct ps_dialect dialect;      /* a table's */
+	struct ps_shown unknown_key;    /* one of JSON that the model never saw, or empty */
 	void *state;                    /* the format's own; it lasts while the input is the same */
 };
 
@@ -117,7 +118,8 @@ struct ps_text_format {
 	 * If that has no rows, the schema's format may be set to NULL. */
 	int (*infer_schema)(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err);
 
-	/* Add the columns that the sample shows, where a file does not list them.  p has no lines.
+	/* Add the columns that the sample shows, where one file does not list them all.  p has no
+	 * lines.
 	 */
 	int (*find_columns)(struct ps_parser *p, struct ps_schema *schema,
 	                    const struct ps_byte_sample *sample, struct ps_error *err);

@@ -89,6 +89,23 @@ ps_schema_add(struct ps_schema *schema, struct ps_str name, enum ps_kind kind, u
 	return 0;
 }
 
+int
+ps_schema_merge(struct ps_schema *schema, const struct ps_schema *other, struct ps_error *err)
+{
+	bool *is_new = calloc(other->count + 1, sizeof *is_new);
+	int status = is_new ? 0 : ps_fail_memory(err);
+
+	for (size_t i = 0; status == 0 && i < other->count; i++)
+		is_new[i] =
+		    !other->columns[i].kind && !ps_schema_find(schema, other->columns[i].key);
+	for (size_t i = 0; status == 0 && i < other->count; i++)
+		if (is_new[i])
+			status = ps_schema_add(schema, ps_str_of(other->columns[i].name), 0,
+			                       (uint32_t)schema->count + 1, err);
+	free(is_new);
+	return status < 0 ? -1 : ps_schema_index(schema, err);
+}
+
 void
 ps_schema_swap_columns(struct ps_schema *a, struct ps_schema *b)
 {

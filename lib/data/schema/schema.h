@@ -76,6 +76,7 @@ struct ps_column {
 	bool has_dates;      /* its categories are dates */
 	bool is_empty;       /* it is open since the profile saw nothing in it */
 	bool is_added;       /* to a model that had been trained without it */
+	bool is_optional;    /* some files lacked it, and so may others */
 	bool is_vector;      /* its lists are numbers, whose places are their names */
 
 	/* These are not encoded. */
@@ -130,6 +131,9 @@ uint64_t ps_column_key(const struct ps_schema *schema, struct ps_str name);
 /* Append a column.  An empty name is replaced by the number. */
 int ps_schema_add(struct ps_schema *schema, struct ps_str name, enum ps_kind kind, uint32_t number,
                   struct ps_error *err);
+
+/* Append those columns of another, of no kind, that an indexed schema lacks; and index it again. */
+int ps_schema_merge(struct ps_schema *schema, const struct ps_schema *other, struct ps_error *err);
 
 void ps_schema_swap_columns(struct ps_schema *a, struct ps_schema *b);
 

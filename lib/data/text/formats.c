@@ -44,7 +44,7 @@ ps_detect_binary(struct ps_stream *stream, const struct ps_text_format **format,
 /* Of the lines so far, how many look like each format. */
 struct line_counts {
 	size_t lines, with_pairs, like_ldac, like_vw, delimited, label_only, like_fasttext;
-	bool has_fields, counts_differ, is_docword, is_arff;
+	bool has_fields, counts_differ, is_docword, is_json, is_arff;
 	uint64_t count;
 	uint64_t binary_line; /* the first with a NUL, or 0 */
 };
@@ -139,6 +139,8 @@ note_line(struct line_counts *c, struct ps_str line)
 {
 	c->is_docword |= c->lines == 3 && c->label_only == 3 && is_triple(line);
 
+	c->is_json |= c->lines == 0 && (*line.text == '{' || *line.text == '[') &&
+	              strchr("{}[],", line.end[-1]);
 	c->is_arff |= starts_relation(line);
 	c->lines++;
 	if (ps_starts_with(line, PS_FASTTEXT_LABEL) || ps_contains(line, " " PS_FASTTEXT_LABEL))
@@ -194,6 +196,11 @@ refuse_others(const struct line_counts *c, bool is_strict_table, const char *nam
               struct ps_error *err)
 {
 
+	if (c->is_json)
+		return ps_fail(err,
+		               "%s: this looks like JSON, but its lines are not objects with names "
+		               "in double quotes; if it is CSV, give --format csv",
+		               name);
 	if (c->is_arff)
 		return ps_fail(err,
 		               "%s: this looks like ARFF; its rows are CSV, so pipe it through "

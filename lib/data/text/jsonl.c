@@ -4,6 +4,7 @@
 #include "data/json/cells.h"
 #include "data/json/keys.h"
 #include "data/profile/table-stats.h"
+#include "data/schema/column-options.h"
 #include "data/text/formats.h"
 
 /* The columns come from the sample.  Here a file that is JSON in another layout is refused. */
@@ -64,15 +65,16 @@ find_columns(struct ps_parser *p, struct ps_schema *schema, const struct ps_byte
 
 	ps_json_keys_finish(&s.keys);
 	status = is_whole < 0 ? -1 : ps_schema_index(schema, err);
-	for (size_t i = 0; status == 0 && i < s.folders.count; i++)
-		if (!ps_schema_find(schema, s.folders.columns[i].key) &&
-		    (status = ps_schema_add(schema, ps_str_of(s.folders.columns[i].name), 0,
-		                            (uint32_t)schema->count + 1, err)) == 0)
-			status = ps_schema_index(schema, err);
+	if (status == 0)
+		status = ps_schema_merge(schema, &s.folders, err);
 	ps_schema_free(&s.folders);
-	if (status == 0 && (!is_whole || s.keys.has_overflowed) && !p->options->only_categorical)
-		status = ps_schema_add(schema, ps_str_of(PS_OTHER_KEYS), PS_OPEN, 0, err);
-	return status < 0 ? -1 : ps_schema_index(schema, err);
+	if (status < 0 || (is_whole && !s.keys.has_overflowed))
+		return status;
+	if (!p->options->only_categorical &&
+	    (ps_schema_add(schema, ps_str_of(PS_OTHER_KEYS), PS_OPEN, 0, err) < 0 ||
+	     ps_schema_index(schema, err) < 0))
+		return -1;
+	return ps_columns_add_named(schema, p->options->columns[PS_IGNORED], PS_IGNORED, err);
 }
 
 static int
@@ -114,6 +116,30 @@ parse_row(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, struc
 	                   : ps_add_sparse_table_row(p, &cells->file->map, &row, rows, err);
 }
 
+/* The column that takes the other keys is described by the list of their names. */
+static int
+describe_others(struct ps_parser *p, const struct ps_column *column, const struct ps_table_row *row,
+                struct ps_error *err)
+{
+	struct ps_binding b = { .field = (uint32_t)(column - p->schema->columns),
+		                .is_bound = true };
+	struct ps_buffer *list = &p->words;
+
+	ps_buffer_clear(list);
+	for (size_t i = 0; i < row->other_count; i++) {
+		size_t start = ps_list_start_item(list, i);
+
+		ps_put(list, row->others[i].name.text, ps_str_size(row->others[i].name));
+		ps_list_end_item(list, start);
+	}
+	if (list->failed)
+		return ps_fail_memory(err);
+	ps_table_stats_add(p->stats, &b,
+	                   (struct ps_str){ (char *)list->data, (char *)list->data + list->size },
+	                   0);
+	return 1;
+}
+
 static int
 sample_row(struct ps_parser *p, struct ps_str line, struct ps_error *err)
 {
@@ -128,7 +154,9 @@ sample_row(struct ps_parser *p, struct ps_str line, struct ps_error *err)
 		ps_table_stats_add(p->stats, &cells->file->map.bindings[place], row.cells[place],
 		                   ps_json_is_list(cells, place) ? PS_LIST : 0);
 	}
-	return status;
+	return status > 0 && row.other_count > 0
+	           ? describe_others(p, cells->file->map.others, &row, err)
+	           : status;
 }
 
 static int

@@ -6,13 +6,15 @@
 #include "data/parquet/excerpt.h"
 #include "data/profile/table-stats.h"
 #include "data/record/frames.h"
+#include "data/schema/column-options.h"
 #include "data/text/formats.h"
 #include "io/codec/codec.h"
 
 enum {
-	MAX_RUNS = 8,       /* of rows from different batches, in a piece */
-	TILE_CELLS = 4096,  /* which stay in the cache */
-	MEASURED_ROWS = 256 /* show how long a row is as text */
+	MAX_RUNS = 8,          /* of rows from different batches, in a piece */
+	PIECE_BYTES = 2 << 20, /* as decoded, but for its last row */
+	TILE_CELLS = 4096,     /* which stay in the cache */
+	MEASURED_ROWS = 256    /* show how long a row is as text */
 };
 
 struct state {
@@ -56,8 +58,54 @@ infer_schema(struct ps_parser *p, struct ps_schema *schema, struct ps_error *err
 	if (status == 0)
 		ps_schema_swap_columns(schema, &file->map.own);
 	ps_schema_set_typed(schema, p->options);
+	if (status == 0 && file->starts[file->group_count] == 0)
+		schema->format = NULL;
 	ps_parquet_close(file);
 	return status;
+}
+
+struct search {
+	struct ps_parser *parser;
+	struct ps_schema *columns;
+};
+
+static int
+search_file(void *context, struct ps_stream *stream, struct ps_split split, struct ps_error *err)
+{
+	const struct search *s = context;
+	struct ps_parquet_file *file;
+	int status;
+
+	if (!split.stretches)
+		return 0;
+	s->parser->split = split;
+	s->parser->lines.stream = stream;
+	status = ps_parquet_open(&file, s->parser, true, err);
+	if (status == 0 && file->starts[file->group_count] > 0) {
+		size_t known = s->columns->count;
+
+		status = ps_schema_merge(s->columns, &file->map.own, err);
+		for (size_t i = 0; status == 0 && i < s->columns->count; i++)
+			s->columns->columns[i].is_optional |=
+			    i >= known ||
+			    !ps_schema_find(&file->map.own, s->columns->columns[i].key);
+	}
+	ps_parquet_close(file);
+	return status;
+}
+
+/* A warehouse's table gains and loses columns, which are missing in the files that lack them. */
+static int
+find_columns(struct ps_parser *p, struct ps_schema *schema, const struct ps_byte_sample *sample,
+             struct ps_error *err)
+{
+	int is_whole = sample->files > 1
+	                   ? sample->visit(sample, search_file, &(struct search){ p, schema }, err)
+	                   : 1;
+
+	return is_whole
+	           ? PS_MIN(is_whole, 0)
+	           : ps_columns_add_named(schema, p->options->columns[PS_IGNORED], PS_IGNORED, err);
 }
 
 static void
@@ -100,15 +148,18 @@ take_runs(struct ps_parser *p, struct state *to, uint64_t *count, struct ps_erro
 {
 	struct ps_batch_reader *reader = &((struct state *)p->state)->reader;
 	uint64_t most = *count, size = PS_MIN(p->split.stop, reader->file->size) - p->split.start;
+	int64_t room = PIECE_BYTES;
 	int status = 1;
 
 	drop_runs(to);
-	for (*count = 0; *count < most && to->run_count < MAX_RUNS; to->run_count++) {
+	for (*count = 0; *count < most && room > 0 && to->run_count < MAX_RUNS; to->run_count++) {
 		struct ps_batch_rows *run = &to->runs[to->run_count];
+		int64_t rows =
+		    PS_MIN((int64_t)(most - *count), room / PS_MAX(reader->row_bytes, 1) + 1);
 
-		if ((status =
-		         ps_batch_reader_next(reader, p, (int64_t)(most - *count), run, err)) <= 0)
+		if ((status = ps_batch_reader_next(reader, p, rows, run, err)) <= 0)
 			break;
+		room -= (run->end - run->first) * reader->row_bytes;
 		*count += (uint64_t)(run->end - run->first);
 	}
 	to->row = to->runs->first;
@@ -325,7 +376,7 @@ open_file(struct ps_parser *p, struct ps_error *err)
 		return -1;
 	s->reader.file = s->file;
 	p->dialect = ps_typed_dialect(p);
-	return ps_parquet_match(s->file, p, err) < 0
+	return s->file->starts[s->file->group_count] > 0 && ps_parquet_match(s->file, p, err) < 0
 	           ? ps_fail_at(err, "%s", ps_lines_name(&p->lines))
 	           : 0;
 }
@@ -339,6 +390,7 @@ start(struct ps_parser *p, struct ps_error *err)
 		return -1;
 	s = p->state;
 	drop_runs(s);
+	p->share = 1;
 	if (p->split.stretches &&
 	    (p->stats ? s->file->used_count == 0
 	              : ps_excerpt_open(p->excerpt, s->file, &p->share, &s->kept)))
@@ -363,6 +415,7 @@ const struct ps_text_format ps_parquet_format = {
 	.options = PS_TAKES_ROLES | PS_TAKES_KINDS | PS_TAKES_NGRAMS,
 	.has_magic = has_magic,
 	.infer_schema = infer_schema,
+	.find_columns = find_columns,
 	.start = start,
 	.copy_state = copy_state,
 	.cut = cut,

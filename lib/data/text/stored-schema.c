@@ -18,7 +18,8 @@ enum {
 	IS_ADDED = 4,
 	HAS_DATES = 8,
 	HAS_WORDS = 16,
-	IS_VECTOR = 32
+	IS_VECTOR = 32,
+	IS_OPTIONAL = 64
 };
 
 /* By the numbers that stand for them. */
@@ -49,7 +50,8 @@ encode_column(const struct ps_column *c, bool is_versioned, struct ps_buffer *ou
 		return;
 	ps_put_u8(out, (c->has_categories ? HAS_CATEGORIES : 0) | (c->is_empty ? IS_EMPTY : 0) |
 	                   (c->is_added ? IS_ADDED : 0) | (c->has_dates ? HAS_DATES : 0) |
-	                   (c->has_words ? HAS_WORDS : 0) | (c->is_vector ? IS_VECTOR : 0));
+	                   (c->has_words ? HAS_WORDS : 0) | (c->is_vector ? IS_VECTOR : 0) |
+	                   (c->is_optional ? IS_OPTIONAL : 0));
 	ps_put_u8(out, c->code_length);
 	ps_put_f64(out, c->offset);
 }
@@ -118,11 +120,12 @@ decode_column(struct ps_schema *s, bool is_versioned, struct ps_bytes *in, struc
 	c->is_empty = flags & IS_EMPTY;
 	c->has_dates = flags & HAS_DATES;
 	c->has_words = flags & HAS_WORDS;
+	c->is_optional = flags & IS_OPTIONAL;
 	c->is_vector = flags & IS_VECTOR;
 	c->is_added = flags & IS_ADDED;
 	c->code_length = is_versioned ? ps_get_u8(in) : 0;
 	c->offset = is_versioned ? ps_get_f64(in) : 0;
-	in->failed = in->failed || flags >= 2 * IS_VECTOR || !fits_in(s, c);
+	in->failed = in->failed || flags >= 2 * IS_OPTIONAL || !fits_in(s, c);
 	return 0;
 }
 

@@ -34,11 +34,12 @@ struct ps_source {
 
 extern const struct ps_source ps_local_source, ps_remote_source;
 
-/* Hadoop and Spark leave _SUCCESS and .crc files beside the data. */
+/* Hadoop and Spark leave _SUCCESS and .crc files beside the data, but a partition's key may start
+ * so too. */
 static inline bool
 ps_name_is_hidden(const char *name)
 {
-	return name[0] == '.' || name[0] == '_';
+	return name[0] == '.' || (name[0] == '_' && !strchr(name, '='));
 }
 
 /* Delta Lake keeps the files of deleted rows beside the others, and only this log tells which. */

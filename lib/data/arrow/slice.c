@@ -1,4 +1,4 @@
-/* Reading each value of a dictionary once, and not for each row. */
+/* The arrays of a slice.  Each value of its dictionary is read once, and not for each row. */
 #include <stdlib.h>
 
 #include "data/arrow/cells.h"
@@ -23,13 +23,29 @@ ps_arrow_slice_free(struct ps_arrow_slice *s)
 }
 
 static const struct ArrowArray *
-dictionary_of(const struct ps_arrow_slice *s)
+leaf_of(const struct ps_arrow_slice *s)
 {
 	const struct ArrowArray *a = &s->batch;
 
 	for (uint32_t depth = 0; depth < s->column.depth; depth++)
 		a = a->children[0];
-	return a->dictionary;
+	return a;
+}
+
+int64_t
+ps_arrow_slice_bytes(const struct ps_arrow_slice *s)
+{
+	const struct ps_arrow_column *c = &s->column;
+	const struct ArrowArray *a = leaf_of(s);
+	int64_t bytes = a->length * (c->index_width ? c->index_width : c->width);
+
+	if (c->type == PS_ARROW_STRING && !c->index_width && a->length > 0)
+		bytes += ps_arrow_integer(a->buffers[1], a->offset + a->length, PS_ARROW_SIGNED,
+		                          c->width);
+	for (int64_t i = 0;
+	     c->type == PS_ARROW_STRING_VIEW && !c->index_width && i + 3 < a->n_buffers; i++)
+		bytes += ((const int64_t *)a->buffers[a->n_buffers - 1])[i];
+	return bytes;
 }
 
 static bool
@@ -110,8 +126,8 @@ int
 ps_arrow_slice_prepare(struct ps_arrow_slice *s, const struct ps_arrow_slice *last,
                        const struct ps_cell_target *to, struct ps_error *err)
 {
-	const struct ArrowArray *strings = dictionary_of(s),
-	                        *known = last ? dictionary_of(last) : NULL;
+	const struct ArrowArray *strings = leaf_of(s)->dictionary,
+	                        *known = last ? leaf_of(last)->dictionary : NULL;
 	int status;
 
 	if (!strings || !is_plain(&s->column, strings))
