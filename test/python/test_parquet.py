@@ -101,6 +101,15 @@ class Parquet(unittest.TestCase):
         rows = (sorted(run("ps-cat", "--names", f).splitlines()) for f in ("towns", "towns.csv"))
         self.assertEqual(*rows)
 
+    def test_a_boolean_label_is_learned_as_from_the_csv_of_pandas(self):
+        x = np.random.default_rng(2).normal(size=(400, 3)).round(3)
+        frame = pd.DataFrame({"y": x.sum(axis=1) > 0, "a": x[:, 0], "b": x[:, 1]})
+        frame.to_parquet("t.parquet")
+        frame.to_csv("t.csv", index=False)
+        train("p.psm", "t.parquet")
+        train("c.psm", "t.csv")
+        self.assertEqual(*(run("ps-eval", "--predict", m, "t.csv") for m in ("p.psm", "c.psm")))
+
     def test_files_that_gain_and_lose_columns_are_one_table(self):
         frame = pd.DataFrame({"y": [0, 1, 1] * 10, "a": np.arange(30) / 7, "b": ["u", "v"] * 15})
         parts = [frame[:0][[]], frame[:10][["y", "a"]], frame[10:20], frame[20:][["y", "b"]]]

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "data/input/scanner.h"
+#include "data/lex/unicode.h"
 #include "data/profile/profile.h"
 
 enum {
@@ -13,6 +14,7 @@ enum {
 	HALF = 32,         /* of a hash's bits */
 	STORED_STRIDE = 4, /* a split of records costs a whole block, so one in so many is read */
 	STORED_ROWS = 1024,
+	FOLDED_LETTERS = 256,
 	WHOLE_MARGIN = 3,             /* files differ more than the parts of one do */
 	MAX_ROWS = 4 * PS_SMALL_ROWS, /* bounds on memory, which the splits seldom reach */
 	MAX_ENTRIES = 2 * PS_SMALL_ENTRIES
@@ -248,11 +250,24 @@ ps_inputs_sample(struct ps_inputs *inputs, struct ps_row_sample *sample, struct 
 	return status == 0 && sample->profile.failed ? ps_fail_memory(err) : status;
 }
 
+/* Letter case does not count, since a table's truth is "True" in CSV and "true" in Parquet. */
+static uint64_t
+hash_label(struct ps_label label)
+{
+	int32_t room[FOLDED_LETTERS];
+	struct ps_str word;
+
+	if (!label.word[0])
+		return ps_label_hash(label);
+	word = ps_fold_short(ps_str_of(label.word), room, PS_COUNT(room));
+	return ps_hash(word.text, ps_str_size(word), 1);
+}
+
 /* The top half ignores the keys, so that other names for the columns seldom change the order. */
 static uint64_t
 hash_row(const struct ps_sparse *rows, size_t row)
 {
-	uint64_t values = ps_label_hash(ps_sparse_label(rows, row)), entries = 0;
+	uint64_t values = hash_label(ps_sparse_label(rows, row)), entries = 0;
 
 	for (size_t i = rows->starts[row]; i < rows->starts[row + 1]; i++) {
 		uint64_t value = ps_hash(&rows->values[i], sizeof *rows->values, 0);
