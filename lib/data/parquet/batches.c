@@ -134,8 +134,8 @@ open_column(const struct ps_batch_reader *r, size_t i, struct ps_error *err)
 	struct ArrowSchema schema = { 0 };
 	int status;
 
-	if (f->plugin->read_column(f->reader, (int)r->group, f->columns[f->used[i]].leaf, r->wanted,
-	                           &c->stream, err) < 0)
+	if (f->plugin->read_column(f->reader, (int)r->group, f->columns[f->used[i]].leaf,
+	                           r->wanted_end, &c->stream, err) < 0)
 		return -1;
 	if (c->stream.get_schema(&c->stream, &schema) != 0)
 		return fail_stream(&c->stream, err);
@@ -180,8 +180,9 @@ open_group(struct ps_batch_reader *r, size_t group, struct ps_error *err)
 {
 	ps_batch_reader_close_group(r);
 	r->group = group;
+	r->wanted_first = r->ranges.items[r->at].first;
 	for (size_t i = r->at; i < r->ranges.count && r->ranges.items[i].group == group; i++)
-		r->wanted = r->ranges.items[i].end;
+		r->wanted_end = r->ranges.items[i].end;
 	if (!r->batch_rows)
 		r->batch_rows = has_fixed_widths(r->file) ? most_rows(r) : FIRST_ROWS;
 	return (r->streams = calloc(r->file->read_count + 1, sizeof *r->streams))
@@ -241,7 +242,6 @@ next_batch(struct ps_batch_reader *r, const struct ps_parser *p, struct ps_error
 	const struct ps_parquet_file *f = r->file;
 	size_t count = f->read_count;
 	struct decoding d = { r, p, calloc(1, sizeof *d.batch + count * sizeof *d.batch->slices) };
-	const struct ps_row_range *range = &r->ranges.items[r->at];
 	int64_t rows;
 	int status = 0;
 
@@ -250,9 +250,10 @@ next_batch(struct ps_batch_reader *r, const struct ps_parser *p, struct ps_error
 	d.batch->count = count;
 	d.batch->group_start = f->starts[r->group];
 	d.batch->first = r->last ? r->last->end : 0;
-	/* Rows that are skipped get batches of their own. */
+	/* The rows before those wanted get batches of their own, which are not kept. */
 	rows = PS_MIN(r->batch_rows,
-	              (d.batch->first < range->first ? range->first : range->end) - d.batch->first);
+	              (d.batch->first < r->wanted_first ? r->wanted_first : r->wanted_end) -
+	                  d.batch->first);
 	d.batch->end = d.batch->first + rows;
 	f->plugin->set_batch_rows(f->reader, rows);
 	if (ps_stream_is_remote(f->stream))
@@ -295,7 +296,7 @@ reach(struct ps_batch_reader *r, const struct ps_parser *p, int64_t row, struct 
 {
 	const struct ps_row_range *range = &r->ranges.items[r->at];
 	bool is_open = r->batch && r->group == range->group && row >= r->batch->first &&
-	               (r->streams || range->end <= r->last->end);
+	               range->end <= (r->streams ? r->wanted_end : r->last->end);
 
 	if (!is_open && open_group(r, range->group, err) < 0)
 		return -1;

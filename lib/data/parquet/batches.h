@@ -28,10 +28,10 @@ struct ps_batch_reader {
 	int64_t taken; /* of its rows */
 	int64_t all_taken;
 
-	size_t group;       /* that is open, if there is a batch */
-	int64_t wanted;     /* of its rows, from its start */
-	int64_t batch_rows; /* at most, in the next; 0 before the first */
-	int64_t row_bytes;  /* in the last */
+	size_t group;                     /* that is open, if there is a batch */
+	int64_t wanted_first, wanted_end; /* the ranges in that group lie between */
+	int64_t batch_rows;               /* at most, in the next; 0 before the first */
+	int64_t row_bytes;                /* in the last */
 	struct ps_column_stream *streams;
 	struct ps_parquet_batch *batch, *last; /* the present one, and the last that is decoded */
 };
