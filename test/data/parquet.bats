@@ -29,7 +29,8 @@ setup() {
 }
 
 @test "a folder is a column unless all operands lie in it, and a model finds its own in any path" {
-	mkdir split=train && mv orders split=train
+	mkdir split=train
+	mv orders split=train
 	ps-cat --describe split=train/orders/day=*0[12] >columns
 	equal "$(tail -n 1 columns | cut -f 1,2,4)" $'day\ttime\t2 distinct'
 	run -1 grep split columns
@@ -94,7 +95,8 @@ setup() {
 }
 
 @test "without the plug-in, the message says what to install" {
-	mkdir -p alone/bin && cp "$BUILT/bin/ps-cat" alone/bin
+	mkdir -p alone/bin
+	cp "$BUILT/bin/ps-cat" alone/bin
 	run -1 --separate-stderr alone/bin/ps-cat types.parquet
 	says 'ps-cat: types.parquet: this is Parquet, which needs Apache Arrow: run "make deps"*pyarrow*'
 }

@@ -300,12 +300,11 @@ reach(struct ps_batch_reader *r, const struct ps_parser *p, int64_t row, struct 
 
 	if (!is_open && open_group(r, range->group, err) < 0)
 		return -1;
-	while (!r->batch || r->batch->end <= row || lacks_rows(r, p, row)) {
-		if (lacks_rows(r, p, row) && next_batch(r, p, err) < 0)
-			return -1;
-		if (r->batch != r->last && r->batch->end <= row)
+	while (!r->batch || r->batch->end <= row || lacks_rows(r, p, row))
+		if (r->batch && r->batch->next && r->batch->end <= row)
 			drop_batch(r);
-	}
+		else if (next_batch(r, p, err) < 0)
+			return -1;
 	if (decodes_at_once(r, p) && r->last->end >= range->end)
 		close_streams(r);
 	return 0;

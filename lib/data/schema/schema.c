@@ -89,6 +89,22 @@ ps_schema_add(struct ps_schema *schema, struct ps_str name, enum ps_kind kind, u
 	return 0;
 }
 
+static const struct ps_sort_item *
+search(const struct ps_schema *schema, uint64_t key)
+{
+	size_t low = 0, high = schema->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (schema->by_key[middle].key < key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < schema->count && schema->by_key[low].key == key ? &schema->by_key[low] : NULL;
+}
+
 int
 ps_schema_merge(struct ps_schema *schema, const struct ps_schema *other, struct ps_error *err)
 {
@@ -96,8 +112,7 @@ ps_schema_merge(struct ps_schema *schema, const struct ps_schema *other, struct 
 	int status = is_new ? 0 : ps_fail_memory(err);
 
 	for (size_t i = 0; status == 0 && i < other->count; i++)
-		is_new[i] =
-		    !other->columns[i].kind && !ps_schema_find(schema, other->columns[i].key);
+		is_new[i] = !other->columns[i].kind && !search(schema, other->columns[i].key);
 	for (size_t i = 0; status == 0 && i < other->count; i++)
 		if (is_new[i])
 			status = ps_schema_add(schema, ps_str_of(other->columns[i].name), 0,
@@ -139,19 +154,9 @@ ps_schema_index(struct ps_schema *schema, struct ps_error *err)
 struct ps_column *
 ps_schema_find(const struct ps_schema *schema, uint64_t key)
 {
-	size_t low = 0, high = schema->count;
+	const struct ps_sort_item *found = search(schema, key);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (schema->by_key[middle].key < key)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low == schema->count || schema->by_key[low].key != key)
-		return NULL;
-	return &schema->columns[schema->by_key[low].index];
+	return found ? &schema->columns[found->index] : NULL;
 }
 
 size_t

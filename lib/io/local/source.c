@@ -260,12 +260,12 @@ list_directory(const char *path, struct ps_files *files, struct ps_error *err)
 	for (int i = 0; i < count; i++) {
 		char *child = NULL;
 
+		if (status == 0 && strcmp(entries[i]->d_name, PS_DELTA_LOG) == 0)
+			status = ps_fail(err, "%s: " PS_DELTA_ADVICE, path);
 		if (status == 0 && ps_skip_prefix(entries[i]->d_name, PS_INCOMPLETE))
 			status = ps_fail(
 			    err, "%s: incomplete: its writer is still at work, or was killed",
 			    path);
-		if (status == 0 && strcmp(entries[i]->d_name, PS_DELTA_LOG) == 0)
-			status = ps_fail(err, "%s: " PS_DELTA_ADVICE, path);
 		if (status == 0 && asprintf(&child, "%s%s%s", path, slash, entries[i]->d_name) < 0)
 			status = ps_fail_memory(err);
 		if (status == 0) {
