@@ -61,6 +61,16 @@ ps_map_store(struct ps_map *map, struct ps_map_slot *slot, uint64_t key, uint64_
 	*slot = (struct ps_map_slot){ key, value };
 }
 
+/* All three steps, for one key.  Return -1 when memory runs out. */
+static inline int
+ps_map_put(struct ps_map *map, uint64_t key, uint64_t value)
+{
+	if (ps_map_reserve(map, 1) < 0)
+		return -1;
+	ps_map_store(map, ps_map_slot(map, key), key, value);
+	return 0;
+}
+
 /* 0 for an absent key. */
 static inline uint64_t
 ps_map_get(const struct ps_map *map, uint64_t key)

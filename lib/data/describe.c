@@ -94,7 +94,7 @@ add_entry(struct description *d, const struct ps_sparse *rows, size_t entry, str
 	if (key >= MAX_INDICES)
 		drop_indices(d);
 	if (name.text == name.end)
-		name = (struct ps_str){ digits, digits + ps_format_u64(digits, key) };
+		name = ps_str_of_u64(key, digits);
 	if (d->indices && add_number(&d->indices[key], rows->values[entry], err) < 0)
 		return -1;
 	return ps_column_summary_add_value(&d->features, ps_position(key + 1), name, err);

@@ -212,11 +212,8 @@ ps_stream_read(struct ps_stream *s, void *data, size_t size, struct ps_error *er
 int64_t
 ps_stream_measure(struct ps_stream *s, struct ps_error *err)
 {
-	if (!s->channel->read_at) {
-
-		if (ps_spool_wrap(&s->channel, head_of(s), s->cancel, err) < 0)
-			return ps_fail_at(err, "%s", s->name);
-	}
+	if (!s->channel->read_at && ps_spool_wrap(&s->channel, head_of(s), s->cancel, err) < 0)
+		return ps_fail_at(err, "%s", s->name);
 	return (int64_t)s->channel->size;
 }
 

@@ -115,10 +115,7 @@ keep_keys_distinct(struct batch *b, uint64_t position, struct ps_error *err)
 {
 	if (ps_map_get(&b->seen, position) && send_batch(b, err) < 0)
 		return -1;
-	if (ps_map_reserve(&b->seen, 1) < 0)
-		return ps_fail_memory(err);
-	ps_map_store(&b->seen, ps_map_slot(&b->seen, position), position, 1);
-	return 0;
+	return ps_map_put(&b->seen, position, 1) < 0 ? ps_fail_memory(err) : 0;
 }
 
 static int

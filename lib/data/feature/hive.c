@@ -110,7 +110,6 @@ int
 ps_hive_add_columns(struct ps_hive_columns *h, struct ps_schema *own, const struct ps_parser *p,
                     bool is_listing, struct ps_error *err)
 {
-
 	const char *path = p->lines.stream ? ps_stream_name(p->lines.stream) : "",
 	           *slash = strrchr(path, '/');
 	struct ps_str folders = { path, slash ? slash : path }, folder;

@@ -109,7 +109,7 @@ add_component(struct ps_row_builder *row, const struct ps_binding *b, struct ps_
               size_t place, struct ps_error *err)
 {
 	char digits[PS_NUMBER_SIZE];
-	struct ps_str name = { digits, digits + ps_format_u64(digits, place) };
+	struct ps_str name = ps_str_of_u64(place, digits);
 	float number;
 
 	if (ps_read_padded_float(item, &number))

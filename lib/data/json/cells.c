@@ -101,7 +101,7 @@ list_columns(struct ps_json_file *f, struct ps_schema *found, struct ps_parser *
 	if (ps_match_columns(&f->map, p, err) < 0)
 		return -1;
 	f->needed = calloc(f->hive.count + own->count + 1, sizeof *f->needed);
-	if (!f->needed || ps_map_reserve(&f->places, own->count) < 0)
+	if (!f->needed)
 		return ps_fail_memory(err);
 	for (size_t i = 0; i < f->hive.count; i++) {
 		const struct ps_column *column =
@@ -112,7 +112,8 @@ list_columns(struct ps_json_file *f, struct ps_schema *found, struct ps_parser *
 	for (uint32_t i = 0; i < own->count; i++) {
 		uint64_t hash = ps_hash_text(ps_str_of(own->columns[i].name), 0);
 
-		ps_map_store(&f->places, ps_map_slot(&f->places, hash), hash, i + 1);
+		if (ps_map_put(&f->places, hash, i + 1) < 0)
+			return ps_fail_memory(err);
 		if (f->map.bindings[i].kind == PS_LABEL || f->map.bindings[i].kind == PS_WEIGHT)
 			f->needed[f->needed_count++] = i;
 	}
@@ -138,8 +139,8 @@ ps_json_open(struct ps_json_file **out, struct ps_parser *p, struct ps_error *er
 	return status;
 }
 
-void
-ps_json_close(struct ps_json_file *f)
+static void
+close_file(struct ps_json_file *f)
 {
 	if (!f || f->shares-- > 0)
 		return;
@@ -318,7 +319,7 @@ ps_json_is_list(const struct ps_json_cells *c, uint32_t place)
 void
 ps_json_cells_free(struct ps_json_cells *c)
 {
-	ps_json_close(c->file);
+	close_file(c->file);
 	ps_json_row_free(&c->row);
 	free(c->cells);
 	free(c->states);

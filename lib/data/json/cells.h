@@ -31,9 +31,8 @@ struct ps_json_cells {
 };
 
 /* Its columns are the schema's, and the other keys of p's first rows; p's lines are left on hold.
- * Close *out even if this fails. */
+ * Give *out to a struct ps_json_cells even if this fails. */
 int ps_json_open(struct ps_json_file **out, struct ps_parser *p, struct ps_error *err);
-void ps_json_close(struct ps_json_file *f);
 
 /* Return 1 with a line's cells, which last until the next call; or 0 if it is blank. */
 int ps_json_get_cells(struct ps_json_cells *c, const struct ps_parser *p, struct ps_str line,

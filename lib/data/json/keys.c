@@ -22,28 +22,10 @@ add_key(struct ps_json_keys *k, struct ps_str name, bool has_value, struct ps_er
 	k->has_overflowed |= s->count >= MAX_KEYS;
 	if (s->count >= MAX_KEYS || name.text == name.end)
 		return 0;
-	if (ps_map_reserve(&k->places, 1) < 0)
-		return ps_fail_memory(err);
 	if (ps_schema_add(s, name, 0, (uint32_t)s->count + 1, err) < 0)
 		return -1;
 	s->columns[s->count - 1].is_empty = !has_value;
-	ps_map_store(&k->places, ps_map_slot(&k->places, key), key, s->count);
-	return 0;
-}
-
-static int
-index_known(struct ps_json_keys *k, struct ps_error *err)
-{
-	if (k->places.count > 0)
-		return 0;
-	if (ps_map_reserve(&k->places, k->columns->count) < 0)
-		return ps_fail_memory(err);
-	for (size_t i = 0; i < k->columns->count; i++) {
-		uint64_t key = k->columns->columns[i].key;
-
-		ps_map_store(&k->places, ps_map_slot(&k->places, key), key, i + 1);
-	}
-	return 0;
+	return ps_map_put(&k->places, key, s->count) < 0 ? ps_fail_memory(err) : 0;
 }
 
 int
@@ -53,7 +35,7 @@ ps_json_keys_add(struct ps_json_keys *k, struct ps_parser *p, size_t most,
 	struct ps_json_row *row = &k->row;
 	struct ps_error bad;
 	struct ps_str line;
-	int status = index_known(k, err) < 0 ? -1 : 1, rows = 0;
+	int status = 1, rows = 0;
 
 	for (size_t taken = 0;
 	     status > 0 && taken < most && (status = ps_lines_next(&p->lines, &line, err)) > 0;) {

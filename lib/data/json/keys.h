@@ -6,7 +6,7 @@
 #include "data/json/flatten.h"
 #include "data/schema/format.h"
 
-/* Set the first member, which may have columns already, and zero the rest. */
+/* Set the first member, which has no columns yet, and zero the rest. */
 struct ps_json_keys {
 	struct ps_schema *columns;
 	struct ps_map places; /* from a column's key to 1 + its place */

@@ -25,6 +25,12 @@ ps_str_of(const char *text)
 	return (struct ps_str){ text, text + strlen(text) };
 }
 
+static inline struct ps_str
+ps_str_of_u64(uint64_t number, char room[PS_NUMBER_SIZE])
+{
+	return (struct ps_str){ room, room + ps_format_u64(room, number) };
+}
+
 static inline void
 ps_put_line_padding(struct ps_buffer *text)
 {

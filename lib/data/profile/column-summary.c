@@ -93,12 +93,11 @@ count_value(struct ps_column_summary *s, uint64_t hash, struct ps_str text, bool
 	}
 	if (s->places.count == s->most_values)
 		drop_rarer(s);
-	if (ps_map_reserve(&s->places, 1) < 0 ||
-	    PS_RESERVE(s->values, s->value_room, s->places.count + 1) < 0)
+	place = s->places.count + 1;
+	if (PS_RESERVE(s->values, s->value_room, place) < 0 ||
+	    ps_map_put(&s->places, hash, place) < 0)
 		return ps_fail_memory(err);
-	s->values[s->places.count] =
-	    (struct ps_value_count){ hash, 1, (uint32_t)s->texts.size, fits };
-	ps_map_store(&s->places, ps_map_slot(&s->places, hash), hash, s->places.count + 1);
+	s->values[place - 1] = (struct ps_value_count){ hash, 1, (uint32_t)s->texts.size, fits };
 	ps_put(&s->texts, text.text, PS_MIN(ps_str_size(text), PS_SHOWN + PS_UTF8_SIZE));
 	ps_put_u8(&s->texts, '\0');
 	return s->texts.failed ? ps_fail_memory(err) : ps_distinct_add(&s->distinct, hash, err);

@@ -38,11 +38,18 @@ ps_table_stats_free(struct ps_table_stats *t)
 	*t = (struct ps_table_stats){ 0 };
 }
 
+static bool
+is_wanted(const struct ps_table_stats *t, const struct ps_binding *b)
+{
+	return b->is_bound &&
+	       (t->summaries ? b->kind != PS_IGNORED : t->schema->columns[b->field].is_undecided);
+}
+
 void
 ps_table_stats_add(struct ps_table_stats *t, const struct ps_binding *b, struct ps_str cell,
                    enum ps_kind type)
 {
-	if (cell.text == cell.end || !ps_table_stats_wants(t, b))
+	if (cell.text == cell.end || !is_wanted(t, b))
 		return;
 	t->columns[b->field].typed[type]++;
 	ps_put_blob(&t->waiting[b->field], cell.text, ps_str_size(cell));

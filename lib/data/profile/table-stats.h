@@ -31,13 +31,6 @@ int ps_table_stats_start(struct ps_table_stats *t, const struct ps_schema *schem
                          struct ps_error *err);
 void ps_table_stats_free(struct ps_table_stats *t);
 
-static inline bool
-ps_table_stats_wants(const struct ps_table_stats *t, const struct ps_binding *b)
-{
-	return b->is_bound &&
-	       (t->summaries ? b->kind != PS_IGNORED : t->schema->columns[b->field].is_undecided);
-}
-
 /* type is the kind that the cell has in its file, or 0 where all is text. */
 void ps_table_stats_add(struct ps_table_stats *t, const struct ps_binding *b, struct ps_str cell,
                         enum ps_kind type);

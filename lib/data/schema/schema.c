@@ -75,7 +75,7 @@ ps_schema_add(struct ps_schema *schema, struct ps_str name, enum ps_kind kind, u
 	struct ps_column column = { .kind = kind, .number = number };
 
 	if (name.text == name.end)
-		name = (struct ps_str){ digits, digits + ps_format_u64(digits, number) };
+		name = ps_str_of_u64(number, digits);
 	if (schema->count == PS_MAX_COLUMNS)
 		return ps_fail(err, "more than %d columns", PS_MAX_COLUMNS);
 	if (ps_str_size(name) > PS_LONGEST_NAME)

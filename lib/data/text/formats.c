@@ -195,7 +195,6 @@ static int
 refuse_others(const struct line_counts *c, bool is_strict_table, const char *name,
               struct ps_error *err)
 {
-
 	if (c->is_json)
 		return ps_fail(err,
 		               "%s: this looks like JSON, but its lines are not objects with names "

@@ -109,7 +109,7 @@ add_feature(struct feature_group *space, struct ps_str token, bool has_colon,
 	if (has_colon && take_value(&name, "feature", &value, err) < 0)
 		return -1;
 	if (name.text == name.end)
-		name = (struct ps_str){ number, number + ps_format_u64(number, space->unnamed++) };
+		name = ps_str_of_u64(space->unnamed++, number);
 	if (!isfinite(value * space->scale))
 		return ps_fail_token(err, "feature", token,
 		                     "too large, with its namespace's scale");

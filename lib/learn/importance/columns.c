@@ -40,12 +40,6 @@ use_table(struct ps_sample *s, struct ps_error *err)
 	return 0;
 }
 
-static struct ps_str
-numeral(uint64_t number, char room[PS_NUMBER_SIZE])
-{
-	return (struct ps_str){ room, room + ps_format_u64(room, number) };
-}
-
 /* A field of vw is only its namespace's first byte, and 0 if that has no name. */
 static struct ps_str
 field_name(const struct ps_sample *s, const struct ps_sampled_entry *e, char room[PS_NUMBER_SIZE])
@@ -53,7 +47,7 @@ field_name(const struct ps_sample *s, const struct ps_sampled_entry *e, char roo
 	const char *name;
 
 	if (s->schema->format->family != PS_FAMILY_VW)
-		return numeral(e->field, room);
+		return ps_str_of_u64(e->field, room);
 	name = ps_sample_name(s, e->key);
 	if (e->field && name[0])
 		return (struct ps_str){ name, strchrnul(name + 1, '^') };
@@ -66,7 +60,7 @@ key_name(const struct ps_sample *s, const struct ps_sampled_entry *e, char room[
 {
 	const char *name = ps_sample_name(s, e->key);
 
-	return name[0] ? ps_str_of(name) : numeral(e->key, room);
+	return name[0] ? ps_str_of(name) : ps_str_of_u64(e->key, room);
 }
 
 /* Equal for the entries of one column. */

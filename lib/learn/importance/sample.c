@@ -60,10 +60,8 @@ keep_name(struct sampler *sampler, const struct ps_sampled_entry *entry, const c
 		return 0;
 	if (s->schema->fields > 0 && respell(sampler, entry, &name, err) < 0)
 		return -1;
-	if (ps_map_reserve(&s->name_offsets, 1) < 0)
+	if (ps_map_put(&s->name_offsets, position, s->names.size + 1) < 0)
 		return ps_fail_memory(err);
-	ps_map_store(&s->name_offsets, ps_map_slot(&s->name_offsets, position), position,
-	             s->names.size + 1);
 	ps_put(&s->names, name.text, ps_str_size(name));
 	ps_put_u8(&s->names, 0);
 	return s->names.failed ? ps_fail_memory(err) : 0;

@@ -24,6 +24,14 @@ ps_trainer_gather(struct ps_trainer *t, struct ps_buffer *mine, struct ps_bytes 
 }
 
 int
+ps_trainer_barrier(struct ps_trainer *t, struct ps_error *err)
+{
+	struct ps_bytes all;
+
+	return ps_job_gather(t->client, ps_bytes_of(NULL, 0), &all, err);
+}
+
+int
 ps_stage_work_table(struct ps_client *client, const char *name, size_t width, const char *rule,
                     struct ps_error *err)
 {

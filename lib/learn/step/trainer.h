@@ -76,6 +76,9 @@ unsigned ps_trainer_cores(const struct ps_trainer *t);
 int ps_trainer_gather(struct ps_trainer *t, struct ps_buffer *mine, struct ps_bytes *all,
                       struct ps_error *err);
 
+/* Wait until every worker has called it. */
+int ps_trainer_barrier(struct ps_trainer *t, struct ps_error *err);
+
 /* Replace any table of this name with an empty one, and return its number. */
 int ps_stage_work_table(struct ps_client *client, const char *name, size_t width, const char *rule,
                         struct ps_error *err);

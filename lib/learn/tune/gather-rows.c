@@ -15,14 +15,6 @@ enum {
 
 static const char name[] = "solver/rows";
 
-static int
-barrier(struct ps_trainer *t, struct ps_error *err)
-{
-	struct ps_bytes all;
-
-	return ps_job_gather(t->client, ps_bytes_of(NULL, 0), &all, err);
-}
-
 /* A blob, and then zeros to the end of a table's row. */
 static int
 encode(const struct ps_sparse *rows, struct ps_buffer *out, struct ps_error *err)
@@ -124,8 +116,9 @@ ps_trainer_gather_rows(struct ps_trainer *t, struct ps_sparse *rows, struct ps_e
 	bool leads = ps_job_info(t->client)->leader;
 	int table = leads ? ps_stage_work_table(t->client, name, WIDTH, "add", err) : 0;
 
-	if (table < 0 || barrier(t, err) < 0 ||
-	    (!leads && rows->rows > 0 && send_rows(t, rows, err) < 0) || barrier(t, err) < 0)
+	if (table < 0 || ps_trainer_barrier(t, err) < 0 ||
+	    (!leads && rows->rows > 0 && send_rows(t, rows, err) < 0) ||
+	    ps_trainer_barrier(t, err) < 0)
 		return -1;
 	return leads ? receive_rows(t, table, rows, err) : 0;
 }

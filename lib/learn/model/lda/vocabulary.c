@@ -11,9 +11,8 @@
 #include "learn/model/lda/stop-lists.h"
 #include "learn/model/lda/topicality.h"
 
-#define MOST_RARE_ENTRIES                                                                          \
-	0.5 /* the share of those not listed that the default --min-df may take                    \
-	     */
+/* The share of the entries on no stop list that the default --min-df may take. */
+#define MOST_RARE_ENTRIES 0.5
 #define LEAST_KEPT_ENTRIES 0.02 /* the share of all that stop words must leave */
 
 enum {

@@ -26,12 +26,6 @@ struct counter {
 	struct occurrence *document;
 };
 
-static int
-barrier(struct ps_trainer *t, struct ps_error *err)
-{
-	return ps_job_gather(t->client, ps_bytes_of(NULL, 0), &(struct ps_bytes){ 0 }, err);
-}
-
 /* Open a new table of sums, and visit this worker's rows. */
 static int
 scan(struct counter *c, const char *table, size_t width, ps_row_visitor *visit,
@@ -46,7 +40,8 @@ scan(struct counter *c, const char *table, size_t width, ps_row_visitor *visit,
 		return -1;
 	ps_spec_use_doubles(&spec);
 	if ((job->leader && ps_table_stage(t->client, &spec, true, err) < 0) ||
-	    barrier(t, err) < 0 || (c->table = ps_table_open(t->client, table, NULL, err)) < 0)
+	    ps_trainer_barrier(t, err) < 0 ||
+	    (c->table = ps_table_open(t->client, table, NULL, err)) < 0)
 		return -1;
 	return ps_inputs_scan(t->inputs, &options, err);
 }
@@ -188,10 +183,8 @@ share_list(struct counter *c, const uint64_t *keys, size_t count, struct ps_erro
 		for (struct ps_bytes in = ps_get_blob(&all); !in.failed && in.at < in.size;) {
 			uint64_t position = ps_position(ps_get_u64(&in));
 
-			if (ps_map_reserve(&c->listed, 1) < 0)
+			if (ps_map_put(&c->listed, position, c->listed.count + 1) < 0)
 				return ps_fail_memory(err);
-			ps_map_store(&c->listed, ps_map_slot(&c->listed, position), position,
-			             c->listed.count + 1);
 		}
 	return 0;
 }
@@ -212,7 +205,7 @@ sum_products(struct counter *c, size_t most_rows, struct ps_error *err)
 	for (uint64_t row = 0; row <= out->rows; row++)
 		ps_put_u64(&c->keys, row);
 	if (scan(c, "lda/cooccurrence", 2 * out->words, add_documents, err) < 0 ||
-	    push(c, out->sums, err) < 0 || barrier(c->trainer, err) < 0)
+	    push(c, out->sums, err) < 0 || ps_trainer_barrier(c->trainer, err) < 0)
 		return -1;
 	if (!ps_job_info(client)->leader)
 		return 0;
