@@ -11,7 +11,7 @@ struct profile {
 	struct ps_schema *schema;
 	struct ps_parser parser;
 	struct ps_file_stats *files;
-	struct ps_buffer *sampled_rows;
+	struct ps_buffer *sample_caches;
 	size_t file_count;
 	struct ps_table_stats stats;
 };
@@ -30,7 +30,7 @@ visit_split(void *context, struct ps_stream *stream, struct ps_split split, stru
 	if (split.input != p->split.input)
 		ps_parser_reset(p);
 	p->split = split;
-	p->excerpt = &profile->sampled_rows[split.input];
+	p->sample_cache = &profile->sample_caches[split.input];
 	if (ps_peek_records(stream, &ignored) != 0)
 		return 0;
 	if ((status = ps_parser_start(p, stream, err)) <= 0) {
@@ -175,7 +175,7 @@ ps_infer_columns(struct ps_schema *schema, bool is_given, const struct ps_text_o
 		            .stats = &profile.stats,
 		            .is_sampling = true },
 		.files = calloc(sample->files, sizeof *profile.files),
-		.sampled_rows = sample->inputs->sampled_rows,
+		.sample_caches = sample->inputs->sample_caches,
 		.file_count = sample->files,
 	};
 	int status = 0;

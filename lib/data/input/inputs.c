@@ -18,9 +18,9 @@ list_inputs(struct ps_inputs *in, char *const paths[], size_t count, struct ps_e
 			return -1;
 	in->spools = calloc(in->files.count + 1, sizeof(struct ps_spool *));
 	in->excerpts = calloc(in->files.count + 1, sizeof *in->excerpts);
-	in->sampled_rows = calloc(in->files.count + 1, sizeof *in->sampled_rows);
+	in->sample_caches = calloc(in->files.count + 1, sizeof *in->sample_caches);
 	in->text.common_folders = in->common_folders = ps_hive_common_folders(paths, count);
-	if (!in->spools || !in->excerpts || !in->sampled_rows || !in->common_folders)
+	if (!in->spools || !in->excerpts || !in->sample_caches || !in->common_folders)
 		return ps_fail_memory(err);
 	for (size_t i = 0; i < in->files.count; i++) {
 		const struct ps_file *file = &in->files.items[i];
@@ -99,9 +99,9 @@ ps_inputs_free(struct ps_inputs *inputs)
 		ps_spool_free(inputs->spools[i]);
 	for (size_t i = 0; inputs->excerpts && i < inputs->files.count; i++)
 		ps_buffer_free(&inputs->excerpts[i]);
-	for (size_t i = 0; inputs->sampled_rows && i < inputs->files.count; i++)
-		ps_buffer_free(&inputs->sampled_rows[i]);
-	free(inputs->sampled_rows);
+	for (size_t i = 0; inputs->sample_caches && i < inputs->files.count; i++)
+		ps_buffer_free(&inputs->sample_caches[i]);
+	free(inputs->sample_caches);
 	free(inputs->spools);
 	free(inputs->excerpts);
 	free(inputs->common_folders);

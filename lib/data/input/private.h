@@ -13,10 +13,10 @@
 
 struct ps_inputs {
 	struct ps_files files;
-	struct ps_spool **spools;       /* for each file that is a pipe */
-	struct ps_buffer *excerpts;     /* for each file: the sample of a long, unseekable table */
-	struct ps_buffer *sampled_rows; /* likewise, of Parquet: see parquet/excerpt.h */
-	struct ps_files labels;         /* --label-file */
+	struct ps_spool **spools;        /* for each file that is a pipe */
+	struct ps_buffer *excerpts;      /* for each file: the sample of a long, unseekable table */
+	struct ps_buffer *sample_caches; /* likewise, of Parquet: see parquet/sample-cache.h */
+	struct ps_files labels;          /* --label-file */
 	struct ps_spool *label_spool;
 	struct ps_text_options text;
 	char *common_folders;

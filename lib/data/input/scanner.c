@@ -84,7 +84,7 @@ ps_scanner_start(struct ps_scanner *s, struct ps_stream *stream, struct ps_split
 	s->is_records = is_records;
 	s->parser.schema = &s->inputs->schema;
 	s->parser.options = &s->inputs->text;
-	s->parser.excerpt = &s->inputs->sampled_rows[split.input];
+	s->parser.sample_cache = &s->inputs->sample_caches[split.input];
 	s->parser.labels = s->inputs->label_spool;
 	if (is_records <= 0) {
 		int status = is_records < 0 ? -1 : ps_parser_start(&s->parser, stream, err);

@@ -3,7 +3,7 @@
 #ifndef PS_DATA_PARQUET_BATCHES_H
 #define PS_DATA_PARQUET_BATCHES_H
 
-#include "data/parquet/ranges.h"
+#include "data/parquet/row-ranges.h"
 
 struct ps_parquet_batch {
 	atomic_int shares;

@@ -69,7 +69,7 @@ struct ps_parser {
 	bool is_sampling; /* so the start of a split's first row may be guessed */
 	double share;     /* of a file of row groups: how much of it the split has, */
 	size_t row_size;  /* and the bytes that the first such file's rows take as text, or 0 */
-	struct ps_buffer *excerpt;      /* where a sample of such a file is kept for the next */
+	struct ps_buffer *sample_cache; /* where a sample of such a file is kept for the next */
 	bool is_lost;                   /* the rows after a bad one cannot be told apart */
 	struct ps_buffer clean;         /* for ps_clean_line, or an image's cells as floats */
 	struct ps_buffer folded, words; /* for ps_normalise_cell, and for a line's words */

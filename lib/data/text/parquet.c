@@ -3,7 +3,7 @@
 
 #include "base/util.h"
 #include "data/parquet/batches.h"
-#include "data/parquet/excerpt.h"
+#include "data/parquet/sample-cache.h"
 #include "data/profile/table-stats.h"
 #include "data/record/frames.h"
 #include "data/schema/column-options.h"
@@ -24,7 +24,7 @@ struct state {
 	size_t run_count, run;
 	int64_t row; /* the next, in the present run's group */
 
-	struct ps_buffer *excerpt; /* that is being written, or NULL */
+	struct ps_buffer *cache; /* that is being written, or NULL */
 	struct ps_bytes
 	    kept; /* the rows of one that is read in place of the runs; or it has no data */
 
@@ -214,8 +214,8 @@ next_row(struct ps_parser *p, struct ps_str *row, struct ps_error *err)
 	if (s->run == s->run_count && s->reader.file && take_runs(p, s, &count, err) < 0)
 		return -1;
 	if (s->run == s->run_count) {
-		if (s->excerpt)
-			ps_excerpt_finish(s->excerpt);
+		if (s->cache)
+			ps_sample_cache_finish(s->cache);
 		return 0;
 	}
 	p->lines.first = (uint64_t)s->runs[s->run].batch->group_start;
@@ -305,7 +305,7 @@ parse_row(struct ps_parser *p, struct ps_str text, struct ps_sparse *rows, struc
 		row = (struct ps_table_row){ .cells = s->cells,
 			                     .places = s->file->used,
 			                     .count = s->file->used_count };
-		ps_excerpt_get(text, s->cells);
+		ps_sample_cache_get(text, s->cells);
 	}
 	return ps_add_sparse_table_row(p, &s->file->map, &row, rows, err);
 }
@@ -331,8 +331,8 @@ sample_row(struct ps_parser *p, struct ps_str text, struct ps_error *err)
 			ps_dialect_vote_on_days(&p->stats->file->votes, row.cells[*place]);
 		ps_table_stats_add(p->stats, &f->map.bindings[*place], row.cells[*place], type);
 	}
-	if (s->excerpt)
-		ps_excerpt_add(s->excerpt, f, &row);
+	if (s->cache)
+		ps_sample_cache_add(s->cache, f, &row);
 	return 1;
 }
 
@@ -393,7 +393,7 @@ start(struct ps_parser *p, struct ps_error *err)
 	p->share = 1;
 	if (p->split.stretches &&
 	    (p->stats ? s->file->used_count == 0
-	              : ps_excerpt_open(p->excerpt, s->file, &p->share, &s->kept)))
+	              : ps_sample_cache_open(p->sample_cache, s->file, &p->share, &s->kept)))
 		return 0;
 	if ((p->split.stretches && !p->row_size && measure_rows(p, err) < 0) ||
 	    ps_row_ranges_of_split(&s->reader.ranges, s->file, &p->split, p->row_size, err) < 0)
@@ -404,7 +404,7 @@ start(struct ps_parser *p, struct ps_error *err)
 	                                       (double)s->file->starts[s->file->group_count]
 	                                 : 1;
 	if (p->stats && p->share < 1)
-		ps_excerpt_start(s->excerpt = p->excerpt, s->file, p->share);
+		ps_sample_cache_start(s->cache = p->sample_cache, s->file, p->share);
 	return 0;
 }
 

@@ -128,8 +128,8 @@ rank(struct ps_metrics *m, struct ps_figures *figures, struct ps_curves *curves)
 	uint64_t *rows = (void *)m->ranked.data;
 	struct ps_areas areas;
 
-	ps_ranking_sort(rows, m->rows);
-	areas = ps_ranking_areas(rows, m->rows);
+	ps_roc_sort(rows, m->rows);
+	areas = ps_roc_areas(rows, m->rows);
 	figures->auc = areas.auc;
 	figures->pr_auc = areas.pr_auc;
 	figures->one_class = isnan(areas.auc);
@@ -137,7 +137,7 @@ rank(struct ps_metrics *m, struct ps_figures *figures, struct ps_curves *curves)
 		return;
 	curves->areas = areas;
 	curves->has_probabilities = m->loss->probabilities;
-	ps_ranking_curves(rows, m->rows, curves);
+	ps_roc_curves(rows, m->rows, curves);
 }
 
 struct ps_figures

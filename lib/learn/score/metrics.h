@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "learn/core/classes.h"
 #include "learn/core/loss.h"
-#include "learn/score/ranking.h"
+#include "learn/score/roc.h"
 
 /* A figure that does not apply is NaN. */
 struct ps_figures {

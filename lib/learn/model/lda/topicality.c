@@ -9,7 +9,7 @@
 #define LEAST_OF_CHANCE 3
 
 void
-ps_ranking_add(struct ps_word_ranking *r, uint64_t key, double documents)
+ps_word_ranking_add(struct ps_word_ranking *r, uint64_t key, double documents)
 {
 	size_t at;
 

@@ -22,7 +22,7 @@ struct ps_word_ranking {
 };
 
 /* Take in a word, if it ranks.  Of equals the earlier stays ahead. */
-void ps_ranking_add(struct ps_word_ranking *r, uint64_t key, double documents);
+void ps_word_ranking_add(struct ps_word_ranking *r, uint64_t key, double documents);
 
 /* Add the keys of the words that are frequent and not topical, given the ranked words' sums. */
 void ps_list_untopical(const struct ps_word_ranking *r, const struct ps_cooccurrence *c,

@@ -24,11 +24,11 @@ enum {
 
 static const char table_name[] = "lda/vocabulary";
 
-enum verdict {
+enum word_status {
 	KEPT,
 	COMMON,
 	RARE,
-	VERDICTS
+	STATUSES
 };
 
 struct choice {
@@ -48,7 +48,7 @@ struct choice {
 
 	/* What they come to. */
 	struct ps_buffer kept, common;
-	size_t words[VERDICTS];
+	size_t words[STATUSES];
 	double kept_entries;
 	struct ps_word_ranking commonest; /* of the common */
 };
@@ -99,7 +99,7 @@ rank_words(void *context, const uint64_t *keys, size_t count, const double *docu
 		if (documents[i] < USUAL_MIN_DF)
 			c->entries_by_documents[(size_t)documents[i]] += documents[i];
 		else
-			ps_ranking_add(&c->ranking, keys[i], documents[i]);
+			ps_word_ranking_add(&c->ranking, keys[i], documents[i]);
 	}
 	return 0;
 }
@@ -167,7 +167,7 @@ add_untopical(struct choice *c, struct ps_error *err)
 	return status;
 }
 
-static enum verdict
+static enum word_status
 judge(const struct choice *c, uint64_t key, double documents)
 {
 	if (has_key(&c->counted, key))
@@ -184,14 +184,14 @@ judge_some(void *context, const uint64_t *keys, size_t count, const double *docu
 	struct choice *c = context;
 
 	for (size_t i = 0; i < count; i++) {
-		enum verdict verdict = judge(c, keys[i], documents[i]);
+		enum word_status status = judge(c, keys[i], documents[i]);
 
-		c->words[verdict]++;
-		c->kept_entries += verdict == KEPT ? documents[i] : 0;
-		if (verdict == COMMON)
-			ps_ranking_add(&c->commonest, keys[i], documents[i]);
-		if (verdict != RARE)
-			ps_put_u64(verdict == KEPT ? &c->kept : &c->common, keys[i]);
+		c->words[status]++;
+		c->kept_entries += status == KEPT ? documents[i] : 0;
+		if (status == COMMON)
+			ps_word_ranking_add(&c->commonest, keys[i], documents[i]);
+		if (status != RARE)
+			ps_put_u64(status == KEPT ? &c->kept : &c->common, keys[i]);
 	}
 	return 0;
 }

@@ -1,4 +1,4 @@
-#include "data/parquet/ranges.h"
+#include "data/parquet/row-ranges.h"
 
 #include "base/array.h"
 #include "base/hash.h"

@@ -1,6 +1,6 @@
 /* How well scores put two classes in order: the areas under the curves, and the curves. */
-#ifndef PS_LEARN_SCORE_RANKING_H
-#define PS_LEARN_SCORE_RANKING_H
+#ifndef PS_LEARN_SCORE_ROC_H
+#define PS_LEARN_SCORE_ROC_H
 
 #include <math.h>
 
@@ -26,7 +26,7 @@ ps_ranked_row(float score, bool is_positive, float weight)
 	return (uint64_t)(rank ^ (-(rank >> 31) | UINT32_C(1) << 31)) << 32 | low;
 }
 
-void ps_ranking_sort(uint64_t *rows, size_t count);
+void ps_roc_sort(uint64_t *rows, size_t count);
 
 struct ps_areas {
 	double positive, negative; /* the classes' weights */
@@ -34,7 +34,7 @@ struct ps_areas {
 };
 
 /* The rows are sorted. */
-struct ps_areas ps_ranking_areas(const uint64_t *rows, size_t count);
+struct ps_areas ps_roc_areas(const uint64_t *rows, size_t count);
 
 struct ps_point {
 	double x, y;
@@ -54,9 +54,9 @@ struct ps_curves {
 };
 
 /* Given its first and last member, fill in the rest from sorted rows of both classes. */
-void ps_ranking_curves(const uint64_t *rows, size_t count, struct ps_curves *curves);
+void ps_roc_curves(const uint64_t *rows, size_t count, struct ps_curves *curves);
 
-/* groups.c: which group each ranked row is in.  Zero it to start. */
+/* group-auc.c: which group each ranked row is in.  Zero it to start. */
 struct ps_groups {
 	struct ps_map numbers;   /* from a group's hash to its number, from 1 */
 	struct ps_buffer by_row; /* uint32_t numbers */

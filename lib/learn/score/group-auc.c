@@ -3,7 +3,7 @@
 
 #include "base/sort.h"
 #include "base/util.h"
-#include "learn/score/ranking.h"
+#include "learn/score/roc.h"
 
 enum {
 	AHEAD = 16 /* rows between a prefetch and its use */
@@ -65,7 +65,7 @@ mean_auc(uint64_t *gathered, const uint32_t *ends, size_t groups, uint64_t *scra
 		struct ps_areas areas;
 
 		ps_sort_keys(rows, scratch, count);
-		areas = ps_ranking_areas(rows, count);
+		areas = ps_roc_areas(rows, count);
 		if (isnan(areas.auc))
 			continue;
 		sum += (areas.positive + areas.negative) * areas.auc;

@@ -1,4 +1,4 @@
-#include "learn/score/ranking.h"
+#include "learn/score/roc.h"
 
 #include <stdlib.h>
 
@@ -15,7 +15,7 @@ compare_numbers(const void *a, const void *b)
 
 /* qsort is for more rows than a radix sort takes, or has memory for. */
 void
-ps_ranking_sort(uint64_t *rows, size_t count)
+ps_roc_sort(uint64_t *rows, size_t count)
 {
 	uint64_t *scratch = count && count <= UINT32_MAX ? malloc(count * sizeof *scratch) : NULL;
 
@@ -61,7 +61,7 @@ take_tie(const uint64_t *rows, size_t *count)
 /* AUC is the share of (positive, negative) pairs that are in order, a tie counting as half. Average
  * precision is the mean, over the positives, of the precision among rows that score as high. */
 struct ps_areas
-ps_ranking_areas(const uint64_t *rows, size_t count)
+ps_roc_areas(const uint64_t *rows, size_t count)
 {
 	double positive = 0, negative = 0, ordered = 0, precisions = 0;
 
@@ -110,7 +110,7 @@ list_bins(const struct bin *bins, struct ps_polyline *curve)
 
 /* Rows that tie share a bin: that of the lowest of them. */
 void
-ps_ranking_curves(const uint64_t *rows, size_t count, struct ps_curves *c)
+ps_roc_curves(const uint64_t *rows, size_t count, struct ps_curves *c)
 {
 	double all = c->areas.positive + c->areas.negative, positive = 0, negative = 0;
 	struct bin bins[PS_CALIBRATION_BINS] = { 0 };

@@ -1,6 +1,6 @@
 /* Which rows of a Parquet file make up a split. */
-#ifndef PS_DATA_PARQUET_RANGES_H
-#define PS_DATA_PARQUET_RANGES_H
+#ifndef PS_DATA_PARQUET_ROW_RANGES_H
+#define PS_DATA_PARQUET_ROW_RANGES_H
 
 #include "data/parquet/file.h"
 
