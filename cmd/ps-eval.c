@@ -15,7 +15,7 @@
 
 struct arguments {
 	struct ps_eval_options eval;
-	const char *cluster, *export;
+	const char *cluster, *export, *vectors;
 	uint32_t threads;
 	bool predict, importance, live;
 };
@@ -26,15 +26,17 @@ static const struct program program = {
 };
 
 static int
-parse_user(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
+parse_id(const struct ps_option *option, const char *text, void *field, struct ps_error *err)
 {
 	if (!text[strspn(text, " \t")])
-		return ps_option_refuse(option, text, err, "a user's id");
+		return ps_option_refuse(option, text, err, "%s id",
+		                        strcmp(option->name, "--user") == 0 ? "a user's"
+		                                                            : "an item's");
 	*(const char **)field = text;
 	return 0;
 }
 
-static const struct ps_option_type ps_option_user = { .parse = parse_user };
+static const struct ps_option_type ps_option_id = { .parse = parse_id };
 
 #define FIELD(field, type) PS_OPTION(struct arguments, field, type)
 
@@ -50,9 +52,15 @@ static const struct ps_option rows[] = {
 	  FIELD(export, text) },
 	{ "--top", "N",
 	  "print a sketch's most frequent keys instead, or each topic's commonest words, or the "
-	  "best unrated items for each user",
+	  "best new items for each user",
 	  FIELD(eval.top, u64), .least = 1, .most = UINT32_MAX },
-	{ "--user", "ID", "with --top, for this user alone", FIELD(eval.user, user) },
+	{ "--user", "ID", "with --top, for this user alone", FIELD(eval.user, id) },
+	{ "--truth", "FILE", "with --top, print its recall and NDCG on these held-out pairs",
+	  FIELD(eval.truth, text) },
+	{ "--similar", "ITEM", "with --top, print the items that are most like this one",
+	  FIELD(eval.similar, id) },
+	{ "--vectors", "DIR", "write the users' and items' vectors as .npy files instead",
+	  FIELD(vectors, text) },
 	{ "--live", NULL, "use the model that a cluster holds", FIELD(live, switch) },
 	CLUSTER_OPTION(FIELD(cluster, text)),
 	{ "--threads", "N", "cores to use (all)", FIELD(threads, u32), .least = 1,
@@ -60,18 +68,56 @@ static const struct ps_option rows[] = {
 	{ 0 },
 };
 
-/* The first few each print something else than the figures, to which the others add. */
+/* None of the first `exclusive` options goes with any other of the list. */
+static void
+check_exclusive(const struct ps_option_group *groups, const char *const *names, size_t count,
+                size_t exclusive)
+{
+	for (size_t i = 0; i < exclusive; i++)
+		for (size_t j = i + 1; j < count; j++)
+			if (ps_option_given(groups, names[i]) && ps_option_given(groups, names[j]))
+				bad_usage("give %s or %s, not both", names[i], names[j]);
+}
+
+/* --group and --plot add to the figures, which the other modes do not print. */
 static void
 check_modes(const struct ps_option_group *groups)
 {
-	static const char *const names[] = { "--importance", "--predict", "--top",
-		                             "--export",     "--group",   "--plot" };
-	const size_t modes = 4;
+	static const char *const modes[] = { "--importance", "--predict", "--top", "--export",
+		                             "--vectors",    "--group",   "--plot" };
+	static const char *const of_top[] = { "--user", "--truth", "--similar" };
 
-	for (size_t i = 0; i < modes; i++)
-		for (size_t j = i + 1; j < PS_COUNT(names); j++)
-			if (ps_option_given(groups, names[i]) && ps_option_given(groups, names[j]))
-				bad_usage("give %s or %s, not both", names[i], names[j]);
+	check_exclusive(groups, modes, PS_COUNT(modes), PS_COUNT(modes) - 2);
+	check_exclusive(groups, of_top, PS_COUNT(of_top), PS_COUNT(of_top));
+	for (size_t i = 0; i < PS_COUNT(of_top); i++)
+		if (ps_option_given(groups, of_top[i]) && !ps_option_given(groups, "--top"))
+			bad_usage("%s applies only with --top N", of_top[i]);
+}
+
+static bool
+is_standard_input(const char *path)
+{
+	return path && strcmp(path, "-") == 0;
+}
+
+static void
+check_operands(const struct arguments *a, bool has_text_options)
+{
+	const struct ps_eval_options *e = &a->eval;
+	const char *without_rows = a->export    ? "--export"
+	                           : a->vectors ? "--vectors"
+	                           : e->similar ? "--similar"
+	                                        : NULL;
+	bool is_taken = is_standard_input(e->model);
+
+	if (without_rows && (e->input_count || has_text_options))
+		bad_usage("%s takes a MODEL or --live, and no INPUT or other option", without_rows);
+	if (is_taken && !e->input_count && !e->top && !without_rows)
+		bad_usage("the model is on standard input, so name an INPUT");
+	for (size_t i = 0; i < e->input_count; i++)
+		is_taken |= is_standard_input(e->inputs[i]);
+	if (is_taken && is_standard_input(e->truth))
+		bad_usage("--truth: standard input cannot be read twice");
 }
 
 static void
@@ -81,7 +127,6 @@ parse_arguments(struct arguments *a, int argc, char *argv[])
 		                            PS_TEXT_OPTIONS(&a->eval.text),
 		                            { 0 } };
 	struct operands operands = parse_command_line(&program, groups, argc, argv);
-	bool has_text_options = groups[1].given;
 
 	if (a->predict && a->eval.text.most_bad && !a->eval.text.columns[PS_ID])
 		bad_usage(
@@ -98,11 +143,7 @@ parse_arguments(struct arguments *a, int argc, char *argv[])
 	a->eval.model = a->live ? NULL : operands.words[0];
 	a->eval.inputs = operands.words + !a->live;
 	a->eval.input_count = operands.count - !a->live;
-	if (a->export && (a->eval.input_count || a->eval.user || has_text_options))
-		bad_usage("--export takes a MODEL or --live, and no INPUT or other option");
-	if (a->eval.model && strcmp(a->eval.model, "-") == 0 && !a->eval.input_count &&
-	    !a->eval.top && !a->export)
-		bad_usage("the model is on standard input, so name an INPUT");
+	check_operands(a, groups[1].given);
 }
 
 static void
@@ -121,15 +162,20 @@ warn_of_unknown(uint64_t count, const char *labels)
 }
 
 static void
+warn_of_rows(uint64_t count, const char *what)
+{
+	if (count)
+		warnx("%" PRIu64 " row%s %s", count, count == 1 ? "" : "s", what);
+}
+
+static void
 warn_of_gaps(const struct ps_figures *f, bool has_groups)
 {
 	if (f->one_class)
 		warnx("AUC is undefined: it compares the two classes, and every row is of one");
 	else if (has_groups && isnan(f->group_auc))
 		warnx("group_auc is undefined: no group has both classes");
-	if (f->ungrouped_rows)
-		warnx("%" PRIu64 " row%s left out of group_auc, with no value for --group",
-		      f->ungrouped_rows, f->ungrouped_rows == 1 ? "" : "s");
+	warn_of_rows(f->ungrouped_rows, "left out of group_auc, with no value for --group");
 	warn_of_unknown(f->unknown_rows, f->unknown_labels);
 }
 
@@ -160,6 +206,35 @@ print_figures(const struct ps_eval_options *options, struct ps_error *error)
 	return 0;
 }
 
+static void
+warn_of_share(uint64_t count, uint64_t all, const char *what)
+{
+	if (count)
+		warnx("%" PRIu64 " of the %" PRIu64 " %s", count, all, what);
+}
+
+static int
+print_top_figures(const struct ps_eval_options *options, struct ps_error *error)
+{
+	struct ps_top_figures f;
+
+	if (ps_evaluate_top(options, &f, error) < 0)
+		return -1;
+	warn_of_rows(f.incomplete_rows, "of --truth left out, for lack of a user or an item");
+	warn_of_rows(f.negative_rows,
+	             "of --truth counted like the rest, despite a label of 0 or less");
+	warn_of_share(f.seen_pairs, f.pairs,
+	              "pairs of --truth counted as missed, being seen already");
+	warn_of_share(f.unknown_pairs, f.pairs,
+	              "pairs of --truth counted as missed, with an item that the model never saw");
+	warn_of_share(f.unknown_users, f.users,
+	              "users got the popular items, being new to the model");
+	printf("users\t%" PRIu64 "\n", f.users);
+	print_figure("recall", f.recall);
+	print_figure("ndcg", f.ndcg);
+	return 0;
+}
+
 static int
 print_importance(const struct ps_eval_options *options, struct ps_error *error)
 {
@@ -180,8 +255,10 @@ print_importance(const struct ps_eval_options *options, struct ps_error *error)
 int
 main(int argc, char *argv[])
 {
-	struct ps_skipped_rows skipped = { 0 };
-	struct arguments a = { .eval = { .output = "-", .skipped = &skipped } };
+	struct ps_skipped_rows skipped = { 0 }, skipped_truth = { 0 };
+	struct arguments a = {
+		.eval = { .output = "-", .skipped = &skipped, .skipped_truth = &skipped_truth }
+	};
 	struct ps_error error;
 	int status;
 
@@ -191,6 +268,10 @@ main(int argc, char *argv[])
 		die(&error);
 	if (a.export)
 		status = ps_export(a.eval.model, a.eval.client, a.export, &error);
+	else if (a.vectors)
+		status = ps_write_vectors(&a.eval, a.vectors, &error);
+	else if (a.eval.truth)
+		status = print_top_figures(&a.eval, &error);
 	else if (a.importance)
 		status = print_importance(&a.eval, &error);
 	else if (a.predict)
@@ -198,6 +279,7 @@ main(int argc, char *argv[])
 	else
 		status = print_figures(&a.eval, &error);
 	ps_disconnect(a.eval.client);
+	show_skipped(&skipped_truth);
 	show_skipped(&skipped);
 	if (status < 0)
 		die(&error);

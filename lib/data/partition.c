@@ -17,6 +17,7 @@ enum {
 struct part {
 	struct ps_output *out;
 	uint64_t written; /* rows */
+	char name[sizeof "part-4294967295.psr"];
 };
 
 struct work {
@@ -24,6 +25,7 @@ struct work {
 	struct ps_output_dir *folder;
 	struct ps_output *standard;
 	struct part *parts;
+	const char **names;
 	uint32_t count;
 	struct ps_partition_summary summary;
 };
@@ -111,9 +113,14 @@ static int
 open_parts(struct work *w, const char *folder, struct ps_error *err)
 {
 	w->parts = calloc(w->count, sizeof *w->parts);
-	if (!w->parts)
+	w->names = calloc(w->count, sizeof *w->names);
+	if (!w->parts || !w->names)
 		return ps_fail_memory(err);
-	if ((folder ? ps_output_dir_open(&w->folder, folder, w->count, ".psr", err)
+	for (uint32_t i = 0; i < w->count; i++) {
+		snprintf(w->parts[i].name, sizeof w->parts[i].name, "part-%05u.psr", i);
+		w->names[i] = w->parts[i].name;
+	}
+	if ((folder ? ps_output_dir_open(&w->folder, folder, w->names, w->count, false, err)
 	            : ps_output_open(&w->standard, "-", err)) < 0)
 		return -1;
 	for (uint32_t i = 0; i < w->count; i++)
@@ -168,6 +175,7 @@ free_work(struct work *w)
 	ps_output_dir_free(w->folder);
 	ps_output_free(w->standard);
 	free(w->parts);
+	free(w->names);
 }
 
 int

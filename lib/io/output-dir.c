@@ -21,40 +21,68 @@ enum {
 /* The files have no names until all are written.  They are then named in a new directory, which
  * is renamed; or in the one that exists, which may be a mount point or a working directory. */
 struct ps_output_dir {
-	const char *path, *suffix;
+	const char *path;
+	const char *const *names;
 	struct ps_upload *upload; /* for a URL, it does all that */
-	bool exists;
+	bool is_shared, exists;
 	char target[PATH_MAX];           /* with links followed */
 	char staging[PS_TEMPORARY_SIZE]; /* the directory in which they are named */
 	size_t count;
 	struct ps_output *files[];
 };
 
-/* Fail unless there is an empty directory, or nothing. */
 static int
-check_empty(const char *path, bool *exists, struct ps_error *err)
+check_empty(const struct ps_output_dir *d, DIR *dir, struct ps_error *err)
 {
+	for (struct dirent *entry; (entry = readdir(dir));)
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			return ps_fail(err, "%s: the directory is not empty", d->path);
+	return 0;
+}
+
+/* A file that has one of the names, but not the others beside it, is someone else's. */
+static int
+check_earlier_files(const struct ps_output_dir *d, DIR *dir, struct ps_error *err)
+{
+	const char *found = NULL;
+	size_t regular = 0;
+
+	for (size_t i = 0; i < d->count; i++) {
+		struct stat file;
+
+		if (fstatat(dirfd(dir), d->names[i], &file, AT_SYMLINK_NOFOLLOW) < 0)
+			continue;
+		found = d->names[i];
+		regular += S_ISREG(file.st_mode);
+	}
+	if (!found || regular == d->count)
+		return 0;
+	return ps_fail(err, "%s: it holds another %s, which would be overwritten", d->path, found);
+}
+
+static int
+check_directory(struct ps_output_dir *d, struct ps_error *err)
+{
+	const char *path = d->path;
 	char inside[PATH_SIZE];
-	struct dirent *entry;
-	bool empty = true;
 	DIR *dir;
+	int status;
 
 	snprintf(inside, sizeof inside, "%s/", path);
 	if (path[0])
 		ps_temporary_remove_stale(inside);
 	if (!(dir = opendir(path)))
 		return errno == ENOENT && path[0] ? 0 : ps_fail_errno(err, "%s", path);
-	while (empty && (entry = readdir(dir)))
-		empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
+	d->exists = true;
+	status = (d->is_shared ? check_earlier_files : check_empty)(d, dir, err);
 	closedir(dir);
-	*exists = true;
-	return empty ? 0 : ps_fail(err, "%s: the directory is not empty", path);
+	return status;
 }
 
 static const char *
 file_path(const struct ps_output_dir *d, size_t index, char path[PATH_SIZE])
 {
-	snprintf(path, PATH_SIZE, "%s/" PS_PART_NAME, d->staging, index, d->suffix);
+	snprintf(path, PATH_SIZE, "%s/%s", d->staging, d->names[index]);
 	return path;
 }
 
@@ -64,7 +92,7 @@ open_files(struct ps_output_dir *d, struct ps_error *err)
 	int length = (int)strlen(d->path);
 	char trimmed[PATH_MAX], path[PATH_SIZE];
 
-	if (check_empty(d->path, &d->exists, err) < 0)
+	if (check_directory(d, err) < 0)
 		return -1;
 	while (length > 1 && d->path[length - 1] == '/')
 		length--;
@@ -89,7 +117,7 @@ open_files(struct ps_output_dir *d, struct ps_error *err)
 static int
 open_remote_files(struct ps_output_dir *d, struct ps_error *err)
 {
-	if (ps_upload_open(&d->upload, d->path, d->suffix, d->count, err) < 0)
+	if (ps_upload_open(&d->upload, d->path, d->names, d->count, err) < 0)
 		return -1;
 	for (size_t i = 0; i < d->count; i++)
 		if (ps_output_from_upload(&d->files[i], d->upload, i, err) < 0)
@@ -98,15 +126,17 @@ open_remote_files(struct ps_output_dir *d, struct ps_error *err)
 }
 
 int
-ps_output_dir_open(struct ps_output_dir **out, const char *path, size_t count, const char *suffix,
-                   struct ps_error *err)
+ps_output_dir_open(struct ps_output_dir **out, const char *path, const char *const *names,
+                   size_t count, bool is_shared, struct ps_error *err)
 {
 	struct ps_output_dir *d = calloc(1, sizeof *d + count * sizeof(struct ps_output *));
 
 	*out = NULL;
 	if (!d)
 		return ps_fail_memory(err);
-	*d = (struct ps_output_dir){ .path = path, .suffix = suffix, .count = count };
+	*d = (struct ps_output_dir){
+		.path = path, .names = names, .is_shared = is_shared, .count = count
+	};
 	if ((ps_is_url(path) ? open_remote_files(d, err) : open_files(d, err)) < 0) {
 		ps_output_dir_free(d);
 		return -1;

@@ -1,4 +1,4 @@
-/* A directory of numbered files that appears whole or not at all. */
+/* A directory of files that appears whole or not at all. */
 #ifndef PS_IO_OUTPUT_DIR_H
 #define PS_IO_OUTPUT_DIR_H
 
@@ -6,10 +6,11 @@
 
 struct ps_output_dir;
 
-/* path, which may be a URL, must be absent or an empty directory.  The files will be
- * part-00000SUFFIX and so on.  path and suffix are borrowed. */
-int ps_output_dir_open(struct ps_output_dir **out, const char *path, size_t count,
-                       const char *suffix, struct ps_error *err);
+/* path, which may be a URL, must be absent or an empty directory.  But if it is local and shared,
+ * it may hold other files, and a whole earlier set of these, which is replaced.  The path and the
+ * names are borrowed. */
+int ps_output_dir_open(struct ps_output_dir **out, const char *path, const char *const *names,
+                       size_t count, bool is_shared, struct ps_error *err);
 
 /* Borrowed, for ps_output_write alone. */
 struct ps_output *ps_output_dir_file(struct ps_output_dir *d, size_t index);

@@ -41,6 +41,7 @@ ps_refuse_width(size_t width, size_t wanted, struct ps_error *err)
 /* Which of the schema's columns a file without names lacks. */
 struct absent {
 	bool label, dropped;
+	bool others; /* all but the features */
 };
 
 /* Rows to predict may lack the label, unless they may as well be from before a column was added. */
@@ -56,6 +57,10 @@ find_absent(const struct ps_parser *p, const bool *is_dropped, size_t width, str
 	absent->dropped = dropped > 0 && (width + dropped == numbered ||
 	                                  (may_lack_label && width + dropped + 1 == numbered));
 	absent->label = may_lack_label && width + (absent->dropped ? dropped : 0) + 1 == numbered;
+	absent->others =
+	    p->options->any_label && p->options->only_categorical && width == p->schema->fields;
+	if (absent->others)
+		return 0;
 	if (may_lack_label && width + 1 == numbered &&
 	    (dropped == 1 || ps_schema_is_extended(p->schema)))
 		return ps_fail(
@@ -98,7 +103,7 @@ match_by_position(struct ps_column_map *map, const struct ps_parser *p, const bo
 		size_t i = (size_t)by_number[number] - 1;
 
 		if (!by_number[number] || (absent.label && s->columns[i].kind == PS_LABEL) ||
-		    (absent.dropped && is_dropped[i]))
+		    (absent.dropped && is_dropped[i]) || (absent.others && i >= s->fields))
 			continue;
 		bind(map, place, s, &s->columns[i]);
 		if (is_dropped[i])

@@ -158,6 +158,12 @@ ps_inputs_ignore_labels(struct ps_inputs *inputs)
 }
 
 void
+ps_inputs_ignore_other_columns(struct ps_inputs *inputs)
+{
+	inputs->text.any_label = inputs->text.only_categorical = true;
+}
+
+void
 ps_inputs_limit_pause(struct ps_inputs *inputs, int64_t pause_us)
 {
 	inputs->pause_us = pause_us;

@@ -31,6 +31,9 @@ bool ps_inputs_are_followed(const struct ps_inputs *inputs);
 /* For a model that has no use for labels.  No reader is open. */
 void ps_inputs_ignore_labels(struct ps_inputs *inputs);
 
+/* For rows of which only the model's features are wanted.  No reader is open. */
+void ps_inputs_ignore_other_columns(struct ps_inputs *inputs);
+
 #define PS_SHORT_PAUSE_US PS_SECOND
 #define PS_LONG_PAUSE_US (10 * PS_SECOND)
 

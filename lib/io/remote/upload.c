@@ -27,14 +27,13 @@ fail_spooling(struct ps_error *err)
 }
 
 static int
-open_files(struct ps_upload *u, const char *suffix, size_t count, struct ps_error *err)
+open_files(struct ps_upload *u, const char *const *names, size_t count, struct ps_error *err)
 {
 	while (u->count < count) {
 		struct ps_upload_file *file = &u->files[u->count];
 
-		file->url =
-		    suffix ? ps_url_at(u->url, "%s/" PS_PART_NAME, u->url->path, u->count, suffix)
-		           : ps_url_at(u->url, "%s", u->url->path);
+		file->url = names ? ps_url_at(u->url, "%s/%s", u->url->path, names[u->count])
+		                  : ps_url_at(u->url, "%s", u->url->path);
 		if (!file->url)
 			return ps_fail_memory(err);
 		u->count++;
@@ -45,7 +44,7 @@ open_files(struct ps_upload *u, const char *suffix, size_t count, struct ps_erro
 }
 
 static int
-prepare(struct ps_upload *u, const struct ps_object *target, const char *suffix, size_t count,
+prepare(struct ps_upload *u, const struct ps_object *target, const char *const *names, size_t count,
         struct ps_error *err)
 {
 	const char *path = target->url->path;
@@ -55,7 +54,7 @@ prepare(struct ps_upload *u, const struct ps_object *target, const char *suffix,
 	u->uploader = target->uploader;
 	if (!u->uploader)
 		return ps_fail(err, "a web server can only be read; write to webhdfs:// or s3://");
-	if (!suffix && (size == 0 || path[size - 1] == '/'))
+	if (!names && (size == 0 || path[size - 1] == '/'))
 		return ps_fail(err, "expected the name of a file");
 	if (ps_env_number("PS_REMOTE_PIECE", MIN_PIECE_MIB, MAX_PIECE_MIB, &mib, err) < 0)
 		return -1;
@@ -63,14 +62,14 @@ prepare(struct ps_upload *u, const struct ps_object *target, const char *suffix,
 		size--;
 	if (!(u->url = ps_url_at(target->url, "%.*s", (int)size, path)))
 		return ps_fail_memory(err);
-	u->is_directory = suffix != NULL;
+	u->is_directory = names != NULL;
 	u->piece_size = mib << 20;
 	snprintf(u->id, sizeof u->id, "%016" PRIx64, ps_unique());
-	return open_files(u, suffix, count, err) < 0 ? -1 : u->uploader->check(u, err);
+	return open_files(u, names, count, err) < 0 ? -1 : u->uploader->check(u, err);
 }
 
 int
-ps_upload_open(struct ps_upload **out, const char *url, const char *suffix, size_t count,
+ps_upload_open(struct ps_upload **out, const char *url, const char *const *names, size_t count,
                struct ps_error *err)
 {
 	struct ps_object target;
@@ -80,7 +79,7 @@ ps_upload_open(struct ps_upload **out, const char *url, const char *suffix, size
 	if (ps_service_find(&target, url, err) < 0)
 		return -1;
 	u = calloc(1, sizeof *u + count * sizeof *u->files);
-	if ((u ? prepare(u, &target, suffix, count, err) : ps_fail_memory(err)) == 0) {
+	if ((u ? prepare(u, &target, names, count, err) : ps_fail_memory(err)) == 0) {
 		*out = u;
 	} else {
 		ps_error_place(err, "%s", target.url->name);

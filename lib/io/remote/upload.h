@@ -7,9 +7,6 @@
 
 #include "io/remote/service.h"
 
-/* The name of a directory's file, from its index and a suffix. */
-#define PS_PART_NAME "part-%05zu%s"
-
 enum {
 	PS_PERMISSION_SIZE = sizeof "1777"
 };
@@ -56,8 +53,8 @@ struct ps_uploader {
 
 extern const struct ps_uploader ps_hdfs_uploader, ps_s3_uploader;
 
-/* One file if suffix is NULL; else a directory, absent or empty, of count files. */
-int ps_upload_open(struct ps_upload **out, const char *url, const char *suffix, size_t count,
+/* One file if names is NULL; else a directory, absent or empty, of count files. */
+int ps_upload_open(struct ps_upload **out, const char *url, const char *const *names, size_t count,
                    struct ps_error *err);
 int ps_upload_write(struct ps_upload *u, size_t index, const void *data, size_t size,
                     struct ps_error *err);

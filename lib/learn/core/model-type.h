@@ -29,7 +29,7 @@ enum ps_trait {
 	PS_TAKES_L1 = 1 << 3,
 	PS_TAKES_NO_BIAS = 1 << 4,
 	PS_TAKES_SCHEDULE = 1 << 5,
-	PS_TAKES_USER = 1 << 6,     /* in ps-eval --top */
+	PS_TAKES_USER = 1 << 6,     /* and --similar, in ps-eval --top */
 	PS_SCALES_VALUES = 1 << 7,  /* unless --no-scaling is given */
 	PS_SHUFFLES = 1 << 8,       /* unless --no-shuffle is */
 	PS_HAS_PAIR_TERMS = 1 << 9, /* products of any two features' values */
@@ -97,8 +97,11 @@ struct ps_inference;
 struct ps_minibatch_ops;
 struct ps_job_summary;
 struct ps_schema;
+struct ps_scorer;
+struct ps_top_figures;
 struct ps_train_options;
 struct ps_trainer;
+struct ps_truth;
 
 struct ps_model_type {
 	const char *name;
@@ -159,6 +162,12 @@ struct ps_model_type {
 	/* What ps-eval prints: its figures, if it has no loss; and its answer to --top. */
 	int (*print_figures)(struct ps_evaluation *e, struct ps_error *err);
 	int (*print_top)(struct ps_evaluation *e, struct ps_error *err);
+
+	/* A recommender's answers to --truth and --vectors. */
+	int (*measure_top)(const struct ps_scorer *scorer, const struct ps_truth *truth, size_t top,
+	                   struct ps_top_figures *figures, struct ps_error *err);
+	int (*write_vectors)(const struct ps_scorer *scorer, const char *path,
+	                     struct ps_error *err);
 };
 
 static inline uint32_t

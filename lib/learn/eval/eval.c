@@ -14,9 +14,31 @@
 #define SAMPLE_US (100 * PS_MILLISECOND)
 
 static bool
-takes_top(const struct ps_model_type *type, const void *user)
+takes(const struct ps_model_type *type, const void *option)
 {
-	return type->print_top && (!user || type->traits & PS_TAKES_USER);
+	return strcmp(option, "--top") == 0 ? type->print_top != NULL
+	                                    : type->traits & PS_TAKES_USER;
+}
+
+/* The option is --top, or one that only a recommender takes. */
+static int
+require_kind(const struct ps_scorer *scorer, const char *option, struct ps_error *err)
+{
+	const struct ps_model_type *type = scorer->model.config.type;
+	char list[PS_MODEL_LIST_SIZE];
+
+	if (takes(type, option))
+		return 0;
+	return ps_fail_usage(err,
+	                     "%s applies only to a model of kind %s, and this one is of kind %s",
+	                     option, ps_model_types_list(takes, option, " or ", list), type->name);
+}
+
+static int
+open_scorer(struct ps_scorer *scorer, const struct ps_eval_options *o, struct ps_error *err)
+{
+	return o->model ? ps_scorer_load(scorer, o->model, err)
+	                : ps_scorer_attach(scorer, o->client, err);
 }
 
 static int
@@ -24,24 +46,23 @@ open_model(struct ps_evaluation *e, bool predicts, struct ps_error *err)
 {
 	const struct ps_model_config *config = &e->scorer.model.config;
 	const struct ps_eval_options *o = e->options;
-	char list[PS_MODEL_LIST_SIZE];
+	const char *option = o->user      ? "--user"
+	                     : o->similar ? "--similar"
+	                     : o->truth   ? "--truth"
+	                                  : "--top";
 
 	if (ps_evaluation_open(e, !predicts && !o->top, err) < 0)
 		return -1;
 	if (predicts)
 		ps_inputs_follow(e->inputs, SAMPLE_US, 0);
-	if ((o->model ? ps_scorer_load(&e->scorer, o->model, err)
-	              : ps_scorer_attach(&e->scorer, o->client, err)) < 0 ||
+	if (open_scorer(&e->scorer, o, err) < 0 ||
 	    ps_inputs_set_schema(e->inputs, config->schema, true, err) < 0)
 		return -1;
 	if (!config->loss)
 		ps_inputs_ignore_labels(e->inputs);
-	if (o->top ? takes_top(config->type, o->user) : !o->user)
-		return 0;
-	return ps_fail_usage(err, "%s a model of kind %s",
-	                     o->user ? "--user applies only to --top, with"
-	                             : "--top applies only to",
-	                     ps_model_types_list(takes_top, o->user, " or ", list));
+	if (o->top && config->type->traits & PS_TAKES_USER)
+		ps_inputs_ignore_other_columns(e->inputs);
+	return o->top ? require_kind(&e->scorer, option, err) : 0;
 }
 
 /* `option` asks for what only a model of two classes has. */
@@ -119,6 +140,55 @@ ps_evaluate(const struct ps_eval_options *options, struct ps_figures *figures, F
 
 	ps_evaluation_close(&e);
 	return status;
+}
+
+/* No input means none, and not standard input. */
+static int
+read_truth(struct ps_evaluation *e, struct ps_truth *truth, struct ps_error *err)
+{
+	const struct ps_eval_options *o = e->options;
+	struct ps_truth_options inputs = { .seen = o->input_count ? e->inputs : NULL,
+		                           .is_last = true };
+	struct ps_inputs **held_out = &inputs.held_out;
+	bool failed;
+
+	if (ps_inputs_open(held_out, &o->truth, 1, &o->text, err) < 0)
+		return -1;
+	ps_inputs_ignore_other_columns(*held_out);
+	failed = ps_inputs_refuse_output(*held_out, o->output, err) < 0 ||
+	         ps_inputs_set_schema(*held_out, e->scorer.model.config.schema, true, err) < 0 ||
+	         ps_truth_read(truth, &inputs, err) < 0;
+	if (o->skipped_truth)
+		ps_inputs_skipped(*held_out, o->skipped_truth);
+	ps_inputs_free(*held_out);
+	return failed ? -1 : 0;
+}
+
+int
+ps_evaluate_top(const struct ps_eval_options *options, struct ps_top_figures *figures,
+                struct ps_error *err)
+{
+	struct ps_evaluation e = { .options = options };
+	struct ps_truth truth = { 0 };
+	bool failed = open_model(&e, false, err) < 0 || read_truth(&e, &truth, err) < 0 ||
+	              e.scorer.model.config.type->measure_top(&e.scorer, &truth, options->top,
+	                                                      figures, err) < 0;
+
+	ps_truth_free(&truth);
+	ps_evaluation_close(&e);
+	return failed ? -1 : 0;
+}
+
+int
+ps_write_vectors(const struct ps_eval_options *options, const char *path, struct ps_error *err)
+{
+	struct ps_scorer scorer = { 0 };
+	bool failed = open_scorer(&scorer, options, err) < 0 ||
+	              require_kind(&scorer, "--vectors", err) < 0 ||
+	              scorer.model.config.type->write_vectors(&scorer, path, err) < 0;
+
+	ps_scorer_free(&scorer);
+	return failed ? -1 : 0;
 }
 
 int

@@ -3,11 +3,19 @@
 #define PS_LEARN_EVAL_EVAL_H
 
 #include "learn/importance/importance.h"
+#include "learn/score/truth.h"
 
 /* Fill *figures, and write the plot; or print the answer to --top, or a model's own figures, and
  * return 1. */
 int ps_evaluate(const struct ps_eval_options *options, struct ps_figures *figures, FILE *out,
                 struct ps_error *err);
+
+/* Judge a recommender's top items by options->truth, leaving out those in any inputs. */
+int ps_evaluate_top(const struct ps_eval_options *options, struct ps_top_figures *figures,
+                    struct ps_error *err);
+
+/* Write a recommender's vectors into a directory, as ps-embeddings(7) describes. */
+int ps_write_vectors(const struct ps_eval_options *options, const char *path, struct ps_error *err);
 
 /* Write one line for each column. */
 int ps_print_importance(const struct ps_eval_options *options,

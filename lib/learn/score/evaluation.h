@@ -11,12 +11,14 @@ struct ps_eval_options {
 	struct ps_client *client; /* the model on this cluster's shards */
 	uint64_t top;             /* list so many keys, words or items */
 	const char *user;         /* or NULL for each in the inputs */
+	const char *similar;      /* an item whose neighbours are listed instead, or NULL */
+	char *truth;              /* the input by which the lists are judged, or NULL */
 	const char *plot;         /* an SVG file to write, or NULL */
 	struct ps_text_options text;
 	char *const *inputs;
 	size_t input_count;
 	const char *output; /* where the results go, which must not be an input; or NULL */
-	struct ps_skipped_rows *skipped; /* set to the bad rows, unless it is NULL */
+	struct ps_skipped_rows *skipped, *skipped_truth; /* set to the bad rows, unless NULL */
 };
 
 /* Set options and out, and zero the rest.  Close it even after a failure. */

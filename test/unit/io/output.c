@@ -60,8 +60,9 @@ save(const char *path)
 static int
 save_parts(const char *path)
 {
+	static const char *const names[] = { "part-00000", "part-00001", "part-00002" };
 	struct ps_output_dir *folder;
-	int status = ps_output_dir_open(&folder, path, 3, "", &error) < 0
+	int status = ps_output_dir_open(&folder, path, names, 3, false, &error) < 0
 	                 ? -1
 	                 : ps_output_dir_commit(folder, &error);
 

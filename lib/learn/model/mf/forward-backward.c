@@ -67,10 +67,19 @@ PS_KERNEL(score_rows, (const struct ps_operands *o), (o))
 	}
 }
 
+const float *
+ps_mf_embeddings(const struct ps_operands *o)
+{
+	float *rows = o->weights[ps_mf_table_w(o->config)];
+
+	ps_factors_zero_untrained(o, rows);
+	return rows;
+}
+
 void
 ps_mf_forward(const struct ps_operands *o)
 {
-	ps_factors_zero_untrained(o, o->weights[ps_mf_table_w(o->config)]);
+	ps_mf_embeddings(o);
 	score_rows(o);
 }
 

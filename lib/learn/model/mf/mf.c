@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "data/schema/column-options.h"
+#include "learn/model/mf/names.h"
 #include "learn/step/minibatch.h"
 
 enum {
@@ -12,7 +13,7 @@ enum {
 
 struct mf_lane {
 	struct ps_minibatch_lane minibatch;
-	struct ps_item_rows items; /* of the push that is under way */
+	struct ps_name_rows names; /* of the push that is under way */
 };
 
 static bool
@@ -54,7 +55,7 @@ tables(const struct ps_model_config *config, struct ps_table_shape *shapes)
 {
 	shapes[0] = ps_factors_bias_table(config);
 	shapes[ps_mf_table_items(config)] = (struct ps_table_shape){
-		.name = "items", .width = PS_ITEM_FLOATS, .rule = "name", .is_metadata = true
+		.name = "items", .width = PS_NAME_FLOATS, .rule = "name", .is_metadata = true
 	};
 	shapes[ps_mf_table_w(config)] = ps_factors_table(config);
 	return ps_mf_table_w(config) + 1;
@@ -98,7 +99,7 @@ configure(struct ps_trainer *t, struct ps_model_config *config, struct ps_error 
 	return 0;
 }
 
-/* One pass's names are enough, but under bounds an item's name must come and go with its row. */
+/* One pass's names are enough, but under bounds a name must come and go with its row. */
 static void
 plan(const struct ps_trainer *t, struct ps_minibatch_plan *plan)
 {
@@ -113,14 +114,14 @@ push_names(struct ps_minibatch_lane *l, struct ps_minibatch *b, struct ps_step_b
 	if (b->pass > 0 && !l->plan.wants)
 		return 0;
 	next->step.lossy_push = false; /* rounding would garble them */
-	return ps_item_rows_push(&((struct mf_lane *)l)->items, &b->batch->block,
+	return ps_name_rows_push(&((struct mf_lane *)l)->names, &b->batch->block,
 	                         &next->push[ps_mf_table_items(b->work.operands.config)], err);
 }
 
 static void
 close_lane(struct ps_minibatch_lane *l)
 {
-	ps_item_rows_free(&((struct mf_lane *)l)->items);
+	ps_name_rows_free(&((struct mf_lane *)l)->names);
 }
 
 static const struct ps_minibatch_ops minibatch = {
@@ -145,5 +146,7 @@ const struct ps_model_type ps_mf_model = {
 	.configure = configure,
 	.algorithm = &ps_minibatch_algorithm,
 	.minibatch = &minibatch,
-	.print_top = ps_mf_recommend,
+	.print_top = ps_mf_print_top,
+	.measure_top = ps_mf_measure_top,
+	.write_vectors = ps_mf_write_vectors,
 };
