@@ -14,7 +14,9 @@
 #include "learn/model/mf/mf.h"
 
 enum {
-	PANEL = PS_MATMUL_COLUMNS
+	PANEL = PS_MATMUL_COLUMNS,
+	MASK_BITS = 32,
+	MASKS = PANEL / MASK_BITS /* for a panel */
 };
 
 struct search {
@@ -180,15 +182,18 @@ score_item(struct search *s, size_t query, size_t item)
 /* For each query, a bit for each estimate that reaches its threshold. */
 PS_KERNEL(compare, (const struct search *restrict s, uint32_t *restrict masks), (s, masks))
 {
+	uint32_t bits[MASK_BITS];
+
+	for (size_t i = 0; i < MASK_BITS; i++)
+		bits[i] = 1U << i;
 	for (size_t query = 0; query < s->count; query++)
-		for (size_t half = 0; half < 2; half++) {
+		PS_FOR_TILE(part, MASKS) {
+			const float *estimates = s->estimates[query] + part * MASK_BITS;
 			uint32_t mask = 0;
 
-			for (size_t i = 0; i < 32; i++)
-				mask |= (uint32_t)(s->estimates[query][32 * half + i] >=
-				                   s->thresholds[query])
-				        << i;
-			masks[2 * query + half] = mask;
+			for (size_t i = 0; i < MASK_BITS; i++)
+				mask |= bits[i] & -(uint32_t)(estimates[i] >= s->thresholds[query]);
+			masks[query * MASKS + part] = mask;
 		}
 }
 
@@ -196,14 +201,15 @@ static void
 search_panel(struct search *s, const float *users, size_t first)
 {
 	size_t width = width_of(s->index);
-	uint32_t masks[2 * PS_QUERIES_AT_ONCE];
+	uint32_t masks[PS_QUERIES_AT_ONCE * MASKS];
 
 	ps_matmul(&(struct ps_matmul){ s->count, PANEL, width, users, width, 1,
 	                               column_of(s->index, first), PANEL, s->estimates[0], PANEL });
 	compare(s, masks);
-	for (size_t i = 0; i < 2 * s->count; i++)
+	for (size_t i = 0; i < s->count * MASKS; i++)
 		for (uint32_t mask = masks[i]; mask; mask &= mask - 1)
-			score_item(s, i / 2, first + i % 2 * 32 + (size_t)__builtin_ctz(mask));
+			score_item(s, i / MASKS,
+			           first + i % MASKS * MASK_BITS + (size_t)__builtin_ctz(mask));
 }
 
 /* Set the user's row of the product.  A sum of n terms errs by at most n/2 epsilons of their sizes'
