@@ -92,6 +92,8 @@ open_files(struct ps_output_dir *d, struct ps_error *err)
 	int length = (int)strlen(d->path);
 	char trimmed[PATH_MAX], path[PATH_SIZE];
 
+	if (strcmp(d->path, "-") == 0)
+		return ps_fail_usage(err, "a directory cannot be written to standard output");
 	if (check_directory(d, err) < 0)
 		return -1;
 	while (length > 1 && d->path[length - 1] == '/')

@@ -75,6 +75,8 @@ map_field(struct ps_adapter *a, const bool *named, uint32_t field, struct ps_err
 	    (wanted ? wanted->kind >= PS_ID
 	            : ps_column_takes_others(stored) && a->options->is_new_data))
 		return 0;
+	if ((!wanted || wanted->kind > PS_CROSS) && a->options->only_categorical)
+		return 0;
 	if (!wanted || wanted->kind > PS_CROSS)
 		return ps_fail(err,
 		               "these records use the column \"%s\", unlike the model or the first "

@@ -161,6 +161,7 @@ void
 ps_inputs_ignore_other_columns(struct ps_inputs *inputs)
 {
 	inputs->text.any_label = inputs->text.only_categorical = true;
+	inputs->text.columns[PS_WEIGHT] = inputs->text.columns[PS_ID] = NULL;
 }
 
 void

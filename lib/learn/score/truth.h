@@ -37,6 +37,7 @@ struct ps_top_figures {
 	uint64_t pairs;           /* the distinct held-out ones; of which these cannot be hit: */
 	uint64_t seen_pairs;      /* those that are seen too, */
 	uint64_t unknown_pairs;   /* and others, whose item the model lacks */
+	bool has_seen;            /* some user had an item to leave out */
 	uint64_t incomplete_rows; /* these two are the held-out pairs' */
 	uint64_t negative_rows;
 };

@@ -27,6 +27,7 @@ gain_at(size_t rank)
 static void
 count_pairs(struct tally *t, struct ps_sorted_keys wanted, struct ps_sorted_keys seen)
 {
+	t->sums.has_seen |= seen.count > 0;
 	t->sums.pairs += wanted.count;
 	for (size_t i = 0; i < wanted.count; i++)
 		if (has(seen, wanted.positions[i]))
