@@ -1,5 +1,6 @@
 # shellcheck disable=SC2154 # run and the helpers set variables
 load ../lib/helpers
+load ../lib/learning
 
 PATH=$BUILT/bench:$PATH
 MF=(ps-worker --quiet --model mf --categorical 'user,item' --label rating --passes 2 --factors 5)
@@ -49,12 +50,12 @@ setup() {
 	ps-eval --top 4 --truth truth.csv m.psm seen.csv >wanted
 	tail -n +2 truth.csv | tac >bare.csv
 	awk -F , '{ print $2 ";x" NR % 2 ";" toupper($1) "\r" }' truth.csv >other.csv
-	ps-partition other.csv >other.psr
+	ps-partition --header other.csv >other.psr
 	for truth in bare.csv other.csv other.psr; do
 		cut -d , -f 1,2 seen.csv | ps-eval --top 4 --truth $truth --weight w m.psm - | same - wanted
 	done
 	ps-eval --top 4 --truth truth.csv m.psm <seen.csv >none
-	ps-eval --top 4 --truth truth.csv m.psm /dev/null 2>notes | same - none
+	ps-eval --top 4 --truth truth.csv m.psm - <<<user,item 2>notes | same - none
 	grep 'no items were left out' notes
 	differ none wanted
 	run -0 ps-eval --top 4 --truth - m.psm <<<$'user,item,rating\nu1,,1\nu2,i1,0'
@@ -87,6 +88,13 @@ setup() {
 	rm items.txt
 	run -1 ps-eval --vectors . m.psm
 	[[ $output == *'would be overwritten' && ! -e items.txt ]]
+}
+
+@test "a name that lanes spell in different ways keeps one of them" {
+	{ echo user,item,rating && repeat 900 Ann,Up,1 && repeat 900 ANN,UP,2 && repeat 900 ann,up,3; } >rows.csv
+	"${MF[@]}" --lanes 3 -o m.psm rows.csv
+	ps-eval --vectors v m.psm
+	[[ $(cat v/users.txt v/items.txt | xargs) =~ ^(Ann|ANN|ann)\ (Up|UP|up)$ ]]
 }
 
 @test "a user without a stored name is listed by key, until --init sees it again" {
