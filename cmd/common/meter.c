@@ -101,9 +101,11 @@ show_progress(void *context, const struct ps_progress *now)
 void
 show_validation(void *context, uint64_t passes, const struct ps_figures *figures)
 {
-	const char *const names[] = { "logloss", "auc", "accuracy", "deviance", "rmse" };
-	const double values[] = { figures->logloss, figures->auc, figures->accuracy,
-		                  figures->deviance, figures->rmse };
+	const char *const names[] = { "logloss", "auc",    "accuracy", "deviance",
+		                      "rmse",    "recall", "ndcg" };
+	const double values[] = { figures->logloss,  figures->auc,  figures->accuracy,
+		                  figures->deviance, figures->rmse, figures->recall,
+		                  figures->ndcg };
 	char text[128] = "";
 
 	for (size_t i = 0; i < sizeof names / sizeof names[0]; i++)

@@ -18,7 +18,7 @@ struct ps_model_type;
 struct ps_job_config {
 	uint32_t passes;   /* unless that is 0, or --passes is given */
 	bool is_fitted;    /* set-up found the optimum, and the first pass only scores the rows */
-	bool is_grouped;   /* the rows are sorted by label */
+	bool is_grouped;   /* by label, or for ranking perhaps by user */
 	float weight_unit; /* the mean weight of a row, or 0 for 1 */
 };
 

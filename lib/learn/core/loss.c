@@ -152,6 +152,7 @@ static const struct ps_loss losses[] = {
 	{ "softmax", PS_TARGET_ANY_CLASSES, derive_softmax,
 	  .probabilities = softmax_probabilities },
 	{ "poisson", PS_TARGET_NUMBER, derive_poisson, .has_log_link = true },
+	{ "ranking", .target = PS_TARGET_CONFIDENCE },
 };
 
 const char *

@@ -10,13 +10,14 @@ enum ps_target {
 	PS_TARGET_NUMBER,      /* the label itself; one score */
 	PS_TARGET_TWO_CLASSES, /* 0 or 1; one score, positive for class 1 */
 	PS_TARGET_ANY_CLASSES, /* a class's index; one score for each class */
+	PS_TARGET_CONFIDENCE,  /* that the row's user likes its item; the model has the loss */
 };
 
 struct ps_loss {
 	const char *name;
 	enum ps_target target;
 
-	/* Return the loss, and set its derivative by each score. */
+	/* Return the loss, and set its derivative by each score.  NULL for ranking. */
 	double (*derive)(const float *scores, uint32_t width, float target, float *slopes);
 
 	/* Set one probability for each score; NULL unless the loss is a log likelihood. */
@@ -29,6 +30,12 @@ struct ps_loss {
 	/* The score is the logarithm of the prediction, and no target is negative. */
 	bool has_log_link;
 };
+
+static inline bool
+ps_loss_is_ranking(const struct ps_loss *loss)
+{
+	return loss && loss->target == PS_TARGET_CONFIDENCE;
+}
 
 /* NULL for an unknown name, or past the last. */
 const char *ps_loss_name(size_t index);

@@ -35,6 +35,8 @@ enum ps_trait {
 	PS_HAS_PAIR_TERMS = 1 << 9, /* products of any two features' values */
 	PS_IS_ADDITIVE = 1 << 10,   /* scores are a constant plus each value times its weights */
 
+	PS_TAKES_RANKING = 1 << 11, /* the loss, which needs no labels */
+
 	/* Only for options. */
 	PS_NEEDS_MINIBATCH = 1 << 16,
 	PS_NEEDS_FULLBATCH = 1 << 17,
@@ -110,6 +112,7 @@ struct ps_model_type {
 	/* Options and defaults. */
 	const struct ps_model_options *options[PS_MAX_OWN_PARTS];
 	const char *solver; /* NULL: PS_DEFAULT_SOLVER */
+	const char *loss;   /* for labels that differ; NULL: as they suggest */
 	uint32_t passes;    /* 0: by the size of the input */
 	void (*set_defaults)(struct ps_train_options *o);
 	/* Refuse what the rows cannot.  The config is that of --init, or NULL. */
@@ -142,6 +145,10 @@ struct ps_model_type {
 	int (*configure)(struct ps_trainer *t, struct ps_model_config *config,
 	                 struct ps_error *err);
 	int (*initialise)(struct ps_trainer *t, struct ps_error *err);
+	/* Set one of the settings that are tried on held-out rows of small inputs; or, past the
+	 * last, return false. */
+	bool (*set_candidate)(const struct ps_train_options *o, struct ps_model_config *config,
+	                      size_t index);
 	/* Last, all workers may read their inputs together.  All but the leader may rely only on
 	 * the config's type and schema. */
 	int (*scan_inputs)(struct ps_trainer *t, struct ps_error *err);

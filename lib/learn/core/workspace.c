@@ -200,11 +200,34 @@ match_labels(struct ps_workspace *work, struct ps_error *err)
 	return 0;
 }
 
+/* A count's confidence grows as its logarithm (Hu, Koren and Volinsky, 2008).  No label counts as
+ * 1, and so does the one word that the model knows. */
+static int
+find_confidences(struct ps_workspace *work, struct ps_error *err)
+{
+	for (uint32_t r = 0; r < work->block->rows; r++) {
+		struct ps_label label = ps_block_label(work->block, r);
+
+		work->bad_row = r;
+		if (label.word[0] && ps_classes_match(&work->model->config.classes, label) < 0)
+			return ps_fail_token(err, "label", ps_str_of(label.word),
+			                     "expected a count, for ranking loss");
+		if (label.number < 0)
+			return ps_fail(err,
+			               "label %g: expected a count of 0 or more, for ranking loss",
+			               label.number);
+		work->targets[r] = isnan(label.number) ? 1 : (float)(log1p(label.number) / M_LN2);
+	}
+	return 0;
+}
+
 int
 ps_workspace_set_targets(struct ps_workspace *work, struct ps_error *err)
 {
 	const struct ps_loss *loss = work->model->config.loss;
 
+	if (ps_loss_is_ranking(loss))
+		return find_confidences(work, err);
 	if (match_labels(work, err) < 0)
 		return -1;
 	for (uint32_t r = 0; loss->has_log_link && r < work->block->rows; r++)

@@ -58,6 +58,9 @@ open_model(struct ps_evaluation *e, bool predicts, struct ps_error *err)
 	if (open_scorer(&e->scorer, o, err) < 0 ||
 	    ps_inputs_set_schema(e->inputs, config->schema, true, err) < 0)
 		return -1;
+	if (ps_loss_is_ranking(config->loss) && !predicts && !o->top)
+		return ps_fail_usage(err, "this model ranks items, and is scored by its best for "
+		                          "each user; give --top N --truth FILE MODEL [SEEN...]");
 	if (!config->loss)
 		ps_inputs_ignore_labels(e->inputs);
 	if (o->top && config->type->traits & PS_TAKES_USER)

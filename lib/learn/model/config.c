@@ -221,6 +221,8 @@ is_valid_training(const struct ps_model_config *config)
 		return false;
 	if (!(t->rate > 0 && t->l1 >= 0 && t->l2 >= 0 && isfinite(t->rate + t->l1 + t->l2)))
 		return false;
+	if (ps_loss_is_ranking(config->loss))
+		return config->classes.count <= 1 && !config->has_bias && traits & PS_TAKES_RANKING;
 	if (config->loss->target == PS_TARGET_ANY_CLASSES)
 		return config->classes.count >= 2 && traits & PS_TAKES_SOFTMAX;
 	return config->classes.count == (config->loss->target == PS_TARGET_NUMBER ? 0 : 2);

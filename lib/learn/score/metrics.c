@@ -141,12 +141,21 @@ rank(struct ps_metrics *m, struct ps_figures *figures, struct ps_curves *curves)
 }
 
 struct ps_figures
-ps_metrics_figures(struct ps_metrics *m, struct ps_curves *curves)
+ps_no_figures(void)
 {
-	struct ps_figures f = { .rows = m->rows };
+	struct ps_figures f = { 0 };
 
 	f.logloss = f.auc = f.accuracy = f.rmse = f.deviance = f.calibration = f.unseen = NAN;
-	f.pr_auc = f.f1 = f.macro_f1 = f.mae = f.group_auc = NAN;
+	f.pr_auc = f.f1 = f.macro_f1 = f.mae = f.group_auc = f.recall = f.ndcg = NAN;
+	return f;
+}
+
+struct ps_figures
+ps_metrics_figures(struct ps_metrics *m, struct ps_curves *curves)
+{
+	struct ps_figures f = ps_no_figures();
+
+	f.rows = m->rows;
 	if (m->importance <= 0)
 		return f;
 	if (m->loss->target == PS_TARGET_NUMBER) {
@@ -179,6 +188,8 @@ ps_loss_figure(const struct ps_loss *loss, double mean)
 double
 ps_validation_loss(const struct ps_figures *figures)
 {
+	if (!isnan(figures->ndcg))
+		return 1 - figures->ndcg;
 	if (!isnan(figures->logloss))
 		return figures->logloss;
 	if (!isnan(figures->deviance))

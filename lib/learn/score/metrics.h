@@ -14,6 +14,7 @@ struct ps_figures {
 	uint64_t rows;
 	double logloss, auc, accuracy, rmse, deviance;
 	double pr_auc, f1, macro_f1, mae, group_auc;
+	double recall, ndcg;
 	uint64_t ungrouped_rows; /* left out of group_auc, for their value is missing */
 	double calibration;      /* the mean prediction over the mean label */
 	double unseen;           /* the share of entries whose key the model never saw */
@@ -21,6 +22,9 @@ struct ps_figures {
 	char unknown_labels[PS_CLASS_LIST_SIZE];
 	bool one_class; /* AUC applies, but is undefined */
 };
+
+/* With none that applies. */
+struct ps_figures ps_no_figures(void);
 
 /* The figure by which models are compared; less is better. */
 double ps_validation_loss(const struct ps_figures *figures);

@@ -55,6 +55,8 @@ start(struct ps_trainer *t, struct ps_error *err)
 		return -1;
 	if (width != global_step_width)
 		return ps_fail(err, "table %s is not a solver's", global_step_name);
+	if (ps_validation_start(t, err) < 0)
+		return -1;
 	return ops_of(t)->start ? ops_of(t)->start(t, err) : 0;
 }
 
@@ -387,6 +389,16 @@ ready(const struct ps_train_lane *lane, uint64_t *clock)
 	return i < l->count;
 }
 
+int
+ps_minibatch_derive(struct ps_minibatch_lane *l, struct ps_minibatch *b, struct ps_error *err)
+{
+	if (ps_workspace_derive(&b->work, ps_process_pool(), &b->loss, err) < 0)
+		return ps_trainer_fail_at_row(l->lane.trainer, b->batch, b->work.bad_row,
+		                              PS_DIVERGED_ADVICE, err);
+	ps_clip_gradients(&b->work, 0);
+	return 0;
+}
+
 static int
 compute(struct ps_train_lane *lane, struct ps_error *err)
 {
@@ -403,13 +415,7 @@ compute(struct ps_train_lane *lane, struct ps_error *err)
 	if (t->options->validation && lane->number == 0 && b->pass > 0 && b->row == 0 &&
 	    ps_validate(t, b->pass, &b->pulled, &b->delta, err) < 0)
 		return -1;
-	if (ops_of(t)->compute)
-		return ops_of(t)->compute(l, b, err);
-	if (ps_workspace_derive(&b->work, ps_process_pool(), &b->loss, err) < 0)
-		return ps_trainer_fail_at_row(t, b->batch, b->work.bad_row, PS_DIVERGED_ADVICE,
-		                              err);
-	ps_clip_gradients(&b->work, 0);
-	return 0;
+	return (ops_of(t)->compute ? ops_of(t)->compute : ps_minibatch_derive)(l, b, err);
 }
 
 static double

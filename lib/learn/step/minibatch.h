@@ -69,6 +69,9 @@ struct ps_minibatch_ops {
 	                   struct ps_step_builder *next, struct ps_error *err);
 };
 
+/* The forward and backward pass, which `compute` replaces. */
+int ps_minibatch_derive(struct ps_minibatch_lane *l, struct ps_minibatch *b, struct ps_error *err);
+
 extern const struct ps_algorithm ps_minibatch_algorithm;
 
 #endif

@@ -70,7 +70,7 @@ ps_trainer_set_targets(const struct ps_trainer *t, const struct ps_batch *batch,
 
 	if (ps_workspace_set_targets(work, err) == 0)
 		return 0;
-	if (!t->model.config.classes.count ||
+	if (t->model.config.classes.count < 2 ||
 	    ps_require_label(ps_block_label(&batch->block, work->bad_row), &ignored) < 0)
 		advice = NULL;
 	return ps_trainer_fail_at_row(t, batch, work->bad_row, advice, err);
@@ -121,14 +121,14 @@ ps_introduce_solver(const struct ps_progress *now, ps_notice *notice)
 	const struct ps_model_config *config = now->config;
 	char classes[32] = "", rate[32] = "";
 
-	if (config->classes.count)
+	if (config->classes.count > 1)
 		snprintf(classes, sizeof classes, ", %u classes", config->classes.count);
 	if (config->job.is_fitted && now->penalty > 0) {
 		notice("%s model, %s loss%s; learned to convergence with l2 %g", config->type->name,
 		       config->loss->name, classes, now->penalty);
 		return;
 	}
-	if (config->job.is_grouped)
+	if (config->job.is_grouped && !ps_loss_is_ranking(config->loss))
 		notice("the rows are grouped by label, so they are shuffled");
 	if (config->job.passes)
 		notice("%u pass%s did best on held-out rows", config->job.passes,

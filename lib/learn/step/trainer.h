@@ -8,6 +8,7 @@
 #include "data/input/prefetch.h"
 #include "data/profile/profile.h"
 #include "learn/core/workspace.h"
+#include "learn/score/truth.h"
 #include "learn/step/options.h"
 #include "learn/step/progress.h"
 
@@ -33,8 +34,9 @@ struct ps_trainer {
 	atomic_bool has_woken_lane;
 	void *own; /* the model's */
 	uint32_t passes;
-	int global_step;  /* its table, or 0 if the lanes have none */
-	bool writes_best; /* an earlier pass, from these: */
+	int global_step;       /* its table, or 0 if the lanes have none */
+	struct ps_truth truth; /* what --validate ranks by, once it is read */
+	bool writes_best;      /* an earlier pass, from these: */
 	int best_tables[PS_MAX_TABLES];
 
 	/* During set-up. */
@@ -45,8 +47,8 @@ struct ps_trainer {
 	struct ps_sparse sample; /* if the inputs are small: in the leader, all their rows */
 	struct ps_buffer scales, inventory;
 	float initial_bias;
-	double penalty;    /* that a fit chose */
-	bool needs_passes; /* a trial is to choose them */
+	double penalty; /* that a fit chose */
+	bool may_run_trials;
 
 	int64_t started_us;
 	double setup_seconds;

@@ -10,6 +10,8 @@
 
 enum {
 	DEFAULT_PATIENCE = 3,
+	RANKED_ITEMS = 20,
+	RANKED_USERS = 8192,      /* the most, since each costs a product with all the items */
 	COPIED_AT_ONCE = 64 << 20 /* bytes */
 };
 
@@ -140,19 +142,79 @@ copy_tables(struct ps_trainer *t, const int *from, const int *to, struct ps_erro
 }
 
 static int
-measure(struct ps_trainer *t, uint64_t passes, double *loss, struct ps_error *err)
+open_evaluation(const struct ps_trainer *t, struct ps_evaluation *e, struct ps_error *err)
+{
+	const struct ps_model_config *config = &t->model.config;
+
+	if (ps_evaluation_open(e, !ps_loss_is_ranking(config->loss), err) < 0)
+		return -1;
+	if (ps_loss_is_ranking(config->loss))
+		ps_inputs_ignore_other_columns(e->inputs);
+	return ps_inputs_set_schema(e->inputs, config->schema, true, err);
+}
+
+/* What a user has in this worker's inputs is left out of the ranking. */
+static int
+read_truth(struct ps_trainer *t, struct ps_error *err)
+{
+	struct ps_eval_options options = validation_of(t);
+	struct ps_evaluation e = { .options = &options };
+	bool failed = open_evaluation(t, &e, err) < 0 ||
+	              ps_truth_read(&t->truth,
+	                            &(struct ps_truth_options){ e.inputs, t->inputs,
+	                                                        .most_users = RANKED_USERS },
+	                            err) < 0;
+
+	ps_evaluation_close(&e);
+	return failed ? ps_fail_at(err, "--validate") : 0;
+}
+
+/* Only one worker measures.  But a pipe can have no other reader once its lane has begun. */
+int
+ps_validation_start(struct ps_trainer *t, struct ps_error *err)
+{
+	if (!t->options->validation || !ps_loss_is_ranking(t->model.config.loss))
+		return 0;
+	return ps_inputs_is_pipe(t->inputs) || ps_job_info(t->client)->leader ? read_truth(t, err)
+	                                                                      : 0;
+}
+
+static int
+measure_ranking(struct ps_trainer *t, struct ps_figures *figures, struct ps_error *err)
+{
+	const struct ps_scorer scorer = { .model = t->model, .client = t->client };
+	struct ps_top_figures top;
+
+	if (t->truth.seen.users.count == 0 && read_truth(t, err) < 0)
+		return -1;
+	if (t->model.config.type->measure_top(&scorer, &t->truth, RANKED_ITEMS, &top, err) < 0)
+		return ps_fail_at(err, "--validate");
+	*figures = ps_no_figures();
+	figures->recall = top.recall;
+	figures->ndcg = top.ndcg;
+	return 0;
+}
+
+static int
+measure_rows(struct ps_trainer *t, struct ps_figures *figures, struct ps_error *err)
 {
 	struct ps_eval_options options = validation_of(t);
 	struct ps_evaluation e = { &options, .scorer = { .model = t->model, .client = t->client } };
-	struct ps_figures figures;
-	bool failed = ps_evaluation_open(&e, true, err) < 0 ||
-	              ps_inputs_set_schema(e.inputs, t->model.config.schema, true, err) < 0 ||
-	              ps_evaluation_measure(&e, &figures, err) < 0;
+	bool failed =
+	    open_evaluation(t, &e, err) < 0 || ps_evaluation_measure(&e, figures, err) < 0;
 
 	ps_evaluation_close(&e);
-	if (failed)
-		return ps_fail_at(err, "--validate");
-	if (ps_input_check_validation(t, err) < 0)
+	return failed ? ps_fail_at(err, "--validate") : 0;
+}
+
+static int
+measure(struct ps_trainer *t, uint64_t passes, double *loss, struct ps_error *err)
+{
+	struct ps_figures figures;
+
+	if ((ps_loss_is_ranking(t->model.config.loss) ? measure_ranking : measure_rows)(t, &figures,
+	                                                                                err) < 0 ||
+	    ps_input_check_validation(t, err) < 0)
 		return -1;
 	*loss = ps_validation_loss(&figures);
 	if (t->hooks->validated)

@@ -11,6 +11,9 @@ int ps_validation_check(const struct ps_trainer *t, struct ps_error *err);
 /* Under --validate, make room for the best pass, once the model's tables are there. */
 int ps_validation_prepare(struct ps_trainer *t, struct ps_error *err);
 
+/* In each worker, before its lanes. */
+int ps_validation_start(struct ps_trainer *t, struct ps_error *err);
+
 /* Score the shards' model after so many passes, and set what to push because of that. */
 int ps_validate(struct ps_trainer *t, uint64_t passes, const struct ps_global_step *pulled,
                 struct ps_global_step *delta, struct ps_error *err);

@@ -280,6 +280,7 @@ ps_trainer_run(struct ps_trainer *t, int status, struct ps_error *err)
 		ps_inputs_skipped(t->inputs, t->options->skipped);
 	ps_trainer_free_set_up(t);
 	ps_inputs_free(t->inputs);
+	ps_truth_free(&t->truth);
 	ps_buffer_free(&t->inventory);
 	ps_buffer_free(&t->encoded_config);
 	return status;

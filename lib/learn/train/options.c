@@ -74,6 +74,11 @@ check_traits(const struct ps_train_options *o, const struct ps_model_type *type,
 	    o->loss->target == PS_TARGET_ANY_CLASSES)
 		return ps_fail_usage(err, "--loss %s does not apply to --model %s", o->loss->name,
 		                     type->name);
+	if (!(type->traits & PS_TAKES_RANKING) && ps_loss_is_ranking(o->loss))
+		return check_use(
+		    (struct use){ .option = &(struct ps_option){ "--loss ranking",
+		                                                 .needs = PS_TAKES_RANKING } },
+		    type, err);
 	return 0;
 }
 
@@ -122,7 +127,8 @@ check_pairs(const struct ps_train_options *o, struct ps_error *err)
 		                     o->solver ? o->solver->name : "");
 	if (o->solver && o->loss && ps_solver_check_loss(o->solver, o->loss, err) < 0)
 		return -1;
-	if (o->loss && o->loss->target == PS_TARGET_NUMBER && o->classes.count)
+	if (o->loss && (o->loss->target == PS_TARGET_NUMBER || ps_loss_is_ranking(o->loss)) &&
+	    o->classes.count)
 		return ps_fail_usage(err, "--classes does not apply to --loss %s", o->loss->name);
 	if (o->loss && o->loss->target == PS_TARGET_TWO_CLASSES && o->classes.count > 2)
 		return ps_fail_usage(err, "--loss %s takes two classes, not %u; try %s",
@@ -149,6 +155,8 @@ set_defaults(struct ps_train_options *o)
 	o->model_name = o->type->name;
 	if (!o->solver_name)
 		o->solver_name = o->type->solver ? o->type->solver : PS_DEFAULT_SOLVER;
+	if (!o->loss_name)
+		o->loss_name = o->type->loss;
 	if (o->type->set_defaults)
 		o->type->set_defaults(o);
 }
@@ -161,9 +169,9 @@ ps_train_check_options(struct ps_train_options *o, struct ps_error *err)
 		return -1;
 	o->solver = o->solver_name ? ps_solver_named(o->solver_name) : NULL;
 	o->type = o->model_name ? ps_model_type_named(o->model_name) : NULL;
+	o->loss = o->loss_name ? ps_loss_named(o->loss_name) : NULL;
 	if (!o->init)
 		set_defaults(o);
-	o->loss = o->loss_name ? ps_loss_named(o->loss_name) : NULL;
 	if (o->init ? o->type && check_traits(o, o->type, err) < 0
 	            : ps_options_check_model(o, o->type, NULL, err) < 0)
 		return -1;

@@ -57,7 +57,10 @@ ps_trainer_write_results(struct ps_trainer *t, const struct ps_cursor *total, st
 	if (total->rows == 0)
 		return ps_trainer_fail_empty(t, err);
 	if (t->model.config.loss && total->weight == 0)
-		return ps_fail(err, "%s: every row has weight 0", ps_inputs_name(t->inputs));
+		return ps_fail(err, "%s: %s", ps_inputs_name(t->inputs),
+		               ps_loss_is_ranking(t->model.config.loss)
+		                   ? "no row has a user, an item, and a count and weight above 0"
+		                   : "every row has weight 0");
 	/* A validation that fails must leave the old model. */
 	if (t->algorithm->conclude(t, &summary, err) < 0 ||
 	    (t->options->output && write_last_model(t, &summary, err) < 0))

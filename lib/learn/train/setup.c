@@ -173,7 +173,8 @@ make_spec(struct ps_table_spec *spec, const struct ps_table_shape *shape,
 	if (shape->rule) {
 		int status = ps_spec_parse(spec, shape->name, shape->width, shape->rule, err);
 
-		spec->bounds = shape->is_metadata ? config->bounds : (struct ps_bounds){ 0 };
+		spec->bounds = shape->by_feature || shape->is_metadata ? config->bounds
+		                                                       : (struct ps_bounds){ 0 };
 		return status;
 	}
 	/* Such a solver works in tables of its own, and copies the result here. */
@@ -241,10 +242,11 @@ plan_job(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *
 	config->job.is_fitted = is_fitted;
 	if (is_fitted && !o->validation)
 		return 0;
-	config->job.is_grouped = t->profile.flags & PS_PROFILE_GROUPED && !o->no_shuffle &&
-	                         !ps_inputs_are_followed(t->inputs);
+	config->job.is_grouped =
+	    (t->profile.flags & PS_PROFILE_GROUPED || ps_loss_is_ranking(config->loss)) &&
+	    !o->no_shuffle && !ps_inputs_are_followed(t->inputs);
 	config->job.weight_unit = unit == 1 ? 0 : unit;
-	t->needs_passes = t->is_small && o->is_automatic && !o->validation && !o->init;
+	t->may_run_trials = t->is_small && !o->init;
 	return 0;
 }
 

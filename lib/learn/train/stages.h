@@ -21,8 +21,8 @@ int ps_trainer_join(struct ps_trainer *t, struct ps_error *err);
 /* setup.c: join; then, unless the job has started, the leader makes the config and the tables. */
 int ps_trainer_prepare(struct ps_trainer *t, struct ps_error *err);
 
-/* early-stopping.c: set the config's passes to the best number, or leave it 0. */
-int ps_trainer_choose_passes(struct ps_trainer *t, struct ps_error *err);
+/* trials.c: put the best passes, or the best of the model's candidates, in the config. */
+int ps_trainer_run_trials(struct ps_trainer *t, struct ps_error *err);
 
 /* setup.c: the leader publishes them, and every worker takes them. */
 int ps_trainer_start(struct ps_trainer *t, struct ps_error *err);

@@ -9,7 +9,7 @@ ps_train(struct ps_client *client, const struct ps_train_options *options,
 	struct ps_trainer t = { .client = client, .options = options, .hooks = hooks };
 	int status = ps_trainer_prepare(&t, err);
 
-	if (status == 0 && t.needs_passes)
-		status = ps_trainer_choose_passes(&t, err);
+	if (status == 0 && t.may_run_trials)
+		status = ps_trainer_run_trials(&t, err);
 	return ps_trainer_run(&t, status, err);
 }

@@ -36,10 +36,20 @@ check_first_label(const struct ps_trainer *t, const struct ps_row_sample *s, str
 	return status;
 }
 
+/* Under --init only the leader knows the loss as yet. */
+static bool
+needs_labels(const struct ps_trainer *t)
+{
+	const struct ps_train_options *o = t->options;
+	const struct ps_loss *loss = o->init ? t->model.config.loss : o->loss;
+
+	return loss ? !ps_loss_is_ranking(loss) : !o->init && !(o->type->traits & PS_TAKES_RANKING);
+}
+
 static int
 check_labels(const struct ps_trainer *t, const struct ps_row_sample *s, struct ps_error *err)
 {
-	for (size_t i = 0; i < s->rows.rows; i++)
+	for (size_t i = 0; needs_labels(t) && i < s->rows.rows; i++)
 		if (ps_require_label(ps_sparse_label(&s->rows, i), err) < 0)
 			return ps_inputs_fail_at(t->inputs, &s->rows.origins[i], err);
 	return s->rows.rows > 0 ? check_first_label(t, s, err) : 0;

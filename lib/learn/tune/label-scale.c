@@ -55,7 +55,8 @@ ps_scale_scores(const struct ps_trainer *t, const struct ps_model_config *config
 bool
 ps_adapts_to_labels(const struct ps_trainer *t, const struct ps_model_config *config)
 {
-	return config->loss->has_log_link || (!config->classes.count && !t->options->no_scaling);
+	return config->loss->has_log_link ||
+	       (config->loss->target == PS_TARGET_NUMBER && !t->options->no_scaling);
 }
 
 /* A step too far costs so much that even features which all agree must not take one. */

@@ -238,24 +238,71 @@ shows_quantity(const struct ps_input_profile *p)
 	       p->labels.most - p->labels.least > DENSE * PS_MAX_CLASSES;
 }
 
+/* A stream that is followed has shown only its first rows, which may be equal ratings by chance. */
+static bool
+are_all_alike(const struct discovery *d)
+{
+	return d->classes->count == 1 && (!ps_inputs_are_followed(d->trainer->inputs) ||
+	                                  d->classes->numbers == 0 || d->classes->labels[0] == 1);
+}
+
+/* Return 1 if the loss is to be ranking; a label that is a word is then the one class.  Workers
+ * agree even if only some name the model's default loss, so that must not change what they read. */
+static int
+choose_ranking(struct discovery *d, struct ps_error *err)
+{
+	const struct ps_trainer *t = d->trainer;
+	const char *name = ps_inputs_name(t->inputs);
+	struct ps_classes *classes = d->classes;
+	bool is_given = ps_loss_is_ranking(t->options->loss),
+	     has_words = t->profile.flags & PS_PROFILE_WORDS;
+	char text[PS_CLASS_LIST_SIZE];
+
+	if (!ps_schema_find_kind(ps_inputs_schema(t->inputs), PS_LABEL))
+		return 1;
+	if (t->profile.distinct_labels > 1 && !has_words)
+		return is_given;
+	if (find_labels(d, err) < 0 ||
+	    (classes->numbers == 0 && merge_spellings(name, classes, err) < 0))
+		return -1;
+	if (!is_given && (t->options->loss || !are_all_alike(d)))
+		return 0;
+	if (classes->numbers == classes->count)
+		classes->count = classes->numbers = 0;
+	return classes->count <= 1
+	           ? 1
+	           : ps_fail(err,
+	                     "%s: the labels are %s, and ranking loss takes counts; give each a "
+	                     "number, or keep only the rows to learn from",
+	                     name, ps_classes_text(classes, text));
+}
+
 int
 ps_trainer_choose_loss(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
 	const struct ps_train_options *o = t->options;
+	const struct ps_loss *loss =
+	    o->loss || !o->type->loss ? o->loss : ps_loss_named(o->type->loss);
 	struct discovery d = { t, &config->classes, false };
-	int is_quantity = o->loss ? o->loss->target == PS_TARGET_NUMBER
-	                          : !o->classes.count && shows_quantity(&t->profile);
+	int ranks =
+	    o->type->traits & PS_TAKES_RANKING && !o->classes.count ? choose_ranking(&d, err) : 0;
+	int is_quantity = loss ? loss->target == PS_TARGET_NUMBER
+	                       : !o->classes.count && shows_quantity(&t->profile);
 
+	if (ranks) {
+		config->loss = ps_loss_named("ranking");
+		return ranks < 0 ? -1 : 0;
+	}
 	config->classes = o->classes;
 	if (!is_quantity && !o->classes.count &&
 	    (find_labels(&d, err) < 0 || (is_quantity = classify(&d, err)) < 0))
 		return -1;
 	if (is_quantity)
 		config->classes.count = config->classes.numbers = config->classes.text_size = 0;
-	config->loss = o->loss ? o->loss
-	                       : ps_loss_named(is_quantity                 ? "squared"
-	                                       : config->classes.count > 2 ? "softmax"
-	                                                                   : "logistic");
+	config->loss = loss ? loss
+	                    : ps_loss_named(is_quantity                 ? "squared"
+	                                    : config->classes.count > 2 ? "softmax"
+	                                                                : "logistic");
 	config->curvature = ps_label_scale(&t->profile, config->loss).curvature;
 	return 0;
 }

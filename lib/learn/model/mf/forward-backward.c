@@ -1,30 +1,21 @@
 /* A matrix factorization's scores and gradients. */
 #include <math.h>
 
+#include "compute/norm.h"
 #include "learn/model/mf/mf.h"
 
 enum {
-	SUMS = 8,
+
 	MAX_TILE = 16
 };
-
-#define ABSENT SIZE_MAX
 
 static const float zeros[1 + PS_MAX_FACTORS];
 
 PS_KERNEL_INLINE float
 score(const struct ps_factors *f, float bias, const float *user, const float *item)
 {
-	float sums[SUMS] = { 0 }, product = 0;
-	size_t k = 1;
+	float product = ps_dot(user + 1, item + 1, f->count);
 
-	for (; k + SUMS <= 1 + f->count; k += SUMS)
-		PS_FOR_TILE(i, SUMS)
-			sums[i] += user[k + i] * item[k + i];
-	for (; k <= f->count; k++)
-		product += user[k] * item[k];
-	for (size_t i = 0; i < SUMS; i++)
-		product += sums[i];
 	return ps_factors_score(f, bias + (user[0] + item[0] + f->pair_scale * product));
 }
 
@@ -34,36 +25,46 @@ ps_mf_score(const struct ps_factors *f, float bias, const float *user, const flo
 	return score(f, bias, user, item);
 }
 
-/* Where in table w a row's user and item are.  An empty cell leaves one ABSENT. */
-PS_KERNEL_INLINE void
-locate(const struct ps_operands *o, uint32_t row, size_t offsets[PS_MF_FIELDS])
+PS_KERNEL_INLINE size_t
+offset_of(const struct ps_operands *o, uint32_t column)
 {
-	offsets[PS_USER_FIELD] = offsets[PS_ITEM_FIELD] = ABSENT;
-	for (uint32_t at = o->x.starts[row]; at < o->x.starts[row + 1]; at++) {
-		size_t field = o->fields ? o->fields[at] : 0;
-
-		if (field < PS_MF_FIELDS)
-			offsets[field] =
-			    ps_entry_column(&o->x, at) * (1 + ps_factors_of(o->config)->count);
-	}
+	return (size_t)column * (1 + ps_factors_of(o->config)->count);
 }
 
 PS_KERNEL_INLINE const float *
-row_at(const struct ps_operands *o, size_t offset)
+row_at(const struct ps_operands *o, uint32_t column)
 {
-	return offset == ABSENT ? zeros : o->weights[ps_mf_table_w(o->config)] + offset;
+	return column == PS_MF_ABSENT ? zeros
+	                              : o->weights[ps_mf_table_w(o->config)] + offset_of(o, column);
 }
 
 PS_KERNEL(score_rows, (const struct ps_operands *o), (o))
 {
 	float bias = o->config->has_bias ? o->weights[0][0] : 0;
-	size_t offsets[PS_MF_FIELDS];
+	uint32_t columns[PS_MF_FIELDS];
 
 	for (uint32_t r = 0; r < o->x.rows; r++) {
-		locate(o, r, offsets);
+		ps_mf_locate(o, r, columns);
 		o->scores[r] =
-		    score(ps_factors_of(o->config), bias, row_at(o, offsets[PS_USER_FIELD]),
-		          row_at(o, offsets[PS_ITEM_FIELD]));
+		    score(ps_factors_of(o->config), bias, row_at(o, columns[PS_USER_FIELD]),
+		          row_at(o, columns[PS_ITEM_FIELD]));
+	}
+}
+
+PS_KERNEL(embed_for_ranking, (const struct ps_operands *o), (o))
+{
+	size_t factors = ps_factors_of(o->config)->count;
+	float *row = o->weights[PS_RANKING_W];
+
+	for (size_t k = 0; k < o->feature_count; k++, row += 1 + factors) {
+		float count = o->weights[PS_RANKING_COUNTS][k];
+
+		if (count <= 0) {
+			memset(row, 0, (1 + factors) * sizeof *row);
+			continue;
+		}
+		row[0] = (float)log((double)ps_popularity(count));
+		ps_normalise(row + 1, factors, row + 1);
 	}
 }
 
@@ -72,7 +73,10 @@ ps_mf_embeddings(const struct ps_operands *o)
 {
 	float *rows = o->weights[ps_mf_table_w(o->config)];
 
-	ps_factors_zero_untrained(o, rows);
+	if (ps_loss_is_ranking(o->config->loss))
+		embed_for_ranking(o);
+	else
+		ps_factors_zero_untrained(o, rows);
 	return rows;
 }
 
@@ -99,21 +103,21 @@ PS_KERNEL(derive_rows, (const struct ps_operands *o), (o))
 {
 	const struct ps_factors *f = ps_factors_of(o->config);
 	float *gradients = o->gradients[ps_mf_table_w(o->config)];
-	size_t offsets[PS_MF_FIELDS];
+	uint32_t columns[PS_MF_FIELDS];
 
 	for (uint32_t r = 0; r < o->x.rows; r++) {
 		float slope = ps_factors_slope(f, o->slopes[r]);
 		float on_other = f->pair_scale * slope,
 		      on_own = f->pair_scale * f->decay * fabsf(slope);
 
-		locate(o, r, offsets);
+		ps_mf_locate(o, r, columns);
 		for (size_t field = 0; field < PS_MF_FIELDS; field++) {
-			if (offsets[field] == ABSENT)
+			if (columns[field] == PS_MF_ABSENT)
 				continue;
-			gradients[offsets[field]] += slope;
+			gradients[offset_of(o, columns[field])] += slope;
 			PS_IN_TILES(1, 1 + f->count, MAX_TILE, derive_tile,
-			            row_at(o, offsets[field]), on_own, row_at(o, offsets[!field]),
-			            on_other, gradients + offsets[field]);
+			            row_at(o, columns[field]), on_own, row_at(o, columns[!field]),
+			            on_other, gradients + offset_of(o, columns[field]));
 		}
 	}
 }

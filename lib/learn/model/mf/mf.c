@@ -1,11 +1,12 @@
-/* Biased matrix factorization (Koren, Bell and Volinsky, 2009): FM on a user and an item alone. */
+/* Matrix factorization: of ratings with biases (Koren, Bell and Volinsky, 2009), which is FM on a
+ * user and an item alone; or of clicks, under the ranking loss. */
 #include "learn/model/mf/mf.h"
 
 #include <sys/stat.h>
 
 #include "data/schema/column-options.h"
 #include "learn/model/mf/names.h"
-#include "learn/step/minibatch.h"
+#include "learn/model/mf/ranking.h"
 
 enum {
 	DEFAULT_PASSES = 20
@@ -35,8 +36,8 @@ set_defaults(struct ps_train_options *o)
 	o->text.only_categorical = true;
 	if (!o->passes && !o->validation && !(o->save_every && reads_pipe(o)))
 		o->passes = DEFAULT_PASSES;
-	if (!o->loss_name)
-		o->loss_name = o->classes.count ? "logistic" : "squared";
+	if (!o->loss && o->classes.count)
+		o->loss = ps_loss_named(o->loss_name = "logistic");
 }
 
 static int
@@ -47,13 +48,18 @@ check_options(const struct ps_train_options *o, const struct ps_model_config *co
 		if (kind != PS_CATEGORY && o->text.columns[kind])
 			return ps_fail_usage(err, "%s does not apply to --model mf; try --model fm",
 			                     ps_kinds[kind].option);
+	if (o->loss && ps_ranking_check_options(o, o->loss, err) < 0)
+		return -1;
 	return ps_factors_check_options(o, config, err);
 }
 
 static size_t
 tables(const struct ps_model_config *config, struct ps_table_shape *shapes)
 {
-	shapes[0] = ps_factors_bias_table(config);
+	static const struct ps_table_shape counts = { "counts", 1, .by_feature = true,
+		                                      .rule = "add" };
+
+	shapes[0] = ps_loss_is_ranking(config->loss) ? counts : ps_factors_bias_table(config);
 	shapes[ps_mf_table_items(config)] = (struct ps_table_shape){
 		.name = "items", .width = PS_NAME_FLOATS, .rule = "name", .is_metadata = true
 	};
@@ -77,13 +83,15 @@ require_user_and_item(const struct ps_trainer *t, struct ps_error *err)
 	                     ps_inputs_name(t->inputs));
 }
 
-/* The start is tiny: strong factors then grow to their size in the passes that weak ones stay
- * small. */
 static int
 create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
-	ps_factors_create(
-	    t, config, (struct ps_factors){ 32, .pair_scale = 2, .decay = 0.1F, .init = 0.002F });
+	if (ps_loss_is_ranking(config->loss))
+		ps_ranking_create(t, config);
+	else
+		ps_factors_create(
+		    t, config,
+		    (struct ps_factors){ 32, .pair_scale = 2, .decay = 0.1F, .init = PS_MF_INIT });
 	return require_user_and_item(t, err);
 }
 
@@ -92,6 +100,12 @@ configure(struct ps_trainer *t, struct ps_model_config *config, struct ps_error 
 {
 	const struct ps_solver *before = config->solver;
 
+	if (ps_ranking_check_options(t->options, config->loss, err) < 0)
+		return -1;
+	if (ps_loss_is_ranking(config->loss)) {
+		ps_ranking_configure(t->options, config);
+		return 0;
+	}
 	if (ps_factors_configure(t, config, err) < 0)
 		return -1;
 	if (config->solver != before && config->solver->steps_by_rate)
@@ -103,8 +117,18 @@ configure(struct ps_trainer *t, struct ps_model_config *config, struct ps_error 
 static void
 plan(const struct ps_trainer *t, struct ps_minibatch_plan *plan)
 {
+	if (ps_loss_is_ranking(t->model.config.loss))
+		plan->rows = ps_ranking_batch(t->options);
 	plan->wants_once = PS_WANT_NAMES;
 	plan->wants = ps_is_bounded(t->model.config.bounds) ? PS_WANT_NAMES : 0;
+}
+
+static int
+compute(struct ps_minibatch_lane *l, struct ps_minibatch *b, struct ps_error *err)
+{
+	bool ranks = ps_loss_is_ranking(b->work.model->config.loss);
+
+	return (ranks ? ps_ranking_compute : ps_minibatch_derive)(l, b, err);
 }
 
 static int
@@ -113,7 +137,7 @@ push_names(struct ps_minibatch_lane *l, struct ps_minibatch *b, struct ps_step_b
 {
 	if (b->pass > 0 && !l->plan.wants)
 		return 0;
-	next->step.lossy_push = false; /* rounding would garble them */
+	next->step.lossy_push = false; /* rounding would garble them, and the counts */
 	return ps_name_rows_push(&((struct mf_lane *)l)->names, &b->batch->block, l->lane.number,
 	                         &next->push[ps_mf_table_items(b->work.operands.config)], err);
 }
@@ -128,13 +152,16 @@ static const struct ps_minibatch_ops minibatch = {
 	.plan = plan,
 	.lane_size = sizeof(struct mf_lane),
 	.close = close_lane,
+	.compute = compute,
 	.before_push = push_names,
 };
 
 const struct ps_model_type ps_mf_model = {
 	.name = "mf",
-	.traits = PS_HAS_LOSS | PS_TAKES_L1 | PS_TAKES_NO_BIAS | PS_TAKES_USER | PS_SHUFFLES,
-	.options = { &ps_factors_options },
+	.traits = PS_HAS_LOSS | PS_TAKES_L1 | PS_TAKES_NO_BIAS | PS_TAKES_USER | PS_SHUFFLES |
+	          PS_TAKES_RANKING,
+	.options = { &ps_factors_options, &ps_ranking_options },
+	.loss = "squared",
 	.set_defaults = set_defaults,
 	.check_options = check_options,
 	.fields = { &ps_factors_field },
@@ -144,6 +171,7 @@ const struct ps_model_type ps_mf_model = {
 	.backward = ps_mf_backward,
 	.create = create,
 	.configure = configure,
+	.set_candidate = ps_ranking_set_candidate,
 	.algorithm = &ps_minibatch_algorithm,
 	.minibatch = &minibatch,
 	.print_top = ps_mf_print_top,

@@ -2,6 +2,8 @@
 #ifndef PS_LEARN_MODEL_MF_MF_H
 #define PS_LEARN_MODEL_MF_MF_H
 
+#include <math.h>
+
 #include "learn/model/fm/factors.h"
 #include "learn/score/pairs.h"
 
@@ -9,17 +11,51 @@ enum {
 	PS_MF_FIELDS = PS_ITEM_FIELD + 1
 };
 
-/* After any bias table come the names, and then w. */
+/* The tables under the ranking loss. */
+enum {
+	PS_RANKING_COUNTS,
+	PS_RANKING_NAMES,
+	PS_RANKING_W
+};
+
+#define PS_MF_ABSENT UINT32_MAX
+
+/* The start is tiny: strong factors then grow to their size in the passes that weak ones stay
+ * small. */
+#define PS_MF_INIT 0.002F
+
+/* After any bias or counts come the names, and then w. */
 static inline size_t
 ps_mf_table_items(const struct ps_model_config *config)
 {
-	return config->has_bias;
+	return ps_loss_is_ranking(config->loss) ? PS_RANKING_NAMES : config->has_bias;
 }
 
 static inline size_t
 ps_mf_table_w(const struct ps_model_config *config)
 {
 	return ps_mf_table_items(config) + 1;
+}
+
+/* Under the ranking loss a bias is the logarithm of this.  The root leaves the embeddings to learn
+ * the rest of an item's popularity, with which they rank better. */
+static inline float
+ps_popularity(float count)
+{
+	return sqrtf(1 + count);
+}
+
+/* The columns of a row's user and item.  An empty cell leaves one PS_MF_ABSENT. */
+static inline void
+ps_mf_locate(const struct ps_operands *o, uint32_t row, uint32_t columns[PS_MF_FIELDS])
+{
+	columns[PS_USER_FIELD] = columns[PS_ITEM_FIELD] = PS_MF_ABSENT;
+	for (uint32_t at = o->x.starts[row]; at < o->x.starts[row + 1]; at++) {
+		size_t field = o->fields ? o->fields[at] : 0;
+
+		if (field < PS_MF_FIELDS)
+			columns[field] = (uint32_t)ps_entry_column(&o->x, at);
+	}
 }
 
 /* forward-backward.c: turn a batch's weights, in place, into an embedding for each feature: its

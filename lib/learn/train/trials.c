@@ -1,5 +1,5 @@
-/* Choosing the passes over small inputs: the leader trains a model of its own on nine rows in ten,
- * until the loss on the rest stops falling. */
+/* Choosing the passes, or a model's own setting, for small inputs: the leader trains a model of its
+ * own on nine rows in ten, and scores it on the rest. */
 #include <math.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -17,6 +17,7 @@ enum {
 	MAX_LANES = 8,
 	MIN_PASSES = 4,
 	MAX_PASSES = 200,
+	CANDIDATE_PASSES = 8,
 	PATIENCE_ROWS = 8192, /* learned from without a gain, before the trial stops */
 	MIN_PATIENCE = 2,
 	MAX_PATIENCE = 20,
@@ -114,7 +115,8 @@ set_options(struct trial *trial)
 
 	*o = *t->options;
 	o->loss = t->model.config.loss;
-	o->classes = t->model.config.classes;
+	if (!ps_loss_is_ranking(o->loss))
+		o->classes = t->model.config.classes;
 	o->passes = (uint32_t)fmin(fmax(passes, MIN_PASSES), MAX_PASSES);
 	o->has_default_passes = o->is_automatic = o->resume = false;
 	o->lanes = PS_MIN(ps_job_info(t->client)->lanes, MAX_LANES);
@@ -129,38 +131,80 @@ set_options(struct trial *trial)
 	o->skipped = NULL;
 }
 
+/* Train once, with that candidate of the model's unless this is NULL, and note the best pass. */
 static int
-run(struct trial *trial, struct ps_error *err)
+run(struct trial *trial, const size_t *candidate, struct ps_error *err)
 {
 	const struct ps_train_hooks hooks = { .stop_wanted = job_has_failed,
 		                              .validated = record_pass,
 		                              .context = trial };
 	struct ps_trainer t = { .options = &trial->options, .hooks = &hooks };
+	int status;
 
-	set_options(trial);
-	if (write_records(trial, false, err) < 0 || write_records(trial, true, err) < 0 ||
-	    ps_embedded_open(&t.client, err) < 0)
+	if (ps_embedded_open(&t.client, err) < 0)
 		return -1;
+	if ((status = ps_trainer_prepare(&t, err)) == 0 && candidate)
+		t.model.config.type->set_candidate(t.options, &t.model.config, *candidate);
 	/* Whatever stops the trial will stop the job too, which can say at which row. */
-	(void)ps_trainer_run(&t, ps_trainer_prepare(&t, err), err);
+	(void)ps_trainer_run(&t, status, err);
 	ps_disconnect(t.client);
 	if (trial->has_failed)
 		*err = trial->failure;
 	return trial->has_failed ? -1 : 0;
 }
 
+static int
+choose_passes(struct trial *trial, struct ps_error *err)
+{
+	int status = run(trial, NULL, err);
+
+	trial->trainer->model.config.job.passes = trial->best_passes;
+	return status;
+}
+
+static bool
+set_candidate(struct ps_trainer *t, size_t index)
+{
+	const struct ps_model_type *type = t->model.config.type;
+
+	return type->set_candidate && type->set_candidate(t->options, &t->model.config, index);
+}
+
+/* They come in order, so the search ends with the first that is no better. */
+static int
+choose_candidate(struct trial *trial, struct ps_error *err)
+{
+	size_t best = 0;
+
+	trial->options.passes = PS_MIN(trial->trainer->options->passes, CANDIDATE_PASSES);
+	for (size_t i = 0; i <= best + 1 && set_candidate(trial->trainer, i); i++) {
+		double before = trial->best;
+
+		if (run(trial, &i, err) < 0)
+			return -1;
+		best = trial->best < before ? i : best;
+	}
+	set_candidate(trial->trainer, best);
+	return 0;
+}
+
 int
-ps_trainer_choose_passes(struct ps_trainer *t, struct ps_error *err)
+ps_trainer_run_trials(struct ps_trainer *t, struct ps_error *err)
 {
 	struct trial trial = { t, .files = { -1, -1 }, .best = INFINITY };
-	int status = t->sample.rows < MIN_ROWS ? 0 : run(&trial, err);
+	bool has_candidates = !ps_inputs_are_followed(t->inputs) && set_candidate(t, 0), failed;
 
-	t->model.config.job.passes = trial.best_passes;
+	if (t->sample.rows < MIN_ROWS ||
+	    !(has_candidates || (t->options->is_automatic && !t->options->validation)))
+		return 0;
+	set_options(&trial);
+	failed = write_records(&trial, false, err) < 0 || write_records(&trial, true, err) < 0 ||
+	         (has_candidates ? choose_candidate : choose_passes)(&trial, err) < 0;
 	for (size_t i = 0; i < PS_COUNT(trial.files); i++)
 		if (trial.files[i] >= 0)
 			close(trial.files[i]);
 	ps_buffer_free(&trial.packed.bytes);
 	ps_sparse_free(&trial.rows);
 	ps_buffer_free(&trial.scratch);
-	return status;
+	return failed ? -1 : 0;
 }
