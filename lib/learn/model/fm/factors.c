@@ -113,7 +113,7 @@ struct options {
 };
 
 static const struct ps_option rows[] = {
-	{ "--factors", "K", "in each embedding (8; for mf, 32)",
+	{ "--factors", "K", "in each embedding (8; for mf 32, or 64 to rank)",
 	  PS_OPTION(struct options, factors, u32), .least = 1, .most = PS_MAX_FACTORS,
 	  .agreement = PS_AGREE_IF_GIVEN },
 	{ "--decay", "X", "pull a row's factors toward 0 by this times its error",

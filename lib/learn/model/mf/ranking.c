@@ -7,7 +7,7 @@
 
 enum {
 	DEFAULT_FACTORS = 64,
-	DEFAULT_NEGATIVES = 511 /* so that groups divide the batches */
+	DEFAULT_NEGATIVES = 255 /* so that groups divide the batches */
 };
 
 #define RATE_FACTOR 3 /* an embedding's first step should outweigh its random start */
@@ -21,7 +21,7 @@ struct options {
 };
 
 static const struct ps_option rows[] = {
-	{ "--negatives", "N", "ranking: other rows' items that each is compared with (511)",
+	{ "--negatives", "N", "ranking: other rows' items that each is compared with (255)",
 	  PS_OPTION(struct options, negatives, u32), .least = 1, .most = 65535,
 	  .agreement = PS_AGREE_IF_GIVEN },
 	{ "--temperature", "X",

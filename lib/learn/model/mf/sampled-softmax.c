@@ -15,6 +15,7 @@
 
 enum {
 	SUMS = PS_MATMUL_PADDING,
+	LOOK_AHEAD = 8,
 	STRIPE = 22 * PS_MATMUL_ROWS /* rows of a group whose scores stay in the cache */
 };
 
@@ -61,14 +62,25 @@ total_of(const float sums[SUMS])
 	return total;
 }
 
+/* A pair's factors, among the weights or the gradients.  Those of a later pair are prefetched. */
+static inline float *
+factors_of(const struct batch *b, float *table, const struct pair *pair, size_t field)
+{
+	const struct pair *later = pair + PS_MIN(b->pairs + b->count - 1 - pair, LOOK_AHEAD);
+
+	ps_prefetch_array(table + later->keys[field] * (1 + b->factors),
+	                  (1 + b->factors) * sizeof *table);
+	return table + pair->keys[field] * (1 + b->factors) + 1;
+}
+
 PS_KERNEL(gather_units, (const struct batch *b, const struct group *g), (b, g))
 {
-	const float *rows = b->work->operands.weights[PS_RANKING_W];
+	float *rows = b->work->operands.weights[PS_RANKING_W];
 
 	for (size_t field = 0; field < PS_MF_FIELDS; field++)
 		for (size_t i = 0; i < g->count; i++)
-			ps_normalise(rows + g->pairs[i].keys[field] * (1 + b->factors) + 1,
-			             b->factors, g->units[field] + i * b->width);
+			ps_normalise(factors_of(b, rows, &g->pairs[i], field), b->factors,
+			             g->units[field] + i * b->width);
 	for (size_t first = 0; first < g->columns; first += SUMS)
 		for (size_t k = 0; k < b->factors; k++)
 			for (size_t i = first; i < first + SUMS; i++)
@@ -200,8 +212,8 @@ scatter(void *batch, size_t field)
 	float *rows = b->work->operands.gradients[PS_RANKING_W];
 
 	for (size_t i = 0; i < b->count; i++)
-		add(rows + b->pairs[i].keys[field] * (1 + b->factors) + 1,
-		    b->gradients[field] + i * b->width, b->factors);
+		add(factors_of(b, rows, &b->pairs[i], field), b->gradients[field] + i * b->width,
+		    b->factors);
 }
 
 /* Those of the rows that have a user, an item and some confidence. */
