@@ -149,9 +149,9 @@ add_singles(const struct ps_slice *s, const uint32_t *ranks, uint32_t *restrict 
 }
 
 PS_KERNEL(add_rows,
-          (const struct ps_slice *s, const uint32_t *ranks, bool doubles, uint32_t *is_started,
-           float *sums),
-          (s, ranks, doubles, is_started, sums))
+          (const struct ps_slice *s, const uint32_t *ranks, const struct ps_rule *rule,
+           uint32_t *is_started, float *sums),
+          (s, ranks, rule, is_started, sums))
 {
 	for (size_t i = 0, width = s->width; i < s->count; is_started[ranks[i++]] = UINT32_MAX) {
 		const float *restrict row = s->values + i * width;
@@ -159,7 +159,9 @@ PS_KERNEL(add_rows,
 
 		if (!is_started[ranks[i]])
 			memcpy(sum, row, width * sizeof *sum);
-		else if (doubles)
+		else if (rule->combine)
+			rule->combine(sum, row, width);
+		else if (rule->doubles)
 			ps_doubles_add(sum, row, width / 2);
 		else
 			for (size_t k = 0; k < width; k++)
@@ -214,8 +216,7 @@ sum_table(struct ps_aggregator *a, const struct ps_range_table *table, struct su
 		if (table->width == 1)
 			add_singles(s, ranks, is_started, to.values);
 		else
-			add_rows(s, ranks, ps_rows_spec(table->rows)->rule->doubles, is_started,
-			         to.values);
+			add_rows(s, ranks, ps_rows_spec(table->rows)->rule, is_started, to.values);
 		for (size_t i = 0, count = s->hints ? s->count : 0; i < count; i++)
 			to.hints[ranks[i]] = s->hints[i];
 		sum->hints = s->hints ? sum->hints : NULL;

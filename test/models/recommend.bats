@@ -58,8 +58,8 @@ setup() {
 	ps-eval --top 4 --truth truth.csv m.psm - <<<user,item 2>notes | same - none
 	grep 'no items were left out' notes
 	differ none wanted
-	run -0 ps-eval --top 4 --truth - m.psm <<<$'user,item,rating\nu1,,1\nu2,i1,0'
-	[[ $output == *'1 row of --truth left out'*'1 row of --truth counted'*$'users\t1\n'* ]]
+	run -0 ps-eval --top 4 --truth - m.psm <<<$'user,item,rating\nu1,,1\nu2,i1,0\nu3,i1,1'
+	[[ $output == *'1 row of --truth left out'*'1 row of --truth left out, with a label of 0'*$'users\t1\n'* ]]
 	run -1 ps-eval --top 4 --truth - m.psm <<<'user,item'
 	[[ $output == *'no row has a user and an item' ]]
 }
@@ -92,7 +92,7 @@ setup() {
 
 @test "a name that lanes spell in different ways keeps one of them" {
 	{ echo user,item,rating && repeat 900 Ann,Up,1 && repeat 900 ANN,UP,2 && repeat 900 ann,up,3; } >rows.csv
-	"${MF[@]}" --lanes 3 -o m.psm rows.csv
+	"${MF[@]}" --lanes 30 -o m.psm rows.csv
 	ps-eval --vectors v m.psm
 	[[ $(cat v/users.txt v/items.txt | xargs) =~ ^(Ann|ANN|ann)\ (Up|UP|up)$ ]]
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 USERS, ITEMS, TOP = 3300, 300, 10  # more users than two threads take at once
-MODELS = {"ratings": ["--label", "rating"]}
+MODELS = {"ratings": ["--label", "rating"], "ranking": []}
 
 
 def run(*words):

@@ -20,7 +20,7 @@ struct ps_prefetch_options {
 	uint32_t part, parts; /* of the inputs; parts is at least 1 */
 	uint64_t passes;      /* it runs from start_pass to passes - 1 */
 	bool shuffle;         /* in an order that depends on (seed, lane, pass); not if followed */
-	bool is_grouped;      /* by label: parts are interleaved, and a shuffle mixes all rows */
+	bool is_grouped; /* by label or user: parts are interleaved, and a shuffle mixes all rows */
 	uint64_t seed, lane;
 	struct ps_thread_pool *pool; /* borrowed; if NULL, the caller does all the work */
 	unsigned wants, wants_once;  /* of enum ps_want; the latter, in pass 0 alone */

@@ -43,7 +43,7 @@ static int
 fail_file(struct ps_error *err)
 {
 	return ps_fail_errno(err,
-	                     "the rows are grouped by label, and cannot be shuffled in %s (set "
+	                     "the rows need shuffling, and cannot be held in %s (set "
 	                     "TMPDIR, or give --no-shuffle)",
 	                     ps_temporary_folder());
 }

@@ -145,10 +145,10 @@ struct ps_model_type {
 	int (*configure)(struct ps_trainer *t, struct ps_model_config *config,
 	                 struct ps_error *err);
 	int (*initialise)(struct ps_trainer *t, struct ps_error *err);
-	/* Set one of the settings that are tried on held-out rows of small inputs; or, past the
-	 * last, return false. */
-	bool (*set_candidate)(const struct ps_train_options *o, struct ps_model_config *config,
-	                      size_t index);
+	/* Set one of the settings that are tried on held-out rows of small inputs, and return it as
+	 * an option; or, past the last, NULL. */
+	const char *(*set_candidate)(const struct ps_train_options *o,
+	                             struct ps_model_config *config, size_t index);
 	/* Last, all workers may read their inputs together.  All but the leader may rely only on
 	 * the config's type and schema. */
 	int (*scan_inputs)(struct ps_trainer *t, struct ps_error *err);

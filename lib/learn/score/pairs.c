@@ -49,6 +49,10 @@ read_row(struct reader *r, const struct ps_sparse *rows, size_t row, struct ps_e
 	pairs->incomplete_rows += user == ABSENT || item == ABSENT;
 	if (user == ABSENT)
 		return 0;
+	if (pairs->only_positive && rows->labels[row] <= 0) {
+		pairs->negative_rows++;
+		return 0;
+	}
 	position = ps_position(rows->keys[user]);
 	number = ps_map_get(&pairs->numbers, position);
 	if (!number && r->adds_users) {
@@ -59,7 +63,6 @@ read_row(struct reader *r, const struct ps_sparse *rows, size_t row, struct ps_e
 		number = pairs->users.count;
 	}
 	if (number && item != ABSENT) {
-		pairs->negative_rows += rows->labels[row] <= 0;
 		ps_put_u32(&r->users, (uint32_t)(number - 1));
 		ps_put_u64(&r->items, ps_position(rows->keys[item]));
 	}

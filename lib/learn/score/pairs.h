@@ -14,12 +14,13 @@ enum ps_pair_field {
 
 /* Zero it to start, and free it even after a failure. */
 struct ps_pairs {
+	bool only_positive;      /* the owner's to set: pass over rows whose label is 0 or less */
 	struct ps_id_list users; /* in the order in which they came */
 	struct ps_map numbers;   /* from a user's position to 1 + its index */
 	size_t *starts;          /* of each user's items, once they are read */
 	uint64_t *items;
 	uint64_t incomplete_rows; /* they lack the user or the item */
-	uint64_t negative_rows;   /* their label is 0 or less */
+	uint64_t negative_rows;   /* that were passed over */
 };
 
 void ps_pairs_free(struct ps_pairs *pairs);

@@ -162,18 +162,21 @@ choose_passes(struct trial *trial, struct ps_error *err)
 	return status;
 }
 
-static bool
+static const char *
 set_candidate(struct ps_trainer *t, size_t index)
 {
 	const struct ps_model_type *type = t->model.config.type;
 
-	return type->set_candidate && type->set_candidate(t->options, &t->model.config, index);
+	return type->set_candidate ? type->set_candidate(t->options, &t->model.config, index)
+	                           : NULL;
 }
 
 /* They come in order, so the search ends with the first that is no better. */
 static int
 choose_candidate(struct trial *trial, struct ps_error *err)
 {
+	const struct ps_train_hooks *hooks = trial->trainer->hooks;
+	char line[96];
 	size_t best = 0;
 
 	trial->options.passes = PS_MIN(trial->trainer->options->passes, CANDIDATE_PASSES);
@@ -184,7 +187,10 @@ choose_candidate(struct trial *trial, struct ps_error *err)
 			return -1;
 		best = trial->best < before ? i : best;
 	}
-	set_candidate(trial->trainer, best);
+	snprintf(line, sizeof line, "%s did best on held-out rows",
+	         set_candidate(trial->trainer, best));
+	if (hooks->remark)
+		hooks->remark(hooks->context, line);
 	return 0;
 }
 

@@ -37,6 +37,9 @@ struct ps_rule {
 	               float *weights);
 	void (*start)(const struct ps_table_spec *spec, float *planes, size_t count);
 
+	/* Merge a later lane's push of a row into the earlier ones'.  NULL: they are added. */
+	void (*combine)(float *row, const float *later, size_t width);
+
 	bool doubles;  /* each two floats of a state, a push or a pull are one double */
 	bool internal; /* a solver's own, and not offered to users */
 	const struct ps_solver_ops *solver_ops; /* NULL unless commands run over its rows */

@@ -16,17 +16,25 @@ const struct ps_rule ps_rule_count = {
 	.name = "count", .planes = 1, .update = count, .internal = true
 };
 
-/* Mark the row, and keep any name.  The second value tells how many lanes' copies were summed. */
+/* Mark the row, and keep any name.  The second value tells whether there is one. */
 static void
 name(const struct ps_table_spec *spec, float *batch, size_t rows, const float *values)
 {
 	for (size_t row = 0; row < rows; row++, batch += spec->width, values += spec->width) {
 		batch[0] = 1;
 		for (size_t i = 1; i < spec->width && values[1] != 0; i++)
-			batch[i] = values[i] / values[1];
+			batch[i] = values[i];
 	}
 }
 
+/* Lanes may spell a name differently. */
+static void
+keep_first_name(float *row, const float *later, size_t width)
+{
+	if (row[1] == 0)
+		memcpy(row, later, width * sizeof *row);
+}
+
 const struct ps_rule ps_rule_name = {
-	.name = "name", .planes = 1, .update = name, .internal = true
+	.name = "name", .planes = 1, .update = name, .combine = keep_first_name, .internal = true
 };

@@ -138,7 +138,7 @@ push_names(struct ps_minibatch_lane *l, struct ps_minibatch *b, struct ps_step_b
 	if (b->pass > 0 && !l->plan.wants)
 		return 0;
 	next->step.lossy_push = false; /* rounding would garble them, and the counts */
-	return ps_name_rows_push(&((struct mf_lane *)l)->names, &b->batch->block, l->lane.number,
+	return ps_name_rows_push(&((struct mf_lane *)l)->names, &b->batch->block,
 	                         &next->push[ps_mf_table_items(b->work.operands.config)], err);
 }
 

@@ -1,7 +1,5 @@
 #include "learn/model/mf/names.h"
 
-#include <math.h>
-
 #include "base/hash.h"
 #include "learn/model/mf/mf.h"
 
@@ -39,16 +37,8 @@ cut_name(struct ps_buffer *pieces, uint64_t position, const char *name, enum kin
 	while ((at += PIECE_BYTES) < size);
 }
 
-/* The rule takes the mean of a step's pushes, weighted by NAMED.  Lanes may spell a name
- * differently, so their weights lie far enough apart for the mean to round to one spelling. */
-static float
-lane_weight(uint32_t lane)
-{
-	return ldexpf(1, 10 * (int)(lane % 21) - 100);
-}
-
 static int
-write_rows(struct ps_name_rows *rows, const struct piece *pieces, size_t count, float weight,
+write_rows(struct ps_name_rows *rows, const struct piece *pieces, size_t count,
            struct ps_access *access)
 {
 	struct ps_sort_item *order = ps_buffer_zeros(&rows->order, 2 * count * sizeof *order);
@@ -69,17 +59,17 @@ write_rows(struct ps_name_rows *rows, const struct piece *pieces, size_t count, 
 			continue;
 		positions[access->count++] = piece->position;
 		row[PRESENT] = 1;
-		row[NAMED] = piece->text[0] ? weight : 0;
-		row[KIND] = weight * (float)piece->kind;
+		row[NAMED] = piece->text[0] != '\0';
+		row[KIND] = (float)piece->kind;
 		for (size_t k = 0; k < PIECE_BYTES && piece->text[k]; k++)
-			row[TEXT + k] = weight * (float)(unsigned char)piece->text[k];
+			row[TEXT + k] = (unsigned char)piece->text[k];
 	}
 	return 0;
 }
 
 int
-ps_name_rows_push(struct ps_name_rows *rows, const struct ps_block *block, uint32_t lane,
-                  struct ps_access *access, struct ps_error *err)
+ps_name_rows_push(struct ps_name_rows *rows, const struct ps_block *block, struct ps_access *access,
+                  struct ps_error *err)
 {
 	uint16_t *fields = ps_buffer_zeros(&rows->fields, block->keys * sizeof *fields);
 
@@ -97,9 +87,8 @@ ps_name_rows_push(struct ps_name_rows *rows, const struct ps_block *block, uint3
 		         name[0]) /* the rule keeps no kind without one */
 			cut_name(&rows->pieces, block->positions[k], name, STARTS_USER);
 	}
-	if (rows->pieces.failed ||
-	    write_rows(rows, (const void *)rows->pieces.data,
-	               rows->pieces.size / sizeof(struct piece), lane_weight(lane), access) < 0)
+	if (rows->pieces.failed || write_rows(rows, (const void *)rows->pieces.data,
+	                                      rows->pieces.size / sizeof(struct piece), access) < 0)
 		return ps_fail_memory(err);
 	return 0;
 }
@@ -121,25 +110,18 @@ struct reader {
 	struct ps_error *err;
 };
 
-/* 0 if it is none. */
-static uint8_t
-nearest_byte(float value)
-{
-	return value > 0 && value < UINT8_MAX + 0.5F ? (uint8_t)lrintf(value) : 0;
-}
-
 static int
 read_row(struct reader *r, uint64_t key, const float *row)
 {
-	enum kind kind = nearest_byte(row[KIND]);
-	bool continues = kind == CONTINUES && r->ids->count > 0 && key == r->next_key;
+	bool continues = row[KIND] == CONTINUES && r->ids->count > 0 && key == r->next_key;
 	char text[PIECE_BYTES + 1] = "";
 
-	if (!continues && kind != r->wanted)
+	if (!continues && row[KIND] != (float)r->wanted)
 		return 0;
-	r->next_key = key + 1;
-	for (size_t k = 0; k < PIECE_BYTES; k++)
-		text[k] = (char)nearest_byte(row[TEXT + k]);
+	/* A piece that is not full is the last, though a longer spelling may have left more. */
+	r->next_key = key + (row[PS_NAME_FLOATS - 1] != 0);
+	for (size_t k = 0; k < PIECE_BYTES && row[TEXT + k] >= 1 && row[TEXT + k] <= UINT8_MAX; k++)
+		text[k] = (char)(uint8_t)row[TEXT + k];
 	return continues ? ps_id_list_extend_name(r->ids, text, r->err)
 	                 : ps_id_list_add(r->ids, ps_position(key), text, r->err);
 }

@@ -16,7 +16,7 @@ struct ps_name_rows {
 };
 
 /* Have a step's access to the table push them. */
-int ps_name_rows_push(struct ps_name_rows *rows, const struct ps_block *block, uint32_t lane,
+int ps_name_rows_push(struct ps_name_rows *rows, const struct ps_block *block,
                       struct ps_access *access, struct ps_error *err);
 void ps_name_rows_free(struct ps_name_rows *rows);
 

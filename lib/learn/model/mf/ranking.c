@@ -13,7 +13,12 @@ enum {
 #define RATE_FACTOR 3 /* an embedding's first step should outweigh its random start */
 
 /* The first is the default.  Fewer rows, or less distinct tastes, want a higher one. */
-static const float inverse_temperatures[] = { 8, 6, 4.5F };
+static const struct {
+	float value;
+	const char *option;
+} temperatures[] = { { 0.125F, "--temperature 0.125" },
+	             { 0.17F, "--temperature 0.17" },
+	             { 0.22F, "--temperature 0.22" } };
 
 struct options {
 	uint32_t negatives;
@@ -68,13 +73,26 @@ ps_ranking_check_options(const struct ps_train_options *o, const struct ps_loss 
 	return 0;
 }
 
+static void
+remark_on_other_columns(const struct ps_trainer *t)
+{
+	const struct ps_schema *schema = ps_inputs_schema(t->inputs);
+
+	if (t->leads_set_up && t->hooks->remark && !t->options->loss &&
+	    schema->count > PS_MF_FIELDS && !ps_schema_find_kind(schema, PS_LABEL))
+		t->hooks->remark(
+		    t->hooks->context,
+		    "each row counts as a click; to predict a rating, name it with --label");
+}
+
 void
 ps_ranking_create(const struct ps_trainer *t, struct ps_model_config *config)
 {
+	remark_on_other_columns(t);
 	config->has_bias = false;
 	ps_factors_create(t, config,
 	                  (struct ps_factors){ DEFAULT_FACTORS,
-	                                       .pair_scale = inverse_temperatures[0],
+	                                       .pair_scale = 1 / temperatures[0].value,
 	                                       .init = PS_MF_INIT });
 }
 
@@ -89,15 +107,15 @@ ps_ranking_configure(const struct ps_train_options *o, struct ps_model_config *c
 		ps_factors_of(config)->pair_scale = 1 / options_of(o)->temperature;
 }
 
-bool
+const char *
 ps_ranking_set_candidate(const struct ps_train_options *o, struct ps_model_config *config,
                          size_t index)
 {
 	if (!ps_loss_is_ranking(config->loss) || ps_option_given(o->groups, "--temperature") ||
-	    index >= PS_COUNT(inverse_temperatures))
-		return false;
-	ps_factors_of(config)->pair_scale = inverse_temperatures[index];
-	return true;
+	    index >= PS_COUNT(temperatures))
+		return NULL;
+	ps_factors_of(config)->pair_scale = 1 / temperatures[index].value;
+	return temperatures[index].option;
 }
 
 /* Growing batches would never hold more negatives. */
