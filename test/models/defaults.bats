@@ -112,7 +112,7 @@ loss_of() {
 	train --no-shuffle -o m.psm sorted.svm
 	holds "$(scored logloss m.psm mixed.svm) > 0.6"
 	TMPDIR=absent run -1 train sorted.svm
-	[[ $output == *"cannot be shuffled in absent"* ]]
+	[[ $output == *"cannot be held in absent"* ]]
 }
 
 # bats test_tags=long

@@ -78,6 +78,8 @@ is_scored_alike() {
 	is_scored_alike
 	serves_alike --model mf --categorical user,item --factors 3
 	is_scored_alike
+	serves_alike --model mf --categorical user,item --factors 3 --loss ranking --temperature 0.2
+	is_scored_alike
 	serves_alike "${COLUMNS_ARE[@]}" --model deepfm --factors 2 --hidden 5,4 --passes 3 --forget 300
 	is_scored_alike
 }

@@ -193,6 +193,13 @@ def scores(kind, notes, tables, terms, width):
     return result
 
 
+def embedded(key, tables):
+    """A ranking model's row of table w, as that of ratings would be."""
+    count, vector = tables["counts"].get(key, [0])[0], tables["w"][key][1:]
+    length = math.hypot(*vector)
+    return [math.log1p(count) / 2, *(v / length if count and length else 0 for v in vector)]
+
+
 def prediction(loss, s):
     if loss == b"softmax":
         powers = [math.exp(score - max(s)) for score in s]
@@ -214,7 +221,8 @@ def main():
         for (key, field), value in values.items():
             x = scaled(value, *scales.get(position(key), plain))
             if key in tables["w"]:
-                terms.append((field, [x * weight for weight in tables["w"][key]]))
+                weights = embedded(key, tables) if loss == b"ranking" else tables["w"][key]
+                terms.append((field, [x * weight for weight in weights]))
         width = classes if loss == b"softmax" else 1
         print(*prediction(loss, scores(kind, notes, tables, terms, width)))
 
