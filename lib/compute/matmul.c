@@ -7,12 +7,22 @@
 
 #include "compute/simd.h"
 
+#define MULTIPLY_ADD(a, b, sum) ((sum) + (a) * (b))
+#ifdef __x86_64__
+#include <immintrin.h>
+#define FUSED_AVX2(a, b, sum) _mm256_fmadd_ps(_mm256_set1_ps(a), b, sum)
+#define FUSED_AVX512(a, b, sum) _mm512_fmadd_ps(_mm512_set1_ps(a), b, sum)
+#else
+#define FUSED_AVX2 MULTIPLY_ADD
+#define FUSED_AVX512 MULTIPLY_ADD
+#endif
+
 enum {
 	MAX_VECTORS = 4
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `target` is an attribute */
-#define DEFINE_FORM(unit, target, lanes, widest)                                                   \
+#define DEFINE_FORM(unit, target, lanes, widest, multiply_add)                                     \
 	typedef float unit##_vector __attribute__((vector_size((lanes) * sizeof(float))));         \
                                                                                                    \
 	static inline target __attribute__((always_inline)) void unit##_tile(                      \
@@ -30,7 +40,8 @@ enum {
 				memcpy(&of_b[j], b + j * (lanes), sizeof *of_b);                   \
 			PS_FOR_TILE(i, rows)                                                       \
 				PS_FOR_TILE(j, vectors)                                            \
-					sums[i][j] += a[i * m->a_stride] * of_b[j];                \
+					sums[i][j] =                                               \
+					    multiply_add(a[i * m->a_stride], of_b[j], sums[i][j]); \
 		}                                                                                  \
 		PS_FOR_TILE(i, rows)                                                               \
 			PS_FOR_TILE(j, vectors)                                                    \
@@ -54,9 +65,9 @@ enum {
 	}
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-DEFINE_FORM(portable, , 4, 2)
-DEFINE_FORM(avx2, PS_TARGET_AVX2, 8, 2)
-DEFINE_FORM(avx512, PS_TARGET_AVX512, 16, MAX_VECTORS)
+DEFINE_FORM(portable, , 4, 2, MULTIPLY_ADD)
+DEFINE_FORM(avx2, PS_TARGET_AVX2, 8, 2, FUSED_AVX2)
+DEFINE_FORM(avx512, PS_TARGET_AVX512, 16, MAX_VECTORS, FUSED_AVX512)
 
 void
 ps_matmul(const struct ps_matmul *m)

@@ -1,8 +1,12 @@
-/* A matrix product on one thread, with the same bits on every vector unit, which BLAS lacks. */
+/* A matrix product on one thread.  Unlike BLAS it can give the same bits on every vector unit. */
 #ifndef PS_COMPUTE_MATMUL_H
 #define PS_COMPUTE_MATMUL_H
 
-#include <stddef.h>
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "compute/simd.h"
 
 enum {
 	PS_MATMUL_PADDING = 16, /* the columns are a multiple of this */
@@ -22,7 +26,21 @@ struct ps_matmul {
 	size_t c_stride;
 };
 
-/* Each element is 0 plus its rounded products, in order of k. */
+/* Each element is 0 plus its products, in order of k.  Some units round those and some do not. */
 void ps_matmul(const struct ps_matmul *m);
+
+/* Round to 12 significant bits, one more than a GPU's TF32 has, and to 0 if tiny.  The product of
+ * two such numbers is exact, so with them all units agree. */
+PS_KERNEL_INLINE float
+ps_round_for_matmul(float x)
+{
+	uint32_t bits;
+	float rounded;
+
+	memcpy(&bits, &x, sizeof bits);
+	bits = (bits + 0x800) & ~0xfffU;
+	memcpy(&rounded, &bits, sizeof rounded);
+	return fabsf(x) < 0x1p-60F ? 0 : rounded;
+}
 
 #endif

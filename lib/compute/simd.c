@@ -18,7 +18,7 @@ best_unit(void)
 	if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
 	    __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw"))
 		return PS_VECTOR_AVX512;
-	if (__builtin_cpu_supports("avx2"))
+	if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
 		return PS_VECTOR_AVX2;
 #endif
 	return PS_VECTOR_PORTABLE;

@@ -87,7 +87,7 @@ bool ps_all_finite(const float *values, size_t count);
 	 (void)(at_ += (size))             : (void)0)
 
 #ifdef __x86_64__
-#define PS_TARGET_AVX2 __attribute__((target("avx2")))
+#define PS_TARGET_AVX2 __attribute__((target("avx2,fma")))
 #define PS_TARGET_AVX512 __attribute__((target("avx512f,avx512vl,avx512dq,avx512bw")))
 #else
 #define PS_TARGET_AVX2

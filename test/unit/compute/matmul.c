@@ -47,16 +47,16 @@ check_every_unit(struct ps_matmul m)
 }
 
 static void
-every_shape_has_the_same_bits(void **state)
+rounded_operands_give_the_same_bits(void **state)
 {
 	float a[ROWS * DEPTH], b[DEPTH * STRIDE];
 	uint64_t seed = 1;
 
 	(void)state;
 	for (size_t i = 0; i < PS_COUNT(a); i++)
-		a[i] = (float)(int16_t)ps_random(&seed) / 999;
+		a[i] = ps_round_for_matmul((float)(int16_t)ps_random(&seed) / 999);
 	for (size_t i = 0; i < PS_COUNT(b); i++)
-		b[i] = (float)(int16_t)ps_random(&seed) / 999;
+		b[i] = ps_round_for_matmul((float)(int16_t)ps_random(&seed) / 999);
 	for (size_t rows = 0; rows <= ROWS; rows++)
 		for (size_t columns = 0; columns < STRIDE; columns += PS_MATMUL_PADDING) {
 			check_every_unit((struct ps_matmul){ rows, columns, DEPTH, a, DEPTH, 1, b,
@@ -69,7 +69,7 @@ every_shape_has_the_same_bits(void **state)
 int
 main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(every_shape_has_the_same_bits) };
+	const struct CMUnitTest tests[] = { cmocka_unit_test(rounded_operands_give_the_same_bits) };
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,6 +19,8 @@ enum {
 	INVERSE_TEMPERATURE = 5
 };
 
+#define TOLERANCE 3e-3 /* for each row, whose slope is about 10 and has 12 bits */
+
 struct fixture {
 	struct ps_model_spec model;
 	struct ps_block block;
@@ -117,10 +119,11 @@ plain_loss(const struct fixture *f)
 		for (size_t j = first; j < end; j++)
 			for (size_t u = 0; u < USERS; u++)
 				sums[u] += a[j] * powers[u][f->keys[j][1]];
-		for (size_t r = first; r < end; r++)
-			loss +=
-			    confidence(f, r) * log((a[r] + sums[f->keys[r][0]]) /
-			                           (a[r] * powers[f->keys[r][0]][f->keys[r][1]]));
+		for (size_t r = first; r < end; r++) {
+			double own = a[r] * powers[f->keys[r][0]][f->keys[r][1]];
+
+			loss += confidence(f, r) * log((a[r] + (sums[f->keys[r][0]] - own)) / own);
+		}
 	}
 	return loss;
 }
@@ -155,7 +158,7 @@ check(uint32_t rows, uint32_t factors, uint32_t negatives)
 	static struct fixture f;
 
 	set_up(&f, rows, factors, negatives);
-	assert_true(fabs(derive(&f, true, NULL) - plain_loss(&f)) < 1e-5 * rows);
+	assert_true(fabs(derive(&f, true, NULL) - plain_loss(&f)) < TOLERANCE * rows);
 	for (size_t key = 0; key < KEYS; key++) {
 		const float *pushed = f.work.operands.gradients[PS_RANKING_W] + key * (1 + factors);
 
@@ -163,7 +166,7 @@ check(uint32_t rows, uint32_t factors, uint32_t negatives)
 		for (size_t k = 0; k < factors; k++)
 			assert_true(fabs(pushed[1 + k] - sqrt(dot(&f, key, key)) *
 			                                     slope_by(&f, &f.vectors[key][k])) <
-			            1e-5 * rows);
+			            TOLERANCE * rows);
 	}
 	ps_workspace_free(&f.work);
 }

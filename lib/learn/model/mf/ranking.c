@@ -7,7 +7,7 @@
 
 enum {
 	DEFAULT_FACTORS = 64,
-	DEFAULT_NEGATIVES = 255 /* so that groups divide the batches */
+	DEFAULT_NEGATIVES = 511 /* so that groups divide the batches */
 };
 
 #define RATE_FACTOR 3 /* an embedding's first step should outweigh its random start */
@@ -16,8 +16,8 @@ enum {
 static const struct {
 	float value;
 	const char *option;
-} temperatures[] = { { 0.125F, "--temperature 0.125" },
-	             { 0.17F, "--temperature 0.17" },
+} temperatures[] = { { 0.12F, "--temperature 0.12" },
+	             { 0.16F, "--temperature 0.16" },
 	             { 0.22F, "--temperature 0.22" } };
 
 struct options {
@@ -26,11 +26,10 @@ struct options {
 };
 
 static const struct ps_option rows[] = {
-	{ "--negatives", "N", "ranking: other rows' items that each is compared with (255)",
+	{ "--negatives", "N", "ranking: other rows' items that each is compared with (511)",
 	  PS_OPTION(struct options, negatives, u32), .least = 1, .most = 65535,
 	  .agreement = PS_AGREE_IF_GIVEN },
-	{ "--temperature", "X",
-	  "ranking: lower fits the rows more closely (0.125; by trial if few)",
+	{ "--temperature", "X", "ranking: lower fits the rows more closely (0.12; by trial if few)",
 	  PS_OPTION(struct options, temperature, float), .least = 0.02, .most = 10, .digits = 9,
 	  .agreement = PS_AGREE_IF_GIVEN },
 	{ 0 },

@@ -81,6 +81,9 @@ PS_KERNEL(gather_units, (const struct batch *b, const struct group *g), (b, g))
 		for (size_t i = 0; i < g->count; i++)
 			ps_normalise(factors_of(b, rows, &g->pairs[i], field), b->factors,
 			             g->units[field] + i * b->width);
+	for (size_t field = 0; field < PS_MF_FIELDS; field++)
+		for (float *x = g->units[field], *end = x + g->count * b->width; x < end; x++)
+			*x = ps_round_for_matmul(*x);
 	for (size_t first = 0; first < g->columns; first += SUMS)
 		for (size_t k = 0; k < b->factors; k++)
 			for (size_t i = first; i < first + SUMS; i++)
@@ -107,7 +110,8 @@ weigh_samples(const struct batch *b, const struct group *g)
 		g->sample_weights[i] /= most;
 }
 
-/* Turn a row's cosines into slopes.  One more negative, of cosine 0, lets a lone row learn too. */
+/* Turn a row's cosines into slopes.  In the sum its own counts as 0 (Yeh et al., 2022): among few
+ * negatives it would otherwise stop learning far sooner than among all the items. */
 PS_KERNEL(softmax,
           (float *restrict row, const float *restrict weights, size_t columns, size_t own,
            float inverse_temperature, struct pair *restrict pair),
@@ -118,14 +122,15 @@ PS_KERNEL(softmax,
 
 	for (size_t i = 0; i < columns; i++)
 		row[i] = weights[i] * ps_exp(row[i] * inverse_temperature);
+	row[own] = weights[own];
 	for (size_t first = 0; first < columns; first += SUMS)
 		PS_FOR_TILE(i, SUMS)
 			sums[i] += row[first + i];
-	total = total_of(sums) + weights[own];
+	total = fmaxf(total_of(sums), FLT_MIN);
 	share = slope / total;
 	for (size_t i = 0; i < columns; i++)
-		row[i] *= share;
-	row[own] -= slope;
+		row[i] = ps_round_for_matmul(row[i] * share);
+	row[own] = ps_round_for_matmul(-slope);
 	pair->loss = pair->confidence * (log(total / fmax(weights[own], FLT_MIN)) - own_score);
 }
 
