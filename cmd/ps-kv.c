@@ -84,7 +84,8 @@ struct request {
 static const char *
 rule_name(size_t i)
 {
-	static const char *const names[] = { "add", "sgd", "sgdm", "adagrad", "ftrl", "adam" };
+	static const char *const names[] = { "add",     "sgd",  "sgdm", "adagrad",
+		                             "rowwise", "ftrl", "adam" };
 
 	return i < PS_COUNT(names) ? names[i] : NULL;
 }

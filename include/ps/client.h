@@ -35,8 +35,8 @@ PS_API int ps_connect(struct ps_client **out, const char *address, struct ps_err
 PS_API void ps_disconnect(struct ps_client *client);
 
 /* Return the number of the table with this name, creating it if need be; one that exists must
- * match.  rule is add, sgd, sgdm, adagrad, ftrl, adam or one that the shards have loaded, then
- * settings: "ftrl rate=0.1 l1=1". */
+ * match.  rule is add, sgd, sgdm, adagrad, rowwise, ftrl, adam or one that the shards have loaded,
+ * then settings: "ftrl rate=0.1 l1=1". */
 PS_API int ps_table_create(struct ps_client *client, const char *name, uint32_t width,
                            const char *rule, struct ps_error *err);
 

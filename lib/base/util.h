@@ -49,6 +49,14 @@ ps_prefetch_array(const void *data, size_t size)
 		__builtin_prefetch((const char *)data + at, 0, 2);
 }
 
+/* The same for a row that is about to be used, and so goes to the first level of the cache. */
+static inline __attribute__((always_inline)) void
+ps_prefetch_floats(const float *row, size_t count)
+{
+	for (size_t at = 0; at < count; at += PS_CACHE_LINE / sizeof *row)
+		__builtin_prefetch(row + at);
+}
+
 /* What follows the prefix at the start of text; or NULL, also if text is. */
 static inline const char *
 ps_skip_prefix(const char *text, const char *prefix)

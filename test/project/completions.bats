@@ -100,8 +100,8 @@ answer() {
 	[ "$(answer ps-shard -)" = \
 		'words --cluster -c --listen --insecure --id --memory --threads --rule-library --help --version' ]
 	grep -qx -- $'--threads\tfor large requests (the cores, up to 8)' answer
-	[ "$(answer ps-kv --rule '')" = 'words add sgd sgdm adagrad ftrl adam' ]
-	[ "$(answer ps-kv --width=2 --rule=a)" = 'words add sgd sgdm adagrad ftrl adam' ]
+	[ "$(answer ps-kv --rule '')" = 'words add sgd sgdm adagrad rowwise ftrl adam' ]
+	[ "$(answer ps-kv --width=2 --rule=a)" = 'words add sgd sgdm adagrad rowwise ftrl adam' ]
 	[ "$(answer ps-kv --width '')" = words ]
 	[ "$(answer ps-kv -c '')" = folders ]
 	[ "$(answer ps-kv -cdir save '')" = files ]

@@ -13,9 +13,10 @@ enum {
 };
 
 static const struct ps_rule *const rules[] = {
-	&ps_rule_add,   &ps_rule_sgd,  &ps_rule_adagrad,  &ps_rule_ftrl,  &ps_rule_adam,
-	&ps_rule_sgdm,  &ps_rule_set,  &ps_rule_commands, &ps_rule_block, &ps_rule_lbfgs,
-	&ps_rule_count, &ps_rule_name, &ps_rule_topics,   &ps_rule_pages, &ps_rule_sparse,
+	&ps_rule_add,      &ps_rule_sgd,    &ps_rule_adagrad, &ps_rule_ftrl,
+	&ps_rule_adam,     &ps_rule_sgdm,   &ps_rule_rowwise, &ps_rule_set,
+	&ps_rule_commands, &ps_rule_block,  &ps_rule_lbfgs,   &ps_rule_count,
+	&ps_rule_name,     &ps_rule_topics, &ps_rule_pages,   &ps_rule_sparse,
 };
 
 /* Each full name is here once, so that specs can point to their rules and compare by address. */

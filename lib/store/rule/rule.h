@@ -50,7 +50,7 @@ struct ps_rule {
 };
 
 extern const struct ps_rule ps_rule_add, ps_rule_sgd, ps_rule_adagrad, ps_rule_ftrl, ps_rule_adam;
-extern const struct ps_rule ps_rule_sgdm, ps_rule_add_doubles;
+extern const struct ps_rule ps_rule_sgdm, ps_rule_rowwise, ps_rule_add_doubles;
 extern const struct ps_rule ps_rule_set, ps_rule_commands, ps_rule_block, ps_rule_lbfgs;
 extern const struct ps_rule ps_rule_count, ps_rule_name;
 extern const struct ps_rule ps_rule_topics, ps_rule_pages, ps_rule_sparse;

@@ -13,6 +13,7 @@ enum {
 	WIDE = 16, /* a row of this many weights fills a vector by itself */
 	BATCH_WEIGHTS = 256,
 	MAX_PREFETCHED = 2048, /* floats */
+	FLOATS_AHEAD = 1024,
 	BATCH_FLOATS = BATCH_WEIGHTS * (PS_MAX_PLANES + PS_MAX_SHARED)
 };
 
@@ -125,11 +126,14 @@ update_on_schedule(const struct ps_table_spec *spec, float *const *states, size_
 }
 
 /* Wide rows are too short for the CPU to see that it should fetch ahead in them. */
-static void
+static inline __attribute__((always_inline)) void
 prefetch_next(const float *const *states, size_t i, size_t count, size_t floats)
 {
-	for (size_t at = 0; i + 1 < count && at < PS_MIN(floats, MAX_PREFETCHED); at += WIDE)
-		__builtin_prefetch(states[i + 1] + at);
+	size_t ahead = PS_MAX(FLOATS_AHEAD / floats, 1);
+
+	for (size_t next = i ? i + ahead : 1; next <= i + ahead && next < count; next++)
+		if (states[next] != ps_zero_state)
+			ps_prefetch_floats(states[next], PS_MIN(floats, MAX_PREFETCHED));
 }
 
 void

@@ -12,7 +12,9 @@ enum {
 	HASH_WIDTH = 1 << HASH_BITS,
 	BLOCK = HASHES * HASH_WIDTH,
 	MAX_IN_USE = 20, /* with one more key's, 3/8 of a block: and (3/8)^4 is 1 in 50 */
-	BLOCKS_AHEAD = 16
+	BLOCKS_AHEAD = 16,
+	ROWS_AHEAD = 8,
+	WIDE_ROW = 32 /* floats; the CPU does not fetch ahead where it skips rows of so many */
 };
 
 static unsigned char *
@@ -160,6 +162,8 @@ admit(struct ps_rows *rows, const struct push *push, struct admitted *a)
 			continue;
 		if (!a->present[i])
 			reset_if_stored(rows, a->hints[i], push->positions[i]);
+		if (width >= WIDE_ROW && i + ROWS_AHEAD < push->count && a->present[i + ROWS_AHEAD])
+			ps_prefetch_floats(push->values + (i + ROWS_AHEAD) * width, width);
 		memcpy(a->values + a->count * width, push->values + i * width,
 		       width * sizeof *a->values);
 		a->hints[a->count] = a->hints[i];

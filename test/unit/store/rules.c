@@ -28,6 +28,8 @@ static const char *const rules[] = {
 	"ftrl",
 	"ftrl rate=0.3 l1=1 l2=2 init=1",
 	"adam",
+	"rowwise",
+	"rowwise rate=0.3 l1=0.1 l2=0.5 init=1",
 	"adam rate=0.05 l1=0.1 l2=0.5 init=1",
 };
 
@@ -88,9 +90,9 @@ proximal_step(struct reference *r, const struct ps_table_spec *s, double g, doub
 }
 
 static void
-reference_step(struct reference *r, const struct ps_table_spec *s, double g, int t)
+reference_step(struct reference *r, const struct ps_table_spec *s, double g, double largest, int t)
 {
-	double n = r->n + g * g;
+	double n = r->n + (s->rule == &ps_rule_rowwise ? largest * largest : g * g);
 
 	r->m = 0.9 * r->m + 0.1 * g;
 	r->v = 0.999 * r->v + 0.001 * g * g;
@@ -101,6 +103,8 @@ reference_step(struct reference *r, const struct ps_table_spec *s, double g, int
 	} else if (s->rule == &ps_rule_ftrl) {
 		r->z += g - (sqrt(n) - sqrt(r->n)) / s->rate * r->w;
 		r->w = -soft(r->z, s->l1) / ((1 + sqrt(n)) / s->rate + s->l2);
+	} else if (s->rule == &ps_rule_rowwise) {
+		proximal_step(r, s, g, s->rate / sqrt(1 + n));
 	} else if (n > 0 && s->rule == &ps_rule_adagrad) {
 		proximal_step(r, s, g, s->rate / (sqrt(n) + 1e-8));
 	} else if (n > 0) {
@@ -126,9 +130,11 @@ compare_with_formula(const char *rule, uint32_t width)
 	for (int step = 1; step <= STEPS; step++) {
 		push_step(&t, step);
 		for (size_t i = 0; i < t.count * width; i++) {
-			double scale = s->init != 0 ? 1 : s->rate;
+			double scale = s->init != 0 ? 1 : s->rate, largest = 0;
 
-			reference_step(&r[i], s, t.gradients[i], step);
+			for (size_t k = 0; k < width; k++)
+				largest = fmax(largest, fabsf(t.gradients[i - i % width + k]));
+			reference_step(&r[i], s, t.gradients[i], largest, step);
 			if (!(fabs(t.weights[i] - r[i].w) <= 2e-5 * scale))
 				fail_msg("%s, width %u, step %d: %.9g, not %.9g", rule, width, step,
 				         t.weights[i], r[i].w);
@@ -215,7 +221,7 @@ zero_gradients_are_harmless_and_overflow_shows(void **state)
 		bool overflows;
 
 		start(&t, rules[n / PS_COUNT(bad)], 1, 19);
-		overflows = !isfinite(gradient) || t.spec.rule->planes > 1;
+		overflows = !isfinite(gradient) || ps_state_width(&t.spec) > 1;
 		push_all(&t, 0);
 		push_all(&t, 1e-30F);
 		push_all(&t, 0);
