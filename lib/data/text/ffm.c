@@ -3,6 +3,11 @@
 #include "data/feature/row-builder.h"
 #include "data/text/formats.h"
 
+enum {
+	USUAL_BYTES =
+	    sizeof " 12345678:12345678:1 " - 1 /* the most that take_usual_feature reads */
+};
+
 static int
 parse_feature(struct ps_str token, struct ps_row_builder *row, struct ps_error *err)
 {
@@ -22,6 +27,28 @@ parse_feature(struct ps_str token, struct ps_row_builder *row, struct ps_error *
 	return 0;
 }
 
+/* Most features have short numbers and the value 1.  Take one such, after a space. */
+static inline bool
+take_usual_feature(struct ps_str *line, struct ps_row_builder *row)
+{
+	const char *at = line->text + 1;
+	uint64_t field, key;
+	unsigned digits;
+
+	if (ps_str_size(*line) < USUAL_BYTES || line->text[0] != ' ')
+		return false;
+	digits = ps_read_digits(at, &field);
+	if (digits == 0 || at[digits] != ':' || field >= PS_MAX_FIELDS)
+		return false;
+	at += digits + 1;
+	digits = ps_read_digits(at, &key);
+	if (digits == 0 || memcmp(at + digits, ":1 ", 3) != 0)
+		return false;
+	ps_add_feature(row, key, 1, (uint32_t)field, 0);
+	line->text = at + digits + 2;
+	return true;
+}
+
 static int
 parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, struct ps_error *err)
 {
@@ -38,9 +65,14 @@ parse_line(struct ps_parser *p, struct ps_str line, struct ps_sparse *rows, stru
 	/* An entry takes six bytes or more. */
 	if (ps_sparse_reserve(rows, 1, ps_str_size(line) / 6 + 1, err) < 0)
 		return -1;
-	while (ps_next_token(&line, &token))
+	for (;;) {
+		if (take_usual_feature(&line, &row))
+			continue;
+		if (!ps_next_token(&line, &token))
+			break;
 		if (parse_feature(token, &row, err) < 0)
 			return -1;
+	}
 	row.label += 0.0; /* -0 and 0 are one class */
 	return ps_finish_row(&row, err);
 }
