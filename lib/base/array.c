@@ -39,3 +39,17 @@ ps_allocate_large(size_t size)
 	madvise(memory, size, MADV_HUGEPAGE);
 	return memory;
 }
+
+int
+ps_reserve_large(float **array, size_t *capacity, size_t wanted)
+{
+	size_t grown = PS_MAX(wanted, *capacity + *capacity / 2);
+
+	if (wanted <= *capacity)
+		return 0;
+	free(*array);
+	*array = grown > SIZE_MAX / 2 / sizeof **array ? NULL
+	                                               : ps_allocate_large(grown * sizeof **array);
+	*capacity = *array ? grown : 0;
+	return *array ? 0 : -1;
+}

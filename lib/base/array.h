@@ -16,4 +16,7 @@ int ps_array_grow(void *array_address, size_t *capacity, size_t wanted, size_t i
 /* As malloc, for an array that is large and read at random: it asks for huge pages. */
 void *ps_allocate_large(size_t size);
 
+/* PS_RESERVE for such an array of floats, whose contents are neither kept nor cleared. */
+int ps_reserve_large(float **array, size_t *capacity, size_t wanted);
+
 #endif

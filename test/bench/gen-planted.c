@@ -2,6 +2,7 @@
  * usage: gen-planted ratings ROWS SEED USERS ITEMS RANK SIGNAL NOISE
  *        gen-planted matrix ROWS SEED USERS ITEMS RANK SIGNAL NOISE
  *        gen-planted pairs ROWS SEED FIELDS IDS RANK SIGNAL
+ *        gen-planted fields ROWS SEED FIELDS IDS RANK SIGNAL
  *
  * Write a table whose labels follow a planted model with factors, which does not depend on SEED.
  * SIGNAL is the deviation of its pair terms.  The model's own score goes to standard error.
@@ -9,6 +10,7 @@
  * ratings: whole numbers from 1 to 5, with biases; a few users and items have most of them.
  * matrix: any cells alike, with no rounding.  In both, a cell may be drawn twice.
  * pairs: 0 or 1, from a logistic factorization machine on FIELDS columns of IDS categories each.
+ * fields: the same from a field-aware one, and a few categories have most of the rows.
  */
 #include <err.h>
 #include <math.h>
@@ -20,7 +22,8 @@
 #include "base/hash.h"
 
 enum {
-	MOST_RANK = 64
+	MOST_RANK = 64,
+	MOST_FIELDS = 1024
 };
 
 struct plant {
@@ -60,6 +63,23 @@ add_id(const struct plant *p, uint64_t field, uint64_t id, double pair_scale, do
 	return terms;
 }
 
+/* The products of a field's id with those before it, by factors that are each pair of fields' own.
+ */
+static double
+field_aware_products(const struct plant *p, uint64_t field, const unsigned long *ids)
+{
+	double sum = 0;
+
+	for (uint64_t other = 0; other < field; other++) {
+		uint64_t a = ps_position((other + 1) << 48 | field << 32 | ids[field]);
+		uint64_t b = ps_position((field + 1) << 48 | other << 32 | ids[other]);
+
+		for (size_t k = 0; k < p->rank; k++)
+			sum += normal(&a) * normal(&b);
+	}
+	return sum;
+}
+
 static unsigned long
 draw_id(struct plant *p, unsigned long count, double skew)
 {
@@ -91,7 +111,7 @@ write_cells(struct plant *p, bool are_ratings)
 }
 
 static void
-write_pairs(struct plant *p)
+write_pairs(struct plant *p, bool knows_fields)
 {
 	double pairs = (double)p->first * ((double)p->first - 1) / 2;
 	double pair_scale = p->signal / sqrt(pairs * (double)p->rank), loss = 0;
@@ -101,13 +121,15 @@ write_pairs(struct plant *p)
 	puts("label");
 	for (unsigned long row = 0; row < p->rows; row++) {
 		double sums[MOST_RANK] = { 0 }, score = -0.5, chance;
+		unsigned long ids[MOST_FIELDS];
 		bool label;
 
 		for (unsigned long field = 0; field < p->first; field++) {
-			unsigned long id = draw_id(p, p->second, 1);
-
-			score += add_id(p, field, id, pair_scale, sums);
-			printf("c%lu,", id);
+			ids[field] = draw_id(p, p->second, knows_fields ? 3 : 1);
+			score += add_id(p, field, ids[field], knows_fields ? 0 : pair_scale, sums);
+			if (knows_fields)
+				score += pair_scale * field_aware_products(p, field, ids);
+			printf("c%lu,", ids[field]);
 		}
 		chance = 1 / (1 + exp(-score));
 		label = uniform(&p->random) < chance;
@@ -120,12 +142,13 @@ write_pairs(struct plant *p)
 int
 main(int argc, char *argv[])
 {
-	bool is_pairs = argc > 1 && strcmp(argv[1], "pairs") == 0;
+	bool knows_fields = argc > 1 && strcmp(argv[1], "fields") == 0;
+	bool is_pairs = knows_fields || (argc > 1 && strcmp(argv[1], "pairs") == 0);
 	struct plant p;
 
 	if (argc != (is_pairs ? 8 : 9))
-		errx(2,
-		     "usage: gen-planted ratings|matrix|pairs ROWS SEED N N RANK SIGNAL [NOISE]");
+		errx(2, "usage: gen-planted ratings|matrix|pairs|fields ROWS SEED N N RANK SIGNAL "
+		        "[NOISE]");
 	p = (struct plant){ .rows = strtoul(argv[2], NULL, 10),
 		            .random = ps_position(~strtoull(argv[3], NULL, 10)),
 		            .first = strtoul(argv[4], NULL, 10),
@@ -135,8 +158,10 @@ main(int argc, char *argv[])
 		            .noise = is_pairs ? 0 : strtod(argv[8], NULL) };
 	if (p.rank < 1 || p.rank > MOST_RANK)
 		errx(2, "expected a RANK from 1 to %d", MOST_RANK);
+	if (is_pairs && p.first > MOST_FIELDS)
+		errx(2, "expected at most %d FIELDS", MOST_FIELDS);
 	if (is_pairs)
-		write_pairs(&p);
+		write_pairs(&p, knows_fields);
 	else
 		write_cells(&p, strcmp(argv[1], "ratings") == 0);
 	return fflush(stdout) != 0;

@@ -68,7 +68,7 @@ make_binary() {
 		seed parquet <"$file"
 	done
 	printf 's3://b/a=1/k%%3D=caf%%C3%%A9/n=__HIVE_DEFAULT_PARTITION__/K%%3d=/f' | seed hive
-	for kind in tables fm mf ranking deepfm; do
+	for kind in tables fm ffm mf ranking deepfm; do
 		seed model <"$fixtures/$kind-v1.psm"
 	done
 	printf '%b' "$sparse" | gzip | seed compressed

@@ -84,6 +84,11 @@ is_scored_alike() {
 	is_scored_alike
 }
 
+@test "ffm: live, exported, called from C, and scored from formats/ alone" {
+	serves_alike "${COLUMNS_ARE[@]}" --model ffm --factors 3 --passes 3 --loss softmax
+	is_scored_alike
+}
+
 @test "lda and sketch: live, exported, and called from C" {
 	serves_alike --model lda --topics 3 --passes 5 --ignore 'age,Page Views,y' --words note
 	same_numbers wanted called

@@ -167,7 +167,18 @@ def through_network(notes, tables, inputs, width, has_first_matrix):
     return inputs, network.take("f")[0] if network.has_more() else 0, scale
 
 
-def scores(kind, notes, tables, terms, width):
+def field_aware_pairs(aware, fields, factors, c):
+    """Each of `aware` is a feature's field, and its row of table v times its value."""
+
+    def part(row, field):
+        slot = fields.index(field) if field in fields else len(fields)
+        return row[(c * (len(fields) + 1) + slot) * factors :][:factors]
+
+    pairs = (zip(part(a, g), part(b, f)) for (f, a), (g, b) in combinations(aware, 2))
+    return sum(x * y for pair in pairs for x, y in pair)
+
+
+def scores(kind, notes, tables, terms, aware, width):
     """A term is a feature's field, and its row of table w times its value."""
     rows = [row for field, row in terms if kind != b"mf" or field < 2]
     bias = tables.get("bias", {}).get(0, [0] * width)
@@ -179,8 +190,12 @@ def scores(kind, notes, tables, terms, width):
         return [centre + h * scale for h in sums]
     embedding = Reader(notes[12])
     factors, centre, scale, pair_scale, _, _, _ = embedding.take("IfffffQ")
+    fields = embedding.take(f"{(len(notes[12]) - embedding.at) // 2}H")
+    if kind == b"ffm":
+        pairs = [field_aware_pairs(aware, fields, factors, c) for c in range(width)]
+        sums = total([bias, *rows, [pair_scale * m for m in pairs]], width)
+        return [centre + scale * m for m in sums]
     if kind == b"deepfm":
-        fields = embedding.take(f"{(len(notes[12]) - embedding.at) // 2}H")
         slots = [[row for field, row in terms if field == listed] for listed in fields]
         slots.append([row for field, row in terms if field not in fields])
         joined = [z for slot in slots for z in total(slot, width * (1 + factors))]
@@ -215,7 +230,7 @@ def main():
     scales = {at: scale for at, *scale in struct.iter_unpack("<QffIf", notes.get(8, b""))}
     plain = (0, 1, 0, *struct.unpack("<f", notes.get(13, bytes(4))))
     for row in csv.reader(sys.stdin, delimiter=sys.argv[2]):
-        values, terms = {}, []
+        values, terms, aware = {}, [], []
         for key, field, value in entries(row, columns, longest):
             values[key, field] = values.get((key, field), 0) + value
         for (key, field), value in values.items():
@@ -223,8 +238,10 @@ def main():
             if key in tables["w"]:
                 weights = embedded(key, tables) if loss == b"ranking" else tables["w"][key]
                 terms.append((field, [x * weight for weight in weights]))
+            if key in tables.get("v", ()):
+                aware.append((field, [x * factor for factor in tables["v"][key]]))
         width = classes if loss == b"softmax" else 1
-        print(*prediction(loss, scores(kind, notes, tables, terms, width)))
+        print(*prediction(loss, scores(kind, notes, tables, terms, aware, width)))
 
 
 main()

@@ -2,6 +2,7 @@
  * A batch's loss and gradient.  Stretches of its rows go forward in parallel.  Going backward, each
  * column's terms must be added in the order of the rows.  So with threads enough to pay for it,
  * each stretch sorts its entries into buckets of columns, and a task takes one bucket of them all.
+ * A fused table's terms are summed by stretch instead, so there only the batch sets the stretches.
  */
 #include <math.h>
 #include <stdatomic.h>
@@ -17,14 +18,17 @@ enum {
 	BUCKETING_COST = 16,  /* of an entry */
 	TASK_COST = 32 << 10, /* the least that is worth handing over */
 	MAX_STRETCHES = 32,
-	MIN_SHIFT = 4 /* so that buckets share few cache lines */
+	FUSED_STRETCHES = 4, /* each costs a partial sum of the common keys */
+	MIN_SHIFT = 4        /* so that buckets share few cache lines */
 };
 
 struct pass {
+	struct ps_fused fused; /* first, so that it leads to the pass */
 	const struct ps_workspace *work;
 	const struct ps_model_type *type;
-	size_t table; /* the one by feature */
-	size_t outputs, kept_floats;
+	size_t table;       /* the one by feature */
+	size_t fused_table; /* or the count of tables */
+	size_t outputs, kept_floats, scratch_floats;
 	size_t stretches, buckets; /* no buckets: one thread goes backward */
 	unsigned shift;            /* from a column to its bucket */
 	size_t entry_words;
@@ -32,17 +36,38 @@ struct pass {
 	double *losses;                 /* of each row */
 	struct ps_sparse_matrix *lists; /* for each stretch, its buckets */
 	uint32_t *listed;
+	float *scratch; /* for each stretch */
 	atomic_bool is_not_finite;
 };
+
+static size_t
+find_fused(const struct ps_model_spec *model)
+{
+	size_t t = 0;
+
+	while (t < model->table_count && !model->shapes[t].is_fused)
+		t++;
+	return t;
+}
+
+static bool
+is_fused(const struct pass *p)
+{
+	return p->fused_table < p->work->model->table_count;
+}
 
 static void
 plan(struct pass *p, size_t threads)
 {
 	const struct ps_workspace *work = p->work;
-	size_t entry_cost = ENTRY_COST + work->model->shapes[p->table].width;
+	size_t entry_cost = ENTRY_COST + ps_model_spec_feature_width(work->model);
 	size_t tasks = work->block->entries * entry_cost / TASK_COST;
 	size_t last_column = work->counts[p->table] - 1;
 
+	if (is_fused(p)) {
+		p->stretches = tasks < FUSED_STRETCHES ? 1 : FUSED_STRETCHES;
+		return;
+	}
 	tasks = PS_MIN(PS_MIN(tasks, 4 * threads), MAX_STRETCHES);
 	p->stretches = threads > 1 && tasks > 1 ? tasks : 1;
 	threads = PS_MIN(threads, p->stretches);
@@ -72,6 +97,8 @@ operands_of(const struct pass *p, size_t stretch)
 	o.scores += first * p->outputs;
 	o.slopes += first * p->outputs;
 	o.kept += first * p->kept_floats;
+	o.scratch = p->scratch + stretch * p->scratch_floats;
+	o.fused = is_fused(p) ? &p->fused : NULL;
 	return o;
 }
 
@@ -111,6 +138,18 @@ derive_losses(const struct pass *p, const struct ps_operands *o, size_t first)
 }
 
 static void
+derive_fused_loss(const struct ps_operands *stretch, size_t row)
+{
+	const struct pass *p = (const void *)stretch->fused;
+	struct ps_operands o = *stretch;
+
+	o.x.rows = 1;
+	o.scores += row * p->outputs;
+	o.slopes += row * p->outputs;
+	derive_losses(p, &o, (size_t)(o.x.starts - p->work->operands.x.starts) + row);
+}
+
+static void
 go_forward(void *context, size_t stretch)
 {
 	const struct pass *p = context;
@@ -118,7 +157,8 @@ go_forward(void *context, size_t stretch)
 	size_t first_entry = o.x.starts[0] - p->work->operands.x.starts[0];
 
 	p->type->forward(&o);
-	derive_losses(p, &o, first_row(p, stretch));
+	if (!o.fused)
+		derive_losses(p, &o, first_row(p, stretch));
 	if (p->buckets)
 		ps_sparse_bucket(&o.x, p->shift, p->buckets,
 		                 p->listed + first_entry * p->entry_words,
@@ -161,12 +201,12 @@ derive_bucket(struct pass *p, size_t bucket)
 		p->is_not_finite = true;
 }
 
-/* All that is in no bucket. */
+/* All that is in no bucket, and not fused. */
 static void
 derive_rest(struct pass *p)
 {
 	const struct ps_workspace *work = p->work;
-	size_t tables = work->model->table_count, skipped = p->buckets ? p->table : tables;
+	size_t tables = work->model->table_count, skipped = p->buckets ? p->table : p->fused_table;
 
 	for (size_t t = 0; t < tables; t++)
 		if (t != skipped)
@@ -184,20 +224,29 @@ derive_rest(struct pass *p)
 static void
 go_backward(void *pass, size_t task)
 {
+	struct pass *p = pass;
+
 	if (task == 0)
-		derive_rest(pass);
-	else
-		derive_bucket(pass, task - 1);
+		derive_rest(p);
+	else if (p->buckets)
+		derive_bucket(p, task - 1);
+	else if (!ps_partial_sums_add(&p->work->sums, task - 1, p->stretches))
+		p->is_not_finite = true;
 }
 
 static int
 run(struct ps_workspace *work, struct pass *p, struct ps_thread_pool *pool, double *loss,
     struct ps_error *err)
 {
+	if (is_fused(p) && ps_partial_sums_plan(&work->sums, &work->operands, p->fused_table,
+	                                        work->model->shapes[p->fused_table].width,
+	                                        p->stretches, &p->fused) < 0)
+		return ps_fail_memory(err);
 	ps_thread_pool_run(pool, go_forward, p, p->stretches);
 	if (ps_workspace_check_scores(work, err) < 0 || sum_losses(work, p->losses, loss, err) < 0)
 		return -1;
-	ps_thread_pool_run(pool, go_backward, p, 1 + p->buckets);
+	ps_thread_pool_run(p->stretches > 1 ? pool : NULL, go_backward, p,
+	                   1 + (is_fused(p) ? p->stretches : p->buckets));
 	work->bad_row = 0;
 	return p->is_not_finite
 	           ? ps_fail(err, "the gradient of the batch that starts here is not finite")
@@ -210,22 +259,30 @@ ps_workspace_derive(struct ps_workspace *work, struct ps_thread_pool *pool, doub
                     struct ps_error *err)
 {
 	const struct ps_model_config *config = &work->model->config;
-	struct pass p = { work, config->type, ps_model_spec_features(work->model),
+	struct pass p = { { .derive_loss = derive_fused_loss },
+		          work,
+		          config->type,
+		          ps_model_spec_features(work->model),
+		          find_fused(work->model),
 		          ps_model_outputs(config),
+		          .scratch_floats = ps_whole_lines(ps_model_scratch_floats(config)),
 		          .kept_floats =
 		              config->type->kept_floats ? config->type->kept_floats(config) : 0 };
-	size_t rows = work->block->rows, lists, words;
+	size_t rows = work->block->rows, lists, words, floats;
 	void *scratch, *memory;
 	int status;
 
 	plan(&p, ps_thread_pool_size(pool));
 	lists = p.stretches * p.buckets;
 	words = work->block->entries * p.entry_words;
-	scratch = memory = malloc(rows * (sizeof *p.losses + p.kept_floats * sizeof(float)) +
+	floats = p.stretches * p.scratch_floats;
+	scratch = memory = malloc(floats * sizeof *p.scratch +
+	                          rows * (sizeof *p.losses + p.kept_floats * sizeof(float)) +
 	                          lists * sizeof *p.lists + words * sizeof *p.listed);
 	work->bad_row = work->block->rows;
 	if (!scratch)
 		return ps_fail_memory(err);
+	p.scratch = ps_carve(&memory, floats, sizeof *p.scratch);
 	p.losses = ps_carve(&memory, rows, sizeof *p.losses);
 	p.lists = ps_carve(&memory, lists, sizeof *p.lists);
 	p.listed = ps_carve(&memory, words, sizeof *p.listed);

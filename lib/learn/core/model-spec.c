@@ -15,9 +15,19 @@ ps_model_spec_features(const struct ps_model_spec *model)
 {
 	size_t t = 0;
 
-	while (!model->shapes[t].by_feature)
+	while (!model->shapes[t].by_feature || model->shapes[t].admit)
 		t++;
 	return t;
+}
+
+size_t
+ps_model_spec_feature_width(const struct ps_model_spec *model)
+{
+	size_t width = 0;
+
+	for (size_t t = 0; t < model->table_count; t++)
+		width += model->shapes[t].by_feature ? model->shapes[t].width : 0;
+	return width;
 }
 
 int

@@ -13,9 +13,13 @@ struct ps_model_spec {
 	size_t table_count;
 };
 
-/* The index of the table with this name, or table_count; and that of the first one by feature. */
+/* The index of the table with this name, or table_count; and that of the one which has a row for
+ * every feature that the model knows. */
 size_t ps_model_spec_find(const struct ps_model_spec *model, const char *name);
 size_t ps_model_spec_features(const struct ps_model_spec *model);
+
+/* A feature's weights, in all the tables. */
+size_t ps_model_spec_feature_width(const struct ps_model_spec *model);
 
 /* Fail unless a table that was found has the width of its shape. */
 int ps_table_shape_check(const struct ps_table_shape *shape, uint32_t width, struct ps_error *err);

@@ -57,10 +57,28 @@ struct ps_table_shape {
 	uint64_t seed;
 	const char *solver_rule; /* NULL: the rule with the solver's name */
 	float rate_factor;       /* 0 for 1 */
+	uint32_t admit;          /* the least --admit that a table by feature has */
+	bool is_fused;           /* `forward` finds its gradients; see below */
 };
 
 /* The key of a table that has one row; it is its own position. */
 static const uint64_t ps_key_0 = 0;
+
+struct ps_operands;
+
+#define PS_FIRST_TERM (UINT32_C(1) << 31)
+#define PS_NO_SUM (PS_FIRST_TERM - 1)
+
+/* One table by feature may be too wide to read twice.  Then `forward` also goes backward over each
+ * row while that is in the cache, and adds each entry's terms to the sum that its place names. */
+struct ps_fused {
+	/* A row of the gradients; from feature_count on, of the partials; or PS_NO_SUM for a key
+	 * that reads as zeros, and so learns nothing.  With PS_FIRST_TERM, the sum is still to be
+	 * set. */
+	const uint32_t *places;
+	float *partials;
+	void (*derive_loss)(const struct ps_operands *operands, size_t row); /* set its slopes */
+};
 
 /* One batch.  A table by feature has a row here for each column of x. */
 struct ps_operands {
@@ -74,6 +92,8 @@ struct ps_operands {
 	float *scores;                     /* for each row of x, its outputs, */
 	float *slopes;                     /* and the loss's derivatives by them */
 	float *kept;                       /* and what forward leaves for backward, or NULL */
+	const struct ps_fused *fused;      /* in training, if a table is; else NULL */
+	float *scratch;                    /* for one call at a time */
 	const uint16_t *fields;            /* of each entry of x, or NULL for all 0 */
 	bool is_training;                  /* a backward pass will follow */
 };
@@ -133,6 +153,7 @@ struct ps_model_type {
 	void (*forward)(const struct ps_operands *operands);
 	void (*backward)(const struct ps_operands *operands);
 	size_t (*kept_floats)(const struct ps_model_config *config); /* for each row */
+	size_t (*scratch_floats)(const struct ps_model_config *config);
 	/* The rest of `backward`, which threads can share: add each entry's term, in order, to its
 	 * column's row of the table by feature.  x may be a list of some entries. */
 	void (*backward_by_entry)(const struct ps_operands *operands);
@@ -181,6 +202,12 @@ static inline uint32_t
 ps_model_outputs(const struct ps_model_config *config)
 {
 	return (config->type->outputs ? config->type->outputs : ps_config_outputs)(config);
+}
+
+static inline size_t
+ps_model_scratch_floats(const struct ps_model_config *config)
+{
+	return config->type->scratch_floats ? config->type->scratch_floats(config) : 0;
 }
 
 /* The options to suggest for more than two classes. */

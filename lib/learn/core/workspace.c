@@ -18,6 +18,7 @@ void
 ps_workspace_free(struct ps_workspace *work)
 {
 	free(work->memory);
+	ps_partial_sums_free(&work->sums);
 	ps_dense_keys_free(&work->columns);
 	ps_dense_keys_free(&work->rows);
 	*work = (struct ps_workspace){ 0 };
@@ -39,25 +40,28 @@ lay_out(struct ps_workspace *work, struct ps_error *err)
 	size_t scaled = scales.size || limit > 0 || row_limit > 0
 	                    ? (size_t)work->block->entries + work->block->keys
 	                    : 0;
-	size_t total = work->block->rows + 2 * score_count(work) + scaled;
+	size_t scratch = ps_whole_lines(ps_model_scratch_floats(&work->model->config));
+	size_t total = scratch + work->block->rows + 2 * score_count(work) + scaled;
 	void *memory;
 
 	for (size_t t = 0; t < tables; t++)
-		total += (work->model->shapes[t].rows ? 4 : 2) * ps_workspace_floats(work, t);
-	if (PS_RESERVE(work->memory, work->capacity, total) < 0)
+		total += (work->model->shapes[t].rows ? 4 : 2) *
+		         ps_whole_lines(ps_workspace_floats(work, t));
+	if (ps_reserve_large(&work->memory, &work->capacity, total) < 0)
 		return ps_fail_memory(err);
 	memory = work->memory;
-	work->targets = ps_carve(&memory, work->block->rows, sizeof(float));
-	work->operands.scores = ps_carve(&memory, score_count(work), sizeof(float));
-	work->operands.slopes = ps_carve(&memory, score_count(work), sizeof(float));
+	work->operands.scratch = ps_carve(&memory, scratch, sizeof(float));
 	for (size_t t = 0; t < tables; t++) {
-		size_t floats = ps_workspace_floats(work, t);
+		size_t floats = ps_whole_lines(ps_workspace_floats(work, t));
 
 		work->operands.weights[t] = ps_carve(&memory, floats, sizeof(float));
 		work->operands.gradients[t] = ps_carve(&memory, floats, sizeof(float));
 		if (work->model->shapes[t].rows)
 			work->operands.spare = ps_carve(&memory, 2 * floats, sizeof(float));
 	}
+	work->targets = ps_carve(&memory, work->block->rows, sizeof(float));
+	work->operands.scores = ps_carve(&memory, score_count(work), sizeof(float));
+	work->operands.slopes = ps_carve(&memory, score_count(work), sizeof(float));
 	if (scaled && ps_scales_apply(scales, limit, work->block, memory))
 		work->operands.x.values = memory;
 	if (row_limit > 0 &&

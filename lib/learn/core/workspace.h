@@ -3,8 +3,10 @@
 #define PS_LEARN_CORE_WORKSPACE_H
 
 #include "base/thread-pool.h"
+#include "base/util.h"
 #include "data/record/block.h"
 #include "learn/core/model-spec.h"
+#include "learn/core/partial-sums.h"
 
 /* Zero it to start. */
 struct ps_workspace {
@@ -18,6 +20,7 @@ struct ps_workspace {
 	double weight; /* of all the rows */
 	float *memory;
 	size_t capacity;
+	struct ps_partial_sums sums;
 	bool allows_unknown; /* labels outside the classes, whose targets are then -1 */
 	uint32_t bad_row;    /* what an error is about */
 };
@@ -55,6 +58,13 @@ int ps_workspace_check_scores(struct ps_workspace *work, struct ps_error *err);
  * Any that is not finite fails.  The results do not depend on the pool. */
 int ps_workspace_derive(struct ps_workspace *work, struct ps_thread_pool *pool, double *loss,
                         struct ps_error *err);
+
+/* So many floats, rounded up to fill cache lines. */
+static inline size_t
+ps_whole_lines(size_t floats)
+{
+	return floats + -floats % (PS_CACHE_LINE / sizeof(float));
+}
 
 /* Take an array from the front of some memory. */
 static inline void *

@@ -13,7 +13,7 @@ struct exporter {
 	struct ps_scorer scorer; /* for its config and tables; it holds no weights */
 	struct ps_model_writer *writer;
 	struct ps_table_spec spec; /* of the table that is being read */
-	bool by_feature;
+	bool ignores_initial;      /* in predictions */
 	float *weights, *initial;
 	size_t capacity, initial_capacity;
 	struct ps_error *err;
@@ -23,11 +23,12 @@ struct exporter {
 static int
 begin_table(struct exporter *e, size_t table)
 {
+	const struct ps_table_shape *shape = &e->scorer.model.shapes[table];
 	struct ps_table_spec plain = e->spec;
 
 	if (PS_RESERVE(e->initial, e->initial_capacity, plain.width) < 0)
 		return ps_fail_memory(e->err);
-	e->by_feature = e->scorer.model.shapes[table].by_feature;
+	e->ignores_initial = shape->by_feature && !shape->admit;
 	if (plain.rule->custom || plain.rule->default_rate != 0 || plain.rule->derive)
 		plain.rule = &ps_rule_add;
 	plain.rate = plain.l1 = plain.l2 = plain.init = 0;
@@ -38,14 +39,15 @@ begin_table(struct exporter *e, size_t table)
 }
 
 /* Whether leaving the row out would change neither predictions nor where training starts from.  A
- * feature whose row is still at its initial weights counts for nothing. */
+ * feature whose row is still at its initial weights counts for nothing, unless the row's table
+ * admits keys by itself. */
 static bool
 is_needless(const struct exporter *e, uint64_t key, const float *row)
 {
 	if (e->spec.init == 0)
 		return ps_row_is_zero(row, e->spec.width);
 	ps_initial_weights(&e->spec, ps_position(key), e->initial);
-	return e->by_feature && memcmp(row, e->initial, e->spec.width * sizeof *row) == 0;
+	return e->ignores_initial && memcmp(row, e->initial, e->spec.width * sizeof *row) == 0;
 }
 
 static int

@@ -41,7 +41,7 @@ struct job {
 static double
 entry_work(const struct ps_model_spec *model)
 {
-	return ENTRY_WORK + model->shapes[ps_model_spec_features(model)].width;
+	return ENTRY_WORK + (double)ps_model_spec_feature_width(model);
 }
 
 /* For all the variants of a row. */

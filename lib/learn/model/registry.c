@@ -3,7 +3,7 @@
 #include "base/util.h"
 
 /* A row for each: X(NAME) is ps_NAME_model, in the folder NAME. */
-#define MODELS(X) X(linear) X(fm) X(mf) X(mlp) X(deepfm) X(lda) X(sketch)
+#define MODELS(X) X(linear) X(fm) X(ffm) X(mf) X(mlp) X(deepfm) X(lda) X(sketch)
 
 #define DECLARE(name) extern const struct ps_model_type ps_##name##_model;
 #define LIST(name) &ps_##name##_model,

@@ -106,8 +106,9 @@ take_states(void *context, const uint64_t *keys, size_t count, const float *stat
 	return c->keys.size + c->states.size >= COPIED_AT_ONCE && c->last < UINT64_MAX;
 }
 
+/* Copy the rows of the keys that table `listed` has.  Those that `from` lacks become zeros. */
 static int
-copy_table(struct ps_client *client, int from, int to, struct ps_error *err)
+copy_table(struct ps_client *client, int listed, int from, int to, struct ps_error *err)
 {
 	struct ps_table_spec spec;
 	struct copy c = { 0 };
@@ -116,9 +117,15 @@ copy_table(struct ps_client *client, int from, int to, struct ps_error *err)
 	for (uint64_t first = 0; more > 0; first = c.last + 1) {
 		c.width = ps_state_width(&spec);
 		c.keys.size = c.states.size = 0;
-		more = ps_scan_states(client, from, first, UINT64_MAX, take_states, &c, err);
+		more = ps_scan_states(client, listed, first, UINT64_MAX, take_states, &c, err);
 		if (c.keys.failed || c.states.failed)
 			more = ps_fail_memory(err);
+		if (more >= 0 && c.keys.size > 0 && listed != from &&
+		    ps_wait(client,
+		            ps_pull(client, from, (void *)c.keys.data,
+		                    c.keys.size / sizeof(uint64_t), (void *)c.states.data, err),
+		            err) < 0)
+			more = -1;
 		if (more >= 0 && c.keys.size > 0 &&
 		    ps_wait(client,
 		            ps_put_states(client, to, (void *)c.keys.data,
@@ -136,9 +143,24 @@ static int
 copy_tables(struct ps_trainer *t, const int *from, const int *to, struct ps_error *err)
 {
 	for (size_t i = 0; i < t->model.table_count; i++)
-		if (copy_table(t->client, from[i], to[i], err) < 0)
+		if (copy_table(t->client, from[i], from[i], to[i], err) < 0)
 			return -1;
 	return 0;
+}
+
+/* A key that was admitted after the best pass must count for nothing again. */
+static int
+restore_best(struct ps_trainer *t, struct ps_error *err)
+{
+	for (size_t i = 0; i < t->model.table_count; i++) {
+		const struct ps_table_shape *shape = &t->model.shapes[i];
+		int table = t->model.tables[i];
+
+		if (shape->by_feature && (shape->admit || t->model.config.bounds.admit) &&
+		    copy_table(t->client, table, t->best_tables[i], table, err) < 0)
+			return -1;
+	}
+	return copy_tables(t, t->best_tables, t->model.tables, err);
 }
 
 static int
@@ -266,5 +288,5 @@ ps_validation_conclude(struct ps_trainer *t, const struct ps_global_step *global
 	if (!t->writes_best || t->options->checkpoint_steps ||
 	    (t->options->output && ps_client_embedded(t->client)))
 		return 0;
-	return copy_tables(t, t->best_tables, t->model.tables, err);
+	return restore_best(t, err);
 }

@@ -1,4 +1,5 @@
 /* Set-up: the leader makes the config and the tables, and every worker reads the config. */
+#include "base/util.h"
 #include "client/kv/saver.h"
 #include "client/kv/tables.h"
 #include "data/schema/format.h"
@@ -184,6 +185,9 @@ make_spec(struct ps_table_spec *spec, const struct ps_table_shape *shape,
 	if (ps_spec_parse(spec, shape->name, shape->width, rule, err) < 0)
 		return -1;
 	spec->bounds = shape->by_feature ? config->bounds : spec->bounds;
+	spec->bounds.admit = PS_MAX(spec->bounds.admit, shape->admit);
+	if (ps_bounds_finish(&spec->bounds, err) < 0)
+		return -1;
 	spec->init = shape->init;
 	spec->seed = shape->seed;
 	if (strcmp(rule, "add") == 0) /* the lanes run the solver */

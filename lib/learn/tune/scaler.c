@@ -338,8 +338,9 @@ ps_trainer_extend_scales(struct ps_trainer *t, struct ps_model_config *config, s
 			scales[at] = scale_for(t, key, config);
 		else
 			add(t, scale_for(t, key, config));
-		if (learned[i])
-			status = reset_key(t, table, key->position, err);
+		for (size_t k = 0; learned[i] && status == 0 && k < t->model.table_count; k++)
+			if (t->model.shapes[k].by_feature)
+				status = reset_key(t, t->model.tables[k], key->position, err);
 	}
 	free(learned);
 	return status < 0 ? -1 : finish(t, config, err);

@@ -72,18 +72,14 @@ check_options(const struct ps_train_options *o, const struct ps_model_config *co
 	                                                    : ps_mlp_check_options(o, config, err);
 }
 
-/* A table's fields are its columns, whether or not any rows fill them. */
 static int
 create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
-	size_t columns = ps_inputs_schema(t->inputs)->fields;
 	struct ps_factors *f = ps_factors_of(config);
 
 	if (ps_fm_create(t, config, err) < 0)
 		return -1;
-	for (uint32_t field = 0; field < PS_MAX_FIELDS && f->field_count < PS_MAX_SLOTS; field++)
-		if (field < columns || ps_profile_has_field(&t->profile, field))
-			f->fields[f->field_count++] = (uint16_t)field;
+	ps_factors_list_fields(t, f);
 	ps_mlp_create(t->options, config);
 	ps_mlp_of(config)->score_scale = f->scale;
 	ps_mlp_of(config)->first_init = f->init;

@@ -47,6 +47,20 @@ decode(struct ps_model_config *config, struct ps_bytes *in)
 
 const struct ps_config_field ps_factors_field = { 12, encode, decode };
 
+/* A table's fields are its columns, whether or not any rows fill them. */
+uint32_t
+ps_factors_list_fields(const struct ps_trainer *t, struct ps_factors *f)
+{
+	size_t columns = ps_inputs_schema(t->inputs)->fields;
+	uint32_t count = 0;
+
+	for (uint32_t field = 0; field < PS_MAX_FIELDS; field++)
+		if ((field < columns || ps_profile_has_field(&t->profile, field)) &&
+		    count++ < PS_MAX_SLOTS)
+			f->fields[f->field_count++] = (uint16_t)field;
+	return count;
+}
+
 bool
 ps_factors_have_no_fields(const struct ps_model_config *config)
 {
@@ -113,7 +127,7 @@ struct options {
 };
 
 static const struct ps_option rows[] = {
-	{ "--factors", "K", "in each embedding (8; for mf 32, or 64 to rank)",
+	{ "--factors", "K", "in each embedding (8; ffm 4; mf 32, or 64 to rank)",
 	  PS_OPTION(struct options, factors, u32), .least = 1, .most = PS_MAX_FACTORS,
 	  .agreement = PS_AGREE_IF_GIVEN },
 	{ "--decay", "X", "pull a row's factors toward 0 by this times its error",

@@ -1,4 +1,4 @@
-/* What the models with embeddings share: fm, mf and deepfm.  formats/embeddings.md has formulas. */
+/* What the models with embeddings share.  formats/embeddings.md has their formulas. */
 #ifndef PS_LEARN_MODEL_FM_FACTORS_H
 #define PS_LEARN_MODEL_FM_FACTORS_H
 
@@ -17,7 +17,7 @@ struct ps_factors {
 	float decay;
 	float init; /* with the seed, the initial rows */
 	uint64_t seed;
-	uint32_t field_count; /* those that a DeepFM's network tells apart, ascending */
+	uint32_t field_count; /* those that ffm and deepfm tell apart, ascending */
 	uint16_t fields[PS_MAX_SLOTS];
 };
 
@@ -31,7 +31,10 @@ ps_factors_of(const struct ps_model_config *config)
 extern const struct ps_config_field ps_factors_field;
 extern const struct ps_model_options ps_factors_options;
 
-/* Whether a config without a network has no fields for one. */
+/* List the input's first PS_MAX_SLOTS fields, and return how many it has in all. */
+uint32_t ps_factors_list_fields(const struct ps_trainer *t, struct ps_factors *factors);
+
+/* The `is_valid` of a model that tells no fields apart. */
 bool ps_factors_have_no_fields(const struct ps_model_config *config);
 
 struct ps_table_shape ps_factors_table(const struct ps_model_config *config);
@@ -65,7 +68,8 @@ void ps_factors_zero_untrained(const struct ps_operands *operands, float *rows);
 /* Add to the gradients of the bias table, which is the first, if there is one. */
 void ps_factors_derive_bias(const struct ps_operands *operands);
 
-/* fm.c: FM's `create`, which scales the input too. */
+/* fm.c: the pair scale that suits the input; and FM's `create`, which scales the input too. */
+float ps_fm_pair_scale(const struct ps_trainer *t);
 int ps_fm_create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err);
 
 /* terms.c: set each score to its linear and pair terms, from the rows of table w; and keep the sums

@@ -44,15 +44,20 @@ backward_by_entry(const struct ps_operands *o)
 }
 
 /* A step moves every pair of a row, so many features want smaller pair terms. */
+float
+ps_fm_pair_scale(const struct ps_trainer *t)
+{
+	double features = round(t->profile.features / t->profile.rows); /* alike for any sample */
+
+	return (float)(22 / (1 + fmax(features, 3)));
+}
+
 int
 ps_fm_create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
-	double features = round(t->profile.features / t->profile.rows); /* alike for any sample */
-	float pair_scale = (float)(22 / (1 + fmax(features, 3)));
-
-	ps_factors_create(
-	    t, config,
-	    (struct ps_factors){ 8, .pair_scale = pair_scale, .decay = 0.03F, .init = 0.04F });
+	ps_factors_create(t, config,
+	                  (struct ps_factors){ 8, .pair_scale = ps_fm_pair_scale(t), .decay = 0.03F,
+	                                       .init = 0.04F });
 	return ps_trainer_choose_scales(t, config, err);
 }
 

@@ -7,31 +7,12 @@
 
 #include "base/util.h"
 #include "learn/model/fm/factors.h"
+#include "learn/model/fm/quad.h"
 
 enum {
 	MAX_TILE = 16,
 	MAX_QUADS = MAX_TILE / 4
 };
-
-/* Up to four factors at once, each with a sum of its own, so every CPU gives the same bits. */
-typedef float quad __attribute__((vector_size(4 * sizeof(float))));
-
-/* Quad q of a tile. */
-PS_KERNEL_INLINE quad
-load(const float *tile, size_t q, size_t size)
-{
-	quad loaded = { tile[0], size > 1 ? tile[1] : 0 };
-
-	if (size >= 4)
-		memcpy(&loaded, tile + 4 * q, sizeof loaded);
-	return loaded;
-}
-
-PS_KERNEL_INLINE void
-store(float *tile, size_t q, size_t size, quad stored)
-{
-	memcpy(tile + 4 * q, &stored, PS_MIN(size, 4) * sizeof *tile);
-}
 
 /* Copies, which no store can change. */
 struct batch {
@@ -53,7 +34,7 @@ struct terms {
 
 struct sums {
 	float linear;
-	quad pairs;
+	ps_quad pairs;
 };
 
 /* Each entry meets the sum of those before it, which loses nothing to cancellation. */
@@ -62,7 +43,7 @@ sum_tile(size_t size, unsigned form, const struct ps_sparse_matrix *x, struct te
          struct sums *sums, size_t first)
 {
 	const float *tiles = t.factors + first;
-	quad before[MAX_QUADS] = { 0 }, pairs[MAX_QUADS] = { 0 };
+	ps_quad before[MAX_QUADS] = { 0 }, pairs[MAX_QUADS] = { 0 };
 	float linear = 0;
 
 #pragma GCC unroll 2
@@ -72,7 +53,7 @@ sum_tile(size_t size, unsigned form, const struct ps_sparse_matrix *x, struct te
 
 		linear += tile[-1] * value;
 		PS_FOR_TILE(q, (size + 3) / 4) {
-			quad own = load(tile, q, size) * value;
+			ps_quad own = ps_quad_load(tile, q, size) * value;
 
 			pairs[q] += before[q] * own;
 			before[q] += own;
@@ -81,9 +62,9 @@ sum_tile(size_t size, unsigned form, const struct ps_sparse_matrix *x, struct te
 	if (first == 0)
 		sums->linear = linear;
 	if (size == 1 && first == 2) /* three factors have a sum each */
-		pairs[0] = (quad){ 0, 0, pairs[0][0] };
+		pairs[0] = (ps_quad){ 0, 0, pairs[0][0] };
 	PS_FOR_TILE(q, (size + 3) / 4) {
-		store(t.kept + first, q, size, before[q]);
+		ps_quad_store(t.kept + first, q, size, before[q]);
 		sums->pairs += pairs[q];
 	}
 }
@@ -101,10 +82,10 @@ derive_tile(size_t size, unsigned form, const struct ps_sparse_matrix *x, struct
 {
 	const float *tiles = t.factors + first;
 	float *gradients = s.gradients + first, linear = first == 0 ? s.linear : 0;
-	quad sum[MAX_QUADS];
+	ps_quad sum[MAX_QUADS];
 
 	PS_FOR_TILE(q, (size + 3) / 4)
-		sum[q] = load(t.kept + first, q, size) * s.on_sum;
+		sum[q] = ps_quad_load(t.kept + first, q, size) * s.on_sum;
 #pragma GCC unroll 2
 	for (size_t at = t.entries.first; at < t.entries.end; at++) {
 		size_t offset = ps_column_at(form, x, at) * t.stride;
@@ -112,9 +93,10 @@ derive_tile(size_t size, unsigned form, const struct ps_sparse_matrix *x, struct
 		float on_own = s.on_own * (value * value);
 
 		PS_FOR_TILE(q, (size + 3) / 4)
-			store(tile, q, size,
-			      load(tile, q, size) +
-			          (sum[q] * value + load(tiles + offset, q, size) * on_own));
+			ps_quad_store(
+			    tile, q, size,
+			    ps_quad_load(tile, q, size) +
+			        (sum[q] * value + ps_quad_load(tiles + offset, q, size) * on_own));
 		tile[-1] += linear * value;
 	}
 }
@@ -137,8 +119,7 @@ sum_rows(unsigned form, const struct batch *b)
 
 			PS_IN_TILES(0, b->factors, MAX_TILE, sum_tile, form, &b->x, t, &s);
 			b->scores[r * b->outputs + k] =
-			    s.linear +
-			    b->pair_scale * ((s.pairs[0] + s.pairs[1]) + (s.pairs[2] + s.pairs[3]));
+			    s.linear + b->pair_scale * ps_quad_sum(s.pairs);
 		}
 }
 
