@@ -15,6 +15,7 @@
 enum {
 	PS_MAX_TABLES = 8,
 	PS_MAX_OWN_PARTS = 2, /* tables of options, and fields of the config */
+	PS_CANDIDATE_SIZE = 32,
 
 	/* The tags of the config whose meaning is the model's own. */
 	PS_FIRST_OWN_TAG = 9,
@@ -166,10 +167,9 @@ struct ps_model_type {
 	int (*configure)(struct ps_trainer *t, struct ps_model_config *config,
 	                 struct ps_error *err);
 	int (*initialise)(struct ps_trainer *t, struct ps_error *err);
-	/* Set one of the settings that are tried on held-out rows of small inputs, and return it as
-	 * an option; or, past the last, NULL. */
-	const char *(*set_candidate)(const struct ps_train_options *o,
-	                             struct ps_model_config *config, size_t index);
+	/* For a trial on held-out rows of small inputs: put one candidate in the config's own part,
+	 * and write it as an option.  Return false past the last. */
+	bool (*set_candidate)(struct ps_trainer *t, size_t index, char option[PS_CANDIDATE_SIZE]);
 	/* Last, all workers may read their inputs together.  All but the leader may rely only on
 	 * the config's type and schema. */
 	int (*scan_inputs)(struct ps_trainer *t, struct ps_error *err);

@@ -34,6 +34,7 @@ struct trial {
 	struct ps_block_buffer packed;
 	struct ps_sparse rows;
 	struct ps_buffer scratch;
+	char candidate[PS_CANDIDATE_SIZE]; /* of the model's, that is being tried; or empty */
 	double best;
 	uint32_t best_passes;
 	bool has_failed; /* the job itself */
@@ -131,9 +132,9 @@ set_options(struct trial *trial)
 	o->skipped = NULL;
 }
 
-/* Train once, with that candidate of the model's unless this is NULL, and note the best pass. */
+/* Train once, and note the best pass. */
 static int
-run(struct trial *trial, const size_t *candidate, struct ps_error *err)
+run(struct trial *trial, struct ps_error *err)
 {
 	const struct ps_train_hooks hooks = { .stop_wanted = job_has_failed,
 		                              .validated = record_pass,
@@ -143,8 +144,8 @@ run(struct trial *trial, const size_t *candidate, struct ps_error *err)
 
 	if (ps_embedded_open(&t.client, err) < 0)
 		return -1;
-	if ((status = ps_trainer_prepare(&t, err)) == 0 && candidate)
-		t.model.config.type->set_candidate(t.options, &t.model.config, *candidate);
+	if ((status = ps_trainer_prepare(&t, err)) == 0 && trial->candidate[0])
+		memcpy(t.model.config.own, trial->trainer->model.config.own, PS_OWN_CONFIG_SIZE);
 	/* Whatever stops the trial will stop the job too, which can say at which row. */
 	(void)ps_trainer_run(&t, status, err);
 	ps_disconnect(t.client);
@@ -156,19 +157,18 @@ run(struct trial *trial, const size_t *candidate, struct ps_error *err)
 static int
 choose_passes(struct trial *trial, struct ps_error *err)
 {
-	int status = run(trial, NULL, err);
+	int status = run(trial, err);
 
 	trial->trainer->model.config.job.passes = trial->best_passes;
 	return status;
 }
 
-static const char *
-set_candidate(struct ps_trainer *t, size_t index)
+static bool
+set_candidate(struct trial *trial, size_t index)
 {
-	const struct ps_model_type *type = t->model.config.type;
+	const struct ps_model_type *type = trial->trainer->model.config.type;
 
-	return type->set_candidate ? type->set_candidate(t->options, &t->model.config, index)
-	                           : NULL;
+	return type->set_candidate && type->set_candidate(trial->trainer, index, trial->candidate);
 }
 
 /* They come in order, so the search ends with the first that is no better. */
@@ -180,15 +180,15 @@ choose_candidate(struct trial *trial, struct ps_error *err)
 	size_t best = 0;
 
 	trial->options.passes = PS_MIN(trial->trainer->options->passes, CANDIDATE_PASSES);
-	for (size_t i = 0; i <= best + 1 && set_candidate(trial->trainer, i); i++) {
+	for (size_t i = 0; i <= best + 1 && set_candidate(trial, i); i++) {
 		double before = trial->best;
 
-		if (run(trial, &i, err) < 0)
+		if (run(trial, err) < 0)
 			return -1;
 		best = trial->best < before ? i : best;
 	}
-	snprintf(line, sizeof line, "%s did best on held-out rows",
-	         set_candidate(trial->trainer, best));
+	set_candidate(trial, best);
+	snprintf(line, sizeof line, "%s did best on held-out rows", trial->candidate);
 	if (hooks->remark)
 		hooks->remark(hooks->context, line);
 	return 0;
@@ -198,7 +198,8 @@ int
 ps_trainer_run_trials(struct ps_trainer *t, struct ps_error *err)
 {
 	struct trial trial = { t, .files = { -1, -1 }, .best = INFINITY };
-	bool has_candidates = !ps_inputs_are_followed(t->inputs) && set_candidate(t, 0), failed;
+	bool has_candidates = !ps_inputs_are_followed(t->inputs) && set_candidate(&trial, 0),
+	     failed;
 
 	if (t->sample.rows < MIN_ROWS ||
 	    !(has_candidates || (t->options->is_automatic && !t->options->validation)))

@@ -267,7 +267,7 @@ choose_ranking(struct discovery *d, struct ps_error *err)
 		return -1;
 	if (!is_given && (t->options->loss || !are_all_alike(d)))
 		return 0;
-	if (classes->numbers == classes->count)
+	if (classes->numbers > 0) /* a stray word is then refused at its row */
 		classes->count = classes->numbers = 0;
 	return classes->count <= 1
 	           ? 1

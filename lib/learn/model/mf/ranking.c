@@ -2,23 +2,21 @@
 #include "learn/model/mf/ranking.h"
 
 #include "base/util.h"
+#include "data/input/row-sample.h"
 #include "learn/model/mf/mf.h"
 #include "learn/model/mf/sampled-softmax.h"
 
 enum {
 	DEFAULT_FACTORS = 64,
+	CANDIDATES = 3,
 	DEFAULT_NEGATIVES = 511 /* so that groups divide the batches */
 };
 
 #define RATE_FACTOR 3 /* an embedding's first step should outweigh its random start */
 
-/* The first is the default.  Fewer rows, or less distinct tastes, want a higher one. */
-static const struct {
-	float value;
-	const char *option;
-} temperatures[] = { { 0.12F, "--temperature 0.12" },
-	             { 0.16F, "--temperature 0.16" },
-	             { 0.22F, "--temperature 0.22" } };
+#define TEMPERATURE 0.12 /* for a large input */
+#define MAX_TEMPERATURE 0.5
+#define CANDIDATE_RATIO 1.35
 
 struct options {
 	uint32_t negatives;
@@ -29,7 +27,8 @@ static const struct ps_option rows[] = {
 	{ "--negatives", "N", "ranking: other rows' items that each is compared with (511)",
 	  PS_OPTION(struct options, negatives, u32), .least = 1, .most = 65535,
 	  .agreement = PS_AGREE_IF_GIVEN },
-	{ "--temperature", "X", "ranking: lower fits the rows more closely (0.12; by trial if few)",
+	{ "--temperature", "X",
+	  "ranking: lower fits the rows more closely (0.12; more if they are few)",
 	  PS_OPTION(struct options, temperature, float), .least = 0.02, .most = 10, .digits = 9,
 	  .agreement = PS_AGREE_IF_GIVEN },
 	{ 0 },
@@ -72,6 +71,17 @@ ps_ranking_check_options(const struct ps_train_options *o, const struct ps_loss 
 	return 0;
 }
 
+/* Fewer rows, or less distinct tastes, want a higher one.  Two digits let a user name it. */
+static float
+temperature_of(const struct ps_trainer *t, size_t candidate)
+{
+	double count =
+	    t->is_small && !ps_inputs_are_followed(t->inputs) ? t->profile.rows : PS_SMALL_ROWS;
+	double least = fmin(TEMPERATURE * pow(PS_SMALL_ROWS / count, 1.0 / 6), MAX_TEMPERATURE);
+
+	return (float)(round(100 * least * pow(CANDIDATE_RATIO, (double)candidate)) / 100);
+}
+
 static void
 remark_on_other_columns(const struct ps_trainer *t)
 {
@@ -91,7 +101,7 @@ ps_ranking_create(const struct ps_trainer *t, struct ps_model_config *config)
 	config->has_bias = false;
 	ps_factors_create(t, config,
 	                  (struct ps_factors){ DEFAULT_FACTORS,
-	                                       .pair_scale = 1 / temperatures[0].value,
+	                                       .pair_scale = 1 / temperature_of(t, 0),
 	                                       .init = PS_MF_INIT });
 }
 
@@ -106,15 +116,15 @@ ps_ranking_configure(const struct ps_train_options *o, struct ps_model_config *c
 		ps_factors_of(config)->pair_scale = 1 / options_of(o)->temperature;
 }
 
-const char *
-ps_ranking_set_candidate(const struct ps_train_options *o, struct ps_model_config *config,
-                         size_t index)
+bool
+ps_ranking_set_candidate(struct ps_trainer *t, size_t index, char option[PS_CANDIDATE_SIZE])
 {
-	if (!ps_loss_is_ranking(config->loss) || ps_option_given(o->groups, "--temperature") ||
-	    index >= PS_COUNT(temperatures))
-		return NULL;
-	ps_factors_of(config)->pair_scale = 1 / temperatures[index].value;
-	return temperatures[index].option;
+	if (!ps_loss_is_ranking(t->model.config.loss) ||
+	    ps_option_given(t->options->groups, "--temperature") || index >= CANDIDATES)
+		return false;
+	ps_factors_of(&t->model.config)->pair_scale = 1 / temperature_of(t, index);
+	snprintf(option, PS_CANDIDATE_SIZE, "--temperature %g", temperature_of(t, index));
+	return true;
 }
 
 /* Growing batches would never hold more negatives. */

@@ -13,8 +13,7 @@ int ps_ranking_check_options(const struct ps_train_options *o, const struct ps_l
 /* The model type's functions. */
 void ps_ranking_create(const struct ps_trainer *t, struct ps_model_config *config);
 void ps_ranking_configure(const struct ps_train_options *o, struct ps_model_config *config);
-const char *ps_ranking_set_candidate(const struct ps_train_options *o,
-                                     struct ps_model_config *config, size_t index);
+bool ps_ranking_set_candidate(struct ps_trainer *t, size_t index, char option[PS_CANDIDATE_SIZE]);
 
 /* The rows in a step, or 0 if they grow; and the step. */
 uint32_t ps_ranking_batch(const struct ps_train_options *o);
