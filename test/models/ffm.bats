@@ -55,7 +55,7 @@ columns() {
 @test "after --validate the shards score as the best pass, which later keys were not in" {
 	awk -F , -v OFS=, 'NR > 1 { $5 = 1 - $5 } 1' small.csv >opposite.csv
 	ps-run sh -c '"$@" && ps-eval --live --predict small.csv >live' - \
-		"${FFM[@]}" --factors 16 --validate opposite.csv --patience 1 -o m.psm small.csv
+		"${FFM[@]}" --factors 32 --validate opposite.csv --patience 1 -o m.psm small.csv
 	ps-eval --predict m.psm small.csv | same - live
 }
 

@@ -174,8 +174,8 @@ def field_aware_pairs(aware, fields, factors, c):
         slot = fields.index(field) if field in fields else len(fields)
         return row[(c * (len(fields) + 1) + slot) * factors :][:factors]
 
-    pairs = (zip(part(a, g), part(b, f)) for (f, a), (g, b) in combinations(aware, 2))
-    return sum(x * y for pair in pairs for x, y in pair)
+    pairs = ((part(a, g), part(b, f)) for (f, a), (g, b) in combinations(aware, 2))
+    return sum(a[k] * b[k] for a, b in pairs for k in range(factors))
 
 
 def scores(kind, notes, tables, terms, aware, width):

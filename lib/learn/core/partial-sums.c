@@ -9,6 +9,7 @@
 enum {
 	LISTED = 512, /* partial sums that are picked out at a time */
 	AHEAD = 4,    /* of those, between a prefetch and its use */
+	ROWS_AHEAD = 6,
 	COLUMNS_AHEAD = 64,
 	NO_STRETCH = 1 << 16, /* yet */
 	UNADMITTED
@@ -127,10 +128,18 @@ ps_partial_sums_add(const struct ps_partial_sums *s, size_t share, size_t shares
 	size_t first = s->column_count * share / shares,
 	       end = s->column_count * (share + 1) / shares;
 	const struct column *columns = (void *)s->columns.data;
+	bool is_finite = true;
 
-	for (size_t k = first; k < end; k++)
-		if (columns[k].stretch >= NO_STRETCH)
-			memset(s->gradients + k * s->width, 0, s->width * sizeof *s->gradients);
 	add_partials(s, first, end);
-	return ps_all_finite(s->gradients + first * s->width, (end - first) * s->width);
+	for (size_t k = first; k < end; k++) {
+		float *row = s->gradients + k * s->width;
+
+		if (k + ROWS_AHEAD < end)
+			ps_prefetch_floats(row + ROWS_AHEAD * s->width, s->width);
+		if (columns[k].stretch < NO_STRETCH)
+			is_finite &= ps_all_finite(row, s->width);
+		else
+			memset(row, 0, s->width * sizeof *row);
+	}
+	return is_finite;
 }

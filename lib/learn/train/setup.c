@@ -163,6 +163,16 @@ apply_bounds(struct ps_model_config *config, struct ps_bounds given, struct ps_e
 	return ps_bounds_finish(bounds, err);
 }
 
+/* The filter forgets, so a higher count needs a larger one, or only the commonest keys reach it. */
+static void
+raise_admit(struct ps_bounds *bounds, uint32_t admit)
+{
+	bounds->admit = PS_MAX(bounds->admit, admit);
+	bounds->mib = bounds->mib ? bounds->mib : PS_DEFAULT_ADMIT_MIB;
+	while (2 * bounds->mib < admit)
+		bounds->mib *= 2;
+}
+
 static int
 make_spec(struct ps_table_spec *spec, const struct ps_table_shape *shape,
           const struct ps_trainer *t, struct ps_error *err)
@@ -185,9 +195,8 @@ make_spec(struct ps_table_spec *spec, const struct ps_table_shape *shape,
 	if (ps_spec_parse(spec, shape->name, shape->width, rule, err) < 0)
 		return -1;
 	spec->bounds = shape->by_feature ? config->bounds : spec->bounds;
-	spec->bounds.admit = PS_MAX(spec->bounds.admit, shape->admit);
-	if (ps_bounds_finish(&spec->bounds, err) < 0)
-		return -1;
+	if (shape->admit)
+		raise_admit(&spec->bounds, shape->admit);
 	spec->init = shape->init;
 	spec->seed = shape->seed;
 	if (strcmp(rule, "add") == 0) /* the lanes run the solver */

@@ -4,13 +4,15 @@
  */
 #include "learn/model/ffm/ffm.h"
 
+#include <math.h>
+
 #include "learn/step/minibatch.h"
 #include "learn/tune/tune.h"
 
 enum {
-	FACTORS_PER_STEP = 5, /* a key is admitted to table v after a step for every so many, */
-	MIN_ADMIT = 2,        /* within these bounds */
-	MAX_ADMIT = 32
+	ADMIT_DIVISOR = 50,
+	MIN_ADMIT = 2,
+	MAX_ADMIT = 128
 };
 
 static uint64_t
@@ -20,11 +22,13 @@ width_of_v(const struct ps_model_config *config)
 	       ps_factors_of(config)->count;
 }
 
-/* Most keys are too rare to learn so many weights, and would take most of the time and memory. */
+/* Most keys are too rare to learn their embeddings, and would take most of the time and memory.
+ * With more fields a key has more factors, and also a smaller part in each row's score. */
 static uint32_t
 steps_to_admit(const struct ps_model_config *config)
 {
-	size_t steps = ps_ffm_slots(config) * ps_factors_of(config)->count / FACTORS_PER_STEP;
+	size_t slots = ps_ffm_slots(config);
+	size_t steps = slots * slots * ps_factors_of(config)->count / ADMIT_DIVISOR;
 
 	return (uint32_t)PS_MIN(PS_MAX(steps, MIN_ADMIT), MAX_ADMIT);
 }
@@ -108,12 +112,19 @@ choose_fields(struct ps_trainer *t, struct ps_model_config *config, struct ps_er
 	return 0;
 }
 
+/* So many factors soon fit the noise of a few rows. */
+static float
+default_decay(const struct ps_trainer *t)
+{
+	return (float)fmin(fmax(t->is_small ? 1.5 / sqrt(t->profile.rows) : 0, 0.01), 0.1);
+}
+
 static int
 create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
 	ps_factors_create(t, config,
-	                  (struct ps_factors){ 4, .pair_scale = ps_fm_pair_scale(t), .decay = 0.01F,
-	                                       .init = 0.04F });
+	                  (struct ps_factors){ 4, .pair_scale = ps_fm_pair_scale(t),
+	                                       .decay = default_decay(t), .init = 0.04F });
 	return choose_fields(t, config, err) < 0 ? -1 : ps_trainer_choose_scales(t, config, err);
 }
 
