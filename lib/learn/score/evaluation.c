@@ -8,14 +8,14 @@
 #include "data/print.h"
 
 /* Of one batch, or of all. */
-struct tally {
+struct sums {
 	struct ps_metrics metrics;
 	uint64_t entries, unseen;
 	struct ps_buffer groups; /* a batch's, with --group: a hash for each row */
 };
 
 struct measurement {
-	struct tally tally;
+	struct sums sums;
 	struct ps_unknown_rows unknown;
 	struct ps_groups groups;
 };
@@ -48,7 +48,7 @@ ps_evaluation_close(struct ps_evaluation *e)
 /* Count the entries whose key the model never saw.  The forward pass has zeroed those rows, and a
  * file tells them from weights that are 0.  A value of 0 counts for nothing anyway. */
 static int
-count_unseen(const struct ps_scorer *s, const struct ps_workspace *work, struct tally *tally)
+count_unseen(const struct ps_scorer *s, const struct ps_workspace *work, struct sums *sums)
 {
 	const struct ps_block *block = work->block;
 	const float *values = work->operands.x.values;
@@ -64,8 +64,8 @@ count_unseen(const struct ps_scorer *s, const struct ps_workspace *work, struct 
 		    !ps_weights_has_zero_row(&s->weights[table], block->positions[k]);
 	for (uint32_t i = 0; any && i < block->entries; i++)
 		unseen += is_unseen[ps_block_index(block, i)] & (!values || values[i] != 0);
-	tally->unseen = unseen;
-	tally->entries = block->entries;
+	sums->unseen = unseen;
+	sums->entries = block->entries;
 	free(is_unseen);
 	return 0;
 }
@@ -119,16 +119,16 @@ measure_batch(struct ps_batch_task *task, struct ps_error *err)
 	const struct ps_scorer *scorer = task->inference.scorer;
 	const struct ps_block *block = &task->batch->block;
 	struct ps_workspace *work = &task->inference.work;
-	struct tally *tally = task->result;
-	struct ps_metrics *metrics = &tally->metrics;
+	struct sums *sums = task->result;
+	struct ps_metrics *metrics = &sums->metrics;
 
 	work->allows_unknown = true;
 	if (ps_scorer_fetch(scorer, work, block, err) < 0 ||
 	    ps_workspace_set_targets(work, err) < 0 || ps_workspace_forward(work, err) < 0)
 		return -1;
 	work->bad_row = block->rows;
-	if (count_unseen(scorer, work, tally) < 0 ||
-	    (task->evaluation->options->text.group && hash_groups(work, &tally->groups) < 0))
+	if (count_unseen(scorer, work, sums) < 0 ||
+	    (task->evaluation->options->text.group && hash_groups(work, &sums->groups) < 0))
 		return ps_fail_memory(err);
 	metrics->loss = scorer->model.config.loss;
 	metrics->width = ps_config_outputs(&scorer->model.config);
@@ -141,40 +141,40 @@ measure_batch(struct ps_batch_task *task, struct ps_error *err)
 }
 
 static int
-add_tally(const struct ps_batch_task *task, void *context, struct ps_error *err)
+add_sums(const struct ps_batch_task *task, void *context, struct ps_error *err)
 {
 	const struct ps_block *block = &task->batch->block;
-	const struct tally *tally = task->result;
+	const struct sums *sums = task->result;
 	struct measurement *m = context;
 
-	for (uint32_t r = 0; tally->metrics.rows < block->rows && r < block->rows; r++)
+	for (uint32_t r = 0; sums->metrics.rows < block->rows && r < block->rows; r++)
 		ps_note_if_unknown(&m->unknown, task, r);
-	m->tally.entries += tally->entries;
-	m->tally.unseen += tally->unseen;
-	if (ps_groups_add(&m->groups, (void *)tally->groups.data,
-	                  tally->groups.size / sizeof(uint64_t), err) < 0)
+	m->sums.entries += sums->entries;
+	m->sums.unseen += sums->unseen;
+	if (ps_groups_add(&m->groups, (void *)sums->groups.data,
+	                  sums->groups.size / sizeof(uint64_t), err) < 0)
 		return -1;
-	return ps_metrics_merge(&m->tally.metrics, &tally->metrics, err);
+	return ps_metrics_merge(&m->sums.metrics, &sums->metrics, err);
 }
 
 static void
-free_tally(void *result)
+free_sums(void *result)
 {
-	struct tally *tally = result;
+	struct sums *sums = result;
 
-	ps_metrics_free(&tally->metrics);
-	ps_buffer_free(&tally->groups);
+	ps_metrics_free(&sums->metrics);
+	ps_buffer_free(&sums->groups);
 }
 
 static int
 find_group_auc(const struct ps_evaluation *e, struct measurement *m, double *auc,
                struct ps_error *err)
 {
-	if (m->groups.missing == m->tally.metrics.rows)
+	if (m->groups.missing == m->sums.metrics.rows)
 		return ps_fail(err, "%s: --group \"%s\": no row has a value",
 		               ps_inputs_name(e->inputs),
 		               ps_show(ps_str_of(e->options->text.group)).text);
-	return ps_groups_auc(&m->groups, (void *)m->tally.metrics.ranked.data, auc, err);
+	return ps_groups_auc(&m->groups, (void *)m->sums.metrics.ranked.data, auc, err);
 }
 
 static int
@@ -183,19 +183,19 @@ sum_up(const struct ps_evaluation *e, struct measurement *m, struct ps_figures *
 {
 	double group_auc = NAN;
 
-	if (m->tally.metrics.rows == 0)
+	if (m->sums.metrics.rows == 0)
 		return ps_refuse_unknown(&m->unknown, e, err);
-	if (m->tally.metrics.importance <= 0)
+	if (m->sums.metrics.importance <= 0)
 		return ps_fail(err, "%s: every row has weight 0", ps_inputs_name(e->inputs));
 	if (e->options->text.group && find_group_auc(e, m, &group_auc, err) < 0)
 		return -1;
-	*figures = ps_metrics_figures(&m->tally.metrics, e->curves);
+	*figures = ps_metrics_figures(&m->sums.metrics, e->curves);
 	figures->group_auc = group_auc;
 	figures->ungrouped_rows = m->groups.missing;
 	/* The shards cannot tell an unseen key from one whose weight l1 has taken away. */
 	if (!(e->scorer.client && e->scorer.model.config.tuning.l1 > 0))
 		figures->unseen =
-		    m->tally.entries ? (double)m->tally.unseen / (double)m->tally.entries : 0;
+		    m->sums.entries ? (double)m->sums.unseen / (double)m->sums.entries : 0;
 	figures->unknown_rows = m->unknown.count;
 	ps_classes_text(&m->unknown.labels, figures->unknown_labels);
 	return 0;
@@ -205,15 +205,15 @@ int
 ps_evaluation_measure(struct ps_evaluation *e, struct ps_figures *figures, struct ps_error *err)
 {
 	const struct ps_model_config *config = &e->scorer.model.config;
-	const struct ps_batch_visitor visitor = { 0, sizeof(struct tally), measure_batch, add_tally,
-		                                  free_tally };
-	struct measurement m = { .tally.metrics = { config->loss,
-		                                    .width = ps_config_outputs(config) } };
+	const struct ps_batch_visitor visitor = { 0, sizeof(struct sums), measure_batch, add_sums,
+		                                  free_sums };
+	struct measurement m = { .sums.metrics = { config->loss,
+		                                   .width = ps_config_outputs(config) } };
 	int status = ps_evaluation_scan(e, &visitor, &m, err);
 
 	if (status == 0)
 		status = sum_up(e, &m, figures, err);
-	free_tally(&m.tally);
+	free_sums(&m.sums);
 	ps_groups_free(&m.groups);
 	return status;
 }

@@ -5,7 +5,6 @@
 #include "learn/model/mf/mf.h"
 
 enum {
-
 	MAX_TILE = 16
 };
 

@@ -24,8 +24,7 @@ struct search {
 	struct ps_item_query *queries;
 	size_t count;
 	_Alignas(PS_CACHE_LINE) float estimates[PS_QUERIES_AT_ONCE][PANEL];
-	float thresholds[PS_QUERIES_AT_ONCE]; /* an item whose estimate is lower cannot be among the
-	                                         best */
+	float thresholds[PS_QUERIES_AT_ONCE]; /* the least estimate that may be among the best */
 	double offsets[PS_QUERIES_AT_ONCE]; /* from a score over the scale to its least estimate */
 	size_t passed[PS_QUERIES_AT_ONCE];  /* seen items */
 };

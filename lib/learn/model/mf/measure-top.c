@@ -5,7 +5,7 @@
 #include "learn/model/mf/recommender.h"
 #include "learn/score/truth.h"
 
-struct tally {
+struct measurement {
 	struct ps_recommender recommender;
 	const struct ps_truth *truth;
 	size_t top;
@@ -25,23 +25,23 @@ gain_at(size_t rank)
 }
 
 static void
-count_pairs(struct tally *t, struct ps_sorted_keys wanted, struct ps_sorted_keys seen)
+count_pairs(struct measurement *m, struct ps_sorted_keys wanted, struct ps_sorted_keys seen)
 {
-	t->sums.has_seen |= seen.count > 0;
-	t->sums.pairs += wanted.count;
+	m->sums.has_seen |= seen.count > 0;
+	m->sums.pairs += wanted.count;
 	for (size_t i = 0; i < wanted.count; i++)
 		if (has(seen, wanted.positions[i]))
-			t->sums.seen_pairs++;
-		else if (!has(t->recommender.index.items, wanted.positions[i]))
-			t->sums.unknown_pairs++;
+			m->sums.seen_pairs++;
+		else if (!has(m->recommender.index.items, wanted.positions[i]))
+			m->sums.unknown_pairs++;
 }
 
 static int
-add_user(void *tally, size_t user, const struct ps_item_query *answer, struct ps_error *err)
+add_user(void *measurement, size_t user, const struct ps_item_query *answer, struct ps_error *err)
 {
-	struct tally *t = tally;
-	const struct ps_item_index *index = &t->recommender.index;
-	const struct ps_sorted_keys wanted = ps_truth_of(t->truth, user);
+	struct measurement *m = measurement;
+	const struct ps_item_index *index = &m->recommender.index;
+	const struct ps_sorted_keys wanted = ps_truth_of(m->truth, user);
 	double hits = 0, gain = 0, ideal = 0;
 
 	(void)err;
@@ -50,13 +50,13 @@ add_user(void *tally, size_t user, const struct ps_item_query *answer, struct ps
 			hits++;
 			gain += gain_at(rank);
 		}
-	for (size_t rank = 0; rank < t->top && rank < wanted.count; rank++)
+	for (size_t rank = 0; rank < m->top && rank < wanted.count; rank++)
 		ideal += gain_at(rank);
-	t->sums.users++;
-	t->sums.recall += hits / (double)wanted.count;
-	t->sums.ndcg += gain / ideal;
-	t->sums.unknown_users += ps_row_is_zero(answer->user, 1 + index->factors->count);
-	count_pairs(t, wanted, answer->seen);
+	m->sums.users++;
+	m->sums.recall += hits / (double)wanted.count;
+	m->sums.ndcg += gain / ideal;
+	m->sums.unknown_users += ps_row_is_zero(answer->user, 1 + index->factors->count);
+	count_pairs(m, wanted, answer->seen);
 	return 0;
 }
 
@@ -64,16 +64,16 @@ int
 ps_mf_measure_top(const struct ps_scorer *scorer, const struct ps_truth *truth, size_t top,
                   struct ps_top_figures *figures, struct ps_error *err)
 {
-	struct tally t = { .truth = truth, .top = top };
-	bool failed = ps_recommender_open(&t.recommender, scorer, err) < 0 ||
-	              ps_recommend(&t.recommender, &truth->seen, top, add_user, &t, err) < 0;
+	struct measurement m = { .truth = truth, .top = top };
+	bool failed = ps_recommender_open(&m.recommender, scorer, err) < 0 ||
+	              ps_recommend(&m.recommender, &truth->seen, top, add_user, &m, err) < 0;
 
-	ps_recommender_close(&t.recommender);
+	ps_recommender_close(&m.recommender);
 	if (failed)
 		return -1;
-	*figures = t.sums;
-	figures->recall /= (double)t.sums.users;
-	figures->ndcg /= (double)t.sums.users;
+	*figures = m.sums;
+	figures->recall /= (double)m.sums.users;
+	figures->ndcg /= (double)m.sums.users;
 	figures->incomplete_rows = truth->held_out.incomplete_rows;
 	figures->negative_rows = truth->held_out.negative_rows;
 	return 0;
