@@ -223,7 +223,7 @@ print_top_figures(const struct ps_eval_options *options, struct ps_error *error)
 	if (options->input_count && !f.has_seen)
 		warnx("no items were left out: the inputs have none for the users of --truth");
 	warn_of_rows(f.incomplete_rows, "of --truth left out, for lack of a user or an item");
-	warn_of_rows(f.negative_rows, "of --truth left out, with a label of 0 or less");
+	warn_of_rows(f.negative_rows, "of --truth left out, with a label that says no");
 	warn_of_share(f.seen_pairs, f.pairs,
 	              "pairs of --truth counted as missed, being seen already");
 	warn_of_share(f.unknown_pairs, f.pairs,

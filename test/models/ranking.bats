@@ -37,6 +37,8 @@ setup() {
 	read -ra chosen < <(grep -o -- '--temperature [0-9.]*' log)
 	"${MF[@]}" "${chosen[@]}" -o named.psm train.csv
 	same m.psm named.psm
+	run -0 ps-worker --model mf --categorical 1,2 --factors 1 < <(seq -f %g,7 500)
+	[[ $output != *'did best'* ]] # no held-out row's user is known
 }
 
 @test "labels that are all the same are clicks, and one that differs makes them ratings" {
@@ -63,6 +65,22 @@ setup() {
 		# The six weights above 0 have the mean 8 / 6.
 		near "$(cut -f 2,3 got | figure "${item% *}")" "log(1 + ${item#* } * 6 / 8) / 2"
 	done
+}
+
+@test "true and false are counts, and --truth leaves out the rows whose label says no" {
+	{ sed '1s/$/,y/; 2,$s/$/,1/' train.csv && sed '1d; s/$/,0/' test.csv; } >ones.csv
+	sed 's/,1$/,True/; s/,0$/,false/' ones.csv >words.csv
+	sed 's/,1$/,kept/; s/,0$/,dropped/' ones.csv >classes.csv
+	"${QUICK[@]}" --loss ranking -o m.psm ones.csv
+	"${QUICK[@]}" --loss ranking -o words.psm words.csv
+	same m.psm words.psm
+	equal "$(recall m.psm words.csv)" "$(recall m.psm train.csv)"
+	"${MF[@]}" --loss logistic --passes 1 -o classes.psm classes.csv
+	equal "$(recall classes.psm classes.csv)" "$(recall classes.psm train.csv)"
+	run -1 ps-eval --top 2 --truth classes.csv m.psm
+	[[ $output == *'classes.csv:2: label "kept": expected a number, or a word that'* ]]
+	run -1 "${MF[@]}" words.csv
+	[[ $output == *'the labels are True,false, and not ratings; give --loss logistic'* ]]
 }
 
 @test "of two items that a user clicked, that with the larger count or weight ranks higher" {
@@ -124,6 +142,11 @@ setup() {
 	refuses 1 'the labels are buy,view' "${MF[@]}" --loss ranking <<<$'user,item,y\na,x,view\nb,x,buy'
 	refuses 1 'no row has a user, an item, and a count' "${MF[@]}" <<<$'user,item,y\na,x,0\nb,x,0'
 	refuses 1 'the row has no label' "${MF[@]}" --loss squared train.csv
+	refuses 1 '--validate: its pairs are all in the inputs' "${QUICK[@]}" --validate train.csv train.csv
+	clicks 90 9 1 >strangers.csv
+	refuses 1 '--validate: none of its users is in' "${QUICK[@]}" --validate strangers.csv train.csv
+	printf '%s\n' user,item u1,new >new.csv
+	refuses 1 "--validate: none of its users' new items" "${QUICK[@]}" --validate new.csv train.csv
 	refuses 2 '--negatives applies only to --loss ranking' "${MF[@]}" --negatives 9 rated.csv
 	refuses 2 '--loss ranking applies only to --model mf' ps-worker --loss ranking rated.csv
 	refuses 2 '--decay does not apply' "${MF[@]}" --decay 1 train.csv

@@ -59,7 +59,7 @@ setup() {
 	grep 'no items were left out' notes
 	differ none wanted
 	run -0 ps-eval --top 4 --truth - m.psm <<<$'user,item,rating\nu1,,1\nu2,i1,0\nu3,i1,1'
-	[[ $output == *'1 row of --truth left out'*'1 row of --truth left out, with a label of 0'*$'users\t1\n'* ]]
+	[[ $output == *'1 row of --truth left out'*'1 row of --truth left out, with a label that says no'*$'users\t1\n'* ]]
 	run -1 ps-eval --top 4 --truth - m.psm <<<'user,item'
 	[[ $output == *'no row has a user and an item' ]]
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/hash.h"
 #include "base/number.h"
@@ -71,6 +72,16 @@ ps_classes_match(const struct ps_classes *classes, struct ps_label label)
 		if (ps_same_word(ps_class_label(classes, i).word, label.word))
 			index = (int)i;
 	return index;
+}
+
+double
+ps_label_as_count(struct ps_label label)
+{
+	if (!label.word[0])
+		return label.number;
+	if (strcasecmp(label.word, "true") == 0 || strcasecmp(label.word, "yes") == 0)
+		return 1;
+	return strcasecmp(label.word, "false") == 0 || strcasecmp(label.word, "no") == 0 ? 0 : NAN;
 }
 
 static bool

@@ -29,6 +29,9 @@ int ps_classes_find(const struct ps_classes *classes, struct ps_label label);
 /* The same, but a word may be spelled in another case. */
 int ps_classes_match(const struct ps_classes *classes, struct ps_label label);
 
+/* The label as a number of clicks: true and yes are 1, false and no are 0, other words NaN. */
+double ps_label_as_count(struct ps_label label);
+
 /* Add a label unless it is there.  Return false if there is no room for it. */
 bool ps_classes_add(struct ps_classes *classes, struct ps_label label);
 

@@ -211,16 +211,18 @@ find_confidences(struct ps_workspace *work, struct ps_error *err)
 {
 	for (uint32_t r = 0; r < work->block->rows; r++) {
 		struct ps_label label = ps_block_label(work->block, r);
+		double count = ps_label_as_count(label);
 
 		work->bad_row = r;
-		if (label.word[0] && ps_classes_match(&work->model->config.classes, label) < 0)
+		if (isnan(count) && label.word[0] &&
+		    ps_classes_match(&work->model->config.classes, label) < 0)
 			return ps_fail_token(err, "label", ps_str_of(label.word),
 			                     "expected a count, for ranking loss");
-		if (label.number < 0)
+		if (count < 0)
 			return ps_fail(err,
 			               "label %g: expected a count of 0 or more, for ranking loss",
-			               label.number);
-		work->targets[r] = isnan(label.number) ? 1 : (float)(log1p(label.number) / M_LN2);
+			               count);
+		work->targets[r] = isnan(count) ? 1 : (float)(log1p(count) / M_LN2);
 	}
 	return 0;
 }

@@ -151,6 +151,7 @@ read_truth(struct ps_evaluation *e, struct ps_truth *truth, struct ps_error *err
 {
 	const struct ps_eval_options *o = e->options;
 	struct ps_truth_options inputs = { .seen = o->input_count ? e->inputs : NULL,
+		                           .classes = &e->scorer.model.config.classes,
 		                           .is_last = true };
 	struct ps_inputs **held_out = &inputs.held_out;
 	bool failed;

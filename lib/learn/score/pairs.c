@@ -1,11 +1,15 @@
 #include "learn/score/pairs.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+#include "data/lex/str.h"
 
 #define ABSENT SIZE_MAX
 
 struct reader {
 	struct ps_pairs *pairs;
+	struct ps_inputs *inputs;
 	bool adds_users;
 	struct ps_buffer users, items; /* of each pair: an index, and a position */
 };
@@ -38,6 +42,21 @@ find_entry(const struct ps_sparse *rows, size_t row, enum ps_pair_field field)
 	return ABSENT;
 }
 
+/* Return 1 for a count of 0 or less, or the smaller of two classes; no label is a click. */
+static int
+is_negative(const struct ps_classes *classes, struct ps_label label, struct ps_error *err)
+{
+	int index = ps_classes_match(classes, label);
+	double count = ps_label_as_count(label);
+
+	if (index >= 0)
+		return classes->count == 2 && index == 0;
+	if (isnan(count) && label.word[0])
+		return ps_fail_token(err, "label", ps_str_of(label.word),
+		                     "expected a number, or a word that the model was trained on");
+	return count <= 0;
+}
+
 static int
 read_row(struct reader *r, const struct ps_sparse *rows, size_t row, struct ps_error *err)
 {
@@ -45,11 +64,16 @@ read_row(struct reader *r, const struct ps_sparse *rows, size_t row, struct ps_e
 	size_t user = find_entry(rows, row, PS_USER_FIELD);
 	size_t item = find_entry(rows, row, PS_ITEM_FIELD);
 	uint64_t position, number;
+	int negative;
 
 	pairs->incomplete_rows += user == ABSENT || item == ABSENT;
 	if (user == ABSENT)
 		return 0;
-	if (pairs->only_positive && rows->labels[row] <= 0) {
+	negative =
+	    pairs->classes ? is_negative(pairs->classes, ps_sparse_label(rows, row), err) : 0;
+	if (negative < 0)
+		return ps_inputs_fail_at(r->inputs, &rows->origins[row], err);
+	if (negative) {
 		pairs->negative_rows++;
 		return 0;
 	}
@@ -125,7 +149,7 @@ group_by_user(struct reader *r, struct ps_error *err)
 int
 ps_pairs_read(struct ps_pairs *pairs, struct ps_inputs *inputs, bool is_last, struct ps_error *err)
 {
-	struct reader r = { pairs, .adds_users = pairs->users.count == 0 };
+	struct reader r = { pairs, inputs, .adds_users = pairs->users.count == 0 };
 	const struct ps_scan_options scan = { .wants = r.adds_users ? PS_WANT_NAMES : 0,
 		                              .is_last = is_last,
 		                              .visit = read_rows,

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/sort.h"
 #include "data/input/inputs.h"
+#include "learn/core/classes.h"
 #include "learn/score/id-list.h"
 
 enum ps_pair_field {
@@ -14,7 +15,8 @@ enum ps_pair_field {
 
 /* Zero it to start, and free it even after a failure. */
 struct ps_pairs {
-	bool only_positive;      /* the owner's to set: pass over rows whose label is 0 or less */
+	/* The owner's to set: a model's, to pass over the rows whose label is negative; or NULL. */
+	const struct ps_classes *classes;
 	struct ps_id_list users; /* in the order in which they came */
 	struct ps_map numbers;   /* from a user's position to 1 + its index */
 	size_t *starts;          /* of each user's items, once they are read */

@@ -29,14 +29,14 @@ choose_users(struct ps_truth *truth, size_t most, struct ps_error *err)
 int
 ps_truth_read(struct ps_truth *truth, const struct ps_truth_options *o, struct ps_error *err)
 {
-	truth->held_out.only_positive = true;
+	truth->held_out.classes = o->classes;
 	if (ps_pairs_read(&truth->held_out, o->held_out, o->is_last, err) < 0 ||
 	    choose_users(truth, o->most_users ? o->most_users : SIZE_MAX, err) < 0)
 		return -1;
 	if (truth->seen.users.count == 0)
 		return ps_fail(err, "%s: no row has a user and an item%s",
 		               ps_inputs_name(o->held_out),
-		               truth->held_out.negative_rows ? ", and a label above 0" : "");
+		               truth->held_out.negative_rows ? ", and a positive label" : "");
 	return o->seen ? ps_pairs_read(&truth->seen, o->seen, o->is_last, err) : 0;
 }
 

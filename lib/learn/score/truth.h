@@ -19,6 +19,7 @@ struct ps_truth {
  * though a pipe must have no other reader for now. */
 struct ps_truth_options {
 	struct ps_inputs *held_out, *seen; /* the second may be NULL */
+	const struct ps_classes *classes;  /* the model's */
 	size_t most_users;                 /* in a sample by the hash of their keys; 0 for all */
 	bool is_last;
 };

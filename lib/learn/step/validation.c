@@ -181,14 +181,16 @@ read_truth(struct ps_trainer *t, struct ps_error *err)
 {
 	struct ps_eval_options options = validation_of(t);
 	struct ps_evaluation e = { .options = &options };
-	bool failed = open_evaluation(t, &e, err) < 0 ||
-	              ps_truth_read(&t->truth,
-	                            &(struct ps_truth_options){ e.inputs, t->inputs,
-	                                                        .most_users = RANKED_USERS },
-	                            err) < 0;
+	struct ps_truth_options truth = { .seen = t->inputs,
+		                          .classes = &t->model.config.classes,
+		                          .most_users = RANKED_USERS };
+	int status = open_evaluation(t, &e, err);
 
+	truth.held_out = e.inputs;
+	if (status == 0)
+		status = ps_truth_read(&t->truth, &truth, err);
 	ps_evaluation_close(&e);
-	return failed ? ps_fail_at(err, "--validate") : 0;
+	return status < 0 ? ps_fail_at(err, "--validate") : 0;
 }
 
 /* Only one worker measures.  But a pipe can have no other reader once its lane has begun. */
@@ -201,6 +203,25 @@ ps_validation_start(struct ps_trainer *t, struct ps_error *err)
 	                                                                      : 0;
 }
 
+/* Such a file would score every pass alike, and so choose the first.  Under bounds, though, a later
+ * pass may know more users and items. */
+static int
+refuse_useless_truth(const struct ps_trainer *t, const struct ps_top_figures *top,
+                     struct ps_error *err)
+{
+	if (top->seen_pairs == top->pairs)
+		return ps_fail(err,
+		               "its pairs are all in the inputs too; hold some out of training");
+	if (ps_is_bounded(t->model.config.bounds))
+		return 0;
+	if (top->unknown_users == top->users)
+		return ps_fail(err, "none of its users is in the inputs; hold out some of each "
+		                    "user's rows, and not whole users");
+	if (top->seen_pairs + top->unknown_pairs == top->pairs)
+		return ps_fail(err, "none of its users' new items is in the inputs");
+	return 0;
+}
+
 static int
 measure_ranking(struct ps_trainer *t, struct ps_figures *figures, struct ps_error *err)
 {
@@ -209,7 +230,8 @@ measure_ranking(struct ps_trainer *t, struct ps_figures *figures, struct ps_erro
 
 	if (t->truth.seen.users.count == 0 && read_truth(t, err) < 0)
 		return -1;
-	if (t->model.config.type->measure_top(&scorer, &t->truth, RANKED_ITEMS, &top, err) < 0)
+	if (t->model.config.type->measure_top(&scorer, &t->truth, RANKED_ITEMS, &top, err) < 0 ||
+	    refuse_useless_truth(t, &top, err) < 0)
 		return ps_fail_at(err, "--validate");
 	*figures = ps_no_figures();
 	figures->recall = top.recall;

@@ -189,7 +189,7 @@ choose_candidate(struct trial *trial, struct ps_error *err)
 	}
 	set_candidate(trial, best);
 	snprintf(line, sizeof line, "%s did best on held-out rows", trial->candidate);
-	if (hooks->remark)
+	if (hooks->remark && isfinite(trial->best))
 		hooks->remark(hooks->context, line);
 	return 0;
 }

@@ -246,7 +246,7 @@ are_all_alike(const struct discovery *d)
 	                                  d->classes->numbers == 0 || d->classes->labels[0] == 1);
 }
 
-/* Return 1 if the loss is to be ranking; a label that is a word is then the one class.  Workers
+/* Return 1 if the loss is to be ranking; a label that is no count is then the one class.  Workers
  * agree even if only some name the model's default loss, so that must not change what they read. */
 static int
 choose_ranking(struct discovery *d, struct ps_error *err)
@@ -265,9 +265,15 @@ choose_ranking(struct discovery *d, struct ps_error *err)
 	if (find_labels(d, err) < 0 ||
 	    (classes->numbers == 0 && merge_spellings(name, classes, err) < 0))
 		return -1;
+	if (!t->options->loss && classes->count == 2 && classes->numbers == 0)
+		return ps_fail(err,
+		               "%s: the labels are %s, and not ratings; give --loss logistic to "
+		               "predict them, or --loss ranking to recommend from clicks",
+		               name, ps_classes_text(classes, text));
 	if (!is_given && (t->options->loss || !are_all_alike(d)))
 		return 0;
-	if (classes->numbers > 0) /* a stray word is then refused at its row */
+	/* Among counts, a stray word is refused at its row. */
+	if (classes->count > 0 && !isnan(ps_label_as_count(ps_class_label(classes, 0))))
 		classes->count = classes->numbers = 0;
 	return classes->count <= 1
 	           ? 1

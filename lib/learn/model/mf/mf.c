@@ -86,13 +86,15 @@ require_user_and_item(const struct ps_trainer *t, struct ps_error *err)
 static int
 create(struct ps_trainer *t, struct ps_model_config *config, struct ps_error *err)
 {
+	if (require_user_and_item(t, err) < 0)
+		return -1;
 	if (ps_loss_is_ranking(config->loss))
 		ps_ranking_create(t, config);
 	else
 		ps_factors_create(
 		    t, config,
 		    (struct ps_factors){ 32, .pair_scale = 2, .decay = 0.1F, .init = PS_MF_INIT });
-	return require_user_and_item(t, err);
+	return 0;
 }
 
 static int
