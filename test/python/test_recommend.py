@@ -24,7 +24,7 @@ def draw(path, count, seed):
     random = np.random.default_rng(seed)
     users = np.append(np.arange(USERS), random.integers(USERS, size=count - USERS))
     items = (ITEMS * random.random(count) ** 2).astype(int)
-    rows = (f"u{u},i{i},{(u + i) % 3 + i % 2}\n" for u, i in zip(users, items, strict=True))
+    rows = (f"u{u},i{i},{1 + (u + i) % 3 + i % 2}\n" for u, i in zip(users, items, strict=True))
     Path(path).write_text("user,item,rating\n" + "".join(rows))
     has = np.zeros((USERS, ITEMS), bool)
     has[users, items] = True
