@@ -57,13 +57,13 @@ setup() {
 }
 
 @test "counts, weights and repeats make an item popular, and an unknown user gets those" {
-	printf '%s\n' user,item,n,w a,x,1,1 b,x,1,1 a,y,255,1 c,z,1,3 c,never,0,1 c,,1,1 d,zero,9,0 >rows.csv
+	printf '%s\n' user,item,n,w a,x,1,1 b,x,1,1 a,y,255,1 c,z,1,27 c,never,0,1 c,,1,1 d,zero,9,0 >rows.csv
 	"${QUICK[@]}" --loss ranking --label n --weight w -o m.psm rows.csv
 	ps-eval --top 9 --user stranger m.psm >got
 	equal "$(head -n 3 got | cut -f 2 | xargs)" 'y z x'
 	for item in 'y 8' 'z 3' 'x 2' 'never 0' 'zero 0'; do
-		# The six weights above 0 have the mean 8 / 6.
-		near "$(cut -f 2,3 got | figure "${item% *}")" "log(1 + ${item#* } * 6 / 8) / 2"
+		# The six weights above 0 have the mean 32 / 6.
+		near "$(cut -f 2,3 got | figure "${item% *}")" "log(1 + ${item#* } * (6 / 32)^(1 / 3)) / 2"
 	done
 }
 

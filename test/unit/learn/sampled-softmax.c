@@ -38,7 +38,8 @@ static struct ps_error err;
 static double
 confidence(const struct fixture *f, size_t row)
 {
-	return f->weights[row] * (isnan(f->labels[row]) ? 1 : log2(1 + f->labels[row]));
+	return cbrt((double)f->weights[row]) *
+	       (isnan(f->labels[row]) ? 1 : log2(1 + f->labels[row]));
 }
 
 static void

@@ -221,7 +221,8 @@ scatter(void *batch, size_t field)
 		    b->factors);
 }
 
-/* Those of the rows that have a user, an item and some confidence. */
+/* Those of the rows that have a user, an item and some confidence.  Weights such as seconds watched
+ * have a long tail, and in full a few rows would drown the rest. */
 static void
 list_pairs(struct batch *b)
 {
@@ -231,9 +232,10 @@ list_pairs(struct batch *b)
 	work->weight = 0;
 	for (uint32_t r = 0; r < work->block->rows; r++) {
 		struct pair *pair = &b->pairs[b->count];
+		float weight = ps_block_weight(work->block, r) / unit;
 
 		ps_mf_locate(&work->operands, r, pair->keys);
-		pair->confidence = work->targets[r] * (ps_block_weight(work->block, r) / unit);
+		pair->confidence = work->targets[r] * (weight == 1 ? 1 : cbrtf(weight));
 		if (pair->confidence < FLT_MIN || pair->keys[PS_USER_FIELD] == PS_MF_ABSENT ||
 		    pair->keys[PS_ITEM_FIELD] == PS_MF_ABSENT)
 			continue;
