@@ -5,6 +5,7 @@
 
 #include "base/util.h"
 #include "learn/core/clip.h"
+#include "learn/step/best-pass.h"
 #include "learn/step/validation.h"
 
 static const char global_step_name[] = "solver/ledger"; /* as checkpoints have it */
@@ -458,7 +459,7 @@ summarise(const struct ps_progress *end, ps_notice *notice)
 
 const struct ps_algorithm ps_minibatch_algorithm = {
 	.before_tables = before_tables,
-	.after_tables = ps_validation_prepare,
+	.after_tables = ps_best_pass_prepare,
 	.start = start,
 	.stop = stop,
 	.lane_size = sizeof(struct ps_minibatch_lane),

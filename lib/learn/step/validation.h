@@ -8,9 +8,6 @@
 /* Fail now if the input cannot be read, or an output would replace it. */
 int ps_validation_check(const struct ps_trainer *t, struct ps_error *err);
 
-/* Under --validate, make room for the best pass, once the model's tables are there. */
-int ps_validation_prepare(struct ps_trainer *t, struct ps_error *err);
-
 /* In each worker, before its lanes. */
 int ps_validation_start(struct ps_trainer *t, struct ps_error *err);
 
