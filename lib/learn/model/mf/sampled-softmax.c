@@ -131,7 +131,8 @@ PS_KERNEL(softmax,
 	for (size_t i = 0; i < columns; i++)
 		row[i] = ps_round_for_matmul(row[i] * share);
 	row[own] = ps_round_for_matmul(-slope);
-	pair->loss = pair->confidence * (log(total / fmax(weights[own], FLT_MIN)) - own_score);
+	pair->loss =
+	    pair->confidence * (log((double)total / fmaxf(weights[own], FLT_MIN)) - own_score);
 }
 
 PS_KERNEL(add, (float *restrict sums, const float *restrict terms, size_t count),
