@@ -104,7 +104,7 @@ SERVED = $(call test_files,cluster/startup cluster/elastic faults/shutdown clust
 UNSANITIZED = $(call test_files,project/* cluster/python-client)
 # Threads read input, fetch it, serve requests, send heartbeats, seal messages and share a predictor.
 THREADED = $(patsubst %,test/unit/%.c,base/thread-pool io/io data/prefetch learn/predict \
-	learn/gradient client/scan) \
+	learn/gradient learn/sampled-softmax client/scan) \
 	$(call test_files,data/compressed faults/exactly-once models/online models/serving \
 	cluster/threads remote/http)
 ifeq ($(SANITIZE),thread)
