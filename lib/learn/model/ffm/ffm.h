@@ -23,7 +23,7 @@ ps_ffm_slots(const struct ps_model_config *config)
 	return ps_factors_of(config)->field_count + 1;
 }
 
-/* pairs.c: make scores of the sums of the other terms.  In training, also derive table v. */
+/* terms.c: make scores of the sums of the other terms.  In training, also derive table v. */
 void ps_ffm_finish_scores(const struct ps_operands *operands);
 size_t ps_ffm_scratch_floats(const struct ps_model_config *config);
 
