@@ -151,16 +151,14 @@ read_truth(struct ps_evaluation *e, struct ps_truth *truth, struct ps_error *err
 {
 	const struct ps_eval_options *o = e->options;
 	struct ps_truth_options inputs = { .seen = o->input_count ? e->inputs : NULL,
-		                           .classes = &e->scorer.model.config.classes,
+		                           .config = &e->scorer.model.config,
 		                           .is_last = true };
 	struct ps_inputs **held_out = &inputs.held_out;
 	bool failed;
 
 	if (ps_inputs_open(held_out, &o->truth, 1, &o->text, err) < 0)
 		return -1;
-	ps_inputs_ignore_other_columns(*held_out);
 	failed = ps_inputs_refuse_output(*held_out, o->output, err) < 0 ||
-	         ps_inputs_set_schema(*held_out, e->scorer.model.config.schema, true, err) < 0 ||
 	         ps_truth_read(truth, &inputs, err) < 0;
 	if (o->skipped_truth)
 		ps_inputs_skipped(*held_out, o->skipped_truth);

@@ -29,8 +29,10 @@ choose_users(struct ps_truth *truth, size_t most, struct ps_error *err)
 int
 ps_truth_read(struct ps_truth *truth, const struct ps_truth_options *o, struct ps_error *err)
 {
-	truth->held_out.classes = o->classes;
-	if (ps_pairs_read(&truth->held_out, o->held_out, o->is_last, err) < 0 ||
+	truth->held_out.classes = &o->config->classes;
+	ps_inputs_ignore_other_columns(o->held_out);
+	if (ps_inputs_set_schema(o->held_out, o->config->schema, true, err) < 0 ||
+	    ps_pairs_read(&truth->held_out, o->held_out, o->is_last, err) < 0 ||
 	    choose_users(truth, o->most_users ? o->most_users : SIZE_MAX, err) < 0)
 		return -1;
 	if (truth->seen.users.count == 0)

@@ -7,6 +7,7 @@
 #ifndef PS_LEARN_SCORE_TRUTH_H
 #define PS_LEARN_SCORE_TRUTH_H
 
+#include "learn/core/config.h"
 #include "learn/score/pairs.h"
 
 /* Zero it to start, and free it even after a failure. */
@@ -15,12 +16,12 @@ struct ps_truth {
 	struct ps_pairs seen;     /* of those who are measured */
 };
 
-/* The inputs have the model's schema, and are not kept.  Without is_last they can be read again,
- * though a pipe must have no other reader for now. */
+/* `held_out` is given the model's schema, and `seen` has it; neither is kept.  Without is_last
+ * they can be read again, though a pipe must have no other reader for now. */
 struct ps_truth_options {
 	struct ps_inputs *held_out, *seen; /* the second may be NULL */
-	const struct ps_classes *classes;  /* the model's */
-	size_t most_users;                 /* in a sample by the hash of their keys; 0 for all */
+	const struct ps_model_config *config;
+	size_t most_users; /* in a sample by the hash of their keys; 0 for all */
 	bool is_last;
 };
 

@@ -50,34 +50,19 @@ ps_validation_check(const struct ps_trainer *t, struct ps_error *err)
 	return status;
 }
 
-static int
-open_evaluation(const struct ps_trainer *t, struct ps_evaluation *e, struct ps_error *err)
-{
-	const struct ps_model_config *config = &t->model.config;
-
-	if (ps_evaluation_open(e, !ps_loss_is_ranking(config->loss), err) < 0)
-		return -1;
-	if (ps_loss_is_ranking(config->loss))
-		ps_inputs_ignore_other_columns(e->inputs);
-	return ps_inputs_set_schema(e->inputs, config->schema, true, err);
-}
-
 /* What a user has in this worker's inputs is left out of the ranking. */
 static int
 read_truth(struct ps_trainer *t, struct ps_error *err)
 {
-	struct ps_eval_options options = validation_of(t);
-	struct ps_evaluation e = { .options = &options };
+	struct ps_eval_options o = validation_of(t);
 	struct ps_truth_options truth = { .seen = t->inputs,
-		                          .classes = &t->model.config.classes,
+		                          .config = &t->model.config,
 		                          .most_users = RANKED_USERS };
-	int status = open_evaluation(t, &e, err);
+	bool failed = ps_inputs_open(&truth.held_out, o.inputs, 1, &o.text, err) < 0 ||
+	              ps_truth_read(&t->truth, &truth, err) < 0;
 
-	truth.held_out = e.inputs;
-	if (status == 0)
-		status = ps_truth_read(&t->truth, &truth, err);
-	ps_evaluation_close(&e);
-	return status < 0 ? ps_fail_at(err, "--validate") : 0;
+	ps_inputs_free(truth.held_out);
+	return failed ? ps_fail_at(err, "--validate") : 0;
 }
 
 /* Only one worker measures.  But a pipe can have no other reader once its lane has begun. */
@@ -131,8 +116,9 @@ measure_rows(struct ps_trainer *t, struct ps_figures *figures, struct ps_error *
 {
 	struct ps_eval_options options = validation_of(t);
 	struct ps_evaluation e = { &options, .scorer = { .model = t->model, .client = t->client } };
-	bool failed =
-	    open_evaluation(t, &e, err) < 0 || ps_evaluation_measure(&e, figures, err) < 0;
+	bool failed = ps_evaluation_open(&e, true, err) < 0 ||
+	              ps_inputs_set_schema(e.inputs, t->model.config.schema, true, err) < 0 ||
+	              ps_evaluation_measure(&e, figures, err) < 0;
 
 	ps_evaluation_close(&e);
 	return failed ? ps_fail_at(err, "--validate") : 0;

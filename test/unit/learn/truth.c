@@ -29,11 +29,14 @@ open_pairs(char *path, int step)
 static void
 a_sample_holds_only_its_users_seen_items(void **state)
 {
+	static struct ps_model_config config;
 	struct ps_truth_options options = { open_pairs("held-out.csv", 1),
-		                            open_pairs("seen.csv", 2), .most_users = 0 };
+		                            open_pairs("seen.csv", 2), .config = &config };
 	struct ps_truth all = { 0 }, sample = { 0 };
 
 	(void)state;
+	assert_ok(ps_inputs_infer_schema(options.seen, &error));
+	config.schema = ps_inputs_encoded_schema(options.seen);
 	assert_ok(ps_truth_read(&all, &options, &error));
 	options.most_users = SAMPLED;
 	assert_ok(ps_truth_read(&sample, &options, &error));
