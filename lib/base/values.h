@@ -33,14 +33,6 @@ ps_value_set(void *values, bool doubles, size_t i, double value)
 		((float *)values)[i] = (float)value;
 }
 
-static inline void
-ps_doubles_add(void *sums, const void *terms, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		ps_value_set(sums, true, i,
-		             ps_value_get(sums, true, i) + ps_value_get(terms, true, i));
-}
-
 /* The arrays must not overlap. */
 static inline void
 ps_values_copy(void *to, bool to_doubles, const void *from, bool from_doubles, size_t count)

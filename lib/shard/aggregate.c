@@ -7,7 +7,6 @@
 
 #include "base/sort.h"
 #include "base/util.h"
-#include "base/values.h"
 #include "store/rule/rule.h"
 
 enum {
@@ -161,8 +160,6 @@ PS_KERNEL(add_rows,
 			memcpy(sum, row, width * sizeof *sum);
 		else if (rule->combine)
 			rule->combine(sum, row, width);
-		else if (rule->doubles)
-			ps_doubles_add(sum, row, width / 2);
 		else
 			for (size_t k = 0; k < width; k++)
 				sum[k] += row[k];

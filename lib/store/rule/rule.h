@@ -37,7 +37,7 @@ struct ps_rule {
 	               float *weights);
 	void (*start)(const struct ps_table_spec *spec, float *planes, size_t count);
 
-	/* Merge a later lane's push of a row into the earlier ones'.  NULL: they are added. */
+	/* Merge a later lane's push of a row into the earlier ones'.  NULL adds floats. */
 	void (*combine)(float *row, const float *later, size_t width);
 
 	bool doubles;  /* each two floats of a state, a push or a pull are one double */
