@@ -234,6 +234,13 @@ go_backward(void *pass, size_t task)
 		p->is_not_finite = true;
 }
 
+int
+ps_workspace_fail_gradient(struct ps_workspace *work, struct ps_error *err)
+{
+	work->bad_row = 0;
+	return ps_fail(err, "the gradient of the batch that starts here is not finite");
+}
+
 static int
 run(struct ps_workspace *work, struct pass *p, struct ps_thread_pool *pool, double *loss,
     struct ps_error *err)
@@ -247,10 +254,7 @@ run(struct ps_workspace *work, struct pass *p, struct ps_thread_pool *pool, doub
 		return -1;
 	ps_thread_pool_run(p->stretches > 1 ? pool : NULL, go_backward, p,
 	                   1 + (is_fused(p) ? p->stretches : p->buckets));
-	work->bad_row = 0;
-	return p->is_not_finite
-	           ? ps_fail(err, "the gradient of the batch that starts here is not finite")
-	           : 0;
+	return p->is_not_finite ? ps_workspace_fail_gradient(work, err) : 0;
 }
 
 /* The scratch memory is not the workspace's, since each lane has several of those. */

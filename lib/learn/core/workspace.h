@@ -59,6 +59,9 @@ int ps_workspace_check_scores(struct ps_workspace *work, struct ps_error *err);
 int ps_workspace_derive(struct ps_workspace *work, struct ps_thread_pool *pool, double *loss,
                         struct ps_error *err);
 
+/* For one of those gradients, which no single row is at fault for.  Returns -1. */
+int ps_workspace_fail_gradient(struct ps_workspace *work, struct ps_error *err);
+
 /* So many floats, rounded up to fill cache lines. */
 static inline size_t
 ps_whole_lines(size_t floats)

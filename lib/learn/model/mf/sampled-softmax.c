@@ -279,8 +279,7 @@ derive(struct batch *b, struct ps_softmax_options options, double *loss, struct 
 	if (isfinite(*loss) && ps_all_finite(work->operands.gradients[PS_RANKING_W],
 	                                     ps_workspace_floats(work, PS_RANKING_W)))
 		return 0;
-	work->bad_row = 0;
-	return ps_fail(err, "the gradient of the batch that starts here is not finite");
+	return ps_workspace_fail_gradient(work, err);
 }
 
 int
